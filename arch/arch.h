@@ -1,0 +1,191 @@
+/* The device-side contract, and the one #if that picks a back end: NVIDIA, AMD or the emulator.
+ *
+ * Data travels as 32-bit words. Parameters that choose an instruction (a policy, a width, a type)
+ * should be constants where the call is inlined. A primitive that the target lacks is a compile-time
+ * error if a call to it survives, so `if (ARCH_HAS(feature))` is guard enough.
+ *
+ * Each back end also defines:
+ *   ARCH_TARGET                   the enum arch_target being compiled for, or emulated
+ *   ARCH_KERNEL(threads, blocks)  starts a kernel's definition; `blocks` should fit on one processor
+ *   ARCH_GRID_CONSTANT            qualifies a kernel's read-only parameter whose address is taken
+ *   ARCH_CONSTANT                 declares a file-scope constant that kernels read */
+#ifndef GEMMLET_ARCH_ARCH_H
+#define GEMMLET_ARCH_ARCH_H
+
+#include "dialect.h"
+#include "fragments.h"
+#include "targets.h"
+#include "types.h"
+
+/* Constants on a GPU; run-time values on the emulator. */
+#define ARCH_LANES (arch_target_describe(ARCH_TARGET).lanes)
+#define ARCH_UNIT (arch_target_describe(ARCH_TARGET).unit)
+#define ARCH_HAS(feature) ((arch_target_describe(ARCH_TARGET).features & (feature)) != 0)
+
+/* ---- Threads. Grids and blocks have one dimension, and a block is whole warps. ---- */
+
+ARCH_DEVICE int arch_thread(void);
+ARCH_DEVICE int arch_block(void);
+ARCH_DEVICE int arch_blocks(void);
+
+/* Barriers. Each orders the shared-memory accesses of the threads that meet at it. */
+ARCH_DEVICE void arch_block_sync(void);
+ARCH_DEVICE void arch_warp_sync(void);
+
+/* Whole warp. Every lane receives lane 0's value, which the compiler then knows to be uniform. */
+ARCH_DEVICE uint32_t arch_broadcast(uint32_t value);
+
+/* Orders this thread's global accesses, and those it has synchronised with, for the whole device. */
+ARCH_DEVICE void arch_device_fence(void);
+
+/* Relaxed, device-wide, on global memory. Each returns the old value. */
+ARCH_DEVICE uint64_t arch_atomic_add(uint64_t *at, uint64_t value);
+ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value);
+
+/* Dependent launch; both do nothing on a target without ARCH_CLUSTERS. The first lets the stream's
+ * next kernel start early. A kernel launched early must call the second, in each thread, before that
+ * thread reads or writes global memory. */
+ARCH_DEVICE void arch_launch_dependents(void);
+ARCH_DEVICE void arch_wait_for_predecessor(void);
+
+/* ---- Memory. `bytes` is 1, 2, 4, 8 or 16, and the address is aligned to it. Bits move unchanged.
+ * One or two bytes occupy the low bits of words[0], and loads clear the rest. ---- */
+
+ARCH_DEVICE void arch_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global);
+ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *global, const uint32_t *words);
+
+/* The start of the launch's shared memory, aligned to 1024 bytes if the kernel declares no other. */
+ARCH_DEVICE arch_shared arch_shared_base(void);
+ARCH_DEVICE arch_shared arch_shared_address(const void *pointer);
+ARCH_DEVICE void *arch_shared_pointer(arch_shared address);
+ARCH_DEVICE void arch_shared_load(int bytes, uint32_t *words, arch_shared from);
+ARCH_DEVICE void arch_shared_store(int bytes, arch_shared to, const uint32_t *words);
+
+/* ---- Numbers ---- */
+
+ARCH_DEVICE float arch_as_float(uint32_t bits);
+ARCH_DEVICE uint32_t arch_float_bits(float value);
+ARCH_DEVICE double arch_as_double(uint64_t bits);
+ARCH_DEVICE uint64_t arch_double_bits(double value);
+
+/* The f16 or bf16 in the low half of `bits`. The high half is ignored. */
+ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits);
+
+/* Two values rounded to the nearest even f16 or bf16, in the halves of one word. */
+ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high);
+
+/* a b + c, rounded once. */
+ARCH_DEVICE float arch_fma(float a, float b, float c);
+ARCH_DEVICE double arch_fma64(double a, double b, double c);
+
+/* ---- Asynchronous copies from global to shared memory: ARCH_ASYNC_COPY ---- */
+
+/* Copies `valid` bytes and fills the rest of `bytes` (4, 8 or 16) with zeros. Both addresses are
+ * aligned to `bytes`; nothing past `valid` is read. ARCH_LOAD_CA and ARCH_LOAD_NC use the nearest
+ * cache, as every copy under 16 bytes must; the other policies pass it by. */
+ARCH_DEVICE void arch_copy(enum arch_load_policy policy, int bytes, arch_shared to, const void *from,
+                           int valid);
+
+/* Closes a group of this thread's copies; waits until at most `pending` (0 to 7) groups are in flight. */
+ARCH_DEVICE void arch_copy_commit(void);
+ARCH_DEVICE void arch_copy_wait(int pending);
+
+/* ---- Matrices ---- */
+
+/* ARCH_LDMATRIX. Whole warp. Loads `count` (1, 2 or 4) 8 x 8 matrices of 16-bit elements. Lane 8i + r
+ * gives the 16-byte-aligned address of row r of matrix i. Lane l receives, in out[i], elements
+ * 2(l % 4) and 2(l % 4) + 1 of that matrix's row l / 4, or if `transposed` of its column l / 4. */
+ARCH_DEVICE void arch_ldmatrix(int count, bool transposed, uint32_t *out, arch_shared row);
+
+/* ARCH_STMATRIX. Whole warp. The reverse of arch_ldmatrix. */
+ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *in);
+
+/* Whole warp, where arch_mma_depth is not 0. Adds A B^T to `sums`, which hold the bits of floats.
+ * fragments.h says which lane has which element. */
+ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b);
+
+/* ---- Clusters, transaction barriers and tensor copies: ARCH_CLUSTERS ----
+ * A cluster is neighbouring blocks, ranked from 0. A block must not exit while a peer can reach it. */
+
+/* Every thread of the cluster that has not exited. The first orders memory; the second only waits. */
+ARCH_DEVICE void arch_cluster_sync(void);
+ARCH_DEVICE void arch_cluster_meet(void);
+
+/* Stores 16 bytes at `to` in the shared memory of block `rank`. */
+ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words);
+
+/* A barrier is 8 aligned bytes. A phase ends when `arrivals` have come and every expected byte has
+ * landed. After initialising its barriers a thread publishes them; then the block or cluster meets. */
+ARCH_DEVICE void arch_barrier_init(arch_shared barrier, int arrivals);
+ARCH_DEVICE void arch_barrier_publish(void);
+
+/* Arrive here; arrive in block `rank`; arrive here and expect `bytes` more in this phase. */
+ARCH_DEVICE void arch_barrier_arrive(arch_shared barrier);
+ARCH_DEVICE void arch_barrier_arrive_at(int rank, arch_shared barrier);
+ARCH_DEVICE void arch_barrier_expect(arch_shared barrier, int bytes);
+
+/* Waits until the current phase's parity differs from `parity`. The first phase has parity 0. */
+ARCH_DEVICE void arch_barrier_wait(arch_shared barrier, int parity);
+
+/* Starts fetching a map. It reads no element, so it may precede arch_wait_for_predecessor. */
+ARCH_DEVICE void arch_tensor_prefetch(const struct arch_tensor_map *map);
+
+/* Copies the box whose corner is element x of line y of plane z to `to`, which is aligned to 128
+ * bytes, with zeros for what lies outside the array; x is a multiple of 16 bytes. The whole box's
+ * bytes count on `barrier`. A non-zero `ranks` is a mask of the blocks that each get the box and the
+ * count, at the same addresses. ARCH_LOAD_CS and ARCH_LOAD_NO_ALLOCATE mark the lines evict-first.
+ *
+ * A swizzle of s bytes XORs bits 4 and up of each shared address with its bits 7 and up, log2(s / 16)
+ * bits of each. */
+ARCH_DEVICE void arch_tensor_load(enum arch_load_policy policy, arch_shared to,
+                                  const struct arch_tensor_map *map, int x, int y, int z, arch_shared barrier,
+                                  int ranks);
+
+/* Shows this thread's earlier shared-memory writes to tensor stores and warpgroup products. */
+ARCH_DEVICE void arch_async_fence(void);
+
+/* The reverse copy, clipped to the array, as a group of its own. Lines are clipped to whole 16-byte
+ * pieces at best, so a box must not cross the end of a line that is not made of them. Only the
+ * issuing thread can wait, until at most `pending` (0 or 1) of its stores still read shared memory. */
+ARCH_DEVICE void arch_tensor_store(enum arch_store_policy policy, const struct arch_tensor_map *map, int x,
+                                   int y, int z, arch_shared from);
+ARCH_DEVICE void arch_tensor_store_wait(int pending);
+
+/* ---- Warpgroups: ARCH_WARPGROUPS. Four warps, starting at a multiple of four, call these together. ---- */
+
+/* Describes a swizzled operand in shared memory, whose lines are `swizzle` (32, 64 or 128) bytes and
+ * follow each other. K-major, a line is one row's k, and `box_bytes` is unused. Otherwise a line is
+ * neighbouring rows at one k, and the next rows are `box_bytes` on. Adding 1 moves on 16 bytes. */
+ARCH_DEVICE uint64_t arch_wgmma_operand(arch_shared start, int swizzle, int box_bytes)
+{
+    uint64_t mode = swizzle == 128 ? 1 : swizzle == 64 ? 2 : 3;
+    return mode << 62 | (uint64_t)(8 * swizzle >> 4) << 32 | (uint32_t)box_bytes >> 4 << 16 |
+           (start & 0x3ffff) >> 4;
+}
+
+/* Starts sums = A B^T, plus the old sums if `accumulate`, where A has 64 rows and B has `n` (16 to 256
+ * in steps of 16) of 16 elements each. Warp w holds rows 16w and on, as n / 16 of arch_mma's fragments.
+ *
+ * A fence precedes the first product, and any that follows another use of its sums. Commit closes a
+ * group; wait returns when at most `pending` (0 or 1) groups are in flight. After the wait that ends
+ * its last product, pass each array of sums to arch_wgmma_settle, so that no read moves above the wait. */
+ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major,
+                            uint64_t b, bool b_k_major, bool accumulate);
+ARCH_DEVICE void arch_wgmma_fence(void);
+ARCH_DEVICE void arch_wgmma_commit(void);
+ARCH_DEVICE void arch_wgmma_wait(int pending);
+ARCH_DEVICE void arch_wgmma_settle(uint32_t *sums, int count);
+
+/* Sets the registers of each thread of this warpgroup: down to 24, 32 or 40, or up to 160, 232 or 240.
+ * Growing waits for others to shrink, for ever if the block's total would pass what it started with. */
+ARCH_DEVICE void arch_set_registers(int count);
+
+#if defined(__HIP__)
+#include "amd/amd.h"
+#elif defined(__CUDACC__)
+#include "nvidia/nvidia.h"
+#else
+#include "emu/emu.h"
+#endif
+
+#endif

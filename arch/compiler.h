@@ -1,0 +1,29 @@
+/* The vendors' run-time compilers, NVRTC and hipRTC, opened when first asked for. */
+#ifndef GEMMLET_ARCH_COMPILER_H
+#define GEMMLET_ARCH_COMPILER_H
+
+#include "arch/targets.h"
+#include "gemmlet.h"
+
+/* Each part comes from malloc, or is NULL. */
+struct arch_compiled {
+    char *binary;
+    size_t binary_bytes;
+    char *portable;        /* PTX; NULL for AMD */
+    size_t portable_bytes; /* with the terminator */
+    char *log;             /* with ptxas's report of registers and spills; set on failure too */
+};
+
+/* Both may be called from many threads at once. */
+struct arch_compiler {
+    /* The compiler's name, version and options for `target`: all that shapes its output but the source.
+     * GEMMLET_ERROR_UNSUPPORTED, saying what to install, if it is missing or does not know the target. */
+    gemmlet_status (*identify)(enum arch_target target, char *text, size_t capacity);
+
+    /* `source` includes no file. The caller frees `compiled`'s parts, whatever the status. */
+    gemmlet_status (*compile)(enum arch_target target, const char *source, struct arch_compiled *compiled);
+};
+
+extern const struct arch_compiler arch_nvrtc, arch_hiprtc;
+
+#endif

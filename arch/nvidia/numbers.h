@@ -1,0 +1,72 @@
+/* NVIDIA: bit casts, 16-bit conversions and fused multiply-add. */
+#ifndef GEMMLET_ARCH_NVIDIA_NUMBERS_H
+#define GEMMLET_ARCH_NVIDIA_NUMBERS_H
+
+ARCH_DEVICE float arch_as_float(uint32_t bits)
+{
+    return __uint_as_float(bits);
+}
+
+ARCH_DEVICE uint32_t arch_float_bits(float value)
+{
+    return __float_as_uint(value);
+}
+
+ARCH_DEVICE double arch_as_double(uint64_t bits)
+{
+    return __longlong_as_double((long long)bits);
+}
+
+ARCH_DEVICE uint64_t arch_double_bits(double value)
+{
+    return (uint64_t)__double_as_longlong(value);
+}
+
+ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
+{
+    if (type == ARCH_BF16)
+        return arch_as_float(bits << 16);
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"((uint16_t)bits));
+    return value;
+}
+
+#if NVIDIA_SM >= 800
+ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
+{
+    uint32_t pair;
+    if (type == ARCH_BF16)
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+#else
+ARCH_DEVICE uint32_t nvidia_narrow_one(enum arch_type type, float value)
+{
+    if (type == ARCH_BF16) {
+        uint32_t bits = arch_float_bits(value);
+        return (bits & 0x7fffffff) > 0x7f800000 ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    }
+    uint16_t half;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
+    return half;
+}
+
+ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
+{
+    return nvidia_narrow_one(type, low) | nvidia_narrow_one(type, high) << 16;
+}
+#endif
+
+ARCH_DEVICE float arch_fma(float a, float b, float c)
+{
+    return __fmaf_rn(a, b, c);
+}
+
+ARCH_DEVICE double arch_fma64(double a, double b, double c)
+{
+    return __fma_rn(a, b, c);
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* The NVIDIA back end of arch.h, for NVRTC, nvcc and clang. */
+#ifndef GEMMLET_ARCH_NVIDIA_NVIDIA_H
+#define GEMMLET_ARCH_NVIDIA_NVIDIA_H
+
+/* nvcc's host pass parses kernels too, and sees the oldest target. */
+#if defined(__CUDA_ARCH__)
+#define NVIDIA_SM __CUDA_ARCH__
+#else
+#define NVIDIA_SM 750
+#endif
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+#define ARCH_TARGET ARCH_SM_90A
+#elif NVIDIA_SM >= 800
+#define ARCH_TARGET ARCH_SM_80
+#elif NVIDIA_SM >= 750
+#define ARCH_TARGET ARCH_SM_75
+#else
+#error "gemmlet's arch headers need sm_75 or later"
+#endif
+
+#define ARCH_KERNEL(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
+#define ARCH_GRID_CONSTANT const __grid_constant__
+#define ARCH_CONSTANT static constexpr __device__
+
+/* An instruction that the target lacks needs no guard here: if it survives, ptxas names it and the
+ * target that it needs. This does the same for a parameter that no instruction has. */
+#define NVIDIA_REFUSE(reason) asm volatile(#reason ";")
+
+#include "cluster.h"
+#include "copy.h"
+#include "matrix.h"
+#include "memory.h"
+#include "numbers.h"
+#include "threads.h"
+#include "warpgroup.h"
+
+#endif

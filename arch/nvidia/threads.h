@@ -1,0 +1,74 @@
+/* NVIDIA: thread numbers, barriers, atomics and dependent launch. */
+#ifndef GEMMLET_ARCH_NVIDIA_THREADS_H
+#define GEMMLET_ARCH_NVIDIA_THREADS_H
+
+ARCH_DEVICE int arch_thread(void)
+{
+    return (int)threadIdx.x;
+}
+
+ARCH_DEVICE int arch_block(void)
+{
+    return (int)blockIdx.x;
+}
+
+ARCH_DEVICE int arch_blocks(void)
+{
+    return (int)gridDim.x;
+}
+
+ARCH_DEVICE void arch_block_sync(void)
+{
+    __syncthreads();
+}
+
+ARCH_DEVICE void arch_warp_sync(void)
+{
+    __syncwarp();
+}
+
+ARCH_DEVICE uint32_t arch_broadcast(uint32_t value)
+{
+    return __shfl_sync(~0U, value, 0);
+}
+
+ARCH_DEVICE void arch_device_fence(void)
+{
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+}
+
+ARCH_DEVICE uint64_t arch_atomic_add(uint64_t *at, uint64_t value)
+{
+    uint64_t old;
+    asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %2;"
+                 : "=l"(old)
+                 : "l"(at), "l"(value)
+                 : "memory");
+    return old;
+}
+
+ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value)
+{
+    uint64_t old;
+    asm volatile("atom.relaxed.gpu.global.cas.b64 %0, [%1], %2, %3;"
+                 : "=l"(old)
+                 : "l"(at), "l"(expected), "l"(value)
+                 : "memory");
+    return old;
+}
+
+ARCH_DEVICE void arch_launch_dependents(void)
+{
+#if NVIDIA_SM >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+ARCH_DEVICE void arch_wait_for_predecessor(void)
+{
+#if NVIDIA_SM >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+#endif

@@ -1,0 +1,142 @@
+/* NVIDIA: wgmma and setmaxnreg. */
+#ifndef GEMMLET_ARCH_NVIDIA_WARPGROUP_H
+#define GEMMLET_ARCH_NVIDIA_WARPGROUP_H
+
+/* A ladder of operand lists: each rung adds one fragment's eight sums. The descriptors and the
+ * flag come first, as %0 to %2, so that their numbers are the same at every width. */
+// clang-format off
+#define NVIDIA_EIGHT(i) "+r"(sums[i]), "+r"(sums[(i) + 1]), "+r"(sums[(i) + 2]), "+r"(sums[(i) + 3]), \
+    "+r"(sums[(i) + 4]), "+r"(sums[(i) + 5]), "+r"(sums[(i) + 6]), "+r"(sums[(i) + 7])
+#define NVIDIA_SUMS_16 NVIDIA_EIGHT(0)
+#define NVIDIA_SUMS_32 NVIDIA_SUMS_16, NVIDIA_EIGHT(8)
+#define NVIDIA_SUMS_48 NVIDIA_SUMS_32, NVIDIA_EIGHT(16)
+#define NVIDIA_SUMS_64 NVIDIA_SUMS_48, NVIDIA_EIGHT(24)
+#define NVIDIA_SUMS_80 NVIDIA_SUMS_64, NVIDIA_EIGHT(32)
+#define NVIDIA_SUMS_96 NVIDIA_SUMS_80, NVIDIA_EIGHT(40)
+#define NVIDIA_SUMS_112 NVIDIA_SUMS_96, NVIDIA_EIGHT(48)
+#define NVIDIA_SUMS_128 NVIDIA_SUMS_112, NVIDIA_EIGHT(56)
+#define NVIDIA_SUMS_144 NVIDIA_SUMS_128, NVIDIA_EIGHT(64)
+#define NVIDIA_SUMS_160 NVIDIA_SUMS_144, NVIDIA_EIGHT(72)
+#define NVIDIA_SUMS_176 NVIDIA_SUMS_160, NVIDIA_EIGHT(80)
+#define NVIDIA_SUMS_192 NVIDIA_SUMS_176, NVIDIA_EIGHT(88)
+#define NVIDIA_SUMS_208 NVIDIA_SUMS_192, NVIDIA_EIGHT(96)
+#define NVIDIA_SUMS_224 NVIDIA_SUMS_208, NVIDIA_EIGHT(104)
+#define NVIDIA_SUMS_240 NVIDIA_SUMS_224, NVIDIA_EIGHT(112)
+#define NVIDIA_SUMS_256 NVIDIA_SUMS_240, NVIDIA_EIGHT(120)
+#define NVIDIA_SLOTS_16 "%3, %4, %5, %6, %7, %8, %9, %10"
+#define NVIDIA_SLOTS_32 NVIDIA_SLOTS_16 ", %11, %12, %13, %14, %15, %16, %17, %18"
+#define NVIDIA_SLOTS_48 NVIDIA_SLOTS_32 ", %19, %20, %21, %22, %23, %24, %25, %26"
+#define NVIDIA_SLOTS_64 NVIDIA_SLOTS_48 ", %27, %28, %29, %30, %31, %32, %33, %34"
+#define NVIDIA_SLOTS_80 NVIDIA_SLOTS_64 ", %35, %36, %37, %38, %39, %40, %41, %42"
+#define NVIDIA_SLOTS_96 NVIDIA_SLOTS_80 ", %43, %44, %45, %46, %47, %48, %49, %50"
+#define NVIDIA_SLOTS_112 NVIDIA_SLOTS_96 ", %51, %52, %53, %54, %55, %56, %57, %58"
+#define NVIDIA_SLOTS_128 NVIDIA_SLOTS_112 ", %59, %60, %61, %62, %63, %64, %65, %66"
+#define NVIDIA_SLOTS_144 NVIDIA_SLOTS_128 ", %67, %68, %69, %70, %71, %72, %73, %74"
+#define NVIDIA_SLOTS_160 NVIDIA_SLOTS_144 ", %75, %76, %77, %78, %79, %80, %81, %82"
+#define NVIDIA_SLOTS_176 NVIDIA_SLOTS_160 ", %83, %84, %85, %86, %87, %88, %89, %90"
+#define NVIDIA_SLOTS_192 NVIDIA_SLOTS_176 ", %91, %92, %93, %94, %95, %96, %97, %98"
+#define NVIDIA_SLOTS_208 NVIDIA_SLOTS_192 ", %99, %100, %101, %102, %103, %104, %105, %106"
+#define NVIDIA_SLOTS_224 NVIDIA_SLOTS_208 ", %107, %108, %109, %110, %111, %112, %113, %114"
+#define NVIDIA_SLOTS_240 NVIDIA_SLOTS_224 ", %115, %116, %117, %118, %119, %120, %121, %122"
+#define NVIDIA_SLOTS_256 NVIDIA_SLOTS_240 ", %123, %124, %125, %126, %127, %128, %129, %130"
+// clang-format on
+
+#define NVIDIA_WGMMA(n, type, transposes)                                                              \
+    asm volatile("{\n"                                                                                 \
+                 ".reg .pred keep;\n"                                                                  \
+                 "setp.ne.b32 keep, %2, 0;\n"                                                          \
+                 "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {" NVIDIA_SLOTS_##n \
+                 "}, %0, %1, keep, 1, 1, " transposes ";\n"                                            \
+                 "}"                                                                                   \
+                 : "+l"(a), "+l"(b), "+r"(keep), NVIDIA_SUMS_##n)
+
+#define NVIDIA_WGMMA_LAYOUTS(n, type)  \
+    if (a_k_major && b_k_major)        \
+        NVIDIA_WGMMA(n, type, "0, 0"); \
+    else if (a_k_major)                \
+        NVIDIA_WGMMA(n, type, "0, 1"); \
+    else if (b_k_major)                \
+        NVIDIA_WGMMA(n, type, "1, 0"); \
+    else                               \
+        NVIDIA_WGMMA(n, type, "1, 1")
+
+#define NVIDIA_WGMMA_WIDTH(n)                \
+    case n:                                  \
+        if (type == ARCH_F16) {              \
+            NVIDIA_WGMMA_LAYOUTS(n, "f16");  \
+        } else {                             \
+            NVIDIA_WGMMA_LAYOUTS(n, "bf16"); \
+        }                                    \
+        break
+
+ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major,
+                            uint64_t b, bool b_k_major, bool accumulate)
+{
+    int keep = accumulate;
+    switch (n) {
+        NVIDIA_WGMMA_WIDTH(16);
+        NVIDIA_WGMMA_WIDTH(32);
+        NVIDIA_WGMMA_WIDTH(48);
+        NVIDIA_WGMMA_WIDTH(64);
+        NVIDIA_WGMMA_WIDTH(80);
+        NVIDIA_WGMMA_WIDTH(96);
+        NVIDIA_WGMMA_WIDTH(112);
+        NVIDIA_WGMMA_WIDTH(128);
+        NVIDIA_WGMMA_WIDTH(144);
+        NVIDIA_WGMMA_WIDTH(160);
+        NVIDIA_WGMMA_WIDTH(176);
+        NVIDIA_WGMMA_WIDTH(192);
+        NVIDIA_WGMMA_WIDTH(208);
+        NVIDIA_WGMMA_WIDTH(224);
+        NVIDIA_WGMMA_WIDTH(240);
+        NVIDIA_WGMMA_WIDTH(256);
+    default:
+        NVIDIA_REFUSE(arch_wgmma_takes_a_constant_n_from_16_to_256_in_steps_of_16);
+    }
+}
+
+ARCH_DEVICE void arch_wgmma_fence(void)
+{
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+ARCH_DEVICE void arch_wgmma_commit(void)
+{
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+ARCH_DEVICE void arch_wgmma_wait(int pending)
+{
+    if (pending == 0)
+        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    else
+        asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+}
+
+ARCH_DEVICE void arch_wgmma_settle(uint32_t *sums, int count)
+{
+    ARCH_UNROLL
+    for (int i = 0; i < count; i++)
+        asm volatile("" : "+r"(sums[i]));
+}
+
+#define NVIDIA_SET_REGISTERS(direction, registers)                                 \
+    case registers:                                                                \
+        asm volatile("setmaxnreg." direction ".sync.aligned.u32 " #registers ";"); \
+        break
+
+ARCH_DEVICE void arch_set_registers(int count)
+{
+    switch (count) {
+        NVIDIA_SET_REGISTERS("dec", 24);
+        NVIDIA_SET_REGISTERS("dec", 32);
+        NVIDIA_SET_REGISTERS("dec", 40);
+        NVIDIA_SET_REGISTERS("inc", 160);
+        NVIDIA_SET_REGISTERS("inc", 232);
+        NVIDIA_SET_REGISTERS("inc", 240);
+    default:
+        NVIDIA_REFUSE(arch_set_registers_takes_a_constant_24_32_40_160_232_or_240);
+    }
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* The names and data that host code and kernels share. */
+#ifndef GEMMLET_ARCH_TYPES_H
+#define GEMMLET_ARCH_TYPES_H
+
+#include "dialect.h"
+
+/* Numbered as gemmlet_type is. */
+enum arch_type { ARCH_F16 = 1, ARCH_BF16, ARCH_F32, ARCH_F64 };
+
+ARCH_CONST int arch_type_bytes(enum arch_type type)
+{
+    return type == ARCH_F64 ? 8 : type == ARCH_F32 ? 4 : 2;
+}
+
+/* Cache policies, named as in PTX. They change speed, and what other blocks' writes a load can see. */
+enum arch_load_policy {
+    ARCH_LOAD_DEFAULT,
+    ARCH_LOAD_CA,         /* cache at all levels */
+    ARCH_LOAD_CG,         /* cache only at the level that the whole device shares */
+    ARCH_LOAD_CS,         /* streaming: evict first */
+    ARCH_LOAD_CV,         /* fetch again */
+    ARCH_LOAD_NC,         /* read-only: nothing writes the data while the kernel runs */
+    ARCH_LOAD_VOLATILE,   /* never merged or dropped, and coherent with the whole system */
+    ARCH_LOAD_NO_ALLOCATE /* read once: take no room in the nearest cache */
+};
+
+enum arch_store_policy {
+    ARCH_STORE_DEFAULT,
+    ARCH_STORE_WB, /* write back */
+    ARCH_STORE_CG, /* cache only at the level that the whole device shares */
+    ARCH_STORE_CS, /* streaming: evict first */
+    ARCH_STORE_WT, /* write through */
+    ARCH_STORE_VOLATILE
+};
+
+/* A byte address in the block's shared memory. */
+typedef uint32_t arch_shared;
+
+/* Describes an array to the tensor copy engine. The host driver fills it in, and it reaches the
+ * kernel inside an ARCH_GRID_CONSTANT parameter. */
+struct ARCH_ALIGNED(64) arch_tensor_map {
+    uint64_t opaque[16];
+};
+
+#endif

@@ -1,0 +1,165 @@
+/* Conversions between number formats, in integer arithmetic so that no rounding mode affects the narrow ones.
+ */
+#include "core/number.h"
+
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "core/arithmetic.h"
+#include "core/status.h"
+
+static const struct format {
+    const char *name;
+    int bytes;
+    int fraction_bits, bias; /* of the narrow floating-point types */
+    uint32_t overflow, nan;  /* the magnitude just past the largest finite one, and a quiet NaN */
+} formats[] = {
+    [GEMMLET_F16] = {"f16", 2, 10, 15, 0x7c00, 0x7e00}, [GEMMLET_BF16] = {"bf16", 2, 7, 127, 0x7f80, 0x7fc0},
+    [GEMMLET_F32] = {.name = "f32", .bytes = 4},        [GEMMLET_F64] = {.name = "f64", .bytes = 8},
+    [GEMMLET_I8] = {.name = "i8", .bytes = 1},          [GEMMLET_I32] = {.name = "i32", .bytes = 4},
+    [GEMMLET_E4M3] = {"e4m3", 1, 3, 7, 0x7f, 0x7f},     [GEMMLET_E5M2] = {"e5m2", 1, 2, 15, 0x7c, 0x7e},
+};
+
+const char *number_type_name(gemmlet_type type)
+{
+    return (size_t)type < COUNT_OF(formats) ? formats[type].name : NULL;
+}
+
+size_t gemmlet_type_size(gemmlet_type type)
+{
+    return (size_t)type < COUNT_OF(formats) ? (size_t)formats[type].bytes : 0;
+}
+
+static double power_of_two(int exponent)
+{
+    uint64_t bits = (uint64_t)(exponent + 1023) << 52;
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static uint32_t sign_bit(const struct format *format)
+{
+    return format->bytes == 2 ? 0x8000 : 0x80;
+}
+
+float number_widen(gemmlet_type type, uint32_t bits)
+{
+    const struct format *format = &formats[type];
+    uint32_t magnitude = bits & (sign_bit(format) - 1), one = 1U << format->fraction_bits;
+    float value;
+    if (magnitude >= format->overflow) {
+        value = magnitude == format->overflow && magnitude != format->nan ? INFINITY : NAN;
+    } else {
+        int exponent = magnitude < one ? 1 : (int)(magnitude >> format->fraction_bits);
+        uint32_t significand = magnitude < one ? magnitude : one | (magnitude & (one - 1));
+        value = (float)(significand * power_of_two(exponent - format->bias - format->fraction_bits));
+    }
+    return bits & sign_bit(format) ? -value : value;
+}
+
+uint32_t number_narrow(gemmlet_type type, double value)
+{
+    const struct format *format = &formats[type];
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    uint32_t sign = bits >> 63 ? sign_bit(format) : 0;
+    if (isnan(value))
+        return sign | format->nan;
+
+    int exponent = (int)(bits >> 52 & 0x7ff) - 1023 + format->bias;
+    int dropped = 52 - format->fraction_bits + (exponent < 1 ? 1 - exponent : 0);
+    if (dropped > 53)
+        return sign;
+    uint64_t significand = (bits & ((1ULL << 52) - 1)) | 1ULL << 52;
+    significand += (1ULL << (dropped - 1)) - 1 + (significand >> dropped & 1);
+    /* The significand's leading one, or a carry out of it, completes the exponent. */
+    uint64_t magnitude =
+        (significand >> dropped) + ((uint64_t)max64(exponent - 1, 0) << format->fraction_bits);
+    return sign | (uint32_t)min64((int64_t)magnitude, format->overflow);
+}
+
+static int32_t nearest_integer(double value, int32_t least, int32_t most)
+{
+    if (isnan(value))
+        return 0;
+    if (value <= least || value >= most)
+        return value < 0 ? least : most;
+    int32_t whole = (int32_t)value;
+    double rest = value < 0 ? whole - value : value - whole;
+    bool away = rest > 0.5 || (rest == 0.5 && whole % 2 != 0);
+    return away ? whole + (value < 0 ? -1 : 1) : whole;
+}
+
+double number_load(gemmlet_type type, const void *array, size_t index)
+{
+    switch (type) {
+    case GEMMLET_F32:
+        return ((const float *)array)[index];
+    case GEMMLET_F64:
+        return ((const double *)array)[index];
+    case GEMMLET_I8:
+        return ((const int8_t *)array)[index];
+    case GEMMLET_I32:
+        return ((const int32_t *)array)[index];
+    case GEMMLET_F16:
+    case GEMMLET_BF16:
+        return number_widen(type, ((const uint16_t *)array)[index]);
+    default:
+        return number_widen(type, ((const uint8_t *)array)[index]);
+    }
+}
+
+void number_store(gemmlet_type type, void *array, size_t index, double value)
+{
+    switch (type) {
+    case GEMMLET_F32:
+        ((float *)array)[index] = (float)value;
+        break;
+    case GEMMLET_F64:
+        ((double *)array)[index] = value;
+        break;
+    case GEMMLET_I8:
+        ((int8_t *)array)[index] = (int8_t)nearest_integer(value, INT8_MIN, INT8_MAX);
+        break;
+    case GEMMLET_I32:
+        ((int32_t *)array)[index] = nearest_integer(value, INT32_MIN, INT32_MAX);
+        break;
+    case GEMMLET_F16:
+    case GEMMLET_BF16:
+        ((uint16_t *)array)[index] = (uint16_t)number_narrow(type, value);
+        break;
+    default:
+        ((uint8_t *)array)[index] = (uint8_t)number_narrow(type, value);
+    }
+}
+
+static gemmlet_status check_array(const char *name, const void *array, gemmlet_type type, size_t count)
+{
+    size_t size = gemmlet_type_size(type);
+    if (size == 0)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s_type is %d, which is not a gemmlet_type", name, (int)type);
+    if (count > PTRDIFF_MAX / size)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "count is %zu, but an array of %s holds at most %zu", count,
+                    number_type_name(type), PTRDIFF_MAX / size);
+    if (count > 0 && (!array || (uintptr_t)array % size != 0))
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s is %p, but it must point to an array aligned to %zu bytes",
+                    name, array, size);
+    return GEMMLET_OK;
+}
+
+gemmlet_status gemmlet_convert(void *to, gemmlet_type to_type, const void *from, gemmlet_type from_type,
+                               size_t count)
+{
+    TRY(check_array("to", to, to_type, count));
+    TRY(check_array("from", from, from_type, count));
+    uintptr_t to_start = (uintptr_t)to, from_start = (uintptr_t)from;
+    if (to_start < from_start + count * gemmlet_type_size(from_type) &&
+        from_start < to_start + count * gemmlet_type_size(to_type))
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "to (%p) overlaps from (%p); convert into another array", to,
+                    from);
+    for (size_t i = 0; i < count; i++)
+        number_store(to_type, to, i, number_load(from_type, from, i));
+    return GEMMLET_OK;
+}

@@ -1,0 +1,42 @@
+/* A tile configuration and its one spelling, which docs/configurations.md describes:
+ *
+ *     warpgroup:tile=128x256x64,warps=8x1,stages=4,cluster=2x1x1
+ */
+#ifndef GEMMLET_GEMM_CONFIG_H
+#define GEMMLET_GEMM_CONFIG_H
+
+#include <stdbool.h>
+
+#include "gemm/kernel/variant.h"
+#include "gemmlet.h"
+
+struct config {
+    /* These choose the kernel. */
+    int family; /* enum family */
+    int tile_m, tile_n, tile_k;
+    int warps_m, warps_n; /* that share a tile */
+    int stages;
+    int teams;          /* sets of warps in a block, each with tiles of its own */
+    int load_a, load_b; /* enum arch_load_policy */
+    int store_c;        /* enum arch_store_policy */
+
+    /* These choose how it is launched. */
+    int cluster_m, cluster_n; /* neighbouring tiles that share their loads */
+    int cluster_k;            /* blocks that share a tile's k and add their sums in shared memory */
+    int split;                /* parts of k for each tile of the last wave, added in scratch memory */
+    int band;                 /* rows of tiles that are finished together */
+    int swap;                 /* 1 computes the transpose of C, so that tile_m runs along n */
+};
+
+const char *family_name(int family);
+
+/* Reads the spelling alone; variant_derive judges the values. A parameter left out takes its default. */
+gemmlet_status config_parse(const char *text, struct config *config);
+
+/* Leaves out the parameters that have their defaults. */
+void config_format(const struct config *config, char text[GEMMLET_CONFIG_SIZE]);
+
+/* Whether the two differ only in how they are launched. */
+bool config_same_kernel(const struct config *a, const struct config *b);
+
+#endif

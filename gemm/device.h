@@ -1,0 +1,16 @@
+/* What is behind a gemmlet_device. */
+#ifndef GEMMLET_GEMM_DEVICE_H
+#define GEMMLET_GEMM_DEVICE_H
+
+#include "arch/driver.h"
+#include "gemmlet.h"
+
+struct gemmlet_device {
+    struct arch_device *arch; /* arch->driver has streams, events and graphs */
+    enum arch_target target;  /* whose kernels it runs */
+    enum arch_form form;
+    struct kernel_table *kernels;
+    struct plan_cache *plans;
+};
+
+#endif

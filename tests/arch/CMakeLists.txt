@@ -1,0 +1,3 @@
+add_subdirectory(drivers)
+add_subdirectory(emu)
+add_subdirectory(primitives)
