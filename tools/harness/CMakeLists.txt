@@ -1,0 +1,13 @@
+# gemmlet_harness: what the command, the benchmark and the tests share. Without OpenBLAS there is no such target.
+find_library(OPENBLAS_LIBRARY openblas)
+find_path(OPENBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas openblas-pthread)
+if(NOT OPENBLAS_LIBRARY OR NOT OPENBLAS_INCLUDE_DIR)
+    message(WARNING "OpenBLAS is missing, so only the library is built: the command, the benchmark and the tests "
+                    "check their results against it. Install libopenblas-dev.")
+    return()
+endif()
+
+file(GLOB harness_sources CONFIGURE_DEPENDS *.c)
+add_library(gemmlet_harness STATIC ${harness_sources})
+target_include_directories(gemmlet_harness SYSTEM PUBLIC ${OPENBLAS_INCLUDE_DIR})
+target_link_libraries(gemmlet_harness PUBLIC gemmlet_internal ${OPENBLAS_LIBRARY})

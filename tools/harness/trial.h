@@ -7,7 +7,7 @@
 #include "gemmlet.h"
 
 enum trial_fill {
-    TRIAL_INTEGERS, /* small enough for every sum to be exact: compared bit for bit */
+    TRIAL_INTEGERS, /* small enough for every sum to be exact: any difference is a fault */
     TRIAL_RANDOM    /* normally distributed: each element is held to a bound */
 };
 
@@ -18,6 +18,7 @@ struct trial_matrix {
     int64_t gap;    /* elements of NaN between batch entries */
     int64_t offset; /* elements from a 256-byte boundary to the first one */
     bool shared;    /* A or B: one matrix for the whole batch */
+    bool at_end;    /* the last element ends the allocation: no padding or guard follows it */
 };
 
 struct trial_spec {
@@ -37,9 +38,10 @@ struct trial_verdict {
 
 struct trial;
 
-/* Fills the matrices and uploads them between guard bytes. C holds NaN if beta is 0. */
+/* Fills the matrices and uploads them between guard bytes. C holds NaN if beta is 0, and A and B do if
+ * alpha is 0. Any stream may use them on return. The host keeps no copy. */
 gemmlet_status trial_create(gemmlet_device *device, const struct trial_spec *spec, struct trial **trial);
-void trial_destroy(struct trial *trial);
+void trial_destroy(struct trial *trial); /* NULL is allowed */
 
 /* The sizes and matrices, with every other field zero. */
 gemmlet_args trial_args(const struct trial *trial);
@@ -48,8 +50,8 @@ gemmlet_args trial_args(const struct trial *trial);
 gemmlet_status trial_reset(struct trial *trial);
 
 /* Both compare the device's C with the result of one product. The caller has waited for its stream.
- * The second looks at sampled rows and columns of sampled entries, the first and last included, and
- * takes well under a second at any size. The reference is kept for the next check. */
+ * The second looks where sampled rows and columns of sampled entries cross, the first and last included,
+ * and takes well under a second for any k up to millions. The reference is kept for the next check. */
 gemmlet_status trial_check(struct trial *trial, struct trial_verdict *verdict);
 gemmlet_status trial_check_sample(struct trial *trial, struct trial_verdict *verdict);
 
