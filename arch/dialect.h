@@ -10,8 +10,13 @@ typedef short int16_t;
 typedef unsigned short uint16_t;
 typedef int int32_t;
 typedef unsigned uint32_t;
+#if defined(__HIPCC_RTC__) /* which may have declared these two already */
+typedef long long int64_t;
+typedef unsigned long long uint64_t;
+#else
 typedef long int64_t;
 typedef unsigned long uint64_t;
+#endif
 #else
 #include <stdbool.h>
 #include <stdint.h>
