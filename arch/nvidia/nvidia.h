@@ -24,8 +24,13 @@
 #define ARCH_CONSTANT static constexpr __device__
 
 /* An instruction that the target lacks needs no guard here: if it survives, ptxas names it and the
- * target that it needs. This does the same for a parameter that no instruction has. */
+ * target that it needs. This does the same for a parameter that no instruction has. In a debug build
+ * dead branches survive too, so there it stops the kernel instead. */
+#if defined(__CUDACC_DEBUG__)
+#define NVIDIA_REFUSE(reason) __trap()
+#else
 #define NVIDIA_REFUSE(reason) asm volatile(#reason ";")
+#endif
 
 #include "cluster.h"
 #include "copy.h"
