@@ -1,0 +1,55 @@
+/* AMD: bit casts, 16-bit conversions and fused multiply-add. */
+#ifndef GEMMLET_ARCH_AMD_NUMBERS_H
+#define GEMMLET_ARCH_AMD_NUMBERS_H
+
+ARCH_DEVICE float arch_as_float(uint32_t bits)
+{
+    return __builtin_bit_cast(float, bits);
+}
+
+ARCH_DEVICE uint32_t arch_float_bits(float value)
+{
+    return __builtin_bit_cast(uint32_t, value);
+}
+
+ARCH_DEVICE double arch_as_double(uint64_t bits)
+{
+    return __builtin_bit_cast(double, bits);
+}
+
+ARCH_DEVICE uint64_t arch_double_bits(double value)
+{
+    return __builtin_bit_cast(uint64_t, value);
+}
+
+ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
+{
+    return type == ARCH_BF16 ? arch_as_float(bits << 16)
+                             : (float)__builtin_bit_cast(_Float16, (uint16_t)bits);
+}
+
+/* None of the targets has an instruction that rounds to bf16. */
+ARCH_DEVICE uint32_t amd_narrow_one(enum arch_type type, float value)
+{
+    if (type != ARCH_BF16)
+        return __builtin_bit_cast(uint16_t, (_Float16)value);
+    uint32_t bits = arch_float_bits(value);
+    return (bits & 0x7fffffff) > 0x7f800000 ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
+{
+    return amd_narrow_one(type, low) | amd_narrow_one(type, high) << 16;
+}
+
+ARCH_DEVICE float arch_fma(float a, float b, float c)
+{
+    return __builtin_fmaf(a, b, c);
+}
+
+ARCH_DEVICE double arch_fma64(double a, double b, double c)
+{
+    return __builtin_fma(a, b, c);
+}
+
+#endif
