@@ -1,0 +1,96 @@
+/* hipRTC, which compiles AMD kernels at run time. */
+#include "arch/amd/hip_api.h"
+#include "arch/rtc.h"
+#include "core/arithmetic.h"
+#include "core/library.h"
+#include "core/status.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Written once, by start. */
+static struct rtc_api hiprtc;
+static char name[NAME_MAX + 32], why_missing[STATUS_MESSAGE_SIZE];
+
+/* The targets that hipRTC has been seen to compile for. */
+static _Atomic bool known[ARCH_TARGET_COUNT];
+
+static bool open_hiprtc(void)
+{
+    /* Early versions of ROCm 5 keep hipRTC inside the runtime. */
+    void *library = library_open(
+        &(struct library_search){.sonames = (const char *[]){"libhiprtc.so.7", "libhiprtc.so.6",
+                                                             "libhiprtc.so.5", "libamdhip64.so.5", NULL},
+                                 .variables = (const char *[]){"ROCM_PATH", NULL},
+                                 .root = "/opt/rocm"});
+#define SYMBOL(member, symbol) {#symbol, &hiprtc.member},
+    static const struct library_symbol symbols[] = {HIPRTC_SYMBOLS(SYMBOL)};
+#undef SYMBOL
+    if (!library || !library_bind(library, symbols, COUNT_OF(symbols)))
+        return false;
+
+    /* hiprtcVersion stays the same from release to release, but the file's name has the whole version. */
+    int major = 0, minor = 0;
+    char path[PATH_MAX];
+    if (hiprtc.version(&major, &minor) != GPU_SUCCESS || !library_path(library, path))
+        return FAIL(false, "it does not give its version");
+    snprintf(name, sizeof name, "hipRTC %d.%d (%s)", major, minor, basename(path));
+    return true;
+}
+
+static void start(void)
+{
+    if (!open_hiprtc())
+        snprintf(why_missing, sizeof why_missing, "%s", gemmlet_last_error());
+}
+
+/* hipRTC has no list of its targets, so this tries an empty kernel. */
+static gemmlet_status try_target(const struct rtc_setup *setup)
+{
+    struct arch_compiled compiled = {0};
+    gemmlet_status status =
+        rtc_compile(setup, "extern \"C\" __attribute__((global)) void empty() {}", &compiled);
+    free(compiled.binary);
+    free(compiled.log);
+    return status;
+}
+
+static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    if (*why_missing)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                    "hipRTC is not available (%s); install ROCm 5.2 or later, or set ROCM_PATH to it",
+                    why_missing);
+    struct arch_target_info info = arch_target_describe(target);
+    if (info.vendor != ARCH_AMD)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s cannot compile for %s", name, info.name);
+
+    *setup = (struct rtc_setup){.api = &hiprtc, .name = name, .options = {"-std=c++17", "-O3"}};
+    snprintf(setup->target_option, sizeof setup->target_option, "--offload-arch=%s", info.name);
+    if (!known[target] && try_target(setup) != GEMMLET_OK)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "install a ROCm whose hipRTC can compile for %s: %s",
+                    info.name, gemmlet_last_error());
+    known[target] = true;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status identify(enum arch_target target, char *text, size_t capacity)
+{
+    struct rtc_setup setup;
+    TRY(set_up(target, &setup));
+    return rtc_identify(&setup, text, capacity);
+}
+
+static gemmlet_status compile(enum arch_target target, const char *source, struct arch_compiled *compiled)
+{
+    *compiled = (struct arch_compiled){0};
+    struct rtc_setup setup;
+    TRY(set_up(target, &setup));
+    return rtc_compile(&setup, source, compiled);
+}
+
+const struct arch_compiler arch_hiprtc = {identify, compile};

@@ -1,0 +1,187 @@
+/* The host driver for AMD GPUs, on HIP. */
+#include "arch/amd/hip_api.h"
+#include "arch/gpu.h"
+#include "core/arithmetic.h"
+#include "core/library.h"
+#include "core/status.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_BLOCK_THREADS = 1024 };
+
+/* Written once, by start. */
+static struct hip_api hip;
+static int visible_devices, isa_offset;
+static char why_none[STATUS_MESSAGE_SIZE];
+
+static void explain(gpu_result result, char text[GPU_TEXT_SIZE])
+{
+    snprintf(text, GPU_TEXT_SIZE, "%s (HIP error %u)", hip.error_name(result), result);
+}
+
+/* A program that uses HIP itself has streams and memory that only its own copy of HIP knows. */
+static void *open_hip(void)
+{
+    static const char *const sonames[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", NULL};
+    for (const char *const *soname = sonames; *soname; soname++) {
+        void *library = dlopen(*soname, RTLD_LAZY | RTLD_NOLOAD);
+        if (library)
+            return library;
+    }
+    return library_open(&(struct library_search){sonames, (const char *[]){"ROCM_PATH", NULL}, "/opt/rocm"});
+}
+
+static int find_devices(void)
+{
+    void *library = open_hip();
+    if (!library)
+        return FAIL(0, "AMD's HIP runtime is missing (%s); install ROCm 5.2 or later, or set ROCM_PATH to it",
+                    gemmlet_last_error());
+#define SYMBOL(member, name) {#name, &hip.member},
+    static const struct library_symbol symbols[] = {HIP_SYMBOLS(SYMBOL)};
+    static const struct library_symbol newer = {"hipGetDevicePropertiesR0600", &hip.properties};
+#undef SYMBOL
+    if (!library_bind(library, symbols, COUNT_OF(symbols)))
+        return FAIL(0, "AMD's HIP runtime is too old (%s); install ROCm 5.2 or later", gemmlet_last_error());
+    isa_offset = dlsym(library, newer.name) && library_bind(library, &newer, 1) ? HIP_ISA_OFFSET_R0600
+                                                                                : HIP_ISA_OFFSET;
+
+    int count = 0;
+    gpu_result result = hip.gpu.device_count(&count);
+    if (result == GPU_NO_DEVICE || (result == GPU_SUCCESS && count == 0))
+        return FAIL(0, "HIP sees no AMD GPU; check rocminfo, access to /dev/kfd and HIP_VISIBLE_DEVICES");
+    if (result == GPU_SUCCESS)
+        return count;
+    char meaning[GPU_TEXT_SIZE];
+    explain(result, meaning);
+    return FAIL(0, "HIP did not start: %s; check that rocminfo works", meaning);
+}
+
+static void start(void)
+{
+    visible_devices = find_devices();
+    if (!visible_devices)
+        snprintf(why_none, sizeof why_none, "%s", gemmlet_last_error());
+}
+
+static gemmlet_status count_devices(int *count)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    *count = visible_devices;
+    return *count ? GEMMLET_OK : FAIL(GEMMLET_ERROR_NO_DEVICE, "%s", why_none);
+}
+
+static int current_device(void)
+{
+    int count = 0, index = 0;
+    return count_devices(&count) == GEMMLET_OK && hip.get_device(&index) == GPU_SUCCESS ? index : 0;
+}
+
+static gpu_result identify(int index, struct arch_device_info *info)
+{
+    _Alignas(16) char properties[HIP_PROPERTIES_BYTES] = {0};
+    gpu_result result = hip.properties(properties, index);
+    const char *isa = properties + isa_offset; /* such as "gfx90a:sramecc+:xnack-" */
+    snprintf(info->isa, sizeof info->isa, "%.*s", (int)strcspn(isa, ":"), isa);
+    for (int target = 0; target < ARCH_TARGET_COUNT; target++)
+        if (strcmp(info->isa, arch_target_describe((enum arch_target)target).name) == 0)
+            info->runs[target] = ARCH_FORM_BINARY;
+    /* The hardware counts a grid in threads, with 32 bits. */
+    info->max_blocks = (int)min64(info->max_blocks, UINT32_MAX / MAX_BLOCK_THREADS);
+    return result;
+}
+
+static gpu_result make_current(const struct gpu_device *device, int *previous)
+{
+    int current = 0;
+    gpu_result result = hip.get_device(&current);
+    if (result != GPU_SUCCESS || current == device->index)
+        return result;
+    result = hip.set_device(device->index);
+    if (result == GPU_SUCCESS)
+        *previous = current;
+    return result;
+}
+
+static void restore(int previous)
+{
+    hip.set_device(previous);
+}
+
+static gpu_result load(const struct arch_image *image, struct arch_kernel *kernel, char note[GPU_TEXT_SIZE])
+{
+    /* HIP does not promise to copy the image. */
+    kernel->code = malloc(image->code_bytes);
+    if (!kernel->code) {
+        snprintf(note, GPU_TEXT_SIZE, "The host has no room for a copy of its %zu bytes", image->code_bytes);
+        return GPU_OUT_OF_MEMORY;
+    }
+    memcpy(kernel->code, image->code, image->code_bytes);
+    gpu_module module = NULL;
+    gpu_result result = hip.module_load(&module, kernel->code);
+    if (result != GPU_SUCCESS)
+        return result;
+    kernel->module = module;
+    return hip.gpu.module_function(&kernel->function, module, image->name);
+}
+
+static const struct gpu_vendor amd = {
+    .driver = &arch_hip_driver,
+    .api = &hip.gpu,
+    .attributes = {.processors = HIP_PROCESSORS,
+                   .processor_threads = HIP_PROCESSOR_THREADS,
+                   .max_blocks = HIP_MAX_GRID_X,
+                   .cache_bytes = HIP_L2_BYTES,
+                   .has_pools = HIP_HAS_POOLS,
+                   .block_shared_bytes = HIP_BLOCK_SHARED_BYTES,
+                   .processor_shared_bytes = HIP_PROCESSOR_SHARED_BYTES,
+                   .clock_kilohertz = HIP_CLOCK_RATE,
+                   .memory_kilohertz = HIP_MEMORY_CLOCK_RATE,
+                   .memory_bus_bits = HIP_MEMORY_BUS_WIDTH},
+    .explain = explain,
+    .identify = identify,
+    .make_current = make_current,
+    .restore = restore,
+    .load = load,
+};
+
+static gemmlet_status describe_device(int index, struct arch_device_info *info)
+{
+    return gpu_describe(&amd, index, info);
+}
+
+static gemmlet_status open_device(int index, struct arch_device **device)
+{
+    return gpu_open(&amd, index, device);
+}
+
+static gemmlet_status launch_kernel(struct arch_device *device, const struct arch_kernel *kernel,
+                                    const struct arch_launch *launch)
+{
+    if (launch->cluster > 1 || launch->early)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s has neither clusters nor dependent launch",
+                    device->info.name);
+
+    /* ROCm 5 takes parameters only as one buffer. */
+    size_t bytes = launch->params_bytes;
+    void *extra[] = {(void *)HIP_EXTRA_PARAMS, (void *)launch->params, (void *)HIP_EXTRA_PARAMS_BYTES, &bytes,
+                     (void *)HIP_EXTRA_END};
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, hip.launch(kernel->function, (unsigned)launch->blocks, 1, 1, (unsigned)kernel->threads, 1,
+                               1, (unsigned)kernel->shared_bytes, launch->stream, NULL, extra));
+    return gpu_leave(&visit, "launching %d blocks of %d threads", launch->blocks, kernel->threads);
+}
+
+const struct arch_driver arch_hip_driver = {
+    .name = "hip",
+    .count = count_devices,
+    .current = current_device,
+    .describe = describe_device,
+    .open = open_device,
+    .launch = launch_kernel,
+    GPU_DRIVER_FUNCTIONS,
+};

@@ -1,0 +1,365 @@
+/* The part of a host driver that is the same for CUDA and HIP.
+ *
+ * Functions that return nothing also say nothing, so that cleaning up keeps the first failure's message. */
+#include "arch/gpu.h"
+
+#include "core/status.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* ---- Visits ---- */
+
+static gemmlet_status report(const struct gpu_vendor *vendor, int index, gpu_result result, const char *doing)
+{
+    char meaning[GPU_TEXT_SIZE];
+    vendor->explain(result, meaning);
+    gemmlet_status status = result == GPU_OUT_OF_MEMORY   ? GEMMLET_ERROR_MEMORY
+                            : result == GPU_NOT_SUPPORTED ? GEMMLET_ERROR_UNSUPPORTED
+                                                          : GEMMLET_ERROR_DRIVER;
+    return FAIL(status, "%s:%d: %s failed: %s", vendor->driver->name, index, doing, meaning);
+}
+
+struct gpu_visit gpu_enter(struct arch_device *device)
+{
+    struct gpu_device *gpu = (struct gpu_device *)device;
+    struct gpu_visit visit = {.device = gpu, .api = gpu->vendor->api, .previous = GPU_NOT_SWITCHED};
+    visit.result = gpu->vendor->make_current(gpu, &visit.previous);
+    return visit;
+}
+
+struct gpu_visit gpu_enter_relaxed(struct arch_device *device)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    visit.capture_mode = GPU_CAPTURE_RELAXED;
+    GPU_STEP(visit, visit.api->capture_mode_swap(&visit.capture_mode));
+    visit.relaxed = visit.result == GPU_SUCCESS;
+    return visit;
+}
+
+static void leave_quietly(struct gpu_visit *visit)
+{
+    if (visit->relaxed)
+        visit->api->capture_mode_swap(&visit->capture_mode);
+    if (visit->previous != GPU_NOT_SWITCHED)
+        visit->device->vendor->restore(visit->previous);
+}
+
+gemmlet_status gpu_leave(struct gpu_visit *visit, const char *doing, ...)
+{
+    leave_quietly(visit);
+    if (visit->result == GPU_SUCCESS)
+        return GEMMLET_OK;
+    char text[GPU_TEXT_SIZE];
+    va_list arguments;
+    va_start(arguments, doing);
+    vsnprintf(text, sizeof text, doing, arguments);
+    va_end(arguments);
+    return report(visit->device->vendor, visit->device->index, visit->result, text);
+}
+
+/* ---- Devices ---- */
+
+static int attribute(const struct gpu_vendor *vendor, int index, unsigned which, gpu_result *result)
+{
+    int value = 0;
+    if (*result == GPU_SUCCESS)
+        *result = vendor->api->device_attribute(&value, which, index);
+    return value;
+}
+
+/* Asking for the clocks can take milliseconds, so only those who want `peaks` pay for it. */
+static gemmlet_status describe(const struct gpu_vendor *vendor, int index, bool peaks,
+                               struct arch_device_info *info)
+{
+    const char *name = vendor->driver->name;
+    int count = 0;
+    TRY(vendor->driver->count(&count));
+    if (index < 0 || index >= count)
+        return FAIL(GEMMLET_ERROR_NO_DEVICE, "there is no %s:%d; the last visible device is %s:%d", name,
+                    index, name, count - 1);
+
+    *info = (struct arch_device_info){0};
+    snprintf(info->name, sizeof info->name, "%s:%d", name, index);
+    size_t memory_bytes = 0;
+    gpu_result result = vendor->api->device_name(info->model, sizeof info->model - 1, index);
+    if (result == GPU_SUCCESS)
+        result = vendor->api->device_memory(&memory_bytes, index);
+    info->memory_bytes = (int64_t)memory_bytes;
+
+    const struct gpu_attributes *which = &vendor->attributes;
+    info->processors = attribute(vendor, index, which->processors, &result);
+    info->processor_threads = attribute(vendor, index, which->processor_threads, &result);
+    info->block_shared_bytes = attribute(vendor, index, which->block_shared_bytes, &result);
+    info->processor_shared_bytes = attribute(vendor, index, which->processor_shared_bytes, &result);
+    info->max_blocks = attribute(vendor, index, which->max_blocks, &result);
+    info->cache_bytes = attribute(vendor, index, which->cache_bytes, &result);
+    if (peaks) {
+        info->clock_hertz = 1e3 * attribute(vendor, index, which->clock_kilohertz, &result);
+        double transfers = 2e3 * attribute(vendor, index, which->memory_kilohertz, &result); /* two a clock */
+        info->memory_bytes_per_second =
+            transfers * attribute(vendor, index, which->memory_bus_bits, &result) / 8;
+    }
+    if (result == GPU_SUCCESS)
+        result = vendor->identify(index, info);
+    return result == GPU_SUCCESS ? GEMMLET_OK : report(vendor, index, result, "reading its properties");
+}
+
+gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, struct arch_device_info *info)
+{
+    return describe(vendor, index, true, info);
+}
+
+gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_device **device)
+{
+    *device = NULL;
+    struct arch_device_info info;
+    TRY(describe(vendor, index, false, &info));
+    struct gpu_device *gpu = malloc(sizeof *gpu);
+    if (!gpu)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory to open %s", info.name);
+    *gpu = (struct gpu_device){.base = {vendor->driver, info},
+                               .vendor = vendor,
+                               .index = index,
+                               .pool_lock = PTHREAD_MUTEX_INITIALIZER};
+    gpu_result result = vendor->attach ? vendor->attach(gpu) : GPU_SUCCESS;
+    if (result != GPU_SUCCESS) {
+        free(gpu);
+        return report(vendor, index, result, "opening its context");
+    }
+    *device = &gpu->base;
+    return GEMMLET_OK;
+}
+
+void gpu_close(struct arch_device *device)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    struct gpu_device *gpu = visit.device;
+    GPU_STEP(visit, visit.api->device_sync());
+    if (gpu->pool)
+        visit.api->pool_destroy(gpu->pool);
+    leave_quietly(&visit);
+    if (gpu->vendor->detach)
+        gpu->vendor->detach(gpu);
+    pthread_mutex_destroy(&gpu->pool_lock);
+    free(gpu);
+}
+
+/* ---- Memory ---- */
+
+gemmlet_status gpu_allocate(struct arch_device *device, size_t bytes, void **memory)
+{
+    *memory = NULL;
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->allocate(memory, bytes));
+    return gpu_leave(&visit, "allocating %zu of its %lld bytes", bytes, (long long)device->info.memory_bytes);
+}
+
+void gpu_release(struct arch_device *device, void *memory)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->device_sync()); /* the vendors do not promise that freeing waits */
+    visit.api->release(memory);
+    leave_quietly(&visit);
+}
+
+gemmlet_status gpu_upload(struct arch_device *device, void *to, const void *from, size_t bytes)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->upload(to, from, bytes));
+    GPU_STEP(visit, visit.api->stream_sync(NULL)); /* pageable memory may only have been staged so far */
+    return gpu_leave(&visit, "uploading %zu bytes to %p", bytes, to);
+}
+
+gemmlet_status gpu_download(struct arch_device *device, void *to, const void *from, size_t bytes)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->download(to, (gpu_address)from, bytes));
+    return gpu_leave(&visit, "downloading %zu bytes from %p", bytes, from);
+}
+
+gemmlet_status gpu_copy(struct arch_device *device, void *stream, void *to, const void *from, size_t bytes)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->copy(to, (gpu_address)from, bytes, stream));
+    return gpu_leave(&visit, "copying %zu bytes from %p to %p", bytes, from, to);
+}
+
+gemmlet_status gpu_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->fill(to, (unsigned char)byte, bytes, stream));
+    return gpu_leave(&visit, "filling %zu bytes at %p", bytes, to);
+}
+
+static gpu_result create_pool(struct gpu_device *gpu)
+{
+    const struct gpu_api *api = gpu->vendor->api;
+    gpu_result result = GPU_SUCCESS;
+    if (!attribute(gpu->vendor, gpu->index, gpu->vendor->attributes.has_pools, &result))
+        return result == GPU_SUCCESS ? GPU_NOT_SUPPORTED : result;
+
+    gpu_pool_properties properties = {.allocation_type = GPU_ALLOCATION_PINNED,
+                                      .location_type = GPU_LOCATION_DEVICE,
+                                      .location = gpu->index};
+    gpu_pool pool = NULL;
+    result = api->pool_create(&pool, &properties);
+    if (result != GPU_SUCCESS)
+        return result;
+    uint64_t kept = ARCH_SCRATCH_KEPT;
+    result = api->pool_set(pool, GPU_POOL_RELEASE_THRESHOLD, &kept);
+    if (result == GPU_SUCCESS)
+        gpu->pool = pool;
+    else
+        api->pool_destroy(pool);
+    return result;
+}
+
+gemmlet_status gpu_scratch_take(struct arch_device *device, void *stream, size_t bytes, void **memory)
+{
+    *memory = NULL;
+    struct gpu_visit visit = gpu_enter_relaxed(device);
+    struct gpu_device *gpu = visit.device;
+    if (!gpu->pool) {
+        pthread_mutex_lock(&gpu->pool_lock);
+        if (!gpu->pool)
+            GPU_STEP(visit, create_pool(gpu));
+        pthread_mutex_unlock(&gpu->pool_lock);
+    }
+    GPU_STEP(visit, visit.api->pool_take(memory, bytes, gpu->pool, stream));
+    return gpu_leave(&visit, "taking %zu bytes of scratch memory from a pool", bytes);
+}
+
+gemmlet_status gpu_scratch_return(struct arch_device *device, void *stream, void *memory)
+{
+    struct gpu_visit visit = gpu_enter_relaxed(device);
+    GPU_STEP(visit, visit.api->pool_return(memory, stream));
+    return gpu_leave(&visit, "returning scratch memory");
+}
+
+/* ---- Streams, events and graphs ---- */
+
+static void destroy(struct arch_device *device, gpu_result (*function)(void *), void *handle)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    function(handle);
+    leave_quietly(&visit);
+}
+
+static const struct gpu_api *api_of(const struct arch_device *device)
+{
+    return ((const struct gpu_device *)device)->vendor->api;
+}
+
+gemmlet_status gpu_stream_create(struct arch_device *device, void **stream)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->stream_create(stream, GPU_STREAM_NON_BLOCKING));
+    return gpu_leave(&visit, "creating a stream");
+}
+
+void gpu_stream_destroy(struct arch_device *device, void *stream)
+{
+    destroy(device, api_of(device)->stream_destroy, stream);
+}
+
+gemmlet_status gpu_stream_sync(struct arch_device *device, void *stream)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->stream_sync(stream));
+    return gpu_leave(&visit, "waiting for a stream");
+}
+
+gemmlet_status gpu_event_create(struct arch_device *device, void **event)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->event_create(event, 0));
+    return gpu_leave(&visit, "creating an event");
+}
+
+void gpu_event_destroy(struct arch_device *device, void *event)
+{
+    destroy(device, api_of(device)->event_destroy, event);
+}
+
+gemmlet_status gpu_event_record(struct arch_device *device, void *stream, void *event)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->event_record(event, stream));
+    return gpu_leave(&visit, "recording an event");
+}
+
+gemmlet_status gpu_event_seconds(struct arch_device *device, void *start, void *end, double *seconds)
+{
+    float milliseconds = 0;
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->event_sync(end));
+    GPU_STEP(visit, visit.api->event_milliseconds(&milliseconds, start, end));
+    *seconds = 1e-3 * milliseconds;
+    return gpu_leave(&visit, "timing two events");
+}
+
+gemmlet_status gpu_capture_begin(struct arch_device *device, void *stream)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->capture_begin(stream, GPU_CAPTURE_GLOBAL));
+    return gpu_leave(&visit, "starting a capture");
+}
+
+gemmlet_status gpu_capture_end(struct arch_device *device, void *stream, void **graph)
+{
+    *graph = NULL;
+    gpu_graph captured = NULL;
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->capture_end(stream, &captured));
+    GPU_STEP(visit, visit.api->graph_instantiate(graph, captured, 0));
+    if (captured)
+        visit.api->graph_destroy(captured);
+    return gpu_leave(&visit, "ending a capture");
+}
+
+gemmlet_status gpu_graph_launch(struct arch_device *device, void *stream, void *graph)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->ready_graph_launch(graph, stream));
+    return gpu_leave(&visit, "launching a graph");
+}
+
+void gpu_graph_destroy(struct arch_device *device, void *graph)
+{
+    destroy(device, api_of(device)->ready_graph_destroy, graph);
+}
+
+/* ---- Kernels ---- */
+
+gemmlet_status gpu_load(struct arch_device *device, const struct arch_image *image,
+                        struct arch_kernel **kernel)
+{
+    *kernel = malloc(sizeof **kernel);
+    if (!*kernel)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory to load the kernel %s", image->name);
+    **kernel = (struct arch_kernel){.threads = image->threads, .shared_bytes = image->shared_bytes};
+
+    char note[GPU_TEXT_SIZE] = "";
+    struct gpu_visit visit = gpu_enter_relaxed(device);
+    GPU_STEP(visit, visit.device->vendor->load(image, *kernel, note));
+    gemmlet_status status = gpu_leave(&visit, "loading the kernel %s, with %d bytes of shared memory,",
+                                      image->name, image->shared_bytes);
+    if (status == GEMMLET_OK)
+        return status;
+    gpu_unload(device, *kernel);
+    *kernel = NULL;
+    return FAIL(status, "%s%s%s", gemmlet_last_error(), *note ? ". " : "", note);
+}
+
+void gpu_unload(struct arch_device *device, struct arch_kernel *kernel)
+{
+    if (kernel->module) {
+        struct gpu_visit visit = gpu_enter_relaxed(device);
+        visit.api->module_unload(kernel->module);
+        leave_quietly(&visit);
+    }
+    free(kernel->code);
+    free(kernel);
+}

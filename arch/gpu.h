@@ -1,0 +1,116 @@
+/* The part of a host driver that is the same for CUDA and HIP, and what each vendor adds to it. */
+#ifndef GEMMLET_ARCH_GPU_H
+#define GEMMLET_ARCH_GPU_H
+
+#include "arch/driver.h"
+#include "arch/gpu_api.h"
+
+#include <pthread.h>
+
+struct gpu_device {
+    struct arch_device base;
+    const struct gpu_vendor *vendor;
+    int index;
+    void *context;          /* CUDA's primary context */
+    _Atomic(gpu_pool) pool; /* made at its first use, under the lock */
+    pthread_mutex_t pool_lock;
+};
+
+struct arch_kernel {
+    gpu_module module;
+    gpu_function function;
+    int threads, shared_bytes;
+    void *code; /* from malloc, where the vendor needs the image to outlive loading */
+};
+
+/* The vendor's numbers for the device attributes that both have. */
+struct gpu_attributes {
+    unsigned processors, processor_threads, max_blocks, cache_bytes, has_pools;
+    unsigned block_shared_bytes, processor_shared_bytes;
+    unsigned clock_kilohertz, memory_kilohertz, memory_bus_bits;
+};
+
+enum { GPU_NOT_SWITCHED = -1, GPU_TEXT_SIZE = 512 };
+
+struct gpu_vendor {
+    const struct arch_driver *driver;
+    const struct gpu_api *api; /* filled in once driver->count has succeeded */
+    struct gpu_attributes attributes;
+
+    /* The name and meaning of a result. */
+    void (*explain)(gpu_result result, char text[GPU_TEXT_SIZE]);
+
+    /* Sets `isa`, `runs` and whatever else `attributes` does not give. */
+    gpu_result (*identify)(int index, struct arch_device_info *info);
+
+    /* Take and drop a hold on the device's context. NULL where there is none to hold. */
+    gpu_result (*attach)(struct gpu_device *device);
+    void (*detach)(struct gpu_device *device);
+
+    /* Makes the device current. If it was not, sets `previous` to what `restore` needs. */
+    gpu_result (*make_current)(const struct gpu_device *device, int *previous);
+    void (*restore)(int previous);
+
+    /* Sets the kernel's module and function. On failure, may leave a module, and advice in `note`. */
+    gpu_result (*load)(const struct arch_image *image, struct arch_kernel *kernel, char note[GPU_TEXT_SIZE]);
+};
+
+/* A run of vendor calls with the device current. After one fails, GPU_STEP skips the rest. */
+struct gpu_visit {
+    struct gpu_device *device;
+    const struct gpu_api *api;
+    gpu_result result;
+    int previous;
+    bool relaxed;
+    unsigned capture_mode; /* to go back to */
+};
+
+#define GPU_STEP(visit, call) ((visit).result = (visit).result ? (visit).result : (call))
+
+struct gpu_visit gpu_enter(struct arch_device *device);
+
+/* Also permits the calls that a capture, in this thread or another, would otherwise forbid. */
+struct gpu_visit gpu_enter_relaxed(struct arch_device *device);
+
+/* Puts the thread back as it was. `doing` completes "cuda:0: ... failed" if a step did. */
+gemmlet_status gpu_leave(struct gpu_visit *visit, const char *doing, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* struct arch_driver's functions. */
+gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, struct arch_device_info *info);
+gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_device **device);
+void gpu_close(struct arch_device *device);
+gemmlet_status gpu_allocate(struct arch_device *device, size_t bytes, void **memory);
+void gpu_release(struct arch_device *device, void *memory);
+gemmlet_status gpu_upload(struct arch_device *device, void *to, const void *from, size_t bytes);
+gemmlet_status gpu_download(struct arch_device *device, void *to, const void *from, size_t bytes);
+gemmlet_status gpu_copy(struct arch_device *device, void *stream, void *to, const void *from, size_t bytes);
+gemmlet_status gpu_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes);
+gemmlet_status gpu_scratch_take(struct arch_device *device, void *stream, size_t bytes, void **memory);
+gemmlet_status gpu_scratch_return(struct arch_device *device, void *stream, void *memory);
+gemmlet_status gpu_stream_create(struct arch_device *device, void **stream);
+void gpu_stream_destroy(struct arch_device *device, void *stream);
+gemmlet_status gpu_stream_sync(struct arch_device *device, void *stream);
+gemmlet_status gpu_event_create(struct arch_device *device, void **event);
+void gpu_event_destroy(struct arch_device *device, void *event);
+gemmlet_status gpu_event_record(struct arch_device *device, void *stream, void *event);
+gemmlet_status gpu_event_seconds(struct arch_device *device, void *start, void *end, double *seconds);
+gemmlet_status gpu_capture_begin(struct arch_device *device, void *stream);
+gemmlet_status gpu_capture_end(struct arch_device *device, void *stream, void **graph);
+gemmlet_status gpu_graph_launch(struct arch_device *device, void *stream, void *graph);
+void gpu_graph_destroy(struct arch_device *device, void *graph);
+gemmlet_status gpu_load(struct arch_device *device, const struct arch_image *image,
+                        struct arch_kernel **kernel);
+void gpu_unload(struct arch_device *device, struct arch_kernel *kernel);
+
+#define GPU_DRIVER_FUNCTIONS                                                                                \
+    .close = gpu_close, .allocate = gpu_allocate, .release = gpu_release, .upload = gpu_upload,             \
+    .download = gpu_download, .copy = gpu_copy, .fill = gpu_fill, .scratch_take = gpu_scratch_take,         \
+    .scratch_return = gpu_scratch_return, .stream_create = gpu_stream_create,                               \
+    .stream_destroy = gpu_stream_destroy, .stream_sync = gpu_stream_sync, .event_create = gpu_event_create, \
+    .event_destroy = gpu_event_destroy, .event_record = gpu_event_record,                                   \
+    .event_seconds = gpu_event_seconds, .capture_begin = gpu_capture_begin, .capture_end = gpu_capture_end, \
+    .graph_launch = gpu_graph_launch, .graph_destroy = gpu_graph_destroy, .load = gpu_load,                 \
+    .unload = gpu_unload
+
+#endif

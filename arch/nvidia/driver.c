@@ -1,0 +1,274 @@
+/* The host driver for NVIDIA GPUs, on libcuda. */
+#include "arch/gpu.h"
+#include "arch/nvidia/cuda_api.h"
+#include "core/arithmetic.h"
+#include "core/library.h"
+#include "core/status.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SHARED_BYTES_WITHOUT_OPT_IN = 48 << 10 };
+
+/* Written once, by start. */
+static struct cuda_api cuda;
+static int visible_devices;
+static char why_none[STATUS_MESSAGE_SIZE];
+
+static void explain(gpu_result result, char text[GPU_TEXT_SIZE])
+{
+    const char *name = NULL, *meaning = NULL;
+    if (cuda.error_name(result, &name) == GPU_SUCCESS && cuda.error_string(result, &meaning) == GPU_SUCCESS)
+        snprintf(text, GPU_TEXT_SIZE, "%s (%s)", name, meaning);
+    else
+        snprintf(text, GPU_TEXT_SIZE, "CUDA error %u", result);
+}
+
+static int find_devices(void)
+{
+    void *library = library_open(&(struct library_search){.sonames = (const char *[]){"libcuda.so.1", NULL}});
+    if (!library)
+        return FAIL(0, "the NVIDIA driver is missing (%s); install version 525 or later",
+                    gemmlet_last_error());
+#define SYMBOL(member, name) {#name, &cuda.member},
+    static const struct library_symbol symbols[] = {CUDA_SYMBOLS(SYMBOL)};
+#undef SYMBOL
+    if (!library_bind(library, symbols, COUNT_OF(symbols)))
+        return FAIL(0, "the NVIDIA driver is too old (%s); install version 525 or later",
+                    gemmlet_last_error());
+
+    int count = 0;
+    gpu_result result = cuda.init(0);
+    if (result == GPU_SUCCESS)
+        result = cuda.gpu.device_count(&count);
+    if (result == GPU_NO_DEVICE || (result == GPU_SUCCESS && count == 0))
+        return FAIL(0, "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+    if (result == GPU_SUCCESS)
+        return count;
+    char meaning[GPU_TEXT_SIZE];
+    explain(result, meaning);
+    return FAIL(0, "the NVIDIA driver did not start: %s; check that nvidia-smi works", meaning);
+}
+
+static void start(void)
+{
+    visible_devices = find_devices();
+    if (!visible_devices)
+        snprintf(why_none, sizeof why_none, "%s", gemmlet_last_error());
+}
+
+static gemmlet_status count_devices(int *count)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    *count = visible_devices;
+    return *count ? GEMMLET_OK : FAIL(GEMMLET_ERROR_NO_DEVICE, "%s", why_none);
+}
+
+static int current_device(void)
+{
+    int count = 0, index = 0;
+    return count_devices(&count) == GEMMLET_OK && cuda.context_device(&index) == GPU_SUCCESS ? index : 0;
+}
+
+/* Machine code runs on later minor versions, and PTX on all later ones. A target whose name ends in a
+ * letter has instructions that only its own version does. A capability of 8.6 is 86. */
+static enum arch_form form_on(int capability, enum arch_target target)
+{
+    struct arch_target_info info = arch_target_describe(target);
+    if (info.vendor != ARCH_NVIDIA)
+        return ARCH_FORM_NONE;
+    char *letter = NULL;
+    long needed = strtol(info.name + strlen("sm_"), &letter, 10);
+    if (*letter ? capability != needed : capability < needed)
+        return ARCH_FORM_NONE;
+    return capability / 10 == needed / 10 ? ARCH_FORM_BINARY : ARCH_FORM_PORTABLE;
+}
+
+static gpu_result identify(int index, struct arch_device_info *info)
+{
+    int major = 0, minor = 0;
+    gpu_result result = cuda.gpu.device_attribute(&major, CUDA_CAPABILITY_MAJOR, index);
+    if (result == GPU_SUCCESS)
+        result = cuda.gpu.device_attribute(&minor, CUDA_CAPABILITY_MINOR, index);
+    if (result == GPU_SUCCESS)
+        result = cuda.gpu.device_attribute(&info->reserved_shared_bytes, CUDA_RESERVED_SHARED_BYTES, index);
+    int capability = 10 * major + minor;
+    snprintf(info->isa, sizeof info->isa, "sm_%d", capability);
+    for (int target = 0; target < ARCH_TARGET_COUNT; target++)
+        info->runs[target] = form_on(capability, (enum arch_target)target);
+    return result;
+}
+
+/* The primary context is the one that the CUDA runtime uses, so its memory and streams work here. */
+static gpu_result attach(struct gpu_device *device)
+{
+    return cuda.primary_retain(&device->context, device->index);
+}
+
+static void detach(struct gpu_device *device)
+{
+    cuda.primary_release(device->index);
+}
+
+static gpu_result make_current(const struct gpu_device *device, int *previous)
+{
+    cuda_context current = NULL;
+    gpu_result result = cuda.context_current(&current);
+    if (result != GPU_SUCCESS || current == device->context)
+        return result;
+    result = cuda.context_push(device->context);
+    if (result == GPU_SUCCESS)
+        *previous = 0; /* the driver's own stack remembers */
+    return result;
+}
+
+static void restore(int previous)
+{
+    (void)previous;
+    cuda_context popped = NULL;
+    cuda.context_pop(&popped);
+}
+
+static gpu_result load(const struct arch_image *image, struct arch_kernel *kernel, char note[GPU_TEXT_SIZE])
+{
+    char log[GPU_TEXT_SIZE / 2] = "";
+    unsigned options[] = {CUDA_JIT_ERROR_LOG, CUDA_JIT_ERROR_LOG_BYTES};
+    void *values[] = {log, (void *)(sizeof log - 1)};
+    gpu_module module = NULL;
+    gpu_result result = cuda.module_load(&module, image->code, COUNT_OF(options), options, values);
+    if (result != GPU_SUCCESS) {
+        int version = 0;
+        if (result != GPU_OUT_OF_MEMORY && cuda.version(&version) == GPU_SUCCESS)
+            snprintf(note, GPU_TEXT_SIZE,
+                     "The driver is for CUDA %d.%d; if the kernel was built by a later toolkit, update the "
+                     "driver or rebuild. %s",
+                     version / 1000, version % 1000 / 10, log);
+        return result;
+    }
+    kernel->module = module;
+    result = cuda.gpu.module_function(&kernel->function, module, image->name);
+    if (result == GPU_SUCCESS && image->shared_bytes > SHARED_BYTES_WITHOUT_OPT_IN)
+        result = cuda.function_set(kernel->function, CUDA_FUNCTION_MAX_SHARED_BYTES, image->shared_bytes);
+    return result;
+}
+
+static const struct gpu_vendor nvidia = {
+    .driver = &arch_cuda_driver,
+    .api = &cuda.gpu,
+    .attributes = {.processors = CUDA_PROCESSORS,
+                   .processor_threads = CUDA_PROCESSOR_THREADS,
+                   .max_blocks = CUDA_MAX_GRID_X,
+                   .cache_bytes = CUDA_L2_BYTES,
+                   .has_pools = CUDA_HAS_POOLS,
+                   .block_shared_bytes = CUDA_BLOCK_SHARED_BYTES_OPT_IN,
+                   .processor_shared_bytes = CUDA_PROCESSOR_SHARED_BYTES,
+                   .clock_kilohertz = CUDA_CLOCK_RATE,
+                   .memory_kilohertz = CUDA_MEMORY_CLOCK_RATE,
+                   .memory_bus_bits = CUDA_MEMORY_BUS_WIDTH},
+    .explain = explain,
+    .identify = identify,
+    .attach = attach,
+    .detach = detach,
+    .make_current = make_current,
+    .restore = restore,
+    .load = load,
+};
+
+static gemmlet_status describe_device(int index, struct arch_device_info *info)
+{
+    return gpu_describe(&nvidia, index, info);
+}
+
+static gemmlet_status open_device(int index, struct arch_device **device)
+{
+    return gpu_open(&nvidia, index, device);
+}
+
+static cuda_launch_config configure(const struct arch_kernel *kernel, int blocks,
+                                    struct cuda_launch_attribute *attributes, unsigned attribute_count)
+{
+    return (cuda_launch_config){.grid = {(unsigned)blocks, 1, 1},
+                                .block = {(unsigned)kernel->threads, 1, 1},
+                                .shared_bytes = (unsigned)kernel->shared_bytes,
+                                .attributes = attributes,
+                                .attribute_count = attribute_count};
+}
+
+static struct cuda_launch_attribute cluster_of(int blocks)
+{
+    return (struct cuda_launch_attribute){CUDA_LAUNCH_CLUSTER, {(unsigned)blocks, 1, 1}};
+}
+
+static gemmlet_status launch_kernel(struct arch_device *device, const struct arch_kernel *kernel,
+                                    const struct arch_launch *launch)
+{
+    struct cuda_launch_attribute attributes[2];
+    unsigned count = 0;
+    if (launch->cluster > 1)
+        attributes[count++] = cluster_of(launch->cluster);
+    if (launch->early)
+        attributes[count++] = (struct cuda_launch_attribute){CUDA_LAUNCH_EARLY, {1}};
+    cuda_launch_config config = configure(kernel, launch->blocks, count ? attributes : NULL, count);
+    config.stream = launch->stream;
+    void *params[] = {(void *)launch->params};
+
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, cuda.launch(&config, kernel->function, params, NULL));
+    return gpu_leave(&visit, "launching %d blocks of %d threads in clusters of %d", launch->blocks,
+                     kernel->threads, launch->cluster > 1 ? launch->cluster : 1);
+}
+
+static gemmlet_status resident_clusters(struct arch_device *device, const struct arch_kernel *kernel,
+                                        int cluster, int *count)
+{
+    cluster = cluster > 1 ? cluster : 1;
+    struct cuda_launch_attribute attribute = cluster_of(cluster);
+    cuda_launch_config config = configure(kernel, cluster * device->info.processors, &attribute, 1);
+    struct gpu_visit visit = gpu_enter_relaxed(device);
+    GPU_STEP(visit, cuda.resident_clusters(count, kernel->function, &config));
+    return gpu_leave(&visit, "asking how many clusters of %d blocks fit", cluster);
+}
+
+static gemmlet_status tensor_map(struct arch_device *device, const struct arch_tensor *tensor,
+                                 struct arch_tensor_map *map)
+{
+    /* Integer types, so that bits move unchanged. */
+    unsigned type = tensor->element_bytes == 1   ? CUDA_TENSOR_UINT8
+                    : tensor->element_bytes == 2 ? CUDA_TENSOR_UINT16
+                    : tensor->element_bytes == 4 ? CUDA_TENSOR_UINT32
+                                                 : CUDA_TENSOR_UINT64;
+    unsigned swizzle = tensor->swizzle == 128  ? CUDA_SWIZZLE_128
+                       : tensor->swizzle == 64 ? CUDA_SWIZZLE_64
+                       : tensor->swizzle == 32 ? CUDA_SWIZZLE_32
+                                               : CUDA_SWIZZLE_NONE;
+    const uint64_t sizes[] = {(uint64_t)tensor->width, (uint64_t)tensor->lines, (uint64_t)tensor->planes};
+    const uint64_t strides[] = {(uint64_t)tensor->line_bytes, (uint64_t)tensor->plane_bytes};
+    const uint32_t box[] = {(uint32_t)tensor->box_width, (uint32_t)tensor->box_lines, 1};
+    const uint32_t steps[] = {1, 1, 1};
+
+    struct gpu_visit visit = gpu_enter(device); /* encoding fails without a current context */
+    GPU_STEP(visit,
+             cuda.tensor_map(map, type, COUNT_OF(sizes), (void *)tensor->base, sizes, strides, box, steps,
+                             CUDA_INTERLEAVE_NONE, swizzle, CUDA_L2_PROMOTION_256, CUDA_FILL_ZERO));
+    return gpu_leave(
+        &visit,
+        "mapping %lld x %lld x %lld elements of %d bytes at %p (strides %lld and %lld bytes, box "
+        "%d x %d, swizzle %d)",
+        (long long)tensor->width, (long long)tensor->lines, (long long)tensor->planes, tensor->element_bytes,
+        tensor->base, (long long)tensor->line_bytes, (long long)tensor->plane_bytes, tensor->box_width,
+        tensor->box_lines, tensor->swizzle);
+}
+
+const struct arch_driver arch_cuda_driver = {
+    .name = "cuda",
+    .count = count_devices,
+    .current = current_device,
+    .describe = describe_device,
+    .open = open_device,
+    .launch = launch_kernel,
+    .resident_clusters = resident_clusters,
+    .tensor_map = tensor_map,
+    GPU_DRIVER_FUNCTIONS,
+};

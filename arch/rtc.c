@@ -1,0 +1,72 @@
+/* The steps of a run-time compilation, which are the same for NVRTC and hipRTC. */
+#include "arch/rtc.h"
+
+#include "core/arithmetic.h"
+#include "core/status.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+gemmlet_status rtc_identify(const struct rtc_setup *setup, char *text, size_t capacity)
+{
+    size_t length = (size_t)snprintf(text, capacity, "%s %s", setup->name, setup->target_option);
+    for (size_t i = 0; i < COUNT_OF(setup->options) && setup->options[i] && length < capacity; i++)
+        length += (size_t)snprintf(text + length, capacity - length, " %s", setup->options[i]);
+    if (length >= capacity)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "the options of %s do not fit in %zu bytes", setup->name,
+                    capacity);
+    return GEMMLET_OK;
+}
+
+/* Adds a terminator that `bytes` does not count, because hipRTC's log has none. */
+static gpu_result fetch(const struct rtc_output *output, gpu_program program, char **data, size_t *bytes)
+{
+    gpu_result result = output->size(program, bytes);
+    if (result != GPU_SUCCESS)
+        return result;
+    *data = calloc(*bytes + 1, 1);
+    if (!*data)
+        return RTC_OUT_OF_MEMORY;
+    return *bytes ? output->get(program, *data) : GPU_SUCCESS;
+}
+
+/* The log from its first error on, since warnings before it could fill a message. */
+static const char *first_error(const char *log)
+{
+    const char *start = strstr(log, "error");
+    if (!start)
+        return log;
+    while (start > log && start[-1] != '\n')
+        start--;
+    return start;
+}
+
+gemmlet_status rtc_compile(const struct rtc_setup *setup, const char *source, struct arch_compiled *compiled)
+{
+    const char *options[1 + COUNT_OF(setup->options)] = {setup->target_option};
+    int count = 1;
+    for (size_t i = 0; i < COUNT_OF(setup->options) && setup->options[i]; i++)
+        options[count++] = setup->options[i];
+
+    const struct rtc_api *api = setup->api;
+    gpu_program program = NULL;
+    gpu_result result = api->create(&program, source, "kernel.cu", 0, NULL, NULL);
+    if (result == GPU_SUCCESS) {
+        result = api->compile(program, count, options);
+        size_t log_bytes = 0;
+        gpu_result logged = fetch(&api->log, program, &compiled->log, &log_bytes);
+        if (result == GPU_SUCCESS)
+            result = logged;
+        if (result == GPU_SUCCESS)
+            result = fetch(&api->binary, program, &compiled->binary, &compiled->binary_bytes);
+        if (result == GPU_SUCCESS && api->portable.get)
+            result = fetch(&api->portable, program, &compiled->portable, &compiled->portable_bytes);
+        api->destroy(&program);
+    }
+    if (result == GPU_SUCCESS)
+        return GEMMLET_OK;
+    return FAIL(result == RTC_OUT_OF_MEMORY ? GEMMLET_ERROR_MEMORY : GEMMLET_ERROR_DRIVER,
+                "%s %s failed with %s: %s", setup->name, setup->target_option, api->error_string(result),
+                compiled->log ? first_error(compiled->log) : "it left no log");
+}

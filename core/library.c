@@ -1,0 +1,60 @@
+/* Opening a shared library at run time, and filling a table of its functions. */
+#include "core/library.h"
+
+#include "core/status.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *open_under(const char *root, const char *const *sonames)
+{
+    void *library = NULL;
+    for (; root && *root && *sonames && !library; sonames++) {
+        for (int wide = 1; wide >= 0 && !library; wide--) {
+            char path[PATH_MAX];
+            if (snprintf(path, sizeof path, "%s/%s/%s", root, wide ? "lib64" : "lib", *sonames) < PATH_MAX)
+                library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+        }
+    }
+    return library;
+}
+
+void *library_open(const struct library_search *search)
+{
+    void *library = NULL;
+    for (const char *const *variable = search->variables; variable && *variable && !library; variable++)
+        library = open_under(secure_getenv(*variable), search->sonames);
+
+    char reason[STATUS_MESSAGE_SIZE / 2] = "";
+    for (const char *const *soname = search->sonames; *soname && !library; soname++) {
+        library = dlopen(*soname, RTLD_LAZY | RTLD_LOCAL);
+        if (!library && soname == search->sonames)
+            snprintf(reason, sizeof reason, "%s", dlerror());
+    }
+
+    if (!library)
+        library = open_under(search->root, search->sonames);
+    if (!library)
+        status_set_message("%s", reason);
+    return library;
+}
+
+bool library_bind(void *library, const struct library_symbol *symbols, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        void *address = dlsym(library, symbols[i].name);
+        if (!address)
+            return FAIL(false, "it has no %s", symbols[i].name);
+        memcpy(symbols[i].slot, &address, sizeof address);
+    }
+    return true;
+}
+
+bool library_path(void *library, char path[PATH_MAX])
+{
+    struct link_map *map = NULL;
+    return dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 && realpath(map->l_name, path);
+}
