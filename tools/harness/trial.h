@@ -19,6 +19,9 @@ struct trial_matrix {
     int64_t offset; /* elements from a 256-byte boundary to the first one */
     bool shared;    /* A or B: one matrix for the whole batch */
     bool at_end;    /* the last element ends the allocation: no padding or guard follows it */
+    /* If not NULL, every entry's values in place of the fill's, even where alpha or beta is 0. Each is exact
+     * in `type`. The fill still says how the result is compared. */
+    double (*value)(int64_t row, int64_t column);
 };
 
 struct trial_spec {

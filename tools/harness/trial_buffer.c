@@ -95,7 +95,8 @@ gemmlet_status trial_buffer_plan(struct trial_buffer *buffer, const struct trial
     buffer->entries = matrix->shared && name != 'C' ? 1 : spec->count;
     buffer->lines = matrix->layout == GEMMLET_ROW_MAJOR ? rows : columns;
     buffer->width = matrix->layout == GEMMLET_ROW_MAJOR ? columns : rows;
-    buffer->blank = (name == 'C' ? spec->beta : spec->alpha) == 0;
+    buffer->value = matrix->value;
+    buffer->blank = !matrix->value && (name == 'C' ? spec->beta : spec->alpha) == 0;
     if (!measure(buffer, matrix))
         return FAIL(GEMMLET_ERROR_ARGUMENT,
                     "%c is %" PRId64 " entries of %" PRId64 " x %" PRId64 ", which is over 2^63 bytes", name,
@@ -121,6 +122,15 @@ static inline void draw_run(const struct piece *piece, char *restrict to, int64_
                (size_t)bytes);
 }
 
+static void compute_run(const struct trial_buffer *buffer, char *to, int64_t line, int64_t place,
+                        int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        number_store(buffer->type, to, (size_t)i,
+                     buffer->layout == GEMMLET_ROW_MAJOR ? buffer->value(line, place + i)
+                                                         : buffer->value(place + i, line));
+}
+
 static void *draw_piece(void *argument)
 {
     const struct piece *piece = argument;
@@ -133,7 +143,9 @@ static void *draw_piece(void *argument)
         int64_t count = line < buffer->lines ? min64(buffer->width - place, end - at) : 0;
         int64_t index = (entry * buffer->lines + line) * buffer->width + place;
         char *to = piece->to + (at - piece->from) * bytes;
-        if (bytes == 2) /* a constant size makes each copy one instruction */
+        if (buffer->value)
+            compute_run(buffer, to, line, place, count);
+        else if (bytes == 2) /* a constant size makes each copy one instruction */
             draw_run(piece, to, index, count, 2);
         else if (bytes == 4)
             draw_run(piece, to, index, count, 4);

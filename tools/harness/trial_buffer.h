@@ -21,6 +21,7 @@ struct trial_buffer {
     int64_t ld, stride;
     int64_t first, end, size; /* in elements from `memory`: the first one, past the last, past the guard */
     bool blank;               /* the product must not read it, so it holds NaN */
+    double (*value)(int64_t row, int64_t column); /* or NULL to draw from the palette */
     uint64_t seed;
     double palette[TRIAL_PALETTE_SIZE]; /* the values to draw from, each exact in `type` */
     char *memory;
@@ -41,6 +42,8 @@ static inline int trial_buffer_draw(const struct trial_buffer *buffer, int64_t i
 static inline double trial_buffer_value(const struct trial_buffer *buffer, int64_t entry, int64_t row,
                                         int64_t column)
 {
+    if (buffer->value)
+        return buffer->value(row, column);
     bool by_rows = buffer->layout == GEMMLET_ROW_MAJOR;
     int64_t line = (buffer->entries > 1 ? entry * buffer->lines : 0) + (by_rows ? row : column);
     return buffer->palette[trial_buffer_draw(buffer, line * buffer->width + (by_rows ? column : row))];

@@ -63,7 +63,9 @@ static void judge(struct reader *reader, const struct trial_reference *reference
     struct trial_verdict *verdict = reader->verdict;
     int64_t index = (entry * reference->rows.count + row) * reference->columns.count + column;
     double expected = reference->values[index], bound = reference->bounds[index];
-    double error = value == expected ? 0 : isnan(value) ? INFINITY : fabs(value - expected);
+    double error = fabs(value - expected);
+    if (isnan(error)) /* equal infinities, or a NaN on either side */
+        error = value == expected || (isnan(value) && isnan(expected)) ? 0 : INFINITY;
     double share = error == 0 ? 0 : error / bound;
     verdict->compared++;
     if (share > reader->worst || (share == reader->worst && error > verdict->error)) {
