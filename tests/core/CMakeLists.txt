@@ -1,0 +1,5 @@
+foreach(part arithmetic number status)
+    gemmlet_test_program(test_${part} test_${part}.c)
+    gemmlet_test(core.${part} COMMAND test_${part} LABELS sanitize)
+endforeach()
+target_compile_definitions(test_status PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
