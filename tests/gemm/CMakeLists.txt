@@ -1,0 +1,35 @@
+if(NOT TARGET gemmlet)
+    return()
+endif()
+
+gemmlet_test_program(test_config test_config.c)
+gemmlet_test(gemm.config COMMAND test_config LABELS sanitize)
+
+gemmlet_test_program(test_gemm
+    main.c workers.c products.c choices.c cover.c forced.c
+    arguments.c checker.c devices.c lines.c planner.c scratch.c sizes.c streams.c sweeps.c values.c)
+target_link_libraries(test_gemm PRIVATE gemmlet_harness)
+
+# These groups do not depend on the target, so one emulated device serves for them all.
+set(common_groups arguments/ checker/ devices/)
+set(skip_common ${common_groups})
+list(TRANSFORM skip_common PREPEND --skip=)
+gemmlet_test(gemm.common COMMAND test_gemm ${common_groups} DEVICE emu LABELS sanitize)
+gemmlet_test(gemm.scratch.sanitize COMMAND test_gemm scratch/ plans/ DEVICE emu LABELS sanitize)
+
+foreach(target sm_75 sm_80 sm_90a gfx906 gfx90a gfx942 gfx1100 gfx1201)
+    gemmlet_test(gemm.emu.${target} COMMAND test_gemm --skip=huge/ ${skip_common} DEVICE emu:${target})
+    gemmlet_test(gemm.emu.${target}.smallest COMMAND test_gemm --smallest line/ DEVICE emu:${target} LABELS sanitize)
+endforeach()
+
+foreach(gpu cuda:0 cuda:0:sm_80 cuda:0:sm_75 hip:0)
+    string(REPLACE ":" "." name ${gpu})
+    gemmlet_test(gemm.${name} COMMAND test_gemm --jobs 2 DEVICE ${gpu} LABELS gpu)
+endforeach()
+
+add_executable(example_first ${PROJECT_SOURCE_DIR}/docs/examples/first.c)
+target_link_libraries(example_first PRIVATE gemmlet)
+set_target_properties(example_first PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+gemmlet_test(example.first DEVICE emu
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_first> -DROOT=${PROJECT_SOURCE_DIR}
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/first_example.cmake)

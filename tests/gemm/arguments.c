@@ -1,0 +1,282 @@
+/* Wrong calls: each is refused, leaves C alone, and has a message with the argument, its value and the limit.
+ */
+#include "tests/gemm/suite.h"
+
+/* Row-major entries of 24 x 256 x 40 in f16. */
+static struct trial *trial;
+
+static void make_fixture(int64_t count)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 24, 256, 40);
+    spec.count = count;
+    trial = make_trial(&spec);
+}
+
+/* Applies `change` to the right call's `args` and `count`. */
+#define REFUSED_AS(status, words, change)                  \
+    do {                                                   \
+        gemmlet_args args = trial_args(trial);             \
+        int64_t count = 2;                                 \
+        change;                                            \
+        note("%s", #change);                               \
+        check_refusal(trial, count, &args, status, words); \
+    } while (0)
+#define REFUSED(words, ...) REFUSED_AS(GEMMLET_ERROR_ARGUMENT, words, (__VA_ARGS__))
+
+static void negative_sizes(void)
+{
+    make_fixture(2);
+    REFUSED("m -1", args.m = -1);
+    REFUSED("n -22", args.n = -22);
+    REFUSED("k -9223372036854775808", args.k = INT64_MIN);
+    REFUSED("count -3", count = -3);
+    REFUSED("n -1", args.m = 0, args.n = -1);
+    REFUSED("a.ld -40", args.a.ld = -40);
+    REFUSED("b.ld -256", args.b.ld = -256);
+    REFUSED("c.ld -256", args.c.ld = -256);
+    REFUSED("a.stride -960", args.a.stride = -960);
+    REFUSED("b.stride -8", args.b.stride = -8);
+    REFUSED("c.stride -6144", args.c.stride = -6144);
+    trial_destroy(trial);
+}
+
+static void sizes_that_overflow(void)
+{
+    make_fixture(2);
+    REFUSED("4611686018427387904", args.m = 1LL << 62);
+    REFUSED("9223372036854775807", args.k = INT64_MAX, args.a.ld = 0);
+    REFUSED("4294967296", args.m = args.n = 1LL << 32, args.b.ld = args.c.ld = 0, count = 1);
+    REFUSED("4611686018427387904", count = 1LL << 62);
+    REFUSED("a.ld 2305843009213693952", args.a.ld = 1LL << 61);
+    REFUSED("c.ld 9223372036854775807", args.c.ld = INT64_MAX);
+    REFUSED("b.stride 4611686018427387904", args.b.stride = 1LL << 62);
+    trial_destroy(trial);
+}
+
+static void short_leading_dimensions(void)
+{
+    make_fixture(2);
+    REFUSED("c.ld 128 256", args.c.ld = 128);
+    REFUSED("a.ld 39 40", args.a.ld = 39);
+    REFUSED("b.ld 255 256", args.b.ld = 255);
+    REFUSED("a.ld 23 24", args.a.layout = GEMMLET_COL_MAJOR, args.a.ld = 23);
+    REFUSED("b.ld 39 40", args.b.layout = GEMMLET_COL_MAJOR, args.b.ld = 39);
+    REFUSED("c.ld 23 24", args.c.layout = GEMMLET_COL_MAJOR, args.c.ld = 23);
+    REFUSED("a.ld 39 40", args.c.layout = GEMMLET_COL_MAJOR, args.c.ld = 24, args.a.ld = 39);
+    trial_destroy(trial);
+}
+
+static void unknown_values(void)
+{
+    make_fixture(2);
+    REFUSED("a.type 0", args.a.type = 0);
+    REFUSED("b.type 99", args.b.type = 99);
+    REFUSED("c.type", args.c.type = (gemmlet_type)-1);
+    REFUSED("a.layout 0", args.a.layout = 0);
+    REFUSED("b.layout 103", args.b.layout = 103);
+    REFUSED("c.layout 1", args.c.layout = 1);
+    REFUSED("precision 7", args.precision = 7);
+    REFUSED("flags", args.flags = 1U << 31);
+    REFUSED("flags", args.flags = 1U << 20 | GEMMLET_NO_SCRATCH);
+    trial_destroy(trial);
+}
+
+static void types_that_do_not_go_together(void)
+{
+    make_fixture(2);
+    REFUSED_AS(GEMMLET_OK, "f16 bf16", args.b.type = GEMMLET_BF16);
+    REFUSED_AS(GEMMLET_OK, "f16 bf16", args.c.type = GEMMLET_BF16);
+    REFUSED_AS(GEMMLET_OK, "f16 f64", (args.c.type = GEMMLET_F64, args.m = 2, count = 1));
+    REFUSED_AS(GEMMLET_OK, "f16 i32", (args.c.type = GEMMLET_I32, args.m = 2, count = 1));
+    trial_destroy(trial);
+}
+
+static void null_and_misaligned_pointers(void)
+{
+    make_fixture(2);
+    REFUSED("a.data", args.a.data = NULL);
+    REFUSED("b.data", args.b.data = NULL);
+    REFUSED("c.data", args.c.data = NULL);
+    REFUSED("a.data 2", args.a.data = (const char *)args.a.data + 1);
+    REFUSED("b.data 2", args.b.data = (const char *)args.b.data + 1);
+    REFUSED("c.data 4", args.c.data = (char *)args.c.data + 2, args.c.type = GEMMLET_F32, count = 1);
+    REFUSED("workspace 4096", args.workspace_size = 4096);
+
+    gemmlet_args args = trial_args(trial);
+    char config[GEMMLET_CONFIG_SIZE];
+    note("NULL arguments");
+    assert_int_equal(gemmlet_gemm(NULL, 1, 0, &args), GEMMLET_ERROR_ARGUMENT);
+    check_message("device");
+    assert_int_equal(gemmlet_gemm(device, 1, 0, NULL), GEMMLET_ERROR_ARGUMENT);
+    check_message("args");
+    assert_int_equal(gemmlet_prepare(NULL, 1, &args, NULL), GEMMLET_ERROR_ARGUMENT);
+    assert_int_equal(gemmlet_prepare(device, 1, NULL, NULL), GEMMLET_ERROR_ARGUMENT);
+    assert_int_equal(gemmlet_chosen_config(NULL, 1, &args, config), GEMMLET_ERROR_ARGUMENT);
+    assert_int_equal(gemmlet_chosen_config(device, 1, NULL, config), GEMMLET_ERROR_ARGUMENT);
+    assert_int_equal(gemmlet_chosen_config(device, 1, &args, NULL), GEMMLET_ERROR_ARGUMENT);
+    trial_destroy(trial);
+}
+
+static void batches_that_collide_or_repeat(void)
+{
+    make_fixture(2);
+    REFUSED("c.stride 0", args.c.stride = 0);
+    REFUSED("c.stride 255", args.c.stride = 255);
+    REFUSED("c.stride 6143", args.c.stride = 6143);
+    REFUSED("c.stride 63", args.n = 64, args.c.stride = 63);
+    REFUSED("c.stride 200", args.n = 64, args.c.stride = 200);
+    REFUSED("a.stride b.stride", args.a.stride = args.b.stride = 0);
+    trial_destroy(trial);
+}
+
+static void outputs_that_overlap_inputs(void)
+{
+    make_fixture(2);
+    REFUSED("overlap", args.a.data = args.c.data);
+    REFUSED("overlap", args.b.data = args.c.data, count = 1);
+    REFUSED("overlap", args.a.data = (uint16_t *)args.c.data + 6143, count = 1); /* C's last element */
+    REFUSED("overlap", args.a.data = (uint16_t *)args.c.data + 6144);            /* its second entry */
+    REFUSED("overlap", args.a.data = (uint16_t *)args.c.data - 959, count = 1);  /* A's last element */
+    trial_destroy(trial);
+}
+
+/* Blocked factorisations multiply one part of a matrix into another part of the same rows. */
+static void outputs_beside_inputs_are_accepted(void)
+{
+    for (int beside = 0; beside < 2; beside++) {
+        struct trial_spec spec = plain_spec(GEMMLET_F16, 24, 32, 40);
+        spec.c.pad = beside ? 40 : 0;
+        spec.c.gap = beside ? 0 : spec.m * spec.k;
+        trial = make_trial(&spec);
+        gemmlet_args own = trial_args(trial), args = own;
+        uint16_t *a = (uint16_t *)args.c.data + (beside ? spec.n : spec.m * spec.n);
+        args.a.data = a;
+        args.a.ld = beside ? args.c.ld : spec.k;
+        const struct arch_driver *driver = device->arch->driver;
+        for (int64_t row = 0; row < spec.m; row++)
+            MUST(driver->copy(device->arch, NULL, a + row * args.a.ld,
+                              (const uint16_t *)own.a.data + row * 40, 80));
+        note(beside ? "A in C's padding" : "A straight after C");
+        MUST(gemmlet_gemm(device, 1, 0, &args));
+        for (int64_t row = 0; row < spec.m; row++)
+            MUST(driver->fill(device->arch, NULL, a + row * args.a.ld, 0xff, 80));
+        check_result(trial, false);
+        trial_destroy(trial);
+    }
+}
+
+static void args_of_other_sizes(void)
+{
+    make_fixture(1);
+    struct {
+        gemmlet_args args;
+        unsigned char more[64];
+    } newer = {.args = trial_args(trial)};
+    uint64_t before = hash_output(&newer.args, 1);
+    newer.more[63] = 1;
+    assert_int_equal(gemmlet_gemm_sized(device, 1, 1, 0, &newer.args, sizeof newer), GEMMLET_ERROR_ARGUMENT);
+    check_message("args");
+    assert_int_equal(gemmlet_prepare_sized(device, 1, &newer.args, sizeof newer, NULL),
+                     GEMMLET_ERROR_ARGUMENT);
+    assert_int_equal(gemmlet_gemm_sized(device, 1, 1, 0, &newer.args, 0), GEMMLET_ERROR_ARGUMENT);
+    assert_int_equal(gemmlet_gemm_sized(device, 1, 1, 0, &newer.args, 24), GEMMLET_ERROR_ARGUMENT);
+    check_message("args_size 24");
+    assert_int_equal(hash_output(&newer.args, 1), before);
+
+    newer.more[63] = 0;
+    MUST(gemmlet_gemm_sized(device, 1, 1, 0, &newer.args, sizeof newer));
+    check_result(trial, false);
+    trial_destroy(trial);
+}
+
+static void prepare_and_chosen_config_validate_too(void)
+{
+    make_fixture(1);
+    gemmlet_args args = trial_args(trial);
+    args.c.ld = 128;
+    char config[GEMMLET_CONFIG_SIZE];
+    assert_int_equal(gemmlet_prepare(device, 1, &args, NULL), GEMMLET_ERROR_ARGUMENT);
+    check_message("c.ld 128 256");
+    args.c.ld = 129;
+    assert_int_equal(gemmlet_chosen_config(device, 1, &args, config), GEMMLET_ERROR_ARGUMENT);
+    check_message("c.ld 129 256");
+    trial_destroy(trial);
+}
+
+static void check_config_refused(const char *text, const char *words)
+{
+    REFUSED_AS(GEMMLET_OK, words, args.config = text);
+}
+
+/* Applies `change` to a copy of the legal configuration `base`. */
+#define CONFIG_REFUSED(words, ...)                        \
+    do {                                                  \
+        struct config config = base;                      \
+        __VA_ARGS__;                                      \
+        check_config_refused(spell(&config).text, words); \
+    } while (0)
+
+static void illegal_configurations(void)
+{
+    make_fixture(2);
+    check_config_refused("fastest", "fastest");
+    check_config_refused("multistage:tile=64x64", "tile");
+    struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
+    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families; i++) {
+        const struct config base = configs[i];
+        CONFIG_REFUSED("", config.tile_m += 1);
+        CONFIG_REFUSED("", config.tile_k = 4096);
+        CONFIG_REFUSED("", config.warps_m = 64);
+        CONFIG_REFUSED("", config.stages = 500);
+        CONFIG_REFUSED("cluster", config.cluster_m = 3);
+        CONFIG_REFUSED("cluster", config.cluster_n = 8);
+        CONFIG_REFUSED("cluster", config.cluster_k = 9);
+        CONFIG_REFUSED("cluster", config.cluster_m = config.cluster_n = 4);
+        CONFIG_REFUSED("cluster", config.cluster_m = 2, config.cluster_k = 5);
+        CONFIG_REFUSED("swap", config.swap = 2);
+        if (base.family != FAMILY_WARPGROUP)
+            CONFIG_REFUSED("cluster", config.cluster_m = 2);
+        if (cluster_configs(&base, clusters) == 1)
+            CONFIG_REFUSED("cluster", config.cluster_k = 2);
+    }
+    for (int i = 0; i < catalogue_size && !device_has(ARCH_WARPGROUPS); i++)
+        if (line_config(&catalogue[i]).family == FAMILY_WARPGROUP)
+            check_config_refused(catalogue[i].config, "warpgroup");
+    trial_destroy(trial);
+}
+
+/* A GPU's driver cannot be asked cheaply; the emulator can. */
+static void pointers_that_are_not_the_devices(void)
+{
+    if (!emulated)
+        skip();
+    static _Alignas(256) uint16_t host[2 * 40 * 256];
+    make_fixture(2);
+    void *freed = filled_memory(sizeof host, 0), *small = filled_memory(2 * 2 * 24 * 40 - 2, 0);
+    gemmlet_free(device, freed);
+    REFUSED("a.data", args.a.data = host);
+    REFUSED("b.data", args.b.data = host);
+    REFUSED("c.data", args.c.data = host);
+    REFUSED("b.data", args.b.data = freed);
+    REFUSED("a.data", args.a.data = small);
+    REFUSED("workspace", args.workspace = host, args.workspace_size = sizeof host);
+    gemmlet_free(device, small);
+    trial_destroy(trial);
+}
+
+void add_argument_tests(void)
+{
+    ADD_TEST("arguments", negative_sizes);
+    ADD_TEST("arguments", sizes_that_overflow);
+    ADD_TEST("arguments", short_leading_dimensions);
+    ADD_TEST("arguments", unknown_values);
+    ADD_TEST("arguments", types_that_do_not_go_together);
+    ADD_TEST("arguments", null_and_misaligned_pointers);
+    ADD_TEST("arguments", batches_that_collide_or_repeat);
+    ADD_TEST("arguments", outputs_that_overlap_inputs);
+    ADD_TEST("arguments", outputs_beside_inputs_are_accepted);
+    ADD_TEST("arguments", args_of_other_sizes);
+    ADD_TEST("arguments", prepare_and_chosen_config_validate_too);
+    ADD_TEST("arguments", illegal_configurations);
+    ADD_TEST("arguments", pointers_that_are_not_the_devices);
+}

@@ -1,0 +1,199 @@
+/* Shows that the trials' check bites. The products here are plain loops on the host, spoiled on purpose. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/number.h"
+#include "tests/gemm/suite.h"
+
+/* One entry's elements, row after row. */
+static double *fetch_matrix(gemmlet_input matrix, int64_t entry, int64_t rows, int64_t columns)
+{
+    bool by_rows = matrix.layout == GEMMLET_ROW_MAJOR;
+    int64_t row_step = by_rows ? matrix.ld : 1, column_step = by_rows ? 1 : matrix.ld;
+    size_t size = gemmlet_type_size(matrix.type);
+    size_t bytes = (size_t)((rows - 1) * row_step + (columns - 1) * column_step + 1) * size;
+    void *stored = malloc(bytes);
+    double *values = malloc((size_t)(rows * columns) * sizeof *values);
+    assert_true(stored && values);
+    MUST(gemmlet_download(device, stored, (const char *)matrix.data + (size_t)(entry * matrix.stride) * size,
+                          bytes));
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = 0; j < columns; j++)
+            values[i * columns + j] =
+                number_load(matrix.type, stored, (size_t)(i * row_step + j * column_step));
+    free(stored);
+    return values;
+}
+
+static void poke(const void *data, gemmlet_type type, int64_t index, double value)
+{
+    double stored;
+    size_t size = gemmlet_type_size(type);
+    number_store(type, &stored, 0, value);
+    MUST(gemmlet_upload(device, (char *)data + index * (int64_t)size, &stored, size));
+}
+
+static double truncated(double value, double unit)
+{
+    return trunc(value / unit) * unit;
+}
+
+/* One step of a coarse tensor core: terms are cut to the last place of the largest, and so is their sum. */
+static double add_truncating(double sum, const double *terms, int64_t count)
+{
+    double largest = fabs(sum);
+    for (int64_t i = 0; i < count; i++)
+        largest = fmax(largest, fabs(terms[i]));
+    double unit = ldexp(1, ilogb(fmax(largest, 0x1p-100)) - 23);
+    sum = truncated(sum, unit);
+    for (int64_t i = 0; i < count; i++)
+        sum += truncated(terms[i], unit);
+    return truncated(sum, ldexp(1, ilogb(fmax(fabs(sum), 0x1p-100)) - 23));
+}
+
+/* Writes a row-major C from the first `depth` of k. */
+static void multiply_on_host(struct trial *trial, const struct trial_spec *spec, int64_t depth)
+{
+    gemmlet_args args = trial_args(trial);
+    gemmlet_input old = {args.c.data, args.c.type, args.c.layout, args.c.ld, args.c.stride};
+    size_t size = gemmlet_type_size(args.c.type);
+    void *row = malloc((size_t)spec->n * size);
+    assert_non_null(row);
+    for (int64_t entry = 0; entry < spec->count; entry++) {
+        double *a = fetch_matrix(args.a, entry, spec->m, spec->k),
+               *b = fetch_matrix(args.b, entry, spec->k, spec->n);
+        double *c = fetch_matrix(old, entry, spec->m, spec->n);
+        for (int64_t i = 0; i < spec->m; i++) {
+            for (int64_t j = 0; j < spec->n; j++) {
+                double sum = 0, terms[8];
+                for (int64_t p = 0; p < depth; p++) {
+                    terms[p % 8] = a[i * spec->k + p] * b[p * spec->n + j];
+                    if (p % 8 == 7 || p == depth - 1)
+                        sum = add_truncating(sum, terms, p % 8 + 1);
+                }
+                number_store(args.c.type, row, (size_t)j,
+                             spec->alpha * sum + (spec->beta != 0 ? spec->beta * c[i * spec->n + j] : 0));
+            }
+            MUST(gemmlet_upload(device,
+                                (char *)args.c.data + (size_t)(entry * args.c.stride + i * args.c.ld) * size,
+                                row, (size_t)spec->n * size));
+        }
+        free(a);
+        free(b);
+        free(c);
+    }
+    free(row);
+}
+
+/* Both checks must pass if `words` is NULL, and otherwise fail with them in the fault. */
+static struct trial_verdict check_verdicts(struct trial *trial, const char *words)
+{
+    struct trial_verdict verdicts[2];
+    MUST(trial_check(trial, &verdicts[0]));
+    MUST(trial_check_sample(trial, &verdicts[1]));
+    for (int i = 0; i < 2; i++)
+        if (verdicts[i].right != !words || (words && !strstr(verdicts[i].fault, words)))
+            fault("the %s check should say \"%s\", but says \"%s\"", i ? "sampled" : "whole",
+                  words ? words : "", verdicts[i].fault);
+    return verdicts[0];
+}
+
+/* Spoils one element, sees the fault, and puts the element back. */
+static void check_poke(struct trial *trial, const void *data, int64_t index, double value, const char *words)
+{
+    uint16_t old;
+    MUST(gemmlet_download(device, &old, (const uint16_t *)data + index, sizeof old));
+    poke(data, GEMMLET_F16, index, value);
+    check_verdicts(trial, words);
+    MUST(gemmlet_upload(device, (uint16_t *)data + index, &old, sizeof old));
+}
+
+static void wrong_elements_padding_and_guards_are_seen(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 3, 200, 9);
+    spec.count = 6;
+    spec.alpha = 2;
+    spec.beta = -1;
+    spec.a.layout = GEMMLET_COL_MAJOR;
+    spec.a.pad = spec.c.pad = spec.c.gap = spec.c.offset = 3;
+    spec.b.shared = true;
+    struct trial *trial = make_trial(&spec);
+    gemmlet_args args = trial_args(trial);
+    check_verdicts(trial, "should be");
+    multiply_on_host(trial, &spec, spec.k);
+    assert_int_equal(check_verdicts(trial, NULL).compared, 6 * 3 * 200);
+
+    int64_t last = 5 * args.c.stride + 2 * args.c.ld + 199;
+    check_poke(trial, args.c.data, 0, 0.5, "C(0, 0) of entry 0 is 0.5");
+    check_poke(trial, args.c.data, last, NAN, "C(2, 199) of entry 5");
+    check_poke(trial, args.c.data, 202, 0, "padding of C");
+    check_poke(trial, args.c.data, 200, NAN, "padding of C");
+    check_poke(trial, args.c.data, args.c.stride - 1, 0, "gap of C");
+    check_poke(trial, args.c.data, -1, 0, "guard of C");
+    check_poke(trial, args.c.data, last + 1, 0, "guard of C");
+    check_poke(trial, args.c.data, last + 2000, 0, "guard of C");
+    check_poke(trial, args.a.data, -2000, 0, "guard of A");
+    check_poke(trial, args.b.data, spec.k * spec.n, 0, "guard of B");
+    check_verdicts(trial, NULL);
+
+    struct trial_verdict verdict;
+    poke(args.c.data, GEMMLET_F16, 3 * args.c.stride + args.c.ld + 77, 0.5);
+    MUST(trial_check(trial, &verdict));
+    assert_non_null(strstr(verdict.fault, "C(1, 77) of entry 3"));
+    assert_true(!verdict.right && verdict.error >= 0.5 && verdict.bound == 0);
+    MUST(trial_reset(trial));
+    check_verdicts(trial, "should be");
+    trial_destroy(trial);
+}
+
+static void bounds_pass_truncation_and_catch_a_missing_tile(void)
+{
+    static const int64_t depths[] = {1, 8, 40, 300, 4096, 100000};
+    for (size_t i = 0; i < 2 * COUNT_OF(depths); i++) {
+        struct trial_spec spec = plain_spec(i % 2 ? GEMMLET_F16 : GEMMLET_BF16, 6, 6, depths[i / 2]);
+        spec.c.type = i % 2 ? GEMMLET_F32 : GEMMLET_BF16;
+        spec.fill = TRIAL_RANDOM;
+        note("%s with k = %d", number_type_name(spec.a.type), (int)spec.k);
+        struct trial *trial = make_trial(&spec);
+        multiply_on_host(trial, &spec, spec.k);
+        struct trial_verdict verdict = check_verdicts(trial, NULL);
+        assert_true(verdict.bound > 0 && verdict.error <= verdict.bound);
+        multiply_on_host(trial, &spec, max64(spec.k - 32, 0));
+        check_verdicts(trial, "should be");
+        trial_destroy(trial);
+    }
+}
+
+static void deep_integer_sums_stay_exact_and_finite(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 1, 2, 5000000);
+    struct trial *trial = make_trial(&spec);
+    multiply_on_host(trial, &spec, spec.k);
+    assert_true(check_verdicts(trial, NULL).bound == 0);
+    uint16_t c[2];
+    MUST(gemmlet_download(device, c, trial_args(trial).c.data, sizeof c));
+    float size = fabsf(number_widen(GEMMLET_F16, c[0])) + fabsf(number_widen(GEMMLET_F16, c[1]));
+    assert_true(size > 0 && size < 16384);
+    trial_destroy(trial);
+}
+
+static void impossible_trials_are_refused(void)
+{
+    struct trial *trial;
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 4, -5, 6);
+    assert_int_equal(trial_create(device, &spec, &trial), GEMMLET_ERROR_ARGUMENT);
+    check_message("-5");
+    spec.n = 1LL << 62;
+    assert_int_equal(trial_create(device, &spec, &trial), GEMMLET_ERROR_ARGUMENT);
+    spec.n = 1LL << 45;
+    assert_int_equal(trial_create(device, &spec, &trial), GEMMLET_ERROR_MEMORY);
+    assert_null(trial);
+}
+
+void add_checker_tests(void)
+{
+    ADD_TEST("checker", wrong_elements_padding_and_guards_are_seen);
+    ADD_TEST("checker", bounds_pass_truncation_and_catch_a_missing_tile);
+    ADD_TEST("checker", deep_integer_sums_stay_exact_and_finite);
+    ADD_TEST("checker", impossible_trials_are_refused);
+}

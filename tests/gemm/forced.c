@@ -1,0 +1,94 @@
+/* Turns a configuration, sizes and traits into a product, and checks it. */
+#include "tests/gemm/forced.h"
+
+enum batch { SINGLE, BATCHED, SHARED_A, SHARED_B };
+
+const int trait_levels[TRAITS] = {4, 2, 2, 4, 4, ALIGNMENTS, ALIGNMENTS};
+
+/* Favours the paths that most calls take. */
+void draw_traits(int traits[TRAITS])
+{
+    for (int i = 0; i < TRAITS; i++)
+        traits[i] = i >= TRAIT_SCALARS && draw(0, 2) == 0 ? 0 : (int)draw(0, trait_levels[i] - 1);
+}
+
+struct trial_spec spec_with_traits(gemmlet_type type, int64_t m, int64_t n, int64_t k,
+                                   const int traits[TRAITS], bool swap)
+{
+    static const double scalars[][2] = {{1, 0}, {-0.5, 0}, {1, 1}, {2, -1.5}};
+    struct trial_spec spec = plain_spec(type, m, n, k);
+    spec.a.layout = traits[TRAIT_LAYOUTS] & 1 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    spec.b.layout = traits[TRAIT_LAYOUTS] & 2 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    spec.c.layout = swap ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    if (traits[TRAIT_C_TYPE] && gemmlet_type_size(type) == 2)
+        spec.c.type = GEMMLET_F32;
+    spec.alpha = scalars[traits[TRAIT_SCALARS]][0];
+    spec.beta = scalars[traits[TRAIT_SCALARS]][1];
+    if (draw(0, 3) == 0) {
+        spec.fill = TRIAL_RANDOM;
+        if (traits[TRAIT_SCALARS] % 2 == 1) { /* scalars that f32 cannot hold */
+            spec.alpha /= 3;
+            spec.beta /= 7;
+        }
+    }
+    spec.count = traits[TRAIT_BATCH] == SINGLE ? 1 : draw(2, sized(5, 2));
+    spec.a.shared = traits[TRAIT_BATCH] == SHARED_A;
+    spec.b.shared = traits[TRAIT_BATCH] == SHARED_B;
+    align_spec(&spec, traits[TRAIT_INPUT_ALIGNMENT], traits[TRAIT_C_ALIGNMENT]);
+    /* The library turns a column-major C's product into this row-major one, and then applies `swap`. */
+    if (traits[TRAIT_C_LAYOUT] != swap)
+        transpose_spec(&spec);
+    return spec;
+}
+
+void check_forced(const struct config *config, gemmlet_type type, int64_t m, int64_t n, int64_t k,
+                  const int traits[TRAITS])
+{
+    struct trial_spec spec = spec_with_traits(type, m, n, k, traits, config->swap);
+    struct spelling spelling = spell(config);
+    struct call call = {.config = spelling.text};
+    bool packs = config->family == FAMILY_WARPGROUP && traits[TRAIT_INPUT_ALIGNMENT] != ALIGNED;
+    if (packs || config->split > 1)
+        call.workspace = draw(0, 1);
+    else if (draw(0, 1))
+        call.flags = GEMMLET_NO_SCRATCH;
+    check_product(&spec, call);
+}
+
+/* A length that needs this many tiles, and as often as not fills the last. */
+static int64_t length_of(int64_t tiles, int64_t tile)
+{
+    return tiles * tile - (draw(0, 1) ? draw(1, tile - 1) : 0);
+}
+
+static int64_t depth_for(const struct config *config, int64_t most_extra_tiles)
+{
+    return length_of((int64_t)config->cluster_k * max64(config->split, 1) + draw(0, most_extra_tiles),
+                     config->tile_k);
+}
+
+void check_few_tiles(const struct config *config, gemmlet_type type)
+{
+    int traits[TRAITS];
+    draw_traits(traits);
+    int64_t extra = sized(3, 1), parts = (int64_t)config->cluster_k * max64(config->split, 1);
+    check_forced(config, type, length_of(draw(1, config->cluster_m + extra), config->tile_m),
+                 length_of(draw(1, config->cluster_n + extra), config->tile_n),
+                 depth_for(config, sized(parts * (config->stages + 1), config->stages)), traits);
+}
+
+void check_waves(const struct config *config, gemmlet_type type)
+{
+    enum { PROCESSOR_SUMS = 128 * 256 }; /* as many as its registers hold, beside the rest */
+    int traits[TRAITS];
+    draw_traits(traits);
+    if (traits[TRAIT_BATCH] != SINGLE && draw(0, 1))
+        traits[TRAIT_BATCH] = SINGLE;
+    int64_t resident = max64(config->teams, min64(PROCESSOR_SUMS / (config->tile_m * config->tile_n), 4));
+    int64_t wave = device->arch->info.processors * max64(resident, 1);
+    int64_t tiles = (2 * wave + draw(1, wave / 2)) / (traits[TRAIT_BATCH] == SINGLE ? 1 : sized(3, 2));
+    int64_t rows = draw(2, (int64_t)(2 * sqrt((double)tiles)));
+    check_forced(config, type, length_of(rows, config->tile_m),
+                 length_of(divide_up(tiles, rows), config->tile_n),
+                 depth_for(config, sized(config->stages, 1)), traits);
+}

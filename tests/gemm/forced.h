@@ -1,0 +1,36 @@
+/* Products whose sizes derive from the configuration that they are forced to run with. */
+#ifndef GEMMLET_TESTS_GEMM_FORCED_H
+#define GEMMLET_TESTS_GEMM_FORCED_H
+
+#include "tests/gemm/suite.h"
+
+/* What varies in a product besides its sizes. */
+enum trait {
+    TRAIT_LAYOUTS, /* of A and B, as the kernel sees them */
+    TRAIT_C_LAYOUT,
+    TRAIT_C_TYPE,
+    TRAIT_SCALARS,
+    TRAIT_BATCH,
+    TRAIT_INPUT_ALIGNMENT,
+    TRAIT_C_ALIGNMENT,
+    TRAITS
+};
+
+extern const int trait_levels[TRAITS];
+
+void draw_traits(int traits[TRAITS]);
+
+/* A product with these traits, whose m lies along the tile's m unless `swap`. */
+struct trial_spec spec_with_traits(gemmlet_type type, int64_t m, int64_t n, int64_t k,
+                                   const int traits[TRAITS], bool swap);
+
+/* Here m lies along the tile's m, whatever the configuration and traits. */
+void check_forced(const struct config *config, gemmlet_type type, int64_t m, int64_t n, int64_t k,
+                  const int traits[TRAITS]);
+
+/* Both draw their traits. The first has a few clusters of tiles, and enough k for every part of it. The
+ * second has over two waves of tiles for the device, the last of them partial. */
+void check_few_tiles(const struct config *config, gemmlet_type type);
+void check_waves(const struct config *config, gemmlet_type type);
+
+#endif

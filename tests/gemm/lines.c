@@ -1,0 +1,126 @@
+/* Forces each line of the catalogue in each of its types: at the edges of its tile and pipeline, and with
+ * launch parameters. A GPU runs a whole cover for each type, and so every kernel; the emulator's types share
+ * one. */
+#include "core/number.h"
+#include "tests/gemm/cover.h"
+#include "tests/gemm/forced.h"
+
+enum { FACTOR_M = TRAITS, FACTOR_N, FACTOR_K, FACTOR_TYPE, FACTORS };
+
+static int64_t edge_length(int level, int64_t tile)
+{
+    int64_t tiles = draw(1, sized(3, 1));
+    const int64_t lengths[] = {draw(0, 1) ? 1 : draw(2, tile - 2), tiles * tile - 1, tiles * tile,
+                               tiles * tile + (draw(0, 2) ? 1 : draw(2, tile - 2))};
+    return lengths[level];
+}
+
+/* Within a tile; too short to fill the pipeline; about as deep as it; and deep enough to reuse stages. */
+static int64_t edge_depth(int level, const struct config *config)
+{
+    int64_t stages = config->stages;
+    const int64_t tiles[] = {0, draw(1, max64(stages - 1, 1)), stages,
+                             draw(stages + 1, sized(3 * stages, stages + 2))};
+    return level == 0 ? draw(1, config->tile_k - 1) : tiles[level] * config->tile_k + draw(-1, 1);
+}
+
+/* How many of the line's types come before `type`. */
+static int types_before(const struct catalogue_line *line, gemmlet_type type)
+{
+    return __builtin_popcount(line->types & ((1U << type) - 1));
+}
+
+static void check_edges(const struct catalogue_line *line, gemmlet_type type)
+{
+    int levels[FACTORS] = {[FACTOR_M] = 4, [FACTOR_N] = 4, [FACTOR_K] = 4};
+    for (int i = 0; i < TRAITS; i++)
+        levels[i] = trait_levels[i];
+    levels[FACTOR_TYPE] = emulated ? __builtin_popcount(line->types) : 1;
+    struct random shared = {.seed = random_at(run_seed, (uint64_t)(line - catalogue) * 64 + device->target)};
+    struct cover cover;
+    cover_build(&cover, FACTORS, levels, emulated ? &shared : &dice);
+
+    struct config config = line_config(line);
+    unsigned layouts_run = 0;
+    for (int i = 0; i < cover.count; i++) {
+        const int *row = cover.rows[i];
+        if (emulated && row[FACTOR_TYPE] != types_before(line, type))
+            continue;
+        check_forced(&config, type, edge_length(row[FACTOR_M], config.tile_m),
+                     edge_length(row[FACTOR_N], config.tile_n), edge_depth(row[FACTOR_K], &config), row);
+        layouts_run |= 1U << row[TRAIT_LAYOUTS];
+    }
+    assert_int_equal(layouts_run, 15);
+}
+
+/* `config` with a band and a swap drawn for it, and `split` parts. */
+static struct config launched(struct config config, int64_t split)
+{
+    static const int bands[] = {1, 2, 3, 4, 8, 100};
+    if (draw(0, 2))
+        config.band = DRAW(bands);
+    config.swap = draw(0, 2) == 0;
+    config.split = (int)split;
+    return config;
+}
+
+static void check_launches(const struct catalogue_line *line, gemmlet_type type)
+{
+    struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES], config;
+    int shapes = cluster_configs(&base, clusters);
+    config = launched(base, draw(2, sized(9, 3)));
+    check_few_tiles(&config, type);
+    config = base;
+    config.swap = 1;
+    check_few_tiles(&config, type);
+    for (int i = 1; i < sized(shapes, min64(shapes, 2)); i++) {
+        config = launched(clusters[sized(i, draw(1, shapes - 1))], draw(0, 3) ? 1 : 2);
+        check_few_tiles(&config, type);
+    }
+
+    /* The emulator affords waves in one type, and with k in two parts at most. */
+    if (emulated && types_before(line, type) != (line - catalogue) % __builtin_popcount(line->types))
+        return;
+    for (int i = 0; i < sized(2, 1); i++) {
+        do
+            config = launched(clusters[draw(0, 2) ? draw(0, shapes - 1) : 0],
+                              sized(1 + i * draw(1, 3), draw(1, 2)));
+        while (emulated && config.cluster_k * config.split > 2);
+        check_waves(&config, type);
+    }
+}
+
+/* A GPU with less shared memory than the target whose kernels it runs may refuse the larger ones. */
+static bool is_too_large(const struct catalogue_line *line, gemmlet_type type)
+{
+    gemmlet_input input = {.type = type, .layout = GEMMLET_ROW_MAJOR};
+    gemmlet_args args = {.m = 64,
+                         .n = 64,
+                         .k = 64,
+                         .a = input,
+                         .b = input,
+                         .c = {.type = type, .layout = input.layout},
+                         .config = line->config};
+    return device->arch->info.block_shared_bytes < arch_target_describe(device->target).shared_bytes &&
+           gemmlet_prepare(device, 1, &args, NULL) == GEMMLET_ERROR_UNSUPPORTED;
+}
+
+static void line_is_right(void)
+{
+    if (is_too_large(this_test->line, this_test->type))
+        skip();
+    check_edges(this_test->line, this_test->type);
+    check_launches(this_test->line, this_test->type);
+}
+
+void add_line_tests(bool smallest_only)
+{
+    for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
+        for (gemmlet_type type = GEMMLET_F16; number_type_name(type); type++)
+            if (smallest_only ? is_smallest(line, type) : catalogue_serves(line, device->target, type)) {
+                struct test *test =
+                    add_test(line_is_right, "line/%s/%s", line->config, number_type_name(type));
+                test->line = line;
+                test->type = type;
+            }
+}

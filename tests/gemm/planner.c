@@ -1,0 +1,54 @@
+/* Seeded random problems, run as the planner chooses. */
+#include "core/number.h"
+#include "tests/gemm/forced.h"
+
+/* Spread evenly over the orders of magnitude, and often on or beside a round number. */
+static int64_t draw_length(int64_t least, int64_t most)
+{
+    int64_t length = (int64_t)((double)least * pow((double)most / (double)least, random_uniform(&dice)));
+    return length > 16 && draw(0, 1) ? round_up(length, 16) + draw(0, 3) / 3 * draw(-1, 1) : length;
+}
+
+static void check_planned(int64_t m, int64_t n, int64_t k, int64_t count)
+{
+    int traits[TRAITS];
+    draw_traits(traits);
+    struct trial_spec spec = spec_with_traits(this_test->type, m, n, k, traits, draw(0, 1));
+    if (count > 0)
+        spec.count = count;
+    int64_t memory = draw(0, 3);
+    double work = (double)(m * n) * (double)(spec.count * (k + 500)); /* of a whole check */
+    check_product(&spec, (struct call){.workspace = memory == 0,
+                                       .flags = memory == 1 ? GEMMLET_NO_SCRATCH : 0,
+                                       .sample = work > 2e9});
+}
+
+static void any_shape(void)
+{
+    for (int i = 0; i < sized(30, 6); i++)
+        check_planned(draw_length(1, sized(3000, 200)), draw_length(1, sized(3000, 200)),
+                      draw_length(1, sized(3000, 200)), 0);
+}
+
+/* Where the planner turns to other families, splits and clusters. */
+static void extreme_shapes(void)
+{
+    for (int i = 0; i < sized(4, 1); i++) {
+        check_planned(draw_length(1, 40), draw_length(200, sized(16000, 400)),
+                      draw_length(100, sized(8000, 400)), 1);
+        check_planned(draw_length(1, sized(300, 40)), draw_length(1, sized(300, 40)),
+                      draw_length(1000, sized(100000, 2000)), 1);
+        check_planned(draw_length(1, sized(130, 40)), draw_length(1, sized(130, 40)),
+                      draw_length(1, sized(130, 40)), draw_length(5, sized(600, 20)));
+        if (!emulated)
+            check_planned(draw_length(1500, 6000), draw_length(1500, 6000), draw_length(32, 5000), 1);
+    }
+}
+
+void add_planner_tests(void)
+{
+    for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
+        add_test(any_shape, "planner/any_shape/%s", number_type_name(type))->type = type;
+        add_test(extreme_shapes, "planner/extreme_shapes/%s", number_type_name(type))->type = type;
+    }
+}

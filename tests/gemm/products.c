@@ -1,0 +1,233 @@
+/* Describes products, runs them, and judges their results and refusals. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/number.h"
+#include "core/status.h"
+#include "tests/gemm/workers.h"
+
+enum { WORKSPACE_GUARD = 1024 };
+
+void must(gemmlet_status status, const char *call, const char *file, int line)
+{
+    if (status == GEMMLET_OK)
+        return;
+    fault("%s: %s: %s", call, gemmlet_status_string(status), gemmlet_last_error());
+    _fail(file, line);
+}
+
+struct trial_spec plain_spec(gemmlet_type type, int64_t m, int64_t n, int64_t k)
+{
+    struct trial_matrix matrix = {.type = type, .layout = GEMMLET_ROW_MAJOR};
+    return (struct trial_spec){.m = m,
+                               .n = n,
+                               .k = k,
+                               .count = 1,
+                               .alpha = 1,
+                               .a = matrix,
+                               .b = matrix,
+                               .c = matrix,
+                               .fill = TRIAL_INTEGERS,
+                               .seed = random_bits(&dice)};
+}
+
+double all_ones(int64_t row, int64_t column)
+{
+    (void)row, (void)column;
+    return 1;
+}
+
+static void align_matrix(struct trial_matrix *matrix, int64_t rows, int64_t columns, enum alignment alignment)
+{
+    int64_t unit = 16 / (int64_t)gemmlet_type_size(matrix->type);
+    int64_t width = matrix->layout == GEMMLET_ROW_MAJOR ? columns : rows;
+    matrix->at_end = alignment == TIGHT || draw(0, 2) == 0;
+    if (alignment == TIGHT) {
+        matrix->pad = matrix->gap = matrix->offset = 0;
+    } else if (alignment == RAGGED) {
+        matrix->pad = draw(0, 9);
+        matrix->gap = draw(0, 9);
+        matrix->offset = draw(0, 9);
+    } else {
+        matrix->pad = round_up(width, unit) - width + unit * draw(0, 2);
+        matrix->gap = unit * draw(0, 2);
+        matrix->offset = alignment == SHIFTED ? draw(1, unit - 1) : unit * draw(0, 3);
+    }
+}
+
+/* At times only one input is out of line, since each has its own path. */
+void align_spec(struct trial_spec *spec, enum alignment inputs, enum alignment output)
+{
+    int64_t spared = inputs == TIGHT ? 0 : draw(0, 3);
+    align_matrix(&spec->a, spec->m, spec->k, spared == 1 ? ALIGNED : inputs);
+    align_matrix(&spec->b, spec->k, spec->n, spared == 2 ? ALIGNED : inputs);
+    align_matrix(&spec->c, spec->m, spec->n, output);
+}
+
+static struct trial_matrix transposed(struct trial_matrix matrix)
+{
+    matrix.layout = matrix.layout == GEMMLET_ROW_MAJOR ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    return matrix;
+}
+
+void transpose_spec(struct trial_spec *spec)
+{
+    struct trial_spec old = *spec;
+    spec->m = old.n;
+    spec->n = old.m;
+    spec->a = transposed(old.b);
+    spec->b = transposed(old.a);
+    spec->c = transposed(old.c);
+}
+
+struct trial *make_trial(const struct trial_spec *spec)
+{
+    struct trial *trial;
+    MUST(trial_create(device, spec, &trial));
+    return trial;
+}
+
+void *filled_memory(size_t bytes, int byte)
+{
+    void *memory;
+    MUST(gemmlet_alloc(device, bytes, &memory));
+    MUST(device->arch->driver->fill(device->arch, NULL, memory, byte, bytes));
+    MUST(gemmlet_sync(device, NULL));
+    return memory;
+}
+
+static unsigned char *fetch_bytes(const void *memory, size_t bytes)
+{
+    unsigned char *copy = malloc(bytes);
+    assert_non_null(copy);
+    MUST(gemmlet_download(device, copy, memory, bytes));
+    return copy;
+}
+
+bool still_filled(const void *memory, size_t bytes, int byte)
+{
+    unsigned char *copy = fetch_bytes(memory, bytes);
+    bool filled = copy[0] == byte && memcmp(copy, copy + 1, bytes - 1) == 0;
+    free(copy);
+    return filled;
+}
+
+uint64_t hash_output(const gemmlet_args *args, int64_t count)
+{
+    bool by_rows = args->c.layout == GEMMLET_ROW_MAJOR;
+    int64_t lines = by_rows ? args->m : args->n, width = by_rows ? args->n : args->m;
+    size_t bytes = (size_t)((count - 1) * args->c.stride + (lines - 1) * args->c.ld + width) *
+                   gemmlet_type_size(args->c.type);
+    unsigned char *copy = fetch_bytes(args->c.data, bytes);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < bytes; i++)
+        hash += random_at(copy[i], i);
+    free(copy);
+    return hash;
+}
+
+static struct spelling spell_matrix(const struct trial_matrix *matrix)
+{
+    struct spelling spelling;
+    snprintf(spelling.text, sizeof spelling.text,
+             "%s %s pad %" PRId64 " gap %" PRId64 " offset %" PRId64 "%s%s", number_type_name(matrix->type),
+             matrix->layout == GEMMLET_ROW_MAJOR ? "row" : "col", matrix->pad, matrix->gap, matrix->offset,
+             matrix->shared ? " shared" : "", matrix->at_end ? " at end" : "");
+    return spelling;
+}
+
+static void note_product(const struct trial_spec *spec, const gemmlet_args *args, struct call call)
+{
+    struct spelling chosen = {""};
+    if (!call.config && gemmlet_chosen_config(device, spec->count, args, chosen.text) != GEMMLET_OK)
+        chosen.text[0] = '\0';
+    note("%s%s%s%s: %" PRId64 " of %" PRId64 "x%" PRId64 "x%" PRId64
+         ", alpha %g, beta %g, %s; A %s; B %s; C %s",
+         call.config ? call.config : "planned ", chosen.text, call.workspace ? " +workspace" : "",
+         call.flags & GEMMLET_NO_SCRATCH ? " +no scratch" : "", spec->count, spec->m, spec->n, spec->k,
+         spec->alpha, spec->beta, spec->fill == TRIAL_RANDOM ? "random" : "integers",
+         spell_matrix(&spec->a).text, spell_matrix(&spec->b).text, spell_matrix(&spec->c).text);
+}
+
+void check_result(struct trial *trial, bool sample)
+{
+    struct trial_verdict verdict;
+    MUST(sample ? trial_check_sample(trial, &verdict) : trial_check(trial, &verdict));
+    progress->products++;
+    if (!verdict.right)
+        fault("%s (worst error %g, bound %g)", verdict.fault, verdict.error, verdict.bound);
+}
+
+static bool refuses_config(gemmlet_status status)
+{
+    return status == GEMMLET_ERROR_ARGUMENT || status == GEMMLET_ERROR_UNSUPPORTED;
+}
+
+void check_trial(struct trial *trial, const struct trial_spec *spec, struct call call)
+{
+    static const int junks[] = {0xff, 0x01, 0x7b, 0x80};
+    int junk = DRAW(junks);
+    gemmlet_args args = trial_args(trial);
+    args.config = call.config;
+    args.flags = call.flags;
+    note_product(spec, &args, call);
+    uint64_t before = call.may_refuse ? hash_output(&args, spec->count) : 0;
+
+    gemmlet_status status = GEMMLET_OK;
+    if (call.workspace) {
+        size_t size = 0;
+        status = gemmlet_prepare(device, spec->count, &args, &size);
+        args.workspace = filled_memory(size + WORKSPACE_GUARD, junk);
+        args.workspace_size = size;
+    }
+    if (status == GEMMLET_OK)
+        status = gemmlet_gemm_batched(device, spec->count, spec->alpha, spec->beta, &args);
+    if (status == GEMMLET_OK) {
+        MUST(gemmlet_sync(device, NULL));
+        check_result(trial, call.sample);
+    } else if (!call.may_refuse || !refuses_config(status)) {
+        fault("%s: %s", gemmlet_status_string(status), gemmlet_last_error());
+    } else if (hash_output(&args, spec->count) != before) {
+        fault("C changed, though the call was refused: %s", gemmlet_last_error());
+    }
+    if (call.workspace && !still_filled((char *)args.workspace + args.workspace_size, WORKSPACE_GUARD, junk))
+        fault("the bytes after the workspace of %zu were overwritten", args.workspace_size);
+    gemmlet_free(device, args.workspace);
+}
+
+void check_product(const struct trial_spec *spec, struct call call)
+{
+    struct trial *trial = make_trial(spec);
+    check_trial(trial, spec, call);
+    trial_destroy(trial);
+}
+
+void check_message(const char *words)
+{
+    if (!gemmlet_last_error()[0])
+        fault("there is no message");
+    for (const char *word = words; *word; word += strspn(word, " ")) {
+        size_t length = strcspn(word, " ");
+        if (!memmem(gemmlet_last_error(), strlen(gemmlet_last_error()), word, length))
+            fault("the message lacks \"%.*s\": %s", (int)length, word, gemmlet_last_error());
+        word += length;
+    }
+}
+
+void check_refusal(struct trial *trial, int64_t count, const gemmlet_args *args, gemmlet_status expected,
+                   const char *words)
+{
+    gemmlet_args own = trial_args(trial);
+    uint64_t before = hash_output(&own, 1);
+    status_set_message("%s", "");
+    gemmlet_status status = gemmlet_gemm_batched(device, count, 1, 0, args);
+    if (expected == GEMMLET_OK ? !refuses_config(status) : status != expected)
+        fault("the status is \"%s\": %s", gemmlet_status_string(status), gemmlet_last_error());
+    else
+        check_message(words);
+    MUST(gemmlet_sync(device, args->stream));
+    if (status != GEMMLET_OK && hash_output(&own, 1) != before)
+        fault("C changed, though the call was refused");
+}

@@ -1,0 +1,311 @@
+/* Workspaces, scratch memory, gemmlet_prepare and gemmlet_chosen_config, watched from the driver's side. */
+#include "core/status.h"
+#include "tests/gemm/suite.h"
+
+/* Counts the calls that an enqueued product must not make, or must undo. */
+static struct spy {
+    struct arch_driver driver;
+    const struct arch_driver *real;
+    int allocations, takes, returns, loads, syncs;
+    bool exhausted; /* the pool has no scratch memory to give */
+} spy;
+
+static gemmlet_status spy_allocate(struct arch_device *on, size_t bytes, void **memory)
+{
+    spy.allocations++;
+    return spy.real->allocate(on, bytes, memory);
+}
+
+static gemmlet_status spy_take(struct arch_device *on, void *stream, size_t bytes, void **memory)
+{
+    if (spy.exhausted)
+        return FAIL(GEMMLET_ERROR_MEMORY, "the pool has no room for %zu bytes", bytes);
+    spy.takes++;
+    return spy.real->scratch_take(on, stream, bytes, memory);
+}
+
+static gemmlet_status spy_return(struct arch_device *on, void *stream, void *memory)
+{
+    spy.returns++;
+    return spy.real->scratch_return(on, stream, memory);
+}
+
+static gemmlet_status spy_load(struct arch_device *on, const struct arch_image *image,
+                               struct arch_kernel **kernel)
+{
+    spy.loads++;
+    return spy.real->load(on, image, kernel);
+}
+
+static gemmlet_status spy_sync(struct arch_device *on, void *stream)
+{
+    spy.syncs++;
+    return spy.real->stream_sync(on, stream);
+}
+
+/* Runs C = A B, and checks what holds for every call. */
+static gemmlet_status watch_product(const gemmlet_args *args, bool exhausted)
+{
+    spy = (struct spy){.driver = *device->arch->driver, .real = device->arch->driver, .exhausted = exhausted};
+    spy.driver.allocate = spy_allocate;
+    spy.driver.scratch_take = spy_take;
+    spy.driver.scratch_return = spy_return;
+    spy.driver.load = spy_load;
+    spy.driver.stream_sync = spy_sync;
+    device->arch->driver = &spy.driver;
+    gemmlet_status status = gemmlet_gemm(device, 1, 0, args);
+    device->arch->driver = spy.real;
+    if (spy.allocations > 0 || spy.syncs > 0 || spy.takes != spy.returns)
+        fault("the call allocated %d times, waited %d times, took scratch %d times and returned it %d times",
+              spy.allocations, spy.syncs, spy.takes, spy.returns);
+    if (spy.takes > 0 && (args->workspace || args->flags & GEMMLET_NO_SCRATCH))
+        fault("the call took scratch memory from the pool");
+    return status;
+}
+
+/* Products for which a planner wants scratch memory: to split k, and to pack unaligned inputs. */
+enum { HUNGRY_SPECS = 2 };
+
+static struct trial_spec hungry_spec(int which)
+{
+    struct trial_spec spec =
+        which == 0 ? plain_spec(GEMMLET_F16, sized(128, 32), sized(128, 32), sized(100000, 2048))
+                   : plain_spec(GEMMLET_F16, sized(1501, 131), sized(1503, 133), sized(1505, 135));
+    spec.fill = TRIAL_RANDOM;
+    spec.c.type = GEMMLET_F32;
+    note("%d x %d x %d", (int)spec.m, (int)spec.n, (int)spec.k);
+    return spec;
+}
+
+static void plans_fit_any_workspace(void)
+{
+    for (int which = 0; which < HUNGRY_SPECS; which++) {
+        struct trial_spec spec = hungry_spec(which);
+        struct trial *trial = make_trial(&spec);
+        gemmlet_args args = trial_args(trial);
+        size_t wanted;
+        MUST(gemmlet_prepare(device, 1, &args, &wanted));
+        const size_t sizes[] = {wanted, wanted - (wanted > 0), wanted / 3, 100, 0};
+        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+            note("product %d with %zu bytes of the %zu it wants", which, sizes[i], wanted);
+            args.workspace = filled_memory(wanted + 256, 0x7b);
+            args.workspace_size = sizes[i];
+            MUST(trial_reset(trial));
+            MUST(watch_product(&args, false));
+            check_result(trial, true);
+            if (!still_filled((char *)args.workspace + sizes[i], wanted + 256 - sizes[i], 0x7b))
+                fault("the bytes after the workspace were overwritten");
+            gemmlet_free(device, args.workspace);
+        }
+        trial_destroy(trial);
+    }
+}
+
+static void no_scratch_leaves_pool_and_workspace_alone(void)
+{
+    enum { BYTES = 16 << 20 };
+    void *workspace = filled_memory(BYTES, 0x7b);
+    for (int i = 0; i < 2 * HUNGRY_SPECS; i++) {
+        struct trial_spec spec = hungry_spec(i / 2);
+        struct trial *trial = make_trial(&spec);
+        gemmlet_args args = trial_args(trial);
+        args.flags = GEMMLET_NO_SCRATCH;
+        args.workspace = i % 2 ? workspace : NULL;
+        args.workspace_size = i % 2 ? BYTES : 0;
+        size_t wanted;
+        MUST(gemmlet_prepare(device, 1, &args, &wanted));
+        assert_int_equal(wanted, 0);
+        MUST(watch_product(&args, false));
+        check_result(trial, true);
+        trial_destroy(trial);
+    }
+    assert_true(still_filled(workspace, BYTES, 0x7b));
+    gemmlet_free(device, workspace);
+}
+
+/* Each product finds the last one's sums and counters in the workspace, laid out for another size and family.
+ */
+static void one_workspace_serves_split_after_split(void)
+{
+    enum { BYTES = 8 << 20, PRODUCTS = 6 };
+    void *workspace = filled_memory(BYTES, 0x01);
+    struct config configs[MAX_FAMILIES];
+    int families = smallest_configs(GEMMLET_F16, configs);
+    struct trial *trials[PRODUCTS];
+    struct spelling spellings[PRODUCTS];
+    for (int i = 0; i < PRODUCTS; i++) {
+        struct config config = configs[i % families];
+        config.split = (int)draw(2, 5);
+        spellings[i] = spell(&config);
+        struct trial_spec spec = plain_spec(GEMMLET_F16, draw(1, 2 * (int64_t)config.tile_m),
+                                            draw(1, 2 * (int64_t)config.tile_n), 5 * (int64_t)config.tile_k);
+        trials[i] = make_trial(&spec);
+    }
+    for (int i = 0; i < 2 * PRODUCTS; i++) {
+        gemmlet_args args = trial_args(trials[i / 2]);
+        args.config = spellings[i / 2].text;
+        args.workspace = workspace;
+        args.workspace_size = BYTES;
+        note("%s", args.config);
+        MUST(gemmlet_gemm(device, i % 2 ? 1 : 3, 0, &args));
+    }
+    for (int i = 0; i < PRODUCTS; i++) {
+        note("%s", spellings[i].text);
+        check_result(trials[i], false);
+        trial_destroy(trials[i]);
+    }
+    assert_false(still_filled(workspace, BYTES, 0x01));
+    gemmlet_free(device, workspace);
+}
+
+/* The forced configuration needs scratch memory, so it runs with enough and is refused with less. */
+static void check_needs_scratch(const struct trial_spec *spec, const struct config *config)
+{
+    struct trial *trial = make_trial(spec);
+    struct spelling spelling = spell(config);
+    gemmlet_args args = trial_args(trial);
+    args.config = spelling.text;
+    note("%s with a workspace that is too small", args.config);
+    size_t wanted;
+    MUST(gemmlet_prepare(device, 1, &args, &wanted));
+    assert_true(wanted > 16);
+    args.workspace = filled_memory(wanted, 0x7b);
+    args.workspace_size = 16;
+    check_refusal(trial, 1, &args, GEMMLET_OK, "workspace 16");
+
+    note("%s with GEMMLET_NO_SCRATCH", args.config);
+    args.workspace_size = wanted;
+    args.flags = GEMMLET_NO_SCRATCH;
+    check_refusal(trial, 1, &args, GEMMLET_OK, "scratch");
+    assert_true(still_filled(args.workspace, wanted, 0x7b));
+
+    note("%s with a workspace", args.config);
+    args.flags = 0;
+    MUST(watch_product(&args, false));
+    check_result(trial, false);
+    gemmlet_free(device, args.workspace);
+
+    note("%s with the pool", args.config);
+    args.workspace = NULL;
+    args.workspace_size = 0;
+    MUST(trial_reset(trial));
+    uint64_t before = hash_output(&args, 1);
+    assert_int_equal(watch_product(&args, true), GEMMLET_ERROR_MEMORY);
+    assert_int_equal(hash_output(&args, 1), before);
+    MUST(watch_product(&args, false));
+    assert_true(spy.takes > 0);
+    check_result(trial, false);
+    trial_destroy(trial);
+}
+
+static void forced_configurations_need_their_scratch(void)
+{
+    struct config configs[MAX_FAMILIES];
+    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families; i++) {
+        struct trial_spec spec = plain_spec(GEMMLET_F16, 40, 40, 3 * (int64_t)configs[i].tile_k);
+        struct config config = configs[i];
+        config.split = 3;
+        check_needs_scratch(&spec, &config);
+        spec.a.offset = 1;
+        if (config.family == FAMILY_WARPGROUP)
+            check_needs_scratch(&spec, &configs[i]);
+    }
+}
+
+static void an_empty_pool_never_changes_the_bits(void)
+{
+    for (int which = 0; which < HUNGRY_SPECS; which++) {
+        struct trial_spec spec = hungry_spec(which);
+        struct trial *trial = make_trial(&spec);
+        gemmlet_args args = trial_args(trial);
+        uint64_t before = hash_output(&args, 1);
+        MUST(watch_product(&args, false));
+        check_result(trial, true);
+        uint64_t result = hash_output(&args, 1);
+        MUST(trial_reset(trial));
+        gemmlet_status status = watch_product(&args, true);
+        assert_true(status == GEMMLET_OK || status == GEMMLET_ERROR_MEMORY);
+        assert_int_equal(hash_output(&args, 1), status == GEMMLET_OK ? result : before);
+        trial_destroy(trial);
+    }
+}
+
+static void prepare_loads_the_kernels_and_runs_nothing(void)
+{
+    gemmlet_device *usual = device;
+    for (int i = 0; i <= HUNGRY_SPECS; i++) {
+        bool prepared = i < HUNGRY_SPECS;
+        MUST(gemmlet_open(NULL, &device));
+        struct trial_spec spec = hungry_spec(prepared ? i : 0);
+        struct trial *trial = make_trial(&spec);
+        gemmlet_args args = trial_args(trial), sizes = args;
+        sizes.a.data = sizes.b.data = sizes.c.data = NULL;
+        uint64_t before = hash_output(&args, 1);
+        if (prepared)
+            MUST(gemmlet_prepare(device, 1, i == 0 ? &sizes : &args, NULL));
+        assert_int_equal(hash_output(&args, 1), before);
+        MUST(watch_product(&args, false));
+        assert_int_equal(spy.loads == 0, prepared);
+        check_result(trial, true);
+        trial_destroy(trial);
+        gemmlet_close(device);
+        device = usual;
+    }
+}
+
+static void forcing_the_chosen_configuration_gives_the_same_bits(void)
+{
+    for (int i = 0; i < 2 * HUNGRY_SPECS; i++) {
+        struct trial_spec spec = hungry_spec(i / 2);
+        spec.m = i % 2 ? 7 : spec.m;
+        spec.c.layout += i / 2;
+        struct trial *trial = make_trial(&spec);
+        gemmlet_args args = trial_args(trial);
+        struct spelling chosen, again;
+        MUST(gemmlet_chosen_config(device, 1, &args, chosen.text));
+        check_trial(trial, &spec, (struct call){.sample = true});
+        uint64_t planned = hash_output(&args, 1);
+        MUST(trial_reset(trial));
+        check_trial(trial, &spec, (struct call){.config = chosen.text, .sample = true});
+        if (hash_output(&args, 1) != planned)
+            fault("the bits differ from the planned call's");
+        args.config = chosen.text;
+        MUST(gemmlet_chosen_config(device, 1, &args, again.text));
+        assert_string_equal(again.text, chosen.text);
+        trial_destroy(trial);
+    }
+}
+
+/* The same buffer holds each spelling in turn, so a plan must not be remembered by the text's address. */
+static void forced_configurations_are_never_replaced(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 300, 200, 2048);
+    struct trial *trial = make_trial(&spec);
+    struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
+    struct spelling forced, chosen;
+    gemmlet_args args = trial_args(trial);
+    args.config = forced.text;
+    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families; i++)
+        for (int j = 0, shapes = cluster_configs(&configs[i], clusters); j < 2 * shapes; j++) {
+            struct config config = clusters[j / 2];
+            config.split = 1 + j % 2;
+            config.swap = (int)draw(0, 1);
+            config.band = (int)draw(1, 5);
+            forced = spell(&config);
+            MUST(gemmlet_chosen_config(device, 1, &args, chosen.text));
+            assert_string_equal(chosen.text, forced.text);
+        }
+    trial_destroy(trial);
+}
+
+void add_scratch_tests(void)
+{
+    ADD_TEST("scratch", plans_fit_any_workspace);
+    ADD_TEST("scratch", no_scratch_leaves_pool_and_workspace_alone);
+    ADD_TEST("scratch", one_workspace_serves_split_after_split);
+    ADD_TEST("scratch", forced_configurations_need_their_scratch);
+    ADD_TEST("scratch", an_empty_pool_never_changes_the_bits);
+    ADD_TEST("plans", prepare_loads_the_kernels_and_runs_nothing);
+    ADD_TEST("plans", forcing_the_chosen_configuration_gives_the_same_bits);
+    ADD_TEST("plans", forced_configurations_are_never_replaced);
+}

@@ -1,0 +1,204 @@
+/* Sizes and offsets past 32 bits and past a grid's limits, and the alignments and strides that trip libraries
+ * up. */
+#include "tests/gemm/suite.h"
+
+static void need_gpu_with(int64_t gigabytes)
+{
+    if (emulated || device->arch->info.memory_bytes < gigabytes << 30)
+        skip();
+}
+
+/* Only the last row lies past element 2^31, and a sample always has it. */
+static void output_past_2_to_the_31_elements(void)
+{
+    need_gpu_with(6);
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 65537, 32768, 8);
+    check_every_way(&spec, (struct call){.sample = true}, false);
+}
+
+/* Copies a batch of row-major f16 matrices, `width` wide, between two arrangements. */
+static void copy_rows(gemmlet_output to, gemmlet_input from, int64_t count, int64_t rows, int64_t width)
+{
+    for (int64_t entry = 0; entry < count; entry++)
+        for (int64_t row = 0; row < rows; row++)
+            MUST(device->arch->driver->copy(
+                device->arch, NULL, (uint16_t *)to.data + entry * to.stride + row * to.ld,
+                (const uint16_t *)from.data + entry * from.stride + row * from.ld, (size_t)width * 2));
+}
+
+static gemmlet_input as_input(gemmlet_output matrix)
+{
+    return (gemmlet_input){matrix.data, matrix.type, matrix.layout, matrix.ld, matrix.stride};
+}
+
+/* Moves each matrix in turn to a vast allocation, of which only its rows are touched. */
+static void check_spread(int64_t count, int64_t side, int64_t ld, int64_t stride)
+{
+    need_gpu_with(6);
+    struct trial_spec spec = plain_spec(GEMMLET_F16, side, 16, side);
+    spec.count = count;
+    spec.a.pad = 16 - side;
+    struct trial *trial = make_trial(&spec);
+    gemmlet_args near = trial_args(trial);
+    gemmlet_output far = {NULL, GEMMLET_F16, GEMMLET_ROW_MAJOR, ld, stride};
+    MUST(gemmlet_alloc(device, (size_t)((count - 1) * stride + (side - 1) * ld + 16) * 2, &far.data));
+    struct config configs[MAX_FAMILIES];
+    for (int i = -1, families = smallest_configs(GEMMLET_F16, configs); i < families; i++)
+        for (const char *name = "ABC"; *name; name++) {
+            struct spelling spelling = i < 0 ? (struct spelling){"planned"} : spell(&configs[i]);
+            note("%s, with %c spread out", spelling.text, *name);
+            gemmlet_args args = near;
+            args.config = i < 0 ? NULL : spelling.text;
+            MUST(trial_reset(trial));
+            copy_rows(far, *name == 'A' ? near.a : *name == 'B' ? near.b : as_input(near.c), count, side, 16);
+            if (*name == 'C')
+                args.c = far;
+            else
+                *(*name == 'A' ? &args.a : &args.b) = as_input(far);
+            MUST(gemmlet_gemm_batched(device, count, 1, 0, &args));
+            if (*name == 'C')
+                copy_rows(near.c, as_input(far), count, side, 16);
+            check_result(trial, false);
+        }
+    gemmlet_free(device, far.data);
+    trial_destroy(trial);
+}
+
+static void entries_over_2_to_the_31_apart(void)
+{
+    check_spread(2, 16, 16, (1LL << 31) + 16);
+}
+
+static void rows_2_to_the_28_apart(void)
+{
+    check_spread(1, 9, 1 << 28, 0);
+}
+
+static void check_counts_near_65536(int64_t m, int64_t n, int64_t k)
+{
+    need_gpu_with(1);
+    struct trial_spec spec = plain_spec(GEMMLET_F16, m, n, k);
+    for (spec.count = 65535; spec.count <= 65537; spec.count++)
+        check_every_way(&spec, (struct call){.sample = spec.count < 65537}, false);
+}
+
+static void batches_past_65535_squares(void)
+{
+    check_counts_near_65536(16, 16, 8);
+}
+
+static void batches_past_65535_rows(void)
+{
+    check_counts_near_65536(1, 225, 4);
+}
+
+/* With beta 1, a tile that is visited twice is as wrong as one that is missed. */
+static void check_long_side(int64_t m, int64_t n)
+{
+    need_gpu_with(2);
+    struct trial_spec spec = plain_spec(GEMMLET_F16, m, n, 8);
+    spec.beta = 1;
+    check_every_way(&spec, (struct call){.sample = true}, false);
+}
+
+static void over_2_to_the_24_rows(void)
+{
+    check_long_side(16777217, 8);
+}
+
+static void over_2_to_the_24_columns(void)
+{
+    check_long_side(8, 16777217);
+}
+
+/* The aligned call comes first, so that its plan is there to be reused wrongly. */
+static void offset_pointers_after_aligned_ones(void)
+{
+    static const int offsets[] = {0, 1, 2, 4};
+    for (int i = 0; i < 64; i++) {
+        struct trial_spec spec = plain_spec(GEMMLET_F16, 128, 128, 128);
+        spec.a.offset = offsets[i % 4];
+        spec.b.offset = offsets[i / 4 % 4];
+        spec.c.offset = offsets[i / 16];
+        int moved = (spec.a.offset != 0) + (spec.b.offset != 0) + (spec.c.offset != 0);
+        if (!emulated || moved <= 1)
+            check_every_way(&spec, (struct call){0}, false);
+    }
+}
+
+static void odd_width_inside_aligned_rows(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_BF16, 64, sized(50257, 337), 64);
+    spec.c.pad = 47;
+    check_every_way(&spec, (struct call){0}, false);
+    spec.b.pad = 47;
+    check_every_way(&spec, (struct call){0}, false);
+}
+
+/* The emulator faults on the first byte too many; a GPU needs compute-sanitizer to see it. */
+static void odd_rows_that_end_their_allocation(void)
+{
+    for (int i = 0; i < 16; i++) {
+        struct trial_spec spec = plain_spec(GEMMLET_F16, 35, 19, 43);
+        spec.a.layout += i & 1;
+        spec.b.layout += i >> 1 & 1;
+        spec.c.layout += i >> 2 & 1;
+        spec.beta = 1;
+        align_spec(&spec, i & 8 ? ALIGNED : TIGHT, i & 8 ? ALIGNED : TIGHT);
+        spec.a.at_end = spec.b.at_end = spec.c.at_end = true;
+        check_every_way(&spec, (struct call){0}, false);
+    }
+}
+
+/* Eight entries that share A, side by side in B and in C, are one wide product. */
+static void interleaved_outputs(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 32, 512, 128);
+    spec.beta = 1;
+    struct trial *trial = make_trial(&spec);
+    struct config configs[MAX_FAMILIES];
+    for (int i = -1, families = smallest_configs(GEMMLET_F16, configs); i < families; i++) {
+        struct spelling spelling = i < 0 ? (struct spelling){"planned"} : spell(&configs[i]);
+        note("%s", spelling.text);
+        gemmlet_args args = trial_args(trial);
+        args.config = i < 0 ? NULL : spelling.text;
+        args.n = args.b.stride = args.c.stride = 64;
+        args.a.stride = 0;
+        MUST(trial_reset(trial));
+        MUST(gemmlet_gemm_batched(device, 8, 1, 1, &args));
+        check_result(trial, false);
+    }
+    trial_destroy(trial);
+}
+
+static void ld_0_means_tight(void)
+{
+    for (int i = 0; i < 8; i++) {
+        struct trial_spec spec = plain_spec(GEMMLET_F16, 24, 40, 56);
+        spec.a.layout += i & 1;
+        spec.b.layout += i >> 1 & 1;
+        spec.c.layout += i >> 2;
+        struct trial *trial = make_trial(&spec);
+        gemmlet_args args = trial_args(trial);
+        args.a.ld = args.b.ld = args.c.ld = args.a.stride = args.b.stride = args.c.stride = 0;
+        MUST(gemmlet_gemm(device, 1, 0, &args));
+        check_result(trial, false);
+        trial_destroy(trial);
+    }
+}
+
+void add_size_tests(void)
+{
+    ADD_TEST("huge", output_past_2_to_the_31_elements);
+    ADD_TEST("huge", entries_over_2_to_the_31_apart);
+    ADD_TEST("huge", rows_2_to_the_28_apart);
+    ADD_TEST("huge", batches_past_65535_squares);
+    ADD_TEST("huge", batches_past_65535_rows);
+    ADD_TEST("huge", over_2_to_the_24_rows);
+    ADD_TEST("huge", over_2_to_the_24_columns);
+    ADD_TEST("memory", offset_pointers_after_aligned_ones);
+    ADD_TEST("memory", odd_width_inside_aligned_rows);
+    ADD_TEST("memory", odd_rows_that_end_their_allocation);
+    ADD_TEST("memory", interleaved_outputs);
+    ADD_TEST("memory", ld_0_means_tight);
+}

@@ -1,0 +1,156 @@
+/* What the GEMM tests share: the device, the list of tests, and ways to run a product and judge it. */
+#ifndef GEMMLET_TESTS_GEMM_SUITE_H
+#define GEMMLET_TESTS_GEMM_SUITE_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "core/arithmetic.h"
+#include "gemm/catalogue.h"
+#include "gemm/device.h"
+#include "tools/harness/random.h"
+#include "tools/harness/trial.h"
+
+/* ---- The run (main.c) ---- */
+
+extern gemmlet_device *device;
+extern bool emulated;
+extern uint64_t run_seed;
+extern struct random dice; /* seeded afresh for each test, from its name and `run_seed` */
+
+enum { TEST_NAME_SIZE = 320, NOTE_SIZE = 768 };
+
+struct test {
+    char name[TEST_NAME_SIZE];
+    void (*run)(void);
+    const struct catalogue_line *line; /* for the tests of a line */
+    gemmlet_type type;
+};
+
+extern const struct test *this_test;
+
+/* The caller may fill in the line and the type. */
+struct test *add_test(void (*run)(void), const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define ADD_TEST(group, function) add_test(function, "%s/%s", group, #function)
+
+void add_stream_tests(void);
+void add_line_tests(bool smallest_only);
+void add_sweep_tests(void);
+void add_planner_tests(void);
+void add_size_tests(void);
+void add_value_tests(void);
+void add_argument_tests(void);
+void add_scratch_tests(void);
+void add_device_tests(void);
+void add_checker_tests(void);
+
+/* Says what the test is about to do, for the report of a fault, a crash or a hang. */
+void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Reports a fault in what was last noted. The test fails, but goes on until it has found a few. */
+void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* ---- Products (products.c) ---- */
+
+/* Ends the test unless the call succeeds. */
+#define MUST(call) must(call, #call, __FILE__, __LINE__)
+void must(gemmlet_status status, const char *call, const char *file, int line);
+
+#define DRAW(array) ((array)[random_between(&dice, 0, COUNT_OF(array) - 1)])
+
+static inline int64_t draw(int64_t least, int64_t most)
+{
+    return random_between(&dice, least, most);
+}
+
+/* A size for a GPU, or one that the emulator can afford. */
+static inline int64_t sized(int64_t for_gpu, int64_t for_emulator)
+{
+    return emulated ? for_emulator : for_gpu;
+}
+
+static inline bool device_has(enum arch_feature feature)
+{
+    return arch_target_describe(device->target).features & feature;
+}
+
+/* One row-major, tightly packed product of integers, with alpha 1 and beta 0. */
+struct trial_spec plain_spec(gemmlet_type type, int64_t m, int64_t n, int64_t k);
+
+/* For trial_matrix.value. */
+double all_ones(int64_t row, int64_t column);
+
+enum alignment {
+    ALIGNED, /* pointer, ld and stride are multiples of 16 bytes */
+    TIGHT,   /* no padding, and the last element ends the allocation */
+    SHIFTED, /* as ALIGNED, but for the pointer */
+    RAGGED,  /* any padding, gap and offset */
+    ALIGNMENTS
+};
+
+/* Draws the padding, gaps and offsets, once the sizes, types and layouts are set. */
+void align_spec(struct trial_spec *spec, enum alignment inputs, enum alignment output);
+
+/* Makes it the product of the transposes, B'A' = C', in the same memory. */
+void transpose_spec(struct trial_spec *spec);
+
+struct trial *make_trial(const struct trial_spec *spec);
+
+/* How a product is called and checked. */
+struct call {
+    const char *config;
+    uint32_t flags;
+    bool workspace;  /* of just the size that gemmlet_prepare asks for, and full of junk */
+    bool may_refuse; /* a refusal that leaves C alone is as good as a result */
+    bool sample;     /* C is too large to check whole */
+};
+
+/* Each notes the product, runs it, and reports a fault if it is refused or wrong. */
+void check_trial(struct trial *trial, const struct trial_spec *spec, struct call call);
+void check_product(const struct trial_spec *spec, struct call call);
+
+/* Reports a fault if C is wrong. The caller has run the product and waited for it. */
+void check_result(struct trial *trial, bool sample);
+
+/* Reports a fault unless the call fails, leaves `trial`'s C alone and says all of `words`, which are
+ * separated by spaces. `expected` may be GEMMLET_OK for either of the statuses that refuse a configuration.
+ */
+void check_refusal(struct trial *trial, int64_t count, const gemmlet_args *args, gemmlet_status expected,
+                   const char *words);
+void check_message(const char *words);
+
+/* A hash of the bytes from C's first element to its last, once the default stream is idle. */
+uint64_t hash_output(const gemmlet_args *args, int64_t count);
+
+/* Device memory with every byte set. */
+void *filled_memory(size_t bytes, int byte);
+bool still_filled(const void *memory, size_t bytes, int byte);
+
+/* ---- Configurations (choices.c) ---- */
+
+struct spelling {
+    char text[GEMMLET_CONFIG_SIZE];
+};
+
+struct spelling spell(const struct config *config);
+struct config line_config(const struct catalogue_line *line);
+
+/* Whether it is the first of its family's lines with the least work in a tile, for this device and type. */
+bool is_smallest(const struct catalogue_line *line, gemmlet_type type);
+
+/* The smallest line of each family that serves the type. Returns how many. */
+enum { MAX_FAMILIES = 8, MAX_CLUSTER_SHAPES = 32 };
+int smallest_configs(gemmlet_type type, struct config configs[MAX_FAMILIES]);
+
+/* `base` with each cluster that it may have on this device, the first being none. Returns how many. */
+int cluster_configs(const struct config *base, struct config configs[MAX_CLUSTER_SHAPES]);
+
+/* Runs the product as the planner chooses, then on the smallest line of each family. If `split`, those run
+ * again with k divided in several ways. */
+void check_every_way(const struct trial_spec *spec, struct call call, bool split);
+
+#endif

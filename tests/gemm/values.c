@@ -1,0 +1,234 @@
+/* The BLAS rules for zeros, and the precision of sums, on values chosen to break them. */
+#include "core/number.h"
+#include "tests/gemm/suite.h"
+
+#define PATTERN(name, value)                        \
+    static double name(int64_t row, int64_t column) \
+    {                                               \
+        (void)row, (void)column;                    \
+        return value;                               \
+    }
+
+PATTERN(three, 3)
+PATTERN(four, 4)
+PATTERN(eight, 8)
+PATTERN(sixteen, 16)
+PATTERN(infinite, INFINITY)
+PATTERN(identity, row == column)
+PATTERN(finite_in_row_0, row == 0 ? 1 : NAN)
+PATTERN(finite_in_column_0, column == 0 ? 1 : NAN)
+PATTERN(cancelling, column == 0 ? 129 : column < 4096 ? 128 : -128)
+PATTERN(just_over_one, 1 + 0x1p-20)
+PATTERN(barely_over_one, 1 + 0x1p-50)
+PATTERN(subnormal_in_f16, 0x1p-15)
+
+static struct trial_spec ones_spec(int64_t m, int64_t n, int64_t k)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, m, n, k);
+    spec.a.value = spec.b.value = all_ones;
+    return spec;
+}
+
+static void check_first_element(struct trial *trial, double expected)
+{
+    gemmlet_output c = trial_args(trial).c;
+    double stored;
+    MUST(gemmlet_download(device, &stored, c.data, gemmlet_type_size(c.type)));
+    if (number_load(c.type, &stored, 0) != expected)
+        fault("C(0, 0) is %.17g, but should be %.17g", number_load(c.type, &stored, 0), expected);
+}
+
+/* Besides the reference, holds the first element to a value worked out beforehand. */
+static void check_known(const struct trial_spec *spec, double first, bool split)
+{
+    struct trial *trial = make_trial(spec);
+    check_trial(trial, spec, (struct call){0});
+    check_first_element(trial, first);
+    trial_destroy(trial);
+    check_every_way(spec, (struct call){0}, split);
+}
+
+static void beta_0_never_reads_c(void)
+{
+    for (int i = 0; i < 4; i++) {
+        struct trial_spec spec = ones_spec(129, 65, 33);
+        spec.c.value = i & 1 ? infinite : NULL;
+        spec.beta = i & 2 ? -0.0 : 0.0;
+        check_known(&spec, 33, false);
+    }
+}
+
+static void beta_0_never_reads_c_when_k_is_split(void)
+{
+    for (int i = 0; i < 2; i++) {
+        struct trial_spec spec = ones_spec(sized(129, 9), sized(65, 9), 1033);
+        spec.c.type = GEMMLET_F32;
+        spec.c.value = i ? infinite : NULL;
+        spec.beta = i ? -0.0 : 0.0;
+        check_known(&spec, 1033, true);
+    }
+}
+
+/* With k or alpha 0, A and B may be NULL. */
+static void check_scaling_alone(int64_t k, double alpha)
+{
+    for (int i = 0; i < 8; i++) {
+        struct trial_spec spec = plain_spec(GEMMLET_F16 + i / 2, 70, 37, k);
+        spec.count = 2;
+        spec.alpha = alpha;
+        spec.beta = i % 2 ? 0.5 : 0;
+        spec.c.value = i % 2 ? four : NULL;
+        spec.c.layout += draw(0, 1);
+        spec.c.pad = draw(0, 3);
+        check_every_way(&spec, (struct call){0}, false);
+
+        struct trial *trial = make_trial(&spec);
+        gemmlet_args args = trial_args(trial);
+        args.a.data = args.b.data = NULL;
+        note("%s with A and B NULL", number_type_name(spec.a.type));
+        MUST(gemmlet_gemm_batched(device, spec.count, spec.alpha, spec.beta, &args));
+        check_result(trial, false);
+        check_first_element(trial, i % 2 ? 2 : 0);
+        trial_destroy(trial);
+    }
+}
+
+static void k_0_scales_c(void)
+{
+    check_scaling_alone(0, 1);
+}
+
+static void alpha_0_scales_c(void)
+{
+    check_scaling_alone(50, 0);
+}
+
+static void alpha_0_never_reads_a_or_b(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 65, 33, 1033);
+    spec.alpha = 0;
+    spec.beta = 2;
+    spec.b.value = infinite;
+    spec.c.value = three;
+    check_known(&spec, 6, true);
+}
+
+static void empty_products_do_nothing(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 16, 16, 16);
+    struct trial *trial = make_trial(&spec);
+    const gemmlet_args whole = trial_args(trial);
+    uint64_t before = hash_output(&whole, 1);
+    for (int i = 0; i < 6; i++) {
+        gemmlet_args args = whole;
+        int64_t count = 1;
+        *(i % 3 == 0 ? &args.m : i % 3 == 1 ? &args.n : &count) = 0;
+        if (i >= 3)
+            args.a.data = args.b.data = args.c.data = NULL;
+        char config[GEMMLET_CONFIG_SIZE] = "?";
+        size_t workspace = 1;
+        MUST(gemmlet_gemm_batched(device, count, 1, 0, &args));
+        MUST(gemmlet_chosen_config(device, count, &args, config));
+        MUST(gemmlet_prepare(device, count, &args, &workspace));
+        assert_string_equal(config, "");
+        assert_int_equal(workspace, 0);
+    }
+    assert_int_equal(hash_output(&whole, 1), before);
+    trial_destroy(trial);
+}
+
+static void padding_after_k_is_not_summed(void)
+{
+    struct trial_spec spec = ones_spec(24, 24, 33);
+    spec.b.layout = GEMMLET_COL_MAJOR;
+    spec.a.pad = spec.b.pad = 7;
+    check_known(&spec, 33, false);
+}
+
+/* Zeros in place of the other operand's missing elements do not cancel a NaN. */
+static void the_next_row_is_not_summed(void)
+{
+    struct trial_spec spec = ones_spec(24, 24, 33);
+    spec.a.value = finite_in_row_0;
+    check_known(&spec, 33, false);
+    spec = ones_spec(24, 24, 33);
+    spec.b.layout = GEMMLET_COL_MAJOR;
+    spec.b.value = finite_in_column_0;
+    check_known(&spec, 33, false);
+}
+
+static void partial_sums_stay_in_f32(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 16, 16, 8192);
+    spec.a.value = cancelling;
+    spec.b.value = sixteen;
+    check_known(&spec, 16, true);
+}
+
+static void alpha_applies_before_rounding(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 16, 16, 4096);
+    spec.a.value = spec.b.value = eight;
+    spec.alpha = 1.0 / 1024;
+    check_known(&spec, 256, false);
+    spec.alpha = 1;
+    spec.c.type = GEMMLET_F32;
+    check_known(&spec, 262144, false);
+}
+
+/* 2049 + 1 is an f16, but rounding the sum first gives 2048 + 1, and then 2048. Likewise 257 + 1 in bf16. */
+static void beta_applies_before_rounding(void)
+{
+    struct trial_spec spec = ones_spec(16, 16, 2049);
+    spec.c.value = all_ones;
+    spec.beta = 1;
+    check_known(&spec, 2050, false);
+    spec.a.type = spec.b.type = spec.c.type = GEMMLET_BF16;
+    spec.k = 257;
+    check_known(&spec, 258, false);
+}
+
+static void overflow_gives_infinity(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 16, 16, 256);
+    spec.a.value = spec.b.value = sixteen;
+    check_known(&spec, INFINITY, false);
+}
+
+static void f32_and_f64_keep_every_bit(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F32, 64, 64, 64);
+    spec.a.value = just_over_one;
+    spec.b.value = identity;
+    check_known(&spec, 1 + 0x1p-20, false);
+    spec.a.type = spec.b.type = spec.c.type = GEMMLET_F64;
+    spec.a.value = barely_over_one;
+    check_known(&spec, 1 + 0x1p-50, false);
+}
+
+static void f16_subnormals_count(void)
+{
+    if (device->target == ARCH_GFX90A) /* its matrix unit flushes them */
+        skip();
+    struct trial_spec spec = ones_spec(64, 64, 64);
+    spec.a.value = subnormal_in_f16;
+    check_known(&spec, 0x1p-9, false);
+}
+
+void add_value_tests(void)
+{
+    ADD_TEST("zeros", beta_0_never_reads_c);
+    ADD_TEST("zeros", beta_0_never_reads_c_when_k_is_split);
+    ADD_TEST("zeros", k_0_scales_c);
+    ADD_TEST("zeros", alpha_0_scales_c);
+    ADD_TEST("zeros", alpha_0_never_reads_a_or_b);
+    ADD_TEST("zeros", empty_products_do_nothing);
+    ADD_TEST("sums", padding_after_k_is_not_summed);
+    ADD_TEST("sums", the_next_row_is_not_summed);
+    ADD_TEST("sums", partial_sums_stay_in_f32);
+    ADD_TEST("sums", alpha_applies_before_rounding);
+    ADD_TEST("sums", beta_applies_before_rounding);
+    ADD_TEST("sums", overflow_gives_infinity);
+    ADD_TEST("sums", f32_and_f64_keep_every_bit);
+    ADD_TEST("sums", f16_subnormals_count);
+}
