@@ -2,8 +2,10 @@ if(NOT TARGET gemmlet)
     return()
 endif()
 
-gemmlet_test_program(test_config test_config.c)
-gemmlet_test(gemm.config COMMAND test_config LABELS sanitize)
+foreach(part config overlap)
+    gemmlet_test_program(test_${part} test_${part}.c)
+    gemmlet_test(gemm.${part} COMMAND test_${part} LABELS sanitize)
+endforeach()
 
 gemmlet_test_program(test_gemm
     main.c workers.c products.c choices.c cover.c forced.c

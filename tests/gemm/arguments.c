@@ -137,6 +137,8 @@ static void outputs_that_overlap_inputs(void)
     REFUSED("overlap", args.a.data = (uint16_t *)args.c.data + 6143, count = 1); /* C's last element */
     REFUSED("overlap", args.a.data = (uint16_t *)args.c.data + 6144);            /* its second entry */
     REFUSED("overlap", args.a.data = (uint16_t *)args.c.data - 959, count = 1);  /* A's last element */
+    REFUSED("workspace overlap", args.workspace = args.c.data, args.workspace_size = 512);
+    REFUSED("workspace overlap", args.workspace = (void *)args.b.data, args.workspace_size = 512);
     trial_destroy(trial);
 }
 
@@ -234,9 +236,15 @@ static void illegal_configurations(void)
         CONFIG_REFUSED("cluster", config.cluster_m = config.cluster_n = 4);
         CONFIG_REFUSED("cluster", config.cluster_m = 2, config.cluster_k = 5);
         CONFIG_REFUSED("swap", config.swap = 2);
+        CONFIG_REFUSED("pack", config.pack = 2);
+        CONFIG_REFUSED("split", config.split = 0);
+        CONFIG_REFUSED("split", config.split = 100000);
+        CONFIG_REFUSED("band", config.band = 0);
+        CONFIG_REFUSED("cluster", config.cluster_k = 0);
+        CONFIG_REFUSED("", config.teams = 0);
         if (base.family != FAMILY_WARPGROUP)
             CONFIG_REFUSED("cluster", config.cluster_m = 2);
-        if (cluster_configs(&base, clusters) == 1)
+        if (cluster_configs(&base, GEMMLET_F16, clusters) == 1)
             CONFIG_REFUSED("cluster", config.cluster_k = 2);
     }
     for (int i = 0; i < catalogue_size && !device_has(ARCH_WARPGROUPS); i++)

@@ -1,6 +1,5 @@
 /* Finds the configurations to force, from the catalogue alone. */
-#include <string.h>
-
+#include "gemm/derive.h"
 #include "tests/gemm/suite.h"
 
 struct spelling spell(const struct config *config)
@@ -17,9 +16,29 @@ struct config line_config(const struct catalogue_line *line)
     return config;
 }
 
+/* Lines with teams come last, since they take fewer launch parameters. */
 static int64_t tile_work(const struct config *config)
 {
-    return (int64_t)config->tile_m * config->tile_n * config->tile_k;
+    return (int64_t)config->tile_m * config->tile_n * config->tile_k + ((int64_t)(config->teams > 1) << 32);
+}
+
+/* The reasons for which a line may refuse launch parameters that its family has. */
+static bool has_excuse(const struct config *c)
+{
+    int64_t sum_bytes = 4 * c->tile_m * round_up(c->tile_n, 16 * (int64_t)c->cluster_k);
+    int64_t stage_bytes = 2 * (int64_t)(c->tile_m + c->tile_n) * c->tile_k;
+    return (c->teams > 1 && (c->cluster_k > 1 || (c->split > 1 && c->family == FAMILY_MULTISTAGE))) ||
+           c->tile_n % (8 * c->cluster_m) != 0 || (c->cluster_k > 1 && sum_bytes > c->stages * stage_bytes);
+}
+
+bool is_legal(const struct config *config, gemmlet_type type)
+{
+    struct variant variant;
+    if (variant_derive(config, device->target, type, true, true, &variant) == GEMMLET_OK)
+        return true;
+    if (!has_excuse(config))
+        fault("this should be legal: %s", gemmlet_last_error());
+    return false;
 }
 
 bool is_smallest(const struct catalogue_line *line, gemmlet_type type)
@@ -44,7 +63,7 @@ int smallest_configs(gemmlet_type type, struct config configs[MAX_FAMILIES])
     return count;
 }
 
-int cluster_configs(const struct config *base, struct config configs[MAX_CLUSTER_SHAPES])
+int cluster_configs(const struct config *base, gemmlet_type type, struct config configs[MAX_CLUSTER_SHAPES])
 {
     int most = base->family != FAMILY_MULTISTAGE && device_has(ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
     int side = base->family == FAMILY_WARPGROUP ? 4 : 1, count = 0;
@@ -54,7 +73,8 @@ int cluster_configs(const struct config *base, struct config configs[MAX_CLUSTER
                 configs[count] = *base;
                 configs[count].cluster_m = m;
                 configs[count].cluster_n = n;
-                configs[count++].cluster_k = k;
+                configs[count].cluster_k = k;
+                count += is_legal(&configs[count], type);
             }
     return count;
 }
@@ -79,7 +99,8 @@ void check_every_way(const struct trial_spec *spec, struct call call, bool split
             struct config config = configs[i];
             config.split = parts;
             check_config(trial, spec, call, &config);
-            if (cluster_configs(&configs[i], clusters) >= parts) /* the first ones lie along k */
+            if (cluster_configs(&configs[i], spec->a.type, clusters) >=
+                parts) /* the first ones lie along k */
                 check_config(trial, spec, call, &clusters[parts - 1]);
         }
     }

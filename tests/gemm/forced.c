@@ -1,6 +1,9 @@
 /* Turns a configuration, sizes and traits into a product, and checks it. */
 #include "tests/gemm/forced.h"
 
+#include "gemm/derive.h"
+#include "gemm/kernels.h"
+
 enum batch { SINGLE, BATCHED, SHARED_A, SHARED_B };
 
 const int trait_levels[TRAITS] = {4, 2, 2, 4, 4, ALIGNMENTS, ALIGNMENTS};
@@ -47,7 +50,8 @@ void check_forced(const struct config *config, gemmlet_type type, int64_t m, int
     struct trial_spec spec = spec_with_traits(type, m, n, k, traits, config->swap);
     struct spelling spelling = spell(config);
     struct call call = {.config = spelling.text};
-    bool packs = config->family == FAMILY_WARPGROUP && traits[TRAIT_INPUT_ALIGNMENT] != ALIGNED;
+    bool packs =
+        (config->family == FAMILY_WARPGROUP || config->pack) && traits[TRAIT_INPUT_ALIGNMENT] != ALIGNED;
     if (packs || config->split > 1)
         call.workspace = draw(0, 1);
     else if (draw(0, 1))
@@ -79,14 +83,16 @@ void check_few_tiles(const struct config *config, gemmlet_type type)
 
 void check_waves(const struct config *config, gemmlet_type type)
 {
-    enum { PROCESSOR_SUMS = 128 * 256 }; /* as many as its registers hold, beside the rest */
+    struct variant variant;
+    MUST(variant_derive(config, device->target, type, true, true, &variant));
+    int patch = config->cluster_m * config->cluster_n;
+    int64_t wave = (int64_t)kernel_wave(device, &variant, patch * config->cluster_k) * patch;
     int traits[TRAITS];
     draw_traits(traits);
     if (traits[TRAIT_BATCH] != SINGLE && draw(0, 1))
         traits[TRAIT_BATCH] = SINGLE;
-    int64_t resident = max64(config->teams, min64(PROCESSOR_SUMS / (config->tile_m * config->tile_n), 4));
-    int64_t wave = device->arch->info.processors * max64(resident, 1);
-    int64_t tiles = (2 * wave + draw(1, wave / 2)) / (traits[TRAIT_BATCH] == SINGLE ? 1 : sized(3, 2));
+    int64_t tiles =
+        (2 * wave + draw(1, divide_up(wave, 2))) / (traits[TRAIT_BATCH] == SINGLE ? 1 : sized(3, 2));
     int64_t rows = draw(2, (int64_t)(2 * sqrt((double)tiles)));
     check_forced(config, type, length_of(rows, config->tile_m),
                  length_of(divide_up(tiles, rows), config->tile_n),

@@ -53,21 +53,25 @@ static void check_edges(const struct catalogue_line *line, gemmlet_type type)
     assert_int_equal(layouts_run, 15);
 }
 
-/* `config` with a band and a swap drawn for it, and `split` parts. */
+/* `config` with a band, a swap and packing drawn for it, and `split` parts if it takes them. */
 static struct config launched(struct config config, int64_t split)
 {
     static const int bands[] = {1, 2, 3, 4, 8, 100};
     if (draw(0, 2))
         config.band = DRAW(bands);
     config.swap = draw(0, 2) == 0;
+    config.pack =
+        config.family != FAMILY_WARPGROUP && gemmlet_type_size(this_test->type) == 2 && draw(0, 3) == 0;
     config.split = (int)split;
+    if (!is_legal(&config, this_test->type))
+        config.split = 1;
     return config;
 }
 
 static void check_launches(const struct catalogue_line *line, gemmlet_type type)
 {
     struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES], config;
-    int shapes = cluster_configs(&base, clusters);
+    int shapes = cluster_configs(&base, type, clusters);
     config = launched(base, draw(2, sized(9, 3)));
     check_few_tiles(&config, type);
     config = base;

@@ -173,13 +173,15 @@ void check_trial(struct trial *trial, const struct trial_spec *spec, struct call
     args.config = call.config;
     args.flags = call.flags;
     note_product(spec, &args, call);
-    uint64_t before = call.may_refuse ? hash_output(&args, spec->count) : 0;
 
     gemmlet_status status = GEMMLET_OK;
+    char *memory = NULL;
     if (call.workspace) {
-        size_t size = 0;
+        size_t size = 0, offset = (size_t)(draw(0, 1) * draw(1, 255));
         status = gemmlet_prepare(device, spec->count, &args, &size);
-        args.workspace = filled_memory(size + WORKSPACE_GUARD, junk);
+        size -= call.withheld;
+        memory = filled_memory(offset + size + WORKSPACE_GUARD, junk);
+        args.workspace = memory + offset;
         args.workspace_size = size;
     }
     if (status == GEMMLET_OK)
@@ -187,14 +189,12 @@ void check_trial(struct trial *trial, const struct trial_spec *spec, struct call
     if (status == GEMMLET_OK) {
         MUST(gemmlet_sync(device, NULL));
         check_result(trial, call.sample);
-    } else if (!call.may_refuse || !refuses_config(status)) {
+    } else {
         fault("%s: %s", gemmlet_status_string(status), gemmlet_last_error());
-    } else if (hash_output(&args, spec->count) != before) {
-        fault("C changed, though the call was refused: %s", gemmlet_last_error());
     }
     if (call.workspace && !still_filled((char *)args.workspace + args.workspace_size, WORKSPACE_GUARD, junk))
         fault("the bytes after the workspace of %zu were overwritten", args.workspace_size);
-    gemmlet_free(device, args.workspace);
+    gemmlet_free(device, memory);
 }
 
 void check_product(const struct trial_spec *spec, struct call call)

@@ -1,6 +1,6 @@
 /* Workspaces, scratch memory, gemmlet_prepare and gemmlet_chosen_config, watched from the driver's side. */
 #include "core/status.h"
-#include "tests/gemm/suite.h"
+#include "tests/gemm/forced.h"
 
 /* Counts the calls that an enqueued product must not make, or must undo. */
 static struct spy {
@@ -171,7 +171,7 @@ static void check_needs_scratch(const struct trial_spec *spec, const struct conf
     assert_true(wanted > 16);
     args.workspace = filled_memory(wanted, 0x7b);
     args.workspace_size = 16;
-    check_refusal(trial, 1, &args, GEMMLET_OK, "workspace 16");
+    check_refusal(trial, 1, &args, GEMMLET_OK, "workspace");
 
     note("%s with GEMMLET_NO_SCRATCH", args.config);
     args.workspace_size = wanted;
@@ -209,6 +209,33 @@ static void forced_configurations_need_their_scratch(void)
         spec.a.offset = 1;
         if (config.family == FAMILY_WARPGROUP)
             check_needs_scratch(&spec, &configs[i]);
+    }
+}
+
+/* With less room than the packed inputs need, they are packed a panel or a few batch entries at a time. */
+static void packing_goes_in_panels(void)
+{
+    struct config configs[MAX_FAMILIES];
+    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families * sized(12, 4); i++) {
+        struct config config = configs[i % families];
+        config.pack = config.family != FAMILY_WARPGROUP;
+        int traits[TRAITS];
+        draw_traits(traits);
+        struct trial_spec spec =
+            spec_with_traits(GEMMLET_F16, draw(sized(500, 260), sized(900, 300)),
+                             draw(sized(500, 260), sized(900, 300)), draw(20, 40), traits, false);
+        spec.a.offset = spec.b.offset = 1;
+        struct trial *trial = make_trial(&spec);
+        struct spelling spelling = spell(&config);
+        gemmlet_args args = trial_args(trial);
+        args.config = spelling.text;
+        size_t wanted;
+        MUST(gemmlet_prepare(device, spec.count, &args, &wanted));
+        check_trial(trial, &spec,
+                    (struct call){.config = spelling.text,
+                                  .workspace = true,
+                                  .withheld = wanted / 100 * (size_t)draw(10, 50)});
+        trial_destroy(trial);
     }
 }
 
@@ -286,7 +313,7 @@ static void forced_configurations_are_never_replaced(void)
     gemmlet_args args = trial_args(trial);
     args.config = forced.text;
     for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families; i++)
-        for (int j = 0, shapes = cluster_configs(&configs[i], clusters); j < 2 * shapes; j++) {
+        for (int j = 0, shapes = cluster_configs(&configs[i], GEMMLET_F16, clusters); j < 2 * shapes; j++) {
             struct config config = clusters[j / 2];
             config.split = 1 + j % 2;
             config.swap = (int)draw(0, 1);
@@ -304,6 +331,7 @@ void add_scratch_tests(void)
     ADD_TEST("scratch", no_scratch_leaves_pool_and_workspace_alone);
     ADD_TEST("scratch", one_workspace_serves_split_after_split);
     ADD_TEST("scratch", forced_configurations_need_their_scratch);
+    ADD_TEST("scratch", packing_goes_in_panels);
     ADD_TEST("scratch", an_empty_pool_never_changes_the_bits);
     ADD_TEST("plans", prepare_loads_the_kernels_and_runs_nothing);
     ADD_TEST("plans", forcing_the_chosen_configuration_gives_the_same_bits);

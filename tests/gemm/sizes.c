@@ -1,6 +1,6 @@
 /* Sizes and offsets past 32 bits and past a grid's limits, and the alignments and strides that trip libraries
  * up. */
-#include "tests/gemm/suite.h"
+#include "tests/gemm/forced.h"
 
 static void need_gpu_with(int64_t gigabytes)
 {
@@ -111,6 +111,27 @@ static void over_2_to_the_24_columns(void)
     check_long_side(8, 16777217);
 }
 
+/* No memory holds enough tiles to pass a real grid's limit, so this handle is told of a lower one. */
+static void products_beyond_one_grid(void)
+{
+    gemmlet_device *usual = device;
+    MUST(gemmlet_open(NULL, &device));
+    device->arch->info.max_blocks = 6;
+    struct config configs[MAX_FAMILIES];
+    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families * sized(12, 4); i++) {
+        struct config config = configs[i % families];
+        config.split = (int)draw(1, 2);
+        config.swap = (int)draw(0, 1);
+        int traits[TRAITS];
+        draw_traits(traits);
+        int64_t rows = draw(1, 4), columns = draw(8, 9) / rows;
+        check_forced(&config, GEMMLET_F16, rows * config.tile_m - 1, columns * config.tile_n - 3,
+                     config.tile_k + 8, traits);
+    }
+    gemmlet_close(device);
+    device = usual;
+}
+
 /* The aligned call comes first, so that its plan is there to be reused wrongly. */
 static void offset_pointers_after_aligned_ones(void)
 {
@@ -196,6 +217,7 @@ void add_size_tests(void)
     ADD_TEST("huge", batches_past_65535_rows);
     ADD_TEST("huge", over_2_to_the_24_rows);
     ADD_TEST("huge", over_2_to_the_24_columns);
+    ADD_TEST("memory", products_beyond_one_grid);
     ADD_TEST("memory", offset_pointers_after_aligned_ones);
     ADD_TEST("memory", odd_width_inside_aligned_rows);
     ADD_TEST("memory", odd_rows_that_end_their_allocation);

@@ -104,8 +104,9 @@ struct trial *make_trial(const struct trial_spec *spec);
 struct call {
     const char *config;
     uint32_t flags;
-    bool workspace;  /* of just the size that gemmlet_prepare asks for, and full of junk */
-    bool may_refuse; /* a refusal that leaves C alone is as good as a result */
+    bool workspace; /* of just the size that gemmlet_prepare asks for, at any address, and full of junk */
+
+    size_t withheld; /* bytes that the workspace falls short by */
     bool sample;     /* C is too large to check whole */
 };
 
@@ -139,6 +140,9 @@ struct spelling {
 struct spelling spell(const struct config *config);
 struct config line_config(const struct catalogue_line *line);
 
+/* Whether a line takes these launch parameters. A refusal that the tests do not expect is a fault. */
+bool is_legal(const struct config *config, gemmlet_type type);
+
 /* Whether it is the first of its family's lines with the least work in a tile, for this device and type. */
 bool is_smallest(const struct catalogue_line *line, gemmlet_type type);
 
@@ -147,7 +151,7 @@ enum { MAX_FAMILIES = 8, MAX_CLUSTER_SHAPES = 32 };
 int smallest_configs(gemmlet_type type, struct config configs[MAX_FAMILIES]);
 
 /* `base` with each cluster that it may have on this device, the first being none. Returns how many. */
-int cluster_configs(const struct config *base, struct config configs[MAX_CLUSTER_SHAPES]);
+int cluster_configs(const struct config *base, gemmlet_type type, struct config configs[MAX_CLUSTER_SHAPES]);
 
 /* Runs the product as the planner chooses, then on the smallest line of each family. If `split`, those run
  * again with k divided in several ways. */

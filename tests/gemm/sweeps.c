@@ -51,7 +51,7 @@ static void every_short_edge(void)
 static void every_cluster(void)
 {
     struct config base = line_config(this_test->line), clusters[MAX_CLUSTER_SHAPES];
-    for (int i = 1, count = cluster_configs(&base, clusters); i < count; i++) {
+    for (int i = 1, count = cluster_configs(&base, GEMMLET_F16, clusters); i < count; i++) {
         check_few_tiles(&clusters[i], GEMMLET_F16);
         if (!emulated || draw(0, 3) == 0)
             check_waves(&clusters[i], GEMMLET_F16);
@@ -87,15 +87,15 @@ static void every_band(void)
 static void more_parts_than_k_tiles(void)
 {
     struct config base = line_config(this_test->line), clusters[MAX_CLUSTER_SHAPES];
-    int shapes = cluster_configs(&base, clusters);
+    int shapes = cluster_configs(&base, GEMMLET_F16, clusters);
     for (int i = 0; i < 8; i++) {
-        struct config config = clusters[i % 2 && shapes > 1 ? draw(3, 7) : 0];
+        struct config config = clusters[i % 2 && shapes > 7 ? draw(3, 7) : 0];
         config.split = config.cluster_k > 1 ? (int)draw(1, 2) : (int)draw(4, 9);
         struct trial_spec spec =
             plain_spec(GEMMLET_F16, config.tile_m + 1, 9, draw(1, 3 * (int64_t)config.tile_k));
         spec.beta = 1;
         struct spelling spelling = spell(&config);
-        check_product(&spec, (struct call){.config = spelling.text, .may_refuse = true});
+        check_product(&spec, (struct call){.config = spelling.text});
     }
 }
 
@@ -111,7 +111,7 @@ void add_sweep_tests(void)
         if (!is_smallest(line, GEMMLET_F16))
             continue;
         struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
-        if (cluster_configs(&base, clusters) > 1)
+        if (cluster_configs(&base, GEMMLET_F16, clusters) > 1)
             ADD_SWEEP(line, every_cluster);
         ADD_SWEEP(line, every_split);
         ADD_SWEEP(line, every_k_through_two_pipelines);

@@ -57,6 +57,7 @@ static void any_configuration_survives_its_spelling(void **state)
         for (size_t j = 0; j < COUNT_OF(counts); j++)
             *counts[j] = (int)random_between(&random, 1, i % 2 ? 2 : 999);
         config.swap = (int)random_between(&random, 0, 1);
+        config.pack = (int)random_between(&random, 0, 1);
         config.load_a = (int)random_between(&random, 0, ARCH_LOAD_NO_ALLOCATE);
         config.load_b = (int)random_between(&random, 0, ARCH_LOAD_NO_ALLOCATE);
         config.store_c = (int)random_between(&random, 0, ARCH_STORE_VOLATILE);
@@ -100,7 +101,7 @@ static void launch_parameters_do_not_choose_the_kernel(void **state)
 {
     (void)state;
     const struct config plain = parsed(KERNEL),
-                        launched = parsed(KERNEL ",cluster=2x2x2,split=3,band=4,swap=1");
+                        launched = parsed(KERNEL ",cluster=2x2x2,split=3,band=4,swap=1,pack=1");
     assert_true(config_same_kernel(&plain, &launched));
     struct config other;
     int *fields[] = {&other.family,  &other.tile_m,  &other.tile_n, &other.tile_k,
