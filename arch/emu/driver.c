@@ -1,0 +1,248 @@
+/* The emulator's driver: its devices, and the limits on kernels and launches. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "arch/emu/device.h"
+#include "core/arithmetic.h"
+#include "core/status.h"
+
+struct arch_kernel {
+    struct arch_image image;
+    char name[];
+};
+
+static gemmlet_status count_devices(int *count)
+{
+    *count = ARCH_TARGET_COUNT;
+    return GEMMLET_OK;
+}
+
+static int current_device(void)
+{
+    return ARCH_SM_90A;
+}
+
+/* A small device, so that small problems need several waves and several launches. */
+static gemmlet_status describe(int index, struct arch_device_info *info)
+{
+    if (index < 0 || index >= ARCH_TARGET_COUNT)
+        return FAIL(GEMMLET_ERROR_NO_DEVICE, "the emulator has devices 0 to %d, not %d",
+                    ARCH_TARGET_COUNT - 1, index);
+    struct arch_target_info target = arch_target_describe((enum arch_target)index);
+    int reserved = target.features & ARCH_ASYNC_COPY ? 1024 : 0; /* as from sm_80 on */
+    *info = (struct arch_device_info){
+        .processors = 8,
+        .block_shared_bytes = target.shared_bytes,
+        .processor_shared_bytes = target.shared_bytes + reserved,
+        .reserved_shared_bytes = reserved,
+        .processor_threads = index == ARCH_SM_75 ? 1024 : 2048,
+        .max_blocks = EMU_MAX_BLOCKS,
+        .memory_bytes = (int64_t)16 << 30,
+        .cache_bytes = 4 << 20,
+        .clock_hertz = 1.5e9,
+        .memory_bytes_per_second = 200e9,
+    };
+    info->runs[index] = ARCH_FORM_HOST;
+    snprintf(info->name, sizeof info->name, "emu:%s", target.name);
+    snprintf(info->model, sizeof info->model, "Emulated %s", target.name);
+    snprintf(info->isa, sizeof info->isa, "%s", target.name);
+    return GEMMLET_OK;
+}
+
+static gemmlet_status read_settings(uint64_t *seed, double *timeout)
+{
+    char *end;
+    const char *text = getenv("GEMMLET_EMU_SEED");
+    if (text && *text) {
+        errno = 0;
+        *seed = strtoull(text, &end, 10);
+        if (*end || errno || strchr(text, '-'))
+            return FAIL(GEMMLET_ERROR_ARGUMENT,
+                        "GEMMLET_EMU_SEED is \"%s\", but it must be a whole number from 0 to 2^64 - 1", text);
+    }
+    text = getenv("GEMMLET_EMU_TIMEOUT");
+    if (text && *text) {
+        *timeout = strtod(text, &end);
+        if (*end || !(*timeout >= 0))
+            return FAIL(
+                GEMMLET_ERROR_ARGUMENT,
+                "GEMMLET_EMU_TIMEOUT is \"%s\", but it must be a number of seconds, or 0 for no limit", text);
+    }
+    return GEMMLET_OK;
+}
+
+static gemmlet_status open_device(int index, struct arch_device **device)
+{
+    struct arch_device base = {.driver = &arch_emu_driver};
+    uint64_t seed = 0;
+    double timeout = 0;
+    TRY(describe(index, &base.info));
+    TRY(read_settings(&seed, &timeout));
+    struct emu_device *emu = malloc(sizeof *emu);
+    if (!emu)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for a device");
+    *emu = (struct emu_device){
+        .base = base,
+        .target = (enum arch_target)index,
+        .seed = seed,
+        .timeout = timeout,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+#ifdef __GLIBC__ /* whose default would let other threads' launches hold up a release for ever */
+        .work = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+#else
+        .work = PTHREAD_RWLOCK_INITIALIZER,
+#endif
+    };
+    *device = &emu->base;
+    return GEMMLET_OK;
+}
+
+static void finish_work(struct emu_device *device)
+{
+    pthread_rwlock_wrlock(&device->work);
+    pthread_rwlock_unlock(&device->work);
+}
+
+static void close_device(struct arch_device *device)
+{
+    struct emu_device *emu = emu_device_of(device);
+    finish_work(emu);
+    while (emu->streams)
+        emu_stream_destroy(device, emu->streams);
+    emu_heap_clear(emu);
+    pthread_rwlock_destroy(&emu->work);
+    pthread_mutex_destroy(&emu->lock);
+    free(emu);
+}
+
+static gemmlet_status allocate(struct arch_device *device, size_t bytes, void **memory)
+{
+    struct emu_device *emu = emu_device_of(device);
+    pthread_mutex_lock(&emu->lock);
+    bool capturing = emu->captures > 0;
+    pthread_mutex_unlock(&emu->lock);
+    if (capturing)
+        return FAIL(GEMMLET_ERROR_DRIVER, "memory cannot be allocated while a stream is capturing");
+    return emu_heap_take(emu, bytes, memory);
+}
+
+static void release(struct arch_device *device, void *memory)
+{
+    finish_work(emu_device_of(device));
+    emu_heap_return(emu_device_of(device), memory);
+}
+
+static gemmlet_status load(struct arch_device *device, const struct arch_image *image,
+                           struct arch_kernel **kernel)
+{
+    const char *name = image->name ? image->name : "a kernel";
+    if (!image->host_entry)
+        return FAIL(GEMMLET_ERROR_DRIVER, "%s has no host_entry, which is what the emulator runs", name);
+    if (image->target != emu_device_of(device)->target)
+        return FAIL(GEMMLET_ERROR_DRIVER, "%s is for target %d, but %s runs only target %d", name,
+                    (int)image->target, device->info.name, (int)emu_device_of(device)->target);
+    int lanes = arch_target_describe(image->target).lanes;
+    if (image->threads < 1 || image->threads > EMU_MAX_THREADS || image->threads % lanes != 0)
+        return FAIL(GEMMLET_ERROR_DRIVER,
+                    "%s has %d threads, but a block is whole warps of %d, up to %d threads", name,
+                    image->threads, lanes, EMU_MAX_THREADS);
+    if (image->shared_bytes < 0 || image->shared_bytes > device->info.block_shared_bytes)
+        return FAIL(GEMMLET_ERROR_DRIVER, "%s asks for %d bytes of shared memory, but %s allows 0 to %d",
+                    name, image->shared_bytes, device->info.name, device->info.block_shared_bytes);
+    size_t name_bytes = strlen(name) + 1;
+    struct arch_kernel *loaded = malloc(sizeof *loaded + name_bytes);
+    if (!loaded)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for %s", name);
+    loaded->image = *image;
+    loaded->image.name = memcpy(loaded->name, name, name_bytes);
+    *kernel = loaded;
+    return GEMMLET_OK;
+}
+
+static void unload(struct arch_device *device, struct arch_kernel *kernel)
+{
+    (void)device;
+    free(kernel);
+}
+
+static bool has_clusters(const struct arch_kernel *kernel)
+{
+    return (arch_target_describe(kernel->image.target).features & ARCH_CLUSTERS) != 0;
+}
+
+static gemmlet_status check_cluster(const struct arch_device *device, const struct arch_kernel *kernel,
+                                    int cluster)
+{
+    int most = has_clusters(kernel) ? ARCH_MAX_CLUSTER : 1;
+    if (cluster < 0 || cluster > most)
+        return FAIL(GEMMLET_ERROR_DRIVER, "%s has clusters of %d blocks, but %s allows at most %d",
+                    kernel->name, cluster, device->info.name, most);
+    return GEMMLET_OK;
+}
+
+static gemmlet_status launch_kernel(struct arch_device *device, const struct arch_kernel *kernel,
+                                    const struct arch_launch *launch)
+{
+    if (launch->blocks < 1 || launch->blocks > device->info.max_blocks)
+        return FAIL(GEMMLET_ERROR_DRIVER, "%s has %d blocks, but a launch takes 1 to %d", kernel->name,
+                    launch->blocks, device->info.max_blocks);
+    TRY(check_cluster(device, kernel, launch->cluster));
+    if (launch->cluster > 1 && launch->blocks % launch->cluster != 0)
+        return FAIL(GEMMLET_ERROR_DRIVER, "%s has %d blocks, which are not whole clusters of %d",
+                    kernel->name, launch->blocks, launch->cluster);
+    if (launch->early && !has_clusters(kernel))
+        return FAIL(GEMMLET_ERROR_DRIVER, "%s is launched early, but %s has no dependent launch",
+                    kernel->name, device->info.name);
+    if (launch->params_bytes > EMU_MAX_PARAMS)
+        return FAIL(GEMMLET_ERROR_DRIVER, "%s has %zu bytes of parameters, but the limit is %d", kernel->name,
+                    launch->params_bytes, EMU_MAX_PARAMS);
+    return emu_enqueue_launch(emu_device_of(device), &kernel->image, launch);
+}
+
+static gemmlet_status resident_clusters(struct arch_device *device, const struct arch_kernel *kernel,
+                                        int cluster, int *count)
+{
+    TRY(check_cluster(device, kernel, cluster));
+    const struct arch_device_info *info = &device->info;
+    int64_t shared = max64(kernel->image.shared_bytes + info->reserved_shared_bytes, 1);
+    int64_t blocks =
+        min64(info->processor_shared_bytes / shared, info->processor_threads / kernel->image.threads);
+    *count = (int)(blocks * info->processors / max64(cluster, 1));
+    return GEMMLET_OK;
+}
+
+const struct arch_driver arch_emu_driver = {
+    .name = "emu",
+    .count = count_devices,
+    .current = current_device,
+    .describe = describe,
+    .open = open_device,
+    .close = close_device,
+    .allocate = allocate,
+    .release = release,
+    .upload = emu_upload,
+    .download = emu_download,
+    .copy = emu_enqueue_copy,
+    .fill = emu_enqueue_fill,
+    .owns = emu_owns,
+    .scratch_take = emu_scratch_take,
+    .scratch_return = emu_scratch_return,
+    .stream_create = emu_stream_create,
+    .stream_destroy = emu_stream_destroy,
+    .stream_sync = emu_stream_sync,
+    .event_create = emu_event_create,
+    .event_destroy = emu_event_destroy,
+    .event_record = emu_event_record,
+    .event_seconds = emu_event_seconds,
+    .capture_begin = emu_capture_begin,
+    .capture_end = emu_capture_end,
+    .graph_launch = emu_graph_launch,
+    .graph_destroy = emu_graph_destroy,
+    .load = load,
+    .unload = unload,
+    .launch = launch_kernel,
+    .resident_clusters = resident_clusters,
+    .tensor_map = emu_tensor_map,
+};

@@ -1,0 +1,418 @@
+/* The emulator's back end of arch.h, for a host C compiler. What runs once for each element is inline;
+ * the rest is in the library. docs/emulator.md lists the checks. */
+#ifndef GEMMLET_ARCH_EMU_EMU_H
+#define GEMMLET_ARCH_EMU_EMU_H
+
+#include <stddef.h>
+
+/* Not zero, so that an offset mistaken for an address shows. */
+enum { EMU_SHARED_BASE = 1024 };
+
+/* What inline code needs to know about the running GPU thread. */
+struct emu_place {
+    enum arch_target target;
+    enum arch_unit unit;
+    int lanes, features;
+    int thread, block, blocks;
+    int fuel; /* primitives left until the thread must let others run */
+    unsigned char *shared;
+    uint32_t shared_bytes;
+    /* Names the thread and counts its async fences. Each 16 bytes of shared memory keep their latest
+     * writer's mark, so a write is unfenced for as long as the two are equal. */
+    uint32_t mark;
+    uint32_t *marks;
+};
+
+extern _Thread_local struct emu_place *emu_here;
+
+#define ARCH_TARGET ((enum arch_target)emu_here->target)
+#define ARCH_KERNEL(threads, blocks) static __attribute__((unused)) void
+#define ARCH_GRID_CONSTANT const
+#define ARCH_CONSTANT static const
+
+/* The same values as arch.h's, without a search of the table at each use. */
+#undef ARCH_LANES
+#undef ARCH_UNIT
+#undef ARCH_HAS
+#define ARCH_LANES ((int)emu_here->lanes)
+#define ARCH_UNIT ((enum arch_unit)emu_here->unit)
+#define ARCH_HAS(feature) ((emu_here->features & (feature)) != 0)
+
+/* Ends the launch with a message, to which it adds the kernel, block and thread. */
+_Noreturn void emu_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void emu_fail_shared(const char *what, arch_shared address, int bytes, int alignment);
+void emu_require(const char *what, int feature);
+void emu_refuel(void);
+
+void emu_block_sync(void);
+void emu_warp_sync(void);
+uint32_t emu_broadcast(uint32_t value);
+void emu_cluster_sync(const char *what);
+void emu_wait_for_predecessor(void);
+
+void emu_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global);
+void emu_store(int bytes, void *global, const uint32_t *words);
+uint64_t emu_atomic_add(uint64_t *at, uint64_t value);
+uint64_t emu_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value);
+void emu_copy(int bytes, arch_shared to, const void *from, int valid);
+void emu_copy_commit(void);
+void emu_copy_wait(int pending);
+
+uint32_t emu_narrow(enum arch_type type, float low, float high);
+void emu_ldmatrix(int count, bool transposed, uint32_t *out, arch_shared row);
+void emu_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *in);
+void emu_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b);
+
+void emu_cluster_store(int rank, arch_shared to, const uint32_t *words);
+void emu_barrier_init(arch_shared address, int arrivals);
+void emu_barrier_arrive(const char *what, arch_shared address, int bytes);
+void emu_barrier_arrive_at(int rank, arch_shared address);
+void emu_barrier_wait(arch_shared address, int parity);
+void emu_async_fence(const char *what);
+
+void emu_tensor_prefetch(const struct arch_tensor_map *map);
+void emu_tensor_load(arch_shared to, const struct arch_tensor_map *map, int x, int y, int z,
+                     arch_shared barrier, int ranks);
+void emu_tensor_store(const struct arch_tensor_map *map, int x, int y, int z, arch_shared from);
+void emu_tensor_store_wait(int pending);
+
+void emu_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major, uint64_t b,
+               bool b_k_major, bool accumulate);
+void emu_wgmma_fence(void);
+void emu_wgmma_commit(void);
+void emu_wgmma_wait(int pending);
+void emu_set_registers(int count);
+
+static inline void emu_step(struct emu_place *here)
+{
+    if (--here->fuel < 0)
+        emu_refuel();
+}
+
+/* Where a range starts in the block's shared memory. `alignment` is a power of two. */
+static inline uint32_t emu_shared_offset(const char *what, arch_shared address, int bytes, int alignment)
+{
+    uint32_t offset = address - EMU_SHARED_BASE;
+    if ((uint64_t)offset + (uint32_t)bytes > emu_here->shared_bytes || (address & (uint32_t)(alignment - 1)))
+        emu_fail_shared(what, address, bytes, alignment);
+    return offset;
+}
+
+static inline void emu_check_width(const char *what, int bytes)
+{
+    if (bytes < 1 || bytes > 16 || (bytes & (bytes - 1)))
+        emu_fail("%s takes 1, 2, 4, 8 or 16 bytes, not %d", what, bytes);
+}
+
+/* ---- Threads ---- */
+
+ARCH_DEVICE int arch_thread(void)
+{
+    return emu_here->thread;
+}
+
+ARCH_DEVICE int arch_block(void)
+{
+    return emu_here->block;
+}
+
+ARCH_DEVICE int arch_blocks(void)
+{
+    return emu_here->blocks;
+}
+
+ARCH_DEVICE void arch_block_sync(void)
+{
+    emu_block_sync();
+}
+
+ARCH_DEVICE void arch_warp_sync(void)
+{
+    emu_warp_sync();
+}
+
+ARCH_DEVICE uint32_t arch_broadcast(uint32_t value)
+{
+    return emu_broadcast(value);
+}
+
+ARCH_DEVICE void arch_device_fence(void)
+{
+    __atomic_thread_fence(__ATOMIC_ACQ_REL);
+}
+
+ARCH_DEVICE uint64_t arch_atomic_add(uint64_t *at, uint64_t value)
+{
+    return emu_atomic_add(at, value);
+}
+
+ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value)
+{
+    return emu_atomic_compare_swap(at, expected, value);
+}
+
+ARCH_DEVICE void arch_launch_dependents(void)
+{
+    /* Launches never overlap. */
+}
+
+ARCH_DEVICE void arch_wait_for_predecessor(void)
+{
+    emu_wait_for_predecessor();
+}
+
+/* ---- Memory ---- */
+
+ARCH_DEVICE void arch_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global)
+{
+    emu_load(policy, bytes, words, global);
+}
+
+ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *global, const uint32_t *words)
+{
+    (void)policy;
+    emu_store(bytes, global, words);
+}
+
+ARCH_DEVICE arch_shared arch_shared_base(void)
+{
+    return EMU_SHARED_BASE;
+}
+
+ARCH_DEVICE arch_shared arch_shared_address(const void *pointer)
+{
+    uintptr_t offset = (uintptr_t)pointer - (uintptr_t)emu_here->shared;
+    if (offset > emu_here->shared_bytes)
+        emu_fail("arch_shared_address: %p is not in this block's shared memory", pointer);
+    return EMU_SHARED_BASE + (arch_shared)offset;
+}
+
+ARCH_DEVICE void *arch_shared_pointer(arch_shared address)
+{
+    return emu_here->shared + emu_shared_offset("arch_shared_pointer", address, 0, 1);
+}
+
+ARCH_DEVICE void arch_shared_load(int bytes, uint32_t *words, arch_shared from)
+{
+    struct emu_place *here = emu_here;
+    emu_check_width("arch_shared_load", bytes);
+    uint32_t offset = emu_shared_offset("arch_shared_load", from, bytes, bytes);
+    words[0] = 0;
+    __builtin_memcpy(words, here->shared + offset, (size_t)bytes);
+    emu_step(here);
+}
+
+ARCH_DEVICE void arch_shared_store(int bytes, arch_shared to, const uint32_t *words)
+{
+    struct emu_place *here = emu_here;
+    emu_check_width("arch_shared_store", bytes);
+    uint32_t offset = emu_shared_offset("arch_shared_store", to, bytes, bytes);
+    __builtin_memcpy(here->shared + offset, words, (size_t)bytes);
+    here->marks[offset / 16] = here->mark;
+    emu_step(here);
+}
+
+/* ---- Numbers ---- */
+
+ARCH_DEVICE float arch_as_float(uint32_t bits)
+{
+    float value;
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+ARCH_DEVICE uint32_t arch_float_bits(float value)
+{
+    uint32_t bits;
+    __builtin_memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+ARCH_DEVICE double arch_as_double(uint64_t bits)
+{
+    double value;
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+ARCH_DEVICE uint64_t arch_double_bits(double value)
+{
+    uint64_t bits;
+    __builtin_memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
+{
+    if (type == ARCH_BF16)
+        return arch_as_float(bits << 16);
+    /* Masks in place of branches, so that loops of this vectorise. */
+    int32_t magnitude = (int32_t)(bits & 0x7fff);
+    uint32_t tiny = -(uint32_t)(magnitude < 0x400), infinite = -(uint32_t)(magnitude >= 0x7c00);
+    uint32_t normal = (((uint32_t)magnitude << 13) + (112U << 23)) | (infinite & 0x7f800000);
+    uint32_t subnormal = arch_float_bits((float)magnitude * 0x1p-24F);
+    return arch_as_float((bits & 0x8000) << 16 | (tiny & subnormal) | (~tiny & normal));
+}
+
+ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
+{
+    return emu_narrow(type, low, high);
+}
+
+ARCH_DEVICE float arch_fma(float a, float b, float c)
+{
+    return __builtin_fmaf(a, b, c);
+}
+
+ARCH_DEVICE double arch_fma64(double a, double b, double c)
+{
+    return __builtin_fma(a, b, c);
+}
+
+/* ---- Asynchronous copies and matrices ---- */
+
+ARCH_DEVICE void arch_copy(enum arch_load_policy policy, int bytes, arch_shared to, const void *from,
+                           int valid)
+{
+    (void)policy;
+    emu_copy(bytes, to, from, valid);
+}
+
+ARCH_DEVICE void arch_copy_commit(void)
+{
+    emu_copy_commit();
+}
+
+ARCH_DEVICE void arch_copy_wait(int pending)
+{
+    emu_copy_wait(pending);
+}
+
+ARCH_DEVICE void arch_ldmatrix(int count, bool transposed, uint32_t *out, arch_shared row)
+{
+    emu_ldmatrix(count, transposed, out, row);
+}
+
+ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *in)
+{
+    emu_stmatrix(count, transposed, row, in);
+}
+
+ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b)
+{
+    emu_mma(type, sums, a, b);
+}
+
+/* ---- Clusters, transaction barriers and tensor copies ---- */
+
+ARCH_DEVICE void arch_cluster_sync(void)
+{
+    emu_cluster_sync("arch_cluster_sync");
+}
+
+ARCH_DEVICE void arch_cluster_meet(void)
+{
+    emu_cluster_sync("arch_cluster_meet");
+}
+
+ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words)
+{
+    emu_cluster_store(rank, to, words);
+}
+
+ARCH_DEVICE void arch_barrier_init(arch_shared barrier, int arrivals)
+{
+    emu_barrier_init(barrier, arrivals);
+}
+
+ARCH_DEVICE void arch_barrier_publish(void)
+{
+    emu_async_fence("arch_barrier_publish");
+}
+
+ARCH_DEVICE void arch_barrier_arrive(arch_shared barrier)
+{
+    emu_barrier_arrive("arch_barrier_arrive", barrier, 0);
+}
+
+ARCH_DEVICE void arch_barrier_arrive_at(int rank, arch_shared barrier)
+{
+    emu_barrier_arrive_at(rank, barrier);
+}
+
+ARCH_DEVICE void arch_barrier_expect(arch_shared barrier, int bytes)
+{
+    emu_barrier_arrive("arch_barrier_expect", barrier, bytes);
+}
+
+ARCH_DEVICE void arch_barrier_wait(arch_shared barrier, int parity)
+{
+    emu_barrier_wait(barrier, parity);
+}
+
+ARCH_DEVICE void arch_tensor_prefetch(const struct arch_tensor_map *map)
+{
+    emu_tensor_prefetch(map);
+}
+
+ARCH_DEVICE void arch_tensor_load(enum arch_load_policy policy, arch_shared to,
+                                  const struct arch_tensor_map *map, int x, int y, int z, arch_shared barrier,
+                                  int ranks)
+{
+    (void)policy;
+    emu_tensor_load(to, map, x, y, z, barrier, ranks);
+}
+
+ARCH_DEVICE void arch_async_fence(void)
+{
+    emu_async_fence("arch_async_fence");
+}
+
+ARCH_DEVICE void arch_tensor_store(enum arch_store_policy policy, const struct arch_tensor_map *map, int x,
+                                   int y, int z, arch_shared from)
+{
+    (void)policy;
+    emu_tensor_store(map, x, y, z, from);
+}
+
+ARCH_DEVICE void arch_tensor_store_wait(int pending)
+{
+    emu_tensor_store_wait(pending);
+}
+
+/* ---- Warpgroups ---- */
+
+ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major,
+                            uint64_t b, bool b_k_major, bool accumulate)
+{
+    emu_wgmma(type, n, sums, a, a_k_major, b, b_k_major, accumulate);
+}
+
+ARCH_DEVICE void arch_wgmma_fence(void)
+{
+    emu_wgmma_fence();
+}
+
+ARCH_DEVICE void arch_wgmma_commit(void)
+{
+    emu_wgmma_commit();
+}
+
+ARCH_DEVICE void arch_wgmma_wait(int pending)
+{
+    emu_wgmma_wait(pending);
+}
+
+ARCH_DEVICE void arch_wgmma_settle(uint32_t *sums, int count)
+{
+    /* The wait is a call, above which the host compiler moves no read. */
+    (void)sums;
+    (void)count;
+}
+
+ARCH_DEVICE void arch_set_registers(int count)
+{
+    emu_set_registers(count);
+}
+
+#endif

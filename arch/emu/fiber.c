@@ -1,0 +1,173 @@
+/* The pool of stacks, and the switch between them. */
+#include "arch/emu/fiber.h"
+
+#include <pthread.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#if defined(__SANITIZE_ADDRESS__)
+#define EMU_ASAN
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define EMU_ASAN
+#endif
+#endif
+
+#ifdef EMU_ASAN
+#include <sanitizer/asan_interface.h>
+static _Thread_local struct emu_fiber *leaving;
+#endif
+
+/* A mapping holds a guard, a stack and the fiber itself. The guard is whole pages of any usual size. */
+enum { GUARD_BYTES = 64 << 10, STACK_BYTES = 128 << 10, TOP_BYTES = 64 << 10 };
+
+static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct emu_fiber *pool;
+static size_t created;
+
+static struct emu_fiber *create(void)
+{
+    size_t bytes = GUARD_BYTES + STACK_BYTES + TOP_BYTES;
+    char *start = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    char *stack = start + GUARD_BYTES;
+    if (mprotect(stack, bytes - GUARD_BYTES, PROT_READ | PROT_WRITE) != 0) {
+        munmap(start, bytes);
+        return NULL;
+    }
+    /* Staggered, or every lane's frames would fight for the same sets of the cache. */
+    size_t stack_bytes = STACK_BYTES + created++ * 17 % 512 * 64;
+    struct emu_fiber *fiber = (struct emu_fiber *)(stack + stack_bytes);
+    fiber->stack = stack;
+    fiber->stack_bytes = stack_bytes;
+    return fiber;
+}
+
+struct emu_fiber *emu_fibers_take(int count)
+{
+    struct emu_fiber *list = NULL;
+    pthread_mutex_lock(&pool_lock);
+    for (; count > 0; count--) {
+        struct emu_fiber *fiber = pool ? pool : create();
+        if (!fiber)
+            break;
+        pool = fiber->next;
+        fiber->next = list;
+        list = fiber;
+    }
+    pthread_mutex_unlock(&pool_lock);
+    if (count == 0)
+        return list;
+    emu_fibers_return(list);
+    return NULL;
+}
+
+void emu_fibers_return(struct emu_fiber *list)
+{
+    pthread_mutex_lock(&pool_lock);
+    while (list) {
+        struct emu_fiber *fiber = list;
+        list = fiber->next;
+        fiber->next = pool;
+        pool = fiber;
+    }
+    pthread_mutex_unlock(&pool_lock);
+}
+
+#ifdef EMU_UCONTEXT
+
+static void start_at(struct emu_fiber *fiber, void (*entry)(void))
+{
+    getcontext(&fiber->context);
+    fiber->context.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = fiber->stack_bytes};
+    makecontext(&fiber->context, entry, 0);
+}
+
+static void jump(struct emu_fiber *from, struct emu_fiber *to)
+{
+    from->saved = __builtin_frame_address(0);
+    swapcontext(&from->context, &to->context);
+}
+
+#else
+
+/* Pushes the registers that a call preserves, exchanges stacks, and pops the other fiber's. */
+void emu_exchange_stacks(void **save, void *resume);
+
+#ifdef __x86_64__
+/* Six registers, the return address, and a null one above it that aligns the stack and ends backtraces. */
+enum { FRAME_WORDS = 8, RETURN_WORD = 6 };
+#define EXCHANGE                                                         \
+    "push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n" \
+    "mov %rsp, (%rdi); mov %rsi, %rsp\n"                                 \
+    "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"       \
+    "ret\n"
+#else
+enum { FRAME_WORDS = 20, RETURN_WORD = 1 };
+#define EXCHANGE                                                                  \
+    "stp x29, x30, [sp, -160]!\n"                                                 \
+    "stp x19, x20, [sp, 16]; stp x21, x22, [sp, 32]; stp x23, x24, [sp, 48]\n"    \
+    "stp x25, x26, [sp, 64]; stp x27, x28, [sp, 80]; stp d8, d9, [sp, 96]\n"      \
+    "stp d10, d11, [sp, 112]; stp d12, d13, [sp, 128]; stp d14, d15, [sp, 144]\n" \
+    "mov x2, sp; str x2, [x0]; mov sp, x1\n"                                      \
+    "ldp x19, x20, [sp, 16]; ldp x21, x22, [sp, 32]; ldp x23, x24, [sp, 48]\n"    \
+    "ldp x25, x26, [sp, 64]; ldp x27, x28, [sp, 80]; ldp d8, d9, [sp, 96]\n"      \
+    "ldp d10, d11, [sp, 112]; ldp d12, d13, [sp, 128]; ldp d14, d15, [sp, 144]\n" \
+    "ldp x29, x30, [sp], 160\n"                                                   \
+    "ret\n"
+#endif
+
+__asm__(".pushsection .text\n"
+        ".p2align 4\n"
+        ".globl emu_exchange_stacks\n"
+        ".hidden emu_exchange_stacks\n"
+        ".type emu_exchange_stacks, %function\n"
+        "emu_exchange_stacks:\n" EXCHANGE ".size emu_exchange_stacks, . - emu_exchange_stacks\n"
+        ".popsection");
+
+static void start_at(struct emu_fiber *fiber, void (*entry)(void))
+{
+    uintptr_t *frame = (uintptr_t *)((char *)fiber->stack + fiber->stack_bytes) - FRAME_WORDS;
+    memset(frame, 0, FRAME_WORDS * sizeof *frame);
+    frame[RETURN_WORD] = (uintptr_t)entry;
+    fiber->saved = frame;
+}
+
+static void jump(struct emu_fiber *from, struct emu_fiber *to)
+{
+    emu_exchange_stacks(&from->saved, to->saved);
+}
+
+#endif
+
+void emu_fiber_prepare(struct emu_fiber *fiber, void (*entry)(void))
+{
+#ifdef EMU_ASAN
+    /* Frames that never returned have left their red zones behind. */
+    if (fiber->saved)
+        __asan_unpoison_memory_region(fiber->saved, (size_t)((char *)fiber - (char *)fiber->saved));
+#endif
+    start_at(fiber, entry);
+}
+
+void emu_fiber_entered(struct emu_fiber *fiber)
+{
+#ifdef EMU_ASAN
+    /* This is also how the host thread's stack becomes known. */
+    __sanitizer_finish_switch_fiber(fiber->fake_stack, (const void **)&leaving->stack, &leaving->stack_bytes);
+#else
+    (void)fiber;
+#endif
+}
+
+void emu_fiber_switch(struct emu_fiber *from, struct emu_fiber *to)
+{
+#ifdef EMU_ASAN
+    leaving = from;
+    __sanitizer_start_switch_fiber(&from->fake_stack, to->stack, to->stack_bytes);
+#endif
+    jump(from, to);
+    emu_fiber_entered(from);
+}

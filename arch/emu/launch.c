@@ -1,0 +1,155 @@
+/* A launch: its threads, stacks and shared memory, reused by one cluster after another. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "arch/emu/machine.h"
+#include "core/status.h"
+
+double emu_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static size_t mark_bytes(const struct arch_image *image)
+{
+    return ((size_t)image->shared_bytes / 16 + 1) * sizeof(uint32_t);
+}
+
+static bool create(struct emu_launch *launch)
+{
+    const struct arch_image *image = launch->image;
+    launch->blocks = calloc((size_t)launch->cluster, sizeof *launch->blocks);
+    launch->warps = calloc((size_t)launch->warp_count, sizeof *launch->warps);
+    launch->threads = calloc((size_t)launch->cluster * (size_t)image->threads, sizeof *launch->threads);
+    if (!launch->blocks || !launch->warps || !launch->threads)
+        return false;
+    for (int rank = 0; rank < launch->cluster; rank++) {
+        /* Of the exact size, so that AddressSanitizer checks accesses through pointers. */
+        void *shared;
+        if (posix_memalign(&shared, 1024, image->shared_bytes ? (size_t)image->shared_bytes : 1) != 0)
+            return false;
+        launch->blocks[rank].shared = shared;
+        launch->blocks[rank].marks = malloc(mark_bytes(image));
+        if (!launch->blocks[rank].marks)
+            return false;
+    }
+    return true;
+}
+
+static void destroy(struct emu_launch *launch)
+{
+    for (int i = 0; launch->threads && i < launch->cluster * launch->image->threads; i++)
+        free(launch->threads[i].copies.items);
+    for (int rank = 0; launch->blocks && rank < launch->cluster; rank++) {
+        emu_warpgroups_free(&launch->blocks[rank]);
+        free(launch->blocks[rank].shared);
+        free(launch->blocks[rank].marks);
+    }
+    free(launch->transfers.items);
+    free(launch->threads);
+    free(launch->warps);
+    free(launch->blocks);
+}
+
+static void reset_block(const struct arch_image *image, struct emu_block *block)
+{
+    emu_warpgroups_free(block);
+    *block =
+        (struct emu_block){.shared = block->shared, .marks = block->marks, .meeting.live = image->threads};
+    memset(block->shared, EMU_POISON, (size_t)image->shared_bytes);
+    memset(block->marks, 0, mark_bytes(image));
+}
+
+static void reset_cluster(struct emu_launch *launch, const struct arch_launch *request, int first_block,
+                          struct emu_fiber *fibers)
+{
+    const struct arch_image *image = launch->image;
+    struct arch_target_info target = arch_target_describe(image->target);
+    launch->meeting = (struct emu_meeting){.live = launch->cluster * image->threads};
+    for (int rank = 0; rank < launch->cluster; rank++)
+        reset_block(image, &launch->blocks[rank]);
+
+    for (int w = 0; w < launch->warp_count; w++) {
+        int first = w * target.lanes, rank = first / image->threads;
+        uint64_t all = UINT64_MAX >> (64 - target.lanes);
+        struct emu_block *block = &launch->blocks[rank];
+        struct emu_warp *warp = &launch->warps[w];
+        *warp = (struct emu_warp){.ready = all,
+                                  .live = all,
+                                  .shuffle = (int)emu_random(launch, (uint32_t)target.lanes),
+                                  .running = target.lanes - 1,
+                                  .threads = &launch->threads[first]};
+        for (int lane = 0; lane < target.lanes; lane++, fibers = fibers->next) {
+            struct emu_thread *thread = &warp->threads[lane];
+            struct emu_list copies = {thread->copies.items, 0, thread->copies.capacity};
+            *thread = (struct emu_thread){
+                .place = {.target = image->target,
+                          .unit = target.unit,
+                          .lanes = target.lanes,
+                          .features = target.features,
+                          .thread = first - rank * image->threads + lane,
+                          .block = first_block + rank,
+                          .blocks = request->blocks,
+                          .fuel = EMU_FUEL,
+                          .shared = block->shared,
+                          .shared_bytes = (uint32_t)image->shared_bytes,
+                          .mark = (uint32_t)(EMU_MARK_STEP + first + lane),
+                          .marks = block->marks},
+                .launch = launch,
+                .block = block,
+                .warp = warp,
+                .fiber = fibers,
+                .turn = (uint64_t)1 << (lane ^ warp->shuffle),
+                .early = request->early,
+                .copies = copies,
+            };
+        }
+    }
+}
+
+static void run_clusters(struct emu_launch *launch, const struct arch_launch *request,
+                         struct emu_fiber *fibers)
+{
+    int count = request->blocks / launch->cluster, order[EMU_MAX_BLOCKS];
+    for (int i = 0; i < count; i++) {
+        int other = (int)emu_random(launch, (uint32_t)i + 1);
+        order[i] = i;
+        order[i] = order[other];
+        order[other] = i;
+    }
+    for (int i = 0; i < count && !launch->failed; i++) {
+        reset_cluster(launch, request, order[i] * launch->cluster, fibers);
+        emu_run_cluster(launch);
+    }
+}
+
+gemmlet_status emu_run(struct emu_device *device, const struct arch_image *image,
+                       const struct arch_launch *request)
+{
+    _Alignas(128) char params[EMU_MAX_PARAMS];
+    if (request->params_bytes > 0)
+        memcpy(params, request->params, request->params_bytes);
+    int cluster = request->cluster > 1 ? request->cluster : 1, threads = cluster * image->threads;
+    struct emu_launch launch = {
+        .device = device,
+        .image = image,
+        .params = params,
+        .random = device->seed * 0xd1342543de82ef95 + atomic_fetch_add(&device->launches, 1),
+        .deadline = device->timeout > 0 ? emu_now() + device->timeout : INFINITY,
+        .cluster = cluster,
+        .warp_count = threads / arch_target_describe(image->target).lanes,
+    };
+    struct emu_fiber *fibers = create(&launch) ? emu_fibers_take(threads) : NULL;
+    if (fibers)
+        run_clusters(&launch, request, fibers);
+    destroy(&launch);
+    if (!fibers)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left to emulate %d threads of %s", threads,
+                    image->name);
+    emu_fibers_return(fibers);
+    return launch.failed ? GEMMLET_ERROR_DRIVER : GEMMLET_OK;
+}

@@ -1,0 +1,299 @@
+/* Warpgroup products, and moving registers between warpgroups.
+ *
+ * Issuing a product only notes it and takes the thread's sums away, leaving poison. It is computed when
+ * a thread waits for it, once all 128 have issued it, and each gets its sums back at its own wait. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "arch/emu/machine.h"
+#include "core/arithmetic.h"
+
+enum { THREADS = EMU_WARPGROUP_THREADS, SIDE = ARCH_MMA_SIDE, ROWS = 64, MOST_N = 256 };
+enum { MOST_ACCUMULATORS = 32 }; /* a thread's registers, in arrays of the narrowest sums */
+
+/* One thread's array of sums. It is in flight until the thread has waited for `until` products. */
+struct loan {
+    uint32_t *sums;
+    int n;
+    int64_t until;
+};
+
+struct accumulator {
+    struct loan loans[THREADS];
+    float sums[ROWS][MOST_N];
+};
+
+struct product {
+    uint64_t a, b;
+    enum arch_type type;
+    int n, accumulator;
+    bool a_k_major, b_k_major, accumulate;
+    int issuers;
+};
+
+/* One thread's counts of products. */
+struct progress {
+    int64_t issued, committed[2], awaited; /* committed[i] leaves out the latest i groups */
+    bool ever_fenced, fenced;              /* the latter since it last got sums back */
+};
+
+struct emu_warpgroup {
+    struct progress progress[THREADS];
+    struct accumulator *accumulators[MOST_ACCUMULATORS];
+    int64_t computed;
+    struct emu_list products; /* those after the computed ones */
+    struct emu_thread *queue;
+};
+
+static void *allocate_zeroed(size_t bytes, size_t zeroed)
+{
+    void *memory = malloc(bytes);
+    if (!memory)
+        emu_fail("no host memory is left for a warpgroup");
+    return memset(memory, 0, zeroed);
+}
+
+static struct emu_warpgroup *my_group(const char *what)
+{
+    struct emu_thread *self = emu_self();
+    emu_require(what, ARCH_WARPGROUPS);
+    int index = self->place.thread / THREADS;
+    if ((index + 1) * THREADS > self->launch->image->threads)
+        emu_fail("%s needs four warps, but the block ends inside this warpgroup", what);
+    struct emu_warpgroup **group = &self->block->warpgroups[index];
+    if (!*group)
+        *group = allocate_zeroed(sizeof **group, sizeof **group);
+    return *group;
+}
+
+static int member(void)
+{
+    return emu_here->thread % THREADS;
+}
+
+void emu_warpgroups_free(struct emu_block *block)
+{
+    for (size_t i = 0; i < COUNT_OF(block->warpgroups); i++) {
+        struct emu_warpgroup *group = block->warpgroups[i];
+        if (!group)
+            continue;
+        for (int slot = 0; slot < MOST_ACCUMULATORS; slot++)
+            free(group->accumulators[slot]);
+        free(group->products.items);
+        free(group);
+    }
+}
+
+void emu_warpgroup_thread_exits(void)
+{
+    const struct emu_warpgroup *group = emu_self()->block->warpgroups[emu_here->thread / THREADS];
+    if (group && group->progress[member()].awaited < group->progress[member()].issued)
+        emu_fail("it exits with an arch_wgmma in flight; commit it and wait for it");
+}
+
+/* ---- Computing ---- */
+
+/* Reads 16 rows of an operand from `first` on, as [row][k] for A and [k][row] for B. */
+static void read_operand(enum arch_type type, uint64_t descriptor, bool k_major, enum arch_operand which,
+                         int first, struct emu_operand *operand)
+{
+    uint32_t start = (descriptor & 0x3fff) << 4, swizzle = 256 >> (descriptor >> 62);
+    uint32_t leading = (descriptor >> 16 & 0x3fff) << 4, stride = (descriptor >> 32 & 0x3fff) << 4;
+    uint32_t row = (uint32_t)first, box_rows = swizzle / 2;
+    start += k_major ? row / 8 * stride : row / box_rows * leading + row % box_rows * 2;
+
+    /* Either way there are 16 lines of 32 bytes, in two sets of eight. */
+    uint16_t lines[SIDE][SIDE], turned[SIDE][SIDE];
+    for (uint32_t line = 0; line < SIDE; line++) {
+        for (size_t half = 0; half < 2; half++) {
+            arch_shared address = start + line / 8 * stride + line % 8 * swizzle + (uint32_t)half * 16;
+            uint32_t offset = emu_shared_offset("arch_wgmma", emu_swizzle(address, (int)swizzle), 16, 16);
+            if (emu_here->marks[offset / 16])
+                emu_check_fenced("arch_wgmma", offset);
+            memcpy(&lines[line][8 * half], emu_here->shared + offset, 16);
+        }
+    }
+    bool turn = k_major == (which == ARCH_B);
+    for (int i = 0; turn && i < SIDE; i++)
+        for (int j = 0; j < SIDE; j++)
+            turned[i][j] = lines[j][i];
+    emu_widen(type, turn ? (uint16_t *)turned : (uint16_t *)lines, operand);
+}
+
+static __attribute__((noinline)) void compute(const struct product *product, struct accumulator *accumulator)
+{
+    for (int row = 0; !product->accumulate && row < ROWS; row++)
+        memset(accumulator->sums[row], 0, (size_t)product->n * sizeof(float));
+    struct emu_operand a[ROWS / SIDE], b;
+    for (int row = 0; row < ROWS; row += SIDE)
+        read_operand(product->type, product->a, product->a_k_major, ARCH_A, row, &a[row / SIDE]);
+    for (int col = 0; col < product->n; col += SIDE) {
+        read_operand(product->type, product->b, product->b_k_major, ARCH_B, col, &b);
+        for (int row = 0; row < ROWS; row += SIDE)
+            emu_multiply(ARCH_UNIT, (float *)accumulator->sums + (size_t)row * MOST_N + col, MOST_N,
+                         &a[row / SIDE], &b);
+    }
+}
+
+/* ---- Lending sums ---- */
+
+static float *sum_of(struct accumulator *accumulator, int thread, int index)
+{
+    int row = thread / 32 * SIDE + arch_sum_row(ARCH_UNIT_MMA_K16, thread % 32, index % 8);
+    return &accumulator
+                ->sums[row][index / 8 * SIDE + arch_sum_col(ARCH_UNIT_MMA_K16, thread % 32, index % 8)];
+}
+
+/* The accumulator that has these sums in flight, or else the first free one, which takes them. Threads
+ * that issue the same products choose alike. */
+static int lend(struct emu_warpgroup *group, uint32_t *sums, int n, bool accumulate)
+{
+    int me = member(), vacant = -1, slot = 0;
+    const struct progress *progress = &group->progress[me];
+    for (; slot < MOST_ACCUMULATORS && group->accumulators[slot]; slot++) {
+        const struct loan *loan = &group->accumulators[slot]->loans[me];
+        if (loan->until <= progress->awaited)
+            vacant = vacant < 0 ? slot : vacant;
+        else if (loan->sums == sums && loan->n == n)
+            return slot;
+        else if ((uintptr_t)sums < (uintptr_t)(loan->sums + loan->n / 2) &&
+                 (uintptr_t)loan->sums < (uintptr_t)(sums + n / 2))
+            emu_fail("arch_wgmma's sums overlap those of a product of another shape that is in flight");
+    }
+    if (vacant < 0 && slot == MOST_ACCUMULATORS)
+        emu_fail("arch_wgmma has more arrays of sums in flight than %d", MOST_ACCUMULATORS);
+    if (vacant < 0) {
+        vacant = slot;
+        group->accumulators[slot] =
+            allocate_zeroed(sizeof(struct accumulator), offsetof(struct accumulator, sums));
+    }
+
+    struct accumulator *accumulator = group->accumulators[vacant];
+    struct loan *loan = &accumulator->loans[me];
+    bool unfenced = !progress->fenced && loan->sums == sums && loan->n == n;
+    for (int i = 0; accumulate && i < n / 2; i++) {
+        float *sum = sum_of(accumulator, me, i);
+        if (unfenced && arch_float_bits(*sum) != sums[i])
+            emu_fail("arch_wgmma needs an arch_wgmma_fence after its sums are written");
+        *sum = arch_as_float(sums[i]);
+    }
+    memset(sums, EMU_POISON, (size_t)n / 2 * sizeof *sums);
+    loan->sums = sums;
+    loan->n = n;
+    return vacant;
+}
+
+static void give_back(struct accumulator *accumulator, int me)
+{
+    const struct loan *loan = &accumulator->loans[me];
+    for (int i = 0; i < loan->n / 2; i++) {
+        if (loan->sums[i] != UINT32_MAX)
+            emu_fail("sum %d was written while its arch_wgmma was in flight", i);
+        loan->sums[i] = arch_float_bits(*sum_of(accumulator, me, i));
+    }
+}
+
+/* ---- The primitives ---- */
+
+static void check_descriptor(const char *name, uint64_t descriptor)
+{
+    if (descriptor >> 62 == 0 || (descriptor & 0x3fffc000c000c000))
+        emu_fail("arch_wgmma's %s is %#llx, which is not a descriptor from arch_wgmma_operand", name,
+                 (unsigned long long)descriptor);
+}
+
+static bool same_product(const struct product *x, const struct product *y)
+{
+    return x->a == y->a && x->b == y->b && x->type == y->type && x->n == y->n &&
+           x->accumulator == y->accumulator && x->a_k_major == y->a_k_major && x->b_k_major == y->b_k_major &&
+           x->accumulate == y->accumulate;
+}
+
+void emu_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major, uint64_t b,
+               bool b_k_major, bool accumulate)
+{
+    struct emu_warpgroup *group = my_group("arch_wgmma");
+    struct progress *progress = &group->progress[member()];
+    if ((type != ARCH_F16 && type != ARCH_BF16) || n < SIDE || n > MOST_N || n % SIDE != 0)
+        emu_fail("arch_wgmma takes f16 or bf16 and n from 16 to 256 in steps of 16, not type %d and n = %d",
+                 (int)type, n);
+    if (!progress->ever_fenced)
+        emu_fail("the first arch_wgmma needs an arch_wgmma_fence before it");
+    check_descriptor("a", a);
+    check_descriptor("b", b);
+
+    struct product mine = {a,         b,         type,       n, lend(group, sums, n, accumulate),
+                           a_k_major, b_k_major, accumulate, 0};
+    int64_t index = progress->issued++ - group->computed;
+    group->accumulators[mine.accumulator]->loans[member()].until = progress->issued;
+    if (index == group->products.count)
+        *(struct product *)emu_append(&group->products, sizeof mine) = mine;
+    struct product *product = (struct product *)group->products.items + index;
+    if (!same_product(product, &mine))
+        emu_fail("the warpgroup diverges: this thread's arch_wgmma has other parameters than another's");
+    if (++product->issuers == THREADS)
+        emu_wake(&group->queue);
+}
+
+void emu_wgmma_fence(void)
+{
+    struct progress *progress = &my_group("arch_wgmma_fence")->progress[member()];
+    progress->ever_fenced = progress->fenced = true;
+}
+
+void emu_wgmma_commit(void)
+{
+    struct progress *progress = &my_group("arch_wgmma_commit")->progress[member()];
+    progress->committed[1] = progress->committed[0];
+    progress->committed[0] = progress->issued;
+}
+
+void emu_wgmma_wait(int pending)
+{
+    struct emu_warpgroup *group = my_group("arch_wgmma_wait");
+    int me = member();
+    struct progress *progress = &group->progress[me];
+    if (pending != 0 && pending != 1)
+        emu_fail("arch_wgmma_wait takes 0 or 1 groups, not %d", pending);
+    int64_t goal = max64(progress->committed[pending], progress->awaited);
+    while (group->computed < goal) {
+        const struct product *products = group->products.items;
+        int count = (int)(goal - group->computed);
+        if (products[count - 1].issuers < THREADS) {
+            emu_wait(&group->queue, "arch_wgmma_wait, for the rest of its warpgroup to issue the product");
+            continue;
+        }
+        for (int i = 0; i < count; i++)
+            compute(&products[i], group->accumulators[products[i].accumulator]);
+        emu_remove(&group->products, sizeof *products, 0, count);
+        group->computed = goal;
+    }
+    for (int slot = 0; slot < MOST_ACCUMULATORS && group->accumulators[slot]; slot++) {
+        int64_t until = group->accumulators[slot]->loans[me].until;
+        if (until > progress->awaited && until <= goal) {
+            give_back(group->accumulators[slot], me);
+            progress->fenced = false;
+        }
+    }
+    progress->awaited = goal;
+}
+
+void emu_set_registers(int count)
+{
+    struct emu_thread *self = emu_self();
+    struct emu_block *block = self->block;
+    my_group("arch_set_registers");
+    if (count != 24 && count != 32 && count != 40 && count != 160 && count != 232 && count != 240)
+        emu_fail("arch_set_registers takes 24, 32, 40, 160, 232 or 240, not %d", count);
+    if (self->registers == 0) {
+        /* The most that a block can start with: all of a processor's, handed out in eights. */
+        int share = arch_target_describe(ARCH_TARGET).processor_registers / self->launch->image->threads;
+        self->registers = (int)min64(share / 8 * 8, 256);
+    }
+    while (count - self->registers > block->spare_registers)
+        emu_wait(&block->register_queue, "arch_set_registers, for more than the block's other warps give up");
+    block->spare_registers -= count - self->registers;
+    if (count < self->registers)
+        emu_wake(&block->register_queue);
+    self->registers = count;
+}
