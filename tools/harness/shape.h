@@ -1,0 +1,64 @@
+/* A product as the tools name it: a row of a shape list, or the flags of a command. */
+#ifndef GEMMLET_TOOLS_HARNESS_SHAPE_H
+#define GEMMLET_TOOLS_HARNESS_SHAPE_H
+
+#include "gemmlet.h"
+
+enum { SHAPE_GROUP_SIZE = 64, SHAPE_NAME_SIZE = 256 };
+
+/* What a `type` names: "tf32" is f32 at a lower precision. */
+struct shape_type {
+    gemmlet_type input;
+    gemmlet_precision precision;
+};
+
+/* C is row-major. In a layout's name, n is a row-major operand and t a column-major one. */
+struct shape_layout {
+    gemmlet_layout a, b;
+};
+
+struct shape {
+    char group[SHAPE_GROUP_SIZE];
+    struct shape_type type;
+    gemmlet_type out; /* 0 for the type's usual output */
+    struct shape_layout layout;
+    int64_t m, n, k, batch;
+    int64_t lda, ldb, ldc; /* 0 for tight */
+    int64_t calls;         /* how often a program makes this product */
+};
+
+/* One bf16 product in layout nn, with no sizes yet. */
+struct shape shape_default(void);
+
+/* Each takes the usual names, in any letter case. A refusal quotes the text and lists the choices. */
+gemmlet_status shape_read_type(const char *text, struct shape_type *type);
+gemmlet_status shape_read_output(const char *text, gemmlet_type *type);
+gemmlet_status shape_read_layout(const char *text, struct shape_layout *layout);
+
+/* Refuses a leading dimension that is too short, and matrices whose size overflows. The functions below
+ * take only shapes that have passed. */
+gemmlet_status shape_validate(const struct shape *shape);
+
+const char *shape_type_name(struct shape_type type);
+const char *shape_layout_name(struct shape_layout layout);
+
+/* "square/bf16/nt/512x512x512x1", then "/out:f32", "/lda:520" and so on where they are unusual. */
+void shape_name(const struct shape *shape, char name[SHAPE_NAME_SIZE]);
+
+/* The sizes, types, layouts, leading dimensions, strides and precision, with no pointers. */
+gemmlet_args shape_args(const struct shape *shape);
+
+double shape_flops(const struct shape *shape);
+double shape_bytes(const struct shape *shape); /* of A, B and C, each moved once */
+
+/* A matrix in memory: `lines` rows or columns of `width` elements each. */
+struct extent {
+    int64_t lines, width;
+};
+
+static inline struct extent extent_of(gemmlet_layout layout, int64_t rows, int64_t columns)
+{
+    return layout == GEMMLET_ROW_MAJOR ? (struct extent){rows, columns} : (struct extent){columns, rows};
+}
+
+#endif

@@ -1,0 +1,265 @@
+/* Splits text that a person typed or a spreadsheet saved into rows of cells. */
+#include "tools/harness/table.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <iconv.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/arithmetic.h"
+#include "core/status.h"
+
+#define DIGITS "0123456789"
+
+/* ---- Files ---- */
+
+/* Replaces `*bytes` with its UTF-8 form, which has room for a terminator. */
+static gemmlet_status decode_utf16(const char *path, char **bytes, size_t *size)
+{
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return FAIL(GEMMLET_ERROR_FILE, "%s: this system cannot read UTF-16: save the file as UTF-8", path);
+    size_t room = 2 * *size;
+    char *text = malloc(room + 1);
+    char *from = *bytes, *to = text;
+    bool decoded = text && iconv(converter, &from, size, &to, &room) != (size_t)-1;
+    int cause = errno;
+    iconv_close(converter);
+    free(*bytes);
+    *bytes = text;
+    if (!decoded)
+        return FAIL(GEMMLET_ERROR_FILE, "%s: cannot read it as UTF-16: %s", path, strerror(cause));
+    *size = (size_t)(to - text);
+    return GEMMLET_OK;
+}
+
+/* Drops byte-order marks, which joined files have in their middle, and makes no-break spaces plain. */
+static void drop_invisibles(char *text)
+{
+    static const char *const swaps[][2] = {{"\xEF\xBB\xBF", ""}, {"\xC2\xA0", " "}, {"\xE2\x80\xAF", " "}};
+    char *to = text;
+    for (const char *from = text; *from;) {
+        size_t i = 0;
+        while (i < COUNT_OF(swaps) &&
+               (*from != *swaps[i][0] || strncmp(from, swaps[i][0], strlen(swaps[i][0])) != 0))
+            i++;
+        if (i == COUNT_OF(swaps)) {
+            *to++ = *from++;
+        } else {
+            from += strlen(swaps[i][0]);
+            to = mempcpy(to, swaps[i][1], strlen(swaps[i][1]));
+        }
+    }
+    *to = '\0';
+}
+
+static gemmlet_status read_text(const char *path, FILE *file, char **text)
+{
+    *text = malloc(TABLE_MAX_FILE_BYTES + 1); /* only the pages that are read into take memory */
+    if (!*text)
+        return FAIL(GEMMLET_ERROR_MEMORY, "%s: no memory to read it into", path);
+    size_t size = fread(*text, 1, TABLE_MAX_FILE_BYTES + 1, file);
+    if (ferror(file))
+        return FAIL(GEMMLET_ERROR_FILE, "%s: %s", path, strerror(errno));
+    if (size > TABLE_MAX_FILE_BYTES)
+        return FAIL(GEMMLET_ERROR_FILE, "%s: larger than the limit of %d MiB", path,
+                    TABLE_MAX_FILE_BYTES >> 20);
+    if (size >= 2 && (memcmp(*text, "\xFF\xFE", 2) == 0 || memcmp(*text, "\xFE\xFF", 2) == 0))
+        TRY(decode_utf16(path, text, &size));
+    if (memchr(*text, 0, size))
+        return FAIL(GEMMLET_ERROR_FILE, "%s: not text, since it holds a zero byte: save it as CSV in UTF-8",
+                    path);
+    (*text)[size] = '\0';
+    drop_invisibles(*text);
+    return GEMMLET_OK;
+}
+
+gemmlet_status table_load(const char *path, char **text)
+{
+    *text = NULL;
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return FAIL(GEMMLET_ERROR_FILE, "%s: %s", path, strerror(errno));
+    gemmlet_status status = read_text(path, file, text);
+    fclose(file);
+    if (status != GEMMLET_OK) {
+        free(*text);
+        *text = NULL;
+    }
+    return status;
+}
+
+/* ---- Rows ---- */
+
+static bool ends_line(char c)
+{
+    return c == '\0' || c == '\n' || c == '\r';
+}
+
+static gemmlet_status too_long(void)
+{
+    return FAIL(GEMMLET_ERROR_FILE, "the line is longer than the limit of %d bytes", TABLE_MAX_ROW_BYTES);
+}
+
+gemmlet_status table_skip_line(struct table_cursor *cursor)
+{
+    size_t length = strcspn(cursor->at, "\r\n");
+    if (length > TABLE_MAX_ROW_BYTES)
+        return too_long();
+    const char *at = cursor->at + length;
+    while (at[0] == '\r' && at[1] == '\r' && at[2] == '\n') /* CRLF that was converted twice */
+        at++;
+    at += *at == '\r';
+    at += *at == '\n';
+    *cursor = (struct table_cursor){at, cursor->line + 1};
+    return GEMMLET_OK;
+}
+
+struct scanner {
+    const char *start, *at;
+    int line;
+    char separator;
+    char *to; /* in the row's text */
+};
+
+static void skip_blanks(struct scanner *s)
+{
+    while (isblank((unsigned char)*s->at) && (*s->at != s->separator || s->separator == ' '))
+        s->at++;
+}
+
+/* At the end of the line, or at a comment that trails it. "layer #3" holds no comment. */
+static bool at_row_end(const struct scanner *s)
+{
+    return ends_line(*s->at) || (*s->at == '#' && s->at > s->start && isblank((unsigned char)s->at[-1]) &&
+                                 !isdigit((unsigned char)s->at[1]));
+}
+
+static bool at_cell_end(const struct scanner *s)
+{
+    return at_row_end(s) || *s->at == s->separator || (s->separator == ' ' && *s->at == '\t');
+}
+
+static gemmlet_status take_byte(struct scanner *s)
+{
+    if (s->at - s->start >= TABLE_MAX_ROW_BYTES)
+        return too_long();
+    *s->to++ = *s->at++;
+    return GEMMLET_OK;
+}
+
+/* A doubled quote stands for one. */
+static gemmlet_status take_quoted(struct scanner *s)
+{
+    char quote = *s->at++;
+    while (s->at[0] != quote || s->at[1] == quote) {
+        if (!*s->at)
+            return FAIL(GEMMLET_ERROR_FILE, "a quote is never closed");
+        s->line += *s->at == '\n' || (*s->at == '\r' && s->at[1] != '\n');
+        s->at += *s->at == quote;
+        TRY(take_byte(s));
+    }
+    s->at++;
+    if (s->separator != ' ')
+        skip_blanks(s);
+    return at_cell_end(s) ? GEMMLET_OK : FAIL(GEMMLET_ERROR_FILE, "text follows a closing quote");
+}
+
+static gemmlet_status take_cell(struct scanner *s, const char **cell)
+{
+    char *text = s->to;
+    /* A lone apostrophe quotes nothing. */
+    if (*s->at == '"' || (*s->at == '\'' && s->at[1 + strcspn(s->at + 1, "'\r\n")] == '\''))
+        TRY(take_quoted(s));
+    while (!at_cell_end(s))
+        TRY(take_byte(s));
+    while (s->to > text && isspace((unsigned char)s->to[-1]))
+        s->to--;
+    *s->to++ = '\0';
+    *cell = text + strspn(text, " \t\r\n");
+    return GEMMLET_OK;
+}
+
+/* A first cell of "#" alone heads a column of row numbers. */
+static bool is_comment(const char *text, char separator)
+{
+    text += strspn(text, " \t");
+    text += *text == '"' && text[1] == '#' && text[2] != '"';
+    if (*text == '#')
+        return separator == ' ' || text[1] != separator;
+    return text[0] == '/' && text[1] == '/';
+}
+
+static bool holds_nothing(const struct table_row *row)
+{
+    for (int i = 0; i < row->count; i++)
+        if (row->cells[i][strspn(row->cells[i], "-=:+")])
+            return false;
+    return true;
+}
+
+gemmlet_status table_read_row(struct table_cursor *cursor, char separator, struct table_row *row)
+{
+    row->count = 0;
+    if (is_comment(cursor->at, separator))
+        return table_skip_line(cursor);
+
+    struct scanner s = {cursor->at, cursor->at, cursor->line, separator, row->text};
+    skip_blanks(&s);
+    for (;;) {
+        if (row->count == TABLE_MAX_CELLS)
+            return FAIL(GEMMLET_ERROR_FILE, "the row has more than the limit of %d cells", TABLE_MAX_CELLS);
+        TRY(take_cell(&s, &row->cells[row->count++]));
+        if (at_row_end(&s))
+            break;
+        s.at++;
+        skip_blanks(&s);
+        if (separator == ' ' && at_row_end(&s))
+            break;
+    }
+    if (holds_nothing(row))
+        row->count = 0;
+    struct table_cursor end = {s.at, s.line};
+    TRY(table_skip_line(&end));
+    *cursor = end;
+    return GEMMLET_OK;
+}
+
+/* ---- Numbers ---- */
+
+gemmlet_status table_read_integer(const char *cell, char separator, int64_t *value)
+{
+    const char *start = cell + (*cell == '+' || *cell == '-');
+    size_t leading = strspn(start, DIGITS);
+    const char *end = start + leading;
+
+    char mark = '\0'; /* between groups of three digits */
+    int groups = 0;
+    if (leading >= 1 && leading <= 3 && *start != '0' && *end && strchr(",.'_ ", *end))
+        for (; *end == start[leading] && strspn(end + 1, DIGITS) == 3; end += 4, groups++)
+            mark = *end;
+
+    const char *rest = end;
+    if ((*rest == '.' || *rest == ',') && *rest != mark)
+        rest += 1 + strspn(rest + 1, "0");
+    if (leading == 0 || *rest)
+        return FAIL(GEMMLET_ERROR_FILE, "'%.40s' is not a whole number written out in digits", cell);
+
+    /* Where commas separate the cells, the decimal mark is the point. */
+    bool may_be_decimal = mark == '.' || (mark == ',' && separator != ',');
+    if (groups == 1 && may_be_decimal && rest == end && strcmp(end - 3, "000") == 0)
+        return FAIL(GEMMLET_ERROR_FILE, "'%.40s' could be %.*s or %.*s000: write it in digits alone", cell,
+                    (int)leading, start, (int)leading, start);
+    if (mark == '.' && separator == ',' && groups == 1)
+        return FAIL(GEMMLET_ERROR_FILE, "'%.40s' is not a whole number written out in digits", cell);
+
+    *value = 0;
+    for (const char *at = start; at < end; at++)
+        if (*at != mark && !checked_multiply_add(*value, 10, *at - '0', value))
+            return FAIL(GEMMLET_ERROR_FILE, "'%.40s' is beyond the limit of 2^63 - 1", cell);
+    if (*cell == '-')
+        *value = -*value;
+    return GEMMLET_OK;
+}
