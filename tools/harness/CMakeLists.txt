@@ -11,3 +11,14 @@ file(GLOB harness_sources CONFIGURE_DEPENDS *.c)
 add_library(gemmlet_harness STATIC ${harness_sources})
 target_include_directories(gemmlet_harness SYSTEM PUBLIC ${OPENBLAS_INCLUDE_DIR})
 target_link_libraries(gemmlet_harness PUBLIC gemmlet_internal ${OPENBLAS_LIBRARY})
+
+# cuBLAS is opened at run time, so only its headers are needed here.
+find_path(CUBLAS_INCLUDE_DIR cublasLt.h
+          HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda
+          PATH_SUFFIXES include)
+if(CUBLAS_INCLUDE_DIR)
+    target_include_directories(gemmlet_harness SYSTEM PRIVATE ${CUBLAS_INCLUDE_DIR})
+    target_compile_definitions(gemmlet_harness PRIVATE GEMMLET_CUBLAS_HEADERS)
+else()
+    message(STATUS "cuBLAS's headers are missing, so the benchmark has no peer on NVIDIA GPUs")
+endif()

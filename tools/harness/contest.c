@@ -1,0 +1,313 @@
+/* Checks, then times, gemmlet's configurations and the peer on one shape at a time. */
+#include "tools/harness/contest.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gemm/device.h"
+
+enum {
+    ROUNDS = 11,
+    CACHE_MULTIPLE = 3,
+    HEAT_ROUNDS = 4,
+    FINALISTS = 2 /* of the peer's candidates, besides its first */
+};
+
+#define REPLAY_SECONDS 3e-3
+
+static gemmlet_status equip(struct contest *contest)
+{
+    struct arch_device *arch = contest->device->arch;
+    TRY(gemmlet_describe(contest->device, &contest->info));
+    /* The emulator has no cache to defeat and no clock to settle. */
+    contest->plan =
+        contest->info.emulated ? (struct timing_plan){0, 1} : (struct timing_plan){REPLAY_SECONDS, ROUNDS};
+    contest->rotation_bytes = contest->info.emulated ? 0 : CACHE_MULTIPLE * arch->info.cache_bytes;
+    TRY(arch->driver->stream_create(arch, &contest->stream));
+    return gemmlet_alloc(contest->device, CONTEST_WORKSPACE_BYTES, &contest->workspace);
+}
+
+gemmlet_status contest_open(const char *device, struct contest *contest)
+{
+    *contest = (struct contest){.alpha = 1, .seed = 1};
+    TRY(gemmlet_open(device, &contest->device));
+    gemmlet_status status = equip(contest);
+    if (status != GEMMLET_OK)
+        contest_close(contest);
+    return status;
+}
+
+void contest_close(struct contest *contest)
+{
+    if (contest->peer)
+        contest->peer->close(contest->peer);
+    if (contest->workspace)
+        gemmlet_free(contest->device, contest->workspace);
+    if (contest->stream)
+        contest->device->arch->driver->stream_destroy(contest->device->arch, contest->stream);
+    gemmlet_close(contest->device);
+    *contest = (struct contest){0};
+}
+
+struct trial_spec contest_trial_spec(const struct shape *shape)
+{
+    gemmlet_args x = shape_args(shape);
+    return (struct trial_spec){
+        .m = x.m,
+        .n = x.n,
+        .k = x.k,
+        .count = shape->batch,
+        .alpha = 1,
+        .a = {.type = x.a.type, .layout = x.a.layout, .pad = x.a.ld - extent_of(x.a.layout, x.m, x.k).width},
+        .b = {.type = x.b.type, .layout = x.b.layout, .pad = x.b.ld - extent_of(x.b.layout, x.k, x.n).width},
+        .c = {.type = x.c.type, .layout = x.c.layout, .pad = x.c.ld - x.n},
+        .fill = TRIAL_RANDOM,
+    };
+}
+
+/* ---- One shape ---- */
+
+/* One of gemmlet's configurations. */
+struct entrant {
+    gemmlet_device *device;
+    const char *config;
+    bool accepted;
+};
+
+struct match {
+    const struct contest *contest;
+    struct product product;
+    struct trial *trial;
+    struct rotation *rotation;
+
+    int count;
+    struct entrant *entrants;
+    struct result *results; /* the entrants', then the peer's */
+    struct peer_candidate candidates[PEER_MAX_CANDIDATES];
+    int candidate_count;
+
+    struct contestant *field; /* those that are timed together */
+    struct timing *timings;
+};
+
+static gemmlet_status enqueue_gemmlet(const void *context, const struct product *product)
+{
+    const struct entrant *entrant = context;
+    gemmlet_args args = product->args;
+    args.config = entrant->config;
+    return gemmlet_gemm_batched(entrant->device, product->count, product->alpha, product->beta, &args);
+}
+
+static void skip(struct result *result)
+{
+    result->outcome = OUTCOME_SKIPPED;
+    snprintf(result->note, sizeof result->note, "%s", gemmlet_last_error());
+}
+
+/* A refusal skips one result. Any other failure is passed on. */
+static gemmlet_status skip_if_refused(gemmlet_status status, struct result *result)
+{
+    if (status != GEMMLET_ERROR_ARGUMENT && status != GEMMLET_ERROR_UNSUPPORTED)
+        return status;
+    skip(result);
+    return GEMMLET_OK;
+}
+
+/* Before any matrix is filled, so that an unsupported shape costs nothing. */
+static gemmlet_status prepare_entrants(struct match *match, bool *any)
+{
+    *any = false;
+    for (int i = 0; i < match->count; i++) {
+        struct entrant *entrant = &match->entrants[i];
+        gemmlet_args args = match->product.args;
+        args.config = entrant->config;
+        gemmlet_status status = gemmlet_prepare(entrant->device, match->product.count, &args, NULL);
+        entrant->accepted = status == GEMMLET_OK;
+        *any |= entrant->accepted;
+        TRY(skip_if_refused(status, &match->results[i]));
+    }
+    return GEMMLET_OK;
+}
+
+static gemmlet_status create_trial(struct match *match, const struct shape *shape)
+{
+    const struct contest *contest = match->contest;
+    if (shape_bytes(shape) > (double)contest->info.memory_bytes)
+        return FAIL(GEMMLET_ERROR_MEMORY, "the matrices take %.1f GB, but the device has %.1f",
+                    shape_bytes(shape) * 1e-9, (double)contest->info.memory_bytes * 1e-9);
+    struct trial_spec spec = contest_trial_spec(shape);
+    spec.alpha = contest->alpha;
+    spec.beta = contest->beta;
+    spec.seed = contest->seed;
+    TRY(trial_create(contest->device, &spec, &match->trial));
+    gemmlet_args placed = trial_args(match->trial);
+    match->product.args.a = placed.a;
+    match->product.args.b = placed.b;
+    match->product.args.c = placed.c;
+    return rotation_create(contest->device, &match->product, contest->rotation_bytes, &match->rotation);
+}
+
+static gemmlet_status check(const struct match *match, struct contestant contestant,
+                            struct trial_verdict *verdict)
+{
+    const struct contest *contest = match->contest;
+    TRY(trial_reset(match->trial));
+    TRY(contestant.enqueue(contestant.context, &match->product));
+    TRY(gemmlet_sync(contest->device, contest->stream));
+    return contest->full_check ? trial_check(match->trial, verdict)
+                               : trial_check_sample(match->trial, verdict);
+}
+
+static gemmlet_status check_entrant(const struct match *match, const struct entrant *entrant,
+                                    struct result *result)
+{
+    gemmlet_args args = match->product.args;
+    args.config = entrant->config;
+    TRY(gemmlet_chosen_config(entrant->device, match->product.count, &args, result->label));
+    TRY(check(match, (struct contestant){enqueue_gemmlet, entrant}, &result->verdict));
+    result->outcome = result->verdict.right ? OUTCOME_TIMED : OUTCOME_WRONG;
+    if (!result->verdict.right)
+        snprintf(result->note, sizeof result->note, "%s", result->verdict.fault);
+    return GEMMLET_OK;
+}
+
+/* Keeps the candidates that take the product and get it right. */
+static gemmlet_status check_candidates(struct match *match, struct result *result)
+{
+    struct peer *peer = match->contest->peer;
+    int listed;
+    TRY(peer->list(peer, &match->product, match->candidates, &listed));
+    for (int i = 0; i < listed; i++) {
+        struct peer_candidate candidate = match->candidates[i];
+        struct trial_verdict verdict;
+        if (check(match, candidate.contestant, &verdict) != GEMMLET_OK) {
+            if (result->outcome == OUTCOME_SKIPPED)
+                skip(result);
+            TRY(gemmlet_sync(match->contest->device, match->contest->stream)); /* a fault is no refusal */
+        } else if (verdict.right) {
+            match->candidates[match->candidate_count++] = candidate;
+            result->verdict = verdict;
+        } else {
+            result->outcome = OUTCOME_WRONG;
+            snprintf(result->note, sizeof result->note, "%s: %s", candidate.name, verdict.fault);
+        }
+    }
+    if (match->candidate_count)
+        result->outcome = OUTCOME_TIMED;
+    return GEMMLET_OK;
+}
+
+/* A short heat among all but the first candidate. Only its fastest go on, to be timed afresh. */
+static gemmlet_status narrow_candidates(struct match *match)
+{
+    struct peer_candidate *rivals = match->candidates + 1;
+    int count = match->candidate_count - 1;
+    if (count <= FINALISTS)
+        return GEMMLET_OK;
+    for (int i = 0; i < count; i++)
+        match->field[i] = rivals[i].contestant;
+    struct timing_plan heat = {match->contest->plan.replay_seconds / 3, HEAT_ROUNDS};
+    TRY(timing_compare(match->rotation, heat, match->field, count, match->timings));
+
+    struct peer_candidate finalists[FINALISTS];
+    for (int place = 0; place < FINALISTS; place++) {
+        int best = 0;
+        for (int i = 1; i < count; i++)
+            if (match->timings[i].seconds < match->timings[best].seconds)
+                best = i;
+        finalists[place] = rivals[best];
+        match->timings[best].seconds = INFINITY;
+    }
+    for (int place = 0; place < FINALISTS; place++)
+        rivals[place] = finalists[place];
+    match->candidate_count = 1 + FINALISTS;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status time_field(struct match *match)
+{
+    int size = 0;
+    for (int i = 0; i < match->candidate_count; i++)
+        match->field[size++] = match->candidates[i].contestant;
+    for (int i = 0; i < match->count; i++)
+        if (match->results[i].outcome == OUTCOME_TIMED)
+            match->field[size++] = (struct contestant){enqueue_gemmlet, &match->entrants[i]};
+    TRY(timing_compare(match->rotation, match->contest->plan, match->field, size, match->timings));
+
+    const struct timing *timing = match->timings;
+    struct result *peer = &match->results[match->count];
+    for (int i = 0; i < match->candidate_count; i++, timing++)
+        if (i == 0 || timing->seconds < peer->timing.seconds) {
+            peer->timing = *timing;
+            snprintf(peer->label, sizeof peer->label, "%s", match->candidates[i].name);
+        }
+    for (int i = 0; i < match->count; i++)
+        if (match->results[i].outcome == OUTCOME_TIMED)
+            match->results[i].timing = *timing++;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status play(struct match *match, const struct shape *shape)
+{
+    bool any;
+    TRY(prepare_entrants(match, &any));
+    if (!any)
+        return GEMMLET_OK;
+    TRY(create_trial(match, shape));
+
+    any = false;
+    for (int i = 0; i < match->count; i++) {
+        struct result *result = &match->results[i];
+        if (match->entrants[i].accepted)
+            TRY(skip_if_refused(check_entrant(match, &match->entrants[i], result), result));
+        any |= result->outcome == OUTCOME_TIMED;
+    }
+    if (!any)
+        return GEMMLET_OK;
+
+    if (match->contest->peer) {
+        struct result *result = &match->results[match->count];
+        TRY(skip_if_refused(check_candidates(match, result), result));
+        TRY(narrow_candidates(match));
+    }
+    return time_field(match);
+}
+
+gemmlet_status contest_run(const struct contest *contest, const struct shape *shape,
+                           const char *const *configs, int count, struct result *results)
+{
+    struct match match = {
+        .contest = contest,
+        .product = {shape_args(shape), shape->batch, contest->alpha, contest->beta},
+        .count = count,
+        .entrants = calloc(count, sizeof *match.entrants),
+        .results = results,
+        .field = calloc(count + PEER_MAX_CANDIDATES, sizeof *match.field),
+        .timings = calloc(count + PEER_MAX_CANDIDATES, sizeof *match.timings),
+    };
+    match.product.args.stream = contest->stream;
+    match.product.args.workspace = contest->workspace;
+    match.product.args.workspace_size = CONTEST_WORKSPACE_BYTES;
+    match.product.args.flags = contest->flags;
+    for (int i = 0; i <= count; i++)
+        results[i] = (struct result){.outcome = OUTCOME_SKIPPED};
+    for (int i = 0; match.entrants && i < count; i++)
+        match.entrants[i] = (struct entrant){contest->device, configs[i], false};
+
+    gemmlet_status status = match.entrants && match.field && match.timings
+                                ? play(&match, shape)
+                                : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %d configurations", count);
+    if (status == GEMMLET_ERROR_MEMORY) {
+        for (int i = 0; i <= count; i++)
+            if (results[i].outcome != OUTCOME_WRONG)
+                skip(&results[i]);
+        status = GEMMLET_OK;
+    }
+    rotation_destroy(match.rotation);
+    trial_destroy(match.trial);
+    free(match.entrants);
+    free(match.field);
+    free(match.timings);
+    return status;
+}

@@ -1,0 +1,54 @@
+/* Checks, then times, gemmlet's configurations and the peer on one shape at a time. */
+#ifndef GEMMLET_TOOLS_HARNESS_CONTEST_H
+#define GEMMLET_TOOLS_HARNESS_CONTEST_H
+
+#include "core/status.h"
+#include "tools/harness/peer.h"
+#include "tools/harness/shape.h"
+#include "tools/harness/trial.h"
+
+#define CONTEST_WORKSPACE_BYTES ((size_t)64 << 20)
+
+struct contest {
+    gemmlet_device *device;
+    gemmlet_device_info info;
+    void *stream, *workspace; /* shared by all contestants */
+
+    /* contest_open sets these for the device, and the caller may change them. */
+    struct peer *peer; /* NULL at first; contest_close closes it */
+    struct timing_plan plan;
+    int64_t rotation_bytes;
+    double alpha, beta;
+    uint64_t seed;
+    uint32_t flags;  /* gemmlet_args.flags */
+    bool full_check; /* of every element, not of a sample */
+};
+
+enum outcome {
+    OUTCOME_SKIPPED, /* refused, or too large for the device */
+    OUTCOME_WRONG,
+    OUTCOME_TIMED
+};
+
+struct result {
+    enum outcome outcome;
+    char label[GEMMLET_CONFIG_SIZE]; /* the configuration that ran, or the peer's fastest call */
+    char note[STATUS_MESSAGE_SIZE];  /* why it was skipped, or its first fault */
+    struct trial_verdict verdict;
+    struct timing timing;
+};
+
+/* `device` is as for gemmlet_open. */
+gemmlet_status contest_open(const char *device, struct contest *contest);
+void contest_close(struct contest *contest);
+
+/* Fills `results[i]` for each of the `count` configurations, of which a NULL one is the planner's choice,
+ * and `results[count]` for the peer. The peer runs only if some configuration does. A candidate of the
+ * peer's that fails or gives a wrong result is left out and named in the note. */
+gemmlet_status contest_run(const struct contest *contest, const struct shape *shape,
+                           const char *const *configs, int count, struct result *results);
+
+/* The shape's matrices with random values, for alpha 1 and beta 0. */
+struct trial_spec contest_trial_spec(const struct shape *shape);
+
+#endif

@@ -1,0 +1,114 @@
+/* Command-line options, from one table that also gives the help text. */
+#include "tools/harness/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/status.h"
+#include "tools/harness/shape.h"
+
+/* Sets `attached` to a value in the same word, or NULL. */
+static bool matches(const struct option_spec *option, const char *word, const char **attached)
+{
+    size_t length = strlen(option->name);
+    if (strncmp(word, option->name, length) != 0)
+        return false;
+    const char *rest = word + length;
+    *attached = *rest == '=' ? rest + 1 : *rest ? rest : NULL;
+    return !*rest || *rest == '=' || (length == 2 && option->value);
+}
+
+gemmlet_status options_parse(const struct option_spec *options, int count, char **words)
+{
+    for (int i = 0; i < count; i++) {
+        const struct option_spec *option = options;
+        const char *text = NULL;
+        while (option->name && !matches(option, words[i], &text))
+            option++;
+        if (!option->name)
+            return FAIL(GEMMLET_ERROR_ARGUMENT, "'%s' is not an option", words[i]);
+        if (!option->value && text)
+            return FAIL(GEMMLET_ERROR_ARGUMENT, "%s takes no value", option->name);
+        if (option->value && !text) {
+            if (++i == count)
+                return FAIL(GEMMLET_ERROR_ARGUMENT, "%s needs a value", option->name);
+            text = words[i];
+        }
+        if (option->read(text, option->to) != GEMMLET_OK)
+            return FAIL(GEMMLET_ERROR_ARGUMENT, "%s: %s", option->name, gemmlet_last_error());
+    }
+    return GEMMLET_OK;
+}
+
+void options_print(const struct option_spec *options, FILE *file)
+{
+    for (; options->name; options++) {
+        char usage[64];
+        snprintf(usage, sizeof usage, "%s %s", options->name, options->value ? options->value : "");
+        fprintf(file, "  %-17s %s\n", usage, options->help);
+    }
+}
+
+gemmlet_status option_switch(const char *text, void *to)
+{
+    (void)text;
+    *(bool *)to = true;
+    return GEMMLET_OK;
+}
+
+gemmlet_status option_text(const char *text, void *to)
+{
+    *(const char **)to = text;
+    return GEMMLET_OK;
+}
+
+gemmlet_status option_positive(const char *text, void *to)
+{
+    char *end;
+    errno = 0;
+    long long value = strtoll(text, &end, 10);
+    if (*end || errno || value < 1)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "'%s' is not a whole number from 1 to 2^63 - 1", text);
+    *(int64_t *)to = value;
+    return GEMMLET_OK;
+}
+
+gemmlet_status option_bits(const char *text, void *to)
+{
+    char *end;
+    errno = 0;
+    unsigned long long value = strtoull(text, &end, strncmp(text, "0x", 2) == 0 ? 16 : 10);
+    if (!isdigit((unsigned char)*text) || *end || errno)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "'%s' is not a whole number from 0 to 2^64 - 1", text);
+    *(uint64_t *)to = value;
+    return GEMMLET_OK;
+}
+
+gemmlet_status option_real(const char *text, void *to)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (end == text || *end || !isfinite(value))
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "'%s' is not a finite number", text);
+    *(double *)to = value;
+    return GEMMLET_OK;
+}
+
+gemmlet_status option_type(const char *text, void *to)
+{
+    return shape_read_type(text, to);
+}
+
+gemmlet_status option_output(const char *text, void *to)
+{
+    return shape_read_output(text, to);
+}
+
+gemmlet_status option_layout(const char *text, void *to)
+{
+    return shape_read_layout(text, to);
+}

@@ -1,0 +1,60 @@
+/* The vendor's BLAS as a rival, opened at run time. */
+#ifndef GEMMLET_TOOLS_HARNESS_PEER_H
+#define GEMMLET_TOOLS_HARNESS_PEER_H
+
+#include "tools/harness/timing.h"
+
+enum { PEER_MAX_CANDIDATES = 9 };
+
+struct peer_candidate {
+    struct contestant contestant;
+    char name[32]; /* "cublasGemmEx", "cuBLASLt #3" */
+};
+
+/* Each library's own struct begins with this. */
+struct peer {
+    char name[64]; /* with the version, if the library tells it */
+
+    /* Lists the library's ways to compute this product, whose C is row-major: its default call first, if
+     * it has one. They last until the next listing, and may still refuse the product when called. */
+    gemmlet_status (*list)(struct peer *peer, const struct product *product,
+                           struct peer_candidate candidates[PEER_MAX_CANDIDATES], int *count);
+    void (*close)(struct peer *peer);
+};
+
+/* Opens the library that serves this device, and makes the device current in this thread, which alone may
+ * use the peer. If there is no such library, the message says why. */
+gemmlet_status peer_open(const gemmlet_device *device, struct peer **peer);
+
+/* These serve the thread's current device. */
+gemmlet_status peer_open_cublas(struct peer **peer);
+gemmlet_status peer_open_rocblas(struct peer **peer);
+
+/* alpha or beta, in the type of the sums. */
+union peer_scalar {
+    float f32;
+    double f64;
+    int32_t i32;
+};
+
+/* A product as column-major libraries take it. A row-major C is their transpose of C, so the operands swap
+ * places, and m swaps with n. */
+struct peer_call {
+    int m, n, k, count;
+    struct peer_operand {
+        const void *data;
+        gemmlet_type type;
+        int transposed, ld;
+        int64_t stride;
+    } a, b;
+    void *c;
+    gemmlet_type c_type, sum_type;
+    int ldc;
+    int64_t c_stride;
+    union peer_scalar alpha, beta;
+};
+
+/* Refuses sizes beyond 32 bits. */
+gemmlet_status peer_restate(const struct product *product, struct peer_call *call);
+
+#endif

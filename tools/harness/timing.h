@@ -1,0 +1,47 @@
+/* Times contestants against each other on one product. docs/benchmark.md describes the method. */
+#ifndef GEMMLET_TOOLS_HARNESS_TIMING_H
+#define GEMMLET_TOOLS_HARNESS_TIMING_H
+
+#include "gemmlet.h"
+
+/* Everything that one call takes. Leading dimensions are never 0. */
+struct product {
+    gemmlet_args args;
+    int64_t count;
+    double alpha, beta;
+};
+
+/* One way to compute a product. `enqueue` uses the product's matrices, workspace and stream, and must work
+ * during a capture once it has run outside one. */
+struct contestant {
+    gemmlet_status (*enqueue)(const void *context, const struct product *product);
+    const void *context;
+};
+
+struct timing_plan {
+    double replay_seconds; /* how long a graph should run; 0 for one turn of the buffers */
+    int rounds;            /* timed replays of each contestant's graph */
+};
+
+struct timing {
+    double seconds; /* for one product: the median over the rounds */
+    double spread;  /* the interquartile range, over the median */
+};
+
+/* Copies of a product's matrices, which calls use in turn so that none finds its data in the cache. */
+struct rotation;
+
+/* Makes enough copies to exceed `bytes`. The product's own memory must outlive the rotation, and its C may
+ * be overwritten. Its stream cannot be the default one. */
+gemmlet_status rotation_create(gemmlet_device *device, const struct product *product, int64_t bytes,
+                               struct rotation **rotation);
+void rotation_destroy(struct rotation *rotation);
+
+/* Fills `timings[i]` for each of the `count` contestants, all of which have run this product before. */
+gemmlet_status timing_compare(const struct rotation *rotation, struct timing_plan plan,
+                              const struct contestant *contestants, int count, struct timing *timings);
+
+/* Sorts the `count` samples, of which there is at least one. */
+struct timing timing_summarise(double *samples, int count);
+
+#endif
