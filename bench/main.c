@@ -1,0 +1,161 @@
+/* gemmlet-bench: reads the options and the shapes, opens the device and its peer, and runs the benchmarks. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/latency.h"
+#include "bench/products.h"
+#include "bench/wrapper.h"
+#include "tools/harness/options.h"
+#include "tools/harness/vendor.h"
+
+enum { MAX_ROUNDS = 10000 };
+
+extern const char bench_suite[]; /* the text of suite.csv */
+
+static struct {
+    const char *shapes, *device, *first_product;
+    bool no_peer, version;
+    uint64_t flags;
+    int64_t rounds;
+    double replay_ms;
+} request;
+
+static struct products products;
+
+static gemmlet_status add_config(const char *text, void *to)
+{
+    struct products *all = to;
+    all->configs[all->config_count++] = text;
+    return GEMMLET_OK;
+}
+
+static const struct option_spec options[] = {
+    {"--shapes", "FILE", "a shape list (default: the built-in suite)", option_text, (void *)&request.shapes},
+    {"--device", "NAME", "such as cuda:0, hip:1 or emu (default: $GEMMLET_DEVICE, else a GPU)", option_text,
+     (void *)&request.device},
+    {"--config", "TEXT", "time this configuration too; may be repeated", add_config, &products},
+    {"--no-peer", NULL, "leave out cuBLAS or rocBLAS", option_switch, &request.no_peer},
+    {"--flags", "N", "gemmlet_args.flags for every product", option_bits, &request.flags},
+    {"--rounds", "N", "timed replays of each contestant (default: 11)", option_positive, &request.rounds},
+    {"--replay-ms", "X", "the length of a replay (default: 3)", option_real, &request.replay_ms},
+    {LATENCY_FIRST_PRODUCT_OPTION, "NAME",
+     "print the seconds to open a device and for its first product, and exit", option_text,
+     (void *)&request.first_product},
+    {"--version", NULL, "print the version", option_switch, &request.version},
+    {0}};
+
+static void print_help(void)
+{
+    puts("Usage: gemmlet-bench [options]\n\n"
+         "Checks and times gemmlet beside the vendor's library on a list of shapes.\n\nOptions:");
+    options_print(options, stdout);
+    puts("\nExample:\n  gemmlet-bench --benchmark_filter='^(square|decode)/' --benchmark_out=results.json\n\n"
+         "Google Benchmark's flags:");
+    bench_print_flags();
+}
+
+/* Google Benchmark does not tell which format it was asked for. */
+static const char *output_format(int argc, char **argv)
+{
+    static const char flag[] = "--benchmark_format=";
+    const char *format = getenv("BENCHMARK_FORMAT");
+    for (int i = 1; i < argc; i++)
+        if (strncmp(argv[i], flag, strlen(flag)) == 0)
+            format = argv[i] + strlen(flag);
+    return format ? format : "console";
+}
+
+static gemmlet_status read_request(int argc, char **argv)
+{
+    products.configs = (const char **)calloc(argc + 1, sizeof *products.configs);
+    products.config_count = 1;
+    if (!products.configs)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no memory for %d options", argc);
+    TRY(options_parse(options, argc - 1, argv + 1));
+    if (request.flags > UINT32_MAX)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "--flags is %" PRIu64 ", but the limit is 2^32 - 1",
+                    request.flags);
+    if (request.rounds > MAX_ROUNDS)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "--rounds is %" PRId64 ", but the limit is %d", request.rounds,
+                    MAX_ROUNDS);
+    if (request.replay_ms < 0)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "--replay-ms is %g, but it cannot be negative",
+                    request.replay_ms);
+    return request.shapes ? shape_list_read(request.shapes, &products.list)
+                          : shape_list_parse("suite.csv", bench_suite, &products.list);
+}
+
+static void describe_contest(const struct contest *contest)
+{
+    char text[128];
+    bench_add_context("card", contest->info.model);
+    bench_add_context("device", contest->info.name);
+    bench_add_context("target", contest->info.target);
+    bench_add_context("gemmlet_version", gemmlet_version());
+    bench_add_context("peer", contest->peer ? contest->peer->name : "none");
+    int version;
+    if (strncmp(contest->info.name, "cuda", 4) == 0 && vendor_enter(contest->info.name) == GEMMLET_OK &&
+        vendor_driver_version(&version) == GEMMLET_OK) {
+        snprintf(text, sizeof text, "%d.%d", version / 1000, version / 10 % 100);
+        bench_add_context("cuda_driver_version", text);
+    }
+    snprintf(text, sizeof text, "%d rounds of %g ms, buffers rotated past %" PRId64 " MiB, flags %" PRIu32,
+             contest->plan.rounds, contest->plan.replay_seconds * 1e3, contest->rotation_bytes >> 20,
+             contest->flags);
+    bench_add_context("method", text);
+}
+
+static gemmlet_status run_benchmarks(struct contest *contest, FILE *summary)
+{
+    contest->flags = (uint32_t)request.flags;
+    if (request.rounds)
+        contest->plan.rounds = (int)request.rounds;
+    if (request.replay_ms > 0)
+        contest->plan.replay_seconds = request.replay_ms * 1e-3;
+    if (!request.no_peer && peer_open(contest->device, &contest->peer) != GEMMLET_OK)
+        fprintf(stderr, "gemmlet-bench: timing gemmlet alone: %s\n", gemmlet_last_error());
+    describe_contest(contest);
+
+    struct latency latency = {contest, false};
+    products.contest = contest;
+    TRY(products_register(&products));
+    latency_register(&latency);
+    if (bench_run() == 0)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "no benchmark ran; --benchmark_list_tests lists their names");
+    products_summarise(&products, summary);
+    if (products.failed || latency.failed)
+        return FAIL(GEMMLET_ERROR_DRIVER, "a benchmark failed or gave a wrong result");
+    return GEMMLET_OK;
+}
+
+static gemmlet_status serve_request(FILE *summary)
+{
+    if (request.version) {
+        printf("gemmlet-bench %s\n", gemmlet_version());
+        return GEMMLET_OK;
+    }
+    if (request.first_product)
+        return latency_print_first_product(request.first_product);
+    struct contest contest;
+    TRY(contest_open(request.device, &contest));
+    gemmlet_status status = run_benchmarks(&contest, summary);
+    contest_close(&contest);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    const char *format = output_format(argc, argv);
+    bench_initialize(&argc, argv, print_help);
+    int code = EXIT_SUCCESS;
+    if (read_request(argc, argv) != GEMMLET_OK)
+        code = EXIT_USAGE;
+    else if (serve_request(strcmp(format, "console") == 0 ? stdout : stderr) != GEMMLET_OK)
+        code = EXIT_FAILURE;
+    fflush(stdout);
+    if (code != EXIT_SUCCESS)
+        fprintf(stderr, "gemmlet-bench: %s\n", gemmlet_last_error());
+    products_free(&products);
+    return code;
+}

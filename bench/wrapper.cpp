@@ -1,0 +1,68 @@
+/* Google Benchmark for C programs whose benchmarks take their own times. */
+#include "bench/wrapper.h"
+
+#include <benchmark/benchmark.h>
+#include <string>
+
+struct bench_state {
+    benchmark::State *run;
+};
+
+void bench_initialize(int *argc, char **argv, void (*help)(void))
+{
+    benchmark::Initialize(argc, argv, help);
+}
+
+void bench_print_flags(void)
+{
+    benchmark::PrintDefaultHelp();
+}
+
+void bench_add_context(const char *key, const char *value)
+{
+    benchmark::AddCustomContext(key, value);
+}
+
+void bench_register(const char *name, void (*function)(bench_state *state, void *context), void *context)
+{
+    auto body = [=](benchmark::State &run) {
+        bench_state state = {&run};
+        function(&state, context);
+    };
+    benchmark::RegisterBenchmark(name, body)->Iterations(1)->UseManualTime()->Unit(benchmark::kMicrosecond);
+}
+
+size_t bench_run(void)
+{
+    size_t count = benchmark::RunSpecifiedBenchmarks();
+    benchmark::Shutdown();
+    return count;
+}
+
+void bench_counter(bench_state *state, const char *name, double value)
+{
+    state->run->counters[name] = value;
+}
+
+void bench_report(bench_state *state, double seconds, const char *label)
+{
+    while (state->run->KeepRunning())
+        state->run->SetIterationTime(seconds);
+    state->run->SetLabel(label);
+}
+
+/* Before version 1.8, the only way to skip is with an error. */
+void bench_skip(bench_state *state, const char *reason)
+{
+    std::string message = std::string("skipped: ") + reason;
+#ifdef BENCH_CAN_SKIP
+    state->run->SkipWithMessage(message);
+#else
+    state->run->SkipWithError(message.c_str());
+#endif
+}
+
+void bench_fail(bench_state *state, const char *reason)
+{
+    state->run->SkipWithError(reason);
+}
