@@ -65,10 +65,9 @@ ARCH_DEVICE void arch_shared_store_bytes(arch_shared to, const void *from, int b
 
 /* `count` objects, or one, with the size and alignment of the type that the pointers point to. */
 #define ARCH_LOAD_ARRAY(policy, to, global, count) \
-    arch_load_bytes(policy, to, global, ARCH_BYTES_OF(count, to, global), __alignof__(__typeof__(*(global))))
-#define ARCH_STORE_ARRAY(policy, global, from, count)                          \
-    arch_store_bytes(policy, global, from, ARCH_BYTES_OF(count, from, global), \
-                     __alignof__(__typeof__(*(global))))
+    arch_load_bytes(policy, to, global, ARCH_BYTES_OF(count, to, global), __alignof__(*(global)))
+#define ARCH_STORE_ARRAY(policy, global, from, count) \
+    arch_store_bytes(policy, global, from, ARCH_BYTES_OF(count, from, global), __alignof__(*(global)))
 #define ARCH_LOAD_OBJECT(policy, to, global) ARCH_LOAD_ARRAY(policy, to, global, 1)
 #define ARCH_STORE_OBJECT(policy, global, from) ARCH_STORE_ARRAY(policy, global, from, 1)
 

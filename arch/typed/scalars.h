@@ -10,10 +10,11 @@
 #include "objects.h"
 
 /* The suffix of each name, and its type. */
-#define ARCH_SCALARS(X)                                                                              \
-    X(i8, int8_t)                                                                                    \
-    X(u8, uint8_t) X(i16, int16_t) X(u16, uint16_t) X(i32, int32_t) X(u32, uint32_t) X(i64, int64_t) \
-        X(u64, uint64_t) X(f32, float) X(f64, double)
+// clang-format off
+#define ARCH_SCALARS(X) \
+    X(i8, int8_t) X(u8, uint8_t) X(i16, int16_t) X(u16, uint16_t) X(i32, int32_t) X(u32, uint32_t) \
+    X(i64, int64_t) X(u64, uint64_t) X(f32, float) X(f64, double)
+// clang-format on
 
 /* NVRTC has 128-bit integers only when given --device-int128. */
 #if defined(__CUDACC_RTC__) ? defined(__CUDACC_RTC_INT128__) : defined(__SIZEOF_INT128__)
