@@ -5,9 +5,9 @@
 #ifndef GEMMLET_ARCH_DRIVER_H
 #define GEMMLET_ARCH_DRIVER_H
 
-#include "arch/targets.h"
-#include "arch/types.h"
 #include "gemmlet.h"
+#include "targets.h"
+#include "types.h"
 
 enum { ARCH_MAX_CLUSTER = 8 };
 
