@@ -151,6 +151,7 @@ ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *glob
     }
 }
 
+/* NOLINTNEXTLINE(bugprone-dynamic-static-initializers): shared memory has no initial value. */
 extern __attribute__((shared)) ARCH_ALIGNED(1024) char amd_shared_memory[];
 
 ARCH_DEVICE arch_shared arch_shared_base(void)

@@ -20,13 +20,13 @@
     ARCH_UNROLL                                              \
     for (int i = 0; i < (bytes) / widest; i++) {             \
         const int width = widest, at = i * width;            \
-        move;                                                \
+        (move);                                              \
     }                                                        \
     ARCH_UNROLL                                              \
     for (int i = 0; i < 4; i++) {                            \
         const int width = 8 >> i, at = (bytes) & -2 * width; \
         if ((bytes) % widest & width)                        \
-            move;                                            \
+            (move);                                          \
     }
 
 /* `bytes` and `alignment` are constants. The latter is a power of two that divides the global or shared
@@ -60,8 +60,8 @@ ARCH_DEVICE void arch_shared_store_bytes(arch_shared to, const void *from, int b
         (ARCH_MEMCPY(words, (const char *)from + at, width), arch_shared_store(width, to + at, words)));
 }
 
-/* The size of a constant `count` of objects. It compiles only if both pointers are to one type. */
-#define ARCH_BYTES_OF(count, own, global) ((int)((count) * sizeof(*(global)) + 0 * sizeof((own) - (global))))
+/* The size of a constant `count` of objects. The compiler objects unless both pointers are to one type. */
+#define ARCH_BYTES_OF(count, own, global) ((int)((count) * sizeof(*(global)) + 0 * sizeof((own) == (global))))
 
 /* `count` objects, or one, with the size and alignment of the type that the pointers point to. */
 #define ARCH_LOAD_ARRAY(policy, to, global, count) \
