@@ -1,0 +1,57 @@
+include(${PROJECT_SOURCE_DIR}/tools/rig/rig.cmake)
+gemmlet_rig_targets(targets)
+
+gemmlet_test_program(test_primitives main.c fixture.c threads.c memory.c typed.c numbers.c matrix.c cluster.c
+                     warpgroup.c)
+gemmlet_rig(test_primitives kernels.c)
+foreach(target IN LISTS targets)
+    gemmlet_test(primitives.${target} COMMAND test_primitives DEVICE emu:${target} LABELS sanitize)
+endforeach()
+foreach(vendor cuda hip)
+    gemmlet_test(primitives.${vendor} COMMAND test_primitives DEVICE ${vendor}:0 LABELS gpu)
+endforeach()
+
+if(TARGET gemmlet-policies)
+    gemmlet_test(policies.emulated COMMAND gemmlet-policies DEVICE emu:sm_80 LABELS sanitize)
+endif()
+
+# A test of the vendors' compilers, which is skipped unless every one of `NEEDS` was found.
+function(gemmlet_compiler_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 test "" "" "NEEDS;COMMAND")
+    foreach(needed IN LISTS test_NEEDS)
+        if(NOT ${needed})
+            set(test_COMMAND sh -c "echo ${needed} was not found && exit 77")
+        endif()
+    endforeach()
+    gemmlet_test(${name} COMMAND ${test_COMMAND})
+endfunction()
+
+find_program(GEMMLET_LLVM_OBJDUMP NAMES llvm-objdump-22 llvm-objdump HINTS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES llvm/bin)
+foreach(target IN LISTS targets)
+    gemmlet_rig_compiler(compile ${target} -cubin)
+    list(JOIN compile "|" compile)
+    if(target MATCHES "^sm_")
+        set(needs GEMMLET_NVCC)
+    else()
+        set(needs GEMMLET_RIG_CLANG GEMMLET_LLVM_OBJDUMP)
+    endif()
+    gemmlet_compiler_test(codegen.${target} NEEDS ${needs}
+        COMMAND ${CMAKE_COMMAND} -DARCH=${target} -DCOMPILE=${compile} -DOBJDUMP=${GEMMLET_LLVM_OBJDUMP}
+                -DSTEM=${CMAKE_CURRENT_BINARY_DIR}/codegen.${target} -P ${CMAKE_CURRENT_SOURCE_DIR}/codegen/check.cmake)
+endforeach()
+
+# The manual's example, against the headers laid out as they are installed.
+set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
+set(installed ${CMAKE_CURRENT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${installed}/gemmlet)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/arch ${installed}/gemmlet/arch SYMBOLIC)
+
+gemmlet_test_program(example_transpose ${examples}/transpose_emulator.c)
+target_include_directories(example_transpose PRIVATE ${installed})
+gemmlet_test(example.transpose.emulator COMMAND example_transpose LABELS sanitize)
+gemmlet_compiler_test(example.transpose.nvcc NEEDS GEMMLET_NVCC
+    COMMAND ${GEMMLET_NVCC} -arch=sm_80 -Werror all-warnings -I${installed} ${examples}/transpose_gpu.cu -o transpose_cuda)
+find_program(GEMMLET_HIPCC hipcc HINTS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES bin)
+gemmlet_compiler_test(example.transpose.hipcc NEEDS GEMMLET_HIPCC
+    COMMAND ${GEMMLET_HIPCC} -std=c++17 -x hip --offload-arch=gfx906 --offload-arch=gfx90a -Wall -I${installed}
+            ${examples}/transpose_gpu.cu -o transpose_hip)

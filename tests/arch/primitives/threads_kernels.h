@@ -1,0 +1,85 @@
+/* The kernels of threads.c. */
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_THREADS_KERNELS_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_THREADS_KERNELS_H
+
+#include "tests/arch/primitives/params.h"
+
+KERNEL(number_threads)
+{
+    word *out = OUT + 4 * (arch_block() * THREADS + arch_thread());
+    out[0] = arch_thread();
+    out[1] = arch_block();
+    out[2] = arch_blocks();
+    out[3] = ARCH_TARGET;
+}
+
+KERNEL(broadcast)
+{
+    OUT[arch_thread()] = arch_broadcast(IN[arch_thread()]);
+}
+
+/* `count` rounds, in each of which a thread takes its partner's value. The partner is `offset` threads on
+ * in the warp, if `form` is set, else in the block. */
+KERNEL(exchange)
+{
+    int thread = arch_thread(), group = p.form ? ARCH_LANES : THREADS;
+    uint32_t value = IN[thread];
+    for (int round = 0; round < p.count; round++) {
+        SHARED[thread] = value;
+        p.form ? arch_warp_sync() : arch_block_sync();
+        value = SHARED[thread / group * group + (thread + p.offset) % group];
+        p.form ? arch_warp_sync() : arch_block_sync();
+    }
+    OUT[thread] = value;
+}
+
+/* Carries into the high word at every other step. */
+#define TICKET_STEP 0x80000001UL
+
+/* Each thread takes a ticket from a counter, by compare-and-swap if `form` is set, and files it in order. */
+KERNEL(take_tickets)
+{
+    uint64_t *counter = (uint64_t *)p.out, ticket = 0;
+    if (p.form) {
+        for (uint64_t seen;
+             (seen = arch_atomic_compare_swap(counter, ticket, ticket + TICKET_STEP)) != ticket;)
+            ticket = seen;
+    } else {
+        ticket = arch_atomic_add(counter, TICKET_STEP);
+    }
+    counter[1 + (ticket - POISON_64) / TICKET_STEP % 4096] = ticket;
+}
+
+/* Each block publishes its part, and the last one to arrive adds them all. */
+KERNEL(last_block_sums)
+{
+    int thread = arch_thread();
+    word *sums = OUT + 2, *parts = sums + THREADS;
+    parts[arch_block() * THREADS + thread] = IN[arch_block() * THREADS + thread];
+    arch_block_sync();
+    if (thread == 0) {
+        arch_device_fence();
+        SHARED[0] = arch_atomic_add((uint64_t *)p.out, 1) == POISON_64 + arch_blocks() - 1;
+        arch_device_fence();
+    }
+    arch_block_sync();
+    if (!SHARED[0])
+        return;
+    uint32_t sum = 0;
+    for (int block = 0; block < arch_blocks(); block++)
+        sum += arch_load_u32(ARCH_LOAD_CG, &parts[block * THREADS + thread]);
+    sums[thread] = sum;
+}
+
+/* Slow between its read and its write, so that a successor which did not wait would read too soon. */
+KERNEL(chain)
+{
+    arch_launch_dependents();
+    arch_wait_for_predecessor();
+    uint32_t value = OUT[arch_thread()];
+    for (int i = 0; i < p.count; i++)
+        value = value * 33 + (value >> 7);
+    OUT[arch_thread()] = value;
+}
+
+#endif

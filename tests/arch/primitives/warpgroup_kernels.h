@@ -1,0 +1,137 @@
+/* The kernels of warpgroup.c. */
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_WARPGROUP_KERNELS_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_WARPGROUP_KERNELS_H
+
+#include "tests/arch/primitives/params.h"
+
+/* The input is an image of shared memory: 64 rows of A, and at B_START 256 rows of B, with half as many k as
+ * the swizzle has bytes. The output has 64 rows of 256 sums. Before the product each sum is its column. */
+enum { B_START = 8 << 10, OPERANDS_BYTES = 40 << 10 };
+
+ARCH_DEVICE void stage_operands(const word *in)
+{
+    block_copy(SHARED, in, OPERANDS_BYTES);
+    arch_async_fence();
+    arch_block_sync();
+}
+
+/* The descriptor of the 16 of k numbered `step`. */
+ARCH_DEVICE uint64_t operand(int start, int swizzle, bool k_major, int step)
+{
+    return arch_wgmma_operand(arch_shared_base() + start, swizzle, swizzle / 2 * swizzle) +
+           (uint64_t)step * (k_major ? 2 : swizzle);
+}
+
+ARCH_DEVICE int column_of(int sum)
+{
+    return sum / 8 * 16 + arch_sum_col(ARCH_UNIT, arch_thread() % 32, sum % 8);
+}
+
+ARCH_DEVICE void start_sums(uint32_t *sums, int n)
+{
+    ARCH_UNROLL
+    for (int i = 0; i < n / 2; i++)
+        sums[i] = arch_float_bits((float)column_of(i));
+}
+
+ARCH_DEVICE void write_sums(word *out, uint32_t *sums, int n)
+{
+    int thread = arch_thread() % THREADS;
+    arch_wgmma_settle(sums, n / 2);
+    ARCH_UNROLL
+    for (int i = 0; i < n / 2; i++)
+        out[256 * (thread / 32 * 16 + arch_sum_row(ARCH_UNIT, thread % 32, i % 8)) + column_of(i)] = sums[i];
+}
+
+/* One group of products, over all of k. */
+ARCH_DEVICE void start_product(enum arch_type type, int n, uint32_t *sums, int swizzle, bool a_k_major,
+                               bool b_k_major, bool accumulate)
+{
+    arch_wgmma_fence();
+    for (int step = 0; step < swizzle / 32; step++)
+        arch_wgmma(type, n, sums, operand(0, swizzle, a_k_major, step), a_k_major,
+                   operand(B_START, swizzle, b_k_major, step), b_k_major, accumulate || step > 0);
+    arch_wgmma_commit();
+}
+
+/* Picks one of the eight instructions of a width at run time, a step at a time, to keep the code small. */
+ARCH_DEVICE void product_of_width(const struct params *p, int n)
+{
+    uint32_t sums[128];
+    start_sums(sums, n);
+    ARCH_ROLLED
+    for (int step = 0; step < p->swizzle / 32; step++) {
+        uint64_t a = operand(0, p->swizzle, p->a_k_major, step),
+                 b = operand(B_START, p->swizzle, p->b_k_major, step);
+        ARCH_UNROLL
+        for (int form = 0; form < 8; form++)
+            if (p->form == form) {
+                arch_wgmma_fence();
+                arch_wgmma(form & 4 ? ARCH_BF16 : ARCH_F16, n, sums, a, form & 2, b, form & 1,
+                           p->accumulate || step > 0);
+                arch_wgmma_commit();
+                arch_wgmma_wait(0);
+                arch_wgmma_settle(sums, n / 2);
+            }
+    }
+    write_sums((word *)p->out, sums, n);
+}
+
+#define WIDTH(n)        \
+    if (p.count == (n)) \
+        product_of_width(&p, n);
+#define FOUR_WIDTHS(n) WIDTH((n) + 16) WIDTH((n) + 32) WIDTH((n) + 48) WIDTH((n) + 64)
+
+KERNEL(any_product)
+{
+    if (!ARCH_HAS(ARCH_WARPGROUPS))
+        return;
+    stage_operands(IN);
+    FOUR_WIDTHS(0)
+    FOUR_WIDTHS(64)
+    FOUR_WIDTHS(128)
+    FOUR_WIDTHS(192)
+}
+
+/* Two groups in flight. The first is read while the second may still run. */
+KERNEL(two_products)
+{
+    if (!ARCH_HAS(ARCH_WARPGROUPS))
+        return;
+    stage_operands(IN);
+    uint32_t first[32], second[32];
+    start_sums(first, 64);
+    start_sums(second, 64);
+    start_product(ARCH_BF16, 64, first, 128, true, false, true);
+    start_product(ARCH_BF16, 64, second, 128, true, false, false);
+    arch_wgmma_wait(1);
+    write_sums(OUT, first, 64);
+    arch_wgmma_wait(0);
+    write_sums(OUT + 64 * 256, second, 64);
+}
+
+/* The first warpgroup gives up registers, and each of the others takes them for a product of its own. */
+#define TRADE_REGISTERS(groups, low, high, n)                                                       \
+    ARCH_KERNEL((groups) * THREADS, 1) trade_##low##_for_##high(ARCH_GRID_CONSTANT struct params p) \
+    {                                                                                               \
+        if (!ARCH_HAS(ARCH_WARPGROUPS))                                                             \
+            return;                                                                                 \
+        stage_operands(IN);                                                                         \
+        int group = (int)arch_broadcast(arch_thread() / THREADS);                                   \
+        if (group == 0) {                                                                           \
+            arch_set_registers(low);                                                                \
+        } else {                                                                                    \
+            arch_set_registers(high);                                                               \
+            uint32_t sums[(n) / 2];                                                                 \
+            start_sums(sums, n);                                                                    \
+            start_product(ARCH_F16, n, sums, 128, true, true, false);                               \
+            arch_wgmma_wait(0);                                                                     \
+            write_sums(OUT + (group - 1) * 64 * 256, sums, n);                                      \
+        }                                                                                           \
+    }
+
+TRADE_REGISTERS(3, 24, 240, 256)
+TRADE_REGISTERS(3, 40, 232, 256)
+TRADE_REGISTERS(4, 32, 160, 128)
+
+#endif
