@@ -22,7 +22,7 @@ include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wshadow "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+add_compile_options(-Wall -Wextra -Wshadow -Wno-psabi "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 if(GEMMLET_WERROR)
     add_compile_options(-Werror)
 endif()

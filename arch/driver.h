@@ -83,7 +83,8 @@ struct arch_driver {
     int (*current)(void);
     gemmlet_status (*describe)(int index, struct arch_device_info *info);
     gemmlet_status (*open)(int index, struct arch_device **device);
-    void (*close)(struct arch_device *device); /* waits for the work in flight */
+    void (*wait)(struct arch_device *device);  /* for the work in flight, on every stream */
+    void (*close)(struct arch_device *device); /* waits too */
 
     /* Memory is aligned to 256 bytes, and `bytes` is not 0. `release` waits for the work in flight.
      * Uploads and downloads follow the default stream's work, and are complete on return. */

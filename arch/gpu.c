@@ -132,6 +132,13 @@ gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_
     return GEMMLET_OK;
 }
 
+void gpu_wait(struct arch_device *device)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->device_sync());
+    leave_quietly(&visit);
+}
+
 void gpu_close(struct arch_device *device)
 {
     struct gpu_visit visit = gpu_enter(device);

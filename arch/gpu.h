@@ -79,6 +79,7 @@ gemmlet_status gpu_leave(struct gpu_visit *visit, const char *doing, ...)
 /* struct arch_driver's functions. */
 gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, struct arch_device_info *info);
 gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_device **device);
+void gpu_wait(struct arch_device *device);
 void gpu_close(struct arch_device *device);
 gemmlet_status gpu_allocate(struct arch_device *device, size_t bytes, void **memory);
 void gpu_release(struct arch_device *device, void *memory);
@@ -103,14 +104,14 @@ gemmlet_status gpu_load(struct arch_device *device, const struct arch_image *ima
                         struct arch_kernel **kernel);
 void gpu_unload(struct arch_device *device, struct arch_kernel *kernel);
 
-#define GPU_DRIVER_FUNCTIONS                                                                                \
-    .close = gpu_close, .allocate = gpu_allocate, .release = gpu_release, .upload = gpu_upload,             \
-    .download = gpu_download, .copy = gpu_copy, .fill = gpu_fill, .scratch_take = gpu_scratch_take,         \
-    .scratch_return = gpu_scratch_return, .stream_create = gpu_stream_create,                               \
-    .stream_destroy = gpu_stream_destroy, .stream_sync = gpu_stream_sync, .event_create = gpu_event_create, \
-    .event_destroy = gpu_event_destroy, .event_record = gpu_event_record,                                   \
-    .event_seconds = gpu_event_seconds, .capture_begin = gpu_capture_begin, .capture_end = gpu_capture_end, \
-    .graph_launch = gpu_graph_launch, .graph_destroy = gpu_graph_destroy, .load = gpu_load,                 \
-    .unload = gpu_unload
+#define GPU_DRIVER_FUNCTIONS                                                                              \
+    .wait = gpu_wait, .close = gpu_close, .allocate = gpu_allocate, .release = gpu_release,               \
+    .upload = gpu_upload, .download = gpu_download, .copy = gpu_copy, .fill = gpu_fill,                   \
+    .scratch_take = gpu_scratch_take, .scratch_return = gpu_scratch_return,                               \
+    .stream_create = gpu_stream_create, .stream_destroy = gpu_stream_destroy,                             \
+    .stream_sync = gpu_stream_sync, .event_create = gpu_event_create, .event_destroy = gpu_event_destroy, \
+    .event_record = gpu_event_record, .event_seconds = gpu_event_seconds,                                 \
+    .capture_begin = gpu_capture_begin, .capture_end = gpu_capture_end, .graph_launch = gpu_graph_launch, \
+    .graph_destroy = gpu_graph_destroy, .load = gpu_load, .unload = gpu_unload
 
 #endif

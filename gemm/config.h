@@ -10,6 +10,8 @@
 #include "gemm/kernel/variant.h"
 #include "gemmlet.h"
 
+enum { CONFIG_USUAL_BAND = 16 };
+
 struct config {
     /* These choose the kernel. */
     int family; /* enum family */
@@ -26,11 +28,12 @@ struct config {
     int split;                /* parts of k for each tile of the last wave, added in scratch memory */
     int band;                 /* rows of tiles that are finished together */
     int swap;                 /* 1 computes the transpose of C, so that tile_m runs along n */
+    int pack; /* 1 first copies unaligned inputs to scratch memory, as warpgroup always does */
 };
 
 const char *family_name(int family);
 
-/* Reads the spelling alone; variant_derive judges the values. A parameter left out takes its default. */
+/* Reads the spelling alone; derive.h judges the values. A parameter left out takes its default. */
 gemmlet_status config_parse(const char *text, struct config *config);
 
 /* Leaves out the parameters that have their defaults. */

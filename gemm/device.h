@@ -9,6 +9,7 @@ struct gemmlet_device {
     struct arch_device *arch; /* arch->driver has streams, events and graphs */
     enum arch_target target;  /* whose kernels it runs */
     enum arch_form form;
+    uint64_t split_tag; /* marks the counters of a split k as valid */
     struct kernel_table *kernels;
     struct plan_cache *plans;
 };

@@ -105,6 +105,11 @@ static void finish_work(struct emu_device *device)
     pthread_rwlock_unlock(&device->work);
 }
 
+static void wait_for_device(struct arch_device *device)
+{
+    finish_work(emu_device_of(device));
+}
+
 static void close_device(struct arch_device *device)
 {
     struct emu_device *emu = emu_device_of(device);
@@ -219,6 +224,7 @@ const struct arch_driver arch_emu_driver = {
     .current = current_device,
     .describe = describe,
     .open = open_device,
+    .wait = wait_for_device,
     .close = close_device,
     .allocate = allocate,
     .release = release,

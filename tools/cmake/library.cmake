@@ -1,7 +1,101 @@
-# The library's targets.
-#   gemmlet_internal  every symbol visible, for the project's own tools and tests
-file(GLOB base_sources CONFIGURE_DEPENDS core/*.c arch/*.c arch/*/*.c)
-add_library(gemmlet_internal STATIC ${base_sources})
+# The library's targets:
+#   gemmlet, gemmlet_static  what users link; only the API's names are visible
+#   gemmlet_emu              the emulator, for users' own kernels
+#   gemmlet_internal         every symbol visible, for the project's tools and tests
+include(${CMAKE_CURRENT_LIST_DIR}/archs.cmake)
+
+set(generated ${PROJECT_BINARY_DIR}/kernels)
+file(MAKE_DIRECTORY ${generated})
+set(system_libraries Threads::Threads ${CMAKE_DL_LIBS} m)
+
+function(gemmlet_objects name)
+    add_library(${name} OBJECT ${ARGN})
+    target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+    target_compile_definitions(${name} PRIVATE GEMMLET_VERSION="${PROJECT_VERSION}")
+endfunction()
+
+# ---- What the kernel compiler shares with the library ----
+
+file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} arch/nvidia/*.h arch/amd/*.h gemm/kernel/*.h)
+list(FILTER device_headers EXCLUDE REGEX "_api\\.h$")
+list(APPEND device_headers arch/arch.h arch/dialect.h arch/fragments.h arch/targets.h arch/types.h)
+add_custom_command(OUTPUT ${generated}/sources.c
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${device_headers}" -DOUTPUT=${generated}/sources.c
+            -P ${CMAKE_CURRENT_LIST_DIR}/embed_sources.cmake
+    DEPENDS ${device_headers} ${CMAKE_CURRENT_LIST_DIR}/embed_sources.cmake
+    VERBATIM)
+
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
+file(GLOB emu_sources CONFIGURE_DEPENDS arch/emu/*.c)
+file(GLOB gpu_sources CONFIGURE_DEPENDS arch/*.c arch/nvidia/*.c arch/amd/*.c)
+file(GLOB gemm_sources CONFIGURE_DEPENDS gemm/*.c)
+set(variant_sources catalogue.c config.c derive.c source.c)
+list(TRANSFORM variant_sources PREPEND ${PROJECT_SOURCE_DIR}/gemm/)
+list(REMOVE_ITEM gemm_sources ${variant_sources})
+
+gemmlet_objects(gemmlet_core_objects ${core_sources})
+gemmlet_objects(gemmlet_emu_objects ${emu_sources})
+gemmlet_objects(gemmlet_variant_objects ${gpu_sources} ${variant_sources} ${generated}/sources.c)
+
+# ---- The kernels ----
+
+file(GLOB compiler_sources CONFIGURE_DEPENDS tools/kernels/*.c)
+add_executable(gemmlet-kernels ${compiler_sources})
+target_link_libraries(gemmlet-kernels PRIVATE gemmlet_core_objects gemmlet_variant_objects ${system_libraries})
+
+set(compiler_flags $<$<BOOL:${GEMMLET_WERROR}>:--strict>)
+if(GEMMLET_AMD_CLANG)
+    list(APPEND compiler_flags --clang ${real_clang})
+endif()
+if(GEMMLET_AMD_OBJDUMP)
+    list(APPEND compiler_flags --objdump ${GEMMLET_AMD_OBJDUMP})
+endif()
+cmake_path(GET GEMMLET_NVRTC PARENT_PATH nvrtc_folder)
+add_custom_command(OUTPUT ${generated}/images.c
+    BYPRODUCTS ${generated}/images.bin
+    COMMAND ${CMAKE_COMMAND} -E env "LD_LIBRARY_PATH=$<$<BOOL:${GEMMLET_NVRTC}>:${nvrtc_folder}:>$ENV{LD_LIBRARY_PATH}"
+            $<TARGET_FILE:gemmlet-kernels> --build ${generated} ${compiler_flags} ${GEMMLET_TARGETS}
+    DEPENDS gemmlet-kernels
+    COMMENT "Compiling the kernels"
+    COMMAND_EXPAND_LISTS VERBATIM)
+gemmlet_objects(gemmlet_gemm_objects ${gemm_sources} ${generated}/images.c)
+
+# ---- The libraries ----
+
+set(objects "")
+foreach(part core emu variant gemm)
+    list(APPEND objects $<TARGET_OBJECTS:gemmlet_${part}_objects>)
+endforeach()
+
+add_library(gemmlet_internal STATIC ${objects})
 target_include_directories(gemmlet_internal PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(gemmlet_internal PRIVATE GEMMLET_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gemmlet_internal PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(gemmlet_internal PUBLIC ${system_libraries})
+
+add_library(gemmlet SHARED ${objects})
+set_target_properties(gemmlet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# One object whose internal names are local, so that none can clash with a program's own.
+add_custom_command(OUTPUT ${generated}/gemmlet.o
+    COMMAND ${CMAKE_LINKER} -r ${objects} -o ${generated}/gemmlet.o
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${generated}/gemmlet.o
+    DEPENDS gemmlet_internal ${objects}
+    COMMAND_EXPAND_LISTS VERBATIM)
+add_library(gemmlet_static STATIC ${generated}/gemmlet.o)
+set_target_properties(gemmlet_static PROPERTIES OUTPUT_NAME gemmlet LINKER_LANGUAGE C)
+
+add_library(gemmlet_emu STATIC $<TARGET_OBJECTS:gemmlet_core_objects> $<TARGET_OBJECTS:gemmlet_emu_objects>)
+
+foreach(library gemmlet gemmlet_static gemmlet_emu)
+    target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    target_link_libraries(${library} PRIVATE ${system_libraries})
+endforeach()
+
+# ---- Installing ----
+
+install(TARGETS gemmlet gemmlet_static gemmlet_emu)
+install(FILES include/gemmlet.h TYPE INCLUDE)
+install(DIRECTORY arch DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gemmlet FILES_MATCHING PATTERN "*.h"
+        REGEX "(_api|/gpu|/rtc|/compiler)\\.h$" EXCLUDE)
+file(RELATIVE_PATH pc_to_includes ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/gemmlet.pc.in ${PROJECT_BINARY_DIR}/gemmlet.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/gemmlet.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

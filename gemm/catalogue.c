@@ -1,0 +1,47 @@
+/* The built-in configurations. To add a kernel, add a line. */
+#include "gemm/catalogue.h"
+
+#include "core/arithmetic.h"
+
+enum {
+    SM_75 = 1 << ARCH_SM_75,
+    SM_80 = 1 << ARCH_SM_80,
+    SM_90A = 1 << ARCH_SM_90A,
+    GCN = 1 << ARCH_GFX906,
+    CDNA = 1 << ARCH_GFX90A | 1 << ARCH_GFX942,
+    RDNA = 1 << ARCH_GFX1100 | 1 << ARCH_GFX1201,
+
+    F16 = 1 << GEMMLET_F16,
+    BF16 = 1 << GEMMLET_BF16,
+    HALVES = F16 | BF16,
+    F32 = 1 << GEMMLET_F32,
+    F64 = 1 << GEMMLET_F64
+};
+
+const struct catalogue_line catalogue[] = {
+    {SM_90A, HALVES, "warpgroup:tile=128x256x64,warps=8x1,stages=4"},
+    {SM_90A, HALVES, "warpgroup:tile=128x128x64,warps=4x1,stages=6,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=128x144x64,warps=8x1,stages=5"},
+    {SM_90A, HALVES, "warpgroup:tile=128x64x64,warps=8x1,stages=8"},
+    {SM_90A, HALVES, "warpgroup:tile=64x16x64,warps=4x1,stages=10"},
+
+    {SM_80 | SM_90A, HALVES, "multistage:tile=128x128x64,warps=2x2,stages=3"},
+    {SM_80 | SM_90A, HALVES, "multistage:tile=64x64x64,warps=2x2,stages=3"},
+    {SM_80 | SM_90A, HALVES, "multistage:tile=32x32x32,warps=1x1,stages=2,teams=4"},
+    {SM_80 | SM_90A, F32, "multistage:tile=128x128x16,warps=4x2,stages=3"},
+    {SM_80 | SM_90A, F32 | F64, "multistage:tile=64x64x16,warps=2x2,stages=3"},
+
+    {SM_75, F16, "multistage:tile=128x128x32,warps=2x4,stages=2"},
+    {SM_75, F16, "multistage:tile=64x64x32,warps=2x2,stages=2"},
+    {SM_75, BF16 | F32, "multistage:tile=128x64x16,warps=4x1,stages=2"},
+    {SM_75 | RDNA, F32 | F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},
+
+    {CDNA, HALVES, "multistage:tile=128x128x64,warps=2x2,stages=2"},
+    {RDNA, HALVES, "multistage:tile=128x128x32,warps=4x2,stages=2"},
+    {CDNA | RDNA, HALVES, "multistage:tile=64x64x32,warps=2x2,stages=2"},
+    {GCN, HALVES, "multistage:tile=128x128x16,warps=2x2,stages=2"},
+    {GCN | CDNA | RDNA, F32, "multistage:tile=128x64x16,warps=2x2,stages=2"},
+    {GCN | CDNA, F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},
+};
+
+const int catalogue_size = (int)COUNT_OF(catalogue);

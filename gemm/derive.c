@@ -1,0 +1,260 @@
+/* Each family's constraints, and the threads, registers and shared memory that follow from them. */
+#include "gemm/derive.h"
+
+#include "arch/driver.h"
+#include "arch/fragments.h"
+#include "core/arithmetic.h"
+#include "core/number.h"
+#include "core/status.h"
+#include "gemm/kernel/params.h"
+
+_Static_assert((int)ARCH_F16 == GEMMLET_F16 && (int)ARCH_BF16 == GEMMLET_BF16 &&
+                   (int)ARCH_F32 == GEMMLET_F32 && (int)ARCH_F64 == GEMMLET_F64,
+               "the two numberings of types agree");
+
+#define REQUIRE(condition, ...)                               \
+    do {                                                      \
+        if (!(condition))                                     \
+            return FAIL(GEMMLET_ERROR_ARGUMENT, __VA_ARGS__); \
+    } while (0)
+
+enum {
+    LONGEST_TILE = 512,
+    MOST_THREADS = 1024,
+    WIDEST_CHUNK = 64, /* columns */
+    BLOCK_RESERVE =
+        1024 /* bytes of a processor's shared memory that a resident block takes besides its own */
+};
+
+static int log2_floor(int value)
+{
+    return 31 - __builtin_clz((unsigned)value);
+}
+
+/* Sets what follows from the fragments that a warp holds. */
+static void derive_sums(struct variant *v, int lanes)
+{
+    v->frag_words = v->a.frag_rows * v->b.frag_rows * v->sum_bytes / 4 / lanes;
+    v->sum_words = v->a.frags * v->b.frags * v->frag_words;
+    v->chunk_frags = 1 << log2_floor((int)min64(v->b.frags, WIDEST_CHUNK / v->b.frag_rows));
+    v->staging_bytes = v->a.frag_rows * v->chunk_frags * v->b.frag_rows * v->sum_bytes;
+}
+
+/* How many blocks fit on a processor, if a thread needs `registers`. A processor has four register files. */
+static int blocks_that_fit(const struct variant *v, const struct arch_target_info *target, int registers)
+{
+    int warps = target->processor_registers / 4 / target->lanes / (int)round_up(registers, 8) * 4;
+    int by_shared = (target->shared_bytes + BLOCK_RESERVE) / (v->shared_bytes + BLOCK_RESERVE);
+    return (int)max64(1,
+                      min64(min64(by_shared, warps * target->lanes / v->threads), MOST_THREADS / v->threads));
+}
+
+/* ---- multistage ---- */
+
+/* The swizzle spreads the lines that are read together over the banks. ldmatrix, and 16-byte reads of a row
+ * each, take eight neighbouring lines. FMA takes every fourth row, or else a single line. Slices of k that
+ * are read element by element lie eight lines apart, and are 32 bytes wide. */
+static void derive_tile_layout(struct operand *operand, const struct variant *v, int features)
+{
+    operand->line_bytes = (operand->k_major ? v->tile_k : operand->rows) * v->element_bytes;
+    operand->copies = operand->rows * v->tile_k * v->element_bytes / PIECE / v->team_threads;
+    int line_bits = log2_floor(operand->line_bytes);
+    if (operand->k_major || (v->matrix_unit && (features & ARCH_LDMATRIX))) {
+        operand->key_shift = (int)max64(line_bits + (v->matrix_unit ? 0 : 2), 7) - 4;
+        operand->key_mask = SWIZZLE_BITS;
+    } else if (v->matrix_unit) {
+        operand->key_shift = line_bits + 3 - 5;
+        operand->key_mask = SWIZZLE_BITS & ~0x1f;
+    }
+}
+
+static void derive_steps(struct variant *v, const struct arch_target_info *target)
+{
+    int depth = arch_mma_depth(target->unit, (enum arch_type)v->type);
+    v->matrix_unit = depth > 0;
+    if (v->matrix_unit) {
+        v->a.frag_rows = v->b.frag_rows = ARCH_MMA_SIDE;
+        v->step_words = (int)max64(arch_mma_words(target->unit), PIECE / 4);
+        v->step_k = depth * v->step_words / arch_mma_words(target->unit);
+    } else {
+        v->a.frag_rows = target->lanes / FMA_LANES_N * FMA_SIDE;
+        v->b.frag_rows = FMA_LANES_N * FMA_SIDE;
+        v->step_words = FMA_SIDE * PIECE / 4;
+        v->step_k = PIECE / v->element_bytes;
+    }
+    v->steps = v->tile_k / v->step_k;
+    v->lookahead = v->matrix_unit && v->steps % 2 == 0 && (target->features & ARCH_LDMATRIX);
+    v->frag_pitch = v->a.frag_rows;
+}
+
+static gemmlet_status derive_multistage(const struct config *c, const struct arch_target_info *target,
+                                        struct variant *v)
+{
+    bool async = target->features & ARCH_ASYNC_COPY;
+    REQUIRE(is_power_of_two(c->tile_m) && is_power_of_two(c->tile_n) && is_power_of_two(c->tile_k) &&
+                is_power_of_two(c->warps_m) && is_power_of_two(c->warps_n),
+            "multistage needs powers of two for tile and warps");
+    REQUIRE(c->stages <= (async ? 8 : 2), "stages is %d, but multistage on %s has at most %d", c->stages,
+            target->name, async ? 8 : 2);
+    derive_steps(v, target);
+    REQUIRE(v->steps >= 1 && v->steps <= 8, "the tile's k is %d, but must be from %d to %d", c->tile_k,
+            v->step_k, 8 * v->step_k);
+    v->a.frags = c->tile_m / c->warps_m / v->a.frag_rows;
+    v->b.frags = c->tile_n / c->warps_n / v->b.frag_rows;
+    REQUIRE(v->a.frags >= 1 && v->b.frags >= 1, "a warp's part of the tile is %dx%d, but a fragment is %dx%d",
+            c->tile_m / c->warps_m, c->tile_n / c->warps_n, v->a.frag_rows, v->b.frag_rows);
+    int round = v->team_threads * PIECE / v->element_bytes; /* elements that the team copies at once */
+    int shortest = (int)min64(c->tile_m, c->tile_n), longest = (int)max64(c->tile_m, c->tile_n);
+    REQUIRE(
+        shortest * c->tile_k >= round && longest <= round,
+        "%d threads copy %d elements at once, which must be whole lines and no more than an operand's tile",
+        v->team_threads, round);
+    derive_tile_layout(&v->a, v, target->features);
+    derive_tile_layout(&v->b, v, target->features);
+    derive_sums(v, target->lanes);
+
+    v->threads = v->teams * v->team_threads;
+    v->shared_bytes =
+        v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes);
+    int registers = v->sum_words + (1 + v->lookahead) * (v->a.frags + v->b.frags) * v->step_words +
+                    (async ? 0 : 4 * (v->a.copies + v->b.copies)) + 32;
+    int limit = (int)min64(target->thread_registers, target->processor_registers / v->threads);
+    REQUIRE(registers <= limit, "a thread would need about %d registers, but can have %d", registers, limit);
+    v->blocks = blocks_that_fit(v, target, registers + 32);
+    return GEMMLET_OK;
+}
+
+/* ---- warpgroup ---- */
+
+static gemmlet_status derive_warpgroup(const struct config *c, const struct arch_target_info *target,
+                                       struct variant *v)
+{
+    if (!(target->features & ARCH_WARPGROUPS))
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the warpgroup family needs sm_90a, not %s", target->name);
+    if (v->element_bytes != 2)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the warpgroup family takes f16 and bf16, not %s",
+                    number_type_name((gemmlet_type)v->type));
+    int groups = c->teams * c->warps_m / 4;
+    REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams <= 2 && groups <= 3,
+            "warpgroup needs warps of 4x1, 8x1 or 12x1, or teams=2 with 4x1");
+    REQUIRE(c->tile_m % (16 * c->warps_m) == 0 && c->tile_m <= 256,
+            "the tile's m is %d, but %d warps need a multiple of %d up to 256", c->tile_m, c->warps_m,
+            16 * c->warps_m);
+    REQUIRE(c->tile_n % 16 == 0 && c->tile_n <= 256,
+            "the tile's n is %d, but must be a multiple of 16 up to 256", c->tile_n);
+    REQUIRE(c->tile_k == 64, "the tile's k is %d, but warpgroup needs 64", c->tile_k);
+
+    v->matrix_unit = 1;
+    v->step_k = arch_mma_depth(target->unit, (enum arch_type)v->type);
+    v->steps = v->tile_k / v->step_k;
+    v->a.frag_rows = v->b.frag_rows = ARCH_MMA_SIDE;
+    v->a.frags = c->tile_m / c->warps_m / ARCH_MMA_SIDE;
+    v->b.frags = c->tile_n / ARCH_MMA_SIDE;
+    v->frag_pitch = 4 * ARCH_MMA_SIDE;
+    v->a.k_major = v->b.k_major = 0; /* one kernel serves every layout */
+    v->a.line_bytes = 128;
+    v->b.line_bytes =
+        (int)min64(c->tile_n & -c->tile_n, 64) * v->element_bytes; /* the widest box that divides it */
+    derive_sums(v, target->lanes);
+    v->shared_bytes =
+        v->stages * v->stage_bytes + 4 * groups * v->staging_bytes + (2 * v->stages + v->teams) * 8;
+
+    int most = groups == 3 ? 104 : groups == 2 ? 176 : 192;
+    REQUIRE(v->sum_words <= most, "a thread would hold %d sums, but with %d consumer warpgroups can hold %d",
+            v->sum_words, groups, most);
+    /* One producer warp is enough, unless the consumers need the registers of a whole warpgroup. */
+    int registers = v->sum_words + 64;
+    v->threads = (4 * groups + 1) * target->lanes;
+    v->blocks = blocks_that_fit(v, target, registers);
+    if (groups > 1 && registers > (groups == 2 ? 168 : 128)) {
+        v->threads = 4 * (groups + 1) * target->lanes;
+        v->producer_registers = groups == 2 ? 40 : 32;
+        v->consumer_registers = groups == 2 ? 232 : 160;
+    }
+    return GEMMLET_OK;
+}
+
+/* ---- Every family ---- */
+
+const char *launch_fault(const struct config *c, enum arch_target target, const struct variant *v)
+{
+    if (c->swap > 1 || c->pack > 1)
+        return "swap and pack must be 0 or 1";
+    if (c->pack && v->element_bytes != 2)
+        return "only 16-bit inputs are packed";
+    if (c->band < 1 || c->band > 1024)
+        return "band must be from 1 to 1024";
+    if (c->split < 1 || c->split > SPLIT_COUNT_MASK)
+        return "split must be from 1 to 255";
+    if (c->split > 1 && c->family == FAMILY_MULTISTAGE && c->teams > 1)
+        return "multistage teams share their barriers, so they cannot split k";
+    if (c->cluster_m == 1 && c->cluster_n == 1 && c->cluster_k == 1)
+        return NULL;
+    if (c->family == FAMILY_MULTISTAGE || !(arch_target_describe(target).features & ARCH_CLUSTERS))
+        return "only warpgroup has clusters";
+    if (!is_power_of_two(c->cluster_m) || !is_power_of_two(c->cluster_n) || c->cluster_k < 1 ||
+        (double)c->cluster_m * c->cluster_n * c->cluster_k > ARCH_MAX_CLUSTER)
+        return "a cluster has at most 8 blocks, and powers of two along m and n";
+    if (c->tile_n % (8 * c->cluster_m) != 0)
+        return "the blocks of a cluster along m each load a multiple of 8 of the tile's columns";
+    if (c->cluster_k > 1 && c->teams > 1)
+        return "teams cannot share a cluster along k";
+    int64_t inbox = round_up(v->b.frags, c->cluster_k) * v->a.frags * v->frag_words * 4 * v->team_threads;
+    if (c->cluster_k > 1 && inbox > (int64_t)v->stages * v->stage_bytes)
+        return "the stages are too small to receive the sums of a cluster along k";
+    return NULL;
+}
+
+static gemmlet_status derive(const struct config *c, enum arch_target target, struct variant *v)
+{
+    struct arch_target_info info = arch_target_describe(target);
+    REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&
+                max64(max64(c->tile_m, c->tile_n), c->tile_k) <= LONGEST_TILE,
+            "a tile's sides must be from 1 to %d", LONGEST_TILE);
+    double threads = (double)c->warps_m * c->warps_n * c->teams * info.lanes;
+    REQUIRE(threads >= 1 && threads <= MOST_THREADS,
+            "warps and teams make %.0f threads, but a block has 1 to %d", threads, MOST_THREADS);
+    REQUIRE(c->stages >= 2 && c->stages <= 32, "stages is %d, but must be from 2 to 32", c->stages);
+    v->team_threads = c->warps_m * c->warps_n * info.lanes;
+    v->b.offset = c->tile_m * c->tile_k * v->element_bytes;
+    v->stage_bytes = v->b.offset + c->tile_n * c->tile_k * v->element_bytes;
+
+    TRY(c->family == FAMILY_WARPGROUP ? derive_warpgroup(c, &info, v) : derive_multistage(c, &info, v));
+    REQUIRE(v->shared_bytes <= info.shared_bytes, "it needs %d bytes of shared memory, but %s has %d",
+            v->shared_bytes, info.name, info.shared_bytes);
+    const char *fault = launch_fault(c, target, v);
+    REQUIRE(!fault, "%s", fault);
+    return GEMMLET_OK;
+}
+
+gemmlet_status variant_derive(const struct config *config, enum arch_target target, gemmlet_type type,
+                              bool a_k_major, bool b_k_major, struct variant *variant)
+{
+    if (type > GEMMLET_F64)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no kernel takes %s inputs", number_type_name(type));
+    *variant = (struct variant){
+        .family = config->family,
+        .type = (int)type,
+        .element_bytes = (int)gemmlet_type_size(type),
+        .a = {.rows = config->tile_m, .policy = config->load_a, .k_major = a_k_major},
+        .b = {.rows = config->tile_n, .policy = config->load_b, .k_major = b_k_major},
+        .tile_k = config->tile_k,
+        .stages = config->stages,
+        .warps_m = config->warps_m,
+        .warps_n = config->warps_n,
+        .teams = config->teams,
+        .sum_bytes = type == GEMMLET_F64 ? 8 : 4,
+        .store_policy = config->store_c,
+    };
+    gemmlet_status status = derive(config, target, variant);
+    if (status == GEMMLET_OK)
+        return status;
+    char text[GEMMLET_CONFIG_SIZE];
+    config_format(config, text);
+    return FAIL(status, "config \"%s\": %s", text, gemmlet_last_error());
+}
+
+struct variant pack_variant(void)
+{
+    return (struct variant){.family = FAMILY_PACK, .element_bytes = 2, .threads = PACK_THREADS, .blocks = 1};
+}

@@ -1,0 +1,106 @@
+/* The product calls of the API: validate, plan, launch. */
+#include "core/arithmetic.h"
+#include "core/status.h"
+#include "gemm/launch.h"
+#include "gemm/planner.h"
+
+struct call {
+    gemmlet_args args;
+    struct problem problem;
+    struct plan plan;
+};
+
+static gemmlet_status read_call(gemmlet_device *device, int64_t count, double alpha, double beta,
+                                const gemmlet_args *args, size_t args_size, bool has_data, struct call *call)
+{
+    if (!device)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "device is NULL");
+    TRY(read_args(args, args_size, &call->args));
+    return problem_from_call(device, count, alpha, beta, &call->args, has_data, &call->problem);
+}
+
+/* Bytes from a workspace's start to its first aligned one. */
+static size_t lead(const void *workspace)
+{
+    return -(uintptr_t)workspace % SCRATCH_ALIGNMENT;
+}
+
+static int64_t scratch_limit(const gemmlet_args *args)
+{
+    if (args->flags & GEMMLET_NO_SCRATCH)
+        return 0;
+    if (!args->workspace)
+        return SCRATCH_CAP;
+    size_t usable =
+        args->workspace_size > lead(args->workspace) ? args->workspace_size - lead(args->workspace) : 0;
+    return usable < (size_t)SCRATCH_CAP ? (int64_t)usable : SCRATCH_CAP;
+}
+
+static gemmlet_status plan_call(gemmlet_device *device, struct call *call, int64_t limit, bool may_compile)
+{
+    call->plan = (struct plan){0};
+    if (call->problem.count == 0)
+        return call->args.config ? config_parse(call->args.config, &call->plan.config) : GEMMLET_OK;
+    struct shape shape = shape_of(&call->problem, limit);
+    return planner_choose(device, &shape, call->args.config, may_compile, &call->plan);
+}
+
+static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *call)
+{
+    const struct arch_driver *driver = device->arch->driver;
+    void *scratch, *stream = call->args.stream;
+    gemmlet_status status =
+        driver->scratch_take(device->arch, stream, (size_t)call->plan.scratch_bytes, &scratch);
+    if (status == GEMMLET_ERROR_UNSUPPORTED) {
+        /* This device never has any, so planning without it still gives the same bits every time. */
+        TRY(plan_call(device, call, 0, false));
+        return launch_plan(device, &call->plan, &call->problem, NULL, stream);
+    }
+    TRY(status);
+    status = launch_plan(device, &call->plan, &call->problem, scratch, stream);
+    gemmlet_status returned = driver->scratch_return(device->arch, stream, scratch);
+    return status != GEMMLET_OK ? status : returned;
+}
+
+gemmlet_status gemmlet_gemm_sized(gemmlet_device *device, int64_t count, double alpha, double beta,
+                                  const gemmlet_args *args, size_t args_size)
+{
+    struct call call;
+    TRY(read_call(device, count, alpha, beta, args, args_size, true, &call));
+    TRY(plan_call(device, &call, scratch_limit(&call.args), false));
+    if (call.problem.count == 0 || (call.problem.k == 0 && beta == 1))
+        return GEMMLET_OK;
+    char *workspace = call.args.workspace;
+    if (call.plan.scratch_bytes == 0)
+        return launch_plan(device, &call.plan, &call.problem, NULL, call.args.stream);
+    if (workspace)
+        return launch_plan(device, &call.plan, &call.problem, workspace + lead(workspace), call.args.stream);
+    return launch_with_scratch(device, &call);
+}
+
+gemmlet_status gemmlet_prepare_sized(gemmlet_device *device, int64_t count, const gemmlet_args *args,
+                                     size_t args_size, size_t *workspace_size)
+{
+    struct call call;
+    TRY(read_call(device, count, 1, 0, args, args_size, false, &call));
+    TRY(plan_call(device, &call, call.args.flags & GEMMLET_NO_SCRATCH ? 0 : SCRATCH_CAP, true));
+    int64_t wanted = call.plan.scratch_bytes;
+    if (workspace_size)
+        *workspace_size = wanted > 0 ? (size_t)wanted + SCRATCH_ALIGNMENT : 0;
+    /* A workspace of another size may call for another kernel. */
+    return call.args.workspace ? plan_call(device, &call, scratch_limit(&call.args), true) : GEMMLET_OK;
+}
+
+gemmlet_status gemmlet_chosen_config_sized(gemmlet_device *device, int64_t count, const gemmlet_args *args,
+                                           size_t args_size, char config[GEMMLET_CONFIG_SIZE])
+{
+    struct call call;
+    if (!config)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "config is NULL");
+    config[0] = '\0';
+    TRY(read_call(device, count, 1, 0, args, args_size, false, &call));
+    TRY(plan_call(device, &call, scratch_limit(&call.args), false));
+    if (call.problem.count > 0)
+        config_format(&call.plan.config, config);
+    return GEMMLET_OK;
+}

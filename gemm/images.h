@@ -1,0 +1,26 @@
+/* The kernels that the build compiled and embedded. */
+#ifndef GEMMLET_GEMM_IMAGES_H
+#define GEMMLET_GEMM_IMAGES_H
+
+#include "arch/driver.h"
+#include "core/hash.h"
+#include "gemm/kernel/variant.h"
+
+struct image {
+    enum arch_target target;
+    enum arch_form form;
+    uint64_t key;
+    size_t offset, code_bytes; /* in image_code, compressed */
+    size_t bytes;
+};
+
+/* The list ends with ARCH_FORM_NONE. */
+extern const struct image images[];
+extern const unsigned char image_code[];
+
+static inline uint64_t image_key(const struct variant *variant)
+{
+    return hash_bytes(0, variant, sizeof *variant);
+}
+
+#endif

@@ -1,0 +1,137 @@
+/* Copying an operand's tiles from global to shared memory, for the multistage family.
+ *
+ * A team's threads take neighbouring pieces. A tile made of whole aligned pieces takes the quick path, which
+ * leaves out rows past the edge: whatever stands in their place reaches only sums that are never stored.
+ * Any other tile takes the careful path, which reads no byte outside the matrix and pads k with zeros. */
+#ifndef GEMMLET_GEMM_KERNEL_FETCH_H
+#define GEMMLET_GEMM_KERNEL_FETCH_H
+
+#include "gemm/kernel/order.h"
+#include "gemm/kernel/tile.h"
+#include "gemm/kernel/unaligned.h"
+
+/* One thread's view of one operand. */
+struct source {
+    const struct input *input;
+    int entry, first_row, rows_left;
+    int k_first, k_count;
+    int quick_tiles;
+    int quick_copies; /* this thread's pieces that lie inside the matrix */
+    const char *next; /* its first piece of the next tile */
+    uint32_t offset;  /* and where that goes in a tile */
+};
+
+ARCH_DEVICE int team_thread(void)
+{
+    return (int)((uint32_t)arch_thread() % (uint32_t)cfg.team_threads);
+}
+
+/* Lines between two pieces of the same thread. */
+ARCH_DEVICE int line_jump(const struct operand *operand)
+{
+    return cfg.team_threads * PIECE / operand->line_bytes;
+}
+
+ARCH_DEVICE int first_line(const struct operand *operand)
+{
+    return team_thread() * PIECE / operand->line_bytes;
+}
+
+/* In elements, along its line. */
+ARCH_DEVICE int piece_position(const struct operand *operand)
+{
+    return team_thread() * PIECE % operand->line_bytes / cfg.element_bytes;
+}
+
+ARCH_DEVICE const char *first_piece(const struct operand *operand, const struct source *source, int64_t k)
+{
+    int64_t line = first_line(operand) + (operand->k_major ? source->first_row : k);
+    int64_t position = piece_position(operand) + (operand->k_major ? k : source->first_row);
+    return source->input->data + source->entry * source->input->stride + line * source->input->ld +
+           position * cfg.element_bytes;
+}
+
+ARCH_DEVICE struct source open_source(const struct operand *operand, const struct input *input,
+                                      struct work work, int first_row, int rows, int64_t k)
+{
+    struct source source = {input, work.entry, first_row, rows - first_row, work.k_first, work.k_count, 0,
+                            0,     0,          0};
+    int inside = least(source.rows_left, operand->rows);
+    if (input->aligned && (operand->k_major || inside * cfg.element_bytes % PIECE == 0))
+        source.quick_tiles = clamp(k / cfg.tile_k - work.k_first, work.k_count);
+    if (operand->k_major)
+        source.quick_copies = (inside - first_line(operand) + line_jump(operand) - 1) / line_jump(operand);
+    else if (piece_position(operand) < inside)
+        source.quick_copies = operand->copies;
+    source.next = first_piece(operand, &source, (int64_t)work.k_first * cfg.tile_k);
+    source.offset = swizzle(operand, team_thread() * PIECE);
+    return source;
+}
+
+ARCH_DEVICE arch_shared piece_address(const struct operand *operand, const struct source *source,
+                                      arch_shared stage, int copy)
+{
+    return stage + operand->offset +
+           join_offsets(source->offset, swizzle(operand, copy * cfg.team_threads * PIECE));
+}
+
+ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct source *source, int64_t k_size,
+                                 arch_shared stage, int tile)
+{
+    int64_t k = (int64_t)(source->k_first + tile) * cfg.tile_k;
+    int k_left = clamp(k_size - k, cfg.tile_k), bytes = cfg.element_bytes;
+    int lines = (operand->k_major ? source->rows_left : k_left) - first_line(operand);
+    int length =
+        clamp((operand->k_major ? k_left : source->rows_left) - piece_position(operand), PIECE / bytes);
+    const char *from = first_piece(operand, source, k);
+    ARCH_ROLLED
+    for (int copy = 0; copy < operand->copies; copy++, from += line_jump(operand) * source->input->ld) {
+        int valid = copy * line_jump(operand) < lines ? length : 0;
+        arch_shared to = piece_address(operand, source, stage, copy);
+        if (ARCH_HAS(ARCH_ASYNC_COPY) && source->input->aligned) {
+            arch_copy(load_policy(operand), PIECE, to, valid ? from : source->input->data, valid * bytes);
+        } else if (ARCH_HAS(ARCH_ASYNC_COPY) && bytes >= 4) {
+            ARCH_UNROLL
+            for (int e = 0; e < PIECE / bytes; e++)
+                arch_copy(ARCH_LOAD_CA, bytes, to + e * bytes,
+                          e < valid ? from + e * bytes : source->input->data, e < valid ? bytes : 0);
+        } else {
+            uint32_t words[PIECE / 4];
+            load_elements(words, from, valid);
+            arch_shared_store(PIECE, to, words);
+        }
+    }
+}
+
+/* Starts share `share` of `shares` of tile `tile` on its way to `stage`; past the last tile, nothing.
+ * A target without asynchronous copies keeps the pieces in `held` until fetch_finish. */
+ARCH_DEVICE void fetch_start(const struct operand *operand, struct source *source, int64_t k_size,
+                             uint32_t *held, arch_shared stage, int tile, int share, int shares)
+{
+    int copies = tile < source->quick_tiles ? source->quick_copies : 0;
+    if (share == 0 && tile >= source->quick_tiles && tile < source->k_count)
+        fetch_carefully(operand, source, k_size, stage, tile);
+    ARCH_UNROLL
+    for (int copy = 0; copy < operand->copies; copy++) {
+        const char *from = source->next + copy * line_jump(operand) * source->input->ld;
+        if (copy * shares / operand->copies != share || copy >= copies)
+            continue;
+        if (ARCH_HAS(ARCH_ASYNC_COPY))
+            arch_copy(load_policy(operand), PIECE, piece_address(operand, source, stage, copy), from, PIECE);
+        else
+            arch_load(load_policy(operand), PIECE, held + copy * 4, from);
+    }
+}
+
+ARCH_DEVICE void fetch_finish(const struct operand *operand, struct source *source, const uint32_t *held,
+                              arch_shared stage, int tile)
+{
+    if (!ARCH_HAS(ARCH_ASYNC_COPY) && tile < source->quick_tiles) {
+        ARCH_UNROLL
+        for (int copy = 0; copy < operand->copies; copy++)
+            arch_shared_store(PIECE, piece_address(operand, source, stage, copy), held + copy * 4);
+    }
+    source->next += cfg.tile_k * (operand->k_major ? cfg.element_bytes : source->input->ld);
+}
+
+#endif

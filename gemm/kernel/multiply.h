@@ -1,0 +1,129 @@
+/* A warp's work on one step of a tile in shared memory, for the multistage family: loading operand
+ * fragments, and multiplying them on the matrix unit or by FMA. */
+#ifndef GEMMLET_GEMM_KERNEL_MULTIPLY_H
+#define GEMMLET_GEMM_KERNEL_MULTIPLY_H
+
+#include "gemm/kernel/sums.h"
+#include "gemm/kernel/tile.h"
+
+ARCH_DEVICE bool uses_ldmatrix(void)
+{
+    return cfg.matrix_unit && ARCH_HAS(ARCH_LDMATRIX);
+}
+
+/* The swizzled offset from which this lane reads, for a warp whose part of the tile starts at `row`. */
+ARCH_DEVICE uint32_t lane_offset(const struct operand *operand, enum arch_operand side, int row)
+{
+    int lane = this_lane();
+    if (uses_ldmatrix()) {
+        /* Eight lanes address the lines of the 8 x 8 matrix that fills one word. */
+        int element = lane / 8 * 2, line = lane % 8;
+        return element_offset(operand,
+                              row + arch_mma_row(ARCH_UNIT, side, 0, element) + (operand->k_major ? line : 0),
+                              arch_mma_k(ARCH_UNIT, side, 0, element) + (operand->k_major ? 0 : line));
+    }
+    if (cfg.matrix_unit)
+        return element_offset(operand, row + arch_mma_row(ARCH_UNIT, side, lane, 0),
+                              arch_mma_slice(ARCH_UNIT, lane) * cfg.step_k / arch_mma_slices(ARCH_UNIT));
+    return element_offset(operand, row + (side == ARCH_A ? sum_row(lane, 0) : sum_col(lane, 0)), 0);
+}
+
+ARCH_DEVICE arch_shared lane_address(const struct operand *operand, arch_shared stage, uint32_t lane, int row,
+                                     int k)
+{
+    return stage + operand->offset + join_offsets(lane, element_offset(operand, row, k));
+}
+
+/* Without ldmatrix, a lane fills its slice of k with neighbouring elements of its row. */
+ARCH_DEVICE void load_slice(const struct operand *operand, uint32_t *words, arch_shared stage, uint32_t lane,
+                            int row, int k)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < cfg.step_words; w += operand->k_major ? 4 : 1) {
+        if (operand->k_major) {
+            arch_shared_load(PIECE, words + w, lane_address(operand, stage, lane, row, k + 2 * w));
+        } else {
+            uint32_t low, high;
+            arch_shared_load(2, &low, lane_address(operand, stage, lane, row, k + 2 * w));
+            arch_shared_load(2, &high, lane_address(operand, stage, lane, row, k + 2 * w + 1));
+            words[w] = low | high << 16;
+        }
+    }
+}
+
+/* For FMA a lane takes FMA_SIDE rows by cfg.step_k, line after line. */
+ARCH_DEVICE void load_square(const struct operand *operand, uint32_t *words, arch_shared stage, uint32_t lane,
+                             int row, int k)
+{
+    int length = operand->k_major ? cfg.step_k : FMA_SIDE, run = least(length, PIECE / cfg.element_bytes);
+    ARCH_UNROLL
+    for (int e = 0; e < FMA_SIDE * cfg.step_k; e += run) {
+        int line = e / length, position = e % length;
+        arch_shared_load(run * cfg.element_bytes, words + e * cfg.element_bytes / 4,
+                         operand->k_major ? lane_address(operand, stage, lane, row + line, k + position)
+                                          : lane_address(operand, stage, lane, row + position, k + line));
+    }
+}
+
+ARCH_DEVICE void load_fragments(const struct operand *operand, uint32_t *frags, arch_shared stage,
+                                uint32_t lane, int step)
+{
+    ARCH_UNROLL
+    for (int i = 0; i < operand->frags; i++) {
+        uint32_t *words = frags + i * cfg.step_words;
+        int row = i * operand->frag_rows, k = step * cfg.step_k;
+        if (uses_ldmatrix())
+            arch_ldmatrix(4, !operand->k_major, words, lane_address(operand, stage, lane, row, k));
+        else if (cfg.matrix_unit)
+            load_slice(operand, words, stage, lane, row, k);
+        else
+            load_square(operand, words, stage, lane, row, k);
+    }
+}
+
+ARCH_DEVICE int square_element(const struct operand *operand, int row, int k)
+{
+    return operand->k_major ? row * cfg.step_k + k : k * FMA_SIDE + row;
+}
+
+ARCH_DEVICE float float_element(const uint32_t *words, int e)
+{
+    return cfg.element_bytes == 4 ? arch_as_float(words[e])
+                                  : arch_widen(input_type(), words[e / 2] >> e % 2 * 16);
+}
+
+/* Adds the outer product of two squares' elements at one k. */
+ARCH_DEVICE void multiply_squares(uint32_t *sums, const uint32_t *a, const uint32_t *b, int k)
+{
+    ARCH_UNROLL
+    for (int sum = 0; sum < FMA_SIDE * FMA_SIDE; sum++) {
+        int i = square_element(&cfg.a, sum / FMA_SIDE, k), j = square_element(&cfg.b, sum % FMA_SIDE, k);
+        if (cfg.sum_bytes == 8)
+            set_double(sums + 2 * sum,
+                       arch_fma64(get_double(a + 2 * i), get_double(b + 2 * j), get_double(sums + 2 * sum)));
+        else
+            sums[sum] =
+                arch_float_bits(arch_fma(float_element(a, i), float_element(b, j), arch_as_float(sums[sum])));
+    }
+}
+
+ARCH_DEVICE void multiply_fragments(uint32_t *sums, const uint32_t *a, const uint32_t *b)
+{
+    int words = arch_mma_words(ARCH_UNIT), passes = cfg.matrix_unit ? cfg.step_words / words : cfg.step_k;
+    ARCH_UNROLL
+    for (int pass = 0; pass < passes; pass++) {
+        ARCH_UNROLL
+        for (int index = 0; index < cfg.a.frags * cfg.b.frags; index++) {
+            /* Back and forth, so that each product shares an operand with the one before. */
+            int i = index / cfg.b.frags,
+                j = i % 2 ? cfg.b.frags - 1 - index % cfg.b.frags : index % cfg.b.frags;
+            const uint32_t *x = a + i * cfg.step_words, *y = b + j * cfg.step_words;
+            if (cfg.matrix_unit)
+                arch_mma(input_type(), sums + fragment_at(i, j), x + pass * words, y + pass * words);
+            else
+                multiply_squares(sums + fragment_at(i, j), x, y, pass);
+        }
+    }
+}
+
+#endif

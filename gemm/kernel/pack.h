@@ -1,0 +1,47 @@
+/* The packing kernel: copies 16-bit inputs into scratch memory in which every line is aligned.
+ * What it leaves after the end of a line is arbitrary, like any padding. */
+#ifndef GEMMLET_GEMM_KERNEL_PACK_H
+#define GEMMLET_GEMM_KERNEL_PACK_H
+
+#include "gemm/kernel/unaligned.h"
+
+ARCH_KERNEL(PACK_THREADS, 1) gemmlet_pack(ARCH_GRID_CONSTANT struct pack_params params)
+{
+    bool second = arch_block() >= params.first_blocks;
+    const struct pack_job *job = &params.jobs[second];
+    int first =
+        (arch_block() - (second ? params.first_blocks : 0)) * PACK_THREADS * PACK_PIECES + arch_thread();
+    uint32_t pairs[PACK_PIECES][2 * PIECE / 4];
+    int skips[PACK_PIECES];
+    arch_launch_dependents();
+    arch_wait_for_predecessor();
+
+    ARCH_UNROLL
+    for (int i = 0; i < PACK_PIECES; i++) {
+        int piece = first + i * PACK_THREADS, line = quotient(piece, job->line_pieces);
+        int byte = (piece - line * job->line_pieces.by) * PIECE, entry = quotient(line, job->entry_lines);
+        skips[i] = -1;
+        if (piece >= job->pieces || byte >= job->length)
+            continue;
+        const char *start = job->from.data + entry * job->from.stride;
+        const char *from = start + (line - entry * job->entry_lines.by) * job->from.ld + byte;
+        if (straddle_fits(from, start, job->from.extent)) {
+            skips[i] = misalignment(from);
+            load_straddle(pairs[i], from);
+        } else {
+            skips[i] = 0;
+            load_elements(pairs[i], from, (job->length - byte) / cfg.element_bytes);
+            pairs[i][4] = pairs[i][5] = pairs[i][6] = pairs[i][7] = 0;
+        }
+    }
+    ARCH_UNROLL
+    for (int i = 0; i < PACK_PIECES; i++) {
+        if (skips[i] < 0)
+            continue;
+        uint32_t words[PIECE / 4];
+        shift_straddle(words, pairs[i], skips[i]);
+        arch_store(ARCH_STORE_DEFAULT, PIECE, job->to + (int64_t)(first + i * PACK_THREADS) * PIECE, words);
+    }
+}
+
+#endif

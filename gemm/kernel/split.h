@@ -1,0 +1,139 @@
+/* Adding up the parts of a split k, inside the kernel that made them and always in the same order.
+ *
+ * Sums travel as they lie in registers, a piece from each lane at a time, so no lane map matters here. */
+#ifndef GEMMLET_GEMM_KERNEL_SPLIT_H
+#define GEMMLET_GEMM_KERNEL_SPLIT_H
+
+#include "gemm/kernel/order.h"
+#include "gemm/kernel/sums.h"
+
+/* A lane's pieces are numbered down each column of fragments, so that those of the first columns come first.
+ */
+ARCH_DEVICE int column_pieces(void)
+{
+    return cfg.a.frags * cfg.frag_words / 4;
+}
+
+ARCH_DEVICE int piece_at(int piece)
+{
+    int word = piece % column_pieces() * 4;
+    return fragment_at(word / cfg.frag_words, piece / column_pieces()) + word % cfg.frag_words;
+}
+
+/* Every thread that is left in the cluster. The blocks that share a tile deal out its columns of
+ * fragments, send each to its owner's `inbox`, and add what they receive into their first columns. */
+ARCH_DEVICE void add_across_cluster(const struct tile_order *order, struct seat seat, uint32_t *sums,
+                                    struct place *place, arch_shared inbox)
+{
+    int owned = order->owned_frags, plane = order->cluster_m.by * order->cluster_n.by;
+    int pitch = cfg.team_threads * PIECE, column_bytes = column_pieces() * pitch;
+    inbox += arch_thread() * PIECE;
+
+    arch_cluster_meet(); /* every block has finished with the memory that becomes its inbox */
+    int owner = seat.rank - seat.k * plane, column = 0;
+    ARCH_UNROLL
+    for (int j = 0; j < cfg.b.frags; j++) {
+        arch_shared to = inbox + (seat.k * owned + column) * column_bytes;
+        ARCH_UNROLL
+        for (int i = 0; i < column_pieces(); i++)
+            arch_cluster_store(owner, to + i * pitch, sums + piece_at(j * column_pieces() + i));
+        if (++column == owned) {
+            column = 0;
+            owner += plane;
+        }
+    }
+    arch_cluster_sync();
+
+    place->col += seat.k * owned * cfg.b.frag_rows;
+    place->frags = clamp(cfg.b.frags - seat.k * owned, owned);
+    clear_sums(sums);
+    ARCH_ROLLED
+    for (int part = 0; part < order->cluster_k; part++) {
+        ARCH_UNROLL
+        for (int piece = 0; piece < (cfg.b.frags + 1) / 2 * column_pieces(); piece++) {
+            uint32_t more[PIECE / 4] = {0, 0, 0, 0};
+            if (piece / column_pieces() < place->frags)
+                arch_shared_load(PIECE, more, inbox + part * owned * column_bytes + piece * pitch);
+            add_piece(sums + piece_at(piece), more);
+        }
+    }
+}
+
+/* Scratch memory arrives with any contents, and clearing the counters would take a launch of its own.
+ * So a counter is valid only while its upper 56 bits hold the device's random tag: whoever finds
+ * anything else puts the tag there, and the last to arrive wipes it. Other data is mistaken for a
+ * counter once in 2^56 times. */
+ARCH_DEVICE void validate_counter(uint64_t *counter, uint64_t tag, uint64_t found)
+{
+    if (found != 0 && (found & ~(uint64_t)SPLIT_COUNT_MASK) != tag)
+        arch_atomic_compare_swap(counter, found, tag); /* fails only if another part has done it */
+}
+
+/* Replaces the first `pieces` of the sums with the total of the parts at `from`, many loads at a time. */
+ARCH_DEVICE void gather_parts(uint32_t *sums, int pieces, const char *from, int parts, int part_bytes)
+{
+    enum { MOST_LOADS = 16 };
+    int loads = cfg.sum_words > 128 ? MOST_LOADS / 4 : cfg.blocks > 1 ? MOST_LOADS / 2 : MOST_LOADS;
+    int all = cfg.sum_words / 4, wide = least(all, loads / 2), deep = loads / wide;
+    clear_sums(sums);
+    ARCH_UNROLL
+    for (int first = 0; first < all; first += wide) {
+        ARCH_ROLLED
+        for (int part = 0; part < parts && first < pieces; part += deep) {
+            uint32_t more[MOST_LOADS][PIECE / 4];
+            ARCH_UNROLL
+            for (int i = 0; i < deep * wide; i++) {
+                int piece = first + i % wide, which = part + i / wide;
+                more[i][0] = more[i][1] = more[i][2] = more[i][3] = 0;
+                if (piece < all && piece < pieces && which < parts)
+                    arch_load(ARCH_LOAD_CG, PIECE, more[i],
+                              from + (int64_t)which * part_bytes + piece * ARCH_LANES * PIECE);
+            }
+            ARCH_UNROLL
+            for (int i = 0; i < deep * wide; i++)
+                if (first + i % wide < all)
+                    add_piece(sums + piece_at(first + i % wide), more[i]);
+        }
+    }
+}
+
+/* Whole warp. Leaves this part in scratch memory. True for the last part to arrive, whose sums are then
+ * the total. No warp waits for another, since blocks need not be running at the same time. */
+ARCH_DEVICE bool add_across_grid(const struct gemm_params *p, struct seat seat, struct work work, int warp,
+                                 uint32_t *sums, struct place place)
+{
+    int64_t slot =
+        ((int64_t)work.split_patch * p->order.cluster.by + seat.rank) * cfg.warps_m * cfg.warps_n + warp;
+    int pieces = place.frags * column_pieces(), lane = this_lane();
+    int part_bytes = p->order.owned_frags * column_pieces() * ARCH_LANES * PIECE;
+    uint64_t *counter = p->split.counters + slot, found = 0;
+    char *parts = p->split.sums + slot * p->order.parts * part_bytes + lane * PIECE;
+
+    if (lane == 0)
+        found = arch_atomic_compare_swap(counter, 0, p->split.tag);
+    ARCH_UNROLL
+    for (int piece = 0; piece < cfg.sum_words / 4; piece++)
+        if (piece < pieces)
+            arch_store(ARCH_STORE_CG, PIECE,
+                       parts + (int64_t)work.part * part_bytes + piece * ARCH_LANES * PIECE,
+                       sums + piece_at(piece));
+    arch_device_fence(); /* the part is visible before it is counted */
+    arch_warp_sync();
+
+    uint32_t earlier = 0;
+    if (lane == 0) {
+        validate_counter(counter, p->split.tag, found);
+        earlier = (uint32_t)arch_atomic_add(counter, 1) & SPLIT_COUNT_MASK;
+    }
+    if ((int)arch_broadcast(earlier) != p->order.parts - 1)
+        return false;
+    arch_device_fence(); /* and is read only after it was counted */
+    if (lane == 0) {
+        const uint32_t wiped[2] = {0, 0};
+        arch_store(ARCH_STORE_CG, 8, counter, wiped);
+    }
+    gather_parts(sums, pieces, parts, p->order.parts, part_bytes);
+    return true;
+}
+
+#endif

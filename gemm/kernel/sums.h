@@ -1,0 +1,67 @@
+/* A warp's sums: cfg.a.frags x cfg.b.frags fragments, kept as words in its lanes' registers. */
+#ifndef GEMMLET_GEMM_KERNEL_SUMS_H
+#define GEMMLET_GEMM_KERNEL_SUMS_H
+
+#include "gemm/kernel/common.h"
+
+/* Where a warp's sums belong in C. */
+struct place {
+    int entry, row, col;
+    int frags; /* columns of fragments in use */
+};
+
+ARCH_DEVICE int fragment_at(int i, int j)
+{
+    return (i * cfg.b.frags + j) * cfg.frag_words;
+}
+
+/* Where a lane's sum stands in its fragment. The lane's and the sum's terms share no bit. */
+ARCH_DEVICE int sum_row(int lane, int sum)
+{
+    return cfg.matrix_unit ? arch_sum_row(ARCH_UNIT, lane, sum)
+                           : lane / FMA_LANES_N * FMA_SIDE + sum / FMA_SIDE;
+}
+
+ARCH_DEVICE int sum_col(int lane, int sum)
+{
+    return cfg.matrix_unit ? arch_sum_col(ARCH_UNIT, lane, sum)
+                           : lane % FMA_LANES_N * FMA_SIDE + sum % FMA_SIDE;
+}
+
+/* How many of a lane's sums stand side by side in a row and fit one access. */
+ARCH_DEVICE int sum_run(void)
+{
+    return cfg.matrix_unit ? arch_sum_run(ARCH_UNIT) : PIECE / cfg.sum_bytes;
+}
+
+ARCH_DEVICE double get_double(const uint32_t *words)
+{
+    return arch_as_double(words[0] | (uint64_t)words[1] << 32);
+}
+
+ARCH_DEVICE void set_double(uint32_t *words, double value)
+{
+    words[0] = (uint32_t)arch_double_bits(value);
+    words[1] = (uint32_t)(arch_double_bits(value) >> 32);
+}
+
+ARCH_DEVICE void clear_sums(uint32_t *sums)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < cfg.sum_words; w++)
+        sums[w] = 0;
+}
+
+/* Adds one piece of sums to another. */
+ARCH_DEVICE void add_piece(uint32_t *sums, const uint32_t *more)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < PIECE / 4; w += cfg.sum_bytes / 4) {
+        if (cfg.sum_bytes == 8)
+            set_double(sums + w, get_double(sums + w) + get_double(more + w));
+        else
+            sums[w] = arch_float_bits(arch_as_float(sums[w]) + arch_as_float(more[w]));
+    }
+}
+
+#endif

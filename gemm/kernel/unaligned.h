@@ -1,0 +1,57 @@
+/* Reading a piece of 16-bit elements from any even address, at the speed of aligned loads. */
+#ifndef GEMMLET_GEMM_KERNEL_UNALIGNED_H
+#define GEMMLET_GEMM_KERNEL_UNALIGNED_H
+
+#include "gemm/kernel/common.h"
+
+/* Reads the first `valid` elements of a piece one by one, whatever their type. The rest are zero. */
+ARCH_DEVICE void load_elements(uint32_t *words, const char *from, int valid)
+{
+    words[0] = words[1] = words[2] = words[3] = 0;
+    ARCH_UNROLL
+    for (int e = 0; e < PIECE / cfg.element_bytes; e++) {
+        uint32_t half = 0;
+        if (e < valid)
+            arch_load(ARCH_LOAD_DEFAULT, cfg.element_bytes,
+                      cfg.element_bytes == 2 ? &half : words + e * cfg.element_bytes / 4,
+                      from + e * cfg.element_bytes);
+        if (cfg.element_bytes == 2)
+            words[e / 2] |= half << e % 2 * 16;
+    }
+}
+
+ARCH_DEVICE int misalignment(const char *address)
+{
+    return (int)((uint64_t)address % PIECE);
+}
+
+/* Whether the two aligned pieces around `from` lie inside the matrix that starts at `start`. */
+ARCH_DEVICE bool straddle_fits(const char *from, const char *start, int64_t extent)
+{
+    int64_t first = from - start - misalignment(from);
+    return first >= 0 && first + 2 * PIECE <= extent;
+}
+
+/* Loads those two pieces. Neighbouring lanes read each twice, so they go through the nearest cache. */
+ARCH_DEVICE void load_straddle(uint32_t *pair, const char *from)
+{
+    arch_load(ARCH_LOAD_DEFAULT, PIECE, pair, from - misalignment(from));
+    arch_load(ARCH_LOAD_DEFAULT, PIECE, pair + 4, from - misalignment(from) + PIECE);
+}
+
+/* Takes the piece that starts `skip` bytes into the pair. */
+ARCH_DEVICE void shift_straddle(uint32_t *words, const uint32_t *pair, int skip)
+{
+    uint32_t six[6], five[5];
+    ARCH_UNROLL
+    for (int w = 0; w < 6; w++)
+        six[w] = skip & 8 ? pair[w + 2] : pair[w];
+    ARCH_UNROLL
+    for (int w = 0; w < 5; w++)
+        five[w] = skip & 4 ? six[w + 1] : six[w];
+    ARCH_UNROLL
+    for (int w = 0; w < 4; w++)
+        words[w] = (uint32_t)(((uint64_t)five[w + 1] << 32 | five[w]) >> (skip & 2) * 8);
+}
+
+#endif

@@ -1,0 +1,208 @@
+/* The table of a device's loaded kernels, and where their code comes from. */
+#include "gemm/kernels.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "core/arithmetic.h"
+#include "core/compress.h"
+#include "core/status.h"
+#include "gemm/catalogue.h"
+#include "gemm/derive.h"
+#include "gemm/emulated.h"
+#include "gemm/images.h"
+#include "gemm/source.h"
+
+struct kernel_table {
+    pthread_mutex_t lock; /* guards `loaded` */
+    struct kernel *loaded;
+    int resident[ARCH_MAX_CLUSTER + 1]; /* clusters of each size, of blocks that take a whole processor */
+    int menu_size;
+    struct menu_item menu[];
+};
+
+/* `key` 0 stands for any. */
+static const struct image *find_image(enum arch_target target, enum arch_form form, uint64_t key)
+{
+    for (const struct image *image = images; image->form != ARCH_FORM_NONE; image++)
+        if (image->target == target && image->form == form && (key == 0 || image->key == key))
+            return image;
+    return NULL;
+}
+
+bool kernels_built(enum arch_target target, enum arch_form form)
+{
+    return form == ARCH_FORM_HOST || find_image(target, form, 0);
+}
+
+const struct menu_item *kernels_menu(const gemmlet_device *device, int *count)
+{
+    *count = device->kernels->menu_size;
+    return device->kernels->menu;
+}
+
+static bool on_menu(const struct kernel_table *table, const struct config *config, int type)
+{
+    for (int i = 0; i < table->menu_size; i++)
+        if ((table->menu[i].types >> type & 1) && config_same_kernel(&table->menu[i].config, config))
+            return true;
+    return false;
+}
+
+static gemmlet_status expand_image(const struct image *image, char **code, size_t *bytes)
+{
+    *bytes = image->bytes;
+    *code = malloc(image->bytes);
+    if (!*code)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a kernel of %zu bytes", image->bytes);
+    if (!expand_bytes(image_code + image->offset, image->code_bytes, *code, image->bytes))
+        return FAIL(GEMMLET_ERROR_FILE, "a kernel inside the library is damaged; install gemmlet again");
+    return GEMMLET_OK;
+}
+
+static gemmlet_status compile_code(const gemmlet_device *device, const struct variant *variant, char **code,
+                                   size_t *bytes)
+{
+    char *source;
+    struct arch_compiled compiled = {0};
+    TRY(variant_source(variant, true, &source));
+    gemmlet_status status = target_compiler(device->target)->compile(device->target, source, &compiled);
+    bool portable = device->form == ARCH_FORM_PORTABLE;
+    *code = portable ? compiled.portable : compiled.binary;
+    *bytes = portable ? compiled.portable_bytes : compiled.binary_bytes;
+    free(portable ? compiled.binary : compiled.portable);
+    free(compiled.log);
+    free(source);
+    return status;
+}
+
+static gemmlet_status load(gemmlet_device *device, struct kernel *kernel)
+{
+    const struct variant *variant = &kernel->variant;
+    struct arch_image image = {.name = variant_entry_name(variant),
+                               .host_entry = run_emulated,
+                               .context = variant,
+                               .target = device->target,
+                               .threads = variant->threads,
+                               .shared_bytes = variant->shared_bytes};
+    char *code = NULL;
+    gemmlet_status status = GEMMLET_OK;
+    if (device->form != ARCH_FORM_HOST) {
+        const struct image *built = find_image(device->target, device->form, image_key(variant));
+        status = built ? expand_image(built, &code, &image.code_bytes)
+                       : compile_code(device, variant, &code, &image.code_bytes);
+    }
+    image.code = code;
+    if (status == GEMMLET_OK)
+        status = device->arch->driver->load(device->arch, &image, &kernel->loaded);
+    free(code);
+    return status;
+}
+
+/* Finds the variant's kernel; failing that, adds `fresh`, if there is one. */
+static const struct kernel *find_or_add(struct kernel_table *table, const struct variant *variant,
+                                        struct kernel *fresh)
+{
+    pthread_mutex_lock(&table->lock);
+    struct kernel *kernel = table->loaded;
+    while (kernel && memcmp(&kernel->variant, variant, sizeof *variant) != 0)
+        kernel = kernel->next;
+    if (!kernel && fresh) {
+        fresh->next = table->loaded;
+        table->loaded = kernel = fresh;
+    }
+    pthread_mutex_unlock(&table->lock);
+    return kernel;
+}
+
+static void discard(gemmlet_device *device, struct kernel *kernel)
+{
+    if (kernel->loaded)
+        device->arch->driver->unload(device->arch, kernel->loaded);
+    free(kernel);
+}
+
+gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,
+                          bool may_compile, const struct kernel **kernel)
+{
+    *kernel = find_or_add(device->kernels, variant, NULL);
+    if (*kernel)
+        return GEMMLET_OK;
+    if (config && !may_compile && !on_menu(device->kernels, config, variant->type)) {
+        char text[GEMMLET_CONFIG_SIZE];
+        config_format(config, text);
+        return FAIL(
+            GEMMLET_ERROR_UNSUPPORTED,
+            "config \"%s\" is not built in, and a product never runs a compiler: call gemmlet_prepare "
+            "with the same arguments first",
+            text);
+    }
+    /* Loading holds no lock, so that a compilation delays no other thread. If two race, one copy is dropped.
+     */
+    struct kernel *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a kernel");
+    fresh->variant = *variant;
+    gemmlet_status status = load(device, fresh);
+    if (status == GEMMLET_OK)
+        *kernel = find_or_add(device->kernels, variant, fresh);
+    if (*kernel != fresh)
+        discard(device, fresh);
+    return status;
+}
+
+int kernel_wave(const gemmlet_device *device, const struct variant *variant, int cluster)
+{
+    const struct arch_device_info *info = &device->arch->info;
+    int64_t blocks =
+        info->processor_shared_bytes / max64(1, variant->shared_bytes + info->reserved_shared_bytes);
+    blocks = max64(1, min64(blocks, variant->blocks));
+    return (int)blocks * (cluster == 1 ? info->processors : device->kernels->resident[cluster]);
+}
+
+/* Clusters cannot span the groups that processors come in, and only the driver knows those. It answers
+ * for a kernel, so this asks about the target's first, which is large and is likely to be used anyway. */
+static gemmlet_status count_clusters(gemmlet_device *device)
+{
+    struct kernel_table *table = device->kernels;
+    struct variant variant;
+    const struct kernel *kernel;
+    TRY(variant_derive(&table->menu[0].config, device->target, GEMMLET_BF16, true, true, &variant));
+    TRY(kernel_get(device, &table->menu[0].config, &variant, false, &kernel));
+    for (int size = 2; size <= ARCH_MAX_CLUSTER; size++)
+        TRY(device->arch->driver->resident_clusters(device->arch, kernel->loaded, size,
+                                                    &table->resident[size]));
+    return GEMMLET_OK;
+}
+
+gemmlet_status kernels_open(gemmlet_device *device)
+{
+    struct kernel_table *table = calloc(1, sizeof *table + (size_t)catalogue_size * sizeof table->menu[0]);
+    if (!table)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
+    pthread_mutex_init(&table->lock, NULL);
+    device->kernels = table;
+    for (int i = 0; i < catalogue_size; i++) {
+        if (catalogue[i].targets >> device->target & 1) {
+            struct menu_item *item = &table->menu[table->menu_size++];
+            item->types = catalogue[i].types;
+            TRY(config_parse(catalogue[i].config, &item->config));
+        }
+    }
+    return arch_target_describe(device->target).features & ARCH_CLUSTERS ? count_clusters(device)
+                                                                         : GEMMLET_OK;
+}
+
+void kernels_close(gemmlet_device *device)
+{
+    struct kernel_table *table = device->kernels;
+    if (!table)
+        return;
+    while (table->loaded) {
+        struct kernel *kernel = table->loaded;
+        table->loaded = kernel->next;
+        discard(device, kernel);
+    }
+    pthread_mutex_destroy(&table->lock);
+    free(table);
+}

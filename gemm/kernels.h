@@ -1,0 +1,37 @@
+/* A device's kernels: those it may use, and loading each at its first use. */
+#ifndef GEMMLET_GEMM_KERNELS_H
+#define GEMMLET_GEMM_KERNELS_H
+
+#include "gemm/config.h"
+#include "gemm/device.h"
+
+/* Stays until the device is closed. */
+struct kernel {
+    struct variant variant;
+    struct arch_kernel *loaded;
+    struct kernel *next;
+};
+
+/* A catalogue line of this device's target. */
+struct menu_item {
+    struct config config;
+    unsigned types; /* bit t for the input type t */
+};
+
+gemmlet_status kernels_open(gemmlet_device *device);
+void kernels_close(gemmlet_device *device);
+
+const struct menu_item *kernels_menu(const gemmlet_device *device, int *count);
+
+/* Whether this build has kernels for the target in that form. */
+bool kernels_built(enum arch_target target, enum arch_form form);
+
+/* Finds or loads a kernel of the catalogue, or one that was compiled before. Any other is compiled if
+ * `may_compile`, and otherwise refused. `config` is NULL for the packing kernel. */
+gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,
+                          bool may_compile, const struct kernel **kernel);
+
+/* How many clusters of `cluster` blocks of this kernel the device runs at once. */
+int kernel_wave(const gemmlet_device *device, const struct variant *variant, int cluster);
+
+#endif

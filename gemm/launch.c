@@ -1,0 +1,211 @@
+/* Cuts a problem into the plan's panels, and builds the parameters of each panel's kernels. */
+#include "gemm/launch.h"
+
+#include "arch/fragments.h"
+#include "core/arithmetic.h"
+#include "core/status.h"
+#include "gemm/kernel/params.h"
+
+struct job {
+    gemmlet_device *device;
+    const struct plan *plan;
+    char *scratch;
+    void *stream;
+};
+
+static struct divider divider(int64_t by)
+{
+    uint32_t shift = by > 1 ? 64 - (uint32_t)__builtin_clzll((uint64_t)by - 1) : 0;
+    return (struct divider){(int)by, (uint32_t)((((1ULL << shift) - (uint64_t)by) << 32) / (uint64_t)by + 1),
+                            shift};
+}
+
+static struct k_shares k_shares(int64_t tiles, int parts)
+{
+    return (struct k_shares){(int)(tiles / parts), (int)(tiles % parts)};
+}
+
+static struct tile_order tile_order(const struct config *c, const struct variant *variant,
+                                    const struct grid *grid, int64_t k)
+{
+    int64_t band = min64(divide_up(c->band, c->cluster_m), grid->patch_rows),
+            last = (grid->patch_rows - 1) / band;
+    int64_t k_tiles = divide_up(k, c->tile_k);
+    return (struct tile_order){
+        .items = (int)grid->items,
+        .whole_patches = (int)(grid->patches - grid->split_patches),
+        .parts = c->split,
+        .split_patches = divider(max64(grid->split_patches, 1)),
+        .entry_patches = divider(grid->patch_rows * grid->patch_cols),
+        .band_patches = divider(band * grid->patch_cols),
+        .band_rows = divider(band),
+        .last_band_rows = divider(grid->patch_rows - last * band),
+        .last_band = (int)last,
+        .patch_cols = (int)grid->patch_cols,
+        .cluster = divider(grid->cluster),
+        .cluster_m = divider(c->cluster_m),
+        .cluster_n = divider(c->cluster_n),
+        .cluster_k = c->cluster_k,
+        .owned_frags = (int)divide_up(variant->b.frags, c->cluster_k),
+        .whole_k = k_shares(k_tiles, c->cluster_k),
+        .split_k = k_shares(k_tiles, c->cluster_k * c->split),
+    };
+}
+
+static struct input kernel_input(const struct problem *panel, const struct matrix *matrix, int64_t rows)
+{
+    int64_t lines = matrix->by_rows ? rows : panel->k, length = matrix->by_rows ? panel->k : rows;
+    return (struct input){
+        matrix->data,    matrix->ld,
+        matrix->stride,  (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(panel->type),
+        matrix->by_rows, matrix_aligned(matrix)};
+}
+
+/* Maps `rows` x `cols` of a matrix, with boxes whose lines are as long as their swizzle. */
+static gemmlet_status map_matrix(const struct job *job, const struct problem *panel,
+                                 const struct matrix *matrix, int64_t rows, int64_t cols, int box_width,
+                                 int box_lines, struct arch_tensor_map *map)
+{
+    int bytes = (int)gemmlet_type_size(panel->type);
+    int64_t width = matrix->by_rows ? cols : rows,
+            ld = matrix->ld ? matrix->ld : round_up(width * bytes, PIECE);
+    struct arch_tensor tensor = {.base = matrix->data,
+                                 .element_bytes = bytes,
+                                 .width = width,
+                                 .lines = matrix->by_rows ? rows : cols,
+                                 .planes = matrix->stride ? panel->count : 1,
+                                 .line_bytes = ld,
+                                 .plane_bytes = matrix->stride ? matrix->stride : ld,
+                                 .box_width = box_width,
+                                 .box_lines = box_lines,
+                                 .swizzle = box_width * bytes};
+    return job->device->arch->driver->tensor_map(job->device->arch, &tensor, map);
+}
+
+/* A box is one block's share of a tile, as find_share in kernel/warpgroup.h has it. */
+static gemmlet_status map_input(const struct job *job, const struct problem *panel,
+                                const struct matrix *matrix, int64_t rows, const struct operand *operand,
+                                int sharers, struct arch_tensor_map *map)
+{
+    const struct variant *v = &job->plan->kernel->variant;
+    if (matrix->by_rows)
+        return map_matrix(job, panel, matrix, rows, panel->k, v->tile_k, operand->rows / sharers, map);
+    return map_matrix(job, panel, matrix, rows, panel->k, operand->line_bytes / v->element_bytes,
+                      v->tile_k / sharers, map);
+}
+
+static gemmlet_status map_matrices(const struct job *job, const struct problem *panel, struct gemm_params *p)
+{
+    const struct config *c = &job->plan->config;
+    const struct variant *v = &job->plan->kernel->variant;
+    if (panel->k > 0) {
+        TRY(map_input(job, panel, &panel->a, panel->m, &v->a, c->cluster_n, &p->a_map));
+        TRY(map_input(job, panel, &panel->b, panel->n, &v->b, c->cluster_m, &p->b_map));
+    }
+    p->c.mapped = p->c.aligned && matrix_mappable(&panel->c) && !p->adds_c &&
+                  panel->output_type == panel->type && c->cluster_k == 1;
+    if (!p->c.mapped)
+        return GEMMLET_OK;
+    int chunk = v->chunk_frags * ARCH_MMA_SIDE;
+    return map_matrix(job, panel, &panel->c, panel->m, panel->n, panel->c.by_rows ? chunk : ARCH_MMA_SIDE,
+                      panel->c.by_rows ? ARCH_MMA_SIDE : chunk, &p->c_map);
+}
+
+static gemmlet_status enqueue(const struct job *job, const struct kernel *kernel, int64_t blocks, int cluster,
+                              const void *params, size_t params_bytes)
+{
+    bool early = arch_target_describe(job->device->target).features & ARCH_CLUSTERS;
+    struct arch_launch launch = {job->stream, (int)blocks, cluster, early, params, params_bytes};
+    return job->device->arch->driver->launch(job->device->arch, kernel->loaded, &launch);
+}
+
+static gemmlet_status multiply_panel(const struct job *job, const struct problem *panel)
+{
+    const struct plan *plan = job->plan;
+    const struct config *c = &plan->config;
+    struct grid grid = grid_of(job->device, c, &plan->kernel->variant, panel->m, panel->n, panel->count);
+    struct gemm_params p = {
+        .m = (int)panel->m,
+        .n = (int)panel->n,
+        .k = panel->k,
+        .order = tile_order(c, &plan->kernel->variant, &grid, panel->k),
+        .a = kernel_input(panel, &panel->a, panel->m),
+        .b = kernel_input(panel, &panel->b, panel->n),
+        .c = {panel->c.data, panel->c.ld, panel->c.stride, (int)panel->output_type, panel->c.by_rows,
+              matrix_aligned(&panel->c), false},
+        .alpha64 = panel->alpha,
+        .beta64 = panel->beta,
+        .alpha = (float)panel->alpha,
+        .beta = (float)panel->beta,
+        .adds_c = panel->beta != 0,
+    };
+    if (grid.split_patches > 0)
+        p.split = (struct split_space){(uint64_t *)job->scratch, job->scratch + plan->sums_at,
+                                       job->device->split_tag};
+    int64_t clusters = divide_up(grid.items, c->teams);
+    if (c->family == FAMILY_WARPGROUP) {
+        TRY(map_matrices(job, panel, &p));
+        clusters = c->cluster_k > 1 ? grid.items : min64(grid.items, grid.wave);
+    }
+    return enqueue(job, plan->kernel, clusters * grid.cluster, grid.cluster, &p, sizeof p);
+}
+
+/* Points `matrix` at its packed copy in `to`, and gives the job that makes that copy. */
+static struct pack_job redirect(const struct problem *panel, struct matrix *matrix, int64_t rows, char *to)
+{
+    int64_t lines = matrix->by_rows ? rows : panel->k, length = 2 * (matrix->by_rows ? panel->k : rows);
+    int64_t ld = packed_ld(length), entries = matrix->stride ? panel->count : 1;
+    struct pack_job job = {kernel_input(panel, matrix, rows),
+                           to,
+                           (int)length,
+                           (int)(entries * lines * ld / PIECE),
+                           divider(ld / PIECE),
+                           divider(lines)};
+    *matrix = (struct matrix){to, ld, matrix->stride ? lines * ld : 0, matrix->by_rows};
+    return job;
+}
+
+/* `a_stays` and `b_stays` say that the panel before has left that input's packed copy in place. */
+static gemmlet_status pack_panel(const struct job *job, struct problem *panel, bool a_stays, bool b_stays)
+{
+    const struct plan *plan = job->plan;
+    struct pack_params p = {0};
+    if (plan->packs_a)
+        p.jobs[0] = redirect(panel, &panel->a, panel->m, job->scratch + plan->a_at);
+    if (plan->packs_b)
+        p.jobs[1] = redirect(panel, &panel->b, panel->n, job->scratch + plan->b_at);
+    p.first_blocks = a_stays ? 0 : (int)divide_up(p.jobs[0].pieces, PACK_THREADS * PACK_PIECES);
+    int64_t blocks = p.first_blocks + (b_stays ? 0 : divide_up(p.jobs[1].pieces, PACK_THREADS * PACK_PIECES));
+    return blocks > 0 ? enqueue(job, plan->packer, blocks, 1, &p, sizeof p) : GEMMLET_OK;
+}
+
+static void skip_to(struct matrix *matrix, gemmlet_type type, int64_t entry, int64_t row, int64_t col)
+{
+    if (matrix->data) /* an input that is not read has none */
+        matrix->data += entry * matrix->stride + (matrix->by_rows ? row : col) * matrix->ld +
+                        (matrix->by_rows ? col : row) * (int64_t)gemmlet_type_size(type);
+}
+
+gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,
+                           char *scratch, void *stream)
+{
+    const struct job job = {device, plan, scratch, stream};
+    const struct problem whole = plan->config.swap ? problem_swapped(problem) : *problem;
+    for (int64_t entry = 0; entry < whole.count; entry += plan->panel_count) {
+        for (int64_t col = 0; col < whole.n; col += plan->panel_n) {
+            for (int64_t row = 0; row < whole.m; row += plan->panel_m) {
+                struct problem panel = whole;
+                panel.m = min64(plan->panel_m, whole.m - row);
+                panel.n = min64(plan->panel_n, whole.n - col);
+                panel.count = min64(plan->panel_count, whole.count - entry);
+                skip_to(&panel.a, whole.type, entry, row, 0);
+                skip_to(&panel.b, whole.type, entry, col, 0);
+                skip_to(&panel.c, whole.output_type, entry, row, col);
+                if (plan->packer)
+                    TRY(pack_panel(&job, &panel, col > 0 && panel.m == whole.m, row > 0));
+                TRY(multiply_panel(&job, &panel));
+            }
+        }
+    }
+    return GEMMLET_OK;
+}

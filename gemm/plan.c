@@ -1,0 +1,172 @@
+/* Fitting a configuration to a shape: its grid, its panels and its scratch memory. */
+#include "gemm/plan.h"
+
+#include "core/arithmetic.h"
+
+/* Kernels hold rows, columns and items in ints. */
+enum { LONGEST_PANEL = 1 << 30 };
+
+static struct traits traits_of(const struct matrix *matrix)
+{
+    return (struct traits){matrix->by_rows, matrix_aligned(matrix), matrix->stride == 0,
+                           matrix_mappable(matrix)};
+}
+
+struct shape shape_of(const struct problem *problem, int64_t scratch_limit)
+{
+    return (struct shape){problem->m,
+                          problem->n,
+                          problem->k,
+                          problem->count,
+                          min64(scratch_limit, SCRATCH_CAP),
+                          problem->type,
+                          problem->output_type,
+                          traits_of(&problem->a),
+                          traits_of(&problem->b),
+                          traits_of(&problem->c)};
+}
+
+struct shape shape_swapped(const struct shape *shape)
+{
+    struct shape swapped = *shape;
+    swapped.m = shape->n;
+    swapped.n = shape->m;
+    swapped.a = shape->b;
+    swapped.b = shape->a;
+    swapped.c.by_rows = !shape->c.by_rows;
+    return swapped;
+}
+
+struct grid grid_of(const gemmlet_device *device, const struct config *config, const struct variant *variant,
+                    int64_t m, int64_t n, int64_t count)
+{
+    struct grid grid = {
+        .patch_rows = divide_up(m, (int64_t)config->tile_m * config->cluster_m),
+        .patch_cols = divide_up(n, (int64_t)config->tile_n * config->cluster_n),
+        .cluster = config->cluster_m * config->cluster_n * config->cluster_k,
+    };
+    grid.wave = kernel_wave(device, variant, grid.cluster);
+    grid.patches = grid.patch_rows * grid.patch_cols * count;
+    grid.split_patches = config->split > 1 && grid.wave > 0 ? grid.patches % grid.wave : 0;
+    grid.items = grid.patches + grid.split_patches * (config->split - 1);
+    return grid;
+}
+
+int64_t packed_ld(int64_t line_bytes)
+{
+    return round_up(line_bytes, line_bytes > 128 ? 128 : PIECE);
+}
+
+static int64_t packed_bytes(const struct traits *input, int64_t rows, int64_t k)
+{
+    return round_up(input->by_rows ? rows * packed_ld(2 * k) : k * packed_ld(2 * rows), SCRATCH_ALIGNMENT);
+}
+
+/* The length of the fewest equal panels of whole patches that are no longer than `longest`. */
+static int64_t even_panel(int64_t rows, int64_t patch, int64_t longest)
+{
+    if (rows <= longest)
+        return rows;
+    return longest < patch ? 0 : round_up(divide_up(rows, divide_up(rows, longest / patch * patch)), patch);
+}
+
+/* The same, for panels that pack into `room`; 0 if not even one patch does. */
+static int64_t packed_panel(const struct traits *input, int64_t rows, int64_t k, int64_t patch, int64_t room)
+{
+    if (packed_bytes(input, rows, k) <= room)
+        return rows;
+    int64_t longest = min64(rows - 1, room / (2 * k)) / patch * patch;
+    while (longest > 0 && packed_bytes(input, longest, k) > room)
+        longest -= patch;
+    return even_panel(rows, patch, longest);
+}
+
+static void fit_launch_limits(const gemmlet_device *device, const struct shape *shape, int cluster,
+                              struct plan *plan)
+{
+    const struct config *c = &plan->config;
+    int64_t patch_m = (int64_t)c->tile_m * c->cluster_m, patch_n = (int64_t)c->tile_n * c->cluster_n;
+    int64_t patches = max64(1, min64(device->arch->info.max_blocks, LONGEST_PANEL) / cluster / c->split);
+    plan->panel_n = even_panel(shape->n, patch_n, min64(patches * patch_n, LONGEST_PANEL));
+    patches /= divide_up(plan->panel_n, patch_n);
+    plan->panel_m = even_panel(shape->m, patch_m, min64(patches * patch_m, LONGEST_PANEL));
+    plan->panel_count = min64(shape->count, patches / divide_up(plan->panel_m, patch_m));
+}
+
+static void fit_split(const struct shape *shape, const struct grid *grid, const struct variant *variant,
+                      struct plan *plan)
+{
+    const struct config *c = &plan->config;
+    bool one_launch =
+        plan->panel_m == shape->m && plan->panel_n == shape->n && plan->panel_count == shape->count;
+    int64_t patches =
+        one_launch || c->split == 1 ? grid->split_patches : min64(grid->patches, grid->wave - 1);
+    int64_t blocks = patches * grid->cluster;
+    int64_t frags = variant->a.frags * divide_up(variant->b.frags, c->cluster_k);
+    plan->sums_at = round_up(blocks * c->warps_m * c->warps_n * 8, SCRATCH_ALIGNMENT);
+    plan->a_at = plan->sums_at + blocks * c->split * frags * variant->frag_words * 4 * variant->team_threads;
+    plan->b_at = plan->scratch_bytes = plan->a_at;
+}
+
+/* Shrinks the panels until their packed inputs fit. Each input may have half the room, or all that the
+ * other leaves. */
+static bool fit_packing(const struct shape *shape, struct plan *plan)
+{
+    const struct config *c = &plan->config;
+    int64_t room = shape->scratch_limit - plan->a_at, a = 0;
+    int64_t b = plan->packs_b ? packed_bytes(&shape->b, plan->panel_n, shape->k) : 0;
+    if (plan->packs_a) {
+        plan->panel_m = packed_panel(&shape->a, plan->panel_m, shape->k, (int64_t)c->tile_m * c->cluster_m,
+                                     max64(room - b, room / 2));
+        a = packed_bytes(&shape->a, plan->panel_m, shape->k);
+    }
+    if (plan->packs_b) {
+        plan->panel_n =
+            packed_panel(&shape->b, plan->panel_n, shape->k, (int64_t)c->tile_n * c->cluster_n, room - a);
+        b = packed_bytes(&shape->b, plan->panel_n, shape->k);
+    }
+    if (plan->panel_m == 0 || plan->panel_n == 0)
+        return false;
+    int64_t once = (shape->a.shared ? a : 0) + (shape->b.shared ? b : 0), each = a + b - once;
+    if (each > 0)
+        plan->panel_count = even_panel(shape->count, 1, min64(plan->panel_count, (room - once) / each));
+    plan->b_at = plan->a_at + a * (shape->a.shared ? 1 : plan->panel_count);
+    plan->scratch_bytes = plan->b_at + b * (shape->b.shared ? 1 : plan->panel_count);
+    return true;
+}
+
+const char *plan_fit(const gemmlet_device *device, const struct shape *shape, const struct config *config,
+                     const struct variant *variant, struct plan *plan)
+{
+    bool mapped = config->family == FAMILY_WARPGROUP, packs = mapped || config->pack;
+    *plan = (struct plan){
+        .config = *config, .packs_a = packs && !shape->a.aligned, .packs_b = packs && !shape->b.aligned};
+    struct grid grid = grid_of(device, config, variant, shape->m, shape->n, shape->count);
+    if (variant->shared_bytes > device->arch->info.block_shared_bytes)
+        return "it needs more shared memory than a block of this device can have";
+    if (grid.wave == 0)
+        return "this device cannot hold a cluster of that size";
+    if (mapped && (shape->k > LONGEST_PANEL || !shape->a.mappable || !shape->b.mappable))
+        return "tensor copies take k up to 2^30, and an ld and a stride under 2^40 bytes";
+
+    fit_launch_limits(device, shape, grid.cluster, plan);
+    fit_split(shape, &grid, variant, plan);
+    if (plan->scratch_bytes > shape->scratch_limit)
+        return "its split needs more scratch memory";
+    if (!plan->packs_a && !plan->packs_b)
+        return NULL;
+    const struct plan unpacked = *plan;
+    bool fits = fit_packing(shape, plan);
+    if (fits && config->split > 1 &&
+        (plan->panel_m < shape->m || plan->panel_n < shape->n || plan->panel_count < shape->count)) {
+        /* Panels have last waves of their own, for which the split needs more room. */
+        fit_split(shape, &grid, variant, plan);
+        plan->panel_m = unpacked.panel_m;
+        plan->panel_n = unpacked.panel_n;
+        plan->panel_count = unpacked.panel_count;
+        fits = plan->a_at < shape->scratch_limit && fit_packing(shape, plan);
+    }
+    return fits
+               ? NULL
+               : "an input whose lines are not aligned to 16 bytes needs more scratch memory to be packed into";
+}

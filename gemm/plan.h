@@ -1,0 +1,56 @@
+/* A plan: how one problem is computed with one configuration, in the scratch memory that it may use. */
+#ifndef GEMMLET_GEMM_PLAN_H
+#define GEMMLET_GEMM_PLAN_H
+
+#include "gemm/kernels.h"
+#include "gemm/problem.h"
+
+enum { SCRATCH_ALIGNMENT = 256 };
+
+/* The most scratch memory that any plan uses. Inputs that need more are packed in panels. */
+#define SCRATCH_CAP ((int64_t)128 << 20)
+
+/* All that a plan depends on. Plans are cached by its bytes, so it has no padding. */
+struct shape {
+    int64_t m, n, k, count;
+    int64_t scratch_limit;
+    int32_t type, output_type;
+    struct traits {
+        int32_t by_rows, aligned;
+        int32_t shared; /* one matrix for the whole batch */
+        int32_t mappable;
+    } a, b, c;
+};
+
+struct shape shape_of(const struct problem *problem, int64_t scratch_limit);
+struct shape shape_swapped(const struct shape *shape);
+
+/* How one launch's work is dealt out. kernel/params.h has the words. */
+struct grid {
+    int64_t patch_rows, patch_cols, patches; /* the last counts every batch entry */
+    int64_t split_patches, items;
+    int cluster;
+    int wave; /* items that run at once */
+};
+
+struct grid grid_of(const gemmlet_device *device, const struct config *config, const struct variant *variant,
+                    int64_t m, int64_t n, int64_t count);
+
+/* Its m, n, A and B are the kernel's own, after any swap. */
+struct plan {
+    struct config config;
+    const struct kernel *kernel, *packer;  /* set once the plan is chosen */
+    int64_t panel_m, panel_n, panel_count; /* the most that one launch covers */
+    bool packs_a, packs_b;
+    /* Scratch memory holds the counters, then these, at these offsets. */
+    int64_t sums_at, a_at, b_at, scratch_bytes;
+};
+
+/* Fits a legal configuration to a shape that has had its swap. NULL, or why it cannot be used. */
+const char *plan_fit(const gemmlet_device *device, const struct shape *shape, const struct config *config,
+                     const struct variant *variant, struct plan *plan);
+
+/* Bytes from one line of a packed input to the next. */
+int64_t packed_ld(int64_t line_bytes);
+
+#endif

@@ -1,0 +1,11 @@
+# Run with -P. Writes OUTPUT, a C file that holds the text of FILES, whose paths start at ROOT.
+set(code "#include \"gemm/source.h\"\n\nconst struct source_file source_files[] = {\n")
+foreach(path IN LISTS FILES)
+    file(READ ${ROOT}/${path} text)
+    string(REPLACE "\\" "\\\\" text "${text}")
+    string(REPLACE "\"" "\\\"" text "${text}")
+    string(REPLACE "?" "\\?" text "${text}")
+    string(REPLACE "\n" "\\n\"\n     \"" text "${text}")
+    string(APPEND code "    {\"${path}\",\n     \"${text}\"},\n")
+endforeach()
+file(WRITE ${OUTPUT} "${code}    {0},\n};\n")

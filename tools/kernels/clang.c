@@ -1,0 +1,69 @@
+/* Compiling for AMD with ROCm's clang or a distribution's. Neither ROCm's headers nor its libraries are used.
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/status.h"
+#include "tools/kernels/files.h"
+#include "tools/kernels/job.h"
+
+/* Appends what the program prints to `log`. */
+static bool run(const char *const *arguments, const char *log)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT | O_APPEND, 0644);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    pid_t child;
+    int status = 1,
+        error = posix_spawnp(&child, arguments[0], &actions, NULL, (char *const *)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return error == 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+gemmlet_status clang_compile(const struct options *options, const struct job *job, const char *source,
+                             struct arch_compiled *compiled)
+{
+    char input[PATH_MAX], output[PATH_MAX], log[PATH_MAX], arch[64];
+    snprintf(input, sizeof input, "%s/%016" PRIx64 ".hip", options->folder, job->key);
+    snprintf(output, sizeof output, "%s/%016" PRIx64 ".hsaco", options->folder, job->key);
+    snprintf(log, sizeof log, "%s/%016" PRIx64 ".log", options->folder, job->key);
+    snprintf(arch, sizeof arch, "--offload-arch=%s", arch_target_describe(job->target).name);
+    /* Code object version 4 is the one that ROCm 5 and 6 both load. */
+    const char *const compile[] = {options->clang,
+                                   "-x",
+                                   "hip",
+                                   arch,
+                                   "--cuda-device-only",
+                                   "--no-gpu-bundle-output",
+                                   "-nogpuinc",
+                                   "-nogpulib",
+                                   "-O3",
+                                   "-mcode-object-version=4",
+                                   "-ffp-contract=off",
+                                   "-DARCH_FREESTANDING",
+                                   "-Wall",
+                                   "-Wno-missing-braces",
+                                   "-Rpass-analysis=kernel-resource-usage",
+                                   input,
+                                   "-o",
+                                   output,
+                                   NULL};
+    const char *const disassemble[] = {options->objdump, "-d", output, NULL};
+    size_t bytes;
+    unlink(log);
+    bool built = write_file(input, source, strlen(source)) && run(compile, log) &&
+                 (!options->objdump || run(disassemble, log));
+    compiled->log = read_file(log, &bytes);
+    compiled->binary = built ? read_file(output, &compiled->binary_bytes) : NULL;
+    unlink(input);
+    unlink(output);
+    unlink(log);
+    return compiled->binary ? GEMMLET_OK : FAIL(GEMMLET_ERROR_DRIVER, "%s failed", options->clang);
+}

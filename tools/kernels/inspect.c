@@ -1,0 +1,68 @@
+/* Faults that compilers report only as information, or not at all. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/kernels/job.h"
+
+enum { LARGEST_IMAGE = 96 * 1024 };
+
+/* The number just after or just before `label`, or -1 if the log lacks it. */
+static long figure(const char *log, const char *label, bool after)
+{
+    const char *at = strstr(log, label);
+    if (!at)
+        return -1;
+    if (after)
+        return strtol(at + strlen(label), NULL, 10);
+    while (at > log && at[-1] >= '0' && at[-1] <= '9')
+        at--;
+    return strtol(at, NULL, 10);
+}
+
+static int report(const struct job *job, bool found, const char *what)
+{
+    if (found)
+        fprintf(stderr, "%s: %s\n", job->name, what);
+    return found;
+}
+
+static int inspect_nvidia(const struct job *job, const char *log, const char *ptx)
+{
+    long stack = figure(log, " bytes stack frame", false),
+         spilled = figure(log, " bytes spill stores", false);
+    const char *instruction = job->variant.family == FAMILY_WARPGROUP ? "wgmma.mma_async" : "mma.sync";
+    char text[96];
+    snprintf(text, sizeof text, "ptxas reports %ld bytes of local memory and %ld of spills", stack, spilled);
+    return report(job, stack != 0 || spilled != 0, text) +
+           report(job, strstr(log, "(C75") != NULL, "wgmma is serialised, or setmaxnreg is ignored") +
+           report(job, job->variant.matrix_unit && !strstr(ptx, instruction), "it has no matrix instruction");
+}
+
+static int inspect_amd(const struct job *job, const char *log)
+{
+    long scratch = figure(log, "ScratchSize [bytes/lane]:", true),
+         spilled = figure(log, "VGPRs Spill:", true);
+    bool disassembled = strstr(log, "Disassembly of") != NULL;
+    char text[96];
+    snprintf(text, sizeof text, "clang reports %ld bytes of local memory and %ld spilled registers", scratch,
+             spilled);
+    return report(job, scratch != 0 || spilled != 0, text) +
+           report(job,
+                  disassembled && job->variant.matrix_unit && !strstr(log, "v_mfma") &&
+                      !strstr(log, "v_wmma"),
+                  "it has no v_mfma or v_wmma") +
+           report(job, disassembled && !strstr(log, "_load_dwordx4") && !strstr(log, "_load_b128"),
+                  "it has no 16-byte load");
+}
+
+int inspect(const struct job *job, const struct arch_compiled *compiled)
+{
+    const char *log = compiled->log ? compiled->log : "";
+    char text[96];
+    snprintf(text, sizeof text, "the image has %zu bytes, over the limit of %d", compiled->binary_bytes,
+             LARGEST_IMAGE);
+    return report(job, compiled->binary_bytes > LARGEST_IMAGE, text) +
+           report(job, strstr(log, "warning") != NULL, log) +
+           (compiled->portable ? inspect_nvidia(job, log, compiled->portable) : inspect_amd(job, log));
+}

@@ -1,0 +1,42 @@
+/* One variant for the build to compile. */
+#ifndef GEMMLET_TOOLS_KERNELS_JOB_H
+#define GEMMLET_TOOLS_KERNELS_JOB_H
+
+#include "arch/compiler.h"
+#include "gemm/config.h"
+
+struct options {
+    const char *folder;  /* for the output, and for images that later builds can reuse */
+    const char *clang;   /* for AMD targets */
+    const char *objdump; /* likewise; optional */
+    bool strict;         /* a finding fails the build */
+};
+
+struct code {
+    unsigned char *bytes; /* compressed; NULL if this form is not embedded */
+    size_t size, expanded_size;
+};
+
+struct job {
+    enum arch_target target;
+    struct variant variant;
+    char name[GEMMLET_CONFIG_SIZE + 64];
+    uint64_t key; /* of the source and the compiler */
+    struct code binary, portable;
+    bool failed;
+};
+
+/* Fills in the job's code, from an earlier build if it can. Prints what goes wrong. */
+void job_run(struct job *job, const struct options *options);
+
+/* Deletes what earlier builds left for variants other than these. */
+void jobs_prune(const struct job *jobs, size_t count, const struct options *options);
+
+/* As arch_compiler.compile. The log has clang's report of registers, and the disassembly. */
+gemmlet_status clang_compile(const struct options *options, const struct job *job, const char *source,
+                             struct arch_compiled *compiled);
+
+/* Prints each way in which the code is slower or larger than it should be, and returns their number. */
+int inspect(const struct job *job, const struct arch_compiled *compiled);
+
+#endif

@@ -1,0 +1,195 @@
+/* gemmlet-kernels: the build's kernel compiler. It expands the catalogue into variants, compiles them on
+ * every core, and writes the C file that embeds them. */
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/number.h"
+#include "core/status.h"
+#include "gemm/catalogue.h"
+#include "gemm/derive.h"
+#include "gemm/images.h"
+#include "gemm/source.h"
+#include "tools/kernels/job.h"
+
+static const char usage[] =
+    "usage: gemmlet-kernels --build FOLDER [--strict] [--clang PATH] [--objdump PATH] TARGET...\n"
+    "       gemmlet-kernels --source TARGET TYPE CONFIG [LAYOUT]    print a variant's whole source\n"
+    "       gemmlet-kernels --prelude TARGET TYPE CONFIG [LAYOUT]   the same, with #include lines\n";
+
+enum { MOST_JOBS = 4096, MOST_WORKERS = 64 };
+
+struct batch {
+    struct options options;
+    struct job jobs[MOST_JOBS];
+    size_t count;
+    atomic_size_t next;
+};
+
+static gemmlet_status read_target(const char *name, enum arch_target *target)
+{
+    for (*target = 0; *target < ARCH_TARGET_COUNT; ++*target)
+        if (strcmp(name, arch_target_describe(*target).name) == 0)
+            return GEMMLET_OK;
+    return FAIL(GEMMLET_ERROR_ARGUMENT, "\"%s\" is not a target", name);
+}
+
+/* `layout` counts nn, nt, tn, tt. */
+static gemmlet_status derive_line(const char *line, enum arch_target target, gemmlet_type type, int layout,
+                                  struct variant *variant)
+{
+    struct config config;
+    TRY(config_parse(line, &config));
+    return variant_derive(&config, target, type, layout / 2 == 0, layout % 2 == 1, variant);
+}
+
+static gemmlet_status add_job(struct batch *batch, const struct job *job)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->jobs[i].target == job->target &&
+            image_key(&batch->jobs[i].variant) == image_key(&job->variant))
+            return GEMMLET_OK;
+    if (batch->count == MOST_JOBS)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "there are more than %d variants", MOST_JOBS);
+    batch->jobs[batch->count++] = *job;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status add_target(struct batch *batch, const char *name)
+{
+    struct job job = {.variant = pack_variant()};
+    TRY(read_target(name, &job.target));
+    snprintf(job.name, sizeof job.name, "%s pack", name);
+    TRY(add_job(batch, &job));
+    for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
+        for (gemmlet_type type = 1; number_type_name(type); type++) {
+            for (int layout = 0; layout < 4 && catalogue_serves(line, job.target, type); layout++) {
+                TRY(derive_line(line->config, job.target, type, layout, &job.variant));
+                snprintf(job.name, sizeof job.name, "%s %s %s %c%c", name, number_type_name(type),
+                         line->config, "nt"[layout / 2], "nt"[layout % 2]);
+                TRY(add_job(batch, &job));
+            }
+        }
+    }
+    return GEMMLET_OK;
+}
+
+static void *work(void *context)
+{
+    struct batch *batch = context;
+    for (size_t i; (i = atomic_fetch_add(&batch->next, 1)) < batch->count;)
+        job_run(&batch->jobs[i], &batch->options);
+    return NULL;
+}
+
+static void work_on_every_core(struct batch *batch)
+{
+    pthread_t workers[MOST_WORKERS];
+    cpu_set_t cores;
+    int wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) - 1 : 0, started = 0;
+    while (started < wanted && started < MOST_WORKERS &&
+           pthread_create(&workers[started], NULL, work, batch) == 0)
+        started++;
+    work(batch);
+    while (started > 0)
+        pthread_join(workers[--started], NULL);
+}
+
+static void write_entry(FILE *table, FILE *blob, const struct job *job, enum arch_form form,
+                        const struct code *code)
+{
+    if (!code->bytes)
+        return;
+    fprintf(table, "    {%d, %d, 0x%016" PRIx64 "U, %ld, %zu, %zu}, /* %s */\n", (int)job->target, (int)form,
+            image_key(&job->variant), ftell(blob), code->size, code->expanded_size, job->name);
+    fwrite(code->bytes, 1, code->size, blob);
+}
+
+/* images.c has the table, and has the assembler read the code from images.bin. */
+static gemmlet_status write_images(const struct batch *batch)
+{
+    char table_path[PATH_MAX], blob_path[PATH_MAX];
+    snprintf(table_path, sizeof table_path, "%s/images.c", batch->options.folder);
+    snprintf(blob_path, sizeof blob_path, "%s/images.bin", batch->options.folder);
+    FILE *table = fopen(table_path, "w"), *blob = fopen(blob_path, "wb");
+    if (table && blob) {
+        fprintf(table,
+                "#include \"gemm/images.h\"\n\n"
+                "__asm__(\".pushsection .rodata; .global image_code; .hidden image_code; image_code:\"\n"
+                "        \".incbin \\\"%s\\\"; .byte 0; .popsection\");\n\n"
+                "const struct image images[] = {\n",
+                blob_path);
+        for (const struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
+            write_entry(table, blob, job, ARCH_FORM_BINARY, &job->binary);
+            write_entry(table, blob, job, ARCH_FORM_PORTABLE, &job->portable);
+        }
+        fputs("    {0},\n};\n", table);
+    }
+    bool written = table && blob && !ferror(table) && !ferror(blob);
+    written = (!table || fclose(table) == 0) && written;
+    written = (!blob || fclose(blob) == 0) && written;
+    return written ? GEMMLET_OK : FAIL(GEMMLET_ERROR_FILE, "cannot write in %s", batch->options.folder);
+}
+
+static gemmlet_status build(int count, char **words)
+{
+    static struct batch batch;
+    batch.options = (struct options){.folder = words[0], .clang = "clang"};
+    for (int i = 1; i < count; i++) {
+        if (strcmp(words[i], "--strict") == 0)
+            batch.options.strict = true;
+        else if (strcmp(words[i], "--clang") == 0 && i + 1 < count)
+            batch.options.clang = words[++i];
+        else if (strcmp(words[i], "--objdump") == 0 && i + 1 < count)
+            batch.options.objdump = words[++i];
+        else
+            TRY(add_target(&batch, words[i]));
+    }
+    work_on_every_core(&batch);
+    for (size_t i = 0; i < batch.count; i++)
+        if (batch.jobs[i].failed)
+            return FAIL(GEMMLET_ERROR_DRIVER, "some kernels were not built");
+    jobs_prune(batch.jobs, batch.count, &batch.options);
+    return write_images(&batch);
+}
+
+static gemmlet_status print_source(bool whole, int count, char **words)
+{
+    enum arch_target target;
+    struct variant variant = pack_variant();
+    gemmlet_type type = 1;
+    const char *layout = count > 3 ? words[3] : "nt";
+    TRY(read_target(words[0], &target));
+    while (number_type_name(type) && strcmp(words[1], number_type_name(type)) != 0)
+        type++;
+    if (!number_type_name(type) || strlen(layout) != 2 || strspn(layout, "nt") != 2)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "\"%s\" is not a type, or \"%s\" not a layout", words[1], layout);
+    if (strcmp(words[2], family_name(FAMILY_PACK)) != 0)
+        TRY(derive_line(words[2], target, type, 2 * (layout[0] == 't') + (layout[1] == 't'), &variant));
+    char *source;
+    TRY(variant_source(&variant, whole, &source));
+    fputs(source, stdout);
+    free(source);
+    return GEMMLET_OK;
+}
+
+int main(int argc, char **argv)
+{
+    gemmlet_status status;
+    if (argc >= 3 && strcmp(argv[1], "--build") == 0) {
+        status = build(argc - 2, argv + 2);
+    } else if (argc >= 5 && (strcmp(argv[1], "--source") == 0 || strcmp(argv[1], "--prelude") == 0)) {
+        status = print_source(strcmp(argv[1], "--source") == 0, argc - 2, argv + 2);
+    } else {
+        fputs(usage, stderr);
+        return 2;
+    }
+    if (status != GEMMLET_OK)
+        fprintf(stderr, "gemmlet-kernels: %s\n", gemmlet_last_error());
+    return status != GEMMLET_OK;
+}
