@@ -156,6 +156,7 @@ static void check_refused(gemmlet_status status, const char *words)
         fail_msg("the message lacks \"%s\": %s", words, gemmlet_last_error());
 }
 
+/* NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): wrong values are the point */
 static void wrong_conversions_are_refused(void **state)
 {
     (void)state;
@@ -178,6 +179,7 @@ static void wrong_conversions_are_refused(void **state)
         assert_null(number_type_name((gemmlet_type)not_types[i]));
     }
 }
+/* NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange) */
 
 int main(void)
 {

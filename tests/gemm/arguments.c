@@ -66,6 +66,7 @@ static void short_leading_dimensions(void)
     trial_destroy(trial);
 }
 
+/* NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): wrong values are the point */
 static void unknown_values(void)
 {
     make_fixture(2);
@@ -80,6 +81,7 @@ static void unknown_values(void)
     REFUSED("flags", args.flags = 1U << 20 | GEMMLET_NO_SCRATCH);
     trial_destroy(trial);
 }
+/* NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange) */
 
 static void types_that_do_not_go_together(void)
 {

@@ -45,7 +45,10 @@ static struct worker_state *state;
 
 struct test *add_test(void (*run)(void), const char *format, ...)
 {
-    assert_true(test_count < MAX_TESTS);
+    if (test_count >= MAX_TESTS) {
+        printf("There are more than %d tests.\n", MAX_TESTS);
+        exit(EXIT_FAILURE);
+    }
     struct test *test = &tests[test_count++];
     test->run = run;
     va_list arguments;
@@ -164,7 +167,7 @@ static int work(struct worker_state *own_state)
     /* While this lives, a GPU's driver keeps the pages from which it serves small allocations. */
     void *anchor = filled_memory(1, 0);
     choose_tests();
-    for (int i; (i = progress->next++) < test_count;) {
+    for (unsigned i; (i = progress->next++) < (unsigned)test_count;) {
         if (options.list) {
             printf("%s\n", tests[i].name);
             workers_flush("", true);

@@ -11,7 +11,7 @@ enum { MAX_WORKERS = 64, EXIT_SKIPPED = 77, EXIT_POISONED = 78 };
 
 /* Memory that all the processes share. */
 struct progress {
-    atomic_int next; /* test to take */
+    atomic_uint next; /* test to take */
     atomic_int passed, failed, skipped, products;
     struct worker_state {
         char test[TEST_NAME_SIZE]; /* empty between tests */

@@ -23,7 +23,7 @@ static bool pick(struct trial_picks *picks, int64_t total, int64_t most, struct 
 {
     picks->count = min64(total, most);
     picks->at = calloc((size_t)picks->count + 1, sizeof *picks->at);
-    if (!picks->at || picks->count == 0)
+    if (!picks->at || picks->count <= 0)
         return picks->at != NULL;
     int64_t between = picks->count - 2;
     for (int64_t i = 0; i < between; i++)
