@@ -209,7 +209,10 @@ static void prepare_and_chosen_config_validate_too(void)
 
 static void check_config_refused(const char *text, const char *words)
 {
-    REFUSED_AS(GEMMLET_OK, words, args.config = text);
+    gemmlet_args args = trial_args(trial);
+    args.config = text;
+    note("%s", text);
+    check_refusal(trial, 2, &args, GEMMLET_OK, words);
 }
 
 /* Applies `change` to a copy of the legal configuration `base`. */
@@ -233,7 +236,7 @@ static void illegal_configurations(void)
         CONFIG_REFUSED("", config.warps_m = 64);
         CONFIG_REFUSED("", config.stages = 500);
         CONFIG_REFUSED("cluster", config.cluster_m = 3);
-        CONFIG_REFUSED("cluster", config.cluster_n = 8);
+        CONFIG_REFUSED("cluster", config.cluster_n = 16);
         CONFIG_REFUSED("cluster", config.cluster_k = 9);
         CONFIG_REFUSED("cluster", config.cluster_m = config.cluster_n = 4);
         CONFIG_REFUSED("cluster", config.cluster_m = 2, config.cluster_k = 5);
