@@ -168,7 +168,7 @@ ARCH_DEVICE uint64_t arch_wgmma_operand(arch_shared start, int swizzle, int box_
  *
  * A fence precedes the first product, and any that follows another use of its sums. Commit closes a
  * group; wait returns when at most `pending` (0 or 1) groups are in flight. After the wait that ends
- * its last product, pass each array of sums to arch_wgmma_settle, so that no read moves above the wait. */
+ * its last product, pass each array of sums to arch_wgmma_settle, which no access to them moves across. */
 ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major,
                             uint64_t b, bool b_k_major, bool accumulate);
 ARCH_DEVICE void arch_wgmma_fence(void);

@@ -49,6 +49,17 @@ static int blocks_that_fit(const struct variant *v, const struct arch_target_inf
                       min64(min64(by_shared, warps * target->lanes / v->threads), MOST_THREADS / v->threads));
 }
 
+/* Sets what follows from the registers that a thread ends up with. */
+static void derive_gather(struct variant *v, const struct arch_target_info *target)
+{
+    int warps =
+        (int)divide_up((int64_t)v->blocks * v->threads, 4L * target->lanes); /* on one register file */
+    int registers = v->consumer_registers ? v->consumer_registers
+                                          : target->processor_registers / 4 / target->lanes / warps;
+    int spare = (int)min64(registers, target->thread_registers) - v->sum_words - 40;
+    v->gather_loads = spare >= 64 ? 16 : spare >= 32 ? 8 : spare >= 16 ? 4 : 2;
+}
+
 /* ---- multistage ---- */
 
 /* The swizzle spreads the lines that are read together over the banks. ldmatrix, and 16-byte reads of a row
@@ -193,8 +204,8 @@ const char *launch_fault(const struct config *c, enum arch_target target, const 
     if (c->family == FAMILY_MULTISTAGE || !(arch_target_describe(target).features & ARCH_CLUSTERS))
         return "only warpgroup has clusters";
     if (!is_power_of_two(c->cluster_m) || !is_power_of_two(c->cluster_n) || c->cluster_k < 1 ||
-        (double)c->cluster_m * c->cluster_n * c->cluster_k > ARCH_MAX_CLUSTER)
-        return "a cluster has at most 8 blocks, and powers of two along m and n";
+        c->cluster_m > 4 || c->cluster_n > 4 || c->cluster_m * c->cluster_n * c->cluster_k > ARCH_MAX_CLUSTER)
+        return "a cluster has at most 8 blocks, and 1, 2 or 4 along m and n";
     if (c->tile_n % (8 * c->cluster_m) != 0)
         return "the blocks of a cluster along m each load a multiple of 8 of the tile's columns";
     if (c->cluster_k > 1 && c->teams > 1)
@@ -222,6 +233,7 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, st
     TRY(c->family == FAMILY_WARPGROUP ? derive_warpgroup(c, &info, v) : derive_multistage(c, &info, v));
     REQUIRE(v->shared_bytes <= info.shared_bytes, "it needs %d bytes of shared memory, but %s has %d",
             v->shared_bytes, info.name, info.shared_bytes);
+    derive_gather(v, &info);
     const char *fault = launch_fault(c, target, v);
     REQUIRE(!fault, "%s", fault);
     return GEMMLET_OK;

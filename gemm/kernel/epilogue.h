@@ -20,6 +20,17 @@ ARCH_DEVICE int row_chunks(void)
     return (cfg.b.frags + cfg.chunk_frags - 1) / cfg.chunk_frags;
 }
 
+ARCH_DEVICE void scale_sums(const struct gemm_params *p, uint32_t *sums, int words)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < words; w += cfg.sum_bytes / 4) {
+        if (cfg.sum_bytes == 8)
+            set_double(sums + w, p->alpha64 * get_double(sums + w));
+        else
+            sums[w] = arch_float_bits(p->alpha * arch_as_float(sums[w]));
+    }
+}
+
 /* ---- The fast path ---- */
 
 /* A byte's offset in a tensor box whose swizzle is as long as its lines. */
@@ -29,14 +40,12 @@ ARCH_DEVICE uint32_t box_offset(int line_bytes, int line, int byte)
     return offset ^ (offset >> 3 & (line_bytes - PIECE));
 }
 
-ARCH_DEVICE void box_fragment(const struct gemm_params *p, const uint32_t *sums, arch_shared box, int j,
-                              bool row_major)
+ARCH_DEVICE void box_fragment(const uint32_t *sums, arch_shared box, int j, bool row_major)
 {
     uint32_t pairs[4];
     ARCH_UNROLL
     for (int w = 0; w < 4; w++)
-        pairs[w] = arch_narrow(input_type(), p->alpha * arch_as_float(sums[2 * w]),
-                               p->alpha * arch_as_float(sums[2 * w + 1]));
+        pairs[w] = arch_narrow(input_type(), arch_as_float(sums[2 * w]), arch_as_float(sums[2 * w + 1]));
     int lane = this_lane(), line_bytes = 2 * (row_major ? chunk_cols() : ARCH_MMA_SIDE);
     if (row_major)
         arch_stmatrix(4, false,
@@ -66,7 +75,7 @@ ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, 
         }
         ARCH_UNROLL
         for (int j = 0; j < cfg.chunk_frags; j++)
-            box_fragment(p, sums + fragment_at(i, first + j), box, j, row_major);
+            box_fragment(sums + fragment_at(i, first + j), box, j, row_major);
         arch_async_fence();
         arch_warp_sync(); /* the box is full */
         int row = place.row + i * cfg.frag_pitch, col = place.col + first * ARCH_MMA_SIDE;
@@ -182,13 +191,7 @@ ARCH_DEVICE bool narrow_output(const struct gemm_params *p)
 /* The arithmetic of the epilogue, on the sums of one run. */
 ARCH_DEVICE void finish_run(const struct gemm_params *p, struct run run, uint32_t *z)
 {
-    ARCH_UNROLL
-    for (int w = 0; w < RUN_WORDS; w += cfg.sum_bytes / 4) {
-        if (cfg.sum_bytes == 8)
-            set_double(z + w, p->alpha64 * get_double(z + w));
-        else
-            z[w] = arch_float_bits(p->alpha * arch_as_float(z[w]));
-    }
+    scale_sums(p, z, RUN_WORDS);
     if (p->adds_c) {
         uint32_t old[RUN_WORDS];
         if (narrow_output(p))
@@ -297,6 +300,8 @@ ARCH_DEVICE void epilogue(const struct gemm_params *p, struct seat seat, struct 
             arch_tensor_store_wait(0);
         arch_warp_sync(); /* the last tile has left the staging memory */
         if (boxes_serve(p, place)) {
+            if (p->alpha != 1)
+                scale_sums(p, sums, cfg.sum_words);
             if (p->c.row_major)
                 store_boxes(p, sums, place, staging, true);
             else

@@ -69,25 +69,27 @@ ARCH_DEVICE void validate_counter(uint64_t *counter, uint64_t tag, uint64_t foun
         arch_atomic_compare_swap(counter, found, tag); /* fails only if another part has done it */
 }
 
-/* Replaces the first `pieces` of the sums with the total of the parts at `from`, many loads at a time. */
+/* Replaces the first `pieces` of the sums with the total of the parts at `from`. Many loads are in flight
+ * at once: `wide` pieces of each of `deep` parts. */
 ARCH_DEVICE void gather_parts(uint32_t *sums, int pieces, const char *from, int parts, int part_bytes)
 {
-    enum { MOST_LOADS = 16 };
-    int loads = cfg.sum_words > 128 ? MOST_LOADS / 4 : cfg.blocks > 1 ? MOST_LOADS / 2 : MOST_LOADS;
-    int all = cfg.sum_words / 4, wide = least(all, loads / 2), deep = loads / wide;
+    int all = cfg.sum_words / 4, wide = least(all, cfg.gather_loads), deep = cfg.gather_loads / wide;
     clear_sums(sums);
-    ARCH_UNROLL
-    for (int first = 0; first < all; first += wide) {
-        ARCH_ROLLED
-        for (int part = 0; part < parts && first < pieces; part += deep) {
-            uint32_t more[MOST_LOADS][PIECE / 4];
+    ARCH_ROLLED
+    for (int part = 0; part < parts; part += deep, from += deep * part_bytes) {
+        ARCH_UNROLL
+        for (int first = 0; first < all; first += wide) {
+            if (first >= pieces)
+                break;
+            uint32_t more[cfg.gather_loads][PIECE / 4];
             ARCH_UNROLL
             for (int i = 0; i < deep * wide; i++) {
-                int piece = first + i % wide, which = part + i / wide;
+                int piece =
+                    least(first + i % wide, pieces - 1); /* what goes to unused sums does not matter */
                 more[i][0] = more[i][1] = more[i][2] = more[i][3] = 0;
-                if (piece < all && piece < pieces && which < parts)
+                if (first + i % wide < all && (i < wide || part + i / wide < parts))
                     arch_load(ARCH_LOAD_CG, PIECE, more[i],
-                              from + (int64_t)which * part_bytes + piece * ARCH_LANES * PIECE);
+                              from + (i / wide * part_bytes + piece * ARCH_LANES * PIECE));
             }
             ARCH_UNROLL
             for (int i = 0; i < deep * wide; i++)

@@ -49,6 +49,7 @@ struct variant {
     int sum_words;  /* of all a lane's fragments, row after row */
     int frag_pitch; /* rows from one of a warp's fragments to the one below */
 
+    int gather_loads;  /* pieces that a lane has registers for while it adds the parts of a split k */
     int store_policy;  /* enum arch_store_policy */
     int chunk_frags;   /* the epilogue handles this many neighbouring fragments at a time */
     int staging_bytes; /* for one warp's chunk */

@@ -178,7 +178,7 @@ ARCH_DEVICE void multiply_stages(uint32_t *sums, struct consumer *self, int tile
                 arch_wgmma(
                     input_type(), cfg.b.rows, sums + fragment_at(i, 0),
                     describe(&cfg.a, a_k_major, stage, (self->group * cfg.a.frags + i) * GROUP_ROWS, step),
-                    a_k_major, describe(&cfg.b, b_k_major, stage, 0, step), b_k_major, tile > 0 || step > 0);
+                    a_k_major, describe(&cfg.b, b_k_major, stage, 0, step), b_k_major, true);
         }
         arch_wgmma_commit();
         arch_wgmma_wait(1); /* the stage before has been read */
@@ -196,7 +196,6 @@ ARCH_DEVICE void multiply_stages(uint32_t *sums, struct consumer *self, int tile
 ARCH_DEVICE void multiply_item(const struct gemm_params *p, uint32_t *sums, struct consumer *self, int tiles)
 {
     if (tiles == 0) {
-        clear_sums(sums);
         pass_turn(self);
     } else if (p->a.k_major && p->b.k_major) {
         multiply_stages(sums, self, tiles, true, true);
@@ -226,11 +225,12 @@ ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, int bloc
             self.cursor.stage = (int)(position % cfg.stages);
             continue;
         }
+        uint32_t sums[cfg.sum_words];
+        clear_sums(sums);
+        arch_wgmma_settle(sums, cfg.sum_words); /* now, not when the turn has come */
         if (cfg.teams > 1)
             arch_barrier_wait(turn_barrier(team), (turn - 1) >> 1 & 1);
         arch_wait_for_predecessor();
-
-        uint32_t sums[cfg.sum_words];
         multiply_item(p, sums, &self, work.k_count);
         struct place place = {work.entry, work.row + row, work.col, cfg.b.frags};
         if (cfg.teams == 1 && order->cluster_k > 1)
