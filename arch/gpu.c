@@ -66,7 +66,7 @@ static int attribute(const struct gpu_vendor *vendor, int index, unsigned which,
     int value = 0;
     if (*result == GPU_SUCCESS)
         *result = vendor->api->device_attribute(&value, which, index);
-    return value;
+    return *result == GPU_SUCCESS ? value : 0;
 }
 
 /* Asking for the clocks can take milliseconds, so only those who want `peaks` pay for it. */

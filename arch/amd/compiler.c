@@ -12,6 +12,7 @@
 
 /* Written once, by start. */
 static struct rtc_api hiprtc;
+static bool is_rocm_5;
 static char name[NAME_MAX + 32], why_missing[STATUS_MESSAGE_SIZE];
 
 /* The targets that hipRTC has been seen to compile for. */
@@ -37,6 +38,7 @@ static bool open_hiprtc(void)
     if (hiprtc.version(&major, &minor) != GPU_SUCCESS || !library_path(library, path))
         return FAIL(false, "it does not give its version");
     snprintf(name, sizeof name, "hipRTC %d.%d (%s)", major, minor, basename(path));
+    is_rocm_5 = strstr(basename(path), ".so.5") != NULL;
     return true;
 }
 
@@ -68,6 +70,10 @@ static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
     struct arch_target_info info = arch_target_describe(target);
     if (info.vendor != ARCH_AMD)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s cannot compile for %s", name, info.name);
+    /* Given a target that it does not know, ROCm 5's compiler aborts the process. */
+    if (is_rocm_5 && target > ARCH_GFX90A)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s is too old for %s; install ROCm 6 or later", name,
+                    info.name);
 
     *setup = (struct rtc_setup){.api = &hiprtc, .name = name, .options = {"-std=c++17", "-O3"}};
     snprintf(setup->target_option, sizeof setup->target_option, "--offload-arch=%s", info.name);
