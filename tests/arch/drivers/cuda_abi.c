@@ -1,0 +1,96 @@
+/* Compiles only if arch/nvidia/cuda_api.h agrees with the real cuda.h and nvrtc.h. */
+#include <cuda.h>
+#include <nvrtc.h>
+
+#define GPU_VENDOR_TYPES
+typedef CUdeviceptr gpu_address;
+typedef CUstream gpu_stream;
+typedef CUevent gpu_event;
+typedef CUmemoryPool gpu_pool;
+typedef CUgraph gpu_graph;
+typedef CUgraphExec gpu_ready_graph;
+typedef CUmodule gpu_module;
+typedef CUfunction gpu_function;
+typedef nvrtcProgram gpu_program;
+typedef const void *gpu_host_source;
+typedef const char *const *gpu_strings;
+typedef CUmemPoolProps gpu_pool_properties;
+typedef CUcontext cuda_context;
+typedef CUlaunchConfig cuda_launch_config;
+typedef CUtensorMap cuda_tensor_map;
+
+#include "arch/nvidia/cuda_api.h"
+#include "arch/types.h"
+#include "tests/arch/drivers/same.h"
+
+#define DRIVER_PROTOTYPE(member, symbol) SAME_PROTOTYPE(struct cuda_api, member, symbol)
+#define NVRTC_PROTOTYPE(member, symbol) SAME_PROTOTYPE(struct nvrtc_api, member, symbol)
+CUDA_SYMBOLS(DRIVER_PROTOTYPE)
+NVRTC_SYMBOLS(NVRTC_PROTOTYPE)
+ALL_BOUND(struct cuda_api, CUDA_SYMBOLS, 0);
+ALL_BOUND(struct nvrtc_api, NVRTC_SYMBOLS, 0);
+
+SAME_SIZE(void *, CUdeviceptr);
+SAME_SIZE(struct arch_tensor_map, CUtensorMap);
+
+SAME_SIZE(struct gpu_pool_properties, CUmemPoolProps);
+SAME_OFFSET(struct gpu_pool_properties, allocation_type, CUmemPoolProps, allocType);
+SAME_OFFSET(struct gpu_pool_properties, location_type, CUmemPoolProps, location.type);
+SAME_OFFSET(struct gpu_pool_properties, location, CUmemPoolProps, location.id);
+
+SAME_SIZE(struct cuda_launch_attribute, CUlaunchAttribute);
+SAME_OFFSET(struct cuda_launch_attribute, id, CUlaunchAttribute, id);
+SAME_OFFSET(struct cuda_launch_attribute, value[0], CUlaunchAttribute, value.clusterDim.x);
+SAME_OFFSET(struct cuda_launch_attribute, value[2], CUlaunchAttribute, value.clusterDim.z);
+SAME_OFFSET(struct cuda_launch_attribute, value[0], CUlaunchAttribute,
+            value.programmaticStreamSerializationAllowed);
+
+SAME_SIZE(struct cuda_launch_config, CUlaunchConfig);
+SAME_OFFSET(struct cuda_launch_config, grid, CUlaunchConfig, gridDimX);
+SAME_OFFSET(struct cuda_launch_config, block, CUlaunchConfig, blockDimX);
+SAME_OFFSET(struct cuda_launch_config, shared_bytes, CUlaunchConfig, sharedMemBytes);
+SAME_OFFSET(struct cuda_launch_config, stream, CUlaunchConfig, hStream);
+SAME_OFFSET(struct cuda_launch_config, attributes, CUlaunchConfig, attrs);
+SAME_OFFSET(struct cuda_launch_config, attribute_count, CUlaunchConfig, numAttrs);
+
+SAME_VALUE(GPU_SUCCESS, CUDA_SUCCESS);
+SAME_VALUE(GPU_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
+SAME_VALUE(GPU_NO_DEVICE, CUDA_ERROR_NO_DEVICE);
+SAME_VALUE(GPU_NOT_SUPPORTED, CUDA_ERROR_NOT_SUPPORTED);
+SAME_VALUE(GPU_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING);
+SAME_VALUE(GPU_CAPTURE_GLOBAL, CU_STREAM_CAPTURE_MODE_GLOBAL);
+SAME_VALUE(GPU_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME_VALUE(GPU_ALLOCATION_PINNED, CU_MEM_ALLOCATION_TYPE_PINNED);
+SAME_VALUE(GPU_LOCATION_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE);
+SAME_VALUE(GPU_POOL_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+SAME_VALUE(GPU_SUCCESS, NVRTC_SUCCESS);
+SAME_VALUE(RTC_OUT_OF_MEMORY, NVRTC_ERROR_OUT_OF_MEMORY);
+SAME_VALUE(CUDA_MAX_GRID_X, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X);
+SAME_VALUE(CUDA_CLOCK_RATE, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+SAME_VALUE(CUDA_PROCESSORS, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+SAME_VALUE(CUDA_MEMORY_CLOCK_RATE, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+SAME_VALUE(CUDA_MEMORY_BUS_WIDTH, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
+SAME_VALUE(CUDA_L2_BYTES, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+SAME_VALUE(CUDA_PROCESSOR_THREADS, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+SAME_VALUE(CUDA_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+SAME_VALUE(CUDA_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+SAME_VALUE(CUDA_PROCESSOR_SHARED_BYTES, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
+SAME_VALUE(CUDA_BLOCK_SHARED_BYTES_OPT_IN, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+SAME_VALUE(CUDA_RESERVED_SHARED_BYTES, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK);
+SAME_VALUE(CUDA_HAS_POOLS, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
+SAME_VALUE(CUDA_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BUFFER);
+SAME_VALUE(CUDA_JIT_ERROR_LOG_BYTES, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+SAME_VALUE(CUDA_FUNCTION_MAX_SHARED_BYTES, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+SAME_VALUE(CUDA_LAUNCH_CLUSTER, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+SAME_VALUE(CUDA_LAUNCH_EARLY, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+SAME_VALUE(CUDA_TENSOR_UINT8, CU_TENSOR_MAP_DATA_TYPE_UINT8);
+SAME_VALUE(CUDA_TENSOR_UINT16, CU_TENSOR_MAP_DATA_TYPE_UINT16);
+SAME_VALUE(CUDA_TENSOR_UINT32, CU_TENSOR_MAP_DATA_TYPE_UINT32);
+SAME_VALUE(CUDA_TENSOR_UINT64, CU_TENSOR_MAP_DATA_TYPE_UINT64);
+SAME_VALUE(CUDA_SWIZZLE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE);
+SAME_VALUE(CUDA_SWIZZLE_32, CU_TENSOR_MAP_SWIZZLE_32B);
+SAME_VALUE(CUDA_SWIZZLE_64, CU_TENSOR_MAP_SWIZZLE_64B);
+SAME_VALUE(CUDA_SWIZZLE_128, CU_TENSOR_MAP_SWIZZLE_128B);
+SAME_VALUE(CUDA_INTERLEAVE_NONE, CU_TENSOR_MAP_INTERLEAVE_NONE);
+SAME_VALUE(CUDA_L2_PROMOTION_256, CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
+SAME_VALUE(CUDA_FILL_ZERO, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);

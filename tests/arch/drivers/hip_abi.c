@@ -1,0 +1,60 @@
+/* Compiles only if arch/amd/hip_api.h agrees with ROCm 5's real headers. hip_double.c checks the markers in
+ * a launch's `extra`, which are not integer constants. */
+#include <hip/hip_runtime_api.h>
+#include <hip/hiprtc.h>
+
+#define GPU_VENDOR_TYPES
+typedef hipDeviceptr_t gpu_address;
+typedef hipStream_t gpu_stream;
+typedef hipEvent_t gpu_event;
+typedef hipMemPool_t gpu_pool;
+typedef hipGraph_t gpu_graph;
+typedef hipGraphExec_t gpu_ready_graph;
+typedef hipModule_t gpu_module;
+typedef hipFunction_t gpu_function;
+typedef hiprtcProgram gpu_program;
+typedef void *gpu_host_source;
+typedef const char **gpu_strings;
+typedef hipMemPoolProps gpu_pool_properties;
+typedef hipDeviceProp_t hip_properties;
+
+#include "arch/amd/hip_api.h"
+#include "tests/arch/drivers/same.h"
+
+#define RUNTIME_PROTOTYPE(member, symbol) SAME_PROTOTYPE(struct hip_api, member, symbol)
+#define HIPRTC_PROTOTYPE(member, symbol) SAME_PROTOTYPE(struct rtc_api, member, symbol)
+HIP_SYMBOLS(RUNTIME_PROTOTYPE)
+HIPRTC_SYMBOLS(HIPRTC_PROTOTYPE)
+ALL_BOUND(struct hip_api, HIP_SYMBOLS, 0);
+ALL_BOUND(struct rtc_api, HIPRTC_SYMBOLS, sizeof(struct rtc_output)); /* no portable form */
+
+SAME_VALUE(HIP_ISA_OFFSET, offsetof(hipDeviceProp_t, gcnArchName));
+_Static_assert(sizeof(hipDeviceProp_t) <= HIP_PROPERTIES_BYTES, "the properties do not fit");
+
+SAME_SIZE(struct gpu_pool_properties, hipMemPoolProps);
+SAME_OFFSET(struct gpu_pool_properties, allocation_type, hipMemPoolProps, allocType);
+SAME_OFFSET(struct gpu_pool_properties, location_type, hipMemPoolProps, location.type);
+SAME_OFFSET(struct gpu_pool_properties, location, hipMemPoolProps, location.id);
+
+SAME_VALUE(GPU_SUCCESS, hipSuccess);
+SAME_VALUE(GPU_OUT_OF_MEMORY, hipErrorOutOfMemory);
+SAME_VALUE(GPU_NO_DEVICE, hipErrorNoDevice);
+SAME_VALUE(GPU_NOT_SUPPORTED, hipErrorNotSupported);
+SAME_VALUE(GPU_STREAM_NON_BLOCKING, hipStreamNonBlocking);
+SAME_VALUE(GPU_CAPTURE_GLOBAL, hipStreamCaptureModeGlobal);
+SAME_VALUE(GPU_CAPTURE_RELAXED, hipStreamCaptureModeRelaxed);
+SAME_VALUE(GPU_ALLOCATION_PINNED, hipMemAllocationTypePinned);
+SAME_VALUE(GPU_LOCATION_DEVICE, hipMemLocationTypeDevice);
+SAME_VALUE(GPU_POOL_RELEASE_THRESHOLD, hipMemPoolAttrReleaseThreshold);
+SAME_VALUE(GPU_SUCCESS, HIPRTC_SUCCESS);
+SAME_VALUE(RTC_OUT_OF_MEMORY, HIPRTC_ERROR_OUT_OF_MEMORY);
+SAME_VALUE(HIP_CLOCK_RATE, hipDeviceAttributeClockRate);
+SAME_VALUE(HIP_L2_BYTES, hipDeviceAttributeL2CacheSize);
+SAME_VALUE(HIP_MAX_GRID_X, hipDeviceAttributeMaxGridDimX);
+SAME_VALUE(HIP_PROCESSOR_THREADS, hipDeviceAttributeMaxThreadsPerMultiProcessor);
+SAME_VALUE(HIP_MEMORY_BUS_WIDTH, hipDeviceAttributeMemoryBusWidth);
+SAME_VALUE(HIP_MEMORY_CLOCK_RATE, hipDeviceAttributeMemoryClockRate);
+SAME_VALUE(HIP_PROCESSORS, hipDeviceAttributeMultiprocessorCount);
+SAME_VALUE(HIP_BLOCK_SHARED_BYTES, hipDeviceAttributeMaxSharedMemoryPerBlock);
+SAME_VALUE(HIP_HAS_POOLS, hipDeviceAttributeMemoryPoolsSupported);
+SAME_VALUE(HIP_PROCESSOR_SHARED_BYTES, hipDeviceAttributeMaxSharedMemoryPerMultiprocessor);
