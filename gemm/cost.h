@@ -4,8 +4,14 @@
 
 #include "gemm/plan.h"
 
-/* In clocks of a processor. `shape` has had the plan's swap. */
-double plan_cost(const gemmlet_device *device, const struct shape *shape, const struct variant *variant,
-                 const struct plan *plan);
+/* In clocks of a processor. */
+struct cost {
+    double total;
+    double arithmetic, traffic; /* what the products alone would take, and the accesses to memory alone */
+};
+
+/* `outline` has had the plan's swap. */
+struct cost plan_cost(const gemmlet_device *device, const struct outline *outline,
+                      const struct variant *variant, const struct plan *plan);
 
 #endif

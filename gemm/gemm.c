@@ -41,8 +41,8 @@ static gemmlet_status plan_call(gemmlet_device *device, struct call *call, int64
     call->plan = (struct plan){0};
     if (call->problem.count == 0)
         return call->args.config ? config_parse(call->args.config, &call->plan.config) : GEMMLET_OK;
-    struct shape shape = shape_of(&call->problem, limit);
-    return planner_choose(device, &shape, call->args.config, may_compile, &call->plan);
+    struct outline outline = outline_of(&call->problem, limit);
+    return planner_choose(device, &outline, call->args.config, may_compile, &call->plan);
 }
 
 static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *call)

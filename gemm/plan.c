@@ -12,28 +12,28 @@ static struct traits traits_of(const struct matrix *matrix)
                            matrix_mappable(matrix)};
 }
 
-struct shape shape_of(const struct problem *problem, int64_t scratch_limit)
+struct outline outline_of(const struct problem *problem, int64_t scratch_limit)
 {
-    return (struct shape){problem->m,
-                          problem->n,
-                          problem->k,
-                          problem->count,
-                          min64(scratch_limit, SCRATCH_CAP),
-                          problem->type,
-                          problem->output_type,
-                          traits_of(&problem->a),
-                          traits_of(&problem->b),
-                          traits_of(&problem->c)};
+    return (struct outline){problem->m,
+                            problem->n,
+                            problem->k,
+                            problem->count,
+                            min64(scratch_limit, SCRATCH_CAP),
+                            problem->type,
+                            problem->output_type,
+                            traits_of(&problem->a),
+                            traits_of(&problem->b),
+                            traits_of(&problem->c)};
 }
 
-struct shape shape_swapped(const struct shape *shape)
+struct outline outline_swapped(const struct outline *outline)
 {
-    struct shape swapped = *shape;
-    swapped.m = shape->n;
-    swapped.n = shape->m;
-    swapped.a = shape->b;
-    swapped.b = shape->a;
-    swapped.c.by_rows = !shape->c.by_rows;
+    struct outline swapped = *outline;
+    swapped.m = outline->n;
+    swapped.n = outline->m;
+    swapped.a = outline->b;
+    swapped.b = outline->a;
+    swapped.c.by_rows = !outline->c.by_rows;
     return swapped;
 }
 
@@ -81,24 +81,24 @@ static int64_t packed_panel(const struct traits *input, int64_t rows, int64_t k,
     return even_panel(rows, patch, longest);
 }
 
-static void fit_launch_limits(const gemmlet_device *device, const struct shape *shape, int cluster,
+static void fit_launch_limits(const gemmlet_device *device, const struct outline *outline, int cluster,
                               struct plan *plan)
 {
     const struct config *c = &plan->config;
     int64_t patch_m = (int64_t)c->tile_m * c->cluster_m, patch_n = (int64_t)c->tile_n * c->cluster_n;
     int64_t patches = max64(1, min64(device->arch->info.max_blocks, LONGEST_PANEL) / cluster / c->split);
-    plan->panel_n = even_panel(shape->n, patch_n, min64(patches * patch_n, LONGEST_PANEL));
+    plan->panel_n = even_panel(outline->n, patch_n, min64(patches * patch_n, LONGEST_PANEL));
     patches /= divide_up(plan->panel_n, patch_n);
-    plan->panel_m = even_panel(shape->m, patch_m, min64(patches * patch_m, LONGEST_PANEL));
-    plan->panel_count = min64(shape->count, patches / divide_up(plan->panel_m, patch_m));
+    plan->panel_m = even_panel(outline->m, patch_m, min64(patches * patch_m, LONGEST_PANEL));
+    plan->panel_count = min64(outline->count, patches / divide_up(plan->panel_m, patch_m));
 }
 
-static void fit_split(const struct shape *shape, const struct grid *grid, const struct variant *variant,
+static void fit_split(const struct outline *outline, const struct grid *grid, const struct variant *variant,
                       struct plan *plan)
 {
     const struct config *c = &plan->config;
     bool one_launch =
-        plan->panel_m == shape->m && plan->panel_n == shape->n && plan->panel_count == shape->count;
+        plan->panel_m == outline->m && plan->panel_n == outline->n && plan->panel_count == outline->count;
     int64_t patches =
         one_launch || c->split == 1 ? grid->split_patches : min64(grid->patches, grid->wave - 1);
     int64_t blocks = patches * grid->cluster;
@@ -110,61 +110,61 @@ static void fit_split(const struct shape *shape, const struct grid *grid, const 
 
 /* Shrinks the panels until their packed inputs fit. Each input may have half the room, or all that the
  * other leaves. */
-static bool fit_packing(const struct shape *shape, struct plan *plan)
+static bool fit_packing(const struct outline *outline, struct plan *plan)
 {
     const struct config *c = &plan->config;
-    int64_t room = shape->scratch_limit - plan->a_at, a = 0;
-    int64_t b = plan->packs_b ? packed_bytes(&shape->b, plan->panel_n, shape->k) : 0;
+    int64_t room = outline->scratch_limit - plan->a_at, a = 0;
+    int64_t b = plan->packs_b ? packed_bytes(&outline->b, plan->panel_n, outline->k) : 0;
     if (plan->packs_a) {
-        plan->panel_m = packed_panel(&shape->a, plan->panel_m, shape->k, (int64_t)c->tile_m * c->cluster_m,
-                                     max64(room - b, room / 2));
-        a = packed_bytes(&shape->a, plan->panel_m, shape->k);
+        plan->panel_m = packed_panel(&outline->a, plan->panel_m, outline->k,
+                                     (int64_t)c->tile_m * c->cluster_m, max64(room - b, room / 2));
+        a = packed_bytes(&outline->a, plan->panel_m, outline->k);
     }
     if (plan->packs_b) {
         plan->panel_n =
-            packed_panel(&shape->b, plan->panel_n, shape->k, (int64_t)c->tile_n * c->cluster_n, room - a);
-        b = packed_bytes(&shape->b, plan->panel_n, shape->k);
+            packed_panel(&outline->b, plan->panel_n, outline->k, (int64_t)c->tile_n * c->cluster_n, room - a);
+        b = packed_bytes(&outline->b, plan->panel_n, outline->k);
     }
     if (plan->panel_m == 0 || plan->panel_n == 0)
         return false;
-    int64_t once = (shape->a.shared ? a : 0) + (shape->b.shared ? b : 0), each = a + b - once;
+    int64_t once = (outline->a.shared ? a : 0) + (outline->b.shared ? b : 0), each = a + b - once;
     if (each > 0)
-        plan->panel_count = even_panel(shape->count, 1, min64(plan->panel_count, (room - once) / each));
-    plan->b_at = plan->a_at + a * (shape->a.shared ? 1 : plan->panel_count);
-    plan->scratch_bytes = plan->b_at + b * (shape->b.shared ? 1 : plan->panel_count);
+        plan->panel_count = even_panel(outline->count, 1, min64(plan->panel_count, (room - once) / each));
+    plan->b_at = plan->a_at + a * (outline->a.shared ? 1 : plan->panel_count);
+    plan->scratch_bytes = plan->b_at + b * (outline->b.shared ? 1 : plan->panel_count);
     return true;
 }
 
-const char *plan_fit(const gemmlet_device *device, const struct shape *shape, const struct config *config,
+const char *plan_fit(const gemmlet_device *device, const struct outline *outline, const struct config *config,
                      const struct variant *variant, struct plan *plan)
 {
     bool mapped = config->family == FAMILY_WARPGROUP, packs = mapped || config->pack;
     *plan = (struct plan){
-        .config = *config, .packs_a = packs && !shape->a.aligned, .packs_b = packs && !shape->b.aligned};
-    struct grid grid = grid_of(device, config, variant, shape->m, shape->n, shape->count);
+        .config = *config, .packs_a = packs && !outline->a.aligned, .packs_b = packs && !outline->b.aligned};
+    struct grid grid = grid_of(device, config, variant, outline->m, outline->n, outline->count);
     if (variant->shared_bytes > device->arch->info.block_shared_bytes)
         return "it needs more shared memory than a block of this device can have";
     if (grid.wave == 0)
         return "this device cannot hold a cluster of that size";
-    if (mapped && (shape->k > LONGEST_PANEL || !shape->a.mappable || !shape->b.mappable))
+    if (mapped && (outline->k > LONGEST_PANEL || !outline->a.mappable || !outline->b.mappable))
         return "tensor copies take k up to 2^30, and an ld and a stride under 2^40 bytes";
 
-    fit_launch_limits(device, shape, grid.cluster, plan);
-    fit_split(shape, &grid, variant, plan);
-    if (plan->scratch_bytes > shape->scratch_limit)
+    fit_launch_limits(device, outline, grid.cluster, plan);
+    fit_split(outline, &grid, variant, plan);
+    if (plan->scratch_bytes > outline->scratch_limit)
         return "its split needs more scratch memory";
     if (!plan->packs_a && !plan->packs_b)
         return NULL;
     const struct plan unpacked = *plan;
-    bool fits = fit_packing(shape, plan);
+    bool fits = fit_packing(outline, plan);
     if (fits && config->split > 1 &&
-        (plan->panel_m < shape->m || plan->panel_n < shape->n || plan->panel_count < shape->count)) {
+        (plan->panel_m < outline->m || plan->panel_n < outline->n || plan->panel_count < outline->count)) {
         /* Panels have last waves of their own, for which the split needs more room. */
-        fit_split(shape, &grid, variant, plan);
+        fit_split(outline, &grid, variant, plan);
         plan->panel_m = unpacked.panel_m;
         plan->panel_n = unpacked.panel_n;
         plan->panel_count = unpacked.panel_count;
-        fits = plan->a_at < shape->scratch_limit && fit_packing(shape, plan);
+        fits = plan->a_at < outline->scratch_limit && fit_packing(outline, plan);
     }
     return fits
                ? NULL

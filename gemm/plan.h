@@ -11,7 +11,7 @@ enum { SCRATCH_ALIGNMENT = 256 };
 #define SCRATCH_CAP ((int64_t)128 << 20)
 
 /* All that a plan depends on. Plans are cached by its bytes, so it has no padding. */
-struct shape {
+struct outline {
     int64_t m, n, k, count;
     int64_t scratch_limit;
     int32_t type, output_type;
@@ -22,8 +22,8 @@ struct shape {
     } a, b, c;
 };
 
-struct shape shape_of(const struct problem *problem, int64_t scratch_limit);
-struct shape shape_swapped(const struct shape *shape);
+struct outline outline_of(const struct problem *problem, int64_t scratch_limit);
+struct outline outline_swapped(const struct outline *outline);
 
 /* How one launch's work is dealt out. kernel/params.h has the words. */
 struct grid {
@@ -47,7 +47,7 @@ struct plan {
 };
 
 /* Fits a legal configuration to a shape that has had its swap. NULL, or why it cannot be used. */
-const char *plan_fit(const gemmlet_device *device, const struct shape *shape, const struct config *config,
+const char *plan_fit(const gemmlet_device *device, const struct outline *outline, const struct config *config,
                      const struct variant *variant, struct plan *plan);
 
 /* Bytes from one line of a packed input to the next. */
