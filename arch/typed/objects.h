@@ -61,7 +61,7 @@ ARCH_DEVICE void arch_shared_store_bytes(arch_shared to, const void *from, int b
 }
 
 /* The size of a constant `count` of objects. The compiler objects unless both pointers are to one type. */
-#define ARCH_BYTES_OF(count, own, global) ((int)((count) * sizeof(*(global)) + 0 * sizeof((own) == (global))))
+#define ARCH_BYTES_OF(count, own, global) ((int)((count) * sizeof(*(true ? &(own)[0] : &(global)[0]))))
 
 /* `count` objects, or one, with the size and alignment of the type that the pointers point to. */
 #define ARCH_LOAD_ARRAY(policy, to, global, count) \
