@@ -183,7 +183,8 @@ static gemmlet_status prepare(struct bench *bench)
     while (newest >= 0 && !rig_runs(device, newest))
         newest--;
     if (newest < 0)
-        return FAIL(GEMMLET_ERROR_NO_DEVICE, "this build has no kernel for %s; add it to GEMMLET_ARCHS",
+        return FAIL(GEMMLET_ERROR_NO_DEVICE,
+                    "this build has no kernel for %s; it needs that in GEMMLET_ARCHS, and nvcc or clang",
                     device->info.isa);
     TRY(rig_load(
         device,

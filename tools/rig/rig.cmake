@@ -2,16 +2,6 @@
 include_guard(GLOBAL)
 
 find_program(GEMMLET_NVCC nvcc HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
-find_program(GEMMLET_RIG_CLANG NAMES amdclang clang-22 clang-21 clang-20 clang-19
-             HINTS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES bin)
-
-# Sets `result` to the names in arch/targets.h.
-function(gemmlet_rig_targets result)
-    file(READ ${PROJECT_SOURCE_DIR}/arch/targets.h table)
-    string(REGEX MATCHALL "X\\(ARCH_[A-Z0-9_]+, \"[a-z0-9_]+" names "${table}")
-    list(TRANSFORM names REPLACE ".*\"" "")
-    set(${result} ${names} PARENT_SCOPE)
-endfunction()
 
 # Sets `result` to the command that turns C into machine code for `target`, or to nothing if it is missing.
 # `form` is nvcc's -cubin or -ptx.
@@ -19,28 +9,27 @@ function(gemmlet_rig_compiler result target form)
     set(command "")
     if(target MATCHES "^sm_" AND GEMMLET_NVCC)
         set(command ${GEMMLET_NVCC} -x cu -arch=${target} ${form} -I${PROJECT_SOURCE_DIR})
-    elseif(target MATCHES "^gfx" AND GEMMLET_RIG_CLANG)
-        set(command ${GEMMLET_RIG_CLANG} -x hip --offload-arch=${target} --cuda-device-only
+    elseif(target MATCHES "^gfx" AND GEMMLET_AMD_CLANG)
+        set(command ${GEMMLET_AMD_CLANG} -x hip --offload-arch=${target} --cuda-device-only
             --no-gpu-bundle-output -nogpuinc -nogpulib -DARCH_FREESTANDING -O3 -mcode-object-version=4
             -I${PROJECT_SOURCE_DIR})
     endif()
     set(${result} "${command}" PARENT_SCOPE)
 endfunction()
 
-# Gives `program` rig.h's functions, and the code of `kernels` for each target that GEMMLET_ARCHS allows.
+# Gives `program` rig.h's functions, and the code of `kernels` for each of GEMMLET_TARGETS.
 # sm_75 and sm_80 are kept as PTX, so that any later GPU can run them.
 function(gemmlet_rig program kernels)
-    gemmlet_rig_targets(targets)
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/${program})
     set(built "")
     set(files "")
-    foreach(target IN LISTS targets)
+    foreach(target IN LISTS GEMMLET_TARGETS)
         if(target MATCHES "a$")
             gemmlet_rig_compiler(compile ${target} -cubin)
         else()
             gemmlet_rig_compiler(compile ${target} -ptx)
         endif()
-        if(compile AND (GEMMLET_ARCHS MATCHES "^(all|native)$" OR target IN_LIST GEMMLET_ARCHS))
+        if(compile)
             file(GLOB headers ${PROJECT_SOURCE_DIR}/arch/*.h ${PROJECT_SOURCE_DIR}/arch/*/*.h *.h)
             add_custom_command(OUTPUT ${stem}.${target}
                 COMMAND ${compile} ${CMAKE_CURRENT_SOURCE_DIR}/${kernels} -o ${stem}.${target}

@@ -1,10 +1,11 @@
 include(${PROJECT_SOURCE_DIR}/tools/rig/rig.cmake)
-gemmlet_rig_targets(targets)
 
 gemmlet_test_program(test_primitives main.c fixture.c threads.c memory.c typed.c numbers.c matrix.c cluster.c
                      warpgroup.c)
 gemmlet_rig(test_primitives kernels.c)
-foreach(target IN LISTS targets)
+# gcc remarks on every parameter that holds a tensor map.
+target_compile_options(test_primitives PRIVATE -Wno-psabi)
+foreach(target IN LISTS known_targets)
     gemmlet_test(primitives.${target} COMMAND test_primitives DEVICE emu:${target} LABELS sanitize)
 endforeach()
 foreach(vendor cuda hip)
@@ -26,17 +27,17 @@ function(gemmlet_compiler_test name)
     gemmlet_test(${name} COMMAND ${test_COMMAND})
 endfunction()
 
-find_program(GEMMLET_LLVM_OBJDUMP NAMES llvm-objdump-22 llvm-objdump HINTS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES llvm/bin)
-foreach(target IN LISTS targets)
+foreach(target IN LISTS known_targets)
     gemmlet_rig_compiler(compile ${target} -cubin)
     list(JOIN compile "|" compile)
     if(target MATCHES "^sm_")
         set(needs GEMMLET_NVCC)
     else()
-        set(needs GEMMLET_RIG_CLANG GEMMLET_LLVM_OBJDUMP)
+        gemmlet_can_build(${target} clang_for_${target})
+        set(needs clang_for_${target} GEMMLET_AMD_OBJDUMP)
     endif()
     gemmlet_compiler_test(codegen.${target} NEEDS ${needs}
-        COMMAND ${CMAKE_COMMAND} -DARCH=${target} -DCOMPILE=${compile} -DOBJDUMP=${GEMMLET_LLVM_OBJDUMP}
+        COMMAND ${CMAKE_COMMAND} -DARCH=${target} -DCOMPILE=${compile} -DOBJDUMP=${GEMMLET_AMD_OBJDUMP}
                 -DSTEM=${CMAKE_CURRENT_BINARY_DIR}/codegen.${target} -P ${CMAKE_CURRENT_SOURCE_DIR}/codegen/check.cmake)
 endforeach()
 
@@ -46,7 +47,9 @@ set(installed ${CMAKE_CURRENT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${installed}/gemmlet)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/arch ${installed}/gemmlet/arch SYMBOLIC)
 
-gemmlet_test_program(example_transpose ${examples}/transpose_emulator.c)
+add_executable(example_transpose ${examples}/transpose_emulator.c)
+target_link_libraries(example_transpose PRIVATE gemmlet_emu)
+set_target_properties(example_transpose PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 target_include_directories(example_transpose PRIVATE ${installed})
 gemmlet_test(example.transpose.emulator COMMAND example_transpose LABELS sanitize)
 gemmlet_compiler_test(example.transpose.nvcc NEEDS GEMMLET_NVCC

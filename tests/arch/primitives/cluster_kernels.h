@@ -9,9 +9,8 @@ KERNEL(pass_to_peer)
 {
     if (!ARCH_HAS(ARCH_CLUSTERS))
         return;
-    uint32_t words[4];
-    for (int i = 0; i < 4; i++)
-        words[i] = IN[4 * (arch_block() * THREADS + arch_thread()) + i];
+    const word *in = IN + 4 * (arch_block() * THREADS + arch_thread());
+    uint32_t words[4] = {in[0], in[1], in[2], in[3]};
     arch_cluster_meet(); /* the peer has started */
     arch_cluster_store((arch_block() + 1) % p.count, arch_shared_base() + 16 * arch_thread(), words);
     arch_cluster_sync();

@@ -64,7 +64,8 @@ static int work(const char *wanted, struct progress *progress)
             }
     }
     if (!any_target)
-        printf("This build has no kernels for %s; add it to GEMMLET_ARCHS.\n", device->info.isa);
+        printf("This build has no kernels for %s; it needs that in GEMMLET_ARCHS, and nvcc or clang.\n",
+               device->info.isa);
     fixture_close();
     return number ? EXIT_SUCCESS : SKIPPED;
 }

@@ -32,6 +32,7 @@ ARCH_DEVICE void start_sums(uint32_t *sums, int n)
     ARCH_UNROLL
     for (int i = 0; i < n / 2; i++)
         sums[i] = arch_float_bits((float)column_of(i));
+    arch_wgmma_settle(sums, n / 2); /* keeps these writes above the fence */
 }
 
 ARCH_DEVICE void write_sums(word *out, uint32_t *sums, int n)
