@@ -33,7 +33,7 @@ void emu_cluster_store(int rank, arch_shared to, const uint32_t *words)
     uint32_t offset = emu_shared_offset(what, to, 16, 16);
     struct emu_block *peer = emu_peer(what, rank);
     memcpy(peer->shared + offset, words, 16);
-    peer->marks[offset / 16] = emu_here->mark;
+    emu_mark(peer->marks, offset, 16);
 }
 
 void emu_async_fence(const char *what)
@@ -42,20 +42,27 @@ void emu_async_fence(const char *what)
     emu_here->mark += EMU_MARK_STEP;
 }
 
-/* The thread whose write to the 16 bytes at `offset` is not yet fenced, or NULL. */
+/* The thread whose write to the word at `offset` is not yet fenced, or NULL. */
 static const struct emu_place *unfenced_writer(const struct emu_block *block, uint32_t offset)
 {
-    uint32_t mark = block->marks[offset / 16];
+    uint32_t mark = block->marks[offset / 4];
     const struct emu_place *writer = &emu_self()->launch->threads[mark % EMU_MARK_STEP].place;
     return mark && writer->mark == mark ? writer : NULL;
 }
 
 void emu_check_fenced(const char *what, uint32_t offset)
 {
-    const struct emu_place *writer = unfenced_writer(emu_self()->block, offset);
-    if (writer)
-        emu_fail("%s reads byte %u of shared memory, which thread %d wrote with no arch_async_fence after it",
-                 what, offset, writer->thread);
+    const struct emu_block *block = emu_self()->block;
+    const uint32_t *marks = block->marks + offset / 4;
+    if ((marks[0] | marks[1] | marks[2] | marks[3]) == 0)
+        return;
+    for (uint32_t at = offset; at < offset + 16; at += 4) {
+        const struct emu_place *writer = unfenced_writer(block, at);
+        if (writer)
+            emu_fail(
+                "%s reads byte %u of shared memory, which thread %d wrote with no arch_async_fence after it",
+                what, at, writer->thread);
+    }
 }
 
 static struct barrier *barrier_at(const char *what, const struct emu_block *block, arch_shared address)
@@ -95,7 +102,7 @@ void emu_barrier_init(arch_shared address, int arrivals)
     uint32_t offset = emu_shared_offset(what, address, 8, 8);
     *(struct barrier *)(emu_here->shared + offset) =
         (struct barrier){.missing = (uint64_t)arrivals, .arrivals = (uint64_t)arrivals};
-    emu_here->marks[offset / 16] = emu_here->mark;
+    emu_mark(emu_here->marks, offset, 8);
 }
 
 static void arrive(const char *what, struct emu_block *block, arch_shared address, int bytes)
@@ -145,8 +152,7 @@ void emu_barrier_check(const char *what, const struct emu_block *block, arch_sha
     barrier_at(what, block, address);
     const struct emu_place *writer = unfenced_writer(block, address - EMU_SHARED_BASE);
     if (writer)
-        emu_fail("%s uses the barrier at byte %u, which thread %d wrote (or wrote beside) with no "
-                 "arch_barrier_publish after it",
+        emu_fail("%s uses the barrier at byte %u, which thread %d initialised with no arch_barrier_publish",
                  what, address - EMU_SHARED_BASE, writer->thread);
 }
 

@@ -17,7 +17,7 @@ struct emu_place {
     int fuel; /* primitives left until the thread must let others run */
     unsigned char *shared;
     uint32_t shared_bytes;
-    /* Names the thread and counts its async fences. Each 16 bytes of shared memory keep their latest
+    /* Names the thread and counts its async fences. Each word of shared memory keeps its latest
      * writer's mark, so a write is unfenced for as long as the two are equal. */
     uint32_t mark;
     uint32_t *marks;
@@ -96,6 +96,14 @@ static inline uint32_t emu_shared_offset(const char *what, arch_shared address, 
     if ((uint64_t)offset + (uint32_t)bytes > emu_here->shared_bytes || (address & (uint32_t)(alignment - 1)))
         emu_fail_shared(what, address, bytes, alignment);
     return offset;
+}
+
+/* Notes that this thread has written a range of the shared memory that `marks` describes. */
+static inline void emu_mark(uint32_t *marks, uint32_t offset, int bytes)
+{
+    uint32_t mark = emu_here->mark;
+    for (int at = 0; at < bytes; at += 4)
+        marks[(offset + (uint32_t)at) / 4] = mark;
 }
 
 static inline void emu_check_width(const char *what, int bytes)
@@ -208,7 +216,7 @@ ARCH_DEVICE void arch_shared_store(int bytes, arch_shared to, const uint32_t *wo
     emu_check_width("arch_shared_store", bytes);
     uint32_t offset = emu_shared_offset("arch_shared_store", to, bytes, bytes);
     __builtin_memcpy(here->shared + offset, words, (size_t)bytes);
-    here->marks[offset / 16] = here->mark;
+    emu_mark(here->marks, offset, bytes);
     emu_step(here);
 }
 

@@ -16,7 +16,7 @@ double emu_now(void)
 
 static size_t mark_bytes(const struct arch_image *image)
 {
-    return ((size_t)image->shared_bytes / 16 + 1) * sizeof(uint32_t);
+    return ((size_t)image->shared_bytes / 4 + 1) * sizeof(uint32_t);
 }
 
 static bool create(struct emu_launch *launch)

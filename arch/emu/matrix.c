@@ -99,7 +99,7 @@ void emu_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *i
                     (uint16_t)(lanes[lane].a[i / 2] >> i % 2 * 16);
     if (offset >= 0) {
         memcpy(self->place.shared + offset, self->row, sizeof self->row);
-        self->place.marks[offset / 16] = self->place.mark;
+        emu_mark(self->place.marks, (uint32_t)offset, sizeof self->row);
     }
 }
 

@@ -164,7 +164,7 @@ void emu_copy_wait(int pending)
             memset(to, 0, copy->bytes);
         if (copy->valid > 0)
             memcpy(to, copy->from, copy->valid);
-        self->place.marks[copy->offset / 16] = self->place.mark;
+        emu_mark(self->place.marks, copy->offset, copy->bytes);
     }
     emu_remove(&self->copies, sizeof *copies, 0, landed);
 }

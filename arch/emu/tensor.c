@@ -171,7 +171,7 @@ void emu_tensor_load(arch_shared to, const struct arch_tensor_map *map, int x, i
         load.block = emu_peer(what, __builtin_ctz(mask));
         emu_barrier_check(what, load.block, barrier);
         memset(load.block->shared + offset, EMU_POISON, bytes);
-        memset(load.block->marks + offset / 16, 0, bytes / 16 * sizeof(uint32_t));
+        memset(load.block->marks + offset / 4, 0, bytes);
         issue(&load);
     }
 }

@@ -108,8 +108,7 @@ static void read_operand(enum arch_type type, uint64_t descriptor, bool k_major,
         for (size_t half = 0; half < 2; half++) {
             arch_shared address = start + line / 8 * stride + line % 8 * swizzle + (uint32_t)half * 16;
             uint32_t offset = emu_shared_offset("arch_wgmma", emu_swizzle(address, (int)swizzle), 16, 16);
-            if (emu_here->marks[offset / 16])
-                emu_check_fenced("arch_wgmma", offset);
+            emu_check_fenced("arch_wgmma", offset);
             memcpy(&lines[line][8 * half], emu_here->shared + offset, 16);
         }
     }
