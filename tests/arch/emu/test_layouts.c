@@ -1,0 +1,77 @@
+/* The lane maps of fragments.h against AMD's own tables, in the folder that is the one argument.
+ * Each table is a CSV file of: matrix, row, col, lane, register, bit_offset. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/arch/emu/rig.h"
+
+static const char *folder;
+
+static const struct table {
+    const char *name;
+    enum arch_target target;
+} tables[] = {
+    {"cdna2_v_mfma_f32_16x16x16f16", ARCH_GFX90A},   {"cdna2_v_mfma_f32_16x16x16bf16_1k", ARCH_GFX90A},
+    {"cdna3_v_mfma_f32_16x16x16_f16", ARCH_GFX942},  {"cdna3_v_mfma_f32_16x16x16_bf16", ARCH_GFX942},
+    {"rdna3_v_wmma_f32_16x16x16_f16", ARCH_GFX1100}, {"rdna3_v_wmma_f32_16x16x16_bf16", ARCH_GFX1100},
+    {"rdna4_v_wmma_f32_16x16x16_f16", ARCH_GFX1201}, {"rdna4_v_wmma_f32_16x16x16_bf16", ARCH_GFX1201},
+};
+
+static int next_number(char **text)
+{
+    assert_int_equal(**text, ',');
+    return (int)strtol(*text + 1, text, 10);
+}
+
+static void maps_agree_with_table(void **state)
+{
+    const struct table *table = *state;
+    struct arch_target_info target = arch_target_describe(table->target);
+    enum arch_unit unit = target.unit;
+    char line[4096];
+    snprintf(line, sizeof line, "%s/%s.csv", folder, table->name);
+    FILE *file = fopen(line, "r");
+    if (!file) {
+        fail_msg("cannot open %s", line);
+        return;
+    }
+    int count = 0, elements = 2 * arch_mma_words(unit), sums = 256 / target.lanes;
+    bool seen[4][64][16] = {0};
+    while (fgets(line, sizeof line, file)) {
+        if (line[0] == 'm') /* the heading */
+            continue;
+        char *text = line + 1;
+        int matrix = line[0] - 'A', row = next_number(&text), col = next_number(&text);
+        int lane = next_number(&text), word = next_number(&text), bit = next_number(&text);
+        int element = (32 * word + bit) / (matrix < 2 ? 16 : 32);
+        assert_in_range(matrix, 0, 3);
+        assert_in_range(lane, 0, target.lanes - 1);
+        assert_in_range(element, 0, (matrix < 2 ? elements : sums) - 1);
+        if (matrix < 2) {
+            enum arch_operand operand = matrix == 0 ? ARCH_A : ARCH_B;
+            assert_int_equal(arch_mma_row(unit, operand, lane, element), operand == ARCH_A ? row : col);
+            assert_int_equal(arch_mma_k(unit, operand, lane, element), operand == ARCH_A ? col : row);
+        } else {
+            assert_int_equal(arch_sum_row(unit, lane, element), row);
+            assert_int_equal(arch_sum_col(unit, lane, element), col);
+        }
+        count += !seen[matrix][lane][element];
+        seen[matrix][lane][element] = true;
+    }
+    fclose(file);
+    assert_int_equal(count, 2 * target.lanes * (elements + sums));
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        puts("skipped: configure with -DGEMMLET_AMD_LAYOUTS=<folder of AMD's layout tables>");
+        return 77;
+    }
+    folder = argv[1];
+    struct CMUnitTest tests[COUNT_OF(tables)];
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        tests[i] = (struct CMUnitTest){
+            .name = tables[i].name, .test_func = maps_agree_with_table, .initial_state = (void *)&tables[i]};
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}
