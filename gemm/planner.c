@@ -68,7 +68,7 @@ gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outl
 {
     struct request request;
     memset(&request, 0, sizeof request);
-    request.shape = *outline;
+    request.outline = *outline;
     if (forced)
         TRY(config_parse(forced, &request.forced));
 
