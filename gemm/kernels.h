@@ -26,6 +26,10 @@ const struct menu_item *kernels_menu(const gemmlet_device *device, int *count);
 /* Whether this build has kernels for the target in that form. */
 bool kernels_built(enum arch_target target, enum arch_form form);
 
+/* Whether kernels outside the catalogue can be compiled for this device. If not, the message says what to
+ * install. The emulator needs no compiler. */
+gemmlet_status kernels_can_compile(const gemmlet_device *device);
+
 /* Finds or loads a kernel of the catalogue, or one that was compiled before. Any other is compiled if
  * `may_compile`, and otherwise refused. `config` is NULL for the packing kernel. */
 gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,

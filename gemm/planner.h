@@ -11,4 +11,21 @@ void planner_close(gemmlet_device *device);
 gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outline, const char *forced,
                               bool may_compile, struct plan *plan);
 
+/* Where a plan's configuration came from. */
+struct origin {
+    enum origin_kind { ORIGIN_COST_MODEL, ORIGIN_FORCED, ORIGIN_TUNING_FILE, ORIGIN_BUILT_IN } kind;
+    /* The problem's entry, if it has one; else NULL and 0. With ORIGIN_COST_MODEL, the entry either says that
+     * the default is best or was refused. */
+    const char *file; /* valid until the device's next gemmlet_load_tuning */
+    int line;
+    const char *refusal; /* why the entry cannot serve this call, or NULL */
+};
+
+/* The plan that planner_choose gives when it may compile, and its origin. */
+gemmlet_status planner_explain(gemmlet_device *device, const struct outline *outline, const char *forced,
+                               struct plan *plan, struct origin *origin);
+
+/* The cost model's plan, whatever tuning the device has. */
+gemmlet_status planner_default(gemmlet_device *device, const struct outline *outline, struct plan *plan);
+
 #endif

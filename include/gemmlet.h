@@ -198,6 +198,21 @@ GEMMLET_CHECKED static inline gemmlet_status gemmlet_gemm_batched(gemmlet_device
     return gemmlet_gemm_sized(device, count, alpha, beta, args, sizeof *args);
 }
 
+/* ---- Tuning (docs/tuning-files.md) ---- */
+
+/* Makes the device use a tuning file in place of any earlier one, and compiles the kernels that it names.
+ * NULL means no file. gemmlet_open does this with $GEMMLET_TUNING, and fails if it fails.
+ * Entries that are damaged, illegal or for another GPU are skipped. A file that cannot be read, is not a
+ * tuning file or is of a later version is GEMMLET_ERROR_FILE, and changes nothing. Other threads may run
+ * products meanwhile. */
+GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_load_tuning(gemmlet_device *device, const char *path);
+
+/* What was skipped in the device's tuning file and why, as lines of "file:line: cause". Writes at most
+ * `capacity` bytes, the terminator included, and sets `length` to that of the whole text: 0 if all is well.
+ */
+GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_tuning_report(gemmlet_device *device, char *text,
+                                                                 size_t capacity, size_t *length);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,60 @@
+/* Tuning files: reading one, finding a problem's entry, and saving an entry. docs/tuning-files.md has the
+ * format. gemm/planner.h makes a device use one. */
+#ifndef GEMMLET_GEMM_TUNING_H
+#define GEMMLET_GEMM_TUNING_H
+
+#include "gemm/plan.h"
+
+enum { TUNING_VERSION = 1, TUNING_MAX_LINE = 4096, TUNING_MAX_LINES = 200000, TUNING_MAX_BYTES = 64 << 20 };
+
+/* What tells one tuned problem from another. It is compared by its bytes, so it has no padding. */
+struct tuning_key {
+    int64_t m, n, k, batch;
+    int32_t type, output_type;
+    int32_t layout;            /* bit 1 for a column-major A, and bit 0 for a column-major B */
+    int16_t unaligned, shared; /* bits 0, 1 and 2 for A, B and C */
+};
+
+/* problem_from_call and outline_of lead from a call's arguments to its outline. */
+struct tuning_key tuning_key_of(const struct outline *outline);
+
+/* As an entry spells it: "type=bf16 out=bf16 layout=nt m=64 n=4096 k=4096 batch=1". */
+enum { TUNING_KEY_SIZE = 192 };
+void tuning_key_format(const struct tuning_key *key, char text[TUNING_KEY_SIZE]);
+
+struct tuning_entry {
+    struct tuning_key key;
+    struct config config;        /* all zero records that the cost model's choice was best */
+    double default_us, tuned_us; /* for people to read; 0 if not measured */
+    enum arch_target target;
+    int line;
+};
+
+struct tuning {
+    char *name;                   /* the path, as given */
+    struct tuning_entry *entries; /* legal ones, in the order of their keys */
+    size_t count;
+    char *report; /* a line "name:line: cause" for each thing that was skipped or damaged; never NULL */
+    size_t report_bytes, skipped;
+};
+
+/* Keeps the entries for `device`'s model and target. A file that is missing, is not a tuning file, is of a
+ * later version or is over the limits is GEMMLET_ERROR_FILE; any other fault goes into the report.
+ * `tuning` may be freed whatever the status. */
+gemmlet_status tuning_read(const char *path, const gemmlet_device *device, struct tuning *tuning);
+
+/* The same, from memory. A NULL `device` keeps the entries of every GPU, which tuning_find cannot search. */
+gemmlet_status tuning_parse(const char *name, const char *text, size_t bytes, const gemmlet_device *device,
+                            struct tuning *tuning);
+void tuning_free(struct tuning *tuning);
+
+/* NULL if the problem has no entry. */
+const struct tuning_entry *tuning_find(const struct tuning *tuning, const struct tuning_key *key);
+
+/* Adds an entry for `device`, or replaces the one with the same key, and keeps every other line. The file is
+ * created if need be, and is on disk on return. Any number of threads and processes may save at once.
+ * The entry's `target` and `line` are ignored. A NULL `entry` adds nothing, and so tests early whether saving
+ * will work. A file that tuning_read would refuse is left alone. */
+gemmlet_status tuning_save(const char *path, const gemmlet_device *device, const struct tuning_entry *entry);
+
+#endif
