@@ -1,7 +1,4 @@
 # gemmlet-bench, which needs Google Benchmark and a C++ compiler for the wrapper round it.
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/gemm/gemm.c)
-    return()
-endif()
 include(CheckLanguage)
 check_language(CXX)
 if(NOT CMAKE_CXX_COMPILER)

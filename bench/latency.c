@@ -31,7 +31,7 @@ static gemmlet_status create_trial(gemmlet_device *device, struct trial **trial)
 {
     gemmlet_device_info info;
     TRY(gemmlet_describe(device, &info));
-    struct shape shape = shape_default();
+    struct shape shape = SHAPE_DEFAULT;
     shape.type.input = GEMMLET_F16;
     shape.layout.b = GEMMLET_COL_MAJOR;
     shape.m = shape.n = shape.k = info.emulated ? 32 : 512;
@@ -116,10 +116,8 @@ static void first_product(struct bench_state *state, void *context)
 {
     struct latency *latency = context;
     const gemmlet_device_info *info = &latency->contest->info;
-    /* The name must keep a target that was forced, and has it already if it has a second colon. */
-    char device[sizeof info->name + sizeof info->target];
-    bool whole = info->emulated || strchr(info->name, ':') != strrchr(info->name, ':');
-    snprintf(device, sizeof device, "%s%s%s", info->name, whole ? "" : ":", whole ? "" : info->target);
+    char device[sizeof info->name + sizeof info->target]; /* with the target, which may have been forced */
+    snprintf(device, sizeof device, "%s:%s", info->emulated ? "emu" : info->name, info->target);
 
     double opens[PROCESSES], products[PROCESSES], totals[PROCESSES];
     for (int i = 0; i < PROCESSES; i++) {

@@ -66,13 +66,16 @@ static const char *output_format(int argc, char **argv)
     return format ? format : "console";
 }
 
-static gemmlet_status read_request(int argc, char **argv)
+static gemmlet_status read_request(int argc, char **argv, const char *format)
 {
     products.configs = (const char **)calloc(argc + 1, sizeof *products.configs);
     products.config_count = 1;
     if (!products.configs)
         return FAIL(GEMMLET_ERROR_MEMORY, "no memory for %d options", argc);
-    TRY(options_parse(options, argc - 1, argv + 1));
+    TRY(options_parse(options, NULL, argc - 1, argv + 1));
+    if (strcmp(format, "csv") == 0)
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "CSV needs the same counters on every line, so use --benchmark_format=json");
     if (request.flags > UINT32_MAX)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "--flags is %" PRIu64 ", but the limit is 2^32 - 1",
                     request.flags);
@@ -149,7 +152,7 @@ int main(int argc, char **argv)
     const char *format = output_format(argc, argv);
     bench_initialize(&argc, argv, print_help);
     int code = EXIT_SUCCESS;
-    if (read_request(argc, argv) != GEMMLET_OK)
+    if (read_request(argc, argv, format) != GEMMLET_OK)
         code = EXIT_USAGE;
     else if (serve_request(strcmp(format, "console") == 0 ? stdout : stderr) != GEMMLET_OK)
         code = EXIT_FAILURE;

@@ -52,15 +52,18 @@ static gemmlet_status hold_contest(struct line *line)
 static void report(struct bench_state *state, struct line *line, const struct result *ours,
                    const struct result *peer)
 {
+    bool has_spread = line->products->contest->plan.rounds > 1;
     line->seconds = ours->timing.seconds;
     bench_counter(state, "gemmlet_us", line->seconds * 1e6);
-    bench_counter(state, "spread_pct", ours->timing.spread * 100);
+    if (has_spread)
+        bench_counter(state, "spread_pct", ours->timing.spread * 100);
     bench_counter(state, "TFLOP/s", shape_flops(line->shape) / line->seconds * 1e-12);
     bench_counter(state, "GB/s", shape_bytes(line->shape) / line->seconds * 1e-9);
     if (peer->outcome == OUTCOME_TIMED) {
         line->peer_seconds = peer->timing.seconds;
         bench_counter(state, "peer_us", line->peer_seconds * 1e6);
-        bench_counter(state, "peer_spread_pct", peer->timing.spread * 100);
+        if (has_spread)
+            bench_counter(state, "peer_spread_pct", peer->timing.spread * 100);
         bench_counter(state, "ratio", line->peer_seconds / line->seconds);
     }
     bench_report(state, line->seconds, ours->label);

@@ -12,24 +12,30 @@
 #include "tools/harness/shape.h"
 
 /* Sets `attached` to a value in the same word, or NULL. */
-static bool matches(const struct option_spec *option, const char *word, const char **attached)
+static const struct option_spec *find(const struct option_spec *option, const char *word,
+                                      const char **attached)
 {
-    size_t length = strlen(option->name);
-    if (strncmp(word, option->name, length) != 0)
-        return false;
-    const char *rest = word + length;
-    *attached = *rest == '=' ? rest + 1 : *rest ? rest : NULL;
-    return !*rest || *rest == '=' || (length == 2 && option->value);
+    for (; option && option->name; option++) {
+        size_t length = strlen(option->name);
+        if (strncmp(word, option->name, length) != 0)
+            continue;
+        const char *rest = word + length;
+        *attached = *rest == '=' ? rest + 1 : *rest ? rest : NULL;
+        if (!*rest || *rest == '=' || (length == 2 && option->value))
+            return option;
+    }
+    return NULL;
 }
 
-gemmlet_status options_parse(const struct option_spec *options, int count, char **words)
+gemmlet_status options_parse(const struct option_spec *options, const struct option_spec *more, int count,
+                             char **words)
 {
     for (int i = 0; i < count; i++) {
-        const struct option_spec *option = options;
         const char *text = NULL;
-        while (option->name && !matches(option, words[i], &text))
-            option++;
-        if (!option->name)
+        const struct option_spec *option = find(options, words[i], &text);
+        if (!option)
+            option = find(more, words[i], &text);
+        if (!option)
             return FAIL(GEMMLET_ERROR_ARGUMENT, "'%s' is not an option", words[i]);
         if (!option->value && text)
             return FAIL(GEMMLET_ERROR_ARGUMENT, "%s takes no value", option->name);

@@ -18,8 +18,10 @@ struct option_spec {
     void *to;
 };
 
-/* Reads `count` words: "--name value", "--name=value", "-m value" or "-mvalue". */
-gemmlet_status options_parse(const struct option_spec *options, int count, char **words);
+/* Reads `count` words: "--name value", "--name=value", "-m value" or "-mvalue". `more` is a second table, or
+ * NULL. */
+gemmlet_status options_parse(const struct option_spec *options, const struct option_spec *more, int count,
+                             char **words);
 void options_print(const struct option_spec *options, FILE *file);
 
 /* Readers, with what `to` points at. */

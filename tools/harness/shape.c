@@ -31,15 +31,6 @@ static const struct {
 /* Bit 1 of the index transposes A, and bit 0 transposes B. */
 static const char *const layouts[] = {"nn", "nt", "tn", "tt"};
 
-struct shape shape_default(void)
-{
-    return (struct shape){.group = "shapes",
-                          .type = {GEMMLET_BF16, GEMMLET_PRECISION_FULL},
-                          .layout = {GEMMLET_ROW_MAJOR, GEMMLET_ROW_MAJOR},
-                          .batch = 1,
-                          .calls = 1};
-}
-
 static const struct shape_type *find_type(const char *text)
 {
     for (size_t i = 0; i < COUNT_OF(types); i++)

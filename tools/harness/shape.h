@@ -28,7 +28,12 @@ struct shape {
 };
 
 /* One bf16 product in layout nn, with no sizes yet. */
-struct shape shape_default(void);
+#define SHAPE_DEFAULT                                  \
+    {.group = "shapes",                                \
+     .type = {GEMMLET_BF16, GEMMLET_PRECISION_FULL},   \
+     .layout = {GEMMLET_ROW_MAJOR, GEMMLET_ROW_MAJOR}, \
+     .batch = 1,                                       \
+     .calls = 1}
 
 /* Each takes the usual names, in any letter case. A refusal quotes the text and lists the choices. */
 gemmlet_status shape_read_type(const char *text, struct shape_type *type);

@@ -199,12 +199,17 @@ static gemmlet_status read_cell(const char *cell, char separator, enum column co
 static gemmlet_status read_shape(const struct reader *reader, struct shape *shape)
 {
     const struct table_row *row = &reader->row;
+    static const char *const sums[] = {"total",    "totals", "total:",  "grandtotal",
+                                       "subtotal", "sum",    "average", NULL};
+    if (is_one_of(row->cells[0], sums))
+        return FAIL(GEMMLET_ERROR_FILE,
+                    "'%s' looks like a summary, not a shape: remove the row, or rename it", row->cells[0]);
     for (int i = reader->width; i < row->count; i++)
         if (*row->cells[i])
             return FAIL(GEMMLET_ERROR_FILE, "the row has %d cells, but the header has %d", i + 1,
                         reader->width);
 
-    *shape = shape_default();
+    *shape = (struct shape)SHAPE_DEFAULT;
     for (int column = 0; column < COLUMN_COUNT; column++) {
         const char *name = columns[column].names[0];
         int position = reader->position[column];

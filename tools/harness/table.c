@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -182,13 +183,20 @@ static gemmlet_status take_cell(struct scanner *s, const char **cell)
     return GEMMLET_OK;
 }
 
+/* Such as #DIV/0!, #NAME? or #N/A, which is a faulty cell and no comment. */
+static bool is_spreadsheet_error(const char *text)
+{
+    size_t length = strspn(text, "#/0ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return strncmp(text, "#N/A", 4) == 0 || (length > 3 && (text[length] == '!' || text[length] == '?'));
+}
+
 /* A first cell of "#" alone heads a column of row numbers. */
 static bool is_comment(const char *text, char separator)
 {
     text += strspn(text, " \t");
     text += *text == '"' && text[1] == '#' && text[2] != '"';
     if (*text == '#')
-        return separator == ' ' || text[1] != separator;
+        return (separator == ' ' || text[1] != separator) && !is_spreadsheet_error(text);
     return text[0] == '/' && text[1] == '/';
 }
 
@@ -229,8 +237,23 @@ gemmlet_status table_read_row(struct table_cursor *cursor, char separator, struc
 
 /* ---- Numbers ---- */
 
+/* Takes 4.096E+03, which has all its digits, but not 4.1E+03, which a spreadsheet may have rounded. */
+static gemmlet_status read_scientific(const char *cell, int64_t *value)
+{
+    char *end;
+    double real = strtod(cell, &end);
+    size_t digits = 1 + strspn(cell + 2, DIGITS);
+    if (*end || real != floor(real) || real >= fmin(pow(10, (double)digits), 0x1p53))
+        return FAIL(GEMMLET_ERROR_FILE, "'%.40s' is not a whole number with all its digits written", cell);
+    *value = (int64_t)real;
+    return GEMMLET_OK;
+}
+
 gemmlet_status table_read_integer(const char *cell, char separator, int64_t *value)
 {
+    if (isdigit((unsigned char)cell[0]) && cell[1] == '.' && strpbrk(cell, "eE"))
+        return read_scientific(cell, value);
+
     const char *start = cell + (*cell == '+' || *cell == '-');
     size_t leading = strspn(start, DIGITS);
     const char *end = start + leading;
