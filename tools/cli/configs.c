@@ -1,0 +1,80 @@
+/* gemmlet configs: lists the built-in tile configurations. */
+#include "core/number.h"
+#include "core/status.h"
+#include "gemm/catalogue.h"
+#include "gemm/derive.h"
+#include "gemm/device.h"
+#include "tools/cli/command.h"
+#include "tools/harness/shape.h"
+
+static struct {
+    const char *device;
+    struct shape_type type;
+} request;
+
+static const struct option_spec options[] = {
+    {"--device", "NAME", "only this device's, such as cuda:0 or emu:gfx942 (default: every target's)",
+     option_text, (void *)&request.device},
+    {"--type", "TYPE", "only those for this input type", option_type, &request.type},
+    {0}};
+
+static bool is_wanted(const struct catalogue_line *line, enum arch_target target, gemmlet_type type)
+{
+    return catalogue_serves(line, target, type) && request.type.precision == GEMMLET_PRECISION_FULL &&
+           (!request.type.input || request.type.input == type);
+}
+
+static gemmlet_status print_kernel(struct json *json, const char *text, enum arch_target target,
+                                   gemmlet_type type)
+{
+    struct config config;
+    struct variant variant;
+    TRY(config_parse(text, &config));
+    TRY(variant_derive(&config, target, type, true, true, &variant));
+    const char *target_name = arch_target_describe(target).name;
+    if (!json) {
+        printf("%-8s %-5s %7d %8.1f KiB  %s\n", target_name, number_type_name(type), variant.threads,
+               variant.shared_bytes / 1024.0, text);
+        return GEMMLET_OK;
+    }
+    json_open(json, NULL, '{');
+    json_text(json, "target", target_name);
+    json_text(json, "type", number_type_name(type));
+    json_text(json, "config", text);
+    json_integer(json, "threads", variant.threads);
+    json_integer(json, "shared_bytes", variant.shared_bytes);
+    json_close(json, '}');
+    return GEMMLET_OK;
+}
+
+static gemmlet_status print_targets(struct json *json, int first, int last)
+{
+    for (int target = first; target <= last; target++)
+        for (gemmlet_type type = GEMMLET_F16; number_type_name(type); type++)
+            for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
+                if (is_wanted(line, target, type))
+                    TRY(print_kernel(json, line->config, target, type));
+    return GEMMLET_OK;
+}
+
+static gemmlet_status run(struct json *json)
+{
+    int first = 0, last = ARCH_TARGET_COUNT - 1;
+    if (request.device) {
+        gemmlet_device *device;
+        TRY(gemmlet_open(request.device, &device));
+        first = last = (int)device->target;
+        gemmlet_close(device);
+    }
+    if (json)
+        json_open(json, "configs", '[');
+    else
+        printf("%-8s %-5s %7s %12s  %s\n", "target", "type", "threads", "shared", "configuration");
+    gemmlet_status status = print_targets(json, first, last);
+    if (json)
+        json_close(json, ']');
+    return status;
+}
+
+const struct command configs_command = {"configs", "List the built-in tile configurations.",
+                                        "gemmlet configs --device emu:sm_90a --type bf16", options, run};

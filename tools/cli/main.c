@@ -1,0 +1,86 @@
+/* The gemmlet command: picks a subcommand, reads its options, and reports how it ended. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/arithmetic.h"
+#include "core/status.h"
+#include "tools/cli/command.h"
+
+static const struct command *const commands[] = {&run_command, &devices_command, &configs_command};
+
+static struct {
+    bool json, help;
+} common;
+
+static const struct option_spec common_options[] = {
+    {"--json", NULL, "print one JSON object", option_switch, &common.json},
+    {"--help", NULL, "print this help", option_switch, &common.help},
+    {"-h", NULL, "the same", option_switch, &common.help},
+    {0}};
+
+static void print_overview(FILE *file)
+{
+    fputs("Usage: gemmlet <command> [options]\n       gemmlet --version\n\nCommands:\n", file);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(file, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fprintf(file, "\nEach command has --help and --json.\n\nExample:\n  %s\n", commands[0]->example);
+}
+
+static void print_help(const struct command *command)
+{
+    printf("Usage: gemmlet %s [options]\n\n%s\n\nOptions:\n", command->name, command->summary);
+    options_print(command->options, stdout);
+    options_print(common_options, stdout);
+    printf("\nExample:\n  %s\n", command->example);
+}
+
+static int run(const struct command *command, int count, char **words)
+{
+    gemmlet_status status = options_parse(command->options, common_options, count, words);
+    if (status != GEMMLET_OK) {
+        fprintf(stderr, "gemmlet %s: %s\nSee 'gemmlet %s --help'.\n", command->name, gemmlet_last_error(),
+                command->name);
+        return EXIT_USAGE;
+    }
+    if (common.help) {
+        print_help(command);
+        return EXIT_SUCCESS;
+    }
+
+    struct json json = {.file = stdout};
+    if (common.json)
+        json_open(&json, NULL, '{');
+    status = command->run(common.json ? &json : NULL);
+    if (common.json) {
+        if (status != GEMMLET_OK)
+            json_text(&json, "failure", gemmlet_last_error());
+        json_close(&json, '}');
+    }
+    if (fflush(stdout) != 0 && status == GEMMLET_OK)
+        status = FAIL(GEMMLET_ERROR_FILE, "cannot write the output: %s", strerror(errno));
+    if (status == GEMMLET_OK)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "gemmlet %s: %s\n", command->name, gemmlet_last_error());
+    return status == GEMMLET_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    const char *word = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(word, commands[i]->name) == 0)
+            return run(commands[i], argc - 2, argv + 2);
+    if (strcmp(word, "--version") == 0) {
+        printf("gemmlet %s\n", gemmlet_version());
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_overview(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (*word)
+        fprintf(stderr, "gemmlet: '%s' is not a command\n\n", word);
+    print_overview(stderr);
+    return EXIT_USAGE;
+}

@@ -1,0 +1,149 @@
+/* gemmlet run: multiplies random matrices, checks every element against OpenBLAS, and times the product. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/number.h"
+#include "tools/cli/command.h"
+#include "tools/harness/contest.h"
+
+enum { GPU_SIZE = 4096, EMULATOR_SIZE = 256 };
+
+/* The emulator takes several seconds for this many. */
+#define SLOW_EMULATED_FLOPS 2e9
+
+static struct {
+    struct shape shape;
+    const char *config, *device;
+    double alpha, beta;
+    uint64_t seed;
+} request = {.shape = SHAPE_DEFAULT, .alpha = 1, .seed = 1};
+
+static const struct option_spec options[] = {
+    {"-m", "N", "rows of C (default: 4096 on a GPU, 256 on the emulator)", option_positive, &request.shape.m},
+    {"-n", "N", "columns of C (the same default)", option_positive, &request.shape.n},
+    {"-k", "N", "the length of each sum (the same default)", option_positive, &request.shape.k},
+    {"--batch", "N", "products in a strided batch (default: 1)", option_positive, &request.shape.batch},
+    {"--type", "TYPE", "of A and B, such as f16, bf16, f32 or f64 (default: bf16)", option_type,
+     &request.shape.type},
+    {"--out-type", "TYPE", "of C (default: that of A and B)", option_output, &request.shape.out},
+    {"--layout", "XY", "nn, nt, tn or tt, where t transposes a row-major A or B (default: nn)", option_layout,
+     &request.shape.layout},
+    {"--alpha", "X", "C = alpha A B + beta C (default: 1)", option_real, &request.alpha},
+    {"--beta", "X", "(default: 0)", option_real, &request.beta},
+    {"--seed", "N", "of the random values (default: 1)", option_bits, &request.seed},
+    {"--config", "TEXT", "force a configuration, as 'gemmlet configs' spells them", option_text,
+     (void *)&request.config},
+    {"--device", "NAME", "such as cuda:0 or emu:sm_80 (default: $GEMMLET_DEVICE, a GPU, the emulator)",
+     option_text, (void *)&request.device},
+    {0}};
+
+/* Falls back on the emulator only if no device was named. */
+static gemmlet_status open_device(struct contest *contest)
+{
+    const char *variable = getenv("GEMMLET_DEVICE");
+    gemmlet_status status = contest_open(request.device, contest);
+    if (status != GEMMLET_ERROR_NO_DEVICE || request.device || (variable && *variable))
+        return status;
+    fputs("No GPU was found, so this runs on the emulator. 'gemmlet devices' says why.\n", stderr);
+    return contest_open("emu", contest);
+}
+
+static double teraflops(const struct result *result)
+{
+    return shape_flops(&request.shape) / result->timing.seconds * 1e-12;
+}
+
+static void print_text(const struct contest *contest, const struct result *result)
+{
+    const struct shape *shape = &request.shape;
+    const struct trial_verdict *verdict = &result->verdict;
+    printf("device   %s (%s, %s kernels)\n", contest->info.name, contest->info.model, contest->info.target);
+    printf("product  %" PRId64 " x %" PRId64 " x %" PRId64 ", %s to %s, layout %s, batch %" PRId64
+           ", alpha %g, beta %g\n",
+           shape->m, shape->n, shape->k, shape_type_name(shape->type),
+           number_type_name(shape_args(shape).c.type), shape_layout_name(shape->layout), shape->batch,
+           request.alpha, request.beta);
+    printf("config   %s\n", result->label);
+    printf("check    %s: %" PRId64 " elements against OpenBLAS, worst error %.3g with a bound of %.3g\n",
+           verdict->right ? "right" : "WRONG", verdict->compared, verdict->error, verdict->bound);
+    if (result->outcome != OUTCOME_TIMED)
+        return;
+    printf("time     %.2f us, %.4g TFLOP/s", result->timing.seconds * 1e6, teraflops(result));
+    if (contest->info.emulated)
+        puts(" (the emulator's, which says nothing about a GPU)");
+    else
+        printf(" (median of %d replays, spread %.1f%%)\n", contest->plan.rounds, result->timing.spread * 100);
+}
+
+static void print_json(struct json *json, const struct contest *contest, const struct result *result)
+{
+    const struct shape *shape = &request.shape;
+    json_text(json, "device", contest->info.name);
+    json_text(json, "model", contest->info.model);
+    json_text(json, "target", contest->info.target);
+    json_bool(json, "emulated", contest->info.emulated);
+    json_integer(json, "m", shape->m);
+    json_integer(json, "n", shape->n);
+    json_integer(json, "k", shape->k);
+    json_integer(json, "batch", shape->batch);
+    json_text(json, "type", shape_type_name(shape->type));
+    json_text(json, "out_type", number_type_name(shape_args(shape).c.type));
+    json_text(json, "layout", shape_layout_name(shape->layout));
+    json_real(json, "alpha", request.alpha);
+    json_real(json, "beta", request.beta);
+    json_unsigned(json, "seed", request.seed);
+    json_text(json, "config", result->label);
+    json_bool(json, "right", result->verdict.right);
+    json_integer(json, "compared", result->verdict.compared);
+    json_real(json, "error", result->verdict.error);
+    json_real(json, "bound", result->verdict.bound);
+    if (result->outcome != OUTCOME_TIMED)
+        return;
+    json_real(json, "microseconds", result->timing.seconds * 1e6);
+    json_real(json, "spread", result->timing.spread);
+    json_real(json, "tflops", teraflops(result));
+}
+
+static gemmlet_status multiply(struct contest *contest, struct json *json)
+{
+    struct shape *shape = &request.shape;
+    int64_t *sizes[] = {&shape->m, &shape->n, &shape->k};
+    for (int i = 0; i < 3; i++)
+        if (*sizes[i] == 0)
+            *sizes[i] = contest->info.emulated ? EMULATOR_SIZE : GPU_SIZE;
+    TRY(shape_validate(shape));
+
+    gemmlet_args args = shape_args(shape);
+    args.config = request.config;
+    TRY(gemmlet_prepare(contest->device, shape->batch, &args, NULL));
+    if (contest->info.emulated && shape_flops(shape) > SLOW_EMULATED_FLOPS)
+        fprintf(stderr, "The emulator is slow, and this product has %.3g operations.\n", shape_flops(shape));
+
+    contest->alpha = request.alpha;
+    contest->beta = request.beta;
+    contest->seed = request.seed;
+    contest->full_check = true;
+    struct result results[2];
+    TRY(contest_run(contest, shape, &request.config, 1, results));
+    if (results->outcome == OUTCOME_SKIPPED)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s", results->note);
+    if (json)
+        print_json(json, contest, results);
+    else
+        print_text(contest, results);
+    return results->outcome == OUTCOME_WRONG ? FAIL(GEMMLET_ERROR_DRIVER, "wrong result: %s", results->note)
+                                             : GEMMLET_OK;
+}
+
+static gemmlet_status run(struct json *json)
+{
+    struct contest contest;
+    TRY(open_device(&contest));
+    gemmlet_status status = multiply(&contest, json);
+    contest_close(&contest);
+    return status;
+}
+
+const struct command run_command = {"run", "Multiply random matrices, check the result and time the product.",
+                                    "gemmlet run -m 2048 -n 6144 -k 4096 --type bf16 --layout nt", options,
+                                    run};
