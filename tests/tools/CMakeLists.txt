@@ -1,0 +1,26 @@
+foreach(part shape_list timing contest)
+    gemmlet_test_program(test_${part} test_${part}.c)
+    target_link_libraries(test_${part} PRIVATE gemmlet_harness)
+    gemmlet_test(tools.${part} COMMAND test_${part} LABELS sanitize)
+endforeach()
+
+# The test links the double, so the peer finds it loaded under rocBLAS's own name.
+add_library(rocblas_double SHARED rocblas_double.c)
+target_include_directories(rocblas_double PRIVATE ${PROJECT_SOURCE_DIR})
+set_target_properties(rocblas_double PROPERTIES OUTPUT_NAME rocblas SOVERSION 5 C_VISIBILITY_PRESET default)
+gemmlet_test_program(test_rocblas test_rocblas.c)
+target_link_libraries(test_rocblas PRIVATE gemmlet_harness rocblas_double)
+gemmlet_test(tools.rocblas COMMAND test_rocblas LABELS sanitize)
+
+gemmlet_test_program(test_peer test_peer.c)
+target_link_libraries(test_peer PRIVATE gemmlet_harness)
+gemmlet_test(tools.peer.cuda COMMAND test_peer DEVICE cuda:0 LABELS gpu)
+gemmlet_test(tools.peer.hip COMMAND test_peer DEVICE hip:0 LABELS gpu)
+
+gemmlet_test(tools.command LABELS sanitize
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-cli> -DVERSION=${PROJECT_VERSION}
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/command.cmake)
+if(TARGET gemmlet-bench)
+    gemmlet_test(tools.benchmark
+        COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-bench> -P ${CMAKE_CURRENT_SOURCE_DIR}/benchmark.cmake)
+endif()

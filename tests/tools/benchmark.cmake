@@ -1,0 +1,50 @@
+# gemmlet-bench, on the emulator.
+include(${CMAKE_CURRENT_LIST_DIR}/expect.cmake)
+
+run(0 --help)
+expect(out "--shapes FILE.*Example:.*--benchmark_filter")
+run(0 --device emu --benchmark_list_tests)
+expect(out "\nsquare/bf16/nt/4096x4096x4096x1/.*\ne4m3/e4m3/nt/.*\nlatency/first_product")
+run(1 --device emu --benchmark_filter=absent)
+run(2 --flags x)
+
+file(WRITE faulty.csv "m,n,k\n8,8,8\n8,eight,8\n")
+run(2 --shapes faulty.csv --device absent)
+expect(err "faulty.csv:3: n: 'eight'")
+
+file(WRITE shapes.csv "group;type;layout;m;n;k;batch\n"
+     "one;half;nt;16;24;32;1\ntwo;f32;tn;9;7;5;2\none;bf16;nn;8;8;8;1\nhuge;f16;nn;1000000;1000000;8;1\n")
+set(small --shapes shapes.csv --device emu:sm_80)
+run(0 ${small})
+expect(err "timing gemmlet alone")
+expect(out "skipped: the matrices take")
+expect(out "\none/f16/nt/16x24x32x1 +[0-9.]+ .*\nhuge/f16/nn/[0-9x]+ +skipped")
+expect(out "\none +2 of 2 .*\ntwo +1 of 1 .*\nCard: .*emu:sm_80")
+
+set(config multistage:tile=64x64x64,warps=2x2,stages=3)
+run(0 ${small} --no-peer --flags 1 --config nonsense --config ${config} --benchmark_filter=^one/f16 --benchmark_format=json)
+expect_json(emu:sm_80 context device)
+expect_json(none context peer)
+expect_json(".*flags 1" context method)
+expect_json("one/f16/nt/16x24x32x1/iterations.*" benchmarks 0 name)
+foreach(counter gemmlet_us TFLOP/s GB/s)
+    expect_json("[0-9.]*[1-9].*" benchmarks 0 ${counter})
+endforeach()
+expect_json("one/f16/nt/16x24x32x1/nonsense/.*" benchmarks 1 name)
+expect(out "skipped: [^\n]*nonsense")
+expect_json(${config} benchmarks 2 label)
+expect(err "\none +1 of 1 [^\n]* ${config}\n")
+
+run(0 ${small} --flags 0x80000000 --benchmark_filter=^two)
+expect(out "skipped: [^\n]*flags")
+
+run(0 ${small} --benchmark_filter=^two --benchmark_repetitions=2 --benchmark_format=json)
+string(JSON first GET "${out}" benchmarks 0 gemmlet_us)
+string(JSON second GET "${out}" benchmarks 1 gemmlet_us)
+if(first STREQUAL second)
+    message(SEND_ERROR "a repetition reported the time of the one before")
+endif()
+
+run(0 ${small} --benchmark_filter=^latency/ --benchmark_format=json)
+expect_json("[0-9.]*[1-9].*" benchmarks 0 open_us)
+expect_json("[0-9.]*[1-9].*" benchmarks 1 gemmlet_us)

@@ -1,0 +1,133 @@
+/* Contests on the emulator, against a peer whose candidates are fast, slow, idle or unwilling. */
+#include <stdio.h>
+
+#include "gemm/device.h"
+#include "tests/tools/expect.h"
+#include "tools/harness/contest.h"
+
+static struct contest contest;
+static struct result results[4];
+
+/* Each letter is a candidate: a digit d computes the product d * d times, and R refuses it. */
+static const char *script;
+
+static gemmlet_status enqueue(const void *context, const struct product *product)
+{
+    char letter = *(const char *)context;
+    if (letter == 'R')
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "unwilling");
+    for (int i = 0; i < (letter - '0') * (letter - '0'); i++)
+        TRY(gemmlet_gemm_batched(contest.device, product->count, product->alpha, product->beta,
+                                 &product->args));
+    return GEMMLET_OK;
+}
+
+static gemmlet_status list(struct peer *peer, const struct product *product,
+                           struct peer_candidate candidates[PEER_MAX_CANDIDATES], int *count)
+{
+    (void)peer;
+    assert_int_equal(product->args.workspace_size, 64 << 20);
+    for (*count = 0; script[*count]; ++*count) {
+        candidates[*count].contestant = (struct contestant){enqueue, script + *count};
+        snprintf(candidates[*count].name, sizeof candidates->name, "candidate %d", *count);
+    }
+    return GEMMLET_OK;
+}
+
+static struct shape small_shape(void)
+{
+    struct shape shape = SHAPE_DEFAULT;
+    shape.m = 9;
+    shape.n = 17;
+    shape.k = 24;
+    shape.ldc = 20;
+    return shape;
+}
+
+static void run(struct shape shape, const char *candidates)
+{
+    struct peer peer = {"scripted", list, NULL};
+    script = candidates;
+    contest.peer = candidates ? &peer : NULL;
+    gemmlet_status status = contest_run(&contest, &shape, (const char *const[]){NULL}, 1, results);
+    contest.peer = NULL;
+    assert_ok(status);
+}
+
+TEST(the_fastest_right_candidate_is_the_peer)
+{
+    run(small_shape(), "40R4414");
+    assert_int_equal(results[0].outcome, OUTCOME_TIMED);
+    assert_int_equal(results[1].outcome, OUTCOME_TIMED);
+    assert_string_equal(results[1].label, "candidate 5");
+    assert_holds(results[1].note, "candidate 1: C(0, 0)"); /* although a right result was there before it */
+}
+
+TEST(a_peer_with_no_right_candidate_is_not_timed)
+{
+    run(small_shape(), "0R");
+    assert_int_equal(results[1].outcome, OUTCOME_WRONG);
+    run(small_shape(), "R");
+    assert_int_equal(results[0].outcome, OUTCOME_TIMED);
+    assert_int_equal(results[1].outcome, OUTCOME_SKIPPED);
+    assert_holds(results[1].note, "unwilling");
+}
+
+static gemmlet_status launch_nothing(struct arch_device *device, const struct arch_kernel *kernel,
+                                     const struct arch_launch *launch)
+{
+    (void)device, (void)kernel, (void)launch;
+    return GEMMLET_OK;
+}
+
+TEST(a_wrong_result_is_not_timed)
+{
+    struct arch_driver idle = arch_emu_driver;
+    idle.launch = launch_nothing;
+    contest.device->arch->driver = &idle;
+    run(small_shape(), NULL);
+    contest.device->arch->driver = &arch_emu_driver;
+    assert_int_equal(results[0].outcome, OUTCOME_WRONG);
+    assert_holds(results[0].note, "C(0, 0)");
+    assert_true(results[0].timing.seconds == 0);
+}
+
+TEST(a_refused_configuration_leaves_the_others)
+{
+    struct shape shape = small_shape();
+    const char *const configs[] = {"nonsense", NULL, "multistage:tile=64x64x64,warps=2x2,stages=3"};
+    assert_ok(contest_run(&contest, &shape, configs, 3, results));
+    assert_int_equal(results[0].outcome, OUTCOME_SKIPPED);
+    assert_holds(results[0].note, "nonsense");
+    assert_true(results[1].outcome == OUTCOME_TIMED && results[1].timing.seconds > 0);
+    assert_true(results[2].outcome == OUTCOME_TIMED && results[2].timing.seconds > 0);
+    assert_string_equal(results[2].label, configs[2]);
+}
+
+TEST(a_shape_too_large_is_skipped)
+{
+    struct shape shape = SHAPE_DEFAULT;
+    shape.m = shape.n = 1000000;
+    shape.k = 8;
+    run(shape, "1");
+    assert_int_equal(results[0].outcome, OUTCOME_SKIPPED);
+    assert_holds(results[0].note, "2000.0 GB");
+}
+
+int main(void)
+{
+    if (contest_open("emu:sm_80", &contest) != GEMMLET_OK) {
+        puts(gemmlet_last_error());
+        return 1;
+    }
+    contest.plan.rounds = 5;
+    contest.rotation_bytes = 2000; /* two sets */
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_fastest_right_candidate_is_the_peer),
+                                       cmocka_unit_test(a_peer_with_no_right_candidate_is_not_timed),
+                                       cmocka_unit_test(a_wrong_result_is_not_timed),
+                                       cmocka_unit_test(a_refused_configuration_leaves_the_others),
+                                       cmocka_unit_test(a_shape_too_large_is_skipped)};
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    contest_close(&contest);
+    return failures;
+}

@@ -1,0 +1,116 @@
+/* The real peer on a GPU: each of its candidates must give the exact product, for every type. */
+#include <stdio.h>
+
+#include "core/number.h"
+#include "tests/tools/expect.h"
+#include "tools/harness/contest.h"
+
+enum { M = 32, N = 48, K = 64, MOST_ENTRIES = 2, MOST_BYTES = MOST_ENTRIES * N * K * 8 };
+
+static struct contest contest;
+
+/* From -1 to 1, so that every type holds the sums exactly. */
+static double value_at(int matrix, int entry, int row, int column)
+{
+    return (matrix + entry + row * (column + 1) + column / 3 + row / 5) % 3 - 1;
+}
+
+static void upload(void *to, gemmlet_input x, int matrix, int count, int rows, int columns)
+{
+    static double host[MOST_BYTES / 8];
+    for (int entry = 0; entry < count; entry++)
+        for (int i = 0; i < rows; i++)
+            for (int j = 0; j < columns; j++)
+                number_store(x.type, host,
+                             entry * x.stride + (x.layout == GEMMLET_ROW_MAJOR ? i * x.ld + j : j * x.ld + i),
+                             value_at(matrix, entry, i, j));
+    assert_ok(gemmlet_upload(contest.device, to, host, MOST_BYTES));
+}
+
+static void check_candidate(const struct peer_candidate *candidate, const struct product *product)
+{
+    static double host[MOST_BYTES / 8];
+    gemmlet_output c = product->args.c;
+    memset(host, 0xFF, MOST_BYTES);
+    assert_ok(gemmlet_upload(contest.device, c.data, host, MOST_BYTES));
+    assert_ok(candidate->contestant.enqueue(candidate->contestant.context, product));
+    assert_ok(gemmlet_sync(contest.device, contest.stream));
+    assert_ok(gemmlet_download(contest.device, host, c.data, MOST_BYTES));
+    for (int at = 0; at < product->count * M * N; at++) {
+        int entry = at / (M * N), i = at / N % M, j = at % N;
+        double sum = 0;
+        for (int p = 0; p < K; p++)
+            sum += value_at(0, entry, i, p) * value_at(1, entry, p, j);
+        if (number_load(c.type, host, at) != sum)
+            fail_msg("%s on %s: element %d is %g, not %g", candidate->name,
+                     number_type_name(product->args.a.type), at, number_load(c.type, host, at), sum);
+    }
+}
+
+/* Skips if the peer lacks the type on this GPU and `optional`. */
+static void check_shape(const char *type, const char *layout, int count, bool optional)
+{
+    struct shape shape = {.m = M, .n = N, .k = K, .batch = count};
+    assert_ok(shape_read_type(type, &shape.type));
+    assert_ok(shape_read_layout(layout, &shape.layout));
+    struct product product = {shape_args(&shape), count, 1, 0};
+    char *memory = contest.workspace; /* the matrices take its second half */
+    char *a = memory + CONTEST_WORKSPACE_BYTES / 2, *b = a + MOST_BYTES;
+    product.args.a.data = a;
+    product.args.b.data = b;
+    product.args.c.data = b + MOST_BYTES;
+    product.args.stream = contest.stream;
+    product.args.workspace = memory;
+    product.args.workspace_size = CONTEST_WORKSPACE_BYTES / 2;
+    upload(a, product.args.a, 0, count, M, K);
+    upload(b, product.args.b, 1, count, K, N);
+
+    struct peer_candidate candidates[PEER_MAX_CANDIDATES];
+    int listed;
+    gemmlet_status status = contest.peer->list(contest.peer, &product, candidates, &listed);
+    if (optional && status == GEMMLET_ERROR_UNSUPPORTED)
+        skip();
+    assert_ok(status);
+    assert_true(listed > 0);
+    for (int i = 0; i < listed; i++)
+        check_candidate(&candidates[i], &product);
+}
+
+TEST(usual_types_in_every_layout)
+{
+    static const char *const types[] = {"f16", "bf16", "f32", "f64"}, *const layouts[] = {"nn", "nt", "tn",
+                                                                                          "tt"};
+    for (int i = 0; i < 32; i++)
+        check_shape(types[i % 4], layouts[i / 4 % 4], i < 16 ? 1 : MOST_ENTRIES, false);
+}
+
+TEST(i8)
+{
+    check_shape("i8", "nt", 1, false);
+}
+
+TEST(tf32)
+{
+    check_shape("tf32", "nn", 1, true);
+}
+
+TEST(e4m3)
+{
+    check_shape("e4m3", "nt", 1, true);
+}
+
+int main(void)
+{
+    gemmlet_status status = contest_open(NULL, &contest);
+    if (status == GEMMLET_OK)
+        status = peer_open(contest.device, &contest.peer);
+    int code = status == GEMMLET_ERROR_NO_DEVICE || status == GEMMLET_ERROR_UNSUPPORTED ? 77 : 1;
+    const struct CMUnitTest tests[] = {cmocka_unit_test(usual_types_in_every_layout), cmocka_unit_test(i8),
+                                       cmocka_unit_test(tf32), cmocka_unit_test(e4m3)};
+    if (status == GEMMLET_OK)
+        code = cmocka_run_group_tests(tests, NULL, NULL);
+    else
+        puts(gemmlet_last_error());
+    contest_close(&contest);
+    return code;
+}

@@ -1,0 +1,116 @@
+/* The arguments that the rocBLAS peer passes, judged by a double that works on the emulator's memory. */
+#include "core/arithmetic.h"
+#include "tests/tools/expect.h"
+#include "tests/tools/rocblas_double.h"
+#include "tools/harness/contest.h"
+
+static struct peer *peer;
+
+static gemmlet_status call(const struct product *product)
+{
+    struct peer_candidate candidates[PEER_MAX_CANDIDATES];
+    int count;
+    TRY(peer->list(peer, product, candidates, &count));
+    assert_int_equal(count, 1);
+    return candidates->contestant.enqueue(candidates->contestant.context, product);
+}
+
+static struct product product_of(const char *type)
+{
+    struct shape shape = SHAPE_DEFAULT;
+    assert_ok(shape_read_type(type, &shape.type));
+    shape.m = shape.n = shape.k = 4;
+    return (struct product){shape_args(&shape), 1, 3, 0};
+}
+
+TEST(every_layout_and_batch_gives_the_right_product)
+{
+    gemmlet_device *device;
+    assert_ok(gemmlet_open("emu:gfx942", &device));
+    for (int i = 0; i < 8; i++) {
+        struct trial_spec spec = {
+            .m = 5,
+            .n = 7,
+            .k = 3,
+            .count = i & 4 ? 3 : 1,
+            .alpha = 2,
+            .beta = -3,
+            .a = {.type = GEMMLET_F32, .layout = i & 1 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR, .pad = 1},
+            .b = {.type = GEMMLET_F32, .layout = i & 2 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR, .pad = 6},
+            .c = {.type = GEMMLET_F32, .layout = GEMMLET_ROW_MAJOR, .pad = 4, .gap = 2},
+            .fill = TRIAL_RANDOM};
+        struct trial *trial;
+        struct trial_verdict verdict;
+        assert_ok(trial_create(device, &spec, &trial));
+        assert_ok(call(&(struct product){trial_args(trial), spec.count, spec.alpha, spec.beta}));
+        assert_ok(trial_check(trial, &verdict));
+        assert_string_equal(verdict.fault, "");
+        assert_true(verdict.right);
+        trial_destroy(trial);
+    }
+    gemmlet_close(device);
+}
+
+TEST(types_scalars_stream_and_workspace_are_passed)
+{
+    static const struct {
+        const char *name;
+        int types[5];
+    } cases[] = {{"f16", {150, 150, 150, 150, 151}},
+                 {"bf16", {168, 168, 168, 168, 151}},
+                 {"f64", {152, 152, 152, 152, 152}},
+                 {"i8", {160, 160, 162, 162, 162}}};
+    const struct rocblas_record *record = rocblas_double_record();
+    static char stream, workspace[16];
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct product product = product_of(cases[i].name);
+        product.args.stream = &stream;
+        product.args.workspace = workspace;
+        product.args.workspace_size = sizeof workspace;
+        assert_ok(call(&product));
+        assert_memory_equal(record->types, cases[i].types, sizeof record->types);
+        assert_true(i < 2    ? record->alpha.f32 == 3
+                    : i == 2 ? record->alpha.f64 == 3
+                             : record->alpha.i32 == 3);
+        assert_true(record->stream == &stream && record->workspace == workspace);
+        assert_int_equal(record->workspace_bytes, sizeof workspace);
+    }
+}
+
+TEST(refusals_and_failures_are_reported)
+{
+    struct product product = product_of("e4m3");
+    assert_refused(call(&product), "does not take e4m3");
+    product = product_of("tf32");
+    assert_refused(call(&product), "does not take tf32");
+    product = product_of("f16");
+    rocblas_double_record()->status = 6;
+    assert_refused(call(&product), "rocblas_gemm_ex failed with status 6");
+    rocblas_double_record()->status = 0;
+    product.args.m = INT64_C(1) << 31;
+    assert_refused(call(&product), "2147483648");
+}
+
+static int open_peer(void **state)
+{
+    (void)state;
+    assert_ok(peer_open_rocblas(&peer));
+    return rocblas_double_record()->handles != 1;
+}
+
+static int close_peer(void **state)
+{
+    (void)state;
+    peer->close(peer);
+    return rocblas_double_record()->handles != 0;
+}
+
+#define WITH_PEER(test) cmocka_unit_test_setup_teardown(test, open_peer, close_peer)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {WITH_PEER(every_layout_and_batch_gives_the_right_product),
+                                       WITH_PEER(types_scalars_stream_and_workspace_are_passed),
+                                       WITH_PEER(refusals_and_failures_are_reported)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

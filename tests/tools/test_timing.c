@@ -1,0 +1,233 @@
+/* The timing method, on the emulator's memory with graphs and a clock that the test controls. */
+#include <math.h>
+
+#include "core/status.h"
+#include "gemm/device.h"
+#include "tests/tools/expect.h"
+#include "tools/harness/timing.h"
+
+enum { SIDE = 8, MATRIX_BYTES = SIDE * SIDE * 4, SET_BYTES = 3 * MATRIX_BYTES, MOST_CALLS = 2048 };
+
+struct runner {
+    char name;
+    double seconds; /* of one call */
+    int fails_after;
+};
+
+struct graph {
+    const struct runner *runner;
+    int calls;
+    const void *a[MOST_CALLS];
+};
+
+static struct {
+    gemmlet_device *device;
+    struct arch_driver driver;
+    struct product product;
+    unsigned char contents[SET_BYTES];
+
+    struct graph *capturing, launched;
+    double clock;
+    int launches, slow_launch, sweeps;
+    char order[256];
+} rig;
+
+/* Also checks that the set holds the product's data, at the product's alignment. */
+static gemmlet_status enqueue(const void *context, const struct product *product)
+{
+    const struct runner *runner = context;
+    if (runner->fails_after && rig.capturing->calls == runner->fails_after)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the runner gave up");
+    const void *matrices[] = {product->args.a.data, product->args.b.data, product->args.c.data};
+    for (size_t i = 0; i < 3; i++) {
+        assert_memory_equal(matrices[i], rig.contents + i * MATRIX_BYTES, MATRIX_BYTES);
+        assert_int_equal((uintptr_t)matrices[i] % 256, 4);
+    }
+    assert_in_range(rig.capturing->calls, 0, MOST_CALLS - 1);
+    rig.capturing->runner = runner;
+    rig.capturing->a[rig.capturing->calls++] = product->args.a.data;
+    return GEMMLET_OK;
+}
+
+#define UNUSED __attribute__((unused))
+#define DEVICE struct arch_device *device UNUSED
+#define STREAM void *stream UNUSED
+
+static gemmlet_status capture_begin(DEVICE, STREAM)
+{
+    rig.capturing = test_calloc(1, sizeof *rig.capturing);
+    return GEMMLET_OK;
+}
+
+static gemmlet_status capture_end(DEVICE, STREAM, void **graph)
+{
+    *graph = rig.capturing;
+    rig.capturing = NULL;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status graph_launch(DEVICE, STREAM, void *graph)
+{
+    rig.launched = *(struct graph *)graph;
+    rig.order[rig.launches++] = rig.launched.runner->name;
+    rig.clock +=
+        rig.launched.calls * rig.launched.runner->seconds * (rig.launches == rig.slow_launch ? 50 : 1);
+    return GEMMLET_OK;
+}
+
+static gemmlet_status fill(DEVICE, STREAM, void *to UNUSED, int byte UNUSED, size_t bytes UNUSED)
+{
+    rig.sweeps++;
+    rig.clock += 1;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status event_create(DEVICE, void **event)
+{
+    *event = test_malloc(sizeof(double));
+    return GEMMLET_OK;
+}
+
+static gemmlet_status event_record(DEVICE, STREAM, void *event)
+{
+    *(double *)event = rig.clock;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status event_seconds(DEVICE, void *start, void *end, double *seconds)
+{
+    *seconds = *(double *)end - *(double *)start;
+    return GEMMLET_OK;
+}
+
+/* cmocka fails a test that leaves a graph or an event behind. */
+static void destroy(DEVICE, void *object)
+{
+    test_free(object);
+}
+
+static int set_up(void **state)
+{
+    memset(&rig, 0, sizeof rig);
+    assert_ok(gemmlet_open("emu", &rig.device));
+    assert_ok(gemmlet_alloc(rig.device, SET_BYTES + 4, state));
+    char *data = (char *)*state + 4;
+    for (int i = 0; i < SET_BYTES; i++)
+        rig.contents[i] = (unsigned char)(i % 251);
+    assert_ok(gemmlet_upload(rig.device, data, rig.contents, SET_BYTES));
+    rig.product =
+        (struct product){{.m = SIDE,
+                          .n = SIDE,
+                          .k = SIDE,
+                          .a = {data, GEMMLET_F32, GEMMLET_ROW_MAJOR, SIDE, 0},
+                          .b = {data + MATRIX_BYTES, GEMMLET_F32, GEMMLET_COL_MAJOR, SIDE, 0},
+                          .c = {data + SET_BYTES - MATRIX_BYTES, GEMMLET_F32, GEMMLET_ROW_MAJOR, SIDE, 0}},
+                         1,
+                         1,
+                         0};
+    rig.driver = arch_emu_driver;
+    rig.driver.capture_begin = capture_begin;
+    rig.driver.capture_end = capture_end;
+    rig.driver.graph_launch = graph_launch;
+    rig.driver.fill = fill;
+    rig.driver.event_create = event_create;
+    rig.driver.event_record = event_record;
+    rig.driver.event_seconds = event_seconds;
+    rig.driver.graph_destroy = rig.driver.event_destroy = destroy;
+    rig.device->arch->driver = &rig.driver;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    gemmlet_free(rig.device, *state);
+    gemmlet_close(rig.device);
+    return 0;
+}
+
+static gemmlet_status race(int sets, int rounds, const struct runner *runners, int count,
+                           struct timing *timings)
+{
+    struct rotation *rotation;
+    struct contestant contestants[3];
+    for (int i = 0; i < count; i++)
+        contestants[i] = (struct contestant){enqueue, &runners[i]};
+    assert_ok(rotation_create(rig.device, &rig.product, (int64_t)(sets - 1) * SET_BYTES, &rotation));
+    gemmlet_status status =
+        timing_compare(rotation, (struct timing_plan){3e-3, rounds}, contestants, count, timings);
+    rotation_destroy(rotation);
+    return status;
+}
+
+static void assert_near(double value, double expected)
+{
+    assert_true(fabs(value - expected) <= 1e-6 * expected);
+}
+
+TEST(contestants_alternate_and_an_outlier_is_ignored)
+{
+    const struct runner runners[] = {{'a', 1e-5, 0}, {'b', 2e-4, 0}, {'c', 5e-3, 0}};
+    struct timing timings[3];
+    rig.slow_launch = 11;
+    assert_ok(race(1, 5, runners, 3, timings));
+    assert_string_equal(rig.order, "aabbcc"
+                                   "abc"
+                                   "abccbaabccbaabc");
+    for (int i = 0; i < 3; i++)
+        assert_near(timings[i].seconds, runners[i].seconds);
+    assert_int_equal(rig.sweeps, 0);
+}
+
+TEST(a_replay_is_whole_turns_of_distinct_copies)
+{
+    struct timing timing;
+    assert_ok(race(7, 1, &(struct runner){'a', 1e-5, 0}, 1, &timing));
+    assert_int_equal(rig.launched.calls, 301); /* the multiple of 7 nearest to 3 ms */
+    for (int call = 0; call < rig.launched.calls; call++)
+        for (int first = 0; first < 7; first++)
+            assert_int_equal(rig.launched.a[call] == rig.launched.a[first], call % 7 == first);
+}
+
+TEST(a_replay_covers_every_copy_even_if_that_is_too_long)
+{
+    struct timing timing;
+    assert_ok(race(7, 1, &(struct runner){'a', 1e-2, 0}, 1, &timing));
+    assert_int_equal(rig.launched.calls, 7);
+}
+
+TEST(too_many_copies_give_way_to_an_untimed_sweep)
+{
+    struct timing timing;
+    assert_ok(race(3 * MOST_CALLS, 2, &(struct runner){'a', 1e-6, 0}, 1, &timing));
+    assert_int_equal(rig.launched.calls, MOST_CALLS);
+    assert_int_equal(rig.sweeps, rig.launches);
+    assert_near(timing.seconds, 1e-6);
+}
+
+TEST(a_failure_ends_the_capture)
+{
+    struct timing timing;
+    assert_refused(race(7, 1, &(struct runner){'a', 1e-5, 20}, 1, &timing), "the runner gave up");
+    assert_null(rig.capturing);
+}
+
+TEST(the_spread_is_the_interquartile_range)
+{
+    struct timing odd = timing_summarise((double[]){100, 2, 4, 1, 5}, 5);
+    assert_near(odd.seconds, 4);
+    assert_near(odd.spread, 0.75);
+    assert_near(timing_summarise((double[]){8, 2, 4, 1}, 4).seconds, 3);
+}
+
+#define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {RIGGED(contestants_alternate_and_an_outlier_is_ignored),
+                                       RIGGED(a_replay_is_whole_turns_of_distinct_copies),
+                                       RIGGED(a_replay_covers_every_copy_even_if_that_is_too_long),
+                                       RIGGED(too_many_copies_give_way_to_an_untimed_sweep),
+                                       RIGGED(a_failure_ends_the_capture),
+                                       cmocka_unit_test(the_spread_is_the_interquartile_range)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
