@@ -75,7 +75,8 @@ static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s is too old for %s; install ROCm 6 or later", name,
                     info.name);
 
-    *setup = (struct rtc_setup){.api = &hiprtc, .name = name, .options = {"-std=c++17", "-O3"}};
+    *setup = (struct rtc_setup){
+        .api = &hiprtc, .name = name, .options = {"-std=c++17", "-O3", "-ffp-contract=off"}};
     snprintf(setup->target_option, sizeof setup->target_option, "--offload-arch=%s", info.name);
     if (!known[target] && try_target(setup) != GEMMLET_OK)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "install a ROCm whose hipRTC can compile for %s: %s",
