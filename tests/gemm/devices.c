@@ -25,7 +25,9 @@ static void a_description_names_the_same_device(void)
     assert_string_equal(info.target, arch_target_describe(device->target).name);
     assert_int_equal(info.emulated, emulated);
     assert_true(info.processors > 0 && info.memory_bytes > 0 && info.model[0]);
-    gemmlet_device_info again = describe(info.name);
+    char name[sizeof info.name + sizeof info.target];
+    snprintf(name, sizeof name, "%s:%s", info.name, info.target);
+    gemmlet_device_info again = describe(emulated ? info.name : name);
     assert_string_equal(again.name, info.name);
     assert_string_equal(again.target, info.target);
     assert_string_equal(again.model, info.model);

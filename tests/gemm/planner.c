@@ -25,7 +25,7 @@ static void check_planned(int64_t m, int64_t n, int64_t k, int64_t count)
 
 static void any_shape(void)
 {
-    for (int i = 0; i < sized(30, 6); i++)
+    for (int i = 0; i < sized(30, 20); i++)
         check_planned(draw_length(1, sized(3000, 200)), draw_length(1, sized(3000, 200)),
                       draw_length(1, sized(3000, 200)), 0);
 }
@@ -33,7 +33,7 @@ static void any_shape(void)
 /* Where the planner turns to other families, splits and clusters. */
 static void extreme_shapes(void)
 {
-    for (int i = 0; i < sized(4, 1); i++) {
+    for (int i = 0; i < sized(4, 2); i++) {
         check_planned(draw_length(1, 40), draw_length(200, sized(16000, 400)),
                       draw_length(100, sized(8000, 400)), 1);
         check_planned(draw_length(1, sized(300, 40)), draw_length(1, sized(300, 40)),

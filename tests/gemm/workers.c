@@ -50,6 +50,7 @@ static pid_t start(int (*work)(struct worker_state *state), struct worker_state 
     if (pid > 0)
         return pid;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGTERM, SIG_DFL);
     terminal = dup(STDOUT_FILENO);
     own_log = log;
     require(terminal >= 0 && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0, "dup");
@@ -71,6 +72,13 @@ static void report_death(const struct worker_state *state, int log, int status)
     progress->failed++;
 }
 
+static volatile sig_atomic_t stopped;
+
+static void stop(int signal_number)
+{
+    stopped = signal_number;
+}
+
 bool workers_run(int count, int (*work)(struct worker_state *state))
 {
     progress = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -88,7 +96,9 @@ bool workers_run(int count, int (*work)(struct worker_state *state))
         require(logs[i] >= 0 && fcntl(logs[i], F_SETFL, O_APPEND) == 0, "memfd_create");
         pids[i] = start(work, &progress->workers[i], logs[i]);
     }
-    for (pid_t pid; (pid = wait(&status)) > 0;)
+    /* A run that is cut short, as by timeout(1), still says how far it came. */
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = stop}, NULL);
+    for (pid_t pid; (pid = wait(&status)) > 0 && !stopped;)
         for (int i = 0; i < count; i++) {
             if (pids[i] != pid)
                 continue;
@@ -101,5 +111,9 @@ bool workers_run(int count, int (*work)(struct worker_state *state))
             if (state->test[0] || code == EXIT_POISONED)
                 pids[i] = start(work, state, logs[i]);
         }
+    for (int i = 0; stopped && i < count; i++)
+        if (progress->workers[i].test[0])
+            printf("unfinished %s\n", progress->workers[i].test);
+    progress->failed += stopped != 0;
     return unable < count;
 }
