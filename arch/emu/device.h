@@ -61,7 +61,7 @@ double emu_now(void);
 
 /* Runs a legal launch to its end, on this thread. */
 gemmlet_status emu_run(struct emu_device *device, const struct arch_image *image,
-                       const struct arch_launch *launch);
+                       const struct arch_launch *request);
 
 /* ---- tensor.c ---- */
 

@@ -142,7 +142,7 @@ static __attribute__((noinline)) void multiply_warp(enum arch_type type, const s
     if (unit == ARCH_UNIT_WMMA_11)
         check_half_waves(lanes);
 
-    uint16_t a_bits[AREA], b_bits[AREA];
+    uint16_t a_bits[AREA] = {0}, b_bits[AREA] = {0};
     float sums[AREA];
     const uint8_t *a_at = maps->a, *b_at = maps->b, *sum_at = maps->sums;
     for (int lane = 0; lane < lane_count; lane++) {

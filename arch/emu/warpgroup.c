@@ -254,6 +254,7 @@ void emu_wgmma_wait(int pending)
     struct progress *progress = &group->progress[me];
     if (pending != 0 && pending != 1)
         emu_fail("arch_wgmma_wait takes 0 or 1 groups, not %d", pending);
+    emu_gather("arch_wgmma_wait", pending); /* so one lane may then speak for its warp */
     int64_t goal = max64(progress->committed[pending], progress->awaited);
     while (group->computed < goal) {
         const struct product *products = group->products.items;

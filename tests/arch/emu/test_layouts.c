@@ -44,7 +44,8 @@ static void maps_agree_with_table(void **state)
         int matrix = line[0] - 'A', row = next_number(&text), col = next_number(&text);
         int lane = next_number(&text), word = next_number(&text), bit = next_number(&text);
         int element = (32 * word + bit) / (matrix < 2 ? 16 : 32);
-        assert_in_range(matrix, 0, 3);
+        if (matrix < 0 || matrix > 3 || lane < 0 || lane >= 64 || element < 0 || element >= 16)
+            break;
         assert_in_range(lane, 0, target.lanes - 1);
         assert_in_range(element, 0, (matrix < 2 ? elements : sums) - 1);
         if (matrix < 2) {
@@ -58,7 +59,9 @@ static void maps_agree_with_table(void **state)
         count += !seen[matrix][lane][element];
         seen[matrix][lane][element] = true;
     }
+    bool finished = feof(file);
     fclose(file);
+    assert_true(finished);
     assert_int_equal(count, 2 * target.lanes * (elements + sums));
 }
 
