@@ -7,8 +7,10 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 
-static const char *const families[] = {
-    [FAMILY_MULTISTAGE] = "multistage", [FAMILY_WARPGROUP] = "warpgroup", [FAMILY_PACK] = "pack"};
+static const char *const families[] = {[FAMILY_MULTISTAGE] = "multistage",
+                                       [FAMILY_WARPGROUP] = "warpgroup",
+                                       [FAMILY_STREAMING] = "streaming",
+                                       [FAMILY_PACK] = "pack"};
 static const char *const loads[] = {"default", "ca", "cg", "cs", "cv", "nc", "volatile", "no-allocate", NULL};
 static const char *const stores[] = {"default", "wb", "cg", "cs", "wt", "volatile", NULL};
 
@@ -105,7 +107,7 @@ static gemmlet_status read_config(const char *text, struct config *config)
             config->family = family;
     if (!config->family)
         return FAIL(GEMMLET_ERROR_ARGUMENT,
-                    "it must start with a family, multistage or warpgroup, and a colon");
+                    "it must start with a family, multistage, warpgroup or streaming, and a colon");
 
     unsigned seen = 0;
     for (text += length + (text[length] == ':'); *(text += strspn(text, ", ")); text += length) {

@@ -40,6 +40,15 @@ static void derive_sums(struct variant *v, int lanes)
     v->staging_bytes = v->a.frag_rows * v->chunk_frags * v->b.frag_rows * v->sum_bytes;
 }
 
+static gemmlet_status check_registers(const struct variant *v, const struct arch_target_info *target,
+                                      int registers)
+{
+    int limit = (int)min64(target->thread_registers,
+                           target->processor_registers / round_up(v->threads, 4L * target->lanes));
+    REQUIRE(registers <= limit, "a thread would need about %d registers, but can have %d", registers, limit);
+    return GEMMLET_OK;
+}
+
 /* How many blocks fit on a processor, if a thread needs `registers`. A processor has four register files. */
 static int blocks_that_fit(const struct variant *v, const struct arch_target_info *target, int registers)
 {
@@ -129,8 +138,7 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
         v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes);
     int registers = v->sum_words + (1 + v->lookahead) * (v->a.frags + v->b.frags) * v->step_words +
                     (async ? 0 : 4 * (v->a.copies + v->b.copies)) + 32;
-    int limit = (int)min64(target->thread_registers, target->processor_registers / v->threads);
-    REQUIRE(registers <= limit, "a thread would need about %d registers, but can have %d", registers, limit);
+    TRY(check_registers(v, target, registers));
     v->blocks = blocks_that_fit(v, target, registers + 32);
     return GEMMLET_OK;
 }
@@ -170,6 +178,8 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     v->shared_bytes =
         v->stages * v->stage_bytes + 4 * groups * v->staging_bytes + (2 * v->stages + v->teams) * 8;
 
+    v->inbox_bytes = c->teams == 1 ? v->stages * v->stage_bytes : 0;
+
     int most = groups == 3 ? 104 : groups == 2 ? 176 : 192;
     REQUIRE(v->sum_words <= most, "a thread would hold %d sums, but with %d consumer warpgroups can hold %d",
             v->sum_words, groups, most);
@@ -182,6 +192,53 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
         v->producer_registers = groups == 2 ? 40 : 32;
         v->consumer_registers = groups == 2 ? 232 : 160;
     }
+    return GEMMLET_OK;
+}
+
+/* ---- streaming ---- */
+
+static gemmlet_status derive_streaming(const struct config *c, const struct arch_target_info *target,
+                                       struct variant *v)
+{
+    if (v->element_bytes != 2)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the streaming family takes f16 and bf16, not %s",
+                    number_type_name((gemmlet_type)v->type));
+    REQUIRE(is_power_of_two(c->tile_m) && is_power_of_two(c->tile_n) && is_power_of_two(c->tile_k) &&
+                c->warps_n == 1 && c->stages == 2 && c->teams == 1,
+            "streaming needs powers of two for tile, warps of Nx1, stages=2 and one team");
+    derive_steps(v, target);
+    int slices = v->matrix_unit ? arch_mma_slices(target->unit) : 1;
+    if (v->matrix_unit) { /* a lane's slice of a step is at least one piece of each of its rows */
+        int passes = (int)max64(1, slices * PIECE / v->element_bytes / v->step_k);
+        v->step_k *= passes;
+        v->step_words *= passes;
+        v->steps = v->tile_k / v->step_k;
+    }
+    int frags = c->tile_m / v->a.frag_rows, slice = v->step_k / slices;
+    v->a.frags = 1;
+    v->b.frags = c->tile_n / v->b.frag_rows;
+    REQUIRE(frags >= 1 && v->b.frags >= 1 && v->steps >= 1 && v->steps <= 8,
+            "the tile must be at least %dx%dx%d, and its k at most %d", v->a.frag_rows, v->b.frag_rows,
+            v->step_k, 8 * v->step_k);
+    REQUIRE(c->warps_m >= frags, "the tile's m is %d, which takes at least %d warps", c->tile_m, frags);
+    int a_rows = frags * 2 * v->step_words / slice,
+        b_rows = v->b.frags * 2 * v->step_words / slice; /* of a lane */
+    v->a.copies = a_rows * slice / (int)min64(v->a.k_major ? slice : a_rows, PIECE / 2);
+    v->b.copies = b_rows * slice / (int)min64(v->b.k_major ? slice : b_rows, PIECE / 2);
+    REQUIRE(min64(a_rows, b_rows) >= 2,
+            "a lane must read at least two rows: the tile's m and n must be at least %d", 2 * ARCH_MMA_SIDE);
+    derive_sums(v, target->lanes);
+
+    v->threads = v->team_threads;
+    v->sum_threads = frags * target->lanes;
+    v->stage_bytes = (int)round_up(c->tile_m * (c->tile_n + 1) * 4, 128);
+    if (target->features & ARCH_CLUSTERS)
+        v->inbox_bytes = (int)round_up(v->b.frags, ARCH_MAX_CLUSTER) * v->frag_words * 4 * v->sum_threads;
+    v->shared_bytes = c->warps_m * v->stage_bytes + frags * v->staging_bytes + v->inbox_bytes;
+    int registers =
+        frags * v->sum_words + (int)max64(v->steps, 3) * (frags + v->b.frags) * v->step_words + 40;
+    TRY(check_registers(v, target, registers));
+    v->blocks = blocks_that_fit(v, target, registers + 16);
     return GEMMLET_OK;
 }
 
@@ -202,7 +259,9 @@ const char *launch_fault(const struct config *c, enum arch_target target, const 
     if (c->cluster_m == 1 && c->cluster_n == 1 && c->cluster_k == 1)
         return NULL;
     if (c->family == FAMILY_MULTISTAGE || !(arch_target_describe(target).features & ARCH_CLUSTERS))
-        return "only warpgroup has clusters";
+        return "clusters are for warpgroup and streaming, on sm_90a";
+    if (c->family == FAMILY_STREAMING && (c->cluster_m != 1 || c->cluster_n != 1))
+        return "streaming has clusters only along k";
     if (!is_power_of_two(c->cluster_m) || !is_power_of_two(c->cluster_n) || c->cluster_k < 1 ||
         c->cluster_m > 4 || c->cluster_n > 4 || c->cluster_m * c->cluster_n * c->cluster_k > ARCH_MAX_CLUSTER)
         return "a cluster has at most 8 blocks, and 1, 2 or 4 along m and n";
@@ -210,9 +269,9 @@ const char *launch_fault(const struct config *c, enum arch_target target, const 
         return "the blocks of a cluster along m each load a multiple of 8 of the tile's columns";
     if (c->cluster_k > 1 && c->teams > 1)
         return "teams cannot share a cluster along k";
-    int64_t inbox = round_up(v->b.frags, c->cluster_k) * v->a.frags * v->frag_words * 4 * v->team_threads;
-    if (c->cluster_k > 1 && inbox > (int64_t)v->stages * v->stage_bytes)
-        return "the stages are too small to receive the sums of a cluster along k";
+    int64_t inbox = round_up(v->b.frags, c->cluster_k) * v->a.frags * v->frag_words * 4 * v->sum_threads;
+    if (c->cluster_k > 1 && inbox > v->inbox_bytes)
+        return "its shared memory is too small to receive the sums of a cluster along k";
     return NULL;
 }
 
@@ -226,11 +285,13 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, st
     REQUIRE(threads >= 1 && threads <= MOST_THREADS,
             "warps and teams make %.0f threads, but a block has 1 to %d", threads, MOST_THREADS);
     REQUIRE(c->stages >= 2 && c->stages <= 32, "stages is %d, but must be from 2 to 32", c->stages);
-    v->team_threads = c->warps_m * c->warps_n * info.lanes;
+    v->sum_threads = v->team_threads = c->warps_m * c->warps_n * info.lanes;
     v->b.offset = c->tile_m * c->tile_k * v->element_bytes;
     v->stage_bytes = v->b.offset + c->tile_n * c->tile_k * v->element_bytes;
 
-    TRY(c->family == FAMILY_WARPGROUP ? derive_warpgroup(c, &info, v) : derive_multistage(c, &info, v));
+    TRY(c->family == FAMILY_WARPGROUP   ? derive_warpgroup(c, &info, v)
+        : c->family == FAMILY_STREAMING ? derive_streaming(c, &info, v)
+                                        : derive_multistage(c, &info, v));
     REQUIRE(v->shared_bytes <= info.shared_bytes, "it needs %d bytes of shared memory, but %s has %d",
             v->shared_bytes, info.name, info.shared_bytes);
     derive_gather(v, &info);

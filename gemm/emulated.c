@@ -8,6 +8,7 @@ static _Thread_local const struct variant *running;
 
 #include "gemm/kernel/multistage.h"
 #include "gemm/kernel/pack.h"
+#include "gemm/kernel/streaming.h"
 #include "gemm/kernel/warpgroup.h"
 
 void run_emulated(const void *variant, const void *params)
@@ -17,6 +18,8 @@ void run_emulated(const void *variant, const void *params)
         gemmlet_multistage(*(const struct gemm_params *)params);
     else if (cfg.family == FAMILY_WARPGROUP)
         gemmlet_warpgroup(*(const struct gemm_params *)params);
+    else if (cfg.family == FAMILY_STREAMING)
+        gemmlet_streaming(*(const struct gemm_params *)params);
     else
         gemmlet_pack(*(const struct pack_params *)params);
 }

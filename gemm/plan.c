@@ -104,7 +104,7 @@ static void fit_split(const struct outline *outline, const struct grid *grid, co
     int64_t blocks = patches * grid->cluster;
     int64_t frags = variant->a.frags * divide_up(variant->b.frags, c->cluster_k);
     plan->sums_at = round_up(blocks * c->warps_m * c->warps_n * 8, SCRATCH_ALIGNMENT);
-    plan->a_at = plan->sums_at + blocks * c->split * frags * variant->frag_words * 4 * variant->team_threads;
+    plan->a_at = plan->sums_at + blocks * c->split * frags * variant->frag_words * 4 * variant->sum_threads;
     plan->b_at = plan->scratch_bytes = plan->a_at;
 }
 

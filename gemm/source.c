@@ -14,6 +14,7 @@ const char *variant_entry_name(const struct variant *variant)
 {
     static const char *const names[] = {[FAMILY_MULTISTAGE] = "gemmlet_multistage",
                                         [FAMILY_WARPGROUP] = "gemmlet_warpgroup",
+                                        [FAMILY_STREAMING] = "gemmlet_streaming",
                                         [FAMILY_PACK] = "gemmlet_pack"};
     return names[variant->family];
 }

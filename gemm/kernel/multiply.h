@@ -83,7 +83,7 @@ ARCH_DEVICE void load_fragments(const struct operand *operand, uint32_t *frags, 
 
 ARCH_DEVICE int square_element(const struct operand *operand, int row, int k)
 {
-    return operand->k_major ? row * cfg.step_k + k : k * FMA_SIDE + row;
+    return operand->k_major || cfg.family == FAMILY_STREAMING ? row * cfg.step_k + k : k * FMA_SIDE + row;
 }
 
 ARCH_DEVICE float float_element(const uint32_t *words, int e)
@@ -107,13 +107,13 @@ ARCH_DEVICE void multiply_squares(uint32_t *sums, const uint32_t *a, const uint3
     }
 }
 
-ARCH_DEVICE void multiply_fragments(uint32_t *sums, const uint32_t *a, const uint32_t *b)
+ARCH_DEVICE void multiply_fragments(uint32_t *sums, const uint32_t *a, int a_frags, const uint32_t *b)
 {
     int words = arch_mma_words(ARCH_UNIT), passes = cfg.matrix_unit ? cfg.step_words / words : cfg.step_k;
     ARCH_UNROLL
     for (int pass = 0; pass < passes; pass++) {
         ARCH_UNROLL
-        for (int index = 0; index < cfg.a.frags * cfg.b.frags; index++) {
+        for (int index = 0; index < a_frags * cfg.b.frags; index++) {
             /* Back and forth, so that each product shares an operand with the one before. */
             int i = index / cfg.b.frags,
                 j = i % 2 ? cfg.b.frags - 1 - index % cfg.b.frags : index % cfg.b.frags;

@@ -70,7 +70,7 @@ ARCH_DEVICE void multiply_tiles(uint32_t *sums, struct feed *feed, arch_shared r
                 cfg.lookahead && wanted == 0 ? (stage == last ? ring : stage + cfg.stage_bytes) : stage;
             load_fragments(&cfg.a, a[wanted & cfg.lookahead], from, a_lane, wanted);
             load_fragments(&cfg.b, b[wanted & cfg.lookahead], from, b_lane, wanted);
-            multiply_fragments(sums, a[step & cfg.lookahead], b[step & cfg.lookahead]);
+            multiply_fragments(sums, a[step & cfg.lookahead], cfg.a.frags, b[step & cfg.lookahead]);
         }
         if (!cfg.lookahead) {
             feed_finish(feed, spare, tile + cfg.stages - 1);
@@ -99,7 +99,7 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     uint32_t sums[cfg.sum_words], held[4 * (cfg.a.copies + cfg.b.copies)];
     struct feed feed = {open_source(&cfg.a, &p->a, work, work.row, p->m, p->k),
                         open_source(&cfg.b, &p->b, work, work.col, p->n, p->k), p->k, held};
-    clear_sums(sums);
+    clear_words(sums, cfg.sum_words);
     arch_launch_dependents();
     arch_wait_for_predecessor();
     multiply_tiles(sums, &feed, ring, work.k_count, row, col);

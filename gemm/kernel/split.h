@@ -26,7 +26,7 @@ ARCH_DEVICE void add_across_cluster(const struct tile_order *order, struct seat 
                                     struct place *place, arch_shared inbox)
 {
     int owned = order->owned_frags, plane = order->cluster_m.by * order->cluster_n.by;
-    int pitch = cfg.team_threads * PIECE, column_bytes = column_pieces() * pitch;
+    int pitch = cfg.sum_threads * PIECE, column_bytes = column_pieces() * pitch;
     inbox += arch_thread() * PIECE;
 
     arch_cluster_meet(); /* every block has finished with the memory that becomes its inbox */
@@ -46,7 +46,7 @@ ARCH_DEVICE void add_across_cluster(const struct tile_order *order, struct seat 
 
     place->col += seat.k * owned * cfg.b.frag_rows;
     place->frags = clamp(cfg.b.frags - seat.k * owned, owned);
-    clear_sums(sums);
+    clear_words(sums, cfg.sum_words);
     ARCH_ROLLED
     for (int part = 0; part < order->cluster_k; part++) {
         ARCH_UNROLL
@@ -74,7 +74,7 @@ ARCH_DEVICE void validate_counter(uint64_t *counter, uint64_t tag, uint64_t foun
 ARCH_DEVICE void gather_parts(uint32_t *sums, int pieces, const char *from, int parts, int part_bytes)
 {
     int all = cfg.sum_words / 4, wide = least(all, cfg.gather_loads), deep = cfg.gather_loads / wide;
-    clear_sums(sums);
+    clear_words(sums, cfg.sum_words);
     ARCH_ROLLED
     for (int part = 0; part < parts; part += deep, from += deep * part_bytes) {
         ARCH_UNROLL
@@ -105,7 +105,7 @@ ARCH_DEVICE bool add_across_grid(const struct gemm_params *p, struct seat seat, 
                                  uint32_t *sums, struct place place)
 {
     int64_t slot =
-        ((int64_t)work.split_patch * p->order.cluster.by + seat.rank) * cfg.warps_m * cfg.warps_n + warp;
+        ((int64_t)work.split_patch * p->order.cluster.by + seat.rank) * (cfg.sum_threads / ARCH_LANES) + warp;
     int pieces = place.frags * column_pieces(), lane = this_lane();
     int part_bytes = p->order.owned_frags * column_pieces() * ARCH_LANES * PIECE;
     uint64_t *counter = p->split.counters + slot, found = 0;

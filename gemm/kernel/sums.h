@@ -45,11 +45,11 @@ ARCH_DEVICE void set_double(uint32_t *words, double value)
     words[1] = (uint32_t)(arch_double_bits(value) >> 32);
 }
 
-ARCH_DEVICE void clear_sums(uint32_t *sums)
+ARCH_DEVICE void clear_words(uint32_t *words, int count)
 {
     ARCH_UNROLL
-    for (int w = 0; w < cfg.sum_words; w++)
-        sums[w] = 0;
+    for (int w = 0; w < count; w++)
+        words[w] = 0;
 }
 
 /* Adds one piece of sums to another. */

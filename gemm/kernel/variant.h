@@ -7,7 +7,7 @@
 #include "arch/types.h"
 
 /* The last is no GEMM and has no configuration: it copies inputs into aligned scratch memory. */
-enum family { FAMILY_MULTISTAGE = 1, FAMILY_WARPGROUP, FAMILY_PACK };
+enum family { FAMILY_MULTISTAGE = 1, FAMILY_WARPGROUP, FAMILY_STREAMING, FAMILY_PACK };
 
 enum {
     PIECE = 16,          /* bytes in the widest access, the unit of copies and swizzles */
@@ -28,7 +28,7 @@ struct operand {
     int k_major;
     int line_bytes;          /* in shared memory. For `warpgroup`, of a box that is not K-major. */
     int key_shift, key_mask; /* the swizzle: offset ^ (offset >> key_shift & key_mask) */
-    int copies;              /* pieces of a tile for each thread */
+    int copies;              /* pieces of a tile for each thread; for `streaming`, runs in a step */
 };
 
 struct variant {
@@ -45,10 +45,12 @@ struct variant {
     int lookahead;     /* 1 loads a step's fragments during the step before */
 
     int sum_bytes;
-    int frag_words; /* of one fragment of sums, in each lane */
-    int sum_words;  /* of all a lane's fragments, row after row */
-    int frag_pitch; /* rows from one of a warp's fragments to the one below */
+    int frag_words;  /* of one fragment of sums, in each lane */
+    int sum_words;   /* of all a lane's fragments, row after row */
+    int sum_threads; /* of a team, that hold sums in the epilogue */
+    int frag_pitch;  /* rows from one of a warp's fragments to the one below */
 
+    int inbox_bytes;   /* that can receive sums from a cluster */
     int gather_loads;  /* pieces that a lane has registers for while it adds the parts of a split k */
     int store_policy;  /* enum arch_store_policy */
     int chunk_frags;   /* the epilogue handles this many neighbouring fragments at a time */

@@ -226,7 +226,7 @@ ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, int bloc
             continue;
         }
         uint32_t sums[cfg.sum_words];
-        clear_sums(sums);
+        clear_words(sums, cfg.sum_words);
         arch_wgmma_settle(sums, cfg.sum_words); /* now, not when the turn has come */
         if (cfg.teams > 1)
             arch_barrier_wait(turn_barrier(team), (turn - 1) >> 1 & 1);
