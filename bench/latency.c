@@ -173,7 +173,6 @@ static gemmlet_status time_calls(struct calls *calls, struct trial *trial)
     TRY(gemmlet_chosen_config(contest->device, 1, &calls->args, calls->config));
     TRY(gemmlet_gemm(contest->device, 1, 0, &calls->args));
     TRY(gemmlet_sync(contest->device, contest->stream));
-    TRY(check_trial(trial));
     TRY(vendor_enter(contest->info.name));
     if (is_cuda(contest))
         TRY(vendor_load_empty_kernel(&calls->empty_kernel));
@@ -187,7 +186,7 @@ static gemmlet_status time_calls(struct calls *calls, struct trial *trial)
     }
     calls->ours = timing_summarise(ours, batches);
     calls->bare = timing_summarise(bare, batches);
-    return GEMMLET_OK;
+    return check_trial(trial); /* last, because OpenBLAS's threads spin for a while after their work */
 }
 
 static void report_calls(struct bench_state *state, struct latency *latency, bool keep_context)

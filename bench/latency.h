@@ -13,8 +13,8 @@ struct latency {
 
 void latency_register(struct latency *latency);
 
-/* What the program does under that option, before anything else has touched `device`, which is a full name
- * such as "cuda:0": prints the seconds that opening it and the first product take. */
-gemmlet_status latency_print_first_product(const char *device);
+/* What the program does under that option, before anything else has touched the device, whose full `name` is
+ * like "cuda:0": prints the seconds that opening it and the first product take. */
+gemmlet_status latency_print_first_product(const char *name);
 
 #endif

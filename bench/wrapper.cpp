@@ -29,6 +29,7 @@ void bench_register(const char *name, void (*function)(bench_state *state, void 
         bench_state state = {&run};
         function(&state, context);
     };
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library keeps the benchmark
     benchmark::RegisterBenchmark(name, body)->Iterations(1)->UseManualTime()->Unit(benchmark::kMicrosecond);
 }
 

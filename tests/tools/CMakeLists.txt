@@ -12,6 +12,10 @@ gemmlet_test_program(test_rocblas test_rocblas.c)
 target_link_libraries(test_rocblas PRIVATE gemmlet_harness rocblas_double)
 gemmlet_test(tools.rocblas COMMAND test_rocblas LABELS sanitize)
 
+gemmlet_test_program(test_summary test_summary.c ${PROJECT_SOURCE_DIR}/bench/products.c)
+target_link_libraries(test_summary PRIVATE gemmlet_harness)
+gemmlet_test(tools.summary COMMAND test_summary LABELS sanitize)
+
 gemmlet_test_program(test_peer test_peer.c)
 target_link_libraries(test_peer PRIVATE gemmlet_harness)
 gemmlet_test(tools.peer.cuda COMMAND test_peer DEVICE cuda:0 LABELS gpu)

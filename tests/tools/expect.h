@@ -12,7 +12,8 @@
 
 #include "gemmlet.h"
 
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#define UNUSED __attribute__((unused))
+#define TEST(name) static void name(void **state UNUSED)
 
 static inline const char *failure_of(gemmlet_status status)
 {

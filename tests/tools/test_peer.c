@@ -50,7 +50,11 @@ static void check_candidate(const struct peer_candidate *candidate, const struct
 /* Skips if the peer lacks the type on this GPU and `optional`. */
 static void check_shape(const char *type, const char *layout, int count, bool optional)
 {
-    struct shape shape = {.m = M, .n = N, .k = K, .batch = count};
+    struct shape shape = SHAPE_DEFAULT;
+    shape.m = M;
+    shape.n = N;
+    shape.k = K;
+    shape.batch = count;
     assert_ok(shape_read_type(type, &shape.type));
     assert_ok(shape_read_layout(layout, &shape.layout));
     struct product product = {shape_args(&shape), count, 1, 0};

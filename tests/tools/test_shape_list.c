@@ -34,6 +34,7 @@ static void assert_shapes(struct shape_list *list, const char *names)
 
 TEST(usual_forms_read_alike)
 {
+    // NOLINTBEGIN(bugprone-suspicious-missing-comma): the longer forms take two lines
     static const char *const forms[] = {
         "type,layout,m,n,k\nf16,nt,4096,2,3\nbf16,tn,4,5,6\n",
         "\xEF\xBB\xBFtype;layout;m;n;k\r\nf16;nt;4096;2;3\r\nbf16;tn;4;5;6",
@@ -48,6 +49,7 @@ TEST(usual_forms_read_alike)
         "type,layout,m,n,k\nf16,nt,4.096E+03,2.0,+3\n\xEF\xBB\xBFm,n,k,layout\n4,5,6,tn\n",
         "sep=;\ntype;layout;m;n;k\nf16;nt;4.096;2,00;3\nbf16;tn;4;5;6\n",
     };
+    // NOLINTEND(bugprone-suspicious-missing-comma)
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         struct shape_list list;
         assert_ok(read_bytes(forms[i], strlen(forms[i]), &list));

@@ -49,24 +49,20 @@ static gemmlet_status enqueue(const void *context, const struct product *product
     return GEMMLET_OK;
 }
 
-#define UNUSED __attribute__((unused))
-#define DEVICE struct arch_device *device UNUSED
-#define STREAM void *stream UNUSED
-
-static gemmlet_status capture_begin(DEVICE, STREAM)
+static gemmlet_status capture_begin(struct arch_device *device UNUSED, void *stream UNUSED)
 {
     rig.capturing = test_calloc(1, sizeof *rig.capturing);
     return GEMMLET_OK;
 }
 
-static gemmlet_status capture_end(DEVICE, STREAM, void **graph)
+static gemmlet_status capture_end(struct arch_device *device UNUSED, void *stream UNUSED, void **graph)
 {
     *graph = rig.capturing;
     rig.capturing = NULL;
     return GEMMLET_OK;
 }
 
-static gemmlet_status graph_launch(DEVICE, STREAM, void *graph)
+static gemmlet_status graph_launch(struct arch_device *device UNUSED, void *stream UNUSED, void *graph)
 {
     rig.launched = *(struct graph *)graph;
     rig.order[rig.launches++] = rig.launched.runner->name;
@@ -75,33 +71,35 @@ static gemmlet_status graph_launch(DEVICE, STREAM, void *graph)
     return GEMMLET_OK;
 }
 
-static gemmlet_status fill(DEVICE, STREAM, void *to UNUSED, int byte UNUSED, size_t bytes UNUSED)
+static gemmlet_status fill(struct arch_device *device UNUSED, void *stream UNUSED, void *to UNUSED,
+                           int byte UNUSED, size_t bytes UNUSED)
 {
     rig.sweeps++;
     rig.clock += 1;
     return GEMMLET_OK;
 }
 
-static gemmlet_status event_create(DEVICE, void **event)
+static gemmlet_status event_create(struct arch_device *device UNUSED, void **event)
 {
     *event = test_malloc(sizeof(double));
     return GEMMLET_OK;
 }
 
-static gemmlet_status event_record(DEVICE, STREAM, void *event)
+static gemmlet_status event_record(struct arch_device *device UNUSED, void *stream UNUSED, void *event)
 {
     *(double *)event = rig.clock;
     return GEMMLET_OK;
 }
 
-static gemmlet_status event_seconds(DEVICE, void *start, void *end, double *seconds)
+static gemmlet_status event_seconds(struct arch_device *device UNUSED, void *start, void *end,
+                                    double *seconds)
 {
     *seconds = *(double *)end - *(double *)start;
     return GEMMLET_OK;
 }
 
 /* cmocka fails a test that leaves a graph or an event behind. */
-static void destroy(DEVICE, void *object)
+static void destroy(struct arch_device *device UNUSED, void *object)
 {
     test_free(object);
 }

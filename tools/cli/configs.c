@@ -47,30 +47,30 @@ static gemmlet_status print_kernel(struct json *json, const char *text, enum arc
     return GEMMLET_OK;
 }
 
-static gemmlet_status print_targets(struct json *json, int first, int last)
+static gemmlet_status print_targets(struct json *json, unsigned targets)
 {
-    for (int target = first; target <= last; target++)
+    for (int target = 0; target < ARCH_TARGET_COUNT; target++)
         for (gemmlet_type type = GEMMLET_F16; number_type_name(type); type++)
             for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
-                if (is_wanted(line, target, type))
+                if ((targets >> target & 1) && is_wanted(line, target, type))
                     TRY(print_kernel(json, line->config, target, type));
     return GEMMLET_OK;
 }
 
 static gemmlet_status run(struct json *json)
 {
-    int first = 0, last = ARCH_TARGET_COUNT - 1;
+    unsigned targets = ~0U;
     if (request.device) {
         gemmlet_device *device;
         TRY(gemmlet_open(request.device, &device));
-        first = last = (int)device->target;
+        targets = 1U << device->target;
         gemmlet_close(device);
     }
     if (json)
         json_open(json, "configs", '[');
     else
         printf("%-8s %-5s %7s %12s  %s\n", "target", "type", "threads", "shared", "configuration");
-    gemmlet_status status = print_targets(json, first, last);
+    gemmlet_status status = print_targets(json, targets);
     if (json)
         json_close(json, ']');
     return status;

@@ -299,9 +299,10 @@ gemmlet_status contest_run(const struct contest *contest, const struct shape *sh
                                 ? play(&match, shape)
                                 : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %d configurations", count);
     if (status == GEMMLET_ERROR_MEMORY) {
-        for (int i = 0; i <= count; i++)
+        for (int i = 0; i < count; i++)
             if (results[i].outcome != OUTCOME_WRONG)
                 skip(&results[i]);
+        results[count] = (struct result){.outcome = OUTCOME_SKIPPED};
         status = GEMMLET_OK;
     }
     rotation_destroy(match.rotation);

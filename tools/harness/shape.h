@@ -28,6 +28,7 @@ struct shape {
 };
 
 /* One bf16 product in layout nn, with no sizes yet. */
+// NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): `out` is meant to be 0
 #define SHAPE_DEFAULT                                  \
     {.group = "shapes",                                \
      .type = {GEMMLET_BF16, GEMMLET_PRECISION_FULL},   \

@@ -22,7 +22,7 @@ static gemmlet_status decode_utf16(const char *path, char **bytes, size_t *size)
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     if ((intptr_t)converter == -1)
         return FAIL(GEMMLET_ERROR_FILE, "%s: this system cannot read UTF-16: save the file as UTF-8", path);
-    size_t room = 2 * *size;
+    size_t room = (size_t)2 * TABLE_MAX_FILE_BYTES;
     char *text = malloc(room + 1);
     char *from = *bytes, *to = text;
     bool decoded = text && iconv(converter, &from, size, &to, &room) != (size_t)-1;
