@@ -66,7 +66,7 @@ int smallest_configs(gemmlet_type type, struct config configs[MAX_FAMILIES])
 int cluster_configs(const struct config *base, gemmlet_type type, struct config configs[MAX_CLUSTER_SHAPES])
 {
     int most = base->family != FAMILY_MULTISTAGE && device_has(ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
-    int side = base->family == FAMILY_WARPGROUP ? ARCH_MAX_CLUSTER : 1, count = 0;
+    int side = base->family == FAMILY_WARPGROUP ? 4 : 1, count = 0;
     for (int m = 1; m <= side; m *= 2)
         for (int n = 1; n <= side; n *= 2)
             for (int k = 1; m * n * k <= most; k++) {
