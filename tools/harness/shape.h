@@ -28,13 +28,14 @@ struct shape {
 };
 
 /* One bf16 product in layout nn, with no sizes yet. */
-// NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): `out` is meant to be 0
+// NOLINTBEGIN(bugprone-invalid-enum-default-initialization): `out` is meant to be 0
 #define SHAPE_DEFAULT                                  \
     {.group = "shapes",                                \
      .type = {GEMMLET_BF16, GEMMLET_PRECISION_FULL},   \
      .layout = {GEMMLET_ROW_MAJOR, GEMMLET_ROW_MAJOR}, \
      .batch = 1,                                       \
      .calls = 1}
+// NOLINTEND(bugprone-invalid-enum-default-initialization)
 
 /* Each takes the usual names, in any letter case. A refusal quotes the text and lists the choices. */
 gemmlet_status shape_read_type(const char *text, struct shape_type *type);
