@@ -24,6 +24,23 @@ static void require(bool done, const char *what)
     }
 }
 
+/* Removes the lines in which cmocka counts its one test, so that a report has only the faults. */
+static size_t drop_totals(char *text, size_t length)
+{
+    static const char *const starts[] = {"[====", "[ RUN", "[  PASSED", "[  FAILED", " 1 FAILED", "\n"};
+    size_t kept = 0;
+    for (size_t at = 0, line; at < length; at += line) {
+        const char *end = memchr(text + at, '\n', length - at);
+        line = end ? (size_t)(end - text) + 1 - at : length - at;
+        bool keep = true;
+        for (size_t i = 0; i < COUNT_OF(starts); i++)
+            keep &= line < strlen(starts[i]) || memcmp(text + at, starts[i], strlen(starts[i])) != 0;
+        memmove(text + kept, text + at, line);
+        kept += keep ? line : 0;
+    }
+    return kept;
+}
+
 static void flush_log(int log, const char *headline, bool show)
 {
     static char text[1 << 16];
@@ -32,7 +49,7 @@ static void flush_log(int log, const char *headline, bool show)
     if (log >= 0) {
         ssize_t held = show ? pread(log, text + length, sizeof text - length, 0) : 0;
         require(held >= 0 && ftruncate(log, 0) == 0, "reading a worker's output");
-        length += (size_t)held;
+        length += drop_totals(text + length, (size_t)held);
     }
     require(write(terminal, text, length) >= 0, "write");
 }
