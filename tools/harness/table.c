@@ -242,8 +242,8 @@ static gemmlet_status read_scientific(const char *cell, int64_t *value)
 {
     char *end;
     double real = strtod(cell, &end);
-    size_t digits = 1 + strspn(cell + 2, DIGITS);
-    if (*end || real != floor(real) || real >= fmin(pow(10, (double)digits), 0x1p53))
+    size_t digits = 1 + (cell[1] == '.' ? strspn(cell + 2, DIGITS) : 0);
+    if (*end || strpbrk(cell, "xX") || real != floor(real) || real >= fmin(pow(10, (double)digits), 0x1p53))
         return FAIL(GEMMLET_ERROR_FILE, "'%.40s' is not a whole number with all its digits written", cell);
     *value = (int64_t)real;
     return GEMMLET_OK;
@@ -251,7 +251,7 @@ static gemmlet_status read_scientific(const char *cell, int64_t *value)
 
 gemmlet_status table_read_integer(const char *cell, char separator, int64_t *value)
 {
-    if (isdigit((unsigned char)cell[0]) && cell[1] == '.' && strpbrk(cell, "eE"))
+    if (isdigit((unsigned char)cell[0]) && strpbrk(cell, "eE"))
         return read_scientific(cell, value);
 
     const char *start = cell + (*cell == '+' || *cell == '-');
