@@ -143,7 +143,7 @@ static __attribute__((noinline)) void multiply_warp(enum arch_type type, const s
         check_half_waves(lanes);
 
     uint16_t a_bits[AREA] = {0}, b_bits[AREA] = {0};
-    float sums[AREA];
+    float sums[AREA] = {0};
     const uint8_t *a_at = maps->a, *b_at = maps->b, *sum_at = maps->sums;
     for (int lane = 0; lane < lane_count; lane++) {
         for (int w = 0; w < words; w++) {

@@ -36,7 +36,7 @@ static void maps_agree_with_table(void **state)
         return;
     }
     int count = 0, elements = 2 * arch_mma_words(unit), sums = 256 / target.lanes;
-    bool seen[4][64][16] = {0};
+    uint64_t seen[4][16] = {0}; /* lanes, by matrix and element */
     while (fgets(line, sizeof line, file)) {
         if (line[0] == 'm') /* the heading */
             continue;
@@ -44,8 +44,7 @@ static void maps_agree_with_table(void **state)
         int matrix = line[0] - 'A', row = next_number(&text), col = next_number(&text);
         int lane = next_number(&text), word = next_number(&text), bit = next_number(&text);
         int element = (32 * word + bit) / (matrix < 2 ? 16 : 32);
-        if (matrix < 0 || matrix > 3 || lane < 0 || lane >= 64 || element < 0 || element >= 16)
-            break;
+        assert_in_range(matrix, 0, 3);
         assert_in_range(lane, 0, target.lanes - 1);
         assert_in_range(element, 0, (matrix < 2 ? elements : sums) - 1);
         if (matrix < 2) {
@@ -56,12 +55,11 @@ static void maps_agree_with_table(void **state)
             assert_int_equal(arch_sum_row(unit, lane, element), row);
             assert_int_equal(arch_sum_col(unit, lane, element), col);
         }
-        count += !seen[matrix][lane][element];
-        seen[matrix][lane][element] = true;
+        uint64_t *lanes = &seen[matrix & 3][element & 15];
+        count += !(*lanes >> lane & 1);
+        *lanes |= (uint64_t)1 << lane;
     }
-    bool finished = feof(file);
     fclose(file);
-    assert_true(finished);
     assert_int_equal(count, 2 * target.lanes * (elements + sums));
 }
 
