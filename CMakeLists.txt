@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(gemmlet VERSION 0.0.1 DESCRIPTION "A tiled GEMM framework for GPUs" LANGUAGES C)
 
 set(GEMMLET_ARCHS "all" CACHE STRING "Targets to build kernels for: a list, native, all or none")
+set(GEMMLET_BUILTIN_TUNING "" CACHE FILEPATH "A tuning file whose kernels and choices are built into the library")
 option(GEMMLET_BUILD_TOOLS "Build the gemmlet command and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(GEMMLET_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GEMMLET_WERROR "Treat warnings as errors" OFF)

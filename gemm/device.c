@@ -11,7 +11,9 @@
 #include "core/hash.h"
 #include "core/status.h"
 #include "gemm/kernel/params.h"
+#include "gemm/log.h"
 #include "gemm/planner.h"
+#include "gemm/tuned.h"
 
 static const struct arch_driver *const drivers[] = {&arch_cuda_driver, &arch_hip_driver, &arch_emu_driver};
 
@@ -103,7 +105,9 @@ static gemmlet_status set_up(gemmlet_device *device, struct selection selection)
     device->target = (enum arch_target)target;
     device->split_tag = random_tag(device);
     TRY(kernels_open(device));
-    return planner_open(device);
+    TRY(planner_open(device));
+    TRY(tuned_open(device));
+    return log_open(&device->logs);
 }
 
 static gemmlet_status open_named(const char *name, gemmlet_device **device)
@@ -149,8 +153,11 @@ void gemmlet_close(gemmlet_device *device)
 {
     if (!device)
         return;
+    if (device->logs)
+        log_flush();
     if (device->arch) {
         device->arch->driver->wait(device->arch); /* before its kernels are unloaded */
+        tuned_close(device);
         planner_close(device);
         kernels_close(device);
         device->arch->driver->close(device->arch);

@@ -2,6 +2,8 @@
 #ifndef GEMMLET_GEMM_DEVICE_H
 #define GEMMLET_GEMM_DEVICE_H
 
+#include <stdatomic.h>
+
 #include "arch/driver.h"
 #include "gemmlet.h"
 
@@ -12,6 +14,9 @@ struct gemmlet_device {
     uint64_t split_tag; /* marks the counters of a split k as valid */
     struct kernel_table *kernels;
     struct plan_cache *plans;
+    struct tuned *tuned;
+    atomic_uint tunings; /* how often `tuned` has changed */
+    bool logs;
 };
 
 #endif

@@ -2,6 +2,7 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/launch.h"
+#include "gemm/log.h"
 #include "gemm/planner.h"
 
 struct call {
@@ -70,6 +71,8 @@ gemmlet_status gemmlet_gemm_sized(gemmlet_device *device, int64_t count, double 
     TRY(plan_call(device, &call, scratch_limit(&call.args), false));
     if (call.problem.count == 0 || (call.problem.k == 0 && beta == 1))
         return GEMMLET_OK;
+    if (device->logs && call.problem.k > 0)
+        log_call(&call.problem);
     char *workspace = call.args.workspace;
     if (call.plan.scratch_bytes == 0)
         return launch_plan(device, &call.plan, &call.problem, NULL, call.args.stream);

@@ -18,6 +18,9 @@ struct image {
 extern const struct image images[];
 extern const unsigned char image_code[];
 
+/* image_code starts with this many bytes of a tuning file, whose kernels are among the images. */
+extern const size_t built_in_tuning_bytes;
+
 static inline uint64_t image_key(const struct variant *variant)
 {
     return hash_bytes(0, variant, sizeof *variant);

@@ -6,12 +6,15 @@
 
 #include "core/arithmetic.h"
 #include "core/compress.h"
+#include "core/disk_cache.h"
 #include "core/status.h"
 #include "gemm/catalogue.h"
 #include "gemm/derive.h"
 #include "gemm/emulated.h"
 #include "gemm/images.h"
 #include "gemm/source.h"
+
+enum { DISK_CACHE_BYTES = 512 << 20, IDENTITY_SIZE = 512 };
 
 struct kernel_table {
     pthread_mutex_t lock; /* guards `loaded` */
@@ -60,19 +63,48 @@ static gemmlet_status expand_image(const struct image *image, char **code, size_
     return GEMMLET_OK;
 }
 
+gemmlet_status kernels_can_compile(const gemmlet_device *device)
+{
+    char compiler[IDENTITY_SIZE];
+    return device->form == ARCH_FORM_HOST
+               ? GEMMLET_OK
+               : target_compiler(device->target)->identify(device->target, compiler, sizeof compiler);
+}
+
+static gemmlet_status run_compiler(const gemmlet_device *device, const char *source, struct file_text *code)
+{
+    struct arch_compiled compiled = {0};
+    gemmlet_status status = target_compiler(device->target)->compile(device->target, source, &compiled);
+    bool portable = device->form == ARCH_FORM_PORTABLE;
+    *code = portable ? (struct file_text){compiled.portable, compiled.portable_bytes}
+                     : (struct file_text){compiled.binary, compiled.binary_bytes};
+    free(portable ? compiled.binary : compiled.portable);
+    free(compiled.log);
+    return status;
+}
+
 static gemmlet_status compile_code(const gemmlet_device *device, const struct variant *variant, char **code,
                                    size_t *bytes)
 {
-    char *source;
-    struct arch_compiled compiled = {0};
+    char compiler[IDENTITY_SIZE], *source;
+    gemmlet_status status =
+        target_compiler(device->target)->identify(device->target, compiler, sizeof compiler);
+    if (status != GEMMLET_OK)
+        return FAIL(status, "the configuration's kernel is not built in, so it must be compiled, but %s",
+                    gemmlet_last_error());
     TRY(variant_source(variant, true, &source));
-    gemmlet_status status = target_compiler(device->target)->compile(device->target, source, &compiled);
-    bool portable = device->form == ARCH_FORM_PORTABLE;
-    *code = portable ? compiled.portable : compiled.binary;
-    *bytes = portable ? compiled.portable_bytes : compiled.binary_bytes;
-    free(portable ? compiled.binary : compiled.portable);
-    free(compiled.log);
+    struct cache_key key = cache_key_of(
+        (const char *[]){compiler, arch_target_describe(device->target).name,
+                         device->form == ARCH_FORM_PORTABLE ? "portable" : "binary", source, NULL});
+    struct file_text text;
+    if (!disk_cache_recall(key, &text)) {
+        status = run_compiler(device, source, &text);
+        if (status == GEMMLET_OK)
+            disk_cache_keep(key, &text, DISK_CACHE_BYTES);
+    }
     free(source);
+    *code = text.data;
+    *bytes = text.bytes;
     return status;
 }
 

@@ -31,7 +31,7 @@ bool kernels_built(enum arch_target target, enum arch_form form);
 gemmlet_status kernels_can_compile(const gemmlet_device *device);
 
 /* Finds or loads a kernel of the catalogue, or one that was compiled before. Any other is compiled if
- * `may_compile`, and otherwise refused. `config` is NULL for the packing kernel. */
+ * `may_compile`, and otherwise refused. `config` is only for that refusal, and NULL allows any kernel. */
 gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,
                           bool may_compile, const struct kernel **kernel);
 

@@ -9,12 +9,14 @@
 #include "core/status.h"
 #include "gemm/derive.h"
 #include "gemm/search.h"
+#include "gemm/tuned.h"
 
 enum { CACHE_SETS = 256, CACHE_WAYS = 4 };
 
 struct request {
     struct outline outline;
     struct config forced; /* all zero if none is */
+    unsigned tunings;     /* plans made under an earlier tuning never match again */
 };
 
 struct plan_cache {
@@ -42,25 +44,68 @@ void planner_close(gemmlet_device *device)
     free(device->plans);
 }
 
+/* Sets `fault` to plan_fit's answer. */
 static gemmlet_status make_plan(gemmlet_device *device, const struct outline *given,
-                                const struct config *config, bool may_compile, struct plan *plan)
+                                const struct config *config, bool may_compile, struct plan *plan,
+                                const char **fault)
 {
     struct outline outline = config->swap ? outline_swapped(given) : *given;
     struct variant variant, packer = pack_variant();
     TRY(variant_derive(config, device->target, (gemmlet_type)outline.type, outline.a.by_rows,
                        outline.b.by_rows, &variant));
-    const char *fault = plan_fit(device, &outline, config, &variant, plan);
-    if (fault) {
+    *fault = plan_fit(device, &outline, config, &variant, plan);
+    if (*fault) {
         char text[GEMMLET_CONFIG_SIZE];
         config_format(config, text);
         return FAIL(GEMMLET_ERROR_UNSUPPORTED,
                     "config \"%s\" cannot serve this product, with %" PRId64
                     " bytes of workspace or scratch: %s",
-                    text, outline.scratch_limit, fault);
+                    text, outline.scratch_limit, *fault);
     }
     if (plan->packs_a || plan->packs_b)
         TRY(kernel_get(device, NULL, &packer, false, &plan->packer));
     return kernel_get(device, config, &variant, may_compile, &plan->kernel);
+}
+
+gemmlet_status planner_default(gemmlet_device *device, const struct outline *outline, struct plan *plan)
+{
+    struct config config;
+    const char *fault;
+    TRY(search_cheapest(device, outline, &config));
+    return make_plan(device, outline, &config, false, plan, &fault);
+}
+
+/* A forced configuration is used or refused. A tuned one gives way if it cannot serve this call. */
+static gemmlet_status decide(gemmlet_device *device, const struct outline *outline,
+                             const struct config *forced, bool may_compile, struct plan *plan,
+                             struct origin *origin)
+{
+    *origin = (struct origin){.kind = forced->family ? ORIGIN_FORCED : ORIGIN_COST_MODEL};
+    if (forced->family)
+        return make_plan(device, outline, forced, may_compile, plan, &origin->refusal);
+    struct tuning_key key = tuning_key_of(outline);
+    struct tuning_entry entry = {0};
+    for (enum tuned_source source = 0; source < TUNED_SOURCES && !origin->file; source++) {
+        origin->file = tuned_find(device, source, &key, &entry);
+        origin->line = entry.line;
+        if (!entry.config.family)
+            continue;
+        gemmlet_status status = make_plan(device, outline, &entry.config, false, plan, &origin->refusal);
+        if (!origin->refusal) {
+            origin->kind = source == TUNED_FILE ? ORIGIN_TUNING_FILE : ORIGIN_BUILT_IN;
+            return status;
+        }
+    }
+    return planner_default(device, outline, plan);
+}
+
+gemmlet_status planner_explain(gemmlet_device *device, const struct outline *outline, const char *forced,
+                               struct plan *plan, struct origin *origin)
+{
+    struct config config = {0};
+    if (forced)
+        TRY(config_parse(forced, &config));
+    return decide(device, outline, &config, true, plan, origin);
 }
 
 gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outline, const char *forced,
@@ -69,6 +114,7 @@ gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outl
     struct request request;
     memset(&request, 0, sizeof request);
     request.outline = *outline;
+    request.tunings = atomic_load(&device->tunings);
     if (forced)
         TRY(config_parse(forced, &request.forced));
 
@@ -84,10 +130,8 @@ gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outl
     if (way < CACHE_WAYS)
         return GEMMLET_OK;
 
-    struct config config = request.forced;
-    if (!forced)
-        TRY(search_cheapest(device, outline, &config));
-    TRY(make_plan(device, outline, &config, may_compile, plan));
+    struct origin origin;
+    TRY(decide(device, outline, &request.forced, may_compile, plan, &origin));
     pthread_mutex_lock(&cache->lock);
     struct cached *slot = &set[cache->victim++ % CACHE_WAYS];
     memcpy(&slot->request, &request, sizeof request);

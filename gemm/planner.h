@@ -7,7 +7,8 @@
 gemmlet_status planner_open(gemmlet_device *device);
 void planner_close(gemmlet_device *device);
 
-/* Gives a plan whose kernels are loaded. `forced` is a configuration's spelling, or NULL for the cheapest. */
+/* Gives a plan whose kernels are loaded. `forced` is a configuration's spelling, or NULL for the tuned one,
+ * or else the cheapest. */
 gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outline, const char *forced,
                               bool may_compile, struct plan *plan);
 

@@ -3,32 +3,9 @@
 #ifndef GEMMLET_GEMM_TUNING_H
 #define GEMMLET_GEMM_TUNING_H
 
-#include "gemm/plan.h"
+#include "gemm/tuning_entry.h"
 
-enum { TUNING_VERSION = 1, TUNING_MAX_LINE = 4096, TUNING_MAX_LINES = 200000, TUNING_MAX_BYTES = 64 << 20 };
-
-/* What tells one tuned problem from another. It is compared by its bytes, so it has no padding. */
-struct tuning_key {
-    int64_t m, n, k, batch;
-    int32_t type, output_type;
-    int32_t layout;            /* bit 1 for a column-major A, and bit 0 for a column-major B */
-    int16_t unaligned, shared; /* bits 0, 1 and 2 for A, B and C */
-};
-
-/* problem_from_call and outline_of lead from a call's arguments to its outline. */
-struct tuning_key tuning_key_of(const struct outline *outline);
-
-/* As an entry spells it: "type=bf16 out=bf16 layout=nt m=64 n=4096 k=4096 batch=1". */
-enum { TUNING_KEY_SIZE = 192 };
-void tuning_key_format(const struct tuning_key *key, char text[TUNING_KEY_SIZE]);
-
-struct tuning_entry {
-    struct tuning_key key;
-    struct config config;        /* all zero records that the cost model's choice was best */
-    double default_us, tuned_us; /* for people to read; 0 if not measured */
-    enum arch_target target;
-    int line;
-};
+enum { TUNING_VERSION = 1, TUNING_MAX_LINES = 200000, TUNING_MAX_BYTES = 64 << 20 };
 
 struct tuning {
     char *name;                   /* the path, as given */
@@ -48,13 +25,16 @@ gemmlet_status tuning_parse(const char *name, const char *text, size_t bytes, co
                             struct tuning *tuning);
 void tuning_free(struct tuning *tuning);
 
+/* Adds a line to the report. */
+void tuning_skip(struct tuning *tuning, int line, const char *cause);
+
 /* NULL if the problem has no entry. */
 const struct tuning_entry *tuning_find(const struct tuning *tuning, const struct tuning_key *key);
 
 /* Adds an entry for `device`, or replaces the one with the same key, and keeps every other line. The file is
  * created if need be, and is on disk on return. Any number of threads and processes may save at once.
- * The entry's `target` and `line` are ignored. A NULL `entry` adds nothing, and so tests early whether saving
- * will work. A file that tuning_read would refuse is left alone. */
+ * The entry's `target`, `line` and `offset` are ignored. A NULL `entry` adds nothing, and so tests early
+ * whether saving will work. A file that tuning_read would refuse is left alone. */
 gemmlet_status tuning_save(const char *path, const gemmlet_device *device, const struct tuning_entry *entry);
 
 #endif

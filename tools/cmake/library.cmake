@@ -29,7 +29,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
 file(GLOB emu_sources CONFIGURE_DEPENDS arch/emu/*.c)
 file(GLOB gpu_sources CONFIGURE_DEPENDS arch/*.c arch/nvidia/*.c arch/amd/*.c)
 file(GLOB gemm_sources CONFIGURE_DEPENDS gemm/*.c)
-set(variant_sources catalogue.c config.c derive.c source.c)
+set(variant_sources catalogue.c config.c derive.c source.c tuning.c tuning_entry.c)
 list(TRANSFORM variant_sources PREPEND ${PROJECT_SOURCE_DIR}/gemm/)
 list(REMOVE_ITEM gemm_sources ${variant_sources})
 
@@ -50,12 +50,20 @@ endif()
 if(GEMMLET_AMD_OBJDUMP)
     list(APPEND compiler_flags --objdump ${GEMMLET_AMD_OBJDUMP})
 endif()
+set(tuning_file "")
+if(GEMMLET_BUILTIN_TUNING)
+    cmake_path(ABSOLUTE_PATH GEMMLET_BUILTIN_TUNING BASE_DIRECTORY ${CMAKE_SOURCE_DIR} OUTPUT_VARIABLE tuning_file)
+    if(NOT EXISTS "${tuning_file}" OR IS_DIRECTORY "${tuning_file}")
+        message(FATAL_ERROR "GEMMLET_BUILTIN_TUNING is \"${tuning_file}\", but there is no such file.")
+    endif()
+    list(APPEND compiler_flags --tuning ${tuning_file})
+endif()
 cmake_path(GET GEMMLET_NVRTC PARENT_PATH nvrtc_folder)
 add_custom_command(OUTPUT ${generated}/images.c
     BYPRODUCTS ${generated}/images.bin
     COMMAND ${CMAKE_COMMAND} -E env "LD_LIBRARY_PATH=$<$<BOOL:${GEMMLET_NVRTC}>:${nvrtc_folder}:>$ENV{LD_LIBRARY_PATH}"
             $<TARGET_FILE:gemmlet-kernels> --build ${generated} ${compiler_flags} ${GEMMLET_TARGETS}
-    DEPENDS gemmlet-kernels
+    DEPENDS gemmlet-kernels ${tuning_file}
     COMMENT "Compiling the kernels"
     COMMAND_EXPAND_LISTS VERBATIM)
 gemmlet_objects(gemmlet_gemm_objects ${gemm_sources} ${generated}/images.c)

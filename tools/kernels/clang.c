@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/file.h"
 #include "core/status.h"
-#include "tools/kernels/files.h"
 #include "tools/kernels/job.h"
 
 /* Appends what the program prints to `log`. */
@@ -56,12 +56,15 @@ gemmlet_status clang_compile(const struct options *options, const struct job *jo
                                    output,
                                    NULL};
     const char *const disassemble[] = {options->objdump, "-d", output, NULL};
-    size_t bytes;
+    struct file_text printed, binary = {0};
     unlink(log);
-    bool built = write_file(input, source, strlen(source)) && run(compile, log) &&
+    bool built = file_publish(AT_FDCWD, input, 0644, source, strlen(source)) && run(compile, log) &&
                  (!options->objdump || run(disassemble, log));
-    compiled->log = read_file(log, &bytes);
-    compiled->binary = built ? read_file(output, &compiled->binary_bytes) : NULL;
+    file_read(log, SIZE_MAX, &printed);
+    if (built)
+        file_read(output, SIZE_MAX, &binary);
+    *compiled =
+        (struct arch_compiled){.binary = binary.data, .binary_bytes = binary.bytes, .log = printed.data};
     unlink(input);
     unlink(output);
     unlink(log);

@@ -2,6 +2,7 @@
 #include "tools/kernels/job.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,10 +10,10 @@
 #include <unistd.h>
 
 #include "core/compress.h"
+#include "core/file.h"
 #include "core/hash.h"
 #include "core/status.h"
 #include "gemm/source.h"
-#include "tools/kernels/files.h"
 
 static bool is_amd(const struct job *job)
 {
@@ -35,15 +36,15 @@ static bool recall(const struct job *job, const struct options *options, const c
 {
     char path[PATH_MAX];
     kept_path(path, job, options, form);
-    size_t bytes = 0, header = sizeof code->expanded_size;
-    char *file = read_file(path, &bytes);
-    if (!file || bytes <= header) {
-        free(file);
+    size_t header = sizeof code->expanded_size;
+    struct file_text file;
+    if (!file_read(path, SIZE_MAX, &file) || file.bytes <= header) {
+        free(file.data);
         return false;
     }
-    memcpy(&code->expanded_size, file, header);
-    code->size = bytes - header;
-    code->bytes = memmove(file, file + header, code->size);
+    memcpy(&code->expanded_size, file.data, header);
+    code->size = file.bytes - header;
+    code->bytes = memmove(file.data, file.data + header, code->size);
     return true;
 }
 
@@ -58,7 +59,7 @@ static bool keep(const struct job *job, const struct options *options, const cha
         return false;
     memcpy(file, &code->expanded_size, header);
     memcpy(file + header, code->bytes, code->size);
-    bool kept = write_file(path, file, header + code->size);
+    bool kept = file_publish(AT_FDCWD, path, 0644, file, header + code->size);
     free(file);
     return kept;
 }
@@ -85,7 +86,7 @@ static gemmlet_status compile(struct job *job, const struct options *options, co
         (wants_portable(job) && !take(&job->portable, compiled->portable, compiled->portable_bytes)))
         return FAIL(GEMMLET_ERROR_MEMORY, "out of memory");
     /* Code with findings is not kept, so that every build repeats them. */
-    if (inspect(job, compiled) > 0)
+    if (!job->tuned && inspect(job, compiled) > 0)
         return options->strict ? FAIL(GEMMLET_ERROR_UNSUPPORTED, "findings are errors in this build")
                                : GEMMLET_OK;
     if ((wants_portable(job) && !keep(job, options, "ptx", &job->portable)) ||

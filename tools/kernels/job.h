@@ -23,6 +23,7 @@ struct job {
     char name[GEMMLET_CONFIG_SIZE + 64];
     uint64_t key; /* of the source and the compiler */
     struct code binary, portable;
+    bool tuned; /* it won its place by measurement, so it is not inspected */
     bool failed;
 };
 

@@ -2,33 +2,34 @@
  * every core, and writes the C file that embeds them. */
 #include <inttypes.h>
 #include <limits.h>
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/file.h"
 #include "core/number.h"
+#include "core/parallel.h"
 #include "core/status.h"
 #include "gemm/catalogue.h"
 #include "gemm/derive.h"
 #include "gemm/images.h"
 #include "gemm/source.h"
+#include "gemm/tuning.h"
 #include "tools/kernels/job.h"
 
 static const char usage[] =
-    "usage: gemmlet-kernels --build FOLDER [--strict] [--clang PATH] [--objdump PATH] TARGET...\n"
+    "usage: gemmlet-kernels --build FOLDER [--strict] [--clang PATH] [--objdump PATH] [--tuning FILE] TARGET...\n"
     "       gemmlet-kernels --source TARGET TYPE CONFIG [LAYOUT]    print a variant's whole source\n"
     "       gemmlet-kernels --prelude TARGET TYPE CONFIG [LAYOUT]   the same, with #include lines\n";
 
-enum { MOST_JOBS = 4096, MOST_WORKERS = 64 };
+enum { MOST_JOBS = 4096 };
 
 struct batch {
     struct options options;
     struct job jobs[MOST_JOBS];
     size_t count;
-    atomic_size_t next;
+    unsigned targets;        /* bit t for enum arch_target t */
+    struct file_text tuning; /* to build in */
 };
 
 static gemmlet_status read_target(const char *name, enum arch_target *target)
@@ -64,6 +65,7 @@ static gemmlet_status add_target(struct batch *batch, const char *name)
 {
     struct job job = {.variant = pack_variant()};
     TRY(read_target(name, &job.target));
+    batch->targets |= 1U << job.target;
     snprintf(job.name, sizeof job.name, "%s pack", name);
     TRY(add_job(batch, &job));
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
@@ -79,25 +81,38 @@ static gemmlet_status add_target(struct batch *batch, const char *name)
     return GEMMLET_OK;
 }
 
-static void *work(void *context)
+static gemmlet_status add_entry(struct batch *batch, struct tuning *tuning, const struct tuning_entry *entry)
 {
-    struct batch *batch = context;
-    for (size_t i; (i = atomic_fetch_add(&batch->next, 1)) < batch->count;)
-        job_run(&batch->jobs[i], &batch->options);
-    return NULL;
+    struct job job = {.target = entry->target, .tuned = true};
+    if (!entry->config.family)
+        return GEMMLET_OK;
+    if (!(batch->targets >> entry->target & 1)) {
+        tuning_skip(tuning, entry->line, "its target is not in GEMMLET_ARCHS, so its kernel is not built");
+        return GEMMLET_OK;
+    }
+    TRY(tuning_entry_variant(entry, &job.variant));
+    snprintf(job.name, sizeof job.name, "line %d of the tuning file", entry->line);
+    return add_job(batch, &job);
 }
 
-static void work_on_every_core(struct batch *batch)
+static gemmlet_status add_tuning(struct batch *batch, const char *path)
 {
-    pthread_t workers[MOST_WORKERS];
-    cpu_set_t cores;
-    int wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) - 1 : 0, started = 0;
-    while (started < wanted && started < MOST_WORKERS &&
-           pthread_create(&workers[started], NULL, work, batch) == 0)
-        started++;
-    work(batch);
-    while (started > 0)
-        pthread_join(workers[--started], NULL);
+    struct tuning tuning;
+    if (!file_read(path, TUNING_MAX_BYTES, &batch->tuning))
+        return FAIL(GEMMLET_ERROR_FILE, "cannot read %s: %m", path);
+    gemmlet_status status = tuning_parse(path, batch->tuning.data, batch->tuning.bytes, NULL, &tuning);
+    for (size_t i = 0; i < tuning.count && status == GEMMLET_OK; i++)
+        status = add_entry(batch, &tuning, &tuning.entries[i]);
+    if (status == GEMMLET_OK)
+        fputs(tuning.report, stderr);
+    tuning_free(&tuning);
+    return status;
+}
+
+static void run_job(void *context, size_t index)
+{
+    struct batch *batch = context;
+    job_run(&batch->jobs[index], &batch->options);
 }
 
 static void write_entry(FILE *table, FILE *blob, const struct job *job, enum arch_form form,
@@ -122,8 +137,11 @@ static gemmlet_status write_images(const struct batch *batch)
                 "#include \"gemm/images.h\"\n\n"
                 "__asm__(\".pushsection .rodata; .global image_code; .hidden image_code; image_code:\"\n"
                 "        \".incbin \\\"%s\\\"; .byte 0; .popsection\");\n\n"
+                "const size_t built_in_tuning_bytes = %zu;\n\n"
                 "const struct image images[] = {\n",
-                blob_path);
+                blob_path, batch->tuning.bytes);
+        if (batch->tuning.data)
+            fwrite(batch->tuning.data, 1, batch->tuning.bytes, blob);
         for (const struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
             write_entry(table, blob, job, ARCH_FORM_BINARY, &job->binary);
             write_entry(table, blob, job, ARCH_FORM_PORTABLE, &job->portable);
@@ -139,6 +157,7 @@ static gemmlet_status write_images(const struct batch *batch)
 static gemmlet_status build(int count, char **words)
 {
     static struct batch batch;
+    const char *tuning = NULL;
     batch.options = (struct options){.folder = words[0], .clang = "clang"};
     for (int i = 1; i < count; i++) {
         if (strcmp(words[i], "--strict") == 0)
@@ -147,10 +166,14 @@ static gemmlet_status build(int count, char **words)
             batch.options.clang = words[++i];
         else if (strcmp(words[i], "--objdump") == 0 && i + 1 < count)
             batch.options.objdump = words[++i];
+        else if (strcmp(words[i], "--tuning") == 0 && i + 1 < count)
+            tuning = words[++i];
         else
             TRY(add_target(&batch, words[i]));
     }
-    work_on_every_core(&batch);
+    if (tuning)
+        TRY(add_tuning(&batch, tuning));
+    parallel_for(batch.count, run_job, &batch);
     for (size_t i = 0; i < batch.count; i++)
         if (batch.jobs[i].failed)
             return FAIL(GEMMLET_ERROR_DRIVER, "some kernels were not built");

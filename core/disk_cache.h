@@ -1,0 +1,23 @@
+/* Bytes kept between runs in the user's cache folder. A folder that is missing, full, read-only or not to be
+ * trusted only makes every look-up miss. */
+#ifndef GEMMLET_CORE_DISK_CACHE_H
+#define GEMMLET_CORE_DISK_CACHE_H
+
+#include <stdint.h>
+
+#include "core/file.h"
+
+/* Two hashes: one names the entry, and the other seeds its checksum, so a wrong entry must match both. */
+struct cache_key {
+    uint64_t name, seed;
+};
+
+/* `parts` ends with NULL. */
+struct cache_key cache_key_of(const char *const *parts);
+
+bool disk_cache_recall(struct cache_key key, struct file_text *value);
+
+/* Then drops the entries that were used longest ago, until the folder holds at most `limit` bytes. */
+void disk_cache_keep(struct cache_key key, const struct file_text *value, int64_t limit);
+
+#endif

@@ -1,0 +1,100 @@
+/* Reading and replacing whole files. */
+#include "core/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "core/hash.h"
+
+bool file_read_open(int file, size_t limit, struct file_text *text)
+{
+    *text = (struct file_text){0};
+    for (size_t room = 0; text->bytes <= limit;) {
+        if (text->bytes == room) {
+            room = 2 * room + 65536;
+            char *grown = realloc(text->data, room + 1);
+            if (!grown)
+                break;
+            text->data = grown;
+        }
+        ssize_t got = read(file, text->data + text->bytes, room - text->bytes);
+        if (got == 0) {
+            text->data[text->bytes] = '\0';
+            return true;
+        }
+        if (got < 0 && errno != EINTR)
+            break;
+        text->bytes += got > 0 ? (size_t)got : 0;
+    }
+    int cause = text->bytes > limit ? EFBIG : errno;
+    free(text->data);
+    *text = (struct file_text){0};
+    errno = cause;
+    return false;
+}
+
+bool file_read(const char *path, size_t limit, struct file_text *text)
+{
+    *text = (struct file_text){0};
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool done = file_read_open(file, limit, text);
+    close(file);
+    return done;
+}
+
+static bool write_all(int file, const char *data, size_t bytes)
+{
+    for (size_t done = 0; done < bytes;) {
+        ssize_t put = write(file, data + done, bytes - done);
+        if (put < 0 && errno != EINTR)
+            return false;
+        done += put > 0 ? (size_t)put : 0;
+    }
+    return true;
+}
+
+bool file_publish(int folder, const char *name, mode_t mode, const void *data, size_t bytes)
+{
+    char draft[PATH_MAX + 32];
+    struct timespec now = {0};
+    timespec_get(&now, TIME_UTC);
+    snprintf(draft, sizeof draft, "%s.%016" PRIx64, name, hash_bytes((uint64_t)gettid(), &now, sizeof now));
+    int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file < 0)
+        return false;
+    fchmod(file, mode); /* some file systems have no modes */
+    bool written = write_all(file, data, bytes) && fsync(file) == 0;
+    if (close(file) != 0 || !written || renameat(folder, draft, folder, name) != 0) {
+        int cause = errno;
+        unlinkat(folder, draft, 0);
+        errno = cause;
+        return false;
+    }
+    if (folder != AT_FDCWD)
+        fsync(folder);
+    return true;
+}
+
+bool file_lock(int file)
+{
+    while (flock(file, LOCK_EX) != 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+/* Closing would not be enough, since a forked child may share the descriptor. */
+void file_unlock(int file)
+{
+    flock(file, LOCK_UN);
+}

@@ -1,0 +1,240 @@
+/* Reading and writing one line of a tuning file. All that is kept of a line is numbers, so none of its text
+ * can reach a compiler or a path. */
+#include "gemm/tuning_entry.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/arithmetic.h"
+#include "core/number.h"
+#include "core/status.h"
+#include "gemm/derive.h"
+
+#define REFUSE(...) FAIL(GEMMLET_ERROR_FILE, __VA_ARGS__)
+#define BLANKS " \t"
+
+const char *const tuning_layouts[] = {"nn", "nt", "tn", "tt"};
+const char *const tuning_matrices[] = {"", "a", "b", "ab", "c", "ac", "bc", "abc"};
+
+/* The required ones come first. */
+enum field {
+    GPU,
+    TARGET,
+    TYPE,
+    CONFIG,
+    M,
+    N,
+    K,
+    BATCH,
+    OUT,
+    LAYOUT,
+    UNALIGNED,
+    SHARED,
+    DEFAULT_US,
+    TUNED_US,
+    FIELDS
+};
+static const char *const names[FIELDS] = {"gpu",       "target", "type",       "config",  "m",
+                                          "n",         "k",      "batch",      "out",     "layout",
+                                          "unaligned", "shared", "default_us", "tuned_us"};
+
+struct tuning_key tuning_key_of(const struct outline *outline)
+{
+    return (struct tuning_key){
+        .m = outline->m,
+        .n = outline->n,
+        .k = outline->k,
+        .batch = outline->count,
+        .type = outline->type,
+        .output_type = outline->output_type,
+        .layout = (outline->a.by_rows ? 0 : 2) + (outline->b.by_rows ? 1 : 0),
+        .unaligned = (int16_t)(!outline->a.aligned + 2 * !outline->b.aligned + 4 * !outline->c.aligned),
+        .shared = (int16_t)(outline->count > 1 ? outline->a.shared + 2 * outline->b.shared : 0)};
+}
+
+gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct variant *variant)
+{
+    bool a = !(entry->key.layout & 2), b = entry->key.layout & 1, swap = entry->config.swap;
+    return variant_derive(&entry->config, entry->target, (gemmlet_type)entry->key.type, swap ? b : a,
+                          swap ? a : b, variant);
+}
+
+/* ---- Writing ---- */
+
+void tuning_key_format(const struct tuning_key *key, char text[TUNING_KEY_SIZE])
+{
+    snprintf(text, TUNING_KEY_SIZE,
+             "type=%s out=%s layout=%s m=%" PRId64 " n=%" PRId64 " k=%" PRId64 " batch=%" PRId64 "%s%s%s%s",
+             number_type_name((gemmlet_type)key->type), number_type_name((gemmlet_type)key->output_type),
+             tuning_layouts[key->layout], key->m, key->n, key->k, key->batch,
+             key->unaligned ? " unaligned=" : "", tuning_matrices[key->unaligned],
+             key->shared ? " shared=" : "", tuning_matrices[key->shared]);
+}
+
+/* The device's model, less any character that would end its field or its line. */
+static gemmlet_device_info spelled_model(const gemmlet_device *device)
+{
+    gemmlet_device_info info;
+    snprintf(info.model, sizeof info.model, "%s", device->arch->info.model);
+    for (char *at = info.model; *(at += strcspn(at, "\";\r\n"));)
+        *at = ' ';
+    return info;
+}
+
+/* In whole numbers, because %f follows the program's locale. */
+static int format_time(char *text, enum field field, double microseconds)
+{
+    int64_t hundredths = microseconds > 0 && microseconds < 1e15 ? (int64_t)(100 * microseconds + 0.5) : 0;
+    return hundredths ? sprintf(text, " %s=%" PRId64 ".%02d", names[field], hundredths / 100,
+                                (int)(hundredths % 100))
+                      : 0;
+}
+
+void tuning_entry_format(const struct tuning_entry *entry, const gemmlet_device *device,
+                         char line[TUNING_MAX_LINE])
+{
+    char key[TUNING_KEY_SIZE], config[GEMMLET_CONFIG_SIZE] = "default";
+    tuning_key_format(&entry->key, key);
+    if (entry->config.family)
+        config_format(&entry->config, config);
+    line += sprintf(line, "gpu=\"%s\" target=%s %s config=%s", spelled_model(device).model,
+                    arch_target_describe(device->target).name, key, config);
+    line += format_time(line, DEFAULT_US, entry->default_us);
+    line += format_time(line, TUNED_US, entry->tuned_us);
+    sprintf(line, ";");
+}
+
+/* ---- Reading ---- */
+
+/* `count` if the word is not in the list. */
+static int find_word(const char *word, const char *const *words, int count)
+{
+    int index = 0;
+    while (index < count && strcasecmp(word, words[index]) != 0)
+        index++;
+    return index;
+}
+
+static gemmlet_status split_fields(char *at, const char *values[FIELDS])
+{
+    char *end = strchr(at, ';');
+    if (!end)
+        return REFUSE("the line does not end with a semicolon, so it may have been cut short");
+    *end++ = '\0';
+    end += strspn(end, BLANKS);
+    if (*end && *end != '#')
+        return REFUSE("\"%.40s\" follows the semicolon, but only a # comment may", end);
+    for (; *(at += strspn(at, BLANKS)); at = end) {
+        char *name_end = at + strcspn(at, "=" BLANKS), *value = name_end + strspn(name_end, BLANKS);
+        bool assigns = *value == '=';
+        *name_end = '\0';
+        int field = find_word(at, names, FIELDS);
+        if (field == FIELDS || !assigns)
+            return REFUSE(
+                "\"%.40s\" is not a field with a value, such as m=4096; quote a value that has spaces", at);
+        if (values[field])
+            return REFUSE("%s is given twice", names[field]);
+        value += 1 + strspn(value + 1, BLANKS);
+        bool quoted = *value == '"';
+        values[field] = value + quoted;
+        end = value + quoted + strcspn(value + quoted, quoted ? "\"" : BLANKS);
+        if (quoted && !*end)
+            return REFUSE("%s has no closing quote", names[field]);
+        if (*end)
+            *end++ = '\0';
+    }
+    for (int field = 0; field <= K; field++)
+        if (!values[field])
+            return REFUSE("%s is missing", names[field]);
+    return GEMMLET_OK;
+}
+
+/* Gives the text after the digits, of which it takes no more than fit. */
+static const char *read_digits(const char *at, int64_t *number)
+{
+    for (*number = 0; *at >= '0' && *at <= '9' && *number < INT64_MAX / 10; at++)
+        *number = *number * 10 + (*at - '0');
+    return at;
+}
+
+static gemmlet_status read_size(const char *const *values, enum field field, int64_t *size)
+{
+    if (*read_digits(values[field] ? values[field] : "1", size) || *size == 0)
+        return REFUSE("%s is \"%.40s\", but must be a whole number from 1 to 2^62, in digits alone",
+                      names[field], values[field]);
+    return GEMMLET_OK;
+}
+
+static gemmlet_status read_time(const char *const *values, enum field field, double *microseconds)
+{
+    int64_t whole, fraction = 0;
+    const char *point = read_digits(values[field] ? values[field] : "", &whole);
+    const char *end = *point == '.' ? read_digits(point + 1, &fraction) : point;
+    *microseconds = (double)fraction;
+    while (++point < end)
+        *microseconds /= 10;
+    *microseconds += (double)whole;
+    return *end ? REFUSE("%s is \"%.40s\", but must be a number such as 12.5", names[field], values[field])
+                : GEMMLET_OK;
+}
+
+static gemmlet_status read_type(const char *name, const char *value, int32_t *type)
+{
+    for (*type = 1; number_type_name((gemmlet_type)*type); ++*type)
+        if (strcasecmp(value, number_type_name((gemmlet_type)*type)) == 0)
+            return GEMMLET_OK;
+    return REFUSE("%s is \"%.40s\", but must be a type such as f16, bf16, f32 or f64", name, value);
+}
+
+/* A field that is left out has the first of the words. */
+static gemmlet_status read_word(const char *const *values, enum field field, const char *const *words,
+                                int count, const char *choices, int *index)
+{
+    *index = values[field] ? find_word(values[field], words, count) : 0;
+    return *index < count ? GEMMLET_OK
+                          : REFUSE("%s is \"%.40s\", but must be %s", names[field], values[field], choices);
+}
+
+static gemmlet_status read_key(const char *const *values, struct tuning_key *key)
+{
+    int unaligned, shared;
+    TRY(read_size(values, M, &key->m));
+    TRY(read_size(values, N, &key->n));
+    TRY(read_size(values, K, &key->k));
+    TRY(read_size(values, BATCH, &key->batch));
+    TRY(read_type(names[TYPE], values[TYPE], &key->type));
+    TRY(read_type(names[OUT], values[values[OUT] ? OUT : TYPE], &key->output_type));
+    TRY(read_word(values, LAYOUT, tuning_layouts, 4, "nn, nt, tn or tt", &key->layout));
+    TRY(read_word(values, UNALIGNED, tuning_matrices, 8, "some of the letters abc, in that order",
+                  &unaligned));
+    TRY(read_word(values, SHARED, tuning_matrices, 3, "a or b", &shared));
+    key->unaligned = (int16_t)unaligned;
+    key->shared = (int16_t)(key->batch > 1 ? shared : 0);
+    return GEMMLET_OK;
+}
+
+gemmlet_status tuning_entry_parse(char *line, const gemmlet_device *device, struct tuning_entry *entry)
+{
+    const char *values[FIELDS] = {0};
+    *entry = (struct tuning_entry){0};
+    TRY(split_fields(line, values));
+    while (entry->target < ARCH_TARGET_COUNT &&
+           strcasecmp(values[TARGET], arch_target_describe(entry->target).name) != 0)
+        entry->target++;
+    if (device &&
+        (entry->target != device->target || strcasecmp(values[GPU], spelled_model(device).model) != 0))
+        return REFUSE("the entry is for \"%.127s\" (%.16s), but this GPU is \"%s\" (%s)", values[GPU],
+                      values[TARGET], spelled_model(device).model, arch_target_describe(device->target).name);
+    if (entry->target == ARCH_TARGET_COUNT)
+        return REFUSE("target is \"%.40s\", which this release does not have", values[TARGET]);
+    TRY(read_key(values, &entry->key));
+    TRY(read_time(values, DEFAULT_US, &entry->default_us));
+    TRY(read_time(values, TUNED_US, &entry->tuned_us));
+    if (strcasecmp(values[CONFIG], "default") == 0)
+        return GEMMLET_OK;
+    struct variant variant;
+    TRY(config_parse(values[CONFIG], &entry->config));
+    return tuning_entry_variant(entry, &variant);
+}

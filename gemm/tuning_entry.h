@@ -1,0 +1,46 @@
+/* One entry of a tuning file: a problem's key, its configuration, and their spelling on a line. */
+#ifndef GEMMLET_GEMM_TUNING_ENTRY_H
+#define GEMMLET_GEMM_TUNING_ENTRY_H
+
+#include "gemm/plan.h"
+
+enum { TUNING_KEY_SIZE = 192, TUNING_MAX_LINE = 4096 };
+
+/* What tells one tuned problem from another. It is compared by its bytes, so it has no padding. */
+struct tuning_key {
+    int64_t m, n, k, batch;
+    int32_t type, output_type;
+    int32_t layout;            /* bit 1 for a column-major A, and bit 0 for a column-major B */
+    int16_t unaligned, shared; /* bits 0, 1 and 2 for A, B and C */
+};
+
+/* "nn", "nt", "tn" and "tt"; and "", "a", "b", "ab", "c" and so on. */
+extern const char *const tuning_layouts[4], *const tuning_matrices[8];
+
+/* problem_from_call and outline_of lead from a call's arguments to its outline. */
+struct tuning_key tuning_key_of(const struct outline *outline);
+
+/* As an entry spells it: "type=bf16 out=bf16 layout=nt m=64 n=4096 k=4096 batch=1". */
+void tuning_key_format(const struct tuning_key *key, char text[TUNING_KEY_SIZE]);
+
+struct tuning_entry {
+    struct tuning_key key;
+    struct config config;        /* all zero records that the cost model's choice was best */
+    double default_us, tuned_us; /* for people to read; 0 if not measured */
+    enum arch_target target;
+    int line;
+    size_t offset; /* of its line in the file */
+};
+
+/* The kernel of an entry that has a configuration, or why that is illegal. */
+gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct variant *variant);
+
+/* Reads a line, which it overwrites. Refuses an entry that is illegal, or is for another GPU than a `device`
+ * that is not NULL. */
+gemmlet_status tuning_entry_parse(char *line, const gemmlet_device *device, struct tuning_entry *entry);
+
+/* Up to and with the semicolon, which is the line's first. */
+void tuning_entry_format(const struct tuning_entry *entry, const gemmlet_device *device,
+                         char line[TUNING_MAX_LINE]);
+
+#endif
