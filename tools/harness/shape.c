@@ -1,6 +1,7 @@
 /* The names, limits and sizes of a shape. */
 #include "tools/harness/shape.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
+#include "gemm/tuning_entry.h"
 
 /* Of one matrix with its whole batch. Leaves room to add three of them. */
 #define MAX_MATRIX_BYTES (INT64_C(1) << 60)
@@ -27,9 +29,6 @@ static const struct {
     {{"e4m3", "fp8_e4m3", "fp8e4m3", "float8_e4m3", "float8_e4m3fn"}, {GEMMLET_E4M3, GEMMLET_PRECISION_FULL}},
     {{"e5m2", "fp8_e5m2", "fp8e5m2", "float8_e5m2"}, {GEMMLET_E5M2, GEMMLET_PRECISION_FULL}},
 };
-
-/* Bit 1 of the index transposes A, and bit 0 transposes B. */
-static const char *const layouts[] = {"nn", "nt", "tn", "tt"};
 
 static const struct shape_type *find_type(const char *text)
 {
@@ -62,13 +61,23 @@ gemmlet_status shape_read_output(const char *text, gemmlet_type *type)
 
 gemmlet_status shape_read_layout(const char *text, struct shape_layout *layout)
 {
-    for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (strcasecmp(text, layouts[i]) == 0) {
+    for (size_t i = 0; i < COUNT_OF(tuning_layouts); i++)
+        if (strcasecmp(text, tuning_layouts[i]) == 0) {
             layout->a = i & 2 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
             layout->b = i & 1 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
             return GEMMLET_OK;
         }
     return FAIL(GEMMLET_ERROR_ARGUMENT, "'%.40s' is not a layout: use nn, nt, tn or tt", text);
+}
+
+gemmlet_status shape_read_matrices(const char *text, unsigned *matrices)
+{
+    if (text[strspn(text, "abcABC")])
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "'%.40s' does not name matrices: use the letters a, b and c",
+                    text);
+    for (*matrices = 0; *text; text++)
+        *matrices |= 1U << (tolower((unsigned char)*text) - 'a');
+    return GEMMLET_OK;
 }
 
 const char *shape_type_name(struct shape_type type)
@@ -78,7 +87,7 @@ const char *shape_type_name(struct shape_type type)
 
 const char *shape_layout_name(struct shape_layout layout)
 {
-    return layouts[2 * (layout.a == GEMMLET_COL_MAJOR) + (layout.b == GEMMLET_COL_MAJOR)];
+    return tuning_layouts[2 * (layout.a == GEMMLET_COL_MAJOR) + (layout.b == GEMMLET_COL_MAJOR)];
 }
 
 static gemmlet_type usual_output(gemmlet_type input)
@@ -88,7 +97,7 @@ static gemmlet_type usual_output(gemmlet_type input)
     return input == GEMMLET_E4M3 || input == GEMMLET_E5M2 ? GEMMLET_BF16 : input;
 }
 
-struct matrix {
+struct operand {
     const char *name, *ld_name;
     gemmlet_type type;
     struct extent extent;
@@ -96,15 +105,15 @@ struct matrix {
 };
 
 /* A, B and C, with the defaults filled in. */
-static void list_matrices(const struct shape *shape, struct matrix matrices[3])
+static void list_matrices(const struct shape *shape, struct operand matrices[3])
 {
     gemmlet_type input = shape->type.input;
     gemmlet_type output = shape->out ? shape->out : usual_output(input);
     matrices[0] =
-        (struct matrix){"A", "lda", input, extent_of(shape->layout.a, shape->m, shape->k), shape->lda};
+        (struct operand){"A", "lda", input, extent_of(shape->layout.a, shape->m, shape->k), shape->lda};
     matrices[1] =
-        (struct matrix){"B", "ldb", input, extent_of(shape->layout.b, shape->k, shape->n), shape->ldb};
-    matrices[2] = (struct matrix){"C", "ldc", output, {shape->m, shape->n}, shape->ldc};
+        (struct operand){"B", "ldb", input, extent_of(shape->layout.b, shape->k, shape->n), shape->ldb};
+    matrices[2] = (struct operand){"C", "ldc", output, {shape->m, shape->n}, shape->ldc};
     for (int i = 0; i < 3; i++)
         if (matrices[i].ld == 0)
             matrices[i].ld = matrices[i].extent.width;
@@ -112,9 +121,12 @@ static void list_matrices(const struct shape *shape, struct matrix matrices[3])
 
 gemmlet_status shape_validate(const struct shape *shape)
 {
-    struct matrix matrices[3];
+    struct operand matrices[3];
     list_matrices(shape, matrices);
-    for (const struct matrix *x = matrices; x < matrices + 3; x++) {
+    if (shape->shared > 2)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "shared is %s, but a batch can share only a or b",
+                    tuning_matrices[shape->shared]);
+    for (const struct operand *x = matrices; x < matrices + 3; x++) {
         if (x->ld < x->extent.width)
             return FAIL(GEMMLET_ERROR_ARGUMENT,
                         "%s is %" PRId64 ", but %s in layout %s needs at least %" PRId64, x->ld_name, x->ld,
@@ -130,28 +142,37 @@ gemmlet_status shape_validate(const struct shape *shape)
 
 void shape_name(const struct shape *shape, char name[SHAPE_NAME_SIZE])
 {
-    struct matrix matrices[3];
+    struct operand matrices[3];
     list_matrices(shape, matrices);
     int used = snprintf(name, SHAPE_NAME_SIZE, "%s/%s/%s/%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64,
                         shape->group, shape_type_name(shape->type), shape_layout_name(shape->layout),
                         shape->m, shape->n, shape->k, shape->batch);
     if (matrices[2].type != usual_output(shape->type.input))
         used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/out:%s", number_type_name(matrices[2].type));
-    for (const struct matrix *x = matrices; x < matrices + 3; x++)
+    for (const struct operand *x = matrices; x < matrices + 3; x++)
         if (x->ld != x->extent.width)
             used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/%s:%" PRId64, x->ld_name, x->ld);
+    snprintf(name + used, SHAPE_NAME_SIZE - used, "%s%s%s%s", shape->unaligned ? "/unaligned:" : "",
+             tuning_matrices[shape->unaligned], shape->shared ? "/shared:" : "",
+             tuning_matrices[shape->shared]);
 }
 
 gemmlet_args shape_args(const struct shape *shape)
 {
-    struct matrix x[3];
+    struct operand x[3];
     list_matrices(shape, x);
+    void *data[3];
+    int64_t strides[3];
+    for (int i = 0; i < 3; i++) {
+        data[i] = (void *)(uintptr_t)(shape->unaligned >> i & 1 ? gemmlet_type_size(x[i].type) : 0);
+        strides[i] = shape->shared >> i & 1 ? 0 : x[i].ld * x[i].extent.lines;
+    }
     return (gemmlet_args){.m = shape->m,
                           .n = shape->n,
                           .k = shape->k,
-                          .a = {NULL, x[0].type, shape->layout.a, x[0].ld, x[0].ld * x[0].extent.lines},
-                          .b = {NULL, x[1].type, shape->layout.b, x[1].ld, x[1].ld * x[1].extent.lines},
-                          .c = {NULL, x[2].type, GEMMLET_ROW_MAJOR, x[2].ld, x[2].ld * x[2].extent.lines},
+                          .a = {data[0], x[0].type, shape->layout.a, x[0].ld, strides[0]},
+                          .b = {data[1], x[1].type, shape->layout.b, x[1].ld, strides[1]},
+                          .c = {data[2], x[2].type, GEMMLET_ROW_MAJOR, x[2].ld, strides[2]},
                           .precision = shape->type.precision};
 }
 
@@ -162,10 +183,11 @@ double shape_flops(const struct shape *shape)
 
 double shape_bytes(const struct shape *shape)
 {
-    struct matrix matrices[3];
+    struct operand matrices[3];
     list_matrices(shape, matrices);
     double bytes = 0;
-    for (const struct matrix *x = matrices; x < matrices + 3; x++)
-        bytes += (double)x->extent.lines * (double)x->extent.width * (double)gemmlet_type_size(x->type);
-    return bytes * (double)shape->batch;
+    for (const struct operand *x = matrices; x < matrices + 3; x++)
+        bytes += (double)x->extent.lines * (double)x->extent.width * (double)gemmlet_type_size(x->type) *
+                 (shape->shared >> (x - matrices) & 1 ? 1 : (double)shape->batch);
+    return bytes;
 }

@@ -24,7 +24,10 @@ struct shape {
     struct shape_layout layout;
     int64_t m, n, k, batch;
     int64_t lda, ldb, ldc; /* 0 for tight */
-    int64_t calls;         /* how often a program makes this product */
+    /* Bits 0, 1 and 2 for A, B and C: those that start one element past an aligned address, and the input
+     * that the whole batch shares. */
+    unsigned unaligned, shared;
+    int64_t calls; /* how often a program makes this product */
 };
 
 /* One bf16 product in layout nn, with no sizes yet. */
@@ -41,6 +44,7 @@ struct shape {
 gemmlet_status shape_read_type(const char *text, struct shape_type *type);
 gemmlet_status shape_read_output(const char *text, gemmlet_type *type);
 gemmlet_status shape_read_layout(const char *text, struct shape_layout *layout);
+gemmlet_status shape_read_matrices(const char *text, unsigned *matrices);
 
 /* Refuses a leading dimension that is too short, and matrices whose size overflows. The functions below
  * take only shapes that have passed. */
@@ -52,7 +56,8 @@ const char *shape_layout_name(struct shape_layout layout);
 /* "square/bf16/nt/512x512x512x1", then "/out:f32", "/lda:520" and so on where they are unusual. */
 void shape_name(const struct shape *shape, char name[SHAPE_NAME_SIZE]);
 
-/* The sizes, types, layouts, leading dimensions, strides and precision, with no pointers. */
+/* The sizes, types, layouts, leading dimensions, strides and precision. The pointers lead nowhere, but have
+ * the shape's alignment, which is all that gemmlet_prepare looks at. */
 gemmlet_args shape_args(const struct shape *shape);
 
 double shape_flops(const struct shape *shape);

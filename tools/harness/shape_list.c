@@ -13,7 +13,23 @@
 enum { MAX_TITLE_LINES = 1000 };
 
 /* The required ones come first. */
-enum column { M, N, K, BATCH, CALLS, LDA, LDB, LDC, GROUP, TYPE, OUT, LAYOUT, COLUMN_COUNT };
+enum column {
+    M,
+    N,
+    K,
+    BATCH,
+    CALLS,
+    LDA,
+    LDB,
+    LDC,
+    GROUP,
+    TYPE,
+    OUT,
+    LAYOUT,
+    UNALIGNED,
+    SHARED,
+    COLUMN_COUNT
+};
 
 static const struct {
     const char *names[6];
@@ -31,6 +47,8 @@ static const struct {
     [TYPE] = {{"type", "dtype", "datatype", "inputtype"}, {"precision"}},
     [OUT] = {.names = {"out", "outtype", "outdtype", "outputtype"}},
     [LAYOUT] = {{"layout"}, {"transa", "transb", "trans"}},
+    [UNALIGNED] = {.names = {"unaligned"}},
+    [SHARED] = {.names = {"shared"}},
 };
 
 struct reader {
@@ -185,6 +203,8 @@ static gemmlet_status read_cell(const char *cell, char separator, enum column co
         return shape_read_output(cell, &shape->out);
     if (column == LAYOUT)
         return shape_read_layout(cell, &shape->layout);
+    if (column == UNALIGNED || column == SHARED)
+        return shape_read_matrices(cell, column == SHARED ? &shape->shared : &shape->unaligned);
 
     int64_t *const numbers[] = {[M] = &shape->m,         [N] = &shape->n,         [K] = &shape->k,
                                 [BATCH] = &shape->batch, [CALLS] = &shape->calls, [LDA] = &shape->lda,
