@@ -97,7 +97,7 @@ static gemmlet_type usual_output(gemmlet_type input)
     return input == GEMMLET_E4M3 || input == GEMMLET_E5M2 ? GEMMLET_BF16 : input;
 }
 
-struct operand {
+struct sized {
     const char *name, *ld_name;
     gemmlet_type type;
     struct extent extent;
@@ -105,15 +105,15 @@ struct operand {
 };
 
 /* A, B and C, with the defaults filled in. */
-static void list_matrices(const struct shape *shape, struct operand matrices[3])
+static void list_matrices(const struct shape *shape, struct sized matrices[3])
 {
     gemmlet_type input = shape->type.input;
     gemmlet_type output = shape->out ? shape->out : usual_output(input);
     matrices[0] =
-        (struct operand){"A", "lda", input, extent_of(shape->layout.a, shape->m, shape->k), shape->lda};
+        (struct sized){"A", "lda", input, extent_of(shape->layout.a, shape->m, shape->k), shape->lda};
     matrices[1] =
-        (struct operand){"B", "ldb", input, extent_of(shape->layout.b, shape->k, shape->n), shape->ldb};
-    matrices[2] = (struct operand){"C", "ldc", output, {shape->m, shape->n}, shape->ldc};
+        (struct sized){"B", "ldb", input, extent_of(shape->layout.b, shape->k, shape->n), shape->ldb};
+    matrices[2] = (struct sized){"C", "ldc", output, {shape->m, shape->n}, shape->ldc};
     for (int i = 0; i < 3; i++)
         if (matrices[i].ld == 0)
             matrices[i].ld = matrices[i].extent.width;
@@ -121,12 +121,12 @@ static void list_matrices(const struct shape *shape, struct operand matrices[3])
 
 gemmlet_status shape_validate(const struct shape *shape)
 {
-    struct operand matrices[3];
+    struct sized matrices[3];
     list_matrices(shape, matrices);
     if (shape->shared > 2)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "shared is %s, but a batch can share only a or b",
                     tuning_matrices[shape->shared]);
-    for (const struct operand *x = matrices; x < matrices + 3; x++) {
+    for (const struct sized *x = matrices; x < matrices + 3; x++) {
         if (x->ld < x->extent.width)
             return FAIL(GEMMLET_ERROR_ARGUMENT,
                         "%s is %" PRId64 ", but %s in layout %s needs at least %" PRId64, x->ld_name, x->ld,
@@ -142,14 +142,14 @@ gemmlet_status shape_validate(const struct shape *shape)
 
 void shape_name(const struct shape *shape, char name[SHAPE_NAME_SIZE])
 {
-    struct operand matrices[3];
+    struct sized matrices[3];
     list_matrices(shape, matrices);
     int used = snprintf(name, SHAPE_NAME_SIZE, "%s/%s/%s/%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64,
                         shape->group, shape_type_name(shape->type), shape_layout_name(shape->layout),
                         shape->m, shape->n, shape->k, shape->batch);
     if (matrices[2].type != usual_output(shape->type.input))
         used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/out:%s", number_type_name(matrices[2].type));
-    for (const struct operand *x = matrices; x < matrices + 3; x++)
+    for (const struct sized *x = matrices; x < matrices + 3; x++)
         if (x->ld != x->extent.width)
             used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/%s:%" PRId64, x->ld_name, x->ld);
     snprintf(name + used, SHAPE_NAME_SIZE - used, "%s%s%s%s", shape->unaligned ? "/unaligned:" : "",
@@ -159,7 +159,7 @@ void shape_name(const struct shape *shape, char name[SHAPE_NAME_SIZE])
 
 gemmlet_args shape_args(const struct shape *shape)
 {
-    struct operand x[3];
+    struct sized x[3];
     list_matrices(shape, x);
     void *data[3];
     int64_t strides[3];
@@ -183,10 +183,10 @@ double shape_flops(const struct shape *shape)
 
 double shape_bytes(const struct shape *shape)
 {
-    struct operand matrices[3];
+    struct sized matrices[3];
     list_matrices(shape, matrices);
     double bytes = 0;
-    for (const struct operand *x = matrices; x < matrices + 3; x++)
+    for (const struct sized *x = matrices; x < matrices + 3; x++)
         bytes += (double)x->extent.lines * (double)x->extent.width * (double)gemmlet_type_size(x->type) *
                  (shape->shared >> (x - matrices) & 1 ? 1 : (double)shape->batch);
     return bytes;
