@@ -263,8 +263,8 @@ const char *launch_fault(const struct config *c, enum arch_target target, const 
     if (c->family == FAMILY_STREAMING && (c->cluster_m != 1 || c->cluster_n != 1))
         return "streaming has clusters only along k";
     if (!is_power_of_two(c->cluster_m) || !is_power_of_two(c->cluster_n) || c->cluster_k < 1 ||
-        c->cluster_m > 4 || c->cluster_n > 4 || c->cluster_m * c->cluster_n * c->cluster_k > ARCH_MAX_CLUSTER)
-        return "a cluster has at most 8 blocks, and 1, 2 or 4 along m and n";
+        (double)c->cluster_m * c->cluster_n * c->cluster_k > ARCH_MAX_CLUSTER)
+        return "a cluster has at most 8 blocks, and powers of two along m and n";
     if (c->tile_n % (8 * c->cluster_m) != 0)
         return "the blocks of a cluster along m each load a multiple of 8 of the tile's columns";
     if (c->cluster_k > 1 && c->teams > 1)

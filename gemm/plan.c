@@ -19,6 +19,7 @@ struct outline outline_of(const struct problem *problem, int64_t scratch_limit)
                             problem->k,
                             problem->count,
                             min64(scratch_limit, SCRATCH_CAP),
+                            problem->invariant,
                             problem->type,
                             problem->output_type,
                             traits_of(&problem->a),
@@ -142,6 +143,9 @@ const char *plan_fit(const gemmlet_device *device, const struct outline *outline
     *plan = (struct plan){
         .config = *config, .packs_a = packs && !outline->a.aligned, .packs_b = packs && !outline->b.aligned};
     struct grid grid = grid_of(device, config, variant, outline->m, outline->n, outline->count);
+    if (outline->invariant &&
+        (config->split > 1 || config->cluster_k > 1 || config->family == FAMILY_STREAMING))
+        return "it divides k, which GEMMLET_BATCH_INVARIANT forbids";
     if (variant->shared_bytes > device->arch->info.block_shared_bytes)
         return "it needs more shared memory than a block of this device can have";
     if (grid.wave == 0)

@@ -14,6 +14,7 @@ enum { SCRATCH_ALIGNMENT = 256 };
 struct outline {
     int64_t m, n, k, count;
     int64_t scratch_limit;
+    int64_t invariant;
     int32_t type, output_type;
     struct traits {
         int32_t by_rows, aligned;

@@ -12,7 +12,7 @@
 
 #define REFUSE(...) FAIL(GEMMLET_ERROR_ARGUMENT, __VA_ARGS__)
 
-enum { KNOWN_FLAGS = GEMMLET_NO_SCRATCH, LARGEST_ARGS = 4096 };
+enum { KNOWN_FLAGS = GEMMLET_NO_SCRATCH | GEMMLET_BATCH_INVARIANT, LARGEST_ARGS = 4096 };
 
 /* Kernels count tiles of k in an int. No GPU holds a row and a column this long. */
 #define DEEPEST_K ((int64_t)1 << 36)
@@ -215,6 +215,7 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
         .c = restate(&footprints[0], c->data, c->type, c->layout == GEMMLET_ROW_MAJOR),
         .alpha = beta != 0 ? -0.0 : 0.0,
         .beta = beta,
+        .invariant = args->flags & GEMMLET_BATCH_INVARIANT,
     };
     if (reads) {
         problem->k = args->k;

@@ -19,7 +19,7 @@ struct problem {
     gemmlet_type type, output_type;
     struct matrix a, b, c;
     double alpha, beta;
-    bool transposed; /* the caller's C is column-major, so the caller's A is `b` */
+    bool invariant; /* every sum must be taken in the plain order of k */
 };
 
 /* The same product with C transposed: B^T A^T. */
@@ -31,7 +31,6 @@ static inline struct problem problem_swapped(const struct problem *problem)
     swapped.a = problem->b;
     swapped.b = problem->a;
     swapped.c.by_rows = !problem->c.by_rows;
-    swapped.transposed = !problem->transposed;
     return swapped;
 }
 

@@ -112,7 +112,11 @@ typedef enum gemmlet_precision {
 
 /* Bits of gemmlet_args.flags. */
 enum {
-    GEMMLET_NO_SCRATCH = 1 << 0 /* use no scratch memory, not even a workspace that is given */
+    /* Use no scratch memory, not even a workspace that is given. */
+    GEMMLET_NO_SCRATCH = 1 << 0,
+    /* On one kind of device, a row of C has the same bits whatever m is and wherever the row stands, and
+     * whatever the layouts, alignment, workspace or tuning. The same holds for columns and batch entries. */
+    GEMMLET_BATCH_INVARIANT = 1 << 1
 };
 
 /* Each matrix has its own layout, so there are no transpose flags: the transpose of a row-major

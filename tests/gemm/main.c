@@ -99,6 +99,7 @@ static void choose_tests(void)
     add_sweep_tests();
     add_planner_tests();
     add_value_tests();
+    add_invariance_tests();
     add_scratch_tests();
     add_argument_tests();
     add_device_tests();

@@ -43,6 +43,7 @@ void add_sweep_tests(void);
 void add_planner_tests(void);
 void add_size_tests(void);
 void add_value_tests(void);
+void add_invariance_tests(void);
 void add_argument_tests(void);
 void add_scratch_tests(void);
 void add_device_tests(void);
