@@ -236,7 +236,7 @@ static void illegal_configurations(void)
         CONFIG_REFUSED("", config.warps_m = 64);
         CONFIG_REFUSED("", config.stages = 500);
         CONFIG_REFUSED("cluster", config.cluster_m = 3);
-        CONFIG_REFUSED("cluster", config.cluster_n = 8);
+        CONFIG_REFUSED("cluster", config.cluster_n = 16);
         CONFIG_REFUSED("cluster", config.cluster_k = 9);
         CONFIG_REFUSED("cluster", config.cluster_m = config.cluster_n = 4);
         CONFIG_REFUSED("cluster", config.cluster_m = 2, config.cluster_k = 5);

@@ -28,7 +28,8 @@ static bool has_excuse(const struct config *c)
     int64_t sum_bytes = 4 * c->tile_m * round_up(c->tile_n, 16 * (int64_t)c->cluster_k);
     int64_t stage_bytes = 2 * (int64_t)(c->tile_m + c->tile_n) * c->tile_k;
     return (c->teams > 1 && (c->cluster_k > 1 || (c->split > 1 && c->family == FAMILY_MULTISTAGE))) ||
-           c->tile_n % (8 * c->cluster_m) != 0 || (c->cluster_k > 1 && sum_bytes > c->stages * stage_bytes);
+           max64(c->cluster_m, c->cluster_n) > 4 || c->tile_n % (8 * c->cluster_m) != 0 ||
+           (c->cluster_k > 1 && sum_bytes > c->stages * stage_bytes);
 }
 
 bool is_legal(const struct config *config, gemmlet_type type)
@@ -66,7 +67,7 @@ int smallest_configs(gemmlet_type type, struct config configs[MAX_FAMILIES])
 int cluster_configs(const struct config *base, gemmlet_type type, struct config configs[MAX_CLUSTER_SHAPES])
 {
     int most = base->family != FAMILY_MULTISTAGE && device_has(ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
-    int side = base->family == FAMILY_WARPGROUP ? 4 : 1, count = 0;
+    int side = base->family == FAMILY_WARPGROUP ? ARCH_MAX_CLUSTER : 1, count = 0;
     for (int m = 1; m <= side; m *= 2)
         for (int n = 1; n <= side; n *= 2)
             for (int k = 1; m * n * k <= most; k++) {
