@@ -80,7 +80,6 @@ struct trial_spec contest_trial_spec(const struct shape *shape)
 struct entrant {
     gemmlet_device *device;
     const char *config;
-    bool accepted;
 };
 
 struct match {
@@ -89,6 +88,7 @@ struct match {
     struct trial *trial;
     struct rotation *rotation;
 
+    /* The rest last for one timing. */
     int count;
     struct entrant *entrants;
     struct result *results; /* the entrants', then the peer's */
@@ -122,20 +122,21 @@ static gemmlet_status skip_if_refused(gemmlet_status status, struct result *resu
     return GEMMLET_OK;
 }
 
-/* Before any matrix is filled, so that an unsupported shape costs nothing. */
-static gemmlet_status prepare_entrants(struct match *match, bool *any)
+static struct product product_of(const struct contest *contest, const struct shape *shape)
 {
-    *any = false;
-    for (int i = 0; i < match->count; i++) {
-        struct entrant *entrant = &match->entrants[i];
-        gemmlet_args args = match->product.args;
-        args.config = entrant->config;
-        gemmlet_status status = gemmlet_prepare(entrant->device, match->product.count, &args, NULL);
-        entrant->accepted = status == GEMMLET_OK;
-        *any |= entrant->accepted;
-        TRY(skip_if_refused(status, &match->results[i]));
-    }
-    return GEMMLET_OK;
+    struct product product = {shape_args(shape), shape->batch, contest->alpha, contest->beta};
+    product.args.stream = contest->stream;
+    product.args.workspace = contest->workspace;
+    product.args.workspace_size = CONTEST_WORKSPACE_BYTES;
+    product.args.flags = contest->flags;
+    return product;
+}
+
+static gemmlet_status prepare(gemmlet_device *device, const struct product *product, const char *config)
+{
+    gemmlet_args args = product->args;
+    args.config = config;
+    return gemmlet_prepare(device, product->count, &args, NULL);
 }
 
 static gemmlet_status create_trial(struct match *match, const struct shape *shape)
@@ -156,6 +157,30 @@ static gemmlet_status create_trial(struct match *match, const struct shape *shap
     return rotation_create(contest->device, &match->product, contest->rotation_bytes, &match->rotation);
 }
 
+gemmlet_status match_open(const struct contest *contest, const struct shape *shape, struct match **match)
+{
+    *match = calloc(1, sizeof **match);
+    if (!*match)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a match");
+    (*match)->contest = contest;
+    (*match)->product = product_of(contest, shape);
+    gemmlet_status status = create_trial(*match, shape);
+    if (status != GEMMLET_OK) {
+        match_close(*match);
+        *match = NULL;
+    }
+    return status;
+}
+
+void match_close(struct match *match)
+{
+    if (!match)
+        return;
+    rotation_destroy(match->rotation);
+    trial_destroy(match->trial);
+    free(match);
+}
+
 static gemmlet_status check(const struct match *match, struct contestant contestant,
                             struct trial_verdict *verdict)
 {
@@ -172,12 +197,20 @@ static gemmlet_status check_entrant(const struct match *match, const struct entr
 {
     gemmlet_args args = match->product.args;
     args.config = entrant->config;
+    TRY(prepare(entrant->device, &match->product, entrant->config));
     TRY(gemmlet_chosen_config(entrant->device, match->product.count, &args, result->label));
     TRY(check(match, (struct contestant){enqueue_gemmlet, entrant}, &result->verdict));
     result->outcome = result->verdict.right ? OUTCOME_TIMED : OUTCOME_WRONG;
     if (!result->verdict.right)
         snprintf(result->note, sizeof result->note, "%s", result->verdict.fault);
     return GEMMLET_OK;
+}
+
+gemmlet_status match_check(const struct match *match, const char *config, struct result *result)
+{
+    *result = (struct result){.outcome = OUTCOME_SKIPPED};
+    return skip_if_refused(check_entrant(match, &(struct entrant){match->contest->device, config}, result),
+                           result);
 }
 
 /* Keeps the candidates that take the product and get it right. */
@@ -256,24 +289,10 @@ static gemmlet_status time_field(struct match *match)
     return GEMMLET_OK;
 }
 
-static gemmlet_status play(struct match *match, const struct shape *shape)
+static gemmlet_status race(struct match *match, const char *const *configs)
 {
-    bool any;
-    TRY(prepare_entrants(match, &any));
-    if (!any)
-        return GEMMLET_OK;
-    TRY(create_trial(match, shape));
-
-    any = false;
-    for (int i = 0; i < match->count; i++) {
-        struct result *result = &match->results[i];
-        if (match->entrants[i].accepted)
-            TRY(skip_if_refused(check_entrant(match, &match->entrants[i], result), result));
-        any |= result->outcome == OUTCOME_TIMED;
-    }
-    if (!any)
-        return GEMMLET_OK;
-
+    for (int i = 0; i < match->count; i++)
+        match->entrants[i] = (struct entrant){match->contest->device, configs[i]};
     if (match->contest->peer) {
         struct result *result = &match->results[match->count];
         TRY(skip_if_refused(check_candidates(match, result), result));
@@ -282,41 +301,61 @@ static gemmlet_status play(struct match *match, const struct shape *shape)
     return time_field(match);
 }
 
+gemmlet_status match_time(struct match *match, const char *const *configs, int count, struct result *results)
+{
+    results[count] = (struct result){.outcome = OUTCOME_SKIPPED};
+    match->count = count;
+    match->results = results;
+    match->candidate_count = 0;
+    match->entrants = calloc(count, sizeof *match->entrants);
+    match->field = calloc(count + PEER_MAX_CANDIDATES, sizeof *match->field);
+    match->timings = calloc(count + PEER_MAX_CANDIDATES, sizeof *match->timings);
+    gemmlet_status status = match->entrants && match->field && match->timings
+                                ? race(match, configs)
+                                : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %d configurations", count);
+    free(match->entrants);
+    free(match->field);
+    free(match->timings);
+    return status;
+}
+
+static gemmlet_status play(const struct contest *contest, const struct shape *shape,
+                           const char *const *configs, int count, struct result *results,
+                           struct match **match)
+{
+    /* Before any matrix is filled, so that an unsupported shape costs nothing. */
+    struct product product = product_of(contest, shape);
+    bool any = false;
+    for (int i = 0; i < count; i++) {
+        gemmlet_status status = prepare(contest->device, &product, configs[i]);
+        any |= status == GEMMLET_OK;
+        TRY(skip_if_refused(status, &results[i]));
+    }
+    if (!any)
+        return GEMMLET_OK;
+    TRY(match_open(contest, shape, match));
+
+    any = false;
+    for (int i = 0; i < count; i++) {
+        TRY(match_check(*match, configs[i], &results[i]));
+        any |= results[i].outcome == OUTCOME_TIMED;
+    }
+    return any ? match_time(*match, configs, count, results) : GEMMLET_OK;
+}
+
 gemmlet_status contest_run(const struct contest *contest, const struct shape *shape,
                            const char *const *configs, int count, struct result *results)
 {
-    struct match match = {
-        .contest = contest,
-        .product = {shape_args(shape), shape->batch, contest->alpha, contest->beta},
-        .count = count,
-        .entrants = calloc(count, sizeof *match.entrants),
-        .results = results,
-        .field = calloc(count + PEER_MAX_CANDIDATES, sizeof *match.field),
-        .timings = calloc(count + PEER_MAX_CANDIDATES, sizeof *match.timings),
-    };
-    match.product.args.stream = contest->stream;
-    match.product.args.workspace = contest->workspace;
-    match.product.args.workspace_size = CONTEST_WORKSPACE_BYTES;
-    match.product.args.flags = contest->flags;
+    struct match *match = NULL;
     for (int i = 0; i <= count; i++)
         results[i] = (struct result){.outcome = OUTCOME_SKIPPED};
-    for (int i = 0; match.entrants && i < count; i++)
-        match.entrants[i] = (struct entrant){contest->device, configs[i], false};
-
-    gemmlet_status status = match.entrants && match.field && match.timings
-                                ? play(&match, shape)
-                                : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %d configurations", count);
+    gemmlet_status status = play(contest, shape, configs, count, results, &match);
     if (status == GEMMLET_ERROR_MEMORY) {
-        for (int i = 0; i < count; i++)
+        for (int i = 0; i <= count; i++)
             if (results[i].outcome != OUTCOME_WRONG)
                 skip(&results[i]);
-        results[count] = (struct result){.outcome = OUTCOME_SKIPPED};
         status = GEMMLET_OK;
     }
-    rotation_destroy(match.rotation);
-    trial_destroy(match.trial);
-    free(match.entrants);
-    free(match.field);
-    free(match.timings);
+    match_close(match);
     return status;
 }

@@ -48,6 +48,19 @@ void contest_close(struct contest *contest);
 gemmlet_status contest_run(const struct contest *contest, const struct shape *shape,
                            const char *const *configs, int count, struct result *results);
 
+/* The steps of contest_run, for those who try many configurations on one set of matrices. The contest's plan,
+ * peer and full_check may change between them. A shape too large for the device is GEMMLET_ERROR_MEMORY. */
+struct match;
+gemmlet_status match_open(const struct contest *contest, const struct shape *shape, struct match **match);
+void match_close(struct match *match); /* NULL is allowed */
+
+/* Resets C, runs the configuration and checks it. A right one gets OUTCOME_TIMED, but no timing yet. */
+gemmlet_status match_check(const struct match *match, const char *config, struct result *result);
+
+/* Times the configurations whose results have OUTCOME_TIMED, and the peer, whose result is `results[count]`.
+ */
+gemmlet_status match_time(struct match *match, const char *const *configs, int count, struct result *results);
+
 /* The shape's matrices with random values, for alpha 1 and beta 0. */
 struct trial_spec contest_trial_spec(const struct shape *shape);
 
