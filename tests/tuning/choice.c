@@ -90,6 +90,10 @@ static void the_planner_says_where_a_choice_came_from(void **state)
     origin = origin_of(args, 1);
     assert_true(origin.kind == ORIGIN_COST_MODEL && origin.line == 2);
     assert_contains(origin.refusal, "scratch");
+    args.flags = GEMMLET_BATCH_INVARIANT;
+    origin = origin_of(args, 1);
+    assert_int_equal(origin.kind, ORIGIN_COST_MODEL);
+    assert_contains(origin.refusal, "GEMMLET_BATCH_INVARIANT");
 }
 
 static void an_entry_serves_only_its_own_problem(void **state)
