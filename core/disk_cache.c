@@ -87,17 +87,16 @@ bool disk_cache_recall(struct cache_key key, struct file_text *value)
 }
 
 /* Drafts that a killed writer left count as entries. False once nothing needs to go, or nothing can. */
-static bool drop_oldest(DIR *folder, int64_t limit)
+static bool drop_oldest(int folder, DIR *listing, int64_t limit)
 {
     char oldest[NAME_MAX + 1] = "";
     time_t oldest_time = 0;
     int64_t total = 0;
-    rewinddir(folder);
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    rewinddir(listing);
+    for (const struct dirent *entry; (entry = readdir(listing));) {
         struct stat status;
         if (strspn(entry->d_name, "0123456789abcdef") != NAME_DIGITS ||
-            fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-            !S_ISREG(status.st_mode))
+            fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
             continue;
         total += status.st_size;
         if (!oldest[0] || status.st_mtime < oldest_time) {
@@ -105,7 +104,7 @@ static bool drop_oldest(DIR *folder, int64_t limit)
             oldest_time = status.st_mtime;
         }
     }
-    return total > limit && unlinkat(dirfd(folder), oldest, 0) == 0;
+    return total > limit && unlinkat(folder, oldest, 0) == 0;
 }
 
 void disk_cache_keep(struct cache_key key, const struct file_text *value, int64_t limit)
@@ -126,7 +125,7 @@ void disk_cache_keep(struct cache_key key, const struct file_text *value, int64_
         close(folder);
         return;
     }
-    while (drop_oldest(listing, limit))
+    while (drop_oldest(folder, listing, limit))
         continue;
     closedir(listing);
 }

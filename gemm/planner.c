@@ -16,7 +16,7 @@ enum { CACHE_SETS = 256, CACHE_WAYS = 4 };
 struct request {
     struct outline outline;
     struct config forced; /* all zero if none is */
-    unsigned tunings;     /* plans made under an earlier tuning never match again */
+    uint64_t tunings;     /* plans made under an earlier tuning never match again */
 };
 
 struct plan_cache {

@@ -198,11 +198,12 @@ gemmlet_status tuning_parse(const char *name, const char *text, size_t bytes, co
 /* Takes the cause from errno. */
 static gemmlet_status cannot(const char *verb, const char *path)
 {
-    gemmlet_status status = errno == ENOMEM ? GEMMLET_ERROR_MEMORY : GEMMLET_ERROR_FILE;
-    if (errno == EFBIG)
+    int cause = errno; // NOLINT(clang-analyzer-unix.Errno): a memory stream that fails sets it too
+    gemmlet_status status = cause == ENOMEM ? GEMMLET_ERROR_MEMORY : GEMMLET_ERROR_FILE;
+    if (cause == EFBIG)
         return FAIL(status, "cannot %s %s: it is too large; the limit is %d MiB", verb, path,
                     TUNING_MAX_BYTES >> 20);
-    return FAIL(status, "cannot %s %s: %s", verb, path, strerror(errno));
+    return FAIL(status, "cannot %s %s: %s", verb, path, strerror(cause));
 }
 
 gemmlet_status tuning_read(const char *path, const gemmlet_device *device, struct tuning *tuning)

@@ -152,7 +152,8 @@ static void the_environment_names_a_file(void **state)
 static bool load_into_stderr(int verbose)
 {
     setenv("GEMMLET_VERBOSE", verbose ? "1" : "0", 1);
-    return dup2(open("printed", O_WRONLY | O_CREAT | O_TRUNC, 0600), STDERR_FILENO) >= 0 &&
+    int printed = open("printed", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    return printed >= 0 && dup2(printed, STDERR_FILENO) >= 0 &&
            gemmlet_load_tuning(device, "t") == GEMMLET_OK;
 }
 

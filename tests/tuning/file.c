@@ -185,8 +185,8 @@ static void limits_are_kept(void **state)
     (void)state;
     size_t bytes = strlen(HEAD) + 2 * TUNING_MAX_LINES;
     char *text = test_malloc(bytes + 1), *body = stpcpy(text, HEAD);
-    strcpy((char *)memset(body, 'x', TUNING_MAX_LINE + 1) + TUNING_MAX_LINE + 1,
-           "\n" ENTRY(40, SMALL) "\nend\n"); // NOLINT(*.strcpy)
+    memset(body, 'x', TUNING_MAX_LINE + 1);
+    sprintf(body + TUNING_MAX_LINE + 1, "\n" ENTRY(40, SMALL) "\nend\n");
     parse(text);
     assert_contains(tuning.report, "t:2: the line has a zero byte, or more than 4096 bytes");
     assert_string_equal(found(40), SMALL);

@@ -32,7 +32,7 @@ const char *read_text(const char *path);
 const char *report(void);
 const char *chosen(gemmlet_args args);
 
-int count_files(const char *folder);
+int count_files(const char *path);
 
 gemmlet_args product(int64_t m);
 struct outline outline_for(gemmlet_args args, int64_t count);

@@ -136,8 +136,9 @@ void jobs_prune(const struct job *jobs, size_t count, const struct options *opti
         bool stale = end == entry->d_name + 16 && *end == '.';
         for (size_t i = 0; i < count && stale; i++)
             stale = jobs[i].key != key;
-        if (stale)
-            unlinkat(dirfd(folder), entry->d_name, 0);
+        int descriptor = dirfd(folder);
+        if (stale && descriptor >= 0)
+            unlinkat(descriptor, entry->d_name, 0);
     }
     closedir(folder);
 }
