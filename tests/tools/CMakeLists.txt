@@ -24,6 +24,19 @@ gemmlet_test(tools.peer.hip COMMAND test_peer DEVICE hip:0 LABELS gpu)
 gemmlet_test(tools.command LABELS sanitize
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-cli> -DVERSION=${PROJECT_VERSION}
             -P ${CMAKE_CURRENT_SOURCE_DIR}/command.cmake)
+
+# The command again, with a few of its calls led through rigged.c.
+file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/cli/*.c)
+add_executable(gemmlet-rigged rigged.c ${cli_sources})
+target_link_libraries(gemmlet-rigged PRIVATE gemmlet_tune)
+foreach(name gemmlet_gemm_sized gemmlet_prepare_sized gemmlet_describe kernels_can_compile timing_compare tuning_save)
+    target_link_options(gemmlet-rigged PRIVATE LINKER:--wrap=${name})
+endforeach()
+set_target_properties(gemmlet-rigged PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+gemmlet_test(tools.tune LABELS sanitize
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-cli> -DRIGGED=$<TARGET_FILE:gemmlet-rigged>
+            -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/tune -P ${CMAKE_CURRENT_SOURCE_DIR}/tune.cmake)
+
 if(TARGET gemmlet-bench)
     gemmlet_test(tools.benchmark
         COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-bench> -P ${CMAKE_CURRENT_SOURCE_DIR}/benchmark.cmake)

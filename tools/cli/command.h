@@ -14,6 +14,6 @@ struct command {
     gemmlet_status (*run)(struct json *json);
 };
 
-extern const struct command run_command, devices_command, configs_command;
+extern const struct command run_command, tune_command, explain_command, devices_command, configs_command;
 
 #endif

@@ -7,7 +7,8 @@
 #include "core/status.h"
 #include "tools/cli/command.h"
 
-static const struct command *const commands[] = {&run_command, &devices_command, &configs_command};
+static const struct command *const commands[] = {&run_command, &tune_command, &explain_command,
+                                                 &devices_command, &configs_command};
 
 static struct {
     bool json, help;

@@ -1,0 +1,207 @@
+# gemmlet tune and gemmlet explain, on the emulator. RIGGED is the build that rigged.c describes, and FOLDER
+# is for the test's files.
+include(${CMAKE_CURRENT_LIST_DIR}/expect.cmake)
+set(ENV{GEMMLET_DEVICE} emu:sm_90a)
+file(REMOVE_RECURSE ${FOLDER})
+file(MAKE_DIRECTORY ${FOLDER})
+set(shipped ${PROGRAM})
+set(small -m 70 -n 16 -k 64)
+set(one_kernel warpgroup:tile=64x48x64,warps=4x1,stages=7)
+set(fastest ${one_kernel},load_b=cs)
+
+function(expect_none variable pattern)
+    if("${${variable}}" MATCHES "${pattern}")
+        message(SEND_ERROR "'${pattern}' is in:\n${${variable}}")
+    endif()
+endfunction()
+
+function(expect_entries file count)
+    file(STRINGS ${file} entries REGEX "^[^#].* m=")
+    list(LENGTH entries found)
+    expect(found "^${count}$")
+endfunction()
+
+# ---- Mistakes ----
+
+function(refused code pattern)
+    run(${code} ${ARGN})
+    expect(err "${pattern}")
+endfunction()
+
+file(WRITE ${FOLDER}/bad.csv "m,n,k\n8,8,8\n8,eight,8\n")
+file(WRITE ${FOLDER}/good.csv "m,n,k\n8,8,8\n")
+refused(2 "in one way" tune)
+refused(2 "in one way" tune ${small} --random 3)
+refused(2 "-k is missing" tune -m 8 -n 8)
+refused(2 "-m: the range 9:3 is empty" tune -m 9:3)
+refused(2 "-m: 0 is not from 1" tune -m 1:9:0)
+refused(2 "-n: a whole number is missing at the end" tune -n 8,)
+refused(2 "1000000000 shapes, but the limit is 100000" tune -m 1:1000 -n 1:1000 -k 1:1000)
+refused(2 "--time: '5 days' is not a time" tune ${small} --time "5 days")
+refused(2 "--load-a: 'fast' is not known.*no-allocate" tune ${small} --load-a cs,fast)
+refused(2 "--stages: a comma or the end should come before 'x2'" tune ${small} --stages 3x2)
+refused(2 "combinations, but the limit" tune ${small} --split 1:200 --band 1:200)
+refused(2 "no legal bf16.*multiple of 16" tune ${small} --family warpgroup --tile 128x100)
+refused(2 "no legal bf16.*shared memory" tune ${small} --config warpgroup:tile=128x256x64,warps=8x1,stages=9)
+refused(2 "no legal bf16.*cluster" tune ${small} --family multistage --cluster 2x1x1)
+refused(2 "no built-in bf16 kernel" tune ${small} --catalogue --config ${one_kernel})
+refused(1 "bad.csv:3: .*eight" tune --shapes ${FOLDER}/bad.csv)
+refused(1 "--csv: cannot write" tune ${small} --csv ${FOLDER}/absent/all.csv)
+refused(2 "--csv would overwrite" tune --shapes ${FOLDER}/good.csv --csv ${FOLDER}/./good.csv)
+
+# ---- The shipped command only checks ----
+
+run(0 tune -m 8,16:24:8 -n 16 -k 64 --config ${one_kernel} --stages 2:3 --out ${FOLDER}/never.tuning --json)
+expect(err "nothing is timed or saved")
+expect_json(checked shapes 2 status)
+expect_json("warpgroup:tile=64x48x64,warps=4x1,stages=[23]" shapes 2 candidates 2 config)
+expect_json(OFF shapes 2 candidates 2 built_in)
+expect_json(0 shapes 2 untried)
+expect_none(out "_us\": [0-9]")
+if(EXISTS ${FOLDER}/never.tuning)
+    message(SEND_ERROR "the emulator saved a tuning file")
+endif()
+
+# An unbounded search keeps to its budget.
+run(0 tune ${small} --time 3 --json)
+expect_json("[23](\\..*)?" seconds)
+expect_json(0 went_wrong)
+
+set(random tune --random 4 --config ${one_kernel} --seed)
+run(0 ${random} 5)
+string(REGEX MATCHALL "random/[^ ]*" first "${out}")
+run(0 ${random} 5)
+string(REGEX MATCHALL "random/[^ ]*" second "${out}")
+expect(first "^${second}$")
+run(0 ${random} 6)
+string(REGEX MATCHALL "random/[^ ]*" second "${out}")
+expect_none(first "^${second}$")
+
+# ---- Bad candidates ----
+
+set(PROGRAM ${RIGGED})
+
+# One that skips its last tile runs straight after the default has left a right C.
+set(ENV{RIG} "bad")
+run(1 tune ${small} --config ${one_kernel} --band 2 --json)
+expect_json(checked shapes 0 candidates 0 status)
+expect_json(wrong shapes 0 candidates 1 status)
+expect_json("C\\(64, 0\\) .*nan.*" shapes 0 candidates 1 note)
+
+set(ENV{RIG} "gpu bad")
+run(0 tune ${small} --config ${one_kernel} --band 1:8 --timeout 1 --time 200 --csv ${FOLDER}/bad.csv)
+file(READ ${FOLDER}/bad.csv csv)
+expect(csv "band=1\",0,model,timed,")
+expect(csv "band=2\",0,model,wrong,0,")
+expect(csv "band=3\",0,model,faulted,0,[^\n]*illegal memory access")
+expect(csv "band=4\",0,model,faulted,0,[^\n]*the worker died")
+expect(csv "band=5\",0,model,hung,0,")
+expect(csv "band=6\",0,model,faulted,0,")
+expect(csv "band=7\",0,model,refused,0,[^\n]*\"ptxas said \"\"no\"\"\"\n")
+expect(csv "band=8\",0,model,timed,")
+expect(out "stages=7,band=[18] \\*\n.*5 went wrong")
+expect(err "hung: ${one_kernel},band=5")
+
+# ---- The search ----
+
+# Cache policies are reached only as neighbours.
+set(ENV{RIG} "gpu")
+set(narrowed --family warpgroup --tile 64x32:48:16 --stages 7 --teams 1 --cluster 1x1x1 --swap 0 --time 200)
+set(file ${FOLDER}/small.tuning)
+run(0 tune ${small} ${narrowed} --out ${file} --json)
+expect_json(${fastest} shapes 0 config)
+expect_json("10|10.0*|9.9999.*" shapes 0 tuned_us)
+expect_json(1 winners_outside_catalogue)
+expect(out "\"source\": \"neighbour\"")
+
+run(0 tune ${small} --verify ${file} --json)
+expect_json(file shapes 0 candidates 1 source)
+expect_json(tuned shapes 0 status)
+set(ENV{RIG} "gpu fluke")
+run(1 tune ${small} --verify ${file})
+expect(out "0.91x +slower: ${fastest}")
+
+# Tuning again keeps an entry that is better than all that the pins allow.
+set(ENV{RIG} "gpu")
+run(0 tune ${small} --config ${one_kernel} --again --out ${file} --json)
+expect_json(${fastest} shapes 0 config)
+
+foreach(doubt noisy narrow fluke)
+    set(ENV{RIG} "gpu ${doubt}")
+    run(0 tune ${small} --config ${fastest} --json)
+    expect_json("default kept" shapes 0 status)
+    expect_json("1|1.0*" default_over_tuned)
+endforeach()
+
+set(ENV{RIG} "gpu driver-only")
+run(0 tune ${small} --time 200 --json)
+expect(err "Only the catalogue is searched.*NVRTC")
+expect(out "\"config\": \"multistage.*\"built_in\": true")
+expect_none(out "\"built_in\": false")
+expect_json(0 shapes 0 untried)
+
+# ---- Lists ----
+
+# Most costly first, with equal shapes merged, an oversized one skipped, and names kept as text.
+string(ASCII 27 escape)
+file(WRITE ${FOLDER}/list.csv "group,m,n,k,calls\nrare,64,64,128,1\n\"=1+<b>&\"\"${escape}\",8,8,8,5000\n"
+                              "huge,1000000,1000000,64,1\nsame,8,8,8,1000\n")
+set(ENV{RIG} "gpu")
+run(0 tune --shapes ${FOLDER}/list.csv --config ${fastest} --json --csv ${FOLDER}/all.csv --plot ${FOLDER}/all.svg)
+expect_json("=1\\+<b>&\"\\?" shapes 0 group)
+expect_json(6000 shapes 0 calls)
+expect_json(tuned shapes 1 status)
+expect_json("the matrices take 2000.3 GB.*" shapes 2 note)
+file(READ ${FOLDER}/all.csv csv)
+expect(csv "\n\"'=1\\+<b>&\"\"\\?\",bf16,bf16,nn,8,8,8,")
+file(READ ${FOLDER}/all.svg svg)
+expect(svg ">=1\\+&#60.b&#62.&#38.&#34.\\?/bf16.*>64x48<.*<circle.*</svg>")
+
+# ---- Stopping and resuming ----
+
+foreach(ending "kill;Subprocess killed" "ctrl-c;1")
+    list(GET ending 0 how)
+    list(GET ending 1 code)
+    set(ten tune -m 8:80:8 -n 16 -k 64 --config ${fastest} --out ${FOLDER}/${how}.tuning)
+    set(ENV{RIG} "gpu ${how}")
+    run("${code}" ${ten})
+    expect_entries(${FOLDER}/${how}.tuning 3)
+    if(how STREQUAL ctrl-c)
+        expect(out "7 not reached, 3 tuned")
+        expect(err "interrupted")
+    endif()
+    set(ENV{RIG} "gpu")
+    run(0 ${ten})
+    expect(err "^\\[4/10\\]")
+    expect(out "7 tuned, 3 in the file")
+    expect_entries(${FOLDER}/${how}.tuning 10)
+endforeach()
+
+# A file that is not a tuning file is refused before any search, and left as it was.
+refused(1 "good.csv" tune ${small} --out ${FOLDER}/good.csv)
+file(READ ${FOLDER}/good.csv csv)
+expect(csv "^m,n,k\n8,8,8\n$")
+
+# ---- explain ----
+
+set(PROGRAM ${shipped})
+run(0 explain --help)
+expect(out "--json.*Example:\n  gemmlet explain")
+refused(2 "-n is missing" explain -m 8)
+refused(2 "lda is 3" explain ${small} --lda 3)
+refused(2 "multiple of 16" explain ${small} --config warpgroup:tile=64x20x64,warps=4x1,stages=2)
+
+run(0 explain ${small} --tuning ${file})
+expect(out "config +${fastest}\nwhy +line [0-9]+ of .*small.tuning names it\ndefault .*outside the catalogue")
+run(0 explain -m 72 -n 16 -k 64 --tuning ${file} --json)
+expect_json("cost model" origin)
+
+run(0 explain -m 4096 -n 4096 -k 4096 --config warpgroup:tile=128x256x64,warps=8x1,stages=4 --json)
+expect_json(forced origin)
+expect_json(512 blocks)
+expect_json(compute limit)
+expect_json(0 workspace_bytes)
+
+run(0 explain -m 2048 -n 50257 -k 768 --config ${one_kernel},swap=1)
+expect(out "workspace +[0-9]+ bytes, for an aligned copy of B\n.*Pad ldb from 50257 to 50264.*Pad ldc")
+expect_none(out "Pad lda")

@@ -1,0 +1,334 @@
+/* gemmlet tune: searches for each shape's fastest configuration, and saves them in a tuning file. */
+#include "tools/tune/tune.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "core/arithmetic.h"
+#include "core/number.h"
+#include "tools/cli/command.h"
+#include "tools/tune/report.h"
+#include "tools/tune/shapes.h"
+
+#define LONGEST_SECONDS 1e7
+
+static struct tune_request request = {.patience = 10};
+
+static struct {
+    const char *list, *config, *verify;
+    struct sizes sizes[4]; /* m, n, k and batch */
+    struct shape base;     /* only what the flags gave */
+    int64_t random;
+    uint64_t seed;
+} given = {.seed = 1};
+
+static struct output {
+    const char *flag;
+    void (*write)(const struct tuner *tuner, FILE *file);
+    const char *path;
+} outputs[] = {{"--csv", report_csv, NULL}, {"--plot", report_plot, NULL}};
+
+static gemmlet_status option_duration(const char *text, void *to)
+{
+    char *unit;
+    double seconds = strtod(text, &unit);
+    seconds *= strcmp(unit, "h") == 0 ? 3600 : strcmp(unit, "m") == 0 ? 60 : strcmp(unit, "s") == 0 || !*unit;
+    if (!(seconds > 0 && seconds <= LONGEST_SECONDS))
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "'%s' is not a time such as 90, 90s, 5m or 1.5h, above 0 and up to %.0f s", text,
+                    LONGEST_SECONDS);
+    *(double *)to = seconds;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status option_pin(const char *text, void *to)
+{
+    return pins_read(&request.pins, (enum parameter)((struct pin *)to - request.pins.of), text);
+}
+
+#define PIN(parameter) option_pin, &request.pins.of[parameter]
+
+static const struct option_spec options[] = {
+    {"--shapes", "FILE", "a shape list, or a log written through GEMMLET_LOG", option_text,
+     (void *)&given.list},
+    {"-m", "SIZES", "or every combination of these, such as 1,16,128:1024:128", sizes_read, &given.sizes[0]},
+    {"-n", "SIZES", "", sizes_read, &given.sizes[1]},
+    {"-k", "SIZES", "", sizes_read, &given.sizes[2]},
+    {"--batch", "SIZES", "(default: 1)", sizes_read, &given.sizes[3]},
+    {"--layout", "XY", "nn, nt, tn or tt (default: nn)", option_layout, &given.base.layout},
+    {"--random", "N", "or this many shapes, drawn at random", option_positive, &given.random},
+    {"--seed", "N", "of that draw (default: 1)", option_bits, &given.seed},
+    {"--type", "TYPE", "of A and B, for sizes and --random (default: bf16)", option_type, &given.base.type},
+    {"--out-type", "TYPE", "of C (default: that of A and B)", option_output, &given.base.out},
+
+    {"--out", "FILE", "the tuning file to add to; the shapes that it has are not tuned again", option_text,
+     (void *)&request.file},
+    {"--again", NULL, "tune those too", option_switch, &request.again},
+    {"--verify", "FILE", "do not search, but time this tuning file's entries against the default",
+     option_text, (void *)&given.verify},
+    {"--csv", "FILE", "write every candidate, with its predicted and measured times", option_text,
+     (void *)&outputs[0].path},
+    {"--plot", "FILE.svg", "draw speed against tile shape", option_text, (void *)&outputs[1].path},
+
+    {"--time", "TIME", "for all shapes together, such as 90 or 5m (default: 10 s each, 20 s to 10 min)",
+     option_duration, &request.seconds},
+    {"--timeout", "TIME", "after which a candidate has hung, plus 100 times the default's (default: 10)",
+     option_duration, &request.patience},
+    {"--jobs", "N", "kernels to compile at once (default: all cores but one)", option_positive,
+     &request.jobs},
+    {"--device", "NAME", "such as cuda:0 or emu:sm_80 (default: $GEMMLET_DEVICE, else a GPU)", option_text,
+     (void *)&request.device},
+
+    {"--catalogue", NULL, "search only the built-in kernels, with every launch of them", option_switch,
+     &request.catalogue_only},
+    {"--family", "LIST", "search only these, such as warpgroup,multistage", PIN(PIN_FAMILY)},
+    {"--tile", "LIST", "such as 128x128x64,64x16:256:16; a part that is * or left out is free",
+     PIN(PIN_TILE)},
+    {"--warps", "LIST", "such as 4x1,8x1", PIN(PIN_WARPS)},
+    {"--stages", "LIST", "such as 3:6", PIN(PIN_STAGES)},
+    {"--teams", "LIST", "such as 1,2", PIN(PIN_TEAMS)},
+    {"--load-a", "LIST", "cache policies, such as default,cs", PIN(PIN_LOAD_A)},
+    {"--load-b", "LIST", "", PIN(PIN_LOAD_B)},
+    {"--store-c", "LIST", "", PIN(PIN_STORE_C)},
+    {"--cluster", "LIST", "such as 1x1x1,2x1x1", PIN(PIN_CLUSTER)},
+    {"--split", "LIST", "such as 1 or 2:8:2", PIN(PIN_SPLIT)},
+    {"--band", "LIST", "such as 4,8,16", PIN(PIN_BAND)},
+    {"--swap", "LIST", "0 or 1", PIN(PIN_SWAP)},
+    {"--pack", "LIST", "0 or 1", PIN(PIN_PACK)},
+    {"--config", "TEXT", "pin to this configuration whatever the flags above leave free", option_text,
+     (void *)&given.config},
+    {0}};
+
+/* ---- The request ---- */
+
+static gemmlet_status check_sources(void)
+{
+    bool sized = false;
+    for (int i = 0; i < 4; i++)
+        sized |= given.sizes[i].count > 0;
+    if ((given.list != NULL) + sized + (given.random > 0) != 1)
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "give the shapes in one way: --shapes FILE, or -m, -n and -k, or --random N");
+    for (int i = 0; sized && i < 3; i++)
+        if (given.sizes[i].count == 0)
+            return FAIL(GEMMLET_ERROR_ARGUMENT, "-%c is missing", "mnk"[i]);
+    if (given.list && (given.base.type.input || given.base.out))
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "a shape list gives its own types, in the columns type and out");
+    if (!sized && given.base.layout.a)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "--layout goes with -m, -n and -k only");
+    if (given.verify && (request.file || request.again))
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "--verify changes no file, so it takes neither --out nor --again");
+    return GEMMLET_OK;
+}
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat x, y;
+    return a && b &&
+           (strcmp(a, b) == 0 ||
+            (stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino));
+}
+
+/* Before the search, so that a mistyped path costs no time and overwrites no input. */
+static gemmlet_status check_output(const struct output *output)
+{
+    if (!output->path)
+        return GEMMLET_OK;
+    if (same_file(output->path, given.list) || same_file(output->path, request.file) ||
+        (output != outputs && same_file(output->path, outputs->path)))
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s would overwrite %s, which another flag names", output->flag,
+                    output->path);
+    FILE *file = fopen(output->path, "a");
+    if (!file)
+        return FAIL(GEMMLET_ERROR_FILE, "%s: cannot write %s: %s", output->flag, output->path,
+                    strerror(errno));
+    fclose(file);
+    return GEMMLET_OK;
+}
+
+static struct shape base_shape(void)
+{
+    struct shape base = SHAPE_DEFAULT;
+    base.type = given.base.type.input ? given.base.type : base.type;
+    base.layout = given.base.layout.a ? given.base.layout : base.layout;
+    base.out = given.base.out;
+    return base;
+}
+
+/* Leaves random shapes for later, since their sizes suit the device. */
+static gemmlet_status read_request(struct shape_list *list)
+{
+    struct shape base = base_shape();
+    TRY(check_sources());
+    if (given.config)
+        TRY(pins_read_config(&request.pins, given.config));
+    request.verify = given.verify != NULL;
+    request.file = given.verify ? given.verify : request.file;
+    if (given.list)
+        TRY(shape_list_read(given.list, list));
+    else if (!given.random)
+        TRY(shapes_combine(&base, given.sizes, list));
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        TRY(check_output(&outputs[i]));
+    return GEMMLET_OK;
+}
+
+/* ---- The results ---- */
+
+static void json_config(struct json *json, const char *key, const struct config *config)
+{
+    char text[GEMMLET_CONFIG_SIZE] = "";
+    if (config->family)
+        config_format(config, text);
+    json_text(json, key, text);
+}
+
+/* Null for a figure that was not measured. */
+static void json_figure(struct json *json, const char *key, double value)
+{
+    json_real(json, key, value > 0 ? value : NAN);
+}
+
+static void json_candidate(struct json *json, const struct tuner *tuner, const struct candidate *candidate)
+{
+    json_open(json, NULL, '{');
+    json_config(json, "config", &candidate->config);
+    json_bool(json, "built_in", candidate->built_in);
+    json_text(json, "source", source_name(candidate->source));
+    json_text(json, "status", standing_name(candidate->standing));
+    json_figure(json, "predicted_clocks", candidate->predicted);
+    json_figure(json, "predicted_us", candidate->predicted / tuner->hertz * 1e6);
+    json_figure(json, "measured_us", candidate->laps[SCREENING].seconds * 1e6);
+    json_figure(json, "over_default", candidate->laps[SCREENING].relative);
+    json_figure(json, "semifinal_us", candidate->laps[SEMIFINAL].seconds * 1e6);
+    json_figure(json, "final_us", candidate->laps[FINAL].seconds * 1e6);
+    if (candidate->note)
+        json_text(json, "note", candidate->note);
+    json_close(json, '}');
+}
+
+static void json_shape(struct json *json, const struct tuner *tuner, const struct tuned_shape *tuned)
+{
+    const struct shape *shape = &tuned->shape;
+    gemmlet_args args = shape_args(shape);
+    static const char *const keys[] = {"m", "n", "k", "batch", "lda", "ldb", "ldc", "calls"};
+    const int64_t sizes[] = {args.m,    args.n,    args.k,    shape->batch,
+                             args.a.ld, args.b.ld, args.c.ld, shape->calls};
+    json_open(json, NULL, '{');
+    json_text(json, "group", shape->group);
+    json_text(json, "type", shape_type_name(shape->type));
+    json_text(json, "out_type", number_type_name(args.c.type));
+    json_text(json, "layout", shape_layout_name(shape->layout));
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_integer(json, keys[i], sizes[i]);
+    json_text(json, "unaligned", tuning_matrices[shape->unaligned]);
+    json_text(json, "shared", tuning_matrices[shape->shared]);
+    json_text(json, "status", fate_name(tuned->fate));
+    if (tuned->note)
+        json_text(json, "note", tuned->note);
+    json_config(json, "default_config", &tuned->default_config);
+    json_config(json, "config", &tuned->config);
+    json_figure(json, "default_us", tuned->default_seconds * 1e6);
+    json_figure(json, "tuned_us", tuned_seconds(tuned) * 1e6);
+    json_figure(json, "speed_up", tuned->default_seconds / tuned_seconds(tuned));
+    json_figure(json, "margin", tuned->margin);
+    json_figure(json, "vendor_us", tuned->peer_seconds * 1e6);
+    json_integer(json, "untried", (int64_t)tuned->untried_count);
+    json_open(json, "candidates", '[');
+    for (size_t i = 0; i < tuned->tried_count; i++)
+        json_candidate(json, tuner, &tuned->tried[i]);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void print_json(struct json *json, const struct tuner *tuner)
+{
+    struct summary summary = report_summarise(tuner);
+    json_text(json, "device", tuner->info.name);
+    json_text(json, "model", tuner->info.model);
+    json_text(json, "target", tuner->info.target);
+    json_bool(json, "emulated", tuner->info.emulated);
+    json_text(json, "vendor", tuner->peer);
+    json_bool(json, "catalogue_only", tuner->request.catalogue_only);
+    json_real(json, "seconds", summary.seconds);
+    json_integer(json, "tried", (int64_t)summary.tried);
+    json_integer(json, "went_wrong", (int64_t)summary.bad);
+    json_integer(json, "winners_outside_catalogue", (int64_t)summary.outside);
+    json_real(json, "default_over_tuned", summary.default_over_tuned);
+    json_real(json, "default_over_best", summary.default_over_best);
+    json_real(json, "vendor_over_tuned", summary.peer_over_tuned);
+    json_open(json, "shapes", '[');
+    for (size_t i = 0; i < tuner->count; i++)
+        json_shape(json, tuner, &tuner->shapes[i]);
+    json_close(json, ']');
+}
+
+static gemmlet_status write_output(const struct output *output, const struct tuner *tuner)
+{
+    if (!output->path)
+        return GEMMLET_OK;
+    FILE *file = fopen(output->path, "w");
+    if (file) {
+        output->write(tuner, file);
+        bool failed = ferror(file);
+        if (fclose(file) == 0 && !failed)
+            return GEMMLET_OK;
+    }
+    return FAIL(GEMMLET_ERROR_FILE, "%s: cannot write %s: %s", output->flag, output->path, strerror(errno));
+}
+
+/* A bad candidate does not spoil a GPU's tuning. On the emulator, finding one is the whole point. */
+static gemmlet_status judge(const struct tuner *tuner)
+{
+    struct summary summary = report_summarise(tuner);
+    if (summary.fates[SHAPE_FAILED] || summary.fates[SHAPE_SLOWER])
+        return FAIL(GEMMLET_ERROR_DRIVER, "of the shapes, %zu failed and %zu ran slower than the default",
+                    summary.fates[SHAPE_FAILED], summary.fates[SHAPE_SLOWER]);
+    if (summary.bad && tuner->info.emulated)
+        return FAIL(GEMMLET_ERROR_DRIVER, "%zu of the candidates went wrong", summary.bad);
+    if (summary.fates[SHAPE_SKIPPED] + summary.fates[SHAPE_NOT_REACHED] == tuner->count)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no shape was finished");
+    return GEMMLET_OK;
+}
+
+static gemmlet_status tune(struct tuner *tuner, struct shape_list *list, struct json *json)
+{
+    struct shape base = base_shape();
+    TRY(tuner_open(tuner, &request));
+    if (given.random)
+        TRY(shapes_draw(&base, given.random, given.seed, tuner->info.emulated, list));
+    TRY(tuner_plan(tuner, list));
+    if (tuner->info.emulated)
+        fputs("This is the emulator: candidates are checked, but nothing is timed or saved.\n", stderr);
+    else if (!request.file)
+        fputs("Nothing will be saved, since there is no --out.\n", stderr);
+
+    gemmlet_status status = tuner_run(tuner);
+    if (json)
+        print_json(json, tuner);
+    else
+        report_table(tuner, stdout);
+    fflush(stdout);
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        TRY(write_output(&outputs[i], tuner));
+    return status == GEMMLET_OK ? judge(tuner) : status;
+}
+
+static gemmlet_status run(struct json *json)
+{
+    static struct tuner tuner;
+    struct shape_list list = {0};
+    gemmlet_status status = read_request(&list);
+    if (status == GEMMLET_OK)
+        status = tune(&tuner, &list, json);
+    tuner_close(&tuner);
+    shape_list_free(&list);
+    return status;
+}
+
+const struct command tune_command = {"tune", "Search for each shape's fastest configuration, and save them.",
+                                     "gemmlet tune --shapes calls.csv --out app.tuning --time 2m", options,
+                                     run};

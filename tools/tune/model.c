@@ -1,0 +1,56 @@
+/* What the planner and its cost model make of a shape, without running anything. */
+#include "tools/tune/model.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/status.h"
+#include "gemm/derive.h"
+
+gemmlet_status model_outline(gemmlet_device *device, const struct shape *shape, int64_t scratch_limit,
+                             struct outline *outline)
+{
+    gemmlet_args args = shape_args(shape);
+    struct problem problem;
+    TRY(problem_from_call(device, shape->batch, 1, 0, &args, false, &problem));
+    *outline = outline_of(&problem, scratch_limit);
+    return GEMMLET_OK;
+}
+
+gemmlet_status model_predict(const gemmlet_device *device, const struct outline *outline,
+                             const struct config *config, struct prediction *prediction)
+{
+    struct prediction *p = prediction;
+    p->outline = config->swap ? outline_swapped(outline) : *outline;
+    TRY(variant_derive(config, device->target, (gemmlet_type)outline->type, p->outline.a.by_rows,
+                       p->outline.b.by_rows, &p->variant));
+    const char *fault = plan_fit(device, &p->outline, config, &p->variant, &p->plan);
+    if (fault)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s", fault);
+    p->grid = grid_of(device, config, &p->variant, p->outline.m, p->outline.n, outline->count);
+    p->cost = plan_cost(device, &p->outline, &p->variant, &p->plan);
+    return GEMMLET_OK;
+}
+
+bool model_built_in(const gemmlet_device *device, const struct config *config, gemmlet_type type)
+{
+    int count;
+    const struct menu_item *menu = kernels_menu(device, &count);
+    for (int i = 0; i < count; i++)
+        if ((menu[i].types >> type & 1) && config_same_kernel(&menu[i].config, config))
+            return true;
+    return false;
+}
+
+double model_hertz(const gemmlet_device *device)
+{
+    const struct arch_driver *driver = device->arch->driver;
+    struct arch_device_info info;
+    int count;
+    if (device->form == ARCH_FORM_HOST || driver->count(&count) != GEMMLET_OK)
+        return NAN;
+    for (int i = 0; i < count; i++)
+        if (driver->describe(i, &info) == GEMMLET_OK && strcmp(info.name, device->arch->info.name) == 0)
+            return info.clock_hertz > 0 ? info.clock_hertz : NAN;
+    return NAN;
+}

@@ -1,0 +1,29 @@
+/* What the planner and its cost model make of a shape, without running anything. */
+#ifndef GEMMLET_TOOLS_TUNE_MODEL_H
+#define GEMMLET_TOOLS_TUNE_MODEL_H
+
+#include "gemm/cost.h"
+#include "tools/harness/shape.h"
+
+struct prediction {
+    struct outline outline; /* after the configuration's swap */
+    struct variant variant;
+    struct plan plan; /* without its kernels */
+    struct grid grid;
+    struct cost cost;
+};
+
+gemmlet_status model_outline(gemmlet_device *device, const struct shape *shape, int64_t scratch_limit,
+                             struct outline *outline);
+
+/* Refuses, with the reason, a configuration that is illegal or cannot serve the outline. */
+gemmlet_status model_predict(const gemmlet_device *device, const struct outline *outline,
+                             const struct config *config, struct prediction *prediction);
+
+bool model_built_in(const gemmlet_device *device, const struct config *config, gemmlet_type type);
+
+/* The device's peak clock, which turns a cost into a time. NaN on the emulator, or if the driver is silent.
+ */
+double model_hertz(const gemmlet_device *device);
+
+#endif

@@ -1,0 +1,53 @@
+/* The process in which candidates run. A fault poisons a GPU's context and a hang never returns, so either
+ * ends the worker, and another takes its place. */
+#ifndef GEMMLET_TOOLS_TUNE_WORKER_H
+#define GEMMLET_TOOLS_TUNE_WORKER_H
+
+#include <sys/types.h>
+
+#include "tools/harness/contest.h"
+
+enum { MAX_FIELD = 9 }; /* configurations that are timed together */
+
+struct errand {
+    enum { ERRAND_LOAD, ERRAND_CHECK, ERRAND_TIME } kind;
+    struct shape shape; /* to load, which the other errands need first */
+    int count;          /* 1 for a check */
+    char configs[MAX_FIELD][GEMMLET_CONFIG_SIZE];
+    bool full_check, with_peer;
+    struct timing_plan plan;
+};
+
+struct answer {
+    struct result results[MAX_FIELD + 1]; /* as match_check and match_time give them */
+    char peer[64];                        /* the library's name; empty if there is none */
+};
+
+/* After the last three, the worker is a new one, with no shape. All but the first set the message. */
+enum ending {
+    ERRAND_DONE,
+    ERRAND_NO_ROOM, /* the shape is too large */
+    ERRAND_FAULTED,
+    ERRAND_HUNG,
+    ERRAND_ABANDONED
+};
+
+struct worker {
+    /* Called about ten times a second during an errand. False abandons it. */
+    bool (*carry_on)(void *context);
+    void *context;
+
+    int socket;
+    pid_t nursery, pid; /* `pid` is 0 until the next worker is announced */
+    unsigned serial;
+};
+
+/* Call this before the process opens a device or starts a thread: neither survives a fork. */
+gemmlet_status worker_start(struct worker *worker, const char *device);
+void worker_stop(struct worker *worker);
+
+/* An errand that takes more than `patience` seconds has hung. */
+enum ending worker_run(struct worker *worker, const struct errand *errand, double patience,
+                       struct answer *answer);
+
+#endif
