@@ -9,7 +9,7 @@ endforeach()
 
 gemmlet_test_program(test_gemm
     main.c workers.c products.c choices.c cover.c forced.c
-    arguments.c checker.c devices.c invariance.c lines.c planner.c scratch.c sizes.c streams.c sweeps.c values.c)
+    arguments.c checker.c devices.c invariance.c lines.c planner.c random_configs.c scratch.c sizes.c streams.c sweeps.c values.c)
 target_link_libraries(test_gemm PRIVATE gemmlet_harness)
 
 # These groups do not depend on the target, so one emulated device serves for them all.

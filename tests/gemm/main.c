@@ -95,6 +95,7 @@ static void choose_tests(void)
 {
     add_stream_tests();
     add_line_tests(options.smallest);
+    add_random_config_tests();
     add_size_tests();
     add_sweep_tests();
     add_planner_tests();

@@ -39,6 +39,7 @@ struct test *add_test(void (*run)(void), const char *format, ...) __attribute__(
 
 void add_stream_tests(void);
 void add_line_tests(bool smallest_only);
+void add_random_config_tests(void);
 void add_sweep_tests(void);
 void add_planner_tests(void);
 void add_size_tests(void);
