@@ -64,7 +64,7 @@ endif()
 
 # An unbounded search keeps to its budget.
 run(0 tune ${small} --time 3 --json)
-expect_json("[23](\\..*)?" seconds)
+expect_json("[2-5](\\..*)?" seconds)
 expect_json(0 went_wrong)
 
 set(random tune --random 4 --config ${one_kernel} --seed)

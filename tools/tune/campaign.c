@@ -240,7 +240,7 @@ static void screen(struct campaign *campaign, double end)
             compile_for_next(campaign);
 
         struct draft draft = {campaign, {{campaign->standard}, 1}, {0}, end - seconds_now(), 0, false};
-        if (frontier_offer(campaign->frontier, MAX_FIELD - 1, draft_if_ready, &draft) == 0) {
+        if (frontier_offer(campaign->frontier, MAX_FIELD - 1, 1, draft_if_ready, &draft) == 0) {
             if (!draft.waiting)
                 return;
             usleep(IDLE_MICROSECONDS);

@@ -12,8 +12,9 @@
 
 enum {
     BUCKETS = 4096,
-    QUEUED_PER_THREAD = 4, /* so that threads that find their kernels cached do not run dry */
-    NICENESS = 10          /* the worker must never wait for a core while it feeds the GPU */
+    QUEUED_PER_THREAD = 4,   /* so that threads that find their kernels cached do not run dry */
+    NEIGHBOURS_PER_TURN = 3, /* the model has every thread until its shape has timings */
+    NICENESS = 10            /* the worker must never wait for a core while it feeds the GPU */
 };
 
 #define CACHE_HIT_SECONDS 0.2
@@ -158,7 +159,8 @@ void compilers_feed(struct compilers *compilers, const struct shape *shape, stru
     compilers->head = compilers->tail = 0;
     compilers->shape = shape;
     if (frontier)
-        frontier_offer(frontier, compilers->thread_count * QUEUED_PER_THREAD, enqueue, compilers);
+        frontier_offer(frontier, compilers->thread_count * QUEUED_PER_THREAD, NEIGHBOURS_PER_TURN, enqueue,
+                       compilers);
     pthread_cond_broadcast(&compilers->fed);
     pthread_mutex_unlock(&compilers->lock);
 }

@@ -313,12 +313,13 @@ void frontier_expand(struct frontier *frontier)
     qsort(frontier->by_hope.members, frontier->by_hope.count, sizeof(struct candidate *), by_hope);
 }
 
-int frontier_offer(struct frontier *frontier, int most, candidate_taker *take, void *context)
+int frontier_offer(struct frontier *frontier, int most, int neighbours, candidate_taker *take, void *context)
 {
     const struct queue *queues[] = {&frontier->by_hope, &frontier->by_promise};
     size_t next[2] = {0, 0};
     int taken = 0;
-    for (int q = 0; taken < most && (next[0] < queues[0]->count || next[1] < queues[1]->count); q = !q) {
+    for (int turn = 1; taken < most && (next[0] < queues[0]->count || next[1] < queues[1]->count); turn++) {
+        int q = turn % (neighbours + 1) == 0;
         while (next[q] < queues[q]->count) {
             struct candidate *candidate = queues[q]->members[next[q]++];
             if (candidate->standing == CANDIDATE_UNTRIED &&

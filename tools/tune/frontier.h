@@ -57,9 +57,9 @@ struct candidate *frontier_add(struct frontier *frontier, const struct config *c
 /* Proposes the neighbours of the candidates that were screened close to the fastest. */
 void frontier_expand(struct frontier *frontier);
 
-/* Offers `take` the untried candidates, best first, in turns from the neighbours and from the model, until it
- * has taken `most`. Gives how many it took. `take` must not take the same one twice. */
+/* Offers `take` the untried candidates, best first, until it has taken `most`: `neighbours` from their queue
+ * for each one from the model's. Gives how many it took. `take` must not take the same one twice. */
 typedef bool candidate_taker(void *context, struct candidate *candidate, enum source source);
-int frontier_offer(struct frontier *frontier, int most, candidate_taker *take, void *context);
+int frontier_offer(struct frontier *frontier, int most, int neighbours, candidate_taker *take, void *context);
 
 #endif
