@@ -62,8 +62,9 @@ gemmlet_status rigged_gemmlet_gemm_sized(gemmlet_device *device, int64_t count, 
         return FAIL(GEMMLET_ERROR_DRIVER, "an illegal memory access was encountered");
     if (deed == DIES)
         raise(SIGKILL);
-    while (deed == HANGS)
-        pause();
+    if (deed == HANGS)
+        for (;;)
+            pause();
     gemmlet_args changed = *args;
     if (deed == SKIPS_A_TILE)
         changed.m = (args->m - 1) / latest.tile_m * latest.tile_m;

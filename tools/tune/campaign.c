@@ -319,13 +319,15 @@ static bool begin(struct campaign *campaign)
     size_t count;
     campaign->standard = frontier_candidates(campaign->frontier, &count);
     enter(campaign, campaign->standard, FROM_DEFAULT);
-    double start = 0;
+    double start = 0, share = campaign->end - seconds_now();
     for (int i = 0; i < 2; i++) { /* the first also loads the shape and computes its reference */
         start = seconds_now();
         if (!check(campaign, campaign->standard, false))
             return false;
     }
     campaign->check_seconds = seconds_now() - start;
+    /* Starting a worker takes seconds, which the other shapes help to pay for. */
+    campaign->end = fmin(fmax(campaign->end, seconds_now() + share * 2 / 3), campaign->tuner->deadline);
     if (campaign->tuner->info.emulated)
         return true;
     start = seconds_now();
@@ -402,8 +404,15 @@ static void search(struct campaign *campaign, const struct tuning_entry *entry)
     screen(campaign,
            fmax(campaign->end - seconds_for_finals(campaign, plan), now + (campaign->end - now) / 3));
     compile_for_next(campaign);
-    if (campaign->turns == 1 && seconds_now() >= tuner->deadline)
-        return; /* to save the default as the best would keep a rerun from searching */
+    size_t count;
+    frontier_candidates(campaign->frontier, &count);
+    if (campaign->turns == 1 && count > 1 && may_go_on(campaign, INFINITY)) {
+        /* To save the default as the best would keep a rerun from searching. */
+        status_set_message("its share of --time was too short for any candidate");
+        end_shape(campaign, SHAPE_NOT_REACHED);
+    }
+    if (campaign->turns == 1 && count > 1)
+        return;
 
     tuner->cutoff = INFINITY; /* the finals are what the search was for */
     struct candidate *challenger = may_go_on(campaign, INFINITY) ? find_challenger(campaign) : NULL;

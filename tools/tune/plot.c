@@ -156,7 +156,7 @@ static void draw_candidate(const struct panel *panel, const struct candidate *ca
     fprintf(
         panel->file,
         "<circle cx='%.1f' cy='%.1f' r='3' stroke='%s' fill='%s'><title>%s: %.4g TFLOP/s</title></circle>\n",
-        x_of(panel, column), y_of(panel, speed), colour, candidate->built_in ? colour : "white", config,
+        x_of(panel, column), y_of(panel, speed), colour, candidate->built_in ? colour : "none", config,
         speed);
     if (memcmp(&candidate->config, &panel->shape->config, sizeof candidate->config) == 0)
         fprintf(panel->file,

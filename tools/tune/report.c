@@ -141,8 +141,10 @@ static void print_summary(const struct tuner *tuner, FILE *file)
         fprintf(file, "* Outside the catalogue: %zu of the winners.\n", summary.outside);
     if (summary.fates[SHAPE_IN_FILE] > 0)
         fputs("The times of shapes in the file are the file's. --again tunes them anew.\n", file);
-    if (summary.fates[SHAPE_NOT_REACHED] > 0 && seconds_now() >= tuner->deadline)
-        fputs("The time ran out. Raise --time, or run the same command again with --out to go on.\n", file);
+    if (summary.fates[SHAPE_NOT_REACHED] > 0)
+        fputs(
+            "With --out, the same command goes on to the shapes that were not reached. --time gives it longer.\n",
+            file);
 }
 
 void report_table(const struct tuner *tuner, FILE *file)

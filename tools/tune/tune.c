@@ -158,7 +158,7 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
 {
     gemmlet_status status = GEMMLET_OK;
     bool any = false;
-    for (size_t type = 0; type < COUNT_OF(tuner->spaces); type++) {
+    for (size_t type = GEMMLET_F16; type < COUNT_OF(tuner->spaces); type++) {
         struct space *space = &tuner->spaces[type];
         gemmlet_status filled = GEMMLET_OK;
         for (struct tuned_shape *shape = tuner->shapes; shape < tuner->shapes + tuner->count; shape++) {
@@ -236,10 +236,21 @@ gemmlet_status tuner_plan(struct tuner *tuner, const struct shape_list *list)
 
 /* ---- Running ---- */
 
+/* A container may see all of a machine's cores and have a quota of a few. Threads beyond the quota would get
+ * the worker throttled with them. */
 static int spare_cores(void)
 {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (int)max64(1, CPU_COUNT(&cores) - 1) : 1;
+    cpu_set_t set;
+    int64_t cores = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
+    char line[64], *rest;
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r");
+    if (file && fgets(line, sizeof line, file)) {
+        int64_t quota = strtoll(line, &rest, 10), period = strtoll(rest, NULL, 10);
+        cores = quota > 0 && period > 0 ? min64(cores, quota / period) : cores;
+    }
+    if (file)
+        fclose(file);
+    return (int)max64(1, cores - 1);
 }
 
 /* Half of the time that is left is shared equally, and half by cost. What a shape leaves goes to the rest. */
@@ -289,7 +300,11 @@ static gemmlet_status run_campaigns(struct tuner *tuner)
     gemmlet_status status = GEMMLET_OK;
     struct campaign campaign, next;
     line_up(tuner, tuner->shapes, &campaign);
-    while (campaign.shape && status == GEMMLET_OK && !interrupted && seconds_now() < tuner->deadline) {
+    /* A search in the last scraps of time would be saved as finished. Only the first may be that short. */
+    double least = 0;
+    while (campaign.shape && status == GEMMLET_OK && !interrupted &&
+           seconds_now() + least < tuner->deadline) {
+        least = tuner->info.emulated || tuner->request.verify ? 0 : SHORTEST_SHARE / 2;
         line_up(tuner, campaign.shape + 1, &next);
         campaign.next = next.shape ? &next : NULL;
         campaign.end = seconds_now() + share_of_time(tuner, campaign.shape);

@@ -96,7 +96,7 @@ static _Noreturn void work(int socket, const char *device)
 static pid_t fork_dependent(void)
 {
     pid_t parent = getpid(), child = fork();
-    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
+    if (child == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() != parent)
         _exit(1);
     return child;
 }
