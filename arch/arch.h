@@ -35,10 +35,14 @@ ARCH_DEVICE void arch_warp_sync(void);
 /* Whole warp. Every lane receives lane 0's value, which the compiler then knows to be uniform. */
 ARCH_DEVICE uint32_t arch_broadcast(uint32_t value);
 
+/* Whole warp. True in one lane, always the same. Tensor copies issued under it take fewer instructions. */
+ARCH_DEVICE bool arch_elect(void);
+
 /* Orders this thread's global accesses, and those it has synchronised with, for the whole device. */
 ARCH_DEVICE void arch_device_fence(void);
 
-/* Relaxed, device-wide, on global memory. Each returns the old value. */
+/* Device-wide, on global memory; each returns the old value. The addition releases and acquires, and the
+ * swap is relaxed. */
 ARCH_DEVICE uint64_t arch_atomic_add(uint64_t *at, uint64_t value);
 ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value);
 
@@ -111,9 +115,6 @@ ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a
 ARCH_DEVICE void arch_cluster_sync(void);
 ARCH_DEVICE void arch_cluster_meet(void);
 
-/* Stores 16 bytes at `to` in the shared memory of block `rank`. */
-ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words);
-
 /* A barrier is 8 aligned bytes. A phase ends when `arrivals` have come and every expected byte has
  * landed. After initialising its barriers a thread publishes them; then the block or cluster meets. */
 ARCH_DEVICE void arch_barrier_init(arch_shared barrier, int arrivals);
@@ -127,13 +128,18 @@ ARCH_DEVICE void arch_barrier_expect(arch_shared barrier, int bytes);
 /* Waits until the current phase's parity differs from `parity`. The first phase has parity 0. */
 ARCH_DEVICE void arch_barrier_wait(arch_shared barrier, int parity);
 
-/* Starts fetching a map. It reads no element, so it may precede arch_wait_for_predecessor. */
+/* Sends 16 bytes to `to` in the shared memory of block `rank`. They count on that block's `barrier`. */
+ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier);
+
+/* Hint that a map, or one of its boxes, will be read. Both may precede arch_wait_for_predecessor. */
 ARCH_DEVICE void arch_tensor_prefetch(const struct arch_tensor_map *map);
+ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int x, int y, int z);
 
 /* Copies the box whose corner is element x of line y of plane z to `to`, which is aligned to 128
  * bytes, with zeros for what lies outside the array; x is a multiple of 16 bytes. The whole box's
  * bytes count on `barrier`. A non-zero `ranks` is a mask of the blocks that each get the box and the
- * count, at the same addresses. ARCH_LOAD_CS and ARCH_LOAD_NO_ALLOCATE mark the lines evict-first.
+ * count, at the same addresses. ARCH_LOAD_CS and ARCH_LOAD_NO_ALLOCATE mark the lines evict-first, and the
+ * policy need not be a constant.
  *
  * A swizzle of s bytes XORs bits 4 and up of each shared address with its bits 7 and up, log2(s / 16)
  * bits of each. */

@@ -25,7 +25,8 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, HALVES, "warpgroup:tile=128x64x64,warps=8x1,stages=8"},
     {SM_90A, HALVES, "warpgroup:tile=64x16x64,warps=4x1,stages=10"},
 
-    {SM_80 | SM_90A, HALVES, "multistage:tile=128x128x64,warps=2x2,stages=3"},
+    {SM_80 | SM_90A, HALVES, "multistage:tile=128x256x64,warps=2x4,stages=3"},
+    {SM_80, HALVES, "multistage:tile=128x128x32,warps=2x2,stages=4"},
     {SM_80 | SM_90A, HALVES, "multistage:tile=64x64x64,warps=2x2,stages=3"},
     {SM_80 | SM_90A, HALVES, "multistage:tile=32x32x32,warps=1x1,stages=2,teams=4"},
     {SM_80 | SM_90A, F32, "multistage:tile=128x128x16,warps=4x2,stages=3"},

@@ -66,7 +66,11 @@ static void derive_gather(struct variant *v, const struct arch_target_info *targ
     int registers = v->consumer_registers ? v->consumer_registers
                                           : target->processor_registers / 4 / target->lanes / warps;
     int spare = (int)min64(registers, target->thread_registers) - v->sum_words - 40;
-    v->gather_loads = spare >= 64 ? 16 : spare >= 32 ? 8 : spare >= 16 ? 4 : 2;
+    v->gather_loads = spare >= 144 && v->sum_words <= 64 ? 32
+                      : spare >= 64                      ? 16
+                      : spare >= 32                      ? 8
+                      : spare >= 16                      ? 4
+                                                         : 2;
 }
 
 /* ---- multistage ---- */
@@ -176,21 +180,21 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
         (int)min64(c->tile_n & -c->tile_n, 64) * v->element_bytes; /* the widest box that divides it */
     derive_sums(v, target->lanes);
     v->shared_bytes =
-        v->stages * v->stage_bytes + 4 * groups * v->staging_bytes + (2 * v->stages + v->teams) * 8;
+        v->stages * v->stage_bytes + 4 * groups * v->staging_bytes + (2 * v->stages + v->teams + 1) * 8;
 
     v->inbox_bytes = c->teams == 1 ? v->stages * v->stage_bytes : 0;
 
-    int most = groups == 3 ? 104 : groups == 2 ? 176 : 192;
+    int most = groups == 3 ? 104 : 208;
     REQUIRE(v->sum_words <= most, "a thread would hold %d sums, but with %d consumer warpgroups can hold %d",
             v->sum_words, groups, most);
-    /* One producer warp is enough, unless the consumers need the registers of a whole warpgroup. */
+    /* Two producer warps are enough, unless the consumers need the registers of a whole warpgroup. */
     int registers = v->sum_words + 64;
-    v->threads = (4 * groups + 1) * target->lanes;
+    v->threads = (4 * groups + 2) * target->lanes;
     v->blocks = blocks_that_fit(v, target, registers);
     if (groups > 1 && registers > (groups == 2 ? 168 : 128)) {
         v->threads = 4 * (groups + 1) * target->lanes;
-        v->producer_registers = groups == 2 ? 40 : 32;
-        v->consumer_registers = groups == 2 ? 232 : 160;
+        v->producer_registers = groups == 3 ? 32 : v->sum_words > 176 ? 24 : 40;
+        v->consumer_registers = groups == 3 ? 160 : v->sum_words > 176 ? 240 : 232;
     }
     return GEMMLET_OK;
 }
@@ -234,7 +238,7 @@ static gemmlet_status derive_streaming(const struct config *c, const struct arch
     v->stage_bytes = (int)round_up(c->tile_m * (c->tile_n + 1) * 4, 128);
     if (target->features & ARCH_CLUSTERS)
         v->inbox_bytes = (int)round_up(v->b.frags, ARCH_MAX_CLUSTER) * v->frag_words * 4 * v->sum_threads;
-    v->shared_bytes = c->warps_m * v->stage_bytes + frags * v->staging_bytes + v->inbox_bytes;
+    v->shared_bytes = c->warps_m * v->stage_bytes + frags * v->staging_bytes + v->inbox_bytes + 8;
     int registers =
         frags * v->sum_words + (int)max64(v->steps, 3) * (frags + v->b.frags) * v->step_words + 40;
     TRY(check_registers(v, target, registers));

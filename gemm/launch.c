@@ -6,6 +6,8 @@
 #include "core/status.h"
 #include "gemm/kernel/params.h"
 
+enum { MOST_PREFETCHED_TILES = 16 };
+
 struct job {
     gemmlet_device *device;
     const struct plan *plan;
@@ -41,6 +43,7 @@ static struct tile_order tile_order(const struct config *c, const struct variant
         .band_rows = divider(band),
         .last_band_rows = divider(grid->patch_rows - last * band),
         .last_band = (int)last,
+        .patch_rows = (int)grid->patch_rows,
         .patch_cols = (int)grid->patch_cols,
         .cluster = divider(grid->cluster),
         .cluster_m = divider(c->cluster_m),
@@ -55,10 +58,13 @@ static struct tile_order tile_order(const struct config *c, const struct variant
 static struct input kernel_input(const struct problem *panel, const struct matrix *matrix, int64_t rows)
 {
     int64_t lines = matrix->by_rows ? rows : panel->k, length = matrix->by_rows ? panel->k : rows;
-    return (struct input){
-        matrix->data,    matrix->ld,
-        matrix->stride,  (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(panel->type),
-        matrix->by_rows, matrix_aligned(matrix)};
+    return (struct input){matrix->data,
+                          matrix->ld,
+                          matrix->stride,
+                          (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(panel->type),
+                          matrix->by_rows,
+                          matrix_aligned(matrix),
+                          false};
 }
 
 /* Maps `rows` x `cols` of a matrix, with boxes whose lines are as long as their swizzle. */
@@ -111,6 +117,22 @@ static gemmlet_status map_matrices(const struct job *job, const struct problem *
                       panel->c.by_rows ? ARCH_MMA_SIDE : chunk, &p->c_map);
 }
 
+/* Memory can deliver about a sixteenth of the cache in the gap between two kernels. */
+static void advise_cache(const struct job *job, const struct problem *panel, const struct grid *grid,
+                         struct gemm_params *p)
+{
+    const struct config *c = &job->plan->config;
+    double blocks = (double)min64(grid->items, grid->wave) * grid->cluster;
+    double rows = (double)c->tile_m / (double)(min64(grid->patch_cols, grid->wave) * c->cluster_n) +
+                  (double)c->tile_n / (double)(min64(grid->patch_rows, c->band) *
+                                               c->cluster_m); /* that no other block reads */
+    double tile_bytes = blocks * rows * c->tile_k * job->plan->kernel->variant.element_bytes;
+    p->prefetch_tiles = (int)min64(MOST_PREFETCHED_TILES,
+                                   (int64_t)((double)job->device->arch->info.cache_bytes / 16 / tile_bytes));
+    p->a.once = grid->patch_cols == 1 && (panel->a.stride || panel->count == 1);
+    p->b.once = grid->patch_rows == 1 && (panel->b.stride || panel->count == 1);
+}
+
 static gemmlet_status enqueue(const struct job *job, const struct kernel *kernel, int64_t blocks, int cluster,
                               const void *params, size_t params_bytes)
 {
@@ -145,6 +167,7 @@ static gemmlet_status multiply_panel(const struct job *job, const struct problem
     int64_t clusters = divide_up(grid.items, c->teams);
     if (c->family == FAMILY_WARPGROUP) {
         TRY(map_matrices(job, panel, &p));
+        advise_cache(job, panel, &grid, &p);
         clusters = c->cluster_k > 1 ? grid.items : min64(grid.items, grid.wave);
     }
     return enqueue(job, plan->kernel, clusters * grid.cluster, grid.cluster, &p, sizeof p);

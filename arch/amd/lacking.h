@@ -17,7 +17,7 @@ AMD_LACKS(ARCH_STMATRIX, arch_stmatrix, int, bool, arch_shared, const uint32_t *
 
 AMD_LACKS(ARCH_CLUSTERS, arch_cluster_sync, void)
 AMD_LACKS(ARCH_CLUSTERS, arch_cluster_meet, void)
-AMD_LACKS(ARCH_CLUSTERS, arch_cluster_store, int, arch_shared, const uint32_t *)
+AMD_LACKS(ARCH_CLUSTERS, arch_cluster_store, int, arch_shared, const uint32_t *, arch_shared)
 AMD_LACKS(ARCH_CLUSTERS, arch_barrier_init, arch_shared, int)
 AMD_LACKS(ARCH_CLUSTERS, arch_barrier_publish, void)
 AMD_LACKS(ARCH_CLUSTERS, arch_barrier_arrive, arch_shared)
@@ -25,6 +25,7 @@ AMD_LACKS(ARCH_CLUSTERS, arch_barrier_arrive_at, int, arch_shared)
 AMD_LACKS(ARCH_CLUSTERS, arch_barrier_expect, arch_shared, int)
 AMD_LACKS(ARCH_CLUSTERS, arch_barrier_wait, arch_shared, int)
 AMD_LACKS(ARCH_CLUSTERS, arch_tensor_prefetch, const struct arch_tensor_map *)
+AMD_LACKS(ARCH_CLUSTERS, arch_tensor_prefetch_box, const struct arch_tensor_map *, int, int, int)
 AMD_LACKS(ARCH_CLUSTERS, arch_tensor_load, enum arch_load_policy, arch_shared, const struct arch_tensor_map *,
           int, int, int, arch_shared, int)
 AMD_LACKS(ARCH_CLUSTERS, arch_async_fence, void)

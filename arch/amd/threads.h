@@ -40,6 +40,11 @@ ARCH_DEVICE uint32_t arch_broadcast(uint32_t value)
     return (uint32_t)__builtin_amdgcn_readfirstlane((int)value);
 }
 
+ARCH_DEVICE bool arch_elect(void)
+{
+    return arch_thread() % ARCH_LANES == 0;
+}
+
 ARCH_DEVICE void arch_device_fence(void)
 {
     __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent");
@@ -47,7 +52,7 @@ ARCH_DEVICE void arch_device_fence(void)
 
 ARCH_DEVICE uint64_t arch_atomic_add(uint64_t *at, uint64_t value)
 {
-    return __hip_atomic_fetch_add((AMD_GLOBAL uint64_t *)at, value, __ATOMIC_RELAXED,
+    return __hip_atomic_fetch_add((AMD_GLOBAL uint64_t *)at, value, __ATOMIC_ACQ_REL,
                                   __HIP_MEMORY_SCOPE_AGENT);
 }
 

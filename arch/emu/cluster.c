@@ -26,14 +26,15 @@ struct emu_block *emu_peer(const char *what, int rank)
     return peer;
 }
 
-void emu_cluster_store(int rank, arch_shared to, const uint32_t *words)
+void emu_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier)
 {
     const char *what = "arch_cluster_store";
     emu_require(what, ARCH_CLUSTERS);
     uint32_t offset = emu_shared_offset(what, to, 16, 16);
     struct emu_block *peer = emu_peer(what, rank);
     memcpy(peer->shared + offset, words, 16);
-    emu_mark(peer->marks, offset, 16);
+    emu_barrier_check(what, peer, barrier);
+    emu_barrier_land(peer, barrier, 16);
 }
 
 void emu_async_fence(const char *what)

@@ -63,7 +63,7 @@ void emu_ldmatrix(int count, bool transposed, uint32_t *out, arch_shared row);
 void emu_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *in);
 void emu_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b);
 
-void emu_cluster_store(int rank, arch_shared to, const uint32_t *words);
+void emu_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier);
 void emu_barrier_init(arch_shared address, int arrivals);
 void emu_barrier_arrive(const char *what, arch_shared address, int bytes);
 void emu_barrier_arrive_at(int rank, arch_shared address);
@@ -142,6 +142,11 @@ ARCH_DEVICE void arch_warp_sync(void)
 ARCH_DEVICE uint32_t arch_broadcast(uint32_t value)
 {
     return emu_broadcast(value);
+}
+
+ARCH_DEVICE bool arch_elect(void)
+{
+    return arch_broadcast((uint32_t)arch_thread()) == (uint32_t)arch_thread();
 }
 
 ARCH_DEVICE void arch_device_fence(void)
@@ -323,9 +328,9 @@ ARCH_DEVICE void arch_cluster_meet(void)
     emu_cluster_sync("arch_cluster_meet");
 }
 
-ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words)
+ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier)
 {
-    emu_cluster_store(rank, to, words);
+    emu_cluster_store(rank, to, words, barrier);
 }
 
 ARCH_DEVICE void arch_barrier_init(arch_shared barrier, int arrivals)
@@ -360,6 +365,12 @@ ARCH_DEVICE void arch_barrier_wait(arch_shared barrier, int parity)
 
 ARCH_DEVICE void arch_tensor_prefetch(const struct arch_tensor_map *map)
 {
+    emu_tensor_prefetch(map);
+}
+
+ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int x, int y, int z)
+{
+    (void)x, (void)y, (void)z;
     emu_tensor_prefetch(map);
 }
 

@@ -19,11 +19,13 @@ ARCH_DEVICE uint32_t nvidia_peer_address(int rank, arch_shared address)
     return mapped;
 }
 
-ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words)
+ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier)
 {
-    asm volatile("st.shared::cluster.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(nvidia_peer_address(rank, to)),
-                 "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
-                 : "memory");
+    asm volatile(
+        "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+            nvidia_peer_address(rank, to)),
+        "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]), "r"(nvidia_peer_address(rank, barrier))
+        : "memory");
 }
 
 ARCH_DEVICE void arch_barrier_init(arch_shared barrier, int arrivals)
@@ -67,6 +69,12 @@ ARCH_DEVICE void arch_barrier_wait(arch_shared barrier, int parity)
 ARCH_DEVICE void arch_tensor_prefetch(const struct arch_tensor_map *map)
 {
     asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+}
+
+ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int x, int y, int z)
+{
+    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(map), "r"(x), "r"(y),
+                 "r"(z));
 }
 
 ARCH_DEVICE uint64_t nvidia_evict_first(void)

@@ -32,6 +32,22 @@ ARCH_DEVICE uint32_t arch_broadcast(uint32_t value)
     return __shfl_sync(~0U, value, 0);
 }
 
+ARCH_DEVICE bool arch_elect(void)
+{
+#if NVIDIA_SM >= 900
+    uint32_t elected;
+    asm volatile("{\n"
+                 ".reg .pred me;\n"
+                 "elect.sync _|me, 0xffffffff;\n"
+                 "selp.b32 %0, 1, 0, me;\n"
+                 "}"
+                 : "=r"(elected));
+    return elected != 0;
+#else
+    return arch_thread() % 32 == 0;
+#endif
+}
+
 ARCH_DEVICE void arch_device_fence(void)
 {
     asm volatile("fence.acq_rel.gpu;" ::: "memory");
@@ -40,7 +56,7 @@ ARCH_DEVICE void arch_device_fence(void)
 ARCH_DEVICE uint64_t arch_atomic_add(uint64_t *at, uint64_t value)
 {
     uint64_t old;
-    asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %2;"
+    asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], %2;"
                  : "=l"(old)
                  : "l"(at), "l"(value)
                  : "memory");

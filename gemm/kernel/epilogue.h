@@ -69,7 +69,7 @@ ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, 
         int first = least(chunk % row_chunks() * cfg.chunk_frags, cfg.b.frags - cfg.chunk_frags);
         arch_shared box = staging + chunk % 2 * cfg.staging_bytes / 2;
         if (chunk >= 2) {
-            if (this_lane() == 0)
+            if (arch_elect())
                 arch_tensor_store_wait(1);
             arch_warp_sync(); /* the box's last store has read it */
         }
@@ -79,7 +79,7 @@ ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, 
         arch_async_fence();
         arch_warp_sync(); /* the box is full */
         int row = place.row + i * cfg.frag_pitch, col = place.col + first * ARCH_MMA_SIDE;
-        if (this_lane() == 0)
+        if (arch_elect())
             arch_tensor_store(store_policy(), &p->c_map, row_major ? col : row, row_major ? row : col,
                               place.entry, box);
     }
@@ -147,9 +147,9 @@ ARCH_DEVICE void load_run(struct run run, int bytes, uint32_t *values)
             arch_load(ARCH_LOAD_DEFAULT, PIECE, raw + byte / 4, run.at + byte);
     } else {
         ARCH_UNROLL
-        for (int e = 0; e < run_length(); e++)
-            if (e < run.count)
-                arch_load(ARCH_LOAD_DEFAULT, bytes, raw + e * cfg.sum_bytes / 4, run.at + e * run.ld);
+        for (int e = 0; e < run_length();
+             e++, run.at += e < run.count ? run.ld : 0) /* the last stands for those past it */
+            arch_load(ARCH_LOAD_DEFAULT, bytes, raw + e * cfg.sum_bytes / 4, run.at);
     }
     ARCH_UNROLL
     for (int w = 0; w < RUN_WORDS; w++) {
@@ -158,6 +158,17 @@ ARCH_DEVICE void load_run(struct run run, int bytes, uint32_t *values)
                 arch_float_bits(arch_widen(input_type(), run.along ? raw[w / 2] >> w % 2 * 16 : raw[w]));
         else
             values[w] = raw[w];
+    }
+}
+
+ARCH_DEVICE void store_elements(struct run run, int bytes, const uint32_t *raw, int count)
+{
+    ARCH_UNROLL
+    for (int e = 0; e < run_length(); e++, run.at += run.ld) {
+        if (e >= count)
+            break;
+        uint32_t half = raw[e * bytes / 4] >> e % 2 * 16;
+        arch_store(store_policy(), bytes, run.at, bytes == 2 ? &half : raw + e * bytes / 4);
     }
 }
 
@@ -175,12 +186,10 @@ ARCH_DEVICE void store_run(struct run run, int bytes, const uint32_t *values)
             arch_store(store_policy(), PIECE, run.at + byte, raw + byte / 4);
         return;
     }
-    ARCH_UNROLL
-    for (int e = 0; e < run_length(); e++) {
-        uint32_t half = raw[e * bytes / 4] >> e % 2 * 16;
-        if (e < run.count)
-            arch_store(store_policy(), bytes, run.at + e * run.ld, bytes == 2 ? &half : raw + e * bytes / 4);
-    }
+    if (run.count >= run_length())
+        store_elements(run, bytes, raw, run_length()); /* the usual case, with no test between the stores */
+    else
+        store_elements(run, bytes, raw, run.count);
 }
 
 ARCH_DEVICE bool narrow_output(const struct gemm_params *p)
@@ -291,12 +300,14 @@ ARCH_DEVICE void store_staged(const struct gemm_params *p, const uint32_t *sums,
 ARCH_DEVICE void epilogue(const struct gemm_params *p, struct seat seat, struct work work, int warp,
                           uint32_t *sums, struct place place, arch_shared staging)
 {
-    if (place.row >= p->m || place.col >= p->n || place.frags == 0)
+    if (!reaches_c(p, place))
         return;
+    if (cfg.family != FAMILY_WARPGROUP) /* whose consumers do it while they wait for their first stage */
+        claim_counter(p, seat, work, warp, place);
     if (work.split_patch >= 0 && !add_across_grid(p, seat, work, warp, sums, place))
         return;
     if (cfg.family == FAMILY_WARPGROUP) {
-        if (this_lane() == 0)
+        if (arch_elect())
             arch_tensor_store_wait(0);
         arch_warp_sync(); /* the last tile has left the staging memory */
         if (boxes_serve(p, place)) {

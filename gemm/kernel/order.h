@@ -14,7 +14,8 @@ struct seat {
 };
 
 struct work {
-    int entry, row, col;  /* the tile's corner, which may lie outside C in a cluster */
+    int entry, row, col; /* the tile's corner, which may lie outside C in a cluster */
+    int patch_row, patch_col;
     int k_first, k_count; /* in tiles */
     int split_patch;      /* counted among those that are split; negative if this one is not */
     int part;
@@ -62,6 +63,8 @@ ARCH_DEVICE struct work find_work(const struct tile_order *order, struct seat se
     int row = band * order->band_rows.by + patch - col * rows.by;
     if (band & 1)
         col = order->patch_cols - 1 - col;
+    work.patch_row = row;
+    work.patch_col = col;
     work.row = (row * order->cluster_m.by + seat.m) * cfg.a.rows;
     work.col = (col * order->cluster_n.by + seat.n) * cfg.b.rows;
     return work;

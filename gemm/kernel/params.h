@@ -22,7 +22,7 @@ struct tile_order {
     struct divider split_patches;
     struct divider entry_patches, band_patches; /* in a batch entry, and in a full band of it */
     struct divider band_rows, last_band_rows;
-    int last_band, patch_cols;
+    int last_band, patch_rows, patch_cols;
     struct divider cluster, cluster_m, cluster_n;
     int cluster_k;
     int owned_frags; /* columns of fragments that a block keeps when its cluster has added along k */
@@ -35,6 +35,7 @@ struct input {
     int64_t ld, stride;
     int64_t extent; /* of one batch entry */
     int k_major, aligned;
+    int once; /* no other cluster reads the same tiles */
 };
 
 struct output {
@@ -62,7 +63,8 @@ struct gemm_params {
     struct output c;
     double alpha64, beta64;
     float alpha, beta;
-    int adds_c; /* beta is not 0 */
+    int adds_c;         /* beta is not 0 */
+    int prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */
     struct split_space split;
     struct arch_tensor_map a_map, b_map, c_map;
 };

@@ -20,53 +20,89 @@ ARCH_DEVICE int piece_at(int piece)
     return fragment_at(word / cfg.frag_words, piece / column_pieces()) + word % cfg.frag_words;
 }
 
+ARCH_DEVICE int owned_columns(const struct tile_order *order, struct seat seat)
+{
+    return clamp(cfg.b.frags - seat.k * order->owned_frags, order->owned_frags);
+}
+
+/* The place of the sums that a warp will be left with, if its part of the tile starts at `row`. */
+ARCH_DEVICE struct place owned_place(const struct tile_order *order, struct seat seat, struct work work,
+                                     int row)
+{
+    struct place place = {work.entry, work.row + row,
+                          work.col + seat.k * order->owned_frags * cfg.b.frag_rows,
+                          owned_columns(order, seat)};
+    return place;
+}
+
+/* One thread, before the cluster first meets. The barrier's phase ends when the block's inbox is full. */
+ARCH_DEVICE void open_inbox(const struct tile_order *order, struct seat seat, arch_shared barrier)
+{
+    arch_barrier_init(barrier, 1);
+    arch_barrier_publish();
+    arch_barrier_expect(barrier, order->cluster_k * owned_columns(order, seat) * column_pieces() *
+                                     cfg.sum_threads * PIECE);
+}
+
 /* Every thread that is left in the cluster. The blocks that share a tile deal out its columns of
  * fragments, send each to its owner's `inbox`, and add what they receive into their first columns. */
 ARCH_DEVICE void add_across_cluster(const struct tile_order *order, struct seat seat, uint32_t *sums,
-                                    struct place *place, arch_shared inbox)
+                                    arch_shared inbox, arch_shared barrier)
 {
     int owned = order->owned_frags, plane = order->cluster_m.by * order->cluster_n.by;
     int pitch = cfg.sum_threads * PIECE, column_bytes = column_pieces() * pitch;
     inbox += arch_thread() * PIECE;
 
-    arch_cluster_meet(); /* every block has finished with the memory that becomes its inbox */
+    arch_cluster_meet(); /* every block has its barrier, and has finished with the memory of its inbox */
     int owner = seat.rank - seat.k * plane, column = 0;
     ARCH_UNROLL
     for (int j = 0; j < cfg.b.frags; j++) {
         arch_shared to = inbox + (seat.k * owned + column) * column_bytes;
         ARCH_UNROLL
         for (int i = 0; i < column_pieces(); i++)
-            arch_cluster_store(owner, to + i * pitch, sums + piece_at(j * column_pieces() + i));
+            arch_cluster_store(owner, to + i * pitch, sums + piece_at(j * column_pieces() + i), barrier);
         if (++column == owned) {
             column = 0;
             owner += plane;
         }
     }
-    arch_cluster_sync();
+    arch_barrier_wait(barrier, 0);
 
-    place->col += seat.k * owned * cfg.b.frag_rows;
-    place->frags = clamp(cfg.b.frags - seat.k * owned, owned);
     clear_words(sums, cfg.sum_words);
     ARCH_ROLLED
     for (int part = 0; part < order->cluster_k; part++) {
         ARCH_UNROLL
         for (int piece = 0; piece < (cfg.b.frags + 1) / 2 * column_pieces(); piece++) {
             uint32_t more[PIECE / 4] = {0, 0, 0, 0};
-            if (piece / column_pieces() < place->frags)
+            if (piece / column_pieces() < owned_columns(order, seat))
                 arch_shared_load(PIECE, more, inbox + part * owned * column_bytes + piece * pitch);
             add_piece(sums + piece_at(piece), more);
         }
     }
 }
 
+/* Each warp's share of a split tile has a slot of its own: a counter, and room for all the parts. */
+ARCH_DEVICE int64_t split_slot(const struct gemm_params *p, struct seat seat, struct work work, int warp)
+{
+    return ((int64_t)work.split_patch * p->order.cluster.by + seat.rank) * (cfg.sum_threads / ARCH_LANES) +
+           warp;
+}
+
 /* Scratch memory arrives with any contents, and clearing the counters would take a launch of its own.
  * So a counter is valid only while its upper 56 bits hold the device's random tag: whoever finds
  * anything else puts the tag there, and the last to arrive wipes it. Other data is mistaken for a
  * counter once in 2^56 times. */
-ARCH_DEVICE void validate_counter(uint64_t *counter, uint64_t tag, uint64_t found)
+ARCH_DEVICE void claim_counter(const struct gemm_params *p, struct seat seat, struct work work, int warp,
+                               struct place place)
 {
-    if (found != 0 && (found & ~(uint64_t)SPLIT_COUNT_MASK) != tag)
-        arch_atomic_compare_swap(counter, found, tag); /* fails only if another part has done it */
+    if (work.split_patch >= 0 && reaches_c(p, place) && this_lane() == 0) {
+        uint64_t *counter = p->split.counters + split_slot(p, seat, work, warp);
+        uint64_t found = arch_atomic_compare_swap(counter, 0, p->split.tag);
+        if (found != 0 && (found & ~(uint64_t)SPLIT_COUNT_MASK) != p->split.tag)
+            arch_atomic_compare_swap(counter, found,
+                                     p->split.tag); /* fails only if another part has done it */
+    }
+    arch_warp_sync();
 }
 
 /* Replaces the first `pieces` of the sums with the total of the parts at `from`. Many loads are in flight
@@ -99,37 +135,32 @@ ARCH_DEVICE void gather_parts(uint32_t *sums, int pieces, const char *from, int 
     }
 }
 
-/* Whole warp. Leaves this part in scratch memory. True for the last part to arrive, whose sums are then
- * the total. No warp waits for another, since blocks need not be running at the same time. */
+/* Whole warp, after claim_counter. Leaves this part in scratch memory. True for the last part to arrive,
+ * whose sums are then the total. No warp waits for another, since blocks need not be running at the same
+ * time. */
 ARCH_DEVICE bool add_across_grid(const struct gemm_params *p, struct seat seat, struct work work, int warp,
                                  uint32_t *sums, struct place place)
 {
-    int64_t slot =
-        ((int64_t)work.split_patch * p->order.cluster.by + seat.rank) * (cfg.sum_threads / ARCH_LANES) + warp;
+    int64_t slot = split_slot(p, seat, work, warp);
     int pieces = place.frags * column_pieces(), lane = this_lane();
     int part_bytes = p->order.owned_frags * column_pieces() * ARCH_LANES * PIECE;
-    uint64_t *counter = p->split.counters + slot, found = 0;
+    uint64_t *counter = p->split.counters + slot;
     char *parts = p->split.sums + slot * p->order.parts * part_bytes + lane * PIECE;
 
-    if (lane == 0)
-        found = arch_atomic_compare_swap(counter, 0, p->split.tag);
     ARCH_UNROLL
     for (int piece = 0; piece < cfg.sum_words / 4; piece++)
         if (piece < pieces)
             arch_store(ARCH_STORE_CG, PIECE,
                        parts + (int64_t)work.part * part_bytes + piece * ARCH_LANES * PIECE,
                        sums + piece_at(piece));
-    arch_device_fence(); /* the part is visible before it is counted */
-    arch_warp_sync();
+    arch_warp_sync(); /* so lane 0's addition releases the whole warp's part */
 
     uint32_t earlier = 0;
-    if (lane == 0) {
-        validate_counter(counter, p->split.tag, found);
+    if (lane == 0)
         earlier = (uint32_t)arch_atomic_add(counter, 1) & SPLIT_COUNT_MASK;
-    }
     if ((int)arch_broadcast(earlier) != p->order.parts - 1)
         return false;
-    arch_device_fence(); /* and is read only after it was counted */
+    arch_warp_sync(); /* and acquires the other parts for every lane */
     if (lane == 0) {
         const uint32_t wiped[2] = {0, 0};
         arch_store(ARCH_STORE_CG, 8, counter, wiped);

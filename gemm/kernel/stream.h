@@ -110,10 +110,25 @@ ARCH_DEVICE void load_quickly(const struct stream *stream, uint32_t *runs, const
                       patch + stream_offset(stream, run_row(operand, run), k + run_k(operand, run)));
 }
 
-/* For any alignment, and for the end of k, which is padded with zeros. Fills two pieces for each run, and
- * the bytes to skip in them. No load is waited for until settle_runs. */
-ARCH_DEVICE void load_carefully(const struct stream *stream, uint32_t *pairs, int *skips, int64_t k,
-                                int64_t k_size)
+/* For any alignment, where k is at least a step from both its ends, so that the aligned pieces around a
+ * run lie inside the matrix. Fills two pieces for each run. No load is waited for until settle_runs. */
+ARCH_DEVICE void load_unaligned(const struct stream *stream, uint32_t *pairs, const char *patch)
+{
+    const struct operand *operand = stream->operand;
+    ARCH_UNROLL
+    for (int run = 0; run < patch_runs(operand); run++) {
+        const char *from = patch + stream_offset(stream, run_row(operand, run), run_k(operand, run));
+        if (run_row(operand, run) < stream->rows_left && run_elements(operand) == PIECE_ELEMENTS)
+            load_straddle(pairs + 8 * run, from);
+        ARCH_UNROLL
+        for (int e = 0; e < run_elements(operand) && run_elements(operand) < PIECE_ELEMENTS; e++)
+            if (run_row(operand, run) + e < stream->rows_left)
+                arch_load(ARCH_LOAD_DEFAULT, 2, pairs + 8 * run + e, from + 2 * e);
+    }
+}
+
+/* For the ends of k. Reads only the matrix's own elements, and pads with zeros. */
+ARCH_DEVICE void load_carefully(const struct stream *stream, uint32_t *runs, int64_t k, int64_t k_size)
 {
     const struct operand *operand = stream->operand;
     int k_left = clamp(k_size - k - slice_start(), slice_k());
@@ -122,36 +137,22 @@ ARCH_DEVICE void load_carefully(const struct stream *stream, uint32_t *pairs, in
         int rows = stream->rows_left - run_row(operand, run), depth = k_left - run_k(operand, run);
         int valid =
             rows <= 0 || depth <= 0 ? 0 : least(operand->k_major ? depth : rows, run_elements(operand));
-        const char *from =
-            stream->patch + stream_offset(stream, run_row(operand, run), k + run_k(operand, run));
-        uint32_t *pair = pairs + 8 * run;
-        skips[run] = 0;
-        ARCH_UNROLL
-        for (int w = 0; w < 8; w++)
-            pair[w] = 0;
-        if (run_elements(operand) < PIECE_ELEMENTS) {
-            ARCH_UNROLL
-            for (int e = 0; e < run_elements(operand); e++)
-                if (e < valid)
-                    arch_load(ARCH_LOAD_DEFAULT, 2, pair + e, from + 2 * e);
-        } else if (valid >= (operand->k_major ? PIECE_ELEMENTS : 1) &&
-                   straddle_fits(from, stream->start, stream->input->extent)) {
-            skips[run] = misalignment(from);
-            load_straddle(pair, from);
-        } else if (valid > 0) {
-            load_elements(pair, from, valid);
-        }
+        load_elements(runs + 4 * run,
+                      stream->patch + stream_offset(stream, run_row(operand, run), k + run_k(operand, run)),
+                      valid);
     }
 }
 
-ARCH_DEVICE void settle_runs(const struct operand *operand, uint32_t *runs, const uint32_t *pairs,
-                             const int *skips)
+ARCH_DEVICE void settle_runs(const struct stream *stream, uint32_t *runs, const uint32_t *pairs)
 {
+    const struct operand *operand = stream->operand;
     ARCH_UNROLL
     for (int run = 0; run < patch_runs(operand); run++) {
         const uint32_t *pair = pairs + 8 * run;
         if (run_elements(operand) == PIECE_ELEMENTS)
-            shift_straddle(runs + 4 * run, pair, skips[run]);
+            shift_straddle(runs + 4 * run, pair, /* whole steps leave the misalignment as it is */
+                           misalignment(stream->patch +
+                                        stream_offset(stream, run_row(operand, run), run_k(operand, run))));
         ARCH_UNROLL
         for (int w = 0; w < 2 && run_elements(operand) < PIECE_ELEMENTS; w++)
             runs[4 * run + w] = pair[2 * w] | pair[2 * w + 1] << 16;

@@ -51,21 +51,28 @@ ARCH_DEVICE int stream_quickly(uint32_t *sums, const struct stream *a, const str
     return tile;
 }
 
-ARCH_DEVICE void stream_carefully(uint32_t *sums, const struct stream *a, const struct stream *b, int tile,
-                                  int end, int64_t k_size)
+/* Takes the rest a step at a time, as there are registers for no more. */
+ARCH_DEVICE void stream_by_steps(uint32_t *sums, const struct stream *a, const struct stream *b, int tile,
+                                 int end, int64_t k_size)
 {
     ARCH_ROLLED
     for (int step = 0; tile < end; step = (step + 1) % cfg.steps, tile += step == 0 ? cfg.warps_m : 0) {
         int64_t k = (int64_t)tile * cfg.tile_k + step * cfg.step_k;
-        uint32_t a_pairs[8 * cfg.a.copies], b_pairs[8 * cfg.b.copies], a_runs[4 * cfg.a.copies],
-            b_runs[4 * cfg.b.copies];
-        int a_skips[cfg.a.copies], b_skips[cfg.b.copies];
+        uint32_t a_runs[4 * cfg.a.copies], b_runs[4 * cfg.b.copies];
         if (k >= k_size)
             break;
-        load_carefully(a, a_pairs, a_skips, k, k_size);
-        load_carefully(b, b_pairs, b_skips, k, k_size);
-        settle_runs(&cfg.a, a_runs, a_pairs, a_skips);
-        settle_runs(&cfg.b, b_runs, b_pairs, b_skips);
+        if (k > 0 && k + 2 * cfg.step_k <= k_size) {
+            uint32_t a_pairs[8 * cfg.a.copies], b_pairs[8 * cfg.b.copies];
+            clear_words(a_pairs, 8 * cfg.a.copies);
+            clear_words(b_pairs, 8 * cfg.b.copies);
+            load_unaligned(a, a_pairs, a->patch + stream_offset(a, 0, k));
+            load_unaligned(b, b_pairs, b->patch + stream_offset(b, 0, k));
+            settle_runs(a, a_runs, a_pairs);
+            settle_runs(b, b_runs, b_pairs);
+        } else {
+            load_carefully(a, a_runs, k, k_size);
+            load_carefully(b, b_runs, k, k_size);
+        }
         multiply_runs(sums, a, a_runs, b, b_runs);
     }
 }
@@ -116,12 +123,16 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
     int warp = this_warp(), end = work.k_first + work.k_count;
     uint32_t tile[cfg.a.rows / cfg.a.frag_rows * cfg.sum_words];
     clear_words(tile, tile_frags() * cfg.sum_words);
+    /* After the warps' tiles come the staging memory, then a cluster's inbox and its barrier. */
+    arch_shared staging = partial_at(cfg.warps_m, 0, 0), inbox = staging + tile_frags() * cfg.staging_bytes;
+    if (ARCH_HAS(ARCH_CLUSTERS) && p->order.cluster_k > 1 && arch_thread() == 0)
+        open_inbox(&p->order, seat, inbox + cfg.inbox_bytes);
     arch_launch_dependents();
     arch_wait_for_predecessor();
 
     int next = stream_quickly(tile, &a, &b, work.k_first + warp,
                               a.quick && b.quick ? clamp(p->k / cfg.tile_k, end) : 0);
-    stream_carefully(tile, &a, &b, next, end, p->k);
+    stream_by_steps(tile, &a, &b, next, end, p->k);
     share_sums(tile, warp);
     arch_block_sync(); /* every warp's sums are there */
     add_across_warps();
@@ -137,12 +148,10 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
         arch_shared_load(4, sums + index,
                          partial_at(0, warp * cfg.a.frag_rows + sum_row(this_lane(), sum), col));
     }
-    /* The staging memory and then a cluster's inbox follow the warps' tiles. */
-    arch_shared staging = partial_at(cfg.warps_m, 0, 0);
-    struct place place = {work.entry, work.row + warp * cfg.a.frag_rows, work.col, cfg.b.frags};
     if (ARCH_HAS(ARCH_CLUSTERS) && p->order.cluster_k > 1)
-        add_across_cluster(&p->order, seat, sums, &place, staging + tile_frags() * cfg.staging_bytes);
-    epilogue(p, seat, work, warp, sums, place, staging + warp * cfg.staging_bytes);
+        add_across_cluster(&p->order, seat, sums, inbox, inbox + cfg.inbox_bytes);
+    epilogue(p, seat, work, warp, sums, owned_place(&p->order, seat, work, warp * cfg.a.frag_rows),
+             staging + warp * cfg.staging_bytes);
 }
 
 #endif

@@ -10,6 +10,11 @@ struct place {
     int frags; /* columns of fragments in use */
 };
 
+ARCH_DEVICE bool reaches_c(const struct gemm_params *p, struct place place)
+{
+    return place.row < p->m && place.col < p->n && place.frags > 0;
+}
+
 ARCH_DEVICE int fragment_at(int i, int j)
 {
     return (i * cfg.b.frags + j) * cfg.frag_words;

@@ -1,5 +1,5 @@
-/* The warpgroup family, for sm_90a. Blocks are persistent. One producer thread fills a ring of stages by
- * tensor copies, sharing tiles across its cluster, and consumer warpgroups multiply them with wgmma.
+/* The warpgroup family, for sm_90a. Blocks are persistent. Two producer threads fill a ring of stages by
+ * tensor copies, sharing tiles across the cluster, and consumer warpgroups multiply them with wgmma.
  * Two teams of consumers take turns, so that one's epilogue runs beside the other's products.
  *
  * The operands' layouts are run-time values here: they change only descriptors and two instruction flags. */
@@ -39,6 +39,11 @@ ARCH_DEVICE arch_shared turn_barrier(int team)
     return full_barrier(2 * cfg.stages + team);
 }
 
+ARCH_DEVICE arch_shared inbox_barrier(void)
+{
+    return turn_barrier(cfg.teams);
+}
+
 struct cursor {
     int stage, parity;
 };
@@ -65,66 +70,124 @@ ARCH_DEVICE int peer_rank(const struct tile_order *order, struct seat seat, int 
     return seat.rank + (across + (across >= seat.n) - seat.n) * tall;
 }
 
-/* ---- The producer ---- */
+/* ---- The producers, one for A and one for B ---- */
 
-/* This block's share of an operand's tile: some rows if it is K-major, else some k of every box. */
+/* This block's share of each of an operand's tiles: some rows if it is K-major, else some k of every box. */
 struct share {
-    int k_major;
-    int row, k, offset;
+    const struct operand *operand;
+    const struct input *input;
+    const struct arch_tensor_map *map;
+    int first, offset; /* the first row or k, and its bytes from the start of a stage */
+    int boxes;
     int ranks; /* that receive it, or 0 for this block alone */
 };
 
-/* `sharers` blocks, `pitch` ranks apart, need the same tile, and this one is number `index` of them. */
-ARCH_DEVICE struct share find_share(const struct operand *operand, const struct input *input, int rank,
-                                    struct divider sharers, int index, int pitch)
+ARCH_DEVICE int box_rows(const struct operand *operand)
 {
-    struct share share = {input->k_major, 0, 0, operand->offset, 0};
-    if (input->k_major)
-        share.row = index * quotient(operand->rows, sharers);
-    else
-        share.k = index * quotient(cfg.tile_k, sharers);
-    share.offset += share.row * ROW_BYTES + share.k * operand->line_bytes;
+    return operand->line_bytes / cfg.element_bytes;
+}
+
+/* `sharers` blocks, `pitch` ranks apart, need the same tile, and this one is number `index` of them. */
+ARCH_DEVICE struct share find_share(const struct operand *operand, const struct input *input,
+                                    const struct arch_tensor_map *map, int rank, struct divider sharers,
+                                    int index, int pitch)
+{
+    int first = index * quotient(input->k_major ? operand->rows : cfg.tile_k, sharers);
+    struct share share = {operand,
+                          input,
+                          map,
+                          first,
+                          operand->offset + first * (input->k_major ? ROW_BYTES : operand->line_bytes),
+                          input->k_major ? 1 : operand->rows / box_rows(operand),
+                          0};
     ARCH_ROLLED
     for (int i = 0; i < sharers.by && sharers.by > 1; i++)
         share.ranks |= 1 << (rank + (i - index) * pitch);
     return share;
 }
 
-ARCH_DEVICE void copy_share(const struct operand *operand, const struct arch_tensor_map *map,
-                            struct share share, int stage, int entry, int row, int k)
+ARCH_DEVICE bool is_a(const struct share *share)
 {
-    arch_shared to = stage_at(stage) + share.offset;
-    if (share.k_major) {
-        arch_tensor_load(load_policy(operand), to, map, k, row + share.row, entry, full_barrier(stage),
-                         share.ranks);
-        return;
-    }
-    ARCH_ROLLED
-    for (int first = 0; first < operand->rows; first += operand->line_bytes / cfg.element_bytes)
-        arch_tensor_load(load_policy(operand), to + first * ROW_BYTES, map, row + first, k + share.k, entry,
-                         full_barrier(stage), share.ranks);
+    return share->operand == &cfg.a;
 }
 
-ARCH_DEVICE void produce(const struct gemm_params *p, struct seat seat)
+/* The corner of a share's first box in the tensor, and its move from one tile of k to the next. */
+struct corner {
+    int x, y, z;
+    int dx, dy;
+};
+
+ARCH_DEVICE struct corner first_corner(const struct share *share, struct work work)
+{
+    int row = is_a(share) ? work.row : work.col, k = work.k_first * cfg.tile_k;
+    bool k_major = share->input->k_major;
+    struct corner corner = {k_major ? k : row, (k_major ? row : k) + share->first,
+                            share->input->stride ? work.entry : 0, k_major ? cfg.tile_k : 0,
+                            k_major ? 0 : cfg.tile_k};
+    return corner;
+}
+
+/* Memory is idle from the end of one kernel until the next may read, so the first tiles go to L2 then.
+ * The patches that will read the same tiles take turns, since asking twice is slow. */
+ARCH_DEVICE void prefetch_tiles(const struct gemm_params *p, const struct share *share, struct work work)
+{
+    struct corner at = first_corner(share, work);
+    int readers = is_a(share) ? p->order.patch_cols : p->order.patch_rows;
+    ARCH_ROLLED
+    for (int tile = is_a(share) ? work.patch_col : work.patch_row;
+         tile < least(work.k_count, p->prefetch_tiles); tile += readers) {
+        ARCH_ROLLED
+        for (int box = 0; box < share->boxes; box++)
+            arch_tensor_prefetch_box(share->map, at.x + tile * at.dx + box * box_rows(share->operand),
+                                     at.y + tile * at.dy, at.z);
+    }
+}
+
+ARCH_DEVICE void copy_tiles(const struct share *share, struct corner at, int tiles, struct cursor *cursor)
+{
+    const struct operand *operand = share->operand;
+    enum arch_load_policy policy =
+        operand->policy == ARCH_LOAD_DEFAULT && share->input->once ? ARCH_LOAD_CS : load_policy(operand);
+    ARCH_ROLLED
+    for (int tile = 0; tile < tiles; tile++, at.x += at.dx, at.y += at.dy, advance(cursor)) {
+        arch_barrier_wait(empty_barrier(cursor->stage), cursor->parity);
+        arch_barrier_expect(full_barrier(cursor->stage), operand->rows * ROW_BYTES);
+        int box = 0;
+        ARCH_ROLLED
+        do {
+            arch_tensor_load(policy,
+                             stage_at(cursor->stage) + share->offset + box * box_rows(operand) * ROW_BYTES,
+                             share->map, at.x + box * box_rows(operand), at.y, at.z,
+                             full_barrier(cursor->stage), share->ranks);
+        } while (++box < share->boxes && operand->rows > box_rows(operand));
+    }
+}
+
+/* Moves on to this cluster's next item. False if there is none. */
+ARCH_DEVICE bool next_work(const struct tile_order *order, struct seat seat, int *item, struct work *work)
+{
+    *item += quotient(arch_blocks(), order->cluster);
+    if (*item >= order->items)
+        return false;
+    *work = find_work(order, seat, *item);
+    return true;
+}
+
+ARCH_DEVICE void produce(const struct gemm_params *p, struct seat seat, struct work work, struct share share)
 {
     const struct tile_order *order = &p->order;
-    struct share a = find_share(&cfg.a, &p->a, seat.rank, order->cluster_n, seat.n, order->cluster_m.by);
-    struct share b = find_share(&cfg.b, &p->b, seat.rank, order->cluster_m, seat.m, 1);
     struct cursor cursor = {0, 1}; /* every stage starts empty */
+    int item = seat.cluster;
+    prefetch_tiles(p, &share, work);
     ARCH_ROLLED
-    for (int item = seat.cluster; item < order->items; item += quotient(arch_blocks(), order->cluster)) {
-        struct work work = find_work(order, seat, item);
+    do {
+        struct corner corner = first_corner(&share, work);
         arch_wait_for_predecessor();
-        ARCH_ROLLED
-        for (int tile = work.k_first; tile < work.k_first + work.k_count; tile++, advance(&cursor)) {
-            arch_barrier_wait(empty_barrier(cursor.stage), cursor.parity);
-            arch_barrier_expect(full_barrier(cursor.stage), cfg.stage_bytes);
-            copy_share(&cfg.a, &p->a_map, a, cursor.stage, p->a.stride ? work.entry : 0, work.row,
-                       tile * cfg.tile_k);
-            copy_share(&cfg.b, &p->b_map, b, cursor.stage, p->b.stride ? work.entry : 0, work.col,
-                       tile * cfg.tile_k);
-        }
-    }
+        copy_tiles(&share, corner, work.k_count, &cursor);
+    } while (next_work(order, seat, &item, &work));
+    arch_launch_dependents(); /* any sooner, and the next kernel's prefetches would compete with these copies
+                               */
+
     /* The block must outlive its peers' last signals. */
     ARCH_ROLLED
     for (int i = 0; i < cfg.stages && peer_count(order) > 1; i++, advance(&cursor))
@@ -196,6 +259,7 @@ ARCH_DEVICE void multiply_stages(uint32_t *sums, struct consumer *self, int tile
 ARCH_DEVICE void multiply_item(const struct gemm_params *p, uint32_t *sums, struct consumer *self, int tiles)
 {
     if (tiles == 0) {
+        arch_warp_sync(); /* every lane has seen this turn come */
         pass_turn(self);
     } else if (p->a.k_major && p->b.k_major) {
         multiply_stages(sums, self, tiles, true, true);
@@ -208,17 +272,17 @@ ARCH_DEVICE void multiply_item(const struct gemm_params *p, uint32_t *sums, stru
     }
 }
 
-ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, int block_warp)
+ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, struct work work, int block_warp)
 {
     const struct tile_order *order = &p->order;
     int team = cfg.teams > 1 ? block_warp / cfg.warps_m : 0, warp = block_warp - team * cfg.warps_m;
     int peer = this_lane() < peer_count(order) ? peer_rank(order, seat, this_lane()) : -1;
     struct consumer self = {{0, 0}, team, warp / GROUP_WARPS, peer};
     int row = self.group * cfg.a.frags * GROUP_ROWS + warp % GROUP_WARPS * ARCH_MMA_SIDE;
+    int item = seat.cluster, turn = -1;
     ARCH_ROLLED
-    for (int item = seat.cluster, turn = 0; item < order->items;
-         item += quotient(arch_blocks(), order->cluster), turn++) {
-        struct work work = find_work(order, seat, item);
+    do {
+        turn++;
         if (cfg.teams > 1 && (turn & 1) != team) {
             uint32_t position = self.cursor.stage + work.k_count; /* past the other team's stages */
             self.cursor.parity ^= (int)(position / cfg.stages & 1);
@@ -231,48 +295,67 @@ ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, int bloc
         if (cfg.teams > 1)
             arch_barrier_wait(turn_barrier(team), (turn - 1) >> 1 & 1);
         arch_wait_for_predecessor();
+        claim_counter(p, seat, work, warp, owned_place(order, seat, work, row));
         multiply_item(p, sums, &self, work.k_count);
-        struct place place = {work.entry, work.row + row, work.col, cfg.b.frags};
-        if (cfg.teams == 1 && order->cluster_k > 1)
-            add_across_cluster(order, seat, sums, &place, stage_at(0)); /* such a block has one item */
-        epilogue(p, seat, work, warp, sums, place, staging_at(block_warp));
-    }
-    if (this_lane() == 0)
+        if (cfg.teams == 1 && order->cluster_k > 1) /* such a block has one item */
+            add_across_cluster(order, seat, sums, stage_at(0), inbox_barrier());
+        epilogue(p, seat, work, warp, sums, owned_place(order, seat, work, row), staging_at(block_warp));
+    } while (next_work(order, seat, &item, &work));
+    if (arch_elect())
         arch_tensor_store_wait(0); /* shared memory must outlive the stores that read it */
+}
+
+/* The start of a kernel is short of time, so the first four warps do one job each. */
+ARCH_DEVICE void set_up(const struct gemm_params *p, struct seat seat, int warp)
+{
+    if (warp < 2 && arch_elect()) {
+        ARCH_UNROLL
+        for (int stage = 0; stage < cfg.stages; stage++)
+            arch_barrier_init(full_barrier(warp * cfg.stages + stage),
+                              warp == 0 ? 2 : cfg.warps_m * peer_count(&p->order));
+        arch_barrier_publish();
+    } else if (warp == 2 && arch_elect()) {
+        ARCH_UNROLL
+        for (int team = 0; team < cfg.teams && cfg.teams > 1; team++)
+            arch_barrier_init(turn_barrier(team), cfg.warps_m);
+        if (p->order.cluster_k > 1)
+            open_inbox(&p->order, seat, inbox_barrier());
+    } else if (warp == 3 && arch_elect()) {
+        if (p->k > 0) {
+            arch_tensor_prefetch(&p->a_map);
+            arch_tensor_prefetch(&p->b_map);
+        }
+        if (p->c.mapped)
+            arch_tensor_prefetch(&p->c_map);
+    }
 }
 
 ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct gemm_params params)
 {
     const struct gemm_params *p = &params;
-    struct seat seat = take_seat(&p->order);
-    int warp = this_warp(), producer = cfg.teams * cfg.team_threads;
-    arch_launch_dependents();
-    if (arch_thread() == producer && p->k > 0) {
-        arch_tensor_prefetch(&p->a_map);
-        arch_tensor_prefetch(&p->b_map);
-    }
-    if (arch_thread() == producer && p->c.mapped)
-        arch_tensor_prefetch(&p->c_map);
-    if (arch_thread() < cfg.stages) {
-        arch_barrier_init(full_barrier(arch_thread()), 1);
-        arch_barrier_init(empty_barrier(arch_thread()), cfg.warps_m * peer_count(&p->order));
-        if (arch_thread() < cfg.teams)
-            arch_barrier_init(turn_barrier(arch_thread()), cfg.warps_m);
-        arch_barrier_publish();
-    }
+    const struct tile_order *order = &p->order;
+    struct seat seat = take_seat(order);
+    int warp = this_warp(), producer = warp - cfg.teams * cfg.warps_m;
+    set_up(p, seat, warp);
+    struct work work = find_work(order, seat, seat.cluster);
     arch_block_sync(); /* the barriers exist */
-    if (peer_count(&p->order) > 1)
+    if (peer_count(order) > 1)
         arch_cluster_meet(); /* and so do the peers' */
 
-    if (warp >= cfg.teams * cfg.warps_m) {
+    if (producer >= 0) {
         if (cfg.producer_registers)
             arch_set_registers(cfg.producer_registers);
-        if (arch_thread() == producer)
-            produce(p, seat);
+        if (producer == 0 && arch_elect())
+            produce(p, seat, work,
+                    find_share(&cfg.a, &p->a, &p->a_map, seat.rank, order->cluster_n, seat.n,
+                               order->cluster_m.by));
+        else if (producer == 1 && arch_elect())
+            produce(p, seat, work,
+                    find_share(&cfg.b, &p->b, &p->b_map, seat.rank, order->cluster_m, seat.m, 1));
     } else {
         if (cfg.consumer_registers)
             arch_set_registers(cfg.consumer_registers);
-        consume(p, seat, warp);
+        consume(p, seat, work, warp);
     }
 }
 

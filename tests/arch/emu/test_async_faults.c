@@ -89,13 +89,17 @@ static void reach_peer(const struct params *p)
 {
     int rank = arch_block() % 2;
     uint32_t words[4] = {(uint32_t)rank};
+    if (arch_thread() != 0)
+        return;
+    arch_barrier_init(barrier(0), 1);
+    arch_barrier_publish();
+    arch_barrier_expect(barrier(0), 16);
     if (p->fault != 1)
         arch_cluster_meet();
-    if (arch_thread() == 0)
-        arch_cluster_store(p->fault == 2 ? 2 : rank ^ 1, arch_shared_base(), words);
+    arch_cluster_store(p->fault == 2 ? 2 : rank ^ 1, arch_shared_base(), words, barrier(0));
     if (p->fault == 3)
         return;
-    arch_cluster_sync();
+    arch_barrier_wait(barrier(0), 0);
     rig_expect(get_shared(0) == (uint32_t)(rank ^ 1));
 }
 

@@ -11,9 +11,15 @@ KERNEL(pass_to_peer)
         return;
     const word *in = IN + 4 * (arch_block() * THREADS + arch_thread());
     uint32_t words[4] = {in[0], in[1], in[2], in[3]};
-    arch_cluster_meet(); /* the peer has started */
-    arch_cluster_store((arch_block() + 1) % p.count, arch_shared_base() + 16 * arch_thread(), words);
-    arch_cluster_sync();
+    arch_shared barrier = arch_shared_base() + 16 * THREADS;
+    if (arch_elect() && arch_thread() < 32) {
+        arch_barrier_init(barrier, 1);
+        arch_barrier_publish();
+        arch_barrier_expect(barrier, 16 * THREADS);
+    }
+    arch_cluster_sync(); /* the peer's barrier exists */
+    arch_cluster_store((arch_block() + 1) % p.count, arch_shared_base() + 16 * arch_thread(), words, barrier);
+    arch_barrier_wait(barrier, 0);
     block_copy(OUT + 4 * THREADS * arch_block(), SHARED, 16 * THREADS);
 }
 
@@ -86,6 +92,7 @@ KERNEL(load_box)
     arch_async_fence();
     if (arch_thread() == 0) {
         arch_tensor_prefetch(&p.map);
+        arch_tensor_prefetch_box(&p.map, p.x, p.y, p.z);
         arch_barrier_init(barrier, 1);
         arch_barrier_publish();
     }

@@ -37,7 +37,8 @@ ARCH_KERNEL(128, 1) optional(uint32_t *words, const struct arch_tensor_map *map)
     {
         arch_cluster_sync();
         arch_cluster_meet();
-        arch_cluster_store(1, at, words);
+        arch_cluster_store(1, at, words, at);
+        arch_tensor_prefetch_box(map, 0, 0, 0);
         arch_barrier_init(at, 1);
         arch_barrier_publish();
         arch_barrier_arrive(at);
