@@ -28,9 +28,12 @@ ARCH_DEVICE int arch_thread(void);
 ARCH_DEVICE int arch_block(void);
 ARCH_DEVICE int arch_blocks(void);
 
-/* Barriers. Each orders the shared-memory accesses of the threads that meet at it. */
+/* Barriers. Each orders the memory accesses of the threads that meet at it. */
 ARCH_DEVICE void arch_block_sync(void);
 ARCH_DEVICE void arch_warp_sync(void);
+
+/* A block's barrier that orders shared memory alone, so it need not wait for global accesses. */
+ARCH_DEVICE void arch_shared_sync(void);
 
 /* Whole warp. Every lane receives lane 0's value, which the compiler then knows to be uniform. */
 ARCH_DEVICE uint32_t arch_broadcast(uint32_t value);
@@ -81,6 +84,11 @@ ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high);
 /* a b + c, rounded once. */
 ARCH_DEVICE float arch_fma(float a, float b, float c);
 ARCH_DEVICE double arch_fma64(double a, double b, double c);
+
+/* Hint that these words should be computed, or loaded, by now. AMD's compiler otherwise puts arithmetic off
+ * until its result is used, even past a wait for memory, and keeps all its operands in registers meanwhile.
+ */
+ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count);
 
 /* ---- Asynchronous copies from global to shared memory: ARCH_ASYNC_COPY ---- */
 

@@ -25,29 +25,29 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, HALVES, "warpgroup:tile=128x64x64,warps=8x1,stages=8"},
     {SM_90A, HALVES, "warpgroup:tile=64x16x64,warps=4x1,stages=10"},
 
-    {SM_80 | SM_90A, HALVES, "multistage:tile=128x256x64,warps=2x4,stages=3"},
+    {SM_90A, HALVES, "multistage:tile=128x256x64,warps=2x4,stages=3"},
+    {SM_80, HALVES, "multistage:tile=128x256x32,warps=2x4,stages=4"}, /* fits GPUs with 99 KiB */
     {SM_80, HALVES, "multistage:tile=128x128x32,warps=2x2,stages=4"},
     {SM_80 | SM_90A, HALVES, "multistage:tile=64x64x64,warps=2x2,stages=3"},
-    {SM_80 | SM_90A, HALVES, "multistage:tile=32x32x32,warps=1x1,stages=2,teams=4"},
+    {SM_90A, HALVES, "multistage:tile=32x32x32,warps=1x1,stages=2,teams=4"},
     {SM_80 | SM_90A, F32, "multistage:tile=128x128x16,warps=4x2,stages=3"},
     {SM_80 | SM_90A, F32 | F64, "multistage:tile=64x64x16,warps=2x2,stages=3"},
 
     {SM_75 | SM_80 | SM_90A, F16, "streaming:tile=16x16x128,warps=8x1,stages=2,load_a=no-allocate"},
     {SM_80 | SM_90A, BF16, "streaming:tile=16x16x128,warps=8x1,stages=2,load_a=no-allocate"},
-    {SM_80 | SM_90A, HALVES, "streaming:tile=64x16x32,warps=8x1,stages=2,load_a=no-allocate"},
+    {SM_90A, HALVES, "streaming:tile=64x16x32,warps=8x1,stages=2,load_a=no-allocate"},
     {CDNA | RDNA, HALVES, "streaming:tile=64x32x32,warps=4x1,stages=2,load_a=cs"},
     {GCN, HALVES, "streaming:tile=32x32x16,warps=4x1,stages=2"},
     {SM_75, BF16, "streaming:tile=16x32x16,warps=8x1,stages=2"},
 
     {SM_75, F16, "multistage:tile=128x128x32,warps=2x4,stages=2"},
-    {SM_75, F16, "multistage:tile=64x64x32,warps=2x2,stages=2"},
     {SM_75, BF16 | F32, "multistage:tile=128x64x16,warps=4x1,stages=2"},
     {SM_75 | RDNA, F32 | F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},
 
     {CDNA, HALVES, "multistage:tile=128x128x64,warps=2x2,stages=2"},
     {RDNA, HALVES, "multistage:tile=128x128x32,warps=4x2,stages=2"},
-    {CDNA | RDNA, HALVES, "multistage:tile=64x64x32,warps=2x2,stages=2"},
     {GCN, HALVES, "multistage:tile=128x128x16,warps=2x2,stages=2"},
+    {SM_75 | GCN | CDNA | RDNA, HALVES, "multistage:tile=64x64x32,warps=2x2,stages=2"},
     {GCN | CDNA | RDNA, F32, "multistage:tile=128x64x16,warps=2x2,stages=2"},
     {GCN | CDNA, F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},
 };

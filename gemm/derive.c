@@ -21,9 +21,8 @@ _Static_assert((int)ARCH_F16 == GEMMLET_F16 && (int)ARCH_BF16 == GEMMLET_BF16 &&
 enum {
     LONGEST_TILE = 512,
     MOST_THREADS = 1024,
-    WIDEST_CHUNK = 64, /* columns */
-    BLOCK_RESERVE =
-        1024 /* bytes of a processor's shared memory that a resident block takes besides its own */
+    WIDEST_CHUNK = 64,   /* columns */
+    BLOCK_RESERVE = 1024 /* bytes of shared memory that NVIDIA's blocks take besides their own */
 };
 
 static int log2_floor(int value)
@@ -53,7 +52,8 @@ static gemmlet_status check_registers(const struct variant *v, const struct arch
 static int blocks_that_fit(const struct variant *v, const struct arch_target_info *target, int registers)
 {
     int warps = target->processor_registers / 4 / target->lanes / (int)round_up(registers, 8) * 4;
-    int by_shared = (target->shared_bytes + BLOCK_RESERVE) / (v->shared_bytes + BLOCK_RESERVE);
+    int reserve = target->vendor == ARCH_NVIDIA ? BLOCK_RESERVE : 0;
+    int by_shared = (target->shared_bytes + reserve) / (v->shared_bytes + reserve);
     return (int)max64(1,
                       min64(min64(by_shared, warps * target->lanes / v->threads), MOST_THREADS / v->threads));
 }
@@ -76,8 +76,9 @@ static void derive_gather(struct variant *v, const struct arch_target_info *targ
 /* ---- multistage ---- */
 
 /* The swizzle spreads the lines that are read together over the banks. ldmatrix, and 16-byte reads of a row
- * each, take eight neighbouring lines. FMA takes every fourth row, or else a single line. Slices of k that
- * are read element by element lie eight lines apart, and are 32 bytes wide. */
+ * each, take eight neighbouring lines. FMA takes every fourth row, or else a single line, of which f64 takes
+ * every second piece. Slices of k that are read element by element lie eight lines apart, and are 32 bytes
+ * wide. */
 static void derive_tile_layout(struct operand *operand, const struct variant *v, int features)
 {
     operand->line_bytes = (operand->k_major ? v->tile_k : operand->rows) * v->element_bytes;
@@ -89,6 +90,9 @@ static void derive_tile_layout(struct operand *operand, const struct variant *v,
     } else if (v->matrix_unit) {
         operand->key_shift = line_bits + 3 - 5;
         operand->key_mask = SWIZZLE_BITS & ~0x1f;
+    } else if (FMA_SIDE * v->element_bytes > PIECE) {
+        operand->key_shift = 7 - 4;
+        operand->key_mask = PIECE;
     }
 }
 

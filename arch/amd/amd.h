@@ -36,6 +36,13 @@
 #define AMD_REFUSE(name, message) __builtin_trap()
 #endif
 
+/* Needs `value` in vector registers at this point, and emits nothing. */
+#if defined(__HIP_DEVICE_COMPILE__)
+#define AMD_COMPUTE_NOW(value) asm volatile("" : : "v"(value))
+#else
+#define AMD_COMPUTE_NOW(value) (void)(value)
+#endif
+
 /* Builtins take and give these. Kernels keep any type in memory, so they may alias it. */
 typedef uint32_t amd_words2 __attribute__((ext_vector_type(2), may_alias));
 typedef uint32_t amd_words4 __attribute__((ext_vector_type(4), may_alias));

@@ -40,6 +40,8 @@ ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a
         z = AMD_MMA_BF16(__builtin_bit_cast(amd_bf16_operand, x), __builtin_bit_cast(amd_bf16_operand, y), z);
     else
         AMD_REFUSE(mma_type, "arch_mma takes a constant f16 or bf16");
+    if (ARCH_UNIT != ARCH_UNIT_MFMA) /* the compiler leaves MFMA where it stands, but would put WMMA off */
+        AMD_COMPUTE_NOW(z);
 
     ARCH_UNROLL
     for (int i = 0; i < count; i++)

@@ -52,4 +52,11 @@ ARCH_DEVICE double arch_fma64(double a, double b, double c)
     return __builtin_fma(a, b, c);
 }
 
+ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < count; w++)
+        AMD_COMPUTE_NOW(words[w]);
+}
+
 #endif

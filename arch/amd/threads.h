@@ -27,6 +27,18 @@ ARCH_DEVICE void arch_block_sync(void)
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
+/* On RDNA a full fence would also empty the nearest cache. Older compilers have no other kind. */
+ARCH_DEVICE void arch_shared_sync(void)
+{
+#if __clang_major__ >= 19
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
+    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "local");
+#else
+    arch_block_sync();
+#endif
+}
+
 /* Lanes run in step, so this only keeps the compiler from moving accesses across it. */
 ARCH_DEVICE void arch_warp_sync(void)
 {

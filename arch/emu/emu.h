@@ -134,6 +134,11 @@ ARCH_DEVICE void arch_block_sync(void)
     emu_block_sync();
 }
 
+ARCH_DEVICE void arch_shared_sync(void)
+{
+    arch_block_sync();
+}
+
 ARCH_DEVICE void arch_warp_sync(void)
 {
     emu_warp_sync();
@@ -280,6 +285,12 @@ ARCH_DEVICE float arch_fma(float a, float b, float c)
 ARCH_DEVICE double arch_fma64(double a, double b, double c)
 {
     return __builtin_fma(a, b, c);
+}
+
+ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count)
+{
+    (void)words;
+    (void)count;
 }
 
 /* ---- Asynchronous copies and matrices ---- */

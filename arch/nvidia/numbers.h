@@ -69,4 +69,8 @@ ARCH_DEVICE double arch_fma64(double a, double b, double c)
     return __fma_rn(a, b, c);
 }
 
+ARCH_DEVICE void arch_compute_now(const uint32_t *, int)
+{
+}
+
 #endif

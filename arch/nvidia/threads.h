@@ -22,6 +22,11 @@ ARCH_DEVICE void arch_block_sync(void)
     __syncthreads();
 }
 
+ARCH_DEVICE void arch_shared_sync(void)
+{
+    arch_block_sync();
+}
+
 ARCH_DEVICE void arch_warp_sync(void)
 {
     __syncwarp();

@@ -126,6 +126,9 @@ ARCH_DEVICE void fetch_start(const struct operand *operand, struct source *sourc
 ARCH_DEVICE void fetch_finish(const struct operand *operand, struct source *source, const uint32_t *held,
                               arch_shared stage, int tile)
 {
+    /* On every path, or the compiler would think loads still in flight, and wait between the next ones. */
+    if (!ARCH_HAS(ARCH_ASYNC_COPY))
+        arch_compute_now(held, 4 * operand->copies);
     if (!ARCH_HAS(ARCH_ASYNC_COPY) && tile < source->quick_tiles) {
         ARCH_UNROLL
         for (int copy = 0; copy < operand->copies; copy++)

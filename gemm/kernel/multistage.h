@@ -31,7 +31,7 @@ ARCH_DEVICE void await_oldest_tile(void)
 {
     if (ARCH_HAS(ARCH_ASYNC_COPY))
         arch_copy_wait(cfg.stages - 2); /* this thread's share of the tile has landed */
-    arch_block_sync();                  /* so has everyone's, and the stage before it is free */
+    arch_shared_sync();                 /* so has everyone's, and the stage before it is free */
 }
 
 /* `row` and `col` are the corner of this warp's part of the tile. */
@@ -71,6 +71,8 @@ ARCH_DEVICE void multiply_tiles(uint32_t *sums, struct feed *feed, arch_shared r
             load_fragments(&cfg.a, a[wanted & cfg.lookahead], from, a_lane, wanted);
             load_fragments(&cfg.b, b[wanted & cfg.lookahead], from, b_lane, wanted);
             multiply_fragments(sums, a[step & cfg.lookahead], cfg.a.frags, b[step & cfg.lookahead]);
+            if (!cfg.matrix_unit)
+                arch_compute_now(sums, cfg.sum_words);
         }
         if (!cfg.lookahead) {
             feed_finish(feed, spare, tile + cfg.stages - 1);
@@ -109,7 +111,7 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     ARCH_UNROLL
     for (int w = 0; w < cfg.sum_words && !cfg.matrix_unit; w += PIECE / 4)
         add_piece(sums + w, zeros);
-    arch_block_sync(); /* the ring is free to stage the sums */
+    arch_shared_sync(); /* the ring is free to stage the sums */
     struct place place = {work.entry, work.row + row, work.col + col, cfg.b.frags};
     if (item < p->order.items)
         epilogue(p, seat, work, warp, sums, place, ring + warp * cfg.staging_bytes);

@@ -134,9 +134,9 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
                               a.quick && b.quick ? clamp(p->k / cfg.tile_k, end) : 0);
     stream_by_steps(tile, &a, &b, next, end, p->k);
     share_sums(tile, warp);
-    arch_block_sync(); /* every warp's sums are there */
+    arch_shared_sync(); /* every warp's sums are there */
     add_across_warps();
-    arch_block_sync(); /* and so is their total */
+    arch_shared_sync(); /* and so is their total */
     if (warp >= tile_frags())
         return;
 

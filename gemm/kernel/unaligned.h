@@ -39,16 +39,23 @@ ARCH_DEVICE void load_straddle(uint32_t *pair, const char *from)
     arch_load(ARCH_LOAD_DEFAULT, PIECE, pair + 4, from - misalignment(from) + PIECE);
 }
 
+/* Reads both words. Given `?:` between two elements of an array, clang computes an index instead, which moves
+ * the array from registers to local memory. */
+ARCH_DEVICE uint32_t either(bool first, uint32_t a, uint32_t b)
+{
+    return first ? a : b;
+}
+
 /* Takes the piece that starts `skip` bytes into the pair. */
 ARCH_DEVICE void shift_straddle(uint32_t *words, const uint32_t *pair, int skip)
 {
     uint32_t six[6], five[5];
     ARCH_UNROLL
     for (int w = 0; w < 6; w++)
-        six[w] = skip & 8 ? pair[w + 2] : pair[w];
+        six[w] = either(skip & 8, pair[w + 2], pair[w]);
     ARCH_UNROLL
     for (int w = 0; w < 5; w++)
-        five[w] = skip & 4 ? six[w + 1] : six[w];
+        five[w] = either(skip & 4, six[w + 1], six[w]);
     ARCH_UNROLL
     for (int w = 0; w < 4; w++)
         words[w] = (uint32_t)(((uint64_t)five[w + 1] << 32 | five[w]) >> (skip & 2) * 8);

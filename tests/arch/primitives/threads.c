@@ -23,24 +23,38 @@ static void test_broadcast(void)
     compare("lane 0's value");
 }
 
-static void check_exchange(bool in_warp)
+static void test_elect(void)
 {
     begin();
-    int group = in_warp ? target.lanes : THREADS;
+    for (int i = 0; i < THREADS; i++)
+        expected.u32[i] = 1;
+    run((struct run){OF(elect)}, (struct params){0});
+    compare("one lane of each warp, the same each time");
+}
+
+static void check_exchange(int form)
+{
+    begin();
+    int group = form == WARP_SYNC ? target.lanes : THREADS;
     for (int i = 0; i < THREADS; i++)
         expected.u32[i] = input.u32[i - i % group + (i + 5 * 45) % group];
-    run((struct run){OF(exchange)}, (struct params){.form = in_warp, .count = 5, .offset = 45});
+    run((struct run){OF(exchange)}, (struct params){.form = form, .count = 5, .offset = 45});
     compare("five exchanges");
 }
 
 static void test_block_sync(void)
 {
-    check_exchange(false);
+    check_exchange(BLOCK_SYNC);
+}
+
+static void test_shared_sync(void)
+{
+    check_exchange(SHARED_SYNC);
 }
 
 static void test_warp_sync(void)
 {
-    check_exchange(true);
+    check_exchange(WARP_SYNC);
 }
 
 static void check_tickets(bool swap)
@@ -95,7 +109,9 @@ static void test_dependent_launch(void)
 const struct test threads_tests[] = {
     {.name = "thread_numbers", .run = test_numbers},
     {.name = "broadcast", .run = test_broadcast},
+    {.name = "elect", .run = test_elect},
     {.name = "block_sync", .run = test_block_sync},
+    {.name = "shared_sync", .run = test_shared_sync},
     {.name = "warp_sync", .run = test_warp_sync},
     {.name = "atomic_add", .run = test_atomic_add},
     {.name = "atomic_compare_swap", .run = test_compare_swap},

@@ -18,17 +18,45 @@ KERNEL(broadcast)
     OUT[arch_thread()] = arch_broadcast(IN[arch_thread()]);
 }
 
+/* Each warp elects twice, and counts the lanes that won and, in the high half, those whose answers differed.
+ */
+KERNEL(elect)
+{
+    int thread = arch_thread();
+    bool first = arch_elect();
+    arch_block_sync();
+    SHARED[thread] = first | (first != arch_elect()) << 16;
+    arch_block_sync();
+    uint32_t total = 0;
+    for (int lane = 0; lane < ARCH_LANES; lane++)
+        total += SHARED[thread - thread % ARCH_LANES + lane];
+    OUT[thread] = total;
+}
+
+enum { BLOCK_SYNC, WARP_SYNC, SHARED_SYNC };
+
+ARCH_DEVICE void meet(int form)
+{
+    if (form == WARP_SYNC)
+        arch_warp_sync();
+    else if (form == SHARED_SYNC)
+        arch_shared_sync();
+    else
+        arch_block_sync();
+}
+
 /* `count` rounds, in each of which a thread takes its partner's value. The partner is `offset` threads on
- * in the warp, if `form` is set, else in the block. */
+ * among those that meet at the barrier which `form` names. */
 KERNEL(exchange)
 {
-    int thread = arch_thread(), group = p.form ? ARCH_LANES : THREADS;
+    int thread = arch_thread(), group = p.form == WARP_SYNC ? ARCH_LANES : THREADS;
     uint32_t value = IN[thread];
     for (int round = 0; round < p.count; round++) {
         SHARED[thread] = value;
-        p.form ? arch_warp_sync() : arch_block_sync();
+        meet(p.form);
         value = SHARED[thread / group * group + (thread + p.offset) % group];
-        p.form ? arch_warp_sync() : arch_block_sync();
+        arch_compute_now(&value, 1); /* a hint, which must leave the value alone */
+        meet(p.form);
     }
     OUT[thread] = value;
 }
