@@ -46,3 +46,6 @@ if(TARGET gemmlet-bench)
     gemmlet_test(tools.benchmark
         COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-bench> -P ${CMAKE_CURRENT_SOURCE_DIR}/benchmark.cmake)
 endif()
+
+gemmlet_test_program(test_loops test_loops.c ${PROJECT_SOURCE_DIR}/tools/kernels/loops.c)
+gemmlet_test(tools.loops COMMAND test_loops LABELS sanitize)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tools/kernels/job.h"
+#include "tools/kernels/loops.h"
 
 enum { LARGEST_IMAGE = 96 * 1024 };
 
@@ -39,20 +40,36 @@ static int inspect_nvidia(const struct job *job, const char *log, const char *pt
            report(job, job->variant.matrix_unit && !strstr(ptx, instruction), "it has no matrix instruction");
 }
 
+/* Only the main loop multiplies on the matrix unit or meets at a barrier, and only the epilogue's loop takes
+ * from shared memory what it stores. */
+static int inspect_loops(const struct job *job, const char *listing)
+{
+    const struct variant *v = &job->variant;
+    bool staged = v->family == FAMILY_MULTISTAGE;
+    unsigned main_loop = staged ? DOES_BARRIER : DOES_LOAD;
+    if (v->family == FAMILY_PACK)
+        return 0;
+    return report(job, v->matrix_unit && !has_loop(listing, main_loop | DOES_MATRIX),
+                  "its main loop has no v_mfma or v_wmma") +
+           report(job, staged && !has_loop(listing, main_loop | DOES_LOAD_16),
+                  "its main loop has no 16-byte load") +
+           report(job, !has_loop(listing, DOES_SHARED_LOAD | DOES_STORE_16),
+                  "its epilogue has no 16-byte store");
+}
+
 static int inspect_amd(const struct job *job, const char *log)
 {
     long scratch = figure(log, "ScratchSize [bytes/lane]:", true),
          spilled = figure(log, "VGPRs Spill:", true);
-    bool disassembled = strstr(log, "Disassembly of") != NULL;
+    const char *listing = strstr(log, "Disassembly of");
     char text[96];
     snprintf(text, sizeof text, "clang reports %ld bytes of local memory and %ld spilled registers", scratch,
              spilled);
-    return report(job, scratch != 0 || spilled != 0, text) +
-           report(job,
-                  disassembled && job->variant.matrix_unit && !strstr(log, "v_mfma") &&
-                      !strstr(log, "v_wmma"),
-                  "it has no v_mfma or v_wmma") +
-           report(job, disassembled && !strstr(log, "_load_dwordx4") && !strstr(log, "_load_b128"),
+    int findings = report(job, scratch != 0 || spilled != 0, text);
+    if (!listing)
+        return findings;
+    return findings + inspect_loops(job, listing) +
+           report(job, !strstr(listing, "global_load_dwordx4") && !strstr(listing, "global_load_b128"),
                   "it has no 16-byte load");
 }
 

@@ -1,0 +1,20 @@
+/* What the loops in an AMD kernel's disassembly do. */
+#ifndef GEMMLET_TOOLS_KERNELS_LOOPS_H
+#define GEMMLET_TOOLS_KERNELS_LOOPS_H
+
+#include <stdbool.h>
+
+enum {
+    DOES_MATRIX = 1 << 0,
+    DOES_BARRIER = 1 << 1,
+    DOES_LOAD = 1 << 2, /* from global memory, like the next two */
+    DOES_LOAD_16 = 1 << 3,
+    DOES_STORE_16 = 1 << 4,
+    DOES_SHARED_LOAD = 1 << 5
+};
+
+/* Whether one loop, with those inside it, does all of `wanted`. `listing` is llvm-objdump's, of one kernel.
+ * False also if there is no memory to find out. */
+bool has_loop(const char *listing, unsigned wanted);
+
+#endif
