@@ -2,7 +2,7 @@ if(NOT TARGET gemmlet)
     return()
 endif()
 
-foreach(part config overlap)
+foreach(part banks config overlap)
     gemmlet_test_program(test_${part} test_${part}.c)
     gemmlet_test(gemm.${part} COMMAND test_${part} LABELS sanitize)
 endforeach()

@@ -1,0 +1,179 @@
+/* The main loop of each multistage kernel in the catalogue is free of shared-memory bank conflicts.
+ *
+ * The kernel's own loop runs here one thread after another, on primitives that only note their addresses.
+ * Every target has 32 banks of 4 bytes, and serves a warp's access in phases of up to 128 bytes. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "arch/arch.h"
+#include "gemm/catalogue.h"
+#include "gemm/derive.h"
+
+enum { BANKS = 32, MOST_LANES = 64, MOST_ACCESSES = 1024 };
+
+/* One instruction of a warp. */
+struct access {
+    int bytes;
+    bool reads;
+    arch_shared addresses[MOST_LANES];
+};
+
+static struct variant cfg;
+static struct access accesses[MOST_ACCESSES];
+static int access_count;
+
+static void note(int bytes, arch_shared address, uint32_t *result)
+{
+    assert_true(access_count < MOST_ACCESSES);
+    struct access *access = &accesses[access_count++];
+    access->bytes = bytes;
+    access->reads = result != NULL;
+    access->addresses[arch_thread() % ARCH_LANES] = address;
+    if (result)
+        memset(result, 0, bytes < 4 ? 4 : (size_t)bytes);
+}
+
+#define arch_shared_load(bytes, words, from) note(bytes, from, words)
+#define arch_shared_store(bytes, to, words) ((void)(words), note(bytes, to, NULL))
+#define arch_ldmatrix(count, transposed, out, row) note(PIECE, row, out)
+#define arch_copy(policy, bytes, to, from, valid) note(bytes, to, NULL)
+#define arch_load(policy, bytes, words, global) ((void)(words), (void)(global))
+#define arch_mma(type, sums, a, b) (void)0
+#define arch_copy_commit() (void)0
+#define arch_copy_wait(pending) (void)0
+#define arch_shared_sync() (void)0
+
+#include "gemm/kernel/multistage.h"
+
+/* Takes the thread that `emu_here` names once round the ring, on whole aligned tiles. */
+static void trace_thread(void)
+{
+    static const char matrix[1 << 16];
+    const struct input input = {.data = matrix, .aligned = 1};
+    struct work work = {.k_count = cfg.stages};
+    int k = cfg.stages * cfg.tile_k, warp = arch_thread() / ARCH_LANES;
+    uint32_t sums[512] = {0}, held[512] = {0};
+    struct feed feed = {open_source(&cfg.a, &input, work, 0, cfg.a.rows, k),
+                        open_source(&cfg.b, &input, work, 0, cfg.b.rows, k), k, held};
+    access_count = 0;
+    multiply_tiles(sums, &feed, 0, work.k_count, warp / cfg.warps_n * cfg.a.frags * cfg.a.frag_rows,
+                   warp % cfg.warps_n * cfg.b.frags * cfg.b.frag_rows);
+}
+
+/* A phase takes neighbouring lanes. But in a 16-byte read gfx942 and gfx1100 pair lanes 0-3 with 20-23, 4-7
+ * with 16-19, and so on, which is `crossed`. */
+static int phase_of(int lane, int bytes, bool crossed)
+{
+    if (crossed)
+        return lane / 32 * 4 + (lane / 4 % 4 ^ lane / 16 % 2);
+    return lane / (bytes <= 4 ? BANKS : 4 * BANKS / bytes);
+}
+
+/* Whether two lanes of a phase want different words from one bank. Accesses are aligned to their size, so
+ * their first words decide. */
+static bool conflicts(const struct access *access, int lanes, bool crossed)
+{
+    for (int i = 0; i < lanes; i++) {
+        for (int j = 0; j < i; j++) {
+            uint32_t mine = access->addresses[i] / 4, theirs = access->addresses[j] / 4;
+            if (mine != theirs && mine % BANKS == theirs % BANKS &&
+                phase_of(i, access->bytes, crossed) == phase_of(j, access->bytes, crossed))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Of a team's instructions. AMD's phases are not published for every target, so each must pass both kinds. */
+static int count_conflicts(enum arch_target target)
+{
+    struct arch_target_info info = arch_target_describe(target);
+    static struct emu_place place;
+    place = (struct emu_place){
+        .target = target, .unit = info.unit, .lanes = info.lanes, .features = info.features};
+    emu_here = &place;
+    int found = 0;
+    for (int first = 0; first < cfg.team_threads; first += info.lanes) {
+        int reads = 0, lane_0_count = 0;
+        for (place.thread = first; place.thread < first + info.lanes; place.thread++) {
+            trace_thread();
+            if (place.thread == first)
+                lane_0_count = access_count;
+            assert_int_equal(access_count, lane_0_count);
+        }
+        for (const struct access *access = accesses; access < accesses + access_count; access++) {
+            bool may_cross = info.vendor == ARCH_AMD && access->reads && access->bytes == PIECE;
+            found +=
+                conflicts(access, info.lanes, false) || (may_cross && conflicts(access, info.lanes, true));
+            reads += access->reads;
+        }
+        assert_true(reads > 0);
+        assert_int_equal(access_count - reads, cfg.stages * (cfg.a.copies + cfg.b.copies));
+    }
+    return found;
+}
+
+/* Returns the number of its layouts that conflict. */
+static int check_line(const char *text, enum arch_target target, gemmlet_type type, bool swizzled)
+{
+    struct config config;
+    int faulty = 0;
+    assert_int_equal(config_parse(text, &config), GEMMLET_OK);
+    for (int layout = 0; layout < 4; layout++) {
+        assert_int_equal(variant_derive(&config, target, type, layout / 2 == 0, layout % 2 == 1, &cfg),
+                         GEMMLET_OK);
+        if (!swizzled)
+            cfg.a.key_mask = cfg.b.key_mask = 0;
+        int found = count_conflicts(target);
+        if (found > 0 && swizzled)
+            print_error("%s, %d-byte elements, %s, %c%c: %d instructions conflict\n",
+                        arch_target_describe(target).name, cfg.element_bytes, text, "nt"[layout / 2],
+                        "nt"[layout % 2], found);
+        faulty += found > 0;
+    }
+    return faulty;
+}
+
+/* With its swizzle no line may conflict, and without it every line must. */
+static void check_catalogue(bool swizzled)
+{
+    int wrong = 0;
+    for (enum arch_target target = 0; target < ARCH_TARGET_COUNT; target++) {
+        int checked = 0;
+        for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
+            for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
+                if (!catalogue_serves(line, target, type) ||
+                    strstr(line->config, "multistage:") != line->config)
+                    continue;
+                wrong += (check_line(line->config, target, type, swizzled) == 0) != swizzled;
+                checked++;
+            }
+        }
+        assert_true(checked > 0);
+    }
+    assert_int_equal(wrong, 0);
+}
+
+static void no_line_conflicts(void **state)
+{
+    (void)state;
+    check_catalogue(true);
+}
+
+static void every_line_would_without_its_swizzle(void **state)
+{
+    (void)state;
+    check_catalogue(false);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(no_line_conflicts),
+                                       cmocka_unit_test(every_line_would_without_its_swizzle)};
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}
