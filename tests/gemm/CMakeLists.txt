@@ -19,7 +19,7 @@ list(TRANSFORM skip_common PREPEND --skip=)
 gemmlet_test(gemm.common COMMAND test_gemm ${common_groups} DEVICE emu LABELS sanitize)
 gemmlet_test(gemm.scratch.sanitize COMMAND test_gemm scratch/ plans/ DEVICE emu LABELS sanitize)
 
-foreach(target sm_75 sm_80 sm_90a gfx906 gfx90a gfx942 gfx1100 gfx1201)
+foreach(target IN LISTS known_targets)
     gemmlet_test(gemm.emu.${target} COMMAND test_gemm --skip=huge/ ${skip_common} DEVICE emu:${target})
     gemmlet_test(gemm.emu.${target}.smallest COMMAND test_gemm --smallest line/ DEVICE emu:${target} LABELS sanitize)
 endforeach()

@@ -95,23 +95,23 @@ static void devices_are_described(void **state)
 static void each_gpu_runs_the_right_forms(void **state)
 {
     (void)state;
-    /* A letter for each target: binary, portable or none. */
+    /* The targets that it runs, each as binary or portable code. */
     static const struct {
         int capability;
         const char *isa, *forms;
-    } gpus[] = {{70, NULL, "--------"},
-                {75, NULL, "b-------"},
-                {80, NULL, "pb------"},
-                {89, NULL, "pb------"},
-                {90, NULL, "ppb-----"},
-                {91, NULL, "pp------"},
-                {100, NULL, "pp------"},
-                {120, NULL, "pp------"},
-                {0, "gfx906:xnack-", "---b----"},
-                {0, "gfx90c", "--------"},
-                {0, "gfx942:sramecc+:xnack-", "-----b--"},
-                {0, "gfx1100", "------b-"},
-                {0, "gfx1201", "-------b"}};
+    } gpus[] = {{70, NULL, ""},
+                {75, NULL, "sm_75:b "},
+                {80, NULL, "sm_75:p sm_80:b "},
+                {89, NULL, "sm_75:p sm_80:b "},
+                {90, NULL, "sm_75:p sm_80:p sm_90a:b "},
+                {91, NULL, "sm_75:p sm_80:p "},
+                {100, NULL, "sm_75:p sm_80:p "},
+                {120, NULL, "sm_75:p sm_80:p "},
+                {0, "gfx906:xnack-", "gfx906:b "},
+                {0, "gfx90c", ""},
+                {0, "gfx942:sramecc+:xnack-", "gfx942:b "},
+                {0, "gfx1100", "gfx1100:b "},
+                {0, "gfx1201", "gfx1201:b "}};
     const struct model before = *seen;
     for (size_t i = 0; i < COUNT_OF(gpus); i++) {
         if (is_cuda != !gpus[i].isa)
@@ -120,9 +120,10 @@ static void each_gpu_runs_the_right_forms(void **state)
         seen->isa[0] = gpus[i].isa;
         struct arch_device_info info;
         assert_ok(driver->describe(0, &info));
-        char forms[ARCH_TARGET_COUNT + 1] = "";
+        char forms[16 * ARCH_TARGET_COUNT] = "", *end = forms;
         for (int target = 0; target < ARCH_TARGET_COUNT; target++)
-            forms[target] = "-bph"[info.runs[target]];
+            if (info.runs[target])
+                end += sprintf(end, "%s:%c ", arch_target_describe(target).name, "-bph"[info.runs[target]]);
         assert_string_equal(forms, gpus[i].forms);
     }
     seen->capability[0] = before.capability[0];
