@@ -165,10 +165,9 @@ ARCH_DEVICE void store_elements(struct run run, int bytes, const uint32_t *raw, 
 {
     ARCH_UNROLL
     for (int e = 0; e < run_length(); e++, run.at += run.ld) {
-        if (e >= count)
-            break;
         uint32_t half = raw[e * bytes / 4] >> e % 2 * 16;
-        arch_store(store_policy(), bytes, run.at, bytes == 2 ? &half : raw + e * bytes / 4);
+        if (e < count) /* with a `break`, clang would index `raw` at run time */
+            arch_store(store_policy(), bytes, run.at, bytes == 2 ? &half : raw + e * bytes / 4);
     }
 }
 
