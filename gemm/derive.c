@@ -158,7 +158,8 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
 {
     if (!(target->features & ARCH_WARPGROUPS))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the warpgroup family needs sm_90a, not %s", target->name);
-    if (v->element_bytes != 2)
+    v->step_k = arch_mma_depth(target->unit, (enum arch_type)v->type);
+    if (v->step_k == 0)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the warpgroup family takes f16 and bf16, not %s",
                     number_type_name((gemmlet_type)v->type));
     int groups = c->teams * c->warps_m / 4;
@@ -172,7 +173,6 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     REQUIRE(c->tile_k == 64, "the tile's k is %d, but warpgroup needs 64", c->tile_k);
 
     v->matrix_unit = 1;
-    v->step_k = arch_mma_depth(target->unit, (enum arch_type)v->type);
     v->steps = v->tile_k / v->step_k;
     v->a.frag_rows = v->b.frag_rows = ARCH_MMA_SIDE;
     v->a.frags = c->tile_m / c->warps_m / ARCH_MMA_SIDE;

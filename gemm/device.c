@@ -26,17 +26,18 @@ struct selection {
 
 static gemmlet_status read_name(const char *name, struct selection *selection)
 {
-    size_t length = strcspn(name, ":");
+    const char *rest = strchrnul(name, ':');
+    size_t length = (size_t)(rest - name);
     *selection = (struct selection){NULL, ANY, ANY};
     for (size_t i = 0; i < COUNT_OF(drivers); i++)
         if (strlen(drivers[i]->name) == length && strncmp(name, drivers[i]->name, length) == 0)
             selection->driver = drivers[i];
-    const char *rest = name + length;
     bool emulated = selection->driver == &arch_emu_driver;
     size_t digits = *rest ? strspn(rest + 1, "0123456789") : 0;
     if (!emulated && digits > 0 && digits < 6) {
-        selection->index = (int)strtol(rest + 1, NULL, 10);
-        rest += 1 + digits;
+        char *end;
+        selection->index = (int)strtol(rest + 1, &end, 10);
+        rest = end;
     }
     for (int target = 0; target < ARCH_TARGET_COUNT && *rest == ':'; target++) {
         if (strcmp(rest + 1, arch_target_describe((enum arch_target)target).name) == 0) {

@@ -83,6 +83,17 @@ ARCH_DEVICE arch_shared partial_at(int warp, int row, int col)
     return arch_shared_base() + warp * cfg.stage_bytes + (row * (cfg.b.rows + 1) + col) * 4;
 }
 
+/* After those come the staging memory, then a cluster's inbox and its barrier. */
+ARCH_DEVICE arch_shared staging_at(int warp)
+{
+    return partial_at(cfg.warps_m, 0, 0) + warp * cfg.staging_bytes;
+}
+
+ARCH_DEVICE arch_shared inbox_at(void)
+{
+    return staging_at(tile_frags());
+}
+
 ARCH_DEVICE void share_sums(const uint32_t *sums, int warp)
 {
     ARCH_UNROLL
@@ -123,10 +134,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
     int warp = this_warp(), end = work.k_first + work.k_count;
     uint32_t tile[cfg.a.rows / cfg.a.frag_rows * cfg.sum_words];
     clear_words(tile, tile_frags() * cfg.sum_words);
-    /* After the warps' tiles come the staging memory, then a cluster's inbox and its barrier. */
-    arch_shared staging = partial_at(cfg.warps_m, 0, 0), inbox = staging + tile_frags() * cfg.staging_bytes;
     if (ARCH_HAS(ARCH_CLUSTERS) && p->order.cluster_k > 1 && arch_thread() == 0)
-        open_inbox(&p->order, seat, inbox + cfg.inbox_bytes);
+        open_inbox(&p->order, seat, inbox_at() + cfg.inbox_bytes);
     arch_launch_dependents();
     arch_wait_for_predecessor();
 
@@ -149,9 +158,9 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
                          partial_at(0, warp * cfg.a.frag_rows + sum_row(this_lane(), sum), col));
     }
     if (ARCH_HAS(ARCH_CLUSTERS) && p->order.cluster_k > 1)
-        add_across_cluster(&p->order, seat, sums, inbox, inbox + cfg.inbox_bytes);
+        add_across_cluster(&p->order, seat, sums, inbox_at(), inbox_at() + cfg.inbox_bytes);
     epilogue(p, seat, work, warp, sums, owned_place(&p->order, seat, work, warp * cfg.a.frag_rows),
-             staging + warp * cfg.staging_bytes);
+             staging_at(warp));
 }
 
 #endif

@@ -29,8 +29,7 @@ static int access_count;
 
 static void note(int bytes, arch_shared address, uint32_t *result)
 {
-    assert_true(access_count < MOST_ACCESSES);
-    struct access *access = &accesses[access_count++];
+    struct access *access = &accesses[access_count++ % MOST_ACCESSES]; /* trace_thread checks the count */
     access->bytes = bytes;
     access->reads = result != NULL;
     access->addresses[arch_thread() % ARCH_LANES] = address;
@@ -63,6 +62,7 @@ static void trace_thread(void)
     access_count = 0;
     multiply_tiles(sums, &feed, 0, work.k_count, warp / cfg.warps_n * cfg.a.frags * cfg.a.frag_rows,
                    warp % cfg.warps_n * cfg.b.frags * cfg.b.frag_rows);
+    assert_true(access_count <= MOST_ACCESSES);
 }
 
 /* A phase takes neighbouring lanes. But in a 16-byte read gfx942 and gfx1100 pair lanes 0-3 with 20-23, 4-7
