@@ -45,8 +45,7 @@ const struct catalogue_line catalogue[] = {
     {SM_75 | RDNA, F32 | F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},
 
     {CDNA, HALVES, "multistage:tile=128x128x64,warps=2x2,stages=2"},
-    {RDNA, HALVES, "multistage:tile=128x128x32,warps=4x2,stages=2"},
-    {GCN, HALVES, "multistage:tile=128x128x16,warps=2x2,stages=2"},
+    {GCN | RDNA, HALVES, "multistage:tile=128x128x32,warps=4x2,stages=2"},
     {SM_75 | GCN | CDNA | RDNA, HALVES, "multistage:tile=64x64x32,warps=2x2,stages=2"},
     {GCN | CDNA | RDNA, F32, "multistage:tile=128x64x16,warps=2x2,stages=2"},
     {GCN | CDNA, F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},

@@ -147,7 +147,9 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     int registers = v->sum_words + (1 + v->lookahead) * (v->a.frags + v->b.frags) * v->step_words +
                     (async ? 0 : 4 * (v->a.copies + v->b.copies)) + 32;
     TRY(check_registers(v, target, registers));
-    v->blocks = blocks_that_fit(v, target, registers + 32);
+    /* Compilers want room to load ahead, except where arch_compute_now keeps the steps apart. */
+    v->blocks =
+        blocks_that_fit(v, target, registers + (target->vendor == ARCH_AMD && !v->matrix_unit ? 0 : 32));
     return GEMMLET_OK;
 }
 
