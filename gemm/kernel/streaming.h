@@ -84,14 +84,14 @@ ARCH_DEVICE arch_shared partial_at(int warp, int row, int col)
 }
 
 /* After those come the staging memory, then a cluster's inbox and its barrier. */
-ARCH_DEVICE arch_shared staging_at(int warp)
+ARCH_DEVICE arch_shared streaming_staging(int warp)
 {
     return partial_at(cfg.warps_m, 0, 0) + warp * cfg.staging_bytes;
 }
 
-ARCH_DEVICE arch_shared inbox_at(void)
+ARCH_DEVICE arch_shared streaming_inbox(void)
 {
-    return staging_at(tile_frags());
+    return streaming_staging(tile_frags());
 }
 
 ARCH_DEVICE void share_sums(const uint32_t *sums, int warp)
@@ -135,7 +135,7 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
     uint32_t tile[cfg.a.rows / cfg.a.frag_rows * cfg.sum_words];
     clear_words(tile, tile_frags() * cfg.sum_words);
     if (ARCH_HAS(ARCH_CLUSTERS) && p->order.cluster_k > 1 && arch_thread() == 0)
-        open_inbox(&p->order, seat, inbox_at() + cfg.inbox_bytes);
+        open_inbox(&p->order, seat, streaming_inbox() + cfg.inbox_bytes);
     arch_launch_dependents();
     arch_wait_for_predecessor();
 
@@ -158,9 +158,9 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
                          partial_at(0, warp * cfg.a.frag_rows + sum_row(this_lane(), sum), col));
     }
     if (ARCH_HAS(ARCH_CLUSTERS) && p->order.cluster_k > 1)
-        add_across_cluster(&p->order, seat, sums, inbox_at(), inbox_at() + cfg.inbox_bytes);
+        add_across_cluster(&p->order, seat, sums, streaming_inbox(), streaming_inbox() + cfg.inbox_bytes);
     epilogue(p, seat, work, warp, sums, owned_place(&p->order, seat, work, warp * cfg.a.frag_rows),
-             staging_at(warp));
+             streaming_staging(warp));
 }
 
 #endif
