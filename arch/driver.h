@@ -31,7 +31,8 @@ struct arch_device_info {
     int processor_threads;
     int max_blocks; /* in one launch, at any block size */
     int64_t memory_bytes, cache_bytes;
-    double clock_hertz, memory_bytes_per_second; /* peak; slow to ask, so 0 after a GPU's `open` */
+    double memory_bytes_per_second; /* peak */
+    double clock_hertz;             /* peak; slow to ask, so 0 after a GPU's `open` */
 };
 
 /* A back end's own device struct begins with this. */

@@ -69,8 +69,8 @@ static int attribute(const struct gpu_vendor *vendor, int index, unsigned which,
     return *result == GPU_SUCCESS ? value : 0;
 }
 
-/* Asking for the clocks can take milliseconds, so only those who want `peaks` pay for it. */
-static gemmlet_status describe(const struct gpu_vendor *vendor, int index, bool peaks,
+/* Asking for the processors' clock can take milliseconds, so opening a device leaves it out. */
+static gemmlet_status describe(const struct gpu_vendor *vendor, int index, bool with_clock,
                                struct arch_device_info *info)
 {
     const char *name = vendor->driver->name;
@@ -95,12 +95,10 @@ static gemmlet_status describe(const struct gpu_vendor *vendor, int index, bool 
     info->processor_shared_bytes = attribute(vendor, index, which->processor_shared_bytes, &result);
     info->max_blocks = attribute(vendor, index, which->max_blocks, &result);
     info->cache_bytes = attribute(vendor, index, which->cache_bytes, &result);
-    if (peaks) {
+    double transfers = 2e3 * attribute(vendor, index, which->memory_kilohertz, &result); /* two a clock */
+    info->memory_bytes_per_second = transfers * attribute(vendor, index, which->memory_bus_bits, &result) / 8;
+    if (with_clock)
         info->clock_hertz = 1e3 * attribute(vendor, index, which->clock_kilohertz, &result);
-        double transfers = 2e3 * attribute(vendor, index, which->memory_kilohertz, &result); /* two a clock */
-        info->memory_bytes_per_second =
-            transfers * attribute(vendor, index, which->memory_bus_bits, &result) / 8;
-    }
     if (result == GPU_SUCCESS)
         result = vendor->identify(index, info);
     return result == GPU_SUCCESS ? GEMMLET_OK : report(vendor, index, result, "reading its properties");

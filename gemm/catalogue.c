@@ -19,10 +19,33 @@ enum {
 };
 
 const struct catalogue_line catalogue[] = {
+    /* One team on a whole processor. The first line is also the one that clusters are counted with. */
     {SM_90A, HALVES, "warpgroup:tile=128x256x64,warps=8x1,stages=4"},
-    {SM_90A, HALVES, "warpgroup:tile=128x128x64,warps=4x1,stages=6,teams=2"},
-    {SM_90A, HALVES, "warpgroup:tile=128x144x64,warps=8x1,stages=5"},
+    {SM_90A, HALVES, "warpgroup:tile=192x192x64,warps=12x1,stages=3"},
+    {SM_90A, HALVES, "warpgroup:tile=128x224x64,warps=8x1,stages=4"},
+    {SM_90A, HALVES, "warpgroup:tile=192x96x64,warps=12x1,stages=4"},
+    {SM_90A, HALVES, "warpgroup:tile=128x128x64,warps=8x1,stages=6"},
+    {SM_90A, HALVES, "warpgroup:tile=128x96x64,warps=8x1,stages=6"},
+    {SM_90A, HALVES, "warpgroup:tile=64x192x64,warps=4x1,stages=6"},
     {SM_90A, HALVES, "warpgroup:tile=128x64x64,warps=8x1,stages=8"},
+    {SM_90A, HALVES, "warpgroup:tile=64x128x64,warps=4x1,stages=8"},
+    {SM_90A, HALVES, "warpgroup:tile=64x96x64,warps=4x1,stages=10"},
+    {SM_90A, HALVES, "warpgroup:tile=128x32x64,warps=8x1,stages=10"},
+    {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=13"},
+    {SM_90A, HALVES, "warpgroup:tile=64x48x64,warps=4x1,stages=15"},
+    {SM_90A, HALVES, "warpgroup:tile=64x32x64,warps=4x1,stages=16"},
+    {SM_90A, HALVES, "warpgroup:tile=64x16x64,warps=4x1,stages=16"},
+    /* Two teams, for a short k. */
+    {SM_90A, HALVES, "warpgroup:tile=128x192x64,warps=4x1,stages=4,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=128x160x64,warps=4x1,stages=5,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=128x128x64,warps=4x1,stages=6,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=128x64x64,warps=4x1,stages=8,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=64x128x64,warps=4x1,stages=8,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=12,teams=2"},
+    /* Several blocks on a processor. */
+    {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=6"},
+    {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=3"},
+    {SM_90A, HALVES, "warpgroup:tile=64x32x64,warps=4x1,stages=8"},
     {SM_90A, HALVES, "warpgroup:tile=64x16x64,warps=4x1,stages=10"},
 
     {SM_90A, HALVES, "multistage:tile=128x256x64,warps=2x4,stages=3"},

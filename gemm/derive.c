@@ -199,8 +199,8 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     v->blocks = blocks_that_fit(v, target, registers);
     if (groups > 1 && registers > (groups == 2 ? 168 : 128)) {
         v->threads = 4 * (groups + 1) * target->lanes;
-        v->producer_registers = groups == 3 ? 32 : v->sum_words > 176 ? 24 : 40;
-        v->consumer_registers = groups == 3 ? 160 : v->sum_words > 176 ? 240 : 232;
+        v->producer_registers = groups == 3 ? 32 : v->sum_words > 192 ? 24 : 40;
+        v->consumer_registers = groups == 3 ? 160 : v->sum_words > 192 ? 240 : 232;
     }
     return GEMMLET_OK;
 }

@@ -58,13 +58,10 @@ static struct tile_order tile_order(const struct config *c, const struct variant
 static struct input kernel_input(const struct problem *panel, const struct matrix *matrix, int64_t rows)
 {
     int64_t lines = matrix->by_rows ? rows : panel->k, length = matrix->by_rows ? panel->k : rows;
-    return (struct input){matrix->data,
-                          matrix->ld,
-                          matrix->stride,
-                          (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(panel->type),
-                          matrix->by_rows,
-                          matrix_aligned(matrix),
-                          false};
+    return (struct input){
+        matrix->data,    matrix->ld,
+        matrix->stride,  (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(panel->type),
+        matrix->by_rows, matrix_aligned(matrix)};
 }
 
 /* Maps `rows` x `cols` of a matrix, with boxes whose lines are as long as their swizzle. */
@@ -88,16 +85,34 @@ static gemmlet_status map_matrix(const struct job *job, const struct problem *pa
     return job->device->arch->driver->tensor_map(job->device->arch, &tensor, map);
 }
 
-/* A box is one block's share of a tile, as find_share in kernel/warpgroup.h has it. */
+/* Cuts a tile of which `rows` lie inside the matrix. Sets the lines of its boxes. */
+static struct cut cut_tile(const struct variant *v, const struct operand *operand, bool k_major, int rows,
+                           int sharers, int *box_lines)
+{
+    if (k_major) { /* a share starts where the swizzle's pattern of eight lines does */
+        int pitch = (int)round_up(divide_up(rows, sharers), 8);
+        *box_lines = (int)min64(pitch, rows);
+        return (struct cut){pitch, 1, rows, sharers * *box_lines * v->tile_k * v->element_bytes, 0};
+    }
+    int boxes = (int)divide_up((int64_t)rows * v->element_bytes, operand->line_bytes);
+    *box_lines = v->tile_k / sharers;
+    return (struct cut){*box_lines, boxes, rows, boxes * v->tile_k * operand->line_bytes, 0};
+}
+
 static gemmlet_status map_input(const struct job *job, const struct problem *panel,
                                 const struct matrix *matrix, int64_t rows, const struct operand *operand,
-                                int sharers, struct arch_tensor_map *map)
+                                int sharers, struct tensor_input *tensor, struct arch_tensor_map maps[2])
 {
     const struct variant *v = &job->plan->kernel->variant;
-    if (matrix->by_rows)
-        return map_matrix(job, panel, matrix, rows, panel->k, v->tile_k, operand->rows / sharers, map);
-    return map_matrix(job, panel, matrix, rows, panel->k, operand->line_bytes / v->element_bytes,
-                      v->tile_k / sharers, map);
+    int width = matrix->by_rows ? v->tile_k : operand->line_bytes / v->element_bytes, lines, last_lines;
+    tensor->last_row = (int)((rows - 1) / operand->rows * operand->rows);
+    tensor->cuts[0] = cut_tile(v, operand, matrix->by_rows, (int)min64(rows, operand->rows), sharers, &lines);
+    tensor->cuts[1] =
+        cut_tile(v, operand, matrix->by_rows, (int)rows - tensor->last_row, sharers, &last_lines);
+    tensor->cuts[1].map = last_lines != lines;
+    if (last_lines != lines)
+        TRY(map_matrix(job, panel, matrix, rows, panel->k, width, last_lines, &maps[1]));
+    return map_matrix(job, panel, matrix, rows, panel->k, width, lines, &maps[0]);
 }
 
 static gemmlet_status map_matrices(const struct job *job, const struct problem *panel, struct gemm_params *p)
@@ -105,8 +120,8 @@ static gemmlet_status map_matrices(const struct job *job, const struct problem *
     const struct config *c = &job->plan->config;
     const struct variant *v = &job->plan->kernel->variant;
     if (panel->k > 0) {
-        TRY(map_input(job, panel, &panel->a, panel->m, &v->a, c->cluster_n, &p->a_map));
-        TRY(map_input(job, panel, &panel->b, panel->n, &v->b, c->cluster_m, &p->b_map));
+        TRY(map_input(job, panel, &panel->a, panel->m, &v->a, c->cluster_n, &p->a_tensor, p->a_maps));
+        TRY(map_input(job, panel, &panel->b, panel->n, &v->b, c->cluster_m, &p->b_tensor, p->b_maps));
     }
     p->c.mapped = p->c.aligned && matrix_mappable(&panel->c) && !p->adds_c &&
                   panel->output_type == panel->type && c->cluster_k == 1;
@@ -115,6 +130,14 @@ static gemmlet_status map_matrices(const struct job *job, const struct problem *
     int chunk = v->chunk_frags * ARCH_MMA_SIDE;
     return map_matrix(job, panel, &panel->c, panel->m, panel->n, panel->c.by_rows ? chunk : ARCH_MMA_SIDE,
                       panel->c.by_rows ? ARCH_MMA_SIDE : chunk, &p->c_map);
+}
+
+/* Whether each cache line of an input belongs to one tile of one batch entry. */
+static bool lines_are_private(const struct problem *panel, const struct matrix *input, int tile_rows)
+{
+    int64_t width = input->by_rows ? 0 : tile_rows * (int64_t)gemmlet_type_size(panel->type);
+    return (input->stride || panel->count == 1) &&
+           ((int64_t)(uintptr_t)input->data | input->ld | input->stride | width) % CACHE_LINE == 0;
 }
 
 /* Memory can deliver about a sixteenth of the cache in the gap between two kernels. */
@@ -129,8 +152,8 @@ static void advise_cache(const struct job *job, const struct problem *panel, con
     double tile_bytes = blocks * rows * c->tile_k * job->plan->kernel->variant.element_bytes;
     p->prefetch_tiles = (int)min64(MOST_PREFETCHED_TILES,
                                    (int64_t)((double)job->device->arch->info.cache_bytes / 16 / tile_bytes));
-    p->a.once = grid->patch_cols == 1 && (panel->a.stride || panel->count == 1);
-    p->b.once = grid->patch_rows == 1 && (panel->b.stride || panel->count == 1);
+    p->a_tensor.once = grid->patch_cols == 1 && lines_are_private(panel, &panel->a, c->tile_m);
+    p->b_tensor.once = grid->patch_rows == 1 && lines_are_private(panel, &panel->b, c->tile_n);
 }
 
 static gemmlet_status enqueue(const struct job *job, const struct kernel *kernel, int64_t blocks, int cluster,

@@ -9,7 +9,7 @@ enum { LONGEST_PANEL = 1 << 30 };
 static struct traits traits_of(const struct matrix *matrix)
 {
     return (struct traits){matrix->by_rows, matrix_aligned(matrix), matrix->stride == 0,
-                           matrix_mappable(matrix)};
+                           matrix_mappable(matrix), (matrix->ld | CACHE_LINE) & -(matrix->ld | CACHE_LINE)};
 }
 
 struct outline outline_of(const struct problem *problem, int64_t scratch_limit)
@@ -55,7 +55,7 @@ struct grid grid_of(const gemmlet_device *device, const struct config *config, c
 
 int64_t packed_ld(int64_t line_bytes)
 {
-    return round_up(line_bytes, line_bytes > 128 ? 128 : PIECE);
+    return round_up(line_bytes, line_bytes > CACHE_LINE ? CACHE_LINE : PIECE);
 }
 
 static int64_t packed_bytes(const struct traits *input, int64_t rows, int64_t k)

@@ -5,7 +5,7 @@
 #include "gemm/kernels.h"
 #include "gemm/problem.h"
 
-enum { SCRATCH_ALIGNMENT = 256 };
+enum { SCRATCH_ALIGNMENT = 256, CACHE_LINE = 128 };
 
 /* The most scratch memory that any plan uses. Inputs that need more are packed in panels. */
 #define SCRATCH_CAP ((int64_t)128 << 20)
@@ -20,6 +20,7 @@ struct outline {
         int32_t by_rows, aligned;
         int32_t shared; /* one matrix for the whole batch */
         int32_t mappable;
+        int64_t ld_alignment; /* in bytes, up to a cache line */
     } a, b, c;
 };
 

@@ -44,8 +44,9 @@ static void try_splits(const struct search *s, struct config config)
 
 static void try_clusters(const struct search *s, struct config config)
 {
-    static const int clusters[][3] = {{2, 1, 1}, {1, 2, 1}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4},
-                                      {1, 1, 6}, {1, 1, 8}, {2, 1, 2}, {1, 2, 2}};
+    static const int clusters[][3] = {{2, 1, 1}, {1, 2, 1}, {2, 2, 1}, {4, 1, 1}, {1, 4, 1},
+                                      {2, 1, 2}, {1, 2, 2}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4},
+                                      {1, 1, 5}, {1, 1, 6}, {1, 1, 8}};
     try_splits(s, config);
     for (size_t i = 0; i < COUNT_OF(clusters) && config.family != FAMILY_MULTISTAGE; i++) {
         config.cluster_m = clusters[i][0];

@@ -251,7 +251,7 @@ static gemmlet_status tensor_map(struct arch_device *device, const struct arch_t
     struct gpu_visit visit = gpu_enter(device); /* encoding fails without a current context */
     GPU_STEP(visit,
              cuda.tensor_map(map, type, COUNT_OF(sizes), (void *)tensor->base, sizes, strides, box, steps,
-                             CUDA_INTERLEAVE_NONE, swizzle, CUDA_L2_PROMOTION_256, CUDA_FILL_ZERO));
+                             CUDA_INTERLEAVE_NONE, swizzle, CUDA_L2_PROMOTION_128, CUDA_FILL_ZERO));
     return gpu_leave(
         &visit,
         "mapping %lld x %lld x %lld elements of %d bytes at %p (strides %lld and %lld bytes, box "

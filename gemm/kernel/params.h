@@ -35,7 +35,21 @@ struct input {
     int64_t ld, stride;
     int64_t extent; /* of one batch entry */
     int k_major, aligned;
-    int once; /* no other cluster reads the same tiles */
+};
+
+/* How tensor copies bring in a tile. The blocks that need it each copy a share: `pitch` of its rows if it
+ * is K-major, else `pitch` of k in every box. */
+struct cut {
+    int pitch, boxes;
+    int rows, bytes; /* that the shares fill between them */
+    int map;
+};
+
+/* Copies are slow where they lie outside the matrix, so its last tile has a cut of its own. */
+struct tensor_input {
+    struct cut cuts[2]; /* of the other tiles, and of the last */
+    int last_row;       /* where that starts */
+    int once;           /* no cache line is read twice, so they should be the first to leave L2 */
 };
 
 struct output {
@@ -66,7 +80,8 @@ struct gemm_params {
     int adds_c;         /* beta is not 0 */
     int prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */
     struct split_space split;
-    struct arch_tensor_map a_map, b_map, c_map;
+    struct tensor_input a_tensor, b_tensor;
+    struct arch_tensor_map a_maps[2], b_maps[2], c_map;
 };
 
 enum { PACK_THREADS = 256, PACK_PIECES = 4 }; /* a block packs the product of these */

@@ -16,7 +16,7 @@ ARCH_DEVICE arch_shared stage_at(int stage)
     return arch_shared_base() + stage * cfg.stage_bytes;
 }
 
-ARCH_DEVICE arch_shared staging_at(int warp)
+ARCH_DEVICE arch_shared warp_staging(int warp)
 {
     return stage_at(cfg.stages) + warp * cfg.staging_bytes;
 }
@@ -24,7 +24,7 @@ ARCH_DEVICE arch_shared staging_at(int warp)
 /* A phase ends when the stage's tiles have landed. */
 ARCH_DEVICE arch_shared full_barrier(int stage)
 {
-    return staging_at(cfg.teams * cfg.warps_m) + 8 * stage;
+    return warp_staging(cfg.teams * cfg.warps_m) + 8 * stage;
 }
 
 /* A phase ends when every warp that reads what this block writes, here or in a peer, is done with it. */
@@ -72,94 +72,99 @@ ARCH_DEVICE int peer_rank(const struct tile_order *order, struct seat seat, int 
 
 /* ---- The producers, one for A and one for B ---- */
 
-/* This block's share of each of an operand's tiles: some rows if it is K-major, else some k of every box. */
-struct share {
+struct producer {
     const struct operand *operand;
     const struct input *input;
-    const struct arch_tensor_map *map;
-    int first, offset; /* the first row or k, and its bytes from the start of a stage */
-    int boxes;
-    int ranks; /* that receive it, or 0 for this block alone */
+    const struct tensor_input *tensor;
+    const struct arch_tensor_map *maps;
+    int index; /* among the blocks that need the same tiles */
+    int ranks; /* of those blocks, or 0 if this is the only one */
 };
+
+/* The mask of `count` ranks, `pitch` apart, of which `rank` is number `index`. */
+ARCH_DEVICE int rank_mask(int rank, int count, int index, int pitch)
+{
+    int ranks = 0;
+    ARCH_ROLLED
+    for (int i = 0; i < count && count > 1; i++)
+        ranks |= 1 << (rank + (i - index) * pitch);
+    return ranks;
+}
+
+ARCH_DEVICE bool is_a(const struct producer *self)
+{
+    return self->operand == &cfg.a;
+}
 
 ARCH_DEVICE int box_rows(const struct operand *operand)
 {
     return operand->line_bytes / cfg.element_bytes;
 }
 
-/* `sharers` blocks, `pitch` ranks apart, need the same tile, and this one is number `index` of them. */
-ARCH_DEVICE struct share find_share(const struct operand *operand, const struct input *input,
-                                    const struct arch_tensor_map *map, int rank, struct divider sharers,
-                                    int index, int pitch)
-{
-    int first = index * quotient(input->k_major ? operand->rows : cfg.tile_k, sharers);
-    struct share share = {operand,
-                          input,
-                          map,
-                          first,
-                          operand->offset + first * (input->k_major ? ROW_BYTES : operand->line_bytes),
-                          input->k_major ? 1 : operand->rows / box_rows(operand),
-                          0};
-    ARCH_ROLLED
-    for (int i = 0; i < sharers.by && sharers.by > 1; i++)
-        share.ranks |= 1 << (rank + (i - index) * pitch);
-    return share;
-}
-
-ARCH_DEVICE bool is_a(const struct share *share)
-{
-    return share->operand == &cfg.a;
-}
-
-/* The corner of a share's first box in the tensor, and its move from one tile of k to the next. */
-struct corner {
-    int x, y, z;
-    int dx, dy;
+/* This block's share of an item's tiles. */
+struct share {
+    const struct arch_tensor_map *map;
+    int x, y, z;       /* the corner of its first box */
+    int dx, dy;        /* and the move to the next tile's */
+    int offset;        /* bytes from the start of a stage */
+    int boxes, expect; /* the second is the bytes of all the shares */
 };
 
-ARCH_DEVICE struct corner first_corner(const struct share *share, struct work work)
+/* A tile or a share that lies wholly outside the matrix repeats one inside it. It cannot be left out,
+ * since a block keeps in step with its peers by waiting for their shares. */
+ARCH_DEVICE struct share find_share(const struct producer *self, struct work work)
 {
-    int row = is_a(share) ? work.row : work.col, k = work.k_first * cfg.tile_k;
-    bool k_major = share->input->k_major;
-    struct corner corner = {k_major ? k : row, (k_major ? row : k) + share->first,
-                            share->input->stride ? work.entry : 0, k_major ? cfg.tile_k : 0,
-                            k_major ? 0 : cfg.tile_k};
-    return corner;
+    int row = least(is_a(self) ? work.row : work.col, self->tensor->last_row), k = work.k_first * cfg.tile_k;
+    const struct cut *cut = &self->tensor->cuts[row == self->tensor->last_row];
+    int first = self->index * cut->pitch;
+    bool k_major = self->input->k_major;
+    struct share share = {self->maps + cut->map,
+                          k_major ? k : row,
+                          k_major ? row + (first < cut->rows ? first : 0) : k + first,
+                          self->input->stride ? work.entry : 0,
+                          k_major ? cfg.tile_k : 0,
+                          k_major ? 0 : cfg.tile_k,
+                          self->operand->offset + first * (k_major ? ROW_BYTES : self->operand->line_bytes),
+                          cut->boxes,
+                          cut->bytes};
+    return share;
 }
 
 /* Memory is idle from the end of one kernel until the next may read, so the first tiles go to L2 then.
  * The patches that will read the same tiles take turns, since asking twice is slow. */
-ARCH_DEVICE void prefetch_tiles(const struct gemm_params *p, const struct share *share, struct work work)
+ARCH_DEVICE void prefetch_tiles(const struct gemm_params *p, const struct producer *self, struct share share,
+                                struct work work)
 {
-    struct corner at = first_corner(share, work);
-    int readers = is_a(share) ? p->order.patch_cols : p->order.patch_rows;
+    int readers = is_a(self) ? p->order.patch_cols : p->order.patch_rows;
+    if (work.k_count > 0 && share.map != self->maps) /* set_up has asked for the first */
+        arch_tensor_prefetch(share.map);
     ARCH_ROLLED
-    for (int tile = is_a(share) ? work.patch_col : work.patch_row;
+    for (int tile = is_a(self) ? work.patch_col : work.patch_row;
          tile < least(work.k_count, p->prefetch_tiles); tile += readers) {
         ARCH_ROLLED
-        for (int box = 0; box < share->boxes; box++)
-            arch_tensor_prefetch_box(share->map, at.x + tile * at.dx + box * box_rows(share->operand),
-                                     at.y + tile * at.dy, at.z);
+        for (int box = 0; box < share.boxes; box++)
+            arch_tensor_prefetch_box(share.map, share.x + tile * share.dx + box * box_rows(self->operand),
+                                     share.y + tile * share.dy, share.z);
     }
 }
 
-ARCH_DEVICE void copy_tiles(const struct share *share, struct corner at, int tiles, struct cursor *cursor)
+ARCH_DEVICE void copy_tiles(const struct producer *self, struct share share, int tiles, struct cursor *cursor)
 {
-    const struct operand *operand = share->operand;
+    const struct operand *operand = self->operand;
     enum arch_load_policy policy =
-        operand->policy == ARCH_LOAD_DEFAULT && share->input->once ? ARCH_LOAD_CS : load_policy(operand);
+        operand->policy == ARCH_LOAD_DEFAULT && self->tensor->once ? ARCH_LOAD_CS : load_policy(operand);
     ARCH_ROLLED
-    for (int tile = 0; tile < tiles; tile++, at.x += at.dx, at.y += at.dy, advance(cursor)) {
+    for (int tile = 0; tile < tiles; tile++, share.x += share.dx, share.y += share.dy, advance(cursor)) {
         arch_barrier_wait(empty_barrier(cursor->stage), cursor->parity);
-        arch_barrier_expect(full_barrier(cursor->stage), operand->rows * ROW_BYTES);
+        arch_barrier_expect(full_barrier(cursor->stage), share.expect);
         int box = 0;
         ARCH_ROLLED
         do {
             arch_tensor_load(policy,
-                             stage_at(cursor->stage) + share->offset + box * box_rows(operand) * ROW_BYTES,
-                             share->map, at.x + box * box_rows(operand), at.y, at.z,
-                             full_barrier(cursor->stage), share->ranks);
-        } while (++box < share->boxes && operand->rows > box_rows(operand));
+                             stage_at(cursor->stage) + share.offset + box * box_rows(operand) * ROW_BYTES,
+                             share.map, share.x + box * box_rows(operand), share.y, share.z,
+                             full_barrier(cursor->stage), self->ranks);
+        } while (++box < share.boxes && operand->rows > box_rows(operand));
     }
 }
 
@@ -173,20 +178,22 @@ ARCH_DEVICE bool next_work(const struct tile_order *order, struct seat seat, int
     return true;
 }
 
-ARCH_DEVICE void produce(const struct gemm_params *p, struct seat seat, struct work work, struct share share)
+ARCH_DEVICE void produce(const struct gemm_params *p, struct seat seat, struct work work,
+                         const struct producer *self)
 {
     const struct tile_order *order = &p->order;
     struct cursor cursor = {0, 1}; /* every stage starts empty */
     int item = seat.cluster;
-    prefetch_tiles(p, &share, work);
     ARCH_ROLLED
     do {
-        struct corner corner = first_corner(&share, work);
+        struct share share = find_share(self, work);
+        if (item == seat.cluster)
+            prefetch_tiles(p, self, share, work);
         arch_wait_for_predecessor();
-        copy_tiles(&share, corner, work.k_count, &cursor);
+        copy_tiles(self, share, work.k_count, &cursor);
     } while (next_work(order, seat, &item, &work));
-    arch_launch_dependents(); /* any sooner, and the next kernel's prefetches would compete with these copies
-                               */
+    /* Any sooner, and the next kernel's prefetches would compete with these copies. */
+    arch_launch_dependents();
 
     /* The block must outlive its peers' last signals. */
     ARCH_ROLLED
@@ -299,7 +306,7 @@ ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, struct w
         multiply_item(p, sums, &self, work.k_count);
         if (cfg.teams == 1 && order->cluster_k > 1) /* such a block has one item */
             add_across_cluster(order, seat, sums, stage_at(0), inbox_barrier());
-        epilogue(p, seat, work, warp, sums, owned_place(order, seat, work, row), staging_at(block_warp));
+        epilogue(p, seat, work, warp, sums, owned_place(order, seat, work, row), warp_staging(block_warp));
     } while (next_work(order, seat, &item, &work));
     if (arch_elect())
         arch_tensor_store_wait(0); /* shared memory must outlive the stores that read it */
@@ -322,8 +329,8 @@ ARCH_DEVICE void set_up(const struct gemm_params *p, struct seat seat, int warp)
             open_inbox(&p->order, seat, inbox_barrier());
     } else if (warp == 3 && arch_elect()) {
         if (p->k > 0) {
-            arch_tensor_prefetch(&p->a_map);
-            arch_tensor_prefetch(&p->b_map);
+            arch_tensor_prefetch(p->a_maps);
+            arch_tensor_prefetch(p->b_maps);
         }
         if (p->c.mapped)
             arch_tensor_prefetch(&p->c_map);
@@ -345,13 +352,15 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct
     if (producer >= 0) {
         if (cfg.producer_registers)
             arch_set_registers(cfg.producer_registers);
-        if (producer == 0 && arch_elect())
-            produce(p, seat, work,
-                    find_share(&cfg.a, &p->a, &p->a_map, seat.rank, order->cluster_n, seat.n,
-                               order->cluster_m.by));
-        else if (producer == 1 && arch_elect())
-            produce(p, seat, work,
-                    find_share(&cfg.b, &p->b, &p->b_map, seat.rank, order->cluster_m, seat.m, 1));
+        if (producer == 0 && arch_elect()) {
+            int ranks = rank_mask(seat.rank, order->cluster_n.by, seat.n, order->cluster_m.by);
+            struct producer self = {&cfg.a, &p->a, &p->a_tensor, p->a_maps, seat.n, ranks};
+            produce(p, seat, work, &self);
+        } else if (producer == 1 && arch_elect()) {
+            int ranks = rank_mask(seat.rank, order->cluster_m.by, seat.m, 1);
+            struct producer self = {&cfg.b, &p->b, &p->b_tensor, p->b_maps, seat.m, ranks};
+            produce(p, seat, work, &self);
+        }
     } else {
         if (cfg.consumer_registers)
             arch_set_registers(cfg.consumer_registers);

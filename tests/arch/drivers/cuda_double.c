@@ -247,7 +247,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
     if ((size_t)map % 64 || (size_t)base % 16 || rank != 3 || strides[0] % 16 || strides[1] % 16 ||
         type > CU_TENSOR_MAP_DATA_TYPE_UINT64 || swizzle > CU_TENSOR_MAP_SWIZZLE_128B ||
         steps[0] * steps[1] * steps[2] != 1 || interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||
-        promotion != CU_TENSOR_MAP_L2_PROMOTION_L2_256B || fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)
+        promotion != CU_TENSOR_MAP_L2_PROMOTION_L2_128B || fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)
         return CUDA_ERROR_INVALID_VALUE;
     memcpy((void *)map, &base, sizeof base);
     return model_call("map %lux%lux%lu of %d bytes, strides %lu %lu, box %ux%ux%u, swizzle %d", sizes[0],
