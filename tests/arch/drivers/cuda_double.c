@@ -70,8 +70,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         [CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK] = 1024,
         [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = !model.lacks_pools,
     };
-    model.clock_queries +=
-        attribute == CU_DEVICE_ATTRIBUTE_CLOCK_RATE || attribute == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE;
+    model.clock_queries += attribute == CU_DEVICE_ATTRIBUTE_CLOCK_RATE;
     *value = values[attribute];
     return model_may_fail();
 }

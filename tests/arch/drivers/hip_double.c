@@ -53,8 +53,7 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
         [hipDeviceAttributeMaxSharedMemoryPerBlock] = 64 << 10,
         [hipDeviceAttributeMemoryPoolsSupported] = !model.lacks_pools,
     };
-    model.clock_queries +=
-        attribute == hipDeviceAttributeClockRate || attribute == hipDeviceAttributeMemoryClockRate;
+    model.clock_queries += attribute == hipDeviceAttributeClockRate;
     *value = values[attribute];
     return model_may_fail();
 }

@@ -1,0 +1,106 @@
+#!/usr/bin/env python3
+"""Turns gemmlet-bench's JSON into the performance page's table and chart."""
+
+import argparse
+import json
+import statistics
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+
+@dataclass
+class Row:
+    group: str
+    shape: str
+    microseconds: float
+    peer_microseconds: float
+    teraflops: float
+    gigabytes: float
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_microseconds / self.microseconds
+
+
+def read_results(path: Path) -> tuple[str, list[Row]]:
+    """Returns a title, and the products that were timed beside the peer."""
+    results = json.loads(path.read_text())
+    rows = []
+    for entry in results["benchmarks"]:
+        if "ratio" not in entry:
+            continue
+        group, kind, layout, sizes = entry["name"].split("/")[:4]
+        m, n, k, batch = sizes.split("x")
+        shape = f"{kind} {layout} {m} x {n} x {k}" + (f", {batch} times" if batch != "1" else "")
+        rows.append(Row(group, shape, entry["gemmlet_us"], entry["peer_us"], entry["TFLOP/s"], entry["GB/s"]))
+    if not rows:
+        raise ValueError("no product was timed beside a peer")
+    return f"gemmlet against {results['context']['peer']} on {results['context']['card']}", rows
+
+
+def by_group(rows: list[Row]) -> dict[str, list[float]]:
+    groups: dict[str, list[float]] = {}
+    for row in rows:
+        groups.setdefault(row.group, []).append(row.ratio)
+    return groups
+
+
+def print_tables(rows: list[Row], teraflops: float, gigabytes: float) -> None:
+    print("| Group | Shapes | Ratio | Lowest | Highest |\n| --- | ---: | ---: | ---: | ---: |")
+    for group, ratios in by_group(rows).items():
+        mean = statistics.geometric_mean(ratios)
+        print(f"| {group} | {len(ratios)} | {mean:.2f} | {min(ratios):.2f} | {max(ratios):.2f} |")
+    print("\n| Group | Product | gemmlet, µs | Peer, µs | Ratio | Share of the limit |")
+    print("| --- | --- | ---: | ---: | ---: | --- |")
+    for row in rows:
+        share, limit = max((row.teraflops / teraflops, "arithmetic"), (row.gigabytes / gigabytes, "memory"))
+        ratio = f"{row.ratio:.2f}" if round(row.ratio, 2) >= 1 else f"**{row.ratio:.2f}**"
+        print(f"| {row.group} | {row.shape} | {row.microseconds:.1f} | {row.peer_microseconds:.1f} | {ratio} "
+              f"| {share:.0%} of {limit} |")
+
+
+def draw_chart(title: str, rows: list[Row], path: Path) -> None:
+    """A line for each group, with a dot for each shape and a bar at the geometric mean."""
+    groups = by_group(rows)
+    figure = Figure(figsize=(8, 1.2 + 0.4 * len(groups)), layout="constrained")
+    axes = figure.subplots()
+    for line, ratios in enumerate(groups.values()):
+        heights = [line + 0.09 * (i % 5 - 2) for i in range(len(ratios))]
+        axes.scatter(ratios, heights, s=18, c=["#1f77b4" if ratio >= 1 else "#d62728" for ratio in ratios])
+        axes.vlines(statistics.geometric_mean(ratios), line - 0.36, line + 0.36, color="black")
+    axes.axvline(1, color="grey", linewidth=0.8, zorder=0)
+    axes.set_xscale("log")
+    ticks = [0.9, 1, 1.2, 1.5, 2, 3, 4, 5]
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.minorticks_off()
+    axes.set_yticks(range(len(groups)),
+                    [f"{name}  {statistics.geometric_mean(ratios):.2f}" for name, ratios in groups.items()])
+    axes.invert_yaxis()
+    axes.set_xlabel("Speed-up: a dot for each shape, red if slower, and a bar at the geometric mean")
+    axes.set_title(title)
+    figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="from gemmlet-bench --benchmark_out")
+    parser.add_argument("--chart", type=Path, help="an SVG or PNG file to write")
+    parser.add_argument("--teraflops", type=float, default=879, help="the card's limit (default: an H100's)")
+    parser.add_argument("--gigabytes", type=float, default=3140, help="its memory's GB/s (default: an H100's)")
+    options = parser.parse_args()
+    try:
+        title, rows = read_results(options.results)
+        print_tables(rows, options.teraflops, options.gigabytes)
+        if options.chart:
+            draw_chart(title, rows, options.chart)
+    except KeyError as error:
+        sys.exit(f"{options.results}: {error} is missing, so this is not gemmlet-bench's JSON")
+    except (OSError, ValueError) as error:
+        sys.exit(f"{options.results}: {error}")
+
+
+if __name__ == "__main__":
+    main()
