@@ -99,13 +99,29 @@ static gemmlet_status decide(gemmlet_device *device, const struct outline *outli
     return planner_default(device, outline, plan);
 }
 
+/* Panels grow to fill the room that they are given, so fitting a plan to its own size need not give it back.
+ * Any workspace that holds the plan made with ample room therefore gets that plan. */
+static gemmlet_status decide_within(gemmlet_device *device, const struct outline *outline,
+                                    const struct config *forced, bool may_compile, struct plan *plan,
+                                    struct origin *origin)
+{
+    if (outline->scratch_limit > 0 && outline->scratch_limit < SCRATCH_CAP) {
+        struct outline ample = *outline;
+        ample.scratch_limit = SCRATCH_CAP;
+        TRY(decide(device, &ample, forced, may_compile, plan, origin));
+        if (plan->scratch_bytes <= outline->scratch_limit)
+            return GEMMLET_OK;
+    }
+    return decide(device, outline, forced, may_compile, plan, origin);
+}
+
 gemmlet_status planner_explain(gemmlet_device *device, const struct outline *outline, const char *forced,
                                struct plan *plan, struct origin *origin)
 {
     struct config config = {0};
     if (forced)
         TRY(config_parse(forced, &config));
-    return decide(device, outline, &config, true, plan, origin);
+    return decide_within(device, outline, &config, true, plan, origin);
 }
 
 gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outline, const char *forced,
@@ -131,7 +147,7 @@ gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outl
         return GEMMLET_OK;
 
     struct origin origin;
-    TRY(decide(device, outline, &request.forced, may_compile, plan, &origin));
+    TRY(decide_within(device, outline, &request.forced, may_compile, plan, &origin));
     pthread_mutex_lock(&cache->lock);
     struct cached *slot = &set[cache->victim++ % CACHE_WAYS];
     memcpy(&slot->request, &request, sizeof request);

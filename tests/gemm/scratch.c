@@ -1,4 +1,6 @@
 /* Workspaces, scratch memory, gemmlet_prepare and gemmlet_chosen_config, watched from the driver's side. */
+#include <string.h>
+
 #include "core/status.h"
 #include "tests/gemm/forced.h"
 
@@ -325,6 +327,41 @@ static void forced_configurations_are_never_replaced(void)
     trial_destroy(trial);
 }
 
+/* Nothing runs, so the inputs can be far larger than any scratch memory, and the workspace is a mere address.
+ */
+static void the_reported_workspace_gets_the_prepared_plan(void)
+{
+    static char somewhere[256];
+    struct config configs[MAX_FAMILIES];
+    int families = smallest_configs(GEMMLET_F16, configs);
+    for (int i = 0; i < 200; i++) {
+        struct config config = configs[i / 2 % families];
+        config.pack = 1;
+        struct spelling forced = spell(&config), pooled, given;
+        gemmlet_args args = {.m = draw(1, 64L << draw(0, 8)),
+                             .n = draw(1, 64L << draw(0, 8)),
+                             .k = draw(1, 1024L << draw(0, 9)) | 1,
+                             .a = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR},
+                             .b = {.type = GEMMLET_F16, .layout = GEMMLET_COL_MAJOR},
+                             .c = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR},
+                             .config = i % 2 ? forced.text : NULL};
+        note("%d x %d x %d with %s", (int)args.m, (int)args.n, (int)args.k,
+             i % 2 ? forced.text : "the planner");
+        size_t wanted;
+        if (gemmlet_prepare(device, 1, &args, &wanted) != GEMMLET_OK) {
+            check_message("packed"); /* not even one tile's lines fit */
+            continue;
+        }
+        MUST(gemmlet_chosen_config(device, 1, &args, pooled.text));
+        args.workspace = somewhere + draw(0, sizeof somewhere - 1);
+        args.workspace_size = wanted;
+        if (gemmlet_chosen_config(device, 1, &args, given.text) != GEMMLET_OK)
+            fault("%s", gemmlet_last_error());
+        else if (strcmp(given.text, pooled.text) != 0)
+            fault("the pool gets %s, but the workspace %s", pooled.text, given.text);
+    }
+}
+
 void add_scratch_tests(void)
 {
     ADD_TEST("scratch", plans_fit_any_workspace);
@@ -336,4 +373,5 @@ void add_scratch_tests(void)
     ADD_TEST("plans", prepare_loads_the_kernels_and_runs_nothing);
     ADD_TEST("plans", forcing_the_chosen_configuration_gives_the_same_bits);
     ADD_TEST("plans", forced_configurations_are_never_replaced);
+    ADD_TEST("plans", the_reported_workspace_gets_the_prepared_plan);
 }
