@@ -203,15 +203,20 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
                           args->workspace_size, given[i].upper, given[i].matrix.data);
     }
 
-    /* With no products the sums are 0, and an alpha of -0 lets beta C keep the sign of its zeros. */
+    struct matrix a =
+        restate(&footprints[1], args->a.data, args->a.type, args->a.layout == GEMMLET_ROW_MAJOR);
+    struct matrix b =
+        restate(&footprints[2], args->b.data, args->b.type, args->b.layout == GEMMLET_COL_MAJOR);
+    /* With no products the sums are 0, and an alpha of -0 lets beta C keep the sign of its zeros. The inputs
+     * keep their layouts, which choose the kernel that gemmlet_prepare has loaded. */
     *problem = (struct problem){
         .m = args->m,
         .n = args->n,
         .count = count,
         .type = args->a.type,
         .output_type = c->type,
-        .a.by_rows = true,
-        .b.by_rows = true,
+        .a.by_rows = a.by_rows,
+        .b.by_rows = b.by_rows,
         .c = restate(&footprints[0], c->data, c->type, c->layout == GEMMLET_ROW_MAJOR),
         .alpha = beta != 0 ? -0.0 : 0.0,
         .beta = beta,
@@ -220,8 +225,8 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     if (reads) {
         problem->k = args->k;
         problem->alpha = alpha;
-        problem->a = restate(&footprints[1], args->a.data, args->a.type, args->a.layout == GEMMLET_ROW_MAJOR);
-        problem->b = restate(&footprints[2], args->b.data, args->b.type, args->b.layout == GEMMLET_COL_MAJOR);
+        problem->a = a;
+        problem->b = b;
     }
     if (!problem->c.by_rows)
         *problem = problem_swapped(problem);

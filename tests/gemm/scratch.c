@@ -362,6 +362,21 @@ static void the_reported_workspace_gets_the_prepared_plan(void)
     }
 }
 
+/* No catalogue line has volatile stores, so only gemmlet_prepare can provide these kernels. */
+static void a_prepared_configuration_serves_alpha_0(void)
+{
+    struct config configs[MAX_FAMILIES];
+    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families; i++) {
+        configs[i].store_c = ARCH_STORE_VOLATILE;
+        struct spelling spelling = spell(&configs[i]);
+        struct trial_spec spec = plain_spec(GEMMLET_F16, 33, 35, 40);
+        spec.a.layout = GEMMLET_COL_MAJOR;
+        spec.alpha = 0;
+        spec.beta = 2;
+        check_product(&spec, (struct call){.config = spelling.text, .workspace = true});
+    }
+}
+
 void add_scratch_tests(void)
 {
     ADD_TEST("scratch", plans_fit_any_workspace);
@@ -374,4 +389,7 @@ void add_scratch_tests(void)
     ADD_TEST("plans", forcing_the_chosen_configuration_gives_the_same_bits);
     ADD_TEST("plans", forced_configurations_are_never_replaced);
     ADD_TEST("plans", the_reported_workspace_gets_the_prepared_plan);
+    if (emulated) { /* a GPU would need the compiler */
+        ADD_TEST("plans", a_prepared_configuration_serves_alpha_0);
+    }
 }
