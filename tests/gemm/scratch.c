@@ -8,7 +8,7 @@
 static struct spy {
     struct arch_driver driver;
     const struct arch_driver *real;
-    int allocations, takes, returns, loads, syncs;
+    int allocations, takes, returns, loads, syncs, early_launches;
     bool exhausted; /* the pool has no scratch memory to give */
 } spy;
 
@@ -39,6 +39,13 @@ static gemmlet_status spy_load(struct arch_device *on, const struct arch_image *
     return spy.real->load(on, image, kernel);
 }
 
+static gemmlet_status spy_launch(struct arch_device *on, const struct arch_kernel *kernel,
+                                 const struct arch_launch *launch)
+{
+    spy.early_launches += launch->early;
+    return spy.real->launch(on, kernel, launch);
+}
+
 static gemmlet_status spy_sync(struct arch_device *on, void *stream)
 {
     spy.syncs++;
@@ -53,6 +60,7 @@ static gemmlet_status watch_product(const gemmlet_args *args, bool exhausted)
     spy.driver.scratch_take = spy_take;
     spy.driver.scratch_return = spy_return;
     spy.driver.load = spy_load;
+    spy.driver.launch = spy_launch;
     spy.driver.stream_sync = spy_sync;
     device->arch->driver = &spy.driver;
     gemmlet_status status = gemmlet_gemm(device, 1, 0, args);
@@ -377,6 +385,26 @@ static void a_prepared_configuration_serves_alpha_0(void)
     }
 }
 
+static void read_only_loads_are_never_launched_early(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 32, 32, 256);
+    struct trial *trial = make_trial(&spec);
+    struct config configs[MAX_FAMILIES];
+    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < 3 * families; i++) {
+        struct config config = configs[i / 3];
+        config.load_a = i % 3 == 1 ? ARCH_LOAD_NC : config.load_a;
+        config.load_b = i % 3 == 2 ? ARCH_LOAD_NC : config.load_b;
+        struct spelling spelling = spell(&config);
+        gemmlet_args args = trial_args(trial);
+        args.config = spelling.text;
+        note("%s", args.config);
+        MUST(gemmlet_prepare(device, 1, &args, NULL));
+        MUST(watch_product(&args, false));
+        assert_int_equal(spy.early_launches, i % 3 == 0 && device_has(ARCH_CLUSTERS));
+    }
+    trial_destroy(trial);
+}
+
 void add_scratch_tests(void)
 {
     ADD_TEST("scratch", plans_fit_any_workspace);
@@ -391,5 +419,6 @@ void add_scratch_tests(void)
     ADD_TEST("plans", the_reported_workspace_gets_the_prepared_plan);
     if (emulated) { /* a GPU would need the compiler */
         ADD_TEST("plans", a_prepared_configuration_serves_alpha_0);
+        ADD_TEST("plans", read_only_loads_are_never_launched_early);
     }
 }
