@@ -150,6 +150,8 @@ const char *plan_fit(const gemmlet_device *device, const struct outline *outline
         return "it needs more shared memory than a block of this device can have";
     if (grid.wave == 0)
         return "this device cannot hold a cluster of that size";
+    if (outline->k / config->tile_k > LONGEST_PANEL)
+        return "k can be at most 2^30 of its tiles";
     if (mapped && (outline->k > LONGEST_PANEL || !outline->a.mappable || !outline->b.mappable))
         return "tensor copies take k up to 2^30, and an ld and a stride under 2^40 bytes";
 

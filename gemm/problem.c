@@ -14,7 +14,7 @@
 
 enum { KNOWN_FLAGS = GEMMLET_NO_SCRATCH | GEMMLET_BATCH_INVARIANT, LARGEST_ARGS = 4096 };
 
-/* Kernels count tiles of k in an int. No GPU holds a row and a column this long. */
+/* Keeps the sizes that plans work out from k within 64 bits. No GPU holds a row this long. */
 #define DEEPEST_K ((int64_t)1 << 36)
 
 gemmlet_status read_args(const gemmlet_args *given, size_t size, gemmlet_args *args)

@@ -405,6 +405,23 @@ static void read_only_loads_are_never_launched_early(void)
     trial_destroy(trial);
 }
 
+/* A dot product of 256 GiB vectors, whose tiles of k an int cannot count. */
+static void too_many_tiles_of_k_are_refused(void)
+{
+    gemmlet_args args = {.m = 1,
+                         .n = 1,
+                         .k = (int64_t)1 << 35,
+                         .a = {.type = GEMMLET_F64, .layout = GEMMLET_ROW_MAJOR},
+                         .b = {.type = GEMMLET_F64, .layout = GEMMLET_ROW_MAJOR},
+                         .c = {.type = GEMMLET_F64, .layout = GEMMLET_ROW_MAJOR}};
+    struct config configs[MAX_FAMILIES];
+    smallest_configs(GEMMLET_F64, configs);
+    struct spelling spelling = spell(&configs[0]);
+    args.config = spelling.text;
+    assert_int_equal(gemmlet_prepare(device, 1, &args, NULL), GEMMLET_ERROR_UNSUPPORTED);
+    check_message("2^30 tiles");
+}
+
 void add_scratch_tests(void)
 {
     ADD_TEST("scratch", plans_fit_any_workspace);
@@ -417,6 +434,7 @@ void add_scratch_tests(void)
     ADD_TEST("plans", forcing_the_chosen_configuration_gives_the_same_bits);
     ADD_TEST("plans", forced_configurations_are_never_replaced);
     ADD_TEST("plans", the_reported_workspace_gets_the_prepared_plan);
+    ADD_TEST("plans", too_many_tiles_of_k_are_refused);
     if (emulated) { /* a GPU would need the compiler */
         ADD_TEST("plans", a_prepared_configuration_serves_alpha_0);
         ADD_TEST("plans", read_only_loads_are_never_launched_early);
