@@ -196,9 +196,10 @@ expect(out "config +${fastest}\nwhy +line [0-9]+ of .*small.tuning names it\ndef
 run(0 explain -m 72 -n 16 -k 64 --tuning ${file} --json)
 expect_json("cost model" origin)
 
-run(0 explain -m 4096 -n 4096 -k 4096 --config warpgroup:tile=128x256x64,warps=8x1,stages=4 --json)
+# With the emulator's small cache, only products without the matrix unit are clearly limited by arithmetic.
+run(0 explain -m 4096 -n 4096 -k 4096 --type f32 --config multistage:tile=128x128x16,warps=4x2,stages=3 --json)
 expect_json(forced origin)
-expect_json(512 blocks)
+expect_json(1024 blocks)
 expect_json(compute limit)
 expect_json(0 workspace_bytes)
 
