@@ -89,9 +89,9 @@ static void fit_launch_limits(const gemmlet_device *device, const struct outline
     int64_t patch_m = (int64_t)c->tile_m * c->cluster_m, patch_n = (int64_t)c->tile_n * c->cluster_n;
     int64_t patches = max64(1, min64(device->arch->info.max_blocks, LONGEST_PANEL) / cluster / c->split);
     plan->panel_n = even_panel(outline->n, patch_n, min64(patches * patch_n, LONGEST_PANEL));
-    patches /= divide_up(plan->panel_n, patch_n);
+    patches /= max64(1, divide_up(plan->panel_n, patch_n));
     plan->panel_m = even_panel(outline->m, patch_m, min64(patches * patch_m, LONGEST_PANEL));
-    plan->panel_count = min64(outline->count, patches / divide_up(plan->panel_m, patch_m));
+    plan->panel_count = min64(outline->count, patches / max64(1, divide_up(plan->panel_m, patch_m)));
 }
 
 static void fit_split(const struct outline *outline, const struct grid *grid, const struct variant *variant,
