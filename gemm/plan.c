@@ -48,9 +48,14 @@ struct grid grid_of(const gemmlet_device *device, const struct config *config, c
     };
     grid.wave = kernel_wave(device, variant, grid.cluster);
     grid.patches = grid.patch_rows * grid.patch_cols * count;
-    grid.split_patches = config->split > 1 && grid.wave > 0 ? grid.patches % grid.wave : 0;
-    grid.items = grid.patches + grid.split_patches * (config->split - 1);
+    grid_split(&grid, config->split);
     return grid;
+}
+
+void grid_split(struct grid *grid, int split)
+{
+    grid->split_patches = split > 1 && grid->wave > 0 ? grid->patches % grid->wave : 0;
+    grid->items = grid->patches + grid->split_patches * (split - 1);
 }
 
 int64_t packed_ld(int64_t line_bytes)
@@ -82,12 +87,17 @@ static int64_t packed_panel(const struct traits *input, int64_t rows, int64_t k,
     return even_panel(rows, patch, longest);
 }
 
+static int64_t most_blocks(const gemmlet_device *device)
+{
+    return min64(device->arch->info.max_blocks, LONGEST_PANEL);
+}
+
 static void fit_launch_limits(const gemmlet_device *device, const struct outline *outline, int cluster,
                               struct plan *plan)
 {
     const struct config *c = &plan->config;
     int64_t patch_m = (int64_t)c->tile_m * c->cluster_m, patch_n = (int64_t)c->tile_n * c->cluster_n;
-    int64_t patches = max64(1, min64(device->arch->info.max_blocks, LONGEST_PANEL) / cluster / c->split);
+    int64_t patches = max64(1, most_blocks(device) / cluster / c->split);
     plan->panel_n = even_panel(outline->n, patch_n, min64(patches * patch_n, LONGEST_PANEL));
     patches /= max64(1, divide_up(plan->panel_n, patch_n));
     plan->panel_m = even_panel(outline->m, patch_m, min64(patches * patch_m, LONGEST_PANEL));
@@ -136,12 +146,39 @@ static bool fit_packing(const struct outline *outline, struct plan *plan)
     return true;
 }
 
+struct plan plan_whole(const struct outline *outline, const struct config *config)
+{
+    bool packs = config->family == FAMILY_WARPGROUP || config->pack;
+    return (struct plan){.config = *config,
+                         .panel_m = outline->m,
+                         .panel_n = outline->n,
+                         .panel_count = outline->count,
+                         .packs_a = packs && !outline->a.aligned,
+                         .packs_b = packs && !outline->b.aligned};
+}
+
+bool plan_stays_whole(const gemmlet_device *device, const struct outline *outline,
+                      const struct config *config, const struct variant *variant, const struct grid *grid)
+{
+    double blocks = (double)grid->patches * grid->cluster * config->split;
+    if (max64(outline->m, outline->n) > LONGEST_PANEL || blocks > (double)most_blocks(device))
+        return false;
+    if (outline->a.aligned && outline->b.aligned)
+        return true;
+    struct plan plan = plan_whole(outline, config);
+    fit_split(outline, grid, variant, &plan);
+    double a = plan.packs_a ? (double)packed_bytes(&outline->a, outline->m, outline->k) : 0;
+    double b = plan.packs_b ? (double)packed_bytes(&outline->b, outline->n, outline->k) : 0;
+    double count = (double)outline->count;
+    double packed = a * (outline->a.shared ? 1 : count) + b * (outline->b.shared ? 1 : count);
+    return packed <= (double)(outline->scratch_limit - plan.a_at);
+}
+
 const char *plan_fit(const gemmlet_device *device, const struct outline *outline, const struct config *config,
                      const struct variant *variant, struct plan *plan)
 {
-    bool mapped = config->family == FAMILY_WARPGROUP, packs = mapped || config->pack;
-    *plan = (struct plan){
-        .config = *config, .packs_a = packs && !outline->a.aligned, .packs_b = packs && !outline->b.aligned};
+    bool mapped = config->family == FAMILY_WARPGROUP;
+    *plan = plan_whole(outline, config);
     struct grid grid = grid_of(device, config, variant, outline->m, outline->n, outline->count);
     if (outline->invariant &&
         (config->split > 1 || config->cluster_k > 1 || config->family == FAMILY_STREAMING))

@@ -38,6 +38,9 @@ struct grid {
 struct grid grid_of(const gemmlet_device *device, const struct config *config, const struct variant *variant,
                     int64_t m, int64_t n, int64_t count);
 
+/* Deals the same patches out for another split. */
+void grid_split(struct grid *grid, int split);
+
 /* Its m, n, A and B are the kernel's own, after any swap. */
 struct plan {
     struct config config;
@@ -51,6 +54,13 @@ struct plan {
 /* Fits a legal configuration to a shape that has had its swap. NULL, or why it cannot be used. */
 const char *plan_fit(const gemmlet_device *device, const struct outline *outline, const struct config *config,
                      const struct variant *variant, struct plan *plan);
+
+/* The plan that plan_fit starts from: one launch for everything, and no scratch memory yet. */
+struct plan plan_whole(const struct outline *outline, const struct config *config);
+
+/* Whether plan_fit has no cause to cut the product into panels. `grid` is the whole product's. */
+bool plan_stays_whole(const gemmlet_device *device, const struct outline *outline,
+                      const struct config *config, const struct variant *variant, const struct grid *grid);
 
 /* Bytes from one line of a packed input to the next. */
 int64_t packed_ld(int64_t line_bytes);

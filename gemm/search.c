@@ -4,21 +4,28 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
-#include "gemm/cost.h"
+#include "gemm/cost_parts.h"
 #include "gemm/derive.h"
 
-enum { FEWEST_K_TILES = 2 }; /* in a part of a split k */
+enum { FEWEST_K_TILES = 2, MOST_PARTS = 64 }; /* in a part of a split k, and of one */
 
 struct search {
     const gemmlet_device *device;
-    struct outline outline; /* after the swap */
-    struct variant variant;
     plan_visitor *visit;
     void *context;
+    const double *ceiling; /* launches that surely cost more are not visited; NULL visits all */
+
+    /* The kernel at hand. */
+    struct outline outline; /* after the swap */
+    struct variant variant;
+    struct bound bound;
 };
 
-static void try_launch(const struct search *s, const struct config *config)
+static void try_launch(struct search *s, const struct config *config, const struct grid *grid)
 {
+    if (s->ceiling && bound_exceeds(&s->bound, config, grid, *s->ceiling) &&
+        plan_stays_whole(s->device, &s->outline, config, &s->variant, grid))
+        return;
     struct plan plan;
     if (!launch_fault(config, s->device->target, &s->variant) &&
         !plan_fit(s->device, &s->outline, config, &s->variant, &plan))
@@ -26,23 +33,25 @@ static void try_launch(const struct search *s, const struct config *config)
 }
 
 /* Splits that cut the last wave's patches into half a wave of parts, or one, two or three. */
-static void try_splits(const struct search *s, struct config config)
+static void try_splits(struct search *s, struct config config)
 {
     struct grid grid = grid_of(s->device, &config, &s->variant, s->outline.m, s->outline.n, s->outline.count);
     int64_t most = divide_up(s->outline.k, config.tile_k) / config.cluster_k / FEWEST_K_TILES;
     if (grid.wave == 0 || (config.cluster_k > 1 && (most == 0 || grid.patches > 2 * (int64_t)grid.wave)))
         return;
-    try_launch(s, &config);
+    try_launch(s, &config, &grid);
     int64_t last = grid.patches % grid.wave, tried = 1;
     for (int halves = 1; last > 0 && halves <= 6; halves += halves == 1 ? 1 : 2) {
-        config.split = (int)min64(grid.wave * halves / 2 / last, min64(most, 64));
-        if (config.split > tried && (halves <= 2 || (config.split <= 8 && config.cluster_k == 1)))
-            try_launch(s, &config);
+        config.split = (int)min64(grid.wave * halves / 2 / last, min64(most, MOST_PARTS));
+        if (config.split > tried && (halves <= 2 || (config.split <= 8 && config.cluster_k == 1))) {
+            grid_split(&grid, config.split);
+            try_launch(s, &config, &grid);
+        }
         tried = max64(tried, config.split);
     }
 }
 
-static void try_clusters(const struct search *s, struct config config)
+static void try_clusters(struct search *s, struct config config)
 {
     static const int clusters[][3] = {{2, 1, 1}, {1, 2, 1}, {2, 2, 1}, {4, 1, 1}, {1, 4, 1},
                                       {2, 1, 2}, {1, 2, 2}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4},
@@ -58,44 +67,82 @@ static void try_clusters(const struct search *s, struct config config)
     }
 }
 
+/* As it is and swapped, each also with packing if that is a choice. */
+static void try_kernel(struct search *s, const struct outline *outline, struct config config)
+{
+    bool may_pack = config.family != FAMILY_WARPGROUP && !(outline->a.aligned && outline->b.aligned);
+    for (config.swap = 0; config.swap <= 1; config.swap++) {
+        s->outline = config.swap ? outline_swapped(outline) : *outline;
+        config.pack = 0;
+        if (variant_derive(&config, s->device->target, (gemmlet_type)outline->type, s->outline.a.by_rows,
+                           s->outline.b.by_rows, &s->variant) != GEMMLET_OK)
+            return;
+        for (; config.pack <= may_pack; config.pack++) {
+            if (s->ceiling)
+                bound_prepare(&s->bound, s->device, &s->outline, &s->variant, &config);
+            if (!s->ceiling || s->bound.least <= *s->ceiling)
+                try_clusters(s, config);
+        }
+    }
+}
+
 void search_launches(const gemmlet_device *device, const struct outline *outline, const struct config *config,
                      plan_visitor *visit, void *context)
 {
-    struct config launch = *config;
-    for (launch.swap = 0; launch.swap <= 1; launch.swap++) {
-        struct search s = {device, launch.swap ? outline_swapped(outline) : *outline, {0}, visit, context};
-        launch.pack = 0;
-        if (variant_derive(&launch, device->target, (gemmlet_type)outline->type, s.outline.a.by_rows,
-                           s.outline.b.by_rows, &s.variant) != GEMMLET_OK)
-            return;
-        try_clusters(&s, launch);
-        launch.pack = 1;
-        if (config->family != FAMILY_WARPGROUP && !(outline->a.aligned && outline->b.aligned))
-            try_clusters(&s, launch);
-    }
+    struct search s = {.device = device, .visit = visit, .context = context};
+    try_kernel(&s, outline, *config);
 }
+
+/* ---- The cheapest ---- */
 
 struct cheapest {
     struct config config;
     double cost;
+    int line;      /* of the menu, which settles equal costs */
+    int next_line; /* that is being tried */
 };
 
 static void keep_cheapest(void *context, const struct plan *plan, double cost)
 {
     struct cheapest *cheapest = context;
-    if (!cheapest->config.family || cost < cheapest->cost)
-        *cheapest = (struct cheapest){plan->config, cost};
+    if (cost < cheapest->cost || (cost == cheapest->cost && cheapest->next_line < cheapest->line))
+        *cheapest = (struct cheapest){plan->config, cost, cheapest->next_line, cheapest->next_line};
+}
+
+/* The line whose tiles have the least to load on one processor, which is a likely winner. */
+static int likely_line(const gemmlet_device *device, const struct outline *outline,
+                       const struct menu_item *menu, int count)
+{
+    int64_t longer = max64(outline->m, outline->n), shorter = min64(outline->m, outline->n);
+    int likeliest = 0;
+    double least = INFINITY;
+    for (int i = 0; i < count; i++) {
+        const struct config *c = &menu[i].config;
+        int64_t tiles = divide_up(longer, c->tile_m) * divide_up(shorter, c->tile_n) * outline->count;
+        double rows = (double)divide_up(tiles, device->arch->info.processors) * (c->tile_m + c->tile_n);
+        if (c->family == menu[0].config.family && rows < least) {
+            least = rows;
+            likeliest = i;
+        }
+    }
+    return likeliest;
 }
 
 gemmlet_status search_cheapest(const gemmlet_device *device, const struct outline *outline,
                                struct config *config)
 {
-    struct cheapest cheapest = {0};
+    struct cheapest cheapest = {.cost = INFINITY};
+    struct search s = {
+        .device = device, .visit = keep_cheapest, .context = &cheapest, .ceiling = &cheapest.cost};
     int count;
     const struct menu_item *menu = kernels_menu(device, &count);
-    for (int i = 0; i < count; i++)
-        if (menu[i].types >> outline->type & 1)
-            search_launches(device, outline, &menu[i].config, keep_cheapest, &cheapest);
+    /* The sooner a cheap launch is found, the more are passed over. */
+    int first = likely_line(device, outline, menu, count);
+    for (int i = 0; i < count; i++) {
+        cheapest.next_line = (first + i) % count;
+        if (menu[cheapest.next_line].types >> outline->type & 1)
+            try_kernel(&s, outline, menu[cheapest.next_line].config);
+    }
     if (!cheapest.config.family)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no built-in %s kernel for %s fits device %s",
                     number_type_name((gemmlet_type)outline->type), arch_target_describe(device->target).name,

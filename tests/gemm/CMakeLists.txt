@@ -7,6 +7,10 @@ foreach(part banks config overlap)
     gemmlet_test(gemm.${part} COMMAND test_${part} LABELS sanitize)
 endforeach()
 
+gemmlet_test_program(test_planner test_planner.c pretend.c)
+target_link_libraries(test_planner PRIVATE gemmlet_tune)
+gemmlet_test(gemm.planner COMMAND test_planner LABELS sanitize)
+
 gemmlet_test_program(test_gemm
     main.c workers.c products.c choices.c cover.c forced.c
     arguments.c checker.c devices.c invariance.c lines.c planner.c random_configs.c scratch.c sizes.c streams.c sweeps.c values.c)

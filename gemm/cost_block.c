@@ -1,0 +1,192 @@
+/* The cost model's view of one block: the time of a tile of k in each family, and of ending an item. */
+#include "core/arithmetic.h"
+#include "gemm/cost_parts.h"
+
+enum {
+    GROUP_THREADS = 128, /* of a warpgroup; the epilogue's rates are for this many */
+    GROUP_ROWS = 64,     /* of A, in one wgmma */
+    SCHEDULERS = 4       /* of a processor, each with its share of the arithmetic units */
+};
+
+static double tile_products(const struct job *job)
+{
+    return job->a.rows * job->b.rows * job->variant->tile_k;
+}
+
+/* ---- warpgroup ---- */
+
+/* A block issues only its share of the lines that its cluster has in common. */
+static double tensor_lines_time(const struct rates *rate, const struct side *s)
+{
+    double line = rate->tensor_line + s->crooked * rate->crooked_line + s->absent * rate->absent_line +
+                  s->cut * rate->cut_line;
+    return s->lines * line / s->sharers;
+}
+
+/* The times of a warpgroup's step that depend on its cluster. */
+struct delivery {
+    double lines;          /* issuing them all */
+    double a_byte, b_byte; /* receiving one */
+    double lone_byte;      /* a byte of B, for a lone warpgroup */
+    double latency;
+};
+
+static struct delivery delivery_of(const struct job *job)
+{
+    const struct rates *rate = job->rate;
+    bool shares_a = job->a.sharers > 1, shares_b = job->b.sharers > 1;
+    return (struct delivery){.lines = tensor_lines_time(rate, &job->a) + tensor_lines_time(rate, &job->b),
+                             .a_byte = shares_a ? rate->multicast_byte : rate->tensor_byte,
+                             .b_byte = shares_b ? rate->multicast_byte : rate->tensor_byte,
+                             .lone_byte = shares_b ? rate->lone_multicast : 0,
+                             .latency = shares_a || shares_b ? rate->cluster_latency : rate->latency};
+}
+
+static struct step warpgroup_step(const struct job *job, struct delivery delivery)
+{
+    const struct rates *rate = job->rate;
+    const struct variant *v = job->variant;
+    /* Each wgmma reads its own rows of A and all of B from shared memory. */
+    double read = job->a.rows / GROUP_ROWS * (GROUP_ROWS + job->b.rows) * job->row_bytes;
+    double products = tile_products(job) * rate->wgmma;
+    double multiply = larger(products, read * rate->wgmma_read);
+    double a_bytes = job->a.fullest * job->row_bytes, b_bytes = job->b.fullest * job->row_bytes;
+    double receive = a_bytes * delivery.a_byte + b_bytes * delivery.b_byte;
+    /* With one warpgroup and one set of sums, each product waits for the one before. */
+    bool lone = v->warps_m == 4 && v->a.frags == 1;
+    /* One stage is being multiplied, and on average half of another is not yet released. */
+    double refill = delivery.latency / (v->stages - 1.5);
+    double issue = rate->tensor_box * larger(job->a.boxes, job->b.boxes);
+    return (struct step){
+        .busy = slowest(multiply, delivery.lines, receive, lone ? b_bytes * delivery.lone_byte : 0),
+        .wait = slowest(rate->stage_turn, refill, issue, lone ? multiply * (1 + rate->lone_group) : 0),
+        .products = products,
+        .shared_bytes = read + v->stage_bytes};
+}
+
+/* ---- multistage and streaming ---- */
+
+static double warp_products_time(const struct job *job)
+{
+    const struct variant *v = job->variant;
+    double f32_multiple = v->sum_bytes / 4.0; /* f64 runs at half the rate */
+    return tile_products(job) * (v->matrix_unit ? job->rate->mma : job->rate->fma * f32_multiple);
+}
+
+static struct step multistage_step(const struct job *job)
+{
+    const struct rates *rate = job->rate;
+    const struct variant *v = job->variant;
+    const struct side *a = &job->a, *b = &job->b;
+    double products = warp_products_time(job);
+    double read = (a->rows * v->warps_n + b->rows * v->warps_m) * job->row_bytes;
+    double copy = (a->inside + b->inside) * rate->copy_byte * job->row_bytes;
+
+    /* Unaligned inputs are copied by elements. 16-bit ones are too small for an asynchronous copy, so a
+     * thread also waits for each piece. */
+    double unaligned_bytes = ((a->aligned ? 0 : a->rows) + (b->aligned ? 0 : b->rows)) * job->row_bytes;
+    double by_elements = unaligned_bytes * rate->element_byte * 2 / v->element_bytes;
+    double stalls = v->element_bytes == 2 ? unaligned_bytes / PIECE / v->team_threads : 0;
+
+    double own_products = products * larger(1, (double)SCHEDULERS / (v->warps_m * v->warps_n));
+    double turn = larger(rate->copy_turn + own_products, rate->latency / (v->stages - 1));
+    return (struct step){.busy = slowest(products, read * rate->fragment_read, copy, 0) + by_elements,
+                         .wait = turn + stalls * rate->element_turn,
+                         .products = products,
+                         .shared_bytes = read + v->stage_bytes};
+}
+
+static double stream_load_time(const struct job *job, const struct side *s, bool aligned)
+{
+    const struct rates *rate = job->rate;
+    /* Across k, a lane's runs are an eighth of the tile's rows, which fill a piece from 64 rows on. */
+    double short_runs = s->k_major || s->rows >= 64 ? 0 : rate->stream_across * 16 / s->rows;
+    double rows = s->inside + s->rows / 8; /* a load takes a little time even outside the matrix */
+    return rows * job->row_bytes * rate->stream_byte * (1 + short_runs) *
+           (aligned ? 1 : 1 + rate->stream_unaligned);
+}
+
+/* The warps take tiles of k in turn. Each loads a whole tile at once if it can, and else step by step. */
+static struct step streaming_step(const struct job *job)
+{
+    const struct variant *v = job->variant;
+    bool aligned = job->a.aligned && job->b.aligned;
+    double products = warp_products_time(job);
+    return (struct step){
+        .busy = products + stream_load_time(job, &job->a, aligned) + stream_load_time(job, &job->b, aligned),
+        .wait = (aligned ? job->rate->stream_turn : v->steps * job->rate->step_turn) / v->warps_m,
+        .products = products};
+}
+
+/* ---- Every family ---- */
+
+struct step block_step(const struct job *job)
+{
+    return job->variant->family == FAMILY_WARPGROUP   ? warpgroup_step(job, delivery_of(job))
+           : job->variant->family == FAMILY_STREAMING ? streaming_step(job)
+                                                      : multistage_step(job);
+}
+
+struct step block_least_step(const struct job *job)
+{
+    if (job->variant->family != FAMILY_WARPGROUP) /* the only one whose clusters share tiles */
+        return block_step(job);
+    const struct rates *rate = job->rate;
+    double byte = smaller(rate->tensor_byte, rate->multicast_byte);
+    double latency = smaller(rate->latency, rate->cluster_latency);
+    return warpgroup_step(job, (struct delivery){.a_byte = byte, .b_byte = byte, .latency = latency});
+}
+
+double block_start(const struct job *job)
+{
+    return job->variant->family == FAMILY_WARPGROUP   ? job->rate->warpgroup_item
+           : job->variant->family == FAMILY_STREAMING ? job->rate->streaming_item
+                                                      : job->rate->multistage_item;
+}
+
+/* C leaves by tensor copies. */
+static double mapped_epilogue_time(const struct job *job, double cols)
+{
+    const struct rates *rate = job->rate;
+    double element = job->outline->c.by_rows ? rate->mapped_sum : rate->transposed_sum;
+    return job->a.rows * cols * element * larger(1, rate->mapped_threads / job->variant->sum_threads);
+}
+
+/* Warps store C themselves, and take as long over a chunk that is mostly outside it as over a full one. */
+static double staged_epilogue_time(const struct job *job, double cols)
+{
+    const struct outline *o = job->outline;
+    const struct variant *v = job->variant;
+    int64_t chunk = o->c.by_rows ? v->chunk_frags * v->b.frag_rows : 8;
+    double stored = (double)round_up(min64((int64_t)cols, o->n), chunk);
+    double element = o->c.aligned ? job->rate->aligned_sum : job->rate->unaligned_sum;
+    return job->a.rows * stored * element * GROUP_THREADS / v->sum_threads;
+}
+
+struct ending block_ending(const struct job *job)
+{
+    const struct rates *rate = job->rate;
+    const struct outline *o = job->outline;
+    const struct variant *v = job->variant;
+    int parts = job->config->cluster_k;
+    double cols = (double)divide_up(v->b.frags, parts) * v->b.frag_rows;
+    double bytes = job->a.rows * cols * v->sum_bytes;
+    bool mapped = v->family == FAMILY_WARPGROUP && parts == 1 && o->output_type == o->type && o->c.aligned;
+    return (struct ending){
+        .owned_bytes = bytes,
+        .cluster = parts > 1 ? rate->cluster_add + parts * bytes * rate->cluster_byte : 0,
+        .epilogue = mapped ? mapped_epilogue_time(job, cols) : staged_epilogue_time(job, cols),
+        .hindrance = (mapped ? rate->mapped_share : rate->staged_share) * v->sum_threads / GROUP_THREADS};
+}
+
+/* The last block to arrive loads every part, in rounds of as many pieces as it has registers for. */
+double block_gather(const struct job *job, const struct ending *ending)
+{
+    const struct variant *v = job->variant;
+    int split = job->config->split;
+    int64_t pieces = v->sum_words / 4, owned = divide_up(pieces, job->config->cluster_k);
+    int64_t parts_at_once = max64(1, v->gather_loads / pieces);
+    int64_t rounds = divide_up(split, parts_at_once) * divide_up(owned, v->gather_loads);
+    return larger((double)rounds * job->rate->split_round,
+                  split * ending->owned_bytes * job->rate->split_byte);
+}
