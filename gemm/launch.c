@@ -146,9 +146,9 @@ static void advise_cache(const struct job *job, const struct problem *panel, con
 {
     const struct config *c = &job->plan->config;
     double blocks = (double)min64(grid->items, grid->wave) * grid->cluster;
+    /* A block's share of its tiles' rows, among the blocks that read the same ones. */
     double rows = (double)c->tile_m / (double)(min64(grid->patch_cols, grid->wave) * c->cluster_n) +
-                  (double)c->tile_n / (double)(min64(grid->patch_rows, c->band) *
-                                               c->cluster_m); /* that no other block reads */
+                  (double)c->tile_n / (double)(min64(grid->patch_rows, c->band) * c->cluster_m);
     double tile_bytes = blocks * rows * c->tile_k * job->plan->kernel->variant.element_bytes;
     p->prefetch_tiles = (int)min64(MOST_PREFETCHED_TILES,
                                    (int64_t)((double)job->device->arch->info.cache_bytes / 16 / tile_bytes));
@@ -185,6 +185,7 @@ static gemmlet_status multiply_panel(const struct job *job, const struct problem
         .beta64 = panel->beta,
         .alpha = (float)panel->alpha,
         .beta = (float)panel->beta,
+        .invariant = panel->invariant,
         .adds_c = panel->beta != 0,
     };
     if (grid.split_patches > 0)

@@ -11,7 +11,7 @@
 #include "gemm/search.h"
 #include "gemm/tuned.h"
 
-enum { CACHE_SETS = 256, CACHE_WAYS = 4 };
+enum { CACHE_SETS = 4096, CACHE_WAYS = 4 };
 
 struct request {
     struct outline outline;

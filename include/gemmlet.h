@@ -32,7 +32,8 @@ typedef enum gemmlet_status {
 GEMMLET_API const char *gemmlet_status_string(gemmlet_status status);
 GEMMLET_API const char *gemmlet_version(void);
 
-/* Why this thread's latest failing call failed: the argument, its value and the limit. */
+/* Why this thread's latest failing call failed: the argument, its value and the limit.
+ * Read it before the thread's next call. */
 GEMMLET_API const char *gemmlet_last_error(void);
 
 /* ---- Devices and their memory ---- */

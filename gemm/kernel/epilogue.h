@@ -295,6 +295,15 @@ ARCH_DEVICE void store_staged(const struct gemm_params *p, const uint32_t *sums,
 
 /* ---- The way in ---- */
 
+/* A sum that has underflowed to -0 keeps that sign only if no padding follows it along k. */
+ARCH_DEVICE void make_zeros_positive(uint32_t *sums)
+{
+    const uint32_t zeros[PIECE / 4] = {0, 0, 0, 0};
+    ARCH_UNROLL
+    for (int w = 0; w < cfg.sum_words; w += PIECE / 4)
+        add_piece(sums + w, zeros);
+}
+
 /* Whole warp; `warp` counts within the team. Adds the other parts of k, if any, and writes C. */
 ARCH_DEVICE void epilogue(const struct gemm_params *p, struct seat seat, struct work work, int warp,
                           uint32_t *sums, struct place place, arch_shared staging)
@@ -305,6 +314,8 @@ ARCH_DEVICE void epilogue(const struct gemm_params *p, struct seat seat, struct 
         claim_counter(p, seat, work, warp, place);
     if (work.split_patch >= 0 && !add_across_grid(p, seat, work, warp, sums, place))
         return;
+    if (p->invariant)
+        make_zeros_positive(sums);
     if (cfg.family == FAMILY_WARPGROUP) {
         if (arch_elect())
             arch_tensor_store_wait(0);

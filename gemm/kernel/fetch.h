@@ -88,8 +88,9 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
     for (int copy = 0; copy < operand->copies; copy++, from += line_jump(operand) * source->input->ld) {
         int valid = copy * line_jump(operand) < lines ? length : 0;
         arch_shared to = piece_address(operand, source, stage, copy);
-        if (ARCH_HAS(ARCH_ASYNC_COPY) && source->input->aligned) {
-            arch_copy(load_policy(operand), PIECE, to, valid ? from : source->input->data, valid * bytes);
+        /* Part of a piece goes by elements, since memcheck takes a partial copy to read the whole. */
+        if (ARCH_HAS(ARCH_ASYNC_COPY) && source->input->aligned && valid * bytes == PIECE) {
+            arch_copy(load_policy(operand), PIECE, to, from, PIECE);
         } else if (ARCH_HAS(ARCH_ASYNC_COPY) && bytes >= 4) {
             ARCH_UNROLL
             for (int e = 0; e < PIECE / bytes; e++)

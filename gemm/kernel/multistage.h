@@ -106,11 +106,6 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     arch_wait_for_predecessor();
     multiply_tiles(sums, &feed, ring, work.k_count, row, col);
 
-    /* A sum that has underflowed to -0 must not depend on whether padding was then added to it. */
-    const uint32_t zeros[PIECE / 4] = {0, 0, 0, 0};
-    ARCH_UNROLL
-    for (int w = 0; w < cfg.sum_words && !cfg.matrix_unit; w += PIECE / 4)
-        add_piece(sums + w, zeros);
     arch_shared_sync(); /* the ring is free to stage the sums */
     struct place place = {work.entry, work.row + row, work.col + col, cfg.b.frags};
     if (item < p->order.items)

@@ -77,6 +77,7 @@ struct gemm_params {
     struct output c;
     double alpha64, beta64;
     float alpha, beta;
+    int invariant;
     int adds_c;         /* beta is not 0 */
     int prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */
     struct split_space split;

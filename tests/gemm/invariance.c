@@ -13,6 +13,12 @@ static double scattered(int64_t row, int64_t column)
     return (double)((int)(bits % 255) - 127) / (double)(64 << (bits >> 8) % 12);
 }
 
+/* Their products underflow, to zeros whose sign padding along k might change. */
+static double minute(int64_t row, int64_t column)
+{
+    return (row + column) % 2 ? 0x1p-100 : -0x1p-100;
+}
+
 struct layer {
     struct trial_spec spec;
     struct trial *trial;
@@ -25,12 +31,13 @@ static char *c_row(const gemmlet_args *args, int64_t row)
     return (char *)args->c.data + row * args->c.ld * (int64_t)gemmlet_type_size(args->c.type);
 }
 
-static struct layer make_layer(gemmlet_type type, gemmlet_type output, int64_t m, int64_t n, int64_t k)
+static struct layer make_layer(gemmlet_type type, gemmlet_type output, int64_t m, int64_t n, int64_t k,
+                               double (*value)(int64_t, int64_t))
 {
     struct layer layer = {.spec = plain_spec(type, m, n, k),
                           .row_bytes = (size_t)n * gemmlet_type_size(output)};
     layer.spec.fill = TRIAL_RANDOM;
-    layer.spec.a.value = layer.spec.b.value = scattered;
+    layer.spec.a.value = layer.spec.b.value = value;
     layer.spec.b.layout = GEMMLET_COL_MAJOR;
     layer.spec.c.type = output;
     layer.trial = make_trial(&layer.spec);
@@ -80,17 +87,17 @@ static void check_rows(const struct layer *layer, gemmlet_args args, int64_t m)
 
 static void every_m(void)
 {
-    struct layer layer =
-        make_layer(GEMMLET_BF16, GEMMLET_BF16, sized(4096, 140), sized(4096, 40), sized(4096, 136));
+    struct layer layer = make_layer(GEMMLET_BF16, GEMMLET_BF16, sized(4096, 140), sized(4096, 40),
+                                    sized(4096, 136), scattered);
     for (int64_t m = 1; m <= layer.spec.m; m += sized(1, 1 + m / 2))
         check_rows(&layer, trial_args(layer.trial), m);
     drop_layer(&layer);
 }
 
-static void every_kernel_layout_and_alignment(void)
+static void check_every_kernel(gemmlet_type type, int64_t k, double (*value)(int64_t, int64_t))
 {
-    gemmlet_type type = this_test->type, output = type == GEMMLET_F64 ? type : GEMMLET_F32;
-    struct layer layer = make_layer(type, output, sized(300, 40), sized(264, 24), sized(2056, 136));
+    gemmlet_type output = type == GEMMLET_F64 ? type : GEMMLET_F32;
+    struct layer layer = make_layer(type, output, sized(300, 40), sized(264, 24), k, value);
     for (int i = 0; i < catalogue_size; i++) {
         struct config config = line_config(&catalogue[i]);
         if (!catalogue_serves(&catalogue[i], device->target, type) || config.family == FAMILY_STREAMING)
@@ -113,10 +120,21 @@ static void every_kernel_layout_and_alignment(void)
     drop_layer(&layer);
 }
 
+static void every_kernel_layout_and_alignment(void)
+{
+    check_every_kernel(this_test->type, sized(2056, 136), scattered);
+}
+
+static void sums_that_underflow(void)
+{
+    check_every_kernel(GEMMLET_BF16, 32, minute);
+    check_every_kernel(GEMMLET_F32, 8, minute);
+}
+
 /* The second half also shows that these tests can see a change of order. */
 static void a_split_is_refused(void)
 {
-    struct layer layer = make_layer(GEMMLET_F16, GEMMLET_F32, 16, 32, 1024);
+    struct layer layer = make_layer(GEMMLET_F16, GEMMLET_F32, 16, 32, 1024, scattered);
     struct config configs[MAX_FAMILIES];
     for (int i = 0, count = smallest_configs(GEMMLET_F16, configs); i < count; i++) {
         configs[i].split = configs[i].family == FAMILY_STREAMING ? 1 : 4;
@@ -137,6 +155,7 @@ static void a_split_is_refused(void)
 void add_invariance_tests(void)
 {
     ADD_TEST("invariance", every_m);
+    ADD_TEST("invariance", sums_that_underflow);
     ADD_TEST("invariance", a_split_is_refused);
     for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++)
         add_test(every_kernel_layout_and_alignment, "invariance/every_kernel_layout_and_alignment/%s",
