@@ -49,3 +49,8 @@ endif()
 
 gemmlet_test_program(test_loops test_loops.c ${PROJECT_SOURCE_DIR}/tools/kernels/loops.c)
 gemmlet_test(tools.loops COMMAND test_loops LABELS sanitize)
+
+gemmlet_test_program(test_calibrate test_calibrate.c ${PROJECT_SOURCE_DIR}/tests/gemm/pretend.c)
+target_link_libraries(test_calibrate PRIVATE gemmlet_calibrate)
+target_compile_definitions(test_calibrate PRIVATE RATES_FILE="${PROJECT_SOURCE_DIR}/gemm/rates.h")
+gemmlet_test(tools.calibrate COMMAND test_calibrate)

@@ -1,0 +1,36 @@
+/* The measured launches that the cost model is fitted to. */
+#ifndef GEMMLET_TOOLS_CALIBRATE_TIMINGS_H
+#define GEMMLET_TOOLS_CALIBRATE_TIMINGS_H
+
+#include "tools/tune/model.h"
+
+/* Times are logarithms of clocks throughout. */
+struct sample {
+    struct outline outline; /* after the plan's swap */
+    struct variant variant;
+    struct plan plan;
+    double measured;
+    double regret; /* over the fastest of its shape */
+};
+
+/* The launches of one shape. */
+struct heat {
+    struct outline outline;
+    struct sample *samples;
+    size_t count;
+};
+
+struct timings {
+    gemmlet_device *device;
+    struct heat *heats;
+    size_t count;
+    size_t samples, unusable; /* the second are timed rows that this library cannot plan on the device */
+};
+
+/* Reads the timed rows of `gemmlet tune --csv`, or of several such files joined. `name` is for messages.
+ * The caller frees the timings even after a failure. */
+gemmlet_status timings_parse(gemmlet_device *device, double hertz, const char *name, const char *text,
+                             struct timings *timings);
+void timings_free(struct timings *timings);
+
+#endif
