@@ -61,6 +61,9 @@ ARCH_DEVICE void arch_wait_for_predecessor(void);
 ARCH_DEVICE void arch_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global);
 ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *global, const uint32_t *words);
 
+/* Hints that the cache line at `global` will be read. It may precede arch_wait_for_predecessor. */
+ARCH_DEVICE void arch_prefetch(const void *global);
+
 /* The start of the launch's shared memory, aligned to 1024 bytes if the kernel declares no other. */
 ARCH_DEVICE arch_shared arch_shared_base(void);
 ARCH_DEVICE arch_shared arch_shared_address(const void *pointer);

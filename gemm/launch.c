@@ -226,6 +226,7 @@ static gemmlet_status pack_panel(const struct job *job, struct problem *panel, b
         p.jobs[1] = redirect(panel, &panel->b, panel->n, job->scratch + plan->b_at);
     p.first_blocks = a_stays ? 0 : (int)divide_up(p.jobs[0].pieces, PACK_THREADS * PACK_PIECES);
     int64_t blocks = p.first_blocks + (b_stays ? 0 : divide_up(p.jobs[1].pieces, PACK_THREADS * PACK_PIECES));
+    p.early_blocks = (int)(job->device->arch->info.cache_bytes / 8 / (PACK_THREADS * PACK_PIECES * PIECE));
     return blocks > 0 ? enqueue(job, plan->packer, blocks, 1, &p, sizeof p) : GEMMLET_OK;
 }
 

@@ -51,6 +51,13 @@ static void try_splits(struct search *s, struct config config)
     }
 }
 
+/* Two short, wide tiles, one above the other. Sharing their B measures up to 30% slower than the cost model
+ * expects, and gains next to nothing over the other clusters. */
+static bool is_lopsided_pair(const struct config *c)
+{
+    return c->tile_m == 64 && c->tile_n > 64 && c->cluster_m == 2 && c->cluster_n == 1;
+}
+
 static void try_clusters(struct search *s, struct config config)
 {
     static const int clusters[][3] = {{2, 1, 1}, {1, 2, 1}, {2, 2, 1}, {4, 1, 1}, {1, 4, 1},
@@ -61,7 +68,7 @@ static void try_clusters(struct search *s, struct config config)
         config.cluster_m = clusters[i][0];
         config.cluster_n = clusters[i][1];
         config.cluster_k = clusters[i][2];
-        if (s->outline.m > (int64_t)config.tile_m * (config.cluster_m - 1) &&
+        if (!is_lopsided_pair(&config) && s->outline.m > (int64_t)config.tile_m * (config.cluster_m - 1) &&
             s->outline.n > (int64_t)config.tile_n * (config.cluster_n - 1))
             try_splits(s, config);
     }

@@ -192,6 +192,11 @@ ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *glob
     emu_store(bytes, global, words);
 }
 
+ARCH_DEVICE void arch_prefetch(const void *global)
+{
+    (void)global;
+}
+
 ARCH_DEVICE arch_shared arch_shared_base(void)
 {
     return EMU_SHARED_BASE;

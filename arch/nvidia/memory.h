@@ -97,6 +97,11 @@ ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *glob
 
 extern __shared__ ARCH_ALIGNED(1024) char nvidia_shared_memory[];
 
+ARCH_DEVICE void arch_prefetch(const void *global)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+}
+
 ARCH_DEVICE arch_shared arch_shared_base(void)
 {
     return arch_shared_address(nvidia_shared_memory);

@@ -99,6 +99,7 @@ struct pack_job {
 struct pack_params {
     struct pack_job jobs[2];
     int first_blocks; /* those that work on the first job */
+    int early_blocks; /* those that prefetch while the previous kernel finishes */
 };
 
 #endif

@@ -22,6 +22,7 @@ KERNEL(load_widths)
     for (int level = 0; level < WIDTHS; level++) {
         int bytes = 1 << level, at = slot(arch_thread(), level);
         uint32_t words[4] = {~0U, ~0U, ~0U, ~0U};
+        arch_prefetch(p.in + at + bytes); /* a hint, which must change nothing */
         if (p.form)
             arch_shared_load(bytes, words, arch_shared_base() + at + bytes);
         else
