@@ -58,6 +58,17 @@ static double memory_waiting_time(const struct job *job, double reads, double st
     return reads / (in_flight + 1) * job->rate->memory_latency;
 }
 
+/* More for a C that L2 cannot hold. Memory takes it best from small, full tiles, which keep the blocks
+ * in step and their writes close together. */
+static double write_back_time(const struct job *job)
+{
+    const struct rates *rate = job->rate;
+    double area = job->a.rows * job->b.rows, padding = 1 - job->a.inside * job->b.inside / area;
+    double evicted = job->c_bytes / (job->c_bytes + (double)job->info->cache_bytes);
+    return job->c_bytes * evicted *
+           (rate->write_back + padding * rate->write_padding + area * rate->write_area) / job->memory_rate;
+}
+
 /* ---- L2 ---- */
 
 /* A tile's bytes from L2, with narrow and straddling lines counted for more. */
@@ -121,7 +132,7 @@ struct demand demand_of(const struct job *job, const struct step *step, const st
     double cache_bytes = (loads + stores) / processors;
     double queueing = steps * (queueing_time(job, &job->a) + queueing_time(job, &job->b));
 
-    double reads = memory_reads(job), writes = memory_writes_time(job);
+    double reads = memory_reads(job), writes = memory_writes_time(job) + write_back_time(job);
     double transfers = (reads * rate->memory + part_bytes * rate->memory_part) / job->memory_rate +
                        demand_rereading(job) + writes;
     double memory = transfers + memory_waiting_time(job, reads, steps);

@@ -190,7 +190,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
 
     v->inbox_bytes = c->teams == 1 ? v->stages * v->stage_bytes : 0;
 
-    int most = groups == 3 ? 104 : 208;
+    int most = groups == 3 ? 96 : 208;
     REQUIRE(v->sum_words <= most, "a thread would hold %d sums, but with %d consumer warpgroups can hold %d",
             v->sum_words, groups, most);
     /* Two producer warps are enough, unless the consumers need the registers of a whole warpgroup. */

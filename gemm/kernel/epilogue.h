@@ -63,6 +63,8 @@ ARCH_DEVICE void box_fragment(const uint32_t *sums, arch_shared box, int j, bool
 ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, struct place place,
                              arch_shared staging, bool row_major)
 {
+    /* Boxes outside C are not stored, and then the count of stores no longer tells the two apart. */
+    bool every_box = place.col + cfg.b.rows <= p->n && place.row + (cfg.a.frags - 1) * cfg.frag_pitch < p->m;
     ARCH_UNROLL
     for (int chunk = 0; chunk < cfg.a.frags * row_chunks(); chunk++) {
         int i = chunk / row_chunks();
@@ -70,7 +72,7 @@ ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, 
         arch_shared box = staging + chunk % 2 * cfg.staging_bytes / 2;
         if (chunk >= 2) {
             if (arch_elect())
-                arch_tensor_store_wait(1);
+                arch_tensor_store_wait(every_box ? 1 : 0);
             arch_warp_sync(); /* the box's last store has read it */
         }
         ARCH_UNROLL
@@ -79,7 +81,7 @@ ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, 
         arch_async_fence();
         arch_warp_sync(); /* the box is full */
         int row = place.row + i * cfg.frag_pitch, col = place.col + first * ARCH_MMA_SIDE;
-        if (arch_elect())
+        if (arch_elect() && row < p->m && col < p->n)
             arch_tensor_store(store_policy(), &p->c_map, row_major ? col : row, row_major ? row : col,
                               place.entry, box);
     }
@@ -224,19 +226,18 @@ ARCH_DEVICE void finish_run(const struct gemm_params *p, struct run run, uint32_
 struct window {
     char *corner;
     int lines, length;
-    int pitch_bits; /* log2 of the staged elements in a line */
 };
 
-ARCH_DEVICE void finish_window(const struct gemm_params *p, struct window window, arch_shared staging,
-                               bool along)
+/* A staged line has 2^pitch_bits elements. */
+ARCH_DEVICE void finish_window(const struct gemm_params *p, struct window window, int pitch_bits,
+                               arch_shared staging, bool along)
 {
-    int bytes = narrow_output(p) ? 2 : cfg.sum_bytes, pitch = 1 << window.pitch_bits;
+    int bytes = narrow_output(p) ? 2 : cfg.sum_bytes, pitch = 1 << pitch_bits;
     int lines = along ? window.lines : (window.lines + run_length() - 1) & -run_length();
     ARCH_ROLLED
     for (int index = this_lane(); index * run_length() < lines * pitch; index += ARCH_LANES) {
         int element = along ? index * run_length() : index;
-        int line = (element >> window.pitch_bits) * (along ? 1 : run_length()),
-            position = element & (pitch - 1);
+        int line = (element >> pitch_bits) * (along ? 1 : run_length()), position = element & (pitch - 1);
         if (position >= window.length)
             continue;
         uint32_t z[RUN_WORDS], first = staged_offset(line * pitch + position);
@@ -267,6 +268,9 @@ ARCH_DEVICE void store_staged(const struct gemm_params *p, const uint32_t *sums,
         int rows = least(p->m - row, cfg.a.frag_rows), cols = least(end - col, chunk_cols());
         if (rows <= 0 || cols <= 0)
             continue;
+        /* Or the compiler would work out every address before the loop, in registers that it does not have.
+         */
+        staging = arch_broadcast(staging);
         /* Registers can be named only by constants, so each chunk has stores of its own. */
         ARCH_UNROLL
         for (int which = 0; which < cfg.a.frags * row_chunks(); which++) {
@@ -277,18 +281,21 @@ ARCH_DEVICE void store_staged(const struct gemm_params *p, const uint32_t *sums,
         }
         arch_warp_sync(); /* the chunk is staged */
 
-        struct window window = {p->c.data + place.entry * p->c.stride, cols, rows, log2_of(cfg.a.frag_rows)};
+        struct window window = {p->c.data + place.entry * p->c.stride, cols, rows};
         if (p->c.row_major) {
             window.lines = rows;
             window.length = cols;
-            window.pitch_bits = log2_of(chunk_cols());
         }
         window.corner +=
             (p->c.row_major ? row : col) * p->c.ld + (int64_t)(p->c.row_major ? col : row) * bytes;
         if (p->c.aligned && window.length % run_length() == 0)
-            finish_window(p, window, staging, true);
+            finish_window(p, window, p->c.row_major ? log2_of(chunk_cols()) : log2_of(cfg.a.frag_rows),
+                          staging, true);
+        else if (p->c.row_major) /* single elements take many more addresses, so each pitch has its own loop
+                                  */
+            finish_window(p, window, log2_of(chunk_cols()), staging, false);
         else
-            finish_window(p, window, staging, false);
+            finish_window(p, window, log2_of(cfg.a.frag_rows), staging, false);
         arch_warp_sync(); /* and may be overwritten */
     }
 }

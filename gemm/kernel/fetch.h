@@ -83,7 +83,7 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
     int lines = (operand->k_major ? source->rows_left : k_left) - first_line(operand);
     int length =
         clamp((operand->k_major ? k_left : source->rows_left) - piece_position(operand), PIECE / bytes);
-    const char *from = first_piece(operand, source, k);
+    const char *from = source->next;
     ARCH_ROLLED
     for (int copy = 0; copy < operand->copies; copy++, from += line_jump(operand) * source->input->ld) {
         int valid = copy * line_jump(operand) < lines ? length : 0;
