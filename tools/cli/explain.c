@@ -252,8 +252,9 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
                packs(plan, 'B') ? ", for an aligned copy of B" : "");
     if (launches_of(p) > 1)
         printf("panels     %" PRId64 ", each a launch of its own\n", launches_of(p));
-    printf("limit      %s; %.1f operations for each byte\n", limit_of(p->cost),
-           shape_flops(&request.shape) / shape_bytes(&request.shape));
+    double intensity = shape_flops(&request.shape) / shape_bytes(&request.shape);
+    printf("limit      %s; %.*f operations for each byte\n", limit_of(p->cost), intensity < 10 ? 1 : 0,
+           intensity);
     print_time(x, "predicted  ", p->cost.total);
     print_time(x, "; arithmetic alone ", p->cost.arithmetic);
     print_time(x, ", memory traffic alone ", p->cost.traffic);
