@@ -186,7 +186,7 @@ static double start_time(const struct job *job)
     bool exposed = 2 * job->grid.items > job->grid.wave;
     bool multicasts = job->config->cluster_m * job->config->cluster_n > 1;
     return least_start_time(job) + (exposed ? job->rate->exposed_start : 0) +
-           (multicasts ? job->rate->cluster_start : 0);
+           (multicasts ? job->rate->cluster_start : 0) + (takes_turns(job) ? job->rate->teams_start : 0);
 }
 
 static double steps_of(const struct job *job)
@@ -200,7 +200,7 @@ static struct cost launch_cost(const struct job *job)
     struct ending ending = block_ending(job);
     struct demand demand = demand_of(job, &step, &ending);
     struct schedule schedule = schedule_of(job, &ending);
-    double total = start_time(job) + schedule.end;
+    double total = start_time(job) + demand.first + schedule.end;
     for (size_t i = 0; i < COUNT_OF(schedule.rounds); i++)
         if (schedule.rounds[i].times > 0)
             total += schedule.rounds[i].times * round_time(job, &step, &ending, &demand, schedule.rounds[i]);

@@ -137,10 +137,20 @@ struct step block_least_step(const struct job *job)
     return warpgroup_step(job, (struct delivery){.a_byte = byte, .b_byte = byte, .latency = latency});
 }
 
+/* A streaming warp waits for its first tile with nothing else in flight. At an end of k, that is a step at a
+ * time. */
+static double streaming_start(const struct job *job)
+{
+    const struct variant *v = job->variant;
+    bool by_steps = !job->a.aligned || !job->b.aligned || job->outline->k % v->tile_k != 0;
+    double steps = smaller(v->steps, ceil((double)job->outline->k / v->step_k));
+    return job->rate->streaming_item + (by_steps ? steps * job->rate->edge_turn : job->rate->stream_turn);
+}
+
 double block_start(const struct job *job)
 {
     return job->variant->family == FAMILY_WARPGROUP   ? job->rate->warpgroup_item
-           : job->variant->family == FAMILY_STREAMING ? job->rate->streaming_item
+           : job->variant->family == FAMILY_STREAMING ? streaming_start(job)
                                                       : job->rate->multistage_item;
 }
 

@@ -65,8 +65,10 @@ static double write_back_time(const struct job *job)
     const struct rates *rate = job->rate;
     double area = job->a.rows * job->b.rows, padding = 1 - job->a.inside * job->b.inside / area;
     double evicted = job->c_bytes / (job->c_bytes + (double)job->info->cache_bytes);
-    return job->c_bytes * evicted *
-           (rate->write_back + padding * rate->write_padding + area * rate->write_area) / job->memory_rate;
+    bool straddles =
+        job->outline->c.by_rows && job->config->tile_n * job->variant->element_bytes % CACHE_LINE != 0;
+    double weight = rate->write_back + padding * rate->write_padding + area * rate->write_area;
+    return job->c_bytes * (evicted * weight + (straddles ? rate->write_straddle : 0)) / job->memory_rate;
 }
 
 /* ---- L2 ---- */
@@ -102,6 +104,17 @@ static double queueing_time(const struct job *job, const struct side *s)
     double share_in_use = smaller(1, parts_of_k * job->rate->spread / larger(1, job->k_tiles));
     double lines_in_use = s->bytes / CACHE_LINE * share_in_use;
     return s->lines / s->sharers * job->rate->hot_line / (lines_in_use + 1);
+}
+
+/* The same for a launch's first tile of k, which every block asks for at once with nothing else to do. */
+static double first_queueing_time(const struct job *job, const struct side *s)
+{
+    if (job->config->family == FAMILY_STREAMING)
+        return 0;
+    double blocks = smaller((double)job->grid.items, job->grid.wave) * job->grid.cluster;
+    double lines =
+        s->bytes / CACHE_LINE / larger(1, job->k_tiles) * job->config->cluster_k * job->config->split;
+    return blocks * s->lines * (1 + s->crooked) / s->sharers * job->rate->first_line / (lines + 1);
 }
 
 /* ---- Power ---- */
@@ -143,5 +156,6 @@ struct demand demand_of(const struct job *job, const struct step *step, const st
                            .memory = memory,
                            .energy = energy * energy / (energy + rate->cool), /* about `cool` less */
                            .transfers = transfers,
-                           .writes = writes};
+                           .writes = writes,
+                           .first = first_queueing_time(job, &job->a) + first_queueing_time(job, &job->b)};
 }

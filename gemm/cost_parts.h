@@ -97,6 +97,7 @@ struct demand {
     double cache, memory, energy;
     double transfers; /* the part of `memory` that is not waiting */
     double writes;    /* and of that, C */
+    double first;     /* the wait for the first tile, which nothing hides */
 };
 
 struct demand demand_of(const struct job *job, const struct step *step, const struct ending *ending);

@@ -9,6 +9,8 @@
 
 enum { FEWEST_K_TILES = 2, MOST_PARTS = 64 }; /* in a part of a split k, and of one */
 
+enum { SHORT_K = 1024, WRITING_BAND = 4 };
+
 struct search {
     const gemmlet_device *device;
     plan_visitor *visit;
@@ -32,6 +34,15 @@ static void try_launch(struct search *s, const struct config *config, const stru
         s->visit(s->context, &plan, plan_cost(s->device, &s->outline, &s->variant, &plan).total);
 }
 
+/* With a short k, much of the time goes to writing C, which memory takes faster along its rows. A low band
+ * does that, and costs nothing if L2 keeps all of B. */
+static bool writes_lead(const struct search *s, const struct grid *grid)
+{
+    double b_bytes = (double)s->outline.n * (double)s->outline.k * s->variant.element_bytes;
+    return s->outline.c.by_rows && s->outline.k <= SHORT_K && grid->patches > grid->wave &&
+           grid->patch_cols > 1 && b_bytes <= (double)s->device->arch->info.cache_bytes / 8;
+}
+
 /* Splits that cut the last wave's patches into half a wave of parts, or one, two or three. */
 static void try_splits(struct search *s, struct config config)
 {
@@ -39,6 +50,8 @@ static void try_splits(struct search *s, struct config config)
     int64_t most = divide_up(s->outline.k, config.tile_k) / config.cluster_k / FEWEST_K_TILES;
     if (grid.wave == 0 || (config.cluster_k > 1 && (most == 0 || grid.patches > 2 * (int64_t)grid.wave)))
         return;
+    if (writes_lead(s, &grid) && config.band == CONFIG_USUAL_BAND)
+        config.band = WRITING_BAND;
     try_launch(s, &config, &grid);
     int64_t last = grid.patches % grid.wave, tried = 1;
     for (int halves = 1; last > 0 && halves <= 6; halves += halves == 1 ? 1 : 2) {
