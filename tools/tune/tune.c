@@ -18,6 +18,7 @@
 /* In seconds. A share under the shortest would go on loading the shape and timing its default. */
 #define USUAL_SHARE 10.0
 #define SHORTEST_SHARE 1.5
+#define USUAL_OVERRUN 0.3 /* of a shape past its share; held back, or the last shapes are never reached */
 #define LONGEST_USUAL_BUDGET 600.0
 #define REDRAW_SECONDS 0.2
 
@@ -263,7 +264,8 @@ static double share_of_time(const struct tuner *tuner, const struct tuned_shape 
     }
     double even = tuner->info.emulated ? 0 : SHORTEST_SHARE;
     even = fmin(fmax(even, left / 2 / count), left);
-    return even + fmax(0, left - even * count) * (cost > 0 ? shape->cost / cost : 1);
+    double overrun = tuner->info.emulated ? 0 : USUAL_OVERRUN;
+    return even + fmax(0, left - (even + overrun) * count) * (cost > 0 ? shape->cost / cost : 1);
 }
 
 /* Readies the campaign for the first waiting shape from `shape` on. Its shape is NULL if there is none. */
