@@ -4,12 +4,37 @@
 
 #include "dialect.h"
 
-/* Numbered as gemmlet_type is. */
-enum arch_type { ARCH_F16 = 1, ARCH_BF16, ARCH_F32, ARCH_F64 };
+/* Numbered as gemmlet_type is. The last three are not stored, only multiplied. */
+enum arch_type {
+    ARCH_F16 = 1,
+    ARCH_BF16,
+    ARCH_F32,
+    ARCH_F64,
+    ARCH_I8,
+    ARCH_I32,
+    ARCH_E4M3,
+    ARCH_E5M2,
+    ARCH_TF32,      /* an f32 of which only the upper 19 bits count */
+    ARCH_E4M3_E5M2, /* A is e4m3 and B is e5m2 */
+    ARCH_E5M2_E4M3
+};
+
+ARCH_CONST bool arch_type_is_fp8(enum arch_type type)
+{
+    return type == ARCH_E4M3 || type == ARCH_E5M2 || type == ARCH_E4M3_E5M2 || type == ARCH_E5M2_E4M3;
+}
 
 ARCH_CONST int arch_type_bytes(enum arch_type type)
 {
-    return type == ARCH_F64 ? 8 : type == ARCH_F32 ? 4 : 2;
+    if (type == ARCH_I8 || arch_type_is_fp8(type))
+        return 1;
+    return type == ARCH_F64 ? 8 : type == ARCH_F16 || type == ARCH_BF16 ? 2 : 4;
+}
+
+/* The type in which products of `type` are added. */
+ARCH_CONST enum arch_type arch_sum_type(enum arch_type type)
+{
+    return type == ARCH_F64 ? ARCH_F64 : type == ARCH_I8 ? ARCH_I32 : ARCH_F32;
 }
 
 /* Cache policies, named as in PTX. They change speed, and what other blocks' writes a load can see. */

@@ -21,6 +21,7 @@ struct config {
     int teams;          /* sets of warps in a block, each with tiles of its own */
     int load_a, load_b; /* enum arch_load_policy */
     int store_c;        /* enum arch_store_policy */
+    int gated;          /* 1 makes the two products of the gated form, and serves nothing else */
 
     /* These choose how it is launched. */
     int cluster_m, cluster_n; /* neighbouring tiles that share their loads */

@@ -67,7 +67,7 @@ static void describe_job(const struct rates *rate, const gemmlet_device *device,
     const struct arch_device_info *info = &device->arch->info;
     const struct config *c = &plan->config;
     int64_t m = plan->panel_m, n = plan->panel_n, count = plan->panel_count;
-    double output_bytes = (double)gemmlet_type_size((gemmlet_type)outline->output_type);
+    double output_bytes = (double)gemmlet_type_size((gemmlet_type)outline->c.type);
     job->rate = rate;
     job->info = info;
     job->outline = outline;

@@ -181,7 +181,7 @@ struct ending block_ending(const struct job *job)
     int parts = job->config->cluster_k;
     double cols = (double)divide_up(v->b.frags, parts) * v->b.frag_rows;
     double bytes = job->a.rows * cols * v->sum_bytes;
-    bool mapped = v->family == FAMILY_WARPGROUP && parts == 1 && o->output_type == o->type && o->c.aligned;
+    bool mapped = v->family == FAMILY_WARPGROUP && parts == 1 && o->c.type == o->type && o->c.aligned;
     return (struct ending){
         .owned_bytes = bytes,
         .cluster = parts > 1 ? rate->cluster_add + parts * bytes * rate->cluster_byte : 0,

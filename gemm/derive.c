@@ -8,10 +8,6 @@
 #include "core/status.h"
 #include "gemm/kernel/params.h"
 
-_Static_assert((int)ARCH_F16 == GEMMLET_F16 && (int)ARCH_BF16 == GEMMLET_BF16 &&
-                   (int)ARCH_F32 == GEMMLET_F32 && (int)ARCH_F64 == GEMMLET_F64,
-               "the two numberings of types agree");
-
 #define REQUIRE(condition, ...)                               \
     do {                                                      \
         if (!(condition))                                     \

@@ -60,7 +60,7 @@ static struct input kernel_input(const struct problem *panel, const struct matri
     int64_t lines = matrix->by_rows ? rows : panel->k, length = matrix->by_rows ? panel->k : rows;
     return (struct input){
         matrix->data,    matrix->ld,
-        matrix->stride,  (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(panel->type),
+        matrix->stride,  (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(panel->a.type),
         matrix->by_rows, matrix_aligned(matrix)};
 }
 
@@ -69,7 +69,7 @@ static gemmlet_status map_matrix(const struct job *job, const struct problem *pa
                                  const struct matrix *matrix, int64_t rows, int64_t cols, int box_width,
                                  int box_lines, struct arch_tensor_map *map)
 {
-    int bytes = (int)gemmlet_type_size(panel->type);
+    int bytes = (int)gemmlet_type_size(panel->a.type);
     int64_t width = matrix->by_rows ? cols : rows,
             ld = matrix->ld ? matrix->ld : round_up(width * bytes, PIECE);
     struct arch_tensor tensor = {.base = matrix->data,
@@ -124,7 +124,7 @@ static gemmlet_status map_matrices(const struct job *job, const struct problem *
         TRY(map_input(job, panel, &panel->b, panel->n, &v->b, c->cluster_m, &p->b_tensor, p->b_maps));
     }
     p->c.mapped = p->c.aligned && matrix_mappable(&panel->c) && !p->adds_c &&
-                  panel->output_type == panel->type && c->cluster_k == 1;
+                  panel->c.type == panel->a.type && c->cluster_k == 1;
     if (!p->c.mapped)
         return GEMMLET_OK;
     int chunk = v->chunk_frags * ARCH_MMA_SIDE;
@@ -135,7 +135,7 @@ static gemmlet_status map_matrices(const struct job *job, const struct problem *
 /* Whether each cache line of an input belongs to one tile of one batch entry. */
 static bool lines_are_private(const struct problem *panel, const struct matrix *input, int tile_rows)
 {
-    int64_t width = input->by_rows ? 0 : tile_rows * (int64_t)gemmlet_type_size(panel->type);
+    int64_t width = input->by_rows ? 0 : tile_rows * (int64_t)gemmlet_type_size(panel->a.type);
     return (input->stride || panel->count == 1) &&
            ((int64_t)(uintptr_t)input->data | input->ld | input->stride | width) % CACHE_LINE == 0;
 }
@@ -179,11 +179,11 @@ static gemmlet_status multiply_panel(const struct job *job, const struct problem
         .order = tile_order(c, &plan->kernel->variant, &grid, panel->k),
         .a = kernel_input(panel, &panel->a, panel->m),
         .b = kernel_input(panel, &panel->b, panel->n),
-        .c = {panel->c.data, panel->c.ld, panel->c.stride, (int)panel->output_type, panel->c.by_rows,
+        .c = {panel->c.data, panel->c.ld, panel->c.stride, (int)panel->c.type, panel->c.by_rows,
               matrix_aligned(&panel->c), false},
-        .alpha64 = panel->alpha,
+        .alpha64 = panel->alpha == 0 && panel->beta != 0 ? -0.0 : panel->alpha,
         .beta64 = panel->beta,
-        .alpha = (float)panel->alpha,
+        .alpha = panel->alpha == 0 && panel->beta != 0 ? -0.0F : (float)panel->alpha,
         .beta = (float)panel->beta,
         .invariant = panel->invariant,
         .adds_c = panel->beta != 0,
@@ -211,7 +211,8 @@ static struct pack_job redirect(const struct problem *panel, struct matrix *matr
                            (int)(entries * lines * ld / PIECE),
                            divider(ld / PIECE),
                            divider(lines)};
-    *matrix = (struct matrix){to, ld, matrix->stride ? lines * ld : 0, matrix->by_rows};
+    *matrix = (struct matrix){to, ld, matrix->stride ? lines * ld : 0, .by_rows = matrix->by_rows,
+                              .type = matrix->type};
     return job;
 }
 
@@ -249,9 +250,9 @@ gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, cons
                 panel.m = min64(plan->panel_m, whole.m - row);
                 panel.n = min64(plan->panel_n, whole.n - col);
                 panel.count = min64(plan->panel_count, whole.count - entry);
-                skip_to(&panel.a, whole.type, entry, row, 0);
-                skip_to(&panel.b, whole.type, entry, col, 0);
-                skip_to(&panel.c, whole.output_type, entry, row, col);
+                skip_to(&panel.a, whole.a.type, entry, row, 0);
+                skip_to(&panel.b, whole.a.type, entry, col, 0);
+                skip_to(&panel.c, whole.c.type, entry, row, col);
                 if (plan->packer)
                     TRY(pack_panel(&job, &panel, col > 0 && panel.m == whole.m, row > 0));
                 TRY(multiply_panel(&job, &panel));

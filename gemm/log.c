@@ -198,7 +198,7 @@ static struct call_key key_of(const struct problem *problem)
                               problem->b.by_rows ? problem->k : problem->n, problem->n};
     for (int i = 0; i < 3; i++) {
         const struct matrix *matrix = matrices[i];
-        int64_t size = (int64_t)gemmlet_type_size(i < 2 ? problem->type : problem->output_type);
+        int64_t size = (int64_t)gemmlet_type_size(i < 2 ? problem->a.type : problem->c.type);
         /* A matrix of one line has no ld of its own, so there the ld only spaces the batch. */
         key.ld[i] = matrix->ld       ? matrix->ld / size
                     : matrix->stride ? round_up(widths[i], 16 / size)

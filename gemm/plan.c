@@ -8,23 +8,32 @@ enum { LONGEST_PANEL = 1 << 30 };
 
 static struct traits traits_of(const struct matrix *matrix)
 {
-    return (struct traits){matrix->by_rows, matrix_aligned(matrix), matrix->stride == 0,
-                           matrix_mappable(matrix), (matrix->ld | CACHE_LINE) & -(matrix->ld | CACHE_LINE)};
+    int64_t ld = matrix->ld | CACHE_LINE;
+    return (struct traits){(int32_t)matrix->type, matrix->by_rows,         matrix_aligned(matrix),
+                           matrix->stride == 0,   matrix_mappable(matrix), (int32_t)(ld & -ld)};
 }
 
 struct outline outline_of(const struct problem *problem, int64_t scratch_limit)
 {
-    return (struct outline){problem->m,
-                            problem->n,
-                            problem->k,
-                            problem->count,
-                            min64(scratch_limit, SCRATCH_CAP),
-                            problem->invariant,
-                            problem->type,
-                            problem->output_type,
-                            traits_of(&problem->a),
-                            traits_of(&problem->b),
-                            traits_of(&problem->c)};
+    struct outline outline = {problem->m,
+                              problem->n,
+                              problem->k,
+                              problem->count,
+                              min64(scratch_limit, SCRATCH_CAP),
+                              problem->invariant,
+                              (int32_t)problem->type,
+                              (int32_t)problem_terms(problem),
+                              (int32_t)problem->activation,
+                              traits_of(&problem->a),
+                              traits_of(&problem->b),
+                              traits_of(&problem->c)};
+    if (problem->gate.type) {
+        struct traits gate = traits_of(&problem->gate);
+        outline.b.aligned &= gate.aligned;
+        outline.b.shared &= gate.shared;
+        outline.b.mappable &= gate.mappable;
+    }
+    return outline;
 }
 
 struct outline outline_swapped(const struct outline *outline)
@@ -35,6 +44,7 @@ struct outline outline_swapped(const struct outline *outline)
     swapped.a = outline->b;
     swapped.b = outline->a;
     swapped.c.by_rows = !outline->c.by_rows;
+    swapped.terms = (int32_t)terms_swapped((unsigned)outline->terms);
     return swapped;
 }
 

@@ -14,13 +14,17 @@ enum { SCRATCH_ALIGNMENT = 256, CACHE_LINE = 128 };
 struct outline {
     int64_t m, n, k, count;
     int64_t scratch_limit;
-    int64_t invariant;
-    int32_t type, output_type;
+    int32_t invariant;
+    int32_t type;       /* enum arch_type, as in the problem */
+    int32_t terms;      /* bits of enum epilogue_term */
+    int32_t activation; /* gemmlet_activation */
+    /* A gate counts as part of the input beside which it stands. */
     struct traits {
+        int32_t type; /* gemmlet_type */
         int32_t by_rows, aligned;
         int32_t shared; /* one matrix for the whole batch */
         int32_t mappable;
-        int64_t ld_alignment; /* in bytes, up to a cache line */
+        int32_t ld_alignment; /* in bytes, up to a cache line */
     } a, b, c;
 };
 

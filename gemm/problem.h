@@ -4,39 +4,73 @@
 
 #include <stdbool.h>
 
+#include "arch/types.h"
 #include "gemmlet.h"
 
 /* A matrix as lines of neighbouring elements. A's rows, B's columns and C's rows are all called rows. */
 struct matrix {
     char *data;
     int64_t ld, stride; /* bytes */
+    int64_t shift;      /* bytes to add to each pointer of an array */
+    gemmlet_type type;  /* 0 if the problem has no such matrix */
     bool by_rows;       /* its lines are rows: for an input, it is K-major */
+    bool indirect;      /* `data` is an array of pointers, `stride` bytes apart */
+    bool promised;      /* and they are aligned to 16 bytes */
 };
 
-/* C is row-major, unless a plan has swapped the operands again. */
+struct vector {
+    const char *data;
+    int64_t step, stride; /* bytes from one value, and one batch entry, to the next */
+    gemmlet_type type;    /* 0 if the problem has no such vector */
+};
+
+/* The epilogue's vectors along one side of C. The second of each pair is for the gate's product. */
+struct vectors {
+    struct vector scales[2], biases[2];
+};
+
+/* C is row-major, unless a plan has swapped the operands again. With a gate, the operands are in the caller's
+ * order instead, so that the gate stands beside B. */
 struct problem {
     int64_t m, n, k, count;
-    gemmlet_type type, output_type;
+    enum arch_type type; /* what kernels multiply. ARCH_E4M3 stands for every pair of FP8 formats. */
     struct matrix a, b, c;
     double alpha, beta;
     bool invariant; /* every sum must be taken in the plain order of k */
+
+    struct matrix gate;                         /* the caller's B2 */
+    struct matrix addend, saved, derivative_at; /* shaped like C */
+    struct vectors rows, cols;
+    const void *device_alpha, *device_beta;
+    gemmlet_activation activation;
+    const void *user_data;
+    bool swapped; /* rows are the caller's columns */
 };
 
 /* The same product with C transposed: B^T A^T. */
-static inline struct problem problem_swapped(const struct problem *problem)
-{
-    struct problem swapped = *problem;
-    swapped.m = problem->n;
-    swapped.n = problem->m;
-    swapped.a = problem->b;
-    swapped.b = problem->a;
-    swapped.c.by_rows = !problem->c.by_rows;
-    return swapped;
-}
+struct problem problem_swapped(const struct problem *problem);
 
-/* Whether every line starts on a 16-byte boundary. */
+/* The parts of an epilogue that a problem has, as bits. Whether beta is 0 is none of them. */
+enum epilogue_term {
+    TERM_SCALE_M = 1 << 0,
+    TERM_SCALE_N = 1 << 1,
+    TERM_BIAS_M = 1 << 2,
+    TERM_BIAS_N = 1 << 3,
+    TERM_ADDEND = 1 << 4,
+    TERM_SAVE = 1 << 5,
+    TERM_DERIVATIVE = 1 << 6,
+    TERM_GATE = 1 << 7
+};
+
+/* m and n are the problem's own. A gate's vectors count as their twins. */
+unsigned problem_terms(const struct problem *problem);
+unsigned terms_swapped(unsigned terms);
+
+/* Whether every line is known to start on a 16-byte boundary. */
 static inline bool matrix_aligned(const struct matrix *matrix)
 {
+    if (matrix->indirect)
+        return matrix->promised && (matrix->ld | matrix->shift) % 16 == 0;
     return ((uintptr_t)matrix->data | (uintptr_t)matrix->ld | (uintptr_t)matrix->stride) % 16 == 0;
 }
 

@@ -48,7 +48,7 @@ struct tuning_key tuning_key_of(const struct outline *outline)
         .k = outline->k,
         .batch = outline->count,
         .type = outline->type,
-        .output_type = outline->output_type,
+        .output_type = outline->c.type,
         .layout = (outline->a.by_rows ? 0 : 2) + (outline->b.by_rows ? 1 : 0),
         .unaligned = (int16_t)(!outline->a.aligned + 2 * !outline->b.aligned + 4 * !outline->c.aligned),
         .shared = (int16_t)(outline->count > 1 ? outline->a.shared + 2 * outline->b.shared : 0)};

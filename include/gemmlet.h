@@ -117,7 +117,14 @@ enum {
     GEMMLET_NO_SCRATCH = 1 << 0,
     /* On one kind of device, a row of C has the same bits whatever m is and wherever the row stands, and
      * whatever the layouts, alignment, workspace or tuning. The same holds for columns and batch entries. */
-    GEMMLET_BATCH_INVARIANT = 1 << 1
+    GEMMLET_BATCH_INVARIANT = 1 << 1,
+    /* Allow an f32 input against an f16 or bf16 one. It is rounded to that type, in scratch memory. */
+    GEMMLET_ROUND_INPUT = 1 << 2,
+    /* The `data` of every matrix is an array in device memory, with a pointer for each batch entry, and its
+     * `stride` is 0. The array is read in stream order. */
+    GEMMLET_POINTER_ARRAYS = 1 << 3,
+    /* Promises that each of those pointers is a multiple of 16 bytes, which the fastest kernels need. */
+    GEMMLET_ALIGNED_POINTERS = 1 << 4
 };
 
 /* Each matrix has its own layout, so there are no transpose flags: the transpose of a row-major
@@ -139,6 +146,22 @@ typedef struct gemmlet_output {
     int64_t stride; /* not 0 in a batch of two or more */
 } gemmlet_output;
 
+/* A value for each row, or each column, of C, in device memory. This struct never grows. */
+typedef struct gemmlet_vector {
+    const void *data;
+    gemmlet_type type;
+    int32_t single; /* 1 if one value serves every row or column */
+    int64_t stride; /* between batch entries; 0 shares the vector */
+} gemmlet_vector;
+
+typedef enum gemmlet_activation {
+    GEMMLET_ACTIVATION_NONE = 0,
+    GEMMLET_ACTIVATION_RELU,
+    GEMMLET_ACTIVATION_GELU_TANH,
+    GEMMLET_ACTIVATION_GELU_ERF,
+    GEMMLET_ACTIVATION_SILU
+} gemmlet_activation;
+
 /* Grows only at its end, has no hidden padding, and a zero field always means the default.
  * Unknown flags, unknown enum values and non-zero bytes past the known size are refused. */
 typedef struct gemmlet_args {
@@ -152,6 +175,33 @@ typedef struct gemmlet_args {
     const char *config; /* forces a tile configuration; NULL lets the planner choose */
     gemmlet_precision precision;
     uint32_t flags;
+
+    /* The epilogue (docs/epilogues.md). A vector or matrix whose `type` is 0 is left out.
+     *
+     *     z = alpha scale_m[i] scale_n[j] (A B)[i,j] + beta addend[i,j] + bias_m[i] + bias_n[j]
+     *     C[i,j] = activation(z)
+     */
+    gemmlet_vector scale_m, scale_n; /* f32 */
+    gemmlet_vector bias_m, bias_n;   /* f32, or of C's type */
+    gemmlet_input addend;            /* m x n, in place of C's old contents */
+    gemmlet_output save_z;           /* m x n; receives z */
+    gemmlet_input derivative_at;     /* m x n; makes C = z activation'(derivative_at[i,j]) */
+
+    /* The gated form multiplies C by alpha scale_m[i] scale_n2[j] (A B2)[i,j] + bias_n2[j]. */
+    gemmlet_input b2; /* k x n, of B's type and layout */
+    gemmlet_vector scale_n2, bias_n2;
+
+    /* Each replaces its argument by a value in device memory, read in stream order: a double for an f64 C, an
+     * int32_t for an i32 C, and otherwise a float. */
+    const void *device_alpha, *device_beta;
+
+    /* A function of your own, in the activation's place: its C text, which gemmlet_prepare compiles, or the
+     * name of one that was built in. It is handed `epilogue_data`. */
+    const char *epilogue_source, *epilogue_name;
+    const void *epilogue_data;
+
+    gemmlet_activation activation;
+    uint32_t reserved; /* 0 */
 } gemmlet_args;
 
 /* Room for the spelling of any tile configuration, with its terminator. */
@@ -202,6 +252,20 @@ GEMMLET_CHECKED static inline gemmlet_status gemmlet_gemm_batched(gemmlet_device
 {
     return gemmlet_gemm_sized(device, count, alpha, beta, args, sizeof *args);
 }
+
+/* The device, CBLAS's arguments, and the stream. `layout` is CblasRowMajor (101) or CblasColMajor (102), and
+ * a transpose is CblasNoTrans (111), CblasTrans (112) or CblasConjTrans (113). As in CBLAS, a leading
+ * dimension is at least 1 and at least its line's length. The matrices are in device memory. */
+GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_sgemm(gemmlet_device *device, int layout, int trans_a,
+                                                         int trans_b, int64_t m, int64_t n, int64_t k,
+                                                         float alpha, const float *a, int64_t lda,
+                                                         const float *b, int64_t ldb, float beta, float *c,
+                                                         int64_t ldc, void *stream);
+GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_dgemm(gemmlet_device *device, int layout, int trans_a,
+                                                         int trans_b, int64_t m, int64_t n, int64_t k,
+                                                         double alpha, const double *a, int64_t lda,
+                                                         const double *b, int64_t ldb, double beta, double *c,
+                                                         int64_t ldc, void *stream);
 
 /* ---- Tuning (docs/tuning-files.md) ---- */
 

@@ -56,6 +56,8 @@ struct variant {
     int chunk_frags;   /* the epilogue handles this many neighbouring fragments at a time */
     int staging_bytes; /* for one warp's chunk */
 
+    int custom; /* not 0 if the epilogue calls a function of the user's own */
+
     int producer_registers, consumer_registers; /* 0 if warpgroups keep those they start with */
     int threads, shared_bytes;
     int blocks; /* that should fit on a processor */
