@@ -1,5 +1,5 @@
-/* One of a trial's matrices in device memory. Its values are a function of a seed and their position, so any
- * of them can be had on the host without keeping a copy. */
+/* One of a trial's arrays in device memory. Its values are a function of a seed and their position, so any of
+ * them can be had on the host without keeping a copy. */
 #ifndef GEMMLET_TOOLS_HARNESS_TRIAL_BUFFER_H
 #define GEMMLET_TOOLS_HARNESS_TRIAL_BUFFER_H
 
@@ -12,26 +12,69 @@ enum {
     TRIAL_BLANK = 0xff /* the byte of guards and padding, which makes a NaN in every floating-point type */
 };
 
+/* The outputs, the other matrices, and then the vectors and scalars, which are matrices of one row. */
+enum trial_role {
+    ROLE_C,
+    ROLE_SAVE_Z,
+    ROLE_A,
+    ROLE_B,
+    ROLE_B2,
+    ROLE_ADDEND,
+    ROLE_DERIVATIVE_AT,
+    ROLE_SCALE_M,
+    ROLE_SCALE_N,
+    ROLE_SCALE_N2,
+    ROLE_BIAS_M,
+    ROLE_BIAS_N,
+    ROLE_BIAS_N2,
+    ROLE_ALPHA,
+    ROLE_BETA,
+    TRIAL_ROLES,
+    TRIAL_OUTPUTS = ROLE_A,
+    TRIAL_MATRICES = ROLE_SCALE_M
+};
+
 struct trial_buffer {
-    char name; /* 'A', 'B' or 'C' */
-    gemmlet_type type;
+    const char *name;
+    gemmlet_type type; /* 0 if the trial has no such array, or keeps it in an output */
     gemmlet_layout layout;
     int64_t element_bytes;
     int64_t entries, lines, width; /* a line is a row or a column, whichever is contiguous */
-    int64_t ld, stride;
-    int64_t first, end, size; /* in elements from `memory`: the first one, past the last, past the guard */
-    bool blank;               /* the product must not read it, so it holds NaN */
+    int64_t ld, stride;            /* the second from one slot, which holds an entry, to the next */
+    int64_t first, end, size; /* in elements from `memory`: the first slot, past the last, past the guard */
+    bool shared;
+    bool indirect; /* its entries fill the slots from the last one down */
+    bool staggered;
+    bool blank;                                   /* the product must not read it, so it holds NaN */
     double (*value)(int64_t row, int64_t column); /* or NULL to draw from the palette */
     uint64_t seed;
     double palette[TRIAL_PALETTE_SIZE]; /* the values to draw from, each exact in `type` */
     char *memory;
+    void *pointers; /* on the device, if it is indirect */
 };
 
-/* Lays out matrix `name` of the product, and chooses its values. Leaves `memory` to the caller. */
-gemmlet_status trial_buffer_plan(struct trial_buffer *buffer, const struct trial_spec *spec, char name);
+/* The role of the buffer that holds this role's values. */
+enum trial_role trial_holder(const struct trial_spec *spec, enum trial_role role);
+
+/* Lays out a zeroed buffer, and chooses its values. Leaves `memory` and `pointers` to the caller. */
+gemmlet_status trial_buffer_plan(struct trial_buffer *buffer, const struct trial_spec *spec,
+                                 enum trial_role role);
 
 /* Writes all of `memory`, on the default stream. */
 gemmlet_status trial_buffer_write(const struct trial_buffer *buffer, struct arch_device *device);
+
+/* The slot of an entry, and also the entry in a slot. */
+static inline int64_t trial_buffer_slot(const struct trial_buffer *buffer, int64_t entry)
+{
+    return buffer->shared ? 0 : buffer->indirect ? buffer->entries - 1 - entry : entry;
+}
+
+/* Elements from `memory` to the first one of the entry in a slot. */
+static inline int64_t trial_buffer_start(const struct trial_buffer *buffer, int64_t slot)
+{
+    int64_t stagger = buffer->staggered ? (int64_t)((buffer->seed + (uint64_t)slot) % 4) : 0;
+    return buffer->first + slot * buffer->stride + stagger;
+}
 
 /* Which of the palette's values stands at an index that counts the elements in their stored order. */
 static inline int trial_buffer_draw(const struct trial_buffer *buffer, int64_t index)
@@ -45,7 +88,7 @@ static inline double trial_buffer_value(const struct trial_buffer *buffer, int64
     if (buffer->value)
         return buffer->value(row, column);
     bool by_rows = buffer->layout == GEMMLET_ROW_MAJOR;
-    int64_t line = (buffer->entries > 1 ? entry * buffer->lines : 0) + (by_rows ? row : column);
+    int64_t line = trial_buffer_slot(buffer, entry) * buffer->lines + (by_rows ? row : column);
     return buffer->palette[trial_buffer_draw(buffer, line * buffer->width + (by_rows ? column : row))];
 }
 

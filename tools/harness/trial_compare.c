@@ -15,6 +15,7 @@ enum { WHOLE_WINDOW_BYTES = 4 << 20, SAMPLE_WINDOW_BYTES = 64 << 10 };
 struct reader {
     struct arch_device *device;
     const struct trial_buffer *buffer;
+    const struct estimate *expected; /* of its picked elements, if it is an output */
     unsigned char *window;
     int64_t window_bytes;
     int64_t from, end; /* the buffer's elements that are in the window */
@@ -39,7 +40,7 @@ static gemmlet_status check_blank(struct reader *reader, int64_t from, int64_t e
 {
     const struct trial_buffer *buffer = reader->buffer;
     for (int64_t at = from; at < end && reader->verdict->right; at = reader->end) {
-        TRY(fetch(reader, at, buffer->name == 'C' ? buffer->size : end));
+        TRY(fetch(reader, at, reader->expected ? buffer->size : end));
         int64_t stop = (min64(end, reader->end) - reader->from) * buffer->element_bytes;
         int64_t byte = (at - reader->from) * buffer->element_bytes;
         while (byte < stop && reader->window[byte] == TRIAL_BLANK)
@@ -49,7 +50,7 @@ static gemmlet_status check_blank(struct reader *reader, int64_t from, int64_t e
         int64_t element = byte / buffer->element_bytes;
         reader->verdict->right = false;
         snprintf(reader->verdict->fault, sizeof reader->verdict->fault,
-                 "the %s of %c was overwritten with %g, %" PRId64 " elements from its first (ld %" PRId64
+                 "the %s of %s was overwritten with %g, %" PRId64 " elements from its first (ld %" PRId64
                  ", stride %" PRId64 ")",
                  what, buffer->name, number_load(buffer->type, reader->window, (size_t)element),
                  reader->from + element - buffer->first, buffer->ld, buffer->stride);
@@ -62,10 +63,12 @@ static void judge(struct reader *reader, const struct trial_reference *reference
 {
     struct trial_verdict *verdict = reader->verdict;
     int64_t index = (entry * reference->rows.count + row) * reference->columns.count + column;
-    double expected = reference->values[index], bound = reference->bounds[index];
+    double expected = reader->expected[index].value, bound = reader->expected[index].bound;
     double error = fabs(value - expected);
-    if (isnan(error)) /* equal infinities, or a NaN on either side */
-        error = value == expected || (isnan(value) && isnan(expected)) ? 0 : INFINITY;
+    if (isinf(value) && trial_round(reader->buffer->type, expected + copysign(bound, value)) == value)
+        error = 0;    /* the bound reaches past the type's range */
+    if (isnan(error)) /* a NaN on either side */
+        error = isnan(value) && isnan(expected) ? 0 : INFINITY;
     double share = error == 0 ? 0 : error / bound;
     verdict->compared++;
     if (share > reader->worst || (share == reader->worst && error > verdict->error)) {
@@ -76,11 +79,11 @@ static void judge(struct reader *reader, const struct trial_reference *reference
     if (error <= bound || !verdict->right)
         return;
     verdict->right = false;
-    int digits = reader->buffer->type == GEMMLET_F64 ? 17 : 9;
+    int digits = reader->buffer->type == GEMMLET_F64 ? 17 : 10;
     snprintf(verdict->fault, sizeof verdict->fault,
-             "C(%" PRId64 ", %" PRId64 ") of entry %" PRId64 " is %.*g, but should be %.*g within %.3g",
-             reference->rows.at[row], reference->columns.at[column], reference->entries.at[entry], digits,
-             value, digits, expected, bound);
+             "%s(%" PRId64 ", %" PRId64 ") of entry %" PRId64 " is %.*g, but should be %.*g within %.3g",
+             reader->buffer->name, reference->rows.at[row], reference->columns.at[column],
+             reference->entries.at[entry], digits, value, digits, expected, bound);
 }
 
 static gemmlet_status check_entry(struct reader *reader, const struct trial_reference *reference,
@@ -90,7 +93,10 @@ static gemmlet_status check_entry(struct reader *reader, const struct trial_refe
     bool by_rows = c->layout == GEMMLET_ROW_MAJOR;
     const struct trial_picks *lines = by_rows ? &reference->rows : &reference->columns;
     const struct trial_picks *places = by_rows ? &reference->columns : &reference->rows;
-    int64_t entry_start = c->first + reference->entries.at[entry] * c->stride;
+    int64_t slot = trial_buffer_slot(c, reference->entries.at[entry]),
+            entry_start = trial_buffer_start(c, slot);
+    int64_t slot_start = c->first + slot * c->stride;
+    TRY(check_blank(reader, slot_start, entry_start, "gap"));
     for (int64_t line = 0; line < lines->count; line++) {
         int64_t start = entry_start + lines->at[line] * c->ld;
         for (int64_t place = 0; place < places->count; place++) {
@@ -101,7 +107,7 @@ static gemmlet_status check_entry(struct reader *reader, const struct trial_refe
         }
         TRY(check_blank(reader, start + c->width, min64(start + c->ld, c->end), "padding"));
     }
-    return check_blank(reader, entry_start + c->lines * c->ld, min64(entry_start + c->stride, c->end), "gap");
+    return check_blank(reader, entry_start + c->lines * c->ld, min64(slot_start + c->stride, c->end), "gap");
 }
 
 static gemmlet_status check_buffer(struct reader *reader, const struct trial_buffer *buffer,
@@ -110,15 +116,16 @@ static gemmlet_status check_buffer(struct reader *reader, const struct trial_buf
     reader->buffer = buffer;
     reader->from = reader->end = 0;
     TRY(check_blank(reader, 0, buffer->first, "guard"));
-    for (int64_t entry = 0; buffer->name == 'C' && entry < reference->entries.count; entry++)
-        TRY(check_entry(reader, reference, entry));
+    int64_t entries = reader->expected ? reference->entries.count : 0;
+    for (int64_t i = 0; i < entries; i++) /* in the order of their addresses */
+        TRY(check_entry(reader, reference, buffer->indirect ? entries - 1 - i : i));
     return check_blank(reader, buffer->end, buffer->size, "guard");
 }
 
-gemmlet_status trial_compare(struct arch_device *device, const struct trial_buffer buffers[3],
+gemmlet_status trial_compare(struct arch_device *device, const struct trial_buffer buffers[TRIAL_ROLES],
                              const struct trial_reference *reference, struct trial_verdict *verdict)
 {
-    const struct trial_buffer *c = &buffers[2];
+    const struct trial_buffer *c = &buffers[ROLE_C];
     bool whole = reference->entries.count * reference->rows.count * reference->columns.count ==
                  c->entries * c->lines * c->width;
     struct reader reader = {.device = device, .verdict = verdict, .worst = -1};
@@ -129,8 +136,11 @@ gemmlet_status trial_compare(struct arch_device *device, const struct trial_buff
     if (!reader.window)
         status =
             FAIL(GEMMLET_ERROR_MEMORY, "the host has no room for %" PRId64 " bytes", reader.window_bytes);
-    for (int i = 2; i >= 0 && status == GEMMLET_OK; i--)
-        status = check_buffer(&reader, &buffers[i], reference);
+    for (int role = 0; role < TRIAL_ROLES && status == GEMMLET_OK; role++) {
+        reader.expected = role < TRIAL_OUTPUTS ? reference->outputs[role] : NULL;
+        if (buffers[role].type)
+            status = check_buffer(&reader, &buffers[role], reference);
+    }
     free(reader.window);
     verdict->right &= status == GEMMLET_OK;
     return status;

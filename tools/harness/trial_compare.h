@@ -4,9 +4,9 @@
 
 #include "tools/harness/trial_reference.h"
 
-/* `buffers` are A, B and C. Looks at the reference's elements, at the padding after their lines and entries,
+/* Looks at the reference's elements, at the padding after their lines and entries,
  * and at every guard. */
-gemmlet_status trial_compare(struct arch_device *device, const struct trial_buffer buffers[3],
+gemmlet_status trial_compare(struct arch_device *device, const struct trial_buffer buffers[TRIAL_ROLES],
                              const struct trial_reference *reference, struct trial_verdict *verdict);
 
 #endif

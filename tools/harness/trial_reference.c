@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 #include "core/arithmetic.h"
-#include "core/number.h"
 #include "core/status.h"
+#include "gemm/types.h"
 
 enum {
     SAMPLED_ENTRIES = 4,
@@ -34,28 +34,63 @@ static bool pick(struct trial_picks *picks, int64_t total, int64_t most, struct 
     return true;
 }
 
-/* Adds A B to `sums` for the picked rows and columns, and for random values |A| |B| to `magnitudes`. */
-static void multiply(const struct trial_reference *reference, const struct trial_spec *spec,
-                     const struct trial_buffer buffers[3], int64_t entry, double *panels, int64_t panel_depth,
-                     double *sums, double *magnitudes)
+/* ---- Sums ---- */
+
+/* One batch entry's work. */
+struct job {
+    const struct trial_reference *reference;
+    const struct trial_spec *spec;
+    const struct trial_buffer *buffers;
+    int64_t entry, panel_depth;
+    double *panels;
+    double *sums[2], *magnitudes[2]; /* A B and |A| |B|, then the same with B2 */
+};
+
+static bool sums_are_exact(const struct trial_spec *spec)
 {
-    int m = (int)reference->rows.count, n = (int)reference->columns.count;
-    for (int64_t start = 0; start < spec->k; start += panel_depth) {
-        int depth = (int)min64(panel_depth, spec->k - start);
-        double *a = panels, *b = panels + (int64_t)m * depth, *next = panels;
-        for (int i = 0; i < m; i++)
-            for (int p = 0; p < depth; p++)
-                *next++ = trial_buffer_value(&buffers[0], entry, reference->rows.at[i], start + p);
-        for (int j = 0; j < n; j++)
-            for (int p = 0; p < depth; p++)
-                *next++ = trial_buffer_value(&buffers[1], entry, start + p, reference->columns.at[j]);
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, depth, 1, a, depth, b, depth, 1, sums, n);
-        if (spec->fill == TRIAL_INTEGERS)
+    return spec->fill == TRIAL_INTEGERS || spec->a.type == GEMMLET_I8;
+}
+
+/* What the multiplier sees of an f32 input. */
+static double narrowed(const struct trial_spec *spec, double value)
+{
+    if (spec->a.type != spec->b.type)
+        return trial_round(spec->a.type == GEMMLET_F32 ? spec->b.type : spec->a.type, value);
+    if (spec->precision != GEMMLET_PRECISION_TF32 || !isfinite(value) || value == 0)
+        return value;
+    int last_place = (int)max64(ilogb(value), -126) - 10;
+    return (float)ldexp(nearbyint(ldexp(value, -last_place)), last_place);
+}
+
+/* Writes `depth` elements of each picked row of A, or column of B, and returns their end. */
+static double *gather(const struct job *job, enum trial_role role, int64_t start, int depth, double *to)
+{
+    const struct trial_buffer *buffer = &job->buffers[role];
+    const struct trial_picks *picks = role == ROLE_A ? &job->reference->rows : &job->reference->columns;
+    for (int64_t i = 0; i < picks->count; i++)
+        for (int64_t p = start; p < start + depth; p++) {
+            double value = role == ROLE_A ? trial_buffer_value(buffer, job->entry, picks->at[i], p)
+                                          : trial_buffer_value(buffer, job->entry, p, picks->at[i]);
+            *to++ = buffer->type == GEMMLET_F32 ? narrowed(job->spec, value) : value;
+        }
+    return to;
+}
+
+static void multiply(const struct job *job, int half)
+{
+    int m = (int)job->reference->rows.count, n = (int)job->reference->columns.count;
+    for (int64_t start = 0; start < job->spec->k; start += job->panel_depth) {
+        int depth = (int)min64(job->panel_depth, job->spec->k - start);
+        double *a = job->panels, *b = gather(job, ROLE_A, start, depth, a);
+        double *end = gather(job, half ? ROLE_B2 : ROLE_B, start, depth, b), kept = start > 0;
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, depth, 1, a, depth, b, depth, kept,
+                    job->sums[half], n);
+        if (sums_are_exact(job->spec))
             continue;
-        for (double *value = panels; value < next; value++)
+        for (double *value = a; value < end; value++)
             *value = fabs(*value);
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, depth, 1, a, depth, b, depth, 1,
-                    magnitudes, n);
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, depth, 1, a, depth, b, depth, kept,
+                    job->magnitudes[half], n);
     }
 }
 
@@ -71,54 +106,121 @@ static double sum_error_factor(int64_t k)
     return ((double)k / 8 + 8) * fmin(1, 6 / sqrt((double)max64(k, 1)));
 }
 
-/* The most that rounding to `type` can change a value of this size. */
-static double rounding_error(gemmlet_type type, double size)
+/* What an FP8 unit adds to that, as a share of |A| |B|.
+ *
+ * Within a group of 128 products it cuts each term 13 bits below the largest, running sum included. That is
+ * at most the group's part of |A| |B|, and with random signs about 1 / sqrt(128) of it; four times that is
+ * allowed. Cuts are towards zero, so the k of them, and one of the sum, have random signs too. This catches a
+ * missing group to k = 100,000. */
+static double fp8_error_share(int64_t k)
 {
-    switch (type) {
-    case GEMMLET_F16:
-        return fmax(size, 0x1p-14) * 0x1p-11;
-    case GEMMLET_BF16:
-        return fmax(size, 0x1p-126) * 0x1p-8;
-    case GEMMLET_F32:
-        return fmax(size, 0x1p-126) * 0x1p-24;
-    default:
-        return size * 0x1p-53;
+    double terms = (double)max64(k, 1), group = fmin(terms, 128);
+    return 0x1p-13 * fmin(terms + 1, 8 * sqrt(terms)) * fmin(1, 4 / sqrt(group)) * group / terms;
+}
+
+static double sum_error_share(const struct trial_spec *spec)
+{
+    bool fp8 = spec->a.type == GEMMLET_E4M3 || spec->a.type == GEMMLET_E5M2;
+    return sum_error_factor(spec->k) * (spec->a.type == GEMMLET_F64 ? 0x1p-52 : 0x1p-23) +
+           (fp8 ? fp8_error_share(spec->k) : 0);
+}
+
+/* ---- The epilogue ---- */
+
+struct element {
+    const struct job *job;
+    int64_t row, column;
+    struct estimate sums[2];
+};
+
+/* `absent` stands in for a vector that the trial lacks. */
+static struct estimate vector_at(const struct element *at, enum trial_role role, double absent)
+{
+    const struct trial_buffer *buffer = &at->job->buffers[role];
+    if (!buffer->type)
+        return exactly(absent);
+    int64_t index = buffer->width == 1                            ? 0
+                    : role == ROLE_SCALE_M || role == ROLE_BIAS_M ? at->row
+                                                                  : at->column;
+    return exactly(trial_buffer_value(buffer, at->job->entry, 0, index));
+}
+
+static double matrix_at(const struct element *at, enum trial_role role)
+{
+    const struct job *job = at->job;
+    return trial_buffer_value(&job->buffers[trial_holder(job->spec, role)], job->entry, at->row, at->column);
+}
+
+static struct estimate product_term(const struct element *at, gemmlet_type type, int half)
+{
+    const struct trial_spec *spec = at->job->spec;
+    if (spec->alpha == 0 || spec->k == 0)
+        return exactly(0);
+    struct estimate scale = estimate_product(type, vector_at(at, ROLE_SCALE_M, 1),
+                                             vector_at(at, half ? ROLE_SCALE_N2 : ROLE_SCALE_N, 1));
+    scale = estimate_product(type, estimate_stored(type, exactly(spec->alpha)), scale);
+    struct estimate sum = at->sums[half];
+    if (spec->a.type == GEMMLET_I8)
+        sum = estimate_stored(type, exactly(trial_wrap((uint64_t)(int64_t)sum.value)));
+    return estimate_product(type, scale, sum);
+}
+
+static struct estimate z_of(const struct element *at, gemmlet_type type)
+{
+    const struct trial_spec *spec = at->job->spec;
+    struct estimate z = product_term(at, type, 0);
+    if (spec->beta != 0)
+        z = estimate_sum(type, z,
+                         estimate_product(type, estimate_stored(type, exactly(spec->beta)),
+                                          exactly(matrix_at(at, ROLE_ADDEND))));
+    if (spec->bias_m.type || spec->bias_n.type)
+        z = estimate_sum(type, z,
+                         estimate_sum(type, vector_at(at, ROLE_BIAS_M, 0), vector_at(at, ROLE_BIAS_N, 0)));
+    return z;
+}
+
+static struct estimate c_of(const struct element *at, gemmlet_type type, struct estimate z)
+{
+    const struct trial_spec *spec = at->job->spec;
+    const struct trial_function *own = &spec->own;
+    struct estimate c;
+    if (own->apply) {
+        c.value = own->apply(z.value, at->row, at->column, at->job->entry, own->data);
+        c.bound = own->slope * z.bound + own->error * fmax(fabs(z.value), fabs(c.value));
+    } else if (spec->derivative_at.type || spec->derivative_at.home) {
+        c = estimate_product(type, z,
+                             estimate_derivative(type, spec->activation, matrix_at(at, ROLE_DERIVATIVE_AT)));
+    } else {
+        c = estimate_activation(type, spec->activation, z);
     }
+    if (!spec->b2.type)
+        return c;
+    return estimate_product(type, c,
+                            estimate_sum(type, product_term(at, type, 1), vector_at(at, ROLE_BIAS_N2, 0)));
 }
 
-/* Whether any whole multiple of the scalar up to 2^14, and the sum of two such, is exact in f32. */
-static bool scales_exactly(double scalar)
+/* Turns one entry's sums into its outputs, which start at `first`. */
+static void finish(const struct job *job, int64_t first)
 {
-    return fabs(scalar) <= 16 && scalar * 16 == floor(scalar * 16);
-}
-
-/* Turns one entry's sums and magnitudes into its values and bounds. */
-static void finish(const struct trial_reference *reference, const struct trial_spec *spec,
-                   const struct trial_buffer *c, int64_t entry, double *values, double *bounds)
-{
-    double last_place = spec->a.type == GEMMLET_F64 ? 0x1p-52 : 0x1p-23;
-    double sum_error = fabs(spec->alpha) * sum_error_factor(spec->k) * last_place;
-    bool exact = spec->fill == TRIAL_INTEGERS && scales_exactly(spec->alpha) && scales_exactly(spec->beta);
-    for (int64_t i = 0; i < reference->rows.count; i++)
-        for (int64_t j = 0; j < reference->columns.count; j++, values++, bounds++) {
-            double product = spec->alpha * *values, old = 0, stored;
-            if (spec->beta != 0)
-                old = spec->beta *
-                      trial_buffer_value(c, entry, reference->rows.at[i], reference->columns.at[j]);
-            *values = product + old;
-            if (exact) {
-                number_store(c->type, &stored, 0, *values);
-                *values = number_load(c->type, &stored, 0);
-            } else {
-                /* Scaling rounds the scalars, the two terms and their sum. */
-                *bounds = sum_error * *bounds + 2 * last_place * (fabs(product) + fabs(old));
-                *bounds += rounding_error(c->type, fabs(*values) + *bounds);
-            }
+    const struct trial_reference *reference = job->reference;
+    const struct trial_spec *spec = job->spec;
+    gemmlet_type type = scalar_type(spec->c.type);
+    double share = sum_error_share(spec);
+    for (int64_t i = 0, index = 0; i < reference->rows.count; i++)
+        for (int64_t j = 0; j < reference->columns.count; j++, index++) {
+            struct element at = {job, reference->rows.at[i], reference->columns.at[j], {{0, 0}, {0, 0}}};
+            for (int half = 0; half < 2 && job->sums[half]; half++)
+                at.sums[half] = (struct estimate){
+                    job->sums[half][index], sums_are_exact(spec) ? 0 : share * job->magnitudes[half][index]};
+            struct estimate z = z_of(&at, type);
+            reference->outputs[ROLE_C][first + index] = estimate_stored(spec->c.type, c_of(&at, type, z));
+            if (spec->save_z.type)
+                reference->outputs[ROLE_SAVE_Z][first + index] = estimate_stored(spec->save_z.type, z);
         }
 }
 
 gemmlet_status trial_reference_compute(struct trial_reference *reference, const struct trial_spec *spec,
-                                       const struct trial_buffer buffers[3], bool sample)
+                                       const struct trial_buffer buffers[TRIAL_ROLES], bool sample)
 {
     struct random random = {.seed = spec->seed};
     int64_t entries = spec->m == 0 || spec->n == 0 ? 0
@@ -131,21 +233,30 @@ gemmlet_status trial_reference_compute(struct trial_reference *reference, const 
                     n, INT_MAX);
 
     int64_t depth = min64(spec->k, max64(PANEL_ELEMENTS / max64(m + n, 1), LEAST_PANEL_DEPTH));
-    double *panels = calloc((size_t)((m + n) * depth) + 1, sizeof *panels);
-    reference->values = calloc((size_t)(entries * m * n) + 1, sizeof *reference->values);
-    reference->bounds = calloc((size_t)(entries * m * n) + 1, sizeof *reference->bounds);
-    if (!panels || !reference->values || !reference->bounds ||
-        !pick(&reference->entries, spec->count, entries, &random) ||
-        !pick(&reference->rows, spec->m, m, &random) || !pick(&reference->columns, spec->n, n, &random)) {
+    int halves = spec->b2.type ? 2 : 1;
+    double *panels = calloc((size_t)((m + n) * depth + m * n * 2 * halves) + 1, sizeof *panels);
+    bool has_room = panels && pick(&reference->entries, spec->count, entries, &random) &&
+                    pick(&reference->rows, spec->m, m, &random) &&
+                    pick(&reference->columns, spec->n, n, &random);
+    for (int role = 0; role < TRIAL_OUTPUTS && buffers[role].type; role++) {
+        reference->outputs[role] = calloc((size_t)(entries * m * n) + 1, sizeof(struct estimate));
+        has_room &= reference->outputs[role] != NULL;
+    }
+    if (!has_room) {
         free(panels);
         return FAIL(GEMMLET_ERROR_MEMORY, "the host has no room for a reference of %" PRId64 " elements",
                     entries * m * n);
     }
+    struct job job = {reference, spec, buffers, .panel_depth = depth, .panels = panels};
+    for (int half = 0; half < halves; half++) {
+        job.sums[half] = panels + (m + n) * depth + m * n * 2 * half;
+        job.magnitudes[half] = job.sums[half] + m * n;
+    }
     for (int64_t i = 0; i < entries; i++) {
-        double *values = reference->values + i * m * n, *bounds = reference->bounds + i * m * n;
-        if (spec->alpha != 0)
-            multiply(reference, spec, buffers, reference->entries.at[i], panels, depth, values, bounds);
-        finish(reference, spec, &buffers[2], reference->entries.at[i], values, bounds);
+        job.entry = reference->entries.at[i];
+        for (int half = 0; half < halves && spec->alpha != 0; half++)
+            multiply(&job, half);
+        finish(&job, i * m * n);
     }
     free(panels);
     return GEMMLET_OK;
@@ -156,7 +267,7 @@ void trial_reference_free(struct trial_reference *reference)
     free(reference->entries.at);
     free(reference->rows.at);
     free(reference->columns.at);
-    free(reference->values);
-    free(reference->bounds);
+    for (int role = 0; role < TRIAL_OUTPUTS; role++)
+        free(reference->outputs[role]);
     *reference = (struct trial_reference){0};
 }
