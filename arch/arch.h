@@ -64,6 +64,9 @@ ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *glob
 /* Hints that the cache line at `global` will be read. It may precede arch_wait_for_predecessor. */
 ARCH_DEVICE void arch_prefetch(const void *global);
 
+/* The same hint for the processor's own cache. That one is not coherent, so this must follow the wait. */
+ARCH_DEVICE void arch_prefetch_near(const void *global);
+
 /* The start of the launch's shared memory, aligned to 1024 bytes if the kernel declares no other. */
 ARCH_DEVICE arch_shared arch_shared_base(void);
 ARCH_DEVICE arch_shared arch_shared_address(const void *pointer);
@@ -83,6 +86,20 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits);
 
 /* Two values rounded to the nearest even f16 or bf16, in the halves of one word. */
 ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high);
+
+/* The bits of an f32 rounded to the nearest even TF32, whose low 13 bits are zero. A NaN stays one. */
+ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits);
+
+/* 2^x and 1 / x in one instruction, to 2 units in the last place. Subnormal arguments and results are zero.
+ */
+ARCH_DEVICE float arch_exp2(float x);
+ARCH_DEVICE float arch_reciprocal(float x);
+
+/* a b and a + b, which are never contracted with a neighbour into a fused multiply-add. */
+ARCH_DEVICE float arch_multiply(float a, float b);
+ARCH_DEVICE float arch_add(float a, float b);
+ARCH_DEVICE double arch_multiply64(double a, double b);
+ARCH_DEVICE double arch_add64(double a, double b);
 
 /* a b + c, rounded once. */
 ARCH_DEVICE float arch_fma(float a, float b, float c);
@@ -115,8 +132,9 @@ ARCH_DEVICE void arch_ldmatrix(int count, bool transposed, uint32_t *out, arch_s
 /* ARCH_STMATRIX. Whole warp. The reverse of arch_ldmatrix. */
 ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *in);
 
-/* Whole warp, where arch_mma_depth is not 0. Adds A B^T to `sums`, which hold the bits of floats.
- * fragments.h says which lane has which element. */
+/* Whole warp, where arch_mma_depth is not 0. Adds A B^T to `sums`, which hold the bits of
+ * arch_sum_type(type), an f64's low word first. Integer sums wrap. fragments.h says which lane has which
+ * element. */
 ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b);
 
 /* ---- Clusters, transaction barriers and tensor copies: ARCH_CLUSTERS ----
@@ -142,11 +160,18 @@ ARCH_DEVICE void arch_barrier_wait(arch_shared barrier, int parity);
 /* Sends 16 bytes to `to` in the shared memory of block `rank`. They count on that block's `barrier`. */
 ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier);
 
+/* The `plane` that starts at a global address, which is aligned to 16 bytes, in a map made `anywhere`. */
+ARCH_DEVICE int64_t arch_tensor_plane(const void *address)
+{
+    uint64_t offset = (uint64_t)address - ARCH_TENSOR_ORIGIN;
+    return (int64_t)(offset >> 32 << 32 | (uint32_t)offset >> 4);
+}
+
 /* Hint that a map, or one of its boxes, will be read. Both may precede arch_wait_for_predecessor. */
 ARCH_DEVICE void arch_tensor_prefetch(const struct arch_tensor_map *map);
-ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int x, int y, int z);
+ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int x, int y, int64_t plane);
 
-/* Copies the box whose corner is element x of line y of plane z to `to`, which is aligned to 128
+/* Copies the box whose corner is element x of line y of `plane` to `to`, which is aligned to 128
  * bytes, with zeros for what lies outside the array; x is a multiple of 16 bytes. The whole box's
  * bytes count on `barrier`. A non-zero `ranks` is a mask of the blocks that each get the box and the
  * count, at the same addresses. ARCH_LOAD_CS and ARCH_LOAD_NO_ALLOCATE mark the lines evict-first, and the
@@ -155,8 +180,8 @@ ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int
  * A swizzle of s bytes XORs bits 4 and up of each shared address with its bits 7 and up, log2(s / 16)
  * bits of each. */
 ARCH_DEVICE void arch_tensor_load(enum arch_load_policy policy, arch_shared to,
-                                  const struct arch_tensor_map *map, int x, int y, int z, arch_shared barrier,
-                                  int ranks);
+                                  const struct arch_tensor_map *map, int x, int y, int64_t plane,
+                                  arch_shared barrier, int ranks);
 
 /* Shows this thread's earlier shared-memory writes to tensor stores and warpgroup products. */
 ARCH_DEVICE void arch_async_fence(void);
@@ -165,7 +190,7 @@ ARCH_DEVICE void arch_async_fence(void);
  * pieces at best, so a box must not cross the end of a line that is not made of them. Only the
  * issuing thread can wait, until at most `pending` (0 or 1) of its stores still read shared memory. */
 ARCH_DEVICE void arch_tensor_store(enum arch_store_policy policy, const struct arch_tensor_map *map, int x,
-                                   int y, int z, arch_shared from);
+                                   int y, int64_t plane, arch_shared from);
 ARCH_DEVICE void arch_tensor_store_wait(int pending);
 
 /* ---- Warpgroups: ARCH_WARPGROUPS. Four warps, starting at a multiple of four, call these together. ---- */
@@ -180,8 +205,10 @@ ARCH_DEVICE uint64_t arch_wgmma_operand(arch_shared start, int swizzle, int box_
            (start & 0x3ffff) >> 4;
 }
 
-/* Starts sums = A B^T, plus the old sums if `accumulate`, where A has 64 rows and B has `n` (16 to 256
- * in steps of 16) of 16 elements each. Warp w holds rows 16w and on, as n / 16 of arch_mma's fragments.
+/* Starts sums = A B^T, plus the old sums if `accumulate`, where A has 64 rows and B has `n` (see
+ * arch_wgmma_has_width) of 32 bytes each. Warp w holds rows 16w and on, as n / 16 of arch_mma's fragments.
+ * All types but f16 and bf16 must be K-major. FP8 products and their sums keep 13 fraction bits below the
+ * largest of them, so a long sum must be moved into f32 now and then.
  *
  * A fence precedes the first product, and any that follows another use of its sums. Commit closes a
  * group; wait returns when at most `pending` (0 or 1) groups are in flight. After the wait that ends

@@ -64,12 +64,14 @@ struct arch_launch {
 
 /* An array of planes of lines of elements, and the box of one plane that a tensor copy moves. */
 struct arch_tensor {
-    const void *base; /* aligned to 16 bytes */
-    int element_bytes;
+    const void *base;                /* aligned to 16 bytes */
+    int element_bytes;               /* 1, 2, 4 or 8 */
     int64_t width, lines, planes;    /* 1 to 2^31 each */
     int64_t line_bytes, plane_bytes; /* multiples of 16, under 2^40 */
     int box_width, box_lines;        /* 1 to 256; a box line is a multiple of 16 bytes */
     int swizzle;                     /* 0, or the bytes in a box line: 32, 64 or 128 */
+    bool rounds_to_tf32;             /* the elements are f32, which loads round to nearest; not for stores */
+    bool anywhere; /* each copy says where its plane starts; base, planes and plane_bytes are ignored */
 };
 
 struct arch_kernel;

@@ -1,7 +1,8 @@
 /* Which lane holds which element of arch_mma's operands and sums, for each matrix unit.
  *
  * arch_mma adds A B^T to a 16 x 16 fragment of sums, where A and B each have 16 rows of k.
- * A lane's elements are numbered from the low bits of its first word. */
+ * A lane's elements are numbered from the low bits of its first word. In every map the lane's term and
+ * the element's share no bit, so a kernel may work them out apart, and add or XOR them. */
 #ifndef GEMMLET_ARCH_FRAGMENTS_H
 #define GEMMLET_ARCH_FRAGMENTS_H
 
@@ -16,41 +17,79 @@ ARCH_CONST bool arch_unit_is_nvidia(enum arch_unit unit)
     return unit == ARCH_UNIT_MMA_K8 || unit == ARCH_UNIT_MMA_K16;
 }
 
+ARCH_CONST bool arch_unit_is_mfma(enum arch_unit unit)
+{
+    return unit == ARCH_UNIT_MFMA_2 || unit == ARCH_UNIT_MFMA_3;
+}
+
 /* The k of one arch_mma, or 0 if the unit does not take the type. */
 ARCH_CONST int arch_mma_depth(enum arch_unit unit, enum arch_type type)
 {
     if (unit == ARCH_UNIT_NONE)
         return 0;
-    return type == ARCH_F16 || (type == ARCH_BF16 && unit != ARCH_UNIT_MMA_K8) ? 16 : 0;
+    switch (type) {
+    case ARCH_F16:
+        return 16;
+    case ARCH_BF16:
+        return unit == ARCH_UNIT_MMA_K8 ? 0 : 16;
+    case ARCH_TF32:
+        return unit == ARCH_UNIT_MMA_K16 || unit == ARCH_UNIT_MFMA_3 ? 8 : 0;
+    case ARCH_F64:
+        return unit == ARCH_UNIT_MMA_K16 ? 8 : arch_unit_is_mfma(unit) ? 4 : 0;
+    case ARCH_I8:
+        return arch_unit_is_nvidia(unit) || unit == ARCH_UNIT_MFMA_3 ? 32 : 16;
+    default: /* CDNA3's FP8 is another format */
+        return arch_type_is_fp8(type) && unit == ARCH_UNIT_WMMA_12 ? 16 : 0;
+    }
 }
 
-/* The 32-bit words of A, and of B, in each lane. */
-ARCH_CONST int arch_mma_words(enum arch_unit unit)
+/* The 32-bit words of A, and of B, in each lane. Never 0, so that it may size an array. */
+ARCH_CONST int arch_mma_words(enum arch_unit unit, enum arch_type type)
 {
-    return unit == ARCH_UNIT_MFMA ? 2 : unit == ARCH_UNIT_WMMA_11 ? 8 : 4;
+    int halved = arch_type_bytes(type) == 1;
+    switch (unit) {
+    case ARCH_UNIT_MFMA_2:
+        return 2 >> halved;
+    case ARCH_UNIT_MFMA_3:
+        return 2;
+    case ARCH_UNIT_WMMA_11:
+        return 8 >> halved;
+    case ARCH_UNIT_WMMA_12:
+        return 4 >> halved;
+    default:
+        return type == ARCH_F64 ? 8 : 4;
+    }
+}
+
+/* An NVIDIA lane holds four runs of this many neighbours along k: a word's worth, or one f64. */
+ARCH_CONST int arch_nvidia_run(enum arch_type type)
+{
+    return type == ARCH_F64 ? 1 : 4 / arch_type_bytes(type);
 }
 
 /* The row of A or B that an element belongs to. */
-ARCH_CONST int arch_mma_row(enum arch_unit unit, enum arch_operand operand, int lane, int element)
+ARCH_CONST int arch_mma_row(enum arch_unit unit, enum arch_type type, enum arch_operand operand, int lane,
+                            int element)
 {
-    if (arch_unit_is_nvidia(unit))
-        return lane / 4 + 8 * (operand == ARCH_A ? element / 2 % 2 : element / 4);
-    return lane % 16;
+    if (!arch_unit_is_nvidia(unit))
+        return lane % 16;
+    int run = element / arch_nvidia_run(type);
+    return lane / 4 + 8 * (operand == ARCH_A ? run % 2 : run / 2);
 }
 
 /* Its position along k. */
-ARCH_CONST int arch_mma_k(enum arch_unit unit, enum arch_operand operand, int lane, int element)
+ARCH_CONST int arch_mma_k(enum arch_unit unit, enum arch_type type, enum arch_operand operand, int lane,
+                          int element)
 {
-    switch (unit) {
-    case ARCH_UNIT_MFMA:
-        return lane / 16 * 4 + element;
-    case ARCH_UNIT_WMMA_11:
+    if (arch_unit_is_mfma(unit))
+        return lane / 16 * (arch_mma_depth(unit, type) / 4) + element;
+    if (unit == ARCH_UNIT_WMMA_11)
         return element;
-    case ARCH_UNIT_WMMA_12:
-        return element / 4 * 8 + lane / 16 * 4 + element % 4;
-    default:
-        return lane % 4 * 2 + element % 2 + 8 * (operand == ARCH_A ? element / 4 : element / 2 % 2);
-    }
+    if (unit == ARCH_UNIT_WMMA_12)
+        return arch_type_bytes(type) == 1 ? lane / 16 * 8 + element
+                                          : element / 4 * 8 + lane / 16 * 4 + element % 4;
+    int length = arch_nvidia_run(type), run = element / length;
+    return (lane % 4 + 4 * (operand == ARCH_A ? run / 2 : run % 2)) * length + element % length;
 }
 
 /* k is dealt out in slices, and a lane holds one slice of each of its rows. Any order of k that A and
@@ -66,11 +105,12 @@ ARCH_CONST int arch_mma_slice(enum arch_unit unit, int lane)
 }
 
 /* Where a lane's sum number `sum` stands in the fragment. A lane has 256 / lanes of them. */
-ARCH_CONST int arch_sum_row(enum arch_unit unit, int lane, int sum)
+ARCH_CONST int arch_sum_row(enum arch_unit unit, enum arch_type type, int lane, int sum)
 {
     switch (unit) {
-    case ARCH_UNIT_MFMA:
-        return lane / 16 * 4 + sum;
+    case ARCH_UNIT_MFMA_2:
+    case ARCH_UNIT_MFMA_3:
+        return type == ARCH_F64 ? sum * 4 + lane / 16 : lane / 16 * 4 + sum;
     case ARCH_UNIT_WMMA_11:
         return sum * 2 + lane / 16;
     case ARCH_UNIT_WMMA_12:
@@ -80,8 +120,9 @@ ARCH_CONST int arch_sum_row(enum arch_unit unit, int lane, int sum)
     }
 }
 
-ARCH_CONST int arch_sum_col(enum arch_unit unit, int lane, int sum)
+ARCH_CONST int arch_sum_col(enum arch_unit unit, enum arch_type type, int lane, int sum)
 {
+    (void)type;
     return arch_unit_is_nvidia(unit) ? lane % 4 * 2 + sum % 2 + sum / 4 * 8 : lane % 16;
 }
 
@@ -89,6 +130,13 @@ ARCH_CONST int arch_sum_col(enum arch_unit unit, int lane, int sum)
 ARCH_CONST int arch_sum_run(enum arch_unit unit)
 {
     return arch_unit_is_nvidia(unit) ? 2 : 1;
+}
+
+/* Whether arch_wgmma takes this type with a B of `n` rows. */
+ARCH_CONST bool arch_wgmma_has_width(enum arch_type type, int n)
+{
+    bool multiplied = arch_type_bytes(type) <= 2 || type == ARCH_TF32;
+    return multiplied && n >= 16 && n <= 256 && n % 16 == 0;
 }
 
 #endif

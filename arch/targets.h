@@ -9,9 +9,10 @@ enum arch_vendor { ARCH_NVIDIA, ARCH_AMD };
 /* The instruction behind arch_mma. fragments.h has each one's shape and lane maps. */
 enum arch_unit {
     ARCH_UNIT_NONE,
-    ARCH_UNIT_MMA_K8,  /* mma.sync m16n8k8 */
-    ARCH_UNIT_MMA_K16, /* mma.sync m16n8k16 */
-    ARCH_UNIT_MFMA,    /* v_mfma 16x16x16 */
+    ARCH_UNIT_MMA_K8,  /* mma.sync on Turing: m16n8k8 for f16 */
+    ARCH_UNIT_MMA_K16, /* mma.sync from Ampere on: m16n8k16 for f16 */
+    ARCH_UNIT_MFMA_2,  /* v_mfma 16x16 on CDNA2 */
+    ARCH_UNIT_MFMA_3,  /* v_mfma 16x16 on CDNA3 */
     ARCH_UNIT_WMMA_11, /* v_wmma 16x16x16 on RDNA3 */
     ARCH_UNIT_WMMA_12  /* v_wmma 16x16x16 on RDNA4 */
 };
@@ -34,8 +35,8 @@ enum arch_feature {
     X(ARCH_SM_90A, "sm_90a", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K16, 227, 255, 256,            \
       ARCH_LDMATRIX | ARCH_ASYNC_COPY | ARCH_STMATRIX | ARCH_CLUSTERS | ARCH_WARPGROUPS)   \
     X(ARCH_GFX906, "gfx906", ARCH_AMD, 64, ARCH_UNIT_NONE, 64, 256, 256, 0)                \
-    X(ARCH_GFX90A, "gfx90a", ARCH_AMD, 64, ARCH_UNIT_MFMA, 64, 512, 512, 0)                \
-    X(ARCH_GFX942, "gfx942", ARCH_AMD, 64, ARCH_UNIT_MFMA, 64, 512, 512, 0)                \
+    X(ARCH_GFX90A, "gfx90a", ARCH_AMD, 64, ARCH_UNIT_MFMA_2, 64, 512, 512, 0)              \
+    X(ARCH_GFX942, "gfx942", ARCH_AMD, 64, ARCH_UNIT_MFMA_3, 64, 512, 512, 0)              \
     X(ARCH_GFX1100, "gfx1100", ARCH_AMD, 32, ARCH_UNIT_WMMA_11, 64, 256, 768, 0)           \
     X(ARCH_GFX1201, "gfx1201", ARCH_AMD, 32, ARCH_UNIT_WMMA_12, 64, 256, 768, 0)
 

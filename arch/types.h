@@ -37,6 +37,12 @@ ARCH_CONST enum arch_type arch_sum_type(enum arch_type type)
     return type == ARCH_F64 ? ARCH_F64 : type == ARCH_I8 ? ARCH_I32 : ARCH_F32;
 }
 
+/* arch_round_tf32 in integer arithmetic, for the host and for targets that have no instruction. */
+ARCH_CONST uint32_t arch_nearest_tf32(uint32_t bits)
+{
+    return ((bits & 0x7fffffff) > 0x7f800000 ? 0x7fffffff : bits + 0xfff + (bits >> 13 & 1)) & 0xffffe000;
+}
+
 /* Cache policies, named as in PTX. They change speed, and what other blocks' writes a load can see. */
 enum arch_load_policy {
     ARCH_LOAD_DEFAULT,
@@ -66,5 +72,9 @@ typedef uint32_t arch_shared;
 struct ARCH_ALIGNED(64) arch_tensor_map {
     uint64_t opaque[16];
 };
+
+/* A map that reaches any address counts its planes from this one, since its base may not be null. A plane's
+ * low word counts steps of 16 bytes, and its high word steps of 2^32. */
+enum { ARCH_TENSOR_ORIGIN = 256 };
 
 #endif

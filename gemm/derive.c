@@ -98,8 +98,8 @@ static void derive_steps(struct variant *v, const struct arch_target_info *targe
     v->matrix_unit = depth > 0;
     if (v->matrix_unit) {
         v->a.frag_rows = v->b.frag_rows = ARCH_MMA_SIDE;
-        v->step_words = (int)max64(arch_mma_words(target->unit), PIECE / 4);
-        v->step_k = depth * v->step_words / arch_mma_words(target->unit);
+        v->step_words = (int)max64(arch_mma_words(target->unit, (enum arch_type)v->type), PIECE / 4);
+        v->step_k = depth * v->step_words / arch_mma_words(target->unit, (enum arch_type)v->type);
     } else {
         v->a.frag_rows = target->lanes / FMA_LANES_N * FMA_SIDE;
         v->b.frag_rows = FMA_LANES_N * FMA_SIDE;

@@ -2,56 +2,77 @@
 #ifndef GEMMLET_ARCH_AMD_MATRIX_H
 #define GEMMLET_ARCH_AMD_MATRIX_H
 
-/* A builtin that the target lacks fails even in a dead branch, so the preprocessor chooses. */
-#if defined(__gfx90a__) || defined(__gfx942__)
-#define AMD_MMA_F16(a, b, sums) __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, sums, 0, 0, 0)
-#define AMD_MMA_BF16(a, b, sums) __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, sums, 0, 0, 0)
+/* The type, the elements of the builtin's operands and sums, and its call on x, y and z. A builtin that the
+ * target lacks fails even in a dead branch, so the preprocessor chooses. */
+// clang-format off
+#if !defined(__HIP_DEVICE_COMPILE__) || defined(__gfx906__)
+#define AMD_PRODUCTS(X)
+#elif defined(__gfx90a__)
+#define AMD_PRODUCTS(X) \
+    X(ARCH_F16, _Float16, float, mfma_f32_16x16x16f16(x, y, z, 0, 0, 0)) \
+    X(ARCH_BF16, short, float, mfma_f32_16x16x16bf16_1k(x, y, z, 0, 0, 0)) \
+    X(ARCH_F64, double, double, mfma_f64_16x16x4f64(x[0], y[0], z, 0, 0, 0)) \
+    X(ARCH_I8, int, int, mfma_i32_16x16x16i8(x[0], y[0], z, 0, 0, 0))
+#elif defined(__gfx942__)
+#define AMD_PRODUCTS(X) \
+    X(ARCH_F16, _Float16, float, mfma_f32_16x16x16f16(x, y, z, 0, 0, 0)) \
+    X(ARCH_BF16, short, float, mfma_f32_16x16x16bf16_1k(x, y, z, 0, 0, 0)) \
+    X(ARCH_TF32, float, float, mfma_f32_16x16x8_xf32(x, y, z, 0, 0, 0)) \
+    X(ARCH_F64, double, double, mfma_f64_16x16x4f64(x[0], y[0], z, 0, 0, 0)) \
+    X(ARCH_I8, long, int, mfma_i32_16x16x32_i8(x[0], y[0], z, 0, 0, 0))
 #elif defined(__gfx1100__)
-#define AMD_MMA_F16 __builtin_amdgcn_wmma_f32_16x16x16_f16_w32
-#define AMD_MMA_BF16 __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32
+#define AMD_PRODUCTS(X) \
+    X(ARCH_F16, _Float16, float, wmma_f32_16x16x16_f16_w32(x, y, z)) \
+    X(ARCH_BF16, short, float, wmma_f32_16x16x16_bf16_w32(x, y, z)) \
+    X(ARCH_I8, int, int, wmma_i32_16x16x16_iu8_w32(true, x, true, y, z, false))
 #elif defined(__gfx1201__)
-#define AMD_MMA_F16 __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12
-#define AMD_MMA_BF16 __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12
+#define AMD_PRODUCTS(X) \
+    X(ARCH_F16, _Float16, float, wmma_f32_16x16x16_f16_w32_gfx12(x, y, z)) \
+    X(ARCH_BF16, short, float, wmma_f32_16x16x16_bf16_w32_gfx12(x, y, z)) \
+    X(ARCH_I8, int, int, wmma_i32_16x16x16_iu8_w32_gfx12(true, x, true, y, z, false)) \
+    X(ARCH_E4M3, int, float, wmma_f32_16x16x16_fp8_fp8_w32_gfx12(x, y, z)) \
+    X(ARCH_E5M2, int, float, wmma_f32_16x16x16_bf8_bf8_w32_gfx12(x, y, z)) \
+    X(ARCH_E4M3_E5M2, int, float, wmma_f32_16x16x16_fp8_bf8_w32_gfx12(x, y, z)) \
+    X(ARCH_E5M2_E4M3, int, float, wmma_f32_16x16x16_bf8_fp8_w32_gfx12(x, y, z))
 #endif
+// clang-format on
 
-#if defined(AMD_MMA_F16) && defined(__HIP_DEVICE_COMPILE__)
-typedef _Float16 amd_f16_operand __attribute__((ext_vector_type(2 * arch_mma_words(ARCH_UNIT))));
-typedef short amd_bf16_operand __attribute__((ext_vector_type(2 * arch_mma_words(ARCH_UNIT))));
-typedef uint32_t amd_operand __attribute__((ext_vector_type(arch_mma_words(ARCH_UNIT))));
-typedef float amd_sums __attribute__((ext_vector_type(ARCH_MMA_SIDE * ARCH_MMA_SIDE / ARCH_LANES)));
+/* Declares `name`, a vector of `element` that holds `count` words, and `name_words`, the same bits as words.
+ */
+#define AMD_VECTOR(name, element, words, count)                                                    \
+    typedef element name##_vector __attribute__((ext_vector_type(4 * (count) / sizeof(element)))); \
+    typedef uint32_t name##_bits __attribute__((ext_vector_type(count)));                          \
+    name##_bits name##_words;                                                                      \
+    ARCH_UNROLL                                                                                    \
+    for (int i = 0; i < (count); i++)                                                              \
+        name##_words[i] = (words)[i];                                                              \
+    name##_vector name = __builtin_bit_cast(name##_vector, name##_words)
+
+/* The compiler leaves MFMA where it stands, but would put WMMA off. */
+#define AMD_PRODUCT(id, element, sum, call)                                             \
+    case id: {                                                                          \
+        const int count = ARCH_MMA_SIDE * ARCH_MMA_SIDE / ARCH_LANES * sizeof(sum) / 4; \
+        AMD_VECTOR(x, element, a, arch_mma_words(ARCH_UNIT, id));                       \
+        AMD_VECTOR(y, element, b, arch_mma_words(ARCH_UNIT, id));                       \
+        AMD_VECTOR(z, sum, sums, count);                                                \
+        z = __builtin_amdgcn_##call;                                                    \
+        if (!arch_unit_is_mfma(ARCH_UNIT))                                              \
+            AMD_COMPUTE_NOW(z);                                                         \
+        z_words = __builtin_bit_cast(z_bits, z);                                        \
+        ARCH_UNROLL                                                                     \
+        for (int i = 0; i < count; i++)                                                 \
+            sums[i] = z_words[i];                                                       \
+        break;                                                                          \
+    }
 
 ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b)
 {
-    const int count = sizeof(amd_sums) / sizeof(float);
-    amd_operand x, y;
-    amd_sums z;
-    ARCH_UNROLL
-    for (int i = 0; i < arch_mma_words(ARCH_UNIT); i++) {
-        x[i] = a[i];
-        y[i] = b[i];
+    (void)sums, (void)a, (void)b;
+    switch (type) {
+        AMD_PRODUCTS(AMD_PRODUCT)
+    default:
+        AMD_REFUSE(mma, "arch_mma needs a constant type that this target's matrix unit takes");
     }
-    ARCH_UNROLL
-    for (int i = 0; i < count; i++)
-        z[i] = arch_as_float(sums[i]);
-
-    if (type == ARCH_F16)
-        z = AMD_MMA_F16(__builtin_bit_cast(amd_f16_operand, x), __builtin_bit_cast(amd_f16_operand, y), z);
-    else if (type == ARCH_BF16)
-        z = AMD_MMA_BF16(__builtin_bit_cast(amd_bf16_operand, x), __builtin_bit_cast(amd_bf16_operand, y), z);
-    else
-        AMD_REFUSE(mma_type, "arch_mma takes a constant f16 or bf16");
-    if (ARCH_UNIT != ARCH_UNIT_MFMA) /* the compiler leaves MFMA where it stands, but would put WMMA off */
-        AMD_COMPUTE_NOW(z);
-
-    ARCH_UNROLL
-    for (int i = 0; i < count; i++)
-        sums[i] = arch_float_bits(z[i]);
 }
-#else
-ARCH_DEVICE void arch_mma(enum arch_type, uint32_t *, const uint32_t *, const uint32_t *)
-{
-    AMD_REFUSE(mma, "arch_mma needs a matrix unit, which this target lacks");
-}
-#endif
 
 #endif

@@ -1,4 +1,4 @@
-/* AMD: bit casts, 16-bit conversions and fused multiply-add. */
+/* AMD: bit casts, conversions and arithmetic. */
 #ifndef GEMMLET_ARCH_AMD_NUMBERS_H
 #define GEMMLET_ARCH_AMD_NUMBERS_H
 
@@ -40,6 +40,49 @@ ARCH_DEVICE uint32_t amd_narrow_one(enum arch_type type, float value)
 ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
 {
     return amd_narrow_one(type, low) | amd_narrow_one(type, high) << 16;
+}
+
+ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)
+{
+    return arch_nearest_tf32(bits);
+}
+
+ARCH_DEVICE float arch_exp2(float x)
+{
+#if __has_builtin(__builtin_amdgcn_exp2f)
+    return __builtin_amdgcn_exp2f(x);
+#else /* older compilers add no code for subnormals to this one */
+    return __builtin_exp2f(x);
+#endif
+}
+
+ARCH_DEVICE float arch_reciprocal(float x)
+{
+    return __builtin_amdgcn_rcpf(x);
+}
+
+ARCH_DEVICE float arch_multiply(float a, float b)
+{
+#pragma clang fp contract(off)
+    return a * b;
+}
+
+ARCH_DEVICE float arch_add(float a, float b)
+{
+#pragma clang fp contract(off)
+    return a + b;
+}
+
+ARCH_DEVICE double arch_multiply64(double a, double b)
+{
+#pragma clang fp contract(off)
+    return a * b;
+}
+
+ARCH_DEVICE double arch_add64(double a, double b)
+{
+#pragma clang fp contract(off)
+    return a + b;
 }
 
 ARCH_DEVICE float arch_fma(float a, float b, float c)

@@ -71,9 +71,9 @@ void emu_barrier_wait(arch_shared address, int parity);
 void emu_async_fence(const char *what);
 
 void emu_tensor_prefetch(const struct arch_tensor_map *map);
-void emu_tensor_load(arch_shared to, const struct arch_tensor_map *map, int x, int y, int z,
+void emu_tensor_load(arch_shared to, const struct arch_tensor_map *map, int x, int y, int64_t plane,
                      arch_shared barrier, int ranks);
-void emu_tensor_store(const struct arch_tensor_map *map, int x, int y, int z, arch_shared from);
+void emu_tensor_store(const struct arch_tensor_map *map, int x, int y, int64_t plane, arch_shared from);
 void emu_tensor_store_wait(int pending);
 
 void emu_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major, uint64_t b,
@@ -197,6 +197,11 @@ ARCH_DEVICE void arch_prefetch(const void *global)
     (void)global;
 }
 
+ARCH_DEVICE void arch_prefetch_near(const void *global)
+{
+    (void)global;
+}
+
 ARCH_DEVICE arch_shared arch_shared_base(void)
 {
     return EMU_SHARED_BASE;
@@ -280,6 +285,52 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
 ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
 {
     return emu_narrow(type, low, high);
+}
+
+ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)
+{
+    return arch_nearest_tf32(bits);
+}
+
+static inline float emu_flush(float x)
+{
+    uint32_t bits = arch_float_bits(x);
+    return arch_as_float(bits & 0x7f800000 ? bits : bits & 0x80000000);
+}
+
+ARCH_DEVICE float arch_exp2(float x)
+{
+    return emu_flush(__builtin_exp2f(x));
+}
+
+ARCH_DEVICE float arch_reciprocal(float x)
+{
+    return emu_flush(1 / emu_flush(x));
+}
+
+/* No compiler contracts across a volatile. */
+ARCH_DEVICE float arch_multiply(float a, float b)
+{
+    volatile float product = a * b;
+    return product;
+}
+
+ARCH_DEVICE float arch_add(float a, float b)
+{
+    volatile float x = a, y = b;
+    return x + y;
+}
+
+ARCH_DEVICE double arch_multiply64(double a, double b)
+{
+    volatile double product = a * b;
+    return product;
+}
+
+ARCH_DEVICE double arch_add64(double a, double b)
+{
+    volatile double x = a, y = b;
+    return x + y;
 }
 
 ARCH_DEVICE float arch_fma(float a, float b, float c)
@@ -384,18 +435,18 @@ ARCH_DEVICE void arch_tensor_prefetch(const struct arch_tensor_map *map)
     emu_tensor_prefetch(map);
 }
 
-ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int x, int y, int z)
+ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int x, int y, int64_t plane)
 {
-    (void)x, (void)y, (void)z;
+    (void)x, (void)y, (void)plane;
     emu_tensor_prefetch(map);
 }
 
 ARCH_DEVICE void arch_tensor_load(enum arch_load_policy policy, arch_shared to,
-                                  const struct arch_tensor_map *map, int x, int y, int z, arch_shared barrier,
-                                  int ranks)
+                                  const struct arch_tensor_map *map, int x, int y, int64_t plane,
+                                  arch_shared barrier, int ranks)
 {
     (void)policy;
-    emu_tensor_load(to, map, x, y, z, barrier, ranks);
+    emu_tensor_load(to, map, x, y, plane, barrier, ranks);
 }
 
 ARCH_DEVICE void arch_async_fence(void)
@@ -404,10 +455,10 @@ ARCH_DEVICE void arch_async_fence(void)
 }
 
 ARCH_DEVICE void arch_tensor_store(enum arch_store_policy policy, const struct arch_tensor_map *map, int x,
-                                   int y, int z, arch_shared from)
+                                   int y, int64_t plane, arch_shared from)
 {
     (void)policy;
-    emu_tensor_store(map, x, y, z, from);
+    emu_tensor_store(map, x, y, plane, from);
 }
 
 ARCH_DEVICE void arch_tensor_store_wait(int pending)

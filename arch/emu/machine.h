@@ -12,6 +12,7 @@ enum {
     EMU_FUEL = 1 << 14,
     EMU_BARRIER_QUEUES = 64,
     EMU_WARPGROUP_THREADS = 128,
+    EMU_OPERAND_ELEMENTS = ARCH_MMA_SIDE * 32,
     EMU_RANGES = 8
 };
 
@@ -77,10 +78,11 @@ struct emu_block {
     struct emu_thread *register_queue;
 };
 
-/* Where each element of each lane stands in a 16 x 16 fragment. */
+/* Where each element of each lane stands in an emu_operand, and each sum in its fragment. */
 struct emu_lane_maps {
-    bool known;
-    uint8_t a[512], b[512], sums[256];
+    enum arch_type type; /* that they are for; 0 at first */
+    uint16_t operands[2][EMU_OPERAND_ELEMENTS];
+    uint8_t sums[256];
 };
 
 struct emu_launch {
@@ -159,18 +161,23 @@ static inline arch_shared emu_swizzle(arch_shared address, int swizzle)
 bool emu_tensor_land(struct emu_launch *launch);
 void emu_tensor_block_exits(void);
 
-/* ---- matrix.c ---- */
+/* ---- arithmetic.c ---- */
 
-/* 16 x 16 operands, as a[row][k] and b[k][col]. */
+/* 16 rows of an instruction's depth, as a[row][k] or b[k][row]. */
 struct emu_operand {
-    double at[ARCH_MMA_SIDE * ARCH_MMA_SIDE];
+    double at[EMU_OPERAND_ELEMENTS];
 };
 
-void emu_widen(enum arch_type type, const uint16_t *bits, struct emu_operand *operand);
+/* The values of the elements in `count` words (a multiple of 16) of A or B, in the same order. */
+void emu_widen(enum arch_type type, enum arch_operand which, const uint32_t *words, int count,
+               double *values);
 
-/* Adds a b to a fragment of sums whose rows are `pitch` apart, rounding as `unit` does. */
-void emu_multiply(enum arch_unit unit, float *sums, size_t pitch, const struct emu_operand *a,
-                  const struct emu_operand *b);
+/* Adds a b to a fragment of sums whose rows are `pitch` words apart, rounding as `unit` does. */
+void emu_multiply(enum arch_unit unit, enum arch_type type, int depth, uint32_t *sums, size_t pitch,
+                  const struct emu_operand *a, const struct emu_operand *b);
+
+/* "f16", "tf32" and so on, for messages. */
+const char *emu_type_name(enum arch_type type);
 
 /* ---- warpgroup.c ---- */
 

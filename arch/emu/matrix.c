@@ -1,56 +1,9 @@
-/* Warp-wide matrix loads, stores and products, and the arithmetic that warpgroups share. */
+/* Warp-wide matrix loads, stores and products. */
 #include <string.h>
 
 #include "arch/emu/machine.h"
-#include "core/number.h"
 
 enum { SIDE = ARCH_MMA_SIDE, AREA = SIDE * SIDE };
-
-/* For loops over the emulator's own fixed arrays, which instrumentation would slow many times. */
-#define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
-
-uint32_t emu_narrow(enum arch_type type, float low, float high)
-{
-    if (type != ARCH_F16 && type != ARCH_BF16)
-        emu_fail("arch_narrow takes f16 or bf16, not type %d", (int)type);
-    return number_narrow((gemmlet_type)type, low) | number_narrow((gemmlet_type)type, high) << 16;
-}
-
-void emu_widen(enum arch_type type, const uint16_t *bits, struct emu_operand *operand)
-{
-    if (type == ARCH_F16)
-        for (int i = 0; i < AREA; i++)
-            operand->at[i] = arch_widen(ARCH_F16, bits[i]);
-    else
-        for (int i = 0; i < AREA; i++)
-            operand->at[i] = arch_widen(ARCH_BF16, bits[i]);
-}
-
-/* A double holds each product exactly, and a group's sum to well below an f32's last place. */
-UNCHECKED void emu_multiply(enum arch_unit unit, float *sums, size_t pitch, const struct emu_operand *a,
-                            const struct emu_operand *b)
-{
-    int group = unit == ARCH_UNIT_MMA_K8 ? 8 : 16;
-    /* Dropping the 29 bits that an f32 lacks truncates toward zero. */
-    uint64_t kept = arch_unit_is_nvidia(unit) ? UINT64_MAX << 29 : UINT64_MAX;
-    for (int row = 0; row < SIDE; row++, sums += pitch) {
-        for (int first = 0; first < SIDE; first += group) {
-            union {
-                double value[SIDE];
-                uint64_t bits[SIDE];
-            } total;
-            for (int col = 0; col < SIDE; col++)
-                total.value[col] = sums[col];
-            for (int k = first; k < first + group; k++)
-                for (int col = 0; col < SIDE; col++)
-                    total.value[col] += a->at[row * SIDE + k] * b->at[k * SIDE + col];
-            for (int col = 0; col < SIDE; col++)
-                total.bits[col] &= kept;
-            for (int col = 0; col < SIDE; col++)
-                sums[col] = (float)total.value[col];
-        }
-    }
-}
 
 /* ---- ldmatrix and stmatrix. Each lane touches its own row in its own turn, so that neither stands in
  * for a missing arch_warp_sync. ---- */
@@ -105,26 +58,33 @@ void emu_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *i
 
 /* ---- mma ---- */
 
-static void find_maps(struct emu_lane_maps *maps, enum arch_unit unit, int lanes)
+/* The lanes that hold distinct operands. */
+static int operand_lanes(void)
 {
-    int elements = 2 * arch_mma_words(unit), sums = AREA / lanes;
-    for (int lane = 0; lane < lanes; lane++) {
-        for (int e = 0; e < elements; e++) {
-            maps->a[lane * elements + e] =
-                (uint8_t)(arch_mma_row(unit, ARCH_A, lane, e) * SIDE + arch_mma_k(unit, ARCH_A, lane, e));
-            maps->b[lane * elements + e] =
-                (uint8_t)(arch_mma_k(unit, ARCH_B, lane, e) * SIDE + arch_mma_row(unit, ARCH_B, lane, e));
-        }
-        for (int s = 0; s < sums; s++)
-            maps->sums[lane * sums + s] =
-                (uint8_t)(arch_sum_row(unit, lane, s) * SIDE + arch_sum_col(unit, lane, s));
-    }
-    maps->known = true;
+    return ARCH_UNIT == ARCH_UNIT_WMMA_11 ? 16 : ARCH_LANES;
 }
 
-static void check_half_waves(const struct emu_thread *lanes)
+static void find_maps(struct emu_lane_maps *maps, enum arch_type type)
 {
-    size_t bytes = (size_t)arch_mma_words(ARCH_UNIT_WMMA_11) * sizeof(uint32_t);
+    enum arch_unit unit = ARCH_UNIT;
+    int depth = arch_mma_depth(unit, type), elements = SIDE * depth / operand_lanes(),
+        sums = AREA / ARCH_LANES;
+    for (int i = 0; i < SIDE * depth; i++) {
+        int lane = i / elements, e = i % elements;
+        maps->operands[ARCH_A][i] = (uint16_t)(arch_mma_row(unit, type, ARCH_A, lane, e) * depth +
+                                               arch_mma_k(unit, type, ARCH_A, lane, e));
+        maps->operands[ARCH_B][i] = (uint16_t)(arch_mma_k(unit, type, ARCH_B, lane, e) * SIDE +
+                                               arch_mma_row(unit, type, ARCH_B, lane, e));
+    }
+    for (int i = 0; i < AREA; i++)
+        maps->sums[i] = (uint8_t)(arch_sum_row(unit, type, i / sums, i % sums) * SIDE +
+                                  arch_sum_col(unit, type, i / sums, i % sums));
+    maps->type = type;
+}
+
+static void check_half_waves(enum arch_type type, const struct emu_thread *lanes)
+{
+    size_t bytes = (size_t)arch_mma_words(ARCH_UNIT, type) * sizeof(uint32_t);
     for (int lane = 0; lane < 16; lane++)
         if (memcmp(lanes[lane].a, lanes[lane + 16].a, bytes) != 0 ||
             memcmp(lanes[lane].b, lanes[lane + 16].b, bytes) != 0)
@@ -132,48 +92,51 @@ static void check_half_waves(const struct emu_thread *lanes)
                      lane + 16);
 }
 
+static void gather_operand(enum arch_type type, enum arch_operand which, const struct emu_thread *lanes,
+                           struct emu_operand *operand)
+{
+    int lane_count = operand_lanes(), words = arch_mma_words(ARCH_UNIT, type), count = 0;
+    uint32_t bits[AREA];
+    for (int lane = 0; lane < lane_count; lane++)
+        for (int w = 0; w < words; w++)
+            bits[count++] = (which == ARCH_A ? lanes[lane].a : lanes[lane].b)[w];
+    struct emu_operand by_lane;
+    emu_widen(type, which, bits, count, by_lane.at);
+    const uint16_t *at = lanes->launch->maps.operands[which];
+    for (int i = 0, elements = 4 * count / arch_type_bytes(type); i < elements; i++)
+        operand->at[at[i]] = by_lane.at[i];
+}
+
 static __attribute__((noinline)) void multiply_warp(enum arch_type type, const struct emu_thread *lanes)
 {
-    enum arch_unit unit = ARCH_UNIT;
-    int lane_count = ARCH_LANES, words = arch_mma_words(unit), count = AREA / lane_count;
     struct emu_lane_maps *maps = &lanes->launch->maps;
-    if (!maps->known)
-        find_maps(maps, unit, lane_count);
-    if (unit == ARCH_UNIT_WMMA_11)
-        check_half_waves(lanes);
-
-    uint16_t a_bits[AREA] = {0}, b_bits[AREA] = {0};
-    float sums[AREA] = {0};
-    const uint8_t *a_at = maps->a, *b_at = maps->b, *sum_at = maps->sums;
-    for (int lane = 0; lane < lane_count; lane++) {
-        for (int w = 0; w < words; w++) {
-            uint32_t a = lanes[lane].a[w], b = lanes[lane].b[w];
-            a_bits[*a_at++] = (uint16_t)a;
-            a_bits[*a_at++] = (uint16_t)(a >> 16);
-            b_bits[*b_at++] = (uint16_t)b;
-            b_bits[*b_at++] = (uint16_t)(b >> 16);
-        }
-        for (int s = 0; s < count; s++)
-            sums[*sum_at++] = arch_as_float(lanes[lane].out[s]);
-    }
+    if (maps->type != type)
+        find_maps(maps, type);
+    if (ARCH_UNIT == ARCH_UNIT_WMMA_11)
+        check_half_waves(type, lanes);
     struct emu_operand a, b;
-    emu_widen(type, a_bits, &a);
-    emu_widen(type, b_bits, &b);
-    emu_multiply(unit, sums, SIDE, &a, &b);
-    sum_at = maps->sums;
-    for (int lane = 0; lane < lane_count; lane++)
-        for (int s = 0; s < count; s++)
-            lanes[lane].out[s] = arch_float_bits(sums[*sum_at++]);
+    gather_operand(type, ARCH_A, lanes, &a);
+    gather_operand(type, ARCH_B, lanes, &b);
+
+    int lane_count = ARCH_LANES, count = AREA / lane_count, words = type == ARCH_F64 ? 2 : 1;
+    uint32_t sums[2 * AREA];
+    for (int w = 0; w < words; w++)
+        for (int lane = 0; lane < lane_count; lane++)
+            for (int s = 0; s < count; s++)
+                sums[maps->sums[lane * count + s] * words + w] = lanes[lane].out[s * words + w];
+    emu_multiply(ARCH_UNIT, type, arch_mma_depth(ARCH_UNIT, type), sums, (size_t)words * SIDE, &a, &b);
+    for (int w = 0; w < words; w++)
+        for (int lane = 0; lane < lane_count; lane++)
+            for (int s = 0; s < count; s++)
+                lanes[lane].out[s * words + w] = sums[maps->sums[lane * count + s] * words + w];
 }
 
 void emu_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b)
 {
     struct emu_thread *self = emu_self();
-    if (arch_mma_depth(ARCH_UNIT, type) == 0) {
-        const char *name = number_type_name((gemmlet_type)type);
-        emu_fail("arch_mma of %s does not exist on %s", name ? name : "an unknown type",
+    if (arch_mma_depth(ARCH_UNIT, type) == 0)
+        emu_fail("arch_mma of %s does not exist on %s", emu_type_name(type),
                  arch_target_describe(ARCH_TARGET).name);
-    }
     self->out = sums;
     self->a = a;
     self->b = b;

@@ -14,7 +14,8 @@ _Static_assert(sizeof(uint64_t) + sizeof(struct arch_tensor) <= sizeof(struct ar
 /* A load into one block, or a store. */
 struct transfer {
     struct arch_tensor tensor;
-    int x, y, z;
+    int x, y;
+    int64_t plane;
     struct emu_block *block;
     arch_shared box;
     arch_shared barrier;       /* of a load */
@@ -38,17 +39,23 @@ gemmlet_status emu_tensor_map(struct arch_device *device, const struct arch_tens
     const int64_t most_side = (int64_t)1 << 31, most_stride = ((int64_t)1 << 40) - 16;
     if (!(arch_target_describe(emu_device_of(device)->target).features & ARCH_CLUSTERS))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s has no tensor maps", device->info.name);
-    if (!tensor->base || (uintptr_t)tensor->base % 16 != 0)
+    if (!tensor->anywhere && (!tensor->base || (uintptr_t)tensor->base % 16 != 0))
         return FAIL(GEMMLET_ERROR_DRIVER, "a tensor map's base is %p, but it must be aligned to 16 bytes",
                     tensor->base);
     if (!is_power_of_two(tensor->element_bytes) || tensor->element_bytes > 8)
         return FAIL(GEMMLET_ERROR_DRIVER, "a tensor map's element_bytes is %d, but it must be 1, 2, 4 or 8",
                     tensor->element_bytes);
+    if (tensor->rounds_to_tf32 && tensor->element_bytes != 4)
+        return FAIL(GEMMLET_ERROR_DRIVER,
+                    "a tensor map's element_bytes is %d, but it must be 4 to round to TF32",
+                    tensor->element_bytes);
     TRY(check_field("width", tensor->width, 1, most_side, 1));
     TRY(check_field("lines", tensor->lines, 1, most_side, 1));
-    TRY(check_field("planes", tensor->planes, 1, most_side, 1));
     TRY(check_field("line_bytes", tensor->line_bytes, 0, most_stride, 16));
-    TRY(check_field("plane_bytes", tensor->plane_bytes, 0, most_stride, 16));
+    if (!tensor->anywhere) {
+        TRY(check_field("planes", tensor->planes, 1, most_side, 1));
+        TRY(check_field("plane_bytes", tensor->plane_bytes, 0, most_stride, 16));
+    }
     int piece = 16 / tensor->element_bytes, swizzle = tensor->swizzle;
     TRY(check_field("box_width", tensor->box_width, piece, 256, piece));
     TRY(check_field("box_lines", tensor->box_lines, 1, 256, 1));
@@ -98,26 +105,35 @@ struct overlap {
 static struct overlap overlap_of(const struct transfer *transfer)
 {
     const struct arch_tensor *tensor = &transfer->tensor;
-    int64_t x = transfer->x, y = transfer->y, z = transfer->z, size = tensor->element_bytes;
+    int64_t x = transfer->x, y = transfer->y, plane = transfer->plane, size = tensor->element_bytes;
     int64_t left = max64(x, 0), right = min64(x + tensor->box_width, tensor->width);
     int64_t top = max64(y, 0), bottom = min64(y + tensor->box_lines, tensor->lines);
-    if (left >= right || top >= bottom || z < 0 || z >= tensor->planes)
+    if (left >= right || top >= bottom || (!tensor->anywhere && (plane < 0 || plane >= tensor->planes)))
         return (struct overlap){0};
     /* Unsigned, since a wrong map may reach past any address. */
-    uintptr_t start = (uintptr_t)tensor->base + (uintptr_t)z * (uintptr_t)tensor->plane_bytes +
-                      (uintptr_t)top * (uintptr_t)tensor->line_bytes + (uintptr_t)(left * size);
+    uintptr_t start =
+        tensor->anywhere
+            ? ARCH_TENSOR_ORIGIN + ((uintptr_t)plane >> 32 << 32) + (uintptr_t)(uint32_t)plane * 16
+            : (uintptr_t)tensor->base + (uintptr_t)plane * (uintptr_t)tensor->plane_bytes;
+    start += (uintptr_t)top * (uintptr_t)tensor->line_bytes + (uintptr_t)(left * size);
     return (struct overlap){(int)(top - y), (int)(bottom - y), (int)((left - x) * size),
                             (int)((right - x) * size), (unsigned char *)start};
 }
 
-static struct transfer begin(const char *what, const struct arch_tensor_map *map, int x, int y, int z,
+static struct transfer begin(const char *what, const struct arch_tensor_map *map, int x, int y, int64_t plane,
                              arch_shared box)
 {
-    struct transfer transfer = {
-        .tensor = read_map(what, map), .x = x, .y = y, .z = z, .block = emu_self()->block, .box = box};
+    struct transfer transfer = {.tensor = read_map(what, map),
+                                .x = x,
+                                .y = y,
+                                .plane = plane,
+                                .block = emu_self()->block,
+                                .box = box};
     const struct arch_tensor *tensor = &transfer.tensor;
     if (x % (16 / tensor->element_bytes) != 0)
         emu_fail("%s is misaligned: x is %d, which is not a multiple of 16 bytes", what, x);
+    if (tensor->anywhere && (uint32_t)plane >> 28 != 0)
+        emu_fail("%s has the plane %#" PRIx64 ", which is not from arch_tensor_plane", what, (uint64_t)plane);
     emu_shared_offset(what, box, box_bytes(tensor), 128);
     struct overlap inside = overlap_of(&transfer);
     if (inside.end_line > 0)
@@ -126,6 +142,17 @@ static struct transfer begin(const char *what, const struct arch_tensor_map *map
                                   inside.end_byte - inside.first_byte),
                          16);
     return transfer;
+}
+
+static void round_box(const struct transfer *load)
+{
+    for (int at = 0; at < box_bytes(&load->tensor); at += 4) {
+        unsigned char *element = load->block->shared + box_offset(load, at);
+        uint32_t bits;
+        memcpy(&bits, element, sizeof bits);
+        bits = arch_round_tf32(bits);
+        memcpy(element, &bits, sizeof bits);
+    }
 }
 
 /* Carries out the transfer at `index`, 16 bytes at a time, and forgets it. */
@@ -149,6 +176,8 @@ static void finish(struct emu_launch *launch, int index)
                 memcpy(piece, global, (size_t)(inside.end_byte - at));
         }
     }
+    if (transfer->tensor.rounds_to_tf32)
+        round_box(transfer);
     if (!transfer->storer)
         emu_barrier_land(transfer->block, transfer->barrier, box_bytes(&transfer->tensor));
     emu_remove(&launch->transfers, sizeof *transfer, index, 1);
@@ -159,11 +188,11 @@ static void issue(const struct transfer *transfer)
     *(struct transfer *)emu_append(&emu_self()->launch->transfers, sizeof *transfer) = *transfer;
 }
 
-void emu_tensor_load(arch_shared to, const struct arch_tensor_map *map, int x, int y, int z,
+void emu_tensor_load(arch_shared to, const struct arch_tensor_map *map, int x, int y, int64_t plane,
                      arch_shared barrier, int ranks)
 {
     const char *what = "arch_tensor_load";
-    struct transfer load = begin(what, map, x, y, z, to);
+    struct transfer load = begin(what, map, x, y, plane, to);
     load.barrier = barrier;
     size_t offset = to - EMU_SHARED_BASE, bytes = (size_t)box_bytes(&load.tensor);
     unsigned mask = ranks ? (unsigned)ranks : 1U << (load.block - emu_self()->launch->blocks);
@@ -207,12 +236,15 @@ static uint64_t checksum(const struct transfer *store, bool issuing)
     return sum;
 }
 
-void emu_tensor_store(const struct arch_tensor_map *map, int x, int y, int z, arch_shared from)
+void emu_tensor_store(const struct arch_tensor_map *map, int x, int y, int64_t plane, arch_shared from)
 {
     const char *what = "arch_tensor_store";
-    struct transfer store = begin(what, map, x, y, z, from);
-    if (x < 0 || y < 0 || z < 0)
-        emu_fail("%s has the corner (%d, %d, %d), but only a load's may be negative", what, x, y, z);
+    struct transfer store = begin(what, map, x, y, plane, from);
+    if (x < 0 || y < 0 || plane < 0)
+        emu_fail("%s has the corner (%d, %d, %" PRId64 "), but only a load's may be negative", what, x, y,
+                 plane);
+    if (store.tensor.rounds_to_tf32)
+        emu_fail("%s is given a map that rounds to TF32, which only loads take", what);
     if (overlap_of(&store).end_byte % 16 != 0)
         emu_fail("%s crosses the end of a line of %" PRId64 " bytes, which is not whole 16-byte pieces", what,
                  store.tensor.width * store.tensor.element_bytes);

@@ -20,7 +20,7 @@ struct loan {
 
 struct accumulator {
     struct loan loans[THREADS];
-    float sums[ROWS][MOST_N];
+    uint32_t sums[ROWS][MOST_N];
 };
 
 struct product {
@@ -93,6 +93,11 @@ void emu_warpgroup_thread_exits(void)
 
 /* ---- Computing ---- */
 
+static int depth_of(enum arch_type type)
+{
+    return 32 / arch_type_bytes(type);
+}
+
 /* Reads 16 rows of an operand from `first` on, as [row][k] for A and [k][row] for B. */
 static void read_operand(enum arch_type type, uint64_t descriptor, bool k_major, enum arch_operand which,
                          int first, struct emu_operand *operand)
@@ -103,44 +108,50 @@ static void read_operand(enum arch_type type, uint64_t descriptor, bool k_major,
     start += k_major ? row / 8 * stride : row / box_rows * leading + row % box_rows * 2;
 
     /* Either way there are 16 lines of 32 bytes, in two sets of eight. */
-    uint16_t lines[SIDE][SIDE], turned[SIDE][SIDE];
+    uint32_t lines[SIDE * 8];
     for (uint32_t line = 0; line < SIDE; line++) {
         for (size_t half = 0; half < 2; half++) {
             arch_shared address = start + line / 8 * stride + line % 8 * swizzle + (uint32_t)half * 16;
             uint32_t offset = emu_shared_offset("arch_wgmma", emu_swizzle(address, (int)swizzle), 16, 16);
             emu_check_fenced("arch_wgmma", offset);
-            memcpy(&lines[line][8 * half], emu_here->shared + offset, 16);
+            memcpy(&lines[(size_t)line * 8 + half * 4], emu_here->shared + offset, 16);
         }
     }
-    bool turn = k_major == (which == ARCH_B);
-    for (int i = 0; turn && i < SIDE; i++)
-        for (int j = 0; j < SIDE; j++)
-            turned[i][j] = lines[j][i];
-    emu_widen(type, turn ? (uint16_t *)turned : (uint16_t *)lines, operand);
+    if (k_major == (which == ARCH_A)) {
+        emu_widen(type, which, lines, COUNT_OF(lines), operand->at);
+        return;
+    }
+    struct emu_operand unturned;
+    emu_widen(type, which, lines, COUNT_OF(lines), unturned.at);
+    for (int line = 0, length = depth_of(type); line < SIDE; line++)
+        for (int i = 0; i < length; i++)
+            operand->at[i * SIDE + line] = unturned.at[line * length + i];
 }
 
 static __attribute__((noinline)) void compute(const struct product *product, struct accumulator *accumulator)
 {
     for (int row = 0; !product->accumulate && row < ROWS; row++)
-        memset(accumulator->sums[row], 0, (size_t)product->n * sizeof(float));
+        memset(accumulator->sums[row], 0, (size_t)product->n * sizeof(uint32_t));
     struct emu_operand a[ROWS / SIDE], b;
     for (int row = 0; row < ROWS; row += SIDE)
         read_operand(product->type, product->a, product->a_k_major, ARCH_A, row, &a[row / SIDE]);
     for (int col = 0; col < product->n; col += SIDE) {
         read_operand(product->type, product->b, product->b_k_major, ARCH_B, col, &b);
         for (int row = 0; row < ROWS; row += SIDE)
-            emu_multiply(ARCH_UNIT, (float *)accumulator->sums + (size_t)row * MOST_N + col, MOST_N,
-                         &a[row / SIDE], &b);
+            emu_multiply(ARCH_UNIT, product->type, depth_of(product->type),
+                         (uint32_t *)accumulator->sums + (size_t)row * MOST_N + col, MOST_N, &a[row / SIDE],
+                         &b);
     }
 }
 
 /* ---- Lending sums ---- */
 
-static float *sum_of(struct accumulator *accumulator, int thread, int index)
+/* Every type has the same map of sums. */
+static uint32_t *sum_of(struct accumulator *accumulator, int thread, int index)
 {
-    int row = thread / 32 * SIDE + arch_sum_row(ARCH_UNIT_MMA_K16, thread % 32, index % 8);
-    return &accumulator
-                ->sums[row][index / 8 * SIDE + arch_sum_col(ARCH_UNIT_MMA_K16, thread % 32, index % 8)];
+    int row = thread / 32 * SIDE + arch_sum_row(ARCH_UNIT_MMA_K16, ARCH_F16, thread % 32, index % 8);
+    return &accumulator->sums[row][index / 8 * SIDE +
+                                   arch_sum_col(ARCH_UNIT_MMA_K16, ARCH_F16, thread % 32, index % 8)];
 }
 
 /* The accumulator that has these sums in flight, or else the first free one, which takes them. Threads
@@ -171,10 +182,10 @@ static int lend(struct emu_warpgroup *group, uint32_t *sums, int n, bool accumul
     struct loan *loan = &accumulator->loans[me];
     bool unfenced = !progress->fenced && loan->sums == sums && loan->n == n;
     for (int i = 0; accumulate && i < n / 2; i++) {
-        float *sum = sum_of(accumulator, me, i);
-        if (unfenced && arch_float_bits(*sum) != sums[i])
+        uint32_t *sum = sum_of(accumulator, me, i);
+        if (unfenced && *sum != sums[i])
             emu_fail("arch_wgmma needs an arch_wgmma_fence after its sums are written");
-        *sum = arch_as_float(sums[i]);
+        *sum = sums[i];
     }
     memset(sums, EMU_POISON, (size_t)n / 2 * sizeof *sums);
     loan->sums = sums;
@@ -188,7 +199,7 @@ static void give_back(struct accumulator *accumulator, int me)
     for (int i = 0; i < loan->n / 2; i++) {
         if (loan->sums[i] != UINT32_MAX)
             emu_fail("sum %d was written while its arch_wgmma was in flight", i);
-        loan->sums[i] = arch_float_bits(*sum_of(accumulator, me, i));
+        loan->sums[i] = *sum_of(accumulator, me, i);
     }
 }
 
@@ -213,9 +224,12 @@ void emu_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_
 {
     struct emu_warpgroup *group = my_group("arch_wgmma");
     struct progress *progress = &group->progress[member()];
-    if ((type != ARCH_F16 && type != ARCH_BF16) || n < SIDE || n > MOST_N || n % SIDE != 0)
-        emu_fail("arch_wgmma takes f16 or bf16 and n from 16 to 256 in steps of 16, not type %d and n = %d",
-                 (int)type, n);
+    if (!arch_wgmma_has_width(type, n))
+        emu_fail(
+            "arch_wgmma takes tf32 or a narrower type, and n from 16 to 256 in steps of 16, not %s and n = %d",
+            emu_type_name(type), n);
+    if (arch_type_bytes(type) != 2 && !(a_k_major && b_k_major))
+        emu_fail("arch_wgmma takes %s only K-major", emu_type_name(type));
     if (!progress->ever_fenced)
         emu_fail("the first arch_wgmma needs an arch_wgmma_fence before it");
     check_descriptor("a", a);

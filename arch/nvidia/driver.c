@@ -234,8 +234,9 @@ static gemmlet_status resident_clusters(struct arch_device *device, const struct
 static gemmlet_status tensor_map(struct arch_device *device, const struct arch_tensor *tensor,
                                  struct arch_tensor_map *map)
 {
-    /* Integer types, so that bits move unchanged. */
-    unsigned type = tensor->element_bytes == 1   ? CUDA_TENSOR_UINT8
+    /* Integer types move bits unchanged. */
+    unsigned type = tensor->rounds_to_tf32       ? CUDA_TENSOR_TFLOAT32
+                    : tensor->element_bytes == 1 ? CUDA_TENSOR_UINT8
                     : tensor->element_bytes == 2 ? CUDA_TENSOR_UINT16
                     : tensor->element_bytes == 4 ? CUDA_TENSOR_UINT32
                                                  : CUDA_TENSOR_UINT64;
@@ -243,21 +244,27 @@ static gemmlet_status tensor_map(struct arch_device *device, const struct arch_t
                        : tensor->swizzle == 64 ? CUDA_SWIZZLE_64
                        : tensor->swizzle == 32 ? CUDA_SWIZZLE_32
                                                : CUDA_SWIZZLE_NONE;
-    const uint64_t sizes[] = {(uint64_t)tensor->width, (uint64_t)tensor->lines, (uint64_t)tensor->planes};
-    const uint64_t strides[] = {(uint64_t)tensor->line_bytes, (uint64_t)tensor->plane_bytes};
-    const uint32_t box[] = {(uint32_t)tensor->box_width, (uint32_t)tensor->box_lines, 1};
-    const uint32_t steps[] = {1, 1, 1};
+    void *base = (void *)tensor->base;
+    uint64_t sizes[] = {(uint64_t)tensor->width, (uint64_t)tensor->lines, (uint64_t)tensor->planes, 1};
+    uint64_t strides[] = {(uint64_t)tensor->line_bytes, (uint64_t)tensor->plane_bytes, (uint64_t)1 << 32};
+    if (tensor->anywhere) { /* the planes of arch_tensor_plane, over 57 bits of addresses */
+        base = (void *)ARCH_TENSOR_ORIGIN;
+        strides[1] = 16;
+        sizes[2] = 1 << 28;
+        sizes[3] = 1 << 25;
+    }
+    const uint32_t box[] = {(uint32_t)tensor->box_width, (uint32_t)tensor->box_lines, 1, 1};
+    const uint32_t steps[] = {1, 1, 1, 1};
 
     struct gpu_visit visit = gpu_enter(device); /* encoding fails without a current context */
-    GPU_STEP(visit,
-             cuda.tensor_map(map, type, COUNT_OF(sizes), (void *)tensor->base, sizes, strides, box, steps,
-                             CUDA_INTERLEAVE_NONE, swizzle, CUDA_L2_PROMOTION_128, CUDA_FILL_ZERO));
+    GPU_STEP(visit, cuda.tensor_map(map, type, COUNT_OF(sizes), base, sizes, strides, box, steps,
+                                    CUDA_INTERLEAVE_NONE, swizzle, CUDA_L2_PROMOTION_128, CUDA_FILL_ZERO));
     return gpu_leave(
         &visit,
         "mapping %lld x %lld x %lld elements of %d bytes at %p (strides %lld and %lld bytes, box "
         "%d x %d, swizzle %d)",
         (long long)tensor->width, (long long)tensor->lines, (long long)tensor->planes, tensor->element_bytes,
-        tensor->base, (long long)tensor->line_bytes, (long long)tensor->plane_bytes, tensor->box_width,
+        base, (long long)tensor->line_bytes, (long long)tensor->plane_bytes, tensor->box_width,
         tensor->box_lines, tensor->swizzle);
 }
 

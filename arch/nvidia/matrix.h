@@ -48,33 +48,87 @@ ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, cons
     }
 }
 
-#define NVIDIA_MMA_K8(type, d, a, b)                                           \
-    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." type "." type ".f32 " \
-                 "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"         \
-                 : "+r"((d)[0]), "+r"((d)[1]), "+r"((d)[2]), "+r"((d)[3])      \
+/* Each of these adds to 8 columns of sums. They are named after their counts of A's and B's registers. */
+#define NVIDIA_MMA_1_1(form, d, a, b)                                        \
+    asm volatile("mma.sync.aligned." form " {%0, %1}, {%2}, {%3}, {%0, %1};" \
+                 : "+r"((d)[0]), "+r"((d)[1])                                \
+                 : "r"((a)[0]), "r"((b)[0]))
+
+#define NVIDIA_MMA_2_1(form, d, a, b)                                                            \
+    asm volatile("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};" \
+                 : "+r"((d)[0]), "+r"((d)[1]), "+r"((d)[2]), "+r"((d)[3])                        \
                  : "r"((a)[0]), "r"((a)[1]), "r"((b)[0]))
 
-#define NVIDIA_MMA_K16(type, d, a, b)                                              \
-    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "    \
-                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-                 : "+r"((d)[0]), "+r"((d)[1]), "+r"((d)[2]), "+r"((d)[3])          \
+#define NVIDIA_MMA_4_2(form, d, a, b)                                                                        \
+    asm volatile("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+                 : "+r"((d)[0]), "+r"((d)[1]), "+r"((d)[2]), "+r"((d)[3])                                    \
                  : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"((b)[0]), "r"((b)[1]))
+
+#define NVIDIA_MMA(form)              \
+    NVIDIA_MMA_4_2(form, sums, a, b); \
+    NVIDIA_MMA_4_2(form, sums + 4, a, b + 2)
+
+ARCH_DEVICE double nvidia_join(const uint32_t *words, int index)
+{
+    return __hiloint2double((int)words[2 * index + 1], (int)words[2 * index]);
+}
+
+ARCH_DEVICE void nvidia_mma_f64(uint32_t *sums, const uint32_t *a_words, const uint32_t *b_words)
+{
+    double a[4], b[4], d[8];
+    ARCH_UNROLL
+    for (int i = 0; i < 8; i++)
+        d[i] = nvidia_join(sums, i);
+    ARCH_UNROLL
+    for (int i = 0; i < 4; i++) {
+        a[i] = nvidia_join(a_words, i);
+        b[i] = nvidia_join(b_words, i);
+    }
+#if NVIDIA_SM >= 900
+    ARCH_UNROLL
+    for (int i = 0; i < 8; i += 4)
+        asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 "
+                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+d"(d[i]), "+d"(d[i + 1]), "+d"(d[i + 2]), "+d"(d[i + 3])
+                     : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[i / 2]), "d"(b[i / 2 + 1]));
+#else
+    ARCH_UNROLL
+    for (int i = 0; i < 8; i++) /* the four quarters of the sums, for each half of k */
+        asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                     : "+d"(d[i % 4 * 2]), "+d"(d[i % 4 * 2 + 1])
+                     : "d"(a[i % 2 + i / 4 * 2]), "d"(b[(i & 2) + i / 4]));
+#endif
+    ARCH_UNROLL
+    for (int i = 0; i < 8; i++) {
+        sums[2 * i] = (uint32_t)__double2loint(d[i]);
+        sums[2 * i + 1] = (uint32_t)__double2hiint(d[i]);
+    }
+}
 
 ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b)
 {
-    if (type == ARCH_BF16) {
-        NVIDIA_MMA_K16("bf16", sums, a, b);
-        NVIDIA_MMA_K16("bf16", sums + 4, a, b + 2);
-    } else if (type != ARCH_F16) {
-        NVIDIA_REFUSE(arch_mma_takes_a_constant_f16_or_bf16);
-    } else if (NVIDIA_SM >= 800) {
-        NVIDIA_MMA_K16("f16", sums, a, b);
-        NVIDIA_MMA_K16("f16", sums + 4, a, b + 2);
+    if (type == ARCH_F16 && NVIDIA_SM < 800) {
+        ARCH_UNROLL
+        for (int i = 0; i < 4; i++) /* the two halves of the sums, for each half of k */
+            NVIDIA_MMA_2_1("m16n8k8.row.col.f32.f16.f16.f32", sums + i % 2 * 4, a + (i & 2),
+                           b + i % 2 * 2 + i / 2);
+    } else if (type == ARCH_I8 && NVIDIA_SM < 800) {
+        ARCH_UNROLL
+        for (int i = 0; i < 8; i++) /* the four quarters */
+            NVIDIA_MMA_1_1("m8n8k16.row.col.s32.s8.s8.s32", sums + i % 4 * 2, a + i % 2 + i / 4 * 2,
+                           b + (i & 2) + i / 4);
+    } else if (type == ARCH_F16) {
+        NVIDIA_MMA("m16n8k16.row.col.f32.f16.f16.f32");
+    } else if (type == ARCH_BF16) {
+        NVIDIA_MMA("m16n8k16.row.col.f32.bf16.bf16.f32");
+    } else if (type == ARCH_TF32) {
+        NVIDIA_MMA("m16n8k8.row.col.f32.tf32.tf32.f32");
+    } else if (type == ARCH_I8) {
+        NVIDIA_MMA("m16n8k32.row.col.s32.s8.s8.s32");
+    } else if (type == ARCH_F64) {
+        nvidia_mma_f64(sums, a, b);
     } else {
-        NVIDIA_MMA_K8("f16", sums, a, b);
-        NVIDIA_MMA_K8("f16", sums + 4, a, b + 2);
-        NVIDIA_MMA_K8("f16", sums, a + 2, b + 1);
-        NVIDIA_MMA_K8("f16", sums + 4, a + 2, b + 3);
+        NVIDIA_REFUSE(arch_mma_takes_a_constant_f16_bf16_tf32_i8_or_f64);
     }
 }
 

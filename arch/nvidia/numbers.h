@@ -1,4 +1,4 @@
-/* NVIDIA: bit casts, 16-bit conversions and fused multiply-add. */
+/* NVIDIA: bit casts, conversions and arithmetic. */
 #ifndef GEMMLET_ARCH_NVIDIA_NUMBERS_H
 #define GEMMLET_ARCH_NVIDIA_NUMBERS_H
 
@@ -58,6 +58,49 @@ ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
     return nvidia_narrow_one(type, low) | nvidia_narrow_one(type, high) << 16;
 }
 #endif
+
+ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)
+{
+    if (NVIDIA_SM < 900)
+        return arch_nearest_tf32(bits);
+    uint32_t rounded;
+    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(arch_as_float(bits)));
+    return rounded;
+}
+
+ARCH_DEVICE float arch_exp2(float x)
+{
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+    return power;
+}
+
+ARCH_DEVICE float arch_reciprocal(float x)
+{
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+    return inverse;
+}
+
+ARCH_DEVICE float arch_multiply(float a, float b)
+{
+    return __fmul_rn(a, b);
+}
+
+ARCH_DEVICE float arch_add(float a, float b)
+{
+    return __fadd_rn(a, b);
+}
+
+ARCH_DEVICE double arch_multiply64(double a, double b)
+{
+    return __dmul_rn(a, b);
+}
+
+ARCH_DEVICE double arch_add64(double a, double b)
+{
+    return __dadd_rn(a, b);
+}
 
 ARCH_DEVICE float arch_fma(float a, float b, float c)
 {

@@ -41,37 +41,54 @@
 #define NVIDIA_SLOTS_256 NVIDIA_SLOTS_240 ", %123, %124, %125, %126, %127, %128, %129, %130"
 // clang-format on
 
-#define NVIDIA_WGMMA(n, type, transposes)                                                              \
-    asm volatile("{\n"                                                                                 \
-                 ".reg .pred keep;\n"                                                                  \
-                 "setp.ne.b32 keep, %2, 0;\n"                                                          \
-                 "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {" NVIDIA_SLOTS_##n \
-                 "}, %0, %1, keep, 1, 1, " transposes ";\n"                                            \
-                 "}"                                                                                   \
+#define NVIDIA_WGMMA(n, form, immediates)                                          \
+    asm volatile("{\n"                                                             \
+                 ".reg .pred keep;\n"                                              \
+                 "setp.ne.b32 keep, %2, 0;\n"                                      \
+                 "wgmma.mma_async.sync.aligned.m64n" #n form " {" NVIDIA_SLOTS_##n \
+                 "}, %0, %1, keep" immediates ";\n"                                \
+                 "}"                                                               \
                  : "+l"(a), "+l"(b), "+r"(keep), NVIDIA_SUMS_##n)
 
-#define NVIDIA_WGMMA_LAYOUTS(n, type)  \
-    if (a_k_major && b_k_major)        \
-        NVIDIA_WGMMA(n, type, "0, 0"); \
-    else if (a_k_major)                \
-        NVIDIA_WGMMA(n, type, "0, 1"); \
-    else if (b_k_major)                \
-        NVIDIA_WGMMA(n, type, "1, 0"); \
-    else                               \
-        NVIDIA_WGMMA(n, type, "1, 1")
+#define NVIDIA_WGMMA_LAYOUTS(n, form)          \
+    if (a_k_major && b_k_major)                \
+        NVIDIA_WGMMA(n, form, ", 1, 1, 0, 0"); \
+    else if (a_k_major)                        \
+        NVIDIA_WGMMA(n, form, ", 1, 1, 0, 1"); \
+    else if (b_k_major)                        \
+        NVIDIA_WGMMA(n, form, ", 1, 1, 1, 0"); \
+    else                                       \
+        NVIDIA_WGMMA(n, form, ", 1, 1, 1, 1")
 
-#define NVIDIA_WGMMA_WIDTH(n)                \
-    case n:                                  \
-        if (type == ARCH_F16) {              \
-            NVIDIA_WGMMA_LAYOUTS(n, "f16");  \
-        } else {                             \
-            NVIDIA_WGMMA_LAYOUTS(n, "bf16"); \
-        }                                    \
+#define NVIDIA_WGMMA_WIDTH(n)                               \
+    case n:                                                 \
+        if (type == ARCH_F16)                               \
+            NVIDIA_WGMMA_LAYOUTS(n, "k16.f32.f16.f16");     \
+        else if (type == ARCH_BF16)                         \
+            NVIDIA_WGMMA_LAYOUTS(n, "k16.f32.bf16.bf16");   \
+        else if (type == ARCH_TF32)                         \
+            NVIDIA_WGMMA(n, "k8.f32.tf32.tf32", ", 1, 1");  \
+        else if (type == ARCH_I8)                           \
+            NVIDIA_WGMMA(n, "k32.s32.s8.s8", "");           \
+        else if (type == ARCH_E4M3)                         \
+            NVIDIA_WGMMA(n, "k32.f32.e4m3.e4m3", ", 1, 1"); \
+        else if (type == ARCH_E5M2)                         \
+            NVIDIA_WGMMA(n, "k32.f32.e5m2.e5m2", ", 1, 1"); \
+        else if (type == ARCH_E4M3_E5M2)                    \
+            NVIDIA_WGMMA(n, "k32.f32.e4m3.e5m2", ", 1, 1"); \
+        else                                                \
+            NVIDIA_WGMMA(n, "k32.f32.e5m2.e4m3", ", 1, 1"); \
         break
 
+/* The ladder is slow to parse, so only the target that can use it sees it. */
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major,
                             uint64_t b, bool b_k_major, bool accumulate)
 {
+    if (!arch_wgmma_has_width(type, n))
+        NVIDIA_REFUSE(arch_wgmma_takes_a_constant_type_and_n_that_pass_arch_wgmma_has_width);
+    if (arch_type_bytes(type) != 2 && !(a_k_major && b_k_major))
+        NVIDIA_REFUSE(arch_wgmma_takes_this_type_only_k_major);
     int keep = accumulate;
     switch (n) {
         NVIDIA_WGMMA_WIDTH(16);
@@ -91,9 +108,15 @@ ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t
         NVIDIA_WGMMA_WIDTH(240);
         NVIDIA_WGMMA_WIDTH(256);
     default:
-        NVIDIA_REFUSE(arch_wgmma_takes_a_constant_n_from_16_to_256_in_steps_of_16);
+        break;
     }
 }
+#else
+ARCH_DEVICE void arch_wgmma(enum arch_type, int, uint32_t *, uint64_t, bool, uint64_t, bool, bool)
+{
+    NVIDIA_REFUSE(arch_wgmma_needs_sm_90a);
+}
+#endif
 
 ARCH_DEVICE void arch_wgmma_fence(void)
 {

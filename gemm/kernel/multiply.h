@@ -18,12 +18,13 @@ ARCH_DEVICE uint32_t lane_offset(const struct operand *operand, enum arch_operan
     if (uses_ldmatrix()) {
         /* Eight lanes address the lines of the 8 x 8 matrix that fills one word. */
         int element = lane / 8 * 2, line = lane % 8;
-        return element_offset(operand,
-                              row + arch_mma_row(ARCH_UNIT, side, 0, element) + (operand->k_major ? line : 0),
-                              arch_mma_k(ARCH_UNIT, side, 0, element) + (operand->k_major ? 0 : line));
+        return element_offset(
+            operand,
+            row + arch_mma_row(ARCH_UNIT, input_type(), side, 0, element) + (operand->k_major ? line : 0),
+            arch_mma_k(ARCH_UNIT, input_type(), side, 0, element) + (operand->k_major ? 0 : line));
     }
     if (cfg.matrix_unit)
-        return element_offset(operand, row + arch_mma_row(ARCH_UNIT, side, lane, 0),
+        return element_offset(operand, row + arch_mma_row(ARCH_UNIT, input_type(), side, lane, 0),
                               arch_mma_slice(ARCH_UNIT, lane) * cfg.step_k / arch_mma_slices(ARCH_UNIT));
     return element_offset(operand, row + (side == ARCH_A ? sum_row(lane, 0) : sum_col(lane, 0)), 0);
 }
@@ -109,7 +110,8 @@ ARCH_DEVICE void multiply_squares(uint32_t *sums, const uint32_t *a, const uint3
 
 ARCH_DEVICE void multiply_fragments(uint32_t *sums, const uint32_t *a, int a_frags, const uint32_t *b)
 {
-    int words = arch_mma_words(ARCH_UNIT), passes = cfg.matrix_unit ? cfg.step_words / words : cfg.step_k;
+    int words = arch_mma_words(ARCH_UNIT, input_type()),
+        passes = cfg.matrix_unit ? cfg.step_words / words : cfg.step_k;
     ARCH_UNROLL
     for (int pass = 0; pass < passes; pass++) {
         ARCH_UNROLL

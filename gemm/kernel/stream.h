@@ -88,7 +88,7 @@ ARCH_DEVICE struct stream open_stream(const struct operand *operand, enum arch_o
                                       const struct input *input, int entry, int first_row, int rows)
 {
     int lane = this_lane();
-    int mine = cfg.matrix_unit  ? arch_mma_row(ARCH_UNIT, side, lane, 0)
+    int mine = cfg.matrix_unit  ? arch_mma_row(ARCH_UNIT, input_type(), side, lane, 0)
                : side == ARCH_A ? sum_row(lane, 0)
                                 : sum_col(lane, 0);
     int row = first_row + tile_row(operand, 0, mine);
@@ -173,10 +173,11 @@ ARCH_DEVICE uint32_t patch_word(const struct operand *operand, const uint32_t *r
 ARCH_DEVICE void arrange_fragments(const struct stream *stream, uint32_t *frags, const uint32_t *runs)
 {
     const struct operand *operand = stream->operand;
-    int words = cfg.matrix_unit ? arch_mma_words(ARCH_UNIT) : cfg.step_words; /* of one instruction */
+    int words =
+        cfg.matrix_unit ? arch_mma_words(ARCH_UNIT, input_type()) : cfg.step_words; /* of one instruction */
     int row_words = words / fragment_share();
     /* NVIDIA's A alternates between its two rows; everything else has one row after another. */
-    bool alternates = cfg.matrix_unit && arch_mma_row(ARCH_UNIT, stream->side, 0, 2) != 0;
+    bool alternates = cfg.matrix_unit && arch_mma_row(ARCH_UNIT, input_type(), stream->side, 0, 2) != 0;
     ARCH_UNROLL
     for (int index = 0; index < operand->rows / operand->frag_rows * cfg.step_words; index++) {
         int w = index % words, pass = index % cfg.step_words / words;

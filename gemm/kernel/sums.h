@@ -23,13 +23,13 @@ ARCH_DEVICE int fragment_at(int i, int j)
 /* Where a lane's sum stands in its fragment. The lane's and the sum's terms share no bit. */
 ARCH_DEVICE int sum_row(int lane, int sum)
 {
-    return cfg.matrix_unit ? arch_sum_row(ARCH_UNIT, lane, sum)
+    return cfg.matrix_unit ? arch_sum_row(ARCH_UNIT, input_type(), lane, sum)
                            : lane / FMA_LANES_N * FMA_SIDE + sum / FMA_SIDE;
 }
 
 ARCH_DEVICE int sum_col(int lane, int sum)
 {
-    return cfg.matrix_unit ? arch_sum_col(ARCH_UNIT, lane, sum)
+    return cfg.matrix_unit ? arch_sum_col(ARCH_UNIT, input_type(), lane, sum)
                            : lane % FMA_LANES_N * FMA_SIDE + sum % FMA_SIDE;
 }
 

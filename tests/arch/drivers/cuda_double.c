@@ -236,22 +236,24 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
                                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
                                 CUtensorMapFloatOOBfill fill)
 {
-    const int element_bytes[] = {[CU_TENSOR_MAP_DATA_TYPE_UINT8] = 1,
-                                 [CU_TENSOR_MAP_DATA_TYPE_UINT16] = 2,
-                                 [CU_TENSOR_MAP_DATA_TYPE_UINT32] = 4,
-                                 [CU_TENSOR_MAP_DATA_TYPE_UINT64] = 8};
+    const char *types[] = {[CU_TENSOR_MAP_DATA_TYPE_UINT8] = "u8",
+                           [CU_TENSOR_MAP_DATA_TYPE_UINT16] = "u16",
+                           [CU_TENSOR_MAP_DATA_TYPE_UINT32] = "u32",
+                           [CU_TENSOR_MAP_DATA_TYPE_UINT64] = "u64",
+                           [CU_TENSOR_MAP_DATA_TYPE_TFLOAT32] = "tf32"};
     const int swizzle_bytes[] = {[CU_TENSOR_MAP_SWIZZLE_32B] = 32,
                                  [CU_TENSOR_MAP_SWIZZLE_64B] = 64,
                                  [CU_TENSOR_MAP_SWIZZLE_128B] = 128};
-    if ((size_t)map % 64 || (size_t)base % 16 || rank != 3 || strides[0] % 16 || strides[1] % 16 ||
-        type > CU_TENSOR_MAP_DATA_TYPE_UINT64 || swizzle > CU_TENSOR_MAP_SWIZZLE_128B ||
-        steps[0] * steps[1] * steps[2] != 1 || interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||
-        promotion != CU_TENSOR_MAP_L2_PROMOTION_L2_128B || fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)
+    if ((size_t)map % 64 || !base || (size_t)base % 16 || rank != 4 || strides[2] % 16 || strides[0] % 16 ||
+        strides[1] % 16 || type > CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 || !types[type] ||
+        swizzle > CU_TENSOR_MAP_SWIZZLE_128B || steps[0] * steps[1] * steps[2] * steps[3] != 1 ||
+        interleave != CU_TENSOR_MAP_INTERLEAVE_NONE || promotion != CU_TENSOR_MAP_L2_PROMOTION_L2_128B ||
+        fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)
         return CUDA_ERROR_INVALID_VALUE;
     memcpy((void *)map, &base, sizeof base);
-    return model_call("map %lux%lux%lu of %d bytes, strides %lu %lu, box %ux%ux%u, swizzle %d", sizes[0],
-                      sizes[1], sizes[2], element_bytes[type], strides[0], strides[1], box[0], box[1], box[2],
-                      swizzle_bytes[swizzle]);
+    return model_call("map %lux%lux%lux%lu of %s, strides %lu %lu %lu, box %ux%ux%ux%u, swizzle %d", sizes[0],
+                      sizes[1], sizes[2], sizes[3], types[type], strides[0], strides[1], strides[2], box[0],
+                      box[1], box[2], box[3], swizzle_bytes[swizzle]);
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -363,11 +363,20 @@ static void tensors_are_mapped(void **state)
         assert_ok(driver->tensor_map(device, &tensor, &map));
         assert_int_equal(map.opaque[0], (uintptr_t)tensor.base);
         char calls[128];
-        snprintf(calls, sizeof calls,
-                 "map 1000x2147483648x3 of %d bytes, strides 8000 549755813888, box 16x256x1, swizzle %d; ",
-                 tensor.element_bytes, tensor.swizzle);
+        snprintf(
+            calls, sizeof calls,
+            "map 1000x2147483648x3x1 of u%d, strides 8000 549755813888 4294967296, box 16x256x1x1, swizzle %d; ",
+            8 * tensor.element_bytes, tensor.swizzle);
         assert_calls(calls);
     }
+    tensor.element_bytes = 4;
+    tensor.swizzle = 64;
+    tensor.rounds_to_tf32 = tensor.anywhere = true;
+    assert_ok(driver->tensor_map(device, &tensor, &map));
+    assert_int_equal(map.opaque[0], ARCH_TENSOR_ORIGIN);
+    assert_calls(
+        "map 1000x2147483648x268435456x33554432 of tf32, strides 8000 16 4294967296, box 16x256x1x1, "
+        "swizzle 64; ");
     tensor.line_bytes = 8001;
     assert_fails(driver->tensor_map(device, &tensor, &map), GEMMLET_ERROR_DRIVER, "8001");
 }

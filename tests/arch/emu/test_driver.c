@@ -175,7 +175,7 @@ static void load_last_box(const struct params *p)
 static void illegal_tensor_maps_are_refused(void **state)
 {
     (void)state;
-    const struct arch_tensor legal = {rig.params.in, 2, 64, 33, 1, 128, 8192, 64, 8, 128};
+    const struct arch_tensor legal = {rig.params.in, 2, 64, 33, 1, 128, 8192, 64, 8, 128, false, false};
     struct arch_tensor tensor;
     struct arch_tensor_map *map = &rig.params.in_map;
 #define REFUSED(field, value)                \

@@ -35,7 +35,7 @@ static void maps_agree_with_table(void **state)
         fail_msg("cannot open %s", line);
         return;
     }
-    int count = 0, elements = 2 * arch_mma_words(unit), sums = 256 / target.lanes;
+    int count = 0, elements = 2 * arch_mma_words(unit, ARCH_F16), sums = 256 / target.lanes;
     uint64_t seen[4][16] = {0}; /* lanes, by matrix and element */
     while (fgets(line, sizeof line, file)) {
         if (line[0] == 'm') /* the heading */
@@ -49,11 +49,13 @@ static void maps_agree_with_table(void **state)
         assert_in_range(element, 0, (matrix < 2 ? elements : sums) - 1);
         if (matrix < 2) {
             enum arch_operand operand = matrix == 0 ? ARCH_A : ARCH_B;
-            assert_int_equal(arch_mma_row(unit, operand, lane, element), operand == ARCH_A ? row : col);
-            assert_int_equal(arch_mma_k(unit, operand, lane, element), operand == ARCH_A ? col : row);
+            assert_int_equal(arch_mma_row(unit, ARCH_F16, operand, lane, element),
+                             operand == ARCH_A ? row : col);
+            assert_int_equal(arch_mma_k(unit, ARCH_F16, operand, lane, element),
+                             operand == ARCH_A ? col : row);
         } else {
-            assert_int_equal(arch_sum_row(unit, lane, element), row);
-            assert_int_equal(arch_sum_col(unit, lane, element), col);
+            assert_int_equal(arch_sum_row(unit, ARCH_F16, lane, element), row);
+            assert_int_equal(arch_sum_col(unit, ARCH_F16, lane, element), col);
         }
         uint64_t *lanes = &seen[matrix & 3][element & 15];
         count += !(*lanes >> lane & 1);

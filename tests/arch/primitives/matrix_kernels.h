@@ -65,12 +65,12 @@ ARCH_DEVICE void gather(uint32_t *words, const uint16_t matrix[16][16], enum arc
                         bool sliced)
 {
     ARCH_UNROLL
-    for (int element = 0; element < 2 * arch_mma_words(ARCH_UNIT); element++) {
-        int row = arch_mma_row(ARCH_UNIT, operand, lane, element);
+    for (int element = 0; element < 2 * arch_mma_words(ARCH_UNIT, ARCH_F16); element++) {
+        int row = arch_mma_row(ARCH_UNIT, ARCH_F16, operand, lane, element);
         int next = arch_mma_slice(ARCH_UNIT, lane) * 16 / arch_mma_slices(ARCH_UNIT);
         for (int earlier = 0; earlier < element; earlier++)
-            next += arch_mma_row(ARCH_UNIT, operand, lane, earlier) == row;
-        int k = sliced ? next : arch_mma_k(ARCH_UNIT, operand, lane, element);
+            next += arch_mma_row(ARCH_UNIT, ARCH_F16, operand, lane, earlier) == row;
+        int k = sliced ? next : arch_mma_k(ARCH_UNIT, ARCH_F16, operand, lane, element);
         words[element / 2] |= (uint32_t)matrix[row][k] << element % 2 * 16;
     }
 }
@@ -84,13 +84,15 @@ KERNEL(multiply)
     gather(a, product->a, ARCH_A, lane, p.form);
     gather(b, product->b, ARCH_B, lane, p.form);
     for (int i = 0; i < 256 / ARCH_LANES; i++)
-        sums[i] = product->sums[arch_sum_row(ARCH_UNIT, lane, i)][arch_sum_col(ARCH_UNIT, lane, i)];
+        sums[i] = product->sums[arch_sum_row(ARCH_UNIT, ARCH_F16, lane, i)]
+                               [arch_sum_col(ARCH_UNIT, ARCH_F16, lane, i)];
     if (arch_mma_depth(ARCH_UNIT, ARCH_F16) && p.type == ARCH_F16)
         arch_mma(ARCH_F16, sums, a, b);
     if (arch_mma_depth(ARCH_UNIT, ARCH_BF16) && p.type == ARCH_BF16)
         arch_mma(ARCH_BF16, sums, a, b);
     for (int i = 0; i < 256 / ARCH_LANES; i++)
-        OUT[256 * warp + 16 * arch_sum_row(ARCH_UNIT, lane, i) + arch_sum_col(ARCH_UNIT, lane, i)] = sums[i];
+        OUT[256 * warp + 16 * arch_sum_row(ARCH_UNIT, ARCH_F16, lane, i) +
+            arch_sum_col(ARCH_UNIT, ARCH_F16, lane, i)] = sums[i];
 }
 
 #endif

@@ -24,7 +24,7 @@ ARCH_DEVICE uint64_t operand(int start, int swizzle, bool k_major, int step)
 
 ARCH_DEVICE int column_of(int sum)
 {
-    return sum / 8 * 16 + arch_sum_col(ARCH_UNIT, arch_thread() % 32, sum % 8);
+    return sum / 8 * 16 + arch_sum_col(ARCH_UNIT, ARCH_F16, arch_thread() % 32, sum % 8);
 }
 
 ARCH_DEVICE void start_sums(uint32_t *sums, int n)
@@ -41,7 +41,8 @@ ARCH_DEVICE void write_sums(word *out, uint32_t *sums, int n)
     arch_wgmma_settle(sums, n / 2);
     ARCH_UNROLL
     for (int i = 0; i < n / 2; i++)
-        out[256 * (thread / 32 * 16 + arch_sum_row(ARCH_UNIT, thread % 32, i % 8)) + column_of(i)] = sums[i];
+        out[256 * (thread / 32 * 16 + arch_sum_row(ARCH_UNIT, ARCH_F16, thread % 32, i % 8)) + column_of(i)] =
+            sums[i];
 }
 
 /* One group of products, over all of k. */

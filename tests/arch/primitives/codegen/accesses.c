@@ -79,11 +79,40 @@ OBJECT(12, 4)
 OBJECT(24, 8)
 OBJECT(64, 32)
 
+#define MULTIPLY(type)                   \
+    if (arch_mma_depth(ARCH_UNIT, type)) \
+    arch_mma(type, words, words + 16, words + 24)
+
 ARCH_KERNEL(64, 1) multiply(char *global)
 {
     uint32_t *words = GLOBAL_SLOT(uint32_t);
-    if (arch_mma_depth(ARCH_UNIT, ARCH_F16))
-        arch_mma(ARCH_F16, words, words + 8, words + 16);
-    if (arch_mma_depth(ARCH_UNIT, ARCH_BF16))
-        arch_mma(ARCH_BF16, words, words + 8, words + 16);
+    MULTIPLY(ARCH_F16);
+    MULTIPLY(ARCH_BF16);
+    MULTIPLY(ARCH_TF32);
+    MULTIPLY(ARCH_F64);
+    MULTIPLY(ARCH_I8);
+    MULTIPLY(ARCH_E4M3);
+    MULTIPLY(ARCH_E5M2);
+    MULTIPLY(ARCH_E4M3_E5M2);
+    MULTIPLY(ARCH_E5M2_E4M3);
+}
+
+ARCH_KERNEL(64, 1) numbers(char *global)
+{
+    uint32_t *words = GLOBAL_SLOT(uint32_t);
+    arch_prefetch_near(words);
+    words[0] = arch_round_tf32(words[0]);
+    words[1] = arch_float_bits(arch_exp2(arch_as_float(words[1])));
+    words[2] = arch_float_bits(arch_reciprocal(arch_as_float(words[2])));
+}
+
+/* Each primitive stands next to a plain operation, with which it would otherwise be contracted. */
+ARCH_KERNEL(64, 1) uncontracted(char *global)
+{
+    float *x = GLOBAL_SLOT(float);
+    double *y = GLOBAL_SLOT(double) + 4;
+    x[0] = arch_multiply(x[0], x[1]) + x[2];
+    x[3] = arch_add(x[3] * x[4], x[5]);
+    y[0] = arch_multiply64(y[0], y[1]) + y[2];
+    y[3] = arch_add64(y[3] * y[4], y[5]);
 }

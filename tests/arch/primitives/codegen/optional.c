@@ -1,5 +1,5 @@
 /* Calls each primitive that some target lacks: behind its guard, or with UNGUARDED on every target and
- * with a width that none has. */
+ * with parameters that none takes. */
 #include "arch/arch.h"
 
 #if defined(UNGUARDED)
@@ -14,6 +14,9 @@ ARCH_KERNEL(128, 1) optional(uint32_t *words, const struct arch_tensor_map *map)
     IF(false)
     {
         arch_load(ARCH_LOAD_DEFAULT, 3, words, map);
+        arch_mma(ARCH_F32, words, words + 8, words + 16);
+        arch_wgmma(ARCH_TF32, 16, words, 0, false, 0, true, true);
+        arch_wgmma(ARCH_F16, 24, words, 0, true, 0, true, true);
     }
     IF(arch_mma_depth(ARCH_UNIT, ARCH_BF16))
     {
