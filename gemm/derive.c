@@ -94,7 +94,7 @@ static void derive_tile_layout(struct operand *operand, const struct variant *v,
 
 static void derive_steps(struct variant *v, const struct arch_target_info *target)
 {
-    int depth = arch_mma_depth(target->unit, (enum arch_type)v->type);
+    int depth = v->element_bytes == 2 ? arch_mma_depth(target->unit, (enum arch_type)v->type) : 0;
     v->matrix_unit = depth > 0;
     if (v->matrix_unit) {
         v->a.frag_rows = v->b.frag_rows = ARCH_MMA_SIDE;
