@@ -156,7 +156,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
 {
     if (!(target->features & ARCH_WARPGROUPS))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the warpgroup family needs sm_90a, not %s", target->name);
-    v->step_k = arch_mma_depth(target->unit, (enum arch_type)v->type);
+    v->step_k = v->element_bytes == 2 ? arch_mma_depth(target->unit, (enum arch_type)v->type) : 0;
     if (v->step_k == 0)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the warpgroup family takes f16 and bf16, not %s",
                     number_type_name((gemmlet_type)v->type));
