@@ -99,6 +99,18 @@ struct arch_driver {
                            size_t bytes);
     gemmlet_status (*fill)(struct arch_device *device, void *stream, void *to, int byte, size_t bytes);
 
+    /* Pinned host memory, and copies from and to it in stream order, at the bus's full speed. The memory must
+     * not be touched or released until they are complete. */
+    gemmlet_status (*pinned_allocate)(struct arch_device *device, size_t bytes, void **memory);
+    void (*pinned_release)(struct arch_device *device, void *memory);
+    gemmlet_status (*pinned_upload)(struct arch_device *device, void *stream, void *to, const void *from,
+                                    size_t bytes);
+    gemmlet_status (*pinned_download)(struct arch_device *device, void *stream, void *to, const void *from,
+                                      size_t bytes);
+
+    /* Whether the thread's own calls to the vendor now go to this device, and with CUDA to its context. */
+    bool (*is_current)(struct arch_device *device);
+
     /* Whether the range lies in one of the device's allocations. NULL where asking would cost time. */
     bool (*owns)(struct arch_device *device, const void *start, size_t bytes);
 

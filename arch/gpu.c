@@ -130,6 +130,13 @@ gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_
     return GEMMLET_OK;
 }
 
+bool gpu_is_current(struct arch_device *device)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    leave_quietly(&visit);
+    return visit.result == GPU_SUCCESS && visit.previous == GPU_NOT_SWITCHED;
+}
+
 void gpu_wait(struct arch_device *device)
 {
     struct gpu_visit visit = gpu_enter(device);
@@ -196,6 +203,37 @@ gemmlet_status gpu_fill(struct arch_device *device, void *stream, void *to, int 
     struct gpu_visit visit = gpu_enter(device);
     GPU_STEP(visit, visit.api->fill(to, (unsigned char)byte, bytes, stream));
     return gpu_leave(&visit, "filling %zu bytes at %p", bytes, to);
+}
+
+gemmlet_status gpu_pinned_allocate(struct arch_device *device, size_t bytes, void **memory)
+{
+    *memory = NULL;
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->pinned_allocate(memory, bytes, 0));
+    return gpu_leave(&visit, "allocating %zu bytes of pinned host memory", bytes);
+}
+
+void gpu_pinned_release(struct arch_device *device, void *memory)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    visit.api->pinned_release(memory);
+    leave_quietly(&visit);
+}
+
+gemmlet_status gpu_pinned_upload(struct arch_device *device, void *stream, void *to, const void *from,
+                                 size_t bytes)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->pinned_upload(to, from, bytes, stream));
+    return gpu_leave(&visit, "uploading %zu bytes to %p", bytes, to);
+}
+
+gemmlet_status gpu_pinned_download(struct arch_device *device, void *stream, void *to, const void *from,
+                                   size_t bytes)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, visit.api->pinned_download(to, (gpu_address)from, bytes, stream));
+    return gpu_leave(&visit, "downloading %zu bytes from %p", bytes, from);
 }
 
 static gpu_result create_pool(struct gpu_device *gpu)

@@ -87,6 +87,13 @@ gemmlet_status gpu_upload(struct arch_device *device, void *to, const void *from
 gemmlet_status gpu_download(struct arch_device *device, void *to, const void *from, size_t bytes);
 gemmlet_status gpu_copy(struct arch_device *device, void *stream, void *to, const void *from, size_t bytes);
 gemmlet_status gpu_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes);
+gemmlet_status gpu_pinned_allocate(struct arch_device *device, size_t bytes, void **memory);
+void gpu_pinned_release(struct arch_device *device, void *memory);
+gemmlet_status gpu_pinned_upload(struct arch_device *device, void *stream, void *to, const void *from,
+                                 size_t bytes);
+gemmlet_status gpu_pinned_download(struct arch_device *device, void *stream, void *to, const void *from,
+                                   size_t bytes);
+bool gpu_is_current(struct arch_device *device);
 gemmlet_status gpu_scratch_take(struct arch_device *device, void *stream, size_t bytes, void **memory);
 gemmlet_status gpu_scratch_return(struct arch_device *device, void *stream, void *memory);
 gemmlet_status gpu_stream_create(struct arch_device *device, void **stream);
@@ -107,7 +114,9 @@ void gpu_unload(struct arch_device *device, struct arch_kernel *kernel);
 #define GPU_DRIVER_FUNCTIONS                                                                              \
     .wait = gpu_wait, .close = gpu_close, .allocate = gpu_allocate, .release = gpu_release,               \
     .upload = gpu_upload, .download = gpu_download, .copy = gpu_copy, .fill = gpu_fill,                   \
-    .scratch_take = gpu_scratch_take, .scratch_return = gpu_scratch_return,                               \
+    .pinned_allocate = gpu_pinned_allocate, .pinned_release = gpu_pinned_release,                         \
+    .pinned_upload = gpu_pinned_upload, .pinned_download = gpu_pinned_download,                           \
+    .is_current = gpu_is_current, .scratch_take = gpu_scratch_take, .scratch_return = gpu_scratch_return, \
     .stream_create = gpu_stream_create, .stream_destroy = gpu_stream_destroy,                             \
     .stream_sync = gpu_stream_sync, .event_create = gpu_event_create, .event_destroy = gpu_event_destroy, \
     .event_record = gpu_event_record, .event_seconds = gpu_event_seconds,                                 \

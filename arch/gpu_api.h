@@ -44,6 +44,11 @@ struct gpu_api {
     gpu_result (*copy)(gpu_address to, gpu_address from, size_t bytes, gpu_stream stream);
     gpu_result (*fill)(gpu_address to, unsigned char byte, size_t bytes, gpu_stream stream);
 
+    gpu_result (*pinned_allocate)(void **memory, size_t bytes, unsigned flags);
+    gpu_result (*pinned_release)(void *memory);
+    gpu_result (*pinned_upload)(gpu_address to, gpu_host_source from, size_t bytes, gpu_stream stream);
+    gpu_result (*pinned_download)(void *to, gpu_address from, size_t bytes, gpu_stream stream);
+
     gpu_result (*pool_create)(gpu_pool *pool, const gpu_pool_properties *properties);
     gpu_result (*pool_set)(gpu_pool pool, unsigned attribute, void *value);
     gpu_result (*pool_destroy)(gpu_pool pool);

@@ -52,6 +52,10 @@ struct hip_api {
     X(gpu.download, hipMemcpyDtoH)                               \
     X(gpu.copy, hipMemcpyDtoDAsync)                              \
     X(gpu.fill, hipMemsetD8Async)                                \
+    X(gpu.pinned_allocate, hipHostMalloc)                        \
+    X(gpu.pinned_release, hipHostFree)                           \
+    X(gpu.pinned_upload, hipMemcpyHtoDAsync)                     \
+    X(gpu.pinned_download, hipMemcpyDtoHAsync)                   \
     X(gpu.pool_create, hipMemPoolCreate)                         \
     X(gpu.pool_set, hipMemPoolSetAttribute)                      \
     X(gpu.pool_destroy, hipMemPoolDestroy)                       \

@@ -76,6 +76,10 @@ gemmlet_status emu_upload(struct arch_device *device, void *to, const void *from
 gemmlet_status emu_download(struct arch_device *device, void *to, const void *from, size_t bytes);
 gemmlet_status emu_enqueue_copy(struct arch_device *device, void *stream, void *to, const void *from,
                                 size_t bytes);
+gemmlet_status emu_enqueue_upload(struct arch_device *device, void *stream, void *to, const void *from,
+                                  size_t bytes);
+gemmlet_status emu_enqueue_download(struct arch_device *device, void *stream, void *to, const void *from,
+                                    size_t bytes);
 gemmlet_status emu_enqueue_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes);
 gemmlet_status emu_scratch_take(struct arch_device *device, void *stream, size_t bytes, void **memory);
 gemmlet_status emu_scratch_return(struct arch_device *device, void *stream, void *memory);

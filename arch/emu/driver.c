@@ -139,6 +139,26 @@ static void release(struct arch_device *device, void *memory)
     emu_heap_return(emu_device_of(device), memory);
 }
 
+static gemmlet_status pinned_allocate(struct arch_device *device, size_t bytes, void **memory)
+{
+    (void)device;
+    *memory = malloc(bytes);
+    return *memory ? GEMMLET_OK
+                   : FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left to pin %zu bytes", bytes);
+}
+
+static void pinned_release(struct arch_device *device, void *memory)
+{
+    (void)device;
+    free(memory);
+}
+
+static bool is_current(struct arch_device *device)
+{
+    (void)device;
+    return true;
+}
+
 static gemmlet_status load(struct arch_device *device, const struct arch_image *image,
                            struct arch_kernel **kernel)
 {
@@ -232,6 +252,11 @@ const struct arch_driver arch_emu_driver = {
     .download = emu_download,
     .copy = emu_enqueue_copy,
     .fill = emu_enqueue_fill,
+    .pinned_allocate = pinned_allocate,
+    .pinned_release = pinned_release,
+    .pinned_upload = emu_enqueue_upload,
+    .pinned_download = emu_enqueue_download,
+    .is_current = is_current,
     .owns = emu_owns,
     .scratch_take = emu_scratch_take,
     .scratch_return = emu_scratch_return,

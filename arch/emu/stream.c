@@ -8,7 +8,7 @@
 #include "core/status.h"
 
 struct work {
-    enum { WORK_LAUNCH, WORK_COPY, WORK_FILL, WORK_SCRATCH, WORK_EVENT } kind;
+    enum { WORK_LAUNCH, WORK_COPY, WORK_UPLOAD, WORK_DOWNLOAD, WORK_FILL, WORK_SCRATCH, WORK_EVENT } kind;
     struct arch_image image;
     struct arch_launch launch;
     void *to; /* device memory, or an event: the time of its latest recording */
@@ -73,6 +73,10 @@ static gemmlet_status perform(struct emu_device *device, const struct work *work
         *(double *)work->to = emu_now();
         return GEMMLET_OK;
     }
+    if (work->kind == WORK_UPLOAD)
+        return emu_upload(&device->base, work->to, work->from, work->bytes);
+    if (work->kind == WORK_DOWNLOAD)
+        return emu_download(&device->base, work->to, work->from, work->bytes);
     if (work->bytes == 0)
         return GEMMLET_OK;
     TRY(check_range(device, "destination", work->to, work->bytes));
@@ -122,6 +126,20 @@ gemmlet_status emu_enqueue_copy(struct arch_device *device, void *stream, void *
                                 size_t bytes)
 {
     struct work work = {.kind = WORK_COPY, .to = to, .from = from, .bytes = bytes};
+    return enqueue(emu_device_of(device), stream, &work);
+}
+
+gemmlet_status emu_enqueue_upload(struct arch_device *device, void *stream, void *to, const void *from,
+                                  size_t bytes)
+{
+    struct work work = {.kind = WORK_UPLOAD, .to = to, .from = from, .bytes = bytes};
+    return enqueue(emu_device_of(device), stream, &work);
+}
+
+gemmlet_status emu_enqueue_download(struct arch_device *device, void *stream, void *to, const void *from,
+                                    size_t bytes)
+{
+    struct work work = {.kind = WORK_DOWNLOAD, .to = to, .from = from, .bytes = bytes};
     return enqueue(emu_device_of(device), stream, &work);
 }
 

@@ -91,6 +91,10 @@ struct cuda_api {
     X(gpu.download, cuMemcpyDtoH_v2)                            \
     X(gpu.copy, cuMemcpyDtoDAsync_v2)                           \
     X(gpu.fill, cuMemsetD8Async)                                \
+    X(gpu.pinned_allocate, cuMemHostAlloc)                      \
+    X(gpu.pinned_release, cuMemFreeHost)                        \
+    X(gpu.pinned_upload, cuMemcpyHtoDAsync_v2)                  \
+    X(gpu.pinned_download, cuMemcpyDtoHAsync_v2)                \
     X(gpu.pool_create, cuMemPoolCreate)                         \
     X(gpu.pool_set, cuMemPoolSetAttribute)                      \
     X(gpu.pool_destroy, cuMemPoolDestroy)                       \

@@ -136,6 +136,13 @@ FORWARD(cuMemcpyDtoDAsync, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUst
         model_copy((void *)to, (void *)from, bytes, stream))
 FORWARD(cuMemsetD8Async, (CUdeviceptr to, unsigned char byte, size_t bytes, CUstream stream),
         model_fill((void *)to, byte, bytes, stream))
+FORWARD(cuMemHostAlloc, (void **memory, size_t bytes, unsigned flags),
+        model_pinned_allocate(memory, bytes, flags))
+FORWARD(cuMemFreeHost, (void *memory), model_destroy(memory, "pinned memory"))
+FORWARD(cuMemcpyHtoDAsync, (CUdeviceptr to, const void *from, size_t bytes, CUstream stream),
+        model_pinned_copy((void *)to, from, bytes, stream, true))
+FORWARD(cuMemcpyDtoHAsync, (void *to, CUdeviceptr from, size_t bytes, CUstream stream),
+        model_pinned_copy(to, (void *)from, bytes, stream, false))
 FORWARD(cuMemPoolCreate, (CUmemoryPool * pool, const CUmemPoolProps *properties),
         model_pool_create(pool,
                           properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&

@@ -141,6 +141,8 @@ static void the_callers_device_is_kept(void **state)
         assert_ok(driver->stream_sync(device, NULL));
         assert_calls("sync default stream; ");
         assert_int_equal(seen->switches != 0, current != 1);
+        assert_int_equal(driver->is_current(device), current == 1);
+        assert_calls("");
     }
 }
 
@@ -163,6 +165,25 @@ static void memory_is_moved(void **state)
     driver->release(device, memory);
     driver->stream_destroy(device, stream);
     assert_calls("download 8; sync device 1; destroy memory; destroy stream; ");
+}
+
+static void pinned_memory_is_moved_in_stream_order(void **state)
+{
+    (void)state;
+    void *stream = NULL, *memory = NULL, *pinned = NULL;
+    assert_ok(driver->stream_create(device, &stream));
+    assert_ok(driver->allocate(device, 8, &memory));
+    assert_ok(driver->pinned_allocate(device, 16, &pinned));
+    assert_calls("create stream 1; allocate 8; pin 16 0; ");
+    memcpy(pinned, "abcdefg", 8);
+    assert_ok(driver->pinned_upload(device, stream, memory, pinned, 8));
+    assert_ok(driver->pinned_download(device, stream, (char *)pinned + 8, memory, 8));
+    assert_calls("upload 8 on stream; download 8 on stream; ");
+    assert_string_equal((char *)pinned + 8, "abcdefg");
+    driver->pinned_release(device, pinned);
+    assert_calls("destroy pinned memory; ");
+    driver->release(device, memory);
+    driver->stream_destroy(device, stream);
 }
 
 static void scratch_comes_from_one_bounded_pool(void **state)
@@ -408,6 +429,7 @@ int main(int argc, char **argv)
         TEST(each_gpu_runs_the_right_forms),
         TEST(the_callers_device_is_kept),
         TEST(memory_is_moved),
+        TEST(pinned_memory_is_moved_in_stream_order),
         TEST(scratch_comes_from_one_bounded_pool),
         TEST(events_give_seconds),
         TEST(first_uses_work_in_a_capture),

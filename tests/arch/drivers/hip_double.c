@@ -89,6 +89,13 @@ FORWARD(hipMemcpyDtoDAsync, (hipDeviceptr_t to, hipDeviceptr_t from, size_t byte
         model_copy(to, from, bytes, stream))
 FORWARD(hipMemsetD8Async, (hipDeviceptr_t to, unsigned char byte, size_t bytes, hipStream_t stream),
         model_fill(to, byte, bytes, stream))
+FORWARD(hipHostMalloc, (void **memory, size_t bytes, unsigned flags),
+        model_pinned_allocate(memory, bytes, flags))
+FORWARD(hipHostFree, (void *memory), model_destroy(memory, "pinned memory"))
+FORWARD(hipMemcpyHtoDAsync, (hipDeviceptr_t to, void *from, size_t bytes, hipStream_t stream),
+        model_pinned_copy(to, from, bytes, stream, true))
+FORWARD(hipMemcpyDtoHAsync, (void *to, hipDeviceptr_t from, size_t bytes, hipStream_t stream),
+        model_pinned_copy(to, from, bytes, stream, false))
 FORWARD(hipMemPoolCreate, (hipMemPool_t * pool, const hipMemPoolProps *properties),
         model_pool_create(pool,
                           properties->allocType == hipMemAllocationTypePinned &&

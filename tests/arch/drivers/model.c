@@ -184,6 +184,19 @@ unsigned model_fill(void *to, int byte, size_t bytes, void *stream)
     return model_call("fill %zu on %s", bytes, model_use(stream, "stream"));
 }
 
+unsigned model_pinned_allocate(void *memory, size_t bytes, unsigned flags)
+{
+    model_unsafe("allocating");
+    return add(model_call("pin %zu %u", bytes, flags), memory, "pinned memory", bytes);
+}
+
+unsigned model_pinned_copy(void *to, const void *from, size_t bytes, void *stream, bool up)
+{
+    if (find_current(up ? to : from, bytes, "memory") && find_current(up ? from : to, bytes, "pinned memory"))
+        memcpy(to, from, bytes);
+    return model_call("%s %zu on %s", up ? "upload" : "download", bytes, model_use(stream, "stream"));
+}
+
 unsigned model_pool_create(void *pool, bool pinned_on_device, int device)
 {
     model_unsafe("creating a pool");

@@ -55,6 +55,8 @@ unsigned model_upload(void *to, const void *from, size_t bytes);
 unsigned model_download(void *to, const void *from, size_t bytes);
 unsigned model_copy(void *to, const void *from, size_t bytes, void *stream);
 unsigned model_fill(void *to, int byte, size_t bytes, void *stream);
+unsigned model_pinned_allocate(void *memory, size_t bytes, unsigned flags);
+unsigned model_pinned_copy(void *to, const void *from, size_t bytes, void *stream, bool up);
 unsigned model_pool_create(void *pool, bool pinned_on_device, int device);
 unsigned model_pool_keep(void *pool, bool is_release_threshold, const void *value);
 unsigned model_pool_take(void *memory, size_t bytes, void *pool, void *stream);
