@@ -36,7 +36,7 @@ static const struct option_spec options[] = {
      (void *)&request.device},
     {"--config", "TEXT", "time this configuration too; may be repeated", add_config, &products},
     {"--no-peer", NULL, "leave out cuBLAS or rocBLAS", option_switch, &request.no_peer},
-    {"--flags", "N", "gemmlet_args.flags for every product", option_bits, &request.flags},
+    {"--flags", "N", "gemmlet_args.flags to add to every product's", option_bits, &request.flags},
     {"--rounds", "N", "timed replays of each contestant (default: 11)", option_positive, &request.rounds},
     {"--replay-ms", "X", "the length of a replay (default: 3)", option_real, &request.replay_ms},
     {LATENCY_FIRST_PRODUCT_OPTION, "NAME",
@@ -78,6 +78,11 @@ static gemmlet_status read_request(int argc, char **argv, const char *format)
                     "CSV needs the same counters on every line, so use --benchmark_format=json");
     if (request.flags > UINT32_MAX)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "--flags is %" PRIu64 ", but the limit is 2^32 - 1",
+                    request.flags);
+    if (request.flags & (GEMMLET_POINTER_ARRAYS | GEMMLET_ALIGNED_POINTERS))
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "--flags is %" PRIu64
+                    ", but a shape list asks for arrays of pointers, in its column pointers",
                     request.flags);
     if (request.rounds > MAX_ROUNDS)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "--rounds is %" PRId64 ", but the limit is %d", request.rounds,

@@ -137,11 +137,11 @@ static void end_row(const struct products *products, int config, FILE *file)
     fprintf(file, "%s%s\n", config ? "  " : "", config ? products->configs[config] : "");
 }
 
-static void print_line(const struct line *line, FILE *file)
+static void print_line(const struct line *line, int width, FILE *file)
 {
     char name[SHAPE_NAME_SIZE];
     shape_name(line->shape, name);
-    fprintf(file, "%-40s", name);
+    fprintf(file, "%-*s", width, name);
     if (line->trouble)
         fprintf(file, " %11s %9s %11s %7s", line->trouble, "-", "-", "-");
     else if (line->peer_seconds > 0)
@@ -153,7 +153,7 @@ static void print_line(const struct line *line, FILE *file)
 }
 
 /* The group is that of shape `first`, which is its first member. */
-static void print_group(const struct products *products, size_t first, int config, FILE *file)
+static void print_group(const struct products *products, size_t first, int config, int width, FILE *file)
 {
     const char *group = products->list.shapes[first].group;
     int ran = 0, timed = 0, compared = 0;
@@ -176,7 +176,7 @@ static void print_group(const struct products *products, size_t first, int confi
         return;
     char members[32];
     snprintf(members, sizeof members, "%d of %d", timed, ran);
-    fprintf(file, "%-40s %11s %9.4g %11d", group, members, exp(log_speeds / timed), compared);
+    fprintf(file, "%-*s %11s %9.4g %11d", width, group, members, exp(log_speeds / timed), compared);
     if (compared)
         fprintf(file, " %7.3f", exp(log_ratios / compared));
     else
@@ -211,27 +211,40 @@ static void print_slowest(const struct products *products, int config, FILE *fil
     end_row(products, config, file);
 }
 
+static int name_width(const struct products *products)
+{
+    int width = 40;
+    for (size_t i = 0; i < products->list.count * products->config_count; i++) {
+        char name[SHAPE_NAME_SIZE];
+        shape_name(products->lines[i].shape, name);
+        if (has_run(&products->lines[i]) && (int)strlen(name) > width)
+            width = (int)strlen(name);
+    }
+    return width;
+}
+
 void products_summarise(const struct products *products, FILE *file)
 {
     const struct contest *contest = products->contest;
     size_t printed = 0;
+    int width = name_width(products);
     for (size_t i = 0; i < products->list.count * products->config_count; i++) {
         if (!has_run(&products->lines[i]))
             continue;
         if (printed++ == 0)
-            fprintf(file, "\n%-40s %11s %9s %11s %7s\n", "Shape", "gemmlet us", "TFLOP/s", "peer us",
+            fprintf(file, "\n%-*s %11s %9s %11s %7s\n", width, "Shape", "gemmlet us", "TFLOP/s", "peer us",
                     "ratio");
-        print_line(&products->lines[i], file);
+        print_line(&products->lines[i], width, file);
     }
     if (!printed)
         return;
 
-    fprintf(file, "\n%-40s %11s %9s %11s %7s\n", "Group (geometric means)", "timed", "TFLOP/s", "with peer",
-            "ratio");
+    fprintf(file, "\n%-*s %11s %9s %11s %7s\n", width, "Group (geometric means)", "timed", "TFLOP/s",
+            "with peer", "ratio");
     for (size_t i = 0; i < products->list.count; i++)
         if (opens_group(&products->list, i))
             for (int config = 0; config < products->config_count; config++)
-                print_group(products, i, config, file);
+                print_group(products, i, config, width, file);
     fputc('\n', file);
     for (int config = 0; config < products->config_count; config++)
         print_slowest(products, config, file);

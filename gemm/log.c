@@ -20,7 +20,7 @@
 #include "core/status.h"
 #include "gemm/tuning_entry.h"
 
-#define HEADER "type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,calls"
+#define HEADER "type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,pointers,epilogue,calls"
 
 enum {
     SLOTS = 2 * LOG_MAX_ROWS,
@@ -30,8 +30,10 @@ enum {
 
 struct row {
     struct call_key {
-        struct tuning_key problem; /* `unaligned` leaves out the matrices whose ld already says so */
-        int64_t ld[3];             /* elements */
+        struct tuning_key
+            problem;      /* `unaligned` leaves out the matrices whose ld or pointers already say so */
+        int64_t ld[3];    /* elements */
+        int64_t pointers; /* an index of tuning_pointers */
     } key;
     int64_t calls, written; /* both 0 in a free slot */
     off_t count_at;
@@ -109,8 +111,9 @@ static const char *unfit(int file)
     if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
         return "it is not a regular file";
     ssize_t got = pread(file, start, sizeof start, 0);
-    return got >= 0 && memcmp(start, HEADER, (size_t)got) == 0 ? NULL
-                                                               : "it exists, and is not a log of gemmlet's";
+    return got >= 0 && memcmp(start, HEADER, (size_t)got) == 0
+               ? NULL
+               : "it exists, and is not a log of this release of gemmlet";
 }
 
 static gemmlet_status start(void)
@@ -192,18 +195,20 @@ gemmlet_status log_open(bool *on)
 static struct call_key key_of(const struct problem *problem)
 {
     struct outline outline = outline_of(problem, 0);
-    struct call_key key = {tuning_key_of(&outline), {0}};
-    const struct matrix *matrices[] = {&problem->a, &problem->b, &problem->c};
+    struct call_key key = {tuning_key_of(&outline), {0}, problem->c.indirect + problem->c.promised};
+    /* In a shape, B2 has B's ld, so the row takes the worse of the two. */
+    const struct matrix *matrices[] = {&problem->a, problem->gate.ld % 16 ? &problem->gate : &problem->b,
+                                       &problem->c};
     const int64_t widths[] = {problem->a.by_rows ? problem->k : problem->m,
-                              problem->b.by_rows ? problem->k : problem->n, problem->n};
+                              problem->b.by_rows ? problem->k : problem->n,
+                              problem->c.by_rows ? problem->n : problem->m};
     for (int i = 0; i < 3; i++) {
         const struct matrix *matrix = matrices[i];
-        int64_t size = (int64_t)gemmlet_type_size(i < 2 ? problem->a.type : problem->c.type);
+        int64_t size = (int64_t)gemmlet_type_size(matrix->type);
+        bool batched = problem->count > 1 && !(key.problem.shared >> i & 1);
         /* A matrix of one line has no ld of its own, so there the ld only spaces the batch. */
-        key.ld[i] = matrix->ld       ? matrix->ld / size
-                    : matrix->stride ? round_up(widths[i], 16 / size)
-                                     : widths[i];
-        if (matrix->ld % 16 != 0)
+        key.ld[i] = matrix->ld ? matrix->ld / size : batched ? round_up(widths[i], 16 / size) : widths[i];
+        if (matrix->ld % 16 != 0 || matrix->indirect)
             key.problem.unaligned &= (int16_t)~(1 << i);
     }
     return key;
@@ -217,14 +222,15 @@ static void add_row(struct row *row, const struct call_key *key)
         state.full = true;
         return;
     }
-    char text[320];
+    char text[400];
     const struct tuning_key *p = &key->problem;
     snprintf(text, sizeof text,
              "%s,%s,%s,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64
-             ",%s,%s,%*d\n",
-             number_type_name((gemmlet_type)p->type), number_type_name((gemmlet_type)p->output_type),
-             tuning_layouts[p->layout], p->m, p->n, p->k, p->batch, key->ld[0], key->ld[1], key->ld[2],
-             tuning_matrices[p->unaligned], tuning_matrices[p->shared], COUNT_WIDTH, 1);
+             ",%s,%s,%s,%s,%*d\n",
+             input_types_spell(p->type).text, number_type_name(p->output_type), tuning_layouts[p->layout],
+             p->m, p->n, p->k, p->batch, key->ld[0], key->ld[1], key->ld[2], tuning_matrices[p->unaligned],
+             tuning_matrices[p->shared], tuning_pointers[key->pointers], epilogue_spell(p->epilogue).text,
+             COUNT_WIDTH, 1);
     *row = (struct row){*key, 1, 1, append(text) - 1 - COUNT_WIDTH};
     state.count++;
 }

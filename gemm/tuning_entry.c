@@ -11,12 +11,14 @@
 #include "core/number.h"
 #include "core/status.h"
 #include "gemm/derive.h"
+#include "gemm/types.h"
 
 #define REFUSE(...) FAIL(GEMMLET_ERROR_FILE, __VA_ARGS__)
 #define BLANKS " \t"
 
-const char *const tuning_layouts[] = {"nn", "nt", "tn", "tt"};
+const char *const tuning_layouts[] = {"nn", "nt", "tn", "tt", "nnt", "ntt", "tnt", "ttt"};
 const char *const tuning_matrices[] = {"", "a", "b", "ab", "c", "ac", "bc", "abc"};
+const char *const tuning_pointers[] = {"", "any", "aligned"};
 
 /* The required ones come first. */
 enum field {
@@ -32,13 +34,14 @@ enum field {
     LAYOUT,
     UNALIGNED,
     SHARED,
+    EPILOGUE,
     DEFAULT_US,
     TUNED_US,
     FIELDS
 };
-static const char *const names[FIELDS] = {"gpu",       "target", "type",       "config",  "m",
-                                          "n",         "k",      "batch",      "out",     "layout",
-                                          "unaligned", "shared", "default_us", "tuned_us"};
+static const char *const names[FIELDS] = {"gpu",       "target", "type",     "config",     "m",
+                                          "n",         "k",      "batch",    "out",        "layout",
+                                          "unaligned", "shared", "epilogue", "default_us", "tuned_us"};
 
 struct tuning_key tuning_key_of(const struct outline *outline)
 {
@@ -47,9 +50,12 @@ struct tuning_key tuning_key_of(const struct outline *outline)
         .n = outline->n,
         .k = outline->k,
         .batch = outline->count,
-        .type = outline->type,
-        .output_type = outline->c.type,
-        .layout = (outline->a.by_rows ? 0 : 2) + (outline->b.by_rows ? 1 : 0),
+        .type = {(gemmlet_type)outline->a.type,
+                 (gemmlet_type)(outline->b.type == outline->a.type ? 0 : outline->b.type),
+                 outline->type == ARCH_TF32 ? GEMMLET_PRECISION_TF32 : GEMMLET_PRECISION_FULL},
+        .output_type = (gemmlet_type)outline->c.type,
+        .epilogue = {(unsigned)outline->terms, (gemmlet_activation)outline->activation},
+        .layout = (outline->a.by_rows ? 0 : 2) + (outline->b.by_rows ? 1 : 0) + (outline->c.by_rows ? 0 : 4),
         .unaligned = (int16_t)(!outline->a.aligned + 2 * !outline->b.aligned + 4 * !outline->c.aligned),
         .shared = (int16_t)(outline->count > 1 ? outline->a.shared + 2 * outline->b.shared : 0)};
 }
@@ -57,20 +63,28 @@ struct tuning_key tuning_key_of(const struct outline *outline)
 gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct variant *variant)
 {
     bool a = !(entry->key.layout & 2), b = entry->key.layout & 1, swap = entry->config.swap;
-    return variant_derive(&entry->config, entry->target, (gemmlet_type)entry->key.type, swap ? b : a,
-                          swap ? a : b, variant);
+    gemmlet_args args = args_of_types(entry->key.type, entry->key.output_type);
+    enum arch_type type;
+    TRY(check_types(&args, 1, 0, &type));
+    if (!entry->config.gated != !(entry->key.epilogue.terms & TERM_GATE))
+        return REFUSE("config has gated=%d, but the epilogue has %s gate", entry->config.gated,
+                      entry->config.gated ? "no" : "a");
+    return variant_derive(&entry->config, entry->target, (gemmlet_type)type, swap ? b : a, swap ? a : b,
+                          variant);
 }
 
 /* ---- Writing ---- */
 
 void tuning_key_format(const struct tuning_key *key, char text[TUNING_KEY_SIZE])
 {
-    snprintf(text, TUNING_KEY_SIZE,
-             "type=%s out=%s layout=%s m=%" PRId64 " n=%" PRId64 " k=%" PRId64 " batch=%" PRId64 "%s%s%s%s",
-             number_type_name((gemmlet_type)key->type), number_type_name((gemmlet_type)key->output_type),
-             tuning_layouts[key->layout], key->m, key->n, key->k, key->batch,
-             key->unaligned ? " unaligned=" : "", tuning_matrices[key->unaligned],
-             key->shared ? " shared=" : "", tuning_matrices[key->shared]);
+    struct spelling epilogue = epilogue_spell(key->epilogue);
+    snprintf(
+        text, TUNING_KEY_SIZE,
+        "type=%s out=%s layout=%s m=%" PRId64 " n=%" PRId64 " k=%" PRId64 " batch=%" PRId64 "%s%s%s%s%s%s",
+        input_types_spell(key->type).text, number_type_name(key->output_type), tuning_layouts[key->layout],
+        key->m, key->n, key->k, key->batch, key->unaligned ? " unaligned=" : "",
+        tuning_matrices[key->unaligned], key->shared ? " shared=" : "", tuning_matrices[key->shared],
+        *epilogue.text ? " epilogue=" : "", epilogue.text);
 }
 
 /* The device's model, less any character that would end its field or its line. */
@@ -180,12 +194,9 @@ static gemmlet_status read_time(const char *const *values, enum field field, dou
                 : GEMMLET_OK;
 }
 
-static gemmlet_status read_type(const char *name, const char *value, int32_t *type)
+static gemmlet_status in_field(enum field field, gemmlet_status status)
 {
-    for (*type = 1; number_type_name((gemmlet_type)*type); ++*type)
-        if (strcasecmp(value, number_type_name((gemmlet_type)*type)) == 0)
-            return GEMMLET_OK;
-    return REFUSE("%s is \"%.40s\", but must be a type such as f16, bf16, f32 or f64", name, value);
+    return status == GEMMLET_OK ? status : REFUSE("%s: %s", names[field], gemmlet_last_error());
 }
 
 /* A field that is left out has the first of the words. */
@@ -204,9 +215,14 @@ static gemmlet_status read_key(const char *const *values, struct tuning_key *key
     TRY(read_size(values, N, &key->n));
     TRY(read_size(values, K, &key->k));
     TRY(read_size(values, BATCH, &key->batch));
-    TRY(read_type(names[TYPE], values[TYPE], &key->type));
-    TRY(read_type(names[OUT], values[values[OUT] ? OUT : TYPE], &key->output_type));
-    TRY(read_word(values, LAYOUT, tuning_layouts, 4, "nn, nt, tn or tt", &key->layout));
+    TRY(in_field(TYPE, input_types_read(values[TYPE], &key->type)));
+    key->output_type = usual_output(key->type);
+    if (values[OUT])
+        TRY(in_field(OUT, output_type_read(values[OUT], &key->output_type)));
+    if (values[EPILOGUE])
+        TRY(in_field(EPILOGUE, epilogue_read(values[EPILOGUE], &key->epilogue)));
+    TRY(read_word(values, LAYOUT, tuning_layouts, key->epilogue.terms & TERM_GATE ? 8 : 4,
+                  "nn, nt, tn or tt, and then t if a gated product's C is column-major", &key->layout));
     TRY(read_word(values, UNALIGNED, tuning_matrices, 8, "some of the letters abc, in that order",
                   &unaligned));
     TRY(read_word(values, SHARED, tuning_matrices, 3, "a or b", &shared));

@@ -3,24 +3,28 @@
 #define GEMMLET_GEMM_TUNING_ENTRY_H
 
 #include "gemm/plan.h"
+#include "gemm/spelling.h"
 
-enum { TUNING_KEY_SIZE = 192, TUNING_MAX_LINE = 4096 };
+enum { TUNING_KEY_SIZE = 320, TUNING_MAX_LINE = 4096 };
 
 /* What tells one tuned problem from another. It is compared by its bytes, so it has no padding. */
 struct tuning_key {
     int64_t m, n, k, batch;
-    int32_t type, output_type;
-    int32_t layout;            /* bit 1 for a column-major A, and bit 0 for a column-major B */
+    struct input_types type;
+    gemmlet_type output_type;
+    struct epilogue_parts epilogue;
+    int32_t layout;            /* bits 1, 0 and 2 for a column-major A, B and C; only a gated C can be */
     int16_t unaligned, shared; /* bits 0, 1 and 2 for A, B and C */
 };
 
-/* "nn", "nt", "tn" and "tt"; and "", "a", "b", "ab", "c" and so on. */
-extern const char *const tuning_layouts[4], *const tuning_matrices[8];
+/* "nn", "nt", "tn", "tt", then "nnt" and so on; "", "a", "b", "ab", "c" and so on; and the kinds of batch:
+ * "" if it is strided, and "any" or "aligned" for arrays of pointers. */
+extern const char *const tuning_layouts[8], *const tuning_matrices[8], *const tuning_pointers[3];
 
 /* problem_from_call and outline_of lead from a call's arguments to its outline. */
 struct tuning_key tuning_key_of(const struct outline *outline);
 
-/* As an entry spells it: "type=bf16 out=bf16 layout=nt m=64 n=4096 k=4096 batch=1". */
+/* As an entry spells it: "type=bf16 out=bf16 layout=nt m=64 n=4096 k=4096 batch=1 epilogue=relu". */
 void tuning_key_format(const struct tuning_key *key, char text[TUNING_KEY_SIZE]);
 
 struct tuning_entry {

@@ -4,7 +4,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/expect.cmake)
 run(0 --help)
 expect(out "--shapes FILE.*Example:.*--benchmark_filter")
 run(0 --device emu --benchmark_list_tests)
-expect(out "\nsquare/bf16/nt/4096x4096x4096x1/.*\ne4m3/e4m3/nt/.*\nlatency/first_product")
+expect(out "\nsquare/bf16/nt/4096x4096x4096x1/.*\ne4m3/e4m3/nt/.*\ngated/bf16/nt/[0-9x]+/epilogue:silu.gate/.*\nlatency/first_product")
 run(1 --device emu --benchmark_filter=absent)
 run(2 --flags x)
 

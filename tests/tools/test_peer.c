@@ -55,7 +55,7 @@ static void check_shape(const char *type, const char *layout, int count, bool op
     shape.n = N;
     shape.k = K;
     shape.batch = count;
-    assert_ok(shape_read_type(type, &shape.type));
+    assert_ok(input_types_read(type, &shape.type));
     assert_ok(shape_read_layout(layout, &shape.layout));
     struct product product = {shape_args(&shape), count, 1, 0};
     char *memory = contest.workspace; /* the matrices take its second half */

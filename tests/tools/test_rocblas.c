@@ -18,7 +18,7 @@ static gemmlet_status call(const struct product *product)
 static struct product product_of(const char *type)
 {
     struct shape shape = SHAPE_DEFAULT;
-    assert_ok(shape_read_type(type, &shape.type));
+    assert_ok(input_types_read(type, &shape.type));
     shape.m = shape.n = shape.k = 4;
     return (struct product){shape_args(&shape), 1, 3, 0};
 }
@@ -83,6 +83,11 @@ TEST(refusals_and_failures_are_reported)
     assert_refused(call(&product), "does not take e4m3");
     product = product_of("tf32");
     assert_refused(call(&product), "does not take tf32");
+    product = product_of("f32xf16");
+    assert_refused(call(&product), "an f32 input against a 16-bit one");
+    product = product_of("f16");
+    product.args.activation = GEMMLET_ACTIVATION_RELU;
+    assert_refused(call(&product), "no equal of the epilogue relu");
     product = product_of("f16");
     rocblas_double_record()->status = 6;
     assert_refused(call(&product), "rocblas_gemm_ex failed with status 6");

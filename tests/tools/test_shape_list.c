@@ -86,6 +86,46 @@ TEST(every_column_reaches_the_product)
                   "c/e5m2/tt/2x3x5x1 ");
 }
 
+TEST(mixtures_epilogues_and_pointers_reach_the_product)
+{
+    struct shape_list list;
+    assert_ok(shape_list_parse("list",
+                               "type,layout,m,n,k,batch,pointers,epilogue\n"
+                               "E4M3xfp8_e5m2,ntt,2,3,5,7,,Gate + SiLU+bias_n+scale_n\n"
+                               "floatxhalf,nnn,2,3,5,7,aligned,relu+derivative+save_z+bias_m+addend+scale_m\n"
+                               "f16xf16,nn,2,3,5,1,none,none\n",
+                               &list));
+    gemmlet_args args = shape_args(&list.shapes[0]);
+    assert_true(args.b.type == GEMMLET_E5M2 && args.b2.type == GEMMLET_E5M2 && args.flags == 0);
+    assert_true(args.c.layout == GEMMLET_COL_MAJOR && args.c.ld == 2 &&
+                args.activation == GEMMLET_ACTIVATION_SILU);
+    assert_true(args.bias_n2.type == GEMMLET_BF16 && args.scale_n2.type == GEMMLET_F32 && !args.bias_m.type);
+    assert_true(shape_flops(&list.shapes[0]) == 840 && shape_bytes(&list.shapes[0]) == 7 * (10 + 30 + 12));
+    args = shape_args(&list.shapes[1]);
+    assert_int_equal(args.flags, GEMMLET_ROUND_INPUT | GEMMLET_POINTER_ARRAYS | GEMMLET_ALIGNED_POINTERS);
+    assert_true(args.save_z.type == GEMMLET_F16 && args.addend.ld == 3 && args.derivative_at.stride == 0);
+    assert_true(shape_bytes(&list.shapes[1]) == 7 * (40 + 30 + 4 * 12));
+    assert_shapes(
+        &list,
+        "shapes/e4m3xe5m2/ntt/2x3x5x7/epilogue:scale_n+bias_n+silu+gate "
+        "shapes/f32xf16/nn/2x3x5x7/pointers:aligned/epilogue:scale_m+addend+bias_m+save_z+relu+derivative "
+        "shapes/f16/nn/2x3x5x1 ");
+}
+
+TEST(every_epilogue_reads_back_from_its_spelling)
+{
+    for (unsigned i = 0; i < 2 * TERM_GATE * (GEMMLET_ACTIVATION_SILU + 1); i++) {
+        struct epilogue_parts given = {i % (2 * TERM_GATE), (gemmlet_activation)(i / (2 * TERM_GATE))}, read;
+        gemmlet_status status = epilogue_read(epilogue_spell(given).text, &read);
+        if ((given.terms & TERM_DERIVATIVE) && !given.activation) {
+            assert_refused(status, "derivative needs an activation");
+        } else {
+            assert_ok(status);
+            assert_memory_equal(&read, &given, sizeof given);
+        }
+    }
+}
+
 TEST(faults_have_a_line_and_a_cause)
 {
     static const char *const faults[][2] = {
@@ -114,6 +154,15 @@ TEST(faults_have_a_line_and_a_cause)
         {"m,n,k\n4000000000,4000000000,3\n", "list:2: C would take 3.2e+19 bytes"},
         {"m,n,k,type\n1,2,3,fp8\n", "list:2: type: 'fp8' is not an input type"},
         {"m,n,k,out\n1,2,3,tf32\n", "list:2: out: 'tf32' is not an output type"},
+        {"m,n,k,type\n1,2,3,tf32xf16\n", "list:2: type: 'tf32xf16' is not an input type"},
+        {"m,n,k,type\n1,2,3,e4m3x\n", "list:2: type: 'e4m3x' is not an input type"},
+        {"m,n,k,epilogue\n1,2,3,bias_n+gelu\n", "list:2: epilogue: 'gelu' is not a part"},
+        {"m,n,k,epilogue\n1,2,3,relu+\n", "list:2: epilogue: '' is not a part"},
+        {"m,n,k,epilogue\n1,2,3,relu+silu\n", "list:2: epilogue: silu is a second activation"},
+        {"m,n,k,epilogue\n1,2,3,gate+gate\n", "list:2: epilogue: gate is given twice"},
+        {"m,n,k,activation\n1,2,3,relu\n", "list:1: column 'activation' is ambiguous"},
+        {"m,n,k,pointers\n1,2,3,yes\n", "list:2: pointers: 'yes' is not a kind"},
+        {"m,n,k,pointers,shared\n1,2,3,any,b\n", "list:2: shared is b, but that is for strided batches"},
         {"m,n,k,layout\n1,2,3,row\n", "list:2: layout: 'row' is not a layout"},
         {"m,n,k,layout,ldb\n1,2,3,nt,2\n", "list:2: ldb is 2, but B in layout nt needs at least 3"},
     };
@@ -166,6 +215,8 @@ int main(void)
     const struct CMUnitTest tests[] = {cmocka_unit_test(usual_forms_read_alike),
                                        cmocka_unit_test(utf16_is_read),
                                        cmocka_unit_test(every_column_reaches_the_product),
+                                       cmocka_unit_test(mixtures_epilogues_and_pointers_reach_the_product),
+                                       cmocka_unit_test(every_epilogue_reads_back_from_its_spelling),
                                        cmocka_unit_test(faults_have_a_line_and_a_cause),
                                        cmocka_unit_test(bad_files_are_named),
                                        cmocka_unit_test(limits_are_exact)};

@@ -204,5 +204,5 @@ expect_json(compute limit)
 expect_json(0 workspace_bytes)
 
 run(0 explain -m 2048 -n 50257 -k 768 --config ${one_kernel},swap=1)
-expect(out "workspace +[0-9]+ bytes, for an aligned copy of B\n.*Pad ldb from 50257 to 50264.*Pad ldc")
+expect(out "workspace +[0-9]+ bytes, for a packed copy of B\n.*Pad ldb from 50257 to 50264.*Pad ldc")
 expect_none(out "Pad lda")

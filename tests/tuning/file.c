@@ -49,9 +49,35 @@ static void a_version_1_file_is_read(void **state)
     assert_string_equal(found(40), SMALL ",split=2");
     assert_string_equal(found(41), OTHER ",band=12");
     assert_string_equal(found(42), "none");
-    const struct tuning_entry *entry =
-        tuning_find(&tuning, &(struct tuning_key){4096, 51865, 1280, 12, GEMMLET_BF16, GEMMLET_F32, 2, 6, 1});
+    const struct tuning_entry *entry = tuning_find(
+        &tuning,
+        &(struct tuning_key){4096, 51865, 1280, 12, {.input = GEMMLET_BF16}, GEMMLET_F32, {0}, 2, 6, 1});
     assert_true(entry && entry->line == 4 && !entry->config.family && entry->default_us == 1234);
+}
+
+static void types_and_epilogues_tell_problems_apart(void **state)
+{
+    (void)state;
+    static const char *const keys[] = {
+        "type=f32 out=f32 layout=nt m=1 n=2 k=3 batch=1",
+        "type=tf32 out=f32 layout=nt m=1 n=2 k=3 batch=1",
+        "type=f32xbf16 out=f32 layout=nt m=1 n=2 k=3 batch=1",
+        "type=bf16xf32 out=f32 layout=nt m=1 n=2 k=3 batch=1",
+        "type=f32 out=f32 layout=nt m=1 n=2 k=3 batch=1 epilogue=silu",
+        "type=f32 out=f32 layout=nt m=1 n=2 k=3 batch=1 epilogue=silu+gate",
+        "type=f32 out=f32 layout=ntt m=1 n=2 k=3 batch=1 epilogue=silu+gate",
+    };
+    char text[2048] = HEAD, *end = text + strlen(text);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        end += sprintf(end, GPU "%s config=default;\n", keys[i]);
+    sprintf(end, "end\n");
+    parse(text);
+    assert_string_equal(tuning.report, "");
+    assert_int_equal(tuning.count, COUNT_OF(keys));
+    for (size_t i = 0; i < tuning.count; i++) {
+        tuning_key_format(&tuning.entries[i].key, text);
+        assert_string_equal(text, keys[tuning.entries[i].line - 2]);
+    }
 }
 
 static void hand_edits_read_the_same(void **state)
@@ -89,7 +115,13 @@ static void a_bad_line_is_skipped_with_its_cause(void **state)
         {GPU "m=-4" REST, "m is \"-4\""},
         {GPU "m=4,096" REST, "m is \"4,096\""},
         {GPU "m=18446744073709551617" REST, "m is \"18446744073709551617\""},
-        {GPU "m=1 out=f17" REST, "out is \"f17\""},
+        {GPU "m=1 out=f17" REST, "out: 'f17' is not an output type"},
+        {GPU "m=1 epilogue=bias" REST, "epilogue: 'bias' is not a part"},
+        {GPU "m=1 layout=ntt" REST, "layout is \"ntt\""},
+        {GPU "m=1 type=f16xbf16 n=24 k=128 config=" SMALL ";", "must be the same"},
+        {GPU "m=1 epilogue=gate type=f16 n=24 k=128 config=" SMALL ";",
+         "gated=0, but the epilogue has a gate"},
+        {ENTRY(1, SMALL ",gated=1"), "gated=1, but the epilogue has no gate"},
         {GPU "m=1 layout=nx" REST, "layout is \"nx\""},
         {GPU "m=1 shared=ab" REST, "shared is \"ab\""},
         {GPU "m=1 unaligned=d" REST, "unaligned is \"d\""},
@@ -348,6 +380,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_version_1_file_is_read),
+        TEST(types_and_epilogues_tell_problems_apart),
         TEST(hand_edits_read_the_same),
         TEST(a_bad_line_is_skipped_with_its_cause),
         TEST(the_last_entry_for_a_problem_counts),

@@ -54,9 +54,9 @@ static void only_products_are_counted(void **state)
     assert_ok(gemmlet_gemm(device, 0, 0, &args));
     gemmlet_free(device, args.c.data);
     assert_string_equal(read_text("counted.csv"),
-                        "type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,calls\n"
-                        "f16,f16,nt,40,24,128,1,128,128,24,,,             2\n"
-                        "f16,f16,nt,8,24,128,1,128,128,24,,,             1\n");
+                        "type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,pointers,epilogue,calls\n"
+                        "f16,f16,nt,40,24,128,1,128,128,24,,,,,             2\n"
+                        "f16,f16,nt,8,24,128,1,128,128,24,,,,,             1\n");
 }
 
 static int64_t pick(uint64_t *seed, int64_t choices)
@@ -221,7 +221,7 @@ static void earlier_files_are_never_destroyed(void **state)
     (void)state;
     write_text(
         "earlier.csv",
-        "type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,calls\nf32,f32,nn,2,2,3,1,3,2,2,,,7");
+        "type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,pointers,epilogue,calls\nf32,f32,nn,2,2,3,1,3,2,2,,,,,7");
     open_logging("earlier.csv");
     pretend(product(40), 1, 2);
     read_log("earlier.csv");

@@ -1,45 +1,56 @@
 /* gemmlet configs: lists the built-in tile configurations. */
-#include "core/number.h"
+#include <strings.h>
+
 #include "core/status.h"
 #include "gemm/catalogue.h"
 #include "gemm/derive.h"
 #include "gemm/device.h"
+#include "gemm/spelling.h"
+#include "gemm/types.h"
 #include "tools/cli/command.h"
-#include "tools/harness/shape.h"
 
 static struct {
     const char *device;
-    struct shape_type type;
+    enum arch_type type; /* 0 for all */
 } request;
+
+/* Takes the name that the list shows, or the input types that such kernels serve. */
+static gemmlet_status option_kernel_type(const char *text, void *to)
+{
+    struct input_types types;
+    TRY(input_types_read(strcasecmp(text, kernel_type_name(ARCH_E4M3)) == 0 ? "e4m3" : text, &types));
+    gemmlet_args args = args_of_types(types, usual_output(types));
+    return check_types(&args, 1, 0, to);
+}
 
 static const struct option_spec options[] = {
     {"--device", "NAME", "only this device's, such as cuda:0 or emu:gfx942 (default: every target's)",
      option_text, (void *)&request.device},
-    {"--type", "TYPE", "only those for this input type", option_type, &request.type},
+    {"--type", "TYPE", "only those for these inputs, such as f16, tf32 or e4m3xe5m2", option_kernel_type,
+     &request.type},
     {0}};
 
-static bool is_wanted(const struct catalogue_line *line, enum arch_target target, gemmlet_type type)
+static bool is_wanted(const struct catalogue_line *line, enum arch_target target, enum arch_type type)
 {
-    return catalogue_serves(line, target, type) && request.type.precision == GEMMLET_PRECISION_FULL &&
-           (!request.type.input || request.type.input == type);
+    return catalogue_serves(line, target, (gemmlet_type)type) && (!request.type || request.type == type);
 }
 
 static gemmlet_status print_kernel(struct json *json, const char *text, enum arch_target target,
-                                   gemmlet_type type)
+                                   enum arch_type type)
 {
     struct config config;
     struct variant variant;
     TRY(config_parse(text, &config));
-    TRY(variant_derive(&config, target, type, true, true, &variant));
+    TRY(variant_derive(&config, target, (gemmlet_type)type, true, true, &variant));
     const char *target_name = arch_target_describe(target).name;
     if (!json) {
-        printf("%-8s %-5s %7d %8.1f KiB  %s\n", target_name, number_type_name(type), variant.threads,
+        printf("%-8s %-5s %7d %8.1f KiB  %s\n", target_name, kernel_type_name(type), variant.threads,
                variant.shared_bytes / 1024.0, text);
         return GEMMLET_OK;
     }
     json_open(json, NULL, '{');
     json_text(json, "target", target_name);
-    json_text(json, "type", number_type_name(type));
+    json_text(json, "type", kernel_type_name(type));
     json_text(json, "config", text);
     json_integer(json, "threads", variant.threads);
     json_integer(json, "shared_bytes", variant.shared_bytes);
@@ -50,7 +61,7 @@ static gemmlet_status print_kernel(struct json *json, const char *text, enum arc
 static gemmlet_status print_targets(struct json *json, unsigned targets)
 {
     for (int target = 0; target < ARCH_TARGET_COUNT; target++)
-        for (gemmlet_type type = GEMMLET_F16; number_type_name(type); type++)
+        for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
             for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
                 if ((targets >> target & 1) && is_wanted(line, target, type))
                     TRY(print_kernel(json, line->config, target, type));

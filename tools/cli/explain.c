@@ -14,7 +14,7 @@
 #include "tools/tune/model.h"
 #include "tools/tune/text.h"
 
-enum { MAX_ADVICE = 8, SENTENCE_SIZE = 512 };
+enum { MAX_ADVICE = 12, SENTENCE_SIZE = 512 };
 
 #define WORTH_TELLING 1.05 /* a predicted speed-up */
 
@@ -33,9 +33,11 @@ static const struct option_spec options[] = {
     {"-m", "N", "rows of C", option_positive, &request.shape.m},
     {"-n", "N", "columns of C", option_positive, &request.shape.n},
     {"-k", "N", "the length of each sum", option_positive, &request.shape.k},
-    {"--batch", "N", "products in a strided batch (default: 1)", option_positive, &request.shape.batch},
-    {"--type", "TYPE", "of A and B (default: bf16)", option_type, &request.shape.type},
-    {"--out-type", "TYPE", "of C (default: that of A and B)", option_output, &request.shape.out},
+    {"--batch", "N", "products in a batch (default: 1)", option_positive, &request.shape.batch},
+    {"--type", "TYPE", "of A and B, such as f16, tf32, i8, e4m3xe5m2 or f32xbf16 (default: bf16)",
+     option_type, &request.shape.type},
+    {"--out-type", "TYPE", "of C (default: the narrower input's; i32 for i8, bf16 for FP8)", option_output,
+     &request.shape.out},
     {"--layout", "XY", "nn, nt, tn or tt (default: nn)", option_layout, &request.shape.layout},
     {"--lda", "N", "elements from one line of A to the next (default: no padding)", option_positive,
      &request.shape.lda},
@@ -44,6 +46,10 @@ static const struct option_spec options[] = {
     {"--unaligned", "ABC", "the matrices whose addresses are not multiples of 16 bytes", option_matrices,
      &request.shape.unaligned},
     {"--shared", "A|B", "the input that the whole batch shares", option_matrices, &request.shape.shared},
+    {"--epilogue", "PARTS", "such as bias_n+gelu_tanh or silu+gate (default: none)", option_epilogue,
+     &request.shape.epilogue},
+    {"--pointers", "KIND", "a batch as arrays of pointers: any, or aligned to 16 bytes", option_pointers,
+     &request.shape.pointers},
     {"--workspace", "BYTES", "the most scratch memory to use; 0 for none (default: no limit)", option_bits,
      &request.workspace},
     {"--tuning", "FILE", "a tuning file (default: $GEMMLET_TUNING)", option_text, (void *)&request.tuning},
@@ -138,6 +144,10 @@ static void advise_alignment(struct explanation *x)
         if (aligned.unaligned >> i & 1)
             advise(x, "Start %c at an address that is a multiple of %d bytes.", "ABC"[i], PIECE);
     }
+    if (aligned.pointers == SHAPE_ANY_POINTERS) {
+        advise(x, "Align every pointer to %d bytes, and promise it with GEMMLET_ALIGNED_POINTERS.", PIECE);
+        aligned.pointers = SHAPE_ALIGNED_POINTERS;
+    }
     aligned.unaligned = 0;
     double speed_up = speed_up_if(x, &aligned, x->outline.scratch_limit);
     if (x->advice_count > before && speed_up >= WORTH_TELLING)
@@ -168,15 +178,37 @@ static void advise_sizes(struct explanation *x)
     }
 }
 
+/* Some types and layouts are packed even when they are aligned. */
+static void advise_inputs(struct explanation *x)
+{
+    struct shape changed = request.shape;
+    if (shape_args(&changed).flags & GEMMLET_ROUND_INPUT) {
+        advise(x, "Every call rounds the f32 input in scratch memory: store it as %s if it is used again.",
+               number_type_name(usual_output(changed.type)));
+        return;
+    }
+    if (changed.layout.a == GEMMLET_ROW_MAJOR && changed.layout.b == GEMMLET_COL_MAJOR)
+        return;
+    changed.layout.a = GEMMLET_ROW_MAJOR;
+    changed.layout.b = GEMMLET_COL_MAJOR;
+    changed.lda = changed.ldb = 0;
+    double speed_up = speed_up_if(x, &changed, x->outline.scratch_limit);
+    if (speed_up >= WORTH_TELLING && x->outline.a.aligned && x->outline.b.aligned)
+        advise(x, "In layout nt, whose lines run along k, the model predicts %.2f times the speed.",
+               speed_up);
+}
+
 static void gather_advice(struct explanation *x)
 {
     const struct shape *shape = &request.shape;
     advise_alignment(x);
+    advise_inputs(x);
     double speed_up = speed_up_if(x, shape, SCRATCH_CAP);
     if (speed_up >= WORTH_TELLING)
         advise(x, "With more workspace, the model predicts %.2f times the speed.", speed_up);
     advise_sizes(x);
-    if (shape->batch > 1 && shape->shared == 2 && shape->layout.a == GEMMLET_ROW_MAJOR)
+    if (shape->batch > 1 && shape->shared == 2 && shape->layout.a == GEMMLET_ROW_MAJOR &&
+        !shape->layout.c_by_columns && !(shape->epilogue.terms & (TERM_SCALE_M | TERM_BIAS_M)))
         advise(x, "The batch shares B, so it can be one product with m = %" PRId64 ".",
                shape->m * shape->batch);
     const char *limit = limit_of(x->chosen.cost);
@@ -238,8 +270,9 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
     if (strcmp(config, usual) != 0)
         printf("default    %s\n", usual);
     printf("kernel     %s; %d threads and %.1f KiB of shared memory in a block\n",
-           model_built_in(x->device, &plan->config, request.shape.type.input) ? "in the catalogue"
-                                                                              : "outside the catalogue",
+           model_built_in(x->device, &plan->config, (enum arch_type)x->outline.type)
+               ? "in the catalogue"
+               : "outside the catalogue",
            p->variant.threads, p->variant.shared_bytes / 1024.0);
     printf("waves      %.2f: %" PRId64 " blocks' work, %d at a time on %d processors\n", waves_of(&p->grid),
            p->grid.items * p->grid.cluster, p->grid.wave * p->grid.cluster, info->processors);
@@ -248,8 +281,8 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
     else
         printf("workspace  %" PRId64 " bytes%s%s%s\n", workspace_of(plan),
                plan->a_at ? ", for the parts of a split k" : "",
-               packs(plan, 'A') ? ", for an aligned copy of A" : "",
-               packs(plan, 'B') ? ", for an aligned copy of B" : "");
+               packs(plan, 'A') ? ", for a packed copy of A" : "",
+               packs(plan, 'B') ? ", for a packed copy of B" : "");
     if (launches_of(p) > 1)
         printf("panels     %" PRId64 ", each a launch of its own\n", launches_of(p));
     double intensity = shape_flops(&request.shape) / shape_bytes(&request.shape);
@@ -279,7 +312,7 @@ static void print_json(struct json *json, const struct explanation *x, const gem
     json_text(json, "origin", origins[x->origin.kind]);
     json_text(json, "reason", x->reason);
     json_text(json, "default_config", usual);
-    json_bool(json, "built_in", model_built_in(x->device, &p->plan.config, request.shape.type.input));
+    json_bool(json, "built_in", model_built_in(x->device, &p->plan.config, (enum arch_type)x->outline.type));
     json_integer(json, "threads", p->variant.threads);
     json_integer(json, "shared_bytes", p->variant.shared_bytes);
     json_integer(json, "blocks", p->grid.items * p->grid.cluster);

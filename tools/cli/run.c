@@ -1,8 +1,10 @@
 /* gemmlet run: multiplies random matrices, checks every element against OpenBLAS, and times the product. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/number.h"
+#include "gemm/tuning_entry.h"
 #include "tools/cli/command.h"
 #include "tools/harness/contest.h"
 
@@ -16,20 +18,25 @@ static struct {
     const char *config, *device;
     double alpha, beta;
     uint64_t seed;
-} request = {.shape = SHAPE_DEFAULT, .alpha = 1, .seed = 1};
+} request = {.shape = SHAPE_DEFAULT, .alpha = 1, .beta = NAN, .seed = 1};
 
 static const struct option_spec options[] = {
     {"-m", "N", "rows of C (default: 4096 on a GPU, 256 on the emulator)", option_positive, &request.shape.m},
     {"-n", "N", "columns of C (the same default)", option_positive, &request.shape.n},
     {"-k", "N", "the length of each sum (the same default)", option_positive, &request.shape.k},
-    {"--batch", "N", "products in a strided batch (default: 1)", option_positive, &request.shape.batch},
-    {"--type", "TYPE", "of A and B, such as f16, bf16, f32 or f64 (default: bf16)", option_type,
-     &request.shape.type},
-    {"--out-type", "TYPE", "of C (default: that of A and B)", option_output, &request.shape.out},
+    {"--batch", "N", "products in a batch (default: 1)", option_positive, &request.shape.batch},
+    {"--type", "TYPE", "of A and B, such as f16, tf32, i8, e4m3xe5m2 or f32xbf16 (default: bf16)",
+     option_type, &request.shape.type},
+    {"--out-type", "TYPE", "of C (default: the narrower input's; i32 for i8, bf16 for FP8)", option_output,
+     &request.shape.out},
     {"--layout", "XY", "nn, nt, tn or tt, where t transposes a row-major A or B (default: nn)", option_layout,
      &request.shape.layout},
+    {"--epilogue", "PARTS", "such as bias_n+gelu_tanh or silu+gate (default: none)", option_epilogue,
+     &request.shape.epilogue},
+    {"--pointers", "KIND", "a batch as arrays of pointers: any, or aligned to 16 bytes", option_pointers,
+     &request.shape.pointers},
     {"--alpha", "X", "C = alpha A B + beta C (default: 1)", option_real, &request.alpha},
-    {"--beta", "X", "(default: 0)", option_real, &request.beta},
+    {"--beta", "X", "(default: 0, or 1 with an addend)", option_real, &request.beta},
     {"--seed", "N", "of the random values (default: 1)", option_bits, &request.seed},
     {"--config", "TEXT", "force a configuration, as 'gemmlet configs' spells them", option_text,
      (void *)&request.config},
@@ -60,9 +67,14 @@ static void print_text(const struct contest *contest, const struct result *resul
     printf("device   %s (%s, %s kernels)\n", contest->info.name, contest->info.model, contest->info.target);
     printf("product  %" PRId64 " x %" PRId64 " x %" PRId64 ", %s to %s, layout %s, batch %" PRId64
            ", alpha %g, beta %g\n",
-           shape->m, shape->n, shape->k, shape_type_name(shape->type),
+           shape->m, shape->n, shape->k, input_types_spell(shape->type).text,
            number_type_name(shape_args(shape).c.type), shape_layout_name(shape->layout), shape->batch,
-           request.alpha, request.beta);
+           request.alpha, contest_beta(contest, shape));
+    if (shape->pointers)
+        printf("batch    arrays of pointers, %s\n",
+               shape->pointers == SHAPE_ALIGNED_POINTERS ? "aligned" : "with any alignment");
+    if (shape->epilogue.terms || shape->epilogue.activation)
+        printf("epilogue %s\n", epilogue_spell(shape->epilogue).text);
     printf("config   %s\n", result->label);
     printf("check    %s: %" PRId64 " elements against OpenBLAS, worst error %.3g with a bound of %.3g\n",
            verdict->right ? "right" : "WRONG", verdict->compared, verdict->error, verdict->bound);
@@ -86,11 +98,13 @@ static void print_json(struct json *json, const struct contest *contest, const s
     json_integer(json, "n", shape->n);
     json_integer(json, "k", shape->k);
     json_integer(json, "batch", shape->batch);
-    json_text(json, "type", shape_type_name(shape->type));
+    json_text(json, "type", input_types_spell(shape->type).text);
     json_text(json, "out_type", number_type_name(shape_args(shape).c.type));
     json_text(json, "layout", shape_layout_name(shape->layout));
+    json_text(json, "pointers", tuning_pointers[shape->pointers]);
+    json_text(json, "epilogue", epilogue_spell(shape->epilogue).text);
     json_real(json, "alpha", request.alpha);
-    json_real(json, "beta", request.beta);
+    json_real(json, "beta", contest_beta(contest, shape));
     json_unsigned(json, "seed", request.seed);
     json_text(json, "config", result->label);
     json_bool(json, "right", result->verdict.right);

@@ -61,7 +61,12 @@ static const struct option_spec options[] = {
     {"--random", "N", "or this many shapes, drawn at random", option_positive, &given.random},
     {"--seed", "N", "of that draw (default: 1)", option_bits, &given.seed},
     {"--type", "TYPE", "of A and B, for sizes and --random (default: bf16)", option_type, &given.base.type},
-    {"--out-type", "TYPE", "of C (default: that of A and B)", option_output, &given.base.out},
+    {"--out-type", "TYPE", "of C (default: the narrower input's; i32 for i8, bf16 for FP8)", option_output,
+     &given.base.out},
+    {"--epilogue", "PARTS", "such as bias_n+gelu_tanh or silu+gate (default: none)", option_epilogue,
+     &given.base.epilogue},
+    {"--pointers", "KIND", "a batch as arrays of pointers: any, or aligned to 16 bytes", option_pointers,
+     &given.base.pointers},
 
     {"--out", "FILE", "the tuning file to add to; the shapes that it has are not tuned again", option_text,
      (void *)&request.file},
@@ -116,6 +121,8 @@ static gemmlet_status check_sources(void)
             return FAIL(GEMMLET_ERROR_ARGUMENT, "-%c is missing", "mnk"[i]);
     if (given.list && (given.base.type.input || given.base.out))
         return FAIL(GEMMLET_ERROR_ARGUMENT, "a shape list gives its own types, in the columns type and out");
+    if (given.list && (given.base.epilogue.terms || given.base.epilogue.activation || given.base.pointers))
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "a shape list has its own columns epilogue and pointers");
     if (!sized && given.base.layout.a)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "--layout goes with -m, -n and -k only");
     if (given.verify && (request.file || request.again))
@@ -155,6 +162,8 @@ static struct shape base_shape(void)
     base.type = given.base.type.input ? given.base.type : base.type;
     base.layout = given.base.layout.a ? given.base.layout : base.layout;
     base.out = given.base.out;
+    base.epilogue = given.base.epilogue;
+    base.pointers = given.base.pointers;
     return base;
 }
 
@@ -219,13 +228,15 @@ static void json_shape(struct json *json, const struct tuner *tuner, const struc
                              args.a.ld, args.b.ld, args.c.ld, shape->calls};
     json_open(json, NULL, '{');
     json_text(json, "group", shape->group);
-    json_text(json, "type", shape_type_name(shape->type));
+    json_text(json, "type", input_types_spell(shape->type).text);
     json_text(json, "out_type", number_type_name(args.c.type));
     json_text(json, "layout", shape_layout_name(shape->layout));
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_integer(json, keys[i], sizes[i]);
     json_text(json, "unaligned", tuning_matrices[shape->unaligned]);
     json_text(json, "shared", tuning_matrices[shape->shared]);
+    json_text(json, "pointers", tuning_pointers[shape->pointers]);
+    json_text(json, "epilogue", epilogue_spell(shape->epilogue).text);
     json_text(json, "status", fate_name(tuned->fate));
     if (tuned->note)
         json_text(json, "note", tuned->note);

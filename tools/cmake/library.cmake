@@ -29,7 +29,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
 file(GLOB emu_sources CONFIGURE_DEPENDS arch/emu/*.c)
 file(GLOB gpu_sources CONFIGURE_DEPENDS arch/*.c arch/nvidia/*.c arch/amd/*.c)
 file(GLOB gemm_sources CONFIGURE_DEPENDS gemm/*.c)
-set(variant_sources catalogue.c config.c derive.c source.c tuning.c tuning_entry.c types.c)
+set(variant_sources catalogue.c config.c derive.c source.c spelling.c tuning.c tuning_entry.c types.c)
 list(TRANSFORM variant_sources PREPEND ${PROJECT_SOURCE_DIR}/gemm/)
 list(REMOVE_ITEM gemm_sources ${variant_sources})
 

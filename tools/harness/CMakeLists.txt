@@ -12,6 +12,9 @@ add_library(gemmlet_harness STATIC ${harness_sources})
 target_include_directories(gemmlet_harness SYSTEM PUBLIC ${OPENBLAS_INCLUDE_DIR})
 target_link_libraries(gemmlet_harness PUBLIC gemmlet_internal ${OPENBLAS_LIBRARY})
 
+include(${PROJECT_SOURCE_DIR}/tools/rig/rig.cmake)
+gemmlet_rig(gemmlet_harness gating_kernel.h)
+
 # cuBLAS is opened at run time, so only its headers are needed here.
 find_path(CUBLAS_INCLUDE_DIR cublasLt.h
           HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "gemm/device.h"
+#include "tools/harness/likeness.h"
 
 enum {
     ROUNDS = 11,
@@ -30,7 +31,7 @@ static gemmlet_status equip(struct contest *contest)
 
 gemmlet_status contest_open(const char *device, struct contest *contest)
 {
-    *contest = (struct contest){.alpha = 1, .seed = 1};
+    *contest = (struct contest){.alpha = 1, .beta = NAN, .seed = 1};
     TRY(gemmlet_open(device, &contest->device));
     gemmlet_status status = equip(contest);
     if (status != GEMMLET_OK)
@@ -50,27 +51,64 @@ void contest_close(struct contest *contest)
     *contest = (struct contest){0};
 }
 
+double contest_beta(const struct contest *contest, const struct shape *shape)
+{
+    return isnan(contest->beta) ? (shape->epilogue.terms & TERM_ADDEND) != 0 : contest->beta;
+}
+
+static struct trial_matrix matrix_like(struct trial_matrix matrix, gemmlet_type type)
+{
+    return type ? matrix : (struct trial_matrix){0};
+}
+
+static struct trial_vector vector_spec(gemmlet_vector vector)
+{
+    return (struct trial_vector){.type = vector.type, .shared = true};
+}
+
 struct trial_spec contest_trial_spec(const struct shape *shape)
 {
+    static const enum trial_batch batches[] = {[SHAPE_STRIDED] = TRIAL_STRIDED,
+                                               [SHAPE_ANY_POINTERS] = TRIAL_POINTERS,
+                                               [SHAPE_ALIGNED_POINTERS] = TRIAL_ALIGNED_POINTERS};
     gemmlet_args x = shape_args(shape);
+    struct trial_matrix a = {.type = x.a.type,
+                             .layout = x.a.layout,
+                             .pad = x.a.ld - extent_of(x.a.layout, x.m, x.k).width,
+                             .offset = shape->unaligned & 1,
+                             .shared = shape->shared & 1};
+    struct trial_matrix b = {.type = x.b.type,
+                             .layout = x.b.layout,
+                             .pad = x.b.ld - extent_of(x.b.layout, x.k, x.n).width,
+                             .offset = shape->unaligned >> 1 & 1,
+                             .shared = shape->shared & 2};
+    struct trial_matrix c = {.type = x.c.type,
+                             .layout = x.c.layout,
+                             .pad = x.c.ld - extent_of(x.c.layout, x.m, x.n).width,
+                             .offset = shape->unaligned >> 2};
     return (struct trial_spec){
         .m = x.m,
         .n = x.n,
         .k = x.k,
         .count = shape->batch,
         .alpha = 1,
-        .a = {.type = x.a.type,
-              .layout = x.a.layout,
-              .pad = x.a.ld - extent_of(x.a.layout, x.m, x.k).width,
-              .offset = shape->unaligned & 1,
-              .shared = shape->shared & 1},
-        .b = {.type = x.b.type,
-              .layout = x.b.layout,
-              .pad = x.b.ld - extent_of(x.b.layout, x.k, x.n).width,
-              .offset = shape->unaligned >> 1 & 1,
-              .shared = shape->shared & 2},
-        .c = {.type = x.c.type, .layout = x.c.layout, .pad = x.c.ld - x.n, .offset = shape->unaligned >> 2},
+        .a = a,
+        .b = b,
+        .c = c,
         .fill = TRIAL_RANDOM,
+        .precision = x.precision,
+        .batch = batches[shape->pointers],
+        .scale_m = vector_spec(x.scale_m),
+        .scale_n = vector_spec(x.scale_n),
+        .bias_m = vector_spec(x.bias_m),
+        .bias_n = vector_spec(x.bias_n),
+        .scale_n2 = vector_spec(x.scale_n2),
+        .bias_n2 = vector_spec(x.bias_n2),
+        .addend = matrix_like(c, x.addend.type),
+        .save_z = matrix_like(c, x.save_z.type),
+        .derivative_at = matrix_like(c, x.derivative_at.type),
+        .b2 = matrix_like(b, x.b2.type),
+        .activation = x.activation,
     };
 }
 
@@ -87,6 +125,7 @@ struct match {
     struct product product;
     struct trial *trial;
     struct rotation *rotation;
+    void *weights; /* B and B2 as one matrix, or NULL */
 
     /* The rest last for one timing. */
     int count;
@@ -122,14 +161,13 @@ static gemmlet_status skip_if_refused(gemmlet_status status, struct result *resu
     return GEMMLET_OK;
 }
 
-static struct product product_of(const struct contest *contest, const struct shape *shape)
+static struct product product_of(const struct contest *contest, const struct shape *shape, gemmlet_args args)
 {
-    struct product product = {shape_args(shape), shape->batch, contest->alpha, contest->beta};
-    product.args.stream = contest->stream;
-    product.args.workspace = contest->workspace;
-    product.args.workspace_size = CONTEST_WORKSPACE_BYTES;
-    product.args.flags = contest->flags;
-    return product;
+    args.stream = contest->stream;
+    args.workspace = contest->workspace;
+    args.workspace_size = CONTEST_WORKSPACE_BYTES;
+    args.flags |= contest->flags;
+    return (struct product){args, shape->batch, contest->alpha, contest_beta(contest, shape)};
 }
 
 static gemmlet_status prepare(gemmlet_device *device, const struct product *product, const char *config)
@@ -137,6 +175,26 @@ static gemmlet_status prepare(gemmlet_device *device, const struct product *prod
     gemmlet_args args = product->args;
     args.config = config;
     return gemmlet_prepare(device, product->count, &args, NULL);
+}
+
+/* Moves B2 to just after B where that makes one aligned matrix, as a program does so that the vendor's
+ * library can make both products in one call. */
+static gemmlet_status join_gate(struct match *match)
+{
+    gemmlet_args *args = &match->product.args;
+    struct arch_device *arch = match->contest->device->arch;
+    size_t size = gemmlet_type_size(args->b.type), apart = (size_t)(args->n * args->b.ld) * size;
+    size_t bytes = apart - (size_t)(args->b.ld - args->k) * size;
+    if (!args->b2.type || match->product.count > 1 || (args->flags & GEMMLET_POINTER_ARRAYS) ||
+        args->b.layout != GEMMLET_COL_MAJOR || ((uintptr_t)args->b.data | apart) % 16 != 0)
+        return GEMMLET_OK;
+    TRY(gemmlet_alloc(match->contest->device, 2 * apart, &match->weights));
+    char *second = (char *)match->weights + apart;
+    TRY(arch->driver->copy(arch, args->stream, match->weights, args->b.data, bytes));
+    TRY(arch->driver->copy(arch, args->stream, second, args->b2.data, bytes));
+    args->b.data = match->weights;
+    args->b2.data = second;
+    return gemmlet_sync(match->contest->device, args->stream);
 }
 
 static gemmlet_status create_trial(struct match *match, const struct shape *shape)
@@ -147,13 +205,11 @@ static gemmlet_status create_trial(struct match *match, const struct shape *shap
                     shape_bytes(shape) * 1e-9, (double)contest->info.memory_bytes * 1e-9);
     struct trial_spec spec = contest_trial_spec(shape);
     spec.alpha = contest->alpha;
-    spec.beta = contest->beta;
+    spec.beta = contest_beta(contest, shape);
     spec.seed = contest->seed;
     TRY(trial_create(contest->device, &spec, &match->trial));
-    gemmlet_args placed = trial_args(match->trial);
-    match->product.args.a = placed.a;
-    match->product.args.b = placed.b;
-    match->product.args.c = placed.c;
+    match->product = product_of(contest, shape, trial_args(match->trial));
+    TRY(join_gate(match));
     return rotation_create(contest->device, &match->product, contest->rotation_bytes, &match->rotation);
 }
 
@@ -163,7 +219,6 @@ gemmlet_status match_open(const struct contest *contest, const struct shape *sha
     if (!*match)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a match");
     (*match)->contest = contest;
-    (*match)->product = product_of(contest, shape);
     gemmlet_status status = create_trial(*match, shape);
     if (status != GEMMLET_OK) {
         match_close(*match);
@@ -177,17 +232,22 @@ void match_close(struct match *match)
     if (!match)
         return;
     rotation_destroy(match->rotation);
+    if (match->weights)
+        gemmlet_free(match->contest->device, match->weights);
     trial_destroy(match->trial);
     free(match);
 }
 
+/* Holds the result to gemmlet's bounds, or if there is a `likeness` only to that. */
 static gemmlet_status check(const struct match *match, struct contestant contestant,
-                            struct trial_verdict *verdict)
+                            const struct likeness *likeness, struct trial_verdict *verdict)
 {
     const struct contest *contest = match->contest;
     TRY(trial_reset(match->trial));
     TRY(contestant.enqueue(contestant.context, &match->product));
     TRY(gemmlet_sync(contest->device, contest->stream));
+    if (likeness)
+        return likeness_check(likeness, verdict);
     return contest->full_check ? trial_check(match->trial, verdict)
                                : trial_check_sample(match->trial, verdict);
 }
@@ -199,7 +259,7 @@ static gemmlet_status check_entrant(const struct match *match, const struct entr
     args.config = entrant->config;
     TRY(prepare(entrant->device, &match->product, entrant->config));
     TRY(gemmlet_chosen_config(entrant->device, match->product.count, &args, result->label));
-    TRY(check(match, (struct contestant){enqueue_gemmlet, entrant}, &result->verdict));
+    TRY(check(match, (struct contestant){enqueue_gemmlet, entrant}, NULL, &result->verdict));
     result->outcome = result->verdict.right ? OUTCOME_TIMED : OUTCOME_WRONG;
     if (!result->verdict.right)
         snprintf(result->note, sizeof result->note, "%s", result->verdict.fault);
@@ -214,15 +274,13 @@ gemmlet_status match_check(const struct match *match, const char *config, struct
 }
 
 /* Keeps the candidates that take the product and get it right. */
-static gemmlet_status check_candidates(struct match *match, struct result *result)
+static gemmlet_status sift_candidates(struct match *match, int listed, const struct likeness *likeness,
+                                      struct result *result)
 {
-    struct peer *peer = match->contest->peer;
-    int listed;
-    TRY(peer->list(peer, &match->product, match->candidates, &listed));
     for (int i = 0; i < listed; i++) {
         struct peer_candidate candidate = match->candidates[i];
         struct trial_verdict verdict;
-        if (check(match, candidate.contestant, &verdict) != GEMMLET_OK) {
+        if (check(match, candidate.contestant, likeness, &verdict) != GEMMLET_OK) {
             if (result->outcome == OUTCOME_SKIPPED)
                 skip(result);
             TRY(gemmlet_sync(match->contest->device, match->contest->stream)); /* a fault is no refusal */
@@ -237,6 +295,36 @@ static gemmlet_status check_candidates(struct match *match, struct result *resul
     if (match->candidate_count)
         result->outcome = OUTCOME_TIMED;
     return GEMMLET_OK;
+}
+
+/* The vendors bound neither their TF32 and FP8 products nor their GELU, and the gated form rounds its halves.
+ * Such results are compared with a right one of gemmlet's. */
+static bool peer_approximates(const gemmlet_args *args)
+{
+    return args->precision != GEMMLET_PRECISION_FULL || arch_type_is_fp8((enum arch_type)args->a.type) ||
+           args->activation > GEMMLET_ACTIVATION_RELU || args->b2.type;
+}
+
+static gemmlet_status check_candidates(struct match *match, struct result *result)
+{
+    struct peer *peer = match->contest->peer;
+    int listed, first = 0;
+    TRY(peer->list(peer, &match->product, match->candidates, &listed));
+    if (!peer_approximates(&match->product.args))
+        return sift_candidates(match, listed, NULL, result);
+
+    while (first + 1 < match->count && match->results[first].outcome != OUTCOME_TIMED)
+        first++;
+    struct trial_verdict verdict;
+    struct likeness *likeness;
+    TRY(check(match, (struct contestant){enqueue_gemmlet, &match->entrants[first]}, NULL, &verdict));
+    if (!verdict.right)
+        return FAIL(GEMMLET_ERROR_DRIVER, "gemmlet's result was right once, but is now wrong: %s",
+                    verdict.fault);
+    TRY(likeness_take(match->contest->device, &match->product, &likeness));
+    gemmlet_status status = sift_candidates(match, listed, likeness, result);
+    likeness_free(likeness);
+    return status;
 }
 
 /* A short heat among all but the first candidate. Only its fastest go on, to be timed afresh. */
@@ -295,7 +383,9 @@ static gemmlet_status race(struct match *match, const char *const *configs)
         match->entrants[i] = (struct entrant){match->contest->device, configs[i]};
     if (match->contest->peer) {
         struct result *result = &match->results[match->count];
-        TRY(skip_if_refused(check_candidates(match, result), result));
+        gemmlet_status status = check_candidates(match, result);
+        /* The peer may need memory that gemmlet does not. */
+        TRY(skip_if_refused(status == GEMMLET_ERROR_MEMORY ? GEMMLET_ERROR_UNSUPPORTED : status, result));
         TRY(narrow_candidates(match));
     }
     return time_field(match);
@@ -324,7 +414,7 @@ static gemmlet_status play(const struct contest *contest, const struct shape *sh
                            struct match **match)
 {
     /* Before any matrix is filled, so that an unsupported shape costs nothing. */
-    struct product product = product_of(contest, shape);
+    struct product product = product_of(contest, shape, shape_args(shape));
     bool any = false;
     for (int i = 0; i < count; i++) {
         gemmlet_status status = prepare(contest->device, &product, configs[i]);

@@ -18,9 +18,9 @@ struct contest {
     struct peer *peer; /* NULL at first; contest_close closes it */
     struct timing_plan plan;
     int64_t rotation_bytes;
-    double alpha, beta;
+    double alpha, beta; /* NaN for a beta of 1 with an addend, and otherwise 0 */
     uint64_t seed;
-    uint32_t flags;  /* gemmlet_args.flags */
+    uint32_t flags;  /* gemmlet_args.flags, besides those that a shape needs */
     bool full_check; /* of every element, not of a sample */
 };
 
@@ -61,7 +61,9 @@ gemmlet_status match_check(const struct match *match, const char *config, struct
  */
 gemmlet_status match_time(struct match *match, const char *const *configs, int count, struct result *results);
 
-/* The shape's matrices with random values, for alpha 1 and beta 0. */
+double contest_beta(const struct contest *contest, const struct shape *shape);
+
+/* The shape's matrices and epilogue with random values, for alpha 1 and beta 0. */
 struct trial_spec contest_trial_spec(const struct shape *shape);
 
 #endif

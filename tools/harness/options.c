@@ -106,15 +106,25 @@ gemmlet_status option_real(const char *text, void *to)
 
 gemmlet_status option_type(const char *text, void *to)
 {
-    return shape_read_type(text, to);
+    return input_types_read(text, to);
 }
 
 gemmlet_status option_output(const char *text, void *to)
 {
-    return shape_read_output(text, to);
+    return output_type_read(text, to);
 }
 
 gemmlet_status option_layout(const char *text, void *to)
 {
     return shape_read_layout(text, to);
+}
+
+gemmlet_status option_epilogue(const char *text, void *to)
+{
+    return epilogue_read(text, to);
+}
+
+gemmlet_status option_pointers(const char *text, void *to)
+{
+    return shape_read_pointers(text, to);
 }

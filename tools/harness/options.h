@@ -30,8 +30,10 @@ gemmlet_status option_text(const char *text, void *to);     /* const char * */
 gemmlet_status option_positive(const char *text, void *to); /* int64_t */
 gemmlet_status option_bits(const char *text, void *to);     /* uint64_t, in decimal or after 0x */
 gemmlet_status option_real(const char *text, void *to);     /* double, finite */
-gemmlet_status option_type(const char *text, void *to);     /* struct shape_type */
+gemmlet_status option_type(const char *text, void *to);     /* struct input_types */
 gemmlet_status option_output(const char *text, void *to);   /* gemmlet_type */
 gemmlet_status option_layout(const char *text, void *to);   /* struct shape_layout */
+gemmlet_status option_epilogue(const char *text, void *to); /* struct epilogue_parts */
+gemmlet_status option_pointers(const char *text, void *to); /* enum shape_pointers */
 
 #endif

@@ -72,6 +72,10 @@ static gemmlet_status list(struct peer *peer, const struct product *product,
     if (!data_types[args->a.type] || args->precision != GEMMLET_PRECISION_FULL)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "rocblas_gemm_ex does not take %s",
                     data_types[args->a.type] ? "tf32" : number_type_name(args->a.type));
+    if (args->flags & GEMMLET_POINTER_ARRAYS)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "rocblas_gemm_ex does not take arrays of pointers");
+    if (peer_epilogue(args).terms || args->activation)
+        return peer_refuse_epilogue(args, "");
     TRY(CALL(rocblas_set_workspace, ((struct rocblas *)peer)->handle, args->workspace, args->workspace_size));
     candidates[(*count)++] = (struct peer_candidate){{enqueue, peer}, "rocblas_gemm_ex"};
     return GEMMLET_OK;

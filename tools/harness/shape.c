@@ -12,62 +12,20 @@
 #include "core/status.h"
 #include "gemm/tuning_entry.h"
 
-/* Of one matrix with its whole batch. Leaves room to add three of them. */
+/* Of one matrix with its whole batch. Leaves room to add seven of them. */
 #define MAX_MATRIX_BYTES (INT64_C(1) << 60)
-
-static const struct {
-    const char *names[6];
-    struct shape_type type;
-} types[] = {
-    {{"f16", "fp16", "half", "float16"}, {GEMMLET_F16, GEMMLET_PRECISION_FULL}},
-    {{"bf16", "bfloat16", "bfloat"}, {GEMMLET_BF16, GEMMLET_PRECISION_FULL}},
-    {{"f32", "fp32", "float", "float32", "single"}, {GEMMLET_F32, GEMMLET_PRECISION_FULL}},
-    {{"tf32", "tfloat32", "tensorfloat32"}, {GEMMLET_F32, GEMMLET_PRECISION_TF32}},
-    {{"f64", "fp64", "double", "float64"}, {GEMMLET_F64, GEMMLET_PRECISION_FULL}},
-    {{"i8", "int8", "s8"}, {GEMMLET_I8, GEMMLET_PRECISION_FULL}},
-    {{"i32", "int32", "s32"}, {GEMMLET_I32, GEMMLET_PRECISION_FULL}},
-    {{"e4m3", "fp8_e4m3", "fp8e4m3", "float8_e4m3", "float8_e4m3fn"}, {GEMMLET_E4M3, GEMMLET_PRECISION_FULL}},
-    {{"e5m2", "fp8_e5m2", "fp8e5m2", "float8_e5m2"}, {GEMMLET_E5M2, GEMMLET_PRECISION_FULL}},
-};
-
-static const struct shape_type *find_type(const char *text)
-{
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        for (const char *const *name = types[i].names; *name; name++)
-            if (strcasecmp(text, *name) == 0)
-                return &types[i].type;
-    return NULL;
-}
-
-gemmlet_status shape_read_type(const char *text, struct shape_type *type)
-{
-    const struct shape_type *found = find_type(text);
-    if (!found || found->input == GEMMLET_I32)
-        return FAIL(GEMMLET_ERROR_ARGUMENT,
-                    "'%.40s' is not an input type: use f16, bf16, f32, tf32, f64, i8, e4m3 or e5m2", text);
-    *type = *found;
-    return GEMMLET_OK;
-}
-
-gemmlet_status shape_read_output(const char *text, gemmlet_type *type)
-{
-    const struct shape_type *found = find_type(text);
-    if (!found || found->precision != GEMMLET_PRECISION_FULL || gemmlet_type_size(found->input) == 1)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "'%.40s' is not an output type: use f16, bf16, f32, f64 or i32",
-                    text);
-    *type = found->input;
-    return GEMMLET_OK;
-}
 
 gemmlet_status shape_read_layout(const char *text, struct shape_layout *layout)
 {
-    for (size_t i = 0; i < COUNT_OF(tuning_layouts); i++)
-        if (strcasecmp(text, tuning_layouts[i]) == 0) {
-            layout->a = i & 2 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
-            layout->b = i & 1 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
-            return GEMMLET_OK;
-        }
-    return FAIL(GEMMLET_ERROR_ARGUMENT, "'%.40s' is not a layout: use nn, nt, tn or tt", text);
+    size_t length = strlen(text);
+    if (length < 2 || length > 3 || strspn(text, "ntNT") != length)
+        return FAIL(
+            GEMMLET_ERROR_ARGUMENT,
+            "'%.40s' is not a layout: use nn, nt, tn or tt, and a third letter t for a column-major C", text);
+    layout->a = tolower((unsigned char)text[0]) == 't' ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    layout->b = tolower((unsigned char)text[1]) == 't' ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    layout->c_by_columns = tolower((unsigned char)text[2]) == 't';
+    return GEMMLET_OK;
 }
 
 gemmlet_status shape_read_matrices(const char *text, unsigned *matrices)
@@ -80,26 +38,27 @@ gemmlet_status shape_read_matrices(const char *text, unsigned *matrices)
     return GEMMLET_OK;
 }
 
-const char *shape_type_name(struct shape_type type)
+gemmlet_status shape_read_pointers(const char *text, enum shape_pointers *pointers)
 {
-    return type.precision == GEMMLET_PRECISION_TF32 ? "tf32" : number_type_name(type.input);
+    for (size_t i = 0; i < COUNT_OF(tuning_pointers); i++)
+        if (strcasecmp(text, *tuning_pointers[i] ? tuning_pointers[i] : "none") == 0) {
+            *pointers = (enum shape_pointers)i;
+            return GEMMLET_OK;
+        }
+    return FAIL(GEMMLET_ERROR_ARGUMENT, "'%.40s' is not a kind of pointer array: use any, aligned or none",
+                text);
 }
 
 const char *shape_layout_name(struct shape_layout layout)
 {
-    return tuning_layouts[2 * (layout.a == GEMMLET_COL_MAJOR) + (layout.b == GEMMLET_COL_MAJOR)];
-}
-
-static gemmlet_type usual_output(gemmlet_type input)
-{
-    if (input == GEMMLET_I8)
-        return GEMMLET_I32;
-    return input == GEMMLET_E4M3 || input == GEMMLET_E5M2 ? GEMMLET_BF16 : input;
+    return tuning_layouts[4 * layout.c_by_columns + 2 * (layout.a == GEMMLET_COL_MAJOR) +
+                          (layout.b == GEMMLET_COL_MAJOR)];
 }
 
 struct sized {
     const char *name, *ld_name;
     gemmlet_type type;
+    gemmlet_layout layout;
     struct extent extent;
     int64_t ld;
 };
@@ -107,13 +66,12 @@ struct sized {
 /* A, B and C, with the defaults filled in. */
 static void list_matrices(const struct shape *shape, struct sized matrices[3])
 {
-    gemmlet_type input = shape->type.input;
-    gemmlet_type output = shape->out ? shape->out : usual_output(input);
-    matrices[0] =
-        (struct sized){"A", "lda", input, extent_of(shape->layout.a, shape->m, shape->k), shape->lda};
-    matrices[1] =
-        (struct sized){"B", "ldb", input, extent_of(shape->layout.b, shape->k, shape->n), shape->ldb};
-    matrices[2] = (struct sized){"C", "ldc", output, {shape->m, shape->n}, shape->ldc};
+    gemmlet_args types = args_of_types(shape->type, shape->out ? shape->out : usual_output(shape->type));
+    gemmlet_layout a = shape->layout.a, b = shape->layout.b;
+    gemmlet_layout c = shape->layout.c_by_columns ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    matrices[0] = (struct sized){"A", "lda", types.a.type, a, extent_of(a, shape->m, shape->k), shape->lda};
+    matrices[1] = (struct sized){"B", "ldb", types.b.type, b, extent_of(b, shape->k, shape->n), shape->ldb};
+    matrices[2] = (struct sized){"C", "ldc", types.c.type, c, extent_of(c, shape->m, shape->n), shape->ldc};
     for (int i = 0; i < 3; i++)
         if (matrices[i].ld == 0)
             matrices[i].ld = matrices[i].extent.width;
@@ -126,6 +84,11 @@ gemmlet_status shape_validate(const struct shape *shape)
     if (shape->shared > 2)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "shared is %s, but a batch can share only a or b",
                     tuning_matrices[shape->shared]);
+    if (shape->pointers && (shape->unaligned || shape->shared))
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s is %s, but that is for strided batches, and pointers is %s",
+                    shape->shared ? "shared" : "unaligned",
+                    tuning_matrices[shape->shared ? shape->shared : shape->unaligned],
+                    tuning_pointers[shape->pointers]);
     for (const struct sized *x = matrices; x < matrices + 3; x++) {
         if (x->ld < x->extent.width)
             return FAIL(GEMMLET_ERROR_ARGUMENT,
@@ -145,49 +108,93 @@ void shape_name(const struct shape *shape, char name[SHAPE_NAME_SIZE])
     struct sized matrices[3];
     list_matrices(shape, matrices);
     int used = snprintf(name, SHAPE_NAME_SIZE, "%s/%s/%s/%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64,
-                        shape->group, shape_type_name(shape->type), shape_layout_name(shape->layout),
+                        shape->group, input_types_spell(shape->type).text, shape_layout_name(shape->layout),
                         shape->m, shape->n, shape->k, shape->batch);
-    if (matrices[2].type != usual_output(shape->type.input))
+    if (matrices[2].type != usual_output(shape->type))
         used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/out:%s", number_type_name(matrices[2].type));
     for (const struct sized *x = matrices; x < matrices + 3; x++)
         if (x->ld != x->extent.width)
             used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/%s:%" PRId64, x->ld_name, x->ld);
-    snprintf(name + used, SHAPE_NAME_SIZE - used, "%s%s%s%s", shape->unaligned ? "/unaligned:" : "",
-             tuning_matrices[shape->unaligned], shape->shared ? "/shared:" : "",
-             tuning_matrices[shape->shared]);
+    struct spelling epilogue = epilogue_spell(shape->epilogue);
+    const char *const words[][2] = {{"unaligned", tuning_matrices[shape->unaligned]},
+                                    {"shared", tuning_matrices[shape->shared]},
+                                    {"pointers", tuning_pointers[shape->pointers]},
+                                    {"epilogue", epilogue.text}};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (*words[i][1])
+            used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/%s:%s", words[i][0], words[i][1]);
+}
+
+static void add_epilogue(struct epilogue_parts epilogue, gemmlet_input like_c, gemmlet_args *args)
+{
+    unsigned terms = epilogue.terms;
+    gemmlet_vector scale = {.type = GEMMLET_F32}, bias = {.type = like_c.type};
+    args->activation = epilogue.activation;
+    if (terms & TERM_SCALE_M)
+        args->scale_m = scale;
+    if (terms & TERM_SCALE_N)
+        args->scale_n = scale;
+    if (terms & TERM_BIAS_M)
+        args->bias_m = bias;
+    if (terms & TERM_BIAS_N)
+        args->bias_n = bias;
+    if (terms & TERM_ADDEND)
+        args->addend = like_c;
+    if (terms & TERM_SAVE)
+        args->save_z = args->c;
+    if (terms & TERM_DERIVATIVE)
+        args->derivative_at = like_c;
+    if (terms & TERM_GATE) {
+        args->b2 = args->b;
+        args->scale_n2 = args->scale_n;
+        args->bias_n2 = args->bias_n;
+    }
 }
 
 gemmlet_args shape_args(const struct shape *shape)
 {
     struct sized x[3];
     list_matrices(shape, x);
-    void *data[3];
-    int64_t strides[3];
-    for (int i = 0; i < 3; i++) {
-        data[i] = (void *)(uintptr_t)(shape->unaligned >> i & 1 ? gemmlet_type_size(x[i].type) : 0);
-        strides[i] = shape->shared >> i & 1 ? 0 : x[i].ld * x[i].extent.lines;
-    }
-    return (gemmlet_args){.m = shape->m,
-                          .n = shape->n,
-                          .k = shape->k,
-                          .a = {data[0], x[0].type, shape->layout.a, x[0].ld, strides[0]},
-                          .b = {data[1], x[1].type, shape->layout.b, x[1].ld, strides[1]},
-                          .c = {data[2], x[2].type, GEMMLET_ROW_MAJOR, x[2].ld, strides[2]},
-                          .precision = shape->type.precision};
+    gemmlet_input matrices[3];
+    for (int i = 0; i < 3; i++)
+        matrices[i] =
+            (gemmlet_input){(void *)(uintptr_t)(shape->unaligned >> i & 1 ? gemmlet_type_size(x[i].type) : 0),
+                            x[i].type, x[i].layout, x[i].ld,
+                            shape->pointers || (shape->shared >> i & 1) ? 0 : x[i].ld * x[i].extent.lines};
+    gemmlet_input c = matrices[2];
+    gemmlet_args args = args_of_types(shape->type, c.type);
+    args.m = shape->m;
+    args.n = shape->n;
+    args.k = shape->k;
+    args.a = matrices[0];
+    args.b = matrices[1];
+    args.c = (gemmlet_output){(void *)c.data, c.type, c.layout, c.ld, c.stride};
+    args.flags |= (shape->pointers ? GEMMLET_POINTER_ARRAYS : 0) |
+                  (shape->pointers == SHAPE_ALIGNED_POINTERS ? GEMMLET_ALIGNED_POINTERS : 0);
+    add_epilogue(shape->epilogue, c, &args);
+    return args;
+}
+
+static int count_terms(const struct shape *shape, unsigned terms)
+{
+    return __builtin_popcount(shape->epilogue.terms & terms);
 }
 
 double shape_flops(const struct shape *shape)
 {
-    return 2.0 * (double)shape->m * (double)shape->n * (double)shape->k * (double)shape->batch;
+    return 2.0 * (1 + count_terms(shape, TERM_GATE)) * (double)shape->m * (double)shape->n *
+           (double)shape->k * (double)shape->batch;
 }
 
 double shape_bytes(const struct shape *shape)
 {
-    struct sized matrices[3];
-    list_matrices(shape, matrices);
+    struct sized x[3];
+    list_matrices(shape, x);
+    const int alike[] = {1, 1 + count_terms(shape, TERM_GATE),
+                         1 + count_terms(shape, TERM_ADDEND | TERM_SAVE | TERM_DERIVATIVE)};
     double bytes = 0;
-    for (const struct sized *x = matrices; x < matrices + 3; x++)
-        bytes += (double)x->extent.lines * (double)x->extent.width * (double)gemmlet_type_size(x->type) *
-                 (shape->shared >> (x - matrices) & 1 ? 1 : (double)shape->batch);
+    for (int i = 0; i < 3; i++)
+        bytes += alike[i] * (double)x[i].extent.lines * (double)x[i].extent.width *
+                 (double)gemmlet_type_size(x[i].type) * (shape->shared >> i & 1 ? 1 : (double)shape->batch);
     return bytes;
 }

@@ -28,6 +28,8 @@ enum column {
     LAYOUT,
     UNALIGNED,
     SHARED,
+    POINTERS,
+    EPILOGUE,
     COLUMN_COUNT
 };
 
@@ -49,6 +51,8 @@ static const struct {
     [LAYOUT] = {{"layout"}, {"transa", "transb", "trans"}},
     [UNALIGNED] = {.names = {"unaligned"}},
     [SHARED] = {.names = {"shared"}},
+    [POINTERS] = {.names = {"pointers", "pointerarrays"}},
+    [EPILOGUE] = {{"epilogue", "epilog"}, {"activation", "bias"}},
 };
 
 struct reader {
@@ -198,11 +202,15 @@ static gemmlet_status read_cell(const char *cell, char separator, enum column co
     if (column == GROUP)
         return read_group(cell, shape->group);
     if (column == TYPE)
-        return shape_read_type(cell, &shape->type);
+        return input_types_read(cell, &shape->type);
     if (column == OUT)
-        return shape_read_output(cell, &shape->out);
+        return output_type_read(cell, &shape->out);
     if (column == LAYOUT)
         return shape_read_layout(cell, &shape->layout);
+    if (column == POINTERS)
+        return shape_read_pointers(cell, &shape->pointers);
+    if (column == EPILOGUE)
+        return epilogue_read(cell, &shape->epilogue);
     if (column == UNALIGNED || column == SHARED)
         return shape_read_matrices(cell, column == SHARED ? &shape->shared : &shape->unaligned);
 

@@ -2,6 +2,8 @@
 #ifndef GEMMLET_TOOLS_HARNESS_TIMING_H
 #define GEMMLET_TOOLS_HARNESS_TIMING_H
 
+#include <stdbool.h>
+
 #include "gemmlet.h"
 
 /* Everything that one call takes. Leading dimensions are never 0. */
@@ -10,6 +12,9 @@ struct product {
     int64_t count;
     double alpha, beta;
 };
+
+/* Whether B2's columns follow B's in memory, so that the two are one matrix of width 2n. */
+bool product_has_joined_gate(const struct product *product);
 
 /* One way to compute a product. `enqueue` uses the product's matrices, workspace and stream, and must work
  * during a capture once it has run outside one. */
@@ -28,11 +33,13 @@ struct timing {
     double spread;  /* the interquartile range, over the median */
 };
 
-/* Copies of a product's matrices, which calls use in turn so that none finds its data in the cache. */
+/* Copies of a product's matrices, but not of its vectors, which calls use in turn so that none finds its data
+ * in the cache. */
 struct rotation;
 
 /* Makes enough copies to exceed `bytes`. The product's own memory must outlive the rotation, and its C may
- * be overwritten. Its stream cannot be the default one. */
+ * be overwritten. Its stream cannot be the default one. The entries behind an array of pointers lie in one
+ * allocation. */
 gemmlet_status rotation_create(gemmlet_device *device, const struct product *product, int64_t bytes,
                                struct rotation **rotation);
 void rotation_destroy(struct rotation *rotation);

@@ -32,7 +32,7 @@ gemmlet_status model_predict(const gemmlet_device *device, const struct outline 
     return GEMMLET_OK;
 }
 
-bool model_built_in(const gemmlet_device *device, const struct config *config, gemmlet_type type)
+bool model_built_in(const gemmlet_device *device, const struct config *config, enum arch_type type)
 {
     int count;
     const struct menu_item *menu = kernels_menu(device, &count);

@@ -20,7 +20,7 @@ gemmlet_status model_outline(gemmlet_device *device, const struct shape *shape, 
 gemmlet_status model_predict(const gemmlet_device *device, const struct outline *outline,
                              const struct config *config, struct prediction *prediction);
 
-bool model_built_in(const gemmlet_device *device, const struct config *config, gemmlet_type type);
+bool model_built_in(const gemmlet_device *device, const struct config *config, enum arch_type type);
 
 /* The device's peak clock, which turns a cost into a time. NaN on the emulator, or if the driver is silent.
  */

@@ -29,7 +29,8 @@ const char *source_name(enum source source)
 
 static bool is_outside(const struct tuner *tuner, const struct tuned_shape *shape)
 {
-    return shape->config.family && !model_built_in(tuner->device, &shape->config, shape->shape.type.input);
+    return shape->config.family &&
+           !model_built_in(tuner->device, &shape->config, (enum arch_type)shape->outline.type);
 }
 
 static double geometric_mean(double sum_of_logs, size_t count)
@@ -180,13 +181,14 @@ static void write_candidate(const struct tuner *tuner, const struct tuned_shape 
     gemmlet_args args = shape_args(shape);
     char config[GEMMLET_CONFIG_SIZE];
     text_write_cell(file, shape->group);
-    fprintf(file, ",%s,%s,%s", shape_type_name(shape->type), number_type_name(args.c.type),
+    fprintf(file, ",%s,%s,%s", input_types_spell(shape->type).text, number_type_name(args.c.type),
             shape_layout_name(shape->layout));
     const int64_t sizes[] = {args.m,    args.n,    args.k,    shape->batch,
                              args.a.ld, args.b.ld, args.c.ld, shape->calls};
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
         fprintf(file, ",%" PRId64, sizes[i]);
-    fprintf(file, ",%s,%s", tuning_matrices[shape->unaligned], tuning_matrices[shape->shared]);
+    fprintf(file, ",%s,%s,%s,%s", tuning_matrices[shape->unaligned], tuning_matrices[shape->shared],
+            tuning_pointers[shape->pointers], epilogue_spell(shape->epilogue).text);
     config_format(&c->config, config);
     fprintf(file, ",\"%s\",%d,%s,%s,%d", config, c->built_in, source_name(c->source),
             standing_name(c->standing), memcmp(&c->config, &tuned->config, sizeof c->config) == 0);
@@ -205,8 +207,8 @@ static void write_candidate(const struct tuner *tuner, const struct tuned_shape 
 void report_csv(const struct tuner *tuner, FILE *file)
 {
     fputs(
-        "group,type,out,layout,m,n,k,batch,lda,ldb,ldc,calls,unaligned,shared,config,built_in,source,status,chosen,"
-        "predicted_clocks,predicted_us,measured_us,over_default,semifinal_us,final_us,vendor_us,note\n",
+        "group,type,out,layout,m,n,k,batch,lda,ldb,ldc,calls,unaligned,shared,pointers,epilogue,config,built_in,"
+        "source,status,chosen,predicted_clocks,predicted_us,measured_us,over_default,semifinal_us,final_us,vendor_us,note\n",
         file);
     for (const struct tuned_shape *shape = tuner->shapes; shape < tuner->shapes + tuner->count; shape++)
         for (size_t i = 0; i < shape->tried_count; i++)

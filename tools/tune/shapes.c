@@ -87,13 +87,14 @@ static int64_t log_uniform(struct random *random, int64_t least, int64_t most)
 
 static void draw_shape(struct random *random, bool small, struct shape *shape)
 {
+    int64_t step = gemmlet_type_size(shape->type.input) == 1 ? 16 : 8; /* whole pieces of 16 bytes */
     bool unaligned = random_between(random, 0, 4) == 0, batched = random_between(random, 0, 4) == 0;
     int64_t longest = small ? 128 : batched ? 2048 : 16384;
     int64_t *sizes[] = {&shape->m, &shape->n, &shape->k};
     for (int i = 0; i < 3; i++) {
         *sizes[i] = log_uniform(random, unaligned && i < 2 ? 1 : 8, longest);
         if (!unaligned)
-            *sizes[i] = round_up(*sizes[i], *sizes[i] > 512 && random_between(random, 0, 1) ? 128 : 8);
+            *sizes[i] = round_up(*sizes[i], *sizes[i] > 512 && random_between(random, 0, 1) ? 128 : step);
     }
     shape->batch = batched ? log_uniform(random, 2, small ? 4 : 256) : 1;
     shape->layout.a = random_between(random, 0, 1) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;

@@ -6,35 +6,35 @@
 #include <string.h>
 
 #include "core/arithmetic.h"
-#include "core/number.h"
 #include "core/status.h"
 #include "gemm/derive.h"
 #include "gemm/kernels.h"
+#include "gemm/types.h"
 #include "tools/tune/model.h"
 
 /* The ranges may be generous, since variant_derive removes what is illegal. A parameter without one is as in
- * the family's first line of the catalogue. */
+ * the family's first line of the catalogue. A tile's k is given in bytes. */
 static const struct family_space {
     const char *name;
     struct choice usual[PIN_COUNT];
     unsigned loads, stores; /* bit p for each cache policy p that gives this family different code */
 } families[] = {
     {"multistage",
-     {[PIN_TILE] = {{{16, 256, DOUBLING}, {16, 256, DOUBLING}, {4, 128, DOUBLING}}},
+     {[PIN_TILE] = {{{16, 256, DOUBLING}, {16, 256, DOUBLING}, {16, 256, DOUBLING}}},
       [PIN_WARPS] = {{{1, 8, DOUBLING}, {1, 8, DOUBLING}}},
       [PIN_STAGES] = {{{2, 6, 1}}},
       [PIN_TEAMS] = {{{1, 8, DOUBLING}}}},
      1 << ARCH_LOAD_DEFAULT | 1 << ARCH_LOAD_CA,
      1 << ARCH_STORE_DEFAULT | 1 << ARCH_STORE_CS},
     {"warpgroup",
-     {[PIN_TILE] = {{{64, 256, 64}, {16, 256, 16}, {64, 128, 64}}},
+     {[PIN_TILE] = {{{64, 256, 64}, {16, 256, 16}, {128, 256, 128}}},
       [PIN_WARPS] = {{{4, 12, 4}, {1, 1, 1}}},
       [PIN_STAGES] = {{{2, 16, 1}}},
       [PIN_TEAMS] = {{{1, 2, 1}}}},
      1 << ARCH_LOAD_DEFAULT | 1 << ARCH_LOAD_CS,
      1 << ARCH_STORE_DEFAULT | 1 << ARCH_STORE_CS},
     {"streaming",
-     {[PIN_TILE] = {{{16, 128, DOUBLING}, {16, 64, DOUBLING}, {16, 256, DOUBLING}}},
+     {[PIN_TILE] = {{{16, 128, DOUBLING}, {16, 64, DOUBLING}, {32, 512, DOUBLING}}},
       [PIN_WARPS] = {{{1, 16, DOUBLING}, {1, 1, 1}}},
       [PIN_STAGES] = {{{2, 2, 1}}},
       [PIN_TEAMS] = {{{1, 1, 1}}}},
@@ -54,7 +54,7 @@ static const struct family_space *family_space(int family)
 static gemmlet_status locate(const struct space *space, const struct config *config, struct point *point)
 {
     struct variant variant;
-    TRY(variant_derive(config, space->device->target, space->type, true, true, &variant));
+    TRY(variant_derive(config, space->device->target, (gemmlet_type)space->type, true, true, &variant));
     if (variant.shared_bytes > space->device->arch->info.block_shared_bytes)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "it needs %d bytes of shared memory, but a block of %s has %d",
                     variant.shared_bytes, space->device->arch->info.name,
@@ -89,8 +89,8 @@ static void add_if_legal(void *context, const struct config *config)
     struct filling *filling = context;
     struct space *space = filling->space;
     struct point point;
-    if (!pins_allow(space->pins, config, PIN_CLUSTER) || locate(space, config, &point) != GEMMLET_OK ||
-        point.built_in != filling->built_in)
+    if (config->gated != space->gated || !pins_allow(space->pins, config, PIN_CLUSTER) ||
+        locate(space, config, &point) != GEMMLET_OK || point.built_in != filling->built_in)
         return;
     if (space->count == space->capacity) {
         size_t capacity = 2 * space->capacity + 64;
@@ -104,6 +104,14 @@ static void add_if_legal(void *context, const struct config *config)
     space->points[space->count++] = point;
 }
 
+/* A gated kernel is legal with only one value of swap. */
+static struct config gated_if(bool gated, struct config config)
+{
+    config.gated = gated;
+    config.swap = gated && config.family == FAMILY_STREAMING;
+    return config;
+}
+
 /* The family's first line for this type; else one with only the defaults, for the ranges to complete. */
 static struct config family_example(const struct space *space, int family)
 {
@@ -111,11 +119,24 @@ static struct config family_example(const struct space *space, int family)
     const struct menu_item *menu = kernels_menu(space->device, &count);
     for (int i = 0; i < count; i++)
         if (menu[i].config.family == family && (menu[i].types >> space->type & 1))
-            return menu[i].config;
+            return gated_if(space->gated, menu[i].config);
     struct config config = {0};
     if (config_parse("multistage:tile=64x64x64,warps=4x1,stages=2", &config) == GEMMLET_OK)
         config.family = family;
-    return config;
+    return gated_if(space->gated, config);
+}
+
+static void add_family(struct filling *filling, int family)
+{
+    const struct space *space = filling->space;
+    struct config example = family_example(space, family);
+    if (!family_space(family) || !pins_allow(space->pins, &example, PIN_TILE))
+        return;
+    struct family_space ranges = *family_space(family);
+    struct range *k = &ranges.usual[PIN_TILE].parts[2];
+    int bytes = arch_type_bytes(space->type);
+    *k = (struct range){k->first / bytes, k->last / bytes, k->step == DOUBLING ? DOUBLING : k->step / bytes};
+    pins_walk(space->pins, ranges.usual, PIN_TILE, PIN_CLUSTER, example, add_if_legal, filling);
 }
 
 static void measure_novelty(struct space *space)
@@ -126,7 +147,9 @@ static void measure_novelty(struct space *space)
         point->novelty = SPACE_AXES;
     for (int i = 0; i < count; i++) {
         struct point line;
-        if (!(menu[i].types >> space->type & 1) || locate(space, &menu[i].config, &line) != GEMMLET_OK)
+        struct config config = gated_if(space->gated, menu[i].config);
+        if (!(menu[i].types >> space->type & 1) || menu[i].config.gated != space->gated ||
+            locate(space, &config, &line) != GEMMLET_OK)
             continue;
         for (struct point *point = space->points; point < space->points + space->count; point++)
             if (point->config.family == line.config.family)
@@ -164,12 +187,12 @@ static gemmlet_status refuse_pins(const struct space *space)
     pins_impose(space->pins, &config);
     config = space->count ? space->points[0].config : family_example(space, config.family);
     pins_impose(space->pins, &config);
-    const char *type = number_type_name(space->type);
+    const char *type = kernel_type_name(space->type), *kind = space->gated ? "gated " : "";
     if (locate(space, &config, &point) == GEMMLET_OK)
         return FAIL(GEMMLET_ERROR_ARGUMENT,
-                    "no built-in %s kernel has those parameters; 'gemmlet configs' lists them", type);
-    return FAIL(GEMMLET_ERROR_ARGUMENT, "no legal %s configuration has those parameters. For example, %s",
-                type, gemmlet_last_error());
+                    "no built-in %s%s kernel has those parameters; 'gemmlet configs' lists them", kind, type);
+    return FAIL(GEMMLET_ERROR_ARGUMENT, "no legal %s%s configuration has those parameters. For example, %s",
+                kind, type, gemmlet_last_error());
 }
 
 gemmlet_status space_fill(struct space *space)
@@ -177,15 +200,13 @@ gemmlet_status space_fill(struct space *space)
     int count;
     const struct menu_item *menu = kernels_menu(space->device, &count);
     struct filling filling = {space, true, false};
-    for (int i = 0; i < count; i++)
-        add_if_legal(&filling, &menu[i].config);
-    filling.built_in = false;
-    for (int family = 1; family < FAMILY_PACK && !space->catalogue_only; family++) {
-        struct config example = family_example(space, family);
-        if (family_space(family) && pins_allow(space->pins, &example, PIN_TILE))
-            pins_walk(space->pins, family_space(family)->usual, PIN_TILE, PIN_CLUSTER, example, add_if_legal,
-                      &filling);
+    for (int i = 0; i < count; i++) {
+        struct config line = gated_if(menu[i].config.gated, menu[i].config);
+        add_if_legal(&filling, &line);
     }
+    filling.built_in = false;
+    for (int family = 1; family < FAMILY_PACK && !space->catalogue_only; family++)
+        add_family(&filling, family);
     if (filling.out_of_memory)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for over %zu kernels", space->count);
     measure_novelty(space);

@@ -14,17 +14,18 @@ struct point {
     float novelty;        /* the distance to the nearest built-in kernel of its family */
 };
 
-/* Every legal kernel for one device and input type. The built-in ones come first. */
+/* Every legal kernel for one device and kernel type, either gated or not. The built-in ones come first. */
 struct space {
     const gemmlet_device *device;
-    gemmlet_type type;
+    enum arch_type type;
+    bool gated;
     const struct pins *pins;
     bool catalogue_only;
     struct point *points;
     size_t count, capacity;
 };
 
-/* Fills in the points, once the first four members are set and the rest are zero. If the pins allow none, the
+/* Fills in the points, once the first five members are set and the rest are zero. If the pins allow none, the
  * message names a constraint that they break. Free the space whatever the status. */
 gemmlet_status space_fill(struct space *space);
 void space_free(struct space *space);

@@ -154,21 +154,27 @@ static bool is_waiting(const struct tuned_shape *shape)
     return shape->fate == SHAPE_NOT_REACHED;
 }
 
+static size_t space_index(const struct tuned_shape *shape)
+{
+    return 2 * (size_t)shape->outline.type + ((shape->outline.terms & TERM_GATE) != 0);
+}
+
 /* Pins that suit only some of the list's types skip the other shapes. Those that suit none are a mistake. */
 static gemmlet_status fill_spaces(struct tuner *tuner)
 {
     gemmlet_status status = GEMMLET_OK;
     bool any = false;
-    for (size_t type = GEMMLET_F16; type < COUNT_OF(tuner->spaces); type++) {
-        struct space *space = &tuner->spaces[type];
+    for (size_t i = 0; i < COUNT_OF(tuner->spaces); i++) {
+        struct space *space = &tuner->spaces[i];
         gemmlet_status filled = GEMMLET_OK;
         for (struct tuned_shape *shape = tuner->shapes; shape < tuner->shapes + tuner->count; shape++) {
-            if (!is_waiting(shape) || shape->outline.type != (int)type)
+            if (!is_waiting(shape) || space_index(shape) != i)
                 continue;
             if (!space->device) {
                 *space =
                     (struct space){.device = tuner->device,
-                                   .type = (gemmlet_type)type,
+                                   .type = (enum arch_type)(i / 2),
+                                   .gated = i % 2,
                                    .pins = &tuner->request.pins,
                                    .catalogue_only = tuner->request.catalogue_only || tuner->request.verify};
                 status = filled = space_fill(space);
@@ -275,7 +281,7 @@ static void line_up(struct tuner *tuner, struct tuned_shape *shape, struct campa
     for (; shape < tuner->shapes + tuner->count && !campaign->shape; shape++) {
         if (!is_waiting(shape))
             continue;
-        if (frontier_create(&tuner->spaces[shape->outline.type], &shape->outline, &shape->default_config,
+        if (frontier_create(&tuner->spaces[space_index(shape)], &shape->outline, &shape->default_config,
                             &campaign->frontier) == GEMMLET_OK)
             campaign->shape = shape;
         else

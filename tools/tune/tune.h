@@ -59,8 +59,8 @@ struct tuner {
     double hertz;
     struct worker worker;
     struct compilers *compilers;
-    struct space spaces[GEMMLET_E5M2 + 1]; /* by input type */
-    struct tuning file;                    /* as it was at the start */
+    struct space spaces[2 * (ARCH_TF32 + 1)]; /* by kernel type, plain and gated */
+    struct tuning file;                       /* as it was at the start */
     char peer[64];
 
     struct tuned_shape *shapes; /* most costly first */
