@@ -205,7 +205,7 @@ static void check_extremes(void)
                         if (shape_bytes(&shape) > 0x1p60)
                             continue;
                         check_extreme(shape);
-                        shape.layout = (struct shape_layout){GEMMLET_COL_MAJOR, GEMMLET_ROW_MAJOR};
+                        shape.layout = (struct shape_layout){.a = GEMMLET_COL_MAJOR, .b = GEMMLET_ROW_MAJOR};
                         check_extreme(shape);
                     }
 }
