@@ -3,6 +3,8 @@ project(gemmlet VERSION 0.0.1 DESCRIPTION "A tiled GEMM framework for GPUs" LANG
 
 set(GEMMLET_ARCHS "all" CACHE STRING "Targets to build kernels for: a list, native, all or none")
 set(GEMMLET_BUILTIN_TUNING "" CACHE FILEPATH "A tuning file whose kernels and choices are built into the library")
+set(GEMMLET_EPILOGUES "" CACHE STRING "Files of C, each an epilogue of your own to build into the library")
+set(GEMMLET_EPILOGUE_TYPES "f16;bf16;tf32;f32;i8;fp8" CACHE STRING "The types to build them for; f64 may be added")
 option(GEMMLET_BUILD_TOOLS "Build the gemmlet command and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(GEMMLET_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GEMMLET_WERROR "Treat warnings as errors" OFF)

@@ -13,6 +13,7 @@ struct gemmlet_device {
     enum arch_form form;
     uint64_t split_tag; /* marks the counters of a split k as valid */
     struct kernel_table *kernels;
+    struct user_text *_Atomic texts; /* the epilogues that gemmlet_prepare has been given */
     struct plan_cache *plans;
     struct tuned *tuned;
     atomic_uint tunings; /* how often `tuned` has changed */

@@ -4,6 +4,7 @@
 #include "gemm/launch.h"
 #include "gemm/log.h"
 #include "gemm/planner.h"
+#include "gemm/user_code.h"
 
 struct call {
     gemmlet_args args;
@@ -37,13 +38,23 @@ static int64_t scratch_limit(const gemmlet_args *args)
     return usable < (size_t)SCRATCH_CAP ? (int64_t)usable : SCRATCH_CAP;
 }
 
+static bool has_own_epilogue(const gemmlet_args *args)
+{
+    return args->epilogue_source || args->epilogue_name;
+}
+
 static gemmlet_status plan_call(gemmlet_device *device, struct call *call, int64_t limit, bool may_compile)
 {
+    int custom = 0;
     call->plan = (struct plan){0};
+    if (has_own_epilogue(&call->args))
+        TRY(user_code_number(device, &call->args, call->problem.type, may_compile, &custom));
     if (call->problem.count == 0)
         return call->args.config ? config_parse(call->args.config, &call->plan.config) : GEMMLET_OK;
+    if (call->args.epilogue_source && !custom)
+        return kernel_unprepared();
     struct outline outline = outline_of(&call->problem, limit);
-    return planner_choose(device, &outline, call->args.config, may_compile, &call->plan);
+    return planner_choose(device, &outline, call->args.config, custom, may_compile, &call->plan);
 }
 
 static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *call)
@@ -54,7 +65,11 @@ static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *c
         driver->scratch_take(device->arch, stream, (size_t)call->plan.scratch_bytes, &scratch);
     if (status == GEMMLET_ERROR_UNSUPPORTED) {
         /* This device never has any, so planning without it still gives the same bits every time. */
-        TRY(plan_call(device, call, 0, false));
+        status = plan_call(device, call, 0, false);
+        if (status != GEMMLET_OK)
+            return FAIL(status,
+                        "device %s has no scratch memory, so give a workspace or set GEMMLET_NO_SCRATCH: %s",
+                        device->arch->info.name, gemmlet_last_error());
         return launch_plan(device, &call->plan, &call->problem, NULL, stream);
     }
     TRY(status);
@@ -63,13 +78,21 @@ static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *c
     return status != GEMMLET_OK ? status : returned;
 }
 
+/* Whether the call is C = C. */
+static bool changes_nothing(const struct call *call)
+{
+    const struct problem *p = &call->problem;
+    return p->k == 0 && p->beta == 1 && !p->device_beta && !p->activation && !problem_terms(p) &&
+           !has_own_epilogue(&call->args);
+}
+
 gemmlet_status gemmlet_gemm_sized(gemmlet_device *device, int64_t count, double alpha, double beta,
                                   const gemmlet_args *args, size_t args_size)
 {
     struct call call;
     TRY(read_call(device, count, alpha, beta, args, args_size, true, &call));
     TRY(plan_call(device, &call, scratch_limit(&call.args), false));
-    if (call.problem.count == 0 || (call.problem.k == 0 && beta == 1))
+    if (call.problem.count == 0 || changes_nothing(&call))
         return GEMMLET_OK;
     if (device->logs && call.problem.k > 0)
         log_call(&call.problem);
@@ -91,7 +114,13 @@ gemmlet_status gemmlet_prepare_sized(gemmlet_device *device, int64_t count, cons
     if (workspace_size)
         *workspace_size = wanted > 0 ? (size_t)wanted + SCRATCH_ALIGNMENT : 0;
     /* A workspace of another size may call for another kernel. */
-    return call.args.workspace ? plan_call(device, &call, scratch_limit(&call.args), true) : GEMMLET_OK;
+    if (call.args.workspace)
+        TRY(plan_call(device, &call, scratch_limit(&call.args), true));
+    if (!call.args.epilogue_source)
+        return GEMMLET_OK;
+    /* So may an alpha of 0. */
+    TRY(read_call(device, count, 0, 0, args, args_size, false, &call));
+    return plan_call(device, &call, scratch_limit(&call.args), true);
 }
 
 gemmlet_status gemmlet_chosen_config_sized(gemmlet_device *device, int64_t count, const gemmlet_args *args,

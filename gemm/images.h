@@ -4,7 +4,7 @@
 
 #include "arch/driver.h"
 #include "core/hash.h"
-#include "gemm/kernel/variant.h"
+#include "gemm/source.h"
 
 struct image {
     enum arch_target target;
@@ -20,6 +20,10 @@ extern const unsigned char image_code[];
 
 /* image_code starts with this many bytes of a tuning file, whose kernels are among the images. */
 extern const size_t built_in_tuning_bytes;
+
+/* Those of GEMMLET_EPILOGUES. Each has an image for every catalogue kernel of its types. */
+extern const struct user_code built_in_epilogues[];
+extern const int built_in_epilogue_count;
 
 static inline uint64_t image_key(const struct variant *variant)
 {

@@ -1,6 +1,7 @@
 /* The table of a device's loaded kernels, and where their code comes from. */
 #include "gemm/kernels.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@
 #include "gemm/emulated.h"
 #include "gemm/images.h"
 #include "gemm/source.h"
+#include "gemm/user_code.h"
 
 enum { DISK_CACHE_BYTES = 512 << 20, IDENTITY_SIZE = 512 };
 
@@ -44,8 +46,9 @@ const struct menu_item *kernels_menu(const gemmlet_device *device, int *count)
     return device->kernels->menu;
 }
 
-static bool on_menu(const struct kernel_table *table, const struct config *config, int type)
+bool kernels_on_menu(const gemmlet_device *device, const struct config *config, int type)
 {
+    const struct kernel_table *table = device->kernels;
     for (int i = 0; i < table->menu_size; i++)
         if ((table->menu[i].types >> type & 1) && config_same_kernel(&table->menu[i].config, config))
             return true;
@@ -86,13 +89,14 @@ static gemmlet_status run_compiler(const gemmlet_device *device, const char *sou
 static gemmlet_status compile_code(const gemmlet_device *device, const struct variant *variant, char **code,
                                    size_t *bytes)
 {
+    const struct user_code *user = user_code_of(device, variant->custom);
     char compiler[IDENTITY_SIZE], *source;
     gemmlet_status status =
         target_compiler(device->target)->identify(device->target, compiler, sizeof compiler);
     if (status != GEMMLET_OK)
-        return FAIL(status, "the configuration's kernel is not built in, so it must be compiled, but %s",
-                    gemmlet_last_error());
-    TRY(variant_source(variant, true, &source));
+        return FAIL(status, "%s kernel is not built in, so it must be compiled, but %s",
+                    user ? "the epilogue's" : "the configuration's", gemmlet_last_error());
+    TRY(variant_source(variant, user, true, &source));
     struct cache_key key = cache_key_of(
         (const char *[]){compiler, arch_target_describe(device->target).name,
                          device->form == ARCH_FORM_PORTABLE ? "portable" : "binary", source, NULL});
@@ -101,6 +105,8 @@ static gemmlet_status compile_code(const gemmlet_device *device, const struct va
         status = run_compiler(device, source, &text);
         if (status == GEMMLET_OK)
             disk_cache_keep(key, &text, DISK_CACHE_BYTES);
+        else if (user && status == GEMMLET_ERROR_DRIVER)
+            status = FAIL(GEMMLET_ERROR_ARGUMENT, "the epilogue does not compile: %s", gemmlet_last_error());
     }
     free(source);
     *code = text.data;
@@ -123,6 +129,9 @@ static gemmlet_status load(gemmlet_device *device, struct kernel *kernel)
         const struct image *built = find_image(device->target, device->form, image_key(variant));
         status = built ? expand_image(built, &code, &image.code_bytes)
                        : compile_code(device, variant, &code, &image.code_bytes);
+    } else if (variant->custom) {
+        status = user_code_on_host(user_code_of(device, variant->custom), variant->type == ARCH_F64,
+                                   &kernel->user_library, &kernel->user_host);
     }
     image.code = code;
     if (status == GEMMLET_OK)
@@ -151,7 +160,16 @@ static void discard(gemmlet_device *device, struct kernel *kernel)
 {
     if (kernel->loaded)
         device->arch->driver->unload(device->arch, kernel->loaded);
+    if (kernel->user_library)
+        dlclose(kernel->user_library);
     free(kernel);
+}
+
+gemmlet_status kernel_unprepared(void)
+{
+    return FAIL(
+        GEMMLET_ERROR_UNSUPPORTED,
+        "epilogue_source has not been compiled for this product, and a product never runs a compiler: call gemmlet_prepare with the same arguments first");
 }
 
 gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,
@@ -160,7 +178,9 @@ gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, c
     *kernel = find_or_add(device->kernels, variant, NULL);
     if (*kernel)
         return GEMMLET_OK;
-    if (config && !may_compile && !on_menu(device->kernels, config, variant->type)) {
+    if (!may_compile && variant->custom > built_in_epilogue_count)
+        return kernel_unprepared();
+    if (config && !may_compile && !kernels_on_menu(device, config, variant->type)) {
         char text[GEMMLET_CONFIG_SIZE];
         config_format(config, text);
         return FAIL(
@@ -235,6 +255,7 @@ void kernels_close(gemmlet_device *device)
         table->loaded = kernel->next;
         discard(device, kernel);
     }
+    user_codes_close(device);
     pthread_mutex_destroy(&table->lock);
     free(table);
 }

@@ -8,6 +8,7 @@
 #include "core/hash.h"
 #include "core/status.h"
 #include "gemm/derive.h"
+#include "gemm/images.h"
 #include "gemm/search.h"
 #include "gemm/tuned.h"
 
@@ -16,7 +17,8 @@ enum { CACHE_SETS = 4096, CACHE_WAYS = 4 };
 struct request {
     struct outline outline;
     struct config forced; /* all zero if none is */
-    uint64_t tunings;     /* plans made under an earlier tuning never match again */
+    uint32_t custom;
+    uint32_t tunings; /* plans made under an earlier tuning never match again */
 };
 
 struct plan_cache {
@@ -44,9 +46,15 @@ void planner_close(gemmlet_device *device)
     free(device->plans);
 }
 
+/* What decides a plan's kernel, beside its configuration. */
+struct code_wanted {
+    int custom;
+    bool may_compile;
+};
+
 /* Sets `fault` to plan_fit's answer. */
 static gemmlet_status make_plan(gemmlet_device *device, const struct outline *given,
-                                const struct config *config, bool may_compile, struct plan *plan,
+                                const struct config *config, struct code_wanted code, struct plan *plan,
                                 const char **fault)
 {
     struct outline outline = config->swap ? outline_swapped(given) : *given;
@@ -64,55 +72,65 @@ static gemmlet_status make_plan(gemmlet_device *device, const struct outline *gi
     }
     if (plan->packs_a || plan->packs_b)
         TRY(kernel_get(device, NULL, &packer, false, &plan->packer));
-    return kernel_get(device, config, &variant, may_compile, &plan->kernel);
+    variant.custom = code.custom;
+    return kernel_get(device, config, &variant, code.may_compile, &plan->kernel);
 }
 
-gemmlet_status planner_default(gemmlet_device *device, const struct outline *outline, struct plan *plan)
+static gemmlet_status cheapest_plan(gemmlet_device *device, const struct outline *outline,
+                                    struct code_wanted code, struct plan *plan)
 {
     struct config config;
     const char *fault;
     TRY(search_cheapest(device, outline, &config));
-    return make_plan(device, outline, &config, false, plan, &fault);
+    return make_plan(device, outline, &config, code, plan, &fault);
+}
+
+gemmlet_status planner_default(gemmlet_device *device, const struct outline *outline, struct plan *plan)
+{
+    return cheapest_plan(device, outline, (struct code_wanted){0}, plan);
 }
 
 /* A forced configuration is used or refused. A tuned one gives way if it cannot serve this call. */
 static gemmlet_status decide(gemmlet_device *device, const struct outline *outline,
-                             const struct config *forced, bool may_compile, struct plan *plan,
+                             const struct config *forced, struct code_wanted code, struct plan *plan,
                              struct origin *origin)
 {
     *origin = (struct origin){.kind = forced->family ? ORIGIN_FORCED : ORIGIN_COST_MODEL};
     if (forced->family)
-        return make_plan(device, outline, forced, may_compile, plan, &origin->refusal);
+        return make_plan(device, outline, forced, code, plan, &origin->refusal);
     struct tuning_key key = tuning_key_of(outline);
     struct tuning_entry entry = {0};
     for (enum tuned_source source = 0; source < TUNED_SOURCES && !origin->file; source++) {
         origin->file = tuned_find(device, source, &key, &entry);
         origin->line = entry.line;
-        if (!entry.config.family)
+        /* A built-in epilogue must need no compiler, and only the catalogue's kernels have it. */
+        bool lacks_epilogue = code.custom && code.custom <= built_in_epilogue_count &&
+                              !kernels_on_menu(device, &entry.config, outline->type);
+        if (!entry.config.family || lacks_epilogue)
             continue;
-        gemmlet_status status = make_plan(device, outline, &entry.config, false, plan, &origin->refusal);
+        gemmlet_status status = make_plan(device, outline, &entry.config, code, plan, &origin->refusal);
         if (!origin->refusal) {
             origin->kind = source == TUNED_FILE ? ORIGIN_TUNING_FILE : ORIGIN_BUILT_IN;
             return status;
         }
     }
-    return planner_default(device, outline, plan);
+    return cheapest_plan(device, outline, code, plan);
 }
 
 /* Panels grow to fill the room that they are given, so fitting a plan to its own size need not give it back.
  * Any workspace that holds the plan made with ample room therefore gets that plan. */
 static gemmlet_status decide_within(gemmlet_device *device, const struct outline *outline,
-                                    const struct config *forced, bool may_compile, struct plan *plan,
+                                    const struct config *forced, struct code_wanted code, struct plan *plan,
                                     struct origin *origin)
 {
     if (outline->scratch_limit > 0 && outline->scratch_limit < SCRATCH_CAP) {
         struct outline ample = *outline;
         ample.scratch_limit = SCRATCH_CAP;
-        TRY(decide(device, &ample, forced, may_compile, plan, origin));
+        TRY(decide(device, &ample, forced, code, plan, origin));
         if (plan->scratch_bytes <= outline->scratch_limit)
             return GEMMLET_OK;
     }
-    return decide(device, outline, forced, may_compile, plan, origin);
+    return decide(device, outline, forced, code, plan, origin);
 }
 
 gemmlet_status planner_explain(gemmlet_device *device, const struct outline *outline, const char *forced,
@@ -121,15 +139,16 @@ gemmlet_status planner_explain(gemmlet_device *device, const struct outline *out
     struct config config = {0};
     if (forced)
         TRY(config_parse(forced, &config));
-    return decide_within(device, outline, &config, true, plan, origin);
+    return decide_within(device, outline, &config, (struct code_wanted){.may_compile = true}, plan, origin);
 }
 
 gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outline, const char *forced,
-                              bool may_compile, struct plan *plan)
+                              int custom, bool may_compile, struct plan *plan)
 {
     struct request request;
     memset(&request, 0, sizeof request);
     request.outline = *outline;
+    request.custom = (uint32_t)custom;
     request.tunings = atomic_load(&device->tunings);
     if (forced)
         TRY(config_parse(forced, &request.forced));
@@ -147,7 +166,8 @@ gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outl
         return GEMMLET_OK;
 
     struct origin origin;
-    TRY(decide_within(device, outline, &request.forced, may_compile, plan, &origin));
+    TRY(decide_within(device, outline, &request.forced, (struct code_wanted){custom, may_compile}, plan,
+                      &origin));
     pthread_mutex_lock(&cache->lock);
     struct cached *slot = &set[cache->victim++ % CACHE_WAYS];
     memcpy(&slot->request, &request, sizeof request);

@@ -8,9 +8,9 @@ gemmlet_status planner_open(gemmlet_device *device);
 void planner_close(gemmlet_device *device);
 
 /* Gives a plan whose kernels are loaded. `forced` is a configuration's spelling, or NULL for the tuned one,
- * or else the cheapest. */
+ * or else the cheapest. `custom` is the number of an epilogue of the user's own, or 0. */
 gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outline, const char *forced,
-                              bool may_compile, struct plan *plan);
+                              int custom, bool may_compile, struct plan *plan);
 
 /* Where a plan's configuration came from. */
 struct origin {

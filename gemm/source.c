@@ -1,10 +1,12 @@
-/* Joins a variant's constants and its family's headers into one translation unit. */
+/* Joins a variant's constants, its family's headers and any epilogue of the user's into one translation unit.
+ */
 #include "gemm/source.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/config.h"
 
@@ -62,13 +64,106 @@ static void write_expanded(FILE *out, const char *path, const char *text, bool *
     }
 }
 
-gemmlet_status variant_source(const struct variant *variant, bool whole, char **source)
+/* ---- The user's text. It is C to the host's compiler and C++ to a GPU's, and sees the same names in both.
+ * ---- */
+
+#define USER_PARAMETERS "(gemmlet_real z, int64_t row, int64_t col, int64_t entry, const void *data)"
+
+/* `maths` is how the text reaches user_maths. */
+static void write_user_text(FILE *out, const struct user_code *code, bool wide, const char *maths,
+                            const char *prototype)
 {
-    int values[sizeof *variant / sizeof(int)];
+    static const struct {
+        const char *name;
+        int number;
+    } functions[] = {{"exp", USER_EXP},
+                     {"tanh", USER_TANH},
+                     {"gelu_tanh", GEMMLET_ACTIVATION_GELU_TANH},
+                     {"gelu_erf", GEMMLET_ACTIVATION_GELU_ERF},
+                     {"silu", GEMMLET_ACTIVATION_SILU}};
+    fprintf(out,
+            "typedef %s gemmlet_real;\ntypedef uint64_t size_t;\n"
+            "#undef INFINITY\n#define INFINITY __builtin_huge_valf()\n#undef NULL\n#define NULL 0\n",
+            wide ? "double" : "float");
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        fprintf(
+            out,
+            "static inline __attribute__((unused)) gemmlet_real gemmlet_%s(gemmlet_real x) { return (gemmlet_real)%s(%d, %d, x); }\n",
+            functions[i].name, maths, functions[i].number, wide);
+    fprintf(out, "%s\n#line 1 \"%s\"\n%s\n\n#line 1 \"the call of %s\"\n", prototype, code->name, code->text,
+            code->name);
+}
+
+/* Coming last, and in a namespace, the user's macros and names cannot disturb the kernel's. NVRTC has an
+ * option that does what the pragma does. */
+static void write_device_epilogue(FILE *out, const struct user_code *code, bool wide)
+{
+    fputs("#define restrict __restrict__\n#define _Static_assert static_assert\n"
+          "#ifdef __HIP__\n#pragma clang force_cuda_host_device begin\n#endif\n"
+          "namespace gemmlet_user { namespace {\n",
+          out);
+    write_user_text(out, code, wide, "::user_maths", "");
+    fprintf(
+        out,
+        "constexpr %s (*gemmlet_expects)" USER_PARAMETERS " = gemmlet_epilogue;\n} }\n"
+        "#ifdef __HIP__\n#pragma clang force_cuda_host_device end\n#endif\n"
+        "ARCH_DEVICE double user_function(const user_params *user_, double z_, int64_t i_, int64_t j_, int64_t e_)\n"
+        "{ return gemmlet_user::gemmlet_expects((gemmlet_user::gemmlet_real)z_, i_, j_, e_, user_->data); }\n",
+        wide ? "double" : "float");
+}
+
+/* `out` is from open_memstream, or NULL if that failed. */
+static gemmlet_status finish(FILE *out, char **source)
+{
+    bool failed = !out || ferror(out);
+    if (out && fclose(out) == 0 && !failed)
+        return GEMMLET_OK;
+    if (out)
+        free(*source);
+    *source = NULL;
+    return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a kernel's source");
+}
+
+gemmlet_status user_host_source(const struct user_code *code, bool wide, const char *symbol, char **source)
+{
+    size_t bytes;
+    FILE *out = open_memstream(source, &bytes);
+    if (!out)
+        return finish(out, source);
+    for (int bits = 8; bits <= 64; bits *= 2)
+        fprintf(out, "typedef __INT%d_TYPE__ int%d_t;\ntypedef __UINT%d_TYPE__ uint%d_t;\n", bits, bits, bits,
+                bits);
+    fputs(
+        "#define bool _Bool\n#define true 1\n#define false 0\n"
+        "typedef double gemmlet_maths(int, bool, double);\nstatic _Thread_local gemmlet_maths *gemmlet_call;\n",
+        out);
+    /* The errors are for what a GPU's compiler would refuse. */
+    write_user_text(out, code, wide, "gemmlet_call",
+                    "#pragma GCC diagnostic error \"-Wimplicit-function-declaration\"\n"
+                    "#pragma GCC diagnostic error \"-Wc++-compat\"\n"
+                    "#pragma GCC diagnostic ignored \"-Wunused-parameter\"\n"
+                    "#pragma GCC diagnostic ignored \"-Wmissing-prototypes\"\n"
+                    "static gemmlet_real gemmlet_epilogue" USER_PARAMETERS ";");
+    fprintf(
+        out,
+        "double %s(gemmlet_maths *maths_, double z_, int64_t i_, int64_t j_, int64_t e_, const void *data_)\n"
+        "{ gemmlet_call = maths_; return gemmlet_epilogue((gemmlet_real)z_, i_, j_, e_, data_); }\n",
+        symbol);
+    return finish(out, source);
+}
+
+gemmlet_status variant_source(const struct variant *variant, const struct user_code *code, bool whole,
+                              char **source)
+{
+    /* An epilogue's number differs from run to run, which would defeat the disk cache. */
+    struct variant constants = *variant;
+    constants.custom = code != NULL;
+    int values[sizeof constants / sizeof(int)];
     char text[256 + 16 * sizeof values / sizeof(int)];
-    memcpy(values, variant, sizeof values);
-    char *at = stpcpy(text, "#include \"arch/arch.h\"\n#include \"gemm/kernel/variant.h\"\n"
-                            "ARCH_CONSTANT struct variant cfg = {");
+    memcpy(values, &constants, sizeof values);
+    char *at = stpcpy(text, code ? "#define USER_TEXT_FOLLOWS\n" : "");
+    at = stpcpy(at, "#include \"arch/arch.h\"\n#include \"gemm/kernel/variant.h\"\n"
+                    "ARCH_CONSTANT struct variant cfg = {");
     for (size_t i = 0; i < sizeof values / sizeof(int); i++)
         at += sprintf(at, "%d, ", values[i]);
     sprintf(at, "};\n#include \"gemm/kernel/%s.h\"\n", family_name(variant->family));
@@ -76,17 +171,11 @@ gemmlet_status variant_source(const struct variant *variant, bool whole, char **
     size_t bytes;
     bool written[MOST_FILES] = {false};
     FILE *out = open_memstream(source, &bytes);
-    if (!out)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a kernel's source");
-    if (whole)
+    if (out && whole)
         write_expanded(out, "variant", text, written);
-    else
+    else if (out)
         fputs(text, out);
-    bool failed = ferror(out);
-    if (fclose(out) != 0 || failed) {
-        free(*source);
-        *source = NULL;
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a kernel's source");
-    }
-    return GEMMLET_OK;
+    if (out && code)
+        write_device_epilogue(out, code, variant->type == ARCH_F64);
+    return finish(out, source);
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "arch/compiler.h"
+#include "gemm/kernel/user_params.h"
 #include "gemm/kernel/variant.h"
 
 /* The device headers, which the build embeds. The list ends with a NULL path. */
@@ -15,8 +16,21 @@ struct source_file {
 
 extern const struct source_file source_files[];
 
-/* Gives text from malloc. With `whole`, it has the headers' text in place of their #include lines. */
-gemmlet_status variant_source(const struct variant *variant, bool whole, char **source);
+/* An epilogue of the user's own. */
+struct user_code {
+    const char *name; /* which compilers give as the file's */
+    const char *text;
+    unsigned types;              /* bit t if kernels for enum arch_type t are built in */
+    user_host_function *host[2]; /* on floats and on doubles, if built in */
+};
+
+/* Gives text from malloc. With `whole`, it has the headers' text in place of their #include lines.
+ * `code` is NULL unless the variant is custom. */
+gemmlet_status variant_source(const struct variant *variant, const struct user_code *code, bool whole,
+                              char **source);
+
+/* Gives text from malloc, which defines a user_host_function called `symbol`, on doubles if `wide`. */
+gemmlet_status user_host_source(const struct user_code *code, bool wide, const char *symbol, char **source);
 
 const char *variant_entry_name(const struct variant *variant);
 const struct arch_compiler *target_compiler(enum arch_target target);

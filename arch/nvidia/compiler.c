@@ -82,10 +82,13 @@ static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
 
     /* From 12.9 NVRTC has a cache, which starts the driver, and whose hits come without ptxas's report. */
     bool has_cache = major > 12 || minor >= 9;
-    *setup = (struct rtc_setup){
-        .api = &nvrtc.rtc,
-        .name = name,
-        .options = {"--std=c++20", "--ptxas-options=--verbose", has_cache ? "--no-cache" : NULL}};
+    /* The middle two are for plain C of the user's: it runs on the device, and as elsewhere is not
+     * contracted. */
+    *setup =
+        (struct rtc_setup){.api = &nvrtc.rtc,
+                           .name = name,
+                           .options = {"--std=c++20", "--device-as-default-execution-space", "--fmad=false",
+                                       "--ptxas-options=--verbose", has_cache ? "--no-cache" : NULL}};
     snprintf(setup->target_option, sizeof setup->target_option, "--gpu-architecture=%s", info.name);
     return GEMMLET_OK;
 }

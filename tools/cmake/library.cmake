@@ -58,15 +58,17 @@ if(GEMMLET_BUILTIN_TUNING)
     endif()
     list(APPEND compiler_flags --tuning ${tuning_file})
 endif()
+include(${CMAKE_CURRENT_LIST_DIR}/epilogues.cmake)
 cmake_path(GET GEMMLET_NVRTC PARENT_PATH nvrtc_folder)
-add_custom_command(OUTPUT ${generated}/images.c
+add_custom_command(OUTPUT ${generated}/images.c ${epilogue_host_sources}
     BYPRODUCTS ${generated}/images.bin
     COMMAND ${CMAKE_COMMAND} -E env "LD_LIBRARY_PATH=$<$<BOOL:${GEMMLET_NVRTC}>:${nvrtc_folder}:>$ENV{LD_LIBRARY_PATH}"
-            $<TARGET_FILE:gemmlet-kernels> --build ${generated} ${compiler_flags} ${GEMMLET_TARGETS}
-    DEPENDS gemmlet-kernels ${tuning_file}
+            $<TARGET_FILE:gemmlet-kernels> --build ${generated} ${compiler_flags} ${epilogue_flags} ${GEMMLET_TARGETS}
+    DEPENDS gemmlet-kernels ${tuning_file} ${epilogue_files}
     COMMENT "Compiling the kernels"
     COMMAND_EXPAND_LISTS VERBATIM)
-gemmlet_objects(gemmlet_gemm_objects ${gemm_sources} ${generated}/images.c)
+gemmlet_objects(gemmlet_gemm_objects ${gemm_sources} ${generated}/images.c ${epilogue_host_sources})
+set_source_files_properties(${epilogue_host_sources} PROPERTIES COMPILE_OPTIONS "-nostdinc;-ffp-contract=off")
 
 # ---- The libraries ----
 

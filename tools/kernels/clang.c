@@ -3,29 +3,14 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/file.h"
+#include "core/process.h"
 #include "core/status.h"
 #include "tools/kernels/job.h"
-
-/* Appends what the program prints to `log`. */
-static bool run(const char *const *arguments, const char *log)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT | O_APPEND, 0644);
-    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-    pid_t child;
-    int status = 1,
-        error = posix_spawnp(&child, arguments[0], &actions, NULL, (char *const *)arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return error == 0 && waitpid(child, &status, 0) == child && status == 0;
-}
 
 gemmlet_status clang_compile(const struct options *options, const struct job *job, const char *source,
                              struct arch_compiled *compiled)
@@ -58,8 +43,8 @@ gemmlet_status clang_compile(const struct options *options, const struct job *jo
     const char *const disassemble[] = {options->objdump, "-d", output, NULL};
     struct file_text printed, binary = {0};
     unlink(log);
-    bool built = file_publish(AT_FDCWD, input, 0644, source, strlen(source)) && run(compile, log) &&
-                 (!options->objdump || run(disassemble, log));
+    bool built = file_publish(AT_FDCWD, input, 0644, source, strlen(source)) && process_run(compile, log) &&
+                 (!options->objdump || process_run(disassemble, log));
     file_read(log, SIZE_MAX, &printed);
     if (built)
         file_read(output, SIZE_MAX, &binary);

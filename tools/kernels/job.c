@@ -87,8 +87,9 @@ static gemmlet_status compile(struct job *job, const struct options *options, co
         return FAIL(GEMMLET_ERROR_MEMORY, "out of memory");
     /* Code with findings is not kept, so that every build repeats them. */
     if (!job->tuned && inspect(job, compiled) > 0)
-        return options->strict ? FAIL(GEMMLET_ERROR_UNSUPPORTED, "findings are errors in this build")
-                               : GEMMLET_OK;
+        return options->strict && !job->user
+                   ? FAIL(GEMMLET_ERROR_UNSUPPORTED, "findings are errors in this build")
+                   : GEMMLET_OK;
     if ((wants_portable(job) && !keep(job, options, "ptx", &job->portable)) ||
         !keep(job, options, "bin", &job->binary))
         return FAIL(GEMMLET_ERROR_FILE, "cannot write in %s", options->folder);
@@ -103,7 +104,7 @@ static gemmlet_status build(struct job *job, const struct options *options)
                  options->objdump ? options->objdump : "", arch_target_describe(job->target).name);
     else
         TRY(target_compiler(job->target)->identify(job->target, compiler, sizeof compiler));
-    TRY(variant_source(&job->variant, true, &source));
+    TRY(variant_source(&job->variant, job->user, true, &source));
     job->key = hash_bytes(hash_bytes(0, compiler, strlen(compiler)), source, strlen(source));
 
     struct arch_compiled compiled = {0};

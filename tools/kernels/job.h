@@ -4,6 +4,7 @@
 
 #include "arch/compiler.h"
 #include "gemm/config.h"
+#include "gemm/source.h"
 
 struct options {
     const char *folder;  /* for the output, and for images that later builds can reuse */
@@ -20,7 +21,8 @@ struct code {
 struct job {
     enum arch_target target;
     struct variant variant;
-    char name[GEMMLET_CONFIG_SIZE + 64];
+    const struct user_code *user; /* if the variant is custom */
+    char name[GEMMLET_CONFIG_SIZE + 128];
     uint64_t key; /* of the source and the compiler */
     struct code binary, portable;
     bool tuned; /* it won its place by measurement, so it is not inspected */

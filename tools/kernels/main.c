@@ -15,14 +15,17 @@
 #include "gemm/images.h"
 #include "gemm/source.h"
 #include "gemm/tuning.h"
+#include "gemm/types.h"
+#include "tools/kernels/epilogues.h"
 #include "tools/kernels/job.h"
 
 static const char usage[] =
-    "usage: gemmlet-kernels --build FOLDER [--strict] [--clang PATH] [--objdump PATH] [--tuning FILE] TARGET...\n"
+    "usage: gemmlet-kernels --build FOLDER [--strict] [--clang PATH] [--objdump PATH] [--tuning FILE]\n"
+    "                       [--epilogue NAME FILE]... [--epilogue-type TYPE]... TARGET...\n"
     "       gemmlet-kernels --source TARGET TYPE CONFIG [LAYOUT]    print a variant's whole source\n"
     "       gemmlet-kernels --prelude TARGET TYPE CONFIG [LAYOUT]   the same, with #include lines\n";
 
-enum { MOST_JOBS = 4096 };
+enum { MOST_JOBS = 16384 };
 
 struct batch {
     struct options options;
@@ -30,6 +33,7 @@ struct batch {
     size_t count;
     unsigned targets;        /* bit t for enum arch_target t */
     struct file_text tuning; /* to build in */
+    struct epilogues epilogues;
 };
 
 static gemmlet_status read_target(const char *name, enum arch_target *target)
@@ -76,6 +80,37 @@ static gemmlet_status add_target(struct batch *batch, const char *name)
                          line->config, "nt"[layout / 2], "nt"[layout % 2]);
                 TRY(add_job(batch, &job));
             }
+        }
+    }
+    return GEMMLET_OK;
+}
+
+static gemmlet_status add_epilogue_type(struct epilogues *epilogues, const char *name)
+{
+    for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
+        if (kernel_type_name(type) && strcmp(name, kernel_type_name(type)) == 0) {
+            epilogues->types |= 1U << type;
+            return GEMMLET_OK;
+        }
+    }
+    return FAIL(GEMMLET_ERROR_ARGUMENT,
+                "\"%s\" is not one of the types f16, bf16, tf32, f32, f64, i8 and fp8", name);
+}
+
+/* Repeats the catalogue's jobs, which are all there are so far, with each epilogue. */
+static gemmlet_status add_epilogue_jobs(struct batch *batch)
+{
+    const struct job *end = batch->jobs + batch->count;
+    for (int i = 0; i < batch->epilogues.count; i++) {
+        for (const struct job *plain = batch->jobs; plain < end; plain++) {
+            if (plain->variant.family == FAMILY_PACK || !(batch->epilogues.types >> plain->variant.type & 1))
+                continue;
+            struct job job = *plain;
+            job.variant.custom = i + 1;
+            job.user = &batch->epilogues.list[i];
+            size_t length = strlen(job.name);
+            snprintf(job.name + length, sizeof job.name - length, " with %s", job.user->name);
+            TRY(add_job(batch, &job));
         }
     }
     return GEMMLET_OK;
@@ -132,6 +167,7 @@ static gemmlet_status write_images(const struct batch *batch)
     snprintf(table_path, sizeof table_path, "%s/images.c", batch->options.folder);
     snprintf(blob_path, sizeof blob_path, "%s/images.bin", batch->options.folder);
     FILE *table = fopen(table_path, "w"), *blob = fopen(blob_path, "wb");
+    gemmlet_status status = GEMMLET_OK;
     if (table && blob) {
         fprintf(table,
                 "#include \"gemm/images.h\"\n\n"
@@ -146,12 +182,36 @@ static gemmlet_status write_images(const struct batch *batch)
             write_entry(table, blob, job, ARCH_FORM_BINARY, &job->binary);
             write_entry(table, blob, job, ARCH_FORM_PORTABLE, &job->portable);
         }
-        fputs("    {0},\n};\n", table);
+        fputs("    {0},\n};\n\n", table);
+        status = epilogues_write(&batch->epilogues, batch->options.folder, table);
     }
     bool written = table && blob && !ferror(table) && !ferror(blob);
     written = (!table || fclose(table) == 0) && written;
     written = (!blob || fclose(blob) == 0) && written;
-    return written ? GEMMLET_OK : FAIL(GEMMLET_ERROR_FILE, "cannot write in %s", batch->options.folder);
+    return written ? status : FAIL(GEMMLET_ERROR_FILE, "cannot write in %s", batch->options.folder);
+}
+
+/* Reads the option or target at words[*at], and leaves `at` on its last word. */
+static gemmlet_status read_word(struct batch *batch, int count, char **words, int *at, const char **tuning)
+{
+    const char *word = words[*at];
+    int left = count - *at - 1;
+    if (strcmp(word, "--strict") == 0)
+        batch->options.strict = true;
+    else if (strcmp(word, "--clang") == 0 && left >= 1)
+        batch->options.clang = words[++*at];
+    else if (strcmp(word, "--objdump") == 0 && left >= 1)
+        batch->options.objdump = words[++*at];
+    else if (strcmp(word, "--tuning") == 0 && left >= 1)
+        *tuning = words[++*at];
+    else if (strcmp(word, "--epilogue-type") == 0 && left >= 1)
+        return add_epilogue_type(&batch->epilogues, words[++*at]);
+    else if (strcmp(word, "--epilogue") == 0 && left >= 2) {
+        *at += 2;
+        return epilogues_add(&batch->epilogues, words[*at - 1], words[*at]);
+    } else
+        return add_target(batch, word);
+    return GEMMLET_OK;
 }
 
 static gemmlet_status build(int count, char **words)
@@ -159,18 +219,9 @@ static gemmlet_status build(int count, char **words)
     static struct batch batch;
     const char *tuning = NULL;
     batch.options = (struct options){.folder = words[0], .clang = "clang"};
-    for (int i = 1; i < count; i++) {
-        if (strcmp(words[i], "--strict") == 0)
-            batch.options.strict = true;
-        else if (strcmp(words[i], "--clang") == 0 && i + 1 < count)
-            batch.options.clang = words[++i];
-        else if (strcmp(words[i], "--objdump") == 0 && i + 1 < count)
-            batch.options.objdump = words[++i];
-        else if (strcmp(words[i], "--tuning") == 0 && i + 1 < count)
-            tuning = words[++i];
-        else
-            TRY(add_target(&batch, words[i]));
-    }
+    for (int i = 1; i < count; i++)
+        TRY(read_word(&batch, count, words, &i, &tuning));
+    TRY(add_epilogue_jobs(&batch));
     if (tuning)
         TRY(add_tuning(&batch, tuning));
     parallel_for(batch.count, run_job, &batch);
@@ -195,7 +246,7 @@ static gemmlet_status print_source(bool whole, int count, char **words)
     if (strcmp(words[2], family_name(FAMILY_PACK)) != 0)
         TRY(derive_line(words[2], target, type, 2 * (layout[0] == 't') + (layout[1] == 't'), &variant));
     char *source;
-    TRY(variant_source(&variant, whole, &source));
+    TRY(variant_source(&variant, NULL, whole, &source));
     fputs(source, stdout);
     free(source);
     return GEMMLET_OK;
