@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import re
 import statistics
 import sys
 from dataclasses import dataclass
@@ -10,11 +11,17 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+# An H100 SXM's TFLOP/s. The 16-bit and f64 figures are measured. TF32 runs at half the 16-bit rate and the
+# 8-bit types at twice it, and f32's is 132 processors making 128 FMAs a clock at 1.98 GHz.
+H100_TERAFLOPS: dict[str, float] = {"f16": 879, "bf16": 879, "tf32": 439.5, "f32": 66.9, "f64": 68,
+                                    "i8": 1758, "e4m3": 1758, "e5m2": 1758}
+
 
 @dataclass
 class Row:
     group: str
     shape: str
+    multiplied: str  # the type whose limit applies
     microseconds: float
     peer_microseconds: float
     teraflops: float
@@ -32,10 +39,14 @@ def read_results(path: Path) -> tuple[str, list[Row]]:
     for entry in results["benchmarks"]:
         if "ratio" not in entry:
             continue
-        group, kind, layout, sizes = entry["name"].split("/")[:4]
+        group, kind, layout, sizes, *rest = entry["name"].split("/")
         m, n, k, batch = sizes.split("x")
         shape = f"{kind} {layout} {m} x {n} x {k}" + (f", {batch} times" if batch != "1" else "")
-        rows.append(Row(group, shape, entry["gemmlet_us"], entry["peer_us"], entry["TFLOP/s"], entry["GB/s"]))
+        for name, _, value in (part.partition(":") for part in rest):
+            shape += {"out": f", to {value}", "pointers": f", {value} pointers", "epilogue": f", {value}"}.get(name, "")
+        multiplied = min(kind.split("x"), key=lambda name: name == "f32")
+        rows.append(Row(group, shape, multiplied, entry["gemmlet_us"], entry["peer_us"], entry["TFLOP/s"],
+                        entry["GB/s"]))
     if not rows:
         raise ValueError("no product was timed beside a peer")
     return f"gemmlet against {results['context']['peer']} on {results['context']['card']}", rows
@@ -48,7 +59,7 @@ def by_group(rows: list[Row]) -> dict[str, list[float]]:
     return groups
 
 
-def print_tables(rows: list[Row], teraflops: float, gigabytes: float) -> None:
+def print_tables(rows: list[Row], teraflops: dict[str, float], gigabytes: float) -> None:
     print("| Group | Shapes | Ratio | Lowest | Highest |\n| --- | ---: | ---: | ---: | ---: |")
     for group, ratios in by_group(rows).items():
         mean = statistics.geometric_mean(ratios)
@@ -56,7 +67,8 @@ def print_tables(rows: list[Row], teraflops: float, gigabytes: float) -> None:
     print("\n| Group | Product | gemmlet, µs | Peer, µs | Ratio | Share of the limit |")
     print("| --- | --- | ---: | ---: | ---: | --- |")
     for row in rows:
-        share, limit = max((row.teraflops / teraflops, "arithmetic"), (row.gigabytes / gigabytes, "memory"))
+        share, limit = max((row.teraflops / teraflops[row.multiplied], "arithmetic"),
+                           (row.gigabytes / gigabytes, "memory"))
         ratio = f"{row.ratio:.2f}" if round(row.ratio, 2) >= 1 else f"**{row.ratio:.2f}**"
         print(f"| {row.group} | {row.shape} | {row.microseconds:.1f} | {row.peer_microseconds:.1f} | {ratio} "
               f"| {share:.0%} of {limit} |")
@@ -74,6 +86,7 @@ def draw_chart(title: str, rows: list[Row], path: Path) -> None:
     axes.axvline(1, color="grey", linewidth=0.8, zorder=0)
     axes.set_xscale("log")
     ticks = [0.9, 1, 1.2, 1.5, 2, 3, 4, 5]
+    ticks = [tick for tick in (0.25, 0.5, 0.7) if tick >= min(row.ratio for row in rows) / 1.1] + ticks
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
     axes.set_yticks(range(len(groups)),
@@ -84,15 +97,33 @@ def draw_chart(title: str, rows: list[Row], path: Path) -> None:
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
+def read_limits(text: str) -> dict[str, float]:
+    """Reads "f64=68,tf32=440". A bare number is the limit for f16 and bf16."""
+    limits = {}
+    for item in text.split(","):
+        kind, _, number = item.rpartition("=")
+        if kind and kind not in H100_TERAFLOPS:
+            raise argparse.ArgumentTypeError(f"'{kind}' is not one of {', '.join(H100_TERAFLOPS)}")
+        if not re.fullmatch(r"\d+\.?\d*", number) or float(number) == 0:
+            raise argparse.ArgumentTypeError(f"'{number}' is not a number above 0")
+        limits.update({name: float(number) for name in ([kind] if kind else ["f16", "bf16"])})
+    return limits
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="from gemmlet-bench --benchmark_out")
     parser.add_argument("--chart", type=Path, help="an SVG or PNG file to write")
-    parser.add_argument("--teraflops", type=float, default=879, help="the card's limit (default: an H100's)")
+    parser.add_argument("--teraflops", type=read_limits, default=H100_TERAFLOPS,
+                        help="the card's limits, such as 312,tf32=156,f64=19.5, where the bare number is for "
+                             "f16 and bf16 (default: an H100's)")
     parser.add_argument("--gigabytes", type=float, default=3140, help="its memory's GB/s (default: an H100's)")
     options = parser.parse_args()
     try:
         title, rows = read_results(options.results)
+        for row in rows:
+            if row.multiplied not in options.teraflops:
+                raise ValueError(f"there are {row.multiplied} products, but --teraflops has no {row.multiplied}=N")
         print_tables(rows, options.teraflops, options.gigabytes)
         if options.chart:
             draw_chart(title, rows, options.chart)
