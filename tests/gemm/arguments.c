@@ -1,5 +1,6 @@
 /* Wrong calls: each is refused, leaves C alone, and has a message with the argument, its value and the limit.
  */
+#include "core/number.h"
 #include "tests/gemm/suite.h"
 
 /* Row-major entries of 24 x 256 x 40 in f16. */
@@ -90,6 +91,177 @@ static void types_that_do_not_go_together(void)
     REFUSED_AS(GEMMLET_OK, "f16 bf16", args.c.type = GEMMLET_BF16);
     REFUSED_AS(GEMMLET_OK, "f16 f64", (args.c.type = GEMMLET_F64, args.m = 2, count = 1));
     REFUSED_AS(GEMMLET_OK, "f16 i32", (args.c.type = GEMMLET_I32, args.m = 2, count = 1));
+    trial_destroy(trial);
+}
+
+#define UNSUPPORTED(words, ...) REFUSED_AS(GEMMLET_ERROR_UNSUPPORTED, words, (__VA_ARGS__))
+#define TYPES(x, y, z) args.a.type = GEMMLET_##x, args.b.type = GEMMLET_##y, args.c.type = GEMMLET_##z
+
+/* The manual's table. */
+static bool go_together(gemmlet_type a, gemmlet_type b, gemmlet_type c, bool rounding)
+{
+    if (rounding && (a == GEMMLET_F32 || b == GEMMLET_F32) && min64(a, b) <= GEMMLET_BF16)
+        a = b = (gemmlet_type)min64(a, b);
+    if (a >= GEMMLET_E4M3 && b >= GEMMLET_E4M3)
+        return c <= GEMMLET_F32;
+    if (a == GEMMLET_I8 && b == GEMMLET_I8)
+        return c <= GEMMLET_F32 || c == GEMMLET_I32;
+    return a == b && a <= GEMMLET_F64 && (c == a || (c == GEMMLET_F32 && a < c));
+}
+
+static void every_other_mixture_is_refused_by_name(void)
+{
+    for (int i = 0; i < 2 * 8 * 8 * 8; i++) {
+        gemmlet_args args = {.a = {.type = GEMMLET_F16 + i % 8, .layout = GEMMLET_ROW_MAJOR},
+                             .b = {.type = GEMMLET_F16 + i / 8 % 8, .layout = GEMMLET_ROW_MAJOR},
+                             .c = {.type = GEMMLET_F16 + i / 64 % 8, .layout = GEMMLET_ROW_MAJOR},
+                             .flags = i / 512 ? GEMMLET_ROUND_INPUT : 0};
+        const char *a = number_type_name(args.a.type), *b = number_type_name(args.b.type);
+        const char *c = number_type_name(args.c.type);
+        note("%s and %s to %s, flags %u", a, b, c, args.flags);
+        bool allowed = go_together(args.a.type, args.b.type, args.c.type, args.flags);
+        gemmlet_status status = gemmlet_gemm(device, 1, 0, &args); /* empty, so that no target matters */
+        if (status != (allowed ? GEMMLET_OK : GEMMLET_ERROR_UNSUPPORTED))
+            fault("the status is \"%s\"", gemmlet_status_string(status));
+        for (int output = GEMMLET_F16; !allowed && output <= GEMMLET_E5M2 + 1; output++)
+            if (output > GEMMLET_E5M2) {
+                check_message(a);
+                check_message(b);
+            } else if (go_together(args.a.type, args.b.type, (gemmlet_type)output, args.flags)) {
+                check_message("c.type");
+                check_message(c);
+                break;
+            }
+    }
+}
+
+/* Every term of the epilogue, in f16 but for the scales. */
+static void make_full_fixture(enum trial_batch batch)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 24, 256, 40);
+    spec.count = 2;
+    spec.batch = batch;
+    spec.beta = 1;
+    spec.device_alpha = spec.device_beta = true;
+    spec.activation = GEMMLET_ACTIVATION_SILU;
+    spec.b2 = spec.addend = spec.save_z = spec.derivative_at = spec.c;
+    spec.scale_m.type = spec.scale_n.type = spec.scale_n2.type = GEMMLET_F32;
+    spec.bias_m.type = spec.bias_n.type = spec.bias_n2.type = GEMMLET_F16;
+    trial = make_trial(&spec);
+    check_trial(trial, &spec, (struct call){0});
+    MUST(trial_reset(trial));
+}
+
+static void types_of_the_epilogue(void)
+{
+    make_full_fixture(TRIAL_STRIDED);
+    UNSUPPORTED("scale_m.type f16 f32", args.scale_m.type = GEMMLET_F16);
+    UNSUPPORTED("scale_n.type f64 f32", args.scale_n.type = GEMMLET_F64);
+    UNSUPPORTED("scale_n2.type bf16 f32", args.scale_n2.type = GEMMLET_BF16);
+    UNSUPPORTED("bias_m.type bf16 f16 f32", args.bias_m.type = GEMMLET_BF16);
+    UNSUPPORTED("bias_n.type i32", args.bias_n.type = GEMMLET_I32);
+    UNSUPPORTED("bias_n2.type f64", args.bias_n2.type = GEMMLET_F64);
+    UNSUPPORTED("addend.type i8", args.addend.type = GEMMLET_I8);
+    UNSUPPORTED("save_z.type e4m3", args.save_z.type = GEMMLET_E4M3);
+    UNSUPPORTED("derivative_at.type f64", args.derivative_at.type = GEMMLET_F64);
+    UNSUPPORTED("b2.type bf16 f16", args.b2.type = GEMMLET_BF16);
+    trial_destroy(trial);
+
+    make_fixture(2);
+    UNSUPPORTED("f32 f16 GEMMLET_ROUND_INPUT", TYPES(F32, F16, F16));
+    UNSUPPORTED("precision GEMMLET_PRECISION_TF32", TYPES(F32, F32, F32),
+                args.precision = GEMMLET_PRECISION_SPLIT);
+    UNSUPPORTED("scale_m i32", TYPES(I8, I8, I32), args.scale_m.type = GEMMLET_F32);
+    UNSUPPORTED("bias_n f32 i32", TYPES(I8, I8, I32), args.bias_n.type = GEMMLET_F32);
+    UNSUPPORTED("i32 ReLU", TYPES(I8, I8, I32), args.activation = GEMMLET_ACTIVATION_SILU);
+    UNSUPPORTED("i32 b2", TYPES(I8, I8, I32), args.b2 = args.b);
+    UNSUPPORTED("i32 own", TYPES(I8, I8, I32), args.epilogue_name = "any");
+
+    gemmlet_args args = trial_args(trial);
+    TYPES(I8, I8, I32);
+    note("scalars for a C of i32");
+    assert_int_equal(gemmlet_gemm(device, 0.5, 0, &args), GEMMLET_ERROR_ARGUMENT);
+    check_message("alpha 0.5 i32");
+    assert_int_equal(gemmlet_gemm(device, 1, 0x1p31, &args), GEMMLET_ERROR_ARGUMENT);
+    check_message("beta 2147483648");
+    assert_int_equal(gemmlet_gemm(device, NAN, 0, &args), GEMMLET_ERROR_ARGUMENT);
+    check_message("alpha nan");
+    trial_destroy(trial);
+}
+
+/* NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): wrong values are the point */
+static void fields_of_the_epilogue(void)
+{
+    make_full_fixture(TRIAL_STRIDED);
+    REFUSED("scale_m.type 0", args.scale_m.type = 0);
+    REFUSED("scale_n.type 0", args.scale_n.type = 0);
+    REFUSED("scale_n2.type 0", args.scale_n2.type = 0);
+    REFUSED("bias_m.type 0", args.bias_m.type = 0);
+    REFUSED("bias_n.type 0", args.bias_n.type = 0);
+    REFUSED("bias_n2.type 0", args.bias_n2.type = 0);
+    REFUSED("addend.type 0", args.addend.type = 0);
+    REFUSED("save_z.type 0", args.save_z.type = 0);
+    REFUSED("derivative_at.type 0", args.derivative_at.type = 0);
+    REFUSED("b2.type 0", args.b2.type = 0);
+    REFUSED("addend.layout 0", args.addend.layout = 0);
+    REFUSED("save_z.ld 255 256", args.save_z.ld = 255);
+    REFUSED("derivative_at.ld 23 24", args.derivative_at.layout = GEMMLET_COL_MAJOR,
+            args.derivative_at.ld = 23);
+    REFUSED("b2.ld 100 256", args.b2.ld = 100);
+    REFUSED("b2.layout 102 101", args.b2.layout = GEMMLET_COL_MAJOR);
+    REFUSED("bias_n.stride -1", args.bias_n.stride = -1);
+    REFUSED("scale_m.single 2", args.scale_m.single = 2);
+    REFUSED("activation 5", args.activation = 5);
+    REFUSED("reserved 1", args.reserved = 1);
+    REFUSED("bias_m.data NULL", args.bias_m.data = NULL);
+    REFUSED("addend.data NULL", args.addend.data = NULL);
+    REFUSED("save_z.data NULL", args.save_z.data = NULL);
+    REFUSED("b2.data NULL", args.b2.data = NULL);
+    REFUSED("scale_n.data 4", args.scale_n.data = (const char *)args.scale_n.data + 2);
+    REFUSED("device_alpha 4", args.device_alpha = (const char *)args.device_alpha + 1);
+    REFUSED("scale_n2 b2", args.b2 = (gemmlet_input){0});
+    REFUSED("bias_n2 b2", args.b2 = (gemmlet_input){0}, args.scale_n2 = (gemmlet_vector){0});
+    REFUSED("derivative_at activation", args.activation = GEMMLET_ACTIVATION_NONE);
+    REFUSED("activation own", args.epilogue_name = "any");
+    REFUSED("epilogue_source epilogue_name", args.epilogue_name = args.epilogue_source = "any");
+    trial_destroy(trial);
+}
+/* NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange) */
+
+static void outputs_that_overlap_the_epilogue(void)
+{
+    make_full_fixture(TRIAL_STRIDED);
+    REFUSED("overlap save_z", args.save_z.data = args.c.data);
+    REFUSED("overlap save_z B2", args.b2.data = args.save_z.data, count = 1, args.k = 8);
+    REFUSED("overlap save_z derivative_at", args.derivative_at.data = args.save_z.data);
+    REFUSED("overlap addend", args.addend.data = (uint16_t *)args.c.data + 8, count = 1);
+    REFUSED("overlap addend", args.addend.data = args.c.data, args.addend.stride = 0);
+    REFUSED("overlap addend", args.addend.data = args.c.data, args.addend.type = GEMMLET_F32, count = 1);
+    REFUSED("overlap addend", args.addend.data = args.c.data, args.addend.layout = GEMMLET_COL_MAJOR,
+            args.n = 24);
+    REFUSED("overlap derivative_at", args.derivative_at.data = args.c.data, args.derivative_at.ld = 264,
+            count = 1);
+    REFUSED("overlap bias_n", args.bias_n.data = args.c.data);
+    REFUSED("overlap scale_m", args.scale_m.data = args.save_z.data);
+    REFUSED("overlap device_beta", args.device_beta = args.c.data);
+    REFUSED("workspace overlap bias_m", args.workspace = (void *)args.bias_m.data, args.workspace_size = 16);
+    REFUSED("save_z.stride 0", args.save_z.stride = 0);
+    REFUSED("save_z.stride 6143", args.save_z.stride = 6143);
+    trial_destroy(trial);
+}
+
+static void wrong_pointer_arrays(void)
+{
+    make_full_fixture(TRIAL_POINTERS);
+    REFUSED("GEMMLET_ALIGNED_POINTERS GEMMLET_POINTER_ARRAYS", args.flags = GEMMLET_ALIGNED_POINTERS);
+    REFUSED("a.stride 960 0 GEMMLET_POINTER_ARRAYS", args.a.stride = 960);
+    REFUSED("save_z.stride 8", args.save_z.stride = 8);
+    REFUSED("b.data 8", args.b.data = (const char *)args.b.data + 4);
+    REFUSED("c.data NULL", args.c.data = NULL);
+    REFUSED("overlap A", args.a.data = args.c.data);
+    REFUSED("overlap save_z", args.save_z.data = args.c.data);
+    REFUSED("workspace overlap", args.workspace = (void *)args.b2.data, args.workspace_size = 16);
+    REFUSED("count 4611686018427387904", count = 1LL << 62);
     trial_destroy(trial);
 }
 
@@ -229,7 +401,7 @@ static void illegal_configurations(void)
     check_config_refused("fastest", "fastest");
     check_config_refused("multistage:tile=64x64", "tile");
     struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
-    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families; i++) {
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++) {
         const struct config base = configs[i];
         CONFIG_REFUSED("", config.tile_m += 1);
         CONFIG_REFUSED("", config.tile_k = 4096);
@@ -249,12 +421,35 @@ static void illegal_configurations(void)
         CONFIG_REFUSED("", config.teams = 0);
         if (base.family != FAMILY_WARPGROUP)
             CONFIG_REFUSED("cluster", config.cluster_m = 2);
-        if (cluster_configs(&base, GEMMLET_F16, clusters) == 1)
+        if (cluster_configs(&base, ARCH_F16, clusters) == 1)
             CONFIG_REFUSED("cluster", config.cluster_k = 2);
     }
     for (int i = 0; i < catalogue_size && !device_has(ARCH_WARPGROUPS); i++)
-        if (line_config(&catalogue[i]).family == FAMILY_WARPGROUP)
+        if (line_config(&catalogue[i]).family == FAMILY_WARPGROUP && !line_config(&catalogue[i]).gated)
             check_config_refused(catalogue[i].config, "warpgroup");
+    trial_destroy(trial);
+}
+
+static void gated_configurations_serve_gates_alone(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 24, 256, 40);
+    spec.count = 2;
+    spec.b.layout = GEMMLET_COL_MAJOR;
+    spec.b2 = spec.b;
+    struct config gated[MAX_FAMILIES], plain[MAX_FAMILIES];
+    int families = configs_for(&spec, gated);
+    trial = make_trial(&spec);
+    for (int i = 0, count = smallest_configs(ARCH_F16, plain); i < count; i++)
+        check_config_refused(spell(&plain[i]).text, "gated");
+    for (int i = 0; i < families; i++) {
+        const struct config base = gated[i];
+        CONFIG_REFUSED("swap", config.swap = !config.swap);
+        CONFIG_REFUSED("gated", config.gated = 2);
+    }
+    trial_destroy(trial);
+    make_fixture(2);
+    for (int i = 0; i < families; i++)
+        check_config_refused(spell(&gated[i]).text, "gated");
     trial_destroy(trial);
 }
 
@@ -284,6 +479,12 @@ void add_argument_tests(void)
     ADD_TEST("arguments", short_leading_dimensions);
     ADD_TEST("arguments", unknown_values);
     ADD_TEST("arguments", types_that_do_not_go_together);
+    ADD_TEST("arguments", every_other_mixture_is_refused_by_name);
+    ADD_TEST("arguments", types_of_the_epilogue);
+    ADD_TEST("arguments", fields_of_the_epilogue);
+    ADD_TEST("arguments", outputs_that_overlap_the_epilogue);
+    ADD_TEST("arguments", wrong_pointer_arrays);
+    ADD_TEST("arguments", gated_configurations_serve_gates_alone);
     ADD_TEST("arguments", null_and_misaligned_pointers);
     ADD_TEST("arguments", batches_that_collide_or_repeat);
     ADD_TEST("arguments", outputs_that_overlap_inputs);

@@ -1,4 +1,5 @@
-/* Shows that the trials' check bites. The products here are plain loops on the host, spoiled on purpose. */
+/* Shows that the trials' check bites, on products that are spoiled on purpose. Most are plain loops on the
+ * host. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,17 +39,34 @@ static double truncated(double value, double unit)
     return trunc(value / unit) * unit;
 }
 
-/* One step of a coarse tensor core: terms are cut to the last place of the largest, and so is their sum. */
-static double add_truncating(double sum, const double *terms, int64_t count)
+/* One step of a coarse tensor core: terms are cut `bits` below the largest, and so is their sum. */
+static double add_truncating(double sum, const double *terms, int64_t count, int bits)
 {
     double largest = fabs(sum);
     for (int64_t i = 0; i < count; i++)
         largest = fmax(largest, fabs(terms[i]));
-    double unit = ldexp(1, ilogb(fmax(largest, 0x1p-100)) - 23);
+    double unit = ldexp(1, ilogb(fmax(largest, 0x1p-100)) - bits);
     sum = truncated(sum, unit);
     for (int64_t i = 0; i < count; i++)
         sum += truncated(terms[i], unit);
-    return truncated(sum, ldexp(1, ilogb(fmax(fabs(sum), 0x1p-100)) - 23));
+    return truncated(sum, ldexp(1, ilogb(fmax(fabs(sum), 0x1p-100)) - bits));
+}
+
+/* An FP8 unit takes longer steps and keeps fewer bits, so its sum is moved to an f32 after 128 products. */
+static double dot_truncating(const double *a, const double *b, int64_t b_step, int64_t depth, bool fp8)
+{
+    int64_t step = fp8 ? 32 : 8;
+    double promoted = 0, sum = 0, terms[32];
+    for (int64_t p = 0; p < depth; p++) {
+        terms[p % step] = a[p] * b[p * b_step];
+        if (p % step == step - 1 || p == depth - 1)
+            sum = add_truncating(sum, terms, p % step + 1, fp8 ? 13 : 23);
+        if (fp8 && p % 128 == 127) {
+            promoted = (float)(promoted + sum);
+            sum = 0;
+        }
+    }
+    return promoted + sum;
 }
 
 /* Writes a row-major C from the first `depth` of k. */
@@ -65,12 +83,8 @@ static void multiply_on_host(struct trial *trial, const struct trial_spec *spec,
         double *c = fetch_matrix(old, entry, spec->m, spec->n);
         for (int64_t i = 0; i < spec->m; i++) {
             for (int64_t j = 0; j < spec->n; j++) {
-                double sum = 0, terms[8];
-                for (int64_t p = 0; p < depth; p++) {
-                    terms[p % 8] = a[i * spec->k + p] * b[p * spec->n + j];
-                    if (p % 8 == 7 || p == depth - 1)
-                        sum = add_truncating(sum, terms, p % 8 + 1);
-                }
+                double sum =
+                    dot_truncating(a + i * spec->k, b + j, spec->n, depth, kernel_type(spec) == ARCH_E4M3);
                 number_store(args.c.type, row, (size_t)j,
                              spec->alpha * sum + (spec->beta != 0 ? spec->beta * c[i * spec->n + j] : 0));
             }
@@ -164,6 +178,111 @@ static void bounds_pass_truncation_and_catch_a_missing_tile(void)
     }
 }
 
+static void fp8_bounds_pass_its_unit_and_catch_a_missing_group(void)
+{
+    static const int64_t depths[] = {1, 2, 8, 40, 128, 300, 4096, 50000};
+    for (size_t i = 0; i < 2 * COUNT_OF(depths); i++) {
+        int64_t k = depths[i / 2], side = k > 300 ? 6 : 48;
+        struct trial_spec spec = plain_spec(i % 2 ? GEMMLET_E4M3 : GEMMLET_E5M2, side, side, k);
+        spec.c.type = GEMMLET_F32;
+        spec.fill = TRIAL_RANDOM;
+        note("%s with k = %d", number_type_name(spec.a.type), (int)k);
+        struct trial *trial = make_trial(&spec);
+        multiply_on_host(trial, &spec, k);
+        check_verdicts(trial, NULL);
+        multiply_on_host(trial, &spec, k > 300 ? k - 128 : k - 1);
+        check_verdicts(trial, "should be");
+        trial_destroy(trial);
+    }
+}
+
+/* Runs the library on a trial's arguments after `change`, which must show. */
+#define SEEN(words, ...)                                             \
+    do {                                                             \
+        gemmlet_args args = trial_args(trial);                       \
+        __VA_ARGS__;                                                 \
+        note("%s", #__VA_ARGS__);                                    \
+        MUST(trial_reset(trial));                                    \
+        MUST(gemmlet_gemm_batched(device, spec.count, 1, 1, &args)); \
+        check_verdicts(trial, words);                                \
+    } while (0)
+
+static void each_wrong_term_is_seen(void)
+{
+    for (int i = 0; i < 4; i++) {
+        struct trial_spec spec = plain_spec(GEMMLET_F16, 9, 140, 16);
+        spec.count = 5;
+        spec.fill = i % 2 ? TRIAL_RANDOM : TRIAL_INTEGERS;
+        spec.c.type = GEMMLET_F32;
+        spec.alpha = 0.25;
+        spec.beta = -0.5;
+        spec.device_alpha = spec.device_beta = true;
+        spec.activation = GEMMLET_ACTIVATION_GELU_ERF;
+        spec.b2 = spec.b;
+        spec.addend = spec.save_z = spec.c;
+        spec.derivative_at = i / 2 ? spec.c : spec.derivative_at;
+        spec.scale_m = spec.scale_n = spec.scale_n2 = spec.bias_m = spec.bias_n = spec.bias_n2 =
+            (struct trial_vector){.type = GEMMLET_F32};
+        struct trial *trial = make_trial(&spec);
+        SEEN(NULL, (void)args);
+        SEEN("C(", args.scale_m.stride = 0);
+        SEEN("C(", args.scale_n.single = 1);
+        SEEN("C(", args.scale_n2 = args.scale_n);
+        SEEN("C(", args.bias_m = (gemmlet_vector){0});
+        SEEN("C(", args.bias_n.stride = 0);
+        SEEN("C(", args.bias_n2 = args.bias_n);
+        SEEN("C(", args.addend.stride = 0);
+        SEEN("C(", args.b2 = args.b);
+        SEEN("C(", args.device_alpha = NULL);
+        SEEN("C(", args.device_beta = NULL);
+        SEEN("C(", args.activation = GEMMLET_ACTIVATION_GELU_TANH);
+        SEEN("save_z(", args.save_z = (gemmlet_output){0});
+        if (spec.derivative_at.type)
+            SEEN("C(", args.derivative_at.stride = 0);
+        trial_destroy(trial);
+    }
+}
+
+static void unrounded_inputs_are_seen(void)
+{
+    struct trial_spec spec = typed_spec(ARCH_TF32, 20, 20, 64);
+    spec.fill = TRIAL_RANDOM;
+    spec.beta = 1;
+    struct trial *trial = make_trial(&spec);
+    SEEN("C(", args.precision = GEMMLET_PRECISION_FULL);
+    trial_destroy(trial);
+}
+
+static void pointer_arrays_are_staggered_and_guarded(void)
+{
+    enum { COUNT = 4 };
+    for (enum trial_batch batch = TRIAL_POINTERS; batch <= TRIAL_ALIGNED_POINTERS; batch++) {
+        struct trial_spec spec = plain_spec(GEMMLET_F16, 4, 8, 8);
+        spec.count = COUNT;
+        spec.batch = batch;
+        spec.beta = 1;
+        spec.c.offset = 3;
+        spec.c.gap = 4;
+        spec.save_z = spec.c;
+        spec.bias_n.type = GEMMLET_F16;
+        struct trial *trial = make_trial(&spec);
+        SEEN(NULL, (void)args);
+        gemmlet_args args = trial_args(trial);
+        char *entries[COUNT];
+        MUST(gemmlet_download(device, entries, args.save_z.data, sizeof entries));
+        unsigned offsets = 0;
+        for (int i = 0; i < COUNT; i++)
+            offsets |= 1U << (uintptr_t)entries[i] % (batch == TRIAL_POINTERS ? 8 : 16);
+        assert_int_equal(offsets, batch == TRIAL_POINTERS ? 0x55 : 1);
+        check_poke(trial, entries[1], 9, 0.5, "save_z(1, 1) of entry 1");
+        check_poke(trial, entries[1], -1, 0, "gap of save_z");
+        check_poke(trial, entries[2], 32, 0, "gap of save_z");
+        check_poke(trial, entries[0], 32, 0, "guard of save_z");
+        check_poke(trial, args.bias_n.data, -1, 0, "guard of bias_n");
+        trial_destroy(trial);
+    }
+}
+
 static void deep_integer_sums_stay_exact_and_finite(void)
 {
     struct trial_spec spec = plain_spec(GEMMLET_F16, 1, 2, 5000000);
@@ -194,6 +313,10 @@ void add_checker_tests(void)
 {
     ADD_TEST("checker", wrong_elements_padding_and_guards_are_seen);
     ADD_TEST("checker", bounds_pass_truncation_and_catch_a_missing_tile);
+    ADD_TEST("checker", fp8_bounds_pass_its_unit_and_catch_a_missing_group);
+    ADD_TEST("checker", each_wrong_term_is_seen);
+    ADD_TEST("checker", unrounded_inputs_are_seen);
+    ADD_TEST("checker", pointer_arrays_are_staggered_and_guarded);
     ADD_TEST("checker", deep_integer_sums_stay_exact_and_finite);
     ADD_TEST("checker", impossible_trials_are_refused);
 }

@@ -13,6 +13,7 @@ struct config line_config(const struct catalogue_line *line)
 {
     struct config config;
     MUST(config_parse(line->config, &config));
+    config.swap |= config.gated && config.family == FAMILY_STREAMING;
     return config;
 }
 
@@ -23,48 +24,69 @@ static int64_t tile_work(const struct config *config)
 }
 
 /* The reasons for which a line may refuse launch parameters that its family has. */
-static bool has_excuse(const struct config *c)
+static bool has_excuse(const struct config *c, enum arch_type type)
 {
-    int64_t sum_bytes = 4 * c->tile_m * round_up(c->tile_n, 16 * (int64_t)c->cluster_k);
-    int64_t stage_bytes = 2 * (int64_t)(c->tile_m + c->tile_n) * c->tile_k;
+    int64_t sum_bytes =
+        arch_type_bytes(arch_sum_type(type)) * c->tile_m * round_up(c->tile_n, 16 * (int64_t)c->cluster_k);
+    int64_t stage_bytes = arch_type_bytes(type) * (int64_t)(c->tile_m + c->tile_n) * c->tile_k;
     return (c->teams > 1 && (c->cluster_k > 1 || (c->split > 1 && c->family == FAMILY_MULTISTAGE))) ||
            max64(c->cluster_m, c->cluster_n) > 4 || c->tile_n % (8 * c->cluster_m) != 0 ||
            (c->cluster_k > 1 && sum_bytes > c->stages * stage_bytes);
 }
 
-bool is_legal(const struct config *config, gemmlet_type type)
+bool is_legal(const struct config *config, enum arch_type type)
 {
     struct variant variant;
-    if (variant_derive(config, device->target, type, true, true, &variant) == GEMMLET_OK)
+    if (variant_derive(config, device->target, (int)type, true, true, &variant) == GEMMLET_OK)
         return true;
-    if (!has_excuse(config))
+    if (!has_excuse(config, type))
         fault("this should be legal: %s", gemmlet_last_error());
     return false;
 }
 
-bool is_smallest(const struct catalogue_line *line, gemmlet_type type)
+bool is_smallest(const struct catalogue_line *line, enum arch_type type)
 {
     struct config own = line_config(line);
     for (const struct catalogue_line *other = catalogue; other < catalogue + catalogue_size; other++) {
         struct config rival = line_config(other);
-        if (catalogue_serves(other, device->target, type) && rival.family == own.family &&
-            tile_work(&rival) < tile_work(&own) + (other < line))
+        if (catalogue_serves(other, device->target, (int)type) && rival.family == own.family &&
+            rival.gated == own.gated && tile_work(&rival) < tile_work(&own) + (other < line))
             return false;
     }
-    return catalogue_serves(line, device->target, type);
+    return catalogue_serves(line, device->target, (int)type);
 }
 
-int smallest_configs(gemmlet_type type, struct config configs[MAX_FAMILIES])
+static int smallest_of(enum arch_type type, bool gated, struct config configs[MAX_FAMILIES])
 {
     int count = 0;
     for (int i = 0; i < catalogue_size; i++)
-        if (is_smallest(&catalogue[i], type))
+        if (catalogue_serves(&catalogue[i], device->target, (int)type) &&
+            line_config(&catalogue[i]).gated == gated && is_smallest(&catalogue[i], type))
             configs[count++] = line_config(&catalogue[i]);
-    assert_true(count > 0);
+    if (count == 0)
+        fail_msg("the catalogue has no %sline for %s", gated ? "gated " : "", kernel_type_name(type));
     return count;
 }
 
-int cluster_configs(const struct config *base, gemmlet_type type, struct config configs[MAX_CLUSTER_SHAPES])
+int smallest_configs(enum arch_type type, struct config configs[MAX_FAMILIES])
+{
+    return smallest_of(type, false, configs);
+}
+
+int configs_for(const struct trial_spec *spec, struct config configs[MAX_FAMILIES])
+{
+    return smallest_of(kernel_type(spec), spec->b2.type, configs);
+}
+
+struct spelling spell_for(const struct config *config, const struct trial_spec *spec)
+{
+    struct config fitted = *config;
+    bool k_major = spec->a.layout == GEMMLET_ROW_MAJOR && spec->b.layout == GEMMLET_COL_MAJOR;
+    fitted.pack |= config->gated && config->family == FAMILY_STREAMING && !k_major;
+    return spell(&fitted);
+}
+
+int cluster_configs(const struct config *base, enum arch_type type, struct config configs[MAX_CLUSTER_SHAPES])
 {
     int most = base->family != FAMILY_MULTISTAGE && device_has(ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
     int side = base->family == FAMILY_WARPGROUP ? ARCH_MAX_CLUSTER : 1, count = 0;
@@ -83,7 +105,7 @@ int cluster_configs(const struct config *base, gemmlet_type type, struct config 
 static void check_config(struct trial *trial, const struct trial_spec *spec, struct call call,
                          const struct config *config)
 {
-    struct spelling spelling = spell(config);
+    struct spelling spelling = spell_for(config, spec);
     call.config = spelling.text;
     MUST(trial_reset(trial));
     check_trial(trial, spec, call);
@@ -94,16 +116,57 @@ void check_every_way(const struct trial_spec *spec, struct call call, bool split
     struct trial *trial = make_trial(spec);
     check_trial(trial, spec, call);
     struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
-    for (int i = 0, count = smallest_configs(spec->a.type, configs); i < count; i++) {
+    for (int i = 0, count = configs_for(spec, configs); i < count; i++) {
         check_config(trial, spec, call, &configs[i]);
         for (int parts = 2; split && parts <= 8; parts += emulated ? 5 : 1) {
             struct config config = configs[i];
             config.split = parts;
             check_config(trial, spec, call, &config);
-            if (cluster_configs(&configs[i], spec->a.type, clusters) >=
-                parts) /* the first ones lie along k */
+            /* The first clusters lie along k. */
+            if (cluster_configs(&configs[i], kernel_type(spec), clusters) >= parts)
                 check_config(trial, spec, call, &clusters[parts - 1]);
         }
+    }
+    trial_destroy(trial);
+}
+
+struct launches draw_launches(const struct trial_spec *spec)
+{
+    struct launches launches = {.count = 1};
+    struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
+    for (int i = 0, families = configs_for(spec, configs); i < families; i++) {
+        struct config config = configs[i];
+        launches.spellings[launches.count++] = spell_for(&config, spec);
+        if (!config.gated) {
+            config.swap = 1;
+            launches.spellings[launches.count++] = spell_for(&config, spec);
+            config.swap = (int)draw(0, 1);
+        }
+        int along_k = cluster_configs(&config, kernel_type(spec), clusters);
+        while (along_k > 1 && clusters[along_k - 1].cluster_m * clusters[along_k - 1].cluster_n > 1)
+            along_k--;
+        if (along_k > 1)
+            launches.spellings[launches.count++] =
+                spell_for(&clusters[draw(1, min64(along_k - 1, sized(7, 2)))], spec);
+        config.split = (int)draw(2, sized(5, 3));
+        launches.spellings[launches.count++] = spell_for(&config, spec);
+    }
+    return launches;
+}
+
+const char *take_launch(const struct launches *launches, int index)
+{
+    note("%s", index > 0 ? launches->spellings[index].text : "planned");
+    return index > 0 ? launches->spellings[index].text : NULL;
+}
+
+void check_launches(const struct trial_spec *spec)
+{
+    struct trial *trial = make_trial(spec);
+    struct launches launches = draw_launches(spec);
+    for (int i = 0; i < launches.count; i++) {
+        MUST(i > 0 ? trial_reset(trial) : GEMMLET_OK);
+        check_trial(trial, spec, (struct call){.config = take_launch(&launches, i)});
     }
     trial_destroy(trial);
 }

@@ -3,6 +3,7 @@
 
 #include "gemm/derive.h"
 #include "gemm/kernels.h"
+#include "tests/gemm/terms.h"
 
 enum batch { SINGLE, BATCHED, SHARED_A, SHARED_B };
 
@@ -15,16 +16,16 @@ void draw_traits(int traits[TRAITS])
         traits[i] = i >= TRAIT_SCALARS && draw(0, 2) == 0 ? 0 : (int)draw(0, trait_levels[i] - 1);
 }
 
-struct trial_spec spec_with_traits(gemmlet_type type, int64_t m, int64_t n, int64_t k,
+struct trial_spec spec_with_traits(enum arch_type type, int64_t m, int64_t n, int64_t k,
                                    const int traits[TRAITS], bool swap)
 {
     static const double scalars[][2] = {{1, 0}, {-0.5, 0}, {1, 1}, {2, -1.5}};
-    struct trial_spec spec = plain_spec(type, m, n, k);
+    struct trial_spec spec = typed_spec(type, m, n, k);
     spec.a.layout = traits[TRAIT_LAYOUTS] & 1 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
     spec.b.layout = traits[TRAIT_LAYOUTS] & 2 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
     spec.c.layout = swap ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
-    if (traits[TRAIT_C_TYPE] && gemmlet_type_size(type) == 2)
-        spec.c.type = GEMMLET_F32;
+    if (traits[TRAIT_C_TYPE] && type != ARCH_F64)
+        spec.c.type = type == ARCH_I8 ? (gemmlet_type)draw(GEMMLET_F16, GEMMLET_F32) : GEMMLET_F32;
     spec.alpha = scalars[traits[TRAIT_SCALARS]][0];
     spec.beta = scalars[traits[TRAIT_SCALARS]][1];
     if (draw(0, 3) == 0) {
@@ -33,6 +34,12 @@ struct trial_spec spec_with_traits(gemmlet_type type, int64_t m, int64_t n, int6
             spec.alpha /= 3;
             spec.beta /= 7;
         }
+    }
+    if (spec.c.type == GEMMLET_I32) {
+        spec.alpha = floor(spec.alpha);
+        spec.beta = floor(spec.beta);
+    } else if (type == ARCH_I8 && spec.fill == TRIAL_RANDOM) {
+        tame_alpha(&spec);
     }
     spec.count = traits[TRAIT_BATCH] == SINGLE ? 1 : draw(2, sized(5, 2));
     spec.a.shared = traits[TRAIT_BATCH] == SHARED_A;
@@ -44,19 +51,61 @@ struct trial_spec spec_with_traits(gemmlet_type type, int64_t m, int64_t n, int6
     return spec;
 }
 
-void check_forced(const struct config *config, gemmlet_type type, int64_t m, int64_t n, int64_t k,
-                  const int traits[TRAITS])
+struct trial_spec small_spec(enum arch_type type)
+{
+    int traits[TRAITS];
+    draw_traits(traits);
+    int64_t most = sized(200, 80), unit = draw(0, 2) ? 1 : 16;
+    return spec_with_traits(type, round_up(draw(1, most), unit), round_up(draw(1, most), unit),
+                            draw(1, sized(1200, 500) / arch_type_bytes(type)), traits, draw(0, 1));
+}
+
+struct trial_spec forced_spec(const struct config *config, enum arch_type type, int64_t m, int64_t n,
+                              int64_t k, const int traits[TRAITS])
 {
     struct trial_spec spec = spec_with_traits(type, m, n, k, traits, config->swap);
-    struct spelling spelling = spell(config);
-    struct call call = {.config = spelling.text};
-    bool packs =
-        (config->family == FAMILY_WARPGROUP || config->pack) && traits[TRAIT_INPUT_ALIGNMENT] != ALIGNED;
-    if (packs || config->split > 1)
+    if (!config->gated)
+        return spec;
+    /* With a gate the library leaves the operands in their order, whatever C's layout. */
+    if (traits[TRAIT_C_LAYOUT])
+        transpose_spec(&spec);
+    if (draw(0, 1)) {
+        spec.c.layout = spec.c.layout == GEMMLET_ROW_MAJOR ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+        align_matrix(&spec.c, spec.m, spec.n, traits[TRAIT_C_ALIGNMENT]);
+    }
+    add_terms(&spec, WITH_GATE | (draw(0, 1) ? WITH_ACTIVATION : 0));
+    return spec;
+}
+
+static bool is_aligned(const struct trial_matrix *matrix, int64_t rows, int64_t columns)
+{
+    int64_t ld = (matrix->layout == GEMMLET_ROW_MAJOR ? columns : rows) + matrix->pad;
+    return (ld | matrix->gap | matrix->offset) * (int64_t)gemmlet_type_size(matrix->type) % 16 == 0;
+}
+
+static bool may_need_scratch(const struct config *config, const struct trial_spec *spec)
+{
+    enum arch_type type = kernel_type(spec);
+    bool k_major = spec->a.layout == GEMMLET_ROW_MAJOR && spec->b.layout == GEMMLET_COL_MAJOR;
+    bool turns = !k_major && (arch_type_bytes(type) == 1 || type == ARCH_TF32 ||
+                              (config->gated && config->family != FAMILY_WARPGROUP));
+    bool aligned = is_aligned(&spec->a, spec->m, spec->k) && is_aligned(&spec->b, spec->k, spec->n) &&
+                   (!spec->b2.type || is_aligned(&spec->b2, spec->k, spec->n)) &&
+                   spec->batch == TRIAL_STRIDED;
+    bool packs = config->family == FAMILY_WARPGROUP || config->pack;
+    return config->split > 1 || gemmlet_type_size(spec->a.type) != gemmlet_type_size(spec->b.type) ||
+           (turns && config->family == FAMILY_STREAMING) || (packs && (turns || !aligned));
+}
+
+void check_with(const struct config *config, const struct trial_spec *spec, struct call call)
+{
+    struct spelling spelling = spell_for(config, spec);
+    call.config = spelling.text;
+    if (may_need_scratch(config, spec))
         call.workspace = draw(0, 1);
     else if (draw(0, 1))
-        call.flags = GEMMLET_NO_SCRATCH;
-    check_product(&spec, call);
+        call.flags |= GEMMLET_NO_SCRATCH;
+    check_product(spec, call);
 }
 
 /* A length that needs this many tiles, and as often as not fills the last. */
@@ -71,20 +120,20 @@ static int64_t depth_for(const struct config *config, int64_t most_extra_tiles)
                      config->tile_k);
 }
 
-void check_few_tiles(const struct config *config, gemmlet_type type)
+struct trial_spec few_tiles_spec(const struct config *config, enum arch_type type)
 {
     int traits[TRAITS];
     draw_traits(traits);
     int64_t extra = sized(3, 1), parts = (int64_t)config->cluster_k * max64(config->split, 1);
-    check_forced(config, type, length_of(draw(1, config->cluster_m + extra), config->tile_m),
-                 length_of(draw(1, config->cluster_n + extra), config->tile_n),
-                 depth_for(config, sized(parts * (config->stages + 1), config->stages)), traits);
+    return forced_spec(config, type, length_of(draw(1, config->cluster_m + extra), config->tile_m),
+                       length_of(draw(1, config->cluster_n + extra), config->tile_n),
+                       depth_for(config, sized(parts * (config->stages + 1), config->stages)), traits);
 }
 
-void check_waves(const struct config *config, gemmlet_type type)
+struct trial_spec waves_spec(const struct config *config, enum arch_type type)
 {
     struct variant variant;
-    MUST(variant_derive(config, device->target, type, true, true, &variant));
+    MUST(variant_derive(config, device->target, (int)type, true, true, &variant));
     int patch = config->cluster_m * config->cluster_n;
     int64_t wave = (int64_t)kernel_wave(device, &variant, patch * config->cluster_k) * patch;
     int traits[TRAITS];
@@ -94,7 +143,56 @@ void check_waves(const struct config *config, gemmlet_type type)
     int64_t tiles =
         (2 * wave + draw(1, divide_up(wave, 2))) / (traits[TRAIT_BATCH] == SINGLE ? 1 : sized(3, 2));
     int64_t rows = draw(2, (int64_t)(2 * sqrt((double)tiles)));
-    check_forced(config, type, length_of(rows, config->tile_m),
-                 length_of(divide_up(tiles, rows), config->tile_n),
-                 depth_for(config, sized(config->stages, 1)), traits);
+    return forced_spec(config, type, length_of(rows, config->tile_m),
+                       length_of(divide_up(tiles, rows), config->tile_n),
+                       depth_for(config, sized(config->stages, 1)), traits);
+}
+
+void check_forced(const struct config *config, enum arch_type type, int64_t m, int64_t n, int64_t k,
+                  const int traits[TRAITS])
+{
+    struct trial_spec spec = forced_spec(config, type, m, n, k, traits);
+    check_with(config, &spec, (struct call){0});
+}
+
+void check_few_tiles(const struct config *config, enum arch_type type)
+{
+    struct trial_spec spec = few_tiles_spec(config, type);
+    check_with(config, &spec, (struct call){0});
+}
+
+void check_waves(const struct config *config, enum arch_type type)
+{
+    struct trial_spec spec = waves_spec(config, type);
+    check_with(config, &spec, (struct call){0});
+}
+
+void check_panels(enum arch_type type, void (*change)(struct trial_spec *spec))
+{
+    int traits[TRAITS];
+    draw_traits(traits);
+    int64_t least = sized(520, 260), most = sized(700, 300);
+    struct trial_spec spec =
+        spec_with_traits(type, draw(least, most), draw(least, most), draw(20, 40), traits, false);
+    change(&spec);
+    spec.a.offset = spec.b.offset = 1;
+    struct trial *trial = make_trial(&spec);
+    struct config configs[MAX_FAMILIES];
+    for (int i = 0, families = configs_for(&spec, configs); i < families; i++) {
+        configs[i].pack = configs[i].family != FAMILY_WARPGROUP;
+        configs[i].swap |= !configs[i].gated && draw(0, 2) == 0;
+        struct spelling spelling = spell(&configs[i]);
+        gemmlet_args args = trial_args(trial);
+        args.config = spelling.text;
+        size_t wanted;
+        note("preparing %s", spelling.text);
+        MUST(gemmlet_prepare(device, spec.count, &args, &wanted));
+        assert_true(wanted > 0);
+        MUST(trial_reset(trial));
+        check_trial(trial, &spec,
+                    (struct call){.config = spelling.text,
+                                  .workspace = true,
+                                  .withheld = wanted / 100 * (size_t)draw(10, 50)});
+    }
+    trial_destroy(trial);
 }

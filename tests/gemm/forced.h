@@ -21,16 +21,33 @@ extern const int trait_levels[TRAITS];
 void draw_traits(int traits[TRAITS]);
 
 /* A product with these traits, whose m lies along the tile's m unless `swap`. */
-struct trial_spec spec_with_traits(gemmlet_type type, int64_t m, int64_t n, int64_t k,
+struct trial_spec spec_with_traits(enum arch_type type, int64_t m, int64_t n, int64_t k,
                                    const int traits[TRAITS], bool swap);
 
-/* Here m lies along the tile's m, whatever the configuration and traits. */
-void check_forced(const struct config *config, gemmlet_type type, int64_t m, int64_t n, int64_t k,
-                  const int traits[TRAITS]);
+/* A product of a few small tiles each way, with traits and sizes drawn. */
+struct trial_spec small_spec(enum arch_type type);
+
+/* Here m lies along the tile's m, whatever the configuration and traits. A gated configuration gets a gate.
+ */
+struct trial_spec forced_spec(const struct config *config, enum arch_type type, int64_t m, int64_t n,
+                              int64_t k, const int traits[TRAITS]);
 
 /* Both draw their traits. The first has a few clusters of tiles, and enough k for every part of it. The
  * second has over two waves of tiles for the device, the last of them partial. */
-void check_few_tiles(const struct config *config, gemmlet_type type);
-void check_waves(const struct config *config, gemmlet_type type);
+struct trial_spec few_tiles_spec(const struct config *config, enum arch_type type);
+struct trial_spec waves_spec(const struct config *config, enum arch_type type);
+
+/* Draws the kind of scratch memory, or none if the configuration must do without. */
+void check_with(const struct config *config, const struct trial_spec *spec, struct call call);
+
+/* Those three products, checked as they are. */
+void check_forced(const struct config *config, enum arch_type type, int64_t m, int64_t n, int64_t k,
+                  const int traits[TRAITS]);
+void check_few_tiles(const struct config *config, enum arch_type type);
+void check_waves(const struct config *config, enum arch_type type);
+
+/* Runs a product of several tiles each way with inputs that must be packed, in too little room to pack them
+ * whole. `change` completes the product. */
+void check_panels(enum arch_type type, void (*change)(struct trial_spec *spec));
 
 #endif

@@ -1,9 +1,10 @@
-/* Forces each line of the catalogue in each of its types: at the edges of its tile and pipeline, and with
- * launch parameters. A GPU runs a whole cover for each type, and so every kernel; the emulator's types share
- * one. */
-#include "core/number.h"
+/* Forces each line of the catalogue in each of its types: at the edges of its tile and pipeline, with
+ * launch parameters, and with epilogues and pointer arrays. A GPU runs a whole cover for each type, and so
+ * every kernel; the emulator's types share one. */
+#include "gemm/derive.h"
 #include "tests/gemm/cover.h"
 #include "tests/gemm/forced.h"
+#include "tests/gemm/terms.h"
 
 enum { FACTOR_M = TRAITS, FACTOR_N, FACTOR_K, FACTOR_TYPE, FACTORS };
 
@@ -25,12 +26,12 @@ static int64_t edge_depth(int level, const struct config *config)
 }
 
 /* How many of the line's types come before `type`. */
-static int types_before(const struct catalogue_line *line, gemmlet_type type)
+static int types_before(const struct catalogue_line *line, enum arch_type type)
 {
     return __builtin_popcount(line->types & ((1U << type) - 1));
 }
 
-static void check_edges(const struct catalogue_line *line, gemmlet_type type)
+static void check_edges(const struct catalogue_line *line, enum arch_type type)
 {
     int levels[FACTORS] = {[FACTOR_M] = 4, [FACTOR_N] = 4, [FACTOR_K] = 4};
     for (int i = 0; i < TRAITS; i++)
@@ -47,7 +48,8 @@ static void check_edges(const struct catalogue_line *line, gemmlet_type type)
         if (emulated && row[FACTOR_TYPE] != types_before(line, type))
             continue;
         check_forced(&config, type, edge_length(row[FACTOR_M], config.tile_m),
-                     edge_length(row[FACTOR_N], config.tile_n), edge_depth(row[FACTOR_K], &config), row);
+                     edge_length(row[FACTOR_N], config.tile_n >> draw(0, config.gated)),
+                     edge_depth(row[FACTOR_K], &config), row);
         layouts_run |= 1U << row[TRAIT_LAYOUTS];
     }
     assert_int_equal(layouts_run, 15);
@@ -59,23 +61,22 @@ static struct config launched(struct config config, int64_t split)
     static const int bands[] = {1, 2, 3, 4, 8, 100};
     if (draw(0, 2))
         config.band = DRAW(bands);
-    config.swap = draw(0, 2) == 0;
-    config.pack =
-        config.family != FAMILY_WARPGROUP && gemmlet_type_size(this_test->type) == 2 && draw(0, 3) == 0;
+    config.swap |= !config.gated && draw(0, 2) == 0;
+    config.pack = config.family != FAMILY_WARPGROUP && is_packed(this_test->type) && draw(0, 3) == 0;
     config.split = (int)split;
     if (!is_legal(&config, this_test->type))
         config.split = 1;
     return config;
 }
 
-static void check_launches(const struct catalogue_line *line, gemmlet_type type)
+static void check_launch_parameters(const struct catalogue_line *line, enum arch_type type)
 {
     struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES], config;
     int shapes = cluster_configs(&base, type, clusters);
     config = launched(base, draw(2, sized(9, 3)));
     check_few_tiles(&config, type);
     config = base;
-    config.swap = 1;
+    config.swap |= !config.gated;
     check_few_tiles(&config, type);
     for (int i = 1; i < sized(shapes, min64(shapes, 2)); i++) {
         config = launched(clusters[sized(i, draw(1, shapes - 1))], draw(0, 3) ? 1 : 2);
@@ -94,19 +95,31 @@ static void check_launches(const struct catalogue_line *line, gemmlet_type type)
     }
 }
 
-/* A GPU with less shared memory than the target whose kernels it runs may refuse the larger ones. */
-static bool is_too_large(const struct catalogue_line *line, gemmlet_type type)
+/* Every term once, then mixtures. The last product has waves, so that a block goes from one tile's vectors
+ * and pointers to the next one's. */
+static void check_epilogues(const struct catalogue_line *line, enum arch_type type)
 {
-    gemmlet_input input = {.type = type, .layout = GEMMLET_ROW_MAJOR};
-    gemmlet_args args = {.m = 64,
-                         .n = 64,
-                         .k = 64,
-                         .a = input,
-                         .b = input,
-                         .c = {.type = type, .layout = input.layout},
-                         .config = line->config};
-    return device->arch->info.block_shared_bytes < arch_target_describe(device->target).shared_bytes &&
-           gemmlet_prepare(device, 1, &args, NULL) == GEMMLET_ERROR_UNSUPPORTED;
+    struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
+    int shapes = cluster_configs(&base, type, clusters), rounds = (int)sized(6, 4);
+    for (int i = 0; i < rounds; i++) {
+        bool waves = i == rounds - 1 && (!emulated || types_before(line, type) == 0);
+        struct config config = launched(clusters[!waves && draw(0, 2) == 0 ? draw(0, shapes - 1) : 0],
+                                        !waves && draw(0, 3) == 0 ? 2 : 1);
+        struct trial_spec spec = waves ? waves_spec(&config, type) : few_tiles_spec(&config, type);
+        add_terms(&spec, i == 0 ? UNGATED_TERMS : draw_terms());
+        if (i == 1 || draw(0, 4) == 0)
+            spec.batch = draw(0, 1) ? TRIAL_POINTERS : TRIAL_ALIGNED_POINTERS;
+        check_with(&config, &spec, (struct call){.sample = waves && !emulated});
+    }
+}
+
+/* A GPU with less shared memory than the target whose kernels it runs may refuse the larger ones. */
+static bool is_too_large(const struct catalogue_line *line, enum arch_type type)
+{
+    struct config config = line_config(line);
+    struct variant variant;
+    MUST(variant_derive(&config, device->target, (int)type, true, true, &variant));
+    return variant.shared_bytes > device->arch->info.block_shared_bytes;
 }
 
 static void line_is_right(void)
@@ -114,16 +127,17 @@ static void line_is_right(void)
     if (is_too_large(this_test->line, this_test->type))
         skip();
     check_edges(this_test->line, this_test->type);
-    check_launches(this_test->line, this_test->type);
+    check_launch_parameters(this_test->line, this_test->type);
+    check_epilogues(this_test->line, this_test->type);
 }
 
 void add_line_tests(bool smallest_only)
 {
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
-        for (gemmlet_type type = GEMMLET_F16; number_type_name(type); type++)
-            if (smallest_only ? is_smallest(line, type) : catalogue_serves(line, device->target, type)) {
+        for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
+            if (smallest_only ? is_smallest(line, type) : catalogue_serves(line, device->target, (int)type)) {
                 struct test *test =
-                    add_test(line_is_right, "line/%s/%s", line->config, number_type_name(type));
+                    add_test(line_is_right, "line/%s/%s", line->config, kernel_type_name(type));
                 test->line = line;
                 test->type = type;
             }

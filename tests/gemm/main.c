@@ -79,6 +79,13 @@ void fault(const char *format, ...)
         fail();
 }
 
+void add_typed_tests(void (*run)(void), const char *name)
+{
+    for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
+        if (device_takes(type))
+            add_test(run, "%s/%s", name, kernel_type_name(type))->type = type;
+}
+
 static bool is_wanted(const char *name)
 {
     bool wanted = options.wanted_count == 0;
@@ -99,6 +106,9 @@ static void choose_tests(void)
     add_size_tests();
     add_sweep_tests();
     add_planner_tests();
+    add_type_tests();
+    add_epilogue_tests();
+    add_pointer_tests();
     add_value_tests();
     add_invariance_tests();
     add_scratch_tests();

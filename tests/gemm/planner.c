@@ -1,6 +1,6 @@
 /* Seeded random problems, run as the planner chooses. */
-#include "core/number.h"
 #include "tests/gemm/forced.h"
+#include "tests/gemm/terms.h"
 
 /* Spread evenly over the orders of magnitude, and often on or beside a round number. */
 static int64_t draw_length(int64_t least, int64_t most)
@@ -16,6 +16,10 @@ static void check_planned(int64_t m, int64_t n, int64_t k, int64_t count)
     struct trial_spec spec = spec_with_traits(this_test->type, m, n, k, traits, draw(0, 1));
     if (count > 0)
         spec.count = count;
+    if (draw(0, 3) == 0)
+        add_terms(&spec, draw_terms() | (draw(0, 2) == 0 ? WITH_GATE : 0));
+    if (draw(0, 7) == 0)
+        spec.batch = draw(0, 1) ? TRIAL_POINTERS : TRIAL_ALIGNED_POINTERS;
     int64_t memory = draw(0, 3);
     double work = (double)(m * n) * (double)(spec.count * (k + 500)); /* of a whole check */
     check_product(&spec, (struct call){.workspace = memory == 0,
@@ -47,8 +51,6 @@ static void extreme_shapes(void)
 
 void add_planner_tests(void)
 {
-    for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
-        add_test(any_shape, "planner/any_shape/%s", number_type_name(type))->type = type;
-        add_test(extreme_shapes, "planner/extreme_shapes/%s", number_type_name(type))->type = type;
-    }
+    ADD_TYPED_TESTS("planner", any_shape);
+    ADD_TYPED_TESTS("planner", extreme_shapes);
 }

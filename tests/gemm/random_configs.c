@@ -2,6 +2,7 @@
 #include "gemm/derive.h"
 #include "gemm/kernels.h"
 #include "tests/gemm/forced.h"
+#include "tests/gemm/terms.h"
 
 enum { ATTEMPTS = 600000 };
 
@@ -11,7 +12,7 @@ static int power_of_two(int least, int most)
 }
 
 /* These know nothing of any family's constraints, so they also reach what the tuner's table leaves out. */
-static struct config draw_kernel(int family)
+static struct config draw_kernel(int family, bool gated)
 {
     return (struct config){
         .family = family,
@@ -25,6 +26,8 @@ static struct config draw_kernel(int family)
         .load_a = (int)draw(ARCH_LOAD_DEFAULT, ARCH_LOAD_NO_ALLOCATE),
         .load_b = (int)draw(ARCH_LOAD_DEFAULT, ARCH_LOAD_NO_ALLOCATE),
         .store_c = (int)draw(ARCH_STORE_DEFAULT, ARCH_STORE_VOLATILE),
+        .gated = gated,
+        .swap = gated && family == FAMILY_STREAMING,
         .cluster_m = 1,
         .cluster_n = 1,
         .cluster_k = 1,
@@ -40,14 +43,14 @@ static void draw_launch(struct config *config)
     config->cluster_k = draw(0, 2) ? 1 : (int)draw(2, 8);
     config->split = draw(0, 1) ? 1 : (int)draw(2, 5);
     config->band = (int)draw(1, 20);
-    config->swap = (int)draw(0, 1);
+    config->swap = config->gated ? config->swap : (int)draw(0, 1);
     config->pack = draw(0, 3) == 0;
 }
 
-static bool fits(const struct config *config, gemmlet_type type)
+static bool fits(const struct config *config, enum arch_type type)
 {
     struct variant variant;
-    return variant_derive(config, device->target, type, true, true, &variant) == GEMMLET_OK &&
+    return variant_derive(config, device->target, (int)type, true, true, &variant) == GEMMLET_OK &&
            variant.shared_bytes <= device->arch->info.block_shared_bytes &&
            kernel_wave(device, &variant, config->cluster_m * config->cluster_n * config->cluster_k) > 0;
 }
@@ -59,61 +62,52 @@ static bool is_affordable(const struct config *c)
     return !emulated || blocks == 1 || blocks * c->tile_m * c->tile_n * c->tile_k <= 4 << 20;
 }
 
-/* A product never compiles, and check_few_tiles draws its own layouts. */
-static void prepare_layouts(const struct config *config, gemmlet_type type)
-{
-    struct spelling spelling = spell(config);
-    for (int layouts = 0; layouts < 4; layouts++) {
-        gemmlet_args args = {
-            .m = 64,
-            .n = 64,
-            .k = 64,
-            .a = {.type = type, .layout = layouts & 2 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR},
-            .b = {.type = type, .layout = layouts & 1 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR},
-            .c = {.type = type, .layout = GEMMLET_ROW_MAJOR},
-            .config = spelling.text};
-        note("preparing %s", spelling.text);
-        MUST(gemmlet_prepare(device, 1, &args, NULL));
-    }
-}
-
-static bool in_catalogue(int family)
+static bool in_catalogue(int family, enum arch_type type, bool gated)
 {
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
-        if ((line->targets >> device->target & 1) && line_config(line).family == family)
+        if (catalogue_serves(line, device->target, (int)type) && line_config(line).family == family &&
+            line_config(line).gated == gated)
             return true;
     return false;
 }
 
-static void check_family(int family)
+static void check_drawn(int family, enum arch_type type, bool gated)
 {
-    static const gemmlet_type types[] = {GEMMLET_F16, GEMMLET_BF16, GEMMLET_F32, GEMMLET_F64};
-    int checked = 0, wanted = (int)sized(3, 40); /* a GPU has to compile each */
-    for (int attempt = 0; attempt < ATTEMPTS && checked < wanted; attempt++) {
-        gemmlet_type type = DRAW(types);
-        struct config config = draw_kernel(family);
-        if (!fits(&config, type))
-            continue;
-        do
-            draw_launch(&config);
-        while (!fits(&config, type) || !is_affordable(&config));
-        prepare_layouts(&config, type);
-        check_few_tiles(&config, type);
-        checked++;
+    struct config config = draw_kernel(family, gated);
+    for (int attempt = 0; !fits(&config, type); attempt++) {
+        assert_true(attempt < ATTEMPTS);
+        config = draw_kernel(family, gated);
     }
-    if (checked > 0 || in_catalogue(family))
-        assert_int_equal(checked, wanted);
+    do
+        draw_launch(&config);
+    while (!fits(&config, type) || !is_affordable(&config));
+    struct trial_spec spec = few_tiles_spec(&config, type);
+    if (draw(0, 1))
+        add_terms(&spec, draw_terms());
+    if (draw(0, 5) == 0)
+        spec.batch = draw(0, 1) ? TRIAL_POINTERS : TRIAL_ALIGNED_POINTERS;
+    check_with(&config, &spec, (struct call){.prepare = true});
 }
 
 static void legal_configurations_are_right(void)
 {
     if (kernels_can_compile(device) != GEMMLET_OK)
         skip();
-    for (int family = 1; family < FAMILY_PACK; family++)
-        check_family(family);
+    int family = this_test->variation;
+    for (int i = 0; i < sized(1, 12); i++) /* a GPU has to compile each */
+        check_drawn(family, this_test->type, false);
+    for (int i = 0; i < sized(1, 6) && in_catalogue(family, this_test->type, true); i++)
+        check_drawn(family, this_test->type, true);
 }
 
 void add_random_config_tests(void)
 {
-    ADD_TEST("random", legal_configurations_are_right);
+    for (int family = 1; family < FAMILY_PACK; family++)
+        for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
+            if (in_catalogue(family, type, false)) {
+                struct test *test = add_test(legal_configurations_are_right, "random/%s/%s",
+                                             family_name(family), kernel_type_name(type));
+                test->type = type;
+                test->variation = family;
+            }
 }

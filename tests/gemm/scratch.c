@@ -140,7 +140,7 @@ static void one_workspace_serves_split_after_split(void)
     enum { BYTES = 8 << 20, PRODUCTS = 6 };
     void *workspace = filled_memory(BYTES, 0x01);
     struct config configs[MAX_FAMILIES];
-    int families = smallest_configs(GEMMLET_F16, configs);
+    int families = smallest_configs(ARCH_F16, configs);
     struct trial *trials[PRODUCTS];
     struct spelling spellings[PRODUCTS];
     for (int i = 0; i < PRODUCTS; i++) {
@@ -211,7 +211,7 @@ static void check_needs_scratch(const struct trial_spec *spec, const struct conf
 static void forced_configurations_need_their_scratch(void)
 {
     struct config configs[MAX_FAMILIES];
-    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families; i++) {
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++) {
         struct trial_spec spec = plain_spec(GEMMLET_F16, 40, 40, 3 * (int64_t)configs[i].tile_k);
         struct config config = configs[i];
         config.split = 3;
@@ -222,31 +222,16 @@ static void forced_configurations_need_their_scratch(void)
     }
 }
 
+static void leave_plain(struct trial_spec *spec)
+{
+    (void)spec;
+}
+
 /* With less room than the packed inputs need, they are packed a panel or a few batch entries at a time. */
 static void packing_goes_in_panels(void)
 {
-    struct config configs[MAX_FAMILIES];
-    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families * sized(12, 4); i++) {
-        struct config config = configs[i % families];
-        config.pack = config.family != FAMILY_WARPGROUP;
-        int traits[TRAITS];
-        draw_traits(traits);
-        struct trial_spec spec =
-            spec_with_traits(GEMMLET_F16, draw(sized(500, 260), sized(900, 300)),
-                             draw(sized(500, 260), sized(900, 300)), draw(20, 40), traits, false);
-        spec.a.offset = spec.b.offset = 1;
-        struct trial *trial = make_trial(&spec);
-        struct spelling spelling = spell(&config);
-        gemmlet_args args = trial_args(trial);
-        args.config = spelling.text;
-        size_t wanted;
-        MUST(gemmlet_prepare(device, spec.count, &args, &wanted));
-        check_trial(trial, &spec,
-                    (struct call){.config = spelling.text,
-                                  .workspace = true,
-                                  .withheld = wanted / 100 * (size_t)draw(10, 50)});
-        trial_destroy(trial);
-    }
+    for (int i = 0; i < sized(12, 4); i++)
+        check_panels(ARCH_F16, leave_plain);
 }
 
 static void an_empty_pool_never_changes_the_bits(void)
@@ -322,8 +307,8 @@ static void forced_configurations_are_never_replaced(void)
     struct spelling forced, chosen;
     gemmlet_args args = trial_args(trial);
     args.config = forced.text;
-    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families; i++)
-        for (int j = 0, shapes = cluster_configs(&configs[i], GEMMLET_F16, clusters); j < 2 * shapes; j++) {
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++)
+        for (int j = 0, shapes = cluster_configs(&configs[i], ARCH_F16, clusters); j < 2 * shapes; j++) {
             struct config config = clusters[j / 2];
             config.split = 1 + j % 2;
             config.swap = (int)draw(0, 1);
@@ -341,7 +326,7 @@ static void the_reported_workspace_gets_the_prepared_plan(void)
 {
     static char somewhere[256];
     struct config configs[MAX_FAMILIES];
-    int families = smallest_configs(GEMMLET_F16, configs);
+    int families = smallest_configs(ARCH_F16, configs);
     for (int i = 0; i < 200; i++) {
         struct config config = configs[i / 2 % families];
         config.pack = 1;
@@ -374,7 +359,7 @@ static void the_reported_workspace_gets_the_prepared_plan(void)
 static void a_prepared_configuration_serves_alpha_0(void)
 {
     struct config configs[MAX_FAMILIES];
-    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families; i++) {
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++) {
         configs[i].store_c = ARCH_STORE_VOLATILE;
         struct spelling spelling = spell(&configs[i]);
         struct trial_spec spec = plain_spec(GEMMLET_F16, 33, 35, 40);
@@ -390,7 +375,7 @@ static void read_only_loads_are_never_launched_early(void)
     struct trial_spec spec = plain_spec(GEMMLET_F16, 32, 32, 256);
     struct trial *trial = make_trial(&spec);
     struct config configs[MAX_FAMILIES];
-    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < 3 * families; i++) {
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < 3 * families; i++) {
         struct config config = configs[i / 3];
         config.load_a = i % 3 == 1 ? ARCH_LOAD_NC : config.load_a;
         config.load_b = i % 3 == 2 ? ARCH_LOAD_NC : config.load_b;
@@ -415,7 +400,7 @@ static void too_many_tiles_of_k_are_refused(void)
                          .b = {.type = GEMMLET_F64, .layout = GEMMLET_ROW_MAJOR},
                          .c = {.type = GEMMLET_F64, .layout = GEMMLET_ROW_MAJOR}};
     struct config configs[MAX_FAMILIES];
-    smallest_configs(GEMMLET_F64, configs);
+    smallest_configs(ARCH_F64, configs);
     struct spelling spelling = spell(&configs[0]);
     args.config = spelling.text;
     assert_int_equal(gemmlet_prepare(device, 1, &args, NULL), GEMMLET_ERROR_UNSUPPORTED);

@@ -43,7 +43,7 @@ static void check_spread(int64_t count, int64_t side, int64_t ld, int64_t stride
     gemmlet_output far = {NULL, GEMMLET_F16, GEMMLET_ROW_MAJOR, ld, stride};
     MUST(gemmlet_alloc(device, (size_t)((count - 1) * stride + (side - 1) * ld + 16) * 2, &far.data));
     struct config configs[MAX_FAMILIES];
-    for (int i = -1, families = smallest_configs(GEMMLET_F16, configs); i < families; i++)
+    for (int i = -1, families = smallest_configs(ARCH_F16, configs); i < families; i++)
         for (const char *name = "ABC"; *name; name++) {
             struct spelling spelling = i < 0 ? (struct spelling){"planned"} : spell(&configs[i]);
             note("%s, with %c spread out", spelling.text, *name);
@@ -118,14 +118,14 @@ static void products_beyond_one_grid(void)
     MUST(gemmlet_open(NULL, &device));
     device->arch->info.max_blocks = 6;
     struct config configs[MAX_FAMILIES];
-    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families * sized(12, 4); i++) {
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families * sized(12, 4); i++) {
         struct config config = configs[i % families];
         config.split = (int)draw(1, 2);
         config.swap = (int)draw(0, 1);
         int traits[TRAITS];
         draw_traits(traits);
         int64_t rows = draw(1, 4), columns = draw(8, 9) / rows;
-        check_forced(&config, GEMMLET_F16, rows * config.tile_m - 1, columns * config.tile_n - 3,
+        check_forced(&config, ARCH_F16, rows * config.tile_m - 1, columns * config.tile_n - 3,
                      config.tile_k + 8, traits);
     }
     gemmlet_close(device);
@@ -178,7 +178,7 @@ static void interleaved_outputs(void)
     spec.beta = 1;
     struct trial *trial = make_trial(&spec);
     struct config configs[MAX_FAMILIES];
-    for (int i = -1, families = smallest_configs(GEMMLET_F16, configs); i < families; i++) {
+    for (int i = -1, families = smallest_configs(ARCH_F16, configs); i < families; i++) {
         struct spelling spelling = i < 0 ? (struct spelling){"planned"} : spell(&configs[i]);
         note("%s", spelling.text);
         gemmlet_args args = trial_args(trial);

@@ -65,8 +65,8 @@ static struct ways splitting_ways(int parts)
 {
     struct ways ways = {.count = 1};
     struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
-    for (int i = 0, families = smallest_configs(GEMMLET_F16, configs); i < families; i++) {
-        if (cluster_configs(&configs[i], GEMMLET_F16, clusters) > 1)
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++) {
+        if (cluster_configs(&configs[i], ARCH_F16, clusters) > 1)
             ways.spellings[ways.count++] = spell(&clusters[parts - 1]);
         configs[i].split = parts;
         ways.spellings[ways.count++] = spell(&configs[i]);

@@ -43,7 +43,7 @@ static void every_short_edge(void)
         for (int side = 0; side < 3; side++) {
             int traits[TRAITS];
             draw_traits(traits);
-            check_forced(&config, GEMMLET_F16, side == 0 ? length : 16, side == 1 ? length : 16,
+            check_forced(&config, ARCH_F16, side == 0 ? length : 16, side == 1 ? length : 16,
                          side == 2 ? length : 16, traits);
         }
 }
@@ -51,12 +51,12 @@ static void every_short_edge(void)
 static void every_cluster(void)
 {
     struct config base = line_config(this_test->line), clusters[MAX_CLUSTER_SHAPES];
-    for (int i = 1, count = cluster_configs(&base, GEMMLET_F16, clusters); i < count; i++) {
-        check_few_tiles(&clusters[i], GEMMLET_F16);
+    for (int i = 1, count = cluster_configs(&base, ARCH_F16, clusters); i < count; i++) {
+        check_few_tiles(&clusters[i], ARCH_F16);
         if (!emulated || draw(0, 3) == 0)
-            check_waves(&clusters[i], GEMMLET_F16);
+            check_waves(&clusters[i], ARCH_F16);
         clusters[i].split = (int)draw(2, 3);
-        check_few_tiles(&clusters[i], GEMMLET_F16);
+        check_few_tiles(&clusters[i], ARCH_F16);
     }
 }
 
@@ -66,9 +66,9 @@ static void every_split(void)
     struct config config = line_config(this_test->line);
     for (size_t i = 0; i < COUNT_OF(splits); i++) {
         config.split = splits[i];
-        check_few_tiles(&config, GEMMLET_F16);
+        check_few_tiles(&config, ARCH_F16);
         if (config.split <= sized(16, 3))
-            check_waves(&config, GEMMLET_F16);
+            check_waves(&config, ARCH_F16);
     }
 }
 
@@ -79,7 +79,7 @@ static void every_band(void)
         int traits[TRAITS];
         draw_traits(traits);
         config.swap = config.band % 2;
-        check_forced(&config, GEMMLET_F16, 5 * config.tile_m - 3, 2 * config.tile_n + 1, 8, traits);
+        check_forced(&config, ARCH_F16, 5 * config.tile_m - 3, 2 * config.tile_n + 1, 8, traits);
     }
 }
 
@@ -87,7 +87,7 @@ static void every_band(void)
 static void more_parts_than_k_tiles(void)
 {
     struct config base = line_config(this_test->line), clusters[MAX_CLUSTER_SHAPES];
-    int shapes = cluster_configs(&base, GEMMLET_F16, clusters);
+    int shapes = cluster_configs(&base, ARCH_F16, clusters);
     for (int i = 0; i < 8; i++) {
         struct config config = clusters[i % 2 && shapes > 7 ? draw(3, 7) : 0];
         config.split = config.cluster_k > 1 ? (int)draw(1, 2) : (int)draw(4, 9);
@@ -108,10 +108,10 @@ static void add_sweep(const struct catalogue_line *line, void (*run)(void), cons
 void add_sweep_tests(void)
 {
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
-        if (!is_smallest(line, GEMMLET_F16))
+        if (!is_smallest(line, ARCH_F16) || line_config(line).gated)
             continue;
         struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
-        if (cluster_configs(&base, GEMMLET_F16, clusters) > 1)
+        if (cluster_configs(&base, ARCH_F16, clusters) > 1)
             ADD_SWEEP(line, every_cluster);
         ADD_SWEEP(line, every_split);
         ADD_SWEEP(line, every_k_through_two_pipelines);

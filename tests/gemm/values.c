@@ -2,13 +2,6 @@
 #include "core/number.h"
 #include "tests/gemm/suite.h"
 
-#define PATTERN(name, value)                        \
-    static double name(int64_t row, int64_t column) \
-    {                                               \
-        (void)row, (void)column;                    \
-        return value;                               \
-    }
-
 PATTERN(three, 3)
 PATTERN(four, 4)
 PATTERN(eight, 8)
@@ -29,21 +22,12 @@ static struct trial_spec ones_spec(int64_t m, int64_t n, int64_t k)
     return spec;
 }
 
-static void check_first_element(struct trial *trial, double expected)
-{
-    gemmlet_output c = trial_args(trial).c;
-    double stored;
-    MUST(gemmlet_download(device, &stored, c.data, gemmlet_type_size(c.type)));
-    if (number_load(c.type, &stored, 0) != expected)
-        fault("C(0, 0) is %.17g, but should be %.17g", number_load(c.type, &stored, 0), expected);
-}
-
 /* Besides the reference, holds the first element to a value worked out beforehand. */
 static void check_known(const struct trial_spec *spec, double first, bool split)
 {
     struct trial *trial = make_trial(spec);
     check_trial(trial, spec, (struct call){0});
-    check_first_element(trial, first);
+    check_element(trial, 0, 0, first, 0);
     trial_destroy(trial);
     check_every_way(spec, (struct call){0}, split);
 }
@@ -88,7 +72,7 @@ static void check_scaling_alone(int64_t k, double alpha)
         note("%s with A and B NULL", number_type_name(spec.a.type));
         MUST(gemmlet_gemm_batched(device, spec.count, spec.alpha, spec.beta, &args));
         check_result(trial, false);
-        check_first_element(trial, i % 2 ? 2 : 0);
+        check_element(trial, 0, 0, i % 2 ? 2 : 0, 0);
         trial_destroy(trial);
     }
 }

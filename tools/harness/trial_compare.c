@@ -40,7 +40,8 @@ static gemmlet_status check_blank(struct reader *reader, int64_t from, int64_t e
 {
     const struct trial_buffer *buffer = reader->buffer;
     for (int64_t at = from; at < end && reader->verdict->right; at = reader->end) {
-        TRY(fetch(reader, at, reader->expected ? buffer->size : end));
+        bool reads_on = reader->expected || buffer->size * buffer->element_bytes <= SAMPLE_WINDOW_BYTES;
+        TRY(fetch(reader, at, reads_on ? buffer->size : end));
         int64_t stop = (min64(end, reader->end) - reader->from) * buffer->element_bytes;
         int64_t byte = (at - reader->from) * buffer->element_bytes;
         while (byte < stop && reader->window[byte] == TRIAL_BLANK)
