@@ -44,7 +44,7 @@ def read_results(path: Path) -> tuple[str, list[Row]]:
         shape = f"{kind} {layout} {m} x {n} x {k}" + (f", {batch} times" if batch != "1" else "")
         for name, _, value in (part.partition(":") for part in rest):
             shape += {"out": f", to {value}", "pointers": f", {value} pointers", "epilogue": f", {value}"}.get(name, "")
-        multiplied = min(kind.split("x"), key=lambda name: name == "f32")
+        multiplied = kind.removeprefix("f32x").split("x")[0]
         rows.append(Row(group, shape, multiplied, entry["gemmlet_us"], entry["peer_us"], entry["TFLOP/s"],
                         entry["GB/s"]))
     if not rows:
