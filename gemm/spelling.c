@@ -50,8 +50,10 @@ gemmlet_status input_types_read(const char *text, struct input_types *types)
                       "pair such as e4m3xe5m2 or f32xbf16",
                       text);
     *types =
-        (struct input_types){a == ARCH_TF32 ? GEMMLET_F32 : (gemmlet_type)a, (gemmlet_type)(b == a ? 0 : b),
-                             a == ARCH_TF32 ? GEMMLET_PRECISION_TF32 : GEMMLET_PRECISION_FULL};
+        (struct input_types){.input = a == ARCH_TF32 ? GEMMLET_F32 : (gemmlet_type)a,
+                             .precision = a == ARCH_TF32 ? GEMMLET_PRECISION_TF32 : GEMMLET_PRECISION_FULL};
+    if (b != a)
+        types->second = (gemmlet_type)b;
     return GEMMLET_OK;
 }
 

@@ -45,14 +45,17 @@ static const char *const names[FIELDS] = {"gpu",       "target", "type",     "co
 
 struct tuning_key tuning_key_of(const struct outline *outline)
 {
+    struct input_types type = {.input = (gemmlet_type)outline->a.type,
+                               .precision = outline->type == ARCH_TF32 ? GEMMLET_PRECISION_TF32
+                                                                       : GEMMLET_PRECISION_FULL};
+    if (outline->b.type != outline->a.type)
+        type.second = (gemmlet_type)outline->b.type;
     return (struct tuning_key){
         .m = outline->m,
         .n = outline->n,
         .k = outline->k,
         .batch = outline->count,
-        .type = {(gemmlet_type)outline->a.type,
-                 (gemmlet_type)(outline->b.type == outline->a.type ? 0 : outline->b.type),
-                 outline->type == ARCH_TF32 ? GEMMLET_PRECISION_TF32 : GEMMLET_PRECISION_FULL},
+        .type = type,
         .output_type = (gemmlet_type)outline->c.type,
         .epilogue = {(unsigned)outline->terms, (gemmlet_activation)outline->activation},
         .layout = (outline->a.by_rows ? 0 : 2) + (outline->b.by_rows ? 1 : 0) + (outline->c.by_rows ? 0 : 4),

@@ -56,9 +56,11 @@ double contest_beta(const struct contest *contest, const struct shape *shape)
     return isnan(contest->beta) ? (shape->epilogue.terms & TERM_ADDEND) != 0 : contest->beta;
 }
 
+/* A type of 0 leaves it out. */
 static struct trial_matrix matrix_like(struct trial_matrix matrix, gemmlet_type type)
 {
-    return type ? matrix : (struct trial_matrix){0};
+    matrix.type = type;
+    return matrix;
 }
 
 static struct trial_vector vector_spec(gemmlet_vector vector)

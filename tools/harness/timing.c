@@ -25,7 +25,7 @@ static const size_t places[] = {offsetof(gemmlet_args, a),
                                 offsetof(gemmlet_args, addend),
                                 offsetof(gemmlet_args, save_z),
                                 offsetof(gemmlet_args, derivative_at)};
-enum { A, B, B2, MATRICES = COUNT_OF(places) };
+enum { A = 0, B = 1, B2 = 2, MATRICES = COUNT_OF(places) };
 
 /* A set is one copy of each matrix, and of any array of pointers to its entries. */
 struct rotation {

@@ -173,7 +173,7 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
             if (!space->device) {
                 *space =
                     (struct space){.device = tuner->device,
-                                   .type = (enum arch_type)(i / 2),
+                                   .type = (enum arch_type)shape->outline.type,
                                    .gated = i % 2,
                                    .pins = &tuner->request.pins,
                                    .catalogue_only = tuner->request.catalogue_only || tuner->request.verify};
