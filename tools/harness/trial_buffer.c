@@ -193,8 +193,8 @@ gemmlet_status trial_buffer_plan(struct trial_buffer *buffer, const struct trial
     buffer->type = matrix->type;
     buffer->layout = matrix->layout;
     buffer->element_bytes = (int64_t)gemmlet_type_size(matrix->type);
-    buffer->shared = matrix->shared && role >= TRIAL_OUTPUTS;
-    buffer->indirect = spec->batch != TRIAL_STRIDED && role < TRIAL_MATRICES;
+    buffer->shared = matrix->shared && (int)role >= TRIAL_OUTPUTS;
+    buffer->indirect = spec->batch != TRIAL_STRIDED && (int)role < TRIAL_MATRICES;
     buffer->staggered = buffer->indirect && spec->batch == TRIAL_POINTERS;
     buffer->entries = buffer->shared ? 1 : spec->count;
     buffer->lines = matrix->layout == GEMMLET_ROW_MAJOR ? request.rows : request.columns;

@@ -29,10 +29,10 @@ enum trial_role {
     ROLE_BIAS_N2,
     ROLE_ALPHA,
     ROLE_BETA,
-    TRIAL_ROLES,
-    TRIAL_OUTPUTS = ROLE_A,
-    TRIAL_MATRICES = ROLE_SCALE_M
+    TRIAL_ROLES
 };
+
+enum { TRIAL_OUTPUTS = ROLE_A, TRIAL_MATRICES = ROLE_SCALE_M };
 
 struct trial_buffer {
     const char *name;
