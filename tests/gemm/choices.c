@@ -26,9 +26,10 @@ static int64_t tile_work(const struct config *config)
 /* The reasons for which a line may refuse launch parameters that its family has. */
 static bool has_excuse(const struct config *c, enum arch_type type)
 {
-    int64_t sum_bytes =
-        arch_type_bytes(arch_sum_type(type)) * c->tile_m * round_up(c->tile_n, 16 * (int64_t)c->cluster_k);
-    int64_t stage_bytes = arch_type_bytes(type) * (int64_t)(c->tile_m + c->tile_n) * c->tile_k;
+    int64_t halves = 1 + c->gated;
+    int64_t sum_bytes = halves * arch_type_bytes(arch_sum_type(type)) * c->tile_m *
+                        round_up(c->tile_n, 16 * (int64_t)c->cluster_k);
+    int64_t stage_bytes = arch_type_bytes(type) * (int64_t)(c->tile_m + halves * c->tile_n) * c->tile_k;
     return (c->teams > 1 && (c->cluster_k > 1 || (c->split > 1 && c->family == FAMILY_MULTISTAGE))) ||
            max64(c->cluster_m, c->cluster_n) > 4 || c->tile_n % (8 * c->cluster_m) != 0 ||
            (c->cluster_k > 1 && sum_bytes > c->stages * stage_bytes);
@@ -78,14 +79,6 @@ int configs_for(const struct trial_spec *spec, struct config configs[MAX_FAMILIE
     return smallest_of(kernel_type(spec), spec->b2.type, configs);
 }
 
-struct spelling spell_for(const struct config *config, const struct trial_spec *spec)
-{
-    struct config fitted = *config;
-    bool k_major = spec->a.layout == GEMMLET_ROW_MAJOR && spec->b.layout == GEMMLET_COL_MAJOR;
-    fitted.pack |= config->gated && config->family == FAMILY_STREAMING && !k_major;
-    return spell(&fitted);
-}
-
 int cluster_configs(const struct config *base, enum arch_type type, struct config configs[MAX_CLUSTER_SHAPES])
 {
     int most = base->family != FAMILY_MULTISTAGE && device_has(ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
@@ -105,7 +98,7 @@ int cluster_configs(const struct config *base, enum arch_type type, struct confi
 static void check_config(struct trial *trial, const struct trial_spec *spec, struct call call,
                          const struct config *config)
 {
-    struct spelling spelling = spell_for(config, spec);
+    struct spelling spelling = spell(config);
     call.config = spelling.text;
     MUST(trial_reset(trial));
     check_trial(trial, spec, call);
@@ -136,20 +129,19 @@ struct launches draw_launches(const struct trial_spec *spec)
     struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
     for (int i = 0, families = configs_for(spec, configs); i < families; i++) {
         struct config config = configs[i];
-        launches.spellings[launches.count++] = spell_for(&config, spec);
+        launches.spellings[launches.count++] = spell(&config);
         if (!config.gated) {
             config.swap = 1;
-            launches.spellings[launches.count++] = spell_for(&config, spec);
+            launches.spellings[launches.count++] = spell(&config);
             config.swap = (int)draw(0, 1);
         }
         int along_k = cluster_configs(&config, kernel_type(spec), clusters);
         while (along_k > 1 && clusters[along_k - 1].cluster_m * clusters[along_k - 1].cluster_n > 1)
             along_k--;
         if (along_k > 1)
-            launches.spellings[launches.count++] =
-                spell_for(&clusters[draw(1, min64(along_k - 1, sized(7, 2)))], spec);
+            launches.spellings[launches.count++] = spell(&clusters[draw(1, min64(along_k - 1, sized(7, 2)))]);
         config.split = (int)draw(2, sized(5, 3));
-        launches.spellings[launches.count++] = spell_for(&config, spec);
+        launches.spellings[launches.count++] = spell(&config);
     }
     return launches;
 }

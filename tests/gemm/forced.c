@@ -99,7 +99,7 @@ static bool may_need_scratch(const struct config *config, const struct trial_spe
 
 void check_with(const struct config *config, const struct trial_spec *spec, struct call call)
 {
-    struct spelling spelling = spell_for(config, spec);
+    struct spelling spelling = spell(config);
     call.config = spelling.text;
     if (may_need_scratch(config, spec))
         call.workspace = draw(0, 1);

@@ -48,8 +48,7 @@ static void check_edges(const struct catalogue_line *line, enum arch_type type)
         if (emulated && row[FACTOR_TYPE] != types_before(line, type))
             continue;
         check_forced(&config, type, edge_length(row[FACTOR_M], config.tile_m),
-                     edge_length(row[FACTOR_N], config.tile_n >> draw(0, config.gated)),
-                     edge_depth(row[FACTOR_K], &config), row);
+                     edge_length(row[FACTOR_N], config.tile_n), edge_depth(row[FACTOR_K], &config), row);
         layouts_run |= 1U << row[TRAIT_LAYOUTS];
     }
     assert_int_equal(layouts_run, 15);

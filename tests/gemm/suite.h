@@ -52,6 +52,7 @@ void add_size_tests(void);
 void add_type_tests(void);
 void add_epilogue_tests(void);
 void add_pointer_tests(void);
+void add_blas_tests(void);
 void add_value_tests(void);
 void add_invariance_tests(void);
 void add_argument_tests(void);
@@ -194,9 +195,6 @@ static inline bool is_packed(enum arch_type type)
 {
     return type != ARCH_F32 && type != ARCH_F64;
 }
-
-/* Spells `config`, with packing if the product's inputs are of no use to it otherwise. */
-struct spelling spell_for(const struct config *config, const struct trial_spec *spec);
 
 /* `base` with each cluster that it may have on this device, the first being none. Returns how many. */
 int cluster_configs(const struct config *base, enum arch_type type,
