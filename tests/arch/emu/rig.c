@@ -24,6 +24,7 @@ void rig_check(gemmlet_status status, gemmlet_status expected, const char *text,
                  status, status == GEMMLET_OK ? "" : gemmlet_last_error());
 }
 
+/* With no `words`, the map reaches anywhere and rounds. */
 static void map_words(struct rig *rig, const uint32_t *words, int width, struct arch_tensor_map *map)
 {
     struct arch_tensor tensor = {.base = words,
@@ -34,7 +35,9 @@ static void map_words(struct rig *rig, const uint32_t *words, int width, struct 
                                  .line_bytes = 4 * RIG_LINE_WORDS,
                                  .plane_bytes = 4 * RIG_WORDS,
                                  .box_width = RIG_LINE_WORDS,
-                                 .box_lines = RIG_BOX_LINES};
+                                 .box_lines = RIG_BOX_LINES,
+                                 .rounds_to_tf32 = !words,
+                                 .anywhere = !words};
     assert_ok(EMU.tensor_map(rig->device, &tensor, map));
 }
 
@@ -60,6 +63,7 @@ void rig_open(struct rig *rig, const char *target)
         map_words(rig, in, RIG_LINE_WORDS, &rig->params.in_map);
         map_words(rig, out, RIG_LINE_WORDS, &rig->params.out_map);
         map_words(rig, out, RIG_LINE_WORDS - 2, &rig->params.ragged_map);
+        map_words(rig, NULL, RIG_LINE_WORDS, &rig->params.anywhere_map);
     }
 }
 

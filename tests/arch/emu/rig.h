@@ -20,8 +20,9 @@
 enum { RIG_WORDS = 1024, RIG_LINE_WORDS = 32, RIG_BOX_LINES = 8, RIG_BOX_BYTES = 1024, RIG_SHARED = 16384 };
 
 struct params {
-    /* `in` and `out` as lines of 32 words, in unswizzled boxes of 8 lines; `ragged` is `out`, 30 wide. */
-    struct arch_tensor_map in_map, out_map, ragged_map;
+    /* `in` and `out` as lines of 32 words, in unswizzled boxes of 8 lines; `ragged` is `out`, 30 wide.
+     * `anywhere` has the shape of `in`, and rounds to TF32. */
+    struct arch_tensor_map in_map, out_map, ragged_map, anywhere_map;
     uint32_t *in;  /* RIG_WORDS, with i in word i */
     uint32_t *out; /* RIG_WORDS of zeros */
     int fault;     /* 0 in the correct twin */

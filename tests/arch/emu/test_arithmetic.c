@@ -1,4 +1,4 @@
-/* The emulator's arithmetic: widening, and how each matrix unit rounds. */
+/* The emulator's arithmetic: widening, the lane maps, and how each matrix unit rounds. */
 #include <math.h>
 
 #include "core/number.h"
@@ -13,6 +13,36 @@ static void widening_matches_the_host(void **state)
             float expected = number_widen((gemmlet_type)type, bits);
             assert_true(isnan(expected) ? isnan(wide) : arch_float_bits(wide) == arch_float_bits(expected));
         }
+    }
+}
+
+static void assert_separable(int whole, int of_lane, int of_element)
+{
+    assert_int_equal(of_lane & of_element, 0);
+    assert_int_equal(whole, of_lane + of_element);
+}
+
+static void lane_and_element_terms_share_no_bit(void **state)
+{
+    (void)state;
+    for (enum arch_target id = 0; id < ARCH_TARGET_COUNT; id++) {
+        struct arch_target_info target = arch_target_describe(id);
+        enum arch_unit unit = target.unit;
+        for (enum arch_type type = ARCH_F16; type <= ARCH_E5M2_E4M3; type++)
+            for (int lane = 0; lane < target.lanes && arch_mma_depth(unit, type); lane++) {
+#define SEPARABLE(map, ...) \
+    assert_separable(map(__VA_ARGS__, lane, e), map(__VA_ARGS__, lane, 0), map(__VA_ARGS__, 0, e))
+                for (int e = 0; e < 4 * arch_mma_words(unit, type) / arch_type_bytes(type); e++) {
+                    SEPARABLE(arch_mma_row, unit, type, ARCH_A);
+                    SEPARABLE(arch_mma_row, unit, type, ARCH_B);
+                    SEPARABLE(arch_mma_k, unit, type, ARCH_A);
+                    SEPARABLE(arch_mma_k, unit, type, ARCH_B);
+                }
+                for (int e = 0; e < 256 / target.lanes; e++) {
+                    SEPARABLE(arch_sum_row, unit, type);
+                    SEPARABLE(arch_sum_col, unit, type);
+                }
+            }
     }
 }
 
@@ -62,6 +92,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(widening_matches_the_host),
+        cmocka_unit_test(lane_and_element_terms_share_no_bit),
         cmocka_unit_test(each_unit_rounds_its_own_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;

@@ -66,6 +66,23 @@ static void one_load(const struct params *p)
                get_shared(RIG_LINE_WORDS + 5) == 1);
 }
 
+/* The last box of `in`, through a map that reaches anywhere. */
+static void load_anywhere(const struct params *p)
+{
+    if (arch_thread() != 0)
+        return;
+    const uint32_t *start = p->in + RIG_WORDS - BOX_WORDS + (p->fault == 1 ? 4 : 0);
+    int64_t plane = p->fault == 2 ? 1 << 28 : p->fault == 3 ? 0 : arch_tensor_plane(start);
+    arch_barrier_init(barrier(0), 1);
+    arch_barrier_publish();
+    arch_barrier_expect(barrier(0), RIG_BOX_BYTES);
+    arch_tensor_load(ARCH_LOAD_DEFAULT, arch_shared_base(), &p->anywhere_map, 0, 0, plane, barrier(0), 0);
+    arch_barrier_wait(barrier(0), 0);
+    rig_expect(get_shared(BOX_WORDS - 1) == 0);
+    if (p->fault == 4)
+        arch_tensor_store(ARCH_STORE_DEFAULT, &p->anywhere_map, 0, 0, plane, arch_shared_base());
+}
+
 static void one_store(const struct params *p)
 {
     int me = arch_thread();
@@ -131,7 +148,9 @@ enum {
     OTHER_OPERAND,
     ABSENT_WARP,
     FAR_OPERAND,
-    NOT_A_DESCRIPTOR
+    NOT_A_DESCRIPTOR,
+    TURNED_TF32,
+    WIDE_TYPE
 };
 
 /* Products of ones: each adds 16 to every sum. */
@@ -156,6 +175,8 @@ static void products(const struct params *p)
     uint32_t sums[8];
     if (fault != NO_FIRST_FENCE)
         arch_wgmma_fence();
+    if (fault == TURNED_TF32 || fault == WIDE_TYPE)
+        arch_wgmma(fault == WIDE_TYPE ? ARCH_F64 : ARCH_TF32, 16, sums, a, true, ones, false, false);
     for (int i = 0; i < 2; i++) {
         arch_wgmma(ARCH_F16, 16, sums, a, true, ones, true, i > 0);
         arch_wgmma_commit();
@@ -217,6 +238,14 @@ static const struct fault faults[] = {
     {"a multicast outside the cluster", one_load, 6, "names rank 1", {0}},
     {"an arrival too many", one_load, 7, "one arrival too many", {0}},
     {"an exit under a load", one_load, 8, "arch_tensor_load still writes", {0}},
+    {"a plane that ends past its allocation", load_anywhere, 1, "arch_tensor_load is out of range", {0}},
+    {"a plane that is no address", load_anywhere, 2, "not from arch_tensor_plane", {0}},
+    {"a plane's number in place of its address",
+     load_anywhere,
+     3,
+     "in none of the device's allocations",
+     {0}},
+    {"a store through a map that rounds", load_anywhere, 4, "only loads take", {0}},
     {"a store with no fence", one_store, 1, "thread 70 wrote with no arch_async_fence", {.threads = 256}},
     {"a store across a ragged end", one_store, 2, "a line of 120 bytes", {.threads = 256}},
     {"a store at a negative corner", one_store, 3, "only a load's may be negative", {.threads = 256}},
@@ -238,6 +267,8 @@ static const struct fault faults[] = {
     {"a warp that issues no product", products, ABSENT_WARP, "waits in arch_wgmma_wait", GROUP},
     {"an operand past shared memory", products, FAR_OPERAND, "arch_wgmma is out of range", GROUP},
     {"an address as a descriptor", products, NOT_A_DESCRIPTOR, "not a descriptor", GROUP},
+    {"a TF32 operand that is not K-major", products, TURNED_TF32, "tf32 only K-major", GROUP},
+    {"a product of f64", products, WIDE_TYPE, "not f64", GROUP},
     {"too many registers", trade_registers, 1, "waits in arch_set_registers", {.threads = 384}},
     {"a count of registers that is not offered", trade_registers, 2, "not 48", {.threads = 384}},
 };

@@ -191,6 +191,9 @@ static void illegal_tensor_maps_are_refused(void **state)
     REFUSED(box_width, 60);
     REFUSED(box_lines, 257);
     REFUSED(swizzle, 64);
+    tensor = legal;
+    tensor.rounds_to_tf32 = true;
+    assert_driver_error(EMU.tensor_map(rig.device, &tensor, map), "must be 4 to round");
 
     /* It has a line more than its allocation, which shows when a copy reaches it. */
     assert_ok(EMU.tensor_map(rig.device, &legal, map));

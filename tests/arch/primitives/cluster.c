@@ -4,6 +4,9 @@
 
 #include "core/arithmetic.h"
 
+#include <math.h>
+#include <stdio.h>
+
 static void test_cluster_store(void)
 {
     for (int size = 2; size <= ARCH_MAX_CLUSTER; size++) {
@@ -69,7 +72,7 @@ static int64_t array_byte(const struct arch_tensor *tensor, const struct params 
     int box_line = tensor->box_width * tensor->element_bytes;
     int x = corner->x * tensor->element_bytes + index % box_line, y = corner->y + index / box_line;
     bool inside = x >= 0 && x < tensor->width * tensor->element_bytes && y >= 0 && y < tensor->lines &&
-                  z < tensor->planes;
+                  (z < tensor->planes || tensor->anywhere);
     return inside ? z * tensor->plane_bytes + y * tensor->line_bytes + x : -1;
 }
 
@@ -117,7 +120,7 @@ static const struct {
 static const int swizzles[] = {0, 32, 64, 128};
 
 /* Loads have lines that end inside a 16-byte piece, which stores must not. */
-static void check_corners(bool store)
+static void check_corners(bool store, bool anywhere)
 {
     for (int bytes = 1; bytes <= 8; bytes *= 2)
         for (size_t s = 0; s < COUNT_OF(swizzles); s++)
@@ -127,21 +130,73 @@ static void check_corners(bool store)
                                         .z = corners[i].z,
                                         .offset = corners[i].offset};
                 params.policy = (int)(i + s) % (store ? ARCH_STORE_VOLATILE + 1 : ARCH_LOAD_NO_ALLOCATE + 1);
+                struct arch_tensor tensor = tensor_of(bytes, swizzles[s], store ? 336 : 336 - bytes);
+                tensor.anywhere = anywhere;
+                params.plane_bytes = anywhere ? (int)tensor.plane_bytes : 0;
                 if (store)
-                    check_store(tensor_of(bytes, swizzles[s], 336), params);
+                    check_store(tensor, params);
                 else
-                    check_load(tensor_of(bytes, swizzles[s], 336 - bytes), 1, params);
+                    check_load(tensor, 1, params);
             }
 }
 
 static void test_tensor_load(void)
 {
-    check_corners(false);
+    check_corners(false, false);
 }
 
 static void test_tensor_store(void)
 {
-    check_corners(true);
+    check_corners(true, false);
+}
+
+static void test_tensor_load_anywhere(void)
+{
+    check_corners(false, true);
+}
+
+static void test_tensor_store_anywhere(void)
+{
+    check_corners(true, true);
+}
+
+/* Loads the input's first 640 words through a map that rounds, and judges the 19 bits that count. Each of
+ * the first `shown` that differs from arch_round_tf32 is printed. */
+static void check_rounding(const char *what, int shown)
+{
+    struct arch_tensor tensor = tensor_of(4, 128, 128);
+    tensor.line_bytes = 128;
+    tensor.rounds_to_tf32 = true;
+    run((struct run){OF(load_box), .cluster = 1, .tensor = &tensor},
+        (struct params){.bytes = box_bytes(&tensor)});
+    for (int i = 0; i < box_bytes(&tensor) / 4; i++) {
+        int at = swizzled(4 * i, tensor.swizzle) / 4;
+        uint32_t wanted = arch_nearest_tf32(input.u32[i]), seen = output.u32[at] & 0xffffe000;
+        bool right = seen == wanted || (isnan(arch_as_float(seen)) && isnan(input.f32[i]));
+        expected.u32[at] = right ? output.u32[at] : wanted;
+        if (!right && i < shown)
+            printf("    %08x was loaded as %08x, but arch_round_tf32 gives %08x\n", input.u32[i],
+                   output.u32[at], wanted);
+    }
+    compare("%s", what);
+}
+
+static void test_tensor_tf32(void)
+{
+    /* Infinities and NaNs; numbers that round to infinity or just do not; zeros and subnormals. */
+    static const uint32_t edges[] = {0x7f800000, 0xff800000, 0x7f800001, 0x7f801000, 0x7fc00000, 0x7fffffff,
+                                     0xffffffff, 0x7f7fffff, 0xff7fffff, 0x7f7ff000, 0x7f7fefff, 0x00000000,
+                                     0x80000000, 0x00000fff, 0x00001001, 0x80123456, 0x007fffff};
+    begin();
+    for (int i = 0; i < BUFFER_BYTES / 4; i++)
+        input.u32[i] = (input.u32[i] & 0xbfffffff) | 0x20000001;
+    check_rounding("normal numbers that are not ties", 4);
+    for (int i = 0; i < BUFFER_BYTES / 4; i++)
+        input.u32[i] = (input.u32[i] & 0x7fffc000) | (uint32_t)i / 2 << 31 | (uint32_t)i % 2 << 13 | 0x1000;
+    check_rounding("ties", 4);
+    memset(&input, 0, sizeof input);
+    memcpy(&input, edges, sizeof edges);
+    check_rounding("the ends of the range", COUNT_OF(edges));
 }
 
 /* Rank 1 issues each: for itself with no mask, and for masks with and without itself. */
@@ -164,5 +219,8 @@ const struct test cluster_tests[] = {
     {.name = "tensor_load", .run = test_tensor_load, .features = ARCH_CLUSTERS},
     {.name = "tensor_multicast", .run = test_tensor_multicast, .features = ARCH_CLUSTERS},
     {.name = "tensor_store", .run = test_tensor_store, .features = ARCH_CLUSTERS},
+    {.name = "tensor_load_anywhere", .run = test_tensor_load_anywhere, .features = ARCH_CLUSTERS},
+    {.name = "tensor_store_anywhere", .run = test_tensor_store_anywhere, .features = ARCH_CLUSTERS},
+    {.name = "tensor_tf32", .run = test_tensor_tf32, .features = ARCH_CLUSTERS},
     {0},
 };

@@ -79,6 +79,12 @@ KERNEL(signal_peers)
 /* The shared memory that a tensor test fills and reads back. A box lies `offset` bytes into it. */
 enum { STAGE_BYTES = 8 << 10 };
 
+/* Plane z of `array`, which an `anywhere` map is told by its address. */
+ARCH_DEVICE int64_t plane_of(const struct params *p, const uint8_t *array, int z)
+{
+    return p->plane_bytes ? arch_tensor_plane(array + z * p->plane_bytes) : z;
+}
+
 /* The grid is one cluster. Block `form` loads a box of `bytes`, for itself or for `ranks`. */
 KERNEL(load_box)
 {
@@ -92,7 +98,7 @@ KERNEL(load_box)
     arch_async_fence();
     if (arch_thread() == 0) {
         arch_tensor_prefetch(&p.map);
-        arch_tensor_prefetch_box(&p.map, p.x, p.y, p.z);
+        arch_tensor_prefetch_box(&p.map, p.x, p.y, plane_of(&p, p.in, p.z));
         arch_barrier_init(barrier, 1);
         arch_barrier_publish();
     }
@@ -101,7 +107,7 @@ KERNEL(load_box)
         arch_barrier_expect(barrier, p.bytes);
     if (arch_thread() == 0 && block == p.form)
         arch_tensor_load((enum arch_load_policy)p.policy, arch_shared_base() + p.offset, &p.map, p.x, p.y,
-                         p.z, barrier, p.ranks);
+                         plane_of(&p, p.in, p.z), barrier, p.ranks);
     if (receives)
         arch_barrier_wait(barrier, 0);
     block_copy(out, SHARED, STAGE_BYTES);
@@ -118,7 +124,8 @@ KERNEL(store_boxes)
     arch_async_fence();
     arch_block_sync();
     for (int stage = 0; stage < 2 && arch_thread() == 0; stage++)
-        arch_tensor_store((enum arch_store_policy)p.policy, &p.map, p.x, p.y, p.z + stage,
+        arch_tensor_store((enum arch_store_policy)p.policy, &p.map, p.x, p.y,
+                          plane_of(&p, p.out, p.z + stage),
                           arch_shared_base() + stage * STAGE_BYTES + p.offset);
     for (int stage = 0; stage < 2; stage++) {
         if (arch_thread() == 0)

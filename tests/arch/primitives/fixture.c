@@ -1,6 +1,7 @@
 /* The buffers, launches and comparisons behind every conformance test. */
 #include "tests/arch/primitives/fixture.h"
 
+#include "core/number.h"
 #include "core/status.h"
 #include "tools/rig/rig.h"
 
@@ -98,7 +99,10 @@ void run(struct run how, struct params params)
     params.out = device_out;
     if (how.tensor) {
         struct arch_tensor tensor = *how.tensor;
-        tensor.base = how.tensor_is_output ? device_out : device_in;
+        if (tensor.anywhere)
+            tensor.planes = tensor.plane_bytes = 0;
+        else
+            tensor.base = how.tensor_is_output ? device_out : device_in;
         need(driver->tensor_map(device, &tensor, &params.map));
     }
     need(driver->upload(device, device_in, &input, BUFFER_BYTES));
@@ -132,15 +136,27 @@ void compare(const char *format, ...)
     printf(" (%d differ)\n", wrong);
 }
 
-uint16_t small_number(enum arch_type type, int value)
+const struct multiplied multiplied_types[] = {
+    {"f16", ARCH_F16, {GEMMLET_F16, GEMMLET_F16}},
+    {"bf16", ARCH_BF16, {GEMMLET_BF16, GEMMLET_BF16}},
+    {"tf32", ARCH_TF32, {GEMMLET_F32, GEMMLET_F32}},
+    {"f64", ARCH_F64, {GEMMLET_F64, GEMMLET_F64}},
+    {"i8", ARCH_I8, {GEMMLET_I8, GEMMLET_I8}},
+    {"e4m3", ARCH_E4M3, {GEMMLET_E4M3, GEMMLET_E4M3}},
+    {"e5m2", ARCH_E5M2, {GEMMLET_E5M2, GEMMLET_E5M2}},
+    {"e4m3 by e5m2", ARCH_E4M3_E5M2, {GEMMLET_E4M3, GEMMLET_E5M2}},
+    {"e5m2 by e4m3", ARCH_E5M2_E4M3, {GEMMLET_E5M2, GEMMLET_E4M3}},
+};
+
+double put_element(const struct multiplied *kind, enum arch_operand operand, int8_t byte, void *to)
 {
-    union {
-        float value;
-        uint32_t bits;
-    } as = {(float)value};
-    if (type == ARCH_BF16 || value == 0)
-        return (uint16_t)(as.bits >> 16);
-    return (uint16_t)((value < 0) << 15 | (((as.bits & 0x7fffffff) >> 13) - ((127 - 15) << 10)));
+    int value = arch_type_is_fp8(kind->type) ? byte % 8 : kind->type == ARCH_F64 ? byte * 0x10001 : byte;
+    number_store(kind->stored[operand], to, 0, value);
+    if (kind->type == ARCH_TF32) {
+        uint32_t bits = arch_float_bits((float)value) | (0x1fff - (uint8_t)byte);
+        memcpy(to, &bits, sizeof bits);
+    }
+    return value;
 }
 
 int swizzled(int address, int swizzle)

@@ -13,8 +13,8 @@
 struct test {
     const char *name;
     void (*run)(void);
-    int features; /* that the target needs */
-    bool matrix_unit;
+    int features;            /* that the target needs */
+    enum arch_type mma_type; /* that its matrix unit must take, or 0 */
 };
 
 /* Each list ends with a NULL name. */
@@ -39,7 +39,7 @@ struct run {
     void (*kernel)(struct params);
     int threads, blocks, cluster, launches;
     bool early;
-    const struct arch_tensor *tensor; /* becomes params.map; its base is filled in */
+    const struct arch_tensor *tensor; /* becomes params.map; its base is filled in, unless it is `anywhere` */
     bool tensor_is_output;
 };
 
@@ -55,8 +55,17 @@ void run(struct run how, struct params params);
  * differences. */
 void compare(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* The bits of a whole number from -128 to 128 as an f16 or bf16. */
-uint16_t small_number(enum arch_type type, int value);
+/* Every type that some unit multiplies, with the types in which A and B are stored. */
+struct multiplied {
+    const char *name;
+    enum arch_type type;
+    gemmlet_type stored[2];
+};
+extern const struct multiplied multiplied_types[9];
+
+/* Turns the random `byte` into an element of A or B at `to`, and returns its value. That is a whole number,
+ * and small enough for sums to be exact. A TF32 has junk in the bits that do not count. */
+double put_element(const struct multiplied *kind, enum arch_operand operand, int8_t byte, void *to);
 
 /* Where the byte at `address` of shared memory goes under a swizzle, which may be 0. */
 int swizzled(int address, int swizzle);

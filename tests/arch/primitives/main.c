@@ -57,8 +57,8 @@ static int work(const char *wanted, struct progress *progress)
         struct arch_target_info info = arch_target_describe(on);
         for (size_t group = 0; group < COUNT_OF(groups); group++)
             for (const struct test *test = groups[group]; test->name; test++) {
-                bool applies =
-                    !(test->features & ~info.features) && (!test->matrix_unit || info.unit != ARCH_UNIT_NONE);
+                bool applies = !(test->features & ~info.features) &&
+                               (!test->mma_type || arch_mma_depth(info.unit, test->mma_type));
                 if (applies && strstr(test->name, wanted) && number++ == progress->started)
                     try_test(test, on, seconds, progress);
             }

@@ -2,6 +2,10 @@
 #include "tests/arch/primitives/fixture.h"
 #include "tests/arch/primitives/matrix_kernels.h"
 
+#include "core/arithmetic.h"
+
+#include <math.h>
+
 static void check_matrices(bool store, int count, bool transposed)
 {
     begin();
@@ -29,40 +33,74 @@ static void test_stmatrix(void)
         check_matrices(true, 1 << form / 2, form % 2);
 }
 
-static void check_mma(enum arch_type type, bool sliced)
+/* Integer sums start near the top, so that many wrap. */
+static uint64_t sum_bits(enum arch_type type, double sum)
 {
+    if (type == ARCH_F64)
+        return arch_double_bits(sum);
+    return type == ARCH_I8 ? (uint32_t)(INT32_MAX + (int64_t)sum) : arch_float_bits((float)sum);
+}
+
+static void check_mma(const struct multiplied *kind, bool sliced)
+{
+    enum arch_type type = kind->type;
     begin();
     for (int warp = 0; warp < THREADS / target.lanes; warp++) {
-        int8_t a[16][16], b[16][16];
-        struct product product;
-        memcpy(a, &input.u8[warp * sizeof product], sizeof a);
-        memcpy(b, &input.u8[warp * sizeof product + sizeof a], sizeof b);
+        struct product product = {0};
+        const int8_t *random = (const int8_t *)&input.u8[warp * sizeof product];
+        double a[16][32], b[16][32];
+        for (int i = 0; i < 16; i++)
+            for (int k = 0; k < 32; k++) {
+                a[i][k] = put_element(kind, ARCH_A, *random++, &product.a[i][k]);
+                b[i][k] = put_element(kind, ARCH_B, *random++, &product.b[i][k]);
+            }
         for (int i = 0; i < 16; i++)
             for (int j = 0; j < 16; j++) {
-                float sum = (float)(100 * i - j);
-                product.a[i][j] = small_number(type, a[i][j]);
-                product.b[i][j] = small_number(type, b[i][j]);
-                memcpy(&product.sums[i][j], &sum, sizeof sum);
-                for (int k = 0; k < 16; k++)
-                    sum += (float)(a[i][k] * b[j][k]);
-                expected.f32[256 * warp + 16 * i + j] = sum;
+                double sum = 100 * i - j;
+                product.sums[i][j] = sum_bits(type, sum);
+                for (int k = 0; k < arch_mma_depth(target.unit, type); k++)
+                    sum += a[i][k] * b[j][k];
+                uint64_t bits = sum_bits(type, sum);
+                memcpy(&expected.u64[256 * warp + 16 * i + j], &bits, type == ARCH_F64 ? 8 : 4);
             }
         memcpy(&input.u8[warp * sizeof product], &product, sizeof product);
     }
     run((struct run){OF(multiply)}, (struct params){.type = type, .form = sliced});
-    compare("%s%s", type == ARCH_F16 ? "f16" : "bf16", sliced ? " in slices" : "");
+    compare("%s%s", kind->name, sliced ? " in slices" : "");
 }
 
 static void test_mma(void)
 {
-    for (enum arch_type type = ARCH_F16; type <= ARCH_BF16; type++)
-        for (int sliced = 0; sliced < 2 && arch_mma_depth(target.unit, type); sliced++)
-            check_mma(type, sliced);
+    for (size_t i = 0; i < COUNT_OF(multiplied_types); i++)
+        for (int sliced = 0; sliced < 2 && arch_mma_depth(target.unit, multiplied_types[i].type); sliced++)
+            check_mma(&multiplied_types[i], sliced);
+}
+
+/* On inexact data, the bits are those of a chain of FMAs in the order of k. */
+static void test_mma_f64_order(void)
+{
+    begin();
+    for (int i = 0; i < BUFFER_BYTES / 8; i++)
+        input.f64[i] = ldexp((double)(int64_t)input.u64[i], -63);
+    for (int warp = 0; warp < THREADS / target.lanes; warp++) {
+        struct product product;
+        memcpy(&product, &input.u8[warp * sizeof product], sizeof product);
+        for (int i = 0; i < 16; i++)
+            for (int j = 0; j < 16; j++) {
+                double sum = arch_as_double(product.sums[i][j]);
+                for (int k = 0; k < arch_mma_depth(target.unit, ARCH_F64); k++)
+                    sum = fma(arch_as_double(product.a[i][k]), arch_as_double(product.b[j][k]), sum);
+                expected.f64[256 * warp + 16 * i + j] = sum;
+            }
+    }
+    run((struct run){OF(multiply)}, (struct params){.type = ARCH_F64});
+    compare("random numbers");
 }
 
 const struct test matrix_tests[] = {
     {.name = "ldmatrix", .run = test_ldmatrix, .features = ARCH_LDMATRIX},
     {.name = "stmatrix", .run = test_stmatrix, .features = ARCH_STMATRIX},
-    {.name = "mma", .run = test_mma, .matrix_unit = true},
+    {.name = "mma", .run = test_mma, .mma_type = ARCH_F16},
+    {.name = "mma_f64_order", .run = test_mma_f64_order, .mma_type = ARCH_F64},
     {0},
 };

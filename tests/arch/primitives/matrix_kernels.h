@@ -53,46 +53,66 @@ KERNEL(store_matrices)
     block_copy(OUT, SHARED, ROWS_BYTES);
 }
 
-/* Each warp's input: 16 x 16 matrices in rows. */
+/* Each warp's input: matrices in rows, with each element in the low bits of a slot. */
 struct product {
-    uint16_t a[16][16], b[16][16];
-    uint32_t sums[16][16];
+    uint64_t a[16][32], b[16][32], sums[16][16];
 };
 
 /* A lane's words of an operand: with k as fragments.h gives it, or if `sliced` with each slice filled by
  * neighbouring elements. */
-ARCH_DEVICE void gather(uint32_t *words, const uint16_t matrix[16][16], enum arch_operand operand, int lane,
-                        bool sliced)
+ARCH_DEVICE void gather(enum arch_type type, uint32_t *words, const uint64_t matrix[16][32],
+                        enum arch_operand operand, int lane, bool sliced)
 {
+    int bytes = arch_type_bytes(type);
     ARCH_UNROLL
-    for (int element = 0; element < 2 * arch_mma_words(ARCH_UNIT, ARCH_F16); element++) {
-        int row = arch_mma_row(ARCH_UNIT, ARCH_F16, operand, lane, element);
-        int next = arch_mma_slice(ARCH_UNIT, lane) * 16 / arch_mma_slices(ARCH_UNIT);
+    for (int element = 0; element < 4 * arch_mma_words(ARCH_UNIT, type) / bytes; element++) {
+        int row = arch_mma_row(ARCH_UNIT, type, operand, lane, element);
+        int next =
+            arch_mma_slice(ARCH_UNIT, lane) * arch_mma_depth(ARCH_UNIT, type) / arch_mma_slices(ARCH_UNIT);
         for (int earlier = 0; earlier < element; earlier++)
-            next += arch_mma_row(ARCH_UNIT, ARCH_F16, operand, lane, earlier) == row;
-        int k = sliced ? next : arch_mma_k(ARCH_UNIT, ARCH_F16, operand, lane, element);
-        words[element / 2] |= (uint32_t)matrix[row][k] << element % 2 * 16;
+            next += arch_mma_row(ARCH_UNIT, type, operand, lane, earlier) == row;
+        uint64_t bits = matrix[row][sliced ? next : arch_mma_k(ARCH_UNIT, type, operand, lane, element)];
+        words[element * bytes / 4] |= (uint32_t)bits << element * bytes % 4 * 8;
+        if (bytes == 8)
+            words[2 * element + 1] = (uint32_t)(bits >> 32);
     }
 }
 
-/* The operands are sliced if `form` is set. */
+/* The operands are sliced if `form` is set. The output is in slots too. */
+ARCH_DEVICE void multiply_as(enum arch_type type, const struct params *p)
+{
+    int warp = arch_thread() / ARCH_LANES, lane = arch_thread() % ARCH_LANES,
+        words = type == ARCH_F64 ? 2 : 1;
+    const struct product *product = (const struct product *)p->in + warp;
+    uint32_t a[8] = {0}, b[8] = {0}, sums[16] = {0};
+    int slots[16];
+    gather(type, a, product->a, ARCH_A, lane, p->form);
+    gather(type, b, product->b, ARCH_B, lane, p->form);
+    for (int i = 0; i < words * 256 / ARCH_LANES; i++) {
+        slots[i] = 16 * arch_sum_row(ARCH_UNIT, type, lane, i / words) +
+                   arch_sum_col(ARCH_UNIT, type, lane, i / words);
+        sums[i] = ((const word *)product->sums)[2 * slots[i] + i % words];
+    }
+    arch_mma(type, sums, a, b);
+    for (int i = 0; i < words * 256 / ARCH_LANES; i++)
+        ((word *)p->out)[2 * (256 * warp + slots[i]) + i % words] = sums[i];
+}
+
+#define MULTIPLY_AS(id)                                  \
+    if (arch_mma_depth(ARCH_UNIT, id) && p.type == (id)) \
+    multiply_as(id, &p)
+
 KERNEL(multiply)
 {
-    int warp = arch_thread() / ARCH_LANES, lane = arch_thread() % ARCH_LANES;
-    const struct product *product = (const struct product *)p.in + warp;
-    uint32_t a[8] = {0}, b[8] = {0}, sums[8] = {0};
-    gather(a, product->a, ARCH_A, lane, p.form);
-    gather(b, product->b, ARCH_B, lane, p.form);
-    for (int i = 0; i < 256 / ARCH_LANES; i++)
-        sums[i] = product->sums[arch_sum_row(ARCH_UNIT, ARCH_F16, lane, i)]
-                               [arch_sum_col(ARCH_UNIT, ARCH_F16, lane, i)];
-    if (arch_mma_depth(ARCH_UNIT, ARCH_F16) && p.type == ARCH_F16)
-        arch_mma(ARCH_F16, sums, a, b);
-    if (arch_mma_depth(ARCH_UNIT, ARCH_BF16) && p.type == ARCH_BF16)
-        arch_mma(ARCH_BF16, sums, a, b);
-    for (int i = 0; i < 256 / ARCH_LANES; i++)
-        OUT[256 * warp + 16 * arch_sum_row(ARCH_UNIT, ARCH_F16, lane, i) +
-            arch_sum_col(ARCH_UNIT, ARCH_F16, lane, i)] = sums[i];
+    MULTIPLY_AS(ARCH_F16);
+    MULTIPLY_AS(ARCH_BF16);
+    MULTIPLY_AS(ARCH_TF32);
+    MULTIPLY_AS(ARCH_F64);
+    MULTIPLY_AS(ARCH_I8);
+    MULTIPLY_AS(ARCH_E4M3);
+    MULTIPLY_AS(ARCH_E5M2);
+    MULTIPLY_AS(ARCH_E4M3_E5M2);
+    MULTIPLY_AS(ARCH_E5M2_E4M3);
 }
 
 #endif

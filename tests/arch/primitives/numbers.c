@@ -1,8 +1,11 @@
-/* Conformance: conversions and fused multiply-add, against values worked out from the formats' definitions.
+/* Conformance: conversions and arithmetic, against values worked out from the formats' definitions.
  */
 #include "tests/arch/primitives/fixture.h"
 #include "tests/arch/primitives/numbers_kernels.h"
 
+#include "core/arithmetic.h"
+
+#include <float.h>
 #include <math.h>
 
 static int fraction_bits(enum arch_type type)
@@ -80,30 +83,101 @@ static void test_narrow(void)
         }
 }
 
+enum { WORDS = BUFFER_BYTES / 4 };
+
+/* Every exponent and both signs, at and about the ties. */
+static void test_round_tf32(void)
+{
+    static const uint32_t lows[] = {0,      1,      0xfff,    0x1000,   0x1001,
+                                    0x1fff, 0x3000, 0x7ff000, 0x7fefff, 0x7fffff};
+    begin();
+    for (uint32_t i = 0; i < 512 * COUNT_OF(lows); i++)
+        input.u32[i] = i << 23 | lows[i / 512];
+    run((struct run){OF(apply)}, (struct params){.form = ROUND_TF32, .count = WORDS});
+    for (int i = 0; i < WORDS; i++) {
+        float x = input.f32[i];
+        int last_place = (isnormal(x) ? ilogbf(x) : FLT_MIN_EXP - 1) - 10;
+        expected.f32[i] = (float)ldexp(nearbyint(ldexp(x, -last_place)), last_place);
+        if (isnan(x) && isnan(arch_as_float(output.u32[i] & 0xffffe000)))
+            expected.u32[i] = output.u32[i] & 0xffffe000;
+        else if (isnan(x))
+            expected.u32[i] = ~output.u32[i];
+    }
+    compare("edges, then random bits");
+}
+
+static double flushed(double x)
+{
+    return fabs(x) < FLT_MIN ? copysign(0, x) : x;
+}
+
+static void check_approximation(enum function function)
+{
+    static const float edges[] = {0, -0.0F, INFINITY, -INFINITY, NAN, 0x1p-130F, -130, 128, 0x1.8p127F, 1};
+    begin();
+    for (int i = 0; function == EXP2 && i < WORDS; i++)
+        input.f32[i] = ldexpf((float)(int32_t)input.u32[i], -24 - i % 16);
+    memcpy(&input, edges, sizeof edges);
+    run((struct run){OF(apply)}, (struct params){.form = function, .count = WORDS});
+    for (int i = 0; i < WORDS; i++) {
+        double x = flushed(input.f32[i]);
+        expected.f32[i] = (float)flushed(function == EXP2 ? exp2(x) : 1 / x);
+        bool near = isnormal(expected.f32[i]) && output.u32[i] - expected.u32[i] + 2 <= 4;
+        if (near || (isnan(x) && isnan(output.f32[i])))
+            expected.u32[i] = output.u32[i];
+    }
+    compare("edges, then random numbers");
+}
+
+static void test_exp2(void)
+{
+    check_approximation(EXP2);
+}
+
+static void test_reciprocal(void)
+{
+    check_approximation(RECIPROCAL);
+}
+
 /* (1 + x)(1 - x) - 1 is -x^2, which is lost if the product is rounded first. */
-static void test_fma(void)
+static void check_multiply_add(int form)
 {
     for (enum arch_type type = ARCH_F32; type <= ARCH_F64; type++) {
         begin();
         for (int thread = 0; thread < THREADS; thread++) {
-            double x = ldexp(thread + 1, type == ARCH_F32 ? -22 : -50);
+            double x = ldexp(thread + 1, type == ARCH_F32 ? -22 : -50), result = form == 0 ? -x * x : 0;
             if (type == ARCH_F32) {
                 memcpy(&input.f32[3 * thread], (float[]){(float)(1 + x), (float)(1 - x), -1},
                        sizeof(float[3]));
-                expected.f32[thread] = (float)(-x * x);
+                expected.f32[thread] = (float)result;
             } else {
                 memcpy(&input.f64[3 * thread], (double[]){1 + x, 1 - x, -1}, sizeof(double[3]));
-                expected.f64[thread] = -x * x;
+                expected.f64[thread] = result;
             }
         }
-        run((struct run){OF(multiply_add)}, (struct params){.type = type});
-        compare("%s", type == ARCH_F32 ? "f32" : "f64");
+        run((struct run){OF(multiply_add)}, (struct params){.type = type, .form = form});
+        compare("%s, form %d", type == ARCH_F32 ? "f32" : "f64", form);
     }
+}
+
+static void test_fma(void)
+{
+    check_multiply_add(0);
+}
+
+static void test_uncontracted(void)
+{
+    check_multiply_add(1);
+    check_multiply_add(2);
 }
 
 const struct test numbers_tests[] = {
     {.name = "widen", .run = test_widen},
     {.name = "narrow", .run = test_narrow},
+    {.name = "round_tf32", .run = test_round_tf32},
+    {.name = "exp2", .run = test_exp2},
+    {.name = "reciprocal", .run = test_reciprocal},
     {.name = "fma", .run = test_fma},
+    {.name = "uncontracted", .run = test_uncontracted},
     {0},
 };

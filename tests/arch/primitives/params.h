@@ -16,8 +16,8 @@ struct params {
     const uint8_t *in;
     uint8_t *out;
     int policy, type, form, count;
-    int x, y, z, offset, bytes, ranks, swizzle;
-    bool a_k_major, b_k_major, accumulate;
+    int x, y, z, offset, bytes, ranks, swizzle, plane_bytes;
+    bool accumulate;
 };
 
 #define KERNEL(name) ARCH_KERNEL(THREADS, 1) name(ARCH_GRID_CONSTANT struct params p)

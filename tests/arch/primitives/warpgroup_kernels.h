@@ -4,8 +4,9 @@
 
 #include "tests/arch/primitives/params.h"
 
-/* The input is an image of shared memory: 64 rows of A, and at B_START 256 rows of B, with half as many k as
- * the swizzle has bytes. The output has 64 rows of 256 sums. Before the product each sum is its column. */
+/* The input is an image of shared memory: 64 rows of A, and at B_START 256 rows of B, with as many bytes of k
+ * as the swizzle has. The output has 64 rows of 256 sums. Before the product each sum is its column, as a
+ * float. */
 enum { B_START = 8 << 10, OPERANDS_BYTES = 40 << 10 };
 
 ARCH_DEVICE void stage_operands(const word *in)
@@ -15,7 +16,7 @@ ARCH_DEVICE void stage_operands(const word *in)
     arch_block_sync();
 }
 
-/* The descriptor of the 16 of k numbered `step`. */
+/* The descriptor of the 32 bytes of k numbered `step`. */
 ARCH_DEVICE uint64_t operand(int start, int swizzle, bool k_major, int step)
 {
     return arch_wgmma_operand(arch_shared_base() + start, swizzle, swizzle / 2 * swizzle) +
@@ -56,21 +57,36 @@ ARCH_DEVICE void start_product(enum arch_type type, int n, uint32_t *sums, int s
     arch_wgmma_commit();
 }
 
-/* Picks one of the eight instructions of a width at run time, a step at a time, to keep the code small. */
+/* The instructions of a width: the four layouts of f16 and of bf16, then each type that has one layout. */
+enum { FORMS = 14 };
+
+ARCH_CONST enum arch_type type_of_form(int form)
+{
+    const enum arch_type others[] = {ARCH_TF32, ARCH_I8,        ARCH_E4M3,
+                                     ARCH_E5M2, ARCH_E4M3_E5M2, ARCH_E5M2_E4M3};
+    return form < 4 ? ARCH_F16 : form < 8 ? ARCH_BF16 : others[form - 8];
+}
+
+ARCH_CONST bool is_k_major(int form, enum arch_operand which)
+{
+    return form >= 8 || (form & (which == ARCH_A ? 2 : 1));
+}
+
+/* Picks one of the instructions of a width at run time, a step at a time, to keep the code small. */
 ARCH_DEVICE void product_of_width(const struct params *p, int n)
 {
     uint32_t sums[128];
     start_sums(sums, n);
     ARCH_ROLLED
     for (int step = 0; step < p->swizzle / 32; step++) {
-        uint64_t a = operand(0, p->swizzle, p->a_k_major, step),
-                 b = operand(B_START, p->swizzle, p->b_k_major, step);
+        uint64_t a = operand(0, p->swizzle, is_k_major(p->form, ARCH_A), step),
+                 b = operand(B_START, p->swizzle, is_k_major(p->form, ARCH_B), step);
         ARCH_UNROLL
-        for (int form = 0; form < 8; form++)
+        for (int form = 0; form < FORMS; form++)
             if (p->form == form) {
                 arch_wgmma_fence();
-                arch_wgmma(form & 4 ? ARCH_BF16 : ARCH_F16, n, sums, a, form & 2, b, form & 1,
-                           p->accumulate || step > 0);
+                arch_wgmma(type_of_form(form), n, sums, a, is_k_major(form, ARCH_A), b,
+                           is_k_major(form, ARCH_B), p->accumulate || step > 0);
                 arch_wgmma_commit();
                 arch_wgmma_wait(0);
                 arch_wgmma_settle(sums, n / 2);
@@ -110,6 +126,38 @@ KERNEL(two_products)
     write_sums(OUT, first, 64);
     arch_wgmma_wait(0);
     write_sums(OUT + 64 * 256, second, 64);
+}
+
+/* This lane's address for arch_ldmatrix_x4 of 16 rows from `row` on, in the order of arch_mma's words. */
+ARCH_DEVICE arch_shared fragment_row(enum arch_operand which, int row, int step)
+{
+    int lane = arch_thread() % 32, element = lane / 8;
+    int line = row + arch_mma_row(ARCH_UNIT, ARCH_TF32, which, 0, element) + lane % 8;
+    int piece = 2 * step + arch_mma_k(ARCH_UNIT, ARCH_TF32, which, 0, element) / 4;
+    return arch_shared_base() + (which == ARCH_A ? 0 : B_START) + 128 * line + 16 * (piece ^ line % 8);
+}
+
+/* One TF32 product by arch_wgmma, and again by arch_mma. */
+KERNEL(both_units)
+{
+    if (!ARCH_HAS(ARCH_WARPGROUPS))
+        return;
+    stage_operands(IN);
+    uint32_t sums[64], a[4], b[4];
+    start_sums(sums, 128);
+    start_product(ARCH_TF32, 128, sums, 128, true, true, true);
+    arch_wgmma_wait(0);
+    write_sums(OUT, sums, 128);
+    start_sums(sums, 128);
+    for (int step = 0; step < 4; step++) {
+        arch_ldmatrix_x4(a, fragment_row(ARCH_A, arch_thread() / 32 * 16, step));
+        ARCH_UNROLL
+        for (int j = 0; j < 8; j++) {
+            arch_ldmatrix_x4(b, fragment_row(ARCH_B, 16 * j, step));
+            arch_mma(ARCH_TF32, sums + 8 * j, a, b);
+        }
+    }
+    write_sums(OUT + 64 * 256, sums, 128);
 }
 
 /* The first warpgroup gives up registers, and each of the others takes them for a product of its own. */
