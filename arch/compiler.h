@@ -14,16 +14,17 @@ struct arch_compiled {
     char *log;             /* with ptxas's report of registers and spills; set on failure too */
 };
 
-/* Both may be called from many threads at once. */
-struct arch_compiler {
-    /* The compiler's name, version and options for `target`: all that shapes its output but the source.
-     * GEMMLET_ERROR_UNSUPPORTED, saying what to install, if it is missing or does not know the target. */
-    gemmlet_status (*identify)(enum arch_target target, char *text, size_t capacity);
-
-    /* `source` includes no file. The caller frees `compiled`'s parts, whatever the status. */
-    gemmlet_status (*compile)(enum arch_target target, const char *source, struct arch_compiled *compiled);
-};
-
 extern const struct arch_compiler arch_nvrtc, arch_hiprtc;
+
+/* Both functions may be called from many threads at once.
+ *
+ * The compiler's name, version and options for `target`: all that shapes its output but the source.
+ * GEMMLET_ERROR_UNSUPPORTED, saying what to install, if it is missing or does not know the target. */
+gemmlet_status arch_compiler_identify(const struct arch_compiler *compiler, enum arch_target target,
+                                      char *text, size_t capacity);
+
+/* `source` includes no file. The caller frees `compiled`'s parts, whatever the status. */
+gemmlet_status arch_compile(const struct arch_compiler *compiler, enum arch_target target, const char *source,
+                            struct arch_compiled *compiled);
 
 #endif

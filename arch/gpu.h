@@ -4,6 +4,7 @@
 
 #include "arch/driver.h"
 #include "arch/gpu_api.h"
+#include "core/status.h"
 
 #include <pthread.h>
 
@@ -76,7 +77,16 @@ struct gpu_visit gpu_enter_relaxed(struct arch_device *device);
 gemmlet_status gpu_leave(struct gpu_visit *visit, const char *doing, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* A vendor's devices, which are looked for once. */
+struct gpu_census {
+    int (*find_devices)(void); /* opens the library; 0 sets the last error to why there are none */
+    pthread_once_t once;
+    int count;
+    char why_none[STATUS_MESSAGE_SIZE];
+};
+
 /* struct arch_driver's functions. */
+gemmlet_status gpu_count(struct gpu_census *census, int *count);
 gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, struct arch_device_info *info);
 gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_device **device);
 void gpu_wait(struct arch_device *device);

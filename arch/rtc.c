@@ -8,13 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-gemmlet_status rtc_identify(const struct rtc_setup *setup, char *text, size_t capacity)
+gemmlet_status arch_compiler_identify(const struct arch_compiler *compiler, enum arch_target target,
+                                      char *text, size_t capacity)
 {
-    size_t length = (size_t)snprintf(text, capacity, "%s %s", setup->name, setup->target_option);
-    for (size_t i = 0; i < COUNT_OF(setup->options) && setup->options[i] && length < capacity; i++)
-        length += (size_t)snprintf(text + length, capacity - length, " %s", setup->options[i]);
+    struct rtc_setup setup;
+    TRY(compiler->set_up(target, &setup));
+    size_t length = (size_t)snprintf(text, capacity, "%s %s", setup.name, setup.target_option);
+    for (size_t i = 0; i < COUNT_OF(setup.options) && setup.options[i] && length < capacity; i++)
+        length += (size_t)snprintf(text + length, capacity - length, " %s", setup.options[i]);
     if (length >= capacity)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "the options of %s do not fit in %zu bytes", setup->name,
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "the options of %s do not fit in %zu bytes", setup.name,
                     capacity);
     return GEMMLET_OK;
 }
@@ -69,4 +72,13 @@ gemmlet_status rtc_compile(const struct rtc_setup *setup, const char *source, st
     return FAIL(result == RTC_OUT_OF_MEMORY ? GEMMLET_ERROR_MEMORY : GEMMLET_ERROR_DRIVER,
                 "%s %s failed with %s: %s", setup->name, setup->target_option, api->error_string(result),
                 compiled->log ? first_error(compiled->log) : "it left no log");
+}
+
+gemmlet_status arch_compile(const struct arch_compiler *compiler, enum arch_target target, const char *source,
+                            struct arch_compiled *compiled)
+{
+    *compiled = (struct arch_compiled){0};
+    struct rtc_setup setup;
+    TRY(compiler->set_up(target, &setup));
+    return rtc_compile(&setup, source, compiled);
 }

@@ -13,8 +13,12 @@ struct rtc_setup {
     const char *options[6]; /* the rest, up to the first NULL */
 };
 
-/* struct arch_compiler's functions. */
-gemmlet_status rtc_identify(const struct rtc_setup *setup, char *text, size_t capacity);
+/* What each vendor adds: opening its library, and its options for a target. */
+struct arch_compiler {
+    gemmlet_status (*set_up)(enum arch_target target, struct rtc_setup *setup);
+};
+
+/* arch_compile once the compiler is set up. `compiled` starts empty. */
 gemmlet_status rtc_compile(const struct rtc_setup *setup, const char *source, struct arch_compiled *compiled);
 
 #endif

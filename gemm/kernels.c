@@ -69,15 +69,15 @@ static gemmlet_status expand_image(const struct image *image, char **code, size_
 gemmlet_status kernels_can_compile(const gemmlet_device *device)
 {
     char compiler[IDENTITY_SIZE];
-    return device->form == ARCH_FORM_HOST
-               ? GEMMLET_OK
-               : target_compiler(device->target)->identify(device->target, compiler, sizeof compiler);
+    return device->form == ARCH_FORM_HOST ? GEMMLET_OK
+                                          : arch_compiler_identify(target_compiler(device->target),
+                                                                   device->target, compiler, sizeof compiler);
 }
 
 static gemmlet_status run_compiler(const gemmlet_device *device, const char *source, struct file_text *code)
 {
     struct arch_compiled compiled = {0};
-    gemmlet_status status = target_compiler(device->target)->compile(device->target, source, &compiled);
+    gemmlet_status status = arch_compile(target_compiler(device->target), device->target, source, &compiled);
     bool portable = device->form == ARCH_FORM_PORTABLE;
     *code = portable ? (struct file_text){compiled.portable, compiled.portable_bytes}
                      : (struct file_text){compiled.binary, compiled.binary_bytes};
@@ -92,7 +92,7 @@ static gemmlet_status compile_code(const gemmlet_device *device, const struct va
     const struct user_code *user = user_code_of(device, variant->custom);
     char compiler[IDENTITY_SIZE], *source;
     gemmlet_status status =
-        target_compiler(device->target)->identify(device->target, compiler, sizeof compiler);
+        arch_compiler_identify(target_compiler(device->target), device->target, compiler, sizeof compiler);
     if (status != GEMMLET_OK)
         return FAIL(status, "%s kernel is not built in, so it must be compiled, but %s",
                     user ? "the epilogue's" : "the configuration's", gemmlet_last_error());

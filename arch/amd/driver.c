@@ -12,10 +12,9 @@
 
 enum { MAX_BLOCK_THREADS = 1024 };
 
-/* Written once, by start. */
+/* Written once, by find_devices. */
 static struct hip_api hip;
-static int visible_devices, isa_offset;
-static char why_none[STATUS_MESSAGE_SIZE];
+static int isa_offset;
 
 static void explain(gpu_result result, char text[GPU_TEXT_SIZE])
 {
@@ -60,19 +59,10 @@ static int find_devices(void)
     return FAIL(0, "HIP did not start: %s; check that rocminfo works", meaning);
 }
 
-static void start(void)
-{
-    visible_devices = find_devices();
-    if (!visible_devices)
-        snprintf(why_none, sizeof why_none, "%s", gemmlet_last_error());
-}
-
 static gemmlet_status count_devices(int *count)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
-    *count = visible_devices;
-    return *count ? GEMMLET_OK : FAIL(GEMMLET_ERROR_NO_DEVICE, "%s", why_none);
+    static struct gpu_census census = {.find_devices = find_devices, .once = PTHREAD_ONCE_INIT};
+    return gpu_count(&census, count);
 }
 
 static int current_device(void)

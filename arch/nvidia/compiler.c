@@ -93,19 +93,4 @@ static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
     return GEMMLET_OK;
 }
 
-static gemmlet_status identify(enum arch_target target, char *text, size_t capacity)
-{
-    struct rtc_setup setup;
-    TRY(set_up(target, &setup));
-    return rtc_identify(&setup, text, capacity);
-}
-
-static gemmlet_status compile(enum arch_target target, const char *source, struct arch_compiled *compiled)
-{
-    *compiled = (struct arch_compiled){0};
-    struct rtc_setup setup;
-    TRY(set_up(target, &setup));
-    return rtc_compile(&setup, source, compiled);
-}
-
-const struct arch_compiler arch_nvrtc = {identify, compile};
+const struct arch_compiler arch_nvrtc = {set_up};

@@ -77,7 +77,7 @@ static gemmlet_status compile(struct job *job, const struct options *options, co
 {
     gemmlet_status status = is_amd(job)
                                 ? clang_compile(options, job, source, compiled)
-                                : target_compiler(job->target)->compile(job->target, source, compiled);
+                                : arch_compile(target_compiler(job->target), job->target, source, compiled);
     if (status != GEMMLET_OK) {
         fputs(compiled->log ? compiled->log : "", stderr);
         return status;
@@ -103,7 +103,7 @@ static gemmlet_status build(struct job *job, const struct options *options)
         snprintf(compiler, sizeof compiler, "%s %s %s", options->clang,
                  options->objdump ? options->objdump : "", arch_target_describe(job->target).name);
     else
-        TRY(target_compiler(job->target)->identify(job->target, compiler, sizeof compiler));
+        TRY(arch_compiler_identify(target_compiler(job->target), job->target, compiler, sizeof compiler));
     TRY(variant_source(&job->variant, job->user, true, &source));
     job->key = hash_bytes(hash_bytes(0, compiler, strlen(compiler)), source, strlen(source));
 

@@ -23,8 +23,8 @@ static void each_target_is_compiled_or_refused_by_name(void **state)
         struct arch_target_info info = arch_target_describe(target);
         char identity[256];
         struct arch_compiled compiled;
-        gemmlet_status status = compiler->identify(target, identity, sizeof identity);
-        assert_int_equal(compiler->compile(target, source, &compiled), status);
+        gemmlet_status status = arch_compiler_identify(compiler, target, identity, sizeof identity);
+        assert_int_equal(arch_compile(compiler, target, source, &compiled), status);
         /* Which AMD targets hipRTC knows depends on its age. */
         if (info.vendor != vendor || (vendor == ARCH_AMD && status != GEMMLET_OK)) {
             assert_fails(status, GEMMLET_ERROR_UNSUPPORTED, info.name);
@@ -51,7 +51,7 @@ static void an_error_is_reported_with_its_line(void **state)
 {
     (void)state;
     struct arch_compiled compiled;
-    assert_fails(compiler->compile(oldest, "mistake x;", &compiled), GEMMLET_ERROR_DRIVER, "mistake");
+    assert_fails(arch_compile(compiler, oldest, "mistake x;", &compiled), GEMMLET_ERROR_DRIVER, "mistake");
     assert_contains(compiled.log, "mistake");
     assert_null(compiled.binary);
     free_compiled(&compiled);
@@ -61,7 +61,8 @@ static void an_identity_is_never_cut_short(void **state)
 {
     (void)state;
     char identity[16];
-    assert_fails(compiler->identify(oldest, identity, sizeof identity), GEMMLET_ERROR_ARGUMENT, "16 bytes");
+    assert_fails(arch_compiler_identify(compiler, oldest, identity, sizeof identity), GEMMLET_ERROR_ARGUMENT,
+                 "16 bytes");
 }
 
 static void the_log_has_the_notes_of_ptxas(void **state)
@@ -69,9 +70,9 @@ static void the_log_has_the_notes_of_ptxas(void **state)
     (void)state;
     struct arch_compiled compiled;
     /* Without launch bounds, ptxas ignores this instruction and says so only as information. */
-    assert_ok(compiler->compile(
-        ARCH_SM_90A, "__global__ void shrink() { asm volatile(\"setmaxnreg.dec.sync.aligned.u32 24;\"); }",
-        &compiled));
+    assert_ok(arch_compile(
+        compiler, ARCH_SM_90A,
+        "__global__ void shrink() { asm volatile(\"setmaxnreg.dec.sync.aligned.u32 24;\"); }", &compiled));
     assert_contains(compiled.log, "C75");
     free_compiled(&compiled);
 }
@@ -85,7 +86,7 @@ int main(int argc, char **argv)
     vendor = is_cuda ? ARCH_NVIDIA : ARCH_AMD;
     oldest = is_cuda ? ARCH_SM_75 : ARCH_GFX906;
     char identity[256];
-    if (compiler->identify(oldest, identity, sizeof identity) == GEMMLET_ERROR_UNSUPPORTED) {
+    if (arch_compiler_identify(compiler, oldest, identity, sizeof identity) == GEMMLET_ERROR_UNSUPPORTED) {
         printf("skipped: %s\n", gemmlet_last_error());
         return EXIT_SKIPPED;
     }
