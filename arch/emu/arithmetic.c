@@ -52,47 +52,49 @@ UNCHECKED void emu_widen(enum arch_type type, enum arch_operand which, const uin
     }
 }
 
-/* Each function below serves one row of sums: `a` is that row of A, and `b` is [k][SIDE]. */
+/* Each function below serves one row of sums: `a` is that row of A, and `b` is [k][SIDE]. The pragmas
+ * keep gcc from unrolling a loop whole before it vectorises it, which would make it four times slower. */
 
 /* A double holds each product exactly, and a group's sum to well below an f32's last place. */
 UNCHECKED static inline void add_products(double *restrict totals, int depth, const double *a,
                                           const double *b)
 {
     for (int k = 0; k < depth; k++)
+#pragma GCC unroll 8
         for (int col = 0; col < SIDE; col++)
             totals[col] += a[k] * b[k * SIDE + col];
-}
-
-/* Toward zero. What is not finite counts as 0, since its conversion is undefined. */
-UNCHECKED static inline int32_t truncated(double value)
-{
-    return (int32_t)(isless(fabs(value), 1 << 20) ? value : 0);
 }
 
 /* Hopper's FP8: the sum and each product lose what lies more than 13 bits below the largest one's first. */
 UNCHECKED static void add_aligned_products(double *restrict totals, int depth, const double *a,
                                            const double *b)
 {
-    double largest[SIDE], scales[SIDE], exact[SIDE];
-    int32_t units[SIDE];
+    double exact[SIDE], scales[SIDE];
+    float terms[1 + EMU_OPERAND_ELEMENTS / SIDE][SIDE], largest[SIDE] = {0}; /* which are exact as floats */
+    int32_t units[SIDE] = {0};
     memcpy(exact, totals, sizeof exact);
     add_products(exact, depth, a, b);
-    for (int col = 0; col < SIDE; col++)
-        largest[col] = fabs(totals[col]);
     for (int k = 0; k < depth; k++)
-        for (int col = 0; col < SIDE; col++) {
-            double size = fabs(a[k] * b[k * SIDE + col]);
-            largest[col] = size > largest[col] ? size : largest[col];
-        }
+#pragma GCC unroll 8
+        for (int col = 0; col < SIDE; col++)
+            terms[k][col] = (float)(a[k] * b[k * SIDE + col]);
+    for (int col = 0; col < SIDE; col++)
+        terms[depth][col] = (float)totals[col];
+    for (int col = 0; col < SIDE; col++) /* what is not finite cannot be converted to units */
+        for (int k = 0; !isfinite(exact[col]) && k <= depth; k++)
+            terms[k][col] = 0;
+    for (int k = 0; k <= depth; k++)
+#pragma GCC unroll 8
+        for (int col = 0; col < SIDE; col++)
+            largest[col] = fabsf(terms[k][col]) > largest[col] ? fabsf(terms[k][col]) : largest[col];
     for (int col = 0; col < SIDE; col++) {
         double leading_bit = arch_as_double(arch_double_bits(largest[col]) & UINT64_MAX << F64_FRACTION);
         scales[col] = leading_bit > 0 ? (1 << FP8_SUM_FRACTION) / leading_bit : 1;
     }
-    for (int col = 0; col < SIDE; col++)
-        units[col] = truncated(totals[col] * scales[col]);
-    for (int k = 0; k < depth; k++)
+    for (int k = 0; k <= depth; k++)
+#pragma GCC unroll 8
         for (int col = 0; col < SIDE; col++)
-            units[col] += truncated(a[k] * b[k * SIDE + col] * scales[col]);
+            units[col] += (int32_t)(terms[k][col] * scales[col]);
     for (int col = 0; col < SIDE; col++)
         totals[col] = isfinite(exact[col]) ? units[col] / scales[col] : exact[col];
 }
@@ -128,6 +130,7 @@ UNCHECKED static void add_to_f64(uint32_t *sums, int depth, const double *a, con
     double totals[SIDE];
     memcpy(totals, sums, sizeof totals);
     for (int k = 0; k < depth; k++)
+#pragma GCC unroll 8
         for (int col = 0; col < SIDE; col++)
             totals[col] = fma(a[k], b[k * SIDE + col], totals[col]);
     memcpy(sums, totals, sizeof totals);
