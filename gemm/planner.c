@@ -17,8 +17,8 @@ enum { CACHE_SETS = 4096, CACHE_WAYS = 4 };
 struct request {
     struct outline outline;
     struct config forced; /* all zero if none is */
-    uint32_t custom;
-    uint32_t tunings; /* plans made under an earlier tuning never match again */
+    int custom;
+    uint64_t tunings; /* plans made under an earlier tuning never match again */
 };
 
 struct plan_cache {
@@ -148,7 +148,7 @@ gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outl
     struct request request;
     memset(&request, 0, sizeof request);
     request.outline = *outline;
-    request.custom = (uint32_t)custom;
+    request.custom = custom;
     request.tunings = atomic_load(&device->tunings);
     if (forced)
         TRY(config_parse(forced, &request.forced));

@@ -83,7 +83,7 @@ static void write_user_text(FILE *out, const struct user_code *code, bool wide, 
                      {"silu", GEMMLET_ACTIVATION_SILU}};
     fprintf(out,
             "typedef %s gemmlet_real;\ntypedef uint64_t size_t;\n"
-            "#undef INFINITY\n#define INFINITY __builtin_huge_valf()\n#undef NULL\n#define NULL 0\n",
+            "#undef NULL\n#define NULL 0\n",
             wide ? "double" : "float");
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         fprintf(
@@ -100,15 +100,17 @@ static void write_device_epilogue(FILE *out, const struct user_code *code, bool 
 {
     fputs("#define restrict __restrict__\n#define _Static_assert static_assert\n"
           "#ifdef __HIP__\n#pragma clang force_cuda_host_device begin\n#endif\n"
+          "#undef INFINITY\n#define INFINITY __builtin_bit_cast(float, 0x7f800000)\n"
           "namespace gemmlet_user { namespace {\n",
           out);
     write_user_text(out, code, wide, "::user_maths", "");
     fprintf(
         out,
-        "constexpr %s (*gemmlet_expects)" USER_PARAMETERS " = gemmlet_epilogue;\n} }\n"
+        "typedef %s (*gemmlet_expects)" USER_PARAMETERS ";\n"
+        "static_assert(sizeof(static_cast<gemmlet_expects>(gemmlet_epilogue)) > 0, \"\");\n} }\n"
         "#ifdef __HIP__\n#pragma clang force_cuda_host_device end\n#endif\n"
         "ARCH_DEVICE double user_function(const user_params *user_, double z_, int64_t i_, int64_t j_, int64_t e_)\n"
-        "{ return gemmlet_user::gemmlet_expects((gemmlet_user::gemmlet_real)z_, i_, j_, e_, user_->data); }\n",
+        "{ return gemmlet_user::gemmlet_epilogue((gemmlet_user::gemmlet_real)z_, i_, j_, e_, user_->data); }\n",
         wide ? "double" : "float");
 }
 
@@ -134,7 +136,7 @@ gemmlet_status user_host_source(const struct user_code *code, bool wide, const c
         fprintf(out, "typedef __INT%d_TYPE__ int%d_t;\ntypedef __UINT%d_TYPE__ uint%d_t;\n", bits, bits, bits,
                 bits);
     fputs(
-        "#define bool _Bool\n#define true 1\n#define false 0\n"
+        "#define bool _Bool\n#define true 1\n#define false 0\n#define INFINITY __builtin_huge_valf()\n"
         "typedef double gemmlet_maths(int, bool, double);\nstatic _Thread_local gemmlet_maths *gemmlet_call;\n",
         out);
     /* The errors are for what a GPU's compiler would refuse. */

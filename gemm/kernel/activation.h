@@ -190,7 +190,7 @@ ARCH_DEVICE double exp_less64(double x, double less)
     double rest = arch_fma64(twos, -2.3190468138462996e-17, arch_fma64(twos, -0.6931471805599453, x));
     double scale = arch_as_double(arch_double_bits(biased) << 52);
     double growth = arch_multiply64(rest, polynomial64(exp_terms, EXP_TERMS, rest));
-    return x < -708 ? -less : arch_fma64(scale, growth, arch_add64(scale, -less));
+    return x < -708 ? 0 - less : arch_fma64(scale, growth, arch_add64(scale, -less));
 }
 
 /* g(x); or with `derivative`, g + x g'. */
