@@ -110,6 +110,10 @@ ARCH_DEVICE double arch_fma64(double a, double b, double c);
  */
 ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count);
 
+/* Gives `value`, but hides it from the compiler, which then cannot move what depends on it out of a loop,
+ * into registers that the loop does not have. */
+ARCH_DEVICE uint32_t arch_afresh(uint32_t value);
+
 /* ---- Asynchronous copies from global to shared memory: ARCH_ASYNC_COPY ---- */
 
 /* Copies `valid` bytes and fills the rest of `bytes` (4, 8 or 16) with zeros. Both addresses are

@@ -11,11 +11,18 @@ enum {
     CDNA = 1 << ARCH_GFX90A | 1 << ARCH_GFX942,
     RDNA = 1 << ARCH_GFX1100 | 1 << ARCH_GFX1201,
 
-    F16 = 1 << GEMMLET_F16,
-    BF16 = 1 << GEMMLET_BF16,
+    AMD = GCN | CDNA | RDNA,
+    GFX942 = 1 << ARCH_GFX942,
+    GFX1201 = 1 << ARCH_GFX1201,
+
+    F16 = 1 << ARCH_F16,
+    BF16 = 1 << ARCH_BF16,
     HALVES = F16 | BF16,
-    F32 = 1 << GEMMLET_F32,
-    F64 = 1 << GEMMLET_F64
+    F32 = 1 << ARCH_F32,
+    F64 = 1 << ARCH_F64,
+    TF32 = 1 << ARCH_TF32,
+    I8 = 1 << ARCH_I8,
+    FP8 = 1 << ARCH_E4M3
 };
 
 const struct catalogue_line catalogue[] = {
@@ -48,13 +55,45 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, HALVES, "warpgroup:tile=64x32x64,warps=4x1,stages=8"},
     {SM_90A, HALVES, "warpgroup:tile=64x16x64,warps=4x1,stages=10"},
 
+    {SM_90A, TF32, "warpgroup:tile=128x256x32,warps=8x1,stages=4"},
+    {SM_90A, TF32, "warpgroup:tile=128x128x32,warps=4x1,stages=6,teams=2"},
+    {SM_90A, TF32, "warpgroup:tile=128x64x32,warps=8x1,stages=8"},
+    {SM_90A, TF32, "warpgroup:tile=64x32x32,warps=4x1,stages=16"},
+
+    {SM_90A, I8, "warpgroup:tile=128x256x128,warps=8x1,stages=4"},
+    {SM_90A, I8, "warpgroup:tile=128x192x128,warps=4x1,stages=4,teams=2"},
+    {SM_90A, FP8, "warpgroup:tile=256x128x128,warps=8x1,stages=4"},
+    {SM_90A, FP8, "warpgroup:tile=128x192x128,warps=8x1,stages=4"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=128x128x128,warps=8x1,stages=6"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=128x48x128,warps=8x1,stages=8"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=64x16x128,warps=4x1,stages=16"},
+
+    {SM_90A, HALVES, "warpgroup:tile=128x128x64,warps=8x1,stages=4,gated=1"},
+    {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=8,gated=1"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=128x96x128,warps=8x1,stages=4,gated=1"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=64x64x128,warps=4x1,stages=8,gated=1"},
+    {SM_90A, TF32, "warpgroup:tile=128x128x32,warps=8x1,stages=4,gated=1"},
+
     {SM_90A, HALVES, "multistage:tile=128x256x64,warps=2x4,stages=3"},
     {SM_80, HALVES, "multistage:tile=128x256x32,warps=2x4,stages=4"}, /* fits GPUs with 99 KiB */
     {SM_80, HALVES, "multistage:tile=128x128x32,warps=2x2,stages=4"},
     {SM_80 | SM_90A, HALVES, "multistage:tile=64x64x64,warps=2x2,stages=3"},
     {SM_90A, HALVES, "multistage:tile=32x32x32,warps=1x1,stages=2,teams=4"},
     {SM_80 | SM_90A, F32, "multistage:tile=128x128x16,warps=4x2,stages=3"},
+    {SM_90A, F64, "multistage:tile=128x128x16,warps=2x4,stages=4"},
     {SM_80 | SM_90A, F32 | F64, "multistage:tile=64x64x16,warps=2x2,stages=3"},
+    {SM_80, TF32, "multistage:tile=128x128x16,warps=2x2,stages=4"},
+    {SM_80 | SM_90A, TF32, "multistage:tile=64x64x32,warps=2x2,stages=3"},
+    {SM_80, I8, "multistage:tile=128x128x64,warps=2x2,stages=4"},
+    {SM_80 | SM_90A, I8, "multistage:tile=64x64x128,warps=2x2,stages=3"},
+    {SM_90A, FP8, "multistage:tile=64x64x128,warps=4x1,stages=3"},
+
+    {SM_80, HALVES, "multistage:tile=128x64x32,warps=2x2,stages=4,gated=1"},
+    {SM_80 | SM_90A, HALVES, "multistage:tile=64x32x64,warps=2x2,stages=3,gated=1"},
+    {SM_80 | SM_90A, F32 | F64 | TF32, "multistage:tile=64x32x16,warps=4x1,stages=3,gated=1"},
+    {SM_80 | SM_90A, I8, "multistage:tile=64x32x128,warps=2x2,stages=3,gated=1"},
+    {SM_90A, FP8, "multistage:tile=64x32x128,warps=4x1,stages=3,gated=1"},
+    {SM_80 | SM_90A, HALVES, "streaming:tile=16x16x128,warps=8x1,stages=2,load_a=no-allocate,gated=1"},
 
     {SM_75 | SM_80 | SM_90A, F16, "streaming:tile=16x16x128,warps=8x1,stages=2,load_a=no-allocate"},
     {SM_80 | SM_90A, BF16, "streaming:tile=16x16x128,warps=8x1,stages=2,load_a=no-allocate"},
@@ -72,6 +111,17 @@ const struct catalogue_line catalogue[] = {
     {SM_75 | GCN | CDNA | RDNA, HALVES, "multistage:tile=64x64x32,warps=2x2,stages=2"},
     {GCN | CDNA | RDNA, F32, "multistage:tile=128x64x16,warps=2x2,stages=2"},
     {GCN | CDNA, F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},
+    {GFX942, TF32, "multistage:tile=128x128x32,warps=2x2,stages=2"},
+    {SM_75 | CDNA | RDNA, I8, "multistage:tile=128x64x64,warps=2x2,stages=2"},
+    {GFX1201, FP8, "multistage:tile=128x64x64,warps=2x2,stages=2"},
+
+    {SM_75 | AMD, HALVES, "multistage:tile=64x32x32,warps=2x1,stages=2,gated=1"},
+    {SM_75 | AMD, F32, "multistage:tile=64x32x16,warps=2x1,stages=2,gated=1"},
+    {SM_75 | RDNA, F64, "multistage:tile=32x32x8,warps=2x1,stages=2,gated=1"},
+    {GCN | CDNA, F64, "multistage:tile=32x32x8,warps=1x1,stages=2,gated=1"},
+    {GFX942, TF32, "multistage:tile=64x32x16,warps=2x1,stages=2,gated=1"},
+    {SM_75 | CDNA | RDNA, I8, "multistage:tile=64x32x64,warps=2x1,stages=2,gated=1"},
+    {GFX1201, FP8, "multistage:tile=64x32x64,warps=2x1,stages=2,gated=1"},
 };
 
 const int catalogue_size = (int)COUNT_OF(catalogue);

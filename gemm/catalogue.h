@@ -8,7 +8,7 @@
  * no launch parameters: any legal cluster, split, band and swap may be added to it. */
 struct catalogue_line {
     unsigned targets; /* bit t for enum arch_target t */
-    unsigned types;   /* bit t for the input type t */
+    unsigned types;   /* bit t for the kernel type t, an enum arch_type */
     const char *config;
 };
 
@@ -16,7 +16,7 @@ extern const struct catalogue_line catalogue[];
 extern const int catalogue_size;
 
 static inline bool catalogue_serves(const struct catalogue_line *line, enum arch_target target,
-                                    gemmlet_type type)
+                                    enum arch_type type)
 {
     return (line->targets >> target & 1) && (line->types >> type & 1);
 }

@@ -52,11 +52,18 @@ static struct side side_of(const struct job *job, const struct traits *traits, c
                         .copied = (double)(rows + repeats * last_rows) / (double)tiles,
                         .sharers = sharers,
                         .bytes = (double)rows * k * bytes * (traits->shared ? 1 : (double)count),
-                        .k_major = traits->by_rows,
-                        .aligned = packed || traits->aligned};
-    double length = (traits->by_rows ? k : (double)rows) * bytes;
+                        .k_major = traits->by_rows || job->variant->only_k_major,
+                        .aligned = packed || traits->aligned,
+                        .gathered = !packed && !traits->by_rows && job->variant->only_k_major};
+    double length = (side.k_major ? k : (double)rows) * bytes;
     describe_lines(job, operand, length, packed ? INFINITY : (double)traits->ld_alignment, &side);
     return side;
+}
+
+/* A gate doubles the input beside which it stands, but has a producer of its own for its boxes. */
+static void add_gate(struct side *s)
+{
+    s->rows *= 2, s->fullest *= 2, s->inside *= 2, s->copied *= 2, s->bytes *= 2, s->lines *= 2;
 }
 
 /* The launch of one of the plan's panels. */
@@ -84,6 +91,8 @@ static void describe_job(const struct rates *rate, const gemmlet_device *device,
                      count, plan->packs_a);
     job->b = side_of(job, &outline->b, &variant->b, n, job->grid.patch_cols * c->cluster_n, c->cluster_m,
                      count, plan->packs_b);
+    if (c->gated)
+        add_gate(c->family == FAMILY_STREAMING ? &job->a : &job->b);
 }
 
 /* ---- Rounds ---- */

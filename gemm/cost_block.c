@@ -48,18 +48,23 @@ static struct step warpgroup_step(const struct job *job, struct delivery deliver
     const struct variant *v = job->variant;
     /* Each wgmma reads its own rows of A and all of B from shared memory. */
     double read = job->a.rows / GROUP_ROWS * (GROUP_ROWS + job->b.rows) * job->row_bytes;
-    double products = tile_products(job) * rate->wgmma;
+    double products = tile_products(job) * rate->wgmma * v->element_bytes / 2;
     double multiply = larger(products, read * rate->wgmma_read);
     double a_bytes = job->a.fullest * job->row_bytes, b_bytes = job->b.fullest * job->row_bytes;
     double receive = a_bytes * delivery.a_byte + b_bytes * delivery.b_byte;
     /* With one warpgroup and one set of sums, each product waits for the one before. */
     bool lone = v->warps_m == 4 && v->a.frags == 1;
+    /* A warpgroup that promotes has nothing in flight while it adds. */
+    double own = multiply * 4 / v->warps_m;
+    double promoting =
+        v->promotes ? own + v->a.frags * rate->promote_turn + v->sum_words * rate->promote_sum : 0;
     /* One stage is being multiplied, and on average half of another is not yet released. */
     double refill = delivery.latency / (v->stages - 1.5);
     double issue = rate->tensor_box * larger(job->a.boxes, job->b.boxes);
     return (struct step){
         .busy = slowest(multiply, delivery.lines, receive, lone ? b_bytes * delivery.lone_byte : 0),
-        .wait = slowest(rate->stage_turn, refill, issue, lone ? multiply * (1 + rate->lone_group) : 0),
+        .wait = slowest(rate->stage_turn, refill, issue,
+                        larger(promoting, lone ? multiply * (1 + rate->lone_group) : 0)),
         .products = products,
         .shared_bytes = read + v->stage_bytes};
 }
@@ -69,8 +74,17 @@ static struct step warpgroup_step(const struct job *job, struct delivery deliver
 static double warp_products_time(const struct job *job)
 {
     const struct variant *v = job->variant;
-    double f32_multiple = v->sum_bytes / 4.0; /* f64 runs at half the rate */
-    return tile_products(job) * (v->matrix_unit ? job->rate->mma : job->rate->fma * f32_multiple);
+    const struct rates *rate = job->rate;
+    if (!v->matrix_unit) /* f64 runs at half the rate */
+        return tile_products(job) * rate->fma * v->sum_bytes / 4;
+    return tile_products(job) * (v->element_bytes == 8 ? rate->mma_f64 : rate->mma * v->element_bytes / 2);
+}
+
+/* Rows of the tile that are copied by elements. Gathered ones count for more, as each element has a sector of
+ * its own. */
+static double rows_by_elements(const struct side *s)
+{
+    return s->gathered ? 4 * s->rows : s->aligned ? 0 : s->rows;
 }
 
 static struct step multistage_step(const struct job *job)
@@ -82,11 +96,11 @@ static struct step multistage_step(const struct job *job)
     double read = (a->rows * v->warps_n + b->rows * v->warps_m) * job->row_bytes;
     double copy = (a->inside + b->inside) * rate->copy_byte * job->row_bytes;
 
-    /* Unaligned inputs are copied by elements. 16-bit ones are too small for an asynchronous copy, so a
-     * thread also waits for each piece. */
-    double unaligned_bytes = ((a->aligned ? 0 : a->rows) + (b->aligned ? 0 : b->rows)) * job->row_bytes;
+    /* Unaligned inputs are copied by elements. 8- and 16-bit ones are too small for an asynchronous copy, so
+     * a thread also waits for each piece. */
+    double unaligned_bytes = (rows_by_elements(a) + rows_by_elements(b)) * job->row_bytes;
     double by_elements = unaligned_bytes * rate->element_byte * 2 / v->element_bytes;
-    double stalls = v->element_bytes == 2 ? unaligned_bytes / PIECE / v->team_threads : 0;
+    double stalls = v->element_bytes < 4 ? unaligned_bytes / PIECE / v->team_threads : 0;
 
     double own_products = products * larger(1, (double)SCHEDULERS / (v->warps_m * v->warps_n));
     double turn = larger(rate->copy_turn + own_products, rate->latency / (v->stages - 1));
@@ -169,8 +183,14 @@ static double staged_epilogue_time(const struct job *job, double cols)
     const struct variant *v = job->variant;
     int64_t chunk = o->c.by_rows ? v->chunk_frags * v->b.frag_rows : 8;
     double stored = (double)round_up(min64((int64_t)cols, o->n), chunk);
-    double element = o->c.aligned ? job->rate->aligned_sum : job->rate->unaligned_sum;
-    return job->a.rows * stored * element * GROUP_THREADS / v->sum_threads;
+    const struct rates *rate = job->rate;
+    double wide = gemmlet_type_size((gemmlet_type)o->c.type) > 2 ? 1 + rate->wide_sum : 1;
+    int matrices = __builtin_popcount((unsigned)o->terms & (TERM_ADDEND | TERM_SAVE | TERM_DERIVATIVE));
+    int vectors = !!(o->terms & (TERM_SCALE_M | TERM_SCALE_N)) + !!(o->terms & (TERM_BIAS_M | TERM_BIAS_N));
+    double element = (o->c.aligned ? rate->aligned_sum * wide : rate->unaligned_sum) * (1 + matrices) +
+                     vectors * rate->vector_sum;
+    double shared = o->activation > GEMMLET_ACTIVATION_RELU ? rate->activation_sum : 0; /* among the warps */
+    return v->a.rows * stored * (element * GROUP_THREADS / v->sum_threads + shared);
 }
 
 struct ending block_ending(const struct job *job)
@@ -180,8 +200,9 @@ struct ending block_ending(const struct job *job)
     const struct variant *v = job->variant;
     int parts = job->config->cluster_k;
     double cols = (double)divide_up(v->b.frags, parts) * v->b.frag_rows;
-    double bytes = job->a.rows * cols * v->sum_bytes;
-    bool mapped = v->family == FAMILY_WARPGROUP && parts == 1 && o->c.type == o->type && o->c.aligned;
+    double bytes = v->a.rows * cols * v->halves * v->sum_bytes;
+    bool mapped =
+        v->box_frags && parts == 1 && o->c.type == o->type && o->c.aligned && !o->terms && !o->activation;
     return (struct ending){
         .owned_bytes = bytes,
         .cluster = parts > 1 ? rate->cluster_add + parts * bytes * rate->cluster_byte : 0,

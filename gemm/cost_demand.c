@@ -66,7 +66,8 @@ static double write_back_time(const struct job *job)
     double area = job->a.rows * job->b.rows, padding = 1 - job->a.inside * job->b.inside / area;
     double evicted = job->c_bytes / (job->c_bytes + (double)job->info->cache_bytes);
     bool straddles =
-        job->outline->c.by_rows && job->config->tile_n * job->variant->element_bytes % CACHE_LINE != 0;
+        job->outline->c.by_rows &&
+        job->config->tile_n * gemmlet_type_size((gemmlet_type)job->outline->c.type) % CACHE_LINE != 0;
     double weight = rate->write_back + padding * rate->write_padding + area * rate->write_area;
     return job->c_bytes * (evicted * weight + (straddles ? rate->write_straddle : 0)) / job->memory_rate;
 }

@@ -21,6 +21,7 @@ struct side {
     double cut;          /* that cross its edge */
     double crooked;      /* that straddle two cache lines */
     bool k_major, aligned;
+    bool gathered; /* element by element, across its lines */
 };
 
 /* One launch: a whole product, or a panel of it. */

@@ -4,9 +4,9 @@
 #include "arch/driver.h"
 #include "arch/fragments.h"
 #include "core/arithmetic.h"
-#include "core/number.h"
 #include "core/status.h"
 #include "gemm/kernel/params.h"
+#include "gemm/types.h"
 
 #define REQUIRE(condition, ...)                               \
     do {                                                      \
@@ -17,7 +17,9 @@
 enum {
     LONGEST_TILE = 512,
     MOST_THREADS = 1024,
-    WIDEST_CHUNK = 64,   /* columns */
+    WIDEST_CHUNK = 64, /* columns */
+    CHUNK_WORDS = 32,  /* in a lane, at most */
+    WGMMA_ROW_BYTES = 128,
     BLOCK_RESERVE = 1024 /* bytes of shared memory that NVIDIA's blocks take besides their own */
 };
 
@@ -30,8 +32,9 @@ static int log2_floor(int value)
 static void derive_sums(struct variant *v, int lanes)
 {
     v->frag_words = v->a.frag_rows * v->b.frag_rows * v->sum_bytes / 4 / lanes;
-    v->sum_words = v->a.frags * v->b.frags * v->frag_words;
-    v->chunk_frags = 1 << log2_floor((int)min64(v->b.frags, WIDEST_CHUNK / v->b.frag_rows));
+    v->sum_words = v->a.frags * v->halves * v->b.frags * v->frag_words;
+    v->chunk_frags = 1 << log2_floor((int)min64(
+                         v->b.frags, min64(WIDEST_CHUNK / v->b.frag_rows, CHUNK_WORDS / v->frag_words)));
     v->staging_bytes = v->a.frag_rows * v->chunk_frags * v->b.frag_rows * v->sum_bytes;
 }
 
@@ -69,18 +72,55 @@ static void derive_gather(struct variant *v, const struct arch_target_info *targ
                                                          : 2;
 }
 
+/* ---- wgmma ---- */
+
+/* What the warpgroup family shares with multistage's FP8 kernels on sm_90a. */
+static gemmlet_status derive_wgmma(const struct config *c, const struct arch_target_info *target,
+                                   struct variant *v)
+{
+    int width = c->tile_n * v->halves;
+    REQUIRE(c->tile_m % (16 * c->warps_m) == 0 && c->tile_m <= 256,
+            "the tile's m is %d, but %d warps need a multiple of %d up to 256", c->tile_m, c->warps_m,
+            16 * c->warps_m);
+    REQUIRE(c->tile_n % 16 == 0 && width <= 256, "the tile's n is %d, but must be a multiple of 16 up to %d",
+            c->tile_n, 256 / v->halves);
+    REQUIRE(arch_wgmma_has_width((enum arch_type)v->type, width), "wgmma has no width of %d for %s", width,
+            kernel_type_name((enum arch_type)v->type));
+    REQUIRE(c->tile_k * v->element_bytes == WGMMA_ROW_BYTES, "the tile's k is %d, but wgmma needs %d for %s",
+            c->tile_k, WGMMA_ROW_BYTES / v->element_bytes, kernel_type_name((enum arch_type)v->type));
+    v->matrix_unit = v->uses_wgmma = 1;
+    v->promotes = v->type == ARCH_E4M3;
+    v->steps = 4;
+    v->step_k = v->tile_k / v->steps;
+    v->a.frag_rows = v->b.frag_rows = ARCH_MMA_SIDE;
+    v->a.frags = c->tile_m / c->warps_m / ARCH_MMA_SIDE;
+    v->b.frags = c->tile_n / ARCH_MMA_SIDE;
+    v->frag_pitch = 4 * ARCH_MMA_SIDE;
+    derive_sums(v, target->lanes);
+    return GEMMLET_OK;
+}
+
+/* A thread's sums, and the part that it adds apart. */
+static int held_sums(const struct variant *v)
+{
+    return v->sum_words + (v->promotes ? v->sum_words / v->a.frags : 0);
+}
+
 /* ---- multistage ---- */
 
 /* The swizzle spreads the lines that are read together over the banks. ldmatrix, and 16-byte reads of a row
  * each, take eight neighbouring lines. FMA takes every fourth row, or else a single line, of which f64 takes
  * every second piece. Slices of k that are read element by element lie eight lines apart, and are 32 bytes
- * wide. */
+ * wide. A matrix unit takes f64 from four neighbouring lines, 32 bytes of each. */
 static void derive_tile_layout(struct operand *operand, const struct variant *v, int features)
 {
     operand->line_bytes = (operand->k_major ? v->tile_k : operand->rows) * v->element_bytes;
     operand->copies = operand->rows * v->tile_k * v->element_bytes / PIECE / v->team_threads;
     int line_bits = log2_floor(operand->line_bytes);
-    if (operand->k_major || (v->matrix_unit && (features & ARCH_LDMATRIX))) {
+    if (v->matrix_unit && v->element_bytes == 8) {
+        operand->key_shift = (int)max64(line_bits, 7) - 5;
+        operand->key_mask = SWIZZLE_BITS & ~0x1f;
+    } else if (operand->k_major || (v->matrix_unit && (features & ARCH_LDMATRIX))) {
         operand->key_shift = (int)max64(line_bits + (v->matrix_unit ? 0 : 2), 7) - 4;
         operand->key_mask = SWIZZLE_BITS;
     } else if (v->matrix_unit) {
@@ -94,12 +134,13 @@ static void derive_tile_layout(struct operand *operand, const struct variant *v,
 
 static void derive_steps(struct variant *v, const struct arch_target_info *target)
 {
-    int depth = v->element_bytes == 2 ? arch_mma_depth(target->unit, (enum arch_type)v->type) : 0;
+    int depth = arch_mma_depth(target->unit, (enum arch_type)v->type);
     v->matrix_unit = depth > 0;
     if (v->matrix_unit) {
         v->a.frag_rows = v->b.frag_rows = ARCH_MMA_SIDE;
-        v->step_words = (int)max64(arch_mma_words(target->unit, (enum arch_type)v->type), PIECE / 4);
-        v->step_k = depth * v->step_words / arch_mma_words(target->unit, (enum arch_type)v->type);
+        int words = arch_mma_words(target->unit, (enum arch_type)v->type);
+        v->step_words = (int)max64(words, PIECE / 4);
+        v->step_k = depth * v->step_words / words;
     } else {
         v->a.frag_rows = target->lanes / FMA_LANES_N * FMA_SIDE;
         v->b.frag_rows = FMA_LANES_N * FMA_SIDE;
@@ -111,6 +152,28 @@ static void derive_steps(struct variant *v, const struct arch_target_info *targe
     v->frag_pitch = v->a.frag_rows;
 }
 
+/* How a multistage kernel's warps share a tile. */
+static gemmlet_status derive_warp_parts(const struct config *c, const struct arch_target_info *target,
+                                        struct variant *v)
+{
+    if (v->type == ARCH_E4M3 && (target->features & ARCH_WARPGROUPS)) {
+        REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams == 1,
+                "FP8 on %s is multiplied by warpgroups, which needs warps of 4x1 or 8x1 and one team",
+                target->name);
+        v->step_words = 1; /* no array may be empty */
+        return derive_wgmma(c, target, v);
+    }
+    derive_steps(v, target);
+    REQUIRE(v->steps >= 1 && v->steps <= 8, "the tile's k is %d, but must be from %d to %d", c->tile_k,
+            v->step_k, 8 * v->step_k);
+    v->a.frags = c->tile_m / c->warps_m / v->a.frag_rows;
+    v->b.frags = c->tile_n / c->warps_n / v->b.frag_rows;
+    REQUIRE(v->a.frags >= 1 && v->b.frags >= 1, "a warp's part of the tile is %dx%d, but a fragment is %dx%d",
+            c->tile_m / c->warps_m, c->tile_n / c->warps_n, v->a.frag_rows, v->b.frag_rows);
+    derive_sums(v, target->lanes);
+    return GEMMLET_OK;
+}
+
 static gemmlet_status derive_multistage(const struct config *c, const struct arch_target_info *target,
                                         struct variant *v)
 {
@@ -120,13 +183,7 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
             "multistage needs powers of two for tile and warps");
     REQUIRE(c->stages <= (async ? 8 : 2), "stages is %d, but multistage on %s has at most %d", c->stages,
             target->name, async ? 8 : 2);
-    derive_steps(v, target);
-    REQUIRE(v->steps >= 1 && v->steps <= 8, "the tile's k is %d, but must be from %d to %d", c->tile_k,
-            v->step_k, 8 * v->step_k);
-    v->a.frags = c->tile_m / c->warps_m / v->a.frag_rows;
-    v->b.frags = c->tile_n / c->warps_n / v->b.frag_rows;
-    REQUIRE(v->a.frags >= 1 && v->b.frags >= 1, "a warp's part of the tile is %dx%d, but a fragment is %dx%d",
-            c->tile_m / c->warps_m, c->tile_n / c->warps_n, v->a.frag_rows, v->b.frag_rows);
+    TRY(derive_warp_parts(c, target, v));
     int round = v->team_threads * PIECE / v->element_bytes; /* elements that the team copies at once */
     int shortest = (int)min64(c->tile_m, c->tile_n), longest = (int)max64(c->tile_m, c->tile_n);
     REQUIRE(
@@ -135,13 +192,13 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
         v->team_threads, round);
     derive_tile_layout(&v->a, v, target->features);
     derive_tile_layout(&v->b, v, target->features);
-    derive_sums(v, target->lanes);
 
     v->threads = v->teams * v->team_threads;
     v->shared_bytes =
         v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes);
-    int registers = v->sum_words + (1 + v->lookahead) * (v->a.frags + v->b.frags) * v->step_words +
-                    (async ? 0 : 4 * (v->a.copies + v->b.copies)) + 32;
+    int registers = held_sums(v) +
+                    (1 + v->lookahead) * (v->a.frags + v->halves * v->b.frags) * v->step_words +
+                    (async ? 0 : 4 * (v->a.copies + v->halves * v->b.copies)) + 32;
     TRY(check_registers(v, target, registers));
     /* Compilers want room to load ahead, except where arch_compute_now keeps the steps apart. */
     v->blocks =
@@ -156,47 +213,39 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
 {
     if (!(target->features & ARCH_WARPGROUPS))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the warpgroup family needs sm_90a, not %s", target->name);
-    v->step_k = v->element_bytes == 2 ? arch_mma_depth(target->unit, (enum arch_type)v->type) : 0;
-    if (v->step_k == 0)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the warpgroup family takes f16 and bf16, not %s",
-                    number_type_name((gemmlet_type)v->type));
+    if (v->type == ARCH_F32 || v->type == ARCH_F64)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                    "the warpgroup family takes f16, bf16, tf32, i8 and fp8, not %s",
+                    kernel_type_name((enum arch_type)v->type));
     int groups = c->teams * c->warps_m / 4;
     REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams <= 2 && groups <= 3,
             "warpgroup needs warps of 4x1, 8x1 or 12x1, or teams=2 with 4x1");
-    REQUIRE(c->tile_m % (16 * c->warps_m) == 0 && c->tile_m <= 256,
-            "the tile's m is %d, but %d warps need a multiple of %d up to 256", c->tile_m, c->warps_m,
-            16 * c->warps_m);
-    REQUIRE(c->tile_n % 16 == 0 && c->tile_n <= 256,
-            "the tile's n is %d, but must be a multiple of 16 up to 256", c->tile_n);
-    REQUIRE(c->tile_k == 64, "the tile's k is %d, but warpgroup needs 64", c->tile_k);
-
-    v->matrix_unit = 1;
-    v->steps = v->tile_k / v->step_k;
-    v->a.frag_rows = v->b.frag_rows = ARCH_MMA_SIDE;
-    v->a.frags = c->tile_m / c->warps_m / ARCH_MMA_SIDE;
-    v->b.frags = c->tile_n / ARCH_MMA_SIDE;
-    v->frag_pitch = 4 * ARCH_MMA_SIDE;
+    TRY(derive_wgmma(c, target, v));
+    v->box_frags = v->element_bytes == 2 && v->halves == 1 ? v->chunk_frags : 0;
+    if (v->sum_words * v->halves >
+        (groups == 3 ? 64 : 160)) /* which leaves few registers, and little room for code */
+        v->chunk_frags = (int)min64(v->chunk_frags, 2);
     v->a.k_major = v->b.k_major = 0; /* one kernel serves every layout */
-    v->a.line_bytes = 128;
+    v->a.line_bytes = WGMMA_ROW_BYTES;
+    /* The widest box that divides the tile. */
     v->b.line_bytes =
-        (int)min64(c->tile_n & -c->tile_n, 64) * v->element_bytes; /* the widest box that divides it */
-    derive_sums(v, target->lanes);
+        v->only_k_major ? WGMMA_ROW_BYTES : (int)min64(c->tile_n & -c->tile_n, 64) * v->element_bytes;
     v->shared_bytes =
         v->stages * v->stage_bytes + 4 * groups * v->staging_bytes + (2 * v->stages + v->teams + 1) * 8;
 
     v->inbox_bytes = c->teams == 1 ? v->stages * v->stage_bytes : 0;
 
-    int most = groups == 3 ? 96 : 208;
-    REQUIRE(v->sum_words <= most, "a thread would hold %d sums, but with %d consumer warpgroups can hold %d",
-            v->sum_words, groups, most);
-    /* Two producer warps are enough, unless the consumers need the registers of a whole warpgroup. */
-    int registers = v->sum_words + 64;
-    v->threads = (4 * groups + 2) * target->lanes;
+    int most = groups < 3 ? 208 : v->promotes ? 128 : 96;
+    REQUIRE(held_sums(v) <= most, "a thread would hold %d sums, but with %d consumer warpgroups can hold %d",
+            held_sums(v), groups, most);
+    /* A warp for each producer is enough, unless the consumers need the registers of a whole warpgroup. */
+    int registers = held_sums(v) + 64;
+    v->threads = (4 * groups + 1 + v->halves) * target->lanes;
     v->blocks = blocks_that_fit(v, target, registers);
     if (groups > 1 && registers > (groups == 2 ? 168 : 128)) {
         v->threads = 4 * (groups + 1) * target->lanes;
-        v->producer_registers = groups == 3 ? 32 : v->sum_words > 192 ? 24 : 40;
-        v->consumer_registers = groups == 3 ? 160 : v->sum_words > 192 ? 240 : 232;
+        v->producer_registers = groups == 3 ? 32 : held_sums(v) > 192 ? 24 : 40;
+        v->consumer_registers = groups == 3 ? 160 : held_sums(v) > 192 ? 240 : 232;
     }
     return GEMMLET_OK;
 }
@@ -208,7 +257,7 @@ static gemmlet_status derive_streaming(const struct config *c, const struct arch
 {
     if (v->element_bytes != 2)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the streaming family takes f16 and bf16, not %s",
-                    number_type_name((gemmlet_type)v->type));
+                    kernel_type_name((enum arch_type)v->type));
     REQUIRE(is_power_of_two(c->tile_m) && is_power_of_two(c->tile_n) && is_power_of_two(c->tile_k) &&
                 c->warps_n == 1 && c->stages == 2 && c->teams == 1,
             "streaming needs powers of two for tile, warps of Nx1, stages=2 and one team");
@@ -239,10 +288,11 @@ static gemmlet_status derive_streaming(const struct config *c, const struct arch
     v->sum_threads = frags * target->lanes;
     v->stage_bytes = (int)round_up(c->tile_m * (c->tile_n + 1) * 4, 128);
     if (target->features & ARCH_CLUSTERS)
-        v->inbox_bytes = (int)round_up(v->b.frags, ARCH_MAX_CLUSTER) * v->frag_words * 4 * v->sum_threads;
+        v->inbox_bytes =
+            (int)round_up(v->b.frags, ARCH_MAX_CLUSTER) * v->halves * v->frag_words * 4 * v->sum_threads;
     v->shared_bytes = c->warps_m * v->stage_bytes + frags * v->staging_bytes + v->inbox_bytes + 8;
-    int registers =
-        frags * v->sum_words + (int)max64(v->steps, 3) * (frags + v->b.frags) * v->step_words + 40;
+    int registers = (frags + v->halves - 1) * v->sum_words / v->halves +
+                    (int)max64(v->steps, 3) * (frags + v->b.frags) * v->step_words + 40;
     TRY(check_registers(v, target, registers));
     v->blocks = blocks_that_fit(v, target, registers + 16);
     return GEMMLET_OK;
@@ -254,8 +304,6 @@ const char *launch_fault(const struct config *c, enum arch_target target, const 
 {
     if (c->swap > 1 || c->pack > 1)
         return "swap and pack must be 0 or 1";
-    if (c->pack && v->element_bytes != 2)
-        return "only 16-bit inputs are packed";
     if (c->band < 1 || c->band > 1024)
         return "band must be from 1 to 1024";
     if (c->split < 1 || c->split > SPLIT_COUNT_MASK)
@@ -275,15 +323,27 @@ const char *launch_fault(const struct config *c, enum arch_target target, const 
         return "the blocks of a cluster along m each load a multiple of 8 of the tile's columns";
     if (c->cluster_k > 1 && c->teams > 1)
         return "teams cannot share a cluster along k";
-    int64_t inbox = round_up(v->b.frags, c->cluster_k) * v->a.frags * v->frag_words * 4 * v->sum_threads;
+    int64_t inbox =
+        round_up(v->b.frags, c->cluster_k) * v->a.frags * v->halves * v->frag_words * 4 * v->sum_threads;
     if (c->cluster_k > 1 && inbox > v->inbox_bytes)
         return "its shared memory is too small to receive the sums of a cluster along k";
     return NULL;
 }
 
+gemmlet_status target_multiplies(const struct arch_target_info *target, enum arch_type type)
+{
+    /* Without a matrix unit for them, f16, bf16, f32 and f64 are multiplied by FMA. */
+    if (type <= ARCH_F64 || arch_mma_depth(target->unit, type) > 0 || (target->features & ARCH_WARPGROUPS))
+        return GEMMLET_OK;
+    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s has no matrix instruction for %s inputs", target->name,
+                type == ARCH_E4M3 ? "fp8 (e4m3 or e5m2)" : kernel_type_name(type));
+}
+
 static gemmlet_status derive(const struct config *c, enum arch_target target, struct variant *v)
 {
     struct arch_target_info info = arch_target_describe(target);
+    TRY(target_multiplies(&info, (enum arch_type)v->type));
+    REQUIRE(c->gated <= 1, "gated must be 0 or 1");
     REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&
                 max64(max64(c->tile_m, c->tile_n), c->tile_k) <= LONGEST_TILE,
             "a tile's sides must be from 1 to %d", LONGEST_TILE);
@@ -293,7 +353,8 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, st
     REQUIRE(c->stages >= 2 && c->stages <= 32, "stages is %d, but must be from 2 to 32", c->stages);
     v->sum_threads = v->team_threads = c->warps_m * c->warps_n * info.lanes;
     v->b.offset = c->tile_m * c->tile_k * v->element_bytes;
-    v->stage_bytes = v->b.offset + c->tile_n * c->tile_k * v->element_bytes;
+    int b_bytes = c->tile_n * c->tile_k * v->element_bytes;
+    v->stage_bytes = v->b.offset + v->halves * b_bytes;
 
     TRY(c->family == FAMILY_WARPGROUP   ? derive_warpgroup(c, &info, v)
         : c->family == FAMILY_STREAMING ? derive_streaming(c, &info, v)
@@ -301,28 +362,40 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, st
     REQUIRE(v->shared_bytes <= info.shared_bytes, "it needs %d bytes of shared memory, but %s has %d",
             v->shared_bytes, info.name, info.shared_bytes);
     derive_gather(v, &info);
+    v->gate = v->b;
+    v->gate.offset += b_bytes;
     const char *fault = launch_fault(c, target, v);
     REQUIRE(!fault, "%s", fault);
     return GEMMLET_OK;
 }
 
-gemmlet_status variant_derive(const struct config *config, enum arch_target target, gemmlet_type type,
+bool only_k_major(const struct config *config, enum arch_type type)
+{
+    /* Matrix units cannot transpose these types. Gated kernels do without, so that there are fewer of them.
+     */
+    return type > ARCH_F64 || (config->gated && config->family != FAMILY_WARPGROUP);
+}
+
+gemmlet_status variant_derive(const struct config *config, enum arch_target target, enum arch_type type,
                               bool a_k_major, bool b_k_major, struct variant *variant)
 {
-    if (type > GEMMLET_F64)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no kernel takes %s inputs", number_type_name(type));
+    if (!kernel_type_name(type))
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no kernel takes inputs of type %d", (int)type);
+    bool turns = only_k_major(config, type);
     *variant = (struct variant){
         .family = config->family,
         .type = (int)type,
-        .element_bytes = (int)gemmlet_type_size(type),
-        .a = {.rows = config->tile_m, .policy = config->load_a, .k_major = a_k_major},
-        .b = {.rows = config->tile_n, .policy = config->load_b, .k_major = b_k_major},
+        .element_bytes = arch_type_bytes(type),
+        .a = {.rows = config->tile_m, .policy = config->load_a, .k_major = a_k_major || turns},
+        .b = {.rows = config->tile_n, .policy = config->load_b, .k_major = b_k_major || turns},
+        .halves = config->gated ? 2 : 1,
+        .only_k_major = turns,
         .tile_k = config->tile_k,
         .stages = config->stages,
         .warps_m = config->warps_m,
         .warps_n = config->warps_n,
         .teams = config->teams,
-        .sum_bytes = type == GEMMLET_F64 ? 8 : 4,
+        .sum_bytes = arch_type_bytes(arch_sum_type(type)),
         .store_policy = config->store_c,
     };
     gemmlet_status status = derive(config, target, variant);
@@ -333,7 +406,14 @@ gemmlet_status variant_derive(const struct config *config, enum arch_target targ
     return FAIL(status, "config \"%s\": %s", text, gemmlet_last_error());
 }
 
-struct variant pack_variant(void)
+struct variant pack_variant(enum arch_type type, bool reshapes)
 {
-    return (struct variant){.family = FAMILY_PACK, .element_bytes = 2, .threads = PACK_THREADS, .blocks = 1};
+    /* Only the size matters, except to a kernel that may round. */
+    int bytes = arch_type_bytes(type);
+    return (struct variant){.family = FAMILY_PACK,
+                            .type = reshapes && bytes == 2 ? (int)type : 0,
+                            .element_bytes = bytes,
+                            .only_k_major = reshapes,
+                            .threads = PACK_THREADS,
+                            .blocks = 1};
 }

@@ -7,12 +7,20 @@
 /* The layouts are those of the kernel's own A and B, after any swap. A broken constraint is
  * GEMMLET_ERROR_ARGUMENT, and a family or type that the target lacks is GEMMLET_ERROR_UNSUPPORTED.
  * Legality does not depend on the layouts. */
-gemmlet_status variant_derive(const struct config *config, enum arch_target target, gemmlet_type type,
+gemmlet_status variant_derive(const struct config *config, enum arch_target target, enum arch_type type,
                               bool a_k_major, bool b_k_major, struct variant *variant);
 
 /* The part of that judgement which concerns the launch parameters: NULL, or the broken constraint. */
 const char *launch_fault(const struct config *config, enum arch_target target, const struct variant *variant);
 
-struct variant pack_variant(void);
+/* Refuses a type that the target has no instruction for. */
+gemmlet_status target_multiplies(const struct arch_target_info *target, enum arch_type type);
+
+/* Whether the kernel takes only K-major inputs, so that packing also transposes. */
+bool only_k_major(const struct config *config, enum arch_type type);
+
+/* The kernel that packs inputs for products of `type`. One that `reshapes` can also transpose and round, but
+ * has fewer threads in flight. */
+struct variant pack_variant(enum arch_type type, bool reshapes);
 
 #endif

@@ -219,7 +219,7 @@ static gemmlet_status count_clusters(gemmlet_device *device)
     struct kernel_table *table = device->kernels;
     struct variant variant;
     const struct kernel *kernel;
-    TRY(variant_derive(&table->menu[0].config, device->target, GEMMLET_BF16, true, true, &variant));
+    TRY(variant_derive(&table->menu[0].config, device->target, ARCH_BF16, true, true, &variant));
     TRY(kernel_get(device, &table->menu[0].config, &variant, false, &kernel));
     for (int size = 2; size <= ARCH_MAX_CLUSTER; size++)
         TRY(device->arch->driver->resident_clusters(device->arch, kernel->loaded, size,

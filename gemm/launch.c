@@ -4,7 +4,7 @@
 #include "arch/fragments.h"
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/kernel/params.h"
+#include "gemm/arguments.h"
 
 enum { MOST_PREFETCHED_TILES = 16 };
 
@@ -13,6 +13,7 @@ struct job {
     const struct plan *plan;
     char *scratch;
     void *stream;
+    int64_t entry, row, col; /* the panel's corner */
 };
 
 static struct divider divider(int64_t by)
@@ -55,21 +56,12 @@ static struct tile_order tile_order(const struct config *c, const struct variant
     };
 }
 
-static struct input kernel_input(const struct problem *panel, const struct matrix *matrix, int64_t rows)
-{
-    int64_t lines = matrix->by_rows ? rows : panel->k, length = matrix->by_rows ? panel->k : rows;
-    return (struct input){
-        matrix->data,    matrix->ld,
-        matrix->stride,  (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(panel->a.type),
-        matrix->by_rows, matrix_aligned(matrix)};
-}
-
 /* Maps `rows` x `cols` of a matrix, with boxes whose lines are as long as their swizzle. */
 static gemmlet_status map_matrix(const struct job *job, const struct problem *panel,
                                  const struct matrix *matrix, int64_t rows, int64_t cols, int box_width,
                                  int box_lines, struct arch_tensor_map *map)
 {
-    int bytes = (int)gemmlet_type_size(panel->a.type);
+    int bytes = (int)gemmlet_type_size(matrix->type);
     int64_t width = matrix->by_rows ? cols : rows,
             ld = matrix->ld ? matrix->ld : round_up(width * bytes, PIECE);
     struct arch_tensor tensor = {.base = matrix->data,
@@ -81,7 +73,9 @@ static gemmlet_status map_matrix(const struct job *job, const struct problem *pa
                                  .plane_bytes = matrix->stride ? matrix->stride : ld,
                                  .box_width = box_width,
                                  .box_lines = box_lines,
-                                 .swizzle = box_width * bytes};
+                                 .swizzle = box_width * bytes,
+                                 .rounds_to_tf32 = panel->type == ARCH_TF32,
+                                 .anywhere = matrix->indirect};
     return job->device->arch->driver->tensor_map(job->device->arch, &tensor, map);
 }
 
@@ -123,20 +117,23 @@ static gemmlet_status map_matrices(const struct job *job, const struct problem *
         TRY(map_input(job, panel, &panel->a, panel->m, &v->a, c->cluster_n, &p->a_tensor, p->a_maps));
         TRY(map_input(job, panel, &panel->b, panel->n, &v->b, c->cluster_m, &p->b_tensor, p->b_maps));
     }
-    p->c.mapped = p->c.aligned && matrix_mappable(&panel->c) && !p->adds_c &&
-                  panel->c.type == panel->a.type && c->cluster_k == 1;
-    if (!p->c.mapped)
+    if (panel->k > 0 && c->gated) /* with the same cuts as B */
+        TRY(map_input(job, panel, &panel->gate, panel->n, &v->b, c->cluster_m, &p->b_tensor, p->gate_maps));
+    p->outputs[PASS_FINAL].mapped = v->box_frags && !p->fuses && matrix_aligned(&panel->c) &&
+                                    matrix_mappable(&panel->c) && (int)panel->c.type == v->type &&
+                                    c->cluster_k == 1;
+    if (!p->outputs[PASS_FINAL].mapped)
         return GEMMLET_OK;
-    int chunk = v->chunk_frags * ARCH_MMA_SIDE;
-    return map_matrix(job, panel, &panel->c, panel->m, panel->n, panel->c.by_rows ? chunk : ARCH_MMA_SIDE,
-                      panel->c.by_rows ? ARCH_MMA_SIDE : chunk, &p->c_map);
+    int box = v->box_frags * ARCH_MMA_SIDE;
+    return map_matrix(job, panel, &panel->c, panel->m, panel->n, panel->c.by_rows ? box : ARCH_MMA_SIDE,
+                      panel->c.by_rows ? ARCH_MMA_SIDE : box, &p->c_map);
 }
 
 /* Whether each cache line of an input belongs to one tile of one batch entry. */
 static bool lines_are_private(const struct problem *panel, const struct matrix *input, int tile_rows)
 {
-    int64_t width = input->by_rows ? 0 : tile_rows * (int64_t)gemmlet_type_size(panel->a.type);
-    return (input->stride || panel->count == 1) &&
+    int64_t width = input->by_rows ? 0 : tile_rows * (int64_t)gemmlet_type_size(input->type);
+    return !input->indirect && (input->stride || panel->count == 1) &&
            ((int64_t)(uintptr_t)input->data | input->ld | input->stride | width) % CACHE_LINE == 0;
 }
 
@@ -172,22 +169,12 @@ static gemmlet_status multiply_panel(const struct job *job, const struct problem
     const struct plan *plan = job->plan;
     const struct config *c = &plan->config;
     struct grid grid = grid_of(job->device, c, &plan->kernel->variant, panel->m, panel->n, panel->count);
-    struct gemm_params p = {
-        .m = (int)panel->m,
-        .n = (int)panel->n,
-        .k = panel->k,
-        .order = tile_order(c, &plan->kernel->variant, &grid, panel->k),
-        .a = kernel_input(panel, &panel->a, panel->m),
-        .b = kernel_input(panel, &panel->b, panel->n),
-        .c = {panel->c.data, panel->c.ld, panel->c.stride, (int)panel->c.type, panel->c.by_rows,
-              matrix_aligned(&panel->c), false},
-        .alpha64 = panel->alpha == 0 && panel->beta != 0 ? -0.0 : panel->alpha,
-        .beta64 = panel->beta,
-        .alpha = panel->alpha == 0 && panel->beta != 0 ? -0.0F : (float)panel->alpha,
-        .beta = (float)panel->beta,
-        .invariant = panel->invariant,
-        .adds_c = panel->beta != 0,
-    };
+    struct gemm_params p = problem_arguments(panel);
+    p.order = tile_order(c, &plan->kernel->variant, &grid, panel->k);
+    p.fusion.first_entry = job->entry;
+    p.fusion.first_row = job->row;
+    p.fusion.first_col = job->col;
+    p.fusion.user = kernel_user_params(plan->kernel, panel->user_data);
     if (grid.split_patches > 0)
         p.split = (struct split_space){(uint64_t *)job->scratch, job->scratch + plan->sums_at,
                                        job->device->split_tag};
@@ -201,18 +188,25 @@ static gemmlet_status multiply_panel(const struct job *job, const struct problem
 }
 
 /* Points `matrix` at its packed copy in `to`, and gives the job that makes that copy. */
-static struct pack_job redirect(const struct problem *panel, struct matrix *matrix, int64_t rows, char *to)
+static struct pack_job redirect(const struct variant *v, const struct problem *panel, struct matrix *matrix,
+                                int64_t rows, char *to)
 {
-    int64_t lines = matrix->by_rows ? rows : panel->k, length = 2 * (matrix->by_rows ? panel->k : rows);
-    int64_t ld = packed_ld(length), entries = matrix->stride ? panel->count : 1;
-    struct pack_job job = {kernel_input(panel, matrix, rows),
-                           to,
-                           (int)length,
-                           (int)(entries * lines * ld / PIECE),
-                           divider(ld / PIECE),
-                           divider(lines)};
-    *matrix = (struct matrix){to, ld, matrix->stride ? lines * ld : 0, .by_rows = matrix->by_rows,
-                              .type = matrix->type};
+    struct pack_job job = {.from = array_argument(matrix, rows, panel->k),
+                           .to = to,
+                           .lines = (int)(matrix->by_rows ? rows : panel->k),
+                           .length = (int)(matrix->by_rows ? panel->k : rows),
+                           .transposes = !matrix->by_rows && v->only_k_major};
+    int64_t side = PIECE / v->element_bytes, lines = job.transposes ? job.length : job.lines;
+    job.ld = packed_ld((int64_t)(job.transposes ? job.lines : job.length) * v->element_bytes);
+    job.line_pieces = divider(job.transposes ? divide_up(job.length, side) : job.ld / PIECE);
+    job.entry_lines = divider(job.transposes ? divide_up(job.lines, side * PACK_SQUARES) : job.lines);
+    job.units = (int)((matrix->stride ? panel->count : 1) * job.entry_lines.by * job.line_pieces.by *
+                      (job.transposes ? PACK_SQUARES : 1));
+    *matrix = (struct matrix){.data = to,
+                              .ld = job.ld,
+                              .stride = matrix->stride ? lines * job.ld : 0,
+                              .type = v->element_bytes == 2 ? (gemmlet_type)v->type : matrix->type,
+                              .by_rows = matrix->by_rows || job.transposes};
     return job;
 }
 
@@ -220,41 +214,47 @@ static struct pack_job redirect(const struct problem *panel, struct matrix *matr
 static gemmlet_status pack_panel(const struct job *job, struct problem *panel, bool a_stays, bool b_stays)
 {
     const struct plan *plan = job->plan;
+    const struct side {
+        struct matrix *matrix;
+        int64_t rows, start, end;
+        bool packed, stays;
+    } a = {&panel->a, panel->m, plan->a_at, plan->b_at, plan->packs_a, a_stays},
+      b = {&panel->b, panel->n, plan->b_at, plan->scratch_bytes, plan->packs_b, b_stays},
+      twin = plan->config.swap ? a : b,
+      sides[PACK_JOBS] = {a,
+                          b,
+                          {&panel->gate, twin.rows, (twin.start + twin.end) / 2, twin.end,
+                           twin.packed && plan->config.gated, twin.stays}};
     struct pack_params p = {0};
-    if (plan->packs_a)
-        p.jobs[0] = redirect(panel, &panel->a, panel->m, job->scratch + plan->a_at);
-    if (plan->packs_b)
-        p.jobs[1] = redirect(panel, &panel->b, panel->n, job->scratch + plan->b_at);
-    p.first_blocks = a_stays ? 0 : (int)divide_up(p.jobs[0].pieces, PACK_THREADS * PACK_PIECES);
-    int64_t blocks = p.first_blocks + (b_stays ? 0 : divide_up(p.jobs[1].pieces, PACK_THREADS * PACK_PIECES));
+    int64_t blocks = 0;
+    for (int i = 0; i < PACK_JOBS; i++) {
+        if (sides[i].packed)
+            p.jobs[i] = redirect(&plan->kernel->variant, panel, sides[i].matrix, sides[i].rows,
+                                 job->scratch + sides[i].start);
+        p.jobs[i].first_block = (int)blocks;
+        if (!sides[i].stays)
+            blocks +=
+                divide_up(p.jobs[i].units, p.jobs[i].transposes ? PACK_THREADS : PACK_THREADS * PACK_PIECES);
+    }
     p.early_blocks = (int)(job->device->arch->info.cache_bytes / 8 / (PACK_THREADS * PACK_PIECES * PIECE));
     return blocks > 0 ? enqueue(job, plan->packer, blocks, 1, &p, sizeof p) : GEMMLET_OK;
-}
-
-static void skip_to(struct matrix *matrix, gemmlet_type type, int64_t entry, int64_t row, int64_t col)
-{
-    if (matrix->data) /* an input that is not read has none */
-        matrix->data += entry * matrix->stride + (matrix->by_rows ? row : col) * matrix->ld +
-                        (matrix->by_rows ? col : row) * (int64_t)gemmlet_type_size(type);
 }
 
 gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,
                            char *scratch, void *stream)
 {
-    const struct job job = {device, plan, scratch, stream};
+    struct job job = {.device = device, .plan = plan, .scratch = scratch, .stream = stream};
     const struct problem whole = plan->config.swap ? problem_swapped(problem) : *problem;
-    for (int64_t entry = 0; entry < whole.count; entry += plan->panel_count) {
-        for (int64_t col = 0; col < whole.n; col += plan->panel_n) {
-            for (int64_t row = 0; row < whole.m; row += plan->panel_m) {
+    for (job.entry = 0; job.entry < whole.count; job.entry += plan->panel_count) {
+        for (job.col = 0; job.col < whole.n; job.col += plan->panel_n) {
+            for (job.row = 0; job.row < whole.m; job.row += plan->panel_m) {
                 struct problem panel = whole;
-                panel.m = min64(plan->panel_m, whole.m - row);
-                panel.n = min64(plan->panel_n, whole.n - col);
-                panel.count = min64(plan->panel_count, whole.count - entry);
-                skip_to(&panel.a, whole.a.type, entry, row, 0);
-                skip_to(&panel.b, whole.a.type, entry, col, 0);
-                skip_to(&panel.c, whole.c.type, entry, row, col);
+                panel.m = min64(plan->panel_m, whole.m - job.row);
+                panel.n = min64(plan->panel_n, whole.n - job.col);
+                panel.count = min64(plan->panel_count, whole.count - job.entry);
+                problem_skip(&panel, job.entry, job.row, job.col);
                 if (plan->packer)
-                    TRY(pack_panel(&job, &panel, col > 0 && panel.m == whole.m, row > 0));
+                    TRY(pack_panel(&job, &panel, job.col > 0 && panel.m == whole.m, job.row > 0));
                 TRY(multiply_panel(&job, &panel));
             }
         }

@@ -2,6 +2,7 @@
 #include "gemm/plan.h"
 
 #include "core/arithmetic.h"
+#include "gemm/derive.h"
 
 /* Kernels hold rows, columns and items in ints. */
 enum { LONGEST_PANEL = 1 << 30 };
@@ -73,9 +74,25 @@ int64_t packed_ld(int64_t line_bytes)
     return round_up(line_bytes, line_bytes > CACHE_LINE ? CACHE_LINE : PIECE);
 }
 
-static int64_t packed_bytes(const struct traits *input, int64_t rows, int64_t k)
+/* The packed copy of an input, and of a gate that stands beside it. */
+struct packing {
+    int64_t k, bytes, copies;
+    bool by_rows;
+};
+
+static struct packing packing_of(const struct outline *outline, const struct config *config,
+                                 const struct traits *input)
 {
-    return round_up(input->by_rows ? rows * packed_ld(2 * k) : k * packed_ld(2 * rows), SCRATCH_ALIGNMENT);
+    enum arch_type type = (enum arch_type)outline->type;
+    bool has_gate = config->gated && input == (config->swap ? &outline->a : &outline->b);
+    return (struct packing){outline->k, arch_type_bytes(type), has_gate ? 2 : 1,
+                            input->by_rows || only_k_major(config, type)};
+}
+
+static int64_t packed_bytes(struct packing p, int64_t rows)
+{
+    int64_t bytes = p.by_rows ? rows * packed_ld(p.bytes * p.k) : p.k * packed_ld(p.bytes * rows);
+    return p.copies * round_up(bytes, SCRATCH_ALIGNMENT);
 }
 
 /* The length of the fewest equal panels of whole patches that are no longer than `longest`. */
@@ -87,12 +104,13 @@ static int64_t even_panel(int64_t rows, int64_t patch, int64_t longest)
 }
 
 /* The same, for panels that pack into `room`; 0 if not even one patch does. */
-static int64_t packed_panel(const struct traits *input, int64_t rows, int64_t k, int64_t patch, int64_t room)
+static int64_t packed_panel(struct packing p, int64_t rows, int64_t patch, int64_t room)
 {
-    if (packed_bytes(input, rows, k) <= room)
+    int64_t longest = min64(rows, room / (p.copies * p.bytes * p.k));
+    if (longest == rows && packed_bytes(p, rows) <= room)
         return rows;
-    int64_t longest = min64(rows - 1, room / (2 * k)) / patch * patch;
-    while (longest > 0 && packed_bytes(input, longest, k) > room)
+    longest = min64(rows - 1, longest) / patch * patch;
+    while (longest > 0 && packed_bytes(p, longest) > room)
         longest -= patch;
     return even_panel(rows, patch, longest);
 }
@@ -123,7 +141,7 @@ static void fit_split(const struct outline *outline, const struct grid *grid, co
     int64_t patches =
         one_launch || c->split == 1 ? grid->split_patches : min64(grid->patches, grid->wave - 1);
     int64_t blocks = patches * grid->cluster;
-    int64_t frags = variant->a.frags * divide_up(variant->b.frags, c->cluster_k);
+    int64_t frags = (int64_t)variant->a.frags * variant->halves * divide_up(variant->b.frags, c->cluster_k);
     plan->sums_at = round_up(blocks * c->warps_m * c->warps_n * 8, SCRATCH_ALIGNMENT);
     plan->a_at = plan->sums_at + blocks * c->split * frags * variant->frag_words * 4 * variant->sum_threads;
     plan->b_at = plan->scratch_bytes = plan->a_at;
@@ -134,17 +152,17 @@ static void fit_split(const struct outline *outline, const struct grid *grid, co
 static bool fit_packing(const struct outline *outline, struct plan *plan)
 {
     const struct config *c = &plan->config;
+    struct packing of_a = packing_of(outline, c, &outline->a), of_b = packing_of(outline, c, &outline->b);
     int64_t room = outline->scratch_limit - plan->a_at, a = 0;
-    int64_t b = plan->packs_b ? packed_bytes(&outline->b, plan->panel_n, outline->k) : 0;
+    int64_t b = plan->packs_b ? packed_bytes(of_b, plan->panel_n) : 0;
     if (plan->packs_a) {
-        plan->panel_m = packed_panel(&outline->a, plan->panel_m, outline->k,
-                                     (int64_t)c->tile_m * c->cluster_m, max64(room - b, room / 2));
-        a = packed_bytes(&outline->a, plan->panel_m, outline->k);
+        plan->panel_m =
+            packed_panel(of_a, plan->panel_m, (int64_t)c->tile_m * c->cluster_m, max64(room - b, room / 2));
+        a = packed_bytes(of_a, plan->panel_m);
     }
     if (plan->packs_b) {
-        plan->panel_n =
-            packed_panel(&outline->b, plan->panel_n, outline->k, (int64_t)c->tile_n * c->cluster_n, room - a);
-        b = packed_bytes(&outline->b, plan->panel_n, outline->k);
+        plan->panel_n = packed_panel(of_b, plan->panel_n, (int64_t)c->tile_n * c->cluster_n, room - a);
+        b = packed_bytes(of_b, plan->panel_n);
     }
     if (plan->panel_m == 0 || plan->panel_n == 0)
         return false;
@@ -156,15 +174,44 @@ static bool fit_packing(const struct outline *outline, struct plan *plan)
     return true;
 }
 
+static bool is_turned(const struct outline *outline, const struct config *config, const struct traits *input)
+{
+    return !input->by_rows && only_k_major(config, (enum arch_type)outline->type);
+}
+
+static bool is_rounded(const struct outline *outline, const struct traits *input)
+{
+    return input->type == GEMMLET_F32 && arch_type_bytes((enum arch_type)outline->type) == 2;
+}
+
+bool packing_helps(const struct outline *outline, const struct config *config, const struct traits *input)
+{
+    return outline->k > 0 &&
+           (!input->aligned || is_turned(outline, config, input) || is_rounded(outline, input));
+}
+
+static bool packs(const struct outline *outline, const struct config *config, const struct traits *input)
+{
+    bool must = config->family == FAMILY_WARPGROUP || is_rounded(outline, input) ||
+                (config->family == FAMILY_STREAMING && is_turned(outline, config, input));
+    return (must || config->pack) && packing_helps(outline, config, input);
+}
+
+struct variant plan_packer(const struct outline *o, const struct plan *plan)
+{
+    bool reshapes = (plan->packs_a && is_turned(o, &plan->config, &o->a)) || is_rounded(o, &o->a) ||
+                    (plan->packs_b && is_turned(o, &plan->config, &o->b)) || is_rounded(o, &o->b);
+    return pack_variant((enum arch_type)o->type, reshapes);
+}
+
 struct plan plan_whole(const struct outline *outline, const struct config *config)
 {
-    bool packs = config->family == FAMILY_WARPGROUP || config->pack;
     return (struct plan){.config = *config,
                          .panel_m = outline->m,
                          .panel_n = outline->n,
                          .panel_count = outline->count,
-                         .packs_a = packs && !outline->a.aligned,
-                         .packs_b = packs && !outline->b.aligned};
+                         .packs_a = packs(outline, config, &outline->a),
+                         .packs_b = packs(outline, config, &outline->b)};
 }
 
 bool plan_stays_whole(const gemmlet_device *device, const struct outline *outline,
@@ -173,12 +220,12 @@ bool plan_stays_whole(const gemmlet_device *device, const struct outline *outlin
     double blocks = (double)grid->patches * grid->cluster * config->split;
     if (max64(outline->m, outline->n) > LONGEST_PANEL || blocks > (double)most_blocks(device))
         return false;
-    if (outline->a.aligned && outline->b.aligned)
-        return true;
     struct plan plan = plan_whole(outline, config);
+    if (!plan.packs_a && !plan.packs_b)
+        return true;
     fit_split(outline, grid, variant, &plan);
-    double a = plan.packs_a ? (double)packed_bytes(&outline->a, outline->m, outline->k) : 0;
-    double b = plan.packs_b ? (double)packed_bytes(&outline->b, outline->n, outline->k) : 0;
+    double a = plan.packs_a ? (double)packed_bytes(packing_of(outline, config, &outline->a), outline->m) : 0;
+    double b = plan.packs_b ? (double)packed_bytes(packing_of(outline, config, &outline->b), outline->n) : 0;
     double count = (double)outline->count;
     double packed = a * (outline->a.shared ? 1 : count) + b * (outline->b.shared ? 1 : count);
     return packed <= (double)(outline->scratch_limit - plan.a_at);
@@ -190,6 +237,10 @@ const char *plan_fit(const gemmlet_device *device, const struct outline *outline
     bool mapped = config->family == FAMILY_WARPGROUP;
     *plan = plan_whole(outline, config);
     struct grid grid = grid_of(device, config, variant, outline->m, outline->n, outline->count);
+    if (config->gated != ((outline->terms & TERM_GATE) != 0))
+        return config->gated ? "gated=1 is only for a product with b2" : "a product with b2 needs gated=1";
+    if (config->gated && config->swap != (config->family == FAMILY_STREAMING))
+        return "a gated kernel needs swap=1 if it is streaming, and otherwise swap=0";
     if (outline->invariant &&
         (config->split > 1 || config->cluster_k > 1 || config->family == FAMILY_STREAMING))
         return "it divides k, which GEMMLET_BATCH_INVARIANT forbids";
@@ -221,5 +272,5 @@ const char *plan_fit(const gemmlet_device *device, const struct outline *outline
     }
     return fits
                ? NULL
-               : "an input whose lines are not aligned to 16 bytes needs more scratch memory to be packed into";
+               : "an input that must be aligned to 16 bytes, transposed or rounded needs more scratch memory to be packed into";
 }

@@ -52,7 +52,7 @@ struct plan {
     int64_t panel_m, panel_n, panel_count; /* the most that one launch covers */
     bool packs_a, packs_b;
     /* Scratch memory holds the counters, then these, at these offsets. */
-    int64_t sums_at, a_at, b_at, scratch_bytes;
+    int64_t sums_at, a_at, b_at, scratch_bytes; /* a gate has the second half of its twin's room */
 };
 
 /* Fits a legal configuration to a shape that has had its swap. NULL, or why it cannot be used. */
@@ -65,6 +65,12 @@ struct plan plan_whole(const struct outline *outline, const struct config *confi
 /* Whether plan_fit has no cause to cut the product into panels. `grid` is the whole product's. */
 bool plan_stays_whole(const gemmlet_device *device, const struct outline *outline,
                       const struct config *config, const struct variant *variant, const struct grid *grid);
+
+/* Whether an input is not as the kernel likes it, so that packing would change it. */
+bool packing_helps(const struct outline *outline, const struct config *config, const struct traits *input);
+
+/* The kernel that does a plan's packing. */
+struct variant plan_packer(const struct outline *outline, const struct plan *plan);
 
 /* Bytes from one line of a packed input to the next. */
 int64_t packed_ld(int64_t line_bytes);

@@ -58,8 +58,8 @@ static gemmlet_status make_plan(gemmlet_device *device, const struct outline *gi
                                 const char **fault)
 {
     struct outline outline = config->swap ? outline_swapped(given) : *given;
-    struct variant variant, packer = pack_variant();
-    TRY(variant_derive(config, device->target, (gemmlet_type)outline.type, outline.a.by_rows,
+    struct variant variant;
+    TRY(variant_derive(config, device->target, (enum arch_type)outline.type, outline.a.by_rows,
                        outline.b.by_rows, &variant));
     *fault = plan_fit(device, &outline, config, &variant, plan);
     if (*fault) {
@@ -70,6 +70,7 @@ static gemmlet_status make_plan(gemmlet_device *device, const struct outline *gi
                     " bytes of workspace or scratch: %s",
                     text, outline.scratch_limit, *fault);
     }
+    struct variant packer = plan_packer(&outline, plan);
     if (plan->packs_a || plan->packs_b)
         TRY(kernel_get(device, NULL, &packer, false, &plan->packer));
     variant.custom = code.custom;

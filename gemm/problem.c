@@ -18,6 +18,38 @@ struct problem problem_swapped(const struct problem *problem)
     return swapped;
 }
 
+static void skip_matrix(struct matrix *matrix, int64_t entry, int64_t row, int64_t col)
+{
+    if (!matrix->data) /* it is not read */
+        return;
+    int64_t within = (matrix->by_rows ? row : col) * matrix->ld +
+                     (matrix->by_rows ? col : row) * (int64_t)gemmlet_type_size(matrix->type);
+    matrix->data += entry * matrix->stride + (matrix->indirect ? 0 : within);
+    matrix->shift += matrix->indirect ? within : 0;
+}
+
+static void skip_vectors(struct vectors *vectors, int64_t entry, int64_t index)
+{
+    for (int i = 0; i < 4; i++) {
+        struct vector *vector = i < 2 ? &vectors->scales[i] : &vectors->biases[i - 2];
+        if (vector->data)
+            vector->data += entry * vector->stride + index * vector->step;
+    }
+}
+
+void problem_skip(struct problem *p, int64_t entry, int64_t row, int64_t col)
+{
+    skip_matrix(&p->a, entry, row, 0);
+    skip_matrix(&p->b, entry, col, 0);
+    skip_matrix(&p->gate, entry, p->swapped ? row : col, 0);
+    skip_matrix(&p->c, entry, row, col);
+    skip_matrix(&p->addend, entry, row, col);
+    skip_matrix(&p->saved, entry, row, col);
+    skip_matrix(&p->derivative_at, entry, row, col);
+    skip_vectors(&p->rows, entry, row);
+    skip_vectors(&p->cols, entry, col);
+}
+
 static bool has_either(const struct vector pair[2])
 {
     return pair[0].type || pair[1].type;

@@ -50,6 +50,9 @@ struct problem {
 /* The same product with C transposed: B^T A^T. */
 struct problem problem_swapped(const struct problem *problem);
 
+/* Moves everything in the problem on to start at that entry, row and column of C. */
+void problem_skip(struct problem *problem, int64_t entry, int64_t row, int64_t col);
+
 /* The parts of an epilogue that a problem has, as bits. Whether beta is 0 is none of them. */
 enum epilogue_term {
     TERM_SCALE_M = 1 << 0,

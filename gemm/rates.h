@@ -11,6 +11,7 @@
     /* ---- A processor's work on one tile of k ---- */ \
     X(wgmma, 0.000671)                  /* a multiply-add, by each kind of instruction */ \
     X(mma, 0.0011) \
+    X(mma_f64, 0.0095) \
     X(fma, 0.012) \
     X(wgmma_read, 0.0138)               /* a byte of shared memory that wgmma reads */ \
     X(fragment_read, 0.0139)            /* or that a warp loads */ \
@@ -29,6 +30,8 @@
     /* ---- A block's wait for one tile of k ---- */ \
     X(stage_turn, 242)                  /* a consumer's round of barriers and products */ \
     X(lone_group, 0.0277)               /* the share of products that one warpgroup cannot overlap */ \
+    X(promote_turn, 150)                /* waiting for the products of a part that is added apart */ \
+    X(promote_sum, 2)                   /* and adding one of a thread's sums */ \
     X(tensor_box, 147)                  /* issuing a box */ \
     X(latency, 808)                     /* a copy, which the stages share */ \
     X(cluster_latency, 1390)            /* the same in a cluster */ \
@@ -46,6 +49,9 @@
     X(transposed_sum, 0.0867) \
     X(aligned_sum, 0.382) \
     X(unaligned_sum, 0.494) \
+    X(wide_sum, 0.3)                    /* the share more for an aligned C of 32 bits or more */ \
+    X(vector_sum, 0.05)                 /* more for scales, and for biases */ \
+    X(activation_sum, 0.13)             /* and for a smooth activation */ \
     X(mapped_threads, 127)              /* the number of threads that reach the first two rates */ \
     X(mapped_share, 0.0659)             /* the share of an epilogue that holds up other products */ \
     X(staged_share, 0.085) \

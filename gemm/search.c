@@ -2,10 +2,10 @@
 #include "gemm/search.h"
 
 #include "core/arithmetic.h"
-#include "core/number.h"
 #include "core/status.h"
 #include "gemm/cost_parts.h"
 #include "gemm/derive.h"
+#include "gemm/types.h"
 
 enum { FEWEST_K_TILES = 2, MOST_PARTS = 64 }; /* in a part of a split k, and of one */
 
@@ -90,13 +90,16 @@ static void try_clusters(struct search *s, struct config config)
 /* As it is and swapped, each also with packing if that is a choice. */
 static void try_kernel(struct search *s, const struct outline *outline, struct config config)
 {
-    bool may_pack = config.family != FAMILY_WARPGROUP && !(outline->a.aligned && outline->b.aligned);
+    bool may_pack = config.family != FAMILY_WARPGROUP && (packing_helps(outline, &config, &outline->a) ||
+                                                          packing_helps(outline, &config, &outline->b));
+    if (config.gated != ((outline->terms & TERM_GATE) != 0))
+        return;
     for (config.swap = 0; config.swap <= 1; config.swap++) {
         s->outline = config.swap ? outline_swapped(outline) : *outline;
         config.pack = 0;
-        if (variant_derive(&config, s->device->target, (gemmlet_type)outline->type, s->outline.a.by_rows,
+        if (variant_derive(&config, s->device->target, (enum arch_type)outline->type, s->outline.a.by_rows,
                            s->outline.b.by_rows, &s->variant) != GEMMLET_OK)
-            return;
+            continue;
         for (; config.pack <= may_pack; config.pack++) {
             if (s->ceiling)
                 bound_prepare(&s->bound, s->device, &s->outline, &s->variant, &config);
@@ -140,12 +143,26 @@ static int likely_line(const gemmlet_device *device, const struct outline *outli
         const struct config *c = &menu[i].config;
         int64_t tiles = divide_up(longer, c->tile_m) * divide_up(shorter, c->tile_n) * outline->count;
         double rows = (double)divide_up(tiles, device->arch->info.processors) * (c->tile_m + c->tile_n);
-        if (c->family == menu[0].config.family && rows < least) {
+        if (c->family == menu[0].config.family && (menu[i].types >> outline->type & 1) && rows < least) {
             least = rows;
             likeliest = i;
         }
     }
     return likeliest;
+}
+
+static gemmlet_status nothing_serves(const gemmlet_device *device, const struct outline *outline)
+{
+    const char *type = kernel_type_name((enum arch_type)outline->type);
+    struct arch_target_info target = arch_target_describe(device->target);
+    TRY(target_multiplies(&target, (enum arch_type)outline->type));
+    if (gemmlet_type_size((gemmlet_type)outline->a.type) != gemmlet_type_size((gemmlet_type)outline->b.type))
+        return FAIL(
+            GEMMLET_ERROR_UNSUPPORTED,
+            "GEMMLET_ROUND_INPUT rounds into scratch memory, and %lld bytes are too few for this product",
+            (long long)outline->scratch_limit);
+    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no built-in %s kernel for %s fits device %s", type, target.name,
+                device->arch->info.name);
 }
 
 gemmlet_status search_cheapest(const gemmlet_device *device, const struct outline *outline,
@@ -164,9 +181,7 @@ gemmlet_status search_cheapest(const gemmlet_device *device, const struct outlin
             try_kernel(&s, outline, menu[cheapest.next_line].config);
     }
     if (!cheapest.config.family)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no built-in %s kernel for %s fits device %s",
-                    number_type_name((gemmlet_type)outline->type), arch_target_describe(device->target).name,
-                    device->arch->info.name);
+        return nothing_serves(device, outline);
     *config = cheapest.config;
     return GEMMLET_OK;
 }

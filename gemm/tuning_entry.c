@@ -72,8 +72,7 @@ gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct var
     if (!entry->config.gated != !(entry->key.epilogue.terms & TERM_GATE))
         return REFUSE("config has gated=%d, but the epilogue has %s gate", entry->config.gated,
                       entry->config.gated ? "no" : "a");
-    return variant_derive(&entry->config, entry->target, (gemmlet_type)type, swap ? b : a, swap ? a : b,
-                          variant);
+    return variant_derive(&entry->config, entry->target, type, swap ? b : a, swap ? a : b, variant);
 }
 
 /* ---- Writing ---- */

@@ -372,9 +372,6 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     TRY(add_vectors(&call, multiplies, problem));
     TRY(check_epilogue(args));
     TRY(check_types(args, alpha, beta, &problem->type));
-    for (size_t i = offsetof(gemmlet_args, scale_m); i < sizeof *args; i++)
-        if (((const char *)args)[i] || args->flags > 3)
-            return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no kernel has this epilogue or flag");
     if (call.given[0].footprint.bytes == 0)
         return GEMMLET_OK;
     if (args->k > DEEPEST_K)

@@ -343,6 +343,11 @@ ARCH_DEVICE double arch_fma64(double a, double b, double c)
     return __builtin_fma(a, b, c);
 }
 
+ARCH_DEVICE uint32_t arch_afresh(uint32_t value)
+{
+    return value;
+}
+
 ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count)
 {
     (void)words;

@@ -112,6 +112,12 @@ ARCH_DEVICE double arch_fma64(double a, double b, double c)
     return __fma_rn(a, b, c);
 }
 
+ARCH_DEVICE uint32_t arch_afresh(uint32_t value)
+{
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
 ARCH_DEVICE void arch_compute_now(const uint32_t *, int)
 {
 }

@@ -28,6 +28,12 @@ ARCH_DEVICE int this_lane(void)
     return (int)((uint32_t)arch_thread() % (uint32_t)ARCH_LANES);
 }
 
+/* For code in a loop that is short of registers, which should work out its addresses where it uses them. */
+ARCH_DEVICE int fresh_lane(void)
+{
+    return (int)(arch_afresh((uint32_t)arch_thread()) % (uint32_t)ARCH_LANES);
+}
+
 ARCH_DEVICE int this_warp(void)
 {
     return (int)arch_broadcast((uint32_t)arch_thread() / (uint32_t)ARCH_LANES);
@@ -46,6 +52,36 @@ ARCH_DEVICE enum arch_load_policy load_policy(const struct operand *operand)
 ARCH_DEVICE enum arch_store_policy store_policy(void)
 {
     return (enum arch_store_policy)cfg.store_policy;
+}
+
+ARCH_DEVICE int misalignment(const char *address)
+{
+    return (int)((uint64_t)address % PIECE);
+}
+
+ARCH_DEVICE char *entry_start(const struct array *array, int entry)
+{
+    char *at = array->data + (uint32_t)entry * array->stride;
+    if (!array->indirect)
+        return at;
+    uint32_t words[2];
+    arch_wait_for_predecessor(); /* which may be what writes the pointers */
+    arch_load(ARCH_LOAD_DEFAULT, 8, words, at);
+    return (char *)(words[0] | (uint64_t)words[1] << 32) + array->shift; // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Whether `at` is on a 16-byte boundary, and so is the same position of every other line. */
+ARCH_DEVICE bool lines_aligned(const struct array *array, const char *at)
+{
+    return ((uint64_t)at | (uint64_t)array->ld) % PIECE == 0;
+}
+
+/* For a kernel of FP8, the formats that its inputs really have. */
+ARCH_DEVICE enum arch_type fp8_formats(const struct gemm_params *p)
+{
+    if (p->a.type == p->b.type)
+        return (enum arch_type)p->a.type;
+    return p->a.type == ARCH_E4M3 ? ARCH_E4M3_E5M2 : ARCH_E5M2_E4M3;
 }
 
 /* A swizzle XORs some address bits into others, so the swizzle of a sum whose terms share no bit is the

@@ -2,7 +2,8 @@
  *
  * A team's threads take neighbouring pieces. A tile made of whole aligned pieces takes the quick path, which
  * leaves out rows past the edge: whatever stands in their place reaches only sums that are never stored.
- * Any other tile takes the careful path, which reads no byte outside the matrix and pads k with zeros. */
+ * Any other tile takes the careful path, which reads no byte outside the matrix and pads k with zeros. It
+ * also gathers, slowly, an input that has not the kernel's layout. */
 #ifndef GEMMLET_GEMM_KERNEL_FETCH_H
 #define GEMMLET_GEMM_KERNEL_FETCH_H
 
@@ -12,8 +13,8 @@
 
 /* One thread's view of one operand. */
 struct source {
-    const struct input *input;
-    int entry, first_row, rows_left;
+    const struct array *input;
+    int rows_left;
     int k_first, k_count;
     int quick_tiles;
     int quick_copies; /* this thread's pieces that lie inside the matrix */
@@ -43,27 +44,42 @@ ARCH_DEVICE int piece_position(const struct operand *operand)
     return team_thread() * PIECE % operand->line_bytes / cfg.element_bytes;
 }
 
-ARCH_DEVICE const char *first_piece(const struct operand *operand, const struct source *source, int64_t k)
+ARCH_DEVICE bool gathers(const struct array *input)
 {
-    int64_t line = first_line(operand) + (operand->k_major ? source->first_row : k);
-    int64_t position = piece_position(operand) + (operand->k_major ? k : source->first_row);
-    return source->input->data + source->entry * source->input->stride + line * source->input->ld +
-           position * cfg.element_bytes;
+    return cfg.only_k_major && !input->by_rows;
 }
 
-ARCH_DEVICE struct source open_source(const struct operand *operand, const struct input *input,
+/* Bytes in memory from a line of the tile to the next, and from an element of a line to the next. */
+ARCH_DEVICE int64_t line_step(const struct array *input)
+{
+    return gathers(input) ? cfg.element_bytes : input->ld;
+}
+
+ARCH_DEVICE int64_t element_step(const struct array *input)
+{
+    return gathers(input) ? input->ld : cfg.element_bytes;
+}
+
+ARCH_DEVICE bool has_pieces(const struct source *source)
+{
+    return lines_aligned(source->input, source->next) && !gathers(source->input);
+}
+
+ARCH_DEVICE struct source open_source(const struct operand *operand, const struct array *input,
                                       struct work work, int first_row, int rows, int64_t k)
 {
-    struct source source = {input, work.entry, first_row, rows - first_row, work.k_first, work.k_count, 0,
-                            0,     0,          0};
+    struct source source = {input, rows - first_row, work.k_first, work.k_count, 0, 0, 0, 0};
     int inside = least(source.rows_left, operand->rows);
-    if (input->aligned && (operand->k_major || inside * cfg.element_bytes % PIECE == 0))
+    int64_t first_k = (int64_t)work.k_first * cfg.tile_k;
+    int64_t line = first_line(operand) + (operand->k_major ? first_row : first_k);
+    int64_t position = piece_position(operand) + (operand->k_major ? first_k : first_row);
+    source.next = entry_start(input, work.entry) + line * line_step(input) + position * element_step(input);
+    if (has_pieces(&source) && (operand->k_major || inside * cfg.element_bytes % PIECE == 0))
         source.quick_tiles = clamp(k / cfg.tile_k - work.k_first, work.k_count);
     if (operand->k_major)
         source.quick_copies = (inside - first_line(operand) + line_jump(operand) - 1) / line_jump(operand);
     else if (piece_position(operand) < inside)
         source.quick_copies = operand->copies;
-    source.next = first_piece(operand, &source, (int64_t)work.k_first * cfg.tile_k);
     source.offset = swizzle(operand, team_thread() * PIECE);
     return source;
 }
@@ -84,21 +100,23 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
     int length =
         clamp((operand->k_major ? k_left : source->rows_left) - piece_position(operand), PIECE / bytes);
     const char *from = source->next;
+    int64_t step = element_step(source->input);
     ARCH_ROLLED
-    for (int copy = 0; copy < operand->copies; copy++, from += line_jump(operand) * source->input->ld) {
+    for (int copy = 0; copy < operand->copies;
+         copy++, from += line_jump(operand) * line_step(source->input)) {
         int valid = copy * line_jump(operand) < lines ? length : 0;
         arch_shared to = piece_address(operand, source, stage, copy);
         /* Part of a piece goes by elements, since memcheck takes a partial copy to read the whole. */
-        if (ARCH_HAS(ARCH_ASYNC_COPY) && source->input->aligned && valid * bytes == PIECE) {
+        if (ARCH_HAS(ARCH_ASYNC_COPY) && has_pieces(source) && valid * bytes == PIECE) {
             arch_copy(load_policy(operand), PIECE, to, from, PIECE);
         } else if (ARCH_HAS(ARCH_ASYNC_COPY) && bytes >= 4) {
             ARCH_UNROLL
             for (int e = 0; e < PIECE / bytes; e++)
                 arch_copy(ARCH_LOAD_CA, bytes, to + e * bytes,
-                          e < valid ? from + e * bytes : source->input->data, e < valid ? bytes : 0);
+                          e < valid ? from + e * step : source->input->data, e < valid ? bytes : 0);
         } else {
             uint32_t words[PIECE / 4];
-            load_elements(words, from, valid);
+            load_elements(words, from, step, valid);
             arch_shared_store(PIECE, to, words);
         }
     }
@@ -135,7 +153,7 @@ ARCH_DEVICE void fetch_finish(const struct operand *operand, struct source *sour
         for (int copy = 0; copy < operand->copies; copy++)
             arch_shared_store(PIECE, piece_address(operand, source, stage, copy), held + copy * 4);
     }
-    source->next += cfg.tile_k * (operand->k_major ? cfg.element_bytes : source->input->ld);
+    source->next += cfg.tile_k * (operand->k_major ? element_step(source->input) : source->input->ld);
 }
 
 #endif

@@ -6,9 +6,25 @@
 #include "gemm/kernel/sums.h"
 #include "gemm/kernel/tile.h"
 
+/* f64 operands are loaded element by element, as the lane maps have them. */
+ARCH_DEVICE bool loads_doubles(void)
+{
+    return cfg.matrix_unit && cfg.element_bytes == 8;
+}
+
 ARCH_DEVICE bool uses_ldmatrix(void)
 {
-    return cfg.matrix_unit && ARCH_HAS(ARCH_LDMATRIX);
+    return cfg.matrix_unit && ARCH_HAS(ARCH_LDMATRIX) && !loads_doubles();
+}
+
+ARCH_DEVICE int operand_row(enum arch_operand side, int lane, int element)
+{
+    return arch_mma_row(ARCH_UNIT, input_type(), side, lane, element);
+}
+
+ARCH_DEVICE int operand_k(enum arch_operand side, int lane, int element)
+{
+    return arch_mma_k(ARCH_UNIT, input_type(), side, lane, element);
 }
 
 /* The swizzled offset from which this lane reads, for a warp whose part of the tile starts at `row`. */
@@ -17,14 +33,14 @@ ARCH_DEVICE uint32_t lane_offset(const struct operand *operand, enum arch_operan
     int lane = this_lane();
     if (uses_ldmatrix()) {
         /* Eight lanes address the lines of the 8 x 8 matrix that fills one word. */
-        int element = lane / 8 * 2, line = lane % 8;
-        return element_offset(
-            operand,
-            row + arch_mma_row(ARCH_UNIT, input_type(), side, 0, element) + (operand->k_major ? line : 0),
-            arch_mma_k(ARCH_UNIT, input_type(), side, 0, element) + (operand->k_major ? 0 : line));
+        int element = lane / 8 * 4 / cfg.element_bytes, line = lane % 8;
+        return element_offset(operand, row + operand_row(side, 0, element) + (operand->k_major ? line : 0),
+                              operand_k(side, 0, element) + (operand->k_major ? 0 : line));
     }
+    if (loads_doubles())
+        return element_offset(operand, row + operand_row(side, lane, 0), operand_k(side, lane, 0));
     if (cfg.matrix_unit)
-        return element_offset(operand, row + arch_mma_row(ARCH_UNIT, input_type(), side, lane, 0),
+        return element_offset(operand, row + operand_row(side, lane, 0),
                               arch_mma_slice(ARCH_UNIT, lane) * cfg.step_k / arch_mma_slices(ARCH_UNIT));
     return element_offset(operand, row + (side == ARCH_A ? sum_row(lane, 0) : sum_col(lane, 0)), 0);
 }
@@ -42,7 +58,8 @@ ARCH_DEVICE void load_slice(const struct operand *operand, uint32_t *words, arch
     ARCH_UNROLL
     for (int w = 0; w < cfg.step_words; w += operand->k_major ? 4 : 1) {
         if (operand->k_major) {
-            arch_shared_load(PIECE, words + w, lane_address(operand, stage, lane, row, k + 2 * w));
+            arch_shared_load(PIECE, words + w,
+                             lane_address(operand, stage, lane, row, k + w * 4 / cfg.element_bytes));
         } else {
             uint32_t low, high;
             arch_shared_load(2, &low, lane_address(operand, stage, lane, row, k + 2 * w));
@@ -50,6 +67,17 @@ ARCH_DEVICE void load_slice(const struct operand *operand, uint32_t *words, arch
             words[w] = low | high << 16;
         }
     }
+}
+
+ARCH_DEVICE void load_doubles(const struct operand *operand, enum arch_operand side, uint32_t *words,
+                              arch_shared stage, uint32_t lane, int row, int k)
+{
+    int count = arch_mma_words(ARCH_UNIT, ARCH_F64) / 2, depth = arch_mma_depth(ARCH_UNIT, ARCH_F64);
+    ARCH_UNROLL
+    for (int e = 0; e < cfg.step_words / 2; e++)
+        arch_shared_load(8, words + 2 * e,
+                         lane_address(operand, stage, lane, row + operand_row(side, 0, e % count),
+                                      k + e / count * depth + operand_k(side, 0, e % count)));
 }
 
 /* For FMA a lane takes FMA_SIDE rows by cfg.step_k, line after line. */
@@ -66,8 +94,8 @@ ARCH_DEVICE void load_square(const struct operand *operand, uint32_t *words, arc
     }
 }
 
-ARCH_DEVICE void load_fragments(const struct operand *operand, uint32_t *frags, arch_shared stage,
-                                uint32_t lane, int step)
+ARCH_DEVICE void load_fragments(const struct operand *operand, enum arch_operand side, uint32_t *frags,
+                                arch_shared stage, uint32_t lane, int step)
 {
     ARCH_UNROLL
     for (int i = 0; i < operand->frags; i++) {
@@ -75,10 +103,15 @@ ARCH_DEVICE void load_fragments(const struct operand *operand, uint32_t *frags, 
         int row = i * operand->frag_rows, k = step * cfg.step_k;
         if (uses_ldmatrix())
             arch_ldmatrix(4, !operand->k_major, words, lane_address(operand, stage, lane, row, k));
+        else if (loads_doubles())
+            load_doubles(operand, side, words, stage, lane, row, k);
         else if (cfg.matrix_unit)
             load_slice(operand, words, stage, lane, row, k);
         else
             load_square(operand, words, stage, lane, row, k);
+        ARCH_UNROLL
+        for (int w = 0; w < cfg.step_words && cfg.type == ARCH_TF32; w++)
+            words[w] = arch_round_tf32(words[w]);
     }
 }
 
@@ -108,24 +141,42 @@ ARCH_DEVICE void multiply_squares(uint32_t *sums, const uint32_t *a, const uint3
     }
 }
 
-ARCH_DEVICE void multiply_fragments(uint32_t *sums, const uint32_t *a, int a_frags, const uint32_t *b)
+ARCH_DEVICE void multiply_fragments(enum arch_type type, uint32_t *sums, const uint32_t *a, int a_frags,
+                                    const uint32_t *b, int b_frags)
 {
-    int words = arch_mma_words(ARCH_UNIT, input_type()),
-        passes = cfg.matrix_unit ? cfg.step_words / words : cfg.step_k;
+    int words = cfg.matrix_unit ? arch_mma_words(ARCH_UNIT, type) : 0;
+    int passes = cfg.matrix_unit ? cfg.step_words / words : cfg.step_k;
     ARCH_UNROLL
     for (int pass = 0; pass < passes; pass++) {
         ARCH_UNROLL
-        for (int index = 0; index < a_frags * cfg.b.frags; index++) {
+        for (int index = 0; index < a_frags * b_frags; index++) {
             /* Back and forth, so that each product shares an operand with the one before. */
-            int i = index / cfg.b.frags,
-                j = i % 2 ? cfg.b.frags - 1 - index % cfg.b.frags : index % cfg.b.frags;
+            int i = index / b_frags, j = i % 2 ? b_frags - 1 - index % b_frags : index % b_frags;
             const uint32_t *x = a + i * cfg.step_words, *y = b + j * cfg.step_words;
+            uint32_t *z = sums + (i * b_frags + j) * cfg.frag_words;
             if (cfg.matrix_unit)
-                arch_mma(input_type(), sums + fragment_at(i, j), x + pass * words, y + pass * words);
+                arch_mma(type, z, x + pass * words, y + pass * words);
             else
-                multiply_squares(sums + fragment_at(i, j), x, y, pass);
+                multiply_squares(z, x, y, pass);
         }
     }
+}
+
+/* Multiplies a step's fragments of A by those of B, which the gate's follow. */
+ARCH_DEVICE void multiply_step(const struct gemm_params *p, uint32_t *sums, const uint32_t *a,
+                               const uint32_t *b)
+{
+    int b_frags = cfg.b.frags * cfg.halves;
+    if (cfg.type != ARCH_E4M3 || fp8_formats(p) == ARCH_E4M3)
+        multiply_fragments(input_type(), sums, a, cfg.a.frags, b, b_frags);
+    else if (fp8_formats(p) == ARCH_E5M2)
+        multiply_fragments(ARCH_E5M2, sums, a, cfg.a.frags, b, b_frags);
+    else if (fp8_formats(p) == ARCH_E4M3_E5M2)
+        multiply_fragments(ARCH_E4M3_E5M2, sums, a, cfg.a.frags, b, b_frags);
+    else
+        multiply_fragments(ARCH_E5M2_E4M3, sums, a, cfg.a.frags, b, b_frags);
+    if (!cfg.matrix_unit)
+        arch_compute_now(sums, cfg.sum_words);
 }
 
 #endif

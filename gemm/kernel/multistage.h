@@ -6,23 +6,29 @@
 #include "gemm/kernel/epilogue.h"
 #include "gemm/kernel/fetch.h"
 #include "gemm/kernel/multiply.h"
+#include "gemm/kernel/wgmma.h"
 
 struct feed {
-    struct source a, b;
+    struct source a, b, gate;
     int64_t k;
-    uint32_t *held; /* A's pieces, then B's */
+    uint32_t *held; /* A's pieces, then B's, then the gate's */
 };
 
 ARCH_DEVICE void feed_start(struct feed *feed, arch_shared stage, int tile, int share, int shares)
 {
     fetch_start(&cfg.a, &feed->a, feed->k, feed->held, stage, tile, share, shares);
     fetch_start(&cfg.b, &feed->b, feed->k, feed->held + 4 * cfg.a.copies, stage, tile, share, shares);
+    if (cfg.halves > 1)
+        fetch_start(&cfg.gate, &feed->gate, feed->k, feed->held + 4 * (cfg.a.copies + cfg.b.copies), stage,
+                    tile, share, shares);
 }
 
 ARCH_DEVICE void feed_finish(struct feed *feed, arch_shared stage, int tile)
 {
     fetch_finish(&cfg.a, &feed->a, feed->held, stage, tile);
     fetch_finish(&cfg.b, &feed->b, feed->held + 4 * cfg.a.copies, stage, tile);
+    if (cfg.halves > 1)
+        fetch_finish(&cfg.gate, &feed->gate, feed->held + 4 * (cfg.a.copies + cfg.b.copies), stage, tile);
     if (ARCH_HAS(ARCH_ASYNC_COPY))
         arch_copy_commit();
 }
@@ -31,30 +37,64 @@ ARCH_DEVICE void await_oldest_tile(void)
 {
     if (ARCH_HAS(ARCH_ASYNC_COPY))
         arch_copy_wait(cfg.stages - 2); /* this thread's share of the tile has landed */
-    arch_shared_sync();                 /* so has everyone's, and the stage before it is free */
+    if (cfg.uses_wgmma)
+        arch_async_fence();
+    arch_shared_sync(); /* so has everyone's, and the stage before it is free */
 }
 
-/* `row` and `col` are the corner of this warp's part of the tile. */
-ARCH_DEVICE void multiply_tiles(uint32_t *sums, struct feed *feed, arch_shared ring, int tiles, int row,
-                                int col)
+ARCH_DEVICE void load_step(uint32_t *a, uint32_t *b, arch_shared stage, uint32_t a_lane, uint32_t b_lane,
+                           int step)
 {
-    uint32_t a[2][cfg.a.frags * cfg.step_words], b[2][cfg.b.frags * cfg.step_words];
-    uint32_t a_lane = lane_offset(&cfg.a, ARCH_A, row), b_lane = lane_offset(&cfg.b, ARCH_B, col);
-    arch_shared last = ring + (cfg.stages - 1) * cfg.stage_bytes, stage = ring, spare = last;
-    /* Asynchronous copies are spread between the products; loads into registers need all the time they can
-     * get. */
-    int shares = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && cfg.steps > 1 ? cfg.steps - 1 : 1;
+    load_fragments(&cfg.a, ARCH_A, a, stage, a_lane, step);
+    load_fragments(&cfg.b, ARCH_B, b, stage, b_lane, step);
+    if (cfg.halves > 1)
+        load_fragments(&cfg.gate, ARCH_B, b + cfg.b.frags * cfg.step_words, stage, b_lane, step);
+}
 
+ARCH_DEVICE void fill_ring(struct feed *feed, arch_shared ring)
+{
     ARCH_ROLLED
     for (int tile = 0; tile < cfg.stages - 1; tile++) {
         feed_start(feed, ring + tile * cfg.stage_bytes, tile, 0, 1);
         feed_finish(feed, ring + tile * cfg.stage_bytes, tile);
     }
     await_oldest_tile();
-    if (cfg.lookahead) {
-        load_fragments(&cfg.a, a[0], stage, a_lane, 0);
-        load_fragments(&cfg.b, b[0], stage, b_lane, 0);
+}
+
+/* sm_90a has FP8 only in wgmma, which reads its operands from the stage itself. */
+ARCH_DEVICE void multiply_tiles_by_wgmma(const struct gemm_params *p, uint32_t *sums, struct feed *feed,
+                                         arch_shared ring, int tiles, int group)
+{
+    fill_ring(feed, ring);
+    ARCH_ROLLED
+    for (int tile = 0; tile < tiles; tile++) {
+        int ahead = tile + cfg.stages - 1;
+        feed_start(feed, ring + ahead % cfg.stages * cfg.stage_bytes, ahead, 0, 1);
+        feed_finish(feed, ring + ahead % cfg.stages * cfg.stage_bytes, ahead);
+        ARCH_UNROLL
+        for (int i = 0; i < cfg.a.frags; i++) {
+            uint32_t part[cfg.sum_words / cfg.a.frags];
+            multiply_apart(p, part, tile % cfg.stages, group, i);
+            promote(sums, part, i);
+        }
+        await_oldest_tile();
     }
+}
+
+/* `row` and `col` are the corner of this warp's part of the tile. */
+ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, struct feed *feed,
+                                arch_shared ring, int tiles, int row, int col)
+{
+    uint32_t a[2][cfg.a.frags * cfg.step_words], b[2][cfg.halves * cfg.b.frags * cfg.step_words];
+    uint32_t a_lane = lane_offset(&cfg.a, ARCH_A, row), b_lane = lane_offset(&cfg.b, ARCH_B, col);
+    arch_shared last = ring + (cfg.stages - 1) * cfg.stage_bytes, stage = ring, spare = last;
+    /* Asynchronous copies are spread between the products; loads into registers need all the time they can
+     * get. */
+    int shares = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && cfg.steps > 1 ? cfg.steps - 1 : 1;
+
+    fill_ring(feed, ring);
+    if (cfg.lookahead)
+        load_step(a[0], b[0], stage, a_lane, b_lane, 0);
     ARCH_ROLLED
     for (int tile = 0; tile < tiles; tile++) {
         ARCH_UNROLL
@@ -68,11 +108,8 @@ ARCH_DEVICE void multiply_tiles(uint32_t *sums, struct feed *feed, arch_shared r
             }
             arch_shared from =
                 cfg.lookahead && wanted == 0 ? (stage == last ? ring : stage + cfg.stage_bytes) : stage;
-            load_fragments(&cfg.a, a[wanted & cfg.lookahead], from, a_lane, wanted);
-            load_fragments(&cfg.b, b[wanted & cfg.lookahead], from, b_lane, wanted);
-            multiply_fragments(sums, a[step & cfg.lookahead], cfg.a.frags, b[step & cfg.lookahead]);
-            if (!cfg.matrix_unit)
-                arch_compute_now(sums, cfg.sum_words);
+            load_step(a[wanted & cfg.lookahead], b[wanted & cfg.lookahead], from, a_lane, b_lane, wanted);
+            multiply_step(p, sums, a[step & cfg.lookahead], b[step & cfg.lookahead]);
         }
         if (!cfg.lookahead) {
             feed_finish(feed, spare, tile + cfg.stages - 1);
@@ -95,16 +132,21 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     struct seat seat = {arch_block(), 0, 0, 0, 0};
     int item = seat.cluster * cfg.teams + team;
     struct work work = find_work(&p->order, seat, least(item, p->order.items - 1));
-    int row = warp / cfg.warps_n * cfg.a.frags * cfg.a.frag_rows;
+    int row = cfg.uses_wgmma ? group_warp_row(warp) : warp / cfg.warps_n * cfg.a.frags * cfg.a.frag_rows;
     int col = warp % cfg.warps_n * cfg.b.frags * cfg.b.frag_rows;
 
-    uint32_t sums[cfg.sum_words], held[4 * (cfg.a.copies + cfg.b.copies)];
+    uint32_t sums[cfg.sum_words], held[4 * (cfg.a.copies + cfg.halves * cfg.b.copies)];
     struct feed feed = {open_source(&cfg.a, &p->a, work, work.row, p->m, p->k),
-                        open_source(&cfg.b, &p->b, work, work.col, p->n, p->k), p->k, held};
+                        open_source(&cfg.b, &p->b, work, work.col, p->n, p->k),
+                        open_source(&cfg.b, cfg.halves > 1 ? &p->gate : &p->b, work, work.col, p->n, p->k),
+                        p->k, held};
     clear_words(sums, cfg.sum_words);
     arch_launch_dependents();
     arch_wait_for_predecessor();
-    multiply_tiles(sums, &feed, ring, work.k_count, row, col);
+    if (cfg.uses_wgmma)
+        multiply_tiles_by_wgmma(p, sums, &feed, ring, work.k_count, warp / GROUP_WARPS);
+    else
+        multiply_tiles(p, sums, &feed, ring, work.k_count, row, col);
 
     arch_shared_sync(); /* the ring is free to stage the sums */
     struct place place = {work.entry, work.row + row, work.col + col, cfg.b.frags};

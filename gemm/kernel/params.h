@@ -3,6 +3,7 @@
 #define GEMMLET_GEMM_KERNEL_PARAMS_H
 
 #include "arch/types.h"
+#include "gemm/kernel/user_params.h"
 
 /* Divides numbers under 2^31 by a multiplication. */
 struct divider {
@@ -29,12 +30,27 @@ struct tile_order {
     struct k_shares whole_k, split_k;
 };
 
-/* Lengths are in bytes. `aligned` says that every line starts on a 16-byte boundary. */
-struct input {
-    const char *data;
+/* A batch of matrices. Lengths are in bytes. */
+struct array {
+    char *data; /* NULL if there is none */
     int64_t ld, stride;
-    int64_t extent; /* of one batch entry */
-    int k_major, aligned;
+    int by_rows;  /* its lines are rows: for an input, it is K-major */
+    int type;     /* enum arch_type */
+    int indirect; /* `data` holds pointers, and an entry starts `shift` past its own */
+    int mapped;   /* for C: it is alpha A B in the inputs' type, and `c_map` describes it */
+    int64_t shift;
+    int64_t extent; /* of one entry */
+};
+
+struct vector_param {
+    const char *data; /* NULL if there is none */
+    int64_t stride;
+    int step, type;
+};
+
+/* A factor or a term for each row of C, and one for each column. */
+struct vector_pair {
+    struct vector_param rows, cols;
 };
 
 /* How tensor copies bring in a tile. The blocks that need it each copy a share: `pitch` of its rows if it
@@ -52,14 +68,6 @@ struct tensor_input {
     int once;           /* no cache line is read twice, so they should be the first to leave L2 */
 };
 
-struct output {
-    char *data;
-    int64_t ld, stride;
-    int type; /* enum arch_type */
-    int row_major, aligned;
-    int mapped; /* C is alpha A B in the inputs' type, and `c_map` describes it */
-};
-
 /* Scratch memory for the items that hold a part of k. split.h explains the tag. */
 struct split_space {
     uint64_t *counters;
@@ -69,37 +77,74 @@ struct split_space {
 
 enum { SPLIT_COUNT_MASK = 0xff };
 
+/* The epilogue makes two passes, each with a matrix that it may read and one that it may write. */
+enum pass { PASS_LINEAR, PASS_FINAL };
+
+/* What an epilogue does besides C = alpha A B. The arrays of two are for the product, and the gate's. */
+enum {
+    FUSES_SCALES = 1 << 0,
+    FUSES_BIASES = 1 << 2, /* both move up a bit for the gate */
+    FUSES_ADDEND = 1 << 4,
+    FUSES_SAVE = 1 << 5,
+    FUSES_DERIVATIVE = 1 << 6,
+    FUSES_ACTIVATION = 1 << 7,
+    FUSES_DEVICE_SCALARS = 1 << 8,
+    FUSES_NO_PRODUCT = 1 << 9 /* set by the kernel, if alpha turns out to be 0 */
+};
+
+struct fusion {
+    int activation;
+    int swapped; /* rows are the caller's columns */
+    struct vector_pair biases[2], scales[2];
+    struct array inputs[2]; /* by pass: the addend, and where the derivative is taken */
+    const void *device_alpha, *device_beta;
+    int64_t first_entry, first_row, first_col; /* of this launch, in the whole product */
+    struct user_params user;
+};
+
+/* What every product needs comes first, since each line of parameters costs a miss. */
 struct gemm_params {
     int m, n;
     int64_t k;
     struct tile_order order;
-    struct input a, b;
-    struct output c;
-    double alpha64, beta64;
-    float alpha, beta;
-    int invariant;
-    int adds_c;         /* beta is not 0 */
-    int prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */
+    int fuses;            /* bits */
+    int prefetch_tiles;   /* of k, which may go to L2 before the previous kernel has finished */
+    uint64_t alpha, beta; /* bits of the epilogue's numbers */
+    /* Added to alpha times a sum. It is -0, which changes nothing, except for batch invariance: a sum that
+     * has underflowed to -0 keeps that sign only if no padding follows it along k. */
+    uint64_t zero;
     struct split_space split;
     struct tensor_input a_tensor, b_tensor;
-    struct arch_tensor_map a_maps[2], b_maps[2], c_map;
+    struct array a, b;
+    struct array outputs[2]; /* by pass: the saved z, and C */
+    struct array gate;
+    struct fusion fusion;
+    struct arch_tensor_map a_maps[2], b_maps[2], c_map, gate_maps[2];
 };
 
-enum { PACK_THREADS = 256, PACK_PIECES = 4 }; /* a block packs the product of these */
+enum {
+    PACK_THREADS = 256,
+    PACK_PIECES = 4, /* that a thread copies */
+    PACK_SQUARES = 8 /* that neighbouring threads transpose, side by side along k */
+};
 
-/* One input to copy to `to`, where lines and entries follow each other and a line is `line_pieces`. */
+/* One input to copy to `to`, where lines and entries follow each other. A unit of work is a piece of the copy
+ * or, if the job transposes, a square whose lines are pieces. */
 struct pack_job {
-    struct input from;
+    struct array from;
     char *to;
-    int length; /* bytes in a line */
-    int pieces; /* in all */
-    struct divider line_pieces, entry_lines;
+    int64_t ld;        /* of the copy */
+    int lines, length; /* of an entry of `from`, in elements */
+    int transposes;
+    int units, first_block;
+    struct divider line_pieces, entry_lines; /* the second counts bands of squares if the job transposes */
 };
+
+enum { PACK_JOBS = 3 };
 
 struct pack_params {
-    struct pack_job jobs[2];
-    int first_blocks; /* those that work on the first job */
     int early_blocks; /* those that prefetch while the previous kernel finishes */
+    struct pack_job jobs[PACK_JOBS];
 };
 
 #endif

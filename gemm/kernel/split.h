@@ -11,7 +11,7 @@
  */
 ARCH_DEVICE int column_pieces(void)
 {
-    return cfg.a.frags * cfg.frag_words / 4;
+    return cfg.a.frags * cfg.halves * cfg.frag_words / 4;
 }
 
 ARCH_DEVICE int piece_at(int piece)
@@ -22,6 +22,8 @@ ARCH_DEVICE int piece_at(int piece)
 
 ARCH_DEVICE int owned_columns(const struct tile_order *order, struct seat seat)
 {
+    if (!cfg.inbox_bytes) /* it has no cluster along k */
+        return cfg.b.frags;
     return clamp(cfg.b.frags - seat.k * order->owned_frags, order->owned_frags);
 }
 
@@ -54,15 +56,16 @@ ARCH_DEVICE void add_across_cluster(const struct tile_order *order, struct seat 
     inbox += arch_thread() * PIECE;
 
     arch_cluster_meet(); /* every block has its barrier, and has finished with the memory of its inbox */
-    int owner = seat.rank - seat.k * plane, column = 0;
+    int owner = seat.rank - seat.k * plane;
+    arch_shared first = inbox + seat.k * owned * column_bytes, to = first;
     ARCH_UNROLL
     for (int j = 0; j < cfg.b.frags; j++) {
-        arch_shared to = inbox + (seat.k * owned + column) * column_bytes;
         ARCH_UNROLL
         for (int i = 0; i < column_pieces(); i++)
             arch_cluster_store(owner, to + i * pitch, sums + piece_at(j * column_pieces() + i), barrier);
-        if (++column == owned) {
-            column = 0;
+        to += column_bytes;
+        if (to == first + owned * column_bytes) {
+            to = first;
             owner += plane;
         }
     }
@@ -82,10 +85,9 @@ ARCH_DEVICE void add_across_cluster(const struct tile_order *order, struct seat 
 }
 
 /* Each warp's share of a split tile has a slot of its own: a counter, and room for all the parts. */
-ARCH_DEVICE int64_t split_slot(const struct gemm_params *p, struct seat seat, struct work work, int warp)
+ARCH_DEVICE int split_slot(const struct gemm_params *p, struct seat seat, struct work work, int warp)
 {
-    return ((int64_t)work.split_patch * p->order.cluster.by + seat.rank) * (cfg.sum_threads / ARCH_LANES) +
-           warp;
+    return (work.split_patch * p->order.cluster.by + seat.rank) * (cfg.sum_threads / ARCH_LANES) + warp;
 }
 
 /* Scratch memory arrives with any contents, and clearing the counters would take a launch of its own.
@@ -120,10 +122,9 @@ ARCH_DEVICE void gather_parts(uint32_t *sums, int pieces, const char *from, int 
             uint32_t more[cfg.gather_loads][PIECE / 4];
             ARCH_UNROLL
             for (int i = 0; i < deep * wide; i++) {
-                int piece =
-                    least(first + i % wide, pieces - 1); /* what goes to unused sums does not matter */
+                int piece = first + i % wide;
                 more[i][0] = more[i][1] = more[i][2] = more[i][3] = 0;
-                if (first + i % wide < all && (i < wide || part + i / wide < parts))
+                if (piece < all && piece < pieces && (i < wide || part + i / wide < parts))
                     arch_load(ARCH_LOAD_CG, PIECE, more[i],
                               from + (i / wide * part_bytes + piece * ARCH_LANES * PIECE));
             }
@@ -141,18 +142,17 @@ ARCH_DEVICE void gather_parts(uint32_t *sums, int pieces, const char *from, int 
 ARCH_DEVICE bool add_across_grid(const struct gemm_params *p, struct seat seat, struct work work, int warp,
                                  uint32_t *sums, struct place place)
 {
-    int64_t slot = split_slot(p, seat, work, warp);
+    int slot = split_slot(p, seat, work, warp);
     int pieces = place.frags * column_pieces(), lane = this_lane();
     int part_bytes = p->order.owned_frags * column_pieces() * ARCH_LANES * PIECE;
     uint64_t *counter = p->split.counters + slot;
-    char *parts = p->split.sums + slot * p->order.parts * part_bytes + lane * PIECE;
+    uint32_t first = slot * p->order.parts * part_bytes + lane * PIECE; /* scratch memory is under 2 GiB */
+    char *mine = p->split.sums + arch_afresh(first + work.part * part_bytes);
 
     ARCH_UNROLL
     for (int piece = 0; piece < cfg.sum_words / 4; piece++)
         if (piece < pieces)
-            arch_store(ARCH_STORE_CG, PIECE,
-                       parts + (int64_t)work.part * part_bytes + piece * ARCH_LANES * PIECE,
-                       sums + piece_at(piece));
+            arch_store(ARCH_STORE_CG, PIECE, mine + piece * ARCH_LANES * PIECE, sums + piece_at(piece));
     arch_warp_sync(); /* so lane 0's addition releases the whole warp's part */
 
     uint32_t earlier = 0;
@@ -165,7 +165,7 @@ ARCH_DEVICE bool add_across_grid(const struct gemm_params *p, struct seat seat, 
         const uint32_t wiped[2] = {0, 0};
         arch_store(ARCH_STORE_CG, 8, counter, wiped);
     }
-    gather_parts(sums, pieces, parts, p->order.parts, part_bytes);
+    gather_parts(sums, pieces, p->split.sums + first, p->order.parts, part_bytes);
     return true;
 }
 

@@ -14,8 +14,7 @@ enum { PIECE_ELEMENTS = PIECE / 2 };
 struct stream {
     const struct operand *operand;
     enum arch_operand side;
-    const struct input *input;
-    const char *start; /* of the batch entry */
+    const struct array *input;
     const char *patch; /* this lane's first row, at its slice of the first step */
     int rows_left;     /* from that row to the end of the matrix */
     bool quick;        /* the tile's rows can be read in whole aligned runs */
@@ -85,7 +84,7 @@ ARCH_DEVICE int64_t stream_offset(const struct stream *stream, int64_t row, int6
 }
 
 ARCH_DEVICE struct stream open_stream(const struct operand *operand, enum arch_operand side,
-                                      const struct input *input, int entry, int first_row, int rows)
+                                      const struct array *input, int entry, int first_row, int rows)
 {
     int lane = this_lane();
     int mine = cfg.matrix_unit  ? arch_mma_row(ARCH_UNIT, input_type(), side, lane, 0)
@@ -93,9 +92,9 @@ ARCH_DEVICE struct stream open_stream(const struct operand *operand, enum arch_o
                                 : sum_col(lane, 0);
     int row = first_row + tile_row(operand, 0, mine);
     bool whole = operand->k_major || least(rows - first_row, operand->rows) % run_elements(operand) == 0;
-    struct stream stream = {
-        operand, side, input, input->data + entry * input->stride, 0, rows - row, input->aligned && whole};
-    stream.patch = stream.start + stream_offset(&stream, row, slice_start());
+    const char *start = entry_start(input, entry);
+    struct stream stream = {operand, side, input, 0, rows - row, lines_aligned(input, start) && whole};
+    stream.patch = start + stream_offset(&stream, row, slice_start());
     return stream;
 }
 
@@ -139,7 +138,7 @@ ARCH_DEVICE void load_carefully(const struct stream *stream, uint32_t *runs, int
             rows <= 0 || depth <= 0 ? 0 : least(operand->k_major ? depth : rows, run_elements(operand));
         load_elements(runs + 4 * run,
                       stream->patch + stream_offset(stream, run_row(operand, run), k + run_k(operand, run)),
-                      valid);
+                      2, valid);
     }
 }
 

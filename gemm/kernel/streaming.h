@@ -15,13 +15,18 @@ ARCH_DEVICE int tile_frags(void)
     return cfg.a.rows / cfg.a.frag_rows;
 }
 
+ARCH_DEVICE int row_words(void)
+{
+    return cfg.b.frags * cfg.frag_words;
+}
+
 ARCH_DEVICE void multiply_runs(uint32_t *sums, const struct stream *a, const uint32_t *a_runs,
                                const struct stream *b, const uint32_t *b_runs)
 {
     uint32_t x[cfg.a.rows / cfg.a.frag_rows * cfg.step_words], y[cfg.b.frags * cfg.step_words];
     arrange_fragments(a, x, a_runs);
     arrange_fragments(b, y, b_runs);
-    multiply_fragments(sums, x, tile_frags(), y);
+    multiply_fragments(input_type(), sums, x, tile_frags(), y, cfg.b.frags);
 }
 
 /* Returns the first of this warp's tiles that it leaves undone. */
@@ -97,7 +102,7 @@ ARCH_DEVICE arch_shared streaming_inbox(void)
 ARCH_DEVICE void share_sums(const uint32_t *sums, int warp)
 {
     ARCH_UNROLL
-    for (int index = 0; index < tile_frags() * cfg.sum_words; index++) {
+    for (int index = 0; index < tile_frags() * row_words(); index++) {
         int sum = index % cfg.frag_words, frag = index / cfg.frag_words;
         int row = tile_row(&cfg.a, frag / cfg.b.frags, sum_row(this_lane(), sum));
         int col = tile_row(&cfg.b, frag % cfg.b.frags, sum_col(this_lane(), sum));
@@ -124,18 +129,15 @@ ARCH_DEVICE void add_across_warps(void)
     }
 }
 
-ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct gemm_params params)
+/* Whole block. Leaves the tile's sums in the first warp's copy. */
+ARCH_DEVICE void stream_tile(const struct gemm_params *p, const struct array *large, struct work work,
+                             int warp)
 {
-    const struct gemm_params *p = &params;
-    struct seat seat = take_seat(&p->order);
-    struct work work = find_work(&p->order, seat, seat.cluster);
-    struct stream a = open_stream(&cfg.a, ARCH_A, &p->a, work.entry, work.row, p->m);
+    struct stream a = open_stream(&cfg.a, ARCH_A, large, work.entry, work.row, p->m);
     struct stream b = open_stream(&cfg.b, ARCH_B, &p->b, work.entry, work.col, p->n);
-    int warp = this_warp(), end = work.k_first + work.k_count;
-    uint32_t tile[cfg.a.rows / cfg.a.frag_rows * cfg.sum_words];
-    clear_words(tile, tile_frags() * cfg.sum_words);
-    if (ARCH_HAS(ARCH_CLUSTERS) && p->order.cluster_k > 1 && arch_thread() == 0)
-        open_inbox(&p->order, seat, streaming_inbox() + cfg.inbox_bytes);
+    int end = work.k_first + work.k_count;
+    uint32_t tile[cfg.a.rows / cfg.a.frag_rows * cfg.b.frags * cfg.frag_words];
+    clear_words(tile, tile_frags() * row_words());
     arch_launch_dependents();
     arch_wait_for_predecessor();
 
@@ -146,17 +148,37 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
     arch_shared_sync(); /* every warp's sums are there */
     add_across_warps();
     arch_shared_sync(); /* and so is their total */
-    if (warp >= tile_frags())
-        return;
+}
 
-    uint32_t sums[cfg.sum_words];
+ARCH_DEVICE void take_row(uint32_t *sums, int warp)
+{
     ARCH_UNROLL
-    for (int index = 0; index < cfg.sum_words; index++) {
+    for (int index = 0; index < row_words(); index++) {
         int sum = index % cfg.frag_words,
             col = index / cfg.frag_words * cfg.b.frag_rows + sum_col(this_lane(), sum);
         arch_shared_load(4, sums + index,
                          partial_at(0, warp * cfg.a.frag_rows + sum_row(this_lane(), sum), col));
     }
+}
+
+ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct gemm_params params)
+{
+    const struct gemm_params *p = &params;
+    struct seat seat = take_seat(&p->order);
+    struct work work = find_work(&p->order, seat, seat.cluster);
+    int warp = this_warp();
+    uint32_t sums[cfg.sum_words];
+    if (ARCH_HAS(ARCH_CLUSTERS) && p->order.cluster_k > 1 && arch_thread() == 0)
+        open_inbox(&p->order, seat, streaming_inbox() + cfg.inbox_bytes);
+    if (cfg.halves > 1) { /* nothing is reused, so the gate's product may as well come first */
+        stream_tile(p, &p->gate, work, warp);
+        take_row(sums + row_words(), warp % tile_frags());
+        arch_shared_sync(); /* its total may be overwritten */
+    }
+    stream_tile(p, &p->a, work, warp);
+    if (warp >= tile_frags())
+        return;
+    take_row(sums, warp);
     if (ARCH_HAS(ARCH_CLUSTERS) && p->order.cluster_k > 1)
         add_across_cluster(&p->order, seat, sums, streaming_inbox(), streaming_inbox() + cfg.inbox_bytes);
     epilogue(p, seat, work, warp, sums, owned_place(&p->order, seat, work, warp * cfg.a.frag_rows),

@@ -1,4 +1,5 @@
-/* A warp's sums: cfg.a.frags x cfg.b.frags fragments, kept as words in its lanes' registers. */
+/* A warp's sums: cfg.a.frags * cfg.halves rows of cfg.b.frags fragments, kept as words in its lanes'
+ * registers. */
 #ifndef GEMMLET_GEMM_KERNEL_SUMS_H
 #define GEMMLET_GEMM_KERNEL_SUMS_H
 
@@ -57,16 +58,22 @@ ARCH_DEVICE void clear_words(uint32_t *words, int count)
         words[w] = 0;
 }
 
-/* Adds one piece of sums to another. */
-ARCH_DEVICE void add_piece(uint32_t *sums, const uint32_t *more)
+ARCH_DEVICE void add_words(uint32_t *sums, const uint32_t *more, int count)
 {
     ARCH_UNROLL
-    for (int w = 0; w < PIECE / 4; w += cfg.sum_bytes / 4) {
+    for (int w = 0; w < count; w += cfg.sum_bytes / 4) {
         if (cfg.sum_bytes == 8)
-            set_double(sums + w, get_double(sums + w) + get_double(more + w));
+            set_double(sums + w, arch_add64(get_double(sums + w), get_double(more + w)));
+        else if (cfg.type == ARCH_I8)
+            sums[w] += more[w];
         else
-            sums[w] = arch_float_bits(arch_as_float(sums[w]) + arch_as_float(more[w]));
+            sums[w] = arch_float_bits(arch_add(arch_as_float(sums[w]), arch_as_float(more[w])));
     }
+}
+
+ARCH_DEVICE void add_piece(uint32_t *sums, const uint32_t *more)
+{
+    add_words(sums, more, PIECE / 4);
 }
 
 #endif

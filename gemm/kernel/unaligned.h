@@ -1,28 +1,22 @@
-/* Reading a piece of 16-bit elements from any even address, at the speed of aligned loads. */
+/* Reading a piece from any address, at the speed of aligned loads. */
 #ifndef GEMMLET_GEMM_KERNEL_UNALIGNED_H
 #define GEMMLET_GEMM_KERNEL_UNALIGNED_H
 
 #include "gemm/kernel/common.h"
 
-/* Reads the first `valid` elements of a piece one by one, whatever their type. The rest are zero. */
-ARCH_DEVICE void load_elements(uint32_t *words, const char *from, int valid)
+/* Reads the first `valid` elements of a piece one by one, `step` bytes apart. The rest are zero. */
+ARCH_DEVICE void load_elements(uint32_t *words, const char *from, int64_t step, int valid)
 {
+    int bytes = cfg.element_bytes;
     words[0] = words[1] = words[2] = words[3] = 0;
     ARCH_UNROLL
-    for (int e = 0; e < PIECE / cfg.element_bytes; e++) {
-        uint32_t half = 0;
+    for (int e = 0; e < PIECE / bytes; e++, from += step) {
+        uint32_t part = 0;
         if (e < valid)
-            arch_load(ARCH_LOAD_DEFAULT, cfg.element_bytes,
-                      cfg.element_bytes == 2 ? &half : words + e * cfg.element_bytes / 4,
-                      from + e * cfg.element_bytes);
-        if (cfg.element_bytes == 2)
-            words[e / 2] |= half << e % 2 * 16;
+            arch_load(ARCH_LOAD_DEFAULT, bytes, bytes < 4 ? &part : words + e * bytes / 4, from);
+        if (bytes < 4)
+            words[e * bytes / 4] |= part << e * bytes % 4 * 8;
     }
-}
-
-ARCH_DEVICE int misalignment(const char *address)
-{
-    return (int)((uint64_t)address % PIECE);
 }
 
 /* Whether the two aligned pieces around `from` lie inside the matrix that starts at `start`. */
@@ -58,7 +52,7 @@ ARCH_DEVICE void shift_straddle(uint32_t *words, const uint32_t *pair, int skip)
         five[w] = either(skip & 4, six[w + 1], six[w]);
     ARCH_UNROLL
     for (int w = 0; w < 4; w++)
-        words[w] = (uint32_t)(((uint64_t)five[w + 1] << 32 | five[w]) >> (skip & 2) * 8);
+        words[w] = (uint32_t)(((uint64_t)five[w + 1] << 32 | five[w]) >> (skip & 3 & -cfg.element_bytes) * 8);
 }
 
 #endif

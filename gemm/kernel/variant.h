@@ -33,13 +33,18 @@ struct operand {
 
 struct variant {
     int family;
-    int type, element_bytes; /* of A and B */
+    int type, element_bytes; /* of A and B. ARCH_E4M3 stands for every pair of FP8 formats. */
     struct operand a, b;
+    struct operand gate; /* B's twin, or for `streaming` A's */
+    int halves;          /* 2 with a gate: each row of fragments of sums is followed by the gate's */
+    int only_k_major;    /* inputs that are not K-major are transposed on their way in */
     int tile_k;
     int stages, stage_bytes;
     int warps_m, warps_n, team_threads, teams;
 
-    int matrix_unit;   /* 0 multiplies by FMA */
+    int matrix_unit; /* 0 multiplies by FMA */
+    int uses_wgmma;
+    int promotes;      /* each tile's products are added apart, and then to the sums */
     int step_k, steps; /* a tile is multiplied in steps */
     int step_words;    /* of one operand fragment, in each lane */
     int lookahead;     /* 1 loads a step's fragments during the step before */
@@ -53,6 +58,7 @@ struct variant {
     int inbox_bytes;   /* that can receive sums from a cluster */
     int gather_loads;  /* pieces that a lane has registers for while it adds the parts of a split k */
     int store_policy;  /* enum arch_store_policy */
+    int box_frags;     /* in a tensor store of the epilogue's fast path; 0 if the kernel has none */
     int chunk_frags;   /* the epilogue handles this many neighbouring fragments at a time */
     int staging_bytes; /* for one warp's chunk */
 

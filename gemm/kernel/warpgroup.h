@@ -1,14 +1,13 @@
-/* The warpgroup family, for sm_90a. Blocks are persistent. Two producer threads fill a ring of stages by
- * tensor copies, sharing tiles across the cluster, and consumer warpgroups multiply them with wgmma.
- * Two teams of consumers take turns, so that one's epilogue runs beside the other's products.
+/* The warpgroup family, for sm_90a. Blocks are persistent. A producer thread for each input fills a ring of
+ * stages by tensor copies, sharing tiles across the cluster, and consumer warpgroups multiply them with
+ * wgmma. Two teams of consumers take turns, so that one's epilogue runs beside the other's products.
  *
  * The operands' layouts are run-time values here: they change only descriptors and two instruction flags. */
 #ifndef GEMMLET_GEMM_KERNEL_WARPGROUP_H
 #define GEMMLET_GEMM_KERNEL_WARPGROUP_H
 
 #include "gemm/kernel/epilogue.h"
-
-enum { GROUP_WARPS = 4, GROUP_ROWS = 64, ROW_BYTES = 128 };
+#include "gemm/kernel/wgmma.h"
 
 /* Shared memory: the stages, each consumer warp's staging, then the barriers. */
 ARCH_DEVICE arch_shared stage_at(int stage)
@@ -70,11 +69,11 @@ ARCH_DEVICE int peer_rank(const struct tile_order *order, struct seat seat, int 
     return seat.rank + (across + (across >= seat.n) - seat.n) * tall;
 }
 
-/* ---- The producers, one for A and one for B ---- */
+/* ---- The producers ---- */
 
 struct producer {
     const struct operand *operand;
-    const struct input *input;
+    const struct array *input;
     const struct tensor_input *tensor;
     const struct arch_tensor_map *maps;
     int index; /* among the blocks that need the same tiles */
@@ -104,7 +103,8 @@ ARCH_DEVICE int box_rows(const struct operand *operand)
 /* This block's share of an item's tiles. */
 struct share {
     const struct arch_tensor_map *map;
-    int x, y, z;       /* the corner of its first box */
+    int64_t z;
+    int x, y;          /* the corner of its first box */
     int dx, dy;        /* and the move to the next tile's */
     int offset;        /* bytes from the start of a stage */
     int boxes, expect; /* the second is the bytes of all the shares */
@@ -117,11 +117,12 @@ ARCH_DEVICE struct share find_share(const struct producer *self, struct work wor
     int row = least(is_a(self) ? work.row : work.col, self->tensor->last_row), k = work.k_first * cfg.tile_k;
     const struct cut *cut = &self->tensor->cuts[row == self->tensor->last_row];
     int first = self->index * cut->pitch;
-    bool k_major = self->input->k_major;
+    bool k_major = cfg.only_k_major || self->input->by_rows;
     struct share share = {self->maps + cut->map,
+                          plane_of(self->input, work.entry),
                           k_major ? k : row,
                           k_major ? row + (first < cut->rows ? first : 0) : k + first,
-                          self->input->stride ? work.entry : 0,
+
                           k_major ? cfg.tile_k : 0,
                           k_major ? 0 : cfg.tile_k,
                           self->operand->offset + first * (k_major ? ROW_BYTES : self->operand->line_bytes),
@@ -164,7 +165,7 @@ ARCH_DEVICE void copy_tiles(const struct producer *self, struct share share, int
                              stage_at(cursor->stage) + share.offset + box * box_rows(operand) * ROW_BYTES,
                              share.map, share.x + box * box_rows(operand), share.y, share.z,
                              full_barrier(cursor->stage), self->ranks);
-        } while (++box < share.boxes && operand->rows > box_rows(operand));
+        } while (++box < share.boxes && operand->rows > box_rows(operand) && !cfg.only_k_major);
     }
 }
 
@@ -221,17 +222,6 @@ ARCH_DEVICE void pass_turn(const struct consumer *self)
         arch_barrier_arrive(turn_barrier(self->team ^ 1));
 }
 
-/* The descriptor of an operand's rows from `row` on, at one step of a stage. */
-ARCH_DEVICE uint64_t describe(const struct operand *operand, bool k_major, int stage, int row, int step)
-{
-    int line_bytes = k_major ? ROW_BYTES : operand->line_bytes;
-    int step_bytes = cfg.step_k * (k_major ? cfg.element_bytes : line_bytes);
-    uint64_t first = arch_wgmma_operand(stage_at(0) + operand->offset, line_bytes, cfg.tile_k * line_bytes);
-    uint32_t pieces =
-        stage * (cfg.stage_bytes / PIECE) + row * (ROW_BYTES / PIECE) + step * step_bytes / PIECE;
-    return (first >> 32 << 32) | ((uint32_t)first + pieces);
-}
-
 ARCH_DEVICE void multiply_stages(uint32_t *sums, struct consumer *self, int tiles, bool a_k_major,
                                  bool b_k_major)
 {
@@ -245,10 +235,8 @@ ARCH_DEVICE void multiply_stages(uint32_t *sums, struct consumer *self, int tile
         for (int step = 0; step < cfg.steps; step++) {
             ARCH_UNROLL
             for (int i = 0; i < cfg.a.frags; i++)
-                arch_wgmma(
-                    input_type(), cfg.b.rows, sums + fragment_at(i, 0),
-                    describe(&cfg.a, a_k_major, stage, (self->group * cfg.a.frags + i) * GROUP_ROWS, step),
-                    a_k_major, describe(&cfg.b, b_k_major, stage, 0, step), b_k_major, true);
+                issue_step(input_type(), sums + fragment_at(i * cfg.halves, 0), stage,
+                           group_row(self->group, i), step, a_k_major, b_k_major, true);
         }
         arch_wgmma_commit();
         arch_wgmma_wait(1); /* the stage before has been read */
@@ -263,16 +251,36 @@ ARCH_DEVICE void multiply_stages(uint32_t *sums, struct consumer *self, int tile
     release_stage(self, previous);
 }
 
+/* While one warpgroup adds up its products, the other's keep the matrix units busy. */
+ARCH_DEVICE void promote_stages(const struct gemm_params *p, uint32_t *sums, struct consumer *self, int tiles)
+{
+    ARCH_ROLLED
+    for (int tile = 0; tile < tiles; tile++, advance(&self->cursor)) {
+        arch_barrier_wait(full_barrier(self->cursor.stage), self->cursor.parity);
+        ARCH_UNROLL
+        for (int i = 0; i < cfg.a.frags; i++) {
+            uint32_t part[cfg.sum_words / cfg.a.frags];
+            multiply_apart(p, part, self->cursor.stage, self->group, i);
+            if (i == cfg.a.frags - 1)
+                release_stage(self, self->cursor.stage);
+            promote(sums, part, i);
+        }
+    }
+    pass_turn(self);
+}
+
 ARCH_DEVICE void multiply_item(const struct gemm_params *p, uint32_t *sums, struct consumer *self, int tiles)
 {
     if (tiles == 0) {
         arch_warp_sync(); /* every lane has seen this turn come */
         pass_turn(self);
-    } else if (p->a.k_major && p->b.k_major) {
+    } else if (cfg.promotes) {
+        promote_stages(p, sums, self, tiles);
+    } else if (cfg.only_k_major || (p->a.by_rows && p->b.by_rows)) {
         multiply_stages(sums, self, tiles, true, true);
-    } else if (p->a.k_major) {
+    } else if (p->a.by_rows) {
         multiply_stages(sums, self, tiles, true, false);
-    } else if (p->b.k_major) {
+    } else if (p->b.by_rows) {
         multiply_stages(sums, self, tiles, false, true);
     } else {
         multiply_stages(sums, self, tiles, false, false);
@@ -285,7 +293,7 @@ ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, struct w
     int team = cfg.teams > 1 ? block_warp / cfg.warps_m : 0, warp = block_warp - team * cfg.warps_m;
     int peer = this_lane() < peer_count(order) ? peer_rank(order, seat, this_lane()) : -1;
     struct consumer self = {{0, 0}, team, warp / GROUP_WARPS, peer};
-    int row = self.group * cfg.a.frags * GROUP_ROWS + warp % GROUP_WARPS * ARCH_MMA_SIDE;
+    int row = group_warp_row(warp);
     int item = seat.cluster, turn = -1;
     ARCH_ROLLED
     do {
@@ -299,6 +307,8 @@ ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, struct w
         uint32_t sums[cfg.sum_words];
         clear_words(sums, cfg.sum_words);
         arch_wgmma_settle(sums, cfg.sum_words); /* now, not when the turn has come */
+        if (p->fuses)
+            anticipate(p, owned_place(order, seat, work, row));
         if (cfg.teams > 1)
             arch_barrier_wait(turn_barrier(team), (turn - 1) >> 1 & 1);
         arch_wait_for_predecessor();
@@ -319,7 +329,7 @@ ARCH_DEVICE void set_up(const struct gemm_params *p, struct seat seat, int warp)
         ARCH_UNROLL
         for (int stage = 0; stage < cfg.stages; stage++)
             arch_barrier_init(full_barrier(warp * cfg.stages + stage),
-                              warp == 0 ? 2 : cfg.warps_m * peer_count(&p->order));
+                              warp == 0 ? 1 + cfg.halves : cfg.warps_m * peer_count(&p->order));
         arch_barrier_publish();
     } else if (warp == 2 && arch_elect()) {
         ARCH_UNROLL
@@ -332,7 +342,7 @@ ARCH_DEVICE void set_up(const struct gemm_params *p, struct seat seat, int warp)
             arch_tensor_prefetch(p->a_maps);
             arch_tensor_prefetch(p->b_maps);
         }
-        if (p->c.mapped)
+        if (p->outputs[PASS_FINAL].mapped)
             arch_tensor_prefetch(&p->c_map);
     }
 }
@@ -359,6 +369,10 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct
         } else if (producer == 1 && arch_elect()) {
             int ranks = rank_mask(seat.rank, order->cluster_m.by, seat.m, 1);
             struct producer self = {&cfg.b, &p->b, &p->b_tensor, p->b_maps, seat.m, ranks};
+            produce(p, seat, work, &self);
+        } else if (cfg.halves > 1 && producer == 2 && arch_elect()) {
+            int ranks = rank_mask(seat.rank, order->cluster_m.by, seat.m, 1);
+            struct producer self = {&cfg.gate, &p->gate, &p->b_tensor, p->gate_maps, seat.m, ranks};
             produce(p, seat, work, &self);
         }
     } else {

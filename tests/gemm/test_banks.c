@@ -41,7 +41,7 @@ static void note(int bytes, arch_shared address, uint32_t *result)
 #define arch_shared_store(bytes, to, words) ((void)(words), note(bytes, to, NULL))
 #define arch_ldmatrix(count, transposed, out, row) note(PIECE, row, out)
 #define arch_copy(policy, bytes, to, from, valid) note(bytes, to, NULL)
-#define arch_load(policy, bytes, words, global) ((void)(words), (void)(global))
+#define arch_load(policy, bytes, words, global) ((void)(global), memset(words, 0, bytes))
 #define arch_mma(type, sums, a, b) (void)0
 #define arch_copy_commit() (void)0
 #define arch_copy_wait(pending) (void)0
@@ -52,15 +52,17 @@ static void note(int bytes, arch_shared address, uint32_t *result)
 /* Takes the thread that `emu_here` names once round the ring, on whole aligned tiles. */
 static void trace_thread(void)
 {
-    static const char matrix[1 << 16];
-    const struct input input = {.data = matrix, .aligned = 1};
+    static _Alignas(PIECE) char matrix[1 << 16];
+    static const struct gemm_params params = {.a.type = ARCH_E4M3, .b.type = ARCH_E4M3};
+    const struct array input = {.data = matrix, .by_rows = 1};
     struct work work = {.k_count = cfg.stages};
     int k = cfg.stages * cfg.tile_k, warp = arch_thread() / ARCH_LANES;
     uint32_t sums[512] = {0}, held[512] = {0};
     struct feed feed = {open_source(&cfg.a, &input, work, 0, cfg.a.rows, k),
+                        open_source(&cfg.b, &input, work, 0, cfg.b.rows, k),
                         open_source(&cfg.b, &input, work, 0, cfg.b.rows, k), k, held};
     access_count = 0;
-    multiply_tiles(sums, &feed, 0, work.k_count, warp / cfg.warps_n * cfg.a.frags * cfg.a.frag_rows,
+    multiply_tiles(&params, sums, &feed, 0, work.k_count, warp / cfg.warps_n * cfg.a.frags * cfg.a.frag_rows,
                    warp % cfg.warps_n * cfg.b.frags * cfg.b.frag_rows);
     assert_true(access_count <= MOST_ACCESSES);
 }
@@ -113,13 +115,13 @@ static int count_conflicts(enum arch_target target)
             reads += access->reads;
         }
         assert_true(reads > 0);
-        assert_int_equal(access_count - reads, cfg.stages * (cfg.a.copies + cfg.b.copies));
+        assert_int_equal(access_count - reads, cfg.stages * (cfg.a.copies + cfg.halves * cfg.b.copies));
     }
     return found;
 }
 
 /* Returns the number of its layouts that conflict. */
-static int check_line(const char *text, enum arch_target target, gemmlet_type type, bool swizzled)
+static int check_line(const char *text, enum arch_target target, enum arch_type type, bool swizzled)
 {
     struct config config;
     int faulty = 0;
@@ -146,8 +148,10 @@ static void check_catalogue(bool swizzled)
     for (enum arch_target target = 0; target < ARCH_TARGET_COUNT; target++) {
         int checked = 0;
         for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
-            for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
-                if (!catalogue_serves(line, target, type) ||
+            for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
+                bool by_wgmma =
+                    type == ARCH_E4M3 && target == ARCH_SM_90A; /* which reads the stages itself */
+                if (by_wgmma || !catalogue_serves(line, target, type) ||
                     strstr(line->config, "multistage:") != line->config)
                     continue;
                 wrong += (check_line(line->config, target, type, swizzled) == 0) != swizzled;

@@ -10,6 +10,8 @@
 
 #include "core/arithmetic.h"
 #include "gemm/catalogue.h"
+#include "gemm/derive.h"
+#include "gemm/types.h"
 #include "tools/harness/random.h"
 
 #define KERNEL "warpgroup:tile=128x256x64,warps=8x1,stages=4"
@@ -136,13 +138,19 @@ static void every_target_has_a_multistage_line_for_every_type(void **state)
 {
     (void)state;
     for (enum arch_target target = 0; target < ARCH_TARGET_COUNT; target++)
-        for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
-            bool found = false;
-            for (int i = 0; i < catalogue_size; i++)
+        for (int kind = 0; kind < 2 * ARCH_TF32; kind++) {
+            enum arch_type type = (enum arch_type)(ARCH_F16 + kind / 2);
+            struct arch_target_info info = arch_target_describe(target);
+            bool found = false,
+                 wanted = kernel_type_name(type) && target_multiplies(&info, type) == GEMMLET_OK;
+            for (int i = 0; i < catalogue_size; i++) {
+                struct config config = parsed(catalogue[i].config);
                 found |= catalogue_serves(&catalogue[i], target, type) &&
-                         parsed(catalogue[i].config).family == FAMILY_MULTISTAGE;
-            if (!found)
-                fail_msg("%s has none for type %d", arch_target_describe(target).name, (int)type);
+                         config.family == FAMILY_MULTISTAGE && config.gated == kind % 2;
+            }
+            if (found != wanted)
+                fail_msg("%s has %s for type %d with gated=%d", info.name, found ? "one" : "none", (int)type,
+                         kind % 2);
         }
 }
 

@@ -32,7 +32,7 @@ static const struct option_spec options[] = {
 
 static bool is_wanted(const struct catalogue_line *line, enum arch_target target, enum arch_type type)
 {
-    return catalogue_serves(line, target, (gemmlet_type)type) && (!request.type || request.type == type);
+    return catalogue_serves(line, target, type) && (!request.type || request.type == type);
 }
 
 static gemmlet_status print_kernel(struct json *json, const char *text, enum arch_target target,
@@ -41,7 +41,7 @@ static gemmlet_status print_kernel(struct json *json, const char *text, enum arc
     struct config config;
     struct variant variant;
     TRY(config_parse(text, &config));
-    TRY(variant_derive(&config, target, (gemmlet_type)type, true, true, &variant));
+    TRY(variant_derive(&config, target, type, true, true, &variant));
     const char *target_name = arch_target_describe(target).name;
     if (!json) {
         printf("%-8s %-5s %7d %8.1f KiB  %s\n", target_name, kernel_type_name(type), variant.threads,

@@ -32,7 +32,7 @@ static int inspect_nvidia(const struct job *job, const char *log, const char *pt
 {
     long stack = figure(log, " bytes stack frame", false),
          spilled = figure(log, " bytes spill stores", false);
-    const char *instruction = job->variant.family == FAMILY_WARPGROUP ? "wgmma.mma_async" : "mma.sync";
+    const char *instruction = job->variant.uses_wgmma ? "wgmma.mma_async" : "mma.sync";
     char text[96];
     snprintf(text, sizeof text, "ptxas reports %ld bytes of local memory and %ld of spills", stack, spilled);
     return report(job, stack != 0 || spilled != 0, text) +

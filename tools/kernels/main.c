@@ -45,7 +45,7 @@ static gemmlet_status read_target(const char *name, enum arch_target *target)
 }
 
 /* `layout` counts nn, nt, tn, tt. */
-static gemmlet_status derive_line(const char *line, enum arch_target target, gemmlet_type type, int layout,
+static gemmlet_status derive_line(const char *line, enum arch_target target, enum arch_type type, int layout,
                                   struct variant *variant)
 {
     struct config config;
@@ -67,16 +67,19 @@ static gemmlet_status add_job(struct batch *batch, const struct job *job)
 
 static gemmlet_status add_target(struct batch *batch, const char *name)
 {
-    struct job job = {.variant = pack_variant()};
+    struct job job = {0};
     TRY(read_target(name, &job.target));
     batch->targets |= 1U << job.target;
-    snprintf(job.name, sizeof job.name, "%s pack", name);
-    TRY(add_job(batch, &job));
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
-        for (gemmlet_type type = 1; number_type_name(type); type++) {
+        for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
+            for (int reshapes = 0; reshapes < 2 && catalogue_serves(line, job.target, type); reshapes++) {
+                job.variant = pack_variant(type, reshapes);
+                snprintf(job.name, sizeof job.name, "%s %s pack %d", name, kernel_type_name(type), reshapes);
+                TRY(add_job(batch, &job));
+            }
             for (int layout = 0; layout < 4 && catalogue_serves(line, job.target, type); layout++) {
                 TRY(derive_line(line->config, job.target, type, layout, &job.variant));
-                snprintf(job.name, sizeof job.name, "%s %s %s %c%c", name, number_type_name(type),
+                snprintf(job.name, sizeof job.name, "%s %s %s %c%c", name, kernel_type_name(type),
                          line->config, "nt"[layout / 2], "nt"[layout % 2]);
                 TRY(add_job(batch, &job));
             }
@@ -235,14 +238,14 @@ static gemmlet_status build(int count, char **words)
 static gemmlet_status print_source(bool whole, int count, char **words)
 {
     enum arch_target target;
-    struct variant variant = pack_variant();
-    gemmlet_type type = 1;
+    enum arch_type type = ARCH_F16;
     const char *layout = count > 3 ? words[3] : "nt";
     TRY(read_target(words[0], &target));
-    while (number_type_name(type) && strcmp(words[1], number_type_name(type)) != 0)
+    while (type <= ARCH_TF32 && !(kernel_type_name(type) && strcmp(words[1], kernel_type_name(type)) == 0))
         type++;
-    if (!number_type_name(type) || strlen(layout) != 2 || strspn(layout, "nt") != 2)
+    if (type > ARCH_TF32 || strlen(layout) != 2 || strspn(layout, "nt") != 2)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "\"%s\" is not a type, or \"%s\" not a layout", words[1], layout);
+    struct variant variant = pack_variant(type, true);
     if (strcmp(words[2], family_name(FAMILY_PACK)) != 0)
         TRY(derive_line(words[2], target, type, 2 * (layout[0] == 't') + (layout[1] == 't'), &variant));
     char *source;

@@ -22,7 +22,7 @@ gemmlet_status model_predict(const gemmlet_device *device, const struct outline 
 {
     struct prediction *p = prediction;
     p->outline = config->swap ? outline_swapped(outline) : *outline;
-    TRY(variant_derive(config, device->target, (gemmlet_type)outline->type, p->outline.a.by_rows,
+    TRY(variant_derive(config, device->target, (enum arch_type)outline->type, p->outline.a.by_rows,
                        p->outline.b.by_rows, &p->variant));
     const char *fault = plan_fit(device, &p->outline, config, &p->variant, &p->plan);
     if (fault)

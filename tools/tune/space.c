@@ -54,7 +54,7 @@ static const struct family_space *family_space(int family)
 static gemmlet_status locate(const struct space *space, const struct config *config, struct point *point)
 {
     struct variant variant;
-    TRY(variant_derive(config, space->device->target, (gemmlet_type)space->type, true, true, &variant));
+    TRY(variant_derive(config, space->device->target, space->type, true, true, &variant));
     if (variant.shared_bytes > space->device->arch->info.block_shared_bytes)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "it needs %d bytes of shared memory, but a block of %s has %d",
                     variant.shared_bytes, space->device->arch->info.name,
