@@ -1,0 +1,108 @@
+/* The rest that small cuBLAS programs call: versions, the names of statuses, and blocking copies. */
+#include "core/arithmetic.h"
+#include "gemm/compat/cublas.h"
+
+/* Callers have these from cuBLAS's headers. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+enum { MAJOR_VERSION = 13 }; /* of the cuBLAS whose interface this is */
+
+GEMMLET_API cublas_status cublasGetVersion_v2(void *handle, int *version)
+{
+    if (cublas_is_loaded())
+        return REAL(cublasGetVersion_v2)(handle, version);
+    if (!version)
+        return CUBLAS_INVALID_VALUE;
+    *version = MAJOR_VERSION * 10000;
+    return CUBLAS_SUCCESS;
+}
+
+/* The properties are the three parts of the version. */
+GEMMLET_API cublas_status cublasGetProperty(int property, int *value)
+{
+    if (cublas_is_loaded())
+        return REAL(cublasGetProperty)(property, value);
+    if (property < 0 || property > 2 || !value)
+        return CUBLAS_INVALID_VALUE;
+    *value = property == 0 ? MAJOR_VERSION : 0;
+    return CUBLAS_SUCCESS;
+}
+
+static const struct {
+    const char *name, *meaning;
+} statuses[] = {
+    [CUBLAS_SUCCESS] = {"CUBLAS_STATUS_SUCCESS", "success"},
+    [CUBLAS_NOT_INITIALIZED] = {"CUBLAS_STATUS_NOT_INITIALIZED", "there is no such handle, or no usable GPU"},
+    [CUBLAS_ALLOC_FAILED] = {"CUBLAS_STATUS_ALLOC_FAILED", "out of memory"},
+    [CUBLAS_INVALID_VALUE] = {"CUBLAS_STATUS_INVALID_VALUE", "an argument is invalid"},
+    [CUBLAS_ARCH_MISMATCH] = {"CUBLAS_STATUS_ARCH_MISMATCH", "the GPU lacks a feature"},
+    [CUBLAS_MAPPING_ERROR] = {"CUBLAS_STATUS_MAPPING_ERROR", "a copy failed"},
+    [CUBLAS_EXECUTION_FAILED] = {"CUBLAS_STATUS_EXECUTION_FAILED", "a kernel could not run"},
+    [CUBLAS_INTERNAL_ERROR] = {"CUBLAS_STATUS_INTERNAL_ERROR", "an internal error"},
+    [CUBLAS_NOT_SUPPORTED] = {"CUBLAS_STATUS_NOT_SUPPORTED", "gemmlet does not serve this call"},
+    [CUBLAS_LICENSE_ERROR] = {"CUBLAS_STATUS_LICENSE_ERROR", "a licence is missing"},
+};
+
+static bool is_status(int status)
+{
+    return status >= 0 && status < (int)COUNT_OF(statuses) && statuses[status].name;
+}
+
+GEMMLET_API const char *cublasGetStatusName(int status)
+{
+    if (cublas_is_loaded())
+        return REAL(cublasGetStatusName)(status);
+    return is_status(status) ? statuses[status].name : "not a cuBLAS status";
+}
+
+GEMMLET_API const char *cublasGetStatusString(int status)
+{
+    if (cublas_is_loaded())
+        return REAL(cublasGetStatusString)(status);
+    return is_status(status) ? statuses[status].meaning : "not a cuBLAS status";
+}
+
+/* ---- Copies ---- */
+
+/* A vector is a matrix of one row. Columns that have gaps between them are copied one by one. */
+static cublas_status copy(bool up, int64_t rows, int64_t cols, int64_t size, const char *from,
+                          int64_t from_ld, char *to, int64_t to_ld)
+{
+    if (rows < 0 || cols < 0 || size <= 0 || from_ld <= 0 || to_ld <= 0)
+        return CUBLAS_INVALID_VALUE;
+    gemmlet_device *device = cublas_current_device();
+    if (!device)
+        return CUBLAS_NOT_INITIALIZED;
+    int64_t together = from_ld == rows && to_ld == rows ? cols : 1;
+    for (int64_t col = 0; col < cols; col += together)
+        if ((up ? gemmlet_upload : gemmlet_download)(device, to + col * to_ld * size,
+                                                     from + col * from_ld * size,
+                                                     (size_t)(together * rows * size)) != GEMMLET_OK)
+            return CUBLAS_MAPPING_ERROR;
+    return CUBLAS_SUCCESS;
+}
+
+#define VECTOR(name, integer, up)                                                                          \
+    GEMMLET_API cublas_status name(integer n, integer size, const void *from, integer from_step, void *to, \
+                                   integer to_step)                                                        \
+    {                                                                                                      \
+        return cublas_is_loaded() ? REAL(name)(n, size, from, from_step, to, to_step)                      \
+                                  : copy(up, 1, n, size, from, from_step, to, to_step);                    \
+    }
+
+#define MATRIX(name, integer, up)                                                              \
+    GEMMLET_API cublas_status name(integer rows, integer cols, integer size, const void *from, \
+                                   integer from_ld, void *to, integer to_ld)                   \
+    {                                                                                          \
+        return cublas_is_loaded() ? REAL(name)(rows, cols, size, from, from_ld, to, to_ld)     \
+                                  : copy(up, rows, cols, size, from, from_ld, to, to_ld);      \
+    }
+
+VECTOR(cublasSetVector, int, true)
+VECTOR(cublasGetVector, int, false)
+VECTOR(cublasSetVector_64, int64_t, true)
+VECTOR(cublasGetVector_64, int64_t, false)
+MATRIX(cublasSetMatrix, int, true)
+MATRIX(cublasGetMatrix, int, false)
+MATRIX(cublasSetMatrix_64, int64_t, true)
+MATRIX(cublasGetMatrix_64, int64_t, false)

@@ -1,0 +1,291 @@
+/* From a cuBLAS GEMM call to a product of gemmlet's, or to the reason why not. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/arithmetic.h"
+#include "core/status.h"
+#include "gemm/compat/cublas.h"
+#include "gemm/device.h"
+
+enum { DEEPEST_I8 = (1 << 17) - 1 }; /* whose sums always fit in 32 bits */
+
+/* ---- Types ---- */
+
+/* Each of these two gives 0 for a number that it does not know. */
+static gemmlet_type type_of(int cuda_type)
+{
+    static const gemmlet_type types[UINT8_MAX + 1] = {[CUDA_F16] = GEMMLET_F16, [CUDA_BF16] = GEMMLET_BF16,
+                                                      [CUDA_F32] = GEMMLET_F32, [CUDA_F64] = GEMMLET_F64,
+                                                      [CUDA_I8] = GEMMLET_I8,   [CUDA_I32] = GEMMLET_I32};
+    return types[min64((unsigned)cuda_type, UINT8_MAX)];
+}
+
+/* The type of alpha and beta. */
+static gemmlet_type scalar_type_of(int compute)
+{
+    static const gemmlet_type types[UINT8_MAX + 1] = {
+        [COMPUTE_16F] = GEMMLET_F16,           [COMPUTE_16F_PEDANTIC] = GEMMLET_F16,
+        [COMPUTE_32F] = GEMMLET_F32,           [COMPUTE_32F_PEDANTIC] = GEMMLET_F32,
+        [COMPUTE_32F_FAST_16F] = GEMMLET_F32,  [COMPUTE_32F_FAST_16BF] = GEMMLET_F32,
+        [COMPUTE_32F_FAST_TF32] = GEMMLET_F32, [COMPUTE_32F_EMULATED] = GEMMLET_F32,
+        [COMPUTE_64F] = GEMMLET_F64,           [COMPUTE_64F_PEDANTIC] = GEMMLET_F64,
+        [COMPUTE_64F_EMULATED] = GEMMLET_F64,  [COMPUTE_32I] = GEMMLET_I32,
+        [COMPUTE_32I_PEDANTIC] = GEMMLET_I32};
+    return types[min64((unsigned)compute, UINT8_MAX)];
+}
+
+/* cuBLAS's real combinations. */
+static bool types_go_together(const struct cublas_call *call)
+{
+    gemmlet_type in = type_of(call->a.type), out = type_of(call->c.type),
+                 scalar = scalar_type_of(call->compute);
+    if (call->a.type != call->b.type || !scalar)
+        return false;
+    if (scalar == GEMMLET_I32)
+        return in == GEMMLET_I8 && out == GEMMLET_I32;
+    if (scalar == GEMMLET_F32 && (in == GEMMLET_F16 || in == GEMMLET_BF16))
+        return out == in || out == GEMMLET_F32;
+    return out == scalar && (in == scalar || (scalar == GEMMLET_F32 && in == GEMMLET_I8));
+}
+
+static bool is_pedantic(const struct cublas_call *call, int math_mode)
+{
+    return call->compute == COMPUTE_32F_PEDANTIC ||
+           (call->compute == COMPUTE_32F && (math_mode & CUBLAS_MATH_KIND) == CUBLAS_MATH_PEDANTIC);
+}
+
+static bool tf32_is_off;
+
+static void read_tf32_override(void)
+{
+    const char *text = getenv("NVIDIA_TF32_OVERRIDE");
+    tf32_is_off = text && strcmp(text, "0") == 0;
+}
+
+/* Each of the fast compute types allows TF32. */
+static bool allows_tf32(const struct cublas_call *call, int math_mode)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_tf32_override);
+    int kind = math_mode & CUBLAS_MATH_KIND;
+    bool fast = call->compute == COMPUTE_32F_FAST_16F || call->compute == COMPUTE_32F_FAST_16BF ||
+                call->compute == COMPUTE_32F_FAST_TF32;
+    return call->a.type == CUDA_F32 && !tf32_is_off && kind != CUBLAS_MATH_PEDANTIC &&
+           (fast || (call->compute == COMPUTE_32F && kind == CUBLAS_MATH_TF32));
+}
+
+/* ---- Checks ---- */
+
+static bool is_empty(const struct cublas_call *call)
+{
+    return call->m == 0 || call->n == 0 || call->count == 0;
+}
+
+static bool fits(struct cublas_matrix matrix, int64_t rows, int64_t cols)
+{
+    return matrix.ld >= max64(1, matrix.operation == CUBLAS_OP_N ? rows : cols);
+}
+
+/* NULL, or why the call is invalid. */
+static const char *fault_of(const struct cublas_call *call)
+{
+    int algorithm = call->algorithm;
+    if ((unsigned)call->a.operation > CUBLAS_OP_C || (unsigned)call->b.operation > CUBLAS_OP_C)
+        return "an operation must be CUBLAS_OP_N, CUBLAS_OP_T or CUBLAS_OP_C";
+    if (call->m < 0 || call->n < 0 || call->k < 0 || call->count < 0)
+        return "m, n, k and the batch count must be at least 0";
+    if (!fits(call->a, call->m, call->k) || !fits(call->b, call->k, call->n) ||
+        !fits(call->c, call->m, call->n))
+        return "a leading dimension must be at least 1, and at least the length of its matrix's columns";
+    if (!(algorithm >= -1 && algorithm <= 23) && !(algorithm >= 99 && algorithm <= 115) && algorithm != 999)
+        return "the algorithm is not a cublasGemmAlgo_t";
+    if (!is_empty(call) && (!call->alpha || !call->beta))
+        return "alpha or beta is NULL";
+    return NULL;
+}
+
+/* NULL, or why gemmlet cannot give what a valid call asks for. */
+static const char *obstacle_of(const struct cublas_call *call, int math_mode)
+{
+    if (!types_go_together(call))
+        return "gemmlet has no product for these types and this compute type";
+    if (is_pedantic(call, math_mode) && gemmlet_type_size(type_of(call->a.type)) == 2)
+        return "pedantic f32 sums of 16-bit inputs rule out tensor cores";
+    if (call->a.type == CUDA_I8 && call->c.type == CUDA_F32 && call->k > DEEPEST_I8)
+        return "gemmlet sums i8 products in 32 bits, which this k could overflow";
+    return NULL;
+}
+
+/* ---- The product ---- */
+
+struct product {
+    gemmlet_device *device;
+    int64_t count;
+    double alpha, beta;
+    gemmlet_args args;
+};
+
+static gemmlet_input input_of(struct cublas_matrix matrix, int64_t count)
+{
+    return (gemmlet_input){matrix.data, type_of(matrix.type),
+                           matrix.operation == CUBLAS_OP_N ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR, matrix.ld,
+                           count > 1 ? matrix.stride : 0};
+}
+
+/* cuBLAS cannot see the pointers either. With 16-bit inputs and a k that is a multiple of 8, it asks that
+ * they be multiples of 16 bytes. That is relied on only where no other size could have steered it to a kernel
+ * that needs less. */
+static bool pointers_are_aligned(const struct cublas_call *call)
+{
+    return gemmlet_type_size(type_of(call->a.type)) == 2 &&
+           (call->m | call->n | call->k | call->a.ld | call->b.ld | call->c.ld) % 8 == 0;
+}
+
+static gemmlet_args args_of(const struct cublas_call *call, const struct cublas_state *state)
+{
+    gemmlet_input c = input_of(call->c, call->count);
+    gemmlet_args args = {.m = call->m,
+                         .n = call->n,
+                         .k = call->k,
+                         .a = input_of(call->a, call->count),
+                         .b = input_of(call->b, call->count),
+                         .c = {(void *)c.data, c.type, c.layout, c.ld, c.stride},
+                         .stream = state->stream};
+    args.precision = allows_tf32(call, state->math_mode) ? GEMMLET_PRECISION_TF32 : GEMMLET_PRECISION_FULL;
+    if (call->pointer_arrays)
+        args.flags |= GEMMLET_POINTER_ARRAYS | (pointers_are_aligned(call) ? GEMMLET_ALIGNED_POINTERS : 0);
+    if (state->has_workspace && state->workspace_bytes == 0) {
+        args.flags |= GEMMLET_NO_SCRATCH;
+    } else if (state->has_workspace) {
+        args.workspace = state->workspace;
+        args.workspace_size = state->workspace_bytes;
+    }
+    return args;
+}
+
+static gemmlet_status enqueue_batch(struct product *p)
+{
+    gemmlet_status status = gemmlet_gemm_batched(p->device, p->count, p->alpha, p->beta, &p->args);
+    if (status != GEMMLET_ERROR_UNSUPPORTED || p->args.precision == GEMMLET_PRECISION_FULL)
+        return status;
+    p->args.precision = GEMMLET_PRECISION_FULL; /* TF32 was only allowed, and not every GPU has it */
+    return gemmlet_gemm_batched(p->device, p->count, p->alpha, p->beta, &p->args);
+}
+
+/* Strides that cuBLAS takes, and one batch of gemmlet's does not. */
+static bool has_odd_strides(const struct cublas_call *call)
+{
+    return call->count > 1 && !call->pointer_arrays &&
+           (call->a.stride < 0 || call->b.stride < 0 || call->c.stride < 0 ||
+            (call->a.stride == 0 && call->b.stride == 0));
+}
+
+static void *entry_of(struct cublas_matrix matrix, int64_t index)
+{
+    return (char *)matrix.data + index * matrix.stride * (int64_t)gemmlet_type_size(type_of(matrix.type));
+}
+
+static gemmlet_status enqueue(const struct cublas_call *call, struct product *p)
+{
+    if (!has_odd_strides(call))
+        return enqueue_batch(p);
+    p->count = 1;
+    p->args.a.stride = p->args.b.stride = p->args.c.stride = 0;
+    for (int64_t i = 0; i < call->count; i++) {
+        p->args.a.data = entry_of(call->a, i);
+        p->args.b.data = entry_of(call->b, i);
+        p->args.c.data = entry_of(call->c, i);
+        TRY(enqueue_batch(p));
+    }
+    return GEMMLET_OK;
+}
+
+/* A product of no depth is its addend, in C's type. */
+static gemmlet_status widen(const struct product *p, float *to, const void *half)
+{
+    gemmlet_input none = {NULL, GEMMLET_F16, GEMMLET_ROW_MAJOR, 0, 0};
+    gemmlet_args args = {.m = 1, .n = 1, .a = none, .b = none, .stream = p->args.stream};
+    args.c = (gemmlet_output){to, GEMMLET_F32, GEMMLET_ROW_MAJOR, 0, 0};
+    args.addend = (gemmlet_input){half, GEMMLET_F16, GEMMLET_ROW_MAJOR, 0, 0};
+    return gemmlet_gemm(p->device, 0, 1, &args);
+}
+
+/* The kernels read no f16 alpha or beta, so these are first widened in scratch memory. */
+static gemmlet_status enqueue_with_device_halves(const struct cublas_call *call, struct product *p)
+{
+    struct arch_device *arch = p->device->arch;
+    void *scratch;
+    TRY(arch->driver->scratch_take(arch, p->args.stream, 2 * sizeof(float), &scratch));
+    float *alpha = scratch, *beta = alpha + 1;
+    p->args.device_alpha = alpha;
+    p->args.device_beta = beta;
+    gemmlet_status status = widen(p, alpha, call->alpha);
+    status = status == GEMMLET_OK ? widen(p, beta, call->beta) : status;
+    status = status == GEMMLET_OK ? enqueue(call, p) : status;
+    gemmlet_status returned = arch->driver->scratch_return(arch, p->args.stream, scratch);
+    return status != GEMMLET_OK ? status : returned;
+}
+
+static gemmlet_status enqueue_with_scalars(const struct cublas_call *call, int pointer_mode,
+                                           struct product *p)
+{
+    gemmlet_type type = scalar_type_of(call->compute);
+    if (pointer_mode == CUBLAS_POINTERS_ON_HOST) {
+        TRY(gemmlet_convert(&p->alpha, GEMMLET_F64, call->alpha, type, 1));
+        TRY(gemmlet_convert(&p->beta, GEMMLET_F64, call->beta, type, 1));
+    } else if (type == GEMMLET_F16) {
+        return enqueue_with_device_halves(call, p);
+    } else {
+        p->args.device_alpha = call->alpha;
+        p->args.device_beta = call->beta;
+    }
+    return enqueue(call, p);
+}
+
+/* `alone` is the status where there is no cuBLAS to pass the call on to. */
+static cublas_status decline(const struct cublas_state *state, cublas_status alone, const char *why)
+{
+    shim_count_passed(why);
+    return state->real ? PASS_ON : alone;
+}
+
+static cublas_status fail(struct cublas_state *state, const struct product *p, gemmlet_status status)
+{
+    if (status == GEMMLET_ERROR_ARGUMENT)
+        return decline(state, CUBLAS_INVALID_VALUE, gemmlet_last_error());
+    if (status == GEMMLET_ERROR_UNSUPPORTED)
+        return decline(state, CUBLAS_NOT_SUPPORTED, gemmlet_last_error());
+    if (status == GEMMLET_ERROR_MEMORY)
+        return decline(state, CUBLAS_ALLOC_FAILED, gemmlet_last_error());
+    /* cuBLAS may start again only if C's old contents are intact or not needed. They are intact if the
+     * kernels cannot even be loaded. */
+    bool needs_c = p->beta != 0 || p->args.device_beta;
+    if (state->real && needs_c && gemmlet_prepare(p->device, p->count, &p->args, NULL) == GEMMLET_OK)
+        state->real = false;
+    return decline(state, CUBLAS_EXECUTION_FAILED, gemmlet_last_error());
+}
+
+cublas_status cublas_serve(void *handle, struct cublas_call call)
+{
+    struct cublas_state state = cublas_state_of(handle);
+    if (!state.device)
+        return decline(&state, CUBLAS_NOT_INITIALIZED,
+                       "the handle is unknown, gemmlet has no GPU for it, or another context is current");
+    const char *why = fault_of(&call);
+    if (why)
+        return decline(&state, CUBLAS_INVALID_VALUE, why);
+    why = obstacle_of(&call, state.math_mode);
+    if (why)
+        return decline(&state, CUBLAS_NOT_SUPPORTED, why);
+    if (state.real && has_odd_strides(&call))
+        return decline(&state, CUBLAS_NOT_SUPPORTED, "these strides would take a launch for each entry");
+
+    struct product product = {state.device, call.count, .args = args_of(&call, &state)};
+    gemmlet_status status =
+        is_empty(&call) ? GEMMLET_OK : enqueue_with_scalars(&call, state.pointer_mode, &product);
+    if (status != GEMMLET_OK)
+        return fail(&state, &product, status);
+    shim_count_served();
+    return CUBLAS_SUCCESS;
+}

@@ -1,0 +1,174 @@
+/* What a library needs to stand in for another: finding that one, counting calls, and reading settings. */
+#include "gemm/compat/shim.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <link.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/hash.h"
+
+/* ---- The other library ---- */
+
+struct loaded {
+    int skip;
+    char path[PATH_MAX];
+};
+
+static int copy_path(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct loaded *loaded = context;
+    if (loaded->skip-- > 0)
+        return 0;
+    snprintf(loaded->path, sizeof loaded->path, "%s", info->dlpi_name);
+    return 1;
+}
+
+static bool is_ours(const void *address)
+{
+    Dl_info ours, theirs;
+    return dladdr(shim_name, &ours) && dladdr(address, &theirs) && ours.dli_fbase == theirs.dli_fbase;
+}
+
+/* RTLD_NEXT misses the libraries that a plug-in brought with it, which is how Python loads both BLAS and
+ * cuBLAS. The loader cannot be called from within its own walk, so each path takes a walk of its own. */
+static void *search_loaded(const char *name)
+{
+    for (int index = 1;; index++) { /* 0 is the program */
+        struct loaded loaded = {.skip = index};
+        if (!dl_iterate_phdr(copy_path, &loaded))
+            return NULL;
+        void *library = dlopen(loaded.path, RTLD_LAZY | RTLD_NOLOAD);
+        void *address = library ? dlsym(library, name) : NULL;
+        if (address && !is_ours(address))
+            return address;
+        if (library)
+            dlclose(library);
+    }
+}
+
+shim_function shim_find(const char *name)
+{
+    void *address = dlsym(RTLD_NEXT, name);
+    address = address ? address : search_loaded(name);
+    dlerror(); /* or the program would read our misses as its own */
+    shim_function function;
+    memcpy(&function, &address, sizeof function);
+    return function;
+}
+
+/* ---- Messages and settings ---- */
+
+static bool verbose;
+
+__attribute__((constructor)) static void read_verbose(void)
+{
+    const char *text = getenv("GEMMLET_VERBOSE");
+    verbose = text && *text && strcmp(text, "0") != 0;
+}
+
+/* In one write, since many ranks may share the stream. */
+__attribute__((format(printf, 1, 0))) static void print(const char *format, va_list arguments)
+{
+    char line[2048];
+    vsnprintf(line, sizeof line, format, arguments);
+    fprintf(stderr, "%s: %s\n", shim_name, line);
+}
+
+void shim_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print(format, arguments);
+    va_end(arguments);
+}
+
+void shim_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (verbose)
+        print(format, arguments);
+    va_end(arguments);
+}
+
+int64_t shim_setting(const char *variable, int64_t least, int64_t most, int64_t fallback)
+{
+    const char *text = getenv(variable);
+    if (!text || !*text)
+        return fallback;
+    char *end;
+    double value = strtod(text, &end); /* so that 4e9 will do */
+    if (!*end && value >= (double)least && value <= (double)most && value == (double)(int64_t)value)
+        return (int64_t)value;
+    shim_warn("%s is \"%.64s\", but must be a whole number from %" PRId64 " to %" PRId64 "; using %" PRId64,
+              variable, text, least, most, fallback);
+    return fallback;
+}
+
+gemmlet_device *shim_open(const char *name)
+{
+    /* A device's insides are no part of libgemmlet's ABI. */
+    if (strcmp(gemmlet_version(), GEMMLET_VERSION) != 0) {
+        shim_warn("using no GPU: libgemmlet is version %s, but must be " GEMMLET_VERSION, gemmlet_version());
+        return NULL;
+    }
+    gemmlet_device *device;
+    gemmlet_device_info info;
+    gemmlet_status status = gemmlet_open(name, &device);
+    const char *asked = getenv("GEMMLET_DEVICE");
+    bool just_absent = status == GEMMLET_ERROR_NO_DEVICE && !(asked && *asked);
+    if (status != GEMMLET_OK)
+        (just_absent ? shim_note : shim_warn)("using no GPU: %s", gemmlet_last_error());
+    else if (gemmlet_describe(device, &info) == GEMMLET_OK)
+        shim_note("using %s (%s)", info.name, info.model);
+    return device;
+}
+
+/* ---- Counts ---- */
+
+static _Atomic uint64_t served_calls, passed_calls;
+
+void shim_count_served(void)
+{
+    atomic_fetch_add_explicit(&served_calls, 1, memory_order_relaxed);
+}
+
+void shim_count_passed(const char *why)
+{
+    enum { MOST_REASONS = 16 };
+    static _Atomic uint64_t noted[MOST_REASONS];
+    atomic_fetch_add_explicit(&passed_calls, 1, memory_order_relaxed);
+    if (!verbose)
+        return;
+    uint64_t hash = hash_bytes(0, why, strlen(why)) | 1;
+    for (int i = 0; i < MOST_REASONS; i++) {
+        uint64_t found = 0;
+        if (atomic_compare_exchange_strong(&noted[i], &found, hash))
+            shim_note("not serving a call: %s", why);
+        if (found == 0 || found == hash)
+            return;
+    }
+}
+
+void shim_counts(uint64_t *served, uint64_t *passed_on)
+{
+    if (served)
+        *served = served_calls;
+    if (passed_on)
+        *passed_on = passed_calls;
+}
+
+/* A preloaded library is also in every shell and launcher on the way to the program. Those stay quiet. */
+__attribute__((destructor)) static void note_counts(void)
+{
+    uint64_t served = served_calls, passed_on = passed_calls;
+    if (served || passed_on)
+        shim_note("served %" PRIu64 " calls, passed on %" PRIu64, served, passed_on);
+}
