@@ -1,0 +1,103 @@
+# libgemmlet_blas and libgemmlet_cublas. The tests that preload one cannot run under sanitizers.
+
+# compat_program(<name> EXECUTABLE|MODULE SOURCES <source>... LIBRARIES <library>...) builds on the shared
+# libraries, as a user does. A module is for plugin_host.
+function(compat_program name kind)
+    cmake_parse_arguments(PARSE_ARGV 2 program "" "" "SOURCES;LIBRARIES")
+    if(kind STREQUAL MODULE)
+        add_library(${name} MODULE ${program_SOURCES})
+        set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET default)
+    else()
+        add_executable(${name} ${program_SOURCES})
+    endif()
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
+                               ${PROJECT_SOURCE_DIR}/gemm/compat)
+    target_include_directories(${name} SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIR}
+                               $<$<BOOL:${CUBLAS_INCLUDE_DIR}>:${CUBLAS_INCLUDE_DIR}>)
+    target_link_libraries(${name} PRIVATE ${program_LIBRARIES} ${system_libraries})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endfunction()
+
+function(skipped_test name wanted)
+    gemmlet_test(compat.${name} COMMAND sh -c "echo skipped for want of ${wanted} && exit 77")
+endfunction()
+
+function(script_test name script)
+    if(GEMMLET_SANITIZE)
+        skipped_test(${name} "a build without sanitizers")
+    else()
+        gemmlet_test(compat.${name} DEVICE emu COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${ARGN})
+    endif()
+endfunction()
+
+compat_program(plugin_host EXECUTABLE SOURCES plugin_host.c)
+
+# ---- BLAS ----
+
+set(blas $<TARGET_FILE:gemmlet_blas>)
+set(panel_sources blas_host.c blas_panels.c shim.c)
+list(TRANSFORM panel_sources PREPEND ${PROJECT_SOURCE_DIR}/gemm/compat/)
+gemmlet_test_program(test_panels test_panels.c host_case.c ${panel_sources})
+target_compile_definitions(test_panels PRIVATE GEMMLET_VERSION="${PROJECT_VERSION}")
+compat_program(test_blas EXECUTABLE SOURCES test_blas.c host_case.c LIBRARIES gemmlet_blas ${CMOCKA_LIBRARY})
+foreach(part panels blas)
+    gemmlet_test(compat.${part} COMMAND test_${part} DEVICE emu LABELS sanitize)
+    gemmlet_test(compat.${part}.cuda COMMAND test_${part} DEVICE cuda:0 LABELS gpu)
+    gemmlet_test(compat.${part}.hip COMMAND test_${part} DEVICE hip:0 LABELS gpu)
+endforeach()
+
+compat_program(blas_plugin MODULE SOURCES blas_caller.c LIBRARIES ${OPENBLAS_LIBRARY})
+compat_program(blas_caller EXECUTABLE SOURCES blas_caller.c LIBRARIES gemmlet_blas)
+script_test(blas.settings blas_settings ${blas} $<TARGET_FILE:plugin_host> $<TARGET_FILE:blas_plugin> $<TARGET_FILE:blas_caller>)
+if(TARGET double_cuda AND sm_90a IN_LIST GEMMLET_TARGETS)
+    script_test(blas.ranks blas_ranks $<TARGET_FILE:blas_caller> $<TARGET_FILE_DIR:double_cuda>)
+else()
+    skipped_test(blas.ranks "CUDA and kernels for sm_90a")
+endif()
+
+find_path(GEMMLET_BLAS_TESTERS xblat3d PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas)
+foreach(type s d)
+    foreach(interface fortran c)
+        script_test(testers.${type}.${interface} blas_testers ${blas} ${GEMMLET_BLAS_TESTERS} ${type} ${interface})
+    endforeach()
+endforeach()
+
+find_library(GEMMLET_SCALAPACK NAMES scalapack-openmpi scalapack)
+find_path(GEMMLET_MPI_HEADERS mpi.h PATH_SUFFIXES mpi) # FindMPI is fatal where mpicc lacks its headers
+if(GEMMLET_SCALAPACK AND GEMMLET_MPI_HEADERS)
+    find_package(MPI QUIET COMPONENTS C)
+endif()
+if(MPI_C_FOUND)
+    compat_program(example_scalapack EXECUTABLE SOURCES ${PROJECT_SOURCE_DIR}/docs/examples/scalapack.c
+                   LIBRARIES ${GEMMLET_SCALAPACK} MPI::MPI_C)
+    script_test(scalapack scalapack ${blas} ${MPIEXEC_EXECUTABLE} $<TARGET_FILE:example_scalapack>)
+else()
+    skipped_test(scalapack "ScaLAPACK and MPI")
+endif()
+
+# ---- cuBLAS ----
+
+if(NOT CUBLAS_INCLUDE_DIR)
+    skipped_test(cublas "the CUDA toolkit")
+    return()
+endif()
+set(cublas $<TARGET_FILE:gemmlet_cublas>)
+compat_program(test_cublas EXECUTABLE SOURCES test_cublas.c cublas_case.c LIBRARIES gemmlet_cublas ${CMOCKA_LIBRARY})
+gemmlet_test(compat.cublas COMMAND test_cublas alone DEVICE emu LABELS sanitize)
+gemmlet_test(compat.cublas.alone COMMAND test_cublas alone DEVICE cuda:0 LABELS gpu)
+find_library(GEMMLET_CUBLAS cublas HINTS ${CUBLAS_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib)
+if(GEMMLET_CUBLAS AND NOT GEMMLET_SANITIZE)
+    gemmlet_test(compat.cublas.front DEVICE cuda:0 LABELS gpu
+                 COMMAND env LD_PRELOAD=${cublas}:${GEMMLET_CUBLAS} $<TARGET_FILE:test_cublas> front)
+    gemmlet_test(compat.cublas.real DEVICE cuda:0 LABELS gpu
+                 COMMAND env LD_PRELOAD=${GEMMLET_CUBLAS} $<TARGET_FILE:test_cublas> real)
+endif()
+
+# As in the real one, each symbol's version is the library's name.
+add_library(cublas_double SHARED cublas_double.c)
+target_include_directories(cublas_double PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(cublas_double SYSTEM PRIVATE ${CUBLAS_INCLUDE_DIR})
+target_link_options(cublas_double PRIVATE LINKER:--default-symver)
+set_target_properties(cublas_double PROPERTIES C_VISIBILITY_PRESET default)
+compat_program(test_cublas_front MODULE SOURCES test_cublas_front.c LIBRARIES cublas_double ${CMOCKA_LIBRARY})
+script_test(cublas.double cublas_front ${cublas} $<TARGET_FILE:plugin_host> $<TARGET_FILE:test_cublas_front>)
