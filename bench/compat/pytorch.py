@@ -132,8 +132,8 @@ def check_layer(type_name: str, tokens: int, outputs: int, inputs: int) -> dict[
     linear, x = layer(type_name, tokens, outputs, inputs)
     rows, cols = list(range(tokens - 1, 0, -61)), list(range(outputs - 1, 0, -97))
     with torch.no_grad():
-        got = linear(x)[rows][:, cols]
-        return {"error": worst_error(lambda a, b: a @ b.T, [x[rows], linear.weight[cols], got], [got])}
+        got, weight = linear(x)[rows][:, cols], linear.weight[cols]
+    return {"error": worst_error(torch.nn.functional.linear, [x[rows], weight, got], [got])}
 
 
 def work() -> None:
