@@ -20,6 +20,7 @@ enum {
     WIDEST_CHUNK = 64, /* columns */
     CHUNK_WORDS = 32,  /* in a lane, at most */
     WGMMA_ROW_BYTES = 128,
+    LONGEST_ROUND = 1024, /* FMA instructions in a loop, which the instruction cache should hold */
     BLOCK_RESERVE = 1024 /* bytes of shared memory that NVIDIA's blocks take besides their own */
 };
 
@@ -38,11 +39,16 @@ static void derive_sums(struct variant *v, int lanes)
     v->staging_bytes = v->a.frag_rows * v->chunk_frags * v->b.frag_rows * v->sum_bytes;
 }
 
+static int register_limit(const struct variant *v, const struct arch_target_info *target)
+{
+    return (int)min64(target->thread_registers,
+                      target->processor_registers / round_up(v->threads, 4L * target->lanes));
+}
+
 static gemmlet_status check_registers(const struct variant *v, const struct arch_target_info *target,
                                       int registers)
 {
-    int limit = (int)min64(target->thread_registers,
-                           target->processor_registers / round_up(v->threads, 4L * target->lanes));
+    int limit = register_limit(v, target);
     REQUIRE(registers <= limit, "a thread would need about %d registers, but can have %d", registers, limit);
     return GEMMLET_OK;
 }
@@ -171,6 +177,8 @@ static gemmlet_status derive_warp_parts(const struct config *c, const struct arc
     REQUIRE(v->a.frags >= 1 && v->b.frags >= 1, "a warp's part of the tile is %dx%d, but a fragment is %dx%d",
             c->tile_m / c->warps_m, c->tile_n / c->warps_n, v->a.frag_rows, v->b.frag_rows);
     derive_sums(v, target->lanes);
+    int step_fmas = v->matrix_unit ? 1 : v->sum_words * 4 / v->sum_bytes * v->step_k;
+    v->round_steps = (int)min64(v->steps, max64(1, (v->store_policy == 1 ? 512 : v->store_policy == 2 ? 2048 : LONGEST_ROUND) / step_fmas));
     return GEMMLET_OK;
 }
 
@@ -196,9 +204,12 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     v->threads = v->teams * v->team_threads;
     v->shared_bytes =
         v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes);
-    int registers = held_sums(v) +
-                    (1 + v->lookahead) * (v->a.frags + v->halves * v->b.frags) * v->step_words +
-                    (async ? 0 : 4 * (v->a.copies + v->halves * v->b.copies)) + 32;
+    int operands = (v->a.frags + v->halves * v->b.frags) * v->step_words;
+    if (!v->matrix_unit && async) /* its compiler loads a fragment only just before it is needed */
+        operands = (int)min64(operands, 4L * v->step_words);
+    int registers = held_sums(v) + operands + (async ? 0 : 4 * (v->a.copies + v->halves * v->b.copies)) + 32;
+    v->lookahead = v->lookahead && registers + operands <= register_limit(v, target);
+    registers += v->lookahead * operands;
     TRY(check_registers(v, target, registers));
     /* Compilers want room to load ahead, except where arch_compute_now keeps the steps apart. */
     v->blocks =

@@ -68,21 +68,20 @@ ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, cons
     NVIDIA_MMA_4_2(form, sums, a, b); \
     NVIDIA_MMA_4_2(form, sums + 4, a, b + 2)
 
-ARCH_DEVICE double nvidia_join(const uint32_t *words, int index)
-{
-    return __hiloint2double((int)words[2 * index + 1], (int)words[2 * index]);
-}
+/* Sums that are reached as whole doubles stay in pairs of registers. Joined from words, they would be moved
+ * before and after every instruction. */
+typedef double nvidia_word_pair __attribute__((may_alias, aligned(4)));
 
 ARCH_DEVICE void nvidia_mma_f64(uint32_t *sums, const uint32_t *a_words, const uint32_t *b_words)
 {
     double a[4], b[4], d[8];
     ARCH_UNROLL
     for (int i = 0; i < 8; i++)
-        d[i] = nvidia_join(sums, i);
+        d[i] = ((nvidia_word_pair *)sums)[i];
     ARCH_UNROLL
     for (int i = 0; i < 4; i++) {
-        a[i] = nvidia_join(a_words, i);
-        b[i] = nvidia_join(b_words, i);
+        a[i] = ((const nvidia_word_pair *)a_words)[i];
+        b[i] = ((const nvidia_word_pair *)b_words)[i];
     }
 #if NVIDIA_SM >= 900
     ARCH_UNROLL
@@ -99,10 +98,8 @@ ARCH_DEVICE void nvidia_mma_f64(uint32_t *sums, const uint32_t *a_words, const u
                      : "d"(a[i % 2 + i / 4 * 2]), "d"(b[(i & 2) + i / 4]));
 #endif
     ARCH_UNROLL
-    for (int i = 0; i < 8; i++) {
-        sums[2 * i] = (uint32_t)__double2loint(d[i]);
-        sums[2 * i + 1] = (uint32_t)__double2hiint(d[i]);
-    }
+    for (int i = 0; i < 8; i++)
+        ((nvidia_word_pair *)sums)[i] = d[i];
 }
 
 ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b)

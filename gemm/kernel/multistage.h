@@ -90,26 +90,30 @@ ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, str
     arch_shared last = ring + (cfg.stages - 1) * cfg.stage_bytes, stage = ring, spare = last;
     /* Asynchronous copies are spread between the products; loads into registers need all the time they can
      * get. */
-    int shares = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && cfg.steps > 1 ? cfg.steps - 1 : 1;
+    int shares = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && cfg.round_steps > 1 ? cfg.round_steps - 1 : 1;
 
     fill_ring(feed, ring);
     if (cfg.lookahead)
         load_step(a[0], b[0], stage, a_lane, b_lane, 0);
     ARCH_ROLLED
     for (int tile = 0; tile < tiles; tile++) {
-        ARCH_UNROLL
-        for (int step = 0; step < cfg.steps; step++) {
-            int wanted = (step + cfg.lookahead) % cfg.steps;
-            if (step < shares)
-                feed_start(feed, spare, tile + cfg.stages - 1, step, shares);
-            if (cfg.lookahead && wanted == 0) {
-                feed_finish(feed, spare, tile + cfg.stages - 1);
-                await_oldest_tile();
+        ARCH_ROLLED
+        for (int k = 0; k < cfg.tile_k; k += cfg.round_steps * cfg.step_k) {
+            uint32_t a_at = a_lane ^ element_offset(&cfg.a, 0, k), b_at = b_lane ^ element_offset(&cfg.b, 0, k);
+            ARCH_UNROLL
+            for (int step = 0; step < cfg.round_steps; step++) {
+                int wanted = (step + cfg.lookahead) % cfg.steps;
+                if (step < shares && k == 0)
+                    feed_start(feed, spare, tile + cfg.stages - 1, step, shares);
+                if (cfg.lookahead && wanted == 0) {
+                    feed_finish(feed, spare, tile + cfg.stages - 1);
+                    await_oldest_tile();
+                }
+                arch_shared from =
+                    cfg.lookahead && wanted == 0 ? (stage == last ? ring : stage + cfg.stage_bytes) : stage;
+                load_step(a[wanted & cfg.lookahead], b[wanted & cfg.lookahead], from, a_at, b_at, wanted);
+                multiply_step(p, sums, a[step & cfg.lookahead], b[step & cfg.lookahead]);
             }
-            arch_shared from =
-                cfg.lookahead && wanted == 0 ? (stage == last ? ring : stage + cfg.stage_bytes) : stage;
-            load_step(a[wanted & cfg.lookahead], b[wanted & cfg.lookahead], from, a_lane, b_lane, wanted);
-            multiply_step(p, sums, a[step & cfg.lookahead], b[step & cfg.lookahead]);
         }
         if (!cfg.lookahead) {
             feed_finish(feed, spare, tile + cfg.stages - 1);

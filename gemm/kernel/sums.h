@@ -21,17 +21,29 @@ ARCH_DEVICE int fragment_at(int i, int j)
     return (i * cfg.b.frags + j) * cfg.frag_words;
 }
 
+/* Without a matrix unit, where a lane's square stands among the others. NVIDIA's shared memory serves a 16-byte
+ * read twice as fast if each lane reads the same as its neighbour, or as the next but one. */
+ARCH_DEVICE int square_row(int lane)
+{
+    return ARCH_HAS(ARCH_LDMATRIX) ? lane / 16 * 2 + lane / 2 % 2 : lane / FMA_LANES_N;
+}
+
+ARCH_DEVICE int square_col(int lane)
+{
+    return ARCH_HAS(ARCH_LDMATRIX) ? lane / 4 % 4 * 2 + lane % 2 : lane % FMA_LANES_N;
+}
+
 /* Where a lane's sum stands in its fragment. The lane's and the sum's terms share no bit. */
 ARCH_DEVICE int sum_row(int lane, int sum)
 {
     return cfg.matrix_unit ? arch_sum_row(ARCH_UNIT, input_type(), lane, sum)
-                           : lane / FMA_LANES_N * FMA_SIDE + sum / FMA_SIDE;
+                           : square_row(lane) * FMA_SIDE + sum / FMA_SIDE;
 }
 
 ARCH_DEVICE int sum_col(int lane, int sum)
 {
     return cfg.matrix_unit ? arch_sum_col(ARCH_UNIT, input_type(), lane, sum)
-                           : lane % FMA_LANES_N * FMA_SIDE + sum % FMA_SIDE;
+                           : square_col(lane) * FMA_SIDE + sum % FMA_SIDE;
 }
 
 /* How many of a lane's sums stand side by side in a row and fit one access. */

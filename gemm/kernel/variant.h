@@ -46,6 +46,7 @@ struct variant {
     int uses_wgmma;
     int promotes;      /* each tile's products are added apart, and then to the sums */
     int step_k, steps; /* a tile is multiplied in steps */
+    int round_steps;   /* of those, how many are unrolled */
     int step_words;    /* of one operand fragment, in each lane */
     int lookahead;     /* 1 loads a step's fragments during the step before */
 
