@@ -108,7 +108,7 @@ static void matrices_larger_than_the_memory_are_cut_every_way(void **state)
 {
     (void)state;
     static const int64_t shapes[][3] = {{1, 1, 1},   {81, 37, 35}, {65, 20, 9},
-                                        {150, 3, 5}, {3, 150, 5},  {5, 3, 150}};
+                                        {900, 3, 5}, {3, 900, 5},  {5, 3, 900}};
     int64_t scale = emulated ? 1 : 31, limit = (int64_t)PANELS_LEAST_MEMORY * scale * scale;
     for (int i = 0; i < 4 * (int)COUNT_OF(shapes); i++) {
         const int64_t *shape = shapes[i / 4];
