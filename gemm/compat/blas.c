@@ -13,7 +13,7 @@
 const char shim_name[] = "gemmlet_blas";
 
 enum {
-    /* The threshold for a process with one core. docs/porting.md has the measurements. */
+    /* The threshold for a process with one core. bench/compat/host_speed.sh finds where it should be. */
     ONE_CORE_THRESHOLD = 320,
     SCALAPACK_WIDTH = 2048,
     SCALAPACK_OWN_WIDTH = 32,
