@@ -111,7 +111,7 @@ static void fits_carry_over_to_held_out_shapes(void **state)
     assert_true(rates.named.fma == built_in_rates.fma); /* which no bf16 kernel uses */
 
     double regret = fit_score(&timings, false, &only_choices).regret;
-    assert_int_equal(fit_rates(&timings, FIT_CHOICES, 4, &only_choices), GEMMLET_OK);
+    assert_int_equal(fit_rates(&timings, FIT_CHOICES, 8, &only_choices), GEMMLET_OK);
     assert_true(fit_score(&timings, false, &only_choices).regret - 1 < (regret - 1) / 2);
     timings_free(&timings);
 }
