@@ -104,26 +104,19 @@ static void add_if_legal(void *context, const struct config *config)
     space->points[space->count++] = point;
 }
 
-/* A gated kernel is legal with only one value of swap. */
-static struct config gated_if(bool gated, struct config config)
-{
-    config.gated = gated;
-    config.swap = gated && config.family == FAMILY_STREAMING;
-    return config;
-}
-
 /* The family's first line for this type; else one with only the defaults, for the ranges to complete. */
 static struct config family_example(const struct space *space, int family)
 {
     int count;
     const struct menu_item *menu = kernels_menu(space->device, &count);
-    for (int i = 0; i < count; i++)
-        if (menu[i].config.family == family && (menu[i].types >> space->type & 1))
-            return gated_if(space->gated, menu[i].config);
     struct config config = {0};
     if (config_parse("multistage:tile=64x64x64,warps=4x1,stages=2", &config) == GEMMLET_OK)
         config.family = family;
-    return gated_if(space->gated, config);
+    for (int i = count; i-- > 0;)
+        if (menu[i].config.family == family && (menu[i].types >> space->type & 1))
+            config = menu[i].config;
+    config.gated = space->gated;
+    return config;
 }
 
 static void add_family(struct filling *filling, int family)
@@ -147,9 +140,8 @@ static void measure_novelty(struct space *space)
         point->novelty = SPACE_AXES;
     for (int i = 0; i < count; i++) {
         struct point line;
-        struct config config = gated_if(space->gated, menu[i].config);
         if (!(menu[i].types >> space->type & 1) || menu[i].config.gated != space->gated ||
-            locate(space, &config, &line) != GEMMLET_OK)
+            locate(space, &menu[i].config, &line) != GEMMLET_OK)
             continue;
         for (struct point *point = space->points; point < space->points + space->count; point++)
             if (point->config.family == line.config.family)
@@ -200,10 +192,8 @@ gemmlet_status space_fill(struct space *space)
     int count;
     const struct menu_item *menu = kernels_menu(space->device, &count);
     struct filling filling = {space, true, false};
-    for (int i = 0; i < count; i++) {
-        struct config line = gated_if(menu[i].config.gated, menu[i].config);
-        add_if_legal(&filling, &line);
-    }
+    for (int i = 0; i < count; i++)
+        add_if_legal(&filling, &menu[i].config);
     filling.built_in = false;
     for (int family = 1; family < FAMILY_PACK && !space->catalogue_only; family++)
         add_family(&filling, family);
