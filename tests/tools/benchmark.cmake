@@ -35,6 +35,13 @@ expect(out "skipped: [^\n]*nonsense")
 expect_json(${config} benchmarks 2 label)
 expect(err "\none +1 of 1 [^\n]* ${config}\n")
 
+file(WRITE fused.csv "type,layout,m,n,k,batch,pointers,epilogue\n"
+     "e4m3xe5m2,nt,16,24,32,1,,scale_m+gelu_erf\nf16,nt,16,24,32,2,aligned,silu+gate\n")
+run(0 --shapes fused.csv --device emu:sm_90a --benchmark_filter=^shapes)
+expect(out "\nshapes/f16/nt/16x24x32x2/pointers:aligned/epilogue:silu.gate +[0-9.]+ .*\nshapes +2 of 2")
+run(2 --flags 8)
+expect(err "column pointers")
+
 run(0 ${small} --flags 0x80000000 --benchmark_filter=^two)
 expect(out "skipped: [^\n]*flags")
 

@@ -104,6 +104,75 @@ TEST(a_refused_configuration_leaves_the_others)
     assert_string_equal(results[2].label, configs[2]);
 }
 
+TEST(an_approximating_peer_is_compared_with_gemmlet)
+{
+    struct shape shape = small_shape();
+    assert_ok(epilogue_read("bias_n+save_z+gelu_tanh", &shape.epilogue));
+    run(shape, "01");
+    assert_int_equal(results[1].outcome, OUTCOME_TIMED);
+    assert_string_equal(results[1].label, "candidate 1");
+    assert_holds(results[1].note, "but gemmlet's has");
+}
+
+/* Runs a product, and keeps the last one that the timing hands out. */
+static struct product last;
+
+static gemmlet_status enqueue_and_keep(const void *context UNUSED, const struct product *product)
+{
+    last = *product;
+    return enqueue("1", product);
+}
+
+static gemmlet_status list_keeper(struct peer *peer UNUSED, const struct product *product UNUSED,
+                                  struct peer_candidate candidates[PEER_MAX_CANDIDATES], int *count)
+{
+    candidates[0] = (struct peer_candidate){{enqueue_and_keep, NULL}, "keeper"};
+    *count = 1;
+    return GEMMLET_OK;
+}
+
+/* The copy's results must be those of the trial's own matrices, which lie elsewhere. */
+static void check_copies(struct shape shape, bool joined)
+{
+    struct peer peer = {"keeper", list_keeper, NULL};
+    struct contest rotating = contest;
+    rotating.peer = &peer;
+    rotating.plan.rounds = 1;
+    rotating.rotation_bytes = (int64_t)(2.5 * shape_bytes(&shape));
+    struct match *match;
+    assert_ok(match_open(&rotating, &shape, &match));
+    assert_ok(match_check(match, NULL, results));
+    assert_ok(match_time(match, (const char *const[]){NULL}, 1, results));
+    assert_true(results[0].outcome == OUTCOME_TIMED && results[1].outcome == OUTCOME_TIMED);
+    assert_int_equal(product_has_joined_gate(&last), joined);
+
+    struct trial_spec spec = contest_trial_spec(&shape);
+    spec.beta = last.beta;
+    spec.seed = contest.seed;
+    struct trial *trial;
+    struct trial_verdict verdict;
+    assert_ok(trial_create(contest.device, &spec, &trial));
+    last.args.c = trial_args(trial).c;
+    last.args.save_z = trial_args(trial).save_z;
+    assert_ok(enqueue("1", &last));
+    assert_ok(gemmlet_sync(contest.device, contest.stream));
+    assert_ok(trial_check(trial, &verdict));
+    assert_string_equal(verdict.fault, "");
+    trial_destroy(trial);
+    match_close(match);
+}
+
+TEST(copies_hold_every_matrix_and_pointer)
+{
+    struct shape shape = small_shape();
+    shape.layout.b = GEMMLET_COL_MAJOR;
+    assert_ok(epilogue_read("addend+save_z+silu+derivative+gate", &shape.epilogue));
+    check_copies(shape, true);
+    shape.batch = 3;
+    for (shape.pointers = SHAPE_STRIDED; shape.pointers <= SHAPE_ALIGNED_POINTERS; shape.pointers++)
+        check_copies(shape, false);
+}
+
 TEST(a_shape_too_large_is_skipped)
 {
     struct shape shape = SHAPE_DEFAULT;
@@ -126,6 +195,8 @@ int main(void)
                                        cmocka_unit_test(a_peer_with_no_right_candidate_is_not_timed),
                                        cmocka_unit_test(a_wrong_result_is_not_timed),
                                        cmocka_unit_test(a_refused_configuration_leaves_the_others),
+                                       cmocka_unit_test(an_approximating_peer_is_compared_with_gemmlet),
+                                       cmocka_unit_test(copies_hold_every_matrix_and_pointer),
                                        cmocka_unit_test(a_shape_too_large_is_skipped)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     contest_close(&contest);

@@ -8,8 +8,8 @@
 #include "tools/harness/contest.h"
 #include "tools/harness/likeness.h"
 
-static gemmlet_device *device;
-static struct peer *peer;
+static struct contest contest;
+static gemmlet_device *device; /* the contest's */
 static int library_calls;
 
 static gemmlet_status enqueue(const void *context UNUSED, const struct product *product)
@@ -71,7 +71,7 @@ static void check_ways(struct shape shape, bool joined)
 
     struct peer_candidate candidates[PEER_MAX_CANDIDATES];
     int count;
-    assert_ok(peer->list(peer, &product, candidates, &count));
+    assert_ok(contest.peer->list(contest.peer, &product, candidates, &count));
     assert_int_equal(count, 1 + joined);
     for (int i = 0; i < count; i++) {
         struct trial_verdict verdict;
@@ -96,6 +96,18 @@ TEST(both_ways_give_the_gated_product)
     check_ways(batched, false);
 }
 
+/* With random values the halves are rounded, which only the peer's own bound allows. */
+TEST(a_contest_accepts_both_ways)
+{
+    struct shape shape = gated_shape("bf16", "nt", "silu+gate");
+    shape.k = 4096;
+    struct result results[2];
+    assert_ok(contest_run(&contest, &shape, (const char *const[]){NULL}, 1, results));
+    assert_true(results[0].outcome == OUTCOME_TIMED && results[1].outcome == OUTCOME_TIMED);
+    assert_string_equal(results[1].note, "");
+    assert_true(results[1].verdict.error > 0 && results[1].verdict.error < results[1].verdict.bound);
+}
+
 TEST(what_the_kernel_cannot_do_is_refused)
 {
     struct shape shapes[] = {gated_shape("bf16", "nt", "relu+gate"),
@@ -107,9 +119,9 @@ TEST(what_the_kernel_cannot_do_is_refused)
     for (int i = 0; i < 4; i++) {
         struct peer_candidate candidates[PEER_MAX_CANDIDATES];
         int count;
-        assert_refused(
-            peer->list(peer, &(struct product){shape_args(&shapes[i]), 1, 1, 0}, candidates, &count),
-            causes[i]);
+        assert_refused(contest.peer->list(contest.peer, &(struct product){shape_args(&shapes[i]), 1, 1, 0},
+                                          candidates, &count),
+                       causes[i]);
     }
 }
 
@@ -144,16 +156,17 @@ TEST(a_likeness_allows_rounding_and_no_more)
 
 int main(void)
 {
-    if (gemmlet_open("emu:sm_80", &device) != GEMMLET_OK ||
-        peer_open_gating(device, open_library, &peer) != GEMMLET_OK) {
+    if (contest_open("emu:sm_80", &contest) != GEMMLET_OK ||
+        peer_open_gating(contest.device, open_library, &contest.peer) != GEMMLET_OK) {
         puts(gemmlet_last_error());
         return 1;
     }
+    device = contest.device;
     const struct CMUnitTest tests[] = {cmocka_unit_test(both_ways_give_the_gated_product),
+                                       cmocka_unit_test(a_contest_accepts_both_ways),
                                        cmocka_unit_test(what_the_kernel_cannot_do_is_refused),
                                        cmocka_unit_test(a_likeness_allows_rounding_and_no_more)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    peer->close(peer);
-    gemmlet_close(device);
+    contest_close(&contest);
     return failures;
 }

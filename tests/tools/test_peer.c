@@ -1,6 +1,8 @@
-/* The real peer on a GPU: each of its candidates must give the exact product, for every type. */
+/* The real peer on a GPU: each of its candidates must give the exact product, for every type, and its
+ * epilogues must agree with gemmlet's. */
 #include <stdio.h>
 
+#include "core/arithmetic.h"
 #include "core/number.h"
 #include "tests/tools/expect.h"
 #include "tools/harness/contest.h"
@@ -103,14 +105,68 @@ TEST(e4m3)
     check_shape("e4m3", "nt", 1, true);
 }
 
+/* Through a contest, which checks each candidate. */
+static void check_contest(const char *type, const char *epilogue, enum shape_pointers pointers)
+{
+    struct shape shape = SHAPE_DEFAULT;
+    shape.m = 384;
+    shape.n = 512;
+    shape.k = 256;
+    shape.batch = pointers ? 3 : 1;
+    shape.layout.b = GEMMLET_COL_MAJOR;
+    shape.pointers = pointers;
+    assert_ok(input_types_read(type, &shape.type));
+    assert_ok(epilogue_read(epilogue, &shape.epilogue));
+    struct result results[2];
+    assert_ok(contest_run(&contest, &shape, (const char *const[]){NULL}, 1, results));
+    if (results[0].outcome == OUTCOME_SKIPPED ||
+        (results[1].outcome == OUTCOME_SKIPPED && strncmp(contest.info.name, "cuda", 4) != 0))
+        skip();
+    if (results[0].outcome != OUTCOME_TIMED || results[1].outcome != OUTCOME_TIMED || *results[1].note)
+        fail_msg("%s with %s: %s%s", type, epilogue, results[0].note, results[1].note);
+}
+
+TEST(fused_epilogues)
+{
+    static const char *const epilogues[] = {"addend",
+                                            "bias_n",
+                                            "bias_n+relu",
+                                            "bias_n+gelu_tanh",
+                                            "bias_n+save_z+gelu_tanh",
+                                            "gelu_tanh+derivative"};
+    for (size_t i = 0; i < COUNT_OF(epilogues); i++)
+        check_contest("f16", epilogues[i], SHAPE_STRIDED);
+}
+
+TEST(scaled_fp8)
+{
+    check_contest("e4m3xe5m2", "scale_m+scale_n", SHAPE_STRIDED);
+}
+
+TEST(gated)
+{
+    check_contest("f16", "silu+gate", SHAPE_STRIDED);
+}
+
+TEST(pointer_arrays)
+{
+    check_contest("f16", "none", SHAPE_ALIGNED_POINTERS);
+}
+
 int main(void)
 {
     gemmlet_status status = contest_open(NULL, &contest);
     if (status == GEMMLET_OK)
         status = peer_open(contest.device, &contest.peer);
     int code = status == GEMMLET_ERROR_NO_DEVICE || status == GEMMLET_ERROR_UNSUPPORTED ? 77 : 1;
-    const struct CMUnitTest tests[] = {cmocka_unit_test(usual_types_in_every_layout), cmocka_unit_test(i8),
-                                       cmocka_unit_test(tf32), cmocka_unit_test(e4m3)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(usual_types_in_every_layout),
+                                       cmocka_unit_test(i8),
+                                       cmocka_unit_test(tf32),
+                                       cmocka_unit_test(e4m3),
+                                       cmocka_unit_test(fused_epilogues),
+                                       cmocka_unit_test(scaled_fp8),
+                                       cmocka_unit_test(gated),
+                                       cmocka_unit_test(pointer_arrays)};
     if (status == GEMMLET_OK)
         code = cmocka_run_group_tests(tests, NULL, NULL);
     else

@@ -85,23 +85,81 @@ static void assert_same_key(gemmlet_args args, const struct outline *expected)
     assert_string_equal(keys[0], keys[1]);
 }
 
+static gemmlet_vector maybe_vector(uint64_t *seed, gemmlet_type type)
+{
+    return pick(seed, 3) ? (gemmlet_vector){0} : (gemmlet_vector){.type = type};
+}
+
+static gemmlet_input maybe_matrix(uint64_t *seed, gemmlet_type type, int64_t rows, int64_t columns)
+{
+    return pick(seed, 3) ? (gemmlet_input){0} : random_matrix(seed, type, rows, columns);
+}
+
+static gemmlet_output as_output(gemmlet_input x)
+{
+    return (gemmlet_output){(void *)x.data, x.type, x.layout, x.ld, x.stride};
+}
+
+static void add_random_epilogue(uint64_t *seed, gemmlet_args *args)
+{
+    gemmlet_type type = args->c.type;
+    args->activation = (gemmlet_activation)pick(seed, type == GEMMLET_I32 ? 2 : 5);
+    args->bias_m = maybe_vector(seed, type);
+    args->bias_n = maybe_vector(seed, type);
+    args->addend = maybe_matrix(seed, type, args->m, args->n);
+    args->save_z = as_output(maybe_matrix(seed, type, args->m, args->n));
+    if (type == GEMMLET_I32)
+        return;
+    args->scale_m = maybe_vector(seed, GEMMLET_F32);
+    args->scale_n = maybe_vector(seed, GEMMLET_F32);
+    if (args->activation)
+        args->derivative_at = maybe_matrix(seed, type, args->m, args->n);
+    if (pick(seed, 2))
+        return;
+    while (args->b2.layout != args->b.layout)
+        args->b2 = random_matrix(seed, args->b.type, args->k, args->n);
+    args->scale_n2 = maybe_vector(seed, GEMMLET_F32);
+    args->bias_n2 = maybe_vector(seed, type);
+}
+
 /* Vectors, column-major results, shared inputs, and odd pointers, lds and strides. */
+static gemmlet_args random_call(uint64_t *seed)
+{
+    static const int64_t sizes[] = {1, 1, 3, 8, 12, 16};
+    static const char *const names[] = {"f16", "bf16", "f32",       "tf32",    "f64",
+                                        "i8",  "e4m3", "e5m2xe4m3", "f32xf16", "bf16xf32"};
+    struct input_types types;
+    assert_ok(input_types_read(names[pick(seed, COUNT_OF(names))], &types));
+    gemmlet_args args =
+        args_of_types(types, types.input == GEMMLET_F64 || pick(seed, 2) ? usual_output(types) : GEMMLET_F32);
+    args.m = sizes[pick(seed, 6)];
+    args.n = sizes[pick(seed, 6)];
+    args.k = sizes[pick(seed, 6)];
+    args.a = random_matrix(seed, args.a.type, args.m, args.k);
+    args.b = random_matrix(seed, args.b.type, args.k, args.n);
+    args.c = as_output(random_matrix(seed, args.c.type, args.m, args.n));
+    if (pick(seed, 2))
+        add_random_epilogue(seed, &args);
+    int64_t batch = pick(seed, 6);
+    args.a.stride *= batch != 0;
+    args.b.stride *= batch != 1;
+    args.b2.stride *= batch != 1 || pick(seed, 2);
+    if (batch >= 4) {
+        args.flags |= GEMMLET_POINTER_ARRAYS | (batch == 5 ? GEMMLET_ALIGNED_POINTERS : 0);
+        args.a.stride = args.b.stride = args.b2.stride = args.c.stride = 0;
+        args.addend.stride = args.save_z.stride = args.derivative_at.stride = 0;
+        args.a.data = args.b.data = args.b2.data = args.addend.data = args.derivative_at.data = NULL;
+        args.c.data = args.save_z.data = NULL;
+    }
+    return args;
+}
+
 static void a_row_leads_back_to_the_call_s_tuning_key(void **state)
 {
     (void)state;
-    static const int64_t sizes[] = {1, 1, 3, 8, 12, 16};
     uint64_t seed = 1;
-    for (int round = 0; round < 1000; round++) {
-        gemmlet_type type = (gemmlet_type)(GEMMLET_F16 + pick(&seed, 4));
-        gemmlet_args args = product(sizes[pick(&seed, 6)]);
-        args.n = sizes[pick(&seed, 6)];
-        args.k = sizes[pick(&seed, 6)];
-        args.a = random_matrix(&seed, type, args.m, args.k);
-        args.b = random_matrix(&seed, type, args.k, args.n);
-        gemmlet_input c = random_matrix(&seed, type == GEMMLET_BF16 ? GEMMLET_F32 : type, args.m, args.n);
-        args.c = (gemmlet_output){(void *)c.data, c.type, c.layout, c.ld, c.stride};
-        args.a.stride *= round % 4 != 0;
-        args.b.stride *= round % 4 != 1;
+    for (int round = 0; round < 3000; round++) {
+        gemmlet_args args = random_call(&seed);
         int64_t count = 1 + pick(&seed, 3);
         char name[32];
         snprintf(name, sizeof name, "key%d.csv", round);
@@ -113,6 +171,7 @@ static void a_row_leads_back_to_the_call_s_tuning_key(void **state)
         assert_true(list.count == 1 && list.shapes[0].batch == count);
         struct outline expected = outline_for(args, count);
         assert_same_key(shape_args(list.shapes), &expected);
+        assert_int_equal(shape_args(list.shapes).flags, args.flags);
         struct trial_spec spec = contest_trial_spec(list.shapes);
         struct trial *trial;
         assert_ok(trial_create(device, &spec, &trial));
