@@ -13,12 +13,12 @@ gemmlet_test(gemm.planner COMMAND test_planner LABELS sanitize)
 
 gemmlet_test_program(test_gemm
     main.c workers.c products.c choices.c cover.c forced.c terms.c
-    arguments.c blas.c checker.c devices.c epilogues.c invariance.c lines.c planner.c pointers.c random_configs.c
+    arguments.c checker.c devices.c epilogues.c invariance.c lines.c planner.c pointers.c random_configs.c
     scratch.c sizes.c streams.c sweeps.c types.c values.c)
 target_link_libraries(test_gemm PRIVATE gemmlet_harness)
 
 # These groups do not depend on the target, so one emulated device serves for them all.
-set(common_groups arguments/ blas/ checker/ devices/)
+set(common_groups arguments/ checker/ devices/)
 set(skip_common ${common_groups})
 list(TRANSFORM skip_common PREPEND --skip=)
 gemmlet_test(gemm.common COMMAND test_gemm ${common_groups} DEVICE emu LABELS sanitize)

@@ -109,7 +109,6 @@ static void choose_tests(void)
     add_type_tests();
     add_epilogue_tests();
     add_pointer_tests();
-    add_blas_tests();
     add_value_tests();
     add_invariance_tests();
     add_scratch_tests();

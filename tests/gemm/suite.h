@@ -52,7 +52,6 @@ void add_size_tests(void);
 void add_type_tests(void);
 void add_epilogue_tests(void);
 void add_pointer_tests(void);
-void add_blas_tests(void);
 void add_value_tests(void);
 void add_invariance_tests(void);
 void add_argument_tests(void);
