@@ -38,7 +38,7 @@ static bool has_excuse(const struct config *c, enum arch_type type)
 bool is_legal(const struct config *config, enum arch_type type)
 {
     struct variant variant;
-    if (variant_derive(config, device->target, (int)type, true, true, &variant) == GEMMLET_OK)
+    if (variant_derive(config, device->target, type, true, true, &variant) == GEMMLET_OK)
         return true;
     if (!has_excuse(config, type))
         fault("this should be legal: %s", gemmlet_last_error());
@@ -50,18 +50,18 @@ bool is_smallest(const struct catalogue_line *line, enum arch_type type)
     struct config own = line_config(line);
     for (const struct catalogue_line *other = catalogue; other < catalogue + catalogue_size; other++) {
         struct config rival = line_config(other);
-        if (catalogue_serves(other, device->target, (int)type) && rival.family == own.family &&
+        if (catalogue_serves(other, device->target, type) && rival.family == own.family &&
             rival.gated == own.gated && tile_work(&rival) < tile_work(&own) + (other < line))
             return false;
     }
-    return catalogue_serves(line, device->target, (int)type);
+    return catalogue_serves(line, device->target, type);
 }
 
 static int smallest_of(enum arch_type type, bool gated, struct config configs[MAX_FAMILIES])
 {
     int count = 0;
     for (int i = 0; i < catalogue_size; i++)
-        if (catalogue_serves(&catalogue[i], device->target, (int)type) &&
+        if (catalogue_serves(&catalogue[i], device->target, type) &&
             line_config(&catalogue[i]).gated == gated && is_smallest(&catalogue[i], type))
             configs[count++] = line_config(&catalogue[i]);
     if (count == 0)

@@ -133,7 +133,7 @@ struct trial_spec few_tiles_spec(const struct config *config, enum arch_type typ
 struct trial_spec waves_spec(const struct config *config, enum arch_type type)
 {
     struct variant variant;
-    MUST(variant_derive(config, device->target, (int)type, true, true, &variant));
+    MUST(variant_derive(config, device->target, type, true, true, &variant));
     int patch = config->cluster_m * config->cluster_n;
     int64_t wave = (int64_t)kernel_wave(device, &variant, patch * config->cluster_k) * patch;
     int traits[TRAITS];

@@ -216,7 +216,7 @@ static void check_every_kernel(struct trial_spec spec)
     for (int checked = 0; checked < 8;) {
         for (int i = 0; i < catalogue_size; i++) {
             struct config config = line_config(&catalogue[i]);
-            if (catalogue_serves(&catalogue[i], device->target, (int)kernel_type(&spec)) &&
+            if (catalogue_serves(&catalogue[i], device->target, kernel_type(&spec)) &&
                 config.family != FAMILY_STREAMING && config.gated == (spec.b2.type != 0)) {
                 check_rearranged(&layer, config);
                 checked++;

@@ -117,7 +117,7 @@ static bool is_too_large(const struct catalogue_line *line, enum arch_type type)
 {
     struct config config = line_config(line);
     struct variant variant;
-    MUST(variant_derive(&config, device->target, (int)type, true, true, &variant));
+    MUST(variant_derive(&config, device->target, type, true, true, &variant));
     return variant.shared_bytes > device->arch->info.block_shared_bytes;
 }
 
@@ -134,7 +134,7 @@ void add_line_tests(bool smallest_only)
 {
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
         for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
-            if (smallest_only ? is_smallest(line, type) : catalogue_serves(line, device->target, (int)type)) {
+            if (smallest_only ? is_smallest(line, type) : catalogue_serves(line, device->target, type)) {
                 struct test *test =
                     add_test(line_is_right, "line/%s/%s", line->config, kernel_type_name(type));
                 test->line = line;

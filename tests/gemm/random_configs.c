@@ -50,7 +50,7 @@ static void draw_launch(struct config *config)
 static bool fits(const struct config *config, enum arch_type type)
 {
     struct variant variant;
-    return variant_derive(config, device->target, (int)type, true, true, &variant) == GEMMLET_OK &&
+    return variant_derive(config, device->target, type, true, true, &variant) == GEMMLET_OK &&
            variant.shared_bytes <= device->arch->info.block_shared_bytes &&
            kernel_wave(device, &variant, config->cluster_m * config->cluster_n * config->cluster_k) > 0;
 }
@@ -65,7 +65,7 @@ static bool is_affordable(const struct config *c)
 static bool in_catalogue(int family, enum arch_type type, bool gated)
 {
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
-        if (catalogue_serves(line, device->target, (int)type) && line_config(line).family == family &&
+        if (catalogue_serves(line, device->target, type) && line_config(line).family == family &&
             line_config(line).gated == gated)
             return true;
     return false;
