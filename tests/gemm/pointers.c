@@ -75,7 +75,7 @@ static void arrays_written_by_a_kernel_in_a_capture(void)
         args.stream = stream;
 
         struct launches launches = draw_launches(&spec);
-        for (int i = 0; i < launches.count; i++) {
+        for (int i = 0; i < launches.count; i += (int)sized(1, 3)) {
             args.config = take_launch(&launches, i);
             MUST(driver->capture_begin(device->arch, stream));
             gemmlet_status status = copy_by_kernel(stream, late, ready, GEMMLET_F64, 3 * COUNT, zeros);

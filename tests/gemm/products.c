@@ -285,6 +285,8 @@ void check_trial(struct trial *trial, const struct trial_spec *spec, struct call
     gemmlet_args args = trial_args(trial);
     args.config = call.config;
     args.flags |= call.flags;
+    args.epilogue_source = spec->own.data;
+    call.prepare |= args.epilogue_source != NULL;
     note_product(spec, &args, call);
 
     gemmlet_status status = call.prepare ? gemmlet_prepare(device, spec->count, &args, NULL) : GEMMLET_OK;

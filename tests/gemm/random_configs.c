@@ -100,8 +100,49 @@ static void legal_configurations_are_right(void)
         check_drawn(family, this_test->type, true);
 }
 
+/* ---- An epilogue of the user's own, whose kernels are compiled too ---- */
+
+static const char soft_cap_text[] =
+    "gemmlet_real gemmlet_epilogue(gemmlet_real z, int64_t row, int64_t col, int64_t entry, const void *data)\n"
+    "{\n"
+    "    return gemmlet_tanh(z / 4) * ((gemmlet_real)(8 + (row * 3 + col * 5 + entry * 7) % 11) / 4);\n"
+    "}\n";
+
+static double soft_cap(double z, int64_t row, int64_t column, int64_t entry, const void *data)
+{
+    (void)data;
+    return tanh(z / 4) * (double)(8 + (row * 3 + column * 5 + entry * 7) % 11) / 4;
+}
+
+static void add_own_epilogue(struct trial_spec *spec)
+{
+    unsigned terms = draw_terms() & ~(unsigned)(WITH_ACTIVATION | WITH_DERIVATIVE);
+    spec->c.type = spec->c.type == GEMMLET_I32 ? GEMMLET_F32 : spec->c.type;
+    spec->count = draw(2, 3);
+    add_terms(spec, terms | (this_test->variation ? WITH_GATE : 0));
+    tame_alpha(spec);
+    /* The manual's error for gemmlet_tanh, and one rounding. In f64 the host has as much again. */
+    spec->own = (struct trial_function){soft_cap, soft_cap_text, 18.0 / 16,
+                                        1.125 * (spec->c.type == GEMMLET_F64 ? 0x1p-49 : 0x1p-21)};
+}
+
+/* The function must get the caller's coordinates in every panel. */
+static void own_epilogue_among_other_terms(void)
+{
+    if (kernels_can_compile(device) != GEMMLET_OK)
+        skip();
+    check_panels(ARCH_BF16, add_own_epilogue);
+    for (int i = 0; i < sized(0, 6); i++) {
+        struct trial_spec spec = small_spec(draw_type());
+        add_own_epilogue(&spec);
+        check_launches(&spec);
+    }
+}
+
 void add_random_config_tests(void)
 {
+    add_test(own_epilogue_among_other_terms, "random/own_epilogue/plain");
+    add_test(own_epilogue_among_other_terms, "random/own_epilogue/gated")->variation = 1;
     for (int family = 1; family < FAMILY_PACK; family++)
         for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
             if (in_catalogue(family, type, false)) {

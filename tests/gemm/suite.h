@@ -139,7 +139,8 @@ struct call {
     bool sample;     /* C is too large to check whole */
 };
 
-/* Each notes the product, runs it, and reports a fault if it is refused or wrong. */
+/* Each notes the product, runs it, and reports a fault if it is refused or wrong. `spec->own.data` is the
+ * text of an epilogue of the user's own, if there is one. */
 void check_trial(struct trial *trial, const struct trial_spec *spec, struct call call);
 void check_product(const struct trial_spec *spec, struct call call);
 

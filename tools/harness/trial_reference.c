@@ -165,17 +165,22 @@ static struct estimate product_term(const struct element *at, gemmlet_type type,
     return estimate_product(type, scale, sum);
 }
 
+/* The addend and the biases may join the product in either order. */
 static struct estimate z_of(const struct element *at, gemmlet_type type)
 {
     const struct trial_spec *spec = at->job->spec;
-    struct estimate z = product_term(at, type, 0);
-    if (spec->beta != 0)
-        z = estimate_sum(type, z,
-                         estimate_product(type, estimate_stored(type, exactly(spec->beta)),
-                                          exactly(matrix_at(at, ROLE_ADDEND))));
-    if (spec->bias_m.type || spec->bias_n.type)
-        z = estimate_sum(type, z,
-                         estimate_sum(type, vector_at(at, ROLE_BIAS_M, 0), vector_at(at, ROLE_BIAS_N, 0)));
+    struct estimate product = product_term(at, type, 0), addend = exactly(0), bias = exactly(0);
+    bool adds = spec->beta != 0, biased = spec->bias_m.type || spec->bias_n.type;
+    if (adds)
+        addend = estimate_product(type, estimate_stored(type, exactly(spec->beta)),
+                                  exactly(matrix_at(at, ROLE_ADDEND)));
+    if (biased)
+        bias = estimate_sum(type, vector_at(at, ROLE_BIAS_M, 0), vector_at(at, ROLE_BIAS_N, 0));
+    if (!adds || !biased)
+        return adds || biased ? estimate_sum(type, product, adds ? addend : bias) : product;
+    struct estimate z = estimate_sum(type, estimate_sum(type, product, bias), addend);
+    struct estimate other = estimate_sum(type, estimate_sum(type, product, addend), bias);
+    z.bound = fmax(z.bound, other.bound + fabs(other.value - z.value));
     return z;
 }
 
