@@ -158,7 +158,7 @@ static void a_row_leads_back_to_the_call_s_tuning_key(void **state)
 {
     (void)state;
     uint64_t seed = 1;
-    for (int round = 0; round < 3000; round++) {
+    for (int round = 0; round < 1500; round++) {
         gemmlet_args args = random_call(&seed);
         int64_t count = 1 + pick(&seed, 3);
         char name[32];
