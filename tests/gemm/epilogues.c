@@ -95,9 +95,9 @@ static void vectors_one_element_past_alignment(void)
     for (int i = 0; i < 4; i++) {
         struct trial_spec spec = plain_spec(GEMMLET_F16, 128, sized(128, 64), 64);
         struct trial_vector bias = {.type = i & 1 ? GEMMLET_F32 : GEMMLET_F16};
-        struct trial_vector scale = i & 1 ? bias : (struct trial_vector){0};
         *(i & 2 ? &spec.bias_m : &spec.bias_n) = bias;
-        *(i & 2 ? &spec.scale_m : &spec.scale_n) = scale;
+        if (i & 1)
+            *(i & 2 ? &spec.scale_m : &spec.scale_n) = bias;
         check_product(&spec, (struct call){0}); /* whose plan the next call must not misuse */
         spec.bias_m.offset = spec.bias_n.offset = spec.scale_m.offset = spec.scale_n.offset = 1;
         check_launches(&spec);
