@@ -76,7 +76,8 @@ sweep() {
         products+=("${size}x${size}x$size")
     done
     products+=("$((size * 2))x$((size * 2))x$((size / 8))+")
-    measure gemmlet taskset -c "$cores" "${gemmlet[@]}" "$program" "${products[@]}"
+    # OpenBLAS's threads would still be spinning from the previous product's check.
+    measure gemmlet taskset -c "$cores" "${gemmlet[@]}" OPENBLAS_NUM_THREADS=1 "$program" "${products[@]}"
     measure cpu taskset -c "$cores" env -u OPENBLAS_NUM_THREADS -u OMP_NUM_THREADS OPENBLAS_VERBOSE=2 "$program" "${products[@]}"
     echo "cores $cores: product, harmonic mean, gemmlet (ms), CPU (ms), speed-up"
     awk 'FILENAME ~ /gemmlet$/ { ours[$1] = $3; next }
