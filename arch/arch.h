@@ -164,7 +164,8 @@ ARCH_DEVICE void arch_barrier_wait(arch_shared barrier, int parity);
 /* Sends 16 bytes to `to` in the shared memory of block `rank`. They count on that block's `barrier`. */
 ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier);
 
-/* The `plane` that starts at a global address, which is aligned to 16 bytes, in a map made `anywhere`. */
+/* The `plane` that starts at a global address, which is aligned to 16 bytes, in a map made `anywhere`.
+ * A box of such a map must not lie wholly outside the array: that faults. */
 ARCH_DEVICE int64_t arch_tensor_plane(const void *address)
 {
     uint64_t offset = (uint64_t)address - ARCH_TENSOR_ORIGIN;

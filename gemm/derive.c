@@ -21,7 +21,7 @@ enum {
     CHUNK_WORDS = 32,  /* in a lane, at most */
     WGMMA_ROW_BYTES = 128,
     LONGEST_ROUND = 1024, /* FMA instructions in a loop, which the instruction cache should hold */
-    BLOCK_RESERVE = 1024 /* bytes of shared memory that NVIDIA's blocks take besides their own */
+    BLOCK_RESERVE = 1024  /* bytes of shared memory that NVIDIA's blocks take besides their own */
 };
 
 static int log2_floor(int value)
@@ -178,7 +178,10 @@ static gemmlet_status derive_warp_parts(const struct config *c, const struct arc
             c->tile_m / c->warps_m, c->tile_n / c->warps_n, v->a.frag_rows, v->b.frag_rows);
     derive_sums(v, target->lanes);
     int step_fmas = v->matrix_unit ? 1 : v->sum_words * 4 / v->sum_bytes * v->step_k;
-    v->round_steps = (int)min64(v->steps, max64(1, (v->store_policy == 1 ? 512 : v->store_policy == 2 ? 2048 : LONGEST_ROUND) / step_fmas));
+    v->round_steps = (int)min64(v->steps, max64(1, (v->store_policy == 1   ? 512
+                                                    : v->store_policy == 2 ? 2048
+                                                                           : LONGEST_ROUND) /
+                                                       step_fmas));
     return GEMMLET_OK;
 }
 
@@ -233,8 +236,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
             "warpgroup needs warps of 4x1, 8x1 or 12x1, or teams=2 with 4x1");
     TRY(derive_wgmma(c, target, v));
     v->box_frags = v->element_bytes == 2 && v->halves == 1 ? v->chunk_frags : 0;
-    if (v->sum_words * v->halves >
-        (groups == 3 ? 64 : 160)) /* which leaves few registers, and little room for code */
+    if (v->sum_words > (groups == 3 ? 64 : 128)) /* which leaves few registers */
         v->chunk_frags = (int)min64(v->chunk_frags, 2);
     v->a.k_major = v->b.k_major = 0; /* one kernel serves every layout */
     v->a.line_bytes = WGMMA_ROW_BYTES;
@@ -244,7 +246,8 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     v->shared_bytes =
         v->stages * v->stage_bytes + 4 * groups * v->staging_bytes + (2 * v->stages + v->teams + 1) * 8;
 
-    v->inbox_bytes = c->teams == 1 ? v->stages * v->stage_bytes : 0;
+    /* The largest tiles never gain from a cluster along k, whose code would be a tenth of the kernel. */
+    v->inbox_bytes = c->teams == 1 && v->sum_words < 96 ? v->stages * v->stage_bytes : 0;
 
     int most = groups < 3 ? 208 : v->promotes ? 128 : 96;
     REQUIRE(held_sums(v) <= most, "a thread would hold %d sums, but with %d consumer warpgroups can hold %d",
@@ -337,7 +340,7 @@ const char *launch_fault(const struct config *c, enum arch_target target, const 
     int64_t inbox =
         round_up(v->b.frags, c->cluster_k) * v->a.frags * v->halves * v->frag_words * 4 * v->sum_threads;
     if (c->cluster_k > 1 && inbox > v->inbox_bytes)
-        return "its shared memory is too small to receive the sums of a cluster along k";
+        return "it has too many sums, or too little shared memory, for a cluster along k";
     return NULL;
 }
 

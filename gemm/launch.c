@@ -99,6 +99,11 @@ static gemmlet_status map_input(const struct job *job, const struct problem *pan
 {
     const struct variant *v = &job->plan->kernel->variant;
     int width = matrix->by_rows ? v->tile_k : operand->line_bytes / v->element_bytes, lines, last_lines;
+    /* At a ragged end of k a share may lie wholly outside the matrix, which an `anywhere` map cannot serve.
+     */
+    if (matrix->indirect && !matrix->by_rows && panel->k % v->tile_k != 0)
+        sharers = 1;
+    tensor->alone = sharers == 1;
     tensor->last_row = (int)((rows - 1) / operand->rows * operand->rows);
     tensor->cuts[0] = cut_tile(v, operand, matrix->by_rows, (int)min64(rows, operand->rows), sharers, &lines);
     tensor->cuts[1] =

@@ -136,6 +136,9 @@ static struct transfer begin(const char *what, const struct arch_tensor_map *map
         emu_fail("%s has the plane %#" PRIx64 ", which is not from arch_tensor_plane", what, (uint64_t)plane);
     emu_shared_offset(what, box, box_bytes(tensor), 128);
     struct overlap inside = overlap_of(&transfer);
+    if (tensor->anywhere && inside.end_line == 0)
+        emu_fail("%s has a box wholly outside the array, for which a GPU reads the base that this map lacks",
+                 what);
     if (inside.end_line > 0)
         emu_check_global(what, inside.start,
                          (size_t)((inside.end_line - inside.first_line - 1) * tensor->line_bytes +

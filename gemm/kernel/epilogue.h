@@ -21,32 +21,48 @@ ARCH_DEVICE void bring_forward(uint32_t *sums, int chunk)
             continue;
         ARCH_UNROLL
         for (int w = 0; w < cfg.halves * words; w++)
-            sums[fragment_at(w / words, 0) + w % words] =
-                sums[fragment_at(i * cfg.halves + w / words, first) + w % words];
+            sums[fragment_at(w / words, 0) +
+                 w % words] = /* afresh keeps this a branch, not a choice in each word */
+                arch_afresh(sums[fragment_at(i * cfg.halves + w / words, first) + w % words]);
     }
 }
 
-/* The two passes share their code for reading a matrix and for writing one. */
+/* All that a pass does to z before it is written. */
+ARCH_DEVICE void fuse_pass(const struct gemm_params *p, struct scalars s, struct chunk chunk, int pass,
+                           uint32_t *z, uint32_t *gate)
+{
+    if (s.fuses & (pass == PASS_LINEAR ? FUSES_ADDEND : FUSES_DERIVATIVE))
+        apply_matrix(p, s.beta, chunk, pass, z);
+    else if (pass == PASS_FINAL && s.fuses & FUSES_ACTIVATION)
+        activate_chunk(p, z);
+    if (pass == PASS_FINAL && cfg.custom)
+        apply_user_function(p, chunk, z);
+    if (pass == PASS_FINAL && cfg.halves > 1) {
+        scale_chunk(p, s, chunk, 1, gate);
+        bias_chunk(p, chunk, 1, gate);
+        ARCH_UNROLL
+        for (int i = 0; i < cfg.chunk_frags * frag_sums(); i++)
+            set_number(z, i, times(get_number(z, i), get_number(gate, i)));
+    }
+}
+
+/* The two passes share their code for reading a matrix and for writing one. A plain product jumps over all
+ * the rest at once, since in a short kernel every jump is a miss in the instruction cache. */
 ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct scalars s, struct chunk chunk, uint32_t *z,
                               uint32_t *gate)
 {
-    scale_chunk(p, s, chunk, 0, z);
-    bias_chunk(p, chunk, 0, z);
+    bool plain = !s.fuses && !cfg.custom && cfg.halves == 1 && cfg.type != ARCH_I8;
+    int first = s.fuses & (FUSES_ADDEND | FUSES_SAVE) ? PASS_LINEAR : PASS_FINAL;
     ARCH_ROLLED
-    for (int pass = s.fuses & (FUSES_ADDEND | FUSES_SAVE) ? PASS_LINEAR : PASS_FINAL; pass <= PASS_FINAL;
-         pass++) {
-        if (s.fuses & (pass == PASS_LINEAR ? FUSES_ADDEND : FUSES_DERIVATIVE))
-            apply_matrix(p, s.beta, chunk, pass, z);
-        else if (pass == PASS_FINAL && s.fuses & FUSES_ACTIVATION)
-            activate_chunk(p, z);
-        if (pass == PASS_FINAL && cfg.custom)
-            apply_user_function(p, chunk, z);
-        if (pass == PASS_FINAL && cfg.halves > 1) {
-            scale_chunk(p, s, chunk, 1, gate);
-            bias_chunk(p, chunk, 1, gate);
-            ARCH_UNROLL
-            for (int i = 0; i < cfg.chunk_frags * frag_sums(); i++)
-                set_number(z, i, times(get_number(z, i), get_number(gate, i)));
+    for (int pass = first; pass <= PASS_FINAL; pass++) {
+        if (plain) {
+            scale_words(false, s.alpha, p->zero, z, chunk_words());
+        } else {
+            if (pass == (int)arch_afresh((uint32_t)first)) { /* or the first turn would get code of its own */
+                scale_chunk(p, s, chunk, 0, z);
+                bias_chunk(p, chunk, 0, z);
+            }
+            fuse_pass(p, s, chunk, pass, z, gate);
         }
         if (pass == PASS_FINAL || s.fuses & FUSES_SAVE)
             store_chunk(&p->outputs[pass], chunk, z);
@@ -106,12 +122,13 @@ ARCH_DEVICE void anticipate(const struct gemm_params *p, struct place place)
                               least(p->m - row, cfg.a.frag_rows),
                               least(p->n - place.col, place.frags * cfg.b.frag_rows),
                               0};
-        struct window window = window_of(matrix, strip);
+        struct window window = window_of(matrix, entry_start(matrix, place.entry), strip, matrix->by_rows);
+        int bytes = cfg.sum_bytes >> is_narrow(matrix->type);
         ARCH_ROLLED
         for (int line = fresh_lane(); line < window.lines; line += ARCH_LANES) {
             ARCH_ROLLED
-            for (int byte = 0; byte < window.length; byte += 64)
-                arch_prefetch(window.corner + line * window.ld + byte);
+            for (int position = 0; position < window.length; position += 32)
+                arch_prefetch(window_at(window, line, position, bytes));
         }
     }
 }

@@ -65,6 +65,7 @@ struct cut {
 struct tensor_input {
     struct cut cuts[2]; /* of the other tiles, and of the last */
     int last_row;       /* where that starts */
+    int alone;          /* every block copies the whole tile for itself */
     int once;           /* no cache line is read twice, so they should be the first to leave L2 */
 };
 

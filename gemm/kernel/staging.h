@@ -113,7 +113,7 @@ ARCH_DEVICE void stage_fragment(arch_shared staging, int lane, const uint32_t *w
     }
 }
 
-ARCH_DEVICE void stage_as(enum arch_type type, arch_shared staging, const uint32_t *z, bool by_rows)
+ARCH_DEVICE void stage_chunk(enum arch_type type, arch_shared staging, const uint32_t *z, bool by_rows)
 {
     int lane = fresh_lane();
     ARCH_UNROLL
@@ -126,18 +126,6 @@ ARCH_DEVICE void stage_as(enum arch_type type, arch_shared staging, const uint32
             stage_fragment(staging, lane, z + j * cfg.frag_words, j, cfg.sum_bytes, by_rows);
         }
     }
-}
-
-ARCH_DEVICE void stage_chunk(int type, arch_shared staging, const uint32_t *z, bool by_rows)
-{
-    if (!is_narrow(type))
-        stage_as(cfg.sum_bytes == 8 ? ARCH_F64 : ARCH_F32, staging, z, by_rows);
-    else if (cfg.sum_bytes == 8)
-        stage_as(ARCH_F32, staging, z, by_rows);
-    else if (type == ARCH_F16)
-        stage_as(ARCH_F16, staging, z, by_rows);
-    else
-        stage_as(ARCH_BF16, staging, z, by_rows);
 }
 
 /* Each element goes to the first word of its sum. */
@@ -172,115 +160,166 @@ ARCH_DEVICE void unstage_fragment(const struct array *matrix, arch_shared stagin
 
 /* ---- Between the staging memory and the matrix ---- */
 
-/* The part of a staged chunk that lies inside the matrix. */
+/* The part of a chunk that lies inside a matrix. */
 struct window {
-    char *corner;
+    char *start; /* of the batch entry */
     int64_t ld;
-    int lines, length; /* the second in bytes */
-    int pitch_bits;    /* a staged line has 2^pitch_bits bytes */
+    uint32_t line, position; /* of the corner */
+    int lines, length;
+    int pitch; /* of a staged line. This, `position` and `length` count elements. */
 };
+
+ARCH_DEVICE struct window window_of(const struct array *matrix, char *start, struct chunk chunk, bool by_rows)
+{
+    struct window window = {start,
+                            matrix->ld,
+                            (uint32_t)(by_rows ? chunk.row : chunk.col),
+                            (uint32_t)(by_rows ? chunk.col : chunk.row),
+                            by_rows ? chunk.rows : chunk.cols,
+                            by_rows ? chunk.cols : chunk.rows,
+                            by_rows ? chunk_cols() : cfg.a.frag_rows};
+    return window;
+}
+
+ARCH_DEVICE char *window_at(struct window window, int line, int position, int bytes)
+{
+    return window.start + (window.line + line) * window.ld + (uint64_t)(window.position + position) * bytes;
+}
+
+/* A chunk's corner is always a whole number of pieces along its line. */
+ARCH_DEVICE bool has_pieces_of(struct window window, int bytes)
+{
+    return ((uint64_t)window.start | (uint64_t)window.ld | (uint32_t)(window.length * bytes)) % PIECE == 0;
+}
+
+/* Writes a window in accesses of `width` bytes. Every choice here is a constant, because a warp that has a
+ * scheduler to itself takes several clocks over each instruction that waits for the one before. */
+ARCH_DEVICE void write_window(struct window window, arch_shared staging, int bytes, int width)
+{
+    enum { MOST = 8 };                                                       /* accesses in flight */
+    int run = width / bytes, across = least(window.pitch / run, ARCH_LANES); /* lanes side by side */
+    int jump = ARCH_LANES / across, spans = window.pitch / run / across;     /* the second make up a line */
+    bool rare =
+        width != PIECE && cfg.element_bytes > 1 && bytes != cfg.element_bytes; /* so its code is kept small */
+    int accesses = (chunk_words() * 4 / cfg.sum_bytes + run - 1) / run; /* of a lane, for the whole chunk */
+    int batch = least(accesses, rare ? 2 : width == PIECE ? least(4, cfg.gather_loads) : MOST);
+    int lane = fresh_lane(), position = lane % across * run;
+    char *far = window_at(window, lane / across, position, bytes);
+    ARCH_ROLLED
+    for (int line = lane / across; line < window.lines; line += batch / spans * jump) {
+        uint32_t words[MOST][PIECE / 4], first = staged_offset((line * window.pitch + position) * bytes);
+        ARCH_UNROLL
+        for (int i = 0; i < batch; i++) /* what lies past the window does no harm */
+            arch_shared_load(width, words[i],
+                             staging + join_offsets(first, staged_offset(i * ARCH_LANES * width)));
+        ARCH_UNROLL
+        for (int i = 0; i < batch; i++) {
+            if (line + i / spans * jump < window.lines &&
+                position + i % spans * ARCH_LANES * run < window.length)
+                arch_store(store_policy(), width, far + i % spans * ARCH_LANES * width, words[i]);
+            far += (i + 1) % spans == 0 ? jump * window.ld : 0;
+        }
+    }
+}
+
+ARCH_DEVICE void write_chunk(struct window window, arch_shared staging, int bytes)
+{
+    arch_warp_sync(); /* the chunk is staged */
+    if (has_pieces_of(window, bytes))
+        write_window(window, staging, bytes, PIECE);
+    else
+        write_window(window, staging, bytes, bytes);
+}
+
+ARCH_DEVICE void store_laid_out(const struct array *matrix, char *start, struct chunk chunk,
+                                const uint32_t *z, bool by_rows)
+{
+    struct window window = window_of(matrix, start, chunk, by_rows);
+    if (!is_narrow(matrix->type)) {
+        stage_chunk(cfg.sum_bytes == 8 ? ARCH_F64 : ARCH_F32, chunk.staging, z, by_rows);
+        write_chunk(window, chunk.staging, cfg.sum_bytes);
+        return;
+    }
+    if (cfg.sum_bytes == 8)
+        stage_chunk(ARCH_F32, chunk.staging, z, by_rows);
+    else if (matrix->type == ARCH_F16)
+        stage_chunk(ARCH_F16, chunk.staging, z, by_rows);
+    else
+        stage_chunk(ARCH_BF16, chunk.staging, z, by_rows);
+    write_chunk(window, chunk.staging, cfg.sum_bytes / 2);
+}
+
+/* Whole warp. Rounds the sums to the matrix's type, and writes them. */
+ARCH_DEVICE void store_chunk(const struct array *matrix, struct chunk chunk, const uint32_t *z)
+{
+    char *start = entry_start(matrix, chunk.entry);
+    arch_warp_sync(); /* the staging memory is free */
+    if (matrix->by_rows)
+        store_laid_out(matrix, start, chunk, z, true);
+    else
+        store_laid_out(matrix, start, chunk, z, false);
+}
 
 ARCH_DEVICE int log2_of(int power)
 {
     return (power >= 2) + (power >= 4) + (power >= 8) + (power >= 16) + (power >= 32) + (power >= 64);
 }
 
-ARCH_DEVICE struct window window_of(const struct array *matrix, struct chunk chunk)
+/* Reads a window in accesses of `width` bytes. Its time goes to waiting for memory, so this code is small
+ * rather than quick. A staged line has 2^pitch_bits bytes. */
+ARCH_DEVICE void read_window(struct window window, arch_shared staging, int bytes, int pitch_bits, int width)
 {
-    int size_bits = log2_of(cfg.sum_bytes) - is_narrow(matrix->type);
-    bool by_rows = matrix->by_rows;
-    uint32_t line = by_rows ? chunk.row : chunk.col, position = by_rows ? chunk.col : chunk.row;
-    struct window window = {
-        entry_start(matrix, chunk.entry) + line * matrix->ld + (uint64_t)position * (1U << size_bits),
-        matrix->ld, by_rows ? chunk.rows : chunk.cols, (by_rows ? chunk.cols : chunk.rows) << size_bits,
-        (by_rows ? log2_of(chunk_cols()) : log2_of(cfg.a.frag_rows)) + size_bits};
-    return window;
-}
-
-/* Moves this lane's bytes at one position of the lines. Several accesses go at a time, so that their
- * latencies overlap. */
-ARCH_DEVICE void move_lines(struct window window, arch_shared staging, int line, int position, int jump,
-                            int bytes, bool outward)
-{
-    enum { MOST = 4 };
-    bool copies = !outward && bytes >= 4 && ARCH_HAS(ARCH_ASYNC_COPY); /* which need no registers */
-    int fits = cfg.staging_bytes / ARCH_LANES / bytes; /* so that no batch passes the staging memory */
-    int batch = copies ? 1 : least(least(MOST, fits), bytes == PIECE ? cfg.gather_loads : MOST);
-    uint32_t once = staged_offset(jump << window.pitch_bits),
-             twice = staged_offset(2 * jump << window.pitch_bits);
-    char *far = window.corner + (uint32_t)line * window.ld + position;
+    enum { MOST = 4 };                                     /* accesses in flight */
+    bool copies = width >= 4 && ARCH_HAS(ARCH_ASYNC_COPY); /* which need no registers */
+    int batch = copies ? 1 : width == PIECE ? 2 : MOST;
+    const char *corner = window_at(window, 0, 0, bytes);
     ARCH_ROLLED
-    while (line < window.lines) {
-        uint32_t words[MOST][PIECE / 4], first = staged_offset((line << window.pitch_bits) + position);
+    for (int first = fresh_lane() * width; first < window.lines << pitch_bits;
+         first += batch * ARCH_LANES * width) {
+        uint32_t words[MOST][PIECE / 4];
+        bool inside[MOST];
         ARCH_UNROLL
-        for (int turn = 0; turn < 2 * batch; turn++) {
-            int i = turn % batch;
-            bool loads = turn < batch;
-            arch_shared near = staging + (first ^ (i & 1 ? once : 0) ^ (i & 2 ? twice : 0));
-            if (loads == outward) { /* in the staging memory, a line past the window does no harm */
-                if (outward)
-                    arch_shared_load(bytes, words[i], near);
-                else if (!copies)
-                    arch_shared_store(bytes, near, words[i]);
-                continue;
-            }
-            if (!outward)
-                clear_words(words[i], PIECE / 4);
-            if (copies)
-                arch_copy(ARCH_LOAD_DEFAULT, bytes, near, far, bytes);
-            else if (line < window.lines && outward)
-                arch_store(store_policy(), bytes, far, words[i]);
-            else if (line < window.lines)
-                arch_load(ARCH_LOAD_DEFAULT, bytes, words[i], far);
-            line = (int)arch_afresh((uint32_t)(line + jump));
-            far += (uint32_t)jump * window.ld;
+        for (int i = 0; i < batch; i++) {
+            uint32_t byte = first + i * ARCH_LANES * width, line = byte >> pitch_bits;
+            uint32_t position = byte - (line << pitch_bits);
+            inside[i] = (int)line < window.lines && (int)position < window.length * bytes;
+            clear_words(words[i], PIECE / 4);
+            if (inside[i] && copies)
+                arch_copy(ARCH_LOAD_DEFAULT, width, staging + staged_offset(byte),
+                          corner + line * window.ld + position, width);
+            else if (inside[i])
+                arch_load(ARCH_LOAD_DEFAULT, width, words[i], corner + line * window.ld + position);
         }
-    }
-}
-
-/* In whole pieces if the window is made of them, else element by element. Some lanes stand side by side along
- * a line, and the rest take the next lines. */
-ARCH_DEVICE void move_chunk(const struct array *matrix, struct chunk chunk, bool outward)
-{
-    struct window window = window_of(matrix, chunk);
-    bool pieces = lines_aligned(matrix, window.corner) && window.length % PIECE == 0;
-    int size_bits = pieces ? log2_of(PIECE) : log2_of(cfg.sum_bytes) - is_narrow(matrix->type);
-    int lane_bits = least(window.pitch_bits - size_bits, log2_of(ARCH_LANES));
-    int lane = fresh_lane(), line = lane >> lane_bits, jump = ARCH_LANES >> lane_bits;
-    ARCH_ROLLED
-    for (int position = (lane - (line << lane_bits)) << size_bits; position < window.length;
-         position += ARCH_LANES << size_bits) {
-        if (pieces)
-            move_lines(window, chunk.staging, line, position, jump, PIECE, outward);
-        else if (is_narrow(matrix->type))
-            move_lines(window, chunk.staging, line, position, jump, cfg.sum_bytes / 2, outward);
-        else
-            move_lines(window, chunk.staging, line, position, jump, cfg.sum_bytes, outward);
+        ARCH_UNROLL
+        for (int i = 0; i < batch && !copies; i++)
+            if (inside[i])
+                arch_shared_store(
+                    width,
+                    staging + join_offsets(staged_offset(first), staged_offset(i * ARCH_LANES * width)),
+                    words[i]);
     }
 }
 
 /* Whole warp. What lies outside the matrix is left as it was staged before. */
 ARCH_DEVICE void fetch_chunk(const struct array *matrix, struct chunk chunk)
 {
+    struct window window = window_of(matrix, entry_start(matrix, chunk.entry), chunk, matrix->by_rows);
+    bool narrow = is_narrow(matrix->type);
+    int bytes = cfg.sum_bytes >> narrow;
+    int pitch_bits = (matrix->by_rows ? log2_of(chunk_cols()) : log2_of(cfg.a.frag_rows)) +
+                     log2_of(cfg.sum_bytes) - narrow;
     arch_warp_sync(); /* the staging memory is free */
-    move_chunk(matrix, chunk, false);
+    if (has_pieces_of(window, bytes))
+        read_window(window, chunk.staging, bytes, pitch_bits, PIECE);
+    else if (narrow)
+        read_window(window, chunk.staging, bytes, pitch_bits, cfg.sum_bytes / 2);
+    else
+        read_window(window, chunk.staging, bytes, pitch_bits, cfg.sum_bytes);
     if (ARCH_HAS(ARCH_ASYNC_COPY)) {
         arch_copy_commit();
         arch_copy_wait(0);
     }
     arch_warp_sync(); /* the chunk is staged */
-}
-
-/* Whole warp. Rounds the sums to the matrix's type, and writes them. */
-ARCH_DEVICE void store_chunk(const struct array *matrix, struct chunk chunk, const uint32_t *z)
-{
-    arch_warp_sync(); /* the staging memory is free */
-    if (matrix->by_rows)
-        stage_chunk(matrix->type, chunk.staging, z, true);
-    else
-        stage_chunk(matrix->type, chunk.staging, z, false);
-    arch_warp_sync(); /* the chunk is staged */
-    move_chunk(matrix, chunk, true);
 }
 
 #endif

@@ -80,14 +80,15 @@ struct producer {
     int ranks; /* of those blocks, or 0 if this is the only one */
 };
 
-/* The mask of `count` ranks, `pitch` apart, of which `rank` is number `index`. */
-ARCH_DEVICE int rank_mask(int rank, int count, int index, int pitch)
+/* `count` ranks, `pitch` apart, need the same tiles, and `rank` is number `index` of them. */
+ARCH_DEVICE void join_sharers(struct producer *self, int rank, int count, int index, int pitch)
 {
-    int ranks = 0;
+    if (self->tensor->alone)
+        return;
+    self->index = index;
     ARCH_ROLLED
-    for (int i = 0; i < count && count > 1; i++)
-        ranks |= 1 << (rank + (i - index) * pitch);
-    return ranks;
+    for (int i = 0; i < count; i++)
+        self->ranks |= 1 << (rank + (i - index) * pitch);
 }
 
 ARCH_DEVICE bool is_a(const struct producer *self)
@@ -314,7 +315,7 @@ ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, struct w
         arch_wait_for_predecessor();
         claim_counter(p, seat, work, warp, owned_place(order, seat, work, row));
         multiply_item(p, sums, &self, work.k_count);
-        if (cfg.teams == 1 && order->cluster_k > 1) /* such a block has one item */
+        if (cfg.inbox_bytes && order->cluster_k > 1) /* such a block has one item */
             add_across_cluster(order, seat, sums, stage_at(0), inbox_barrier());
         epilogue(p, seat, work, warp, sums, owned_place(order, seat, work, row), warp_staging(block_warp));
     } while (next_work(order, seat, &item, &work));
@@ -335,7 +336,7 @@ ARCH_DEVICE void set_up(const struct gemm_params *p, struct seat seat, int warp)
         ARCH_UNROLL
         for (int team = 0; team < cfg.teams && cfg.teams > 1; team++)
             arch_barrier_init(turn_barrier(team), cfg.warps_m);
-        if (p->order.cluster_k > 1)
+        if (cfg.inbox_bytes && p->order.cluster_k > 1)
             open_inbox(&p->order, seat, inbox_barrier());
     } else if (warp == 3 && arch_elect()) {
         if (p->k > 0) {
@@ -363,16 +364,16 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct
         if (cfg.producer_registers)
             arch_set_registers(cfg.producer_registers);
         if (producer == 0 && arch_elect()) {
-            int ranks = rank_mask(seat.rank, order->cluster_n.by, seat.n, order->cluster_m.by);
-            struct producer self = {&cfg.a, &p->a, &p->a_tensor, p->a_maps, seat.n, ranks};
+            struct producer self = {&cfg.a, &p->a, &p->a_tensor, p->a_maps, 0, 0};
+            join_sharers(&self, seat.rank, order->cluster_n.by, seat.n, order->cluster_m.by);
             produce(p, seat, work, &self);
         } else if (producer == 1 && arch_elect()) {
-            int ranks = rank_mask(seat.rank, order->cluster_m.by, seat.m, 1);
-            struct producer self = {&cfg.b, &p->b, &p->b_tensor, p->b_maps, seat.m, ranks};
+            struct producer self = {&cfg.b, &p->b, &p->b_tensor, p->b_maps, 0, 0};
+            join_sharers(&self, seat.rank, order->cluster_m.by, seat.m, 1);
             produce(p, seat, work, &self);
         } else if (cfg.halves > 1 && producer == 2 && arch_elect()) {
-            int ranks = rank_mask(seat.rank, order->cluster_m.by, seat.m, 1);
-            struct producer self = {&cfg.gate, &p->gate, &p->b_tensor, p->gate_maps, seat.m, ranks};
+            struct producer self = {&cfg.gate, &p->gate, &p->b_tensor, p->gate_maps, 0, 0};
+            join_sharers(&self, seat.rank, order->cluster_m.by, seat.m, 1);
             produce(p, seat, work, &self);
         }
     } else {
