@@ -64,9 +64,6 @@ ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *glob
 /* Hints that the cache line at `global` will be read. It may precede arch_wait_for_predecessor. */
 ARCH_DEVICE void arch_prefetch(const void *global);
 
-/* The same hint for the processor's own cache. That one is not coherent, so this must follow the wait. */
-ARCH_DEVICE void arch_prefetch_near(const void *global);
-
 /* The start of the launch's shared memory, aligned to 1024 bytes if the kernel declares no other. */
 ARCH_DEVICE arch_shared arch_shared_base(void);
 ARCH_DEVICE arch_shared arch_shared_address(const void *pointer);
@@ -225,7 +222,7 @@ ARCH_DEVICE void arch_wgmma_commit(void);
 ARCH_DEVICE void arch_wgmma_wait(int pending);
 ARCH_DEVICE void arch_wgmma_settle(uint32_t *sums, int count);
 
-/* Sets the registers of each thread of this warpgroup: down to 24, 32 or 40, or up to 160, 232 or 240.
+/* Sets the registers of each thread of this warpgroup: down to 24, 32 or 40, or up to 112, 160, 232 or 240.
  * Growing waits for others to shrink, for ever if the block's total would pass what it started with. */
 ARCH_DEVICE void arch_set_registers(int count);
 

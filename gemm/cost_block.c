@@ -1,6 +1,7 @@
 /* The cost model's view of one block: the time of a tile of k in each family, and of ending an item. */
 #include "core/arithmetic.h"
 #include "gemm/cost_parts.h"
+#include "gemm/derive.h"
 
 enum {
     GROUP_THREADS = 128, /* of a warpgroup; the epilogue's rates are for this many */
@@ -202,7 +203,7 @@ struct ending block_ending(const struct job *job)
     double cols = (double)divide_up(v->b.frags, parts) * v->b.frag_rows;
     double bytes = v->a.rows * cols * v->halves * v->sum_bytes;
     bool mapped =
-        v->box_frags && parts == 1 && o->c.type == o->type && o->c.aligned && !o->terms && !o->activation;
+        owns_whole_boxes(v, parts) && o->c.type == o->type && o->c.aligned && !o->terms && !o->activation;
     return (struct ending){
         .owned_bytes = bytes,
         .cluster = parts > 1 ? rate->cluster_add + parts * bytes * rate->cluster_byte : 0,

@@ -36,6 +36,8 @@ static void derive_sums(struct variant *v, int lanes)
     v->sum_words = v->a.frags * v->halves * v->b.frags * v->frag_words;
     v->chunk_frags = 1 << log2_floor((int)min64(
                          v->b.frags, min64(WIDEST_CHUNK / v->b.frag_rows, CHUNK_WORDS / v->frag_words)));
+    if (!v->matrix_unit) /* whose fragments are wide, and whose main loop needs the room for code */
+        v->chunk_frags = 1;
     v->staging_bytes = v->a.frag_rows * v->chunk_frags * v->b.frag_rows * v->sum_bytes;
 }
 
@@ -178,10 +180,7 @@ static gemmlet_status derive_warp_parts(const struct config *c, const struct arc
             c->tile_m / c->warps_m, c->tile_n / c->warps_n, v->a.frag_rows, v->b.frag_rows);
     derive_sums(v, target->lanes);
     int step_fmas = v->matrix_unit ? 1 : v->sum_words * 4 / v->sum_bytes * v->step_k;
-    v->round_steps = (int)min64(v->steps, max64(1, (v->store_policy == 1   ? 512
-                                                    : v->store_policy == 2 ? 2048
-                                                                           : LONGEST_ROUND) /
-                                                       step_fmas));
+    v->round_steps = (int)min64(v->steps, max64(1, LONGEST_ROUND / step_fmas));
     return GEMMLET_OK;
 }
 
@@ -222,6 +221,28 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
 
 /* ---- warpgroup ---- */
 
+/* A warp for each producer is enough, unless the consumers need the registers of a whole warpgroup. */
+static gemmlet_status share_registers(struct variant *v, const struct arch_target_info *target, int groups)
+{
+    static const struct {
+        int most_sums;
+        int start, producer, consumer; /* registers: of an even share, and after moving them */
+    } budgets[] = {
+        [1] = {208, 255}, [2] = {208, 168, 40, 232}, [3] = {128, 128, 32, 160}, [4] = {64, 96, 32, 112}};
+    int most = groups == 3 && !v->promotes ? 96 : budgets[groups].most_sums, registers = held_sums(v) + 64;
+    REQUIRE(held_sums(v) <= most, "a thread would hold %d sums, but with %d consumer warpgroups can hold %d",
+            held_sums(v), groups, most);
+    v->threads = (4 * groups + 1 + v->halves) * target->lanes;
+    v->blocks = blocks_that_fit(v, target, registers);
+    if (groups > 1 && registers > budgets[groups].start) {
+        int more = held_sums(v) > 192 ? 8 : 0;
+        v->threads = 4 * (groups + 1) * target->lanes;
+        v->producer_registers = budgets[groups].producer - 2 * more;
+        v->consumer_registers = budgets[groups].consumer + more;
+    }
+    return GEMMLET_OK;
+}
+
 static gemmlet_status derive_warpgroup(const struct config *c, const struct arch_target_info *target,
                                        struct variant *v)
 {
@@ -232,11 +253,11 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
                     "the warpgroup family takes f16, bf16, tf32, i8 and fp8, not %s",
                     kernel_type_name((enum arch_type)v->type));
     int groups = c->teams * c->warps_m / 4;
-    REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams <= 2 && groups <= 3,
-            "warpgroup needs warps of 4x1, 8x1 or 12x1, or teams=2 with 4x1");
+    REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams <= 2 && groups <= 2 + c->teams,
+            "warpgroup needs warps of 4x1, 8x1 or 12x1, or teams=2 with 4x1 or 8x1");
     TRY(derive_wgmma(c, target, v));
     v->box_frags = v->element_bytes == 2 && v->halves == 1 ? v->chunk_frags : 0;
-    if (v->sum_words > (groups == 3 ? 64 : 128)) /* which leaves few registers */
+    if (v->sum_words > (groups >= 3 ? 64 : 128)) /* which leaves few registers */
         v->chunk_frags = (int)min64(v->chunk_frags, 2);
     v->a.k_major = v->b.k_major = 0; /* one kernel serves every layout */
     v->a.line_bytes = WGMMA_ROW_BYTES;
@@ -249,19 +270,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     /* The largest tiles never gain from a cluster along k, whose code would be a tenth of the kernel. */
     v->inbox_bytes = c->teams == 1 && v->sum_words < 96 ? v->stages * v->stage_bytes : 0;
 
-    int most = groups < 3 ? 208 : v->promotes ? 128 : 96;
-    REQUIRE(held_sums(v) <= most, "a thread would hold %d sums, but with %d consumer warpgroups can hold %d",
-            held_sums(v), groups, most);
-    /* A warp for each producer is enough, unless the consumers need the registers of a whole warpgroup. */
-    int registers = held_sums(v) + 64;
-    v->threads = (4 * groups + 1 + v->halves) * target->lanes;
-    v->blocks = blocks_that_fit(v, target, registers);
-    if (groups > 1 && registers > (groups == 2 ? 168 : 128)) {
-        v->threads = 4 * (groups + 1) * target->lanes;
-        v->producer_registers = groups == 3 ? 32 : held_sums(v) > 192 ? 24 : 40;
-        v->consumer_registers = groups == 3 ? 160 : held_sums(v) > 192 ? 240 : 232;
-    }
-    return GEMMLET_OK;
+    return share_registers(v, target, groups);
 }
 
 /* ---- streaming ---- */
@@ -381,6 +390,12 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, st
     const char *fault = launch_fault(c, target, v);
     REQUIRE(!fault, "%s", fault);
     return GEMMLET_OK;
+}
+
+bool owns_whole_boxes(const struct variant *v, int cluster_k)
+{
+    return v->box_frags &&
+           (cluster_k == 1 || (v->b.frags | divide_up(v->b.frags, cluster_k)) % v->box_frags == 0);
 }
 
 bool only_k_major(const struct config *config, enum arch_type type)

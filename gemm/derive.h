@@ -16,6 +16,10 @@ const char *launch_fault(const struct config *config, enum arch_target target, c
 /* Refuses a type that the target has no instruction for. */
 gemmlet_status target_multiplies(const struct arch_target_info *target, enum arch_type type);
 
+/* Whether the kernel has the epilogue's fast path, and a cluster along k leaves each block whole boxes of it.
+ */
+bool owns_whole_boxes(const struct variant *variant, int cluster_k);
+
 /* Whether the kernel takes only K-major inputs, so that packing also transposes. */
 bool only_k_major(const struct config *config, enum arch_type type);
 

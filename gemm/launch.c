@@ -5,6 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/arguments.h"
+#include "gemm/derive.h"
 
 enum { MOST_PREFETCHED_TILES = 16 };
 
@@ -124,9 +125,8 @@ static gemmlet_status map_matrices(const struct job *job, const struct problem *
     }
     if (panel->k > 0 && c->gated) /* with the same cuts as B */
         TRY(map_input(job, panel, &panel->gate, panel->n, &v->b, c->cluster_m, &p->b_tensor, p->gate_maps));
-    p->outputs[PASS_FINAL].mapped = v->box_frags && !p->fuses && matrix_aligned(&panel->c) &&
-                                    matrix_mappable(&panel->c) && (int)panel->c.type == v->type &&
-                                    c->cluster_k == 1;
+    p->outputs[PASS_FINAL].mapped = !p->fuses && matrix_aligned(&panel->c) && matrix_mappable(&panel->c) &&
+                                    (int)panel->c.type == v->type && owns_whole_boxes(v, c->cluster_k);
     if (!p->outputs[PASS_FINAL].mapped)
         return GEMMLET_OK;
     int box = v->box_frags * ARCH_MMA_SIDE;

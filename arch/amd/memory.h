@@ -160,10 +160,6 @@ ARCH_DEVICE void arch_prefetch(const void *global)
     (void)global;
 }
 
-ARCH_DEVICE void arch_prefetch_near(const void *)
-{
-}
-
 ARCH_DEVICE arch_shared arch_shared_base(void)
 {
     return arch_shared_address(amd_shared_memory);

@@ -197,11 +197,6 @@ ARCH_DEVICE void arch_prefetch(const void *global)
     (void)global;
 }
 
-ARCH_DEVICE void arch_prefetch_near(const void *global)
-{
-    (void)global;
-}
-
 ARCH_DEVICE arch_shared arch_shared_base(void)
 {
     return EMU_SHARED_BASE;

@@ -297,8 +297,9 @@ void emu_set_registers(int count)
     struct emu_thread *self = emu_self();
     struct emu_block *block = self->block;
     my_group("arch_set_registers");
-    if (count != 24 && count != 32 && count != 40 && count != 160 && count != 232 && count != 240)
-        emu_fail("arch_set_registers takes 24, 32, 40, 160, 232 or 240, not %d", count);
+    if (count != 24 && count != 32 && count != 40 && count != 112 && count != 160 && count != 232 &&
+        count != 240)
+        emu_fail("arch_set_registers takes 24, 32, 40, 112, 160, 232 or 240, not %d", count);
     if (self->registers == 0) {
         /* The most that a block can start with: all of a processor's, handed out in eights. */
         int share = arch_target_describe(ARCH_TARGET).processor_registers / self->launch->image->threads;

@@ -102,11 +102,6 @@ ARCH_DEVICE void arch_prefetch(const void *global)
     asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
 }
 
-ARCH_DEVICE void arch_prefetch_near(const void *global)
-{
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(global));
-}
-
 ARCH_DEVICE arch_shared arch_shared_base(void)
 {
     return arch_shared_address(nvidia_shared_memory);

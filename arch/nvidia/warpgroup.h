@@ -154,11 +154,12 @@ ARCH_DEVICE void arch_set_registers(int count)
         NVIDIA_SET_REGISTERS("dec", 24);
         NVIDIA_SET_REGISTERS("dec", 32);
         NVIDIA_SET_REGISTERS("dec", 40);
+        NVIDIA_SET_REGISTERS("inc", 112);
         NVIDIA_SET_REGISTERS("inc", 160);
         NVIDIA_SET_REGISTERS("inc", 232);
         NVIDIA_SET_REGISTERS("inc", 240);
     default:
-        NVIDIA_REFUSE(arch_set_registers_takes_a_constant_24_32_40_160_232_or_240);
+        NVIDIA_REFUSE(arch_set_registers_takes_a_constant_24_32_40_112_160_232_or_240);
     }
 }
 

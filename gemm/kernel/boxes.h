@@ -48,13 +48,16 @@ ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, 
                              arch_shared staging, bool row_major)
 {
     /* Boxes outside C are not stored, and then the count of stores no longer tells the two apart. */
-    bool every_box = place.col + cfg.b.rows <= p->n && place.row + (cfg.a.frags - 1) * cfg.frag_pitch < p->m;
+    bool every_box = place.frags == cfg.b.frags && place.col + cfg.b.rows <= p->n &&
+                     place.row + (cfg.a.frags - 1) * cfg.frag_pitch < p->m;
     int64_t plane = plane_of(&p->outputs[PASS_FINAL], place.entry);
     ARCH_UNROLL
     for (int index = 0; index < cfg.a.frags * row_boxes(); index++) {
         int i = index / row_boxes();
         int first = least(index % row_boxes() * cfg.box_frags, cfg.b.frags - cfg.box_frags);
         arch_shared box = staging + index % 2 * cfg.staging_bytes / 2;
+        if (first >= place.frags) /* a cluster along k has left this block only some boxes */
+            continue;
         if (index >= 2) {
             if (arch_elect())
                 arch_tensor_store_wait(every_box ? 1 : 0);

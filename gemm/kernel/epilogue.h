@@ -10,20 +10,30 @@
 #include "gemm/kernel/split.h"
 #include "gemm/kernel/terms.h"
 
-/* Registers can be named only by constants, so each chunk is moved to where the first one stood. */
+ARCH_DEVICE void move_forward(uint32_t *sums, int chunk)
+{
+    int i = chunk / row_chunks(), first = chunk % row_chunks() * cfg.chunk_frags;
+    int words = least(cfg.chunk_frags, cfg.b.frags - first) * cfg.frag_words;
+    ARCH_UNROLL
+    for (int w = 0; w < cfg.halves * words; w++) /* afresh keeps this in its branch */
+        sums[fragment_at(w / words, 0) + w % words] =
+            arch_afresh(sums[fragment_at(i * cfg.halves + w / words, first) + w % words]);
+}
+
+/* Registers can be named only by constants, so each chunk is moved to where the first one stood. The tests
+ * come in two levels, or short moves would all be issued under predicates. */
 ARCH_DEVICE void bring_forward(uint32_t *sums, int chunk)
 {
+    enum { GROUP = 4 };
+    int chunks = cfg.a.frags * row_chunks(), group = (int)((uint32_t)chunk / GROUP);
     ARCH_UNROLL
-    for (int which = 1; which < cfg.a.frags * row_chunks(); which++) {
-        int i = which / row_chunks(), first = which % row_chunks() * cfg.chunk_frags;
-        int words = least(cfg.chunk_frags, cfg.b.frags - first) * cfg.frag_words;
-        if (which != chunk)
+    for (int first = 0; first < chunks; first += GROUP) {
+        if (first / GROUP != group)
             continue;
         ARCH_UNROLL
-        for (int w = 0; w < cfg.halves * words; w++)
-            sums[fragment_at(w / words, 0) +
-                 w % words] = /* afresh keeps this a branch, not a choice in each word */
-                arch_afresh(sums[fragment_at(i * cfg.halves + w / words, first) + w % words]);
+        for (int which = first; which < least(first + GROUP, chunks); which++)
+            if (which > 0 && which == chunk)
+                move_forward(sums, which);
     }
 }
 
@@ -39,7 +49,10 @@ ARCH_DEVICE void fuse_pass(const struct gemm_params *p, struct scalars s, struct
         apply_user_function(p, chunk, z);
     if (pass == PASS_FINAL && cfg.halves > 1) {
         scale_chunk(p, s, chunk, 1, gate);
-        bias_chunk(p, chunk, 1, gate);
+        if (s.fuses & FUSES_BIASES << 1) {
+            struct pair_values values = load_pair(p, &p->fusion.biases[1], chunk.entry, chunk.row, chunk.col);
+            add_biases(p, &values, chunk, 1, gate);
+        }
         ARCH_UNROLL
         for (int i = 0; i < cfg.chunk_frags * frag_sums(); i++)
             set_number(z, i, times(get_number(z, i), get_number(gate, i)));
@@ -47,20 +60,25 @@ ARCH_DEVICE void fuse_pass(const struct gemm_params *p, struct scalars s, struct
 }
 
 /* The two passes share their code for reading a matrix and for writing one. A plain product jumps over all
- * the rest at once, since in a short kernel every jump is a miss in the instruction cache. */
-ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct scalars s, struct chunk chunk, uint32_t *z,
-                              uint32_t *gate)
+ * the rest at once, since in a short kernel every jump is a miss in the instruction cache. `biases` holds
+ * this chunk's, and is left loading those of the chunk at `next`. */
+ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct scalars s, struct chunk chunk,
+                              struct place next, struct pair_values *biases, uint32_t *z, uint32_t *gate)
 {
     bool plain = !s.fuses && !cfg.custom && cfg.halves == 1 && cfg.type != ARCH_I8;
     int first = s.fuses & (FUSES_ADDEND | FUSES_SAVE) ? PASS_LINEAR : PASS_FINAL;
     ARCH_ROLLED
     for (int pass = first; pass <= PASS_FINAL; pass++) {
         if (plain) {
-            scale_words(false, s.alpha, p->zero, z, chunk_words());
+            scale_words_if_needed(p, s.alpha, z, chunk_words());
         } else {
-            if (pass == (int)arch_afresh((uint32_t)first)) { /* or the first turn would get code of its own */
+            if (pass ==
+                (int)arch_broadcast((uint32_t)first)) { /* or the first turn would get code of its own */
                 scale_chunk(p, s, chunk, 0, z);
-                bias_chunk(p, chunk, 0, z);
+                if (s.fuses & FUSES_BIASES) {
+                    add_biases(p, biases, chunk, 0, z);
+                    *biases = load_pair(p, &p->fusion.biases[0], chunk.entry, next.row, next.col);
+                }
             }
             fuse_pass(p, s, chunk, pass, z, gate);
         }
@@ -70,49 +88,35 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct scalars s, str
 }
 
 ARCH_DEVICE void finish_chunks(const struct gemm_params *p, uint32_t *sums, struct place place,
-                               arch_shared staging)
+                               struct pair_values biases, arch_shared staging)
 {
     struct scalars scalars = read_scalars(p);
-    int end = least(p->n, place.col + place.frags * cfg.b.frag_rows);
+    int end = least(p->n, place.col + place.frags * cfg.b.frag_rows), index = 0, row_end = row_chunks();
+    struct place next = place;
     ARCH_ROLLED
-    for (int index = 0; index < cfg.a.frags * row_chunks(); index++) {
-        int row = place.row + index / row_chunks() * cfg.frag_pitch;
-        int col = place.col + index % row_chunks() * chunk_cols();
-        struct chunk chunk = {
-            place.entry, row, col, least(p->m - row, cfg.a.frag_rows), least(end - col, chunk_cols()),
-            staging};
-        if (chunk.rows <= 0 || chunk.cols <= 0)
-            continue;
-        bring_forward(sums, index);
-        finish_chunk(p, scalars, chunk, sums, sums + fragment_at(cfg.halves - 1, 0));
-    }
+    do {
+        struct chunk chunk = {place.entry,
+                              next.row,
+                              next.col,
+                              least(p->m - next.row, cfg.a.frag_rows),
+                              least(end - next.col, chunk_cols()),
+                              staging};
+        bring_forward(sums, index++);
+        next.col += chunk_cols();
+        if (next.col >= end) {
+            next.col = place.col;
+            next.row += cfg.frag_pitch;
+            index = row_end;
+            row_end += row_chunks();
+        }
+        finish_chunk(p, scalars, chunk, next, &biases, sums, sums + fragment_at(cfg.halves - 1, 0));
+    } while (index < cfg.a.frags * row_chunks() && (cfg.a.frags == 1 || next.row < p->m));
 }
 
 /* ---- Before the products ---- */
 
-ARCH_DEVICE void anticipate_vector(const struct vector_param *vector, int entry, int first, int count,
-                                   int end)
+ARCH_DEVICE void prefetch_matrix(const struct gemm_params *p, const struct array *matrix, struct place place)
 {
-    if (vector->data)
-        arch_prefetch_near(
-            vector_at(vector, entry, least(first + fresh_lane() * count / ARCH_LANES, end - 1)));
-}
-
-/* Whole warp. Brings what the epilogue will read into the caches. */
-ARCH_DEVICE void anticipate(const struct gemm_params *p, struct place place)
-{
-    if (!reaches_c(p, place))
-        return;
-    arch_wait_for_predecessor(); /* the nearest cache would not see its writes */
-    ARCH_ROLLED
-    for (int i = 0; i < 2 * cfg.halves; i++) {
-        const struct vector_pair *pair = i % 2 ? &p->fusion.scales[i / 2] : &p->fusion.biases[i / 2];
-        anticipate_vector(&pair->rows, place.entry, place.row, cfg.a.frags * cfg.frag_pitch, p->m);
-        anticipate_vector(&pair->cols, place.entry, place.col, cfg.b.rows, p->n);
-    }
-    if (!(p->fuses & (FUSES_ADDEND | FUSES_DERIVATIVE)) || p->fusion.device_beta)
-        return;
-    const struct array *matrix = &p->fusion.inputs[p->fuses & FUSES_ADDEND ? PASS_LINEAR : PASS_FINAL];
     ARCH_ROLLED
     for (int i = 0; i < cfg.a.frags; i++) {
         int row = place.row + i * cfg.frag_pitch;
@@ -133,11 +137,25 @@ ARCH_DEVICE void anticipate(const struct gemm_params *p, struct place place)
     }
 }
 
+/* Whole warp, once the previous kernel has finished, and as long before the epilogue as registers allow.
+ * Starts loading the first chunk's biases, and brings a matrix that will be read into L2. */
+ARCH_DEVICE struct pair_values anticipate(const struct gemm_params *p, struct place place)
+{
+    struct pair_values biases = {{{0, 0}, {0, 0}}, {0, 0}};
+    if (!p->fuses || !reaches_c(p, place))
+        return biases;
+    if (p->fuses & FUSES_BIASES)
+        biases = load_pair(p, &p->fusion.biases[0], place.entry, place.row, place.col);
+    if (p->fuses & (FUSES_ADDEND | FUSES_DERIVATIVE) && !p->fusion.device_beta)
+        prefetch_matrix(p, &p->fusion.inputs[p->fuses & FUSES_ADDEND ? PASS_LINEAR : PASS_FINAL], place);
+    return biases;
+}
+
 /* ---- The way in ---- */
 
 /* Whole warp; `warp` counts within the team. Adds the other parts of k, if any, and writes C. */
 ARCH_DEVICE void epilogue(const struct gemm_params *p, struct seat seat, struct work work, int warp,
-                          uint32_t *sums, struct place place, arch_shared staging)
+                          uint32_t *sums, struct place place, struct pair_values biases, arch_shared staging)
 {
     if (!reaches_c(p, place))
         return;
@@ -150,8 +168,7 @@ ARCH_DEVICE void epilogue(const struct gemm_params *p, struct seat seat, struct 
             arch_tensor_store_wait(0);
         arch_warp_sync(); /* the last tile has left the staging memory */
         if (boxes_serve(p, place)) {
-            if (float_of(p->alpha) != 1 || p->zero == 0)
-                scale_words(false, p->alpha, p->zero, sums, cfg.sum_words);
+            scale_words_if_needed(p, p->alpha, sums, cfg.sum_words);
             if (p->outputs[PASS_FINAL].by_rows)
                 store_boxes(p, sums, place, staging, true);
             else
@@ -159,7 +176,7 @@ ARCH_DEVICE void epilogue(const struct gemm_params *p, struct seat seat, struct 
             return;
         }
     }
-    finish_chunks(p, sums, place, staging);
+    finish_chunks(p, sums, place, biases, staging);
 }
 
 #endif

@@ -17,9 +17,10 @@ struct source {
     int rows_left;
     int k_first, k_count;
     int quick_tiles;
-    int quick_copies; /* this thread's pieces that lie inside the matrix */
-    const char *next; /* its first piece of the next tile */
-    uint32_t offset;  /* and where that goes in a tile */
+    int quick_copies;  /* this thread's pieces that lie inside the matrix */
+    const char *next;  /* its first piece of the next tile */
+    uint32_t offset;   /* and where that goes in a tile */
+    uint32_t quick_ld; /* the quick path takes 32 bits, so that a piece's address is one instruction */
 };
 
 ARCH_DEVICE int team_thread(void)
@@ -68,19 +69,21 @@ ARCH_DEVICE bool has_pieces(const struct source *source)
 ARCH_DEVICE struct source open_source(const struct operand *operand, const struct array *input,
                                       struct work work, int first_row, int rows, int64_t k)
 {
-    struct source source = {input, rows - first_row, work.k_first, work.k_count, 0, 0, 0, 0};
+    struct source source = {
+        input, rows - first_row, work.k_first, work.k_count, 0, 0, 0, 0, arch_afresh((uint32_t)input->ld)};
     int inside = least(source.rows_left, operand->rows);
     int64_t first_k = (int64_t)work.k_first * cfg.tile_k;
     int64_t line = first_line(operand) + (operand->k_major ? first_row : first_k);
     int64_t position = piece_position(operand) + (operand->k_major ? first_k : first_row);
     source.next = entry_start(input, work.entry) + line * line_step(input) + position * element_step(input);
-    if (has_pieces(&source) && (operand->k_major || inside * cfg.element_bytes % PIECE == 0))
+    if (input->ld >> 32 == 0 && has_pieces(&source) &&
+        (operand->k_major || inside * cfg.element_bytes % PIECE == 0))
         source.quick_tiles = clamp(k / cfg.tile_k - work.k_first, work.k_count);
     if (operand->k_major)
         source.quick_copies = (inside - first_line(operand) + line_jump(operand) - 1) / line_jump(operand);
     else if (piece_position(operand) < inside)
         source.quick_copies = operand->copies;
-    source.offset = swizzle(operand, team_thread() * PIECE);
+    source.offset = arch_afresh(swizzle(operand, team_thread() * PIECE));
     return source;
 }
 
@@ -132,7 +135,7 @@ ARCH_DEVICE void fetch_start(const struct operand *operand, struct source *sourc
         fetch_carefully(operand, source, k_size, stage, tile);
     ARCH_UNROLL
     for (int copy = 0; copy < operand->copies; copy++) {
-        const char *from = source->next + copy * line_jump(operand) * source->input->ld;
+        const char *from = source->next + (uint64_t)(copy * line_jump(operand)) * source->quick_ld;
         if (copy * shares / operand->copies != share || copy >= copies)
             continue;
         if (ARCH_HAS(ARCH_ASYNC_COPY))

@@ -86,7 +86,9 @@ ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, str
                                 arch_shared ring, int tiles, int row, int col)
 {
     uint32_t a[2][cfg.a.frags * cfg.step_words], b[2][cfg.halves * cfg.b.frags * cfg.step_words];
-    uint32_t a_lane = lane_offset(&cfg.a, ARCH_A, row), b_lane = lane_offset(&cfg.b, ARCH_B, col);
+    /* Hidden from the compiler, which would rather work them out again in every round. */
+    uint32_t a_lane = arch_afresh(lane_offset(&cfg.a, ARCH_A, row));
+    uint32_t b_lane = arch_afresh(lane_offset(&cfg.b, ARCH_B, col));
     arch_shared last = ring + (cfg.stages - 1) * cfg.stage_bytes, stage = ring, spare = last;
     /* Asynchronous copies are spread between the products; loads into registers need all the time they can
      * get. */
@@ -97,9 +99,11 @@ ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, str
         load_step(a[0], b[0], stage, a_lane, b_lane, 0);
     ARCH_ROLLED
     for (int tile = 0; tile < tiles; tile++) {
+        int k = 0;
         ARCH_ROLLED
-        for (int k = 0; k < cfg.tile_k; k += cfg.round_steps * cfg.step_k) {
-            uint32_t a_at = a_lane ^ element_offset(&cfg.a, 0, k), b_at = b_lane ^ element_offset(&cfg.b, 0, k);
+        do {
+            uint32_t a_at = a_lane ^ element_offset(&cfg.a, 0, k),
+                     b_at = b_lane ^ element_offset(&cfg.b, 0, k);
             ARCH_UNROLL
             for (int step = 0; step < cfg.round_steps; step++) {
                 int wanted = (step + cfg.lookahead) % cfg.steps;
@@ -114,7 +118,8 @@ ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, str
                 load_step(a[wanted & cfg.lookahead], b[wanted & cfg.lookahead], from, a_at, b_at, wanted);
                 multiply_step(p, sums, a[step & cfg.lookahead], b[step & cfg.lookahead]);
             }
-        }
+            k += cfg.round_steps * cfg.step_k;
+        } while (cfg.round_steps < cfg.steps && k < cfg.tile_k);
         if (!cfg.lookahead) {
             feed_finish(feed, spare, tile + cfg.stages - 1);
             await_oldest_tile();
@@ -155,7 +160,7 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     arch_shared_sync(); /* the ring is free to stage the sums */
     struct place place = {work.entry, work.row + row, work.col + col, cfg.b.frags};
     if (item < p->order.items)
-        epilogue(p, seat, work, warp, sums, place, ring + warp * cfg.staging_bytes);
+        epilogue(p, seat, work, warp, sums, place, anticipate(p, place), ring + warp * cfg.staging_bytes);
 }
 
 #endif

@@ -43,9 +43,9 @@ struct array {
 };
 
 struct vector_param {
-    const char *data; /* NULL if there is none */
+    const char *data;
     int64_t stride;
-    int step, type;
+    int step, type; /* the second is 0 if there is no such vector */
 };
 
 /* A factor or a term for each row of C, and one for each column. */

@@ -181,8 +181,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
     take_row(sums, warp);
     if (ARCH_HAS(ARCH_CLUSTERS) && p->order.cluster_k > 1)
         add_across_cluster(&p->order, seat, sums, streaming_inbox(), streaming_inbox() + cfg.inbox_bytes);
-    epilogue(p, seat, work, warp, sums, owned_place(&p->order, seat, work, warp * cfg.a.frag_rows),
-             streaming_staging(warp));
+    struct place place = owned_place(&p->order, seat, work, warp * cfg.a.frag_rows);
+    epilogue(p, seat, work, warp, sums, place, anticipate(p, place), streaming_staging(warp));
 }
 
 #endif

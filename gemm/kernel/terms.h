@@ -112,50 +112,65 @@ ARCH_DEVICE struct scalars read_scalars(const struct gemm_params *p)
 
 /* ---- Vectors ---- */
 
-ARCH_DEVICE const char *vector_at(const struct vector_param *vector, int entry, int index)
+enum { LANE_COLS = 2 }; /* of a chunk, at most */
+
+/* A lane's share of a pair's values for one chunk, as they were loaded. */
+struct pair_values {
+    uint32_t cols[LANE_COLS][2], row[2];
+};
+
+/* Past the `last` element it loads that one. */
+ARCH_DEVICE void load_value(const struct vector_param *vector, int entry, int index, int last,
+                            uint32_t *words)
 {
-    return vector->data + (uint32_t)entry * vector->stride +
-           (uint64_t)(uint32_t)index * (uint32_t)vector->step;
+    const char *from = vector->data + (uint32_t)entry * vector->stride +
+                       (uint64_t)(uint32_t)least(index, last) * (uint32_t)vector->step;
+    if (is_narrow(vector->type))
+        arch_load(ARCH_LOAD_DEFAULT, cfg.sum_bytes / 2, words, from);
+    else
+        arch_load(ARCH_LOAD_DEFAULT, cfg.sum_bytes, words, from);
 }
 
-/* Stages `slots` numbers, of which the first `count` come from the vector if there is one. */
-ARCH_DEVICE void stage_vector(const struct vector_param *vector, int entry, int first, int count, int slots,
-                              number absent, arch_shared to)
+/* Whole warp. Starts loading for the chunk whose corner is given, and waits for nothing. */
+ARCH_DEVICE struct pair_values load_pair(const struct gemm_params *p, const struct vector_pair *pair,
+                                         int entry, int row, int col)
 {
-    enum { MOST = 2 }; /* for each lane */
-    uint32_t words[MOST][2];
+    struct pair_values values = {{{0, 0}, {0, 0}}, {0, 0}};
     int lane = fresh_lane();
-    bool narrow = vector->data && is_narrow(vector->type);
     ARCH_UNROLL
-    for (int i = 0; i * ARCH_LANES < slots; i++) {
-        const char *from = vector_at(vector, entry, first + least(lane + i * ARCH_LANES, count - 1));
-        set_number(words[i], 0, absent);
-        if (narrow)
-            arch_load(ARCH_LOAD_DEFAULT, cfg.sum_bytes / 2, words[i], from);
-        else if (vector->data)
-            arch_load(ARCH_LOAD_DEFAULT, cfg.sum_bytes, words[i], from);
-    }
-    ARCH_UNROLL
-    for (int i = 0; i * ARCH_LANES < slots; i++) {
-        if (narrow)
-            widen_element(vector->type, words[i], words[i][0]);
-        if (slots >= ARCH_LANES || lane < slots)
-            arch_shared_store(cfg.sum_bytes, to + (lane + i * ARCH_LANES) * cfg.sum_bytes, words[i]);
-    }
+    for (int i = 0; i * ARCH_LANES < chunk_cols() && pair->cols.type; i++)
+        load_value(&pair->cols, entry, col + lane + i * ARCH_LANES, p->n - 1, values.cols[i]);
+    if (pair->rows.type)
+        load_value(&pair->rows, entry, row + lane % cfg.a.frag_rows, p->m - 1, values.row);
+    return values;
 }
 
-/* Whole warp. z times alpha times the row's and the column's value, or else z plus the two. */
-ARCH_DEVICE void apply_vectors(const struct vector_pair *pair, struct chunk chunk, bool exact, bool scales,
-                               number alpha, number zero, uint32_t *z)
+ARCH_DEVICE void stage_value(int type, const uint32_t *loaded, number absent, arch_shared to)
+{
+    uint32_t words[2];
+    set_number(words, 0, type ? get_number(loaded, 0) : absent);
+    if (type && is_narrow(type))
+        widen_element(type, words, loaded[0]);
+    arch_shared_store(cfg.sum_bytes, to, words);
+}
+
+/* Whole warp. z times alpha times the row's and the column's value, or else z plus the two. The values reach
+ * the lanes that need them through the staging memory. */
+ARCH_DEVICE void apply_pair(const struct vector_pair *pair, const struct pair_values *values,
+                            arch_shared staging, bool exact, bool scales, number alpha, number zero,
+                            uint32_t *z)
 {
     enum { LONGEST = 16 }; /* from a lane's first row or column in a fragment to past its last */
     number absent = scales ? number_of(1) : exact ? 0 : number_of(-0.0F);
-    arch_shared cols_at = chunk.staging, rows_at = cols_at + chunk_cols() * cfg.sum_bytes;
+    int lane = fresh_lane(), slots = (chunk_cols() + ARCH_LANES - 1) / ARCH_LANES;
+    arch_shared cols_at = staging, rows_at = cols_at + slots * ARCH_LANES * cfg.sum_bytes;
     arch_warp_sync(); /* the staging memory is free */
-    stage_vector(&pair->cols, chunk.entry, chunk.col, chunk.cols, chunk_cols(), absent, cols_at);
-    stage_vector(&pair->rows, chunk.entry, chunk.row, chunk.rows, cfg.a.frag_rows, absent, rows_at);
+    ARCH_UNROLL
+    for (int i = 0; i < slots; i++)
+        stage_value(pair->cols.type, values->cols[i], absent,
+                    cols_at + (lane + i * ARCH_LANES) * cfg.sum_bytes);
+    stage_value(pair->rows.type, values->row, absent, rows_at + lane * cfg.sum_bytes);
     arch_warp_sync(); /* the values are staged */
-    int lane = fresh_lane();
     rows_at += sum_row(lane, 0) * cfg.sum_bytes;
     cols_at += sum_col(lane, 0) * cfg.sum_bytes;
 
@@ -185,6 +200,12 @@ ARCH_DEVICE void scale_words(bool exact, number alpha, number zero, uint32_t *z,
         set_number(z, i, times_plus(exact, alpha, get_number(z, i), zero));
 }
 
+ARCH_DEVICE void scale_words_if_needed(const struct gemm_params *p, number alpha, uint32_t *z, int words)
+{
+    if (alpha != number_of(1) || p->zero == 0)
+        scale_words(false, alpha, p->zero, z, words);
+}
+
 ARCH_DEVICE void scale_chunk(const struct gemm_params *p, struct scalars s, struct chunk chunk, int half,
                              uint32_t *z)
 {
@@ -196,20 +217,21 @@ ARCH_DEVICE void scale_chunk(const struct gemm_params *p, struct scalars s, stru
     for (int w = 0; w < chunk_words() && cfg.type == ARCH_I8; w++)
         z[w] = arch_float_bits((float)(int32_t)z[w]);
     if (!(s.fuses & (FUSES_SCALES << half | FUSES_NO_PRODUCT))) {
-        scale_words(false, s.alpha, p->zero, z, chunk_words());
+        scale_words_if_needed(p, s.alpha, z, chunk_words());
     } else if (s.fuses & FUSES_NO_PRODUCT) { /* -0 lets beta C keep the sign of its zeros */
         ARCH_UNROLL
         for (int i = 0; i < cfg.chunk_frags * frag_sums(); i++)
             set_number(z, i, number_of(s.fuses & FUSES_ADDEND ? -0.0F : 0.0F));
     } else {
-        apply_vectors(&p->fusion.scales[half], chunk, false, true, s.alpha, p->zero, z);
+        struct pair_values values = load_pair(p, &p->fusion.scales[half], chunk.entry, chunk.row, chunk.col);
+        apply_pair(&p->fusion.scales[half], &values, chunk.staging, false, true, s.alpha, p->zero, z);
     }
 }
 
-ARCH_DEVICE void bias_chunk(const struct gemm_params *p, struct chunk chunk, int half, uint32_t *z)
+ARCH_DEVICE void add_biases(const struct gemm_params *p, const struct pair_values *values, struct chunk chunk,
+                            int half, uint32_t *z)
 {
-    if (p->fuses & FUSES_BIASES << half)
-        apply_vectors(&p->fusion.biases[half], chunk, is_exact(p), false, 0, 0, z);
+    apply_pair(&p->fusion.biases[half], values, chunk.staging, is_exact(p), false, 0, 0, z);
 }
 
 /* z plus beta times the pass's matrix, or in the final pass z times the derivative there. */

@@ -308,16 +308,16 @@ ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, struct w
         uint32_t sums[cfg.sum_words];
         clear_words(sums, cfg.sum_words);
         arch_wgmma_settle(sums, cfg.sum_words); /* now, not when the turn has come */
-        if (p->fuses)
-            anticipate(p, owned_place(order, seat, work, row));
+        arch_wait_for_predecessor();
+        struct pair_values biases = anticipate(p, owned_place(order, seat, work, row));
         if (cfg.teams > 1)
             arch_barrier_wait(turn_barrier(team), (turn - 1) >> 1 & 1);
-        arch_wait_for_predecessor();
         claim_counter(p, seat, work, warp, owned_place(order, seat, work, row));
         multiply_item(p, sums, &self, work.k_count);
         if (cfg.inbox_bytes && order->cluster_k > 1) /* such a block has one item */
             add_across_cluster(order, seat, sums, stage_at(0), inbox_barrier());
-        epilogue(p, seat, work, warp, sums, owned_place(order, seat, work, row), warp_staging(block_warp));
+        epilogue(p, seat, work, warp, sums, owned_place(order, seat, work, row), biases,
+                 warp_staging(block_warp));
     } while (next_work(order, seat, &item, &work));
     if (arch_elect())
         arch_tensor_store_wait(0); /* shared memory must outlive the stores that read it */

@@ -22,7 +22,6 @@ enum function { ROUND_TF32, EXP2, RECIPROCAL };
 KERNEL(apply)
 {
     for (int i = arch_thread(); i < p.count; i += THREADS) {
-        arch_prefetch_near(&IN[i]);
         float x = arch_as_float(IN[i]);
         OUT[i] = p.form == ROUND_TF32 ? arch_round_tf32(IN[i])
                                       : arch_float_bits(p.form == EXP2 ? arch_exp2(x) : arch_reciprocal(x));

@@ -100,7 +100,6 @@ ARCH_KERNEL(64, 1) multiply(char *global)
 ARCH_KERNEL(64, 1) numbers(char *global)
 {
     uint32_t *words = GLOBAL_SLOT(uint32_t);
-    arch_prefetch_near(words);
     words[0] = arch_round_tf32(words[0]);
     words[1] = arch_float_bits(arch_exp2(arch_as_float(words[1])));
     words[2] = arch_float_bits(arch_reciprocal(arch_as_float(words[2])));
