@@ -115,6 +115,13 @@ static gemmlet_status map_input(const struct job *job, const struct problem *pan
     return map_matrix(job, panel, matrix, rows, panel->k, width, lines, &maps[0]);
 }
 
+static struct mapping mapping_of(const struct matrix *matrix)
+{
+    return (struct mapping){matrix->by_rows, matrix->indirect ? PLANES_POINTED
+                                             : matrix->stride ? PLANES_STRIDED
+                                                              : PLANES_ONE};
+}
+
 static gemmlet_status map_matrices(const struct job *job, const struct problem *panel, struct gemm_params *p)
 {
     const struct config *c = &job->plan->config;
@@ -125,10 +132,13 @@ static gemmlet_status map_matrices(const struct job *job, const struct problem *
     }
     if (panel->k > 0 && c->gated) /* with the same cuts as B */
         TRY(map_input(job, panel, &panel->gate, panel->n, &v->b, c->cluster_m, &p->b_tensor, p->gate_maps));
-    p->outputs[PASS_FINAL].mapped = !p->fuses && matrix_aligned(&panel->c) && matrix_mappable(&panel->c) &&
-                                    (int)panel->c.type == v->type && owns_whole_boxes(v, c->cluster_k);
-    if (!p->outputs[PASS_FINAL].mapped)
+    p->a_mapping = mapping_of(&panel->a);
+    p->b_mapping = mapping_of(&panel->b);
+    p->gate_mapping = mapping_of(&panel->gate);
+    if (p->fuses || !matrix_aligned(&panel->c) || !matrix_mappable(&panel->c) ||
+        (int)panel->c.type != v->type || !owns_whole_boxes(v, c->cluster_k))
         return GEMMLET_OK;
+    p->c_mapping = mapping_of(&panel->c);
     int box = v->box_frags * ARCH_MMA_SIDE;
     return map_matrix(job, panel, &panel->c, panel->m, panel->n, panel->c.by_rows ? box : ARCH_MMA_SIDE,
                       panel->c.by_rows ? ARCH_MMA_SIDE : box, &p->c_map);

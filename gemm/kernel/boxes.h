@@ -6,11 +6,11 @@
 #include "gemm/kernel/staging.h"
 
 /* A batch entry's plane in its tensor map. */
-ARCH_DEVICE int64_t plane_of(const struct array *array, int entry)
+ARCH_DEVICE int64_t plane_of(struct mapping mapping, const struct array *array, int entry)
 {
-    if (array->indirect)
-        return arch_tensor_plane(entry_start(array, entry));
-    return array->stride ? entry : 0;
+    if (mapping.planes == PLANES_POINTED)
+        return arch_tensor_plane(pointed_start(array, entry));
+    return mapping.planes == PLANES_STRIDED ? entry : 0;
 }
 
 ARCH_DEVICE int box_cols(void)
@@ -50,7 +50,7 @@ ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, 
     /* Boxes outside C are not stored, and then the count of stores no longer tells the two apart. */
     bool every_box = place.frags == cfg.b.frags && place.col + cfg.b.rows <= p->n &&
                      place.row + (cfg.a.frags - 1) * cfg.frag_pitch < p->m;
-    int64_t plane = plane_of(&p->outputs[PASS_FINAL], place.entry);
+    int64_t plane = plane_of(p->c_mapping, &p->outputs[PASS_FINAL], place.entry);
     ARCH_UNROLL
     for (int index = 0; index < cfg.a.frags * row_boxes(); index++) {
         int i = index / row_boxes();
@@ -77,10 +77,10 @@ ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, 
 
 ARCH_DEVICE bool boxes_serve(const struct gemm_params *p, struct place place)
 {
-    const struct array *c = &p->outputs[PASS_FINAL];
+    const struct mapping *c = &p->c_mapping;
     int length = c->by_rows ? p->n : p->m;
     int end = c->by_rows ? place.col + cfg.b.rows : place.row + cfg.a.frags * cfg.frag_pitch;
-    return c->mapped && (end <= length || length % (PIECE / 2) == 0);
+    return c->planes != PLANES_UNMAPPED && (end <= length || length % (PIECE / 2) == 0);
 }
 
 #endif

@@ -59,15 +59,17 @@ ARCH_DEVICE int misalignment(const char *address)
     return (int)((uint64_t)address % PIECE);
 }
 
-ARCH_DEVICE char *entry_start(const struct array *array, int entry)
+ARCH_DEVICE char *pointed_start(const struct array *array, int entry)
 {
-    char *at = array->data + (uint32_t)entry * array->stride;
-    if (!array->indirect)
-        return at;
     uint32_t words[2];
     arch_wait_for_predecessor(); /* which may be what writes the pointers */
-    arch_load(ARCH_LOAD_DEFAULT, 8, words, at);
+    arch_load(ARCH_LOAD_DEFAULT, sizeof words, words, array->data + (uint32_t)entry * sizeof words);
     return (char *)(words[0] | (uint64_t)words[1] << 32) + array->shift; // NOLINT(performance-no-int-to-ptr)
+}
+
+ARCH_DEVICE char *entry_start(const struct array *array, int entry)
+{
+    return array->indirect ? pointed_start(array, entry) : array->data + (uint32_t)entry * array->stride;
 }
 
 /* Whether `at` is on a 16-byte boundary, and so is the same position of every other line. */

@@ -169,7 +169,7 @@ ARCH_DEVICE void epilogue(const struct gemm_params *p, struct seat seat, struct 
         arch_warp_sync(); /* the last tile has left the staging memory */
         if (boxes_serve(p, place)) {
             scale_words_if_needed(p, p->alpha, sums, cfg.sum_words);
-            if (p->outputs[PASS_FINAL].by_rows)
+            if (p->c_mapping.by_rows)
                 store_boxes(p, sums, place, staging, true);
             else
                 store_boxes(p, sums, place, staging, false);

@@ -37,7 +37,6 @@ struct array {
     int by_rows;  /* its lines are rows: for an input, it is K-major */
     int type;     /* enum arch_type */
     int indirect; /* `data` holds pointers, and an entry starts `shift` past its own */
-    int mapped;   /* for C: it is alpha A B in the inputs' type, and `c_map` describes it */
     int64_t shift;
     int64_t extent; /* of one entry */
 };
@@ -62,12 +61,20 @@ struct cut {
 };
 
 /* Copies are slow where they lie outside the matrix, so its last tile has a cut of its own. */
-struct tensor_input {
+struct ARCH_ALIGNED(64) tensor_input {
     struct cut cuts[2]; /* of the other tiles, and of the last */
     int last_row;       /* where that starts */
     int alone;          /* every block copies the whole tile for itself */
     int once;           /* no cache line is read twice, so they should be the first to leave L2 */
 };
+
+/* All that a tensor copy needs to know of its array, unless that holds pointers. */
+struct mapping {
+    uint8_t by_rows;
+    uint8_t planes; /* enum planes */
+};
+
+enum planes { PLANES_UNMAPPED, PLANES_ONE, PLANES_STRIDED, PLANES_POINTED };
 
 /* Scratch memory for the items that hold a part of k. split.h explains the tag. */
 struct split_space {
@@ -103,22 +110,24 @@ struct fusion {
     struct user_params user;
 };
 
-/* What every product needs comes first, since each line of parameters costs a miss. */
+/* What every product needs comes first, since each 64 bytes of parameters cost a miss of about 0.1 us. */
 struct gemm_params {
     int m, n;
     int64_t k;
     struct tile_order order;
-    int fuses;            /* bits */
-    int prefetch_tiles;   /* of k, which may go to L2 before the previous kernel has finished */
-    uint64_t alpha, beta; /* bits of the epilogue's numbers */
+    int fuses;      /* bits */
+    uint64_t alpha; /* bits of one of the epilogue's numbers, as are the next and beta */
     /* Added to alpha times a sum. It is -0, which changes nothing, except for batch invariance: a sum that
      * has underflowed to -0 keeps that sign only if no padding follows it along k. */
     uint64_t zero;
-    struct split_space split;
+    int prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */
+    struct mapping a_mapping, b_mapping, gate_mapping;
+    struct mapping c_mapping; /* unmapped unless C is alpha A B in the inputs' type */
     struct tensor_input a_tensor, b_tensor;
-    struct array a, b;
+    struct split_space split;
+    uint64_t beta;
     struct array outputs[2]; /* by pass: the saved z, and C */
-    struct array gate;
+    struct array a, b, gate;
     struct fusion fusion;
     struct arch_tensor_map a_maps[2], b_maps[2], c_map, gate_maps[2];
 };

@@ -154,13 +154,38 @@ ARCH_DEVICE void stage_value(int type, const uint32_t *loaded, number absent, ar
     arch_shared_store(cfg.sum_bytes, to, words);
 }
 
+enum pair_step { STEP_SCALE, STEP_ADD, STEP_ADD_COLS };
+
+/* The addresses are those of this lane's first column and first row. */
+ARCH_DEVICE void apply_staged(arch_shared cols_at, arch_shared rows_at, bool exact, enum pair_step step,
+                              number alpha, number zero, uint32_t *z)
+{
+    enum { LONGEST = 16 }; /* from a lane's first row or column in a fragment to past its last */
+    uint32_t rows[2 * LONGEST], cols[2 * LONGEST];
+    ARCH_UNROLL
+    for (int index = 0; index < cfg.chunk_frags * frag_sums(); index++) {
+        int j = index / frag_sums(), row = sum_row(0, index % frag_sums()),
+            col = sum_col(0, index % frag_sums());
+        if (j == 0 && col == 0 && step != STEP_ADD_COLS)
+            arch_shared_load(cfg.sum_bytes, rows + row * cfg.sum_bytes / 4, rows_at + row * cfg.sum_bytes);
+        if (row == 0 && col % sum_run() == 0)
+            arch_shared_load(sum_run() * cfg.sum_bytes, cols + col * cfg.sum_bytes / 4,
+                             cols_at + (j * cfg.b.frag_rows + col) * cfg.sum_bytes);
+        number old = get_number(z, index), value = get_number(cols, col);
+        if (step == STEP_SCALE)
+            value = times_plus(false, times(alpha, times(get_number(rows, row), value)), old, zero);
+        else
+            value = plus(exact, old, step == STEP_ADD ? plus(exact, get_number(rows, row), value) : value);
+        set_number(z, index, value);
+    }
+}
+
 /* Whole warp. z times alpha times the row's and the column's value, or else z plus the two. The values reach
  * the lanes that need them through the staging memory. */
 ARCH_DEVICE void apply_pair(const struct vector_pair *pair, const struct pair_values *values,
                             arch_shared staging, bool exact, bool scales, number alpha, number zero,
                             uint32_t *z)
 {
-    enum { LONGEST = 16 }; /* from a lane's first row or column in a fragment to past its last */
     number absent = scales ? number_of(1) : exact ? 0 : number_of(-0.0F);
     int lane = fresh_lane(), slots = (chunk_cols() + ARCH_LANES - 1) / ARCH_LANES;
     arch_shared cols_at = staging, rows_at = cols_at + slots * ARCH_LANES * cfg.sum_bytes;
@@ -174,21 +199,11 @@ ARCH_DEVICE void apply_pair(const struct vector_pair *pair, const struct pair_va
     rows_at += sum_row(lane, 0) * cfg.sum_bytes;
     cols_at += sum_col(lane, 0) * cfg.sum_bytes;
 
-    uint32_t rows[2 * LONGEST], cols[2 * LONGEST];
-    ARCH_UNROLL
-    for (int index = 0; index < cfg.chunk_frags * frag_sums(); index++) {
-        int j = index / frag_sums(), row = sum_row(0, index % frag_sums()),
-            col = sum_col(0, index % frag_sums());
-        if (j == 0 && col == 0)
-            arch_shared_load(cfg.sum_bytes, rows + row * cfg.sum_bytes / 4, rows_at + row * cfg.sum_bytes);
-        if (row == 0 && col % sum_run() == 0)
-            arch_shared_load(sum_run() * cfg.sum_bytes, cols + col * cfg.sum_bytes / 4,
-                             cols_at + (j * cfg.b.frag_rows + col) * cfg.sum_bytes);
-        number x = get_number(rows, row), y = get_number(cols, col), old = get_number(z, index);
-        set_number(z, index,
-                   scales ? times_plus(false, times(alpha, times(x, y)), old, zero)
-                          : plus(exact, old, plus(exact, x, y)));
-    }
+    /* An absent bias adds -0, which changes nothing, so the usual layer may skip it. */
+    if (!scales && !pair->rows.type && cfg.element_bytes == 2)
+        apply_staged(cols_at, rows_at, exact, STEP_ADD_COLS, alpha, zero, z);
+    else
+        apply_staged(cols_at, rows_at, exact, scales ? STEP_SCALE : STEP_ADD, alpha, zero, z);
 }
 
 /* ---- The steps. `half` is 1 for the gate's product. ---- */

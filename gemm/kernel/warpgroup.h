@@ -74,6 +74,7 @@ ARCH_DEVICE int peer_rank(const struct tile_order *order, struct seat seat, int 
 struct producer {
     const struct operand *operand;
     const struct array *input;
+    struct mapping mapping;
     const struct tensor_input *tensor;
     const struct arch_tensor_map *maps;
     int index; /* among the blocks that need the same tiles */
@@ -118,9 +119,9 @@ ARCH_DEVICE struct share find_share(const struct producer *self, struct work wor
     int row = least(is_a(self) ? work.row : work.col, self->tensor->last_row), k = work.k_first * cfg.tile_k;
     const struct cut *cut = &self->tensor->cuts[row == self->tensor->last_row];
     int first = self->index * cut->pitch;
-    bool k_major = cfg.only_k_major || self->input->by_rows;
+    bool k_major = cfg.only_k_major || self->mapping.by_rows;
     struct share share = {self->maps + cut->map,
-                          plane_of(self->input, work.entry),
+                          plane_of(self->mapping, self->input, work.entry),
                           k_major ? k : row,
                           k_major ? row + (first < cut->rows ? first : 0) : k + first,
 
@@ -277,11 +278,11 @@ ARCH_DEVICE void multiply_item(const struct gemm_params *p, uint32_t *sums, stru
         pass_turn(self);
     } else if (cfg.promotes) {
         promote_stages(p, sums, self, tiles);
-    } else if (cfg.only_k_major || (p->a.by_rows && p->b.by_rows)) {
+    } else if (cfg.only_k_major || (p->a_mapping.by_rows && p->b_mapping.by_rows)) {
         multiply_stages(sums, self, tiles, true, true);
-    } else if (p->a.by_rows) {
+    } else if (p->a_mapping.by_rows) {
         multiply_stages(sums, self, tiles, true, false);
-    } else if (p->b.by_rows) {
+    } else if (p->b_mapping.by_rows) {
         multiply_stages(sums, self, tiles, false, true);
     } else {
         multiply_stages(sums, self, tiles, false, false);
@@ -343,7 +344,7 @@ ARCH_DEVICE void set_up(const struct gemm_params *p, struct seat seat, int warp)
             arch_tensor_prefetch(p->a_maps);
             arch_tensor_prefetch(p->b_maps);
         }
-        if (p->outputs[PASS_FINAL].mapped)
+        if (p->c_mapping.planes != PLANES_UNMAPPED)
             arch_tensor_prefetch(&p->c_map);
     }
 }
@@ -364,15 +365,15 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct
         if (cfg.producer_registers)
             arch_set_registers(cfg.producer_registers);
         if (producer == 0 && arch_elect()) {
-            struct producer self = {&cfg.a, &p->a, &p->a_tensor, p->a_maps, 0, 0};
+            struct producer self = {&cfg.a, &p->a, p->a_mapping, &p->a_tensor, p->a_maps, 0, 0};
             join_sharers(&self, seat.rank, order->cluster_n.by, seat.n, order->cluster_m.by);
             produce(p, seat, work, &self);
         } else if (producer == 1 && arch_elect()) {
-            struct producer self = {&cfg.b, &p->b, &p->b_tensor, p->b_maps, 0, 0};
+            struct producer self = {&cfg.b, &p->b, p->b_mapping, &p->b_tensor, p->b_maps, 0, 0};
             join_sharers(&self, seat.rank, order->cluster_m.by, seat.m, 1);
             produce(p, seat, work, &self);
         } else if (cfg.halves > 1 && producer == 2 && arch_elect()) {
-            struct producer self = {&cfg.gate, &p->gate, &p->b_tensor, p->gate_maps, 0, 0};
+            struct producer self = {&cfg.gate, &p->gate, p->gate_mapping, &p->b_tensor, p->gate_maps, 0, 0};
             join_sharers(&self, seat.rank, order->cluster_m.by, seat.m, 1);
             produce(p, seat, work, &self);
         }
