@@ -22,4 +22,3 @@ add_executable(gemmlet-bench main.c products.c latency.c wrapper.cpp ${CMAKE_CUR
 target_link_libraries(gemmlet-bench PRIVATE gemmlet_harness benchmark::benchmark)
 target_compile_features(gemmlet-bench PRIVATE cxx_std_14)
 target_compile_definitions(gemmlet-bench PRIVATE $<$<VERSION_GREATER_EQUAL:${benchmark_VERSION},1.8>:BENCH_CAN_SKIP>)
-install(TARGETS gemmlet-bench)

@@ -1,9 +1,11 @@
 # libgemmlet_blas and libgemmlet_cublas. Each finds libgemmlet, which has the kernels, in its own folder.
+if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+    set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
 foreach(interface blas cublas)
     set(library gemmlet_${interface})
     file(GLOB sources CONFIGURE_DEPENDS ${interface}*.c)
     add_library(${library} SHARED shim.c ${sources})
-    add_library(gemmlet::${interface} ALIAS ${library})
     target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}
                                INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
     target_compile_definitions(${library} PRIVATE GEMMLET_VERSION="${PROJECT_VERSION}")
@@ -12,9 +14,6 @@ foreach(interface blas cublas)
     # for the life of the process.
     target_link_options(${library} PRIVATE LINKER:-Bsymbolic LINKER:-z,nodelete)
     set_target_properties(${library} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+        BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 endforeach()
 target_sources(gemmlet_blas PRIVATE ${PROJECT_SOURCE_DIR}/core/parallel.c)
-
-install(TARGETS gemmlet_blas gemmlet_cublas)
-install(FILES gemmlet_compat.h TYPE INCLUDE)

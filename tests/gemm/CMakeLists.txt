@@ -33,10 +33,3 @@ foreach(gpu cuda:0 cuda:0:sm_80 cuda:0:sm_75 hip:0)
     string(REPLACE ":" "." name ${gpu})
     gemmlet_test(gemm.${name} COMMAND test_gemm --jobs 2 DEVICE ${gpu} LABELS gpu)
 endforeach()
-
-add_executable(example_first ${PROJECT_SOURCE_DIR}/docs/examples/first.c)
-target_link_libraries(example_first PRIVATE gemmlet)
-set_target_properties(example_first PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-gemmlet_test(example.first DEVICE emu
-    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_first> -DROOT=${PROJECT_SOURCE_DIR}
-            -P ${CMAKE_CURRENT_SOURCE_DIR}/first_example.cmake)

@@ -37,10 +37,11 @@ gemmlet_test(tools.tune LABELS sanitize
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-cli> -DRIGGED=$<TARGET_FILE:gemmlet-rigged>
             -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/tune -P ${CMAKE_CURRENT_SOURCE_DIR}/tune.cmake)
 
-# Its products are too large for the emulator.
-add_executable(example_layers ${PROJECT_SOURCE_DIR}/docs/examples/layers.c)
-target_link_libraries(example_layers PRIVATE gemmlet_static)
-set_target_properties(example_layers PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+gemmlet_test(tools.manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/manual.sh $<TARGET_FILE:gemmlet-cli> ${PROJECT_BINARY_DIR}/gemmlet.1)
+foreach(shell bash zsh)
+    gemmlet_test(tools.completion.${shell} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/completion.sh ${shell}
+                 $<TARGET_FILE:gemmlet-cli> ${PROJECT_SOURCE_DIR}/tools/cli/completion.${shell})
+endforeach()
 
 if(TARGET gemmlet-bench)
     gemmlet_test(tools.benchmark

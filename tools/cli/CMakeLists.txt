@@ -3,4 +3,9 @@ file(GLOB cli_sources CONFIGURE_DEPENDS *.c)
 add_executable(gemmlet-cli ${cli_sources})
 target_link_libraries(gemmlet-cli PRIVATE gemmlet_tune)
 set_target_properties(gemmlet-cli PROPERTIES OUTPUT_NAME gemmlet)
-install(TARGETS gemmlet-cli)
+
+add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/gemmlet.1
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-cli> -DOUTPUT=${PROJECT_BINARY_DIR}/gemmlet.1
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/manual.cmake
+    DEPENDS gemmlet-cli manual.cmake gemmlet.1.in VERBATIM)
+add_custom_target(gemmlet-manual ALL DEPENDS ${PROJECT_BINARY_DIR}/gemmlet.1)

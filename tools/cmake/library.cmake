@@ -6,7 +6,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/archs.cmake)
 
 set(generated ${PROJECT_BINARY_DIR}/kernels)
 file(MAKE_DIRECTORY ${generated})
-set(system_libraries Threads::Threads ${CMAKE_DL_LIBS} m)
+set(system_libraries pthread dl m) # by name, so that users of the static libraries need no find_package
 
 function(gemmlet_objects name)
     add_library(${name} OBJECT ${ARGN})
@@ -94,18 +94,12 @@ add_library(gemmlet_static STATIC ${generated}/gemmlet.o)
 set_target_properties(gemmlet_static PROPERTIES OUTPUT_NAME gemmlet LINKER_LANGUAGE C)
 
 add_library(gemmlet_emu STATIC $<TARGET_OBJECTS:gemmlet_core_objects> $<TARGET_OBJECTS:gemmlet_emu_objects>)
+# Its users include <gemmlet/arch/...>, as the headers are installed.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/gemmlet)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/arch ${PROJECT_BINARY_DIR}/include/gemmlet/arch SYMBOLIC)
+target_include_directories(gemmlet_emu INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 
 foreach(library gemmlet gemmlet_static gemmlet_emu)
     target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
     target_link_libraries(${library} PRIVATE ${system_libraries})
 endforeach()
-
-# ---- Installing ----
-
-install(TARGETS gemmlet gemmlet_static gemmlet_emu)
-install(FILES include/gemmlet.h TYPE INCLUDE)
-install(DIRECTORY arch DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gemmlet FILES_MATCHING PATTERN "*.h"
-        REGEX "(_api|/gpu|/rtc|/compiler)\\.h$" EXCLUDE)
-file(RELATIVE_PATH pc_to_includes ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(${CMAKE_CURRENT_LIST_DIR}/gemmlet.pc.in ${PROJECT_BINARY_DIR}/gemmlet.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/gemmlet.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -43,14 +43,11 @@ endforeach()
 
 # The manual's example, against the headers laid out as they are installed.
 set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
-set(installed ${CMAKE_CURRENT_BINARY_DIR}/include)
-file(MAKE_DIRECTORY ${installed}/gemmlet)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/arch ${installed}/gemmlet/arch SYMBOLIC)
+set(installed ${PROJECT_BINARY_DIR}/include)
 
 add_executable(example_transpose ${examples}/transpose_emulator.c)
 target_link_libraries(example_transpose PRIVATE gemmlet_emu)
 set_target_properties(example_transpose PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-target_include_directories(example_transpose PRIVATE ${installed})
 gemmlet_test(example.transpose.emulator COMMAND example_transpose LABELS sanitize)
 gemmlet_compiler_test(example.transpose.nvcc NEEDS GEMMLET_NVCC
     COMMAND ${GEMMLET_NVCC} -arch=sm_80 -Werror all-warnings -I${installed} ${examples}/transpose_gpu.cu -o transpose_cuda)

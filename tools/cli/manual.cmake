@@ -1,0 +1,35 @@
+# Run with -P. Writes OUTPUT, the manual page, from gemmlet.1.in and the help that PROGRAM prints.
+
+# Sets `text` to what the program prints, escaped for roff.
+function(ask)
+    execute_process(COMMAND ${PROGRAM} ${ARGN} OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+    string(REPLACE "\\" "\\e" text "${text}")
+    string(REPLACE "-" "\\-" text "${text}")
+    string(REPLACE "'" "\\(aq" text "${text}")
+    set(text "${text}" PARENT_SCOPE)
+endfunction()
+
+ask(--version)
+string(STRIP "${text}" version)
+ask(--help)
+string(REGEX MATCH "Commands:(\n  [^\n]+)+" text "${text}")
+string(REGEX MATCHALL "\n  [a-z]+" names "${text}")
+list(TRANSFORM names STRIP)
+
+set(commands "")
+foreach(name IN LISTS names)
+    ask(${name} --help)
+    if(NOT text MATCHES "^Usage: [^\n]+\n\n([^\n]+)\n\nOptions:(\n.+)\n\nExample:\n  ([^\n]+)\n$")
+        message(FATAL_ERROR "The help of \"gemmlet ${name}\" is not a usage, a summary, options and an example.")
+    endif()
+    set(summary "${CMAKE_MATCH_1}")
+    set(options "${CMAKE_MATCH_2}")
+    set(example "${CMAKE_MATCH_3}")
+    string(REGEX REPLACE "\n  ([^ ]+) ([^ \n]*) *([^\n]*)" "\n.TP\n\\\\fB\\1\\\\fR \\\\fI\\2\\\\fR\n\\\\&\\3" options "${options}")
+    # An option with no help of its own is like the one before it.
+    string(REPLACE "\\&\n" "likewise\n" options "${options}")
+    string(APPEND commands ".SS gemmlet ${name}\n${summary}${options}\n.PP\nExample:\n.IP\n.EX\n${example}\n.EE\n.nh\n")
+endforeach()
+string(STRIP "${commands}" commands)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/gemmlet.1.in ${OUTPUT} @ONLY)
+file(TOUCH ${OUTPUT})
