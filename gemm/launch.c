@@ -162,8 +162,8 @@ static void advise_cache(const struct job *job, const struct problem *panel, con
     double rows = (double)c->tile_m / (double)(min64(grid->patch_cols, grid->wave) * c->cluster_n) +
                   (double)c->tile_n / (double)(min64(grid->patch_rows, c->band) * c->cluster_m);
     double tile_bytes = blocks * rows * c->tile_k * job->plan->kernel->variant.element_bytes;
-    p->prefetch_tiles = (int)min64(MOST_PREFETCHED_TILES,
-                                   (int64_t)((double)job->device->arch->info.cache_bytes / 16 / tile_bytes));
+    p->prefetch_tiles = (int16_t)min64(
+        MOST_PREFETCHED_TILES, (int64_t)((double)job->device->arch->info.cache_bytes / 16 / tile_bytes));
     p->a_tensor.once = grid->patch_cols == 1 && lines_are_private(panel, &panel->a, c->tile_m);
     p->b_tensor.once = grid->patch_rows == 1 && lines_are_private(panel, &panel->b, c->tile_n);
 }

@@ -120,14 +120,15 @@ struct gemm_params {
     /* Added to alpha times a sum. It is -0, which changes nothing, except for batch invariance: a sum that
      * has underflowed to -0 keeps that sign only if no padding follows it along k. */
     uint64_t zero;
-    int prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */
-    struct mapping a_mapping, b_mapping, gate_mapping;
+    int16_t prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */
+    struct mapping a_mapping, b_mapping;
     struct mapping c_mapping; /* unmapped unless C is alpha A B in the inputs' type */
     struct tensor_input a_tensor, b_tensor;
     struct split_space split;
     uint64_t beta;
     struct array outputs[2]; /* by pass: the saved z, and C */
     struct array a, b, gate;
+    struct mapping gate_mapping;
     struct fusion fusion;
     struct arch_tensor_map a_maps[2], b_maps[2], c_map, gate_maps[2];
 };
