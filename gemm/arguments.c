@@ -3,6 +3,13 @@
 
 #include <string.h>
 
+struct divider divider(int64_t by)
+{
+    uint32_t shift = by > 1 ? 64 - (uint32_t)__builtin_clzll((uint64_t)by - 1) : 0;
+    return (struct divider){(int)by, (uint32_t)((((1ULL << shift) - (uint64_t)by) << 32) / (uint64_t)by + 1),
+                            shift};
+}
+
 struct array array_argument(const struct matrix *matrix, int64_t rows, int64_t cols)
 {
     int64_t lines = matrix->by_rows ? rows : cols, length = matrix->by_rows ? cols : rows;

@@ -5,6 +5,8 @@
 #include "gemm/kernel/params.h"
 #include "gemm/problem.h"
 
+struct divider divider(int64_t by);
+
 struct array array_argument(const struct matrix *matrix, int64_t rows, int64_t cols);
 
 /* The parameters that follow from a problem whose m and n fit an int. Those of the launch are left zero. */

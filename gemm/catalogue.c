@@ -82,6 +82,13 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, I8 | FP8, "warpgroup:tile=64x64x128,warps=4x1,stages=8,gated=1"},
     {SM_90A, TF32, "warpgroup:tile=128x64x32,warps=8x1,stages=6,gated=1"},
 
+    {SM_90A, F32, "warpgroup:tile=128x128x64,warps=8x1,stages=6,limbs=2"},
+    {SM_90A, F32, "warpgroup:tile=128x64x64,warps=8x1,stages=8,limbs=2"},
+    {SM_90A, F32, "warpgroup:tile=64x32x64,warps=4x1,stages=8,limbs=2"},
+    {SM_80, F32, "multistage:tile=128x64x64,warps=4x2,stages=3,limbs=2"},
+    {SM_75 | GFX942 | RDNA, F32, "multistage:tile=64x64x64,warps=2x2,stages=2,limbs=2"},
+    {GFX942, F32, "multistage:tile=64x64x16,warps=2x2,stages=2"}, /* for the cells that limbs cannot serve */
+
     {SM_90A, HALVES, "multistage:tile=128x256x64,warps=2x4,stages=3"},
     {SM_80, HALVES, "multistage:tile=128x256x32,warps=2x4,stages=4"}, /* fits GPUs with 99 KiB */
     {SM_80, HALVES, "multistage:tile=128x128x32,warps=2x2,stages=4"},

@@ -22,6 +22,7 @@ struct config {
     int load_a, load_b; /* enum arch_load_policy */
     int store_c;        /* enum arch_store_policy */
     int gated;          /* 1 makes the two products of the gated form, and serves nothing else */
+    int limbs;          /* 2 multiplies f32 as two f16 limbs, for GEMMLET_PRECISION_SPLIT */
 
     /* These choose how it is launched. */
     int cluster_m, cluster_n; /* neighbouring tiles that share their loads */

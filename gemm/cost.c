@@ -52,7 +52,9 @@ static struct side side_of(const struct job *job, const struct traits *traits, c
                         .copied = (double)(rows + repeats * last_rows) / (double)tiles,
                         .sharers = sharers,
                         .bytes = (double)rows * k * bytes * (traits->shared ? 1 : (double)count),
-                        .k_major = traits->by_rows || job->variant->only_k_major,
+                        .k_major = job->variant->family == FAMILY_WARPGROUP
+                                       ? traits->by_rows || job->variant->only_k_major
+                                       : operand->k_major,
                         .aligned = packed || traits->aligned,
                         .gathered = !packed && !traits->by_rows && job->variant->only_k_major};
     double length = (side.k_major ? k : (double)rows) * bytes;
@@ -220,8 +222,15 @@ static struct cost launch_cost(const struct job *job)
 static struct cost packing_cost(const struct job *job, double a_packs, double b_packs)
 {
     double bytes = a_packs * job->a.bytes + b_packs * job->b.bytes;
-    double traffic = bytes * job->rate->pack_byte * USUAL_MEMORY_RATE / job->memory_rate;
-    return (struct cost){larger(a_packs, b_packs) * job->rate->pack_launch + traffic, 0, traffic};
+    const struct rates *rate = job->rate;
+    bool cleaves = job->config->limbs > 1;
+    double traffic =
+        bytes * (cleaves ? rate->cleave_byte : rate->pack_byte) * USUAL_MEMORY_RATE / job->memory_rate;
+    /* A block cleaves its rows alone, and the plain kernel looks at every cell. */
+    double lone = larger(a_packs, b_packs) * (double)job->outline->k * rate->cleave_k;
+    double limbs = larger(a_packs, b_packs) * (rate->plain_launch + job->c_bytes * rate->plain_byte);
+    double time = cleaves ? slowest(traffic, lone, 0, 0) + limbs : traffic;
+    return (struct cost){larger(a_packs, b_packs) * rate->pack_launch + time, 0, traffic};
 }
 
 struct cost plan_cost_at(const struct rates *rate, const gemmlet_device *device,

@@ -11,7 +11,8 @@ enum {
 
 static double tile_products(const struct job *job)
 {
-    return job->a.rows * job->b.rows * job->variant->tile_k;
+    return job->a.rows * job->b.rows * job->variant->tile_k *
+           (job->variant->limbs > 1 ? job->rate->limb_products : 1);
 }
 
 /* ---- warpgroup ---- */
@@ -48,17 +49,20 @@ static struct step warpgroup_step(const struct job *job, struct delivery deliver
     const struct rates *rate = job->rate;
     const struct variant *v = job->variant;
     /* Each wgmma reads its own rows of A and all of B from shared memory. */
-    double read = job->a.rows / GROUP_ROWS * (GROUP_ROWS + job->b.rows) * job->row_bytes;
-    double products = tile_products(job) * rate->wgmma * v->element_bytes / 2;
-    double multiply = larger(products, read * rate->wgmma_read);
+    double read = job->a.rows / GROUP_ROWS * (GROUP_ROWS + job->b.rows) * job->row_bytes *
+                  (v->limbs > 1 ? rate->limb_products : 1);
+    double products = tile_products(job) * rate->wgmma * v->element_bytes / 2 *
+                      (v->type == ARCH_I8 ? rate->integer_products : 1);
+    double multiply = larger(products * (v->promotes ? rate->promoted_products : 1), read * rate->wgmma_read);
     double a_bytes = job->a.fullest * job->row_bytes, b_bytes = job->b.fullest * job->row_bytes;
     double receive = a_bytes * delivery.a_byte + b_bytes * delivery.b_byte;
     /* With one warpgroup and one set of sums, each product waits for the one before. */
     bool lone = v->warps_m == 4 && v->a.frags == 1;
     /* A warpgroup that promotes has nothing in flight while it adds. */
     double own = multiply * 4 / v->warps_m;
-    double promoting =
-        v->promotes ? own + v->a.frags * rate->promote_turn + v->sum_words * rate->promote_sum : 0;
+    double promoting = v->promotes && v->limbs == 1
+                           ? own + v->a.frags * rate->promote_turn + v->sum_words * rate->promote_sum
+                           : 0;
     /* One stage is being multiplied, and on average half of another is not yet released. */
     double refill = delivery.latency / (v->stages - 1.5);
     double issue = rate->tensor_box * larger(job->a.boxes, job->b.boxes);
@@ -95,6 +99,11 @@ static struct step multistage_step(const struct job *job)
     const struct side *a = &job->a, *b = &job->b;
     double products = warp_products_time(job);
     double read = (a->rows * v->warps_n + b->rows * v->warps_m) * job->row_bytes;
+    if (!v->matrix_unit) { /* whose instructions share the schedulers with the loads */
+        bool banks = a->k_major && b->k_major && v->sum_words <= 64;
+        products = (products + read * rate->fma_read) *
+                   (1 + (banks ? rate->fma_banks : 0) + (v->blocks == 1 ? rate->fma_lone : 0));
+    }
     double copy = (a->inside + b->inside) * rate->copy_byte * job->row_bytes;
 
     /* Unaligned inputs are copied by elements. 8- and 16-bit ones are too small for an asynchronous copy, so
@@ -166,7 +175,8 @@ double block_start(const struct job *job)
 {
     return job->variant->family == FAMILY_WARPGROUP   ? job->rate->warpgroup_item
            : job->variant->family == FAMILY_STREAMING ? streaming_start(job)
-                                                      : job->rate->multistage_item;
+           : job->variant->matrix_unit                ? job->rate->multistage_item
+                                                      : job->rate->fma_item;
 }
 
 /* C leaves by tensor copies. */
@@ -177,21 +187,26 @@ static double mapped_epilogue_time(const struct job *job, double cols)
     return job->a.rows * cols * element * larger(1, rate->mapped_threads / job->variant->sum_threads);
 }
 
-/* Warps store C themselves, and take as long over a chunk that is mostly outside it as over a full one. */
+/* Warps store C themselves, and take as long over a chunk that is mostly outside it as over a full one. Each
+ * waits for its own instructions, so several on a scheduler take little longer than one. */
 static double staged_epilogue_time(const struct job *job, double cols)
 {
+    const struct rates *rate = job->rate;
     const struct outline *o = job->outline;
     const struct variant *v = job->variant;
-    int64_t chunk = o->c.by_rows ? v->chunk_frags * v->b.frag_rows : 8;
-    double stored = (double)round_up(min64((int64_t)cols, o->n), chunk);
-    const struct rates *rate = job->rate;
+    int64_t width = (int64_t)v->chunk_frags * v->b.frag_rows, inside = min64((int64_t)cols, o->n);
+    double chunks = (double)(v->a.frags * divide_up(inside, width)); /* of a warp */
+    double sums =
+        v->a.rows * (double)round_up(inside, o->c.by_rows ? width : 8) * GROUP_THREADS / v->sum_threads;
     double wide = gemmlet_type_size((gemmlet_type)o->c.type) > 2 ? 1 + rate->wide_sum : 1;
     int matrices = __builtin_popcount((unsigned)o->terms & (TERM_ADDEND | TERM_SAVE | TERM_DERIVATIVE));
     int vectors = !!(o->terms & (TERM_SCALE_M | TERM_SCALE_N)) + !!(o->terms & (TERM_BIAS_M | TERM_BIAS_N));
-    double element = (o->c.aligned ? rate->aligned_sum * wide : rate->unaligned_sum) * (1 + matrices) +
-                     vectors * rate->vector_sum;
-    double shared = o->activation > GEMMLET_ACTIVATION_RELU ? rate->activation_sum : 0; /* among the warps */
-    return v->a.rows * stored * (element * GROUP_THREADS / v->sum_threads + shared);
+    double chunk = rate->staged_chunk * (1 + matrices) + vectors * rate->vector_chunk;
+    double sum = (o->c.aligned ? rate->aligned_sum * wide : rate->unaligned_sum) * (1 + matrices) +
+                 vectors * rate->vector_sum +
+                 (o->activation > GEMMLET_ACTIVATION_RELU ? rate->activation_sum : 0);
+    double others = larger(0, (double)v->sum_threads / GROUP_THREADS - 1);
+    return (chunks * chunk + sums * sum) * (1 + others * rate->crowded_chunk);
 }
 
 struct ending block_ending(const struct job *job)

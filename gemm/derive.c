@@ -97,7 +97,7 @@ static gemmlet_status derive_wgmma(const struct config *c, const struct arch_tar
     REQUIRE(c->tile_k * v->element_bytes == WGMMA_ROW_BYTES, "the tile's k is %d, but wgmma needs %d for %s",
             c->tile_k, WGMMA_ROW_BYTES / v->element_bytes, kernel_type_name((enum arch_type)v->type));
     v->matrix_unit = v->uses_wgmma = 1;
-    v->promotes = v->type == ARCH_E4M3;
+    v->promotes = v->type == ARCH_E4M3 || v->limbs > 1;
     v->steps = 4;
     v->step_k = v->tile_k / v->steps;
     v->a.frag_rows = v->b.frag_rows = ARCH_MMA_SIDE;
@@ -111,6 +111,8 @@ static gemmlet_status derive_wgmma(const struct config *c, const struct arch_tar
 /* A thread's sums, and the part that it adds apart. */
 static int held_sums(const struct variant *v)
 {
+    if (v->limbs > 1) /* and the cross products */
+        return 3 * v->sum_words;
     return v->sum_words + (v->promotes ? v->sum_words / v->a.frags : 0);
 }
 
@@ -210,12 +212,13 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     if (!v->matrix_unit && async) /* its compiler loads a fragment only just before it is needed */
         operands = (int)min64(operands, 4L * v->step_words);
     int registers = held_sums(v) + operands + (async ? 0 : 4 * (v->a.copies + v->halves * v->b.copies)) + 32;
-    v->lookahead = v->lookahead && registers + operands <= register_limit(v, target);
+    v->lookahead = v->lookahead && registers + operands <= register_limit(v, target) && v->store_policy != 1;
     registers += v->lookahead * operands;
     TRY(check_registers(v, target, registers));
     /* Compilers want room to load ahead, except where arch_compute_now keeps the steps apart. */
-    v->blocks =
-        blocks_that_fit(v, target, registers + (target->vendor == ARCH_AMD && !v->matrix_unit ? 0 : 32));
+    v->blocks = blocks_that_fit(
+        v, target,
+        registers + ((target->vendor == ARCH_AMD && !v->matrix_unit) || v->b.policy == 2 ? 0 : 32));
     return GEMMLET_OK;
 }
 
@@ -256,8 +259,9 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams <= 2 && groups <= 2 + c->teams,
             "warpgroup needs warps of 4x1, 8x1 or 12x1, or teams=2 with 4x1 or 8x1");
     TRY(derive_wgmma(c, target, v));
-    v->box_frags = v->element_bytes == 2 && v->halves == 1 ? v->chunk_frags : 0;
-    if (v->sum_words > (groups >= 3 ? 64 : 128)) /* which leaves few registers */
+    v->box_frags = v->element_bytes == 2 && v->halves == 1 && v->limbs == 1 ? v->chunk_frags : 0;
+    /* Many sums leave few registers, and a gate little room for code. */
+    if (v->sum_words > (groups >= 3 ? 64 : 128) || v->halves > 1)
         v->chunk_frags = (int)min64(v->chunk_frags, 2);
     v->a.k_major = v->b.k_major = 0; /* one kernel serves every layout */
     v->a.line_bytes = WGMMA_ROW_BYTES;
@@ -268,7 +272,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
         v->stages * v->stage_bytes + 4 * groups * v->staging_bytes + (2 * v->stages + v->teams + 1) * 8;
 
     /* The largest tiles never gain from a cluster along k, whose code would be a tenth of the kernel. */
-    v->inbox_bytes = c->teams == 1 && v->sum_words < 96 ? v->stages * v->stage_bytes : 0;
+    v->inbox_bytes = c->teams == 1 && v->sum_words < 96 && v->limbs == 1 ? v->stages * v->stage_bytes : 0;
 
     return share_registers(v, target, groups);
 }
@@ -362,11 +366,31 @@ gemmlet_status target_multiplies(const struct arch_target_info *target, enum arc
                 type == ARCH_E4M3 ? "fp8 (e4m3 or e5m2)" : kernel_type_name(type));
 }
 
+static gemmlet_status check_limbs(const struct config *c, enum arch_target target, const struct variant *v)
+{
+    struct arch_target_info info = arch_target_describe(target);
+    REQUIRE(c->limbs == v->limbs, "limbs must be 1, or 2 for f32");
+    if (c->limbs == 1)
+        return GEMMLET_OK;
+    if (info.unit == ARCH_UNIT_NONE || info.unit == ARCH_UNIT_MFMA_2)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                    "limbs need a matrix unit that keeps f16 subnormals, which %s lacks", info.name);
+    REQUIRE(
+        c->family != FAMILY_STREAMING && !c->gated && c->tile_k == 2 * LIMB_TILE_K &&
+            is_power_of_two(c->tile_n),
+        "limbs need multistage or warpgroup, no gate, and a tile whose n is a power of two and whose k is %d",
+        2 * LIMB_TILE_K);
+    REQUIRE(c->family != FAMILY_WARPGROUP || c->tile_m == ARCH_MMA_SIDE * c->warps_m,
+            "with limbs, the tile's m must be %d for each warp", ARCH_MMA_SIDE);
+    return GEMMLET_OK;
+}
+
 static gemmlet_status derive(const struct config *c, enum arch_target target, struct variant *v)
 {
     struct arch_target_info info = arch_target_describe(target);
     TRY(target_multiplies(&info, (enum arch_type)v->type));
     REQUIRE(c->gated <= 1, "gated must be 0 or 1");
+    TRY(check_limbs(c, target, v));
     REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&
                 max64(max64(c->tile_m, c->tile_n), c->tile_k) <= LONGEST_TILE,
             "a tile's sides must be from 1 to %d", LONGEST_TILE);
@@ -402,7 +426,12 @@ bool only_k_major(const struct config *config, enum arch_type type)
 {
     /* Matrix units cannot transpose these types. Gated kernels do without, so that there are fewer of them.
      */
-    return type > ARCH_F64 || (config->gated && config->family != FAMILY_WARPGROUP);
+    return type > ARCH_F64 || config->limbs > 1 || (config->gated && config->family != FAMILY_WARPGROUP);
+}
+
+bool turns_b(const struct config *config, enum arch_type type, bool a_k_major, bool b_k_major)
+{
+    return config->pack && type == ARCH_F32 && a_k_major && b_k_major && !only_k_major(config, type);
 }
 
 gemmlet_status variant_derive(const struct config *config, enum arch_target target, enum arch_type type,
@@ -410,7 +439,9 @@ gemmlet_status variant_derive(const struct config *config, enum arch_target targ
 {
     if (!kernel_type_name(type))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no kernel takes inputs of type %d", (int)type);
-    bool turns = only_k_major(config, type);
+    bool turns = only_k_major(config, type), cleaves = config->limbs == 2 && type == ARCH_F32;
+    b_k_major = b_k_major && !turns_b(config, type, a_k_major, b_k_major);
+    type = cleaves ? ARCH_F16 : type;
     *variant = (struct variant){
         .family = config->family,
         .type = (int)type,
@@ -418,6 +449,7 @@ gemmlet_status variant_derive(const struct config *config, enum arch_target targ
         .a = {.rows = config->tile_m, .policy = config->load_a, .k_major = a_k_major || turns},
         .b = {.rows = config->tile_n, .policy = config->load_b, .k_major = b_k_major || turns},
         .halves = config->gated ? 2 : 1,
+        .limbs = cleaves ? 2 : 1,
         .only_k_major = turns,
         .tile_k = config->tile_k,
         .stages = config->stages,
@@ -433,6 +465,16 @@ gemmlet_status variant_derive(const struct config *config, enum arch_target targ
     char text[GEMMLET_CONFIG_SIZE];
     config_format(config, text);
     return FAIL(status, "config \"%s\": %s", text, gemmlet_last_error());
+}
+
+struct variant cleave_variant(void)
+{
+    return (struct variant){.family = FAMILY_PACK,
+                            .element_bytes = 4,
+                            .limbs = 2,
+                            .threads = CLEAVE_THREADS,
+                            .shared_bytes = CLEAVE_THREADS * 8 + LIMB_BAND,
+                            .blocks = 2};
 }
 
 struct variant pack_variant(enum arch_type type, bool reshapes)

@@ -23,6 +23,13 @@ bool owns_whole_boxes(const struct variant *variant, int cluster_k);
 /* Whether the kernel takes only K-major inputs, so that packing also transposes. */
 bool only_k_major(const struct config *config, enum arch_type type);
 
+/* Whether packing transposes a K-major B. FMA's operands then come from different register banks more often.
+ */
+bool turns_b(const struct config *config, enum arch_type type, bool a_k_major, bool b_k_major);
+
+/* The kernel that packs f32 inputs as limbs. */
+struct variant cleave_variant(void);
+
 /* The kernel that packs inputs for products of `type`. One that `reshapes` can also transpose and round, but
  * has fewer threads in flight. */
 struct variant pack_variant(enum arch_type type, bool reshapes);

@@ -6,6 +6,7 @@
 #include "core/status.h"
 #include "gemm/arguments.h"
 #include "gemm/derive.h"
+#include "gemm/packing.h"
 
 enum { MOST_PREFETCHED_TILES = 16 };
 
@@ -15,14 +16,8 @@ struct job {
     char *scratch;
     void *stream;
     int64_t entry, row, col; /* the panel's corner */
+    struct tails a_tails, b_tails;
 };
-
-static struct divider divider(int64_t by)
-{
-    uint32_t shift = by > 1 ? 64 - (uint32_t)__builtin_clzll((uint64_t)by - 1) : 0;
-    return (struct divider){(int)by, (uint32_t)((((1ULL << shift) - (uint64_t)by) << 32) / (uint64_t)by + 1),
-                            shift};
-}
 
 static struct k_shares k_shares(int64_t tiles, int parts)
 {
@@ -186,6 +181,8 @@ static gemmlet_status multiply_panel(const struct job *job, const struct problem
     struct grid grid = grid_of(job->device, c, &plan->kernel->variant, panel->m, panel->n, panel->count);
     struct gemm_params p = problem_arguments(panel);
     p.order = tile_order(c, &plan->kernel->variant, &grid, panel->k);
+    p.a_tails = job->a_tails;
+    p.b_tails = job->b_tails;
     p.fusion.first_entry = job->entry;
     p.fusion.first_row = job->row;
     p.fusion.first_col = job->col;
@@ -202,57 +199,36 @@ static gemmlet_status multiply_panel(const struct job *job, const struct problem
     return enqueue(job, plan->kernel, clusters * grid.cluster, grid.cluster, &p, sizeof p);
 }
 
-/* Points `matrix` at its packed copy in `to`, and gives the job that makes that copy. */
-static struct pack_job redirect(const struct variant *v, const struct problem *panel, struct matrix *matrix,
-                                int64_t rows, char *to)
+static struct tails tails_of(const struct matrix *limbs)
 {
-    struct pack_job job = {.from = array_argument(matrix, rows, panel->k),
-                           .to = to,
-                           .lines = (int)(matrix->by_rows ? rows : panel->k),
-                           .length = (int)(matrix->by_rows ? panel->k : rows),
-                           .transposes = !matrix->by_rows && v->only_k_major};
-    int64_t side = PIECE / v->element_bytes, lines = job.transposes ? job.length : job.lines;
-    job.ld = packed_ld((int64_t)(job.transposes ? job.lines : job.length) * v->element_bytes);
-    job.line_pieces = divider(job.transposes ? divide_up(job.length, side) : job.ld / PIECE);
-    job.entry_lines = divider(job.transposes ? divide_up(job.lines, side * PACK_SQUARES) : job.lines);
-    job.units = (int)((matrix->stride ? panel->count : 1) * job.entry_lines.by * job.line_pieces.by *
-                      (job.transposes ? PACK_SQUARES : 1));
-    *matrix = (struct matrix){.data = to,
-                              .ld = job.ld,
-                              .stride = matrix->stride ? lines * job.ld : 0,
-                              .type = v->element_bytes == 2 ? (gemmlet_type)v->type : matrix->type,
-                              .by_rows = matrix->by_rows || job.transposes};
-    return job;
+    return (struct tails){limbs->data + limbs->ld - LIMB_TAIL_BYTES, limbs->stride, (uint32_t)limbs->ld};
 }
 
-/* `a_stays` and `b_stays` say that the panel before has left that input's packed copy in place. */
-static gemmlet_status pack_panel(const struct job *job, struct problem *panel, bool a_stays, bool b_stays)
+/* The product of limbs, and then the plain one, whose blocks leave at once unless a row did not fit. */
+static gemmlet_status multiply_limbs(struct job job, const struct problem *panel, struct problem limbs)
+{
+    const struct plan plain = {.config = *job.plan->plain_config, .kernel = job.plan->plain_kernel};
+    limbs.k = limb_count(panel->k);
+    job.a_tails = tails_of(&limbs.a);
+    job.b_tails = tails_of(&limbs.b);
+    TRY(multiply_panel(&job, &limbs));
+    job.plan = &plain;
+    return multiply_panel(&job, panel);
+}
+
+static gemmlet_status launch_panel(const struct job *job, const struct problem *panel, bool a_stays,
+                                   bool b_stays)
 {
     const struct plan *plan = job->plan;
-    const struct side {
-        struct matrix *matrix;
-        int64_t rows, start, end;
-        bool packed, stays;
-    } a = {&panel->a, panel->m, plan->a_at, plan->b_at, plan->packs_a, a_stays},
-      b = {&panel->b, panel->n, plan->b_at, plan->scratch_bytes, plan->packs_b, b_stays},
-      twin = plan->config.swap ? a : b,
-      sides[PACK_JOBS] = {a,
-                          b,
-                          {&panel->gate, twin.rows, (twin.start + twin.end) / 2, twin.end,
-                           twin.packed && plan->config.gated, twin.stays}};
-    struct pack_params p = {0};
-    int64_t blocks = 0;
-    for (int i = 0; i < PACK_JOBS; i++) {
-        if (sides[i].packed)
-            p.jobs[i] = redirect(&plan->kernel->variant, panel, sides[i].matrix, sides[i].rows,
-                                 job->scratch + sides[i].start);
-        p.jobs[i].first_block = (int)blocks;
-        if (!sides[i].stays)
-            blocks +=
-                divide_up(p.jobs[i].units, p.jobs[i].transposes ? PACK_THREADS : PACK_THREADS * PACK_PIECES);
-    }
+    if (!plan->packer)
+        return multiply_panel(job, panel);
+    struct problem packed = *panel;
+    struct pack_params p;
+    int64_t blocks = plan_packing(plan, job->scratch, a_stays, b_stays, &packed, &p);
     p.early_blocks = (int)(job->device->arch->info.cache_bytes / 8 / (PACK_THREADS * PACK_PIECES * PIECE));
-    return blocks > 0 ? enqueue(job, plan->packer, blocks, 1, &p, sizeof p) : GEMMLET_OK;
+    if (blocks > 0)
+        TRY(enqueue(job, plan->packer, blocks, 1, &p, sizeof p));
+    return plan->plain_kernel ? multiply_limbs(*job, panel, packed) : multiply_panel(job, &packed);
 }
 
 gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,
@@ -268,9 +244,7 @@ gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, cons
                 panel.n = min64(plan->panel_n, whole.n - job.col);
                 panel.count = min64(plan->panel_count, whole.count - job.entry);
                 problem_skip(&panel, job.entry, job.row, job.col);
-                if (plan->packer)
-                    TRY(pack_panel(&job, &panel, job.col > 0 && panel.m == whole.m, job.row > 0));
-                TRY(multiply_panel(&job, &panel));
+                TRY(launch_panel(&job, &panel, job.col > 0 && panel.m == whole.m, job.row > 0));
             }
         }
     }

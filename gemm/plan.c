@@ -3,9 +3,13 @@
 
 #include "core/arithmetic.h"
 #include "gemm/derive.h"
+#include "gemm/kernel/params.h"
 
 /* Kernels hold rows, columns and items in ints. */
 enum { LONGEST_PANEL = 1 << 30 };
+
+/* From here on, the error of limbs is within the bound of a plain f32 sum. */
+enum { SHORTEST_LIMB_K = 64 };
 
 static struct traits traits_of(const struct matrix *matrix)
 {
@@ -22,6 +26,7 @@ struct outline outline_of(const struct problem *problem, int64_t scratch_limit)
                               problem->count,
                               min64(scratch_limit, SCRATCH_CAP),
                               problem->invariant,
+                              problem->may_cleave,
                               (int32_t)problem->type,
                               (int32_t)problem_terms(problem),
                               (int32_t)problem->activation,
@@ -37,16 +42,28 @@ struct outline outline_of(const struct problem *problem, int64_t scratch_limit)
     return outline;
 }
 
-struct outline outline_swapped(const struct outline *outline)
+int64_t limb_count(int64_t k)
 {
-    struct outline swapped = *outline;
-    swapped.m = outline->n;
-    swapped.n = outline->m;
-    swapped.a = outline->b;
-    swapped.b = outline->a;
-    swapped.c.by_rows = !outline->c.by_rows;
-    swapped.terms = (int32_t)terms_swapped((unsigned)outline->terms);
-    return swapped;
+    return 2 * round_up(k, LIMB_TILE_K);
+}
+
+struct outline outline_for(const struct outline *outline, const struct config *config)
+{
+    struct outline seen = *outline;
+    if (config->limbs > 1) {
+        seen.k = limb_count(outline->k);
+        seen.may_cleave =
+            (int16_t)(outline->may_cleave && (outline->k == 0 || outline->k >= SHORTEST_LIMB_K));
+    }
+    if (!config->swap)
+        return seen;
+    seen.m = outline->n;
+    seen.n = outline->m;
+    seen.a = outline->b;
+    seen.b = outline->a;
+    seen.c.by_rows = !outline->c.by_rows;
+    seen.terms = (int32_t)terms_swapped((unsigned)outline->terms);
+    return seen;
 }
 
 struct grid grid_of(const gemmlet_device *device, const struct config *config, const struct variant *variant,
@@ -80,13 +97,22 @@ struct packing {
     bool by_rows;
 };
 
+static bool is_turned(const struct outline *o, const struct config *config, const struct traits *input)
+{
+    enum arch_type type = (enum arch_type)o->type;
+    if (only_k_major(config, type))
+        return !input->by_rows;
+    return input == &o->b && turns_b(config, type, o->a.by_rows, o->b.by_rows);
+}
+
 static struct packing packing_of(const struct outline *outline, const struct config *config,
                                  const struct traits *input)
 {
-    enum arch_type type = (enum arch_type)outline->type;
+    if (config->limbs > 1)
+        return (struct packing){outline->k + LIMB_TAIL_BYTES / 2, 2, 1, true};
     bool has_gate = config->gated && input == (config->swap ? &outline->a : &outline->b);
-    return (struct packing){outline->k, arch_type_bytes(type), has_gate ? 2 : 1,
-                            input->by_rows || only_k_major(config, type)};
+    return (struct packing){outline->k, arch_type_bytes((enum arch_type)outline->type), has_gate ? 2 : 1,
+                            input->by_rows != is_turned(outline, config, input)};
 }
 
 static int64_t packed_bytes(struct packing p, int64_t rows)
@@ -115,9 +141,11 @@ static int64_t packed_panel(struct packing p, int64_t rows, int64_t patch, int64
     return even_panel(rows, patch, longest);
 }
 
-static int64_t most_blocks(const gemmlet_device *device)
+/* The plain kernel that follows one of limbs has a block for each cell. */
+static int64_t most_blocks(const gemmlet_device *device, const struct config *c)
 {
-    return min64(device->arch->info.max_blocks, LONGEST_PANEL);
+    int64_t cells = c->limbs > 1 ? divide_up(c->tile_m, LIMB_CELL) * divide_up(c->tile_n, LIMB_CELL) : 1;
+    return min64(device->arch->info.max_blocks, LONGEST_PANEL) / cells;
 }
 
 static void fit_launch_limits(const gemmlet_device *device, const struct outline *outline, int cluster,
@@ -125,7 +153,7 @@ static void fit_launch_limits(const gemmlet_device *device, const struct outline
 {
     const struct config *c = &plan->config;
     int64_t patch_m = (int64_t)c->tile_m * c->cluster_m, patch_n = (int64_t)c->tile_n * c->cluster_n;
-    int64_t patches = max64(1, most_blocks(device) / cluster / c->split);
+    int64_t patches = max64(1, most_blocks(device, c) / cluster / c->split);
     plan->panel_n = even_panel(outline->n, patch_n, min64(patches * patch_n, LONGEST_PANEL));
     patches /= max64(1, divide_up(plan->panel_n, patch_n));
     plan->panel_m = even_panel(outline->m, patch_m, min64(patches * patch_m, LONGEST_PANEL));
@@ -174,11 +202,6 @@ static bool fit_packing(const struct outline *outline, struct plan *plan)
     return true;
 }
 
-static bool is_turned(const struct outline *outline, const struct config *config, const struct traits *input)
-{
-    return !input->by_rows && only_k_major(config, (enum arch_type)outline->type);
-}
-
 static bool is_rounded(const struct outline *outline, const struct traits *input)
 {
     return input->type == GEMMLET_F32 && arch_type_bytes((enum arch_type)outline->type) == 2;
@@ -186,13 +209,13 @@ static bool is_rounded(const struct outline *outline, const struct traits *input
 
 bool packing_helps(const struct outline *outline, const struct config *config, const struct traits *input)
 {
-    return outline->k > 0 &&
-           (!input->aligned || is_turned(outline, config, input) || is_rounded(outline, input));
+    return outline->k > 0 && (config->limbs > 1 || !input->aligned || is_turned(outline, config, input) ||
+                              is_rounded(outline, input));
 }
 
 static bool packs(const struct outline *outline, const struct config *config, const struct traits *input)
 {
-    bool must = config->family == FAMILY_WARPGROUP || is_rounded(outline, input) ||
+    bool must = config->family == FAMILY_WARPGROUP || config->limbs > 1 || is_rounded(outline, input) ||
                 (config->family == FAMILY_STREAMING && is_turned(outline, config, input));
     return (must || config->pack) && packing_helps(outline, config, input);
 }
@@ -201,7 +224,7 @@ struct variant plan_packer(const struct outline *o, const struct plan *plan)
 {
     bool reshapes = (plan->packs_a && is_turned(o, &plan->config, &o->a)) || is_rounded(o, &o->a) ||
                     (plan->packs_b && is_turned(o, &plan->config, &o->b)) || is_rounded(o, &o->b);
-    return pack_variant((enum arch_type)o->type, reshapes);
+    return plan->config.limbs > 1 ? cleave_variant() : pack_variant((enum arch_type)o->type, reshapes);
 }
 
 struct plan plan_whole(const struct outline *outline, const struct config *config)
@@ -218,7 +241,7 @@ bool plan_stays_whole(const gemmlet_device *device, const struct outline *outlin
                       const struct config *config, const struct variant *variant, const struct grid *grid)
 {
     double blocks = (double)grid->patches * grid->cluster * config->split;
-    if (max64(outline->m, outline->n) > LONGEST_PANEL || blocks > (double)most_blocks(device))
+    if (max64(outline->m, outline->n) > LONGEST_PANEL || blocks > (double)most_blocks(device, config))
         return false;
     struct plan plan = plan_whole(outline, config);
     if (!plan.packs_a && !plan.packs_b)
@@ -241,6 +264,8 @@ const char *plan_fit(const gemmlet_device *device, const struct outline *outline
         return config->gated ? "gated=1 is only for a product with b2" : "a product with b2 needs gated=1";
     if (config->gated && config->swap != (config->family == FAMILY_STREAMING))
         return "a gated kernel needs swap=1 if it is streaming, and otherwise swap=0";
+    if (config->limbs > 1 && !outline->may_cleave)
+        return "limbs=2 needs GEMMLET_PRECISION_SPLIT, a k of at least 64, and no GEMMLET_BATCH_INVARIANT";
     if (outline->invariant &&
         (config->split > 1 || config->cluster_k > 1 || config->family == FAMILY_STREAMING))
         return "it divides k, which GEMMLET_BATCH_INVARIANT forbids";
@@ -272,5 +297,5 @@ const char *plan_fit(const gemmlet_device *device, const struct outline *outline
     }
     return fits
                ? NULL
-               : "an input that must be aligned to 16 bytes, transposed or rounded needs more scratch memory to be packed into";
+               : "an input that must be aligned to 16 bytes, transposed, rounded or split needs more scratch memory to be packed into";
 }

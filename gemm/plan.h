@@ -14,7 +14,7 @@ enum { SCRATCH_ALIGNMENT = 256, CACHE_LINE = 128 };
 struct outline {
     int64_t m, n, k, count;
     int64_t scratch_limit;
-    int32_t invariant;
+    int16_t invariant, may_cleave;
     int32_t type;       /* enum arch_type, as in the problem */
     int32_t terms;      /* bits of enum epilogue_term */
     int32_t activation; /* gemmlet_activation */
@@ -29,7 +29,9 @@ struct outline {
 };
 
 struct outline outline_of(const struct problem *problem, int64_t scratch_limit);
-struct outline outline_swapped(const struct outline *outline);
+
+/* As the configuration's kernel sees it: after any swap, and with a k that counts any limbs. */
+struct outline outline_for(const struct outline *outline, const struct config *config);
 
 /* How one launch's work is dealt out. kernel/params.h has the words. */
 struct grid {
@@ -48,14 +50,16 @@ void grid_split(struct grid *grid, int split);
 /* Its m, n, A and B are the kernel's own, after any swap. */
 struct plan {
     struct config config;
-    const struct kernel *kernel, *packer;  /* set once the plan is chosen */
+    const struct kernel *kernel, *packer; /* set once the plan is chosen */
+    const struct config *plain_config;    /* with limbs, these serve the cells that limbs cannot */
+    const struct kernel *plain_kernel;
     int64_t panel_m, panel_n, panel_count; /* the most that one launch covers */
     bool packs_a, packs_b;
     /* Scratch memory holds the counters, then these, at these offsets. */
     int64_t sums_at, a_at, b_at, scratch_bytes; /* a gate has the second half of its twin's room */
 };
 
-/* Fits a legal configuration to a shape that has had its swap. NULL, or why it cannot be used. */
+/* Fits a legal configuration to a shape from outline_for. NULL, or why it cannot be used. */
 const char *plan_fit(const gemmlet_device *device, const struct outline *outline, const struct config *config,
                      const struct variant *variant, struct plan *plan);
 
@@ -71,6 +75,9 @@ bool packing_helps(const struct outline *outline, const struct config *config, c
 
 /* The kernel that does a plan's packing. */
 struct variant plan_packer(const struct outline *outline, const struct plan *plan);
+
+/* The limbs of a row of k elements, with their padding. */
+int64_t limb_count(int64_t k);
 
 /* Bytes from one line of a packed input to the next. */
 int64_t packed_ld(int64_t line_bytes);

@@ -9,6 +9,7 @@
 #include "core/status.h"
 #include "gemm/derive.h"
 #include "gemm/images.h"
+#include "gemm/kernel/params.h"
 #include "gemm/search.h"
 #include "gemm/tuned.h"
 
@@ -52,12 +53,32 @@ struct code_wanted {
     bool may_compile;
 };
 
+/* The catalogue's f32 kernel whose tile is a cell. */
+static gemmlet_status add_plain_kernel(gemmlet_device *device, const struct outline *outline,
+                                       struct code_wanted code, struct plan *plan)
+{
+    int count;
+    const struct menu_item *menu = kernels_menu(device, &count);
+    for (const struct menu_item *item = menu; item < menu + count; item++) {
+        const struct config *c = plan->plain_config = &item->config;
+        if (!(item->types >> ARCH_F32 & 1) || c->tile_m != LIMB_CELL || c->tile_n != LIMB_CELL ||
+            c->limbs > 1 || c->gated)
+            continue;
+        struct variant variant;
+        TRY(variant_derive(c, device->target, ARCH_F32, outline->a.by_rows, outline->b.by_rows, &variant));
+        variant.custom = code.custom;
+        return kernel_get(device, c, &variant, code.may_compile, &plan->plain_kernel);
+    }
+    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "limbs need a built-in f32 kernel whose tile is %dx%d", LIMB_CELL,
+                LIMB_CELL);
+}
+
 /* Sets `fault` to plan_fit's answer. */
 static gemmlet_status make_plan(gemmlet_device *device, const struct outline *given,
                                 const struct config *config, struct code_wanted code, struct plan *plan,
                                 const char **fault)
 {
-    struct outline outline = config->swap ? outline_swapped(given) : *given;
+    struct outline outline = outline_for(given, config);
     struct variant variant;
     TRY(variant_derive(config, device->target, (enum arch_type)outline.type, outline.a.by_rows,
                        outline.b.by_rows, &variant));
@@ -73,6 +94,8 @@ static gemmlet_status make_plan(gemmlet_device *device, const struct outline *gi
     struct variant packer = plan_packer(&outline, plan);
     if (plan->packs_a || plan->packs_b)
         TRY(kernel_get(device, NULL, &packer, false, &plan->packer));
+    if (config->limbs > 1 && plan->packer)
+        TRY(add_plain_kernel(device, &outline, code, plan));
     variant.custom = code.custom;
     return kernel_get(device, config, &variant, code.may_compile, &plan->kernel);
 }

@@ -36,7 +36,8 @@ struct problem {
     enum arch_type type; /* what kernels multiply. ARCH_E4M3 stands for every pair of FP8 formats. */
     struct matrix a, b, c;
     double alpha, beta;
-    bool invariant; /* every sum must be taken in the plain order of k */
+    bool invariant;  /* every sum must be taken in the plain order of k */
+    bool may_cleave; /* its f32 inputs may be multiplied as f16 limbs */
 
     struct matrix gate;                         /* the caller's B2 */
     struct matrix addend, saved, derivative_at; /* shaped like C */

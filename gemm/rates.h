@@ -12,7 +12,13 @@
     X(wgmma, 0.000671)                  /* a multiply-add, by each kind of instruction */ \
     X(mma, 0.0011) \
     X(mma_f64, 0.0095) \
-    X(fma, 0.012) \
+    X(fma, 0.009) \
+    X(fma_read, 0.01)                   /* more, for a byte of shared memory that is read for FMA */ \
+    X(fma_banks, 0.1)                   /* the share more, in a small part of a tile, if both inputs are K-major */ \
+    X(fma_lone, 0.05)                   /* and if a block has its processor to itself */ \
+    X(limb_products, 1.5)               /* the products of limbs, over those of the same tile without */ \
+    X(promoted_products, 1.05)          /* and those that are promoted */ \
+    X(integer_products, 0.9)            /* and those of i8, which draw less power */ \
     X(wgmma_read, 0.0138)               /* a byte of shared memory that wgmma reads */ \
     X(fragment_read, 0.0139)            /* or that a warp loads */ \
     X(tensor_byte, 0.00995)             /* a byte that a tensor copy brings in */ \
@@ -42,15 +48,19 @@
     X(edge_turn, 837)                   /* the same for the first steps */ \
     /* ---- Starting and finishing an item ---- */ \
     X(warpgroup_item, 1030)             /* starting one, in each family */ \
+    X(fma_item, 4950) \
     X(multistage_item, 4950) \
     X(streaming_item, 3600) \
     X(turn, 623)                        /* handing over to the other team */ \
     X(mapped_sum, 0.0588)               /* an element of C, by each path of the epilogue */ \
     X(transposed_sum, 0.0867) \
-    X(aligned_sum, 0.382) \
-    X(unaligned_sum, 0.494) \
+    X(aligned_sum, 0.2) \
+    X(unaligned_sum, 0.3) \
+    X(staged_chunk, 500)                /* and a chunk, in a warp that has its scheduler to itself */ \
+    X(crowded_chunk, 0.3)               /* the share more for each other warp there */ \
     X(wide_sum, 0.3)                    /* the share more for an aligned C of 32 bits or more */ \
-    X(vector_sum, 0.05)                 /* more for scales, and for biases */ \
+    X(vector_chunk, 300)                /* more in a chunk for scales, and for biases */ \
+    X(vector_sum, 0.05)                 /* and in an element */ \
     X(activation_sum, 0.13)             /* and for a smooth activation */ \
     X(mapped_threads, 127)              /* the number of threads that reach the first two rates */ \
     X(mapped_share, 0.0659)             /* the share of an epilogue that holds up other products */ \
@@ -103,6 +113,10 @@
     X(first_row, 1.92)                  /* a row of the first tile */ \
     X(crowding, 1)                      /* the chance that a block shares a processor while another is idle */ \
     X(cluster_crowding, 1)              /* the same in a cluster */ \
+    X(cleave_byte, 0.16)                /* a byte that is split into limbs */ \
+    X(cleave_k, 1.5)                    /* and a limb of a row, in a block that has the memory to itself */ \
+    X(plain_launch, 4000)               /* the launch of the plain kernel after a product of limbs */ \
+    X(plain_byte, 0.0002)               /* and its look at a byte of C */ \
     X(pack_launch, 2030)                /* the packing kernel's launch */ \
     X(pack_byte, 0.129)                 /* and a byte that it packs */
 // clang-format on

@@ -90,22 +90,23 @@ static void try_clusters(struct search *s, struct config config)
 /* As it is and swapped, each also with packing if that is a choice. */
 static void try_kernel(struct search *s, const struct outline *outline, struct config config)
 {
-    bool may_pack = config.family != FAMILY_WARPGROUP && (packing_helps(outline, &config, &outline->a) ||
-                                                          packing_helps(outline, &config, &outline->b));
-    if (config.gated != ((outline->terms & TERM_GATE) != 0))
+    if (config.gated != ((outline->terms & TERM_GATE) != 0) || (config.limbs > 1 && !outline->may_cleave))
         return;
-    for (config.swap = 0; config.swap <= 1; config.swap++) {
-        s->outline = config.swap ? outline_swapped(outline) : *outline;
-        config.pack = 0;
-        if (variant_derive(&config, s->device->target, (enum arch_type)outline->type, s->outline.a.by_rows,
-                           s->outline.b.by_rows, &s->variant) != GEMMLET_OK)
+    for (int choice = 0; choice < 4; choice++) {
+        config.swap = choice / 2;
+        config.pack = choice % 2;
+        const struct outline *o = &s->outline;
+        s->outline = outline_for(outline, &config);
+        bool may_pack = config.family != FAMILY_WARPGROUP && config.limbs == 1 &&
+                        (packing_helps(o, &config, &o->a) || packing_helps(o, &config, &o->b));
+        if ((config.pack && !may_pack) ||
+            variant_derive(&config, s->device->target, (enum arch_type)o->type, o->a.by_rows, o->b.by_rows,
+                           &s->variant) != GEMMLET_OK)
             continue;
-        for (; config.pack <= may_pack; config.pack++) {
-            if (s->ceiling)
-                bound_prepare(&s->bound, s->device, &s->outline, &s->variant, &config);
-            if (!s->ceiling || s->bound.least <= *s->ceiling)
-                try_clusters(s, config);
-        }
+        if (s->ceiling)
+            bound_prepare(&s->bound, s->device, o, &s->variant, &config);
+        if (!s->ceiling || s->bound.least <= *s->ceiling)
+            try_clusters(s, config);
     }
 }
 

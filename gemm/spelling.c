@@ -42,13 +42,18 @@ static int find_type(const char *text, size_t length)
 
 gemmlet_status input_types_read(const char *text, struct input_types *types)
 {
+    if (is_word(text, strlen(text), "split")) {
+        *types = (struct input_types){.input = GEMMLET_F32, .precision = GEMMLET_PRECISION_SPLIT};
+        return GEMMLET_OK;
+    }
     size_t length = strcspn(text, "xX");
     int a = find_type(text, length);
     int b = text[length] ? find_type(text + length + 1, strlen(text + length + 1)) : a;
     if (!a || !b || a == ARCH_I32 || b == ARCH_I32 || (a == ARCH_TF32) != (b == ARCH_TF32))
-        return REFUSE("'%.40s' is not an input type: use f16, bf16, f32, tf32, f64, i8, e4m3 or e5m2, or a "
-                      "pair such as e4m3xe5m2 or f32xbf16",
-                      text);
+        return REFUSE(
+            "'%.40s' is not an input type: use f16, bf16, f32, tf32, split, f64, i8, e4m3 or e5m2, or a "
+            "pair such as e4m3xe5m2 or f32xbf16",
+            text);
     *types =
         (struct input_types){.input = a == ARCH_TF32 ? GEMMLET_F32 : (gemmlet_type)a,
                              .precision = a == ARCH_TF32 ? GEMMLET_PRECISION_TF32 : GEMMLET_PRECISION_FULL};
@@ -70,7 +75,9 @@ struct spelling input_types_spell(struct input_types types)
 {
     struct spelling spelling;
     snprintf(spelling.text, sizeof spelling.text, "%s%s%s",
-             types.precision == GEMMLET_PRECISION_TF32 ? "tf32" : number_type_name(types.input),
+             types.precision == GEMMLET_PRECISION_TF32    ? "tf32"
+             : types.precision == GEMMLET_PRECISION_SPLIT ? "split"
+                                                          : number_type_name(types.input),
              types.second ? "x" : "", types.second ? number_type_name(types.second) : "");
     return spelling;
 }

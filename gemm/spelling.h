@@ -5,7 +5,7 @@
 
 #include "gemm/problem.h"
 
-/* "bf16"; "tf32", which is f32 at a lower precision; or A's type and B's, as in "e4m3xe5m2". */
+/* "bf16"; "tf32" and "split", which are f32 at another precision; or A's type and B's, as in "e4m3xe5m2". */
 struct input_types {
     gemmlet_type input;
     gemmlet_type second; /* B's, or 0 if it is the same */

@@ -47,6 +47,7 @@ struct tuning_key tuning_key_of(const struct outline *outline)
 {
     struct input_types type = {.input = (gemmlet_type)outline->a.type,
                                .precision = outline->type == ARCH_TF32 ? GEMMLET_PRECISION_TF32
+                                            : outline->may_cleave      ? GEMMLET_PRECISION_SPLIT
                                                                        : GEMMLET_PRECISION_FULL};
     if (outline->b.type != outline->a.type)
         type.second = (gemmlet_type)outline->b.type;

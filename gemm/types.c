@@ -63,10 +63,6 @@ static gemmlet_status check_inputs(const gemmlet_args *args, enum arch_type *typ
     if (a == GEMMLET_I32)
         return UNSUPPORTED("a.type is i32, but inputs must be f16, bf16, f32, f64, i8, e4m3 or e5m2");
     *type = fp8 ? ARCH_E4M3 : (enum arch_type)narrower;
-    if (*type == ARCH_F32 && args->precision == GEMMLET_PRECISION_SPLIT)
-        return UNSUPPORTED(
-            "precision is %d, but f32 inputs need GEMMLET_PRECISION_FULL or GEMMLET_PRECISION_TF32",
-            (int)args->precision);
     if (*type == ARCH_F32 && args->precision == GEMMLET_PRECISION_TF32)
         *type = ARCH_TF32;
     struct choice outputs = kernel_types[*type].outputs;

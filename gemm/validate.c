@@ -390,6 +390,8 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     problem->alpha = multiplies ? alpha : 0;
     problem->beta = beta;
     problem->invariant = args->flags & GEMMLET_BATCH_INVARIANT;
+    problem->may_cleave =
+        problem->type == ARCH_F32 && args->precision == GEMMLET_PRECISION_SPLIT && !problem->invariant;
     problem->device_alpha = multiplies ? args->device_alpha : NULL;
     problem->device_beta = args->device_beta;
     problem->activation = args->activation;

@@ -7,6 +7,7 @@
 #define GEMMLET_GEMM_KERNEL_EPILOGUE_H
 
 #include "gemm/kernel/boxes.h"
+#include "gemm/kernel/limbs.h"
 #include "gemm/kernel/split.h"
 #include "gemm/kernel/terms.h"
 
@@ -101,6 +102,8 @@ ARCH_DEVICE void finish_chunks(const struct gemm_params *p, uint32_t *sums, stru
                               least(p->m - next.row, cfg.a.frag_rows),
                               least(end - next.col, chunk_cols()),
                               staging};
+        if (cfg.limbs > 1 && p->a_tails.data && cell_is_plain(p, chunk.entry, chunk.row, chunk.col))
+            chunk.rows = 0;
         bring_forward(sums, index++);
         next.col += chunk_cols();
         if (next.col >= end) {

@@ -81,6 +81,36 @@ ARCH_DEVICE void multiply_tiles_by_wgmma(const struct gemm_params *p, uint32_t *
     }
 }
 
+/* The matrix units truncate their sums, so each tile's products of high limbs are added apart, and then
+ * promoted. The cross products are 2^11 times smaller, and need no promotion. */
+ARCH_DEVICE void multiply_limb_tiles(uint32_t *sums, uint32_t *cross, struct feed *feed, arch_shared ring,
+                                     int tiles, int row, int col)
+{
+    uint32_t a_lane = lane_offset(&cfg.a, ARCH_A, row), b_lane = lane_offset(&cfg.b, ARCH_B, col);
+    fill_ring(feed, ring);
+    ARCH_ROLLED
+    for (int tile = 0; tile < tiles; tile++) {
+        int ahead = tile + cfg.stages - 1;
+        arch_shared stage = ring + tile % cfg.stages * cfg.stage_bytes,
+                    spare = ring + ahead % cfg.stages * cfg.stage_bytes;
+        uint32_t part[cfg.sum_words];
+        clear_words(part, cfg.sum_words);
+        feed_start(feed, spare, ahead, 0, 1);
+        ARCH_UNROLL
+        for (int step = 0; step < cfg.steps / 2; step++) {
+            uint32_t a[2][cfg.a.frags * cfg.step_words], b[2][cfg.b.frags * cfg.step_words];
+            load_step(a[0], b[0], stage, a_lane, b_lane, step);
+            load_step(a[1], b[1], stage, a_lane, b_lane, step + cfg.steps / 2);
+            multiply_fragments(ARCH_F16, part, a[0], cfg.a.frags, b[0], cfg.b.frags);
+            multiply_fragments(ARCH_F16, cross, a[0], cfg.a.frags, b[1], cfg.b.frags);
+            multiply_fragments(ARCH_F16, cross, a[1], cfg.a.frags, b[0], cfg.b.frags);
+        }
+        add_words(sums, part, cfg.sum_words);
+        feed_finish(feed, spare, ahead);
+        await_oldest_tile();
+    }
+}
+
 /* `row` and `col` are the corner of this warp's part of the tile. */
 ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, struct feed *feed,
                                 arch_shared ring, int tiles, int row, int col)
@@ -93,6 +123,9 @@ ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, str
     /* Asynchronous copies are spread between the products; loads into registers need all the time they can
      * get. */
     int shares = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && cfg.round_steps > 1 ? cfg.round_steps - 1 : 1;
+    /* With no fragments at hand after the barrier, the first products must not wait for the copies'
+     * addresses. */
+    bool late = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && !cfg.lookahead && cfg.a.policy != ARCH_LOAD_CG;
 
     fill_ring(feed, ring);
     if (cfg.lookahead)
@@ -107,7 +140,7 @@ ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, str
             ARCH_UNROLL
             for (int step = 0; step < cfg.round_steps; step++) {
                 int wanted = (step + cfg.lookahead) % cfg.steps;
-                if (step < shares && k == 0)
+                if (step < shares && k == 0 && !late)
                     feed_start(feed, spare, tile + cfg.stages - 1, step, shares);
                 if (cfg.lookahead && wanted == 0) {
                     feed_finish(feed, spare, tile + cfg.stages - 1);
@@ -117,6 +150,8 @@ ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, str
                     cfg.lookahead && wanted == 0 ? (stage == last ? ring : stage + cfg.stage_bytes) : stage;
                 load_step(a[wanted & cfg.lookahead], b[wanted & cfg.lookahead], from, a_at, b_at, wanted);
                 multiply_step(p, sums, a[step & cfg.lookahead], b[step & cfg.lookahead]);
+                if (step < shares && k == 0 && late)
+                    feed_start(feed, spare, tile + cfg.stages - 1, step, shares);
             }
             k += cfg.round_steps * cfg.step_k;
         } while (cfg.round_steps < cfg.steps && k < cfg.tile_k);
@@ -152,13 +187,22 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     clear_words(sums, cfg.sum_words);
     arch_launch_dependents();
     arch_wait_for_predecessor();
-    if (cfg.uses_wgmma)
+    struct place place = {work.entry, work.row + row, work.col + col, cfg.b.frags};
+    if (cfg.type == ARCH_F32 && p->a_tails.data && !cell_is_plain(p, work.entry, work.row, work.col))
+        return; /* the product of limbs has done this tile */
+    if (cfg.limbs > 1) {
+        uint32_t cross[cfg.sum_words];
+        clear_words(cross, cfg.sum_words);
+        multiply_limb_tiles(sums, cross, &feed, ring, work.k_count, row, col);
+        if (work.k_count > 0)
+            join_limbs(p, sums, cross, place);
+    } else if (cfg.uses_wgmma) {
         multiply_tiles_by_wgmma(p, sums, &feed, ring, work.k_count, warp / GROUP_WARPS);
-    else
+    } else {
         multiply_tiles(p, sums, &feed, ring, work.k_count, row, col);
+    }
 
     arch_shared_sync(); /* the ring is free to stage the sums */
-    struct place place = {work.entry, work.row + row, work.col + col, cfg.b.frags};
     if (item < p->order.items)
         epilogue(p, seat, work, warp, sums, place, anticipate(p, place), ring + warp * cfg.staging_bytes);
 }

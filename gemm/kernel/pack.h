@@ -4,6 +4,7 @@
 #ifndef GEMMLET_GEMM_KERNEL_PACK_H
 #define GEMMLET_GEMM_KERNEL_PACK_H
 
+#include "gemm/kernel/cleave.h"
 #include "gemm/kernel/unaligned.h"
 
 /* Where a piece's worth of elements comes from. */
@@ -156,13 +157,15 @@ ARCH_DEVICE void transpose_square(const struct pack_job *job, int block, bool ea
     }
 }
 
-ARCH_KERNEL(PACK_THREADS, cfg.blocks) gemmlet_pack(ARCH_GRID_CONSTANT struct pack_params params)
+ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_pack(ARCH_GRID_CONSTANT struct pack_params params)
 {
     int block = arch_block();
     const struct pack_job *job =
         &params.jobs[(block >= params.jobs[1].first_block) + (block >= params.jobs[2].first_block)];
     arch_launch_dependents();
-    if (cfg.only_k_major && job->transposes)
+    if (cfg.limbs > 1)
+        cleave_band(job, block - job->first_block);
+    else if (cfg.only_k_major && job->transposes)
         transpose_square(job, block - job->first_block, block < params.early_blocks);
     else
         copy_pieces(job, block - job->first_block, block < params.early_blocks);

@@ -85,6 +85,23 @@ struct split_space {
 
 enum { SPLIT_COUNT_MASK = 0xff };
 
+/* f32 inputs as f16 limbs, which limbs.h explains. */
+enum {
+    LIMB_TILE_K = 32,
+    LIMB_TAIL_BYTES = 128, /* which keeps rows on cache lines */
+    LIMB_BAND = 16,        /* rows that fit, or do not, together */
+    LIMB_CELL = 64,        /* the side of the plain kernel's tile */
+    CLEAVE_THREADS = 512
+};
+
+enum tail_word { TAIL_SCALE, TAIL_UNFIT }; /* what undoes the row's scale; not 0 if its band does not fit */
+
+struct tails {
+    const char *data; /* NULL if the product has no limbs */
+    int64_t stride;
+    uint32_t ld;
+};
+
 /* The epilogue makes two passes, each with a matrix that it may read and one that it may write. */
 enum pass { PASS_LINEAR, PASS_FINAL };
 
@@ -129,6 +146,7 @@ struct gemm_params {
     struct array outputs[2]; /* by pass: the saved z, and C */
     struct array a, b, gate;
     struct mapping gate_mapping;
+    struct tails a_tails, b_tails;
     struct fusion fusion;
     struct arch_tensor_map a_maps[2], b_maps[2], c_map, gate_maps[2];
 };
@@ -148,7 +166,7 @@ struct pack_job {
     int lines, length; /* of an entry of `from`, in elements */
     int transposes;
     int units, first_block;
-    struct divider line_pieces, entry_lines; /* the second counts bands of squares if the job transposes */
+    struct divider line_pieces, entry_lines; /* the second counts bands if the job transposes or cleaves */
 };
 
 enum { PACK_JOBS = 3 };

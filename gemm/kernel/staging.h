@@ -199,8 +199,8 @@ ARCH_DEVICE void write_window(struct window window, arch_shared staging, int byt
     enum { MOST = 8 };                                                       /* accesses in flight */
     int run = width / bytes, across = least(window.pitch / run, ARCH_LANES); /* lanes side by side */
     int jump = ARCH_LANES / across, spans = window.pitch / run / across;     /* the second make up a line */
-    bool rare =
-        width != PIECE && cfg.element_bytes > 1 && bytes != cfg.element_bytes; /* so its code is kept small */
+    bool rare = width != PIECE && cfg.element_bytes > 1 &&
+                bytes != cfg.element_bytes * cfg.limbs;            /* so its code is kept small */
     int all = (chunk_words() * 4 / cfg.sum_bytes + run - 1) / run; /* of a lane, for the whole chunk */
     int batch = least(all, rare ? 2 : width == PIECE ? least(4, cfg.gather_loads) : MOST);
     int lane = fresh_lane(), position = lane % across * run;

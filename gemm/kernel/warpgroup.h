@@ -271,11 +271,51 @@ ARCH_DEVICE void promote_stages(const struct gemm_params *p, uint32_t *sums, str
     pass_turn(self);
 }
 
-ARCH_DEVICE void multiply_item(const struct gemm_params *p, uint32_t *sums, struct consumer *self, int tiles)
+/* The matrix units truncate their sums, so the high limbs' products are added apart, and promoted while the
+ * cross products run. Those are 2^11 times smaller, and need no promotion. */
+ARCH_DEVICE void multiply_limb_stages(const struct gemm_params *p, uint32_t *sums, struct consumer *self,
+                                      int tiles, struct place place)
+{
+    uint32_t cross[cfg.sum_words], part[cfg.sum_words];
+    int previous = 0, tile = 0, row = group_row(self->group, 0), half = cfg.steps / 2;
+    clear_words(cross, cfg.sum_words);
+    arch_wgmma_settle(cross, cfg.sum_words);
+    ARCH_ROLLED
+    do {
+        int stage = self->cursor.stage;
+        arch_barrier_wait(full_barrier(stage), self->cursor.parity);
+        arch_wgmma_fence();
+        ARCH_UNROLL
+        for (int step = 0; step < half; step++)
+            issue_limbs(part, stage, row, step, step, step > 0);
+        arch_wgmma_commit();
+        ARCH_UNROLL
+        for (int step = 0; step < cfg.steps; step++)
+            issue_limbs(cross, stage, row, step, step ^ half, true);
+        arch_wgmma_commit();
+        arch_wgmma_wait(1); /* the part is done, and the stage before has been read */
+        arch_wgmma_settle(part, cfg.sum_words);
+        if (tile > 0)
+            release_stage(self, previous);
+        add_words(sums, part, cfg.sum_words);
+        previous = stage;
+        advance(&self->cursor);
+    } while (++tile < tiles);
+    pass_turn(self);
+    arch_wgmma_wait(0);
+    arch_wgmma_settle(cross, cfg.sum_words);
+    release_stage(self, previous);
+    join_limbs(p, sums, cross, place);
+}
+
+ARCH_DEVICE void multiply_item(const struct gemm_params *p, uint32_t *sums, struct consumer *self, int tiles,
+                               struct place place)
 {
     if (tiles == 0) {
         arch_warp_sync(); /* every lane has seen this turn come */
         pass_turn(self);
+    } else if (cfg.limbs > 1) {
+        multiply_limb_stages(p, sums, self, tiles, place);
     } else if (cfg.promotes) {
         promote_stages(p, sums, self, tiles);
     } else if (cfg.only_k_major || (p->a_mapping.by_rows && p->b_mapping.by_rows)) {
@@ -310,15 +350,19 @@ ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, struct w
         clear_words(sums, cfg.sum_words);
         arch_wgmma_settle(sums, cfg.sum_words); /* now, not when the turn has come */
         arch_wait_for_predecessor();
-        struct pair_values biases = anticipate(p, owned_place(order, seat, work, row));
+        struct place place = owned_place(order, seat, work, row);
+        struct pair_values biases = {{{0, 0}, {0, 0}}, {0, 0}};
+        if (!cfg.promotes) /* which leaves no registers for them */
+            biases = anticipate(p, place);
         if (cfg.teams > 1)
             arch_barrier_wait(turn_barrier(team), (turn - 1) >> 1 & 1);
-        claim_counter(p, seat, work, warp, owned_place(order, seat, work, row));
-        multiply_item(p, sums, &self, work.k_count);
+        claim_counter(p, seat, work, warp, place);
+        multiply_item(p, sums, &self, work.k_count, place);
+        if (cfg.promotes)
+            biases = anticipate(p, place);
         if (cfg.inbox_bytes && order->cluster_k > 1) /* such a block has one item */
             add_across_cluster(order, seat, sums, stage_at(0), inbox_barrier());
-        epilogue(p, seat, work, warp, sums, owned_place(order, seat, work, row), biases,
-                 warp_staging(block_warp));
+        epilogue(p, seat, work, warp, sums, place, biases, warp_staging(block_warp));
     } while (next_work(order, seat, &item, &work));
     if (arch_elect())
         arch_tensor_store_wait(0); /* shared memory must outlive the stores that read it */

@@ -29,6 +29,13 @@ ARCH_DEVICE uint64_t describe(const struct operand *operand, bool k_major, int s
     return (first >> 32 << 32) | ((uint32_t)first + pieces);
 }
 
+/* Multiplies step `a_step` of A's row by step `b_step` of B's. */
+ARCH_DEVICE void issue_limbs(uint32_t *sums, int stage, int row, int a_step, int b_step, bool accumulate)
+{
+    arch_wgmma(ARCH_F16, cfg.b.rows, sums, describe(&cfg.a, true, stage, row, a_step), true,
+               describe(&cfg.b, true, stage, 0, b_step), true, accumulate);
+}
+
 /* A gate's tile follows B's, so one instruction takes both. */
 ARCH_DEVICE void issue_step(enum arch_type type, uint32_t *sums, int stage, int row, int step, bool a_k_major,
                             bool b_k_major, bool accumulate)

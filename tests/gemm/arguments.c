@@ -169,8 +169,6 @@ static void types_of_the_epilogue(void)
 
     make_fixture(2);
     UNSUPPORTED("f32 f16 GEMMLET_ROUND_INPUT", TYPES(F32, F16, F16));
-    UNSUPPORTED("precision GEMMLET_PRECISION_TF32", TYPES(F32, F32, F32),
-                args.precision = GEMMLET_PRECISION_SPLIT);
     UNSUPPORTED("scale_m i32", TYPES(I8, I8, I32), args.scale_m.type = GEMMLET_F32);
     UNSUPPORTED("bias_n f32 i32", TYPES(I8, I8, I32), args.bias_n.type = GEMMLET_F32);
     UNSUPPORTED("i32 ReLU", TYPES(I8, I8, I32), args.activation = GEMMLET_ACTIVATION_SILU);

@@ -30,9 +30,11 @@ static bool has_excuse(const struct config *c, enum arch_type type)
     int64_t sum_bytes = halves * arch_type_bytes(arch_sum_type(type)) * c->tile_m *
                         round_up(c->tile_n, 16 * (int64_t)c->cluster_k);
     int64_t stage_bytes = arch_type_bytes(type) * (int64_t)(c->tile_m + halves * c->tile_n) * c->tile_k;
+    bool takes_no_parts = c->family == FAMILY_WARPGROUP &&
+                          (c->limbs > 1 || halves * c->tile_m * c->tile_n >= 96L * 32 * c->warps_m);
     return (c->teams > 1 && (c->cluster_k > 1 || (c->split > 1 && c->family == FAMILY_MULTISTAGE))) ||
            max64(c->cluster_m, c->cluster_n) > 4 || c->tile_n % (8 * c->cluster_m) != 0 ||
-           (c->cluster_k > 1 && sum_bytes > c->stages * stage_bytes);
+           (c->cluster_k > 1 && (takes_no_parts || sum_bytes > c->stages * stage_bytes));
 }
 
 bool is_legal(const struct config *config, enum arch_type type)

@@ -73,7 +73,8 @@ static gemmlet_status add_target(struct batch *batch, const char *name)
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
         for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
             for (int reshapes = 0; reshapes < 2 && catalogue_serves(line, job.target, type); reshapes++) {
-                job.variant = pack_variant(type, reshapes);
+                job.variant =
+                    strstr(line->config, "limbs=2") ? cleave_variant() : pack_variant(type, reshapes);
                 snprintf(job.name, sizeof job.name, "%s %s pack %d", name, kernel_type_name(type), reshapes);
                 TRY(add_job(batch, &job));
             }

@@ -21,7 +21,7 @@ gemmlet_status model_predict(const gemmlet_device *device, const struct outline 
                              const struct config *config, struct prediction *prediction)
 {
     struct prediction *p = prediction;
-    p->outline = config->swap ? outline_swapped(outline) : *outline;
+    p->outline = outline_for(outline, config);
     TRY(variant_derive(config, device->target, (enum arch_type)outline->type, p->outline.a.by_rows,
                        p->outline.b.by_rows, &p->variant));
     const char *fault = plan_fit(device, &p->outline, config, &p->variant, &p->plan);

@@ -1,0 +1,168 @@
+/* Packing f32 inputs as the f16 limbs that limbs.h describes.
+ *
+ * A block takes a band of rows, and reads it twice: for each row's range, and then, mostly from L2, to scale
+ * and split it. A row fits if every element but 0 becomes a normal f16, so that its limbs hold it to 2^-22.
+ */
+#ifndef GEMMLET_GEMM_KERNEL_CLEAVE_H
+#define GEMMLET_GEMM_KERNEL_CLEAVE_H
+
+#include "gemm/kernel/limbs.h"
+
+enum {
+    CLEAVE_RUN = 8, /* elements of k, whose limbs are two pieces */
+    ROW_THREADS = CLEAVE_THREADS / LIMB_BAND,
+    RUNS_IN_FLIGHT = 4,
+    EXPONENT_BIAS = 127,
+    TOP_EXPONENT = 14, /* of a row's largest element once it is scaled; f16's lowest is its negative */
+    FAR_EXPONENT = 48  /* of that element before. Within it, no product, sum or scale leaves f32's range. */
+};
+
+/* A thread's part of a row: the runs from `run` on, ROW_THREADS apart. */
+struct strand {
+    const char *from;
+    int64_t step;
+    int k, run;
+    bool has_pieces;
+};
+
+/* Pads with zeros. */
+ARCH_DEVICE void load_runs(const struct strand *strand, int first, uint32_t words[][CLEAVE_RUN])
+{
+    ARCH_UNROLL
+    for (int i = 0; i < RUNS_IN_FLIGHT; i++) {
+        int k = (first + i * ROW_THREADS) * CLEAVE_RUN;
+        clear_words(words[i], CLEAVE_RUN);
+        if (k >= strand->k)
+            continue;
+        const char *from = strand->from + k * strand->step;
+        if (strand->has_pieces && k + CLEAVE_RUN <= strand->k) {
+            arch_load(ARCH_LOAD_DEFAULT, PIECE, words[i], from);
+            arch_load(ARCH_LOAD_DEFAULT, PIECE, words[i] + 4, from + PIECE);
+            continue;
+        }
+        ARCH_UNROLL
+        for (int e = 0; e < CLEAVE_RUN; e++)
+            if (k + e < strand->k)
+                arch_load(ARCH_LOAD_DEFAULT, 4, words[i] + e, from + e * strand->step);
+    }
+}
+
+/* The bits of magnitudes, which order as the numbers do, with Inf and NaN on top. `least` is one less, so
+ * that 0 counts as the largest. */
+struct range {
+    uint32_t most, least;
+};
+
+ARCH_DEVICE void widen_range(struct range *range, uint32_t most, uint32_t least)
+{
+    range->most = most > range->most ? most : range->most;
+    range->least = least < range->least ? least : range->least;
+}
+
+/* Whole block. The range of this thread's whole row. */
+ARCH_DEVICE struct range find_range(const struct strand *strand, int row)
+{
+    struct range range = {0, ~0U};
+    ARCH_ROLLED
+    for (int run = strand->run; run * CLEAVE_RUN < strand->k; run += RUNS_IN_FLIGHT * ROW_THREADS) {
+        uint32_t words[RUNS_IN_FLIGHT][CLEAVE_RUN];
+        load_runs(strand, run, words);
+        ARCH_UNROLL
+        for (int i = 0; i < RUNS_IN_FLIGHT * CLEAVE_RUN; i++) {
+            uint32_t magnitude = words[i / CLEAVE_RUN][i % CLEAVE_RUN] & 0x7fffffff;
+            widen_range(&range, magnitude, magnitude - 1);
+        }
+    }
+    const uint32_t mine[2] = {range.most, range.least};
+    arch_shared ranges = arch_shared_base() + row * 8;
+    arch_shared_store(8, ranges + strand->run * LIMB_BAND * 8, mine);
+    arch_shared_sync(); /* every thread's range is there */
+    ARCH_UNROLL
+    for (int run = 0; run < ROW_THREADS; run++) {
+        uint32_t theirs[2];
+        arch_shared_load(8, theirs, ranges + run * LIMB_BAND * 8);
+        widen_range(&range, theirs[0], theirs[1]);
+    }
+    return range;
+}
+
+/* Whole block. Whether any row of the band does not fit. */
+ARCH_DEVICE uint32_t share_unfitness(const struct strand *strand, int row, uint32_t unfit)
+{
+    arch_shared flags = arch_shared_base() + CLEAVE_THREADS * 8;
+    uint32_t words[LIMB_BAND / 4];
+    if (strand->run == 0)
+        arch_shared_store(1, flags + row, &unfit);
+    arch_shared_sync(); /* every row's flag is there */
+    arch_shared_load(LIMB_BAND, words, flags);
+    return words[0] | words[1] | words[2] | words[3];
+}
+
+ARCH_DEVICE void store_limbs(char *to, const uint32_t *words, float scale)
+{
+    uint32_t high[CLEAVE_RUN / 2], low[CLEAVE_RUN / 2];
+    ARCH_UNROLL
+    for (int w = 0; w < CLEAVE_RUN / 2; w++) {
+        float x = arch_multiply(arch_as_float(words[2 * w]), scale);
+        float y = arch_multiply(arch_as_float(words[2 * w + 1]), scale);
+        high[w] = arch_narrow(ARCH_F16, x, y);
+        low[w] =
+            arch_narrow(ARCH_F16, arch_multiply(arch_add(x, -arch_widen(ARCH_F16, high[w])), LOW_LIMB_SCALE),
+                        arch_multiply(arch_add(y, -arch_widen(ARCH_F16, high[w] >> 16)), LOW_LIMB_SCALE));
+    }
+    arch_store(ARCH_STORE_DEFAULT, PIECE, to, high);
+    arch_store(ARCH_STORE_DEFAULT, PIECE, to + 2 * LIMB_TILE_K, low);
+}
+
+ARCH_DEVICE void split_strand(const struct strand *strand, char *line, int runs, float scale)
+{
+    enum { TILE_RUNS = LIMB_TILE_K / CLEAVE_RUN };
+    ARCH_ROLLED
+    for (int first = strand->run; first < runs; first += RUNS_IN_FLIGHT * ROW_THREADS) {
+        uint32_t words[RUNS_IN_FLIGHT][CLEAVE_RUN];
+        load_runs(strand, first, words);
+        ARCH_UNROLL
+        for (int i = 0; i < RUNS_IN_FLIGHT; i++) {
+            uint32_t run = first + i * ROW_THREADS;
+            if ((int)run < runs)
+                store_limbs(line + (run / TILE_RUNS * 2 * TILE_RUNS + run % TILE_RUNS) * PIECE, words[i],
+                            scale);
+        }
+    }
+}
+
+/* Neighbouring threads take whatever is neighbouring in memory. */
+ARCH_DEVICE void cleave_band(const struct pack_job *job, int block)
+{
+    bool by_rows = job->from.by_rows;
+    int rows = by_rows ? job->lines : job->length, thread = arch_thread();
+    int entry = quotient(block, job->entry_lines),
+        within = by_rows ? thread / ROW_THREADS : thread % LIMB_BAND;
+    int row = (block - entry * job->entry_lines.by) * LIMB_BAND + within;
+    arch_wait_for_predecessor();
+    const char *start = entry_start(&job->from, entry);
+    struct strand strand = {
+        start + least(row, rows - 1) * (by_rows ? job->from.ld : 4), by_rows ? 4 : job->from.ld,
+        row >= rows ? 0
+        : by_rows   ? job->length
+                    : job->lines,
+        by_rows ? thread % ROW_THREADS : thread / LIMB_BAND, by_rows && lines_aligned(&job->from, start)};
+
+    struct range range = find_range(&strand, within);
+    int exponent = range.most ? (int)(range.most >> 23) - EXPONENT_BIAS : 0;
+    bool fits =
+        exponent >= -FAR_EXPONENT && exponent <= FAR_EXPONENT &&
+        (!range.most || (int)((range.least + 1) >> 23) - EXPONENT_BIAS >= exponent - 2 * TOP_EXPONENT);
+    int shift = fits ? TOP_EXPONENT - exponent : 0;
+    const uint32_t tail[2] = {(uint32_t)(EXPONENT_BIAS - shift) << 23,
+                              share_unfitness(&strand, within, !fits)};
+    if (row >= rows)
+        return;
+    char *line = job->to + ((int64_t)entry * rows + row) * job->ld;
+    if (strand.run == 0)
+        arch_store(ARCH_STORE_DEFAULT, sizeof tail, line + job->ld - LIMB_TAIL_BYTES, tail);
+    split_strand(&strand, line, (int)((job->ld - LIMB_TAIL_BYTES) / (2 * PIECE)),
+                 arch_as_float((uint32_t)(EXPONENT_BIAS + shift) << 23));
+}
+
+#endif
