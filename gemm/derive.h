@@ -27,6 +27,12 @@ bool only_k_major(const struct config *config, enum arch_type type);
  */
 bool turns_b(const struct config *config, enum arch_type type, bool a_k_major, bool b_k_major);
 
+/* The type under which the catalogue lists it. */
+static inline enum arch_type served_type(const struct variant *variant)
+{
+    return variant->limbs > 1 ? ARCH_F32 : (enum arch_type)variant->type;
+}
+
 /* The kernel that packs f32 inputs as limbs. */
 struct variant cleave_variant(void);
 

@@ -180,7 +180,7 @@ gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, c
         return GEMMLET_OK;
     if (!may_compile && variant->custom > built_in_epilogue_count)
         return kernel_unprepared();
-    if (config && !may_compile && !kernels_on_menu(device, config, variant->type)) {
+    if (config && !may_compile && !kernels_on_menu(device, config, served_type(variant))) {
         char text[GEMMLET_CONFIG_SIZE];
         config_format(config, text);
         return FAIL(

@@ -107,7 +107,8 @@ static gemmlet_status add_epilogue_jobs(struct batch *batch)
     const struct job *end = batch->jobs + batch->count;
     for (int i = 0; i < batch->epilogues.count; i++) {
         for (const struct job *plain = batch->jobs; plain < end; plain++) {
-            if (plain->variant.family == FAMILY_PACK || !(batch->epilogues.types >> plain->variant.type & 1))
+            if (plain->variant.family == FAMILY_PACK ||
+                !(batch->epilogues.types >> served_type(&plain->variant) & 1))
                 continue;
             struct job job = *plain;
             job.variant.custom = i + 1;
