@@ -109,7 +109,8 @@ static struct step multistage_step(const struct job *job)
     /* Unaligned inputs are copied by elements. 8- and 16-bit ones are too small for an asynchronous copy, so
      * a thread also waits for each piece. */
     double unaligned_bytes = (rows_by_elements(a) + rows_by_elements(b)) * job->row_bytes;
-    double by_elements = unaligned_bytes * rate->element_byte * 2 / v->element_bytes;
+    double by_elements = unaligned_bytes * (v->element_bytes < 4 ? rate->element_byte * 2 : rate->word_copy) /
+                         v->element_bytes;
     double stalls = v->element_bytes < 4 ? unaligned_bytes / PIECE / v->team_threads : 0;
 
     double own_products = products * larger(1, (double)SCHEDULERS / (v->warps_m * v->warps_n));

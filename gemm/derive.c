@@ -212,13 +212,13 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     if (!v->matrix_unit && async) /* its compiler loads a fragment only just before it is needed */
         operands = (int)min64(operands, 4L * v->step_words);
     int registers = held_sums(v) + operands + (async ? 0 : 4 * (v->a.copies + v->halves * v->b.copies)) + 32;
-    v->lookahead = v->lookahead && registers + operands <= register_limit(v, target) && v->store_policy != 1;
+    v->lookahead = v->lookahead && registers + operands <= register_limit(v, target);
     registers += v->lookahead * operands;
     TRY(check_registers(v, target, registers));
-    /* Compilers want room to load ahead, except where arch_compute_now keeps the steps apart. */
+    /* Compilers want room to load ahead, except for FMA where it is counted above or arch_compute_now keeps
+     * the steps apart. */
     v->blocks = blocks_that_fit(
-        v, target,
-        registers + ((target->vendor == ARCH_AMD && !v->matrix_unit) || v->b.policy == 2 ? 0 : 32));
+        v, target, registers + (!v->matrix_unit && (async || target->vendor == ARCH_AMD) ? 0 : 32));
     return GEMMLET_OK;
 }
 

@@ -16,9 +16,9 @@
     X(fma_read, 0.01)                   /* more, for a byte of shared memory that is read for FMA */ \
     X(fma_banks, 0.1)                   /* the share more, in a small part of a tile, if both inputs are K-major */ \
     X(fma_lone, 0.05)                   /* and if a block has its processor to itself */ \
-    X(limb_products, 1.5)               /* the products of limbs, over those of the same tile without */ \
-    X(promoted_products, 1.05)          /* and those that are promoted */ \
-    X(integer_products, 0.9)            /* and those of i8, which draw less power */ \
+    X(limb_products, 1.33)              /* the products of limbs, over those of the same tile without */ \
+    X(promoted_products, 1)             /* and those that are promoted */ \
+    X(integer_products, 0.937)          /* and those of i8, which draw less power */ \
     X(wgmma_read, 0.0138)               /* a byte of shared memory that wgmma reads */ \
     X(fragment_read, 0.0139)            /* or that a warp loads */ \
     X(tensor_byte, 0.00995)             /* a byte that a tensor copy brings in */ \
@@ -30,14 +30,15 @@
     X(cut_line, 2.6)                    /* and for one that crosses its edge */ \
     X(copy_byte, 0.0246)                /* a byte that multistage copies */ \
     X(element_byte, 0.108)              /* more, if it does so by elements */ \
+    X(word_copy, 0.03)                  /* or for an element of 32 bits or more, which it need not wait for */ \
     X(stream_byte, 0.0331)              /* a byte that streaming loads */ \
     X(stream_across, 1.09)              /* the share more for runs shorter than a piece */ \
     X(stream_unaligned, 0.486)          /* and for unaligned ones */ \
     /* ---- A block's wait for one tile of k ---- */ \
     X(stage_turn, 242)                  /* a consumer's round of barriers and products */ \
     X(lone_group, 0.0277)               /* the share of products that one warpgroup cannot overlap */ \
-    X(promote_turn, 150)                /* waiting for the products of a part that is added apart */ \
-    X(promote_sum, 2)                   /* and adding one of a thread's sums */ \
+    X(promote_turn, 132)                /* waiting for the products of a part that is added apart */ \
+    X(promote_sum, 1.49)                /* and adding one of a thread's sums */ \
     X(tensor_box, 147)                  /* issuing a box */ \
     X(latency, 808)                     /* a copy, which the stages share */ \
     X(cluster_latency, 1390)            /* the same in a cluster */ \
@@ -54,21 +55,21 @@
     X(turn, 623)                        /* handing over to the other team */ \
     X(mapped_sum, 0.0588)               /* an element of C, by each path of the epilogue */ \
     X(transposed_sum, 0.0867) \
-    X(aligned_sum, 0.2) \
-    X(unaligned_sum, 0.3) \
-    X(staged_chunk, 500)                /* and a chunk, in a warp that has its scheduler to itself */ \
-    X(crowded_chunk, 0.3)               /* the share more for each other warp there */ \
-    X(wide_sum, 0.3)                    /* the share more for an aligned C of 32 bits or more */ \
-    X(vector_chunk, 300)                /* more in a chunk for scales, and for biases */ \
-    X(vector_sum, 0.05)                 /* and in an element */ \
-    X(activation_sum, 0.13)             /* and for a smooth activation */ \
+    X(aligned_sum, 0.0909) \
+    X(unaligned_sum, 0.0761) \
+    X(staged_chunk, 818)                /* and a chunk, in a warp that has its scheduler to itself */ \
+    X(crowded_chunk, 0.039)             /* the share more for each other warp there */ \
+    X(wide_sum, 0.237)                  /* the share more for an aligned C of 32 bits or more */ \
+    X(vector_chunk, 544)                /* more in a chunk for scales, and for biases */ \
+    X(vector_sum, 0.0421)               /* and in an element */ \
+    X(activation_sum, 0.327)            /* and for a smooth activation */ \
     X(mapped_threads, 127)              /* the number of threads that reach the first two rates */ \
     X(mapped_share, 0.0659)             /* the share of an epilogue that holds up other products */ \
-    X(staged_share, 0.085) \
+    X(staged_share, 0.11) \
     X(write_burst, 0.375)               /* the share of the time to write C that a lone team cannot hide */ \
     /* ---- Dividing k ---- */ \
-    X(cluster_add, 334)                 /* adding across a cluster */ \
-    X(cluster_byte, 0.0724)             /* a byte that a block receives there */ \
+    X(cluster_add, 440)                 /* adding across a cluster */ \
+    X(cluster_byte, 0.0677)             /* a byte that a block receives there */ \
     X(split_add, 1920)                  /* leaving a part in scratch memory */ \
     X(split_byte, 0.0191)               /* a byte that a block writes or gathers */ \
     X(split_round, 1110)                /* a round of the gathering loads */ \
@@ -90,10 +91,10 @@
     X(apart, 0.464)                     /* and for each further block of a cluster along k */ \
     X(cache_write, 1.88)                /* the weight of C in whole sectors */ \
     X(sector_write, 5.43)               /* in pieces */ \
-    X(element_write, 7.36)              /* and in single elements */ \
+    X(element_write, 6.95)              /* and in single elements */ \
     X(transposed_write, 6.57)           /* the same three when C's lines are the tile's columns */ \
     X(transposed_sector_write, 16.6) \
-    X(transposed_element_write, 17.9) \
+    X(transposed_element_write, 22) \
     X(hot_line, 5.09)                   /* a time: a request for the one cache line that all blocks want */ \
     X(first_line, 4.4)                  /* the same time, for the first tile of k */ \
     X(spread, 13.7)                     /* the number of tiles of k over which blocks drift apart */ \
@@ -113,12 +114,12 @@
     X(first_row, 1.92)                  /* a row of the first tile */ \
     X(crowding, 1)                      /* the chance that a block shares a processor while another is idle */ \
     X(cluster_crowding, 1)              /* the same in a cluster */ \
-    X(cleave_byte, 0.16)                /* a byte that is split into limbs */ \
-    X(cleave_k, 1.5)                    /* and a limb of a row, in a block that has the memory to itself */ \
-    X(plain_launch, 4000)               /* the launch of the plain kernel after a product of limbs */ \
-    X(plain_byte, 0.0002)               /* and its look at a byte of C */ \
-    X(pack_launch, 2030)                /* the packing kernel's launch */ \
-    X(pack_byte, 0.129)                 /* and a byte that it packs */
+    X(cleave_byte, 0.302)               /* a byte that is split into limbs */ \
+    X(cleave_k, 2.87)                   /* and a limb of a row, in a block that has the memory to itself */ \
+    X(plain_launch, 5020)               /* the launch of the plain kernel after a product of limbs */ \
+    X(plain_byte, 0.000541)             /* and its look at a byte of C */ \
+    X(pack_launch, 1960)                /* the packing kernel's launch */ \
+    X(pack_byte, 0.133)                 /* and a byte that it packs */
 // clang-format on
 
 #define RATE_FIELD(name, value) double name;

@@ -68,10 +68,6 @@ ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, cons
     NVIDIA_MMA_4_2(form, sums, a, b); \
     NVIDIA_MMA_4_2(form, sums + 4, a, b + 2)
 
-/* Sums that are reached as whole doubles stay in pairs of registers. Joined from words, they would be moved
- * before and after every instruction. */
-typedef double nvidia_word_pair __attribute__((may_alias, aligned(4)));
-
 ARCH_DEVICE void nvidia_mma_f64(uint32_t *sums, const uint32_t *a_words, const uint32_t *b_words)
 {
     double a[4], b[4], d[8];

@@ -117,8 +117,14 @@ ARCH_DEVICE void *arch_shared_pointer(arch_shared address)
     return __cvta_shared_to_generic(address);
 }
 
-ARCH_DEVICE void arch_shared_load(int bytes, uint32_t *words,
-                                  arch_shared from){NVIDIA_LOAD("ld.shared", bytes, words, "r"(from))}
+ARCH_DEVICE void arch_shared_load(int bytes, uint32_t *words, arch_shared from)
+{
+    if (bytes == 8) {
+        asm volatile("ld.shared.f64 %0, [%1];" : "=d"(*(nvidia_word_pair *)words) : "r"(from) : "memory");
+        return;
+    }
+    NVIDIA_LOAD("ld.shared", bytes, words, "r"(from))
+}
 
 ARCH_DEVICE void arch_shared_store(int bytes, arch_shared to, const uint32_t *words)
 {

@@ -32,6 +32,10 @@
 #define NVIDIA_REFUSE(reason) asm volatile(#reason ";")
 #endif
 
+/* Words that are reached as whole doubles stay in pairs of registers. Joined from their halves, they would be
+ * moved before and after every f64 instruction. */
+typedef double nvidia_word_pair __attribute__((may_alias, aligned(4)));
+
 #include "cluster.h"
 #include "copy.h"
 #include "matrix.h"

@@ -1,9 +1,9 @@
 /* Copying an operand's tiles from global to shared memory, for the multistage family.
  *
- * A team's threads take neighbouring pieces. A tile made of whole aligned pieces takes the quick path, which
- * leaves out rows past the edge: whatever stands in their place reaches only sums that are never stored.
- * Any other tile takes the careful path, which reads no byte outside the matrix and pads k with zeros. It
- * also gathers, slowly, an input that has not the kernel's layout. */
+ * A team's threads take neighbouring pieces. A tile of whole pieces that copies can reach takes the quick
+ * path, which leaves out rows past the edge: whatever stands in their place reaches only sums that are never
+ * stored. Any other tile takes the careful path, which reads no byte outside the matrix and pads k with
+ * zeros. It also gathers, slowly, an input that has not the kernel's layout. */
 #ifndef GEMMLET_GEMM_KERNEL_FETCH_H
 #define GEMMLET_GEMM_KERNEL_FETCH_H
 
@@ -21,6 +21,7 @@ struct source {
     const char *next;  /* its first piece of the next tile */
     uint32_t offset;   /* and where that goes in a tile */
     uint32_t quick_ld; /* the quick path takes 32 bits, so that a piece's address is one instruction */
+    bool aligned;
 };
 
 ARCH_DEVICE int team_thread(void)
@@ -61,22 +62,25 @@ ARCH_DEVICE int64_t element_step(const struct array *input)
     return gathers(input) ? input->ld : cfg.element_bytes;
 }
 
-ARCH_DEVICE bool has_pieces(const struct source *source)
+/* Whether an asynchronous copy can take a single element, so that unaligned lines need no careful path. */
+ARCH_DEVICE bool copies_elements(void)
 {
-    return lines_aligned(source->input, source->next) && !gathers(source->input);
+    return ARCH_HAS(ARCH_ASYNC_COPY) && cfg.element_bytes >= 4;
 }
 
 ARCH_DEVICE struct source open_source(const struct operand *operand, const struct array *input,
                                       struct work work, int first_row, int rows, int64_t k)
 {
     struct source source = {
-        input, rows - first_row, work.k_first, work.k_count, 0, 0, 0, 0, arch_afresh((uint32_t)input->ld)};
+        input, rows - first_row, work.k_first, work.k_count, 0, 0, 0, 0, arch_afresh((uint32_t)input->ld),
+        false};
     int inside = least(source.rows_left, operand->rows);
     int64_t first_k = (int64_t)work.k_first * cfg.tile_k;
     int64_t line = first_line(operand) + (operand->k_major ? first_row : first_k);
     int64_t position = piece_position(operand) + (operand->k_major ? first_k : first_row);
     source.next = entry_start(input, work.entry) + line * line_step(input) + position * element_step(input);
-    if (input->ld >> 32 == 0 && has_pieces(&source) &&
+    source.aligned = lines_aligned(input, source.next) && !gathers(input);
+    if (input->ld >> 32 == 0 && (source.aligned || (copies_elements() && !gathers(input))) &&
         (operand->k_major || inside * cfg.element_bytes % PIECE == 0))
         source.quick_tiles = clamp(k / cfg.tile_k - work.k_first, work.k_count);
     if (operand->k_major)
@@ -110,9 +114,9 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
         int valid = copy * line_jump(operand) < lines ? length : 0;
         arch_shared to = piece_address(operand, source, stage, copy);
         /* Part of a piece goes by elements, since memcheck takes a partial copy to read the whole. */
-        if (ARCH_HAS(ARCH_ASYNC_COPY) && has_pieces(source) && valid * bytes == PIECE) {
+        if (ARCH_HAS(ARCH_ASYNC_COPY) && source->aligned && valid * bytes == PIECE) {
             arch_copy(load_policy(operand), PIECE, to, from, PIECE);
-        } else if (ARCH_HAS(ARCH_ASYNC_COPY) && bytes >= 4) {
+        } else if (copies_elements()) {
             ARCH_UNROLL
             for (int e = 0; e < PIECE / bytes; e++)
                 arch_copy(ARCH_LOAD_CA, bytes, to + e * bytes,
@@ -125,24 +129,36 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
     }
 }
 
-/* Starts share `share` of `shares` of tile `tile` on its way to `stage`; past the last tile, nothing.
- * A target without asynchronous copies keeps the pieces in `held` until fetch_finish. */
-ARCH_DEVICE void fetch_start(const struct operand *operand, struct source *source, int64_t k_size,
-                             uint32_t *held, arch_shared stage, int tile, int share, int shares)
+ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct source *source, uint32_t *held,
+                               arch_shared stage, int copies, int share, int shares, int width)
 {
-    int copies = tile < source->quick_tiles ? source->quick_copies : 0;
-    if (share == 0 && tile >= source->quick_tiles && tile < source->k_count)
-        fetch_carefully(operand, source, k_size, stage, tile);
     ARCH_UNROLL
     for (int copy = 0; copy < operand->copies; copy++) {
         const char *from = source->next + (uint64_t)(copy * line_jump(operand)) * source->quick_ld;
         if (copy * shares / operand->copies != share || copy >= copies)
             continue;
-        if (ARCH_HAS(ARCH_ASYNC_COPY))
-            arch_copy(load_policy(operand), PIECE, piece_address(operand, source, stage, copy), from, PIECE);
-        else
+        if (!ARCH_HAS(ARCH_ASYNC_COPY))
             arch_load(load_policy(operand), PIECE, held + copy * 4, from);
+        ARCH_UNROLL
+        for (int byte = 0; byte < PIECE && ARCH_HAS(ARCH_ASYNC_COPY); byte += width)
+            arch_copy(load_policy(operand), width, piece_address(operand, source, stage, copy) + byte,
+                      from + byte, width);
     }
+}
+
+/* Starts share `share` of `shares` of tile `tile` on its way to `stage`; past the last tile, nothing.
+ * A target without asynchronous copies keeps the pieces in `held` until fetch_finish. */
+ARCH_DEVICE void fetch_start(const struct operand *operand, struct source *source, int64_t k_size,
+                             uint32_t *held, arch_shared stage, int tile, int share, int shares)
+{
+    bool quick = tile < source->quick_tiles && (source->aligned || !copies_elements());
+    if (share == 0 && !quick && tile < source->k_count) {
+        if (copies_elements() && tile < source->quick_tiles)
+            fetch_quickly(operand, source, held, stage, source->quick_copies, 0, 1, cfg.element_bytes);
+        else
+            fetch_carefully(operand, source, k_size, stage, tile);
+    }
+    fetch_quickly(operand, source, held, stage, quick ? source->quick_copies : 0, share, shares, PIECE);
 }
 
 ARCH_DEVICE void fetch_finish(const struct operand *operand, struct source *source, const uint32_t *held,

@@ -125,7 +125,7 @@ ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, str
     int shares = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && cfg.round_steps > 1 ? cfg.round_steps - 1 : 1;
     /* With no fragments at hand after the barrier, the first products must not wait for the copies'
      * addresses. */
-    bool late = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && !cfg.lookahead && cfg.a.policy != ARCH_LOAD_CG;
+    bool late = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && !cfg.lookahead;
 
     fill_ring(feed, ring);
     if (cfg.lookahead)
