@@ -53,32 +53,39 @@ bool is_smallest(const struct catalogue_line *line, enum arch_type type)
     for (const struct catalogue_line *other = catalogue; other < catalogue + catalogue_size; other++) {
         struct config rival = line_config(other);
         if (catalogue_serves(other, device->target, type) && rival.family == own.family &&
-            rival.gated == own.gated && tile_work(&rival) < tile_work(&own) + (other < line))
+            rival.gated == own.gated && rival.limbs == own.limbs &&
+            tile_work(&rival) < tile_work(&own) + (other < line))
             return false;
     }
     return catalogue_serves(line, device->target, type);
 }
 
-static int smallest_of(enum arch_type type, bool gated, struct config configs[MAX_FAMILIES])
+static int smallest_of(enum arch_type type, bool gated, int limbs, struct config *configs)
 {
     int count = 0;
     for (int i = 0; i < catalogue_size; i++)
         if (catalogue_serves(&catalogue[i], device->target, type) &&
-            line_config(&catalogue[i]).gated == gated && is_smallest(&catalogue[i], type))
+            line_config(&catalogue[i]).gated == gated && line_config(&catalogue[i]).limbs == limbs &&
+            is_smallest(&catalogue[i], type))
             configs[count++] = line_config(&catalogue[i]);
     if (count == 0)
-        fail_msg("the catalogue has no %sline for %s", gated ? "gated " : "", kernel_type_name(type));
+        fail_msg("the catalogue has no line for %s with gated=%d and limbs=%d", kernel_type_name(type), gated,
+                 limbs);
     return count;
 }
 
 int smallest_configs(enum arch_type type, struct config configs[MAX_FAMILIES])
 {
-    return smallest_of(type, false, configs);
+    return smallest_of(type, false, 1, configs);
 }
 
 int configs_for(const struct trial_spec *spec, struct config configs[MAX_FAMILIES])
 {
-    return smallest_of(kernel_type(spec), spec->b2.type, configs);
+    int count = smallest_of(kernel_type(spec), spec->b2.type, 1, configs);
+    if (spec->precision == GEMMLET_PRECISION_SPLIT && spec->k >= LEAST_LIMB_K && !spec->b2.type &&
+        device_has_limbs())
+        count += smallest_of(ARCH_F32, false, 2, configs + count);
+    return count;
 }
 
 int cluster_configs(const struct config *base, enum arch_type type, struct config configs[MAX_CLUSTER_SHAPES])

@@ -63,7 +63,13 @@ struct trial_spec small_spec(enum arch_type type)
 struct trial_spec forced_spec(const struct config *config, enum arch_type type, int64_t m, int64_t n,
                               int64_t k, const int traits[TRAITS])
 {
+    if (config->limbs > 1) { /* the tile's k counts limbs */
+        k -= (k + config->tile_k / 2) / config->tile_k * config->tile_k / 2;
+        k += k < LEAST_LIMB_K ? LEAST_LIMB_K : 0;
+    }
     struct trial_spec spec = spec_with_traits(type, m, n, k, traits, config->swap);
+    if (config->limbs > 1)
+        spec.precision = GEMMLET_PRECISION_SPLIT;
     if (!config->gated)
         return spec;
     /* With a gate the library leaves the operands in their order, whatever C's layout. */
@@ -93,7 +99,8 @@ static bool may_need_scratch(const struct config *config, const struct trial_spe
                    (!spec->b2.type || is_aligned(&spec->b2, spec->k, spec->n)) &&
                    spec->batch == TRIAL_STRIDED;
     bool packs = config->family == FAMILY_WARPGROUP || config->pack;
-    return config->split > 1 || gemmlet_type_size(spec->a.type) != gemmlet_type_size(spec->b.type) ||
+    return config->split > 1 || config->limbs > 1 || (config->pack && type == ARCH_F32 && k_major) ||
+           gemmlet_type_size(spec->a.type) != gemmlet_type_size(spec->b.type) ||
            (turns && config->family == FAMILY_STREAMING) || (packs && (turns || !aligned));
 }
 
@@ -179,7 +186,7 @@ void check_panels(enum arch_type type, void (*change)(struct trial_spec *spec))
     struct trial *trial = make_trial(&spec);
     struct config configs[MAX_FAMILIES];
     for (int i = 0, families = configs_for(&spec, configs); i < families; i++) {
-        configs[i].pack = configs[i].family != FAMILY_WARPGROUP;
+        configs[i].pack = configs[i].family != FAMILY_WARPGROUP && configs[i].limbs == 1;
         configs[i].swap |= !configs[i].gated && draw(0, 2) == 0;
         struct spelling spelling = spell(&configs[i]);
         gemmlet_args args = trial_args(trial);

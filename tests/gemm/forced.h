@@ -28,6 +28,7 @@ struct trial_spec spec_with_traits(enum arch_type type, int64_t m, int64_t n, in
 struct trial_spec small_spec(enum arch_type type);
 
 /* Here m lies along the tile's m, whatever the configuration and traits. A gated configuration gets a gate.
+ * One with limbs gets the split precision, and a k of as many of its tiles, or enough for limbs.
  */
 struct trial_spec forced_spec(const struct config *config, enum arch_type type, int64_t m, int64_t n,
                               int64_t k, const int traits[TRAITS]);

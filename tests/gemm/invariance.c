@@ -204,6 +204,8 @@ static void check_rearranged(const struct layer *layer, struct config config)
     args.config = spelling.text;
     check_rows(layer, args, draw(1, spec.m));
     args.config = NULL;
+    if (kernel_type(&spec) == ARCH_F32 && draw(0, 1))
+        args.precision = GEMMLET_PRECISION_SPLIT;
     args.flags |= draw(0, 1) ? GEMMLET_NO_SCRATCH : 0;
     check_rows(layer, args, draw(1, spec.m));
     trial_destroy(trial);
@@ -217,7 +219,8 @@ static void check_every_kernel(struct trial_spec spec)
         for (int i = 0; i < catalogue_size; i++) {
             struct config config = line_config(&catalogue[i]);
             if (catalogue_serves(&catalogue[i], device->target, kernel_type(&spec)) &&
-                config.family != FAMILY_STREAMING && config.gated == (spec.b2.type != 0)) {
+                config.family != FAMILY_STREAMING && config.limbs == 1 &&
+                config.gated == (spec.b2.type != 0)) {
                 check_rearranged(&layer, config);
                 checked++;
             }

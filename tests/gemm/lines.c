@@ -61,7 +61,7 @@ static struct config launched(struct config config, int64_t split)
     if (draw(0, 2))
         config.band = DRAW(bands);
     config.swap |= !config.gated && draw(0, 2) == 0;
-    config.pack = config.family != FAMILY_WARPGROUP && is_packed(this_test->type) && draw(0, 3) == 0;
+    config.pack = config.family != FAMILY_WARPGROUP && draw(0, 3) == 0;
     config.split = (int)split;
     if (!is_legal(&config, this_test->type))
         config.split = 1;

@@ -14,6 +14,7 @@ static void check_planned(int64_t m, int64_t n, int64_t k, int64_t count)
     int traits[TRAITS];
     draw_traits(traits);
     struct trial_spec spec = spec_with_traits(this_test->type, m, n, k, traits, draw(0, 1));
+    spec.precision = this_test->variation ? GEMMLET_PRECISION_SPLIT : spec.precision;
     if (count > 0)
         spec.count = count;
     if (draw(0, 3) == 0)
@@ -49,8 +50,17 @@ static void extreme_shapes(void)
     }
 }
 
+static void add_at_split_precision(void (*run)(void), const char *name)
+{
+    struct test *test = add_test(run, "planner/%s/split", name);
+    test->type = ARCH_F32;
+    test->variation = 1;
+}
+
 void add_planner_tests(void)
 {
+    add_at_split_precision(any_shape, "any_shape");
+    add_at_split_precision(extreme_shapes, "extreme_shapes");
     ADD_TYPED_TESTS("planner", any_shape);
     ADD_TYPED_TESTS("planner", extreme_shapes);
 }

@@ -45,6 +45,11 @@ bool device_takes(enum arch_type type)
     return type <= ARCH_F64;
 }
 
+bool device_has_limbs(void)
+{
+    return device->target != ARCH_GFX906 && device->target != ARCH_GFX90A;
+}
+
 enum arch_type draw_type(void)
 {
     enum arch_type type;
@@ -206,6 +211,7 @@ static void say_vector(struct description *to, const char *name, const struct tr
 
 static void note_product(const struct trial_spec *spec, const gemmlet_args *args, struct call call)
 {
+    static const char *const precisions[] = {"", ", TF32", ", split"};
     static const char *const batches[] = {"", ", pointers", ", aligned pointers"};
     static const char *const activations[] = {"", ", ReLU", ", tanh GELU", ", erf GELU", ", SiLU"};
     struct spelling chosen = {""};
@@ -217,7 +223,7 @@ static void note_product(const struct trial_spec *spec, const gemmlet_args *args
         call.flags & GEMMLET_NO_SCRATCH ? " +no scratch" : "", spec->count, spec->m, spec->n, spec->k);
     say(&all, ", %salpha %g, %sbeta %g, %s%s%s%s", spec->device_alpha ? "device " : "", spec->alpha,
         spec->device_beta ? "device " : "", spec->beta, spec->fill == TRIAL_RANDOM ? "random" : "integers",
-        spec->precision ? ", TF32" : "", batches[spec->batch], activations[spec->activation]);
+        precisions[spec->precision], batches[spec->batch], activations[spec->activation]);
     say_matrix(&all, "A", &spec->a);
     say_matrix(&all, "B", &spec->b);
     say_matrix(&all, "C", &spec->c);

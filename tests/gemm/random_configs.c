@@ -12,13 +12,13 @@ static int power_of_two(int least, int most)
 }
 
 /* These know nothing of any family's constraints, so they also reach what the tuner's table leaves out. */
-static struct config draw_kernel(int family, bool gated)
+static struct config draw_kernel(int family, bool gated, int limbs)
 {
     return (struct config){
         .family = family,
         .tile_m = draw(0, 1) ? power_of_two(8, 512) : 64 * (int)draw(1, 4),
         .tile_n = draw(0, 1) ? power_of_two(8, 512) : 16 * (int)draw(1, 16),
-        .tile_k = power_of_two(2, 512),
+        .tile_k = limbs > 1 ? 64 : power_of_two(2, 512),
         .warps_m = draw(0, 1) ? power_of_two(1, 32) : (int)draw(1, 16),
         .warps_n = draw(0, 1) ? power_of_two(1, 16) : 1,
         .stages = draw(0, 2) ? (int)draw(2, 10) : 2,
@@ -27,6 +27,7 @@ static struct config draw_kernel(int family, bool gated)
         .load_b = (int)draw(ARCH_LOAD_DEFAULT, ARCH_LOAD_NO_ALLOCATE),
         .store_c = (int)draw(ARCH_STORE_DEFAULT, ARCH_STORE_VOLATILE),
         .gated = gated,
+        .limbs = limbs,
         .swap = gated && family == FAMILY_STREAMING,
         .cluster_m = 1,
         .cluster_n = 1,
@@ -62,21 +63,21 @@ static bool is_affordable(const struct config *c)
     return !emulated || blocks == 1 || blocks * c->tile_m * c->tile_n * c->tile_k <= 4 << 20;
 }
 
-static bool in_catalogue(int family, enum arch_type type, bool gated)
+static bool in_catalogue(int family, enum arch_type type, bool gated, int limbs)
 {
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
         if (catalogue_serves(line, device->target, type) && line_config(line).family == family &&
-            line_config(line).gated == gated)
+            line_config(line).gated == gated && line_config(line).limbs == limbs)
             return true;
     return false;
 }
 
-static void check_drawn(int family, enum arch_type type, bool gated)
+static void check_drawn(int family, enum arch_type type, bool gated, int limbs)
 {
-    struct config config = draw_kernel(family, gated);
+    struct config config = draw_kernel(family, gated, limbs);
     for (int attempt = 0; !fits(&config, type); attempt++) {
         assert_true(attempt < ATTEMPTS);
-        config = draw_kernel(family, gated);
+        config = draw_kernel(family, gated, limbs);
     }
     do
         draw_launch(&config);
@@ -94,10 +95,13 @@ static void legal_configurations_are_right(void)
     if (kernels_can_compile(device) != GEMMLET_OK)
         skip();
     int family = this_test->variation;
-    for (int i = 0; i < sized(1, 12); i++) /* a GPU has to compile each */
-        check_drawn(family, this_test->type, false);
-    for (int i = 0; i < sized(1, 6) && in_catalogue(family, this_test->type, true); i++)
-        check_drawn(family, this_test->type, true);
+    /* A GPU has to compile each. */
+    for (int i = 0; i < sized(1, 12) && in_catalogue(family, this_test->type, false, 1); i++)
+        check_drawn(family, this_test->type, false, 1);
+    for (int i = 0; i < sized(1, 6) && in_catalogue(family, this_test->type, true, 1); i++)
+        check_drawn(family, this_test->type, true, 1);
+    for (int i = 0; i < sized(1, 8) && in_catalogue(family, this_test->type, false, 2); i++)
+        check_drawn(family, this_test->type, false, 2);
 }
 
 /* ---- An epilogue of the user's own, whose kernels are compiled too ---- */
@@ -145,7 +149,7 @@ void add_random_config_tests(void)
     add_test(own_epilogue_among_other_terms, "random/own_epilogue/gated")->variation = 1;
     for (int family = 1; family < FAMILY_PACK; family++)
         for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
-            if (in_catalogue(family, type, false)) {
+            if (in_catalogue(family, type, false, 1) || in_catalogue(family, type, false, 2)) {
                 struct test *test = add_test(legal_configurations_are_right, "random/%s/%s",
                                              family_name(family), kernel_type_name(type));
                 test->type = type;

@@ -94,6 +94,9 @@ struct trial_spec plain_spec(gemmlet_type type, int64_t m, int64_t n, int64_t k)
 
 /* What the manual promises for the device's target, whatever the catalogue holds. */
 bool device_takes(enum arch_type type);
+bool device_has_limbs(void);
+enum { LEAST_LIMB_K = 64 };
+
 enum arch_type draw_type(void);
 
 /* The same as plain_spec for any type that kernels multiply. It draws the formats of FP8 and of its output;
@@ -182,19 +185,14 @@ struct config line_config(const struct catalogue_line *line);
 bool is_legal(const struct config *config, enum arch_type type);
 
 /* Whether it is the first of its family's lines with the least work in a tile, for this device and type.
- * Gated lines are a family apart. */
+ * Gated lines are a family apart, and so are those with limbs. */
 bool is_smallest(const struct catalogue_line *line, enum arch_type type);
 
-/* The smallest line of each family that serves the type, or the product. Returns how many. */
+/* The smallest line of each family that serves the type, or the product. Only the second has lines with
+ * limbs, after the others. Returns how many. */
 enum { MAX_FAMILIES = 8, MAX_CLUSTER_SHAPES = 32 };
 int smallest_configs(enum arch_type type, struct config configs[MAX_FAMILIES]);
 int configs_for(const struct trial_spec *spec, struct config configs[MAX_FAMILIES]);
-
-/* Whether `pack` is legal for the type. */
-static inline bool is_packed(enum arch_type type)
-{
-    return type != ARCH_F32 && type != ARCH_F64;
-}
 
 /* `base` with each cluster that it may have on this device, the first being none. Returns how many. */
 int cluster_configs(const struct config *base, enum arch_type type,

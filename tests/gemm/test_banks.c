@@ -57,13 +57,17 @@ static void trace_thread(void)
     const struct array input = {.data = matrix, .by_rows = 1};
     struct work work = {.k_count = cfg.stages};
     int k = cfg.stages * cfg.tile_k, warp = arch_thread() / ARCH_LANES;
-    uint32_t sums[512] = {0}, held[512] = {0};
+    uint32_t sums[512] = {0}, cross[512] = {0}, held[512] = {0};
     struct feed feed = {open_source(&cfg.a, &input, work, 0, cfg.a.rows, k),
                         open_source(&cfg.b, &input, work, 0, cfg.b.rows, k),
                         open_source(&cfg.b, &input, work, 0, cfg.b.rows, k), k, held};
     access_count = 0;
-    multiply_tiles(&params, sums, &feed, 0, work.k_count, warp / cfg.warps_n * cfg.a.frags * cfg.a.frag_rows,
-                   warp % cfg.warps_n * cfg.b.frags * cfg.b.frag_rows);
+    int row = warp / cfg.warps_n * cfg.a.frags * cfg.a.frag_rows;
+    int col = warp % cfg.warps_n * cfg.b.frags * cfg.b.frag_rows;
+    if (cfg.limbs > 1)
+        multiply_limb_tiles(sums, cross, &feed, 0, work.k_count, row, col);
+    else
+        multiply_tiles(&params, sums, &feed, 0, work.k_count, row, col);
     assert_true(access_count <= MOST_ACCESSES);
 }
 

@@ -66,7 +66,7 @@ static struct shape shape_of(gemmlet_type type, int64_t m, int64_t n, int64_t k,
     return shape;
 }
 
-static struct outline outline_for(struct shape shape)
+static struct outline outline_of_shape(struct shape shape)
 {
     struct outline outline;
     assert_int_equal(model_outline(device, &shape, SCRATCH_CAP, &outline), GEMMLET_OK);
@@ -84,7 +84,7 @@ static struct prediction choose_for(struct outline outline)
 
 static struct prediction choose(gemmlet_type type, int64_t m, int64_t n, int64_t k, int64_t batch)
 {
-    return choose_for(outline_for(shape_of(type, m, n, k, batch)));
+    return choose_for(outline_of_shape(shape_of(type, m, n, k, batch)));
 }
 
 static int parts_of_k(const struct prediction *p)
@@ -114,12 +114,26 @@ static void large_products_near_the_arithmetic_peak(void **state)
     static const struct {
         gemmlet_type type;
         double peak; /* multiply-adds a clock in a processor */
-    } units[] = {{GEMMLET_F16, 2048}, {GEMMLET_BF16, 2048}, {GEMMLET_F32, 128}, {GEMMLET_F64, 64}};
+    } units[] = {{GEMMLET_F16, 2048}, {GEMMLET_BF16, 2048}, {GEMMLET_F32, 128}, {GEMMLET_F64, 128}};
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         struct prediction p = choose(units[i].type, 8192, 8192, 8192, 1);
         double least = pow(8192, 3) / units[i].peak / h100.processors;
         assert_true(p.cost.arithmetic > p.cost.traffic && p.cost.arithmetic > p.cost.total / 2);
         assert_true(p.cost.total > least && p.cost.total < 2 * least);
+    }
+}
+
+static void limbs_are_chosen_only_where_they_pay(void **state)
+{
+    (void)state;
+    for (int64_t size = 64; size <= 8192; size *= 2) {
+        struct shape shape = shape_of(GEMMLET_F32, size, size, size, 1);
+        double plain = choose_for(outline_of_shape(shape)).cost.total;
+        shape.type.precision = GEMMLET_PRECISION_SPLIT;
+        struct prediction p = choose_for(outline_of_shape(shape));
+        assert_true(p.plan.config.limbs > 1 ? p.cost.total <= plain : p.cost.total == plain);
+        assert_true(size > 64 || p.plan.config.limbs == 1);
+        assert_true(size < 4096 || p.cost.total < plain / 2);
     }
 }
 
@@ -132,7 +146,7 @@ static void small_products_are_bound_by_neither(void **state)
         assert_true(p.cost.total < 10e-6 * H100_HERTZ);
     }
     /* One block waits for each of its tiles in turn, which is no load on memory. */
-    struct outline deep = outline_for(shape_of(GEMMLET_F32, 16, 16, 1 << 16, 1));
+    struct outline deep = outline_of_shape(shape_of(GEMMLET_F32, 16, 16, 1 << 16, 1));
     deep.invariant = true;
     struct prediction p = choose_for(deep);
     assert_true(p.cost.traffic < p.cost.total / 100);
@@ -141,7 +155,7 @@ static void small_products_are_bound_by_neither(void **state)
 static void check_deep_products(void)
 {
     for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
-        struct outline outline = outline_for(shape_of(type, 64, 64, 1 << 18, 1));
+        struct outline outline = outline_of_shape(shape_of(type, 64, 64, 1 << 18, 1));
         struct prediction divided = choose_for(outline);
         outline.invariant = true;
         struct prediction plain = choose_for(outline);
@@ -178,7 +192,7 @@ static void assert_finite(void *context, const struct plan *plan, double cost)
 
 static void check_extreme(struct shape shape)
 {
-    struct outline outline = outline_for(shape);
+    struct outline outline = outline_of_shape(shape);
     int count;
     const struct menu_item *menu = kernels_menu(device, &count);
     for (int i = 0; i < count; i++)
@@ -207,6 +221,9 @@ static void check_extremes(void)
                         check_extreme(shape);
                         shape.layout = (struct shape_layout){.a = GEMMLET_COL_MAJOR, .b = GEMMLET_ROW_MAJOR};
                         check_extreme(shape);
+                        shape.type.precision = GEMMLET_PRECISION_SPLIT;
+                        if (type == GEMMLET_F32)
+                            check_extreme(shape);
                     }
 }
 
@@ -230,9 +247,11 @@ static struct outline draw_outline(struct random *random)
         shape_of(type, sizes[0], sizes[1], sizes[2], batched ? random_between(random, 2, 999) : 1);
     shape.layout.a = random_between(random, 0, 1) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
     shape.layout.b = random_between(random, 0, 1) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
+    if (type == GEMMLET_F32 && random_between(random, 0, 1))
+        shape.type.precision = GEMMLET_PRECISION_SPLIT;
     shape.shared = batched ? (unsigned)random_between(random, 0, 2) : 0;
     shape.k = random_between(random, 0, 40) ? shape.k : 0;
-    struct outline outline = outline_for(shape);
+    struct outline outline = outline_of_shape(shape);
     outline.scratch_limit >>= random_between(random, 0, 1) ? 0 : random_between(random, 1, 12);
     outline.invariant = random_between(random, 0, 9) == 0;
     return outline;
@@ -280,6 +299,6 @@ int main(void)
         ON_H100(thin_products_stream_at_memorys_rate), ON_H100(large_products_near_the_arithmetic_peak),
         ON_H100(small_products_are_bound_by_neither),  ON_H100(deep_products_divide_k_unless_invariant),
         ON_H100(unaligned_sizes_are_no_cliff),         ON_H100(extreme_sizes_have_finite_costs),
-        ON_H100(pruned_and_exhaustive_searches_agree)};
+        ON_H100(limbs_are_chosen_only_where_they_pay), ON_H100(pruned_and_exhaustive_searches_agree)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

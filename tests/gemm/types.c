@@ -86,8 +86,7 @@ static void every_launch_and_panels(void)
         struct trial_spec spec = small_spec(this_pair()->type);
         (i ? take_pair_with_extras : take_pair)(&spec);
         check_launches(&spec);
-        if (is_packed(this_pair()->type))
-            check_panels(this_pair()->type, i ? take_pair_with_extras : take_pair);
+        check_panels(this_pair()->type, i ? take_pair_with_extras : take_pair);
     }
 }
 

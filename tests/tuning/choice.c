@@ -14,7 +14,7 @@ static void load(const char *text)
 
 static struct origin origin_of(gemmlet_args args, int64_t count)
 {
-    struct outline outline = outline_for(args, count);
+    struct outline outline = outline_of_call(args, count);
     struct plan plan;
     struct origin origin;
     char explained[GEMMLET_CONFIG_SIZE], config[GEMMLET_CONFIG_SIZE];
@@ -34,7 +34,7 @@ static void loading_replaces_the_plans_in_use(void **state)
     assert_string_equal(chosen(product(40)), SMALL);
     assert_true(multiplies_right(40));
 
-    struct outline outline = outline_for(product(40), 1);
+    struct outline outline = outline_of_call(product(40), 1);
     struct plan plan;
     assert_ok(planner_default(device, &outline, &plan));
     config_format(&plan.config, untuned);

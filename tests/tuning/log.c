@@ -76,7 +76,7 @@ static gemmlet_input random_matrix(uint64_t *seed, gemmlet_type type, int64_t ro
 
 static void assert_same_key(gemmlet_args args, const struct outline *expected)
 {
-    struct outline outline = outline_for(args, expected->count);
+    struct outline outline = outline_of_call(args, expected->count);
     char keys[2][TUNING_KEY_SIZE];
     struct tuning_key key = tuning_key_of(&outline);
     tuning_key_format(&key, keys[0]);
@@ -169,7 +169,7 @@ static void a_row_leads_back_to_the_call_s_tuning_key(void **state)
 
         read_log(name);
         assert_true(list.count == 1 && list.shapes[0].batch == count);
-        struct outline expected = outline_for(args, count);
+        struct outline expected = outline_of_call(args, count);
         assert_same_key(shape_args(list.shapes), &expected);
         assert_int_equal(shape_args(list.shapes).flags, args.flags);
         struct trial_spec spec = contest_trial_spec(list.shapes);

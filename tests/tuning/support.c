@@ -95,7 +95,7 @@ gemmlet_args product(int64_t m)
                           .c = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR}};
 }
 
-struct outline outline_for(gemmlet_args args, int64_t count)
+struct outline outline_of_call(gemmlet_args args, int64_t count)
 {
     struct problem problem;
     assert_ok(problem_from_call(device, count, 1, 0, &args, false, &problem));
@@ -104,7 +104,7 @@ struct outline outline_for(gemmlet_args args, int64_t count)
 
 struct tuning_entry entry_for(int64_t m, const char *config)
 {
-    struct outline outline = outline_for(product(m), 1);
+    struct outline outline = outline_of_call(product(m), 1);
     struct tuning_entry entry = {.key = tuning_key_of(&outline), .target = device->target};
     if (config)
         assert_ok(config_parse(config, &entry.config));

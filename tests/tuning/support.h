@@ -35,7 +35,7 @@ const char *chosen(gemmlet_args args);
 int count_files(const char *path);
 
 gemmlet_args product(int64_t m);
-struct outline outline_for(gemmlet_args args, int64_t count);
+struct outline outline_of_call(gemmlet_args args, int64_t count);
 
 /* A NULL `config` is the default. */
 struct tuning_entry entry_for(int64_t m, const char *config);
