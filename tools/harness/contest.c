@@ -303,7 +303,7 @@ static gemmlet_status sift_candidates(struct match *match, int listed, const str
  * Such results are compared with a right one of gemmlet's. */
 static bool peer_approximates(const gemmlet_args *args)
 {
-    return args->precision != GEMMLET_PRECISION_FULL || arch_type_is_fp8((enum arch_type)args->a.type) ||
+    return args->precision == GEMMLET_PRECISION_TF32 || arch_type_is_fp8((enum arch_type)args->a.type) ||
            args->activation > GEMMLET_ACTIVATION_RELU || args->b2.type;
 }
 

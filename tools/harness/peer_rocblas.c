@@ -69,7 +69,7 @@ static gemmlet_status list(struct peer *peer, const struct product *product,
 {
     const gemmlet_args *args = &product->args;
     *count = 0;
-    if (!data_types[args->a.type] || args->precision != GEMMLET_PRECISION_FULL)
+    if (!data_types[args->a.type] || args->precision == GEMMLET_PRECISION_TF32)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "rocblas_gemm_ex does not take %s",
                     data_types[args->a.type] ? "tf32" : number_type_name(args->a.type));
     if (args->flags & GEMMLET_POINTER_ARRAYS)
