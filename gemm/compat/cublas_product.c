@@ -133,15 +133,6 @@ static gemmlet_input input_of(struct cublas_matrix matrix, int64_t count)
                            count > 1 ? matrix.stride : 0};
 }
 
-/* cuBLAS cannot see the pointers either. With 16-bit inputs and a k that is a multiple of 8, it asks that
- * they be multiples of 16 bytes. That is relied on only where no other size could have steered it to a kernel
- * that needs less. */
-static bool pointers_are_aligned(const struct cublas_call *call)
-{
-    return gemmlet_type_size(type_of(call->a.type)) == 2 &&
-           (call->m | call->n | call->k | call->a.ld | call->b.ld | call->c.ld) % 8 == 0;
-}
-
 static gemmlet_args args_of(const struct cublas_call *call, const struct cublas_state *state)
 {
     gemmlet_input c = input_of(call->c, call->count);
@@ -153,8 +144,9 @@ static gemmlet_args args_of(const struct cublas_call *call, const struct cublas_
                          .c = {(void *)c.data, c.type, c.layout, c.ld, c.stride},
                          .stream = state->stream};
     args.precision = allows_tf32(call, state->math_mode) ? GEMMLET_PRECISION_TF32 : GEMMLET_PRECISION_FULL;
+    /* Never GEMMLET_ALIGNED_POINTERS: for these calls, cuBLAS's manual does not demand 16 bytes. */
     if (call->pointer_arrays)
-        args.flags |= GEMMLET_POINTER_ARRAYS | (pointers_are_aligned(call) ? GEMMLET_ALIGNED_POINTERS : 0);
+        args.flags |= GEMMLET_POINTER_ARRAYS;
     if (state->has_workspace && state->workspace_bytes == 0) {
         args.flags |= GEMMLET_NO_SCRATCH;
     } else if (state->has_workspace) {

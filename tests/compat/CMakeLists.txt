@@ -84,6 +84,8 @@ endif()
 set(cublas $<TARGET_FILE:gemmlet_cublas>)
 compat_program(test_cublas EXECUTABLE SOURCES test_cublas.c cublas_case.c LIBRARIES gemmlet_cublas ${CMOCKA_LIBRARY})
 gemmlet_test(compat.cublas COMMAND test_cublas alone DEVICE emu LABELS sanitize)
+gemmlet_test(compat.cublas.no_tf32 DEVICE emu
+             COMMAND env NVIDIA_TF32_OVERRIDE=0 $<TARGET_FILE:test_cublas> alone precision_*)
 gemmlet_test(compat.cublas.alone COMMAND test_cublas alone DEVICE cuda:0 LABELS gpu)
 find_library(GEMMLET_CUBLAS cublas HINTS ${CUBLAS_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib)
 if(GEMMLET_CUBLAS AND NOT GEMMLET_SANITIZE)

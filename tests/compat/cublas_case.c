@@ -28,7 +28,7 @@ static struct operand operand_of(const struct cublas_case *test, gemmlet_type ty
 {
     int length = operation == CUBLAS_OP_N ? rows : cols, lines = operation == CUBLAS_OP_N ? cols : rows;
     struct operand x = {.type = type, .ld = (int)max64(1, length + test->gap)};
-    x.stride = (long long)x.ld * lines + test->gap;
+    x.stride = (long long)x.ld * lines + test->gap + test->skew;
     x.elements = x.stride * CASE_COUNT;
     size_t size = gemmlet_type_size(type);
     double junk = type == GEMMLET_I8 || type == GEMMLET_I32 ? 99 : NAN;

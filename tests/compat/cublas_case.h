@@ -22,6 +22,7 @@ struct cublas_case {
     bool wide; /* the _64 twin */
     bool scalars_on_device;
     int m, n, k, gap; /* the gap follows each column, and each entry */
+    int skew;         /* more elements after each entry */
     cublasOperation_t op_a, op_b;
     double beta; /* alpha is 2 */
 

@@ -1,7 +1,9 @@
 /* cuBLAS's calls on $GEMMLET_DEVICE. Results are exact, so the same expectations hold for libgemmlet_cublas
  * alone, for it in front of the real cuBLAS, and for the real one alone. LD_PRELOAD chooses among those.
- * Usage: test_cublas alone|front|real */
+ * Where the real one departs from its manual, only libgemmlet_cublas alone is held to the manual.
+ * Usage: test_cublas alone|front|real [PATTERN of the tests to run] */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "gemm/device.h"
@@ -143,6 +145,22 @@ static void edges_are_right(void **state)
     assert_no_faults();
 }
 
+/* No size shows that an entry is misaligned. The real cuBLAS may fault on these. */
+static void pointers_need_only_their_elements_alignment(void **state)
+{
+    (void)state;
+    if (mode == REAL)
+        skip();
+    for (int i = 0; i < 8; i++) {
+        struct cublas_case t = {
+            i & 1 ? bf16 : f16, i & 1 ? BATCHED_EX : BATCHED, .m = 64,        .n = 32,  .k = 128,
+            .skew = 1,          .op_a = i >> 1 & 1,           .op_b = i >> 2, .beta = 1};
+        case_open(&t, device);
+        expect("misaligned entries", &t, CUBLAS_STATUS_SUCCESS, true);
+    }
+    assert_no_faults();
+}
+
 /* Whether an A of 1 + 2^-12, which TF32 cannot hold, lost its last bit. */
 static bool rounds_inputs(cublasMath_t math, cublasComputeType_t compute)
 {
@@ -170,14 +188,28 @@ static void precision_is_lowered_only_when_asked(void **state)
     assert_false(rounds_inputs(CUBLAS_DEFAULT_MATH, CUBLAS_COMPUTE_32F));
     assert_false(rounds_inputs(CUBLAS_PEDANTIC_MATH, CUBLAS_COMPUTE_32F));
     assert_false(rounds_inputs(CUBLAS_TF32_TENSOR_OP_MATH, CUBLAS_COMPUTE_32F_PEDANTIC));
-    assert_true(rounds_inputs(CUBLAS_DEFAULT_MATH, CUBLAS_COMPUTE_32F_FAST_TF32));
-    assert_true(rounds_inputs(CUBLAS_TF32_TENSOR_OP_MATH, CUBLAS_COMPUTE_32F));
+    const char *override = getenv("NVIDIA_TF32_OVERRIDE");
+    bool allowed = !override || strcmp(override, "0") != 0;
+    assert_int_equal(rounds_inputs(CUBLAS_DEFAULT_MATH, CUBLAS_COMPUTE_32F_FAST_TF32), allowed);
+    assert_int_equal(rounds_inputs(CUBLAS_TF32_TENSOR_OP_MATH, CUBLAS_COMPUTE_32F), allowed);
+    if (mode != REAL) {
+        assert_false(rounds_inputs(CUBLAS_PEDANTIC_MATH, CUBLAS_COMPUTE_32F_FAST_TF32));
+        assert_false(rounds_inputs(CUBLAS_DEFAULT_MATH, CUBLAS_COMPUTE_32F_EMULATED_16BFX9));
+    }
 
     assert_success(cublasSetMathMode(handle, CUBLAS_DEFAULT_MATH));
     struct cublas_case t;
     open_plain(&t, bf16, SINGLE_EX);
     t.kind.compute = CUBLAS_COMPUTE_32F_PEDANTIC;
     expect("pedantic sums", &t, mode == ALONE ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_SUCCESS, false);
+
+    /* The sums of i8 products have 32 bits, even for an f32 C. */
+    t = (struct cublas_case){
+        {GEMMLET_I8, GEMMLET_F32, GEMMLET_F32, CUBLAS_COMPUTE_32F}, SINGLE_EX, .m = 1, .n = 1, .k = 1 << 17};
+    if (mode == ALONE) {
+        case_open(&t, device);
+        expect("sums that could overflow", &t, CUBLAS_STATUS_NOT_SUPPORTED, false);
+    }
     assert_no_faults();
 }
 
@@ -262,9 +294,11 @@ static void settings_are_kept_and_checked(void **state)
     assert_success(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
     assert_success(cublasSetAtomicsMode(handle, CUBLAS_ATOMICS_ALLOWED));
     assert_success(cublasSetStream(handle, cudaStreamPerThread));
-    EXPECT_STATUS(cublasSetMathMode(handle, 7), INVALID_VALUE);
+    if (mode == ALONE) { /* as cuBLAS's manual says; cuBLAS 13.1 accepts both */
+        EXPECT_STATUS(cublasSetMathMode(handle, 7), INVALID_VALUE);
+        EXPECT_STATUS(cublasSetWorkspace(handle, (void *)4100, 256), INVALID_VALUE);
+    }
     EXPECT_STATUS(cublasSetPointerMode(handle, 2), INVALID_VALUE);
-    EXPECT_STATUS(cublasSetWorkspace(handle, (void *)4100, 256), INVALID_VALUE);
     EXPECT_STATUS(cublasGetStream(handle, NULL), INVALID_VALUE);
     EXPECT_STATUS(cublasGetMathMode(handle, NULL), INVALID_VALUE);
     EXPECT_STATUS(cublasSetStream(NULL, NULL), NOT_INITIALIZED);
@@ -302,11 +336,20 @@ static void bad_calls_get_their_status(void **state)
     EXPECT(bf16, F32_EX, t.c.ld--, INVALID_VALUE, false);
     EXPECT(f32, SINGLE, (t.k = 0, t.b.ld = 0), INVALID_VALUE, false);
     EXPECT(bf16, SINGLE_EX, t.algorithm = 50, INVALID_VALUE, false);
+    if (mode == ALONE) { /* as cuBLAS's manual says; null pointers can crash the real one */
+        EXPECT(f32, SINGLE, t.alpha_at = NULL, INVALID_VALUE, false);
+        EXPECT(f32, SINGLE_EX, t.beta_at = NULL, INVALID_VALUE, false);
+        EXPECT(f32, SINGLE, t.c.first = NULL, INVALID_VALUE, false);
+    }
+    assert_no_faults();
+}
+
+static void types_that_do_not_go_together_are_refused(void **state)
+{
+    (void)state;
     EXPECT(bf16, SINGLE_EX, t.b.type = GEMMLET_F16, NOT_SUPPORTED, false);
     EXPECT(bf16, SINGLE_EX, t.kind.compute = CUBLAS_COMPUTE_16F, NOT_SUPPORTED, false);
     EXPECT(f64, SINGLE_EX, t.kind.compute = CUBLAS_COMPUTE_32F, NOT_SUPPORTED, false);
-    EXPECT(f32, SINGLE, t.alpha_at = NULL, INVALID_VALUE, false);
-    EXPECT(f32, SINGLE_EX, t.beta_at = NULL, INVALID_VALUE, false);
     assert_no_faults();
 }
 
@@ -314,7 +357,9 @@ static void bad_calls_get_their_status(void **state)
 
 int main(int count, char **arguments)
 {
-    const char *name = count == 2 ? arguments[1] : "alone";
+    const char *name = count > 1 ? arguments[1] : "alone";
+    if (count > 2)
+        cmocka_set_test_filter(arguments[2]);
     mode = strcmp(name, "front") == 0 ? FRONT : strcmp(name, "real") == 0 ? REAL : ALONE;
     gemmlet_device *own;
     if (gemmlet_open(NULL, &own) != GEMMLET_OK) {
@@ -335,8 +380,10 @@ int main(int count, char **arguments)
         TEST(a_workspace_lasts_until_the_stream_is_set),
         TEST(matrices_and_vectors_are_copied),
         TEST(edges_are_right),
+        TEST(pointers_need_only_their_elements_alignment),
         TEST(settings_are_kept_and_checked),
         TEST(bad_calls_get_their_status),
+        TEST(types_that_do_not_go_together_are_refused),
     };
     int failures = cmocka_run_group_tests_name(name, tests, NULL, NULL);
     gemmlet_close(own);
