@@ -1,5 +1,5 @@
 /* libgemmlet_blas's entry points: which calls go to the GPU, and to which one. */
-#include <math.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -13,8 +13,9 @@
 const char shim_name[] = "gemmlet_blas";
 
 enum {
-    /* The threshold for a process with one core. bench/compat/host_speed.sh finds where it should be. */
-    ONE_CORE_THRESHOLD = 320,
+    /* A line through the sizes at which an H100 overtakes 1 and 16 cores: see docs/porting.md. */
+    THRESHOLD_BASE = 160,
+    THRESHOLD_PER_CORE = 22,
     SCALAPACK_WIDTH = 2048,
     SCALAPACK_OWN_WIDTH = 32,
     MOST_DEVICES = 64
@@ -102,14 +103,14 @@ static bool multiply_on_gpu(const struct host_product *product)
 
 static int64_t threshold;
 
-/* A small product on the GPU takes about the same time with any number of cores. In that time the CPU's
- * work, a size cubed, grows with their number. */
+/* While the copies limit it, the GPU's rate grows with a product's size. The CPU's grows with its cores. */
 static void read_threshold(void)
 {
     cpu_set_t cores;
     int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
     threshold =
-        shim_setting("GEMMLET_BLAS_THRESHOLD", 0, INT32_MAX, lround(ONE_CORE_THRESHOLD * cbrt(count)));
+        shim_setting("GEMMLET_BLAS_THRESHOLD", 0, INT32_MAX, THRESHOLD_BASE + THRESHOLD_PER_CORE * count);
+    shim_note("the threshold is %" PRId64, threshold);
 }
 
 /* Compares the harmonic mean of m, n and k, which is 1.5 times the operations for each element copied. */

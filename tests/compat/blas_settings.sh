@@ -23,6 +23,7 @@ has '^gemmlet_blas: served 1 calls, passed on 1$'
 has '^f64,f64,nn,2,2,3,1,.* 1$' log.csv
 
 multiply GEMMLET_VERBOSE=1 GEMMLET_BLAS_THRESHOLD= "${preloaded[@]}"
+has "the threshold is $((160 + 22 * $(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)))$"
 has 'served 0 calls, passed on 2$'
 lacks 'using'
 
