@@ -85,13 +85,18 @@ static struct cublas_state recall(const void *handle)
     return state;
 }
 
-/* Ends a call that changes the state, by storing it if the call has succeeded. */
-static cublas_status store(const void *handle, struct cublas_state state, cublas_status status)
+/* Locks the table, and gives the state for a call to change: the handle's, only if the call has succeeded.
+ * It is changed in place, since another thread may be changing another setting. */
+static struct cublas_state *begin_change(const void *handle, cublas_status status)
 {
+    static struct cublas_state discarded;
     pthread_mutex_lock(&table_lock);
     struct record *record = *link_to(handle);
-    if (record && status == CUBLAS_SUCCESS)
-        record->state = state;
+    return record && status == CUBLAS_SUCCESS ? &record->state : &discarded;
+}
+
+static cublas_status end_change(cublas_status status)
+{
     pthread_mutex_unlock(&table_lock);
     return status;
 }
@@ -158,9 +163,11 @@ GEMMLET_API cublas_status cublasDestroy_v2(void *handle)
 GEMMLET_API cublas_status cublasSetStream_v2(void *handle, void *stream)
 {
     struct cublas_state state = recall(handle);
-    state.stream = stream;
-    state.has_workspace = false; /* as in cuBLAS, even if the stream is the same */
-    return store(handle, state, state.real ? REAL(cublasSetStream_v2)(handle, stream) : verdict(state, true));
+    cublas_status status = state.real ? REAL(cublasSetStream_v2)(handle, stream) : verdict(state, true);
+    struct cublas_state *kept = begin_change(handle, status);
+    kept->stream = stream;
+    kept->has_workspace = false; /* as in cuBLAS, even if the stream is the same */
+    return end_change(status);
 }
 
 GEMMLET_API cublas_status cublasGetStream_v2(void *handle, void **stream)
@@ -176,21 +183,22 @@ GEMMLET_API cublas_status cublasGetStream_v2(void *handle, void **stream)
 GEMMLET_API cublas_status cublasSetWorkspace_v2(void *handle, void *workspace, size_t bytes)
 {
     struct cublas_state state = recall(handle);
-    state.has_workspace = true;
-    state.workspace = workspace;
-    state.workspace_bytes = workspace ? bytes : 0;
-    return store(handle, state,
-                 state.real ? REAL(cublasSetWorkspace_v2)(handle, workspace, bytes)
-                            : verdict(state, (uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0));
+    cublas_status status = state.real ? REAL(cublasSetWorkspace_v2)(handle, workspace, bytes)
+                                      : verdict(state, (uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0);
+    struct cublas_state *kept = begin_change(handle, status);
+    kept->has_workspace = true;
+    kept->workspace = workspace;
+    kept->workspace_bytes = workspace ? bytes : 0;
+    return end_change(status);
 }
 
 GEMMLET_API cublas_status cublasSetPointerMode_v2(void *handle, int mode)
 {
     struct cublas_state state = recall(handle);
     bool valid = mode == CUBLAS_POINTERS_ON_HOST || mode == CUBLAS_POINTERS_ON_DEVICE;
-    state.pointer_mode = mode;
-    return state.real ? REAL(cublasSetPointerMode_v2)(handle, mode)
-                      : store(handle, state, verdict(state, valid));
+    cublas_status status = state.real ? REAL(cublasSetPointerMode_v2)(handle, mode) : verdict(state, valid);
+    begin_change(handle, status)->pointer_mode = mode;
+    return end_change(status);
 }
 
 GEMMLET_API cublas_status cublasGetPointerMode_v2(void *handle, int *mode)
@@ -203,8 +211,9 @@ GEMMLET_API cublas_status cublasSetMathMode(void *handle, int mode)
 {
     struct cublas_state state = recall(handle);
     bool valid = mode >= 0 && (mode & ~CUBLAS_MATH_FLAGS) <= CUBLAS_MATH_BF16X9;
-    state.math_mode = mode;
-    return state.real ? REAL(cublasSetMathMode)(handle, mode) : store(handle, state, verdict(state, valid));
+    cublas_status status = state.real ? REAL(cublasSetMathMode)(handle, mode) : verdict(state, valid);
+    begin_change(handle, status)->math_mode = mode;
+    return end_change(status);
 }
 
 GEMMLET_API cublas_status cublasGetMathMode(void *handle, int *mode)
@@ -217,9 +226,10 @@ GEMMLET_API cublas_status cublasGetMathMode(void *handle, int *mode)
 GEMMLET_API cublas_status cublasSetAtomicsMode(void *handle, int mode)
 {
     struct cublas_state state = recall(handle);
-    state.atomics_mode = mode;
-    return state.real ? REAL(cublasSetAtomicsMode)(handle, mode)
-                      : store(handle, state, verdict(state, mode == 0 || mode == 1));
+    cublas_status status =
+        state.real ? REAL(cublasSetAtomicsMode)(handle, mode) : verdict(state, mode == 0 || mode == 1);
+    begin_change(handle, status)->atomics_mode = mode;
+    return end_change(status);
 }
 
 GEMMLET_API cublas_status cublasGetAtomicsMode(void *handle, int *mode)

@@ -2,6 +2,7 @@
  * alone, for it in front of the real cuBLAS, and for the real one alone. LD_PRELOAD chooses among those.
  * Where the real one departs from its manual, only libgemmlet_cublas alone is held to the manual.
  * Usage: test_cublas alone|front|real [PATTERN of the tests to run] */
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -271,6 +272,32 @@ static void matrices_and_vectors_are_copied(void **state)
     gemmlet_free(device, memory);
 }
 
+static void *toggle_atomics(void *done)
+{
+    for (int i = 0; !*(_Atomic bool *)done; i ^= 1)
+        cublasSetAtomicsMode(handle, i);
+    return NULL;
+}
+
+/* A math mode that came back after it was turned off would lower the precision. */
+static void one_setting_never_undoes_another(void **state)
+{
+    (void)state;
+    if (mode != ALONE)
+        skip();
+    _Atomic bool done = false;
+    pthread_t other;
+    int undone = 0;
+    assert_int_equal(pthread_create(&other, NULL, toggle_atomics, (void *)&done), 0);
+    for (int i = 0; i < 1000000; i++) {
+        cublasMath_t wanted = i % 2 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH, found;
+        undone += cublasSetMathMode(handle, wanted) || cublasGetMathMode(handle, &found) || found != wanted;
+    }
+    done = true;
+    pthread_join(other, NULL);
+    assert_int_equal(undone, 0);
+}
+
 #define EXPECT_STATUS(call, expected)                                                         \
     do {                                                                                      \
         cublasStatus_t status = (call);                                                       \
@@ -381,6 +408,7 @@ int main(int count, char **arguments)
         TEST(matrices_and_vectors_are_copied),
         TEST(edges_are_right),
         TEST(pointers_need_only_their_elements_alignment),
+        TEST(one_setting_never_undoes_another),
         TEST(settings_are_kept_and_checked),
         TEST(bad_calls_get_their_status),
         TEST(types_that_do_not_go_together_are_refused),
