@@ -181,6 +181,7 @@ gemmlet_status planner_choose(gemmlet_device *device, const struct outline *outl
     struct cached *set = cache->sets[hash_bytes(0, &request, sizeof request) % CACHE_SETS];
     pthread_mutex_lock(&cache->lock);
     int way = 0;
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): any padding is cleared
     while (way < CACHE_WAYS && memcmp(&set[way].request, &request, sizeof request) != 0)
         way++;
     if (way < CACHE_WAYS)

@@ -60,9 +60,10 @@ static gemmlet_status check_inputs(const gemmlet_args *args, enum arch_type *typ
     if (args->b2.type && args->b2.type != b)
         return UNSUPPORTED("b.type is %s and b2.type is %s, but they must be the same", number_type_name(b),
                            number_type_name(args->b2.type));
-    if (a == GEMMLET_I32)
-        return UNSUPPORTED("a.type is i32, but inputs must be f16, bf16, f32, f64, i8, e4m3 or e5m2");
     *type = fp8 ? ARCH_E4M3 : (enum arch_type)narrower;
+    if (!kernel_type_name(*type))
+        return UNSUPPORTED("a.type is %s, but inputs must be f16, bf16, f32, f64, i8, e4m3 or e5m2",
+                           number_type_name(a));
     if (*type == ARCH_F32 && args->precision == GEMMLET_PRECISION_TF32)
         *type = ARCH_TF32;
     struct choice outputs = kernel_types[*type].outputs;

@@ -184,11 +184,12 @@ static gemmlet_status add_vectors(struct call *call, bool multiplies, struct pro
     TRY(add_vector(call, "bias_n", args->bias_n, n, true, &p->cols.biases[0]));
     TRY(add_vector(call, "scale_n2", args->scale_n2, n, multiplies, &p->cols.scales[1]));
     TRY(add_vector(call, "bias_n2", args->bias_n2, n, true, &p->cols.biases[1]));
-    gemmlet_vector scalar = {.type = scalar_type(args->c.type)};
-    if ((scalar.data = args->device_alpha))
-        TRY(add_vector(call, "device_alpha", scalar, one, multiplies, NULL));
-    if ((scalar.data = args->device_beta))
-        TRY(add_vector(call, "device_beta", scalar, one, true, NULL));
+    const gemmlet_vector alpha = {.data = args->device_alpha, .type = scalar_type(args->c.type)};
+    const gemmlet_vector beta = {.data = args->device_beta, .type = alpha.type};
+    if (alpha.data)
+        TRY(add_vector(call, "device_alpha", alpha, one, multiplies, NULL));
+    if (beta.data)
+        TRY(add_vector(call, "device_beta", beta, one, true, NULL));
     return GEMMLET_OK;
 }
 

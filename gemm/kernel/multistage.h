@@ -154,7 +154,7 @@ ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, str
                     feed_start(feed, spare, tile + cfg.stages - 1, step, shares);
             }
             k += cfg.round_steps * cfg.step_k;
-        } while (cfg.round_steps < cfg.steps && k < cfg.tile_k);
+        } while (k < cfg.tile_k && cfg.round_steps < cfg.steps);
         if (!cfg.lookahead) {
             feed_finish(feed, spare, tile + cfg.stages - 1);
             await_oldest_tile();
