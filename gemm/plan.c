@@ -132,7 +132,9 @@ static int64_t even_panel(int64_t rows, int64_t patch, int64_t longest)
 /* The same, for panels that pack into `room`; 0 if not even one patch does. */
 static int64_t packed_panel(struct packing p, int64_t rows, int64_t patch, int64_t room)
 {
-    int64_t longest = min64(rows, room / (p.copies * p.bytes * p.k));
+    /* Short rows are mostly padding. Without it in this bound, the loop below would take milliseconds. */
+    int64_t row_bytes = p.by_rows ? packed_ld(p.bytes * p.k) : p.bytes * p.k;
+    int64_t longest = min64(rows, room / (p.copies * row_bytes));
     if (longest == rows && packed_bytes(p, rows) <= room)
         return rows;
     longest = min64(rows - 1, longest) / patch * patch;

@@ -162,6 +162,10 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
             GEMMLET_ERROR_UNSUPPORTED,
             "GEMMLET_ROUND_INPUT rounds into scratch memory, and %lld bytes are too few for this product",
             (long long)outline->scratch_limit);
+    if (outline->k > (int64_t)1 << 33)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                    "k is %lld, but can be at most 2^30 tiles of a built-in %s kernel", (long long)outline->k,
+                    type);
     return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no built-in %s kernel for %s fits device %s", type, target.name,
                 device->arch->info.name);
 }

@@ -1,5 +1,6 @@
 /* Workspaces, scratch memory, gemmlet_prepare and gemmlet_chosen_config, watched from the driver's side. */
 #include <string.h>
+#include <time.h>
 
 #include "core/status.h"
 #include "tests/gemm/forced.h"
@@ -405,6 +406,30 @@ static void too_many_tiles_of_k_are_refused(void)
     args.config = spelling.text;
     assert_int_equal(gemmlet_prepare(device, 1, &args, NULL), GEMMLET_ERROR_UNSUPPORTED);
     check_message("2^30 tiles");
+    args.config = NULL;
+    args.k *= 2;
+    assert_int_equal(gemmlet_prepare(device, 1, &args, NULL), GEMMLET_ERROR_UNSUPPORTED);
+    check_message("68719476736 2^30 tiles");
+}
+
+/* Packed rows of two elements are mostly padding, and the search sizes their panels for every candidate. */
+static void panels_of_short_rows_are_planned_quickly(void)
+{
+    gemmlet_args args = {.m = 100000000,
+                         .n = 8,
+                         .k = 2,
+                         .a = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR},
+                         .b = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR},
+                         .c = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR}};
+    gemmlet_device *wide;
+    MUST(gemmlet_open(NULL, &wide));
+    wide->arch->info.max_blocks = INT32_MAX; /* as on a GPU */
+    clock_t start = clock();
+    MUST(gemmlet_prepare(wide, 1, &args, NULL));
+    double milliseconds = (double)(clock() - start) * 1000 / CLOCKS_PER_SEC;
+    gemmlet_close(wide);
+    if (milliseconds > 30) /* about 100 times the usual */
+        fault("planning took %.0f ms of processor time", milliseconds);
 }
 
 void add_scratch_tests(void)
@@ -423,5 +448,6 @@ void add_scratch_tests(void)
     if (emulated) { /* a GPU would need the compiler */
         ADD_TEST("plans", a_prepared_configuration_serves_alpha_0);
         ADD_TEST("plans", read_only_loads_are_never_launched_early);
+        ADD_TEST("plans", panels_of_short_rows_are_planned_quickly);
     }
 }
