@@ -1,6 +1,7 @@
 /* Sizes and offsets past 32 bits and past a grid's limits, and the alignments and strides that trip libraries
  * up. */
 #include "tests/gemm/forced.h"
+#include "tests/gemm/terms.h"
 
 static void need_gpu_with(int64_t gigabytes)
 {
@@ -208,6 +209,82 @@ static void ld_0_means_tight(void)
     }
 }
 
+/* Copies the two lines of a matrix, each of `length` elements, between two arrangements. */
+static void copy_lines(gemmlet_input to, gemmlet_input from, int64_t length)
+{
+    int64_t size = (int64_t)gemmlet_type_size(from.type);
+    for (int line = 0; line < 2; line++)
+        MUST(device->arch->driver->copy(device->arch, NULL, (char *)to.data + line * to.ld * size,
+                                        (const char *)from.data + line * from.ld * size,
+                                        (size_t)(length * size)));
+}
+
+/* Every matrix has two lines, and all are moved to the two ends of one vast allocation. */
+static void lines_over_2_to_the_32_bytes_apart(void)
+{
+    enum { ROOM = 4096, INPUTS = 5 }; /* the first in bytes, for a line */
+    const int64_t apart = ((int64_t)1 << 32) + 2 * (INPUTS + 2) * ROOM;
+    char *vast;
+    if (device->arch->info.memory_bytes < 2 * apart)
+        skip();
+    MUST(gemmlet_alloc(device, (size_t)apart + (INPUTS + 2) * ROOM, (void **)&vast));
+    for (int i = 0; i < 8; i++) {
+        struct trial_spec spec = typed_spec(this_test->type, 2, 2, i & 1 ? 264 : 2);
+        (i & 1 ? &spec.b : &spec.a)->layout = GEMMLET_COL_MAJOR;
+        spec.c.layout = draw_layout();
+        spec.beta = 1;
+        add_terms(&spec, WITH_ADDEND | WITH_SAVE_Z | WITH_DERIVATIVE | (i & 2 ? WITH_GATE : 0));
+        spec.addend.home = spec.derivative_at.home = TRIAL_APART;
+        struct trial *trial = make_trial(&spec);
+        const gemmlet_args near = trial_args(trial);
+        gemmlet_args args = near;
+        gemmlet_input *inputs[INPUTS] = {&args.a, &args.b, &args.b2, &args.addend, &args.derivative_at};
+        gemmlet_output *outputs[] = {&args.c, &args.save_z};
+        int64_t odd = i >> 2; /* elements by which the second lines miss their alignment */
+        for (int j = 0; j < INPUTS; j++) {
+            gemmlet_input old = *inputs[j];
+            if (!old.type)
+                continue;
+            inputs[j]->data = vast + j * ROOM;
+            inputs[j]->ld = apart / (int64_t)gemmlet_type_size(old.type) + odd;
+            copy_lines(*inputs[j], old, j < 3 ? spec.k : 2);
+        }
+        for (int j = 0; j < 2; j++) {
+            outputs[j]->data = vast + (INPUTS + j) * ROOM;
+            outputs[j]->ld = apart / (int64_t)gemmlet_type_size(outputs[j]->type) + odd;
+        }
+        struct launches launches = draw_launches(&spec);
+        for (int launch = 0; launch < launches.count; launch++) {
+            args.config = take_launch(&launches, launch);
+            MUST(trial_reset(trial));
+            copy_lines(as_input(args.c), as_input(near.c), 2);
+            copy_lines(as_input(args.save_z), as_input(near.save_z), 2);
+            MUST(gemmlet_gemm(device, spec.alpha, spec.beta, &args));
+            copy_lines(as_input(near.c), as_input(args.c), 2);
+            copy_lines(as_input(near.save_z), as_input(args.save_z), 2);
+            check_result(trial, false);
+        }
+        trial_destroy(trial);
+    }
+    gemmlet_free(device, vast);
+}
+
+/* A tight matrix with one row or column is restated in the other layout, each on its own. */
+static void sides_of_one_with_every_term(void)
+{
+    static const int64_t sides[] = {1, 1, 2, 19}, depths[] = {1, 1, 3, 70};
+    for (int i = 0; i < sized(24, 6); i++) {
+        struct trial_spec spec = typed_spec(this_test->type, DRAW(sides), DRAW(sides), DRAW(depths));
+        spec.a.layout = draw_layout(), spec.b.layout = draw_layout(), spec.c.layout = draw_layout();
+        spec.count = draw(1, 3);
+        spec.batch = (enum trial_batch)draw(TRIAL_STRIDED, TRIAL_ALIGNED_POINTERS);
+        spec.beta = (double)draw(0, 1);
+        align_spec(&spec, TIGHT, TIGHT);
+        add_terms(&spec, draw_terms() | (i % 2 ? WITH_GATE : 0));
+        check_launches(&spec);
+    }
+}
+
 void add_size_tests(void)
 {
     ADD_TEST("huge", output_past_2_to_the_31_elements);
@@ -223,4 +300,6 @@ void add_size_tests(void)
     ADD_TEST("memory", odd_rows_that_end_their_allocation);
     ADD_TEST("memory", interleaved_outputs);
     ADD_TEST("memory", ld_0_means_tight);
+    ADD_TYPED_TESTS("memory", lines_over_2_to_the_32_bytes_apart);
+    ADD_TYPED_TESTS("memory", sides_of_one_with_every_term);
 }
