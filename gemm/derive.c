@@ -127,7 +127,7 @@ static void derive_tile_layout(struct operand *operand, const struct variant *v,
     operand->line_bytes = (operand->k_major ? v->tile_k : operand->rows) * v->element_bytes;
     operand->copies = operand->rows * v->tile_k * v->element_bytes / PIECE / v->team_threads;
     int line_bits = log2_floor(operand->line_bytes);
-    if (v->matrix_unit && v->element_bytes == 8) {
+    if (v->matrix_unit && v->element_bytes == 8 && (features & ARCH_LDMATRIX)) {
         operand->key_shift = (int)max64(line_bits, 7) - 5;
         operand->key_mask = SWIZZLE_BITS & ~0x1f;
     } else if (operand->k_major || (v->matrix_unit && (features & ARCH_LDMATRIX))) {

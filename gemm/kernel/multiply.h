@@ -9,7 +9,7 @@
 /* f64 operands are loaded element by element, as the lane maps have them. */
 ARCH_DEVICE bool loads_doubles(void)
 {
-    return cfg.matrix_unit && cfg.element_bytes == 8;
+    return cfg.matrix_unit && cfg.element_bytes == 8 && ARCH_HAS(ARCH_LDMATRIX);
 }
 
 ARCH_DEVICE bool uses_ldmatrix(void)
@@ -56,10 +56,12 @@ ARCH_DEVICE void load_slice(const struct operand *operand, uint32_t *words, arch
                             int row, int k)
 {
     ARCH_UNROLL
-    for (int w = 0; w < cfg.step_words; w += operand->k_major ? 4 : 1) {
+    for (int w = 0; w < cfg.step_words; w += operand->k_major ? 4 : cfg.element_bytes == 8 ? 2 : 1) {
         if (operand->k_major) {
             arch_shared_load(PIECE, words + w,
                              lane_address(operand, stage, lane, row, k + w * 4 / cfg.element_bytes));
+        } else if (cfg.element_bytes == 8) {
+            arch_shared_load(8, words + w, lane_address(operand, stage, lane, row, k + w / 2));
         } else {
             uint32_t low, high;
             arch_shared_load(2, &low, lane_address(operand, stage, lane, row, k + 2 * w));
