@@ -121,6 +121,32 @@ static void every_family(void **state)
     assert_true(seen >> FAMILY_MULTISTAGE & 1);
 }
 
+/* One row of A does not fit in limbs, so two kernels share C, and each element must still get one call. */
+static void every_line_with_limbs(void **state)
+{
+    (void)state;
+    int count, launches = 0;
+    const struct menu_item *menu = kernels_menu(device, &count);
+    for (int i = 0; i < count; i++) {
+        for (int swap = 0; swap < 2 && menu[i].config.limbs > 1; swap++) {
+            struct config config = menu[i].config;
+            char text[GEMMLET_CONFIG_SIZE];
+            config.swap = swap;
+            config.split = 1 + launches++ / 2 % 2;
+            config_format(&config, text);
+            gemmlet_args args = product(GEMMLET_F32, GEMMLET_ROW_MAJOR, placing_text);
+            a[(M + 70) * K] = 0x1p-100;
+            args.a.data = to_device(GEMMLET_F32, a, COUNT_OF(a));
+            args.precision = GEMMLET_PRECISION_SPLIT;
+            args.config = text;
+            prepare_and_run(&args, 0);
+            free_memory(NULL);
+        }
+    }
+    if (launches == 0)
+        skip();
+}
+
 static void all_that_the_manual_allows(void **state)
 {
     (void)state;
@@ -290,6 +316,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {TEST(every_type),
                                        TEST(every_family),
+                                       TEST(every_line_with_limbs),
                                        TEST(all_that_the_manual_allows),
                                        TEST(stands_where_the_activation_does),
                                        TEST(a_product_never_compiles),

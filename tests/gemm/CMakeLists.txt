@@ -14,7 +14,7 @@ gemmlet_test(gemm.planner COMMAND test_planner LABELS sanitize)
 gemmlet_test_program(test_gemm
     main.c workers.c products.c choices.c cover.c forced.c terms.c
     arguments.c checker.c devices.c epilogues.c invariance.c lines.c planner.c pointers.c random_configs.c
-    scratch.c sizes.c streams.c sweeps.c types.c values.c)
+    scratch.c sizes.c split.c streams.c sweeps.c types.c values.c)
 target_link_libraries(test_gemm PRIVATE gemmlet_harness)
 
 # These groups do not depend on the target, so one emulated device serves for them all.

@@ -110,6 +110,7 @@ static void choose_tests(void)
     add_epilogue_tests();
     add_pointer_tests();
     add_value_tests();
+    add_split_tests();
     add_invariance_tests();
     add_scratch_tests();
     add_argument_tests();

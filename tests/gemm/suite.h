@@ -53,6 +53,7 @@ void add_type_tests(void);
 void add_epilogue_tests(void);
 void add_pointer_tests(void);
 void add_value_tests(void);
+void add_split_tests(void);
 void add_invariance_tests(void);
 void add_argument_tests(void);
 void add_scratch_tests(void);

@@ -132,9 +132,12 @@ static void limbs_are_chosen_only_where_they_pay(void **state)
         shape.type.precision = GEMMLET_PRECISION_SPLIT;
         struct prediction p = choose_for(outline_of_shape(shape));
         assert_true(p.plan.config.limbs > 1 ? p.cost.total <= plain : p.cost.total == plain);
-        assert_true(size > 64 || p.plan.config.limbs == 1);
         assert_true(size < 4096 || p.cost.total < plain / 2);
     }
+    /* Making limbs moves more memory than this whole product does. */
+    struct shape thin = shape_of(GEMMLET_F32, 1, 8192, 8192, 1);
+    thin.type.precision = GEMMLET_PRECISION_SPLIT;
+    assert_int_equal(choose_for(outline_of_shape(thin)).plan.config.limbs, 1);
 }
 
 static void small_products_are_bound_by_neither(void **state)

@@ -34,6 +34,7 @@ struct trial_matrix {
     /* If not NULL, every entry's values in place of the fill's, even where alpha or beta is 0. Each is exact
      * in `type`. The fill still says how the result is compared. */
     double (*value)(int64_t row, int64_t column);
+    int64_t only_entry; /* if not 0, `value` serves this entry alone */
 };
 
 /* The fields are as in a matrix of one row. */

@@ -200,13 +200,14 @@ gemmlet_status trial_buffer_plan(struct trial_buffer *buffer, const struct trial
     buffer->lines = matrix->layout == GEMMLET_ROW_MAJOR ? request.rows : request.columns;
     buffer->width = matrix->layout == GEMMLET_ROW_MAJOR ? request.columns : request.rows;
     buffer->value = matrix->value;
+    buffer->only_entry = matrix->only_entry;
     buffer->blank = !matrix->value && !request.read;
     buffer->seed = random_at(spec->seed, role);
     if (!measure(buffer, matrix))
         return FAIL(GEMMLET_ERROR_ARGUMENT,
                     "%s is %" PRId64 " entries of %" PRId64 " x %" PRId64 ", which is over 2^63 bytes",
                     request.name, buffer->entries, request.rows, request.columns);
-    if (!buffer->blank && !buffer->value)
+    if (!buffer->blank && (!buffer->value || buffer->only_entry))
         choose_palette(buffer, spec, request.kind, role == ROLE_ALPHA ? spec->alpha : spec->beta);
     return GEMMLET_OK;
 }
@@ -254,7 +255,7 @@ static void *draw_piece(void *argument)
         int64_t count = min64(buffer->width - place, end - at);
         int64_t index = (slot * buffer->lines + line) * buffer->width + place;
         char *to = piece->to + (at - piece->from) * bytes;
-        if (buffer->value)
+        if (trial_buffer_computes(buffer, trial_buffer_slot(buffer, slot)))
             compute_run(buffer, to, line, place, count);
         else if (bytes == 1) /* a constant size makes each copy one instruction */
             draw_run(piece, to, index, count, 1);

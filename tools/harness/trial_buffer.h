@@ -47,6 +47,7 @@ struct trial_buffer {
     bool staggered;
     bool blank;                                   /* the product must not read it, so it holds NaN */
     double (*value)(int64_t row, int64_t column); /* or NULL to draw from the palette */
+    int64_t only_entry;
     uint64_t seed;
     double palette[TRIAL_PALETTE_SIZE]; /* the values to draw from, each exact in `type` */
     char *memory;
@@ -82,10 +83,15 @@ static inline int trial_buffer_draw(const struct trial_buffer *buffer, int64_t i
     return (int)(random_at(buffer->seed, (uint64_t)index) % TRIAL_PALETTE_SIZE);
 }
 
+static inline bool trial_buffer_computes(const struct trial_buffer *buffer, int64_t entry)
+{
+    return buffer->value && (buffer->only_entry == 0 || buffer->only_entry == entry);
+}
+
 static inline double trial_buffer_value(const struct trial_buffer *buffer, int64_t entry, int64_t row,
                                         int64_t column)
 {
-    if (buffer->value)
+    if (trial_buffer_computes(buffer, entry))
         return buffer->value(row, column);
     bool by_rows = buffer->layout == GEMMLET_ROW_MAJOR;
     int64_t line = trial_buffer_slot(buffer, entry) * buffer->lines + (by_rows ? row : column);
