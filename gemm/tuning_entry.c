@@ -73,6 +73,9 @@ gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct var
     if (!entry->config.gated != !(entry->key.epilogue.terms & TERM_GATE))
         return REFUSE("config has gated=%d, but the epilogue has %s gate", entry->config.gated,
                       entry->config.gated ? "no" : "a");
+    if (entry->config.limbs > 1 && entry->key.type.precision != GEMMLET_PRECISION_SPLIT)
+        return REFUSE("config has limbs=%d, which needs type=split, not %s", entry->config.limbs,
+                      input_types_spell(entry->key.type).text);
     return variant_derive(&entry->config, entry->target, type, swap ? b : a, swap ? a : b, variant);
 }
 

@@ -48,6 +48,9 @@ if(TARGET gemmlet-bench)
         COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-bench> -P ${CMAKE_CURRENT_SOURCE_DIR}/benchmark.cmake)
 endif()
 
+gemmlet_test(tools.accuracy
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-accuracy> -P ${CMAKE_CURRENT_SOURCE_DIR}/accuracy.cmake)
+
 gemmlet_test_program(test_loops test_loops.c ${PROJECT_SOURCE_DIR}/tools/kernels/loops.c)
 gemmlet_test(tools.loops COMMAND test_loops LABELS sanitize)
 

@@ -95,6 +95,23 @@ foreach(case bf16:streaming bf16:warpgroup f64:multistage tf32:warpgroup i8:mult
         expect(rows "\n\"shapes\",${type},[^\n]*,${pattern},\"${family}:tile=[0-9]+x32x[^\n]*\",0,model,checked")
     endforeach()
 endforeach()
+
+# Only the type split has kernels with limbs.
+set(deep -m 20 -n 16 -k 96)
+foreach(family multistage warpgroup)
+    run(0 tune ${deep} --type split --limbs 2 --family ${family} --tile 64x16 --split 1 --cluster 1x1x1 --stages 2
+        --teams 1 --time 2 --csv ${FOLDER}/typed.csv)
+    file(READ ${FOLDER}/typed.csv rows)
+    expect(rows "\n\"shapes\",split,[^\n]*\"${family}:tile=64x16x64[^\n]*limbs=2[^\n]*\",0,model,checked")
+endforeach()
+run(2 tune ${deep} --type f32 --limbs 2)
+expect(err "needs type split")
+set(large -m 2048 -n 2048 -k 2048)
+run(0 explain ${large} --type split)
+expect(out "limbs=2.*for the limbs of A, for the limbs of B")
+run(0 explain ${large} --type f32)
+expect(out "With GEMMLET_PRECISION_SPLIT")
+
 run(0 tune --random 3 --type i8 --pointers aligned --epilogue relu --catalogue --time 2 --json)
 expect_json(aligned shapes 0 pointers)
 expect_json(relu shapes 0 epilogue)

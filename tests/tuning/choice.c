@@ -96,6 +96,24 @@ static void the_planner_says_where_a_choice_came_from(void **state)
     assert_contains(origin.refusal, "GEMMLET_BATCH_INVARIANT");
 }
 
+static void an_entry_with_limbs_serves_only_the_split_precision(void **state)
+{
+    (void)state;
+    load(
+        HEAD GPU
+        "type=split layout=nt m=40 n=24 k=128 config=multistage:tile=32x32x64,warps=2x2,stages=2,limbs=2;\nend\n");
+    gemmlet_args args = product(40);
+    args.a.type = args.b.type = args.c.type = GEMMLET_F32;
+    assert_null(origin_of(args, 1).file);
+    args.precision = GEMMLET_PRECISION_SPLIT;
+    assert_int_equal(origin_of(args, 1).kind, ORIGIN_TUNING_FILE);
+    assert_contains(chosen(args), "tile=32x32x64,warps=2x2,stages=2,limbs=2");
+    args.flags = GEMMLET_NO_SCRATCH;
+    assert_contains(origin_of(args, 1).refusal, "scratch");
+    args.flags = GEMMLET_BATCH_INVARIANT;
+    assert_null(origin_of(args, 1).file);
+}
+
 static void an_entry_serves_only_its_own_problem(void **state)
 {
     (void)state;
@@ -205,6 +223,7 @@ int main(void)
         TEST(a_swapped_entry_has_its_kernel_in_every_layout),
         TEST(the_planner_says_where_a_choice_came_from),
         TEST(an_entry_serves_only_its_own_problem),
+        TEST(an_entry_with_limbs_serves_only_the_split_precision),
         TEST(the_environment_names_a_file),
         TEST(the_report_is_printed_only_when_asked_for),
         TEST(loading_is_safe_beside_products),

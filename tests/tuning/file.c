@@ -61,6 +61,7 @@ static void types_and_epilogues_tell_problems_apart(void **state)
     static const char *const keys[] = {
         "type=f32 out=f32 layout=nt m=1 n=2 k=3 batch=1",
         "type=tf32 out=f32 layout=nt m=1 n=2 k=3 batch=1",
+        "type=split out=f32 layout=nt m=1 n=2 k=3 batch=1",
         "type=f32xbf16 out=f32 layout=nt m=1 n=2 k=3 batch=1",
         "type=bf16xf32 out=f32 layout=nt m=1 n=2 k=3 batch=1",
         "type=f32 out=f32 layout=nt m=1 n=2 k=3 batch=1 epilogue=silu",
@@ -122,6 +123,8 @@ static void a_bad_line_is_skipped_with_its_cause(void **state)
         {GPU "m=1 epilogue=gate type=f16 n=24 k=128 config=" SMALL ";",
          "gated=0, but the epilogue has a gate"},
         {ENTRY(1, SMALL ",gated=1"), "gated=1, but the epilogue has no gate"},
+        {GPU "type=f32 m=1 n=2 k=64 config=multistage:tile=64x64x64,warps=2x2,stages=2,limbs=2;",
+         "limbs=2, which needs type=split, not f32"},
         {GPU "m=1 layout=nx" REST, "layout is \"nx\""},
         {GPU "m=1 shared=ab" REST, "shared is \"ab\""},
         {GPU "m=1 unaligned=d" REST, "unaligned is \"d\""},

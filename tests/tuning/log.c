@@ -126,7 +126,7 @@ static void add_random_epilogue(uint64_t *seed, gemmlet_args *args)
 static gemmlet_args random_call(uint64_t *seed)
 {
     static const int64_t sizes[] = {1, 1, 3, 8, 12, 16};
-    static const char *const names[] = {"f16", "bf16", "f32",       "tf32",    "f64",
+    static const char *const names[] = {"f16", "bf16", "f32",       "tf32",    "split",   "f64",
                                         "i8",  "e4m3", "e5m2xe4m3", "f32xf16", "bf16xf32"};
     struct input_types types;
     assert_ok(input_types_read(names[pick(seed, COUNT_OF(names))], &types));
@@ -138,6 +138,7 @@ static gemmlet_args random_call(uint64_t *seed)
     args.a = random_matrix(seed, args.a.type, args.m, args.k);
     args.b = random_matrix(seed, args.b.type, args.k, args.n);
     args.c = as_output(random_matrix(seed, args.c.type, args.m, args.n));
+    args.flags |= pick(seed, 4) ? 0 : GEMMLET_BATCH_INVARIANT;
     if (pick(seed, 2))
         add_random_epilogue(seed, &args);
     int64_t batch = pick(seed, 6);
@@ -171,7 +172,7 @@ static void a_row_leads_back_to_the_call_s_tuning_key(void **state)
         assert_true(list.count == 1 && list.shapes[0].batch == count);
         struct outline expected = outline_of_call(args, count);
         assert_same_key(shape_args(list.shapes), &expected);
-        assert_int_equal(shape_args(list.shapes).flags, args.flags);
+        assert_int_equal(shape_args(list.shapes).flags, args.flags & ~(uint32_t)GEMMLET_BATCH_INVARIANT);
         struct trial_spec spec = contest_trial_spec(list.shapes);
         struct trial *trial;
         assert_ok(trial_create(device, &spec, &trial));

@@ -12,6 +12,7 @@
 static struct {
     const char *device;
     enum arch_type type; /* 0 for all */
+    bool may_cleave;
 } request;
 
 /* Takes the name that the list shows, or the input types that such kernels serve. */
@@ -20,14 +21,15 @@ static gemmlet_status option_kernel_type(const char *text, void *to)
     struct input_types types;
     TRY(input_types_read(strcasecmp(text, kernel_type_name(ARCH_E4M3)) == 0 ? "e4m3" : text, &types));
     gemmlet_args args = args_of_types(types, usual_output(types));
+    request.may_cleave = types.precision == GEMMLET_PRECISION_SPLIT;
     return check_types(&args, 1, 0, to);
 }
 
 static const struct option_spec options[] = {
     {"--device", "NAME", "only this device's, such as cuda:0 or emu:gfx942 (default: every target's)",
      option_text, (void *)&request.device},
-    {"--type", "TYPE", "only those for these inputs, such as f16, tf32 or e4m3xe5m2", option_kernel_type,
-     &request.type},
+    {"--type", "TYPE", "only those for these inputs, such as f16, tf32, split or e4m3xe5m2",
+     option_kernel_type, &request.type},
     {0}};
 
 static bool is_wanted(const struct catalogue_line *line, enum arch_target target, enum arch_type type)
@@ -41,16 +43,19 @@ static gemmlet_status print_kernel(struct json *json, const char *text, enum arc
     struct config config;
     struct variant variant;
     TRY(config_parse(text, &config));
+    if (config.limbs > 1 && request.type && !request.may_cleave)
+        return GEMMLET_OK;
+    const char *type_name = config.limbs > 1 ? "split" : kernel_type_name(type);
     TRY(variant_derive(&config, target, type, true, true, &variant));
     const char *target_name = arch_target_describe(target).name;
     if (!json) {
-        printf("%-8s %-5s %7d %8.1f KiB  %s\n", target_name, kernel_type_name(type), variant.threads,
+        printf("%-8s %-5s %7d %8.1f KiB  %s\n", target_name, type_name, variant.threads,
                variant.shared_bytes / 1024.0, text);
         return GEMMLET_OK;
     }
     json_open(json, NULL, '{');
     json_text(json, "target", target_name);
-    json_text(json, "type", kernel_type_name(type));
+    json_text(json, "type", type_name);
     json_text(json, "config", text);
     json_integer(json, "threads", variant.threads);
     json_integer(json, "shared_bytes", variant.shared_bytes);

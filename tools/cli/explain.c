@@ -34,7 +34,7 @@ static const struct option_spec options[] = {
     {"-n", "N", "columns of C", option_positive, &request.shape.n},
     {"-k", "N", "the length of each sum", option_positive, &request.shape.k},
     {"--batch", "N", "products in a batch (default: 1)", option_positive, &request.shape.batch},
-    {"--type", "TYPE", "of A and B, such as f16, tf32, i8, e4m3xe5m2 or f32xbf16 (default: bf16)",
+    {"--type", "TYPE", "of A and B, such as f16, tf32, split, i8, e4m3xe5m2 or f32xbf16 (default: bf16)",
      option_type, &request.shape.type},
     {"--out-type", "TYPE", "of C (default: the narrower input's; i32 for i8, bf16 for FP8)", option_output,
      &request.shape.out},
@@ -198,11 +198,25 @@ static void advise_inputs(struct explanation *x)
                speed_up);
 }
 
+static void advise_precision(struct explanation *x)
+{
+    struct shape split = request.shape;
+    if (x->outline.type != ARCH_F32 || split.type.precision != GEMMLET_PRECISION_FULL)
+        return;
+    split.type.precision = GEMMLET_PRECISION_SPLIT;
+    double speed_up = speed_up_if(x, &split, x->outline.scratch_limit);
+    if (speed_up >= WORTH_TELLING)
+        advise(x,
+               "With GEMMLET_PRECISION_SPLIT, which is as accurate, the model predicts %.2f times the speed.",
+               speed_up);
+}
+
 static void gather_advice(struct explanation *x)
 {
     const struct shape *shape = &request.shape;
     advise_alignment(x);
     advise_inputs(x);
+    advise_precision(x);
     double speed_up = speed_up_if(x, shape, SCRATCH_CAP);
     if (speed_up >= WORTH_TELLING)
         advise(x, "With more workspace, the model predicts %.2f times the speed.", speed_up);
@@ -265,6 +279,7 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
 {
     const struct prediction *p = &x->chosen;
     const struct plan *plan = &p->plan;
+    bool cleaves = plan->config.limbs > 1;
     printf("device     %s (%s, %s kernels)\n", info->name, info->model, info->target);
     printf("product    %s\nconfig     %s\nwhy        %s\n", product, config, x->reason);
     if (strcmp(config, usual) != 0)
@@ -281,8 +296,12 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
     else
         printf("workspace  %" PRId64 " bytes%s%s%s\n", workspace_of(plan),
                plan->a_at ? ", for the parts of a split k" : "",
-               packs(plan, 'A') ? ", for a packed copy of A" : "",
-               packs(plan, 'B') ? ", for a packed copy of B" : "");
+               !packs(plan, 'A') ? ""
+               : cleaves         ? ", for the limbs of A"
+                                 : ", for a packed copy of A",
+               !packs(plan, 'B') ? ""
+               : cleaves         ? ", for the limbs of B"
+                                 : ", for a packed copy of B");
     if (launches_of(p) > 1)
         printf("panels     %" PRId64 ", each a launch of its own\n", launches_of(p));
     double intensity = shape_flops(&request.shape) / shape_bytes(&request.shape);

@@ -25,7 +25,7 @@ static const struct option_spec options[] = {
     {"-n", "N", "columns of C (the same default)", option_positive, &request.shape.n},
     {"-k", "N", "the length of each sum (the same default)", option_positive, &request.shape.k},
     {"--batch", "N", "products in a batch (default: 1)", option_positive, &request.shape.batch},
-    {"--type", "TYPE", "of A and B, such as f16, tf32, i8, e4m3xe5m2 or f32xbf16 (default: bf16)",
+    {"--type", "TYPE", "of A and B, such as f16, tf32, split, i8, e4m3xe5m2 or f32xbf16 (default: bf16)",
      option_type, &request.shape.type},
     {"--out-type", "TYPE", "of C (default: the narrower input's; i32 for i8, bf16 for FP8)", option_output,
      &request.shape.out},

@@ -97,6 +97,7 @@ static const struct option_spec options[] = {
     {"--load-a", "LIST", "cache policies, such as default,cs", PIN(PIN_LOAD_A)},
     {"--load-b", "LIST", "", PIN(PIN_LOAD_B)},
     {"--store-c", "LIST", "", PIN(PIN_STORE_C)},
+    {"--limbs", "LIST", "1, or 2 for type split", PIN(PIN_LIMBS)},
     {"--cluster", "LIST", "such as 1x1x1,2x1x1", PIN(PIN_CLUSTER)},
     {"--split", "LIST", "such as 1 or 2:8:2", PIN(PIN_SPLIT)},
     {"--band", "LIST", "such as 4,8,16", PIN(PIN_BAND)},

@@ -23,6 +23,7 @@ static const struct {
     [PIN_LOAD_A] = {offsetof(struct config, load_a), 1, "multistage:" ANY_KERNEL ",load_a=", ""},
     [PIN_LOAD_B] = {offsetof(struct config, load_b), 1, "multistage:" ANY_KERNEL ",load_b=", ""},
     [PIN_STORE_C] = {offsetof(struct config, store_c), 1, "multistage:" ANY_KERNEL ",store_c=", ""},
+    [PIN_LIMBS] = {offsetof(struct config, limbs), 1, NULL, NULL},
     [PIN_CLUSTER] = {offsetof(struct config, cluster_m), 3, NULL, NULL},
     [PIN_SPLIT] = {offsetof(struct config, split), 1, NULL, NULL},
     [PIN_BAND] = {offsetof(struct config, band), 1, NULL, NULL},

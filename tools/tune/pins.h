@@ -14,6 +14,7 @@ enum parameter {
     PIN_LOAD_A,
     PIN_LOAD_B,
     PIN_STORE_C,
+    PIN_LIMBS,
     PIN_CLUSTER, /* the first that chooses how a kernel is launched */
     PIN_SPLIT,
     PIN_BAND,

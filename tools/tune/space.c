@@ -54,6 +54,8 @@ static const struct family_space *family_space(int family)
 static gemmlet_status locate(const struct space *space, const struct config *config, struct point *point)
 {
     struct variant variant;
+    if (config->limbs > 1 && !space->may_cleave)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "limbs=%d needs type split, and no gate", config->limbs);
     TRY(variant_derive(config, space->device->target, space->type, true, true, &variant));
     if (variant.shared_bytes > space->device->arch->info.block_shared_bytes)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "it needs %d bytes of shared memory, but a block of %s has %d",
@@ -66,6 +68,12 @@ static gemmlet_status locate(const struct space *space, const struct config *con
     for (int axis = 0; axis < SPACE_AXES; axis++)
         point->at[axis] = log2f((float)sizes[axis]);
     return GEMMLET_OK;
+}
+
+/* Kernels with limbs are a family apart. */
+static bool are_kin(const struct config *a, const struct config *b)
+{
+    return a->family == b->family && a->limbs == b->limbs;
 }
 
 static float distance(const struct point *a, const struct point *b)
@@ -113,7 +121,8 @@ static struct config family_example(const struct space *space, int family)
     if (config_parse("multistage:tile=64x64x64,warps=4x1,stages=2", &config) == GEMMLET_OK)
         config.family = family;
     for (int i = count; i-- > 0;)
-        if (menu[i].config.family == family && (menu[i].types >> space->type & 1))
+        if (menu[i].config.family == family && (menu[i].types >> space->type & 1) &&
+            (menu[i].config.limbs == 1 || space->may_cleave))
             config = menu[i].config;
     config.gated = space->gated;
     return config;
@@ -129,6 +138,7 @@ static void add_family(struct filling *filling, int family)
     struct range *k = &ranges.usual[PIN_TILE].parts[2];
     int bytes = arch_type_bytes(space->type);
     *k = (struct range){k->first / bytes, k->last / bytes, k->step == DOUBLING ? DOUBLING : k->step / bytes};
+    ranges.usual[PIN_LIMBS].parts[0] = (struct range){1, 1 + space->may_cleave, 1};
     pins_walk(space->pins, ranges.usual, PIN_TILE, PIN_CLUSTER, example, add_if_legal, filling);
 }
 
@@ -144,7 +154,7 @@ static void measure_novelty(struct space *space)
             locate(space, &menu[i].config, &line) != GEMMLET_OK)
             continue;
         for (struct point *point = space->points; point < space->points + space->count; point++)
-            if (point->config.family == line.config.family)
+            if (are_kin(&point->config, &line.config))
                 point->novelty = fminf(point->novelty, distance(point, &line));
     }
 }
@@ -217,7 +227,7 @@ static const struct point *nearest(const struct space *space, const struct point
     const struct point *best = NULL;
     float least = INFINITY;
     for (const struct point *to = space->points; to < space->points + space->count; to++) {
-        if (to->config.family != from->config.family || (to->at[axis] - from->at[axis]) * direction <= 0)
+        if (!are_kin(&to->config, &from->config) || (to->at[axis] - from->at[axis]) * direction <= 0)
             continue;
         /* The last axis is there to change the stages, so it keeps all the others. */
         if (axis == SPACE_AXES - 1 && distance(from, to) > fabsf(to->at[axis] - from->at[axis]))

@@ -19,13 +19,14 @@ struct space {
     const gemmlet_device *device;
     enum arch_type type;
     bool gated;
+    bool may_cleave; /* it has kernels with limbs too */
     const struct pins *pins;
     bool catalogue_only;
     struct point *points;
     size_t count, capacity;
 };
 
-/* Fills in the points, once the first five members are set and the rest are zero. If the pins allow none, the
+/* Fills in the points, once the first six members are set and the rest are zero. If the pins allow none, the
  * message names a constraint that they break. Free the space whatever the status. */
 gemmlet_status space_fill(struct space *space);
 void space_free(struct space *space);

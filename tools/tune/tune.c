@@ -156,7 +156,8 @@ static bool is_waiting(const struct tuned_shape *shape)
 
 static size_t space_index(const struct tuned_shape *shape)
 {
-    return 2 * (size_t)shape->outline.type + ((shape->outline.terms & TERM_GATE) != 0);
+    const struct outline *outline = &shape->outline;
+    return 3 * (size_t)outline->type + (outline->terms & TERM_GATE ? 1 : outline->may_cleave ? 2 : 0);
 }
 
 /* Pins that suit only some of the list's types skip the other shapes. Those that suit none are a mistake. */
@@ -174,7 +175,8 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
                 *space =
                     (struct space){.device = tuner->device,
                                    .type = (enum arch_type)shape->outline.type,
-                                   .gated = i % 2,
+                                   .gated = i % 3 == 1,
+                                   .may_cleave = i % 3 == 2,
                                    .pins = &tuner->request.pins,
                                    .catalogue_only = tuner->request.catalogue_only || tuner->request.verify};
                 status = filled = space_fill(space);
