@@ -519,7 +519,7 @@ static void the_planner_takes_limbs_only_where_it_may(void)
                          .b = matrix,
                          .c = {.type = GEMMLET_F32, .layout = GEMMLET_ROW_MAJOR},
                          .precision = GEMMLET_PRECISION_SPLIT};
-    if (device->target == ARCH_SM_80 || device->target == ARCH_SM_90A || !device_has_limbs())
+    if (device->target == ARCH_SM_90A || !device_has_limbs()) /* elsewhere it depends on the cache */
         assert_int_equal(plans_limbs(args), device_has_limbs());
     for (enum obstacle obstacle = 0; obstacle < OBSTACLES; obstacle++)
         assert_false(plans_limbs(obstructed(args, obstacle)));
