@@ -204,6 +204,14 @@ static struct tails tails_of(const struct matrix *limbs)
     return (struct tails){limbs->data + limbs->ld - LIMB_TAIL_BYTES, limbs->stride, (uint32_t)limbs->ld};
 }
 
+/* For a launch that follows a write to C. Any other status would tell the caller that C is as it was. */
+static gemmlet_status midway(gemmlet_status status)
+{
+    if (status == GEMMLET_OK)
+        return status;
+    return FAIL(GEMMLET_ERROR_DRIVER, "%s; part of C is already written", gemmlet_last_error());
+}
+
 /* The product of limbs, and then the plain one, whose blocks leave at once unless a row did not fit. */
 static gemmlet_status multiply_limbs(struct job job, const struct problem *panel, struct problem limbs)
 {
@@ -213,7 +221,7 @@ static gemmlet_status multiply_limbs(struct job job, const struct problem *panel
     job.b_tails = tails_of(&limbs.b);
     TRY(multiply_panel(&job, &limbs));
     job.plan = &plain;
-    return multiply_panel(&job, panel);
+    return midway(multiply_panel(&job, panel));
 }
 
 static gemmlet_status launch_panel(const struct job *job, const struct problem *panel, bool a_stays,
@@ -244,7 +252,9 @@ gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, cons
                 panel.n = min64(plan->panel_n, whole.n - job.col);
                 panel.count = min64(plan->panel_count, whole.count - job.entry);
                 problem_skip(&panel, job.entry, job.row, job.col);
-                TRY(launch_panel(&job, &panel, job.col > 0 && panel.m == whole.m, job.row > 0));
+                gemmlet_status status =
+                    launch_panel(&job, &panel, job.col > 0 && panel.m == whole.m, job.row > 0);
+                TRY(job.entry + job.col + job.row > 0 ? midway(status) : status);
             }
         }
     }

@@ -176,7 +176,7 @@ typedef struct gemmlet_args {
     gemmlet_precision precision;
     uint32_t flags;
 
-    /* The epilogue (docs/epilogues.md). A vector or matrix whose `type` is 0 is left out.
+    /* The epilogue (docs/epilogues.md). A vector or matrix that is all zero is left out.
      *
      *     z = alpha scale_m[i] scale_n[j] (A B)[i,j] + beta addend[i,j] + bias_m[i] + bias_n[j]
      *     C[i,j] = activation(z)

@@ -146,13 +146,20 @@ ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct sourc
     }
 }
 
-/* Starts share `share` of `shares` of tile `tile` on its way to `stage`; past the last tile, nothing.
- * A target without asynchronous copies keeps the pieces in `held` until fetch_finish. */
-ARCH_DEVICE void fetch_start(const struct operand *operand, struct source *source, int64_t k_size,
-                             uint32_t *held, arch_shared stage, int tile, int share, int shares)
+/* How many of the first tiles go by whole pieces. */
+ARCH_DEVICE int smooth_tiles(const struct source *source)
 {
-    bool quick = tile < source->quick_tiles && (source->aligned || !copies_elements());
-    if (share == 0 && !quick && tile < source->k_count) {
+    return source->aligned ? source->quick_tiles : 0;
+}
+
+/* Starts share `share` of `shares` of tile `tile` on its way to `stage`; past the last tile, nothing.
+ * A target without asynchronous copies keeps the pieces in `held` until fetch_finish.
+ * `smooth` promises that the tile is among the smooth_tiles, or past the last. */
+ARCH_DEVICE void fetch_start(const struct operand *operand, struct source *source, int64_t k_size,
+                             uint32_t *held, arch_shared stage, int tile, int share, int shares, bool smooth)
+{
+    bool quick = tile < source->quick_tiles && (smooth || source->aligned || !copies_elements());
+    if (!smooth && share == 0 && !quick && tile < source->k_count) {
         if (copies_elements() && tile < source->quick_tiles)
             fetch_quickly(operand, source, held, stage, source->quick_copies, 0, 1, cfg.element_bytes);
         else

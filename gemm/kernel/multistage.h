@@ -14,13 +14,14 @@ struct feed {
     uint32_t *held; /* A's pieces, then B's, then the gate's */
 };
 
-ARCH_DEVICE void feed_start(struct feed *feed, arch_shared stage, int tile, int share, int shares)
+ARCH_DEVICE void feed_start(struct feed *feed, arch_shared stage, int tile, int share, int shares,
+                            bool smooth)
 {
-    fetch_start(&cfg.a, &feed->a, feed->k, feed->held, stage, tile, share, shares);
-    fetch_start(&cfg.b, &feed->b, feed->k, feed->held + 4 * cfg.a.copies, stage, tile, share, shares);
+    fetch_start(&cfg.a, &feed->a, feed->k, feed->held, stage, tile, share, shares, smooth);
+    fetch_start(&cfg.b, &feed->b, feed->k, feed->held + 4 * cfg.a.copies, stage, tile, share, shares, smooth);
     if (cfg.halves > 1)
         fetch_start(&cfg.gate, &feed->gate, feed->k, feed->held + 4 * (cfg.a.copies + cfg.b.copies), stage,
-                    tile, share, shares);
+                    tile, share, shares, smooth);
 }
 
 ARCH_DEVICE void feed_finish(struct feed *feed, arch_shared stage, int tile)
@@ -55,7 +56,7 @@ ARCH_DEVICE void fill_ring(struct feed *feed, arch_shared ring)
 {
     ARCH_ROLLED
     for (int tile = 0; tile < cfg.stages - 1; tile++) {
-        feed_start(feed, ring + tile * cfg.stage_bytes, tile, 0, 1);
+        feed_start(feed, ring + tile * cfg.stage_bytes, tile, 0, 1, false);
         feed_finish(feed, ring + tile * cfg.stage_bytes, tile);
     }
     await_oldest_tile();
@@ -69,7 +70,7 @@ ARCH_DEVICE void multiply_tiles_by_wgmma(const struct gemm_params *p, uint32_t *
     ARCH_ROLLED
     for (int tile = 0; tile < tiles; tile++) {
         int ahead = tile + cfg.stages - 1;
-        feed_start(feed, ring + ahead % cfg.stages * cfg.stage_bytes, ahead, 0, 1);
+        feed_start(feed, ring + ahead % cfg.stages * cfg.stage_bytes, ahead, 0, 1, false);
         feed_finish(feed, ring + ahead % cfg.stages * cfg.stage_bytes, ahead);
         ARCH_UNROLL
         for (int i = 0; i < cfg.a.frags; i++) {
@@ -95,7 +96,7 @@ ARCH_DEVICE void multiply_limb_tiles(uint32_t *sums, uint32_t *cross, struct fee
                     spare = ring + ahead % cfg.stages * cfg.stage_bytes;
         uint32_t part[cfg.sum_words];
         clear_words(part, cfg.sum_words);
-        feed_start(feed, spare, ahead, 0, 1);
+        feed_start(feed, spare, ahead, 0, 1, false);
         ARCH_UNROLL
         for (int step = 0; step < cfg.steps / 2; step++) {
             uint32_t a[2][cfg.a.frags * cfg.step_words], b[2][cfg.b.frags * cfg.step_words];
@@ -111,57 +112,89 @@ ARCH_DEVICE void multiply_limb_tiles(uint32_t *sums, uint32_t *cross, struct fee
     }
 }
 
-/* `row` and `col` are the corner of this warp's part of the tile. */
-ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, struct feed *feed,
-                                arch_shared ring, int tiles, int row, int col)
+/* A warp's way round the ring. */
+struct walk {
+    arch_shared ring, stage, spare; /* the first stage, the one being multiplied, and the one being filled */
+    uint32_t a_lane, b_lane;
+    uint32_t *a[2], *b[2]; /* fragments; the second set is for looking ahead */
+};
+
+ARCH_DEVICE arch_shared next_stage(const struct walk *walk)
 {
-    uint32_t a[2][cfg.a.frags * cfg.step_words], b[2][cfg.halves * cfg.b.frags * cfg.step_words];
-    /* Hidden from the compiler, which would rather work them out again in every round. */
-    uint32_t a_lane = arch_afresh(lane_offset(&cfg.a, ARCH_A, row));
-    uint32_t b_lane = arch_afresh(lane_offset(&cfg.b, ARCH_B, col));
-    arch_shared last = ring + (cfg.stages - 1) * cfg.stage_bytes, stage = ring, spare = last;
+    return walk->stage == walk->ring + (cfg.stages - 1) * cfg.stage_bytes ? walk->ring
+                                                                          : walk->stage + cfg.stage_bytes;
+}
+
+/* Multiplies the oldest tile, and fetches the one numbered `ahead`. */
+ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *sums, struct feed *feed,
+                               struct walk *walk, int ahead, bool smooth)
+{
     /* Asynchronous copies are spread between the products; loads into registers need all the time they can
      * get. */
     int shares = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && cfg.round_steps > 1 ? cfg.round_steps - 1 : 1;
     /* With no fragments at hand after the barrier, the first products must not wait for the copies'
      * addresses. */
     bool late = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && !cfg.lookahead;
+    int k = 0;
+    ARCH_ROLLED
+    do {
+        uint32_t a_at = walk->a_lane ^ element_offset(&cfg.a, 0, k),
+                 b_at = walk->b_lane ^ element_offset(&cfg.b, 0, k);
+        ARCH_UNROLL
+        for (int step = 0; step < cfg.round_steps; step++) {
+            int wanted = (step + cfg.lookahead) % cfg.steps;
+            bool crosses = cfg.lookahead && wanted == 0;
+            if (step < shares && k == 0 && !late)
+                feed_start(feed, walk->spare, ahead, step, shares, smooth);
+            if (crosses) {
+                feed_finish(feed, walk->spare, ahead);
+                await_oldest_tile();
+            }
+            load_step(walk->a[wanted & cfg.lookahead], walk->b[wanted & cfg.lookahead],
+                      crosses ? next_stage(walk) : walk->stage, a_at, b_at, wanted);
+            multiply_step(p, sums, walk->a[step & cfg.lookahead], walk->b[step & cfg.lookahead]);
+            if (step < shares && k == 0 && late)
+                feed_start(feed, walk->spare, ahead, step, shares, smooth);
+        }
+        k += cfg.round_steps * cfg.step_k;
+    } while (k < cfg.tile_k && cfg.round_steps < cfg.steps);
+    if (!cfg.lookahead) {
+        feed_finish(feed, walk->spare, ahead);
+        await_oldest_tile();
+    }
+    walk->spare = walk->stage;
+    walk->stage = next_stage(walk);
+}
 
+/* `row` and `col` are the corner of this warp's part of the tile. */
+ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, struct feed *feed,
+                                arch_shared ring, int tiles, int row, int col)
+{
+    uint32_t a[2][cfg.a.frags * cfg.step_words], b[2][cfg.halves * cfg.b.frags * cfg.step_words];
+    /* The lanes' offsets are hidden from the compiler, which would rather work them out in every round. */
+    struct walk walk = {ring,
+                        ring,
+                        ring + (cfg.stages - 1) * cfg.stage_bytes,
+                        arch_afresh(lane_offset(&cfg.a, ARCH_A, row)),
+                        arch_afresh(lane_offset(&cfg.b, ARCH_B, col)),
+                        {a[0], a[1]},
+                        {b[0], b[1]}};
     fill_ring(feed, ring);
     if (cfg.lookahead)
-        load_step(a[0], b[0], stage, a_lane, b_lane, 0);
-    ARCH_ROLLED
-    for (int tile = 0; tile < tiles; tile++) {
-        int k = 0;
+        load_step(a[0], b[0], ring, walk.a_lane, walk.b_lane, 0);
+    int tile = 0;
+    /* A tile of f64 has so few products that the copies' branches would hold them up, so it gets a loop
+     * without any. Teams share their barriers, and so must stay in one loop. */
+    if (loads_doubles() && ARCH_HAS(ARCH_ASYNC_COPY) && cfg.halves == 1 && cfg.teams == 1) {
+        int smooth = least(smooth_tiles(&feed->a), smooth_tiles(&feed->b));
+        int end = smooth == tiles ? tiles : smooth - (cfg.stages - 1);
         ARCH_ROLLED
-        do {
-            uint32_t a_at = a_lane ^ element_offset(&cfg.a, 0, k),
-                     b_at = b_lane ^ element_offset(&cfg.b, 0, k);
-            ARCH_UNROLL
-            for (int step = 0; step < cfg.round_steps; step++) {
-                int wanted = (step + cfg.lookahead) % cfg.steps;
-                if (step < shares && k == 0 && !late)
-                    feed_start(feed, spare, tile + cfg.stages - 1, step, shares);
-                if (cfg.lookahead && wanted == 0) {
-                    feed_finish(feed, spare, tile + cfg.stages - 1);
-                    await_oldest_tile();
-                }
-                arch_shared from =
-                    cfg.lookahead && wanted == 0 ? (stage == last ? ring : stage + cfg.stage_bytes) : stage;
-                load_step(a[wanted & cfg.lookahead], b[wanted & cfg.lookahead], from, a_at, b_at, wanted);
-                multiply_step(p, sums, a[step & cfg.lookahead], b[step & cfg.lookahead]);
-                if (step < shares && k == 0 && late)
-                    feed_start(feed, spare, tile + cfg.stages - 1, step, shares);
-            }
-            k += cfg.round_steps * cfg.step_k;
-        } while (k < cfg.tile_k && cfg.round_steps < cfg.steps);
-        if (!cfg.lookahead) {
-            feed_finish(feed, spare, tile + cfg.stages - 1);
-            await_oldest_tile();
-        }
-        spare = stage;
-        stage = stage == last ? ring : stage + cfg.stage_bytes;
+        for (; tile < end; tile++)
+            multiply_tile(p, sums, feed, &walk, tile + cfg.stages - 1, true);
     }
+    ARCH_ROLLED
+    for (; tile < tiles; tile++)
+        multiply_tile(p, sums, feed, &walk, tile + cfg.stages - 1, false);
 }
 
 ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struct gemm_params params)

@@ -7,7 +7,8 @@
 #include "tools/harness/shape.h"
 #include "tools/harness/trial.h"
 
-#define CONTEST_WORKSPACE_BYTES ((size_t)64 << 20)
+/* Holds all the scratch memory that gemmlet would take for itself, however it is aligned. */
+#define CONTEST_WORKSPACE_BYTES ((size_t)129 << 20)
 
 struct contest {
     gemmlet_device *device;
