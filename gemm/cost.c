@@ -35,7 +35,7 @@ static void describe_lines(const struct job *job, const struct operand *operand,
         s->cut = (across * width > length) / across;
     }
     s->width = smaller(smaller(width, larger(PIECE, length)), CACHE_LINE);
-    s->crooked = length <= PIECE ? 0 : larger(0, smaller(width, length) - ld_alignment) / CACHE_LINE;
+    s->crooked = length <= PIECE ? 0 : larger(0, smaller(s->width, length) - ld_alignment) / CACHE_LINE;
 }
 
 /* `tiles` cover the `rows` in whole clusters. */
@@ -167,8 +167,9 @@ static double processor_time(const struct job *job, const struct step *step, con
         return item;
     double stacked = stacked_items(job, round->items), busy = round->k_tiles * stacked * step->busy;
     double hindrance = round->finish * ending->hindrance;
-    return takes_turns(job) ? larger(larger(products, busy) + job->rate->turn + hindrance, item / 2)
-                            : larger(busy + stacked * hindrance, item);
+    double time = takes_turns(job) ? larger(larger(products, busy) + job->rate->turn + hindrance, item / 2)
+                                   : larger(busy + stacked * hindrance, item);
+    return round->finish > 0 ? slowest(time, stacked * ending->stores, 0, 0) : time;
 }
 
 static double round_time(const struct job *job, const struct step *step, const struct ending *ending,

@@ -210,6 +210,17 @@ static double staged_epilogue_time(const struct job *job, double cols)
     return (chunks * chunk + sums * sum) * (1 + others * rate->crowded_chunk);
 }
 
+/* A store of single elements occupies the processor's memory unit for each line of C that it touches. */
+static double unaligned_stores_time(const struct job *job)
+{
+    const struct variant *v = job->variant;
+    double runs = job->outline->c.by_rows
+                      ? job->a.fullest * ceil(job->b.fullest / (v->chunk_frags * v->b.frag_rows))
+                      : job->b.fullest * ceil(job->a.fullest / v->a.frag_rows);
+    return (runs * job->rate->unaligned_run + job->a.fullest * job->b.fullest * job->rate->unaligned_store) /
+           job->config->cluster_k;
+}
+
 struct ending block_ending(const struct job *job)
 {
     const struct rates *rate = job->rate;
@@ -220,11 +231,14 @@ struct ending block_ending(const struct job *job)
     double bytes = v->a.rows * cols * v->halves * v->sum_bytes;
     bool mapped =
         owns_whole_boxes(v, parts) && o->c.type == o->type && o->c.aligned && !o->terms && !o->activation;
-    return (struct ending){
-        .owned_bytes = bytes,
-        .cluster = parts > 1 ? rate->cluster_add + parts * bytes * rate->cluster_byte : 0,
-        .epilogue = mapped ? mapped_epilogue_time(job, cols) : staged_epilogue_time(job, cols),
-        .hindrance = (mapped ? rate->mapped_share : rate->staged_share) * v->sum_threads / GROUP_THREADS};
+    double stores = o->c.aligned ? 0 : unaligned_stores_time(job);
+    return (struct ending){.owned_bytes = bytes,
+                           .cluster = parts > 1 ? rate->cluster_add + parts * bytes * rate->cluster_byte : 0,
+                           .epilogue = mapped ? mapped_epilogue_time(job, cols)
+                                              : slowest(staged_epilogue_time(job, cols), stores, 0, 0),
+                           .stores = stores,
+                           .hindrance = (mapped ? rate->mapped_share : rate->staged_share) * v->sum_threads /
+                                        GROUP_THREADS};
 }
 
 /* The last block to arrive loads every part, in rounds of as many pieces as it has registers for. */

@@ -69,6 +69,8 @@ static double write_back_time(const struct job *job)
         job->outline->c.by_rows &&
         job->config->tile_n * gemmlet_type_size((gemmlet_type)job->outline->c.type) % CACHE_LINE != 0;
     double weight = rate->write_back + padding * rate->write_padding + area * rate->write_area;
+    if (!job->outline->c.aligned)
+        weight += area * rate->write_parts_area + rate->write_parts_run / job->variant->chunk_frags;
     return job->c_bytes * (evicted * weight + (straddles ? rate->write_straddle : 0)) / job->memory_rate;
 }
 

@@ -82,6 +82,7 @@ struct ending {
     double owned_bytes; /* a block's sums, once its cluster has dealt them out */
     double cluster;     /* adding them across the cluster */
     double epilogue;    /* writing them to C */
+    double stores;      /* the part of that which a processor does for one item at a time */
     double hindrance;   /* the share of an ending that holds up the other products on its processor */
 };
 

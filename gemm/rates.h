@@ -11,13 +11,13 @@
     /* ---- A processor's work on one tile of k ---- */ \
     X(wgmma, 0.000671)                  /* a multiply-add, by each kind of instruction */ \
     X(mma, 0.0011) \
-    X(mma_f64, 0.0095) \
-    X(fma, 0.009) \
-    X(fma_read, 0.01)                   /* more, for a byte of shared memory that is read for FMA */ \
-    X(fma_banks, 0.1)                   /* the share more, in a small part of a tile, if both inputs are K-major */ \
-    X(fma_lone, 0.05)                   /* and if a block has its processor to itself */ \
+    X(mma_f64, 0.00713) \
+    X(fma, 0.00711) \
+    X(fma_read, 0.0176)                 /* more, for a byte of shared memory that is read for FMA */ \
+    X(fma_banks, 0.0781)                /* the share more, in a small part of a tile, if both inputs are K-major */ \
+    X(fma_lone, 0.0522)                 /* and if a block has its processor to itself */ \
     X(limb_products, 1.33)              /* the products of limbs, over those of the same tile without */ \
-    X(promoted_products, 1)             /* and those that are promoted */ \
+    X(promoted_products, 0.942)         /* and those that are promoted */ \
     X(integer_products, 0.937)          /* and those of i8, which draw less power */ \
     X(wgmma_read, 0.0138)               /* a byte of shared memory that wgmma reads */ \
     X(fragment_read, 0.0139)            /* or that a warp loads */ \
@@ -30,7 +30,7 @@
     X(cut_line, 2.6)                    /* and for one that crosses its edge */ \
     X(copy_byte, 0.0246)                /* a byte that multistage copies */ \
     X(element_byte, 0.108)              /* more, if it does so by elements */ \
-    X(word_copy, 0.03)                  /* or for an element of 32 bits or more, which it need not wait for */ \
+    X(word_copy, 0.0413)                /* or for an element of 32 bits or more, which it need not wait for */ \
     X(stream_byte, 0.0331)              /* a byte that streaming loads */ \
     X(stream_across, 1.09)              /* the share more for runs shorter than a piece */ \
     X(stream_unaligned, 0.486)          /* and for unaligned ones */ \
@@ -38,7 +38,7 @@
     X(stage_turn, 242)                  /* a consumer's round of barriers and products */ \
     X(lone_group, 0.0277)               /* the share of products that one warpgroup cannot overlap */ \
     X(promote_turn, 132)                /* waiting for the products of a part that is added apart */ \
-    X(promote_sum, 1.49)                /* and adding one of a thread's sums */ \
+    X(promote_sum, 1.2)                 /* and adding one of a thread's sums */ \
     X(tensor_box, 147)                  /* issuing a box */ \
     X(latency, 808)                     /* a copy, which the stages share */ \
     X(cluster_latency, 1390)            /* the same in a cluster */ \
@@ -49,23 +49,25 @@
     X(edge_turn, 837)                   /* the same for the first steps */ \
     /* ---- Starting and finishing an item ---- */ \
     X(warpgroup_item, 1030)             /* starting one, in each family */ \
-    X(fma_item, 4950) \
+    X(fma_item, 5400) \
     X(multistage_item, 4950) \
     X(streaming_item, 3600) \
     X(turn, 623)                        /* handing over to the other team */ \
     X(mapped_sum, 0.0588)               /* an element of C, by each path of the epilogue */ \
     X(transposed_sum, 0.0867) \
-    X(aligned_sum, 0.0909) \
-    X(unaligned_sum, 0.0761) \
-    X(staged_chunk, 818)                /* and a chunk, in a warp that has its scheduler to itself */ \
-    X(crowded_chunk, 0.039)             /* the share more for each other warp there */ \
+    X(aligned_sum, 0.0823) \
+    X(unaligned_sum, 0.0973) \
+    X(unaligned_store, 0.104)           /* an element of an unaligned C, in the unit that all warps share */ \
+    X(unaligned_run, 4.22)              /* and a chunk's part of a row */ \
+    X(staged_chunk, 924)                /* and a chunk, in a warp that has its scheduler to itself */ \
+    X(crowded_chunk, 0.0106)            /* the share more for each other warp there */ \
     X(wide_sum, 0.237)                  /* the share more for an aligned C of 32 bits or more */ \
     X(vector_chunk, 544)                /* more in a chunk for scales, and for biases */ \
     X(vector_sum, 0.0421)               /* and in an element */ \
     X(activation_sum, 0.327)            /* and for a smooth activation */ \
     X(mapped_threads, 127)              /* the number of threads that reach the first two rates */ \
     X(mapped_share, 0.0659)             /* the share of an epilogue that holds up other products */ \
-    X(staged_share, 0.11) \
+    X(staged_share, 0.0829) \
     X(write_burst, 0.375)               /* the share of the time to write C that a lone team cannot hide */ \
     /* ---- Dividing k ---- */ \
     X(cluster_add, 440)                 /* adding across a cluster */ \
@@ -80,6 +82,8 @@
     X(write_back, 0.469)                /* more if it does not fit in L2 */ \
     X(write_padding, 0.594)             /* and for the share of its tiles that is padding */ \
     X(write_area, 7.05e-06)             /* and for each element of a tile */ \
+    X(write_parts_area, 8.92e-05)       /* more again if C is unaligned, so that its sectors arrive in parts */ \
+    X(write_parts_run, 0.715)           /* and then for chunks as narrow as a fragment */ \
     X(write_straddle, 0.119)            /* more when tiles end inside cache lines */ \
     X(memory_part, 0.117)               /* the parts of a split k */ \
     X(memory_latency, 227)              /* a time, added for each round trip of the bytes in flight */ \
@@ -91,7 +95,7 @@
     X(apart, 0.464)                     /* and for each further block of a cluster along k */ \
     X(cache_write, 1.88)                /* the weight of C in whole sectors */ \
     X(sector_write, 5.43)               /* in pieces */ \
-    X(element_write, 6.95)              /* and in single elements */ \
+    X(element_write, 2.93)              /* and in single elements */ \
     X(transposed_write, 6.57)           /* the same three when C's lines are the tile's columns */ \
     X(transposed_sector_write, 16.6) \
     X(transposed_element_write, 22) \
@@ -109,7 +113,7 @@
     /* ---- A launch ---- */ \
     X(launch, 1260) \
     X(exposed_start, 1010)              /* a block's set-up, when it has to wait for a processor */ \
-    X(cluster_start, 546)               /* more in a cluster */ \
+    X(cluster_start, 483)               /* more in a cluster */ \
     X(teams_start, 144)                 /* and with two teams, whose first item nothing overlaps */ \
     X(first_row, 1.92)                  /* a row of the first tile */ \
     X(crowding, 1)                      /* the chance that a block shares a processor while another is idle */ \

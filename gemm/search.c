@@ -43,7 +43,8 @@ static bool writes_lead(const struct search *s, const struct grid *grid)
            grid->patch_cols > 1 && b_bytes <= (double)s->device->arch->info.cache_bytes / 8;
 }
 
-/* Splits that cut the last wave's patches into half a wave of parts, or one, two or three. */
+/* Splits that cut the last wave's patches into half a wave of parts, or one, two or three. Blocks that share
+ * a processor take their items as they come, and so gain from up to six. */
 static void try_splits(struct search *s, struct config config)
 {
     struct grid grid = grid_of(s->device, &config, &s->variant, s->outline.m, s->outline.n, s->outline.count);
@@ -54,7 +55,8 @@ static void try_splits(struct search *s, struct config config)
         config.band = WRITING_BAND;
     try_launch(s, &config, &grid);
     int64_t last = grid.patches % grid.wave, tried = 1;
-    for (int halves = 1; last > 0 && halves <= 6; halves += halves == 1 ? 1 : 2) {
+    int most_halves = config.family == FAMILY_MULTISTAGE ? 12 : 6;
+    for (int halves = 1; last > 0 && halves <= most_halves; halves += halves == 1 ? 1 : 2) {
         config.split = (int)min64(grid.wave * halves / 2 / last, min64(most, MOST_PARTS));
         if (config.split > tried && (halves <= 2 || (config.split <= 8 && config.cluster_k == 1))) {
             grid_split(&grid, config.split);

@@ -21,8 +21,8 @@ ARCH_DEVICE int fragment_at(int i, int j)
     return (i * cfg.b.frags + j) * cfg.frag_words;
 }
 
-/* Without a matrix unit, where a lane's square stands among the others. NVIDIA's shared memory serves a 16-byte
- * read twice as fast if each lane reads the same as its neighbour, or as the next but one. */
+/* Without a matrix unit, where a lane's square stands among the others. NVIDIA's shared memory serves a
+ * 16-byte read twice as fast if each lane reads the same as its neighbour, or as the next but one. */
 ARCH_DEVICE int square_row(int lane)
 {
     return ARCH_HAS(ARCH_LDMATRIX) ? lane / 16 * 2 + lane / 2 % 2 : lane / FMA_LANES_N;
@@ -49,7 +49,7 @@ ARCH_DEVICE int sum_col(int lane, int sum)
 /* How many of a lane's sums stand side by side in a row and fit one access. */
 ARCH_DEVICE int sum_run(void)
 {
-    return cfg.matrix_unit ? arch_sum_run(ARCH_UNIT) : PIECE / cfg.sum_bytes;
+    return cfg.matrix_unit ? arch_sum_run(ARCH_UNIT) : cfg.sum_bytes == 8 ? 2 : 4;
 }
 
 ARCH_DEVICE double get_double(const uint32_t *words)
