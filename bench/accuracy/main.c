@@ -266,11 +266,12 @@ int main(int argc, char **argv)
     }
     struct study study = {0};
     gemmlet_status status = gemmlet_open(request.device, &study.device);
-    if (status == GEMMLET_OK)
+    bool opened = status == GEMMLET_OK;
+    if (opened)
         status = run(&study);
     if (status != GEMMLET_OK)
         fprintf(stderr, "gemmlet-accuracy: %s\n", gemmlet_last_error());
-    if (study.device)
+    if (opened)
         release(&study);
     return status == GEMMLET_OK && study.faults == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -165,7 +165,7 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
 {
     gemmlet_status status = GEMMLET_OK;
     bool any = false;
-    for (size_t i = 0; i < COUNT_OF(tuner->spaces); i++) {
+    for (size_t i = 3 * (size_t)ARCH_F16; i < COUNT_OF(tuner->spaces); i++) {
         struct space *space = &tuner->spaces[i];
         gemmlet_status filled = GEMMLET_OK;
         for (struct tuned_shape *shape = tuner->shapes; shape < tuner->shapes + tuner->count; shape++) {
@@ -174,7 +174,7 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
             if (!space->device) {
                 *space =
                     (struct space){.device = tuner->device,
-                                   .type = (enum arch_type)shape->outline.type,
+                                   .type = (enum arch_type)(i / 3),
                                    .gated = i % 3 == 1,
                                    .may_cleave = i % 3 == 2,
                                    .pins = &tuner->request.pins,
