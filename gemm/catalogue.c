@@ -86,7 +86,8 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, F32, "warpgroup:tile=128x64x64,warps=8x1,stages=8,limbs=2"},
     {SM_90A, F32, "warpgroup:tile=64x32x64,warps=4x1,stages=8,limbs=2"},
     {SM_80, F32, "multistage:tile=128x64x64,warps=4x2,stages=3,limbs=2"},
-    {SM_75 | GFX942 | RDNA, F32, "multistage:tile=64x64x64,warps=2x2,stages=2,limbs=2"},
+    {SM_75 | GFX942, F32, "multistage:tile=64x64x64,warps=2x2,stages=2,limbs=2"},
+    {RDNA, F32, "multistage:tile=64x64x64,warps=4x2,stages=2,limbs=2"},
     {GFX942, F32, "multistage:tile=64x64x16,warps=2x2,stages=2"}, /* for the cells that limbs cannot serve */
 
     {SM_90A, HALVES, "multistage:tile=128x256x64,warps=2x4,stages=3"},
@@ -121,24 +122,28 @@ const struct catalogue_line catalogue[] = {
 
     {SM_75, F16, "multistage:tile=128x128x32,warps=2x4,stages=2"},
     {SM_75, BF16 | F32, "multistage:tile=128x64x16,warps=4x1,stages=2"},
-    {SM_75 | RDNA, F32 | F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},
+    {SM_75 | RDNA, F32, "multistage:tile=64x64x8,warps=2x2,stages=2"},
 
     {CDNA, HALVES, "multistage:tile=128x128x64,warps=2x2,stages=2"},
     {GCN | RDNA, HALVES, "multistage:tile=128x128x32,warps=4x2,stages=2"},
     {SM_75 | GCN | CDNA | RDNA, HALVES, "multistage:tile=64x64x32,warps=2x2,stages=2"},
     {GCN | CDNA | RDNA, F32, "multistage:tile=128x64x16,warps=2x2,stages=2"},
-    {GCN | CDNA, F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},
+    {SM_75 | GCN | CDNA, F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},
+    {RDNA, F64, "multistage:tile=64x64x16,warps=4x2,stages=2"},
     {GFX942, TF32, "multistage:tile=128x128x32,warps=2x2,stages=2"},
     {SM_75 | CDNA | RDNA, I8, "multistage:tile=128x64x64,warps=2x2,stages=2"},
-    {GFX1201, FP8, "multistage:tile=128x64x64,warps=2x2,stages=2"},
+    {GFX1201, FP8, "multistage:tile=128x64x64,warps=4x2,stages=2"},
 
-    {SM_75 | AMD, HALVES, "multistage:tile=64x32x32,warps=2x1,stages=2,gated=1"},
+    {SM_75 | AMD, F16, "multistage:tile=64x32x32,warps=2x1,stages=2,gated=1"},
+    {AMD, BF16, "multistage:tile=64x32x32,warps=2x1,stages=2,gated=1"},
+    {SM_75, BF16, "multistage:tile=32x32x16,warps=2x1,stages=2,gated=1"},
     {SM_75 | AMD, F32, "multistage:tile=64x32x16,warps=2x1,stages=2,gated=1"},
     {SM_75 | RDNA, F64, "multistage:tile=32x32x8,warps=2x1,stages=2,gated=1"},
-    {GCN | CDNA, F64, "multistage:tile=32x32x8,warps=1x1,stages=2,gated=1"},
+    {GCN | CDNA, F64, "multistage:tile=64x32x8,warps=2x1,stages=2,gated=1"},
     {GFX942, TF32, "multistage:tile=64x32x16,warps=2x1,stages=2,gated=1"},
-    {SM_75 | CDNA | RDNA, I8, "multistage:tile=64x32x64,warps=2x1,stages=2,gated=1"},
-    {GFX1201, FP8, "multistage:tile=64x32x64,warps=2x1,stages=2,gated=1"},
+    {SM_75 | CDNA, I8, "multistage:tile=64x32x64,warps=2x1,stages=2,gated=1"},
+    {RDNA, I8, "multistage:tile=64x32x64,warps=2x2,stages=2,gated=1"},
+    {GFX1201, FP8, "multistage:tile=64x32x64,warps=2x2,stages=2,gated=1"},
 };
 
 const int catalogue_size = (int)COUNT_OF(catalogue);

@@ -216,9 +216,9 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     registers += v->lookahead * operands;
     TRY(check_registers(v, target, registers));
     /* Compilers want room to load ahead, except for FMA where it is counted above or arch_compute_now keeps
-     * the steps apart. */
-    v->blocks = blocks_that_fit(
-        v, target, registers + (!v->matrix_unit && (async || target->vendor == ARCH_AMD) ? 0 : 32));
+     * the steps apart. On AMD the epilogue of f64, or of a gate, needs that room all the same. */
+    bool lean = target->vendor == ARCH_AMD ? v->sum_bytes == 4 && v->halves == 1 : async;
+    v->blocks = blocks_that_fit(v, target, registers + (!v->matrix_unit && lean ? 0 : 32));
     return GEMMLET_OK;
 }
 
