@@ -38,7 +38,7 @@ set(head "gemmlet_real gemmlet_epilogue(gemmlet_real z, int64_t row, int64_t col
 file(WRITE ${WORK}/twice.c "${head}{\n    return nonsense;\n}\n")
 file(WRITE ${WORK}/epilogues.cmake "set(GEMMLET_EPILOGUES \"${WORK}/twice.c;${WORK}/soft_cap.c\" CACHE STRING \"\" FORCE)\n")
 
-expect("no such file.*exit 1" ${configure} -DGEMMLET_EPILOGUES=${WORK}/absent.c)
+expect("no[ \n]+such[ \n]+file.*exit 1" ${configure} -DGEMMLET_EPILOGUES=${WORK}/absent.c)
 list(APPEND configure -C ${WORK}/epilogues.cmake)
 expect("exit 0" ${configure} -DGEMMLET_EPILOGUE_TYPES=f17)
 expect("\"f17\" is not one of the types.*exit [1-9]" ${build})
@@ -61,13 +61,24 @@ endforeach()
 expect("differs from the host\nexit 1" ${outside}/shared twice)
 expect("has only \"twice\", \"soft_cap\"\nexit 1" ${outside}/shared other)
 
+# The same program with limbs, which needs the epilogue in their kernel and in the plain one after it.
+file(READ ${outside}/soft_cap.c program)
+string(REPLACE ".k = K," ".k = K, .precision = GEMMLET_PRECISION_SPLIT, .config = \"multistage:tile=64x64x64,warps=2x2,stages=2,limbs=2\","
+       program "${program}")
+file(WRITE ${outside}/limbs.c "${program}")
+expect("exit 0" grep -q limbs=2 limbs.c)
+expect("exit 0" ${COMPILER} limbs.c -Iinclude -Llib -Wl,-rpath,${outside}/lib -lgemmlet -lm -o limbs)
+expect("agrees with the host\nexit 0" ${no_compiler} GEMMLET_DEVICE=emu:sm_75 ${outside}/limbs soft_cap)
+
 if(DOUBLE)
     # In NVRTC's place, the double is a library that has none of its functions. It computes nothing.
     foreach(name libcuda.so.1 libnvrtc.so.13)
         file(COPY_FILE ${DOUBLE} ${outside}/lib/${name})
     endforeach()
     set(on_double ${CMAKE_COMMAND} -E env --unset=CUDA_HOME --unset=CUDA_PATH XDG_CACHE_HOME=${outside}/cache
-        LD_LIBRARY_PATH=${outside}/lib GEMMLET_DEVICE=cuda:0:sm_75 ${outside}/shared)
+        LD_LIBRARY_PATH=${outside}/lib GEMMLET_DEVICE=cuda:0:sm_75)
+    expect("differs from the host\nexit 1" ${on_double} ${outside}/limbs soft_cap)
+    list(APPEND on_double ${outside}/shared)
     expect("differs from the host\nexit 1" ${on_double} soft_cap)
     expect("must be compiled, but NVRTC is not available.*exit 1" ${on_double})
 
