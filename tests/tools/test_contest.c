@@ -26,7 +26,7 @@ static gemmlet_status list(struct peer *peer, const struct product *product,
                            struct peer_candidate candidates[PEER_MAX_CANDIDATES], int *count)
 {
     (void)peer;
-    assert_int_equal(product->args.workspace_size, 64 << 20);
+    assert_int_equal(product->args.workspace_size, CONTEST_WORKSPACE_BYTES);
     for (*count = 0; script[*count]; ++*count) {
         candidates[*count].contestant = (struct contestant){enqueue, script + *count};
         snprintf(candidates[*count].name, sizeof candidates->name, "candidate %d", *count);
