@@ -6,6 +6,7 @@
 enum {
     GROUP_THREADS = 128, /* of a warpgroup; the epilogue's rates are for this many */
     GROUP_ROWS = 64,     /* of A, in one wgmma */
+    FEWEST_LOADS = 8,    /* that a thread has in flight while it gathers the parts of a split k */
     SCHEDULERS = 4       /* of a processor, each with its share of the arithmetic units */
 };
 
@@ -241,14 +242,15 @@ struct ending block_ending(const struct job *job)
                                         GROUP_THREADS};
 }
 
-/* The last block to arrive loads every part, in rounds of as many pieces as it has registers for. */
+/* The last block to arrive loads every part, in rounds of as many pieces as it has registers for. The
+ * compiler overlaps rounds that are shorter than FEWEST_LOADS. */
 double block_gather(const struct job *job, const struct ending *ending)
 {
     const struct variant *v = job->variant;
     int split = job->config->split;
     int64_t pieces = v->sum_words / 4, owned = divide_up(pieces, job->config->cluster_k);
-    int64_t parts_at_once = max64(1, v->gather_loads / pieces);
-    int64_t rounds = divide_up(split, parts_at_once) * divide_up(owned, v->gather_loads);
+    int64_t loads = max64(v->gather_loads, FEWEST_LOADS), parts_at_once = max64(1, loads / pieces);
+    int64_t rounds = divide_up(split, parts_at_once) * divide_up(owned, loads);
     return larger((double)rounds * job->rate->split_round,
                   split * ending->owned_bytes * job->rate->split_byte);
 }
