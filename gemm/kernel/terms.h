@@ -257,7 +257,8 @@ ARCH_DEVICE void apply_matrix(const struct gemm_params *p, number beta, struct c
     fetch_chunk(matrix, chunk);
     ARCH_ROLLED
     for (int j = 0; j < cfg.chunk_frags; j++) {
-        uint32_t x[cfg.frag_words];
+        /* One word is spare, or NVRTC shares local memory between this and an array of the same size. */
+        uint32_t x[cfg.frag_words + 1];
         unstage_fragment(matrix, chunk.staging, x, j);
         if (pass == PASS_LINEAR) {
             ARCH_UNROLL
