@@ -78,7 +78,7 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, HALVES, "warpgroup:tile=128x64x64,warps=8x1,stages=6,gated=1"},
     {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=8,gated=1"},
     {SM_90A, I8, "warpgroup:tile=128x64x128,warps=4x1,stages=6,teams=2,gated=1"},
-    {SM_90A, FP8, "warpgroup:tile=192x64x128,warps=12x1,stages=4,gated=1"},
+    {SM_90A, FP8, "warpgroup:tile=128x64x128,warps=8x1,stages=6,gated=1"},
     {SM_90A, I8 | FP8, "warpgroup:tile=64x64x128,warps=4x1,stages=8,gated=1"},
     {SM_90A, TF32, "warpgroup:tile=128x64x32,warps=8x1,stages=6,gated=1"},
 

@@ -472,6 +472,7 @@ struct variant cleave_variant(void)
     return (struct variant){.family = FAMILY_PACK,
                             .element_bytes = 4,
                             .limbs = 2,
+                            .frag_words = 1, /* unused, but compilers warn of dividing by 0 */
                             .threads = CLEAVE_THREADS,
                             .shared_bytes = CLEAVE_THREADS * 8 + LIMB_BAND,
                             .blocks = 2};
@@ -485,6 +486,7 @@ struct variant pack_variant(enum arch_type type, bool reshapes)
                             .type = reshapes && bytes == 2 ? (int)type : 0,
                             .element_bytes = bytes,
                             .only_k_major = reshapes,
+                            .frag_words = 1, /* as above */
                             .threads = PACK_THREADS,
                             .blocks = 1};
 }
