@@ -36,6 +36,8 @@ static void derive_sums(struct variant *v, int lanes)
     v->sum_words = v->a.frags * v->halves * v->b.frags * v->frag_words;
     v->chunk_frags = 1 << log2_floor((int)min64(
                          v->b.frags, min64(WIDEST_CHUNK / v->b.frag_rows, CHUNK_WORDS / v->frag_words)));
+    if (v->family == FAMILY_MULTISTAGE && v->sum_words >= 128) /* which leave few registers */
+        v->chunk_frags = (int)min64(v->chunk_frags, 2);
     if (!v->matrix_unit) /* whose fragments are wide, and whose main loop needs the room for code */
         v->chunk_frags = 1;
     v->staging_bytes = v->a.frag_rows * v->chunk_frags * v->b.frag_rows * v->sum_bytes;
