@@ -86,7 +86,7 @@ def draw_chart(title: str, rows: list[Row], path: Path) -> None:
         axes.vlines(statistics.geometric_mean(ratios), line - 0.36, line + 0.36, color="black")
     axes.axvline(1, color="grey", linewidth=0.8, zorder=0)
     axes.set_xscale("log")
-    ticks = [0.9, 1, 1.2, 1.5, 2, 3, 4, 5]
+    ticks = [0.9, 1, 1.2, 1.5, 2, 3, 4, 6]
     ticks = [tick for tick in (0.25, 0.5, 0.7) if tick >= min(row.ratio for row in rows) / 1.1] + ticks
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
