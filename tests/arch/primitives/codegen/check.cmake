@@ -100,7 +100,7 @@ endforeach()
 # Sets `bytes` and `modifiers` from one load or store.
 function(decode instruction)
     if(ARCH MATCHES "^sm_")
-        string(REGEX MATCH "(\\.v([24]))?\\.[ub]([0-9]+)$" type "${instruction}")
+        string(REGEX MATCH "(\\.v([24]))?\\.[ubf]([0-9]+)$" type "${instruction}")
         if(CMAKE_MATCH_2)
             math(EXPR bytes "${CMAKE_MATCH_2} * ${CMAKE_MATCH_3} / 8")
         else()
