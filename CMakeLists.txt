@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.21)
-project(gemmlet VERSION 0.0.1 DESCRIPTION "A tiled GEMM framework for GPUs" LANGUAGES C)
+file(STRINGS include/gemmlet.h version REGEX "^#define GEMMLET_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/gemmlet.h)
+project(gemmlet VERSION ${version} DESCRIPTION "A tiled GEMM framework for GPUs" LANGUAGES C)
 
 set(GEMMLET_ARCHS "all" CACHE STRING "Targets to build kernels for: a list, native, all or none")
 set(GEMMLET_BUILTIN_TUNING "" CACHE FILEPATH "A tuning file whose kernels and choices are built into the library")

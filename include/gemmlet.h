@@ -1,9 +1,15 @@
-/* gemmlet's public API: matrix products on a GPU. docs/api.md is the manual. */
+/* gemmlet's public API: matrix products on a GPU. docs/api.md is the manual, and docs/stability.md says what
+ * later versions keep. */
 #ifndef GEMMLET_H
 #define GEMMLET_H
 
 #include <stddef.h>
 #include <stdint.h>
+
+/* Of this header. gemmlet_version() gives the library's, which may be later. */
+#define GEMMLET_VERSION_MAJOR 0
+#define GEMMLET_VERSION_MINOR 1
+#define GEMMLET_VERSION_PATCH 0
 
 #if defined(__GNUC__)
 #define GEMMLET_API __attribute__((visibility("default")))
@@ -19,6 +25,7 @@ extern "C" {
 
 /* ---- Errors ---- */
 
+/* Later versions may add errors. */
 typedef enum gemmlet_status {
     GEMMLET_OK = 0,
     GEMMLET_ERROR_ARGUMENT,    /* the request is wrong */
@@ -30,7 +37,7 @@ typedef enum gemmlet_status {
 } gemmlet_status;
 
 GEMMLET_API const char *gemmlet_status_string(gemmlet_status status);
-GEMMLET_API const char *gemmlet_version(void);
+GEMMLET_API const char *gemmlet_version(void); /* "major.minor.patch" */
 
 /* Why this thread's latest failing call failed: the argument, its value and the limit.
  * Read it before the thread's next call. */
@@ -201,7 +208,7 @@ typedef struct gemmlet_args {
     const void *epilogue_data;
 
     gemmlet_activation activation;
-    uint32_t reserved; /* 0 */
+    uint32_t reserved; /* 0; it fills what would be padding */
 } gemmlet_args;
 
 /* Room for the spelling of any tile configuration, with its terminator. */

@@ -8,7 +8,7 @@ if(URL)
     FetchContent_Declare(gemmlet GIT_REPOSITORY ${URL} GIT_TAG main)
     FetchContent_MakeAvailable(gemmlet)
 else()
-    find_package(gemmlet 0.0.1 REQUIRED COMPONENTS blas cublas)
+    find_package(gemmlet 0.1 REQUIRED COMPONENTS blas cublas)
 endif()
 
 function(program name source)
