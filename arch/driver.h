@@ -155,4 +155,7 @@ struct arch_driver {
 
 extern const struct arch_driver arch_cuda_driver, arch_hip_driver, arch_emu_driver;
 
+/* gemmlet_last_error's name in libgemmlet_emu, which keeps messages of its own. */
+const char *arch_emu_last_error(void);
+
 #endif

@@ -13,7 +13,7 @@ static void need(gemmlet_status status)
 {
     if (status == GEMMLET_OK)
         return;
-    fprintf(stderr, "%s\n", gemmlet_last_error());
+    fprintf(stderr, "%s\n", arch_emu_last_error());
     exit(EXIT_FAILURE);
 }
 

@@ -72,10 +72,8 @@ set_source_files_properties(${epilogue_host_sources} PROPERTIES COMPILE_OPTIONS 
 
 # ---- The libraries ----
 
-set(objects "")
-foreach(part core emu variant gemm)
-    list(APPEND objects $<TARGET_OBJECTS:gemmlet_${part}_objects>)
-endforeach()
+set(parts gemmlet_core_objects gemmlet_emu_objects gemmlet_variant_objects gemmlet_gemm_objects)
+list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 
 add_library(gemmlet_internal STATIC ${objects})
 target_include_directories(gemmlet_internal PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
@@ -84,16 +82,26 @@ target_link_libraries(gemmlet_internal PUBLIC ${system_libraries})
 add_library(gemmlet SHARED ${objects})
 set_target_properties(gemmlet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-# One object whose internal names are local, so that none can clash with a program's own.
-add_custom_command(OUTPUT ${generated}/gemmlet.o
-    COMMAND ${CMAKE_LINKER} -r ${objects} -o ${generated}/gemmlet.o
-    COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${generated}/gemmlet.o
-    DEPENDS gemmlet_internal ${objects}
-    COMMAND_EXPAND_LISTS VERBATIM)
-add_library(gemmlet_static STATIC ${generated}/gemmlet.o)
-set_target_properties(gemmlet_static PROPERTIES OUTPUT_NAME gemmlet LINKER_LANGUAGE C)
+# A static library of one object, in which objcopy's OPTIONS make the internal names local, so that none can clash
+# with a program's own.
+function(gemmlet_archive name)
+    cmake_parse_arguments(PARSE_ARGV 1 archive "" "" "PARTS;OPTIONS")
+    list(TRANSFORM archive_PARTS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+    add_custom_command(OUTPUT ${generated}/${name}.o
+        COMMAND ${CMAKE_LINKER} -r ${objects} -o ${generated}/${name}.o
+        COMMAND ${CMAKE_OBJCOPY} ${archive_OPTIONS} ${generated}/${name}.o
+        DEPENDS ${archive_PARTS} ${objects}
+        COMMAND_EXPAND_LISTS VERBATIM)
+    add_library(${name} STATIC ${generated}/${name}.o)
+    set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
+endfunction()
 
-add_library(gemmlet_emu STATIC $<TARGET_OBJECTS:gemmlet_core_objects> $<TARGET_OBJECTS:gemmlet_emu_objects>)
+gemmlet_archive(gemmlet_static PARTS ${parts} OPTIONS --localize-hidden)
+set_target_properties(gemmlet_static PROPERTIES OUTPUT_NAME gemmlet)
+
+# It shares no name with libgemmlet, so a program can link both, and read each one's messages.
+gemmlet_archive(gemmlet_emu PARTS gemmlet_core_objects gemmlet_emu_objects
+                OPTIONS --redefine-sym gemmlet_last_error=arch_emu_last_error --wildcard -G emu_* -G arch_emu_*)
 # Its users include <gemmlet/arch/...>, as the headers are installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/gemmlet)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/arch ${PROJECT_BINARY_DIR}/include/gemmlet/arch SYMBOLIC)
