@@ -89,7 +89,7 @@ static gemmlet_status ask_new_process(const char *device, double *open_seconds, 
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return FAIL(GEMMLET_ERROR_FILE, "cannot make a pipe: %m");
-    char *const words[] = {"gemmlet-bench", LATENCY_FIRST_PRODUCT_OPTION, (char *)device, NULL};
+    char *const words[] = {"gemmlet-bench", LATENCY_CHILD_WORD, (char *)device, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);

@@ -4,7 +4,8 @@
 
 #include "tools/harness/contest.h"
 
-#define LATENCY_FIRST_PRODUCT_OPTION "--first-product"
+/* The program runs itself with this word and a device. It is no option for users. */
+#define LATENCY_CHILD_WORD "--first-product"
 
 struct latency {
     const struct contest *contest;
@@ -13,7 +14,7 @@ struct latency {
 
 void latency_register(struct latency *latency);
 
-/* What the program does under that option, before anything else has touched the device, whose full `name` is
+/* What the program does with that word, before anything else has touched the device, whose full `name` is
  * like "cuda:0": prints the seconds that opening it and the first product take. */
 gemmlet_status latency_print_first_product(const char *name);
 

@@ -14,7 +14,7 @@ enum { MAX_ROUNDS = 10000 };
 extern const char bench_suite[]; /* the text of suite.csv */
 
 static struct {
-    const char *shapes, *device, *first_product;
+    const char *shapes, *device;
     bool no_peer, version;
     uint64_t flags;
     int64_t rounds;
@@ -36,12 +36,10 @@ static const struct option_spec options[] = {
      (void *)&request.device},
     {"--config", "TEXT", "time this configuration too; may be repeated", add_config, &products},
     {"--no-peer", NULL, "leave out cuBLAS or rocBLAS", option_switch, &request.no_peer},
-    {"--flags", "N", "gemmlet_args.flags to add to every product's", option_bits, &request.flags},
+    {"--flags", "N", "bits of gemmlet_args.flags for every product: 1 is no scratch, 2 batch-invariant",
+     option_bits, &request.flags},
     {"--rounds", "N", "timed replays of each contestant (default: 11)", option_positive, &request.rounds},
     {"--replay-ms", "X", "the length of a replay (default: 3)", option_real, &request.replay_ms},
-    {LATENCY_FIRST_PRODUCT_OPTION, "NAME",
-     "print the seconds to open a device and for its first product, and exit", option_text,
-     (void *)&request.first_product},
     {"--version", NULL, "print the version", option_switch, &request.version},
     {0}};
 
@@ -143,8 +141,6 @@ static gemmlet_status serve_request(FILE *summary)
         printf("gemmlet-bench %s\n", gemmlet_version());
         return GEMMLET_OK;
     }
-    if (request.first_product)
-        return latency_print_first_product(request.first_product);
     struct contest contest;
     TRY(contest_open(request.device, &contest));
     gemmlet_status status = run_benchmarks(&contest, summary);
@@ -154,16 +150,13 @@ static gemmlet_status serve_request(FILE *summary)
 
 int main(int argc, char **argv)
 {
+    if (argc == 3 && strcmp(argv[1], LATENCY_CHILD_WORD) == 0)
+        return program_exit_code("gemmlet-bench", latency_print_first_product(argv[2]));
     const char *format = output_format(argc, argv);
     bench_initialize(&argc, argv, print_help);
-    int code = EXIT_SUCCESS;
-    if (read_request(argc, argv, format) != GEMMLET_OK)
-        code = EXIT_USAGE;
-    else if (serve_request(strcmp(format, "console") == 0 ? stdout : stderr) != GEMMLET_OK)
-        code = EXIT_FAILURE;
-    fflush(stdout);
-    if (code != EXIT_SUCCESS)
-        fprintf(stderr, "gemmlet-bench: %s\n", gemmlet_last_error());
+    gemmlet_status status = read_request(argc, argv, format);
+    if (status == GEMMLET_OK)
+        status = serve_request(strcmp(format, "console") == 0 ? stdout : stderr);
     products_free(&products);
-    return code;
+    return program_exit_code("gemmlet-bench", status);
 }

@@ -23,6 +23,7 @@ static const char *const data_names[] = {"normal", "positive", "scaled"};
 static struct {
     const char *device, *config;
     int64_t side, longest_k;
+    bool help;
 } request = {.side = 1024, .longest_k = 65536};
 
 static const struct option_spec options[] = {
@@ -33,6 +34,7 @@ static const struct option_spec options[] = {
      &request.longest_k},
     {"--config", "TEXT", "forced at the split precision (default: the planner's choice)", option_text,
      (void *)&request.config},
+    {"--help", NULL, "print this help", option_switch, &request.help},
     {0}};
 
 /* A's rows, or B's columns: k is contiguous in both. */
@@ -239,39 +241,30 @@ static gemmlet_status run(struct study *study)
     return GEMMLET_OK;
 }
 
-static gemmlet_status read_request(int count, char **words)
+static gemmlet_status serve_request(void)
 {
     enum { LONGEST = 1 << 24 };
-    TRY(options_parse(options, NULL, count, words));
+    if (request.help) {
+        puts("Usage: gemmlet-accuracy [options]\n\nMeasures the error of f32 products at each precision, and "
+             "judges split's by the vendor's plain f32.\n\nOptions:");
+        options_print(options, stdout);
+        return GEMMLET_OK;
+    }
     if (request.longest_k < SHORTEST_K || max64(request.longest_k, request.side) > LONGEST)
         return FAIL(GEMMLET_ERROR_ARGUMENT,
                     "--side is %" PRId64 " and --longest-k %" PRId64
                     ", but both stop at %d, and k starts at %d",
                     request.side, request.longest_k, LONGEST, SHORTEST_K);
-    return GEMMLET_OK;
+    struct study study = {0};
+    TRY(gemmlet_open(request.device, &study.device));
+    gemmlet_status status = run(&study);
+    release(&study);
+    TRY(status);
+    return study.faults ? FAIL(GEMMLET_ERROR_DRIVER, "split is not accurate enough") : GEMMLET_OK;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], "--help") == 0) {
-        puts(
-            "Usage: gemmlet-accuracy [OPTION]...\n"
-            "Measures the error of f32 products at each precision, and judges split's by the vendor's plain f32.");
-        options_print(options, stdout);
-        return EXIT_SUCCESS;
-    }
-    if (read_request(argc - 1, argv + 1) != GEMMLET_OK) {
-        fprintf(stderr, "gemmlet-accuracy: %s\n", gemmlet_last_error());
-        return EXIT_USAGE;
-    }
-    struct study study = {0};
-    gemmlet_status status = gemmlet_open(request.device, &study.device);
-    bool opened = status == GEMMLET_OK;
-    if (opened)
-        status = run(&study);
-    if (status != GEMMLET_OK)
-        fprintf(stderr, "gemmlet-accuracy: %s\n", gemmlet_last_error());
-    if (opened)
-        release(&study);
-    return status == GEMMLET_OK && study.faults == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    gemmlet_status status = options_parse(options, NULL, argc - 1, argv + 1);
+    return program_exit_code("gemmlet-accuracy", status == GEMMLET_OK ? serve_request() : status);
 }

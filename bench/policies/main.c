@@ -4,10 +4,12 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
+#include "tools/harness/options.h"
 #include "tools/rig/rig.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { SKIPPED = 77, TILE_BYTES = 4 * TILE_WORDS, MAX_RUNS = 7 };
 
@@ -212,8 +214,15 @@ static gemmlet_status prepare(struct bench *bench)
     return driver->event_create(device, &bench->end);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1) {
+        bool asked = strcmp(argv[1], "--help") == 0;
+        fputs(
+            "Usage: gemmlet-policies\n\nPrints each cache policy's bandwidth on $GEMMLET_DEVICE, or on the first GPU.\n",
+            asked ? stdout : stderr);
+        return asked ? EXIT_SUCCESS : EXIT_USAGE;
+    }
     static struct bench bench; /* lasts as long as the process */
     gemmlet_status status = prepare(&bench);
     if (status == GEMMLET_OK)

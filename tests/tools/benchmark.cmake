@@ -5,11 +5,12 @@ run(0 --help)
 expect(out "--shapes FILE.*Example:.*--benchmark_filter")
 run(0 --device emu --benchmark_list_tests)
 expect(out "\nsquare/bf16/nt/4096x4096x4096x1/.*\ne4m3/e4m3/nt/.*\ngated/bf16/nt/[0-9x]+/epilogue:silu.gate/.*\nlatency/first_product")
-run(1 --device emu --benchmark_filter=absent)
+run(2 --device emu --benchmark_filter=absent)
+run(2 --device absent)
 run(2 --flags x)
 
 file(WRITE faulty.csv "m,n,k\n8,8,8\n8,eight,8\n")
-run(2 --shapes faulty.csv --device absent)
+run(1 --shapes faulty.csv --device absent)
 expect(err "faulty.csv:3: n: 'eight'")
 
 file(WRITE shapes.csv "group;type;layout;m;n;k;batch\n"

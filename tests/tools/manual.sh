@@ -7,7 +7,6 @@ command -v groff >/dev/null || { echo "skipped for want of groff" && exit 77; }
 warnings=$(groff -man -ww -z "$page" 2>&1)
 [[ -z $warnings ]] || { echo "$warnings" && exit 1; }
 shown=$(groff -man -Tascii -P-cbou "$page" | tr -s ' \n' ' ')
-shown=${shown// likewise/}
 
 commands=$("$program" --help | sed -n '/^Commands:/,/^$/p' | awk '/^  / { print $1 }')
 [[ $commands == run$'\n'* ]] || { echo "the commands could not be read" && exit 1; }

@@ -22,7 +22,7 @@ static const struct option_spec options[] = {
      &request.csv},
     {"--rates", "FILE", "gemm/rates.h, to write the new values into", option_text, &request.rates},
     {"--device", "NAME", "the GPU that was measured (default: the first)", option_text, &request.device},
-    {"--steps", "N", "the most steps in each stage (default 12)", option_positive, &request.steps},
+    {"--steps", "N", "the most steps in each stage (default: 12)", option_positive, &request.steps},
     {"--help", NULL, "print this help", option_switch, &request.help},
     {0}};
 
@@ -111,8 +111,5 @@ int main(int argc, char **argv)
     }
     if (status == GEMMLET_OK)
         status = request.csv ? calibrate() : FAIL(GEMMLET_ERROR_ARGUMENT, "--csv is required; see --help");
-    if (status == GEMMLET_OK)
-        return EXIT_SUCCESS;
-    fprintf(stderr, "gemmlet-calibrate: %s\n", gemmlet_last_error());
-    return status == GEMMLET_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+    return program_exit_code("gemmlet-calibrate", status);
 }

@@ -1,5 +1,4 @@
 /* The gemmlet command: picks a subcommand, reads its options, and reports how it ended. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,42 +35,41 @@ static void print_help(const struct command *command)
     printf("\nExample:\n  %s\n", command->example);
 }
 
-static int run(const struct command *command, int count, char **words)
+static gemmlet_status run(const struct command *command, int count, char **words)
 {
     gemmlet_status status = options_parse(command->options, common_options, count, words);
-    if (status != GEMMLET_OK) {
-        fprintf(stderr, "gemmlet %s: %s\nSee 'gemmlet %s --help'.\n", command->name, gemmlet_last_error(),
-                command->name);
-        return EXIT_USAGE;
-    }
-    if (common.help) {
+    if (status == GEMMLET_OK && common.help) {
         print_help(command);
-        return EXIT_SUCCESS;
+        return GEMMLET_OK;
+    }
+    if (status != GEMMLET_OK) {
+        status = FAIL(status, "%s; see 'gemmlet %s --help'", gemmlet_last_error(), command->name);
+        for (int i = 0; i < count; i++) /* the parser stopped at the mistake */
+            common.json |= strcmp(words[i], "--json") == 0;
     }
 
     struct json json = {.file = stdout};
     if (common.json)
         json_open(&json, NULL, '{');
-    status = command->run(common.json ? &json : NULL);
+    if (status == GEMMLET_OK)
+        status = command->run(common.json ? &json : NULL);
     if (common.json) {
         if (status != GEMMLET_OK)
             json_text(&json, "failure", gemmlet_last_error());
         json_close(&json, '}');
     }
-    if (fflush(stdout) != 0 && status == GEMMLET_OK)
-        status = FAIL(GEMMLET_ERROR_FILE, "cannot write the output: %s", strerror(errno));
-    if (status == GEMMLET_OK)
-        return EXIT_SUCCESS;
-    fprintf(stderr, "gemmlet %s: %s\n", command->name, gemmlet_last_error());
-    return status == GEMMLET_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+    return status;
 }
 
 int main(int argc, char **argv)
 {
     const char *word = argc > 1 ? argv[1] : "";
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        char program[32];
+        snprintf(program, sizeof program, "gemmlet %s", commands[i]->name);
         if (strcmp(word, commands[i]->name) == 0)
-            return run(commands[i], argc - 2, argv + 2);
+            return program_exit_code(program, run(commands[i], argc - 2, argv + 2));
+    }
     if (strcmp(word, "--version") == 0) {
         printf("gemmlet %s\n", gemmlet_version());
         return EXIT_SUCCESS;

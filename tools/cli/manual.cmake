@@ -26,8 +26,6 @@ foreach(name IN LISTS names)
     set(options "${CMAKE_MATCH_2}")
     set(example "${CMAKE_MATCH_3}")
     string(REGEX REPLACE "\n  ([^ ]+) ([^ \n]*) *([^\n]*)" "\n.TP\n\\\\fB\\1\\\\fR \\\\fI\\2\\\\fR\n\\\\&\\3" options "${options}")
-    # An option with no help of its own is like the one before it.
-    string(REPLACE "\\&\n" "likewise\n" options "${options}")
     string(APPEND commands ".SS gemmlet ${name}\n${summary}${options}\n.PP\nExample:\n.IP\n.EX\n${example}\n.EE\n.nh\n")
 endforeach()
 string(STRIP "${commands}" commands)

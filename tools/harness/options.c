@@ -59,6 +59,16 @@ void options_print(const struct option_spec *options, FILE *file)
     }
 }
 
+int program_exit_code(const char *program, gemmlet_status status)
+{
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == GEMMLET_OK)
+        status = FAIL(GEMMLET_ERROR_FILE, "cannot write the output");
+    if (status == GEMMLET_OK)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "%s: %s\n", program, gemmlet_last_error());
+    return status == GEMMLET_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+}
+
 gemmlet_status option_switch(const char *text, void *to)
 {
     (void)text;

@@ -6,7 +6,7 @@
 
 #include "gemmlet.h"
 
-/* Besides EXIT_SUCCESS, and EXIT_FAILURE for a wrong result or a request that could not be served. */
+/* A mistake on the command line. Every other failure is EXIT_FAILURE. */
 enum { EXIT_USAGE = 2 };
 
 /* A table ends with a NULL name. */
@@ -24,6 +24,10 @@ gemmlet_status options_parse(const struct option_spec *options, const struct opt
                              char **words);
 void options_print(const struct option_spec *options, FILE *file);
 
+/* How every program ends: prints a failure's message after the program's name, and gives the exit code.
+ * GEMMLET_ERROR_ARGUMENT is EXIT_USAGE. Output that could not be written is a failure too. */
+int program_exit_code(const char *program, gemmlet_status status);
+
 /* Readers, with what `to` points at. */
 gemmlet_status option_switch(const char *text, void *to);   /* bool */
 gemmlet_status option_text(const char *text, void *to);     /* const char * */
@@ -35,5 +39,20 @@ gemmlet_status option_output(const char *text, void *to);   /* gemmlet_type */
 gemmlet_status option_layout(const char *text, void *to);   /* struct shape_layout */
 gemmlet_status option_epilogue(const char *text, void *to); /* struct epilogue_parts */
 gemmlet_status option_pointers(const char *text, void *to); /* enum shape_pointers */
+
+/* The rows for the kind of product, which every command that takes a `struct shape` has. */
+// clang-format off
+#define SHAPE_KIND_OPTIONS(shape) \
+    {"--type", "TYPE", "of A and B, such as f16, tf32, split, i8, e4m3xe5m2 or f32xbf16 (default: bf16)", \
+     option_type, &(shape).type}, \
+    {"--out-type", "TYPE", "of C (default: the narrower input's; i32 for i8, bf16 for FP8)", \
+     option_output, &(shape).out}, \
+    {"--layout", "XY", "nn, nt, tn or tt, where t transposes a row-major A or B (default: nn)", \
+     option_layout, &(shape).layout}, \
+    {"--epilogue", "PARTS", "such as bias_n+gelu_tanh or silu+gate (default: none)", \
+     option_epilogue, &(shape).epilogue}, \
+    {"--pointers", "KIND", "a batch as arrays of pointers: any, or aligned to 16 bytes", \
+     option_pointers, &(shape).pointers}
+// clang-format on
 
 #endif
