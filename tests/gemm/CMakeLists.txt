@@ -11,11 +11,14 @@ gemmlet_test_program(test_planner test_planner.c pretend.c)
 target_link_libraries(test_planner PRIVATE gemmlet_tune)
 gemmlet_test(gemm.planner COMMAND test_planner LABELS sanitize)
 
+add_library(test_specs STATIC arrays.c choices.c forced.c specs.c terms.c)
+target_link_libraries(test_specs PUBLIC gemmlet_harness)
+
 gemmlet_test_program(test_gemm
-    main.c workers.c products.c choices.c cover.c forced.c terms.c
+    main.c workers.c products.c cover.c ways.c
     arguments.c checker.c devices.c epilogues.c invariance.c lines.c planner.c pointers.c random_configs.c
     scratch.c sizes.c split.c streams.c sweeps.c types.c values.c)
-target_link_libraries(test_gemm PRIVATE gemmlet_harness)
+target_link_libraries(test_gemm PRIVATE test_specs)
 
 # These groups do not depend on the target, so one emulated device serves for them all.
 set(common_groups arguments/ checker/ devices/)

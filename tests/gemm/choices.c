@@ -1,6 +1,7 @@
 /* Finds the configurations to force, from the catalogue alone. */
+#include "core/status.h"
 #include "gemm/derive.h"
-#include "tests/gemm/suite.h"
+#include "tests/gemm/specs.h"
 
 struct spelling spell(const struct config *config)
 {
@@ -68,9 +69,10 @@ static int smallest_of(enum arch_type type, bool gated, int limbs, struct config
             line_config(&catalogue[i]).gated == gated && line_config(&catalogue[i]).limbs == limbs &&
             is_smallest(&catalogue[i], type))
             configs[count++] = line_config(&catalogue[i]);
-    if (count == 0)
-        fail_msg("the catalogue has no line for %s with gated=%d and limbs=%d", kernel_type_name(type), gated,
-                 limbs);
+    MUST(count > 0
+             ? GEMMLET_OK
+             : FAIL(GEMMLET_ERROR_UNSUPPORTED, "the catalogue has no line for %s with gated=%d and limbs=%d",
+                    kernel_type_name(type), gated, limbs));
     return count;
 }
 
@@ -102,72 +104,4 @@ int cluster_configs(const struct config *base, enum arch_type type, struct confi
                 count += is_legal(&configs[count], type);
             }
     return count;
-}
-
-static void check_config(struct trial *trial, const struct trial_spec *spec, struct call call,
-                         const struct config *config)
-{
-    struct spelling spelling = spell(config);
-    call.config = spelling.text;
-    MUST(trial_reset(trial));
-    check_trial(trial, spec, call);
-}
-
-void check_every_way(const struct trial_spec *spec, struct call call, bool split)
-{
-    struct trial *trial = make_trial(spec);
-    check_trial(trial, spec, call);
-    struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
-    for (int i = 0, count = configs_for(spec, configs); i < count; i++) {
-        check_config(trial, spec, call, &configs[i]);
-        for (int parts = 2; split && parts <= 8; parts += emulated ? 5 : 1) {
-            struct config config = configs[i];
-            config.split = parts;
-            check_config(trial, spec, call, &config);
-            /* The first clusters lie along k. */
-            if (cluster_configs(&configs[i], kernel_type(spec), clusters) >= parts)
-                check_config(trial, spec, call, &clusters[parts - 1]);
-        }
-    }
-    trial_destroy(trial);
-}
-
-struct launches draw_launches(const struct trial_spec *spec)
-{
-    struct launches launches = {.count = 1};
-    struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
-    for (int i = 0, families = configs_for(spec, configs); i < families; i++) {
-        struct config config = configs[i];
-        launches.spellings[launches.count++] = spell(&config);
-        if (!config.gated) {
-            config.swap = 1;
-            launches.spellings[launches.count++] = spell(&config);
-            config.swap = (int)draw(0, 1);
-        }
-        int along_k = cluster_configs(&config, kernel_type(spec), clusters);
-        while (along_k > 1 && clusters[along_k - 1].cluster_m * clusters[along_k - 1].cluster_n > 1)
-            along_k--;
-        if (along_k > 1)
-            launches.spellings[launches.count++] = spell(&clusters[draw(1, min64(along_k - 1, sized(7, 2)))]);
-        config.split = (int)draw(2, sized(5, 3));
-        launches.spellings[launches.count++] = spell(&config);
-    }
-    return launches;
-}
-
-const char *take_launch(const struct launches *launches, int index)
-{
-    note("%s", index > 0 ? launches->spellings[index].text : "planned");
-    return index > 0 ? launches->spellings[index].text : NULL;
-}
-
-void check_launches(const struct trial_spec *spec)
-{
-    struct trial *trial = make_trial(spec);
-    struct launches launches = draw_launches(spec);
-    for (int i = 0; i < launches.count; i++) {
-        MUST(i > 0 ? trial_reset(trial) : GEMMLET_OK);
-        check_trial(trial, spec, (struct call){.config = take_launch(&launches, i)});
-    }
-    trial_destroy(trial);
 }

@@ -1,8 +1,7 @@
 /* The epilogue's terms, alone and mixed, and its rules for zeros, rounding and stream order. */
 #include <float.h>
 
-#include "tests/gemm/forced.h"
-#include "tests/gemm/terms.h"
+#include "tests/gemm/suite.h"
 
 /* ---- Terms ---- */
 

@@ -1,4 +1,4 @@
-/* Turns a configuration, sizes and traits into a product, and checks it. */
+/* Turns a configuration, sizes and traits into a product. */
 #include "tests/gemm/forced.h"
 
 #include "gemm/derive.h"
@@ -83,36 +83,10 @@ struct trial_spec forced_spec(const struct config *config, enum arch_type type, 
     return spec;
 }
 
-static bool is_aligned(const struct trial_matrix *matrix, int64_t rows, int64_t columns)
+bool is_aligned(const struct trial_matrix *matrix, int64_t rows, int64_t columns)
 {
     int64_t ld = (matrix->layout == GEMMLET_ROW_MAJOR ? columns : rows) + matrix->pad;
     return (ld | matrix->gap | matrix->offset) * (int64_t)gemmlet_type_size(matrix->type) % 16 == 0;
-}
-
-static bool may_need_scratch(const struct config *config, const struct trial_spec *spec)
-{
-    enum arch_type type = kernel_type(spec);
-    bool k_major = spec->a.layout == GEMMLET_ROW_MAJOR && spec->b.layout == GEMMLET_COL_MAJOR;
-    bool turns = !k_major && (arch_type_bytes(type) == 1 || type == ARCH_TF32 ||
-                              (config->gated && config->family != FAMILY_WARPGROUP));
-    bool aligned = is_aligned(&spec->a, spec->m, spec->k) && is_aligned(&spec->b, spec->k, spec->n) &&
-                   (!spec->b2.type || is_aligned(&spec->b2, spec->k, spec->n)) &&
-                   spec->batch == TRIAL_STRIDED;
-    bool packs = config->family == FAMILY_WARPGROUP || config->pack;
-    return config->split > 1 || config->limbs > 1 || (config->pack && type == ARCH_F32 && k_major) ||
-           gemmlet_type_size(spec->a.type) != gemmlet_type_size(spec->b.type) ||
-           (turns && config->family == FAMILY_STREAMING) || (packs && (turns || !aligned));
-}
-
-void check_with(const struct config *config, const struct trial_spec *spec, struct call call)
-{
-    struct spelling spelling = spell(config);
-    call.config = spelling.text;
-    if (may_need_scratch(config, spec))
-        call.workspace = draw(0, 1);
-    else if (draw(0, 1))
-        call.flags |= GEMMLET_NO_SCRATCH;
-    check_product(spec, call);
 }
 
 /* A length that needs this many tiles, and as often as not fills the last. */
@@ -153,53 +127,4 @@ struct trial_spec waves_spec(const struct config *config, enum arch_type type)
     return forced_spec(config, type, length_of(rows, config->tile_m),
                        length_of(divide_up(tiles, rows), config->tile_n),
                        depth_for(config, sized(config->stages, 1)), traits);
-}
-
-void check_forced(const struct config *config, enum arch_type type, int64_t m, int64_t n, int64_t k,
-                  const int traits[TRAITS])
-{
-    struct trial_spec spec = forced_spec(config, type, m, n, k, traits);
-    check_with(config, &spec, (struct call){0});
-}
-
-void check_few_tiles(const struct config *config, enum arch_type type)
-{
-    struct trial_spec spec = few_tiles_spec(config, type);
-    check_with(config, &spec, (struct call){0});
-}
-
-void check_waves(const struct config *config, enum arch_type type)
-{
-    struct trial_spec spec = waves_spec(config, type);
-    check_with(config, &spec, (struct call){0});
-}
-
-void check_panels(enum arch_type type, void (*change)(struct trial_spec *spec))
-{
-    int traits[TRAITS];
-    draw_traits(traits);
-    int64_t least = sized(520, 260), most = sized(700, 300);
-    struct trial_spec spec =
-        spec_with_traits(type, draw(least, most), draw(least, most), draw(20, 40), traits, false);
-    change(&spec);
-    spec.a.offset = spec.b.offset = 1;
-    struct trial *trial = make_trial(&spec);
-    struct config configs[MAX_FAMILIES];
-    for (int i = 0, families = configs_for(&spec, configs); i < families; i++) {
-        configs[i].pack = configs[i].family != FAMILY_WARPGROUP && configs[i].limbs == 1;
-        configs[i].swap |= !configs[i].gated && draw(0, 2) == 0;
-        struct spelling spelling = spell(&configs[i]);
-        gemmlet_args args = trial_args(trial);
-        args.config = spelling.text;
-        size_t wanted;
-        note("preparing %s", spelling.text);
-        MUST(gemmlet_prepare(device, spec.count, &args, &wanted));
-        assert_true(wanted > 0);
-        MUST(trial_reset(trial));
-        check_trial(trial, &spec,
-                    (struct call){.config = spelling.text,
-                                  .workspace = true,
-                                  .withheld = wanted / 100 * (size_t)draw(10, 50)});
-    }
-    trial_destroy(trial);
 }

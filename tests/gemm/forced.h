@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TESTS_GEMM_FORCED_H
 #define GEMMLET_TESTS_GEMM_FORCED_H
 
-#include "tests/gemm/suite.h"
+#include "tests/gemm/specs.h"
 
 /* What varies in a product besides its sizes. */
 enum trait {
@@ -38,17 +38,7 @@ struct trial_spec forced_spec(const struct config *config, enum arch_type type, 
 struct trial_spec few_tiles_spec(const struct config *config, enum arch_type type);
 struct trial_spec waves_spec(const struct config *config, enum arch_type type);
 
-/* Draws the kind of scratch memory, or none if the configuration must do without. */
-void check_with(const struct config *config, const struct trial_spec *spec, struct call call);
-
-/* Those three products, checked as they are. */
-void check_forced(const struct config *config, enum arch_type type, int64_t m, int64_t n, int64_t k,
-                  const int traits[TRAITS]);
-void check_few_tiles(const struct config *config, enum arch_type type);
-void check_waves(const struct config *config, enum arch_type type);
-
-/* Runs a product of several tiles each way with inputs that must be packed, in too little room to pack them
- * whole. `change` completes the product. */
-void check_panels(enum arch_type type, void (*change)(struct trial_spec *spec));
+/* Whether its pointer, ld and stride are multiples of 16 bytes. */
+bool is_aligned(const struct trial_matrix *matrix, int64_t rows, int64_t columns);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "core/hash.h"
 #include "core/number.h"
-#include "tests/gemm/terms.h"
+#include "tests/gemm/suite.h"
 
 static uint64_t bits_at(int64_t row, int64_t column)
 {

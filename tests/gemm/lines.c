@@ -3,8 +3,7 @@
  * every kernel; the emulator's types share one. */
 #include "gemm/derive.h"
 #include "tests/gemm/cover.h"
-#include "tests/gemm/forced.h"
-#include "tests/gemm/terms.h"
+#include "tests/gemm/suite.h"
 
 enum { FACTOR_M = TRAITS, FACTOR_N, FACTOR_K, FACTOR_TYPE, FACTORS };
 

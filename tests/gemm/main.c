@@ -24,10 +24,7 @@ static const char usage[] =
 
 enum { MAX_TESTS = 1024, MAX_SKIPS = 16, MAX_FAULTS = 3 };
 
-gemmlet_device *device;
-bool emulated;
 uint64_t run_seed = 1;
-struct random dice;
 const struct test *this_test;
 
 static struct {
@@ -176,7 +173,7 @@ static int work(struct worker_state *own_state)
         return status == GEMMLET_ERROR_NO_DEVICE || status == GEMMLET_ERROR_UNSUPPORTED ? EXIT_SKIPPED
                                                                                         : EXIT_FAILURE;
     }
-    emulated = device->arch->driver == &arch_emu_driver;
+    emulated = frugal = device->arch->driver == &arch_emu_driver;
     /* While this lives, a GPU's driver keeps the pages from which it serves small allocations. */
     void *anchor = filled_memory(1, 0);
     choose_tests();

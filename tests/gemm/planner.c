@@ -1,13 +1,5 @@
 /* Seeded random problems, run as the planner chooses. */
-#include "tests/gemm/forced.h"
-#include "tests/gemm/terms.h"
-
-/* Spread evenly over the orders of magnitude, and often on or beside a round number. */
-static int64_t draw_length(int64_t least, int64_t most)
-{
-    int64_t length = (int64_t)((double)least * pow((double)most / (double)least, random_uniform(&dice)));
-    return length > 16 && draw(0, 1) ? round_up(length, 16) + draw(0, 3) / 3 * draw(-1, 1) : length;
-}
+#include "tests/gemm/suite.h"
 
 static void check_planned(int64_t m, int64_t n, int64_t k, int64_t count)
 {

@@ -1,6 +1,5 @@
 /* Batches whose matrices are found through arrays of pointers in device memory. */
-#include "tests/gemm/forced.h"
-#include "tests/gemm/terms.h"
+#include "tests/gemm/suite.h"
 
 /* With aligned lines, only the entries' offsets spoil the alignment; a promise says nothing of the lines. */
 static void every_launch(void)

@@ -1,8 +1,7 @@
 /* Any legal configuration must be right, not only the catalogue's, since a tuning file may name any. */
 #include "gemm/derive.h"
 #include "gemm/kernels.h"
-#include "tests/gemm/forced.h"
-#include "tests/gemm/terms.h"
+#include "tests/gemm/suite.h"
 
 enum { ATTEMPTS = 600000 };
 

@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "core/status.h"
-#include "tests/gemm/forced.h"
+#include "tests/gemm/suite.h"
 
 /* Counts the calls that an enqueued product must not make, or must undo. */
 static struct spy {

@@ -1,7 +1,6 @@
 /* Sizes and offsets past 32 bits and past a grid's limits, and the alignments and strides that trip libraries
  * up. */
-#include "tests/gemm/forced.h"
-#include "tests/gemm/terms.h"
+#include "tests/gemm/suite.h"
 
 static void need_gpu_with(int64_t gigabytes)
 {

@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "core/hash.h"
-#include "tests/gemm/forced.h"
-#include "tests/gemm/terms.h"
+#include "tests/gemm/suite.h"
 
 /* ---- Data ---- */
 

@@ -1,4 +1,4 @@
-/* What the GEMM tests share: the device, the list of tests, and ways to run a product and judge it. */
+/* What the GEMM tests share: the list of tests, and ways to run a product and judge it. */
 #ifndef GEMMLET_TESTS_GEMM_SUITE_H
 #define GEMMLET_TESTS_GEMM_SUITE_H
 
@@ -9,21 +9,14 @@
 
 #include <cmocka.h>
 
-#include "core/arithmetic.h"
-#include "gemm/catalogue.h"
-#include "gemm/device.h"
-#include "gemm/types.h"
-#include "tools/harness/random.h"
-#include "tools/harness/trial.h"
+#include "tests/gemm/forced.h"
+#include "tests/gemm/terms.h"
 
 /* ---- The run (main.c) ---- */
 
-extern gemmlet_device *device;
-extern bool emulated;
-extern uint64_t run_seed;
-extern struct random dice; /* seeded afresh for each test, from its name and `run_seed` */
+extern uint64_t run_seed; /* with a test's name, it seeds `dice` */
 
-enum { TEST_NAME_SIZE = 320, NOTE_SIZE = 1536 };
+enum { TEST_NAME_SIZE = 320, NOTE_SIZE = 2048 };
 
 struct test {
     char name[TEST_NAME_SIZE];
@@ -63,74 +56,7 @@ void add_checker_tests(void);
 /* Says what the test is about to do, for the report of a fault, a crash or a hang. */
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Reports a fault in what was last noted. The test fails, but goes on until it has found a few. */
-void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
 /* ---- Products (products.c) ---- */
-
-/* Ends the test unless the call succeeds. */
-#define MUST(call) must(call, #call, __FILE__, __LINE__)
-void must(gemmlet_status status, const char *call, const char *file, int line);
-
-#define DRAW(array) ((array)[random_between(&dice, 0, COUNT_OF(array) - 1)])
-
-static inline int64_t draw(int64_t least, int64_t most)
-{
-    return random_between(&dice, least, most);
-}
-
-/* A size for a GPU, or one that the emulator can afford. */
-static inline int64_t sized(int64_t for_gpu, int64_t for_emulator)
-{
-    return emulated ? for_emulator : for_gpu;
-}
-
-static inline bool device_has(enum arch_feature feature)
-{
-    return arch_target_describe(device->target).features & feature;
-}
-
-/* One row-major, tightly packed product of integers, with alpha 1 and beta 0. */
-struct trial_spec plain_spec(gemmlet_type type, int64_t m, int64_t n, int64_t k);
-
-/* What the manual promises for the device's target, whatever the catalogue holds. */
-bool device_takes(enum arch_type type);
-bool device_has_limbs(void);
-enum { LEAST_LIMB_K = 64 };
-
-enum arch_type draw_type(void);
-
-/* The same as plain_spec for any type that kernels multiply. It draws the formats of FP8 and of its output;
- * i8 gives i32. */
-struct trial_spec typed_spec(enum arch_type type, int64_t m, int64_t n, int64_t k);
-enum arch_type kernel_type(const struct trial_spec *spec);
-
-/* Defines a function for trial_matrix.value. */
-#define PATTERN(name, value)                        \
-    static double name(int64_t row, int64_t column) \
-    {                                               \
-        (void)row, (void)column;                    \
-        return value;                               \
-    }
-
-double all_ones(int64_t row, int64_t column);
-
-enum alignment {
-    ALIGNED, /* pointer, ld and stride are multiples of 16 bytes */
-    TIGHT,   /* no padding, and the last element ends the allocation */
-    SHIFTED, /* as ALIGNED, but for the pointer */
-    RAGGED,  /* any padding, gap and offset */
-    ALIGNMENTS
-};
-
-/* Draws the padding, gaps and offsets, once the sizes, types and layouts are set. */
-void align_spec(struct trial_spec *spec, enum alignment inputs, enum alignment output);
-void align_matrix(struct trial_matrix *matrix, int64_t rows, int64_t columns, enum alignment alignment);
-
-/* Makes it the product of the transposes, B'A' = C', in the same memory. It has no epilogue yet. */
-void transpose_spec(struct trial_spec *spec);
-
-struct trial *make_trial(const struct trial_spec *spec);
 
 /* How a product is called and checked. */
 struct call {
@@ -161,43 +87,25 @@ void check_refusal(struct trial *trial, int64_t count, const gemmlet_args *args,
                    const char *words);
 void check_message(const char *words);
 
-/* A hash of the bytes from C's first element to its last, once the default stream is idle. */
-uint64_t hash_output(const gemmlet_args *args, int64_t count);
-
-/* Device memory with every byte set. */
-void *filled_memory(size_t bytes, int byte);
-bool still_filled(const void *memory, size_t bytes, int byte);
-
 /* Enqueues a slow kernel that copies f32 or f64 values at its end. `zeros` has COPY_ZEROS bytes. */
 enum { COPY_VALUES = 64, COPY_DEPTH = 512, COPY_ZEROS = COPY_VALUES * COPY_DEPTH * 8 };
 gemmlet_status copy_by_kernel(void *stream, void *to, const void *from, gemmlet_type type, int64_t count,
                               const void *zeros);
 
-/* ---- Configurations (choices.c) ---- */
+/* ---- Forced configurations (ways.c) ---- */
 
-struct spelling {
-    char text[GEMMLET_CONFIG_SIZE];
-};
+/* Draws the kind of scratch memory, or none if the configuration must do without. */
+void check_with(const struct config *config, const struct trial_spec *spec, struct call call);
 
-struct spelling spell(const struct config *config);
-struct config line_config(const struct catalogue_line *line);
+/* The products of forced_spec, few_tiles_spec and waves_spec, checked as they are. */
+void check_forced(const struct config *config, enum arch_type type, int64_t m, int64_t n, int64_t k,
+                  const int traits[TRAITS]);
+void check_few_tiles(const struct config *config, enum arch_type type);
+void check_waves(const struct config *config, enum arch_type type);
 
-/* Whether a line takes these launch parameters. A refusal that the tests do not expect is a fault. */
-bool is_legal(const struct config *config, enum arch_type type);
-
-/* Whether it is the first of its family's lines with the least work in a tile, for this device and type.
- * Gated lines are a family apart, and so are those with limbs. */
-bool is_smallest(const struct catalogue_line *line, enum arch_type type);
-
-/* The smallest line of each family that serves the type, or the product. Only the second has lines with
- * limbs, after the others. Returns how many. */
-enum { MAX_FAMILIES = 8, MAX_CLUSTER_SHAPES = 32 };
-int smallest_configs(enum arch_type type, struct config configs[MAX_FAMILIES]);
-int configs_for(const struct trial_spec *spec, struct config configs[MAX_FAMILIES]);
-
-/* `base` with each cluster that it may have on this device, the first being none. Returns how many. */
-int cluster_configs(const struct config *base, enum arch_type type,
-                    struct config configs[MAX_CLUSTER_SHAPES]);
+/* Runs a product of several tiles each way with inputs that must be packed, in too little room to pack them
+ * whole. `change` completes the product. */
+void check_panels(enum arch_type type, void (*change)(struct trial_spec *spec));
 
 /* Runs the product as the planner chooses, then on the smallest line of each family. If `split`, those run
  * again with k divided in several ways. */

@@ -1,7 +1,7 @@
 /* Takes one parameter through all its values, on the smallest line of each family. */
 #include <stdlib.h>
 
-#include "tests/gemm/forced.h"
+#include "tests/gemm/suite.h"
 
 /* Each call takes the first k of the same ones, and writes its own small C. */
 static void every_k_through_two_pipelines(void)

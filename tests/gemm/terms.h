@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TESTS_GEMM_TERMS_H
 #define GEMMLET_TESTS_GEMM_TERMS_H
 
-#include "tests/gemm/suite.h"
+#include "tests/gemm/specs.h"
 
 enum {
     WITH_SCALE_M = 1 << 0,

@@ -2,8 +2,7 @@
 #include <stdlib.h>
 
 #include "core/number.h"
-#include "tests/gemm/forced.h"
-#include "tests/gemm/terms.h"
+#include "tests/gemm/suite.h"
 
 static const struct pair {
     const char *name;
