@@ -1,0 +1,21 @@
+if(NOT TARGET gemmlet)
+    return()
+endif()
+
+add_executable(test_stress main.c endurance.c full.c lane.c random.c run.c tasks.c)
+target_link_libraries(test_stress PRIVATE test_specs)
+set_target_properties(test_stress PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+foreach(target IN LISTS known_targets)
+    gemmlet_test(stress.random.${target} COMMAND test_stress random --count 100 --threads 2 DEVICE emu:${target})
+endforeach()
+gemmlet_test(stress.kernels COMMAND test_stress kernels --count 20 DEVICE emu LABELS sanitize)
+gemmlet_test(stress.endurance COMMAND test_stress endurance --count 200000 DEVICE emu)
+gemmlet_test(stress.full COMMAND test_stress full --count 6 DEVICE emu)
+
+foreach(gpu cuda hip)
+    foreach(mode random endurance full)
+        gemmlet_test(stress.${mode}.${gpu} COMMAND test_stress ${mode} DEVICE ${gpu}:0 LABELS gpu)
+    endforeach()
+    set_tests_properties(stress.endurance.${gpu} stress.full.${gpu} PROPERTIES RUN_SERIAL ON)
+endforeach()
