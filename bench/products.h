@@ -1,4 +1,4 @@
-/* A benchmark for each shape and configuration, and the summary of them all. */
+/* A benchmark for each shape and configuration. products.c runs them, and summary.c sums them up. */
 #ifndef GEMMLET_BENCH_PRODUCTS_H
 #define GEMMLET_BENCH_PRODUCTS_H
 
@@ -14,11 +14,29 @@ struct products {
     int config_count;
     bool failed; /* a result was wrong, or the device failed */
 
-    /* products.c's own. */
+    /* Set by products.c. */
     struct line *lines;      /* [shape][configuration] */
     struct result *results;  /* of the latest contest */
     const struct shape *met; /* in that contest */
 };
+
+/* One shape with one configuration. */
+struct line {
+    struct products *products;
+    const struct shape *shape;
+    int config;
+    bool waiting; /* for its turn to report the latest contest */
+
+    /* What it reported. */
+    const char *trouble; /* NULL if it was timed or has not run */
+    double seconds;      /* 0 if it was not timed */
+    double peer_seconds; /* likewise */
+};
+
+static inline struct line *line_at(const struct products *products, size_t shape, int config)
+{
+    return &products->lines[shape * products->config_count + config];
+}
 
 gemmlet_status products_register(struct products *products);
 

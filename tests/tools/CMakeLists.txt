@@ -12,7 +12,7 @@ gemmlet_test_program(test_rocblas test_rocblas.c)
 target_link_libraries(test_rocblas PRIVATE gemmlet_harness rocblas_double)
 gemmlet_test(tools.rocblas COMMAND test_rocblas LABELS sanitize)
 
-gemmlet_test_program(test_summary test_summary.c ${PROJECT_SOURCE_DIR}/bench/products.c)
+gemmlet_test_program(test_summary test_summary.c ${PROJECT_SOURCE_DIR}/bench/products.c ${PROJECT_SOURCE_DIR}/bench/summary.c)
 target_link_libraries(test_summary PRIVATE gemmlet_harness)
 gemmlet_test(tools.summary COMMAND test_summary LABELS sanitize)
 

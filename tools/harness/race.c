@@ -1,0 +1,163 @@
+/* Times a match: picks the peer's best right candidates, and races them against gemmlet's configurations. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "arch/types.h"
+#include "tools/harness/match.h"
+
+enum {
+    HEAT_ROUNDS = 4,
+    FINALISTS = 2 /* of the peer's candidates, besides its first */
+};
+
+struct race {
+    const struct match *match;
+    int count;
+    struct entrant *entrants;
+    struct result *results; /* the entrants', then the peer's */
+    struct peer_candidate candidates[PEER_MAX_CANDIDATES];
+    int candidate_count;
+
+    struct contestant *field; /* those that are timed together */
+    struct timing *timings;
+};
+
+/* Keeps the candidates that take the product and get it right. */
+static gemmlet_status sift_candidates(struct race *race, int listed, const struct likeness *likeness,
+                                      struct result *result)
+{
+    for (int i = 0; i < listed; i++) {
+        struct peer_candidate candidate = race->candidates[i];
+        struct trial_verdict verdict;
+        if (match_judge(race->match, candidate.contestant, likeness, &verdict) != GEMMLET_OK) {
+            if (result->outcome == OUTCOME_SKIPPED)
+                result_skip(result);
+            TRY(gemmlet_sync(race->match->contest->device,
+                             race->match->contest->stream)); /* a fault is no refusal */
+        } else if (verdict.right) {
+            race->candidates[race->candidate_count++] = candidate;
+            result->verdict = verdict;
+        } else {
+            result->outcome = OUTCOME_WRONG;
+            snprintf(result->note, sizeof result->note, "%s: %s", candidate.name, verdict.fault);
+        }
+    }
+    if (race->candidate_count)
+        result->outcome = OUTCOME_TIMED;
+    return GEMMLET_OK;
+}
+
+/* The vendors bound neither their TF32 and FP8 products nor their GELU, and the gated form rounds its halves.
+ * Such results are compared with a right one of gemmlet's. */
+static bool peer_approximates(const gemmlet_args *args)
+{
+    return args->precision == GEMMLET_PRECISION_TF32 || arch_type_is_fp8((enum arch_type)args->a.type) ||
+           args->activation > GEMMLET_ACTIVATION_RELU || args->b2.type;
+}
+
+static gemmlet_status check_candidates(struct race *race, struct result *result)
+{
+    struct peer *peer = race->match->contest->peer;
+    int listed, first = 0;
+    TRY(peer->list(peer, &race->match->product, race->candidates, &listed));
+    if (!peer_approximates(&race->match->product.args))
+        return sift_candidates(race, listed, NULL, result);
+
+    while (first + 1 < race->count && race->results[first].outcome != OUTCOME_TIMED)
+        first++;
+    struct trial_verdict verdict;
+    struct likeness *likeness;
+    TRY(match_judge(race->match, (struct contestant){entrant_enqueue, &race->entrants[first]}, NULL,
+                    &verdict));
+    if (!verdict.right)
+        return FAIL(GEMMLET_ERROR_DRIVER, "gemmlet's result was right once, but is now wrong: %s",
+                    verdict.fault);
+    TRY(likeness_take(race->match->contest->device, &race->match->product, &likeness));
+    gemmlet_status status = sift_candidates(race, listed, likeness, result);
+    likeness_free(likeness);
+    return status;
+}
+
+/* A short heat among all but the first candidate. Only its fastest go on, to be timed afresh. */
+static gemmlet_status narrow_candidates(struct race *race)
+{
+    struct peer_candidate *rivals = race->candidates + 1;
+    int count = race->candidate_count - 1;
+    if (count <= FINALISTS)
+        return GEMMLET_OK;
+    for (int i = 0; i < count; i++)
+        race->field[i] = rivals[i].contestant;
+    struct timing_plan heat = {race->match->contest->plan.replay_seconds / 3, HEAT_ROUNDS};
+    TRY(timing_compare(race->match->rotation, heat, race->field, count, race->timings));
+
+    struct peer_candidate finalists[FINALISTS];
+    for (int place = 0; place < FINALISTS; place++) {
+        int best = 0;
+        for (int i = 1; i < count; i++)
+            if (race->timings[i].seconds < race->timings[best].seconds)
+                best = i;
+        finalists[place] = rivals[best];
+        race->timings[best].seconds = INFINITY;
+    }
+    for (int place = 0; place < FINALISTS; place++)
+        rivals[place] = finalists[place];
+    race->candidate_count = 1 + FINALISTS;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status time_field(struct race *race)
+{
+    int size = 0;
+    for (int i = 0; i < race->candidate_count; i++)
+        race->field[size++] = race->candidates[i].contestant;
+    for (int i = 0; i < race->count; i++)
+        if (race->results[i].outcome == OUTCOME_TIMED)
+            race->field[size++] = (struct contestant){entrant_enqueue, &race->entrants[i]};
+    TRY(timing_compare(race->match->rotation, race->match->contest->plan, race->field, size, race->timings));
+
+    const struct timing *timing = race->timings;
+    struct result *peer = &race->results[race->count];
+    for (int i = 0; i < race->candidate_count; i++, timing++)
+        if (i == 0 || timing->seconds < peer->timing.seconds) {
+            peer->timing = *timing;
+            snprintf(peer->label, sizeof peer->label, "%s", race->candidates[i].name);
+        }
+    for (int i = 0; i < race->count; i++)
+        if (race->results[i].outcome == OUTCOME_TIMED)
+            race->results[i].timing = *timing++;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status run_race(struct race *race, const char *const *configs)
+{
+    for (int i = 0; i < race->count; i++)
+        race->entrants[i] = (struct entrant){race->match->contest->device, configs[i]};
+    if (race->match->contest->peer) {
+        struct result *result = &race->results[race->count];
+        gemmlet_status status = check_candidates(race, result);
+        /* The peer may need memory that gemmlet does not. */
+        TRY(result_skip_if_refused(status == GEMMLET_ERROR_MEMORY ? GEMMLET_ERROR_UNSUPPORTED : status,
+                                   result));
+        TRY(narrow_candidates(race));
+    }
+    return time_field(race);
+}
+
+gemmlet_status match_time(struct match *match, const char *const *configs, int count, struct result *results)
+{
+    results[count] = (struct result){.outcome = OUTCOME_SKIPPED};
+    struct race race = {.match = match,
+                        .count = count,
+                        .entrants = calloc(count, sizeof *race.entrants),
+                        .results = results,
+                        .field = calloc(count + PEER_MAX_CANDIDATES, sizeof *race.field),
+                        .timings = calloc(count + PEER_MAX_CANDIDATES, sizeof *race.timings)};
+    gemmlet_status status = race.entrants && race.field && race.timings
+                                ? run_race(&race, configs)
+                                : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %d configurations", count);
+    free(race.entrants);
+    free(race.field);
+    free(race.timings);
+    return status;
+}
