@@ -30,17 +30,18 @@ static const char listing[] =
 static void loops_are_found(void **state)
 {
     (void)state;
-    assert_true(has_loop(listing, DOES_BARRIER | DOES_LOAD | DOES_LOAD_16));
-    assert_true(has_loop(listing, DOES_SHARED_LOAD));
+    assert_true(has_loop(listing, DOES_BARRIER | DOES_LOAD | DOES_LOAD_16, 0));
+    assert_true(has_loop(listing, DOES_SHARED_LOAD, DOES_STORE_16));
 }
 
 static void other_code_does_not_count(void **state)
 {
     (void)state;
-    assert_false(has_loop(listing, DOES_MATRIX));
-    assert_false(has_loop(listing, DOES_SHARED_LOAD | DOES_STORE_16));
-    assert_false(has_loop(listing, DOES_BARRIER | DOES_SHARED_LOAD));
-    assert_false(has_loop("", DOES_MATRIX));
+    assert_false(has_loop(listing, DOES_MATRIX, 0));
+    assert_false(has_loop(listing, DOES_SHARED_LOAD | DOES_STORE_16, 0));
+    assert_false(has_loop(listing, DOES_BARRIER | DOES_SHARED_LOAD, 0));
+    assert_false(has_loop(listing, DOES_BARRIER, DOES_LOAD_16));
+    assert_false(has_loop("", DOES_MATRIX, 0));
 }
 
 int main(void)

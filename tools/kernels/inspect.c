@@ -40,20 +40,23 @@ static int inspect_nvidia(const struct job *job, const char *log, const char *pt
            report(job, job->variant.matrix_unit && !strstr(ptx, instruction), "it has no matrix instruction");
 }
 
-/* Only the main loop multiplies on the matrix unit or meets at a barrier, and only the epilogue's loop takes
- * from shared memory what it stores. */
+/* Only the epilogue's loop takes from shared memory what it stores. multistage's main loop is the one that
+ * meets at a barrier; a block of one warp has no barriers, and there it is the one that reads shared memory
+ * but stores nothing. */
 static int inspect_loops(const struct job *job, const char *listing)
 {
     const struct variant *v = &job->variant;
-    bool staged = v->family == FAMILY_MULTISTAGE;
-    unsigned main_loop = staged ? DOES_BARRIER : DOES_LOAD;
     if (v->family == FAMILY_PACK)
         return 0;
-    return report(job, v->matrix_unit && !has_loop(listing, main_loop | DOES_MATRIX),
+    bool staged = v->family == FAMILY_MULTISTAGE;
+    bool one_warp = staged && v->threads == arch_target_describe(job->target).lanes;
+    unsigned main_loop = one_warp ? DOES_SHARED_LOAD : staged ? DOES_BARRIER : DOES_LOAD;
+    unsigned never = one_warp ? DOES_STORE_16 : 0;
+    return report(job, v->matrix_unit && !has_loop(listing, main_loop | DOES_MATRIX, never),
                   "its main loop has no v_mfma or v_wmma") +
-           report(job, staged && !has_loop(listing, main_loop | DOES_LOAD_16),
+           report(job, staged && !has_loop(listing, main_loop | DOES_LOAD_16, never),
                   "its main loop has no 16-byte load") +
-           report(job, !has_loop(listing, DOES_SHARED_LOAD | DOES_STORE_16),
+           report(job, !has_loop(listing, DOES_SHARED_LOAD | DOES_STORE_16, 0),
                   "its epilogue has no 16-byte store");
 }
 

@@ -103,7 +103,7 @@ static unsigned study(struct word *words, size_t count, size_t subject)
     return members > 1 ? does : 0;
 }
 
-bool has_loop(const char *listing, unsigned wanted)
+bool has_loop(const char *listing, unsigned wanted, unsigned unwanted)
 {
     size_t capacity = strlen(listing) / (2 * WORD) + 1; /* each word is spelled out in hexadecimal */
     struct word *words = calloc(capacity, sizeof *words);
@@ -113,7 +113,7 @@ bool has_loop(const char *listing, unsigned wanted)
     bool found = false;
     for (size_t i = 0; i < count && !found; i++)
         if ((words[i].does & wanted & -wanted) && !words[i].studied)
-            found = (study(words, count, i) & wanted) == wanted;
+            found = (study(words, count, i) & (wanted | unwanted)) == wanted;
     free(words);
     return found;
 }

@@ -13,8 +13,8 @@ enum {
     DOES_SHARED_LOAD = 1 << 5
 };
 
-/* Whether one loop, with those inside it, does all of `wanted`. `listing` is llvm-objdump's, of one kernel.
- * False also if there is no memory to find out. */
-bool has_loop(const char *listing, unsigned wanted);
+/* Whether one loop, with those inside it, does all of `wanted` and none of `unwanted`. `listing` is
+ * llvm-objdump's, of one kernel. False also if there is no memory to find out. */
+bool has_loop(const char *listing, unsigned wanted, unsigned unwanted);
 
 #endif
