@@ -5,12 +5,31 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/arithmetic.h"
 #include "core/file.h"
 #include "core/process.h"
 #include "core/status.h"
 #include "tools/kernels/job.h"
+
+/* Code object version 4 is the one that ROCm 5 and 6 both load. */
+#define CLANG_FLAGS                                                                               \
+    "-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib", "-O3", \
+        "-mcode-object-version=4", "-ffp-contract=off", "-DARCH_FREESTANDING", "-Wall",           \
+        "-Wno-missing-braces", "-Rpass-analysis=kernel-resource-usage"
+
+void clang_identify(const struct options *options, enum arch_target target, char *text, size_t size)
+{
+    static const char *const flags[] = {CLANG_FLAGS};
+    struct stat program;
+    long long changed = stat(options->clang, &program) == 0 ? (long long)program.st_mtime : 0;
+    snprintf(text, size, "%s %lld %s %s", arch_target_describe(target).name, changed, options->clang,
+             options->objdump ? options->objdump : "");
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        snprintf(text + strlen(text), size - strlen(text), " %s", flags[i]);
+}
 
 gemmlet_status clang_compile(const struct options *options, const struct job *job, const char *source,
                              struct arch_compiled *compiled)
@@ -20,26 +39,7 @@ gemmlet_status clang_compile(const struct options *options, const struct job *jo
     snprintf(output, sizeof output, "%s/%016" PRIx64 ".hsaco", options->folder, job->key);
     snprintf(log, sizeof log, "%s/%016" PRIx64 ".log", options->folder, job->key);
     snprintf(arch, sizeof arch, "--offload-arch=%s", arch_target_describe(job->target).name);
-    /* Code object version 4 is the one that ROCm 5 and 6 both load. */
-    const char *const compile[] = {options->clang,
-                                   "-x",
-                                   "hip",
-                                   arch,
-                                   "--cuda-device-only",
-                                   "--no-gpu-bundle-output",
-                                   "-nogpuinc",
-                                   "-nogpulib",
-                                   "-O3",
-                                   "-mcode-object-version=4",
-                                   "-ffp-contract=off",
-                                   "-DARCH_FREESTANDING",
-                                   "-Wall",
-                                   "-Wno-missing-braces",
-                                   "-Rpass-analysis=kernel-resource-usage",
-                                   input,
-                                   "-o",
-                                   output,
-                                   NULL};
+    const char *const compile[] = {options->clang, CLANG_FLAGS, arch, input, "-o", output, NULL};
     const char *const disassemble[] = {options->objdump, "-d", output, NULL};
     struct file_text printed, binary = {0};
     unlink(log);

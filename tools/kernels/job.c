@@ -100,8 +100,7 @@ static gemmlet_status build(struct job *job, const struct options *options)
 {
     char compiler[PATH_MAX], *source;
     if (is_amd(job))
-        snprintf(compiler, sizeof compiler, "%s %s %s", options->clang,
-                 options->objdump ? options->objdump : "", arch_target_describe(job->target).name);
+        clang_identify(options, job->target, compiler, sizeof compiler);
     else
         TRY(arch_compiler_identify(target_compiler(job->target), job->target, compiler, sizeof compiler));
     TRY(variant_source(&job->variant, job->user, true, &source));
