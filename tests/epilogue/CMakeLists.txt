@@ -28,5 +28,5 @@ if(GEMMLET_NVRTC AND TARGET double_cuda)
 endif()
 gemmlet_test(epilogue.installed
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/installed
-            -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_C_COMPILER} ${with_double}
+            -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_C_COMPILER} -DKEPT=${generated} ${with_double}
             -P ${CMAKE_CURRENT_SOURCE_DIR}/installed.cmake)

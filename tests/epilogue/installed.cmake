@@ -30,6 +30,11 @@ set(configure ${CMAKE_COMMAND} -S ${ROOT} -B ${WORK}/build -G ${GENERATOR} -DCMA
     -DGEMMLET_ARCHS=${ARCHS} -DGEMMLET_BUILD_TESTS=OFF -DGEMMLET_BUILD_TOOLS=OFF -DCMAKE_INSTALL_LIBDIR=lib)
 set(build ${CMAKE_COMMAND} --build ${WORK}/build)
 
+# The plain kernels are the main build's, which kept them under a hash of their source and compiler.
+if(KEPT)
+    file(COPY ${KEPT}/ DESTINATION ${WORK}/build/kernels FILES_MATCHING REGEX "/[0-9a-f]+\\.(bin|ptx)$")
+endif()
+
 # The manual's file is the one that is built in. The other keeps its numbers from being the only ones.
 file(READ ${ROOT}/docs/own-epilogue.md manual)
 string(REGEX MATCH "```c\n(float gemmlet_epilogue[^`]*)```" found "${manual}")

@@ -26,9 +26,8 @@ gemmlet_test(tools.command LABELS sanitize
             -P ${CMAKE_CURRENT_SOURCE_DIR}/command.cmake)
 
 # The command again, with a few of its calls led through rigged.c.
-file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/cli/*.c)
-add_executable(gemmlet-rigged rigged.c ${cli_sources})
-target_link_libraries(gemmlet-rigged PRIVATE gemmlet_tune)
+add_executable(gemmlet-rigged rigged.c)
+target_link_libraries(gemmlet-rigged PRIVATE gemmlet_cli_objects)
 foreach(name gemmlet_gemm_sized gemmlet_prepare_sized gemmlet_describe kernels_can_compile timing_compare tuning_save)
     target_link_options(gemmlet-rigged PRIVATE LINKER:--wrap=${name})
 endforeach()

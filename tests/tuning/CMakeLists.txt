@@ -14,7 +14,8 @@ set_target_properties(tuning_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT
 function(built_in_test name)
     gemmlet_test(tuning.built_in.${name}
         COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name}
-                -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_C_COMPILER} -DPROBE=$<TARGET_FILE:tuning_probe> ${ARGN}
+                -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_C_COMPILER} -DPROBE=$<TARGET_FILE:tuning_probe>
+                -DKEPT=${generated} ${ARGN}
                 -P ${CMAKE_CURRENT_SOURCE_DIR}/built_in.cmake)
 endfunction()
 

@@ -50,6 +50,11 @@ if(DOUBLE)
     endforeach()
 endif()
 
+# The plain kernels are the main build's, which kept them under a hash of their source and compiler.
+if(KEPT)
+    file(COPY ${KEPT}/ DESTINATION ${WORK}/build/kernels FILES_MATCHING REGEX "/[0-9a-f]+\\.(bin|ptx)$")
+endif()
+
 write_tuning(built.tuning "m=40 config=${small}" "m=41 config=${small},swap=1" "m=42 config=${small}9")
 run(${CMAKE_COMMAND} -S ${ROOT} -B build -G ${GENERATOR} -DCMAKE_C_COMPILER=${COMPILER} -DCMAKE_BUILD_TYPE=Debug
     -DGEMMLET_ARCHS=${archs} -DGEMMLET_BUILD_TESTS=OFF -DGEMMLET_BUILD_TOOLS=OFF -DGEMMLET_BUILTIN_TUNING=${WORK}/built.tuning)

@@ -1,7 +1,9 @@
 # The gemmlet command. Its target has another name, since `gemmlet` is the shared library.
 file(GLOB cli_sources CONFIGURE_DEPENDS *.c)
-add_executable(gemmlet-cli ${cli_sources})
-target_link_libraries(gemmlet-cli PRIVATE gemmlet_tune)
+add_library(gemmlet_cli_objects OBJECT ${cli_sources})
+target_link_libraries(gemmlet_cli_objects PUBLIC gemmlet_tune)
+add_executable(gemmlet-cli)
+target_link_libraries(gemmlet-cli PRIVATE gemmlet_cli_objects)
 set_target_properties(gemmlet-cli PROPERTIES OUTPUT_NAME gemmlet)
 
 add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/gemmlet.1
