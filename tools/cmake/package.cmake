@@ -7,6 +7,14 @@ foreach(library IN LISTS libraries)
     set_target_properties(${library} PROPERTIES EXPORT_NAME ${name})
 endforeach()
 
+# All that `cmake --install` needs, without the tests.
+add_custom_target(gemmlet-installable)
+foreach(target IN LISTS libraries ITEMS gemmlet-cli gemmlet-manual gemmlet-bench)
+    if(TARGET ${target})
+        add_dependencies(gemmlet-installable ${target})
+    endif()
+endforeach()
+
 if(NOT GEMMLET_INSTALL)
     if(NOT PROJECT_IS_TOP_LEVEL)
         # The parent builds only the libraries that it links.
