@@ -44,10 +44,10 @@ static void negative_sizes(void)
 static void sizes_that_overflow(void)
 {
     make_fixture(2);
-    REFUSED("4611686018427387904", args.m = 1LL << 62);
-    REFUSED("9223372036854775807", args.k = INT64_MAX, args.a.ld = 0);
-    REFUSED("4294967296", args.m = args.n = 1LL << 32, args.b.ld = args.c.ld = 0, count = 1);
-    REFUSED("4611686018427387904", count = 1LL << 62);
+    REFUSED("C, m 4611686018427387904 overflows", args.m = 1LL << 62);
+    REFUSED("A, k 9223372036854775807 overflows", args.k = INT64_MAX, args.a.ld = 0);
+    REFUSED("C, m n 4294967296 overflows", args.m = args.n = 1LL << 32, args.b.ld = args.c.ld = 0, count = 1);
+    REFUSED("count 4611686018427387904 overflows", count = 1LL << 62);
     REFUSED("a.ld 2305843009213693952", args.a.ld = 1LL << 61);
     REFUSED("c.ld 9223372036854775807", args.c.ld = INT64_MAX);
     REFUSED("b.stride 4611686018427387904", args.b.stride = 1LL << 62);

@@ -1,5 +1,9 @@
 /* Sizes and offsets past 32 bits and past a grid's limits, and the alignments and strides that trip libraries
  * up. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/number.h"
 #include "tests/gemm/suite.h"
 
 static void need_gpu_with(int64_t gigabytes)
@@ -8,12 +12,37 @@ static void need_gpu_with(int64_t gigabytes)
         skip();
 }
 
+/* Compares all of a tight f16 C, where a sample might miss one tile. Each run of `run` elements holds one
+ * value. */
+static void check_runs(const struct trial_spec *spec, int64_t run,
+                       double (*value)(int64_t row, int64_t column))
+{
+    struct trial *trial = make_trial(spec);
+    check_trial(trial, spec, (struct call){.sample = true});
+    for (int64_t row = 0; row < spec->m * spec->n / run; row++) {
+        uint16_t expected;
+        number_store(GEMMLET_F16, &expected, 0, value(row, 0));
+        unsigned char *got = fetch_bytes((uint16_t *)trial_args(trial).c.data + row * run, (size_t)run * 2);
+        if (memcmp(got, &expected, 2) != 0 || memcmp(got, got + 2, (size_t)(run - 1) * 2) != 0)
+            fault("not all of run %d is %g", (int)row, value(row, 0));
+        free(got);
+    }
+    trial_destroy(trial);
+}
+
+PATTERN(row_mod_7, (double)(row % 7))
+PATTERN(eight_times_that, 8 * row_mod_7(row, column))
+PATTERN(nine, 9)
+
 /* Only the last row lies past element 2^31, and a sample always has it. */
 static void output_past_2_to_the_31_elements(void)
 {
     need_gpu_with(6);
     struct trial_spec spec = plain_spec(GEMMLET_F16, 65537, 32768, 8);
     check_every_way(&spec, (struct call){.sample = true}, false);
+    spec.a.value = row_mod_7;
+    spec.b.value = all_ones;
+    check_runs(&spec, spec.n, eight_times_that);
 }
 
 /* Copies a batch of row-major f16 matrices, `width` wide, between two arrangements. */
@@ -99,6 +128,8 @@ static void check_long_side(int64_t m, int64_t n)
     struct trial_spec spec = plain_spec(GEMMLET_F16, m, n, 8);
     spec.beta = 1;
     check_every_way(&spec, (struct call){.sample = true}, false);
+    spec.a.value = spec.b.value = spec.c.value = all_ones;
+    check_runs(&spec, max64(m, n), nine);
 }
 
 static void over_2_to_the_24_rows(void)

@@ -1,4 +1,6 @@
 /* The BLAS rules for zeros, and the precision of sums, on values chosen to break them. */
+#include <stdlib.h>
+
 #include "core/number.h"
 #include "tests/gemm/suite.h"
 
@@ -44,11 +46,11 @@ static void beta_0_never_reads_c(void)
 
 static void beta_0_never_reads_c_when_k_is_split(void)
 {
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < 4; i++) {
         struct trial_spec spec = ones_spec(sized(129, 9), sized(65, 9), 1033);
         spec.c.type = GEMMLET_F32;
-        spec.c.value = i ? infinite : NULL;
-        spec.beta = i ? -0.0 : 0.0;
+        spec.c.value = i & 1 ? infinite : NULL;
+        spec.beta = i & 2 ? -0.0 : 0.0;
         check_known(&spec, 1033, true);
     }
 }
@@ -95,6 +97,51 @@ static void alpha_0_never_reads_a_or_b(void)
     spec.b.value = infinite;
     spec.c.value = three;
     check_known(&spec, 6, true);
+}
+
+/* Against ones, these rows are sums of 0, of -0, and of terms that cancel. */
+PATTERN(sums_to_zero, row == 0 ? 0.0 : row == 1 ? -0.0 : (row + column) % 2 ? 1 : -1)
+PATTERN(negative_zero, -0.0)
+
+static void check_sign(const struct trial_spec *spec, uint32_t flags, bool negative)
+{
+    struct trial *trial = make_trial(spec);
+    struct launches launches = draw_launches(spec);
+    for (int i = 0; i < (flags ? 1 : launches.count); i++) {
+        MUST(trial_reset(trial));
+        check_trial(trial, spec, (struct call){.config = take_launch(&launches, i), .flags = flags});
+        size_t count = (size_t)(spec->m * spec->n), right = 0;
+        unsigned char *c = fetch_bytes(trial_args(trial).c.data, count * gemmlet_type_size(spec->c.type));
+        while (right < count && !signbit(number_load(spec->c.type, c, right)) != negative)
+            right++;
+        free(c);
+        if (right < count)
+            fault("element %d should be %s0", (int)right, negative ? "-" : "+");
+    }
+    trial_destroy(trial);
+}
+
+/* A sum starts from +0, so one that is exactly 0 is +0, and then takes alpha's sign. A product that is left
+ * out adds nothing, not even +0. */
+static void zeros_have_their_signs(void)
+{
+    struct trial_spec spec = typed_spec(this_test->type, 4, 8, 130);
+    spec.c.type = spec.c.type == GEMMLET_I32 ? GEMMLET_F32 : spec.c.type;
+    spec.precision = this_test->type == ARCH_F32 ? GEMMLET_PRECISION_SPLIT : spec.precision;
+    spec.a.value = sums_to_zero;
+    spec.b.value = all_ones;
+    spec.c.value = negative_zero;
+    check_sign(&spec, 0, false);
+    spec.alpha = -1;
+    check_sign(&spec, 0, true);
+    check_sign(&spec, GEMMLET_BATCH_INVARIANT, false);
+    for (int i = 0; i < 8; i++) {
+        spec.alpha = draw(0, 1) ? 0.0 : -0.0;
+        spec.beta = i & 1 ? 2 : 0;
+        spec.device_alpha = i & 2;
+        spec.device_beta = i & 4;
+        check_sign(&spec, GEMMLET_NO_SCRATCH, i & 1);
+    }
 }
 
 static void empty_products_do_nothing(void)
@@ -147,6 +194,16 @@ static void partial_sums_stay_in_f32(void)
     spec.a.value = cancelling;
     spec.b.value = sixteen;
     check_known(&spec, 16, true);
+
+    struct trial *trial = make_trial(&spec);
+    struct config configs[MAX_FAMILIES];
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++)
+        for (configs[i].split = 255; configs[i].split > 8; configs[i].split -= (int)sized(1, 200)) {
+            MUST(trial_reset(trial));
+            struct spelling spelling = spell(&configs[i]);
+            check_trial(trial, &spec, (struct call){.config = spelling.text});
+        }
+    trial_destroy(trial);
 }
 
 static void alpha_applies_before_rounding(void)
@@ -206,6 +263,7 @@ void add_value_tests(void)
     ADD_TEST("zeros", k_0_scales_c);
     ADD_TEST("zeros", alpha_0_scales_c);
     ADD_TEST("zeros", alpha_0_never_reads_a_or_b);
+    ADD_TYPED_TESTS("zeros", zeros_have_their_signs);
     ADD_TEST("zeros", empty_products_do_nothing);
     ADD_TEST("sums", padding_after_k_is_not_summed);
     ADD_TEST("sums", the_next_row_is_not_summed);
