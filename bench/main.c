@@ -53,27 +53,26 @@ static void print_help(void)
     bench_print_flags();
 }
 
-/* Google Benchmark does not tell which format it was asked for. */
-static const char *output_format(int argc, char **argv)
+/* Google Benchmark does not tell which formats it was asked for. Its flags override its variables. */
+static const char *format_asked(int argc, char **argv, const char *flag, const char *variable)
 {
-    static const char flag[] = "--benchmark_format=";
-    const char *format = getenv("BENCHMARK_FORMAT");
+    const char *format = getenv(variable);
     for (int i = 1; i < argc; i++)
         if (strncmp(argv[i], flag, strlen(flag)) == 0)
             format = argv[i] + strlen(flag);
     return format ? format : "console";
 }
 
-static gemmlet_status read_request(int argc, char **argv, const char *format)
+static gemmlet_status read_request(int argc, char **argv, bool wants_csv)
 {
     products.configs = (const char **)calloc(argc + 1, sizeof *products.configs);
     products.config_count = 1;
     if (!products.configs)
         return FAIL(GEMMLET_ERROR_MEMORY, "no memory for %d options", argc);
     TRY(options_parse(options, NULL, argc - 1, argv + 1));
-    if (strcmp(format, "csv") == 0)
+    if (wants_csv)
         return FAIL(GEMMLET_ERROR_ARGUMENT,
-                    "CSV needs the same counters on every line, so use --benchmark_format=json");
+                    "CSV needs the same counters on every line, so use the format json");
     if (request.flags > UINT32_MAX)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "--flags is %" PRIu64 ", but the limit is 2^32 - 1",
                     request.flags);
@@ -152,9 +151,11 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[1], LATENCY_CHILD_WORD) == 0)
         return program_exit_code("gemmlet-bench", latency_print_first_product(argv[2]));
-    const char *format = output_format(argc, argv);
+    const char *format = format_asked(argc, argv, "--benchmark_format=", "BENCHMARK_FORMAT");
+    const char *file_format = format_asked(argc, argv, "--benchmark_out_format=", "BENCHMARK_OUT_FORMAT");
     bench_initialize(&argc, argv, print_help);
-    gemmlet_status status = read_request(argc, argv, format);
+    gemmlet_status status =
+        read_request(argc, argv, strcmp(format, "csv") == 0 || strcmp(file_format, "csv") == 0);
     if (status == GEMMLET_OK)
         status = serve_request(strcmp(format, "console") == 0 ? stdout : stderr);
     products_free(&products);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bench/wrapper.h"
+#include "core/text.h"
 
 /* A shape's configurations are timed together, for the first of their lines to run. */
 static gemmlet_status hold_contest(struct line *line)
@@ -88,6 +89,7 @@ gemmlet_status products_register(struct products *products)
             shape_name(line->shape, name);
             if (config)
                 snprintf(name + strlen(name), sizeof name - strlen(name), "/%s", products->configs[config]);
+            text_clean_line(name); /* Google Benchmark's JSON passes most bytes through */
             bench_register(name, run_line, line);
         }
     return GEMMLET_OK;

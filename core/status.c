@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/text.h"
+
 static _Thread_local char message[STATUS_MESSAGE_SIZE];
 
 void status_set_message(const char *format, ...)
@@ -14,6 +16,7 @@ void status_set_message(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    text_clean(text);
     memcpy(message, text, strlen(text) + 1);
 }
 

@@ -6,7 +6,8 @@
 
 enum { STATUS_MESSAGE_SIZE = 1024 };
 
-/* Sets this thread's gemmlet_last_error(). The arguments may include the previous message. */
+/* Sets this thread's gemmlet_last_error(). The arguments may include the previous message, and any bytes of a
+ * user's: the message is cleaned as by text_clean. */
 void status_set_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Sets the message and yields `status`: `return FAIL(GEMMLET_ERROR_ARGUMENT, "m is %d, ...", m);` */

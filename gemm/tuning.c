@@ -14,6 +14,7 @@
 #include "core/arithmetic.h"
 #include "core/file.h"
 #include "core/status.h"
+#include "core/text.h"
 
 #define TITLE "gemmlet tuning "
 #define HEADER TITLE "1"
@@ -31,9 +32,8 @@ void tuning_skip(struct tuning *tuning, int line, const char *cause)
                  tuning->skipped > MOST_REPORTED ? "this fault and further ones are not listed" : cause);
     if (length < 0)
         return;
-    for (int i = 0; i < length - 1; i++) /* the file's text must not steer a terminal */
-        if ((unsigned char)text[i] < ' ' || text[i] == '\x7f')
-            text[i] = '?';
+    text_clean_line(text);
+    text[length - 1] = '\n';
     char *grown = realloc(tuning->report, tuning->report_bytes + (size_t)length + 1);
     if (grown) {
         tuning->report = grown;
@@ -232,8 +232,11 @@ static bool splice_text(const struct reader *reader, const struct file_text *old
     size_t from = replaced ? replaced->offset : reader->ended ? reader->end_at : bytes;
     size_t to = replaced ? from + strcspn(old->data + from, ";") + 1 : from;
     bool inside = replaced || reader->ended, failed = fwrite(old->data, 1, from, out) != from;
+    /* The comment after a replaced entry moves to a line of its own if the two no longer fit on one. */
+    bool ends_line =
+        replaced ? strlen(entry) + strcspn(old->data + to, "\r\n") > TUNING_MAX_LINE : *entry != '\0';
     if (inside)
-        fprintf(out, "%s%s", entry, *entry && !replaced ? newline : "");
+        fprintf(out, "%s%s", entry, ends_line ? newline : "");
     failed |= fwrite(old->data + to, 1, bytes - to, out) != bytes - to;
     if (!reader->ended) {
         if (bytes > 0 && old->data[bytes - 1] != '\n')

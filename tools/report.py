@@ -33,14 +33,24 @@ class Row:
         return self.peer_microseconds / self.microseconds
 
 
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def markdown(text: str) -> str:
+    """Keeps a name from ending its cell or becoming markup. An underscore within a word is neither."""
+    return re.sub(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
 def read_results(path: Path) -> tuple[str, list[Row]]:
-    """Returns a title, and the products that were timed beside the peer."""
-    results = json.loads(path.read_text())
+    """Returns a title, and the last repetition of each product that was timed beside the peer."""
+    results = json.loads(path.read_text(encoding="utf-8"))
+    timed = {printable(entry["name"]): entry for entry in results["benchmarks"]
+             if "ratio" in entry and entry.get("run_type") != "aggregate"}
     rows = []
-    for entry in results["benchmarks"]:
-        if "ratio" not in entry:
-            continue
-        group, kind, layout, sizes, *rest = entry["name"].split("/")
+    for full_name, entry in timed.items():
+        group, kind, layout, sizes, *rest = full_name.split("/")
+        group += "".join(f" with {part}" for part in rest if "tile=" in part)  # a forced configuration
         m, n, k, batch = sizes.split("x")
         shape = f"{kind} {layout} {m} x {n} x {k}" + (f", {batch} times" if batch != "1" else "")
         for name, _, value in (part.partition(":") for part in rest):
@@ -50,7 +60,7 @@ def read_results(path: Path) -> tuple[str, list[Row]]:
                         entry["GB/s"]))
     if not rows:
         raise ValueError("no product was timed beside a peer")
-    return f"gemmlet against {results['context']['peer']} on {results['context']['card']}", rows
+    return printable(f"gemmlet against {results['context']['peer']} on {results['context']['card']}"), rows
 
 
 def by_group(rows: list[Row]) -> dict[str, list[float]]:
@@ -64,15 +74,15 @@ def print_tables(rows: list[Row], teraflops: dict[str, float], gigabytes: float)
     print("| Group | Shapes | Ratio | Lowest | Highest |\n| --- | ---: | ---: | ---: | ---: |")
     for group, ratios in by_group(rows).items():
         mean = statistics.geometric_mean(ratios)
-        print(f"| {group} | {len(ratios)} | {mean:.2f} | {min(ratios):.2f} | {max(ratios):.2f} |")
+        print(f"| {markdown(group)} | {len(ratios)} | {mean:.2f} | {min(ratios):.2f} | {max(ratios):.2f} |")
     print("\n| Group | Product | gemmlet, µs | Peer, µs | Ratio | Share of the limit |")
     print("| --- | --- | ---: | ---: | ---: | --- |")
     for row in rows:
         share, limit = max((row.teraflops / teraflops[row.multiplied], "arithmetic"),
                            (row.gigabytes / gigabytes, "memory"))
         ratio = f"{row.ratio:.2f}" if round(row.ratio, 2) >= 1 else f"**{row.ratio:.2f}**"
-        print(f"| {row.group} | {row.shape} | {row.microseconds:.1f} | {row.peer_microseconds:.1f} | {ratio} "
-              f"| {share:.0%} of {limit} |")
+        print(f"| {markdown(row.group)} | {markdown(row.shape)} | {row.microseconds:.1f} "
+              f"| {row.peer_microseconds:.1f} | {ratio} | {share:.0%} of {limit} |")
 
 
 def draw_chart(title: str, rows: list[Row], path: Path) -> None:
@@ -91,10 +101,11 @@ def draw_chart(title: str, rows: list[Row], path: Path) -> None:
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
     axes.set_yticks(range(len(groups)),
-                    [f"{name}  {statistics.geometric_mean(ratios):.2f}" for name, ratios in groups.items()])
+                    [f"{name}  {statistics.geometric_mean(ratios):.2f}" for name, ratios in groups.items()],
+                    parse_math=False)
     axes.invert_yaxis()
     axes.set_xlabel("Speed-up: a dot for each shape, red if slower, and a bar at the geometric mean")
-    axes.set_title(title)
+    axes.set_title(title, parse_math=False)
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
@@ -130,7 +141,7 @@ def main() -> None:
             draw_chart(title, rows, options.chart)
     except KeyError as error:
         sys.exit(f"{options.results}: {error} is missing, so this is not gemmlet-bench's JSON")
-    except (OSError, ValueError) as error:
+    except (OSError, TypeError, ValueError) as error:
         sys.exit(f"{options.results}: {error}")
 
 

@@ -36,6 +36,17 @@ expect(out "skipped: [^\n]*nonsense")
 expect_json(${config} benchmarks 2 label)
 expect(err "\none +1 of 1 [^\n]* ${config}\n")
 
+# Users' text stays text, and CSV, in which a group could be a formula, is never written.
+string(ASCII 1 255 unprintable)
+file(WRITE text.csv "group,m,n,k\n\"=é\"\"\\\n${unprintable}\",8,8,8\n")
+run(0 --shapes text.csv --device emu --config "a${unprintable}" --benchmark_filter=^= --benchmark_format=json)
+expect_json("=é\"\\\\_\\?\\?/bf16/nn/8x8x8x1/a\\?\\?/.*" benchmarks 1 name)
+expect(out "skipped: [^\n]*a\\?\\?")
+foreach(flag format out_format)
+    run(2 ${small} --benchmark_${flag}=csv)
+    expect(err "use the format json")
+endforeach()
+
 file(WRITE fused.csv "type,layout,m,n,k,batch,pointers,epilogue\n"
      "e4m3xe5m2,nt,16,24,32,1,,scale_m+gelu_erf\nf16,nt,16,24,32,2,aligned,silu+gate\n")
 run(0 --shapes fused.csv --device emu:sm_90a --benchmark_filter=^shapes)

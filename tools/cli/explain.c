@@ -6,10 +6,10 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
+#include "core/text.h"
 #include "gemm/tuning_entry.h"
 #include "tools/cli/advice.h"
 #include "tools/cli/command.h"
-#include "tools/tune/text.h"
 
 static struct {
     struct shape shape;
@@ -59,7 +59,7 @@ static void give_reason(struct explanation *x)
                  origin->file);
     else
         snprintf(x->reason, sizeof x->reason, "the cost model chose it, and no tuning file has this product");
-    text_clean(x->reason);
+    text_clean_line(x->reason);
 }
 
 static double waves_of(const struct grid *grid)

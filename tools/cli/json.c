@@ -4,16 +4,19 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "core/text.h"
+
+/* JSON is UTF-8, so a byte that is not becomes the replacement character. */
 static void write_string(FILE *file, const char *text)
 {
     fputc('"', file);
-    for (; *text; text++) {
-        if (*text == '"' || *text == '\\')
-            fprintf(file, "\\%c", *text);
-        else if ((unsigned char)*text < ' ')
-            fprintf(file, "\\u%04x", (unsigned)*text);
+    while (*text) {
+        int bytes = text_character_bytes(text);
+        if (bytes > 0)
+            fprintf(file, "%s%.*s", *text == '"' || *text == '\\' ? "\\" : "", bytes, text);
         else
-            fputc(*text, file);
+            fprintf(file, "\\u%04x", (unsigned char)*text < 0x80 ? (unsigned)*text : 0xfffd);
+        text += bytes ? bytes : 1;
     }
     fputc('"', file);
 }

@@ -16,7 +16,7 @@ struct json {
 void json_open(struct json *json, const char *key, char bracket);
 void json_close(struct json *json, char bracket);
 
-void json_text(struct json *json, const char *key, const char *text);
+void json_text(struct json *json, const char *key, const char *text); /* any bytes */
 void json_integer(struct json *json, const char *key, int64_t value);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_real(struct json *json, const char *key, double value); /* null unless it is finite */

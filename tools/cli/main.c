@@ -49,8 +49,10 @@ static gemmlet_status run(const struct command *command, int count, char **words
     }
 
     struct json json = {.file = stdout};
-    if (common.json)
+    if (common.json) {
         json_open(&json, NULL, '{');
+        json_text(&json, "gemmlet_version", gemmlet_version());
+    }
     if (status == GEMMLET_OK)
         status = command->run(common.json ? &json : NULL);
     if (common.json) {

@@ -90,7 +90,7 @@ static void print_json(struct json *json, const struct contest *contest, const s
     json_integer(json, "k", shape->k);
     json_integer(json, "batch", shape->batch);
     json_text(json, "type", input_types_spell(shape->type).text);
-    json_text(json, "out_type", number_type_name(shape_args(shape).c.type));
+    json_text(json, "out", number_type_name(shape_args(shape).c.type));
     json_text(json, "layout", shape_layout_name(shape->layout));
     json_text(json, "pointers", tuning_pointers[shape->pointers]);
     json_text(json, "epilogue", epilogue_spell(shape->epilogue).text);

@@ -49,7 +49,7 @@ static void json_shape(struct json *json, const struct tuner *tuner, const struc
     json_open(json, NULL, '{');
     json_text(json, "group", shape->group);
     json_text(json, "type", input_types_spell(shape->type).text);
-    json_text(json, "out_type", number_type_name(args.c.type));
+    json_text(json, "out", number_type_name(args.c.type));
     json_text(json, "layout", shape_layout_name(shape->layout));
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_integer(json, keys[i], sizes[i]);

@@ -8,6 +8,7 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
+#include "core/text.h"
 #include "tools/harness/table.h"
 
 enum { MAX_TITLE_LINES = 1000 };
@@ -182,7 +183,7 @@ static gemmlet_status find_header(struct reader *reader)
 
 /* ---- Rows ---- */
 
-/* The group leads a benchmark's name, so it is kept as one lower-case word. */
+/* The group leads a benchmark's name, so it is kept as one printable lower-case word. */
 static gemmlet_status read_group(const char *cell, char group[SHAPE_GROUP_SIZE])
 {
     size_t length = strlen(cell);
@@ -192,6 +193,7 @@ static gemmlet_status read_group(const char *cell, char group[SHAPE_GROUP_SIZE])
     for (size_t i = 0; i <= length; i++)
         group[i] =
             (char)(isspace((unsigned char)cell[i]) || cell[i] == '/' ? '_' : tolower((unsigned char)cell[i]));
+    text_clean(group);
     return GEMMLET_OK;
 }
 

@@ -5,35 +5,32 @@
 #include <errno.h>
 #include <iconv.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/arithmetic.h"
+#include "core/file.h"
 #include "core/status.h"
 
 #define DIGITS "0123456789"
 
 /* ---- Files ---- */
 
-/* Replaces `*bytes` with its UTF-8 form, which has room for a terminator. */
-static gemmlet_status decode_utf16(const char *path, char **bytes, size_t *size)
+/* Replaces the text with its UTF-8 form. */
+static gemmlet_status decode_utf16(const char *path, struct file_text *file)
 {
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     if ((intptr_t)converter == -1)
         return FAIL(GEMMLET_ERROR_FILE, "%s: this system cannot read UTF-16: save the file as UTF-8", path);
-    size_t room = (size_t)2 * TABLE_MAX_FILE_BYTES;
-    char *text = malloc(room + 1);
-    char *from = *bytes, *to = text;
-    bool decoded = text && iconv(converter, &from, size, &to, &room) != (size_t)-1;
+    size_t room = 2 * file->bytes;
+    char *text = calloc(room + 1, 1), *from = file->data, *to = text;
+    bool decoded = text && iconv(converter, &from, &file->bytes, &to, &room) != (size_t)-1;
     int cause = errno;
     iconv_close(converter);
-    free(*bytes);
-    *bytes = text;
-    if (!decoded)
-        return FAIL(GEMMLET_ERROR_FILE, "%s: cannot read it as UTF-16: %s", path, strerror(cause));
-    *size = (size_t)(to - text);
-    return GEMMLET_OK;
+    free(file->data);
+    *file = (struct file_text){text, decoded ? (size_t)(to - text) : 0};
+    return decoded ? GEMMLET_OK
+                   : FAIL(GEMMLET_ERROR_FILE, "%s: cannot read it as UTF-16: %s", path, strerror(cause));
 }
 
 /* Drops byte-order marks, which joined files have in their middle, and makes no-break spaces plain. */
@@ -56,39 +53,30 @@ static void drop_invisibles(char *text)
     *to = '\0';
 }
 
-static gemmlet_status read_text(const char *path, FILE *file, char **text)
+static gemmlet_status decode(const char *path, struct file_text *file)
 {
-    *text = malloc(TABLE_MAX_FILE_BYTES + 1); /* only the pages that are read into take memory */
-    if (!*text)
-        return FAIL(GEMMLET_ERROR_MEMORY, "%s: no memory to read it into", path);
-    size_t size = fread(*text, 1, TABLE_MAX_FILE_BYTES + 1, file);
-    if (ferror(file))
-        return FAIL(GEMMLET_ERROR_FILE, "%s: %s", path, strerror(errno));
-    if (size > TABLE_MAX_FILE_BYTES)
-        return FAIL(GEMMLET_ERROR_FILE, "%s: larger than the limit of %d MiB", path,
-                    TABLE_MAX_FILE_BYTES >> 20);
-    if (size >= 2 && (memcmp(*text, "\xFF\xFE", 2) == 0 || memcmp(*text, "\xFE\xFF", 2) == 0))
-        TRY(decode_utf16(path, text, &size));
-    if (memchr(*text, 0, size))
+    if (strncmp(file->data, "\xFF\xFE", 2) == 0 || strncmp(file->data, "\xFE\xFF", 2) == 0)
+        TRY(decode_utf16(path, file));
+    if (strlen(file->data) != file->bytes)
         return FAIL(GEMMLET_ERROR_FILE, "%s: not text, since it holds a zero byte: save it as CSV in UTF-8",
                     path);
-    (*text)[size] = '\0';
-    drop_invisibles(*text);
+    drop_invisibles(file->data);
     return GEMMLET_OK;
 }
 
 gemmlet_status table_load(const char *path, char **text)
 {
+    struct file_text file;
     *text = NULL;
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return FAIL(GEMMLET_ERROR_FILE, "%s: %s", path, strerror(errno));
-    gemmlet_status status = read_text(path, file, text);
-    fclose(file);
-    if (status != GEMMLET_OK) {
-        free(*text);
-        *text = NULL;
-    }
+    if (!file_read(path, TABLE_MAX_FILE_BYTES, &file))
+        return errno == EFBIG ? FAIL(GEMMLET_ERROR_FILE, "%s: larger than the limit of %d MiB", path,
+                                     TABLE_MAX_FILE_BYTES >> 20)
+                              : FAIL(GEMMLET_ERROR_FILE, "%s: %s", path, strerror(errno));
+    gemmlet_status status = decode(path, &file);
+    if (status == GEMMLET_OK)
+        *text = file.data;
+    else
+        free(file.data);
     return status;
 }
 
