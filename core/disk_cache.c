@@ -2,6 +2,7 @@
 #include "core/disk_cache.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -11,46 +12,113 @@
 #include <unistd.h>
 
 #include "core/hash.h"
+#include "core/status.h"
 
-enum { NAME_DIGITS = 16, LARGEST_ENTRY = 64 << 20 };
+enum { NAME_DIGITS = 16, LARGEST_ENTRY = 64 << 20, MOST_LINKS = 16 };
+
+/* A word at a time, because within hash_bytes a change to one word can be undone by a few bits of the next,
+ * whatever the seed. */
+static uint64_t digest(uint64_t hash, const char *data, size_t bytes)
+{
+    size_t done = 0;
+    for (; bytes - done >= sizeof hash; done += sizeof hash)
+        hash = hash_bytes(hash, data + done, sizeof hash);
+    return hash_bytes(hash, data + done, bytes - done);
+}
 
 struct cache_key cache_key_of(const char *const *parts)
 {
     struct cache_key key = {1, 2};
     for (; *parts; parts++)
-        key = (struct cache_key){hash_bytes(key.name, *parts, strlen(*parts)),
-                                 hash_bytes(key.seed, *parts, strlen(*parts))};
+        key = (struct cache_key){digest(key.name, *parts, strlen(*parts)),
+                                 digest(key.seed, *parts, strlen(*parts))};
     return key;
 }
 
-/* Entries are run as code, so only what no one else could have written is opened. -1 otherwise. */
-static int open_trusted(int folder, const char *name, int flags)
+/* ---- Trust. Entries are run as code, so only what no one else could have written is used. ---- */
+
+#define DISTRUST(path) FAIL(false, "%.800s belongs to another user, or others can write to it", path)
+
+/* Whether no one else can change where a step on the way to the folder leads. In a sticky folder such as /tmp
+ * only an entry's owner can, and a group with the user's own number is by custom that user's alone. */
+static bool is_safe_step(const struct stat *status)
 {
-    struct stat status;
-    int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags);
-    if (file < 0 ||
-        (fstat(file, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH))))
-        return file;
-    close(file);
-    return -1;
+    uid_t user = geteuid();
+    mode_t others = S_IWOTH | (user != 0 && status->st_gid == user && getegid() == user ? 0 : S_IWGRP);
+    return (status->st_uid == user || status->st_uid == 0) &&
+           (S_ISLNK(status->st_mode) || (status->st_mode & S_ISVTX) || !(status->st_mode & others));
 }
 
-static int open_folder(void)
+/* Checks each step of an absolute path, and of every link on it, and makes the folders that are missing. It
+ * starts at `home` if it can: whoever controls the way there controls the account already. */
+// NOLINTNEXTLINE(misc-no-recursion): once for each link
+static bool make_way(char *path, const char *home, int *links)
 {
-    const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
-    bool named = cache && cache[0] == '/';
-    char path[PATH_MAX];
-    if ((!named && (!home || home[0] != '/')) ||
-        snprintf(path, sizeof path, "%s%s/gemmlet", named ? cache : home, named ? "" : "/.cache") >= PATH_MAX)
-        return -1;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
+    size_t length = strlen(home),
+           start = length && !strncmp(path, home, length) && path[length] == '/' ? length : 1;
+    for (size_t end = start;; end += 1 + strcspn(path + end + 1, "/")) {
+        struct stat status;
+        char kept = path[end], link[PATH_MAX], target[PATH_MAX];
+        path[end] = '\0';
         mkdir(path, S_IRWXU);
-        *slash = '/';
+        if (fstatat(AT_FDCWD, path, &status, end == start ? 0 : AT_SYMLINK_NOFOLLOW) != 0)
+            return FAIL(false, "%.800s cannot be made or reached", path);
+        if (!is_safe_step(&status))
+            return DISTRUST(path);
+        if (S_ISLNK(status.st_mode)) {
+            int bytes = (int)readlink(path, link, sizeof link);
+            int folder = bytes > 0 && link[0] != '/' ? (int)(strrchr(path, '/') - path) + 1 : 0;
+            if (bytes <= 0 || ++*links > MOST_LINKS ||
+                snprintf(target, sizeof target, "%.*s%.*s", folder, path, bytes, link) >= PATH_MAX)
+                return FAIL(false, "the link %.800s cannot be followed", path);
+            if (!make_way(target, home, links))
+                return false;
+        }
+        path[end] = kept;
+        if (!kept)
+            return true;
     }
-    mkdir(path, S_IRWXU);
-    return open_trusted(AT_FDCWD, path, O_DIRECTORY);
 }
+
+static bool open_trusted(int folder, const char *name, int flags, int *file)
+{
+    struct stat status;
+    *file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags);
+    if (*file < 0)
+        return FAIL(false, "cannot open %.800s: %s", name, strerror(errno));
+    if (fstat(*file, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)))
+        return true;
+    close(*file);
+    return DISTRUST(name);
+}
+
+static const char *absolute_path_in(const char *variable)
+{
+    const char *path = secure_getenv(variable);
+    return path && path[0] == '/' ? path : "";
+}
+
+static bool open_folder(int *folder)
+{
+    const char *cache = absolute_path_in("XDG_CACHE_HOME"), *home = absolute_path_in("HOME");
+    char path[PATH_MAX];
+    if ((!*cache && !*home) || snprintf(path, sizeof path, "%s%s/gemmlet", *cache ? cache : home,
+                                        *cache ? "" : "/.cache") >= PATH_MAX)
+        return FAIL(false, "neither XDG_CACHE_HOME nor HOME is an absolute path");
+    return make_way(path, home, &(int){0}) && open_trusted(AT_FDCWD, path, O_DIRECTORY, folder);
+}
+
+bool disk_cache_is_usable(void)
+{
+    int folder;
+    if (!open_folder(&folder))
+        return false;
+    bool writable = faccessat(folder, ".", W_OK, AT_EACCESS) == 0;
+    close(folder);
+    return writable || FAIL(false, "its folder is read-only");
+}
+
+/* ---- Entries ---- */
 
 static const char *entry_name(struct cache_key key, char name[NAME_DIGITS + 1])
 {
@@ -63,19 +131,19 @@ bool disk_cache_recall(struct cache_key key, struct file_text *value)
     char name[NAME_DIGITS + 1];
     uint64_t sum;
     *value = (struct file_text){0};
-    int folder = open_folder();
-    if (folder < 0)
+    int folder, file;
+    if (!open_folder(&folder))
         return false;
-    int file = open_trusted(folder, entry_name(key, name), O_NOFOLLOW);
+    bool opened = open_trusted(folder, entry_name(key, name), O_NOFOLLOW, &file);
     close(folder);
-    if (file < 0)
+    if (!opened)
         return false;
     bool sound = file_read_open(file, LARGEST_ENTRY, value) && value->bytes >= sizeof sum;
     futimens(file, NULL); /* its time of change is its time of last use */
     close(file);
     if (sound) {
         value->bytes -= sizeof sum;
-        sum = hash_bytes(key.seed, value->data, value->bytes);
+        sum = digest(key.seed, value->data, value->bytes);
         if (memcmp(value->data + value->bytes, &sum, sizeof sum) == 0) {
             value->data[value->bytes] = '\0';
             return true;
@@ -110,10 +178,10 @@ static bool drop_oldest(int folder, DIR *listing, int64_t limit)
 void disk_cache_keep(struct cache_key key, const struct file_text *value, int64_t limit)
 {
     char name[NAME_DIGITS + 1];
-    int folder = open_folder();
-    if (folder < 0)
+    int folder;
+    if (!open_folder(&folder))
         return;
-    uint64_t sum = hash_bytes(key.seed, value->data, value->bytes);
+    uint64_t sum = digest(key.seed, value->data, value->bytes);
     char *entry = malloc(value->bytes + sizeof sum);
     if (entry) {
         memcpy(mempcpy(entry, value->data, value->bytes), &sum, sizeof sum);

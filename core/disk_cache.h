@@ -15,6 +15,9 @@ struct cache_key {
 /* `parts` ends with NULL. */
 struct cache_key cache_key_of(const char *const *parts);
 
+/* If not, gemmlet_last_error() says why. */
+bool disk_cache_is_usable(void);
+
 bool disk_cache_recall(struct cache_key key, struct file_text *value);
 
 /* Then drops the entries that were used longest ago, until the folder holds at most `limit` bytes. */

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/arithmetic.h"
 #include "core/disk_cache.h"
 #include "tests/tuning/support.h"
 
@@ -38,6 +39,14 @@ static bool recalls(int number)
     assert_true(hit ? text.bytes == strlen(value) && strcmp(text.data, value) == 0 : !text.data);
     free(text.data);
     return hit;
+}
+
+static void keep_cache_in(const char *relative)
+{
+    char here[PATH_MAX], path[2 * PATH_MAX];
+    assert_non_null(getcwd(here, sizeof here));
+    snprintf(path, sizeof path, "%s/%s", here, relative);
+    setenv("XDG_CACHE_HOME", path, 1);
 }
 
 static void an_entry_comes_back_under_its_own_key(void **state)
@@ -96,12 +105,85 @@ static void what_another_user_owns_is_not_trusted(void **state)
     if (chown("gemmlet", geteuid() + 1, (gid_t)-1) != 0)
         skip(); /* only root can give a folder away */
     assert_false(recalls(1));
+    assert_int_equal(chown("gemmlet", geteuid(), (gid_t)-1), 0);
+
+    assert_true(symlink(".", "link") == 0);
+    keep_cache_in("link");
+    const char *const steps[] = {path_of(1), "link", "."};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        assert_true(recalls(1));
+        assert_int_equal(lchown(steps[i], geteuid() + 1, (gid_t)-1), 0);
+        assert_false(recalls(1));
+        assert_int_equal(lchown(steps[i], geteuid(), (gid_t)-1), 0);
+    }
+}
+
+static void an_entry_must_be_a_plain_file(void **state)
+{
+    (void)state;
+    keep(1, ROOMY);
+    assert_true(rename(path_of(1), "elsewhere") == 0 && symlink("../elsewhere", path_of(1)) == 0);
+    assert_false(recalls(1));
+    assert_true(unlink(path_of(1)) == 0 && mkfifo(path_of(1), 0600) == 0);
+    assert_false(recalls(1));
+    keep(1, ROOMY);
+    assert_true(recalls(1));
+}
+
+static void every_step_of_the_way_must_be_safe(void **state)
+{
+    (void)state;
+    char open[PATH_MAX];
+    assert_true(mkdir("open", 0700) == 0 && realpath("open", open) && symlink("open/a", "relative") == 0 &&
+                symlink(open, "absolute") == 0 && symlink("..", "open/out") == 0 &&
+                symlink("open/out/b", "through") == 0);
+    static const char *const ways[] = {"open", "open/a/b", "relative", "absolute/a", "through"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        keep_cache_in(ways[i]);
+        keep(1, ROOMY);
+        assert_int_equal(chmod("open", 0757), 0);
+        assert_false(recalls(1) || disk_cache_is_usable());
+        assert_contains(gemmlet_last_error(), "/open belongs to another user, or others can write to it");
+        assert_int_equal(chmod("open", 01777), 0);
+        assert_true(recalls(1) && disk_cache_is_usable());
+    }
+
+    assert_int_equal(chmod("open", 0777), 0);
+    keep_cache_in("open/new");
+    keep(1, ROOMY);
+    assert_int_not_equal(access("open/new", F_OK), 0);
+    setenv("HOME", getenv("XDG_CACHE_HOME"), 1); /* above which nothing counts */
+    keep(1, ROOMY);
+    assert_true(recalls(1));
+
+    assert_int_equal(symlink("loop", "loop"), 0);
+    keep_cache_in("loop");
+    assert_false(disk_cache_is_usable());
+}
+
+enum { USER = 4321, SHARED_GROUP = 4322 };
+
+static bool is_usable_in_group(int group)
+{
+    return setgid((gid_t)group) == 0 && setuid(USER) == 0 && disk_cache_is_usable();
+}
+
+static void only_the_user_s_own_group_may_write_on_the_way(void **state)
+{
+    (void)state;
+    setenv("HOME", getenv("XDG_CACHE_HOME"), 1);
+    for (int group = USER; group <= SHARED_GROUP; group++) {
+        if (chown(".", USER, (gid_t)group) != 0)
+            skip();
+        assert_int_equal(chmod(".", 0775), 0);
+        assert_int_equal(wait_for(start_child(is_usable_in_group, group)) == 0, group == USER);
+    }
 }
 
 static void the_folder_follows_xdg_and_may_be_unusable(void **state)
 {
     (void)state;
-    char here[PATH_MAX], blocked[PATH_MAX + 8];
+    char here[PATH_MAX];
     assert_non_null(getcwd(here, sizeof here));
     setenv("HOME", here, 1);
     setenv("XDG_CACHE_HOME", "relative", 1);
@@ -109,8 +191,7 @@ static void the_folder_follows_xdg_and_may_be_unusable(void **state)
     assert_int_equal(count_files(".cache/gemmlet"), 1);
 
     write_text("file", "");
-    snprintf(blocked, sizeof blocked, "%s/file", here);
-    setenv("XDG_CACHE_HOME", blocked, 1);
+    keep_cache_in("file");
     keep(1, ROOMY);
     assert_false(recalls(1));
     unsetenv("XDG_CACHE_HOME");
@@ -160,9 +241,15 @@ static void racing_writers_never_show_half_an_entry(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(an_entry_comes_back_under_its_own_key),      TEST(a_damaged_entry_misses_and_is_replaced),
-        TEST(what_others_can_write_is_not_trusted),       TEST(what_another_user_owns_is_not_trusted),
-        TEST(the_folder_follows_xdg_and_may_be_unusable), TEST(the_entries_used_longest_ago_go_first),
+        TEST(an_entry_comes_back_under_its_own_key),
+        TEST(a_damaged_entry_misses_and_is_replaced),
+        TEST(what_others_can_write_is_not_trusted),
+        TEST(what_another_user_owns_is_not_trusted),
+        TEST(the_folder_follows_xdg_and_may_be_unusable),
+        TEST(the_entries_used_longest_ago_go_first),
+        TEST(an_entry_must_be_a_plain_file),
+        TEST(every_step_of_the_way_must_be_safe),
+        TEST(only_the_user_s_own_group_may_write_on_the_way),
         TEST(racing_writers_never_show_half_an_entry),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
