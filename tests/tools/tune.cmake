@@ -4,6 +4,9 @@ include(${CMAKE_CURRENT_LIST_DIR}/expect.cmake)
 set(ENV{GEMMLET_DEVICE} emu:sm_90a)
 file(REMOVE_RECURSE ${FOLDER})
 file(MAKE_DIRECTORY ${FOLDER})
+file(CHMOD ${FOLDER} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+set(ENV{HOME} ${FOLDER})
+unset(ENV{XDG_CACHE_HOME})
 set(shipped ${PROGRAM})
 set(small -m 70 -n 16 -k 64)
 set(one_kernel warpgroup:tile=64x48x64,warps=4x1,stages=7)
@@ -48,6 +51,8 @@ refused(2 "no built-in bf16 kernel" tune ${small} --catalogue --config ${one_ker
 refused(1 "bad.csv:3: .*eight" tune --shapes ${FOLDER}/bad.csv)
 refused(1 "--csv: cannot write" tune ${small} --csv ${FOLDER}/absent/all.csv)
 refused(2 "--csv would overwrite" tune --shapes ${FOLDER}/good.csv --csv ${FOLDER}/./good.csv)
+refused(2 "--csv would overwrite" tune ${small} --out ${FOLDER}/new --csv ${FOLDER}/./new)
+refused(2 "--load-a: a comma or the end should come before ' split=3'" tune ${small} --load-a "ca split=3")
 
 # ---- The shipped command only checks ----
 
@@ -172,6 +177,11 @@ foreach(doubt noisy narrow fluke)
     expect_json("default kept" shapes 0 status)
     expect_json("1|1.0*" default_over_tuned)
 endforeach()
+
+set(ENV{XDG_CACHE_HOME} ${FOLDER}/good.csv)
+run(0 tune ${small} --config ${fastest})
+expect(err "slow without the kernel cache: .*good.csv")
+unset(ENV{XDG_CACHE_HOME})
 
 set(ENV{RIG} "gpu driver-only")
 run(0 tune ${small} --time 200 --json)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/arithmetic.h"
 #include "tools/cli/command.h"
@@ -128,9 +129,7 @@ static gemmlet_status check_sources(void)
 static bool same_file(const char *a, const char *b)
 {
     struct stat x, y;
-    return a && b &&
-           (strcmp(a, b) == 0 ||
-            (stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino));
+    return a && b && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
 /* Before the search, so that a mistyped path costs no time and overwrites no input. */
@@ -138,16 +137,20 @@ static gemmlet_status check_output(const struct output *output)
 {
     if (!output->path)
         return GEMMLET_OK;
-    if (same_file(output->path, given.list) || same_file(output->path, request.file) ||
-        (output != outputs && same_file(output->path, outputs->path)))
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s would overwrite %s, which another flag names", output->flag,
-                    output->path);
+    /* It is made first, since only a file that exists is known under its other names. */
+    bool is_new = access(output->path, F_OK) != 0;
     FILE *file = fopen(output->path, "a");
     if (!file)
         return FAIL(GEMMLET_ERROR_FILE, "%s: cannot write %s: %s", output->flag, output->path,
                     strerror(errno));
     fclose(file);
-    return GEMMLET_OK;
+    if (!same_file(output->path, given.list) && !same_file(output->path, request.file) &&
+        (output == outputs || !same_file(output->path, outputs->path)))
+        return GEMMLET_OK;
+    if (is_new)
+        remove(output->path);
+    return FAIL(GEMMLET_ERROR_ARGUMENT, "%s would overwrite %s, which another flag names", output->flag,
+                output->path);
 }
 
 static struct shape base_shape(void)

@@ -6,16 +6,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tools/tune/text.h"
+#include "tools/tune/race.h"
 
 enum {
     SEMIFINALISTS = 5,
-    SLOWEST_RIGHT_CANDIDATE = 100, /* times as slow as the default, before it counts as hung */
-    REPLAYS_BESIDES_ROUNDS = 3,    /* that timing_compare makes */
+    REPLAYS_BESIDES_ROUNDS = 3, /* that timing_compare makes */
     IDLE_MICROSECONDS = 20000
 };
-
-static const struct timing_plan plans[HEATS] = {{1e-3, 3}, {3e-3, 7}, {3e-3, 11}};
 
 /* A kernel that draws more power looks better in short turns than it does when it runs for long. */
 #define LONGEST_FINAL_REPLAY 15e-3
@@ -24,161 +21,11 @@ static const struct timing_plan plans[HEATS] = {{1e-3, 3}, {3e-3, 7}, {3e-3, 11}
 #define FULL_CHECK_FLOPS 2e10 /* up to these, a winner has every element checked */
 #define FULL_CHECK_ELEMENTS 16e6
 
-/* Runs the default first. */
-struct field {
-    struct candidate *members[MAX_FIELD];
-    int count;
-};
-
-static void end_shape(struct campaign *campaign, enum fate fate)
-{
-    campaign->stopped = true;
-    campaign->shape->fate = fate;
-    free(campaign->shape->note);
-    campaign->shape->note = text_of_error();
-}
-
-static void disqualify(struct campaign *campaign, struct candidate *candidate, enum standing standing)
-{
-    candidate->standing = standing;
-    free(candidate->note);
-    candidate->note = text_of_error();
-    if (candidate != campaign->standard)
-        return;
-    status_set_message("the default configuration failed: %s", gemmlet_last_error());
-    end_shape(campaign, standing == CANDIDATE_REFUSED ? SHAPE_SKIPPED : SHAPE_FAILED);
-}
-
 static void enter(struct campaign *campaign, struct candidate *candidate, enum source source)
 {
     candidate->source = source;
     candidate->turn = campaign->turns++;
     campaign->tuner->progress.tried = (size_t)campaign->turns;
-}
-
-/* ---- Errands ---- */
-
-/* Gives the worker the shape first, if it is new. */
-static enum ending send_errand(struct campaign *campaign, const struct errand *errand, double patience,
-                               struct answer *answer)
-{
-    struct worker *worker = &campaign->tuner->worker;
-    if (!campaign->loaded) {
-        struct errand load = {.kind = ERRAND_LOAD, .shape = campaign->shape->shape};
-        enum ending ending = worker_run(worker, &load, INFINITY, answer);
-        if (ending != ERRAND_DONE && ending != ERRAND_ABANDONED)
-            end_shape(campaign, ending == ERRAND_NO_ROOM ? SHAPE_SKIPPED : SHAPE_FAILED);
-        if (ending != ERRAND_DONE)
-            return ERRAND_ABANDONED;
-    }
-    enum ending ending = worker_run(worker, errand, patience, answer);
-    campaign->loaded = ending == ERRAND_DONE;
-    return ending;
-}
-
-/* Whether it is right. One that is cut short keeps its standing. */
-static bool check(struct campaign *campaign, struct candidate *candidate, bool in_full)
-{
-    struct errand errand = {
-        .kind = ERRAND_CHECK, .count = 1, .full_check = in_full || campaign->tuner->info.emulated};
-    struct answer answer;
-    config_format(&candidate->config, errand.configs[0]);
-    /* The default's check also computes the reference, and nothing says yet how long that should take. */
-    double patience = candidate == campaign->standard
-                          ? INFINITY
-                          : campaign->tuner->request.patience * (in_full ? 4 : 1) +
-                                SLOWEST_RIGHT_CANDIDATE * campaign->check_seconds;
-    enum ending ending = send_errand(campaign, &errand, patience, &answer);
-    if (ending == ERRAND_DONE && answer.results->outcome == OUTCOME_TIMED) {
-        if (candidate->standing == CANDIDATE_UNTRIED)
-            candidate->standing = CANDIDATE_CHECKED;
-        return true;
-    }
-    if (ending == ERRAND_DONE) {
-        status_set_message("%s", answer.results->note);
-        disqualify(campaign, candidate,
-                   answer.results->outcome == OUTCOME_WRONG ? CANDIDATE_WRONG : CANDIDATE_REFUSED);
-    } else if (ending != ERRAND_ABANDONED) {
-        disqualify(campaign, candidate, ending == ERRAND_HUNG ? CANDIDATE_HUNG : CANDIDATE_FAULTED);
-    }
-    return false;
-}
-
-static enum ending time_field(struct campaign *campaign, const struct field *field, struct timing_plan plan,
-                              bool with_peer, struct answer *answer)
-{
-    struct errand errand = {.kind = ERRAND_TIME, .count = field->count, .with_peer = with_peer, .plan = plan};
-    for (int i = 0; i < field->count; i++)
-        config_format(&field->members[i]->config, errand.configs[i]);
-    double patience = campaign->race_seconds > 0
-                          ? campaign->tuner->request.patience * (with_peer ? 4 : 1) +
-                                SLOWEST_RIGHT_CANDIDATE * campaign->race_seconds * field->count
-                          : INFINITY;
-    return send_errand(campaign, &errand, patience, answer);
-}
-
-/* After a race that went wrong: runs each member alone, and drops those that fail. Whether any did. */
-static bool drop_culprits(struct campaign *campaign, struct field *field)
-{
-    int kept = 0, count = field->count;
-    for (int i = 0; i < count && !campaign->stopped; i++) {
-        struct answer answer;
-        struct candidate *member = field->members[i];
-        enum ending ending =
-            time_field(campaign, &(struct field){{member}, 1}, plans[SCREENING], false, &answer);
-        if (ending == ERRAND_DONE || ending == ERRAND_ABANDONED)
-            field->members[kept++] = member;
-        else
-            disqualify(campaign, member, ending == ERRAND_HUNG ? CANDIDATE_HUNG : CANDIDATE_FAULTED);
-    }
-    field->count = kept;
-    return kept < count;
-}
-
-static void record(struct campaign *campaign, const struct field *field, enum heat heat,
-                   const struct answer *answer)
-{
-    const struct result *results = answer->results;
-    for (int i = 0; i < field->count; i++) {
-        struct timing timing = results[i].timing;
-        field->members[i]->standing = CANDIDATE_TIMED;
-        field->members[i]->laps[heat] =
-            (struct lap){timing.seconds, timing.spread, timing.seconds / results[0].timing.seconds};
-        struct tuner *tuner = campaign->tuner;
-        tuner->progress.speed_up = fmax(tuner->progress.speed_up, results[0].timing.seconds / timing.seconds);
-    }
-    if (results[field->count].outcome == OUTCOME_TIMED) {
-        campaign->shape->peer_seconds = results[field->count].timing.seconds;
-        memcpy(campaign->tuner->peer, answer->peer, sizeof answer->peer);
-    }
-}
-
-/* Whether what is left of the field has been timed. The final has the vendor's library in it too. */
-static bool race(struct campaign *campaign, struct field *field, enum heat heat, struct timing_plan plan)
-{
-    for (bool with_peer = heat == FINAL; !campaign->stopped;) {
-        struct answer answer;
-        enum ending ending = time_field(campaign, field, plan, with_peer, &answer);
-        if (ending == ERRAND_DONE)
-            record(campaign, field, heat, &answer);
-        if (ending == ERRAND_DONE || ending == ERRAND_ABANDONED)
-            return ending == ERRAND_DONE;
-        char cause[STATUS_MESSAGE_SIZE];
-        snprintf(cause, sizeof cause, "%s", gemmlet_last_error());
-        if (drop_culprits(campaign, field))
-            continue;
-        if (with_peer) {
-            with_peer = false;
-            continue;
-        }
-        /* The fault does not come back on demand, so none of them can be trusted. */
-        status_set_message("in a race of %d: %s", field->count, cause);
-        for (int i = field->count > 1; i < field->count; i++)
-            disqualify(campaign, field->members[i],
-                       ending == ERRAND_HUNG ? CANDIDATE_HUNG : CANDIDATE_FAULTED);
-        field->count = 1;
-    }
-    return false;
 }
 
 /* ---- Screening ---- */
@@ -204,7 +51,7 @@ static bool draft_if_ready(void *context, struct candidate *candidate, enum sour
     enum readiness readiness = compilers_readiness(campaign->tuner->compilers, candidate);
     if (readiness == KERNEL_FAILED) {
         enter(campaign, candidate, source);
-        disqualify(campaign, candidate, CANDIDATE_REFUSED);
+        race_disqualify(campaign, candidate, CANDIDATE_REFUSED);
     }
     draft->waiting |= readiness == KERNEL_ABSENT || readiness == KERNEL_COMPILING;
     if (readiness != KERNEL_READY)
@@ -248,11 +95,11 @@ static void screen(struct campaign *campaign, double end)
         struct field right = {{campaign->standard}, 1};
         for (int i = 1; i < draft.field.count && may_go_on(campaign, end); i++) {
             enter(campaign, draft.field.members[i], draft.sources[i]);
-            if (check(campaign, draft.field.members[i], false))
+            if (race_check(campaign, draft.field.members[i], false))
                 right.members[right.count++] = draft.field.members[i];
         }
         if (right.count > 1 && !campaign->tuner->info.emulated)
-            race(campaign, &right, SCREENING, plans[SCREENING]);
+            race_run(campaign, &right, SCREENING, race_plans[SCREENING]);
     }
 }
 
@@ -282,10 +129,10 @@ static struct candidate *find_challenger(struct campaign *campaign)
     struct field field = alone;
     for (struct candidate *c; field.count <= SEMIFINALISTS && (c = fastest(campaign, SCREENING, &field));)
         field.members[field.count++] = c;
-    if (field.count == 1 || !race(campaign, &field, SEMIFINAL, plans[SEMIFINAL]))
+    if (field.count == 1 || !race_run(campaign, &field, SEMIFINAL, race_plans[SEMIFINAL]))
         return NULL;
     for (struct candidate *c; !campaign->stopped && (c = fastest(campaign, SEMIFINAL, &alone));) {
-        if (c->laps[SEMIFINAL].relative >= 1 || check(campaign, c, in_full))
+        if (c->laps[SEMIFINAL].relative >= 1 || race_check(campaign, c, in_full))
             return c;
         if (c->standing == CANDIDATE_TIMED)
             break; /* it was cut short */
@@ -298,7 +145,7 @@ static bool hold_final(struct campaign *campaign, struct candidate *challenger, 
 {
     struct tuned_shape *shape = campaign->shape;
     struct field field = {{campaign->standard, challenger}, challenger ? 2 : 1};
-    if (!may_go_on(campaign, INFINITY) || !race(campaign, &field, FINAL, plan))
+    if (!may_go_on(campaign, INFINITY) || !race_run(campaign, &field, FINAL, plan))
         return false;
     const struct lap *standard = &campaign->standard->laps[FINAL];
     shape->fate = SHAPE_DEFAULT_KEPT;
@@ -322,7 +169,7 @@ static bool begin(struct campaign *campaign)
     double start = 0, share = campaign->end - seconds_now();
     for (int i = 0; i < 2; i++) { /* the first also loads the shape and computes its reference */
         start = seconds_now();
-        if (!check(campaign, campaign->standard, false))
+        if (!race_check(campaign, campaign->standard, false))
             return false;
     }
     campaign->check_seconds = seconds_now() - start;
@@ -331,14 +178,15 @@ static bool begin(struct campaign *campaign)
     if (campaign->tuner->info.emulated)
         return true;
     start = seconds_now();
-    bool timed = race(campaign, &(struct field){{campaign->standard}, 1}, SCREENING, plans[SCREENING]);
+    bool timed =
+        race_run(campaign, &(struct field){{campaign->standard}, 1}, SCREENING, race_plans[SCREENING]);
     campaign->race_seconds = seconds_now() - start;
     return timed;
 }
 
 static struct timing_plan final_plan(const struct campaign *campaign)
 {
-    struct timing_plan plan = plans[FINAL];
+    struct timing_plan plan = race_plans[FINAL];
     plan.replay_seconds =
         fmax(plan.replay_seconds, fmin((campaign->end - seconds_now()) / 600, LONGEST_FINAL_REPLAY));
     return plan;
@@ -347,8 +195,9 @@ static struct timing_plan final_plan(const struct campaign *campaign)
 /* A rough count of the replays, of which the vendor's library makes three contestants' worth and a heat. */
 static double seconds_for_finals(const struct campaign *campaign, struct timing_plan final)
 {
-    double turn = campaign->race_seconds / (plans[SCREENING].rounds + REPLAYS_BESIDES_ROUNDS);
-    return (SEMIFINALISTS + 1) * (plans[SEMIFINAL].rounds + 1) * fmax(turn, plans[SEMIFINAL].replay_seconds) +
+    double turn = campaign->race_seconds / (race_plans[SCREENING].rounds + REPLAYS_BESIDES_ROUNDS);
+    return (SEMIFINALISTS + 1) * (race_plans[SEMIFINAL].rounds + 1) *
+               fmax(turn, race_plans[SEMIFINAL].replay_seconds) +
            5 * (final.rounds + 1) * fmax(turn, final.replay_seconds) +
            PEER_MAX_CANDIDATES * (campaign->race_seconds + campaign->check_seconds);
 }
@@ -360,7 +209,7 @@ static struct candidate *check_entry(struct campaign *campaign, const struct tun
     if (!candidate || candidate == campaign->standard)
         return candidate;
     enter(campaign, candidate, FROM_FILE);
-    return check(campaign, candidate, false) ? candidate : NULL;
+    return race_check(campaign, candidate, false) ? candidate : NULL;
 }
 
 static void verify(struct campaign *campaign, const struct tuning_entry *entry)
@@ -371,7 +220,7 @@ static void verify(struct campaign *campaign, const struct tuning_entry *entry)
     campaign->tuner->cutoff = INFINITY;
     if (!candidate && may_go_on(campaign, INFINITY)) {
         status_set_message("the entry on line %d failed: %s", entry->line, gemmlet_last_error());
-        end_shape(campaign, SHAPE_FAILED);
+        race_call_off(campaign, SHAPE_FAILED);
     } else if (candidate && campaign->tuner->info.emulated) {
         shape->fate = SHAPE_CHECKED;
     } else if (candidate == campaign->standard) {
@@ -381,7 +230,7 @@ static void verify(struct campaign *campaign, const struct tuning_entry *entry)
         shape->fate = candidate->laps[FINAL].relative > 1 + shape->margin ? SHAPE_SLOWER : SHAPE_TUNED;
     } else if (candidate && candidate->note) {
         status_set_message("the entry on line %d failed: %s", entry->line, candidate->note);
-        end_shape(campaign, SHAPE_FAILED);
+        race_call_off(campaign, SHAPE_FAILED);
     }
 }
 
@@ -397,7 +246,8 @@ static void search(struct campaign *campaign, const struct tuning_entry *entry)
     /* The entry that is to be replaced competes too, so that tuning again loses nothing. */
     struct candidate *holder = entry && entry->config.family ? check_entry(campaign, entry) : NULL;
     if (holder && holder != campaign->standard)
-        race(campaign, &(struct field){{campaign->standard, holder}, 2}, SCREENING, plans[SCREENING]);
+        race_run(campaign, &(struct field){{campaign->standard, holder}, 2}, SCREENING,
+                 race_plans[SCREENING]);
 
     struct timing_plan plan = final_plan(campaign);
     double now = seconds_now();
@@ -409,7 +259,7 @@ static void search(struct campaign *campaign, const struct tuning_entry *entry)
     if (campaign->turns == 1 && count > 1 && may_go_on(campaign, INFINITY)) {
         /* To save the default as the best would keep a rerun from searching. */
         status_set_message("its share of --time was too short for any candidate");
-        end_shape(campaign, SHAPE_NOT_REACHED);
+        race_call_off(campaign, SHAPE_NOT_REACHED);
     }
     if (campaign->turns == 1 && count > 1)
         return;
@@ -451,8 +301,7 @@ static void keep_tried(struct campaign *campaign)
 void campaign_run(struct campaign *campaign)
 {
     struct tuner *tuner = campaign->tuner;
-    const struct tuning_entry *entry =
-        tuner->file.count ? tuning_find(&tuner->file, &campaign->shape->key) : NULL;
+    const struct tuning_entry *entry = tuning_find(&tuner->file, &campaign->shape->key);
     double start = seconds_now();
     tuner->cutoff = tuner->deadline;
     if (tuner->request.verify && entry) {

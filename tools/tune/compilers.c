@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "core/status.h"
+#include "tools/tune/clock.h"
 
 enum {
     BUCKETS = 4096,
@@ -42,13 +42,6 @@ struct compilers {
     int head, tail;
     const struct shape *shape; /* being fed */
 };
-
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 /* Called with the lock held, which it gives up meanwhile. */
 static void compile(struct compilers *pool, struct job *job)

@@ -26,7 +26,4 @@ enum readiness compilers_readiness(struct compilers *compilers, const struct can
 /* How long the latest compilations took, leaving out those that the cache answered at once. */
 double compilers_seconds(struct compilers *compilers);
 
-/* Of a clock that never goes back. */
-double seconds_now(void);
-
 #endif

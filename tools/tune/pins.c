@@ -48,7 +48,7 @@ static struct choice choice_from(struct config config, int parameter)
 static gemmlet_status read_word(int parameter, const char **text, struct choice *choice)
 {
     char spelling[GEMMLET_CONFIG_SIZE];
-    int length = (int)strcspn(*text, ",");
+    int length = (int)strcspn(*text, ", ");
     snprintf(spelling, sizeof spelling, "%s%.*s%s", parameters[parameter].before, length < 40 ? length : 40,
              *text, parameters[parameter].after);
     struct config config;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/arithmetic.h"
+#include "core/disk_cache.h"
 #include "gemm/search.h"
 #include "tools/tune/campaign.h"
 #include "tools/tune/model.h"
@@ -229,7 +230,6 @@ gemmlet_status tuner_plan(struct tuner *tuner, const struct shape_list *list)
     for (; tuner->count < list->count; tuner->count++) {
         struct tuned_shape *shape = &tuner->shapes[tuner->count];
         shape->shape = list->shapes[tuner->count];
-        text_clean(shape->shape.group);
         if (appraise(tuner, shape) != GEMMLET_OK)
             skip(shape);
     }
@@ -239,6 +239,11 @@ gemmlet_status tuner_plan(struct tuner *tuner, const struct shape_list *list)
                 gemmlet_last_error());
         request->catalogue_only = true;
     }
+    if (!request->catalogue_only && !request->verify && !tuner->info.emulated && !disk_cache_is_usable())
+        fprintf(
+            stderr,
+            "The search will be slow without the kernel cache: %s. XDG_CACHE_HOME can name another place.\n",
+            gemmlet_last_error());
     TRY(fill_spaces(tuner));
     return read_file(tuner);
 }

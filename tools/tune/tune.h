@@ -6,6 +6,7 @@
 
 #include "gemm/tuning.h"
 #include "tools/harness/shape_list.h"
+#include "tools/tune/clock.h"
 #include "tools/tune/compilers.h"
 #include "tools/tune/worker.h"
 

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tools/tune/compilers.h"
+#include "tools/tune/clock.h"
 
 enum { POLL_MILLISECONDS = 100 };
 
