@@ -30,8 +30,8 @@ enum {
 
 struct row {
     struct call_key {
-        struct tuning_key
-            problem;      /* `unaligned` leaves out the matrices whose ld or pointers already say so */
+        /* Its `unaligned` leaves out the matrices whose ld or pointers already say so. */
+        struct tuning_key problem;
         int64_t ld[3];    /* elements */
         int64_t pointers; /* an index of tuning_pointers */
     } key;
@@ -107,13 +107,14 @@ static bool expand_name(char path[PATH_MAX])
 static const char *unfit(int file)
 {
     struct stat status;
-    char start[sizeof HEADER - 1];
+    char start[sizeof HEADER + 1] = "";
     if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
         return "it is not a regular file";
-    ssize_t got = pread(file, start, sizeof start, 0);
-    return got >= 0 && memcmp(start, HEADER, (size_t)got) == 0
-               ? NULL
-               : "it exists, and is not a log of this release of gemmlet";
+    /* Rows would not fit a header with a column more or less. */
+    ssize_t got = pread(file, start, sizeof HEADER, 0);
+    start[strcspn(start, "\r\n")] = '\0';
+    return got == 0 || strcmp(start, HEADER) == 0 ? NULL
+                                                  : "it exists, and is not a log of this release of gemmlet";
 }
 
 static gemmlet_status start(void)

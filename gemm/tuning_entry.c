@@ -151,7 +151,9 @@ static gemmlet_status split_fields(char *at, const char *values[FIELDS])
         bool assigns = *value == '=';
         *name_end = '\0';
         int field = find_word(at, names, FIELDS);
-        if (field == FIELDS || !assigns)
+        if (field == FIELDS && assigns)
+            return REFUSE("\"%.40s\" is not a field that this release knows", at);
+        if (!assigns)
             return REFUSE(
                 "\"%.40s\" is not a field with a value, such as m=4096; quote a value that has spaces", at);
         if (values[field])
@@ -181,7 +183,7 @@ static const char *read_digits(const char *at, int64_t *number)
 
 static gemmlet_status read_size(const char *const *values, enum field field, int64_t *size)
 {
-    if (*read_digits(values[field] ? values[field] : "1", size) || *size == 0)
+    if (*read_digits(values[field] ? values[field] : "1", size) || *size == 0 || *size > INT64_C(1) << 62)
         return REFUSE("%s is \"%.40s\", but must be a whole number from 1 to 2^62, in digits alone",
                       names[field], values[field]);
     return GEMMLET_OK;

@@ -1,10 +1,10 @@
 # Tuning files, the kernel cache and the log. None of these tests needs a GPU.
-foreach(part cache choice file log)
+foreach(part cache choice file frozen log)
     gemmlet_test_program(test_tuning_${part} ${part}.c support.c)
     target_link_libraries(test_tuning_${part} PRIVATE gemmlet_harness)
     gemmlet_test(tuning.${part} COMMAND test_tuning_${part} LABELS sanitize)
 endforeach()
-target_compile_definitions(test_tuning_file PRIVATE SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/version1.tuning")
+target_compile_definitions(test_tuning_frozen PRIVATE FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 add_executable(tuning_probe probe.c)
 target_link_libraries(tuning_probe PRIVATE gemmlet)

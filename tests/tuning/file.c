@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "core/arithmetic.h"
-#include "core/hash.h"
 #include "tests/tuning/support.h"
 
 static struct tuning tuning;
@@ -38,21 +37,6 @@ static const char *found(int64_t m)
         return entry ? "default" : "none";
     config_format(&entry->config, text);
     return text;
-}
-
-static void a_version_1_file_is_read(void **state)
-{
-    (void)state;
-    parse(read_text(SAMPLE));
-    assert_int_equal(tuning.count, 3);
-    assert_int_equal(tuning.skipped, 1);
-    assert_string_equal(found(40), SMALL ",split=2");
-    assert_string_equal(found(41), OTHER ",band=12");
-    assert_string_equal(found(42), "none");
-    const struct tuning_entry *entry = tuning_find(
-        &tuning,
-        &(struct tuning_key){4096, 51865, 1280, 12, {.input = GEMMLET_BF16}, GEMMLET_F32, {0}, 2, 6, 1});
-    assert_true(entry && entry->line == 4 && !entry->config.family && entry->default_us == 1234);
 }
 
 static void types_and_epilogues_tell_problems_apart(void **state)
@@ -110,9 +94,11 @@ static void a_bad_line_is_skipped_with_its_cause(void **state)
         {GPU "m=1" REST " m=2", "follows the semicolon"},
         {GPU REST, "m is missing"},
         {GPU "m=1 m=2" REST, "m is given twice"},
-        {GPU "m=1 colour=red" REST, "\"colour\" is not a field"},
+        {GPU "m=1 colour=red" REST, "\"colour\" is not a field that this release knows"},
         {GPU "m" REST, "\"m\" is not a field with a value"},
         {GPU "m=0" REST, "m is \"0\""},
+        {GPU "m=4611686018427387905" REST, "from 1 to 2^62"},
+        {GPU "m=\xc2\x9b\xff\xc3\xa9" REST, "m is \"???\xc3\xa9\""},
         {GPU "m=-4" REST, "m is \"-4\""},
         {GPU "m=4,096" REST, "m is \"4,096\""},
         {GPU "m=18446744073709551617" REST, "m is \"18446744073709551617\""},
@@ -183,36 +169,6 @@ static void a_cut_at_any_byte_is_reported(void **state)
     }
     parse(HEAD ENTRY(40, SMALL) "\n" HEAD "end\n");
     assert_contains(tuning.report, "t:3: the part above");
-}
-
-static void mangled_text_gives_only_legal_entries(void **state)
-{
-    (void)state;
-    const char *sample = read_text(SAMPLE);
-    size_t bytes = strlen(sample), entries = 0, skipped = 0;
-    char *text = malloc(bytes + 1);
-    for (uint64_t round = 0; text && round < 20000; round++) {
-        memcpy(text, sample, bytes + 1);
-        for (uint64_t i = 0; i <= round % 4; i++) {
-            uint64_t bits = hash_word(hash_word(round, i + 1), 0);
-            text[(bits >> 32) % bytes] = bits & 256 ? (char)bits : sample[(bits >> 9) % bytes];
-        }
-        if (parse_bytes(text, bytes) != GEMMLET_OK)
-            continue;
-        for (const struct tuning_entry *entry = tuning.entries;
-             entry && entry < tuning.entries + tuning.count; entry++) {
-            char line[TUNING_MAX_LINE];
-            struct tuning_entry again;
-            tuning_entry_format(entry, device, line);
-            assert_ok(tuning_entry_parse(line, device, &again));
-            assert_memory_equal(&again.key, &entry->key, sizeof again.key);
-            assert_memory_equal(&again.config, &entry->config, sizeof again.config);
-        }
-        entries += tuning.count;
-        skipped += tuning.skipped;
-    }
-    free(text);
-    assert_true(entries > 20000 && skipped > 30000);
 }
 
 static void limits_are_kept(void **state)
@@ -382,13 +338,11 @@ static void a_killed_writer_leaves_a_whole_file(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_version_1_file_is_read),
         TEST(types_and_epilogues_tell_problems_apart),
         TEST(hand_edits_read_the_same),
         TEST(a_bad_line_is_skipped_with_its_cause),
         TEST(the_last_entry_for_a_problem_counts),
         TEST(a_cut_at_any_byte_is_reported),
-        TEST(mangled_text_gives_only_legal_entries),
         TEST(limits_are_kept),
         TEST(good_illegal_and_foreign_entries_survive_a_rewrite),
         TEST(saving_creates_a_file_and_keeps_links_and_modes),

@@ -289,9 +289,14 @@ static void earlier_files_are_never_destroyed(void **state)
 
     static const char *const refused[][2] = {{"notes", "GEMMLET_LOG: cannot write"},
                                              {"notes", "is not a log"},
+                                             {"shorter", "is not a log"},
+                                             {"longer", "is not a log"},
                                              {"pipe", "not a regular file"},
                                              {"missing/calls.csv", "missing/calls.csv"}};
     write_text("notes", HEAD);
+    write_text("shorter", "type,out");
+    write_text("longer",
+               "type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,pointers,epilogue,calls,more\n");
     assert_int_equal(mkfifo("pipe", 0600), 0);
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         gemmlet_device *other;
