@@ -130,7 +130,10 @@ static gemmlet_status map_matrices(const struct job *job, const struct problem *
     p->a_mapping = mapping_of(&panel->a);
     p->b_mapping = mapping_of(&panel->b);
     p->gate_mapping = mapping_of(&panel->gate);
-    if (p->fuses || !matrix_aligned(&panel->c) || !matrix_mappable(&panel->c) ||
+    /* The epilogue's other matrices need all of the staging memory. */
+    bool boxed = v->chunks_are_boxes ? !(p->fuses & (FUSES_ADDEND | FUSES_SAVE | FUSES_DERIVATIVE))
+                                     : !p->fuses && !v->custom;
+    if (!boxed || !matrix_aligned(&panel->c) || !matrix_mappable(&panel->c) ||
         (int)panel->c.type != v->type || !owns_whole_boxes(v, c->cluster_k))
         return GEMMLET_OK;
     p->c_mapping = mapping_of(&panel->c);

@@ -1,5 +1,5 @@
-/* The epilogue's fast path, for a plain 16-bit product: from the registers, through stmatrix, to tensor
- * stores. */
+/* How a C of the inputs' 16-bit type leaves: from the registers, through stmatrix, to tensor stores. A warp's
+ * staging memory holds two boxes, so that one fills while the other is read. */
 #ifndef GEMMLET_GEMM_KERNEL_BOXES_H
 #define GEMMLET_GEMM_KERNEL_BOXES_H
 
@@ -11,11 +11,6 @@ ARCH_DEVICE int64_t plane_of(struct mapping mapping, const struct array *array, 
     if (mapping.planes == PLANES_POINTED)
         return arch_tensor_plane(pointed_start(array, entry));
     return mapping.planes == PLANES_STRIDED ? entry : 0;
-}
-
-ARCH_DEVICE int box_cols(void)
-{
-    return cfg.box_frags * ARCH_MMA_SIDE;
 }
 
 ARCH_DEVICE int row_boxes(void)
@@ -30,20 +25,40 @@ ARCH_DEVICE uint32_t box_offset(int line_bytes, int line, int byte)
     return offset ^ (offset >> 3 & (line_bytes - PIECE));
 }
 
-ARCH_DEVICE void box_fragment(const uint32_t *sums, arch_shared box, int j, bool row_major)
+ARCH_DEVICE void fill_box(const uint32_t *sums, arch_shared box, int lane, bool row_major)
 {
-    uint32_t pairs[4];
-    narrow_sums(input_type(), pairs, sums, 8);
-    int line_bytes = 2 * (row_major ? box_cols() : ARCH_MMA_SIDE);
-    uint32_t mine =
-        box_offset(line_bytes, stmatrix_line(this_lane(), row_major), stmatrix_byte(this_lane(), row_major));
-    arch_stmatrix(
-        4, !row_major,
-        box + (row_major ? join_offsets(mine, j * 2 * PIECE) : mine + j * ARCH_MMA_SIDE * line_bytes), pairs);
+    int line_bytes = 2 * ARCH_MMA_SIDE * (row_major ? cfg.box_frags : 1);
+    uint32_t mine = box_offset(line_bytes, stmatrix_line(lane, row_major), stmatrix_byte(lane, row_major));
+    ARCH_UNROLL
+    for (int j = 0; j < cfg.box_frags; j++) {
+        uint32_t pairs[4];
+        narrow_sums(input_type(), pairs, sums + fragment_at(0, j), 8);
+        uint32_t offset =
+            row_major ? join_offsets(mine, j * 2 * PIECE) : mine + j * ARCH_MMA_SIDE * line_bytes;
+        arch_stmatrix(4, !row_major, box + offset, pairs);
+    }
 }
 
-/* The staging memory holds two boxes, so that one fills while the other is read. A last box that
- * would pass the end of the tile moves left, and stores some columns a second time. */
+/* Whole warp, after fill_box. `row` and `col` are the box's corner in C. */
+ARCH_DEVICE void send_box(const struct gemm_params *p, arch_shared box, int64_t plane, int row, int col,
+                          bool inside, bool row_major)
+{
+    arch_async_fence();
+    arch_warp_sync(); /* the box is full */
+    if (arch_elect() && inside)
+        arch_tensor_store(store_policy(), &p->c_map, row_major ? col : row, row_major ? row : col, plane,
+                          box);
+}
+
+/* Whole warp. Waits until at most `pending` of its stores have yet to read their boxes. */
+ARCH_DEVICE void await_boxes(int pending)
+{
+    arch_tensor_store_wait(pending); /* which holds only the lane that sent them */
+    arch_warp_sync();
+}
+
+/* The fast path, for a plain product. A last box that would pass the end of the tile moves left, and stores
+ * some columns a second time. */
 ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, struct place place,
                              arch_shared staging, bool row_major)
 {
@@ -58,21 +73,24 @@ ARCH_DEVICE void store_boxes(const struct gemm_params *p, const uint32_t *sums, 
         arch_shared box = staging + index % 2 * cfg.staging_bytes / 2;
         if (first >= place.frags) /* a cluster along k has left this block only some boxes */
             continue;
-        if (index >= 2) {
-            if (arch_elect())
-                arch_tensor_store_wait(every_box ? 1 : 0);
-            arch_warp_sync(); /* the box's last store has read it */
-        }
-        ARCH_UNROLL
-        for (int j = 0; j < cfg.box_frags; j++)
-            box_fragment(sums + fragment_at(i, first + j), box, j, row_major);
-        arch_async_fence();
-        arch_warp_sync(); /* the box is full */
+        if (index >= 2)
+            await_boxes(every_box ? 1 : 0);
+        fill_box(sums + fragment_at(i, first), box, this_lane(), row_major);
         int row = place.row + i * cfg.frag_pitch, col = place.col + first * ARCH_MMA_SIDE;
-        if (arch_elect() && row < p->m && col < p->n)
-            arch_tensor_store(store_policy(), &p->c_map, row_major ? col : row, row_major ? row : col, plane,
-                              box);
+        send_box(p, box, plane, row, col, row < p->m && col < p->n, row_major);
     }
+}
+
+/* Whole warp. For a chunk that is a box, and whose staging memory is that box's. */
+ARCH_DEVICE void store_chunk_box(const struct gemm_params *p, struct chunk chunk, const uint32_t *z)
+{
+    arch_warp_sync(); /* the staging memory is free */
+    if (p->c_mapping.by_rows)
+        fill_box(z, chunk.staging, fresh_lane(), true);
+    else
+        fill_box(z, chunk.staging, fresh_lane(), false);
+    int64_t plane = plane_of(p->c_mapping, &p->outputs[PASS_FINAL], chunk.entry);
+    send_box(p, chunk.staging, plane, chunk.row, chunk.col, true, p->c_mapping.by_rows);
 }
 
 ARCH_DEVICE bool boxes_serve(const struct gemm_params *p, struct place place)

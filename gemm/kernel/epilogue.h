@@ -2,7 +2,7 @@
  *
  * Each warp finishes its own sums, a chunk at a time, through its own staging memory, so no barrier wider
  * than a warp is needed. With tensor stores a plain 16-bit product takes a fast path. All else runs in one
- * rolled loop over the chunks, which keeps the code small. */
+ * rolled loop over the chunks, which keeps the code small. A `boxed` chunk leaves by a tensor store too. */
 #ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_H
 #define GEMMLET_GEMM_KERNEL_EPILOGUE_H
 
@@ -64,7 +64,8 @@ ARCH_DEVICE void fuse_pass(const struct gemm_params *p, struct scalars s, struct
  * the rest at once, since in a short kernel every jump is a miss in the instruction cache. `biases` holds
  * this chunk's, and is left loading those of the chunk at `next`. */
 ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct scalars s, struct chunk chunk,
-                              struct place next, struct pair_values *biases, uint32_t *z, uint32_t *gate)
+                              struct place next, struct pair_values *biases, bool boxed, uint32_t *z,
+                              uint32_t *gate)
 {
     bool plain = !s.fuses && !cfg.custom && cfg.halves == 1 && cfg.type != ARCH_I8;
     int first = s.fuses & (FUSES_ADDEND | FUSES_SAVE) ? PASS_LINEAR : PASS_FINAL;
@@ -83,17 +84,20 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct scalars s, str
             }
             fuse_pass(p, s, chunk, pass, z, gate);
         }
-        if (pass == PASS_FINAL || s.fuses & FUSES_SAVE)
+        if (boxed)
+            store_chunk_box(p, chunk, z);
+        else if (pass == PASS_FINAL || s.fuses & FUSES_SAVE)
             store_chunk(&p->outputs[pass], chunk, z);
     }
 }
 
 ARCH_DEVICE void finish_chunks(const struct gemm_params *p, uint32_t *sums, struct place place,
-                               struct pair_values biases, arch_shared staging)
+                               struct pair_values biases, arch_shared staging, bool boxed)
 {
     struct scalars scalars = read_scalars(p);
     int end = least(p->n, place.col + place.frags * cfg.b.frag_rows), index = 0, row_end = row_chunks();
     struct place next = place;
+    int box = 0; /* its offset in the staging memory */
     ARCH_ROLLED
     do {
         struct chunk chunk = {place.entry,
@@ -101,7 +105,11 @@ ARCH_DEVICE void finish_chunks(const struct gemm_params *p, uint32_t *sums, stru
                               next.col,
                               least(p->m - next.row, cfg.a.frag_rows),
                               least(end - next.col, chunk_cols()),
-                              staging};
+                              staging + box};
+        if (boxed) {
+            await_boxes(1);
+            box ^= cfg.staging_bytes / 2;
+        }
         if (cfg.limbs > 1 && p->a_tails.data && cell_is_plain(p, chunk.entry, chunk.row, chunk.col))
             chunk.rows = 0;
         bring_forward(sums, index++);
@@ -112,7 +120,7 @@ ARCH_DEVICE void finish_chunks(const struct gemm_params *p, uint32_t *sums, stru
             index = row_end;
             row_end += row_chunks();
         }
-        finish_chunk(p, scalars, chunk, next, &biases, sums, sums + fragment_at(cfg.halves - 1, 0));
+        finish_chunk(p, scalars, chunk, next, &biases, boxed, sums, sums + fragment_at(cfg.halves - 1, 0));
     } while (index < cfg.a.frags * row_chunks() && (cfg.a.frags == 1 || next.row < p->m));
 }
 
@@ -166,20 +174,18 @@ ARCH_DEVICE void epilogue(const struct gemm_params *p, struct seat seat, struct 
         claim_counter(p, seat, work, warp, place);
     if (work.split_patch >= 0 && !add_across_grid(p, seat, work, warp, sums, place))
         return;
-    if (cfg.box_frags && !cfg.custom) {
-        if (arch_elect())
-            arch_tensor_store_wait(0);
-        arch_warp_sync(); /* the last tile has left the staging memory */
-        if (boxes_serve(p, place)) {
-            scale_words_if_needed(p, p->alpha, sums, cfg.sum_words);
-            if (p->c_mapping.by_rows)
-                store_boxes(p, sums, place, staging, true);
-            else
-                store_boxes(p, sums, place, staging, false);
-            return;
-        }
+    if (cfg.box_frags)
+        await_boxes(0); /* the last tile has left the staging memory */
+    bool boxed = cfg.box_frags && boxes_serve(p, place);
+    if (boxed && !cfg.custom && !p->fuses) {
+        scale_words_if_needed(p, p->alpha, sums, cfg.sum_words);
+        if (p->c_mapping.by_rows)
+            store_boxes(p, sums, place, staging, true);
+        else
+            store_boxes(p, sums, place, staging, false);
+        return;
     }
-    finish_chunks(p, sums, place, biases, staging);
+    finish_chunks(p, sums, place, biases, staging, boxed && cfg.chunks_are_boxes);
 }
 
 #endif

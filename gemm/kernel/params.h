@@ -139,7 +139,7 @@ struct gemm_params {
     uint64_t zero;
     int16_t prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */
     struct mapping a_mapping, b_mapping;
-    struct mapping c_mapping; /* unmapped unless C is alpha A B in the inputs' type */
+    struct mapping c_mapping; /* unmapped unless C leaves by tensor stores */
     struct tensor_input a_tensor, b_tensor;
     struct split_space split;
     uint64_t beta;

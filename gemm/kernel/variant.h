@@ -57,12 +57,13 @@ struct variant {
     int sum_threads; /* of a team, that hold sums in the epilogue */
     int frag_pitch;  /* rows from one of a warp's fragments to the one below */
 
-    int inbox_bytes;   /* that can receive sums from a cluster */
-    int gather_loads;  /* pieces that a lane has registers for while it adds the parts of a split k */
-    int store_policy;  /* enum arch_store_policy */
-    int box_frags;     /* in a tensor store of the epilogue's fast path; 0 if the kernel has none */
-    int chunk_frags;   /* the epilogue handles this many neighbouring fragments at a time */
-    int staging_bytes; /* for one warp's chunk */
+    int inbox_bytes;      /* that can receive sums from a cluster */
+    int gather_loads;     /* pieces that a lane has registers for while it adds the parts of a split k */
+    int store_policy;     /* enum arch_store_policy */
+    int box_frags;        /* in a tensor store of C; 0 if the kernel has none */
+    int chunk_frags;      /* the epilogue handles this many neighbouring fragments at a time */
+    int chunks_are_boxes; /* so that a fused epilogue can use tensor stores too */
+    int staging_bytes;    /* for one warp's chunk */
 
     int custom; /* not 0 if the epilogue calls a function of the user's own */
 
