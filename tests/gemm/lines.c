@@ -111,6 +111,25 @@ static void check_epilogues(const struct catalogue_line *line, enum arch_type ty
     }
 }
 
+/* With no other matrix, an aligned C of the inputs' type leaves the epilogue's loop by tensor stores. */
+static void check_boxed_chunks(const struct catalogue_line *line, enum arch_type type)
+{
+    struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
+    struct variant variant;
+    MUST(variant_derive(&base, device->target, type, true, true, &variant));
+    int shapes = cluster_configs(&base, type, clusters);
+    for (int i = 0; i < sized(6, 2) && variant.chunks_are_boxes; i++) {
+        bool waves = i == 0 && (!emulated || types_before(line, type) == 0);
+        struct config config = launched(clusters[waves ? 0 : draw(0, shapes - 1)], i % 3 == 2 ? 2 : 1);
+        struct trial_spec spec = waves ? waves_spec(&config, type) : few_tiles_spec(&config, type);
+        spec.beta = 0;
+        int64_t length = spec.c.layout == GEMMLET_ROW_MAJOR ? spec.n : spec.m;
+        spec.c = (struct trial_matrix){.type = spec.a.type, .layout = spec.c.layout, .pad = -length & 7};
+        add_terms(&spec, WITH_BIAS_N | (draw_terms() & (WITH_SCALE_M | WITH_BIAS_M | WITH_ACTIVATION)));
+        check_with(&config, &spec, (struct call){.sample = waves && !emulated});
+    }
+}
+
 /* A GPU with less shared memory than the target whose kernels it runs may refuse the larger ones. */
 static bool is_too_large(const struct catalogue_line *line, enum arch_type type)
 {
@@ -127,6 +146,7 @@ static void line_is_right(void)
     check_edges(this_test->line, this_test->type);
     check_launch_parameters(this_test->line, this_test->type);
     check_epilogues(this_test->line, this_test->type);
+    check_boxed_chunks(this_test->line, this_test->type);
 }
 
 void add_line_tests(bool smallest_only)
