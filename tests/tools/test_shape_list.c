@@ -47,6 +47,7 @@ TEST(usual_forms_read_alike)
         "// more\nbf16,tn,4,5,6,,\n\n",
         "#,type,layout,m,n,k,note,batch\n1,f16,nt,4096,2,3,\"a, \"\"b\"\"\nc\",\n2,bf16,tn,4,5,6,layer #3,1\n",
         "type,layout,m,n,k\nf16,nt,4.096E+03,2.0,+3\n\xEF\xBB\xBFm,n,k,layout\n4E+00,5,6,tn\n",
+        "```csv\ntype,layout,m,n,k\nf16,nt,4096,2,3\nbf16,tn,4,5,6\n```\n",
         "sep=;\ntype;layout;m;n;k\nf16;nt;4.096;2,00;3\nbf16;tn;4;5;6\n",
     };
     // NOLINTEND(bugprone-suspicious-missing-comma)

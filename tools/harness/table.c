@@ -178,14 +178,14 @@ static bool is_spreadsheet_error(const char *text)
     return strncmp(text, "#N/A", 4) == 0 || (length > 3 && (text[length] == '!' || text[length] == '?'));
 }
 
-/* A first cell of "#" alone heads a column of row numbers. */
+/* A first cell of "#" alone heads a column of row numbers. Markdown's code fences count as comments. */
 static bool is_comment(const char *text, char separator)
 {
     text += strspn(text, " \t");
     text += *text == '"' && text[1] == '#' && text[2] != '"';
     if (*text == '#')
         return (separator == ' ' || text[1] != separator) && !is_spreadsheet_error(text);
-    return text[0] == '/' && text[1] == '/';
+    return strncmp(text, "//", 2) == 0 || strncmp(text, "```", 3) == 0;
 }
 
 static bool holds_nothing(const struct table_row *row)
