@@ -11,7 +11,8 @@ enum tuned_source { TUNED_FILE, TUNED_BUILT_IN, TUNED_SOURCES };
 gemmlet_status tuned_open(gemmlet_device *device);
 void tuned_close(gemmlet_device *device);
 
-/* Copies the problem's entry, whose kernel is loaded, and gives its file's name. NULL if there is none. */
+/* Copies the problem's entry, whose kernel is loaded, and gives its file's name, which lasts until another
+ * file is loaded. NULL if there is none. */
 const char *tuned_find(const gemmlet_device *device, enum tuned_source source, const struct tuning_key *key,
                        struct tuning_entry *entry);
 

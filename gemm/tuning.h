@@ -17,10 +17,11 @@ struct tuning {
 
 /* Keeps the entries for `device`'s model and target. A file that is missing, is not a tuning file, is of a
  * later version or is over the limits is GEMMLET_ERROR_FILE; any other fault goes into the report.
- * `tuning` may be freed whatever the status. */
+ * `tuning` may be freed whatever the status. A NULL `device` keeps the entries of every GPU, in the file's
+ * order, which tuning_find cannot search. */
 gemmlet_status tuning_read(const char *path, const gemmlet_device *device, struct tuning *tuning);
 
-/* The same, from memory. A NULL `device` keeps the entries of every GPU, which tuning_find cannot search. */
+/* The same, from memory. */
 gemmlet_status tuning_parse(const char *name, const char *text, size_t bytes, const gemmlet_device *device,
                             struct tuning *tuning);
 void tuning_free(struct tuning *tuning);

@@ -41,12 +41,14 @@ static bool recalls(int number)
     return hit;
 }
 
-static void keep_cache_in(const char *relative)
+/* Gives the absolute path. */
+static const char *keep_cache_in(const char *relative)
 {
-    char here[PATH_MAX], path[2 * PATH_MAX];
+    static char here[PATH_MAX], path[2 * PATH_MAX];
     assert_non_null(getcwd(here, sizeof here));
     snprintf(path, sizeof path, "%s/%s", here, relative);
     setenv("XDG_CACHE_HOME", path, 1);
+    return path;
 }
 
 static void an_entry_comes_back_under_its_own_key(void **state)
@@ -152,7 +154,7 @@ static void every_step_of_the_way_must_be_safe(void **state)
     keep_cache_in("open/new");
     keep(1, ROOMY);
     assert_int_not_equal(access("open/new", F_OK), 0);
-    setenv("HOME", getenv("XDG_CACHE_HOME"), 1); /* above which nothing counts */
+    setenv("HOME", keep_cache_in("open/new"), 1); /* above which nothing counts */
     keep(1, ROOMY);
     assert_true(recalls(1));
 
@@ -171,7 +173,7 @@ static bool is_usable_in_group(int group)
 static void only_the_user_s_own_group_may_write_on_the_way(void **state)
 {
     (void)state;
-    setenv("HOME", getenv("XDG_CACHE_HOME"), 1);
+    setenv("HOME", keep_cache_in("."), 1);
     for (int group = USER; group <= SHARED_GROUP; group++) {
         if (chown(".", USER, (gid_t)group) != 0)
             skip();

@@ -234,6 +234,18 @@ static void saving_creates_a_file_and_keeps_links_and_modes(void **state)
     assert_int_equal(count_files("."), 2);
 }
 
+static void a_model_cannot_end_its_field_or_line(void **state)
+{
+    (void)state;
+    snprintf(device->arch->info.model, sizeof device->arch->info.model, "a\" m=1; #\r\nend\n\xff");
+    assert_ok(save("t", 40, SMALL));
+    assert_ok(save("t", 40, OTHER));
+    parse(read_text("t"));
+    assert_string_equal(tuning.report, "");
+    assert_true(tuning.count == 1 && tuning.entries->line == 2);
+    assert_string_equal(found(40), OTHER);
+}
+
 static void other_files_are_refused_and_left_alone(void **state)
 {
     (void)state;
@@ -346,6 +358,7 @@ int main(void)
         TEST(limits_are_kept),
         TEST(good_illegal_and_foreign_entries_survive_a_rewrite),
         TEST(saving_creates_a_file_and_keeps_links_and_modes),
+        TEST(a_model_cannot_end_its_field_or_line),
         TEST(other_files_are_refused_and_left_alone),
         TEST(a_failed_write_keeps_the_old_file),
         TEST(eight_processes_and_eight_threads_lose_nothing),
