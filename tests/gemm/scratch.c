@@ -112,6 +112,37 @@ static void plans_fit_any_workspace(void)
     }
 }
 
+/* The bytes before its first aligned one are of no use, so they must not count. */
+static void an_unaligned_workspace_needs_more_bytes(void)
+{
+    enum { ALIGNMENT = 256 };
+    struct config configs[MAX_FAMILIES];
+    smallest_configs(ARCH_F16, configs);
+    configs[0].split = 2;
+    struct spelling config = spell(&configs[0]);
+    struct trial_spec spec = plain_spec(GEMMLET_F16, configs[0].tile_m, configs[0].tile_n, 128);
+    struct trial *trial = make_trial(&spec);
+    gemmlet_args args = trial_args(trial);
+    args.config = config.text;
+    size_t wanted;
+    MUST(gemmlet_prepare(device, 1, &args, &wanted));
+    for (size_t offset = 1; offset < ALIGNMENT; offset += 127) {
+        char *memory = filled_memory(wanted + ALIGNMENT, 0x7b);
+        note("%s with a workspace %zu bytes past a boundary", config.text, offset);
+        args.workspace = memory + offset;
+        args.workspace_size = wanted - offset - 1;
+        check_refusal(trial, 1, &args, GEMMLET_ERROR_UNSUPPORTED, "scratch");
+        args.workspace_size++;
+        MUST(trial_reset(trial));
+        MUST(gemmlet_gemm(device, 1, 0, &args));
+        check_result(trial, false);
+        if (!still_filled(memory, offset, 0x7b) || !still_filled(memory + wanted, ALIGNMENT, 0x7b))
+            fault("bytes outside the workspace were overwritten");
+        gemmlet_free(device, memory);
+    }
+    trial_destroy(trial);
+}
+
 static void no_scratch_leaves_pool_and_workspace_alone(void)
 {
     enum { BYTES = 16 << 20 };
@@ -435,6 +466,7 @@ static void panels_of_short_rows_are_planned_quickly(void)
 void add_scratch_tests(void)
 {
     ADD_TEST("scratch", plans_fit_any_workspace);
+    ADD_TEST("scratch", an_unaligned_workspace_needs_more_bytes);
     ADD_TEST("scratch", no_scratch_leaves_pool_and_workspace_alone);
     ADD_TEST("scratch", one_workspace_serves_split_after_split);
     ADD_TEST("scratch", forced_configurations_need_their_scratch);

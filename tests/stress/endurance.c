@@ -32,7 +32,10 @@ static int64_t device_bytes_in_use(void)
     void *library = library_open(&(struct library_search){.sonames = cuda ? cudas : hips});
     gpu_result (*ask)(size_t *spare, size_t *total) = NULL;
     struct library_symbol symbol = {cuda ? "cuMemGetInfo_v2" : "hipMemGetInfo", (void *)&ask};
-    MUST(library && library_bind(library, &symbol, 1) ? GEMMLET_OK : GEMMLET_ERROR_DRIVER);
+    if (!library || !library_bind(library, &symbol, 1) || !ask) {
+        fault("%s", gemmlet_last_error());
+        return 0;
+    }
     size_t spare = 0, total = 0;
     struct gpu_visit visit = gpu_enter(device->arch);
     GPU_STEP(visit, ask(&spare, &total));
@@ -44,7 +47,10 @@ static int64_t resident_bytes(void)
 {
     char text[128] = "", *second;
     FILE *file = fopen("/proc/self/statm", "r");
-    MUST(file && fgets(text, sizeof text, file) && fclose(file) == 0 ? GEMMLET_OK : GEMMLET_ERROR_FILE);
+    if (!file || !fgets(text, sizeof text, file))
+        fault("/proc/self/statm cannot be read");
+    if (file)
+        fclose(file);
     (void)strtoll(text, &second, 10);
     return strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE);
 }

@@ -105,7 +105,8 @@ static void vary(struct trial_spec *spec)
 {
     if (gemmlet_type_size(spec->a.type) == 2 && one_in(8)) {
         (one_in(2) ? &spec->a : &spec->b)->type = GEMMLET_F32;
-        spec->b2.type = spec->b2.type ? spec->b.type : 0;
+        if (spec->b2.type)
+            spec->b2.type = spec->b.type;
     }
     if ((spec->a.type != GEMMLET_F32 || spec->b.type != GEMMLET_F32) && one_in(10)) /* where it is ignored */
         spec->precision = (gemmlet_precision)draw(GEMMLET_PRECISION_TF32, GEMMLET_PRECISION_SPLIT);
