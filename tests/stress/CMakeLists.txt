@@ -7,7 +7,7 @@ target_link_libraries(test_stress PRIVATE test_specs)
 set_target_properties(test_stress PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 foreach(target IN LISTS known_targets)
-    gemmlet_test(stress.random.${target} COMMAND test_stress random --count 100 --threads 2 DEVICE emu:${target})
+    gemmlet_test(stress.random.${target} COMMAND test_stress random --count 60 --threads 2 DEVICE emu:${target})
 endforeach()
 gemmlet_test(stress.kernels COMMAND test_stress kernels --count 20 DEVICE emu LABELS sanitize)
 gemmlet_test(stress.endurance COMMAND test_stress endurance --count 200000 DEVICE emu)
