@@ -129,6 +129,8 @@ static gemmlet_status start(void)
         append("");
     else if (state.file >= 0)
         close(state.file);
+    if (!fault && !state.rows)
+        return FAIL(GEMMLET_ERROR_MEMORY, "GEMMLET_LOG: no host memory for its table of products");
     if (state.stopped)
         return FAIL(GEMMLET_ERROR_FILE, "GEMMLET_LOG: cannot write %.800s: %s", path,
                     fault ? fault : strerror(errno));

@@ -19,7 +19,8 @@ struct tuned {
 struct need {
     gemmlet_device *device;
     struct variant variant;
-    char fault[STATUS_MESSAGE_SIZE]; /* empty once it is loaded */
+    gemmlet_status status; /* of loading it */
+    char fault[STATUS_MESSAGE_SIZE];
 };
 
 struct needs {
@@ -40,7 +41,7 @@ static struct need *need_of(struct needs *needs, gemmlet_device *device, const s
     if (!grown)
         return NULL;
     needs->list = grown;
-    grown[needs->count] = (struct need){device, variant, ""};
+    grown[needs->count] = (struct need){device, variant, GEMMLET_OK, ""};
     return &grown[needs->count++];
 }
 
@@ -48,11 +49,13 @@ static void meet_need(void *context, size_t index)
 {
     struct need *need = (struct need *)context + index;
     const struct kernel *kernel;
-    if (kernel_get(need->device, NULL, &need->variant, true, &kernel) != GEMMLET_OK)
+    need->status = kernel_get(need->device, NULL, &need->variant, true, &kernel);
+    if (need->status != GEMMLET_OK)
         snprintf(need->fault, sizeof need->fault, "%s", gemmlet_last_error());
 }
 
-/* Skips the entries whose kernels cannot be had. */
+/* Skips the entries whose kernels cannot be had, but never for want of memory: a product's bits must not
+ * depend on how much was free. */
 static gemmlet_status load_kernels(gemmlet_device *device, struct tuning *tuning)
 {
     struct needs needs = {0};
@@ -64,22 +67,27 @@ static gemmlet_status load_kernels(gemmlet_device *device, struct tuning *tuning
         }
     }
     parallel_for(needs.count, meet_need, needs.list);
+    gemmlet_status status = GEMMLET_OK;
     tuning->count = 0;
     for (const struct tuning_entry *entry = tuning->entries; entry != end; entry++) {
         const struct need *need = entry->config.family ? need_of(&needs, device, entry) : NULL;
-        if (need && need->fault[0])
+        if (need && need->status == GEMMLET_ERROR_MEMORY)
+            status = FAIL(need->status, "%s:%d: %s", tuning->name, entry->line, need->fault);
+        else if (need && need->status != GEMMLET_OK)
             tuning_skip(tuning, entry->line, need->fault);
         else
             tuning->entries[tuning->count++] = *entry;
     }
     free(needs.list);
-    return GEMMLET_OK;
+    return status;
 }
 
 /* Leaves the tuning that was in use in `tuning`. */
 static gemmlet_status swap_in(gemmlet_device *device, enum tuned_source source, struct tuning *tuning)
 {
     TRY(load_kernels(device, tuning));
+    if (tuning->report_is_short)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory to report what was skipped in %s", tuning->name);
     const char *verbose = getenv("GEMMLET_VERBOSE");
     if (tuning->name && verbose && *verbose && strcmp(verbose, "0") != 0)
         fprintf(stderr, "%sgemmlet: %s has %zu usable entries for %s\n", tuning->report, tuning->name,

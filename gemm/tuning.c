@@ -30,11 +30,13 @@ void tuning_skip(struct tuning *tuning, int line, const char *cause)
     int length =
         asprintf(&text, "%s:%d: %s\n", tuning->name, line,
                  tuning->skipped > MOST_REPORTED ? "this fault and further ones are not listed" : cause);
+    tuning->report_is_short |= length < 0;
     if (length < 0)
         return;
     text_clean_line(text);
     text[length - 1] = '\n';
     char *grown = realloc(tuning->report, tuning->report_bytes + (size_t)length + 1);
+    tuning->report_is_short |= !grown;
     if (grown) {
         tuning->report = grown;
         tuning->report_bytes = (size_t)(stpcpy(grown + tuning->report_bytes, text) - grown);
@@ -236,19 +238,19 @@ static bool splice_text(const struct reader *reader, const struct file_text *old
     bool ends_line =
         replaced ? strlen(entry) + strcspn(old->data + to, "\r\n") > TUNING_MAX_LINE : *entry != '\0';
     if (inside)
-        fprintf(out, "%s%s", entry, ends_line ? newline : "");
+        failed |= fprintf(out, "%s%s", entry, ends_line ? newline : "") < 0;
     failed |= fwrite(old->data + to, 1, bytes - to, out) != bytes - to;
     if (!reader->ended) {
         if (bytes > 0 && old->data[bytes - 1] != '\n')
-            fputs(newline, out);
+            failed |= fputs(newline, out) < 0;
         if (!reader->headed)
-            fprintf(out, HEADER "%s", newline);
+            failed |= fprintf(out, HEADER "%s", newline) < 0;
         if (!inside && *entry)
-            fprintf(out, "%s%s", entry, newline);
-        fprintf(out, "end%s", newline);
+            failed |= fprintf(out, "%s%s", entry, newline) < 0;
+        failed |= fprintf(out, "end%s", newline) < 0;
     }
-    failed |= ferror(out) != 0;
-    return fclose(out) == 0 && !failed;
+    /* Out of memory, glibc's stream sets no error, and closing it may succeed with no text. */
+    return fclose(out) == 0 && !failed && text->data;
 }
 
 /* Through any symbolic link, so that the link stays one. */

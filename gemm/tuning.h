@@ -13,6 +13,7 @@ struct tuning {
     size_t count;
     char *report; /* a line "name:line: cause" for each thing that was skipped or damaged; never NULL */
     size_t report_bytes, skipped;
+    bool report_is_short; /* for want of memory */
 };
 
 /* Keeps the entries for `device`'s model and target. A file that is missing, is not a tuning file, is of a
