@@ -1,5 +1,6 @@
 /* The product calls of the API: validate, plan, launch. */
-#include "core/arithmetic.h"
+#include <stdio.h>
+
 #include "core/status.h"
 #include "gemm/launch.h"
 #include "gemm/log.h"
@@ -74,8 +75,15 @@ static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *c
     }
     TRY(status);
     status = launch_plan(device, &call->plan, &call->problem, scratch, stream);
-    gemmlet_status returned = driver->scratch_return(device->arch, stream, scratch);
-    return status != GEMMLET_OK ? status : returned;
+    if (status != GEMMLET_OK) {
+        char cause[STATUS_MESSAGE_SIZE];
+        snprintf(cause, sizeof cause, "%s", gemmlet_last_error());
+        driver->scratch_return(device->arch, stream, scratch);
+        return FAIL(status, "%s", cause);
+    }
+    if (driver->scratch_return(device->arch, stream, scratch) != GEMMLET_OK)
+        return FAIL(GEMMLET_ERROR_DRIVER, "%s; all of C is already written", gemmlet_last_error());
+    return GEMMLET_OK;
 }
 
 /* Whether the call is C = C. */

@@ -17,6 +17,7 @@ struct job {
     void *stream;
     int64_t entry, row, col; /* the panel's corner */
     struct tails a_tails, b_tails;
+    bool *wrote; /* set once a kernel that writes C is enqueued */
 };
 
 static struct k_shares k_shares(int64_t tiles, int parts)
@@ -199,20 +200,14 @@ static gemmlet_status multiply_panel(const struct job *job, const struct problem
         advise_cache(job, panel, &grid, &p);
         clusters = c->cluster_k > 1 ? grid.items : min64(grid.items, grid.wave);
     }
-    return enqueue(job, plan->kernel, clusters * grid.cluster, grid.cluster, &p, sizeof p);
+    TRY(enqueue(job, plan->kernel, clusters * grid.cluster, grid.cluster, &p, sizeof p));
+    *job->wrote = true;
+    return GEMMLET_OK;
 }
 
 static struct tails tails_of(const struct matrix *limbs)
 {
     return (struct tails){limbs->data + limbs->ld - LIMB_TAIL_BYTES, limbs->stride, (uint32_t)limbs->ld};
-}
-
-/* For a launch that follows a write to C. Any other status would tell the caller that C is as it was. */
-static gemmlet_status midway(gemmlet_status status)
-{
-    if (status == GEMMLET_OK)
-        return status;
-    return FAIL(GEMMLET_ERROR_DRIVER, "%s; part of C is already written", gemmlet_last_error());
 }
 
 /* The product of limbs, and then the plain one, whose blocks leave at once unless a row did not fit. */
@@ -224,7 +219,7 @@ static gemmlet_status multiply_limbs(struct job job, const struct problem *panel
     job.b_tails = tails_of(&limbs.b);
     TRY(multiply_panel(&job, &limbs));
     job.plan = &plain;
-    return midway(multiply_panel(&job, panel));
+    return multiply_panel(&job, panel);
 }
 
 static gemmlet_status launch_panel(const struct job *job, const struct problem *panel, bool a_stays,
@@ -245,7 +240,8 @@ static gemmlet_status launch_panel(const struct job *job, const struct problem *
 gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,
                            char *scratch, void *stream)
 {
-    struct job job = {.device = device, .plan = plan, .scratch = scratch, .stream = stream};
+    bool wrote = false;
+    struct job job = {.device = device, .plan = plan, .scratch = scratch, .stream = stream, .wrote = &wrote};
     const struct problem whole = plan->config.swap ? problem_swapped(problem) : *problem;
     for (job.entry = 0; job.entry < whole.count; job.entry += plan->panel_count) {
         for (job.col = 0; job.col < whole.n; job.col += plan->panel_n) {
@@ -257,7 +253,10 @@ gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, cons
                 problem_skip(&panel, job.entry, job.row, job.col);
                 gemmlet_status status =
                     launch_panel(&job, &panel, job.col > 0 && panel.m == whole.m, job.row > 0);
-                TRY(job.entry + job.col + job.row > 0 ? midway(status) : status);
+                if (status != GEMMLET_OK && wrote) /* any other status would say that C is as it was */
+                    return FAIL(GEMMLET_ERROR_DRIVER, "%s; part of C is already written",
+                                gemmlet_last_error());
+                TRY(status);
             }
         }
     }
