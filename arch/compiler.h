@@ -12,6 +12,7 @@ struct arch_compiled {
     char *portable;        /* PTX; NULL for AMD */
     size_t portable_bytes; /* with the terminator */
     char *log;             /* with ptxas's report of registers and spills; set on failure too */
+    bool rejected;         /* it failed for an error in the source, and not for one of its own */
 };
 
 extern const struct arch_compiler arch_nvrtc, arch_hiprtc;

@@ -111,6 +111,10 @@ struct arch_driver {
     /* Whether the thread's own calls to the vendor now go to this device, and with CUDA to its context. */
     bool (*is_current)(struct arch_device *device);
 
+    /* Whether they go to another context of this device, whose work is in no order with this one's. NULL
+     * where a device has only one. */
+    bool (*in_other_context)(struct arch_device *device);
+
     /* Whether the range lies in one of the device's allocations. NULL where asking would cost time. */
     bool (*owns)(struct arch_device *device, const void *start, size_t bytes);
 

@@ -61,21 +61,12 @@ gemmlet_status gpu_leave(struct gpu_visit *visit, const char *doing, ...)
 
 /* ---- Devices ---- */
 
-static _Thread_local struct gpu_census *asked; /* pthread_once passes no argument */
-
-static void take_census(void)
-{
-    asked->count = asked->find_devices();
-    if (!asked->count)
-        snprintf(asked->why_none, sizeof asked->why_none, "%s", gemmlet_last_error());
-}
-
 gemmlet_status gpu_count(struct gpu_census *census, int *count)
 {
-    asked = census;
-    pthread_once(&census->once, take_census);
-    *count = census->count;
-    return *count ? GEMMLET_OK : FAIL(GEMMLET_ERROR_NO_DEVICE, "%s", census->why_none);
+    pthread_mutex_lock(&census->lock);
+    *count = census->count = census->count ? census->count : census->find_devices();
+    pthread_mutex_unlock(&census->lock);
+    return *count ? GEMMLET_OK : GEMMLET_ERROR_NO_DEVICE;
 }
 
 static int attribute(const struct gpu_vendor *vendor, int index, unsigned which, gpu_result *result)

@@ -4,7 +4,6 @@
 
 #include "arch/driver.h"
 #include "arch/gpu_api.h"
-#include "core/status.h"
 
 #include <pthread.h>
 
@@ -77,12 +76,12 @@ struct gpu_visit gpu_enter_relaxed(struct arch_device *device);
 gemmlet_status gpu_leave(struct gpu_visit *visit, const char *doing, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* A vendor's devices, which are looked for once. */
+/* A vendor's devices, which are looked for until some are found, since a driver's failure to start may pass.
+ */
 struct gpu_census {
     int (*find_devices)(void); /* opens the library; 0 sets the last error to why there are none */
-    pthread_once_t once;
+    pthread_mutex_t lock;
     int count;
-    char why_none[STATUS_MESSAGE_SIZE];
 };
 
 /* struct arch_driver's functions. */

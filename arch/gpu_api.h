@@ -94,6 +94,6 @@ struct rtc_api {
     struct rtc_output log, binary, portable;
 };
 
-enum { RTC_OUT_OF_MEMORY = 1 };
+enum { RTC_OUT_OF_MEMORY = 1, RTC_COMPILATION = 6 };
 
 #endif

@@ -4,9 +4,19 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+bool rtc_start(bool *started, bool (*open)(void))
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool ready = *started = *started || open();
+    pthread_mutex_unlock(&lock);
+    return ready;
+}
 
 gemmlet_status arch_compiler_identify(const struct arch_compiler *compiler, enum arch_target target,
                                       char *text, size_t capacity)
@@ -57,6 +67,7 @@ gemmlet_status rtc_compile(const struct rtc_setup *setup, const char *source, st
     gpu_result result = api->create(&program, source, "kernel.cu", 0, NULL, NULL);
     if (result == GPU_SUCCESS) {
         result = api->compile(program, count, options);
+        compiled->rejected = result == RTC_COMPILATION;
         size_t log_bytes = 0;
         gpu_result logged = fetch(&api->log, program, &compiled->log, &log_bytes);
         if (result == GPU_SUCCESS)

@@ -18,6 +18,10 @@ struct arch_compiler {
     gemmlet_status (*set_up)(enum arch_target target, struct rtc_setup *setup);
 };
 
+/* Calls `open` unless it has succeeded before, which `started` records. A failure may pass, so none is kept.
+ */
+bool rtc_start(bool *started, bool (*open)(void));
+
 /* arch_compile once the compiler is set up. `compiled` starts empty. */
 gemmlet_status rtc_compile(const struct rtc_setup *setup, const char *source, struct arch_compiled *compiled);
 

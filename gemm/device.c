@@ -93,11 +93,6 @@ static uint64_t random_tag(const gemmlet_device *device)
 
 static gemmlet_status set_up(gemmlet_device *device, struct selection selection)
 {
-    int count;
-    TRY(selection.driver->count(&count));
-    if (selection.index >= count)
-        return FAIL(GEMMLET_ERROR_NO_DEVICE, "there is no device %s:%d; the last is %s:%d",
-                    selection.driver->name, selection.index, selection.driver->name, count - 1);
     TRY(selection.driver->open(selection.index == ANY ? selection.driver->current() : selection.index,
                                &device->arch));
     int target = choose_target(&device->arch->info, selection.target, &device->form);

@@ -74,7 +74,8 @@ gemmlet_status kernels_can_compile(const gemmlet_device *device)
                                                                    device->target, compiler, sizeof compiler);
 }
 
-static gemmlet_status run_compiler(const gemmlet_device *device, const char *source, struct file_text *code)
+static gemmlet_status run_compiler(const gemmlet_device *device, const char *source, bool has_user_code,
+                                   struct file_text *code)
 {
     struct arch_compiled compiled = {0};
     gemmlet_status status = arch_compile(target_compiler(device->target), device->target, source, &compiled);
@@ -83,6 +84,8 @@ static gemmlet_status run_compiler(const gemmlet_device *device, const char *sou
                      : (struct file_text){compiled.binary, compiled.binary_bytes};
     free(portable ? compiled.binary : compiled.portable);
     free(compiled.log);
+    if (compiled.rejected && has_user_code)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "the epilogue does not compile: %s", gemmlet_last_error());
     return status;
 }
 
@@ -102,11 +105,9 @@ static gemmlet_status compile_code(const gemmlet_device *device, const struct va
                          device->form == ARCH_FORM_PORTABLE ? "portable" : "binary", source, NULL});
     struct file_text text;
     if (!disk_cache_recall(key, &text)) {
-        status = run_compiler(device, source, &text);
+        status = run_compiler(device, source, user != NULL, &text);
         if (status == GEMMLET_OK)
             disk_cache_keep(key, &text, DISK_CACHE_BYTES);
-        else if (user && status == GEMMLET_ERROR_DRIVER)
-            status = FAIL(GEMMLET_ERROR_ARGUMENT, "the epilogue does not compile: %s", gemmlet_last_error());
     }
     free(source);
     *code = text.data;

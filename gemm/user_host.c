@@ -61,6 +61,8 @@ static gemmlet_status compile(const struct files *files, const char *source)
     if (!file_publish(AT_FDCWD, files->source, 0600, source, strlen(source)))
         return FAIL(GEMMLET_ERROR_FILE, "cannot write %s: %m", files->source);
     bool ran = process_run(arguments, files->log);
+    if (!ran && (errno == ENOMEM || errno == EAGAIN))
+        return FAIL(GEMMLET_ERROR_MEMORY, "cannot start \"%s\" to compile epilogue_source: %m", arguments[0]);
     if (!ran && errno != 0)
         return FAIL(
             GEMMLET_ERROR_UNSUPPORTED,

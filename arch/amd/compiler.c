@@ -5,15 +5,15 @@
 #include "core/library.h"
 #include "core/status.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Written once, by start. */
+/* Constant once open_hiprtc has succeeded. */
 static struct rtc_api hiprtc;
 static bool is_rocm_5;
-static char name[NAME_MAX + 32], why_missing[STATUS_MESSAGE_SIZE];
+static bool started;
+static char name[NAME_MAX + 32];
 
 /* The targets that hipRTC has been seen to compile for. */
 static _Atomic bool known[ARCH_TARGET_COUNT];
@@ -42,12 +42,6 @@ static bool open_hiprtc(void)
     return true;
 }
 
-static void start(void)
-{
-    if (!open_hiprtc())
-        snprintf(why_missing, sizeof why_missing, "%s", gemmlet_last_error());
-}
-
 /* hipRTC has no list of its targets, so this tries an empty kernel. */
 static gemmlet_status try_target(const struct rtc_setup *setup)
 {
@@ -61,12 +55,10 @@ static gemmlet_status try_target(const struct rtc_setup *setup)
 
 static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
-    if (*why_missing)
+    if (!rtc_start(&started, open_hiprtc))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED,
                     "hipRTC is not available (%s); install ROCm 5.2 or later, or set ROCM_PATH to it",
-                    why_missing);
+                    gemmlet_last_error());
     struct arch_target_info info = arch_target_describe(target);
     if (info.vendor != ARCH_AMD)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s cannot compile for %s", name, info.name);
@@ -78,7 +70,10 @@ static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
     *setup = (struct rtc_setup){
         .api = &hiprtc, .name = name, .options = {"-std=c++17", "-O3", "-ffp-contract=off"}};
     snprintf(setup->target_option, sizeof setup->target_option, "--offload-arch=%s", info.name);
-    if (!known[target] && try_target(setup) != GEMMLET_OK)
+    gemmlet_status status = known[target] ? GEMMLET_OK : try_target(setup);
+    if (status == GEMMLET_ERROR_MEMORY)
+        return status;
+    if (status != GEMMLET_OK)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "install a ROCm whose hipRTC can compile for %s: %s",
                     info.name, gemmlet_last_error());
     known[target] = true;

@@ -12,7 +12,7 @@
 
 enum { MAX_BLOCK_THREADS = 1024 };
 
-/* Written once, by find_devices. */
+/* Constant once find_devices has found some. */
 static struct hip_api hip;
 static int isa_offset;
 
@@ -61,7 +61,7 @@ static int find_devices(void)
 
 static gemmlet_status count_devices(int *count)
 {
-    static struct gpu_census census = {.find_devices = find_devices, .once = PTHREAD_ONCE_INIT};
+    static struct gpu_census census = {.find_devices = find_devices, .lock = PTHREAD_MUTEX_INITIALIZER};
     return gpu_count(&census, count);
 }
 

@@ -97,6 +97,7 @@ static void gather_operand(enum arch_type type, enum arch_operand which, const s
 {
     int lane_count = operand_lanes(), words = arch_mma_words(ARCH_UNIT, type), count = 0;
     uint32_t bits[AREA];
+    bits[0] = 0; /* or gcc fears that there are no lanes */
     for (int lane = 0; lane < lane_count; lane++)
         for (int w = 0; w < words; w++)
             bits[count++] = (which == ARCH_A ? lanes[lane].a : lanes[lane].b)[w];

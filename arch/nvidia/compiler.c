@@ -6,15 +6,15 @@
 #include "core/status.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Written once, by start. */
+/* Constant once open_nvrtc has succeeded. */
 static struct nvrtc_api nvrtc;
 static int major, minor, capabilities[128];
-static char name[32], why_missing[STATUS_MESSAGE_SIZE];
+static bool started;
+static char name[32];
 
 /* NVRTC opens its builtins by their bare name, which finds them outside the loader's path only if they
  * are already open. If they are not beside it, that search may still succeed. */
@@ -49,12 +49,6 @@ static bool open_nvrtc(void)
     return true;
 }
 
-static void start(void)
-{
-    if (!open_nvrtc())
-        snprintf(why_missing, sizeof why_missing, "%s", gemmlet_last_error());
-}
-
 static bool knows(struct arch_target_info target)
 {
     if (target.vendor != ARCH_NVIDIA)
@@ -68,13 +62,11 @@ static bool knows(struct arch_target_info target)
 
 static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
-    if (*why_missing)
+    if (!rtc_start(&started, open_nvrtc))
         return FAIL(
             GEMMLET_ERROR_UNSUPPORTED,
             "NVRTC is not available (%s); install the CUDA toolkit, 12.0 or later, or set CUDA_HOME to it",
-            why_missing);
+            gemmlet_last_error());
     struct arch_target_info info = arch_target_describe(target);
     if (!knows(info))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s cannot compile for %s; install a toolkit that can", name,

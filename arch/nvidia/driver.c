@@ -11,7 +11,7 @@
 
 enum { SHARED_BYTES_WITHOUT_OPT_IN = 48 << 10 };
 
-/* Written once, by find_devices. */
+/* Constant once find_devices has found some. */
 static struct cuda_api cuda;
 
 static void explain(gpu_result result, char text[GPU_TEXT_SIZE])
@@ -51,7 +51,7 @@ static int find_devices(void)
 
 static gemmlet_status count_devices(int *count)
 {
-    static struct gpu_census census = {.find_devices = find_devices, .once = PTHREAD_ONCE_INIT};
+    static struct gpu_census census = {.find_devices = find_devices, .lock = PTHREAD_MUTEX_INITIALIZER};
     return gpu_count(&census, count);
 }
 
@@ -118,6 +118,14 @@ static void restore(int previous)
     (void)previous;
     cuda_context popped = NULL;
     cuda.context_pop(&popped);
+}
+
+static bool in_other_context(struct arch_device *device)
+{
+    const struct gpu_device *gpu = (const struct gpu_device *)device;
+    cuda_context current = NULL;
+    return cuda.context_current(&current) == GPU_SUCCESS && current && current != gpu->context &&
+           current_device() == gpu->index;
 }
 
 static gpu_result load(const struct arch_image *image, struct arch_kernel *kernel, char note[GPU_TEXT_SIZE])
@@ -263,6 +271,7 @@ const struct arch_driver arch_cuda_driver = {
     .current = current_device,
     .describe = describe_device,
     .open = open_device,
+    .in_other_context = in_other_context,
     .launch = launch_kernel,
     .resident_clusters = resident_clusters,
     .tensor_map = tensor_map,

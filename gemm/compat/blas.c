@@ -29,7 +29,8 @@ enum { CBLAS_NO_TRANS = 111, CBLAS_TRANS, CBLAS_CONJ_TRANS };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct panels panels;
-static atomic_bool no_gpu;
+static int64_t misses; /* large products in a row that the GPU has not computed */
+static atomic_bool forked;
 
 /* This process's number among those of its job on this machine, as its launcher gives it; or -1. */
 static int64_t local_rank(void)
@@ -58,7 +59,7 @@ static gemmlet_device *open_device(void)
 /* A forked child cannot use its parent's GPU, and may have inherited the lock while it was held. */
 static void give_up_gpu(void)
 {
-    no_gpu = true;
+    forked = true;
 }
 
 static void watch_forks(void)
@@ -66,18 +67,21 @@ static void watch_forks(void)
     pthread_atfork(NULL, NULL, give_up_gpu);
 }
 
-/* The caller holds the lock. */
+/* A failure may pass, as when the card is full for a while. If it lasts, the GPU is tried ever more rarely.
+ * The caller holds the lock. */
 static bool has_gpu(void)
 {
-    gemmlet_device_info info = {0};
-    if (no_gpu || panels.device)
-        return !no_gpu;
+    gemmlet_device_info info;
+    if (misses > 0 && !is_power_of_two(misses))
+        return false;
+    if (panels.device)
+        return true;
     panels.device = open_device();
-    no_gpu = !panels.device || gemmlet_describe(panels.device, &info) != GEMMLET_OK;
-    if (!no_gpu)
-        panels.memory_limit = shim_setting("GEMMLET_BLAS_MEMORY", PANELS_LEAST_MEMORY, (int64_t)1 << 50,
-                                           min64(info.memory_bytes / 4, DEFAULT_MEMORY));
-    return !no_gpu;
+    if (!panels.device || gemmlet_describe(panels.device, &info) != GEMMLET_OK)
+        return false;
+    panels.memory_limit = shim_setting("GEMMLET_BLAS_MEMORY", PANELS_LEAST_MEMORY, (int64_t)1 << 50,
+                                       min64(info.memory_bytes / 4, DEFAULT_MEMORY));
+    return true;
 }
 
 /* False if there is no GPU, and C is untouched. */
@@ -86,14 +90,13 @@ static bool multiply_on_gpu(const struct host_product *product)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     pthread_mutex_lock(&lock);
-    bool done = has_gpu();
-    if (done && panels_multiply(&panels, product) == GEMMLET_OK) {
+    bool done = has_gpu(), served = done && panels_multiply(&panels, product) == GEMMLET_OK;
+    misses = served ? 0 : misses + 1;
+    if (served) {
         shim_count_served();
     } else if (done) {
-        shim_warn("the GPU failed, so the CPU finished this product and will do the rest: %s",
-                  panels.failure);
+        shim_warn("the GPU failed, so the CPU finished a product: %s", panels.failure);
         shim_count_passed("the GPU failed");
-        give_up_gpu();
     }
     pthread_mutex_unlock(&lock);
     return done;
@@ -143,7 +146,7 @@ static bool serve(const struct host_product *p, const char *fault, bool has_next
         why = "there is nothing to multiply";
     if (!why && !is_large(p))
         why = "the product is below GEMMLET_BLAS_THRESHOLD";
-    if (!why && !no_gpu && multiply_on_gpu(p))
+    if (!why && !forked && multiply_on_gpu(p))
         return true;
     shim_count_passed(why ? why : "there is no GPU");
     if (has_next)

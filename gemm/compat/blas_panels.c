@@ -94,11 +94,11 @@ static struct cut cut_to_fit(const struct host_product *p, int64_t limit)
     }
 }
 
-/* Takes less memory if the GPU has less to give. */
+/* Takes less memory if the GPU has less to give just now. */
 static gemmlet_status make_room(struct panels *panels, const struct host_product *p, struct cut *cut)
 {
-    for (;;) {
-        *cut = cut_to_fit(p, panels->memory_limit);
+    for (int64_t limit = panels->memory_limit;;) {
+        *cut = cut_to_fit(p, limit);
         int64_t bytes = cut_bytes(cut);
         if (panels->memory && bytes <= panels->memory_bytes)
             break;
@@ -108,7 +108,7 @@ static gemmlet_status make_room(struct panels *panels, const struct host_product
         panels->memory = memory;
         panels->memory_bytes = memory ? bytes : 0;
         if (status == GEMMLET_ERROR_MEMORY && bytes / 2 >= PANELS_LEAST_MEMORY)
-            panels->memory_limit = bytes / 2;
+            limit = bytes / 2;
         else
             TRY(status);
     }

@@ -14,7 +14,7 @@ enum {
 /* What lasts from one product to the next, and serves one at a time. Set the first two and clear the rest. */
 struct panels {
     gemmlet_device *device;
-    int64_t memory_limit; /* bytes of the device's; lowered when it has less to give */
+    int64_t memory_limit; /* bytes of the device's */
 
     char *memory;
     int64_t memory_bytes;

@@ -54,15 +54,19 @@ enum { CUBLAS_ALGORITHM_DEFAULT = -1 };
 
 bool cublas_is_loaded(void);
 
-/* The real cuBLAS's function of the same name and type as one of ours. It must be loaded. */
-#define REAL(name)                                            \
-    (__extension__({                                          \
-        static _Atomic shim_function found;                   \
-        (__typeof__(&(name)))cublas_find_once(&found, #name); \
+/* The real cuBLAS's function of the same name and type as one of ours, or `otherwise` if it has none. */
+#define REAL_OR(name, otherwise)                                           \
+    (__extension__({                                                       \
+        static _Atomic shim_function kept;                                 \
+        shim_function found = cublas_find_once(&kept, #name);              \
+        (__typeof__(&(name)))(found ? found : (shim_function)(otherwise)); \
     }))
+#define REAL(name) REAL_OR(name, cublas_lacks_it)
 shim_function cublas_find_once(_Atomic shim_function *found, const char *name);
+cublas_status cublas_lacks_it(void);
 
-/* The thread's current device, or NULL. It stays open for the life of the process. */
+/* The thread's current device, or NULL if gemmlet cannot work on it now. It stays open for the life of the
+ * process. */
 gemmlet_device *cublas_current_device(void);
 
 struct cublas_state {

@@ -21,6 +21,11 @@ shim_function cublas_find_once(_Atomic shim_function *found, const char *name)
     return *found;
 }
 
+cublas_status cublas_lacks_it(void)
+{
+    return CUBLAS_NOT_SUPPORTED;
+}
+
 bool cublas_is_loaded(void)
 {
     static _Atomic shim_function create;
@@ -29,29 +34,38 @@ bool cublas_is_loaded(void)
 
 /* ---- Devices ---- */
 
-/* Devices are never closed, since a captured graph may outlive every handle and still needs its kernels. */
+/* In another context, the program's work and gemmlet's would not wait for each other. */
+static gemmlet_device *if_usable(gemmlet_device *device)
+{
+    const struct arch_driver *driver = device ? device->arch->driver : NULL;
+    if (!driver || !driver->in_other_context || !driver->in_other_context(device->arch))
+        return device;
+    if (!cublas_is_loaded())
+        shim_warn("refusing a call: the current context is not %s's primary one, in which gemmlet works",
+                  device->arch->info.name);
+    return NULL;
+}
+
+/* Devices are never closed, since a captured graph may outlive every handle and still needs its kernels. One
+ * that fails to open is tried again at the next call. */
 gemmlet_device *cublas_current_device(void)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static const struct arch_driver *driver;
     static gemmlet_device *devices[MOST_DEVICES];
-    static bool tried[MOST_DEVICES], tried_any;
 
     /* The program's memory is on its current GPU, so $GEMMLET_DEVICE can choose only the emulator. */
     const char *asked = getenv("GEMMLET_DEVICE");
     const char *name = asked && strncmp(asked, "emu", 3) == 0 ? asked : "cuda";
     pthread_mutex_lock(&lock);
-    gemmlet_device *first = tried_any ? NULL : shim_open(name);
-    tried_any = true;
+    gemmlet_device *first = driver ? NULL : shim_open(name);
     driver = first ? first->arch->driver : driver;
     int index = driver ? driver->current() : MOST_DEVICES;
-    if (index < MOST_DEVICES && !tried[index]) {
+    if (index < MOST_DEVICES && !devices[index])
         devices[index] = first ? first : shim_open(name);
-        tried[index] = true;
-    }
     gemmlet_device *device = index < MOST_DEVICES ? devices[index] : NULL;
     pthread_mutex_unlock(&lock);
-    return device;
+    return if_usable(device);
 }
 
 /* ---- The table of handles ---- */
@@ -244,6 +258,8 @@ GEMMLET_API cublas_status cublasGetAtomicsMode(void *handle, int *mode)
 struct cublas_state cublas_state_of(void *handle)
 {
     struct cublas_state state = recall(handle);
+    if (!state.real)
+        state.device = if_usable(state.device);
     if (!state.real || !state.device)
         return state;
     void *stream = NULL;

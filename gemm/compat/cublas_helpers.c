@@ -48,18 +48,24 @@ static bool is_status(int status)
     return status >= 0 && status < (int)COUNT_OF(statuses) && statuses[status].name;
 }
 
+static const char *name_of(int status)
+{
+    return is_status(status) ? statuses[status].name : "not a cuBLAS status";
+}
+
+static const char *meaning_of(int status)
+{
+    return is_status(status) ? statuses[status].meaning : "not a cuBLAS status";
+}
+
 GEMMLET_API const char *cublasGetStatusName(int status)
 {
-    if (cublas_is_loaded())
-        return REAL(cublasGetStatusName)(status);
-    return is_status(status) ? statuses[status].name : "not a cuBLAS status";
+    return REAL_OR(cublasGetStatusName, name_of)(status);
 }
 
 GEMMLET_API const char *cublasGetStatusString(int status)
 {
-    if (cublas_is_loaded())
-        return REAL(cublasGetStatusString)(status);
-    return is_status(status) ? statuses[status].meaning : "not a cuBLAS status";
+    return REAL_OR(cublasGetStatusString, meaning_of)(status);
 }
 
 /* ---- Copies ---- */

@@ -188,7 +188,9 @@ static gemmlet_status enqueue(const struct cublas_call *call, struct product *p)
         p->args.a.data = entry_of(call->a, i);
         p->args.b.data = entry_of(call->b, i);
         p->args.c.data = entry_of(call->c, i);
-        TRY(enqueue_batch(p));
+        gemmlet_status status = enqueue_batch(p);
+        if (status != GEMMLET_OK)
+            return i > 0 ? GEMMLET_ERROR_DRIVER : status; /* the one status that allows C to have changed */
     }
     return GEMMLET_OK;
 }
@@ -215,8 +217,8 @@ static gemmlet_status enqueue_with_device_halves(const struct cublas_call *call,
     gemmlet_status status = widen(p, alpha, call->alpha);
     status = status == GEMMLET_OK ? widen(p, beta, call->beta) : status;
     status = status == GEMMLET_OK ? enqueue(call, p) : status;
-    gemmlet_status returned = arch->driver->scratch_return(arch, p->args.stream, scratch);
-    return status != GEMMLET_OK ? status : returned;
+    bool returned = arch->driver->scratch_return(arch, p->args.stream, scratch) == GEMMLET_OK;
+    return status == GEMMLET_OK && !returned ? GEMMLET_ERROR_DRIVER : status; /* since C has changed */
 }
 
 static gemmlet_status enqueue_with_scalars(const struct cublas_call *call, int pointer_mode,
@@ -250,10 +252,11 @@ static cublas_status fail(struct cublas_state *state, const struct product *p, g
         return decline(state, CUBLAS_NOT_SUPPORTED, gemmlet_last_error());
     if (status == GEMMLET_ERROR_MEMORY)
         return decline(state, CUBLAS_ALLOC_FAILED, gemmlet_last_error());
-    /* cuBLAS may start again only if C's old contents are intact or not needed. They are intact if the
-     * kernels cannot even be loaded. */
+    /* cuBLAS may start again only if C's old contents are intact or not needed. They are intact if this
+     * plan's kernels cannot even be loaded; gemmlet_prepare would ask about another plan too. */
+    char config[GEMMLET_CONFIG_SIZE];
     bool needs_c = p->beta != 0 || p->args.device_beta;
-    if (state->real && needs_c && gemmlet_prepare(p->device, p->count, &p->args, NULL) == GEMMLET_OK)
+    if (state->real && needs_c && gemmlet_chosen_config(p->device, p->count, &p->args, config) == GEMMLET_OK)
         state->real = false;
     return decline(state, CUBLAS_EXECUTION_FAILED, gemmlet_last_error());
 }

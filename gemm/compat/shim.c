@@ -65,6 +65,8 @@ shim_function shim_find(const char *name)
 
 /* ---- Messages and settings ---- */
 
+enum { MOST_LINES = 16, LONGEST_LINE = 2048 };
+
 static bool verbose;
 
 __attribute__((constructor)) static void read_verbose(void)
@@ -73,29 +75,45 @@ __attribute__((constructor)) static void read_verbose(void)
     verbose = text && *text && strcmp(text, "0") != 0;
 }
 
-/* In one write, since many ranks may share the stream. */
-__attribute__((format(printf, 1, 0))) static void print(const char *format, va_list arguments)
+/* Whether a line is new, and among the first few. */
+static bool is_news(_Atomic uint64_t seen[MOST_LINES], const char *line)
 {
-    char line[2048];
-    vsnprintf(line, sizeof line, format, arguments);
+    uint64_t hash = hash_bytes(0, line, strlen(line)) | 1;
+    for (int i = 0; i < MOST_LINES; i++) {
+        uint64_t found = 0;
+        if (atomic_compare_exchange_strong(&seen[i], &found, hash) || found == hash)
+            return found == 0;
+    }
+    return false;
+}
+
+/* In one write, since many ranks may share the stream. */
+static void print(const char *line)
+{
     fprintf(stderr, "%s: %s\n", shim_name, line);
 }
 
 void shim_warn(const char *format, ...)
 {
+    static _Atomic uint64_t warned[MOST_LINES];
+    char line[LONGEST_LINE];
     va_list arguments;
     va_start(arguments, format);
-    print(format, arguments);
+    vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
+    if (is_news(warned, line))
+        print(line);
 }
 
 void shim_note(const char *format, ...)
 {
+    char line[LONGEST_LINE];
     va_list arguments;
     va_start(arguments, format);
-    if (verbose)
-        print(format, arguments);
+    vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
+    if (verbose)
+        print(line);
 }
 
 int64_t shim_setting(const char *variable, int64_t least, int64_t most, int64_t fallback)
@@ -142,19 +160,10 @@ void shim_count_served(void)
 
 void shim_count_passed(const char *why)
 {
-    enum { MOST_REASONS = 16 };
-    static _Atomic uint64_t noted[MOST_REASONS];
+    static _Atomic uint64_t noted[MOST_LINES];
     atomic_fetch_add_explicit(&passed_calls, 1, memory_order_relaxed);
-    if (!verbose)
-        return;
-    uint64_t hash = hash_bytes(0, why, strlen(why)) | 1;
-    for (int i = 0; i < MOST_REASONS; i++) {
-        uint64_t found = 0;
-        if (atomic_compare_exchange_strong(&noted[i], &found, hash))
-            shim_note("not serving a call: %s", why);
-        if (found == 0 || found == hash)
-            return;
-    }
+    if (verbose && is_news(noted, why))
+        shim_note("not serving a call: %s", why);
 }
 
 void shim_counts(uint64_t *served, uint64_t *passed_on)

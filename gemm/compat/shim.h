@@ -15,7 +15,8 @@ typedef void (*shim_function)(void);
 shim_function shim_find(const char *name);
 
 /* Prints a line to standard error. These interfaces have no other way to report a bad setting or a lost GPU.
- * A note is printed only if $GEMMLET_VERBOSE asks for it. */
+ * Only the first few distinct warnings are printed. A note is printed only if $GEMMLET_VERBOSE asks for it.
+ */
 void shim_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void shim_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
