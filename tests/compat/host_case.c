@@ -85,8 +85,16 @@ bool host_case_is_right(struct host_product p)
                 "f%zu %c%c %ld x %ld x %ld, beta %g: %ld right rows come first; %ld gaps were written\n",
                 8 * gemmlet_type_size(p.type), "nt"[p.a.transposed], "nt"[p.b.transposed], p.m, p.n, p.k,
                 p.beta, row, written_gaps);
-    void *memory[] = {x, old.data, bx, abx, before, after, p.a.data, p.b.data, p.c.data};
+    void *memory[] = {x, old.data, bx, abx, before, after};
     for (size_t i = 0; i < COUNT_OF(memory); i++)
         free(memory[i]);
+    host_case_free(p);
     return right;
+}
+
+void host_case_free(struct host_product product)
+{
+    free(product.a.data);
+    free(product.b.data);
+    free(product.c.data);
 }

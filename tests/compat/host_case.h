@@ -10,5 +10,6 @@ struct host_product host_case(gemmlet_type type, int64_t m, int64_t n, int64_t k
 
 /* Whether C is right and its gaps are untouched; if not, it prints where. Frees the matrices. */
 bool host_case_is_right(struct host_product product);
+void host_case_free(struct host_product product);
 
 #endif

@@ -14,6 +14,15 @@ function(gemmlet_objects name)
     target_compile_definitions(${name} PRIVATE GEMMLET_VERSION="${PROJECT_VERSION}")
 endfunction()
 
+# To ThreadSanitizer, the emulator's fibers are rightly just their host thread, but it cannot follow calls that
+# return on another stack.
+if(GEMMLET_SANITIZE MATCHES thread)
+    file(GLOB fiber_sources arch/emu/*.c gemm/emulated.c)
+    set(setting tsan-instrument-func-entry-exit=0)
+    set_source_files_properties(${fiber_sources} PROPERTIES COMPILE_FLAGS
+                                "$<IF:$<C_COMPILER_ID:GNU>,--param,-mllvm> ${setting}")
+endif()
+
 # ---- What the kernel compiler shares with the library ----
 
 file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} arch/nvidia/*.h arch/amd/*.h gemm/kernel/*.h)

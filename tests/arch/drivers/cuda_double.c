@@ -13,7 +13,7 @@ CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
 /* Parameters are named for this file's reader, not as the vendor's header has them. */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
-static char contexts[MODEL_DEVICES];
+static char contexts[MODEL_DEVICES], own_context;
 static int pushed_over[8], pushes;
 static bool started;
 
@@ -25,8 +25,9 @@ static bool started;
 
 CUresult cuInit(unsigned flags)
 {
-    started = flags == 0 && !model.start_result;
-    return model.start_result;
+    unsigned result = model.start_result ? model.start_result : model_may_fail();
+    started = flags == 0 && !result;
+    return result;
 }
 
 CUresult cuDeviceGetCount(int *count)
@@ -94,6 +95,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device)
 CUresult cuCtxGetCurrent(CUcontext *context)
 {
     *context = model.current == MODEL_NO_DEVICE ? NULL : (CUcontext)&contexts[model.current];
+    if (model.in_own_context && pushes == 0)
+        *context = (CUcontext)&own_context;
     return model_may_fail();
 }
 

@@ -18,7 +18,7 @@
 hipError_t hipGetDeviceCount(int *count)
 {
     *count = model.devices;
-    return model.start_result;
+    return model.start_result ? model.start_result : model_may_fail();
 }
 
 const char *hipGetErrorName(hipError_t result)
@@ -32,8 +32,11 @@ hipError_t hipGetDevice(int *device)
     return model_may_fail();
 }
 
+/* Every second switch is the way back, which cleans up. */
 hipError_t hipSetDevice(int device)
 {
+    if (model.switches % 2 == 0 && model_may_fail())
+        return hipErrorOutOfMemory;
     model.current = device;
     model.switches++;
     return hipSuccess;

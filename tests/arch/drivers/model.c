@@ -34,6 +34,8 @@ void model_misuse(const char *format, ...)
 
 unsigned model_may_fail(void)
 {
+    if (model.may_fail)
+        return model.may_fail();
     return model.calls_until_failure > 0 && --model.calls_until_failure == 0 ? MODEL_FAILURE : 0;
 }
 
@@ -221,9 +223,10 @@ unsigned model_pool_take(void *memory, size_t bytes, void *pool, void *stream)
 
 unsigned model_pool_return(void *memory, void *stream)
 {
-    model_record("return on %s", model_use(stream, "stream"));
-    drop(find(memory, 1, "memory"));
-    return 0;
+    unsigned result = model_call("return on %s", model_use(stream, "stream"));
+    if (!result)
+        drop(find(memory, 1, "memory"));
+    return result;
 }
 
 /* Events lie 1.5 ms apart, in the order of their places in the table. */

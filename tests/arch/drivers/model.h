@@ -16,9 +16,11 @@ struct model {
     int capability[MODEL_DEVICES];  /* CUDA's: 86 for 8.6 */
     const char *isa[MODEL_DEVICES]; /* HIP's */
     bool lacks_pools;
-    int calls_until_failure; /* 1 fails the next call that can fail; 0 fails none */
-    size_t params_bytes;     /* CUDA learns this from the kernel */
-    int current;             /* device, or MODEL_NO_DEVICE */
+    int calls_until_failure;    /* 1 fails the next call that can fail; 0 fails none */
+    unsigned (*may_fail)(void); /* if set, gives each such call's result instead */
+    bool in_own_context;        /* CUDA's current context is not the device's primary one */
+    size_t params_bytes;        /* CUDA learns this from the kernel */
+    int current;                /* device, or MODEL_NO_DEVICE */
 
     /* What it may look at. */
     char trace[4096]; /* "allocate 64; sync; ", as long as there is room */

@@ -1,0 +1,186 @@
+/* The trials of libgemmlet_blas and libgemmlet_cublas, whose sources are part of this program. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gemm/compat/cublas.h"
+#include "gemm/compat/gemmlet_compat.h"
+#include "tests/compat/host_case.h"
+#include "tests/faults/bench.h"
+#include "tests/faults/interfaces.h"
+
+static char warnings[4096];
+
+static void use_device(void)
+{
+    CHECK(setenv("GEMMLET_DEVICE", device_name, 1) == 0);
+    stderr = fmemopen(warnings, sizeof warnings, "w");
+    CHECK(stderr && setvbuf(stderr, NULL, _IONBF, 0) == 0);
+}
+
+/* ---- BLAS ---- */
+
+/* Gives whether the GPU served it. */
+static bool multiply_on_host(bool failing)
+{
+    uint64_t before, after;
+    gemmlet_blas_counts(&before, NULL);
+    struct host_product p = host_case(GEMMLET_F64, 32, 32, 24, 0, -3);
+    if (failing)
+        arm();
+    cblas_dgemm(GEMMLET_COL_MAJOR, CBLAS_NO_TRANS, CBLAS_NO_TRANS, (int)p.m, (int)p.n, (int)p.k, p.alpha,
+                p.a.data, (int)p.a.ld, p.b.data, (int)p.b.ld, p.beta, p.c.data, (int)p.c.ld);
+    disarm();
+    gemmlet_blas_counts(&after, NULL);
+    if (gpu_double)
+        host_case_free(p);
+    else
+        CHECK(host_case_is_right(p));
+    check_driver();
+    return after > before;
+}
+
+/* C is right whatever fails, and the next call has the GPU again, with as much memory as ever. */
+static void try_blas(const void *context)
+{
+    (void)context;
+    CHECK(setenv("GEMMLET_BLAS_THRESHOLD", "0", 1) == 0);
+    use_device();
+    CHECK(multiply_on_host(true) || *warnings);
+    CHECK(multiply_on_host(false));
+    check_driver_at_end();
+}
+
+/* ---- cuBLAS ---- */
+
+/* What the double of cuBLAS gives for a product. */
+#define PASSED_ON CUBLAS_LICENSE_ERROR
+
+static void try_handles(const void *context)
+{
+    (void)context;
+    void *handle = NULL, *memory;
+    float value = 0;
+    use_device();
+    arm();
+    cublas_status status = cublasCreate_v2(&handle);
+    CHECK(status == CUBLAS_SUCCESS ? cublasDestroy_v2(handle) == CUBLAS_SUCCESS : !handle);
+    CHECK(disarm() != FAULT_NONE || status == CUBLAS_SUCCESS);
+
+    CHECK(cublasCreate_v2(&handle) == CUBLAS_SUCCESS);
+    CHECK_OK(gemmlet_alloc(gemmlet_cublas_device(handle), sizeof value, &memory));
+    arm();
+    status = cublasSetVector(1, sizeof value, &(float){7}, 1, memory, 1);
+    status = status ? status : cublasGetVector(1, sizeof value, memory, 1, &value, 1);
+    CHECK(status == CUBLAS_SUCCESS ? value == 7 : status == CUBLAS_MAPPING_ERROR && disarm() != FAULT_NONE);
+    disarm();
+    gemmlet_free(gemmlet_cublas_device(handle), memory);
+    CHECK(cublasDestroy_v2(handle) == CUBLAS_SUCCESS);
+    check_driver_at_end();
+}
+
+/* Only CUBLAS_STATUS_EXECUTION_FAILED may leave C changed. Above all, cuBLAS must not then start again. */
+static void judge(cublas_status status, struct product *product, int entries)
+{
+    if (status == CUBLAS_SUCCESS) {
+        expect_usual("the number of launches", &writes, sizeof writes);
+        product->done += entries;
+    } else if (status == CUBLAS_EXECUTION_FAILED) {
+        product_reset(product);
+    } else {
+        CHECK(writes == 0);
+    }
+    product_check(product);
+    writes = 0;
+}
+
+struct cublas_trial {
+    const char *name;
+    bool in_front; /* of the double of cuBLAS */
+    int entries;   /* which all add to one C, and so take a launch each */
+};
+
+static cublas_status multiply(void *handle, const gemmlet_args *args, int entries)
+{
+    int m = (int)args->m, n = (int)args->n, k = (int)args->k;
+    float one = 1;
+    if (entries == 1)
+        return cublasSgemm_v2(handle, CUBLAS_OP_N, CUBLAS_OP_N, m, n, k, &one, args->a.data, m, args->b.data,
+                              k, &one, args->c.data, m);
+    return cublasSgemmStridedBatched(handle, CUBLAS_OP_N, CUBLAS_OP_N, m, n, k, &one, args->a.data, m, 0,
+                                     args->b.data, k, 0, &one, args->c.data, m, 0, entries);
+}
+
+/* On a GPU, the long k is split, in scratch memory. */
+static void try_product(const void *context)
+{
+    const struct cublas_trial *trial = context;
+    void *handle;
+    use_device();
+    CHECK(!trial->in_front || dlopen("libcublas_double.so", RTLD_NOW));
+    CHECK(cublasCreate_v2(&handle) == CUBLAS_SUCCESS);
+    gemmlet_device *device = gemmlet_cublas_device(handle);
+    struct product product = product_create(device, GEMMLET_F32, 8, 8, gpu_double ? 1 << 16 : 16);
+    watch(device);
+    if (gpu_double)
+        gpu_double->current = 0;
+
+    arm();
+    cublas_status status = multiply(handle, &product.args, trial->entries);
+    enum fault fault = disarm();
+    CHECK(status == CUBLAS_SUCCESS || status == CUBLAS_EXECUTION_FAILED ||
+          status == (trial->in_front ? PASSED_ON : CUBLAS_ALLOC_FAILED) ||
+          (trial->in_front && status == CUBLAS_NOT_SUPPORTED)); /* if the loader fails */
+    CHECK(fault != FAULT_NONE || status == CUBLAS_SUCCESS);
+    judge(status, &product, trial->entries);
+    CHECK(multiply(handle, &product.args, trial->entries) == CUBLAS_SUCCESS);
+    judge(CUBLAS_SUCCESS, &product, trial->entries);
+
+    if (gpu_double) {
+        CHECK(gpu_double->current == 0 && strstr(gpu_double->trace, "take "));
+        gpu_double->current = MODEL_NO_DEVICE;
+    }
+    product_destroy(&product);
+    CHECK(cublasDestroy_v2(handle) == CUBLAS_SUCCESS);
+    check_driver_at_end();
+}
+
+/* gemmlet's work in the primary context would not be in order with the program's. */
+static void try_other_context(const void *context)
+{
+    (void)context;
+    void *handle, *refused = NULL;
+    use_device();
+    CHECK(cublasCreate_v2(&handle) == CUBLAS_SUCCESS);
+    struct product product = product_create(gemmlet_cublas_device(handle), GEMMLET_F32, 8, 8, 8);
+    gpu_double->current = 0;
+    gpu_double->in_own_context = true;
+    CHECK(multiply(handle, &product.args, 1) == CUBLAS_NOT_INITIALIZED &&
+          strstr(warnings, "not cuda:0's primary"));
+    CHECK(cublasSetVector(1, sizeof(float), &(float){7}, 1, product.args.c.data, 1) ==
+          CUBLAS_NOT_INITIALIZED);
+    CHECK(cublasCreate_v2(&refused) == CUBLAS_NOT_INITIALIZED && !refused);
+    gpu_double->in_own_context = false;
+    for (gpu_double->current = MODEL_NO_DEVICE; gpu_double->current < MODEL_DEVICES; gpu_double->current++)
+        CHECK(multiply(handle, &product.args, 1) == CUBLAS_SUCCESS);
+}
+
+int fail_compat_calls(void)
+{
+    static const struct cublas_trial trials[] = {
+        {"a cuBLAS product", false, 1},
+        {"a cuBLAS batch, an entry at a time", false, 2},
+#ifdef HAS_CUBLAS_DOUBLE
+        {"a product in front of cuBLAS", true, 1},
+#endif
+    };
+    int failed = !fail_each_call("a BLAS product", try_blas, NULL);
+    if (!strstr(device_name, gpu_double ? "sm_90a" : "emu")) /* that library chooses the target itself */
+        return failed;
+    failed += !fail_each_call("cuBLAS's handles and copies", try_handles, NULL);
+    for (size_t i = 0; i < sizeof trials / sizeof *trials; i++)
+        failed += !fail_each_call(trials[i].name, try_product, &trials[i]);
+    return failed +
+           (gpu_double && !fail_each_call("a context of the program's own", try_other_context, NULL));
+}
