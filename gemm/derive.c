@@ -232,8 +232,10 @@ static gemmlet_status share_registers(struct variant *v, const struct arch_targe
     static const struct {
         int most_sums;
         int start, producer, consumer; /* registers: of an even share, and after moving them */
-    } budgets[] = {
-        [1] = {208, 255}, [2] = {208, 168, 40, 232}, [3] = {128, 128, 32, 160}, [4] = {64, 96, 32, 112}};
+    } budgets[] = {[1] = {208, 255, 0, 0},
+                   [2] = {208, 168, 40, 232},
+                   [3] = {128, 128, 32, 160},
+                   [4] = {64, 96, 32, 112}};
     int most = groups == 3 && !v->promotes ? 96 : budgets[groups].most_sums, registers = held_sums(v) + 64;
     REQUIRE(held_sums(v) <= most, "a thread would hold %d sums, but with %d consumer warpgroups can hold %d",
             held_sums(v), groups, most);

@@ -103,7 +103,7 @@ ARCH_DEVICE void copy_pieces(const struct pack_job *job, int block, bool early)
     read_pieces(job, origins, words);
     ARCH_UNROLL
     for (int i = 0; i < PACK_PIECES; i++)
-        if (origins[i].bytes > 0)
+        if (first + i * PACK_THREADS < job->units) /* the padding too, which streaming kernels may read */
             arch_store(ARCH_STORE_DEFAULT, PIECE, job->to + (int64_t)(first + i * PACK_THREADS) * PIECE,
                        words + 4 * i);
 }

@@ -224,15 +224,30 @@ ARCH_DEVICE void pass_turn(const struct consumer *self)
         arch_barrier_arrive(turn_barrier(self->team ^ 1));
 }
 
+/* Waits until the next stage has landed and its products may start. Returns the stage. */
+ARCH_DEVICE int enter_stage(const struct consumer *self)
+{
+    arch_barrier_wait(full_barrier(self->cursor.stage), self->cursor.parity);
+    arch_wgmma_fence();
+    return self->cursor.stage;
+}
+
+/* Once an item's last products, of stage `last` into `sums`, have been issued. */
+ARCH_DEVICE void drain_products(const struct consumer *self, uint32_t *sums, int last)
+{
+    pass_turn(self);
+    arch_wgmma_wait(0);
+    arch_wgmma_settle(sums, cfg.sum_words);
+    release_stage(self, last);
+}
+
 ARCH_DEVICE void multiply_stages(uint32_t *sums, struct consumer *self, int tiles, bool a_k_major,
                                  bool b_k_major)
 {
     int previous = 0, tile = 0;
     ARCH_ROLLED
     do {
-        int stage = self->cursor.stage;
-        arch_barrier_wait(full_barrier(stage), self->cursor.parity);
-        arch_wgmma_fence();
+        int stage = enter_stage(self);
         ARCH_UNROLL
         for (int step = 0; step < cfg.steps; step++) {
             ARCH_UNROLL
@@ -247,10 +262,7 @@ ARCH_DEVICE void multiply_stages(uint32_t *sums, struct consumer *self, int tile
         previous = stage;
         advance(&self->cursor);
     } while (++tile < tiles);
-    pass_turn(self);
-    arch_wgmma_wait(0);
-    arch_wgmma_settle(sums, cfg.sum_words);
-    release_stage(self, previous);
+    drain_products(self, sums, previous);
 }
 
 /* While one warpgroup adds up its products, the other's keep the matrix units busy. */
@@ -282,9 +294,7 @@ ARCH_DEVICE void multiply_limb_stages(const struct gemm_params *p, uint32_t *sum
     arch_wgmma_settle(cross, cfg.sum_words);
     ARCH_ROLLED
     do {
-        int stage = self->cursor.stage;
-        arch_barrier_wait(full_barrier(stage), self->cursor.parity);
-        arch_wgmma_fence();
+        int stage = enter_stage(self);
         ARCH_UNROLL
         for (int step = 0; step < half; step++)
             issue_limbs(part, stage, row, step, step, step > 0);
@@ -301,10 +311,7 @@ ARCH_DEVICE void multiply_limb_stages(const struct gemm_params *p, uint32_t *sum
         previous = stage;
         advance(&self->cursor);
     } while (++tile < tiles);
-    pass_turn(self);
-    arch_wgmma_wait(0);
-    arch_wgmma_settle(cross, cfg.sum_words);
-    release_stage(self, previous);
+    drain_products(self, cross, previous);
     join_limbs(p, sums, cross, place);
 }
 

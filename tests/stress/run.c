@@ -59,7 +59,8 @@ static size_t c_bytes(const struct trial_spec *spec)
 }
 
 /* Leaves unwritten what the product must not read, so that a sanitizer can tell if it does. The exception is
- * the counters of a split k, which are meant to be read with any contents. */
+ * the counters of a split k, which are meant to be read with any contents, and a C that tensor stores may
+ * write, since initcheck does not see those. */
 static void bare_memory(struct run *run, const struct plan *plan)
 {
     const struct trial_spec *spec = &run->task.spec;
@@ -71,6 +72,8 @@ static void bare_memory(struct run *run, const struct plan *plan)
     bool reads_c = spec->beta != 0 && !spec->addend.type;
     if (reads_c || spec->addend.home == TRIAL_IN_C || spec->derivative_at.home == TRIAL_IN_C || spec->c.pad ||
         spec->c.gap || spec->batch != TRIAL_STRIDED)
+        return;
+    if (plan->kernel->variant.box_frags && gemmlet_type_size(spec->c.type) == 2)
         return;
     MUST(run->memory->driver->allocate(run->memory, c_bytes(spec), &run->bare_c));
     run->args.c.data = run->bare_c;

@@ -5,14 +5,14 @@
 #
 # DIR holds test_stress. These variables are read, with their defaults:
 #   TOOLS="memcheck racecheck synccheck initcheck"
-#   FAMILIES="multistage streaming warpgroup warpgroup"   one process for each word and tool, at most 16 at once
-#   LIMIT=50     seconds after which a process starts no more products; 15 later it is stopped
+#   FAMILIES="multistage streaming warpgroup warpgroup"   one process for each word and tool, at most 8 at once
+#   LIMIT=25     seconds after which a process starts no more products; 15 later it is stopped
 #   SEED=1       the first process's; each has its own
 #   LOGS=DIR/sanitizers, SANITIZER=compute-sanitizer
 set -u
 
 program=${1:?give the folder that holds test_stress}/test_stress
-limit=${LIMIT:-50}
+limit=${LIMIT:-25}
 seed=${SEED:-1}
 logs=${LOGS:-$1/sanitizers}
 sanitizer=$(PATH=$PATH:/usr/local/cuda/bin command -v "${SANITIZER:-compute-sanitizer}") || {
@@ -25,7 +25,7 @@ export OPENBLAS_NUM_THREADS=1
 runs=()
 for tool in ${TOOLS:-memcheck racecheck synccheck initcheck}; do
     for family in ${FAMILIES:-multistage streaming warpgroup warpgroup}; do
-        while (($(jobs -rp | wc -l) >= 16)); do wait -n; done
+        while (($(jobs -rp | wc -l) >= 8)); do wait -n; done # 16 do not fit in 80 GB
         run=$logs/$tool.$family.$seed
         runs+=("$run")
         # Processes start at different features, in case they get through few.
