@@ -71,6 +71,7 @@ failure_test(emu:sm_90a split) # for what warpgroups allocate
 failure_test(cuda:0:sm_90a)
 failure_test(cuda:0:sm_75 compiling) # to PTX
 failure_test(hip:0:gfx942)
+set_tests_properties(faults.hip.gfx942 PROPERTIES LABELS "") # drivers.hip has HIP's own paths under sanitizers
 
 # ---- Threads, which .ci/threads runs under ThreadSanitizer ----
 

@@ -11,7 +11,7 @@
 #include "gemm/kernels.h"
 #include "tests/faults/bench.h"
 
-enum { MOST_THREADS = 256, LARGE_BYTES = 16 << 20 };
+enum { MOST_THREADS = 512, LARGE_BYTES = 16 << 20 };
 
 struct trial {
     const char *name;

@@ -15,6 +15,14 @@
 enum { MOST_VALUES = 64, MOST_DESCRIPTORS = 64, MOST_SECONDS = 30 };
 enum { DRIVER_OUT_OF_MEMORY = 2, DRIVER_UNKNOWN_ERROR = 999 }; /* for both vendors */
 
+/* Alone, and then lasting. AddressSanitizer makes each process several times dearer, so it gets only the
+ * first. */
+#ifdef __SANITIZE_ADDRESS__
+enum { WAYS = 1 };
+#else
+enum { WAYS = 2 };
+#endif
+
 /* Written by the run with no failure. */
 static struct usual {
     int calls, count;
@@ -129,9 +137,9 @@ bool fail_each_call(const char *name, void (*trial)(const void *context), const 
         usual = mmap(NULL, sizeof *usual, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(usual != MAP_FAILED);
     *usual = (struct usual){0};
-    for (int turn = 1; turn <= 2 * usual->calls + 1; turn++) {
-        chosen = turn / 2;
-        lasting = chosen && turn % 2;
+    for (int turn = 0; turn <= WAYS * usual->calls; turn++) {
+        chosen = (turn + WAYS - 1) / WAYS;
+        lasting = turn > 0 && (turn - 1) % WAYS == 1;
         if (!passes(trial, context)) {
             printf("FAILED %s, at call %d of %d%s\n", name, chosen, usual->calls, lasting ? " and on" : "");
             return false;

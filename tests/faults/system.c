@@ -33,6 +33,8 @@ UNDERNEATH(realloc);
 UNDERNEATH(memalign);
 UNDERNEATH(free);
 
+void lsan_ignore(const void *memory) __asm__("__lsan_ignore_object") __attribute__((weak));
+
 static bool counting;
 static struct holdings held;
 static struct block {
@@ -62,6 +64,8 @@ UNCHECKED static void *note(void *memory, size_t bytes)
         CHECK(held.blocks < MOST_BLOCKS);
         blocks[held.blocks++] = (struct block){~(uintptr_t)memory, bytes};
         held.bytes += bytes;
+    } else if (memory && counting && lsan_ignore) {
+        lsan_ignore(memory); /* as it would by itself for the loader, if it could see who called */
     }
     return memory;
 }
