@@ -118,6 +118,16 @@ static struct mapping mapping_of(const struct matrix *matrix)
                                                               : PLANES_ONE};
 }
 
+/* A boxed chunk has half of the staging memory, which holds a 16-bit input but nothing wider. */
+static bool suits_boxes(const struct variant *v, const struct gemm_params *p)
+{
+    if (!v->chunks_are_boxes)
+        return !p->fuses && !v->custom;
+    const struct array *inputs = p->fusion.inputs;
+    return !(p->fuses & FUSES_SAVE) && !(p->fuses & FUSES_ADDEND && inputs[PASS_LINEAR].type > ARCH_BF16) &&
+           !(p->fuses & FUSES_DERIVATIVE && inputs[PASS_FINAL].type > ARCH_BF16);
+}
+
 static gemmlet_status map_matrices(const struct job *job, const struct problem *panel, struct gemm_params *p)
 {
     const struct config *c = &job->plan->config;
@@ -131,10 +141,7 @@ static gemmlet_status map_matrices(const struct job *job, const struct problem *
     p->a_mapping = mapping_of(&panel->a);
     p->b_mapping = mapping_of(&panel->b);
     p->gate_mapping = mapping_of(&panel->gate);
-    /* The epilogue's other matrices need all of the staging memory. */
-    bool boxed = v->chunks_are_boxes ? !(p->fuses & (FUSES_ADDEND | FUSES_SAVE | FUSES_DERIVATIVE))
-                                     : !p->fuses && !v->custom;
-    if (!boxed || !matrix_aligned(&panel->c) || !matrix_mappable(&panel->c) ||
+    if (!suits_boxes(v, p) || !matrix_aligned(&panel->c) || !matrix_mappable(&panel->c) ||
         (int)panel->c.type != v->type || !owns_whole_boxes(v, c->cluster_k))
         return GEMMLET_OK;
     p->c_mapping = mapping_of(&panel->c);

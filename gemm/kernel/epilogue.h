@@ -84,7 +84,7 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct scalars s, str
             }
             fuse_pass(p, s, chunk, pass, z, gate);
         }
-        if (boxed)
+        if (boxed && pass == PASS_FINAL)
             store_chunk_box(p, chunk, z);
         else if (pass == PASS_FINAL || s.fuses & FUSES_SAVE)
             store_chunk(&p->outputs[pass], chunk, z);

@@ -90,16 +90,26 @@ ARCH_DEVICE int stmatrix_byte(int lane, bool by_rows)
     return (by_rows ? lane / 16 : lane / 8 % 2) * PIECE;
 }
 
+/* Whether stmatrix and ldmatrix move fragments with elements of this size. */
+ARCH_DEVICE bool moves_matrices(int bytes)
+{
+    return bytes == 2 && cfg.matrix_unit && ARCH_HAS(ARCH_STMATRIX);
+}
+
+/* The swizzled offset that this lane gives them for the first fragment. */
+ARCH_DEVICE uint32_t staged_matrix(int lane, bool by_rows)
+{
+    int line_bytes = 2 * (by_rows ? chunk_cols() : ARCH_MMA_SIDE);
+    return staged_offset(stmatrix_line(lane, by_rows) * line_bytes + stmatrix_byte(lane, by_rows));
+}
+
 /* `words` are fragment j's elements, side by side. */
 ARCH_DEVICE void stage_fragment(arch_shared staging, int lane, const uint32_t *words, int j, int bytes,
                                 bool by_rows)
 {
-    if (bytes == 2 && cfg.matrix_unit && ARCH_HAS(ARCH_STMATRIX)) {
-        int line_bytes = 2 * (by_rows ? chunk_cols() : ARCH_MMA_SIDE);
-        uint32_t mine =
-            staged_offset(stmatrix_line(lane, by_rows) * line_bytes + stmatrix_byte(lane, by_rows));
-        arch_stmatrix(4, !by_rows,
-                      staging + join_offsets(mine, staged_element(0, j * ARCH_MMA_SIDE, 2, by_rows)), words);
+    if (moves_matrices(bytes)) {
+        uint32_t fixed = staged_element(0, j * ARCH_MMA_SIDE, 2, by_rows);
+        arch_stmatrix(4, !by_rows, staging + join_offsets(staged_matrix(lane, by_rows), fixed), words);
         return;
     }
     int run = by_rows ? sum_run() : 1;
@@ -128,9 +138,17 @@ ARCH_DEVICE void stage_chunk(enum arch_type type, arch_shared staging, const uin
     }
 }
 
-/* Each element goes to the first word of its sum. */
+/* Each element goes to the low bits of the first word of its sum. */
 ARCH_DEVICE void unstage_as(arch_shared staging, uint32_t *x, int j, int bytes, bool by_rows)
 {
+    if (moves_matrices(bytes)) {
+        uint32_t pairs[4], fixed = staged_element(0, j * ARCH_MMA_SIDE, 2, by_rows);
+        arch_ldmatrix(4, !by_rows, pairs, staging + (staged_matrix(fresh_lane(), by_rows) ^ fixed));
+        ARCH_UNROLL
+        for (int sum = 0; sum < 8; sum++)
+            x[sum] = pairs[sum / 2] >> sum % 2 * 16;
+        return;
+    }
     uint32_t mine =
         staged_lane(fresh_lane(), bytes, by_rows) ^ staged_element(0, j * cfg.b.frag_rows, bytes, by_rows);
     int run = by_rows && bytes == cfg.sum_bytes ? sum_run() : 1;
@@ -140,22 +158,30 @@ ARCH_DEVICE void unstage_as(arch_shared staging, uint32_t *x, int j, int bytes, 
                          staging + (mine ^ staged_element(sum_row(0, sum), sum_col(0, sum), bytes, by_rows)));
 }
 
+ARCH_DEVICE void widen_fragment(int type, uint32_t *x)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < cfg.frag_words; w += cfg.sum_bytes / 4)
+        widen_element(type, x + w, x[w]);
+}
+
 /* Reads fragment j of a chunk that fetch_chunk has staged, as sums. j need not be a constant. */
 ARCH_DEVICE void unstage_fragment(const struct array *matrix, arch_shared staging, uint32_t *x, int j)
 {
-    bool narrow = is_narrow(matrix->type);
-    if (narrow && matrix->by_rows)
-        unstage_as(staging, x, j, cfg.sum_bytes / 2, true);
-    else if (narrow)
-        unstage_as(staging, x, j, cfg.sum_bytes / 2, false);
-    else if (matrix->by_rows)
+    if (is_narrow(matrix->type)) {
+        if (matrix->by_rows)
+            unstage_as(staging, x, j, cfg.sum_bytes / 2, true);
+        else
+            unstage_as(staging, x, j, cfg.sum_bytes / 2, false);
+        if (matrix->type == ARCH_F16)
+            widen_fragment(ARCH_F16, x);
+        else
+            widen_fragment(ARCH_BF16, x);
+    } else if (matrix->by_rows) {
         unstage_as(staging, x, j, cfg.sum_bytes, true);
-    else
+    } else {
         unstage_as(staging, x, j, cfg.sum_bytes, false);
-    ARCH_UNROLL
-    for (int w = 0; w < cfg.frag_words; w += cfg.sum_bytes / 4)
-        if (narrow)
-            widen_element(matrix->type, x + w, x[w]);
+    }
 }
 
 /* ---- Between the staging memory and the matrix ---- */

@@ -111,21 +111,23 @@ static void check_epilogues(const struct catalogue_line *line, enum arch_type ty
     }
 }
 
-/* With no other matrix, an aligned C of the inputs' type leaves the epilogue's loop by tensor stores. */
+/* With no other output and no wider input, an aligned C of the inputs' type leaves the epilogue's loop by
+ * tensor stores. */
 static void check_boxed_chunks(const struct catalogue_line *line, enum arch_type type)
 {
     struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
     struct variant variant;
     MUST(variant_derive(&base, device->target, type, true, true, &variant));
     int shapes = cluster_configs(&base, type, clusters);
-    for (int i = 0; i < sized(6, 2) && variant.chunks_are_boxes; i++) {
-        bool waves = i == 0 && (!emulated || types_before(line, type) == 0);
+    for (int i = 0; i < sized(8, 3) && variant.chunks_are_boxes; i++) {
+        bool waves = i < 2 && (!emulated || types_before(line, type) == i);
         struct config config = launched(clusters[waves ? 0 : draw(0, shapes - 1)], i % 3 == 2 ? 2 : 1);
         struct trial_spec spec = waves ? waves_spec(&config, type) : few_tiles_spec(&config, type);
-        spec.beta = 0;
+        spec.beta = i % 2 ? -1.5 : 0;
         int64_t length = spec.c.layout == GEMMLET_ROW_MAJOR ? spec.n : spec.m;
         spec.c = (struct trial_matrix){.type = spec.a.type, .layout = spec.c.layout, .pad = -length & 7};
-        add_terms(&spec, WITH_BIAS_N | (draw_terms() & (WITH_SCALE_M | WITH_BIAS_M | WITH_ACTIVATION)));
+        unsigned left_out = WITH_SAVE_Z | (i < 2 ? WITH_ADDEND | WITH_DERIVATIVE | WITH_DEVICE_BETA : 0);
+        add_terms(&spec, WITH_BIAS_N | (draw_terms() & ~left_out));
         check_with(&config, &spec, (struct call){.sample = waves && !emulated});
     }
 }
