@@ -353,9 +353,15 @@ static void first_launch(void)
     CHECK_OK(gemmlet_prepare(device, 1, &product.args, NULL));
 }
 
+static int fails(const struct trial *trial)
+{
+    return !fail_each_call(trial->name, run_trial, trial);
+}
+
 int fail_api_calls(void)
 {
     static const struct trial first = {"the first launch", first_launch, multiply, judge_product};
+    static const struct trial log = {"the log", logged, log_product, judge_log};
     static const struct trial poolless = {"a device without pools", without_pools, multiply, judge_product};
     static const struct trial trials[] = {
         {"opening and closing", NULL, open_and_close, NULL},
@@ -370,13 +376,11 @@ int fail_api_calls(void)
         {"the disk cache", on_disk, prepare, judge_prepared},
         {"an epilogue", own_epilogue, prepare, judge_prepared},
         {"a tuning file", tuning_file, load_tuning, judge_tuning},
-        {"the log", logged, log_product, judge_log},
     };
-    const struct trial *own = gpu_double ? &poolless : &first;
-    int failed = !fail_each_call(own->name, run_trial, own);
+    int failed = gpu_double ? fails(&poolless) : fails(&first) + fails(&log);
     if (!gpu_double) /* so that the other trials find their stacks mapped */
         emu_fibers_return(emu_fibers_take(MOST_THREADS));
     for (size_t i = 0; i < COUNT_OF(trials); i++)
-        failed += !fail_each_call(trials[i].name, run_trial, &trials[i]);
+        failed += fails(&trials[i]);
     return failed;
 }

@@ -21,6 +21,12 @@ static void use_device(void)
 
 /* ---- BLAS ---- */
 
+static void use_blas(void)
+{
+    CHECK(setenv("GEMMLET_BLAS_THRESHOLD", "0", 1) == 0);
+    use_device();
+}
+
 /* Gives whether the GPU served it. */
 static bool multiply_on_host(bool failing)
 {
@@ -45,11 +51,40 @@ static bool multiply_on_host(bool failing)
 static void try_blas(const void *context)
 {
     (void)context;
-    CHECK(setenv("GEMMLET_BLAS_THRESHOLD", "0", 1) == 0);
-    use_device();
+    use_blas();
     CHECK(multiply_on_host(true) || *warnings);
     CHECK(multiply_on_host(false));
     check_driver_at_end();
+}
+
+static int refusals;
+
+static unsigned refuse(void)
+{
+    refusals++;
+    return MODEL_FAILURE;
+}
+
+/* While the GPU keeps failing, it is tried for products 1, 2, 3, 5, 9, 17 and so on, and reported once. */
+static void try_lasting_failure(const void *context)
+{
+    (void)context;
+    use_blas();
+    CHECK(multiply_on_host(false));
+    gpu_double->may_fail = refuse;
+    int tries = 0;
+    for (int product = 1; product <= 12; product++) {
+        refusals = 0;
+        CHECK(!multiply_on_host(false));
+        tries += refusals > 0;
+    }
+    CHECK(tries == 5 && strstr(warnings, "the GPU failed"));
+    size_t length = strlen(warnings);
+    for (int product = 13; product <= 17; product++)
+        CHECK(!multiply_on_host(false) && strlen(warnings) == length);
+    gpu_double->may_fail = NULL;
+    for (int product = 18; product <= 34; product++)
+        CHECK(multiply_on_host(false) == (product >= 33));
 }
 
 /* ---- cuBLAS ---- */
@@ -146,6 +181,29 @@ static void try_product(const void *context)
     check_driver_at_end();
 }
 
+/* Two launches widen alpha and beta into scratch memory, and the third writes C. */
+static void try_device_halves(const void *context)
+{
+    (void)context;
+    void *handle;
+    use_device();
+    CHECK(cublasCreate_v2(&handle) == CUBLAS_SUCCESS &&
+          cublasSetPointerMode_v2(handle, CUBLAS_POINTERS_ON_DEVICE) == CUBLAS_SUCCESS);
+    struct product product = product_create(gemmlet_cublas_device(handle), GEMMLET_F16, 8, 8, 8);
+    const gemmlet_args *args = &product.args;
+    watch(product.device);
+    arm();
+    cublas_status status = cublasHgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 8, 8, 8, args->a.data, args->a.data,
+                                       8, args->b.data, 8, args->b.data, args->c.data, 8);
+    CHECK(disarm() != FAULT_NONE || status == CUBLAS_SUCCESS);
+    CHECK(status == CUBLAS_EXECUTION_FAILED || (status == CUBLAS_SUCCESS) == (writes == 3));
+    CHECK(cublasHgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 8, 8, 8, args->a.data, args->a.data, 8, args->b.data,
+                      8, args->b.data, args->c.data, 8) == CUBLAS_SUCCESS);
+    product_destroy(&product);
+    CHECK(cublasDestroy_v2(handle) == CUBLAS_SUCCESS);
+    check_driver_at_end();
+}
+
 /* gemmlet's work in the primary context would not be in order with the program's. */
 static void try_other_context(const void *context)
 {
@@ -176,11 +234,13 @@ int fail_compat_calls(void)
 #endif
     };
     int failed = !fail_each_call("a BLAS product", try_blas, NULL);
+    failed += gpu_double && !fail_each_call("BLAS on a GPU that keeps failing", try_lasting_failure, NULL);
     if (!strstr(device_name, gpu_double ? "sm_90a" : "emu")) /* that library chooses the target itself */
         return failed;
     failed += !fail_each_call("cuBLAS's handles and copies", try_handles, NULL);
     for (size_t i = 0; i < sizeof trials / sizeof *trials; i++)
         failed += !fail_each_call(trials[i].name, try_product, &trials[i]);
-    return failed +
-           (gpu_double && !fail_each_call("a context of the program's own", try_other_context, NULL));
+    failed += gpu_double && !fail_each_call("f16 scalars on the device", try_device_halves, NULL);
+    failed += gpu_double && !fail_each_call("a context of the program's own", try_other_context, NULL);
+    return failed;
 }

@@ -13,6 +13,9 @@ cublas_status cublasCreate_v2(void **handle);
 cublas_status cublasDestroy_v2(void *handle);
 cublas_status cublasSetStream_v2(void *handle, void *stream);
 cublas_status cublasSetMathMode(void *handle, int mode);
+cublas_status cublasSetPointerMode_v2(void *handle, int mode);
+cublas_status cublasHgemm(void *handle, int op_a, int op_b, int m, int n, int k, const void *alpha,
+                          const void *a, int lda, const void *b, int ldb, const void *beta, void *c, int ldc);
 cublas_status cublasSetVector(int n, int size, const void *from, int from_step, void *to, int to_step);
 cublas_status cublasGetVector(int n, int size, const void *from, int from_step, void *to, int to_step);
 cublas_status cublasSgemm_v2(void *handle, int op_a, int op_b, int m, int n, int k, const void *alpha,
