@@ -12,6 +12,7 @@ enum { MOST_IMAGES = 1024 };
 
 struct image pretend_table[MOST_IMAGES] __asm__("__wrap_images");
 unsigned char pretend_code[64] __asm__("__wrap_image_code");
+const size_t pretend_tuning_bytes __asm__("__wrap_built_in_tuning_bytes") = 0;
 
 static void add(struct image image, struct variant variant)
 {
