@@ -21,7 +21,7 @@ void rates_round(union rate_list *rates)
     }
 }
 
-static gemmlet_status write_entries(const char *text, const union rate_list *rates, FILE *file)
+static gemmlet_status write_entries(const char *text, const union rate_list *rates, char *to)
 {
     for (int i = 0; i < RATE_COUNT; i++) {
         const char *start = strstr(text, openings[i]), *end = start ? strchr(start, ')') : NULL;
@@ -32,21 +32,20 @@ static gemmlet_status write_entries(const char *text, const union rate_list *rat
         char entry[ENTRY_SIZE];
         snprintf(entry, sizeof entry, "%s %g)%s", openings[i], rates->at[i], *end == '\n' ? "" : " ");
         int width = *end == '/' ? (int)(end - start) : 0; /* up to a comment */
-        fprintf(file, "%.*s%-*s", (int)(start - text), text, width, entry);
+        to += sprintf(to, "%.*s%-*s", (int)(start - text), text, width, entry);
         text = end;
     }
-    fputs(text, file);
+    memcpy(to, text, strlen(text) + 1);
     return GEMMLET_OK;
 }
 
 gemmlet_status rates_rewrite(const char *text, const union rate_list *rates, char **result)
 {
-    size_t bytes;
-    *result = NULL;
-    FILE *file = open_memstream(result, &bytes);
-    gemmlet_status status = file ? write_entries(text, rates, file) : GEMMLET_OK;
-    if (!file || fclose(file) != 0)
-        status = FAIL(GEMMLET_ERROR_MEMORY, "no host memory for the new rates");
+    /* A new entry is as wide as the old one, or else under ENTRY_SIZE. */
+    *result = malloc(strlen(text) + 1 + (size_t)RATE_COUNT * ENTRY_SIZE);
+    if (!*result)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for the new rates");
+    gemmlet_status status = write_entries(text, rates, *result);
     if (status != GEMMLET_OK) {
         free(*result);
         *result = NULL;
