@@ -80,7 +80,7 @@ if(DOUBLE)
     foreach(name libcuda.so.1 libnvrtc.so.13)
         file(COPY_FILE ${DOUBLE} ${outside}/lib/${name})
     endforeach()
-    set(on_double ${CMAKE_COMMAND} -E env --unset=CUDA_HOME --unset=CUDA_PATH XDG_CACHE_HOME=${outside}/cache
+    set(on_double ${CMAKE_COMMAND} -E env --unset=CUDA_HOME --unset=CUDA_PATH HOME=${outside} XDG_CACHE_HOME=${outside}/cache
         LD_LIBRARY_PATH=${outside}/lib GEMMLET_DEVICE=cuda:0:sm_75)
     expect("differs from the host\nexit 1" ${on_double} ${outside}/limbs soft_cap)
     list(APPEND on_double ${outside}/shared)

@@ -89,7 +89,8 @@ void expect_usual(const char *what, const void *data, size_t bytes)
 static _Noreturn void run(const char *folder, void (*trial)(const void *), const void *context)
 {
     alarm(MOST_SECONDS);
-    CHECK(chdir(folder) == 0 && setenv("XDG_CACHE_HOME", folder, 1) == 0 && setenv("TMPDIR", folder, 1) == 0);
+    CHECK(chdir(folder) == 0 && setenv("HOME", folder, 1) == 0 && setenv("XDG_CACHE_HOME", folder, 1) == 0 &&
+          setenv("TMPDIR", folder, 1) == 0);
     take_holdings();
     trial(context);
     struct holdings held = take_holdings();

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     static char path[PATH_MAX + 32], value[VALUE_BYTES + 1] = "a value that is not a whole number of words..";
     struct cache_key key = cache_key_of((const char *[]){"a key", NULL});
     if (!whole.data) {
-        CHECK(setenv("XDG_CACHE_HOME", scratch_folder(), 1) == 0);
+        CHECK(setenv("HOME", scratch_folder(), 1) == 0 && setenv("XDG_CACHE_HOME", scratch_folder(), 1) == 0);
         snprintf(path, sizeof path, "%s/gemmlet/%016" PRIx64, scratch_folder(), key.name);
         disk_cache_keep(key, &(struct file_text){value, VALUE_BYTES}, ROOM);
         whole = read_file(path);

@@ -18,8 +18,8 @@ function(run)
 endfunction()
 
 macro(probe)
-    run(${CMAKE_COMMAND} -E env --unset=GEMMLET_TUNING --unset=CUDA_HOME --unset=CUDA_PATH XDG_CACHE_HOME=${WORK}/cache
-        LD_LIBRARY_PATH=${WORK}/build:${WORK}/driver ${ARGN})
+    run(${CMAKE_COMMAND} -E env --unset=GEMMLET_TUNING --unset=CUDA_HOME --unset=CUDA_PATH
+        HOME=${WORK} XDG_CACHE_HOME=${WORK}/cache LD_LIBRARY_PATH=${WORK}/build:${WORK}/driver ${ARGN})
 endmacro()
 
 function(expect)
@@ -41,6 +41,8 @@ set(archs none)
 set(devices emu:sm_75)
 file(REMOVE_RECURSE ${WORK}/cache ${WORK}/driver)
 file(MAKE_DIRECTORY ${WORK}/driver)
+# As HOME, it makes the kernel cache trusted whoever owns the folders above it.
+file(CHMOD ${WORK} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 if(DOUBLE)
     set(archs sm_75)
     list(APPEND devices cuda:0:sm_75)

@@ -20,8 +20,9 @@ int enter_folder(void **state)
     unsetenv("GEMMLET_TUNING");
     unsetenv("GEMMLET_LOG");
     unsetenv("GEMMLET_VERBOSE");
-    return !mkdtemp(folder) || chdir(folder) != 0 || setenv("XDG_CACHE_HOME", folder, 1) != 0 ||
-           gemmlet_open("emu:sm_80", &device) != GEMMLET_OK;
+    /* The kernel cache asks nothing of the folders above HOME. */
+    return !mkdtemp(folder) || chdir(folder) != 0 || setenv("HOME", folder, 1) != 0 ||
+           setenv("XDG_CACHE_HOME", folder, 1) != 0 || gemmlet_open("emu:sm_80", &device) != GEMMLET_OK;
 }
 
 static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *walk)
