@@ -11,6 +11,7 @@ foreach(target IN LISTS known_targets)
 endforeach()
 gemmlet_test(stress.kernels COMMAND test_stress kernels --count 20 DEVICE emu LABELS sanitize)
 gemmlet_test(stress.endurance COMMAND test_stress endurance --count 200000 DEVICE emu)
+set_tests_properties(stress.endurance PROPERTIES RUN_SERIAL ON) # it compares its own times
 gemmlet_test(stress.full COMMAND test_stress full --count 6 DEVICE emu)
 
 foreach(gpu cuda hip)
