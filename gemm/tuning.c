@@ -130,7 +130,7 @@ static gemmlet_status read_line(struct reader *reader, const char *start, size_t
     char copy[TUNING_MAX_LINE + 1] = "";
     bool is_text = length <= TUNING_MAX_LINE && !memchr(start, '\0', length);
     *(char *)mempcpy(copy, start, is_text ? length : 0) = '\0';
-    char *line = copy + (strncmp(copy, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0);
+    char *line = copy + (memcmp(copy, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0);
     line += strspn(line, " \t");
     if (is_text && is_over(line))
         return GEMMLET_OK;
