@@ -15,8 +15,8 @@ add_library(test_specs STATIC arrays.c choices.c forced.c specs.c terms.c)
 target_link_libraries(test_specs PUBLIC gemmlet_harness)
 
 gemmlet_test_program(test_gemm
-    main.c workers.c products.c cover.c scenes.c ways.c
-    arguments.c checker.c devices.c epilogues.c invariance.c lines.c planner.c pointers.c random_configs.c
+    main.c workers.c products.c cover.c scenes.c spy.c ways.c
+    arguments.c checker.c devices.c epilogues.c invariance.c lines.c planner.c plans.c pointers.c random_configs.c
     scratch.c sizes.c split.c streams.c sweeps.c types.c values.c)
 target_link_libraries(test_gemm PRIVATE test_specs)
 
