@@ -138,17 +138,9 @@ ARCH_DEVICE void stage_chunk(enum arch_type type, arch_shared staging, const uin
     }
 }
 
-/* Each element goes to the low bits of the first word of its sum. */
+/* Each element goes to the first word of its sum. */
 ARCH_DEVICE void unstage_as(arch_shared staging, uint32_t *x, int j, int bytes, bool by_rows)
 {
-    if (moves_matrices(bytes)) {
-        uint32_t pairs[4], fixed = staged_element(0, j * ARCH_MMA_SIDE, 2, by_rows);
-        arch_ldmatrix(4, !by_rows, pairs, staging + (staged_matrix(fresh_lane(), by_rows) ^ fixed));
-        ARCH_UNROLL
-        for (int sum = 0; sum < 8; sum++)
-            x[sum] = pairs[sum / 2] >> sum % 2 * 16;
-        return;
-    }
     uint32_t mine =
         staged_lane(fresh_lane(), bytes, by_rows) ^ staged_element(0, j * cfg.b.frag_rows, bytes, by_rows);
     int run = by_rows && bytes == cfg.sum_bytes ? sum_run() : 1;
@@ -158,30 +150,47 @@ ARCH_DEVICE void unstage_as(arch_shared staging, uint32_t *x, int j, int bytes, 
                          staging + (mine ^ staged_element(sum_row(0, sum), sum_col(0, sum), bytes, by_rows)));
 }
 
-ARCH_DEVICE void widen_fragment(int type, uint32_t *x)
+ARCH_DEVICE void unstage_pairs(arch_shared staging, uint32_t *pairs, int j, bool by_rows)
+{
+    uint32_t fixed = staged_element(0, j * ARCH_MMA_SIDE, 2, by_rows);
+    arch_ldmatrix(4, !by_rows, pairs, staging + (staged_matrix(fresh_lane(), by_rows) ^ fixed));
+}
+
+ARCH_DEVICE void widen_pairs(enum arch_type type, uint32_t *x, const uint32_t *pairs)
 {
     ARCH_UNROLL
-    for (int w = 0; w < cfg.frag_words; w += cfg.sum_bytes / 4)
-        widen_element(type, x + w, x[w]);
+    for (int sum = 0; sum < 8; sum++)
+        widen_element(type, x + sum, pairs[sum / 2] >> sum % 2 * 16);
 }
 
 /* Reads fragment j of a chunk that fetch_chunk has staged, as sums. j need not be a constant. */
 ARCH_DEVICE void unstage_fragment(const struct array *matrix, arch_shared staging, uint32_t *x, int j)
 {
-    if (is_narrow(matrix->type)) {
+    bool narrow = is_narrow(matrix->type);
+    if (narrow && moves_matrices(cfg.sum_bytes / 2)) {
+        uint32_t pairs[4];
         if (matrix->by_rows)
-            unstage_as(staging, x, j, cfg.sum_bytes / 2, true);
+            unstage_pairs(staging, pairs, j, true);
         else
-            unstage_as(staging, x, j, cfg.sum_bytes / 2, false);
+            unstage_pairs(staging, pairs, j, false);
         if (matrix->type == ARCH_F16)
-            widen_fragment(ARCH_F16, x);
+            widen_pairs(ARCH_F16, x, pairs);
         else
-            widen_fragment(ARCH_BF16, x);
-    } else if (matrix->by_rows) {
-        unstage_as(staging, x, j, cfg.sum_bytes, true);
-    } else {
-        unstage_as(staging, x, j, cfg.sum_bytes, false);
+            widen_pairs(ARCH_BF16, x, pairs);
+        return;
     }
+    if (narrow && matrix->by_rows)
+        unstage_as(staging, x, j, cfg.sum_bytes / 2, true);
+    else if (narrow)
+        unstage_as(staging, x, j, cfg.sum_bytes / 2, false);
+    else if (matrix->by_rows)
+        unstage_as(staging, x, j, cfg.sum_bytes, true);
+    else
+        unstage_as(staging, x, j, cfg.sum_bytes, false);
+    ARCH_UNROLL
+    for (int w = 0; w < cfg.frag_words; w += cfg.sum_bytes / 4)
+        if (narrow)
+            widen_element(matrix->type, x + w, x[w]);
 }
 
 /* ---- Between the staging memory and the matrix ---- */
