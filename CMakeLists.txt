@@ -38,6 +38,11 @@ include(GNUInstallDirs)
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-psabi "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+# At -O3, Ubuntu 24.04's gcc 13.3 gets the emulator's lane maps wrong when it moves a switch out of a loop
+# (GCC bug 109934). That optimisation is new in gcc 13.
+set(safe_loops
+    "$<$<AND:$<COMPILE_LANG_AND_ID:C,GNU>,$<VERSION_GREATER_EQUAL:$<C_COMPILER_VERSION>,13>>:-fno-unswitch-loops>")
+add_compile_options(${safe_loops})
 if(GEMMLET_WERROR)
     add_compile_options(-Werror)
 endif()

@@ -114,6 +114,7 @@ gemmlet_archive(gemmlet_emu PARTS gemmlet_core_objects gemmlet_emu_objects
 # Its users include <gemmlet/arch/...>, as the headers are installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/gemmlet)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/arch ${PROJECT_BINARY_DIR}/include/gemmlet/arch SYMBOLIC)
+target_compile_options(gemmlet_emu INTERFACE ${safe_loops})
 target_include_directories(gemmlet_emu INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 
 foreach(library gemmlet gemmlet_static gemmlet_emu)
