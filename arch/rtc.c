@@ -44,14 +44,24 @@ static gpu_result fetch(const struct rtc_output *output, gpu_program program, ch
     return *bytes ? output->get(program, *data) : GPU_SUCCESS;
 }
 
-/* The log from its first error on, since warnings before it could fill a message. */
+static const char *line_start(const char *log, const char *at)
+{
+    while (at > log && at[-1] != '\n')
+        at--;
+    return at;
+}
+
+/* The log from its first error on, since warnings before it could fill a message. For an error in a header,
+ * clang's lines before it say who included that. */
 static const char *first_error(const char *log)
 {
+    static const char included[] = "In file included from ";
     const char *start = strstr(log, "error");
     if (!start)
         return log;
-    while (start > log && start[-1] != '\n')
-        start--;
+    start = line_start(log, start);
+    while (start > log && strncmp(line_start(log, start - 1), included, sizeof included - 1) == 0)
+        start = line_start(log, start - 1);
     return start;
 }
 

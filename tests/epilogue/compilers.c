@@ -1,6 +1,7 @@
 /* The run-time compiler of the target named by the argument takes the user's texts. It needs no GPU. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "core/arithmetic.h"
 #include "gemm/catalogue.h"
@@ -57,10 +58,29 @@ static void gives_the_users_lines(void **state)
             fail_msg("text %zu: %s", i, gemmlet_last_error());
 }
 
+/* NVRTC names only the header. */
+static void gives_the_line_that_includes_a_broken_header(void **state)
+{
+    (void)state;
+    if (arch_target_describe(target).vendor != ARCH_AMD)
+        skip();
+    char path[] = "/tmp/gemmlet-header-XXXXXX", text[256];
+    int file = mkstemp(path);
+    assert_int_equal(write(file, "nonsense;\n", 10), 10);
+    close(file);
+    snprintf(text, sizeof text, "\n\n#include \"%s\"\n", path);
+    gemmlet_status status = compile(FAMILY_MULTISTAGE, ARCH_F16, text);
+    unlink(path);
+    if (status != GEMMLET_ERROR_DRIVER || !explains(gemmlet_last_error(), NULL) ||
+        !strstr(gemmlet_last_error(), "nonsense"))
+        fail_msg("%s", gemmlet_last_error());
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(takes_all_that_the_manual_allows),
-                                       cmocka_unit_test(gives_the_users_lines)};
+                                       cmocka_unit_test(gives_the_users_lines),
+                                       cmocka_unit_test(gives_the_line_that_includes_a_broken_header)};
     char identity[512];
     while (argc == 2 && target < ARCH_TARGET_COUNT && strcmp(argv[1], arch_target_describe(target).name) != 0)
         target++;
