@@ -267,7 +267,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     /* Many sums leave few registers, and a gate little room for code. */
     if (v->sum_words > (groups >= 3 ? 64 : 128) || v->halves > 1)
         v->chunk_frags = (int)min64(v->chunk_frags, 2);
-    v->chunks_are_boxes = v->chunk_frags == v->box_frags && v->b.frags % v->chunk_frags == 0;
+    v->chunks_are_boxes = v->box_frags && v->chunk_frags == v->box_frags && v->b.frags % v->box_frags == 0;
     v->a.k_major = v->b.k_major = 0; /* one kernel serves every layout */
     v->a.line_bytes = WGMMA_ROW_BYTES;
     /* The widest box that divides the tile. */
