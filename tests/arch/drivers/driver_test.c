@@ -260,7 +260,7 @@ static void kernels_are_launched(void **state)
     assert_ok(driver->stream_create(device, &launch.stream));
     assert_ok(driver->launch(device, kernel, &launch));
     assert_calls("create stream 1; launch 12x1x1 of 256x1x1 with 60000 shared on stream; ");
-    assert_string_equal(seen->params, "parameters");
+    assert_string_equal((const char *)seen->params, "parameters");
 
     static const char *const attributes[] = {"", "cluster 4x1x1; ", "early 1; ", "cluster 4x1x1; early 1; "};
     for (int i = 1; i < 4; i++) {
