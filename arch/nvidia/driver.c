@@ -55,10 +55,14 @@ static gemmlet_status count_devices(int *count)
     return gpu_count(&census, count);
 }
 
+/* Asking for the device with no context would fail, and compute-sanitizer reports every failed call. */
 static int current_device(void)
 {
     int count = 0, index = 0;
-    return count_devices(&count) == GEMMLET_OK && cuda.context_device(&index) == GPU_SUCCESS ? index : 0;
+    cuda_context current = NULL;
+    if (count_devices(&count) != GEMMLET_OK || cuda.context_current(&current) != GPU_SUCCESS || !current)
+        return 0;
+    return cuda.context_device(&index) == GPU_SUCCESS ? index : 0;
 }
 
 /* Machine code runs on later minor versions, and PTX on all later ones. A target whose name ends in a

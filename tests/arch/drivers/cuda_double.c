@@ -102,8 +102,12 @@ CUresult cuCtxGetCurrent(CUcontext *context)
 
 CUresult cuCtxGetDevice(CUdevice *device)
 {
+    if (model.current == MODEL_NO_DEVICE) {
+        model_misuse("cuCtxGetDevice was called with no context");
+        return CUDA_ERROR_INVALID_CONTEXT;
+    }
     *device = model.current;
-    return model.current == MODEL_NO_DEVICE ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxPushCurrent(CUcontext context)
