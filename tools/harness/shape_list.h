@@ -1,4 +1,4 @@
-/* Reads a list of shapes. docs/benchmark.md describes the format. */
+/* Reads a list of shapes. docs/shape-lists.md describes the format. */
 #ifndef GEMMLET_TOOLS_HARNESS_SHAPE_LIST_H
 #define GEMMLET_TOOLS_HARNESS_SHAPE_LIST_H
 
