@@ -14,7 +14,7 @@
 
 #define LONGEST_SECONDS 1e7
 
-static struct tune_request request = {.patience = 10};
+static struct tune_request request = {.patience = 10, .method = METHOD_DEFAULT};
 
 static struct {
     const char *list, *config, *verify;

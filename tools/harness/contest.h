@@ -3,6 +3,7 @@
 #define GEMMLET_TOOLS_HARNESS_CONTEST_H
 
 #include "core/status.h"
+#include "tools/harness/method.h"
 #include "tools/harness/peer.h"
 #include "tools/harness/shape.h"
 #include "tools/harness/trial.h"

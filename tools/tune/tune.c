@@ -72,7 +72,7 @@ gemmlet_status tuner_open(struct tuner *tuner, const struct tune_request *reques
     /* These are meant for the user's program. The tuner would log its own products over that program's. */
     unsetenv("GEMMLET_LOG");
     unsetenv("GEMMLET_TUNING");
-    TRY(worker_start(&tuner->worker, request->device));
+    TRY(worker_start(&tuner->worker, request->device, request->method));
     TRY(gemmlet_open(request->device, &tuner->device));
     tuner->hertz = model_hertz(tuner->device);
     return gemmlet_describe(tuner->device, &tuner->info);
@@ -106,7 +106,7 @@ static void skip(struct tuned_shape *shape)
 static gemmlet_status appraise(const struct tuner *tuner, struct tuned_shape *shape)
 {
     struct prediction prediction;
-    TRY(model_outline(tuner->device, &shape->shape, CONTEST_WORKSPACE_BYTES, &shape->outline));
+    TRY(model_outline(tuner->device, &shape->shape, tuner->request.method.workspace_bytes, &shape->outline));
     if (shape_bytes(&shape->shape) > (double)tuner->info.memory_bytes)
         return FAIL(GEMMLET_ERROR_MEMORY, "the matrices take %.1f GB, but the device has %.1f",
                     shape_bytes(&shape->shape) * 1e-9, (double)tuner->info.memory_bytes * 1e-9);

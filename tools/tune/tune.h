@@ -20,6 +20,7 @@ struct tune_request {
     bool again;  /* also tunes the shapes that the file has */
     bool verify; /* only times the file's entries beside the default */
     struct pins pins;
+    struct method method;
 };
 
 enum fate {

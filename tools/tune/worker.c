@@ -37,6 +37,7 @@ struct reply {
 
 struct bench {
     const char *device;
+    struct method method;
     struct contest contest;
     struct peer *peer;
     struct match *match;
@@ -74,12 +75,13 @@ static gemmlet_status perform(struct bench *bench, const struct errand *errand, 
     return match_time(bench->match, configs, errand->count, answer->results);
 }
 
-static _Noreturn void work(int socket, const char *device)
+static _Noreturn void work(int socket, const char *device, struct method method)
 {
     static struct bench bench;
     static struct request request;
     static struct reply reply;
     bench.device = device;
+    bench.method = method;
     while (recv(socket, &request, sizeof request, 0) == sizeof request) {
         reply = (struct reply){.serial = request.serial};
         reply.status = perform(&bench, &request.errand, &reply.answer);
@@ -101,7 +103,7 @@ static pid_t fork_dependent(void)
     return child;
 }
 
-static _Noreturn void nurse(int socket, const char *device)
+static _Noreturn void nurse(int socket, const char *device, struct method method)
 {
     /* Ctrl-C reaches the whole group, and the tuner alone decides what it means. */
     signal(SIGINT, SIG_IGN);
@@ -109,7 +111,7 @@ static _Noreturn void nurse(int socket, const char *device)
     static struct reply news;
     while ((news.born = fork_dependent()) >= 0) {
         if (news.born == 0)
-            work(socket, device);
+            work(socket, device, method);
         if (send(socket, &news, sizeof news, MSG_NOSIGNAL) < 0 || waitpid(news.born, &news.death, 0) < 0)
             break;
     }
@@ -118,7 +120,7 @@ static _Noreturn void nurse(int socket, const char *device)
 
 /* ---- The tuner's side ---- */
 
-gemmlet_status worker_start(struct worker *worker, const char *device)
+gemmlet_status worker_start(struct worker *worker, const char *device, struct method method)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -128,7 +130,7 @@ gemmlet_status worker_start(struct worker *worker, const char *device)
     pid_t nursery = fork_dependent();
     if (nursery == 0) {
         close(ends[0]);
-        nurse(ends[1], device);
+        nurse(ends[1], device, method);
     }
     int error = errno;
     close(ends[1]);

@@ -43,7 +43,7 @@ struct worker {
 };
 
 /* Call this before the process opens a device or starts a thread: neither survives a fork. */
-gemmlet_status worker_start(struct worker *worker, const char *device);
+gemmlet_status worker_start(struct worker *worker, const char *device, struct method method);
 void worker_stop(struct worker *worker);
 
 /* An errand that takes more than `patience` seconds has hung. */
