@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -52,15 +53,26 @@ bool file_read(const char *path, size_t limit, struct file_text *text)
     return done;
 }
 
-static bool write_all(int file, const char *data, size_t bytes)
+size_t file_write(int file, const void *data, size_t bytes)
 {
-    for (size_t done = 0; done < bytes;) {
-        ssize_t put = write(file, data + done, bytes - done);
+    sigset_t too_large, blocked, pending;
+    sigemptyset(&too_large);
+    sigaddset(&too_large, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &too_large, &blocked);
+    sigpending(&pending);
+    size_t done = 0;
+    while (done < bytes) {
+        ssize_t put = write(file, (const char *)data + done, bytes - done);
         if (put < 0 && errno != EINTR)
-            return false;
+            break;
         done += put > 0 ? (size_t)put : 0;
     }
-    return true;
+    if (done < bytes && errno == EFBIG && !sigismember(&pending, SIGXFSZ)) {
+        sigtimedwait(&too_large, NULL, &(struct timespec){0});
+        errno = EFBIG;
+    }
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    return done;
 }
 
 bool file_publish(int folder, const char *name, mode_t mode, const void *data, size_t bytes)
@@ -73,7 +85,7 @@ bool file_publish(int folder, const char *name, mode_t mode, const void *data, s
     if (file < 0)
         return false;
     fchmod(file, mode); /* some file systems have no modes */
-    bool written = write_all(file, data, bytes) && fsync(file) == 0;
+    bool written = file_write(file, data, bytes) == bytes && fsync(file) == 0;
     if (close(file) != 0 || !written || renameat(folder, draft, folder, name) != 0) {
         int cause = errno;
         unlinkat(folder, draft, 0);

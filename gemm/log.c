@@ -1,30 +1,24 @@
-/* The log, in the format of a shape list. A process appends a row at a problem's first call, and from then on
- * overwrites only that row's count, which has a fixed width. So the file is whole at every moment, and
- * processes can share it. */
+/* The log's table of problems and their counts. A process appends a row at a problem's first call, and from
+ * then on overwrites only that row's count, which has a fixed width. So the file is whole at every moment,
+ * and processes can share it. If a row is not as it was left, the calls since then go into a new one. */
 #include "gemm/log.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/arithmetic.h"
-#include "core/file.h"
 #include "core/hash.h"
 #include "core/number.h"
 #include "core/status.h"
+#include "gemm/log_file.h"
 #include "gemm/tuning_entry.h"
-
-#define HEADER "type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,pointers,epilogue,calls"
 
 enum {
     SLOTS = 2 * LOG_MAX_ROWS,
-    COUNT_WIDTH = 14,
     LAG = 256 /* a count in the file trails the true one by at most this part, so few calls cost a write */
 };
 
@@ -35,59 +29,81 @@ struct row {
         int64_t ld[3];    /* elements */
         int64_t pointers; /* an index of tuning_pointers */
     } key;
-    int64_t calls, written; /* both 0 in a free slot */
-    off_t count_at;
+    int64_t written, unwritten; /* calls */
+    int64_t due;                /* the unwritten calls that bring a write; 0 in a free slot */
+    off_t end;                  /* of its line in the file */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     char name[PATH_MAX], folder[PATH_MAX]; /* as they were at the start, for forked children */
     bool stopped, full;
-    struct row *rows; /* a hash table; NULL until this process has opened the file */
-    int file, count;
+    struct row *rows; /* a hash table; NULL until this process has started its log */
+    int count;
+    struct log_file file;
 } state;
 
-/* The log stops at a failure, so the text is either all there or not at all. Gives where it ends. */
-static off_t append(const char *text)
+/* ---- Writing ---- */
+
+/* What the C library's file calls would disturb in the calling thread. */
+struct caller {
+    int error, cancellation;
+};
+
+static struct caller shield_caller(void)
 {
-    bool locked = file_lock(state.file); /* a file system without locks can still serve one process */
-    off_t end = lseek(state.file, 0, SEEK_END);
-    char line[512], last = '\n';
-    bool done = end == 0 || (end > 0 && pread(state.file, &last, 1, end - 1) == 1);
-    int length = snprintf(line, sizeof line, "%s%s", end == 0 ? HEADER "\n" : last == '\n' ? "" : "\n", text);
-    if (!done || pwrite(state.file, line, (size_t)length, end) != length) {
-        state.stopped = true;
-        (void)!ftruncate(state.file, end);
-    }
-    if (locked)
-        file_unlock(state.file);
-    return end + length;
+    struct caller caller = {.error = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancellation);
+    return caller;
 }
 
-static void write_count(struct row *row)
+static void restore_caller(struct caller caller)
 {
-    char text[24];
-    int length = snprintf(text, sizeof text, "%*" PRId64, COUNT_WIDTH, row->calls);
-    if (!state.stopped && length == COUNT_WIDTH)
-        state.stopped = pwrite(state.file, text, COUNT_WIDTH, row->count_at) != COUNT_WIDTH;
-    row->written = row->calls;
+    pthread_setcancelstate(caller.cancellation, NULL);
+    errno = caller.error;
+}
+
+static void format_cells(const struct call_key *key, char text[LOG_CELLS_SIZE])
+{
+    const struct tuning_key *p = &key->problem;
+    snprintf(text, LOG_CELLS_SIZE,
+             "%s,%s,%s,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64
+             ",%s,%s,%s,%s,",
+             input_types_spell(p->type).text, number_type_name(p->output_type), tuning_layouts[p->layout],
+             p->m, p->n, p->k, p->batch, key->ld[0], key->ld[1], key->ld[2], tuning_matrices[p->unaligned],
+             tuning_matrices[p->shared], tuning_pointers[key->pointers], epilogue_spell(p->epilogue).text);
+}
+
+/* Calls that cannot be written are kept, and tried again ever more rarely. */
+static void write_row(struct row *row)
+{
+    struct caller caller = shield_caller();
+    char cells[LOG_CELLS_SIZE];
+    format_cells(&row->key, cells);
+    if (log_file_count(&state.file, cells, row->unwritten, &row->written, &row->end))
+        row->unwritten = 0;
+    row->due = row->unwritten ? 2 * row->unwritten : 1 + row->written / LAG;
+    restore_caller(caller);
 }
 
 static void flush(void)
 {
     for (int i = 0; state.rows && i < SLOTS; i++)
-        if (state.rows[i].calls != state.rows[i].written)
-            write_count(&state.rows[i]);
+        if (state.rows[i].unwritten)
+            write_row(&state.rows[i]);
 }
+
+/* ---- Starting and ending ---- */
 
 static void forget(void)
 {
-    if (state.rows)
-        close(state.file);
+    struct caller caller = shield_caller();
+    log_file_close(&state.file);
     free(state.rows);
     state.rows = NULL;
     state.count = 0;
     state.full = false;
+    restore_caller(caller);
 }
 
 /* False if the path is too long. */
@@ -103,38 +119,24 @@ static bool expand_name(char path[PATH_MAX])
     return used < PATH_MAX;
 }
 
-/* NULL, or why the open file cannot be the log. */
-static const char *unfit(int file)
-{
-    struct stat status;
-    char start[sizeof HEADER + 1] = "";
-    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
-        return "it is not a regular file";
-    /* Rows would not fit a header with a column more or less. */
-    ssize_t got = pread(file, start, sizeof HEADER, 0);
-    start[strcspn(start, "\r\n")] = '\0';
-    return got == 0 || strcmp(start, HEADER) == 0 ? NULL
-                                                  : "it exists, and is not a log of this release of gemmlet";
-}
-
+/* Opens the file, and makes the table if there is none. */
 static gemmlet_status start(void)
 {
-    char path[PATH_MAX];
-    errno = ENAMETOOLONG;
-    state.file = expand_name(path) ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
-    const char *fault = state.file < 0 ? strerror(errno) : unfit(state.file);
-    state.rows = fault ? NULL : calloc(SLOTS, sizeof *state.rows);
-    state.stopped = !state.rows;
-    if (state.rows)
-        append("");
-    else if (state.file >= 0)
-        close(state.file);
+    struct caller caller = shield_caller();
+    gemmlet_status status = GEMMLET_OK;
+    const char *fault =
+        state.rows || expand_name(state.file.path) ? log_file_open(&state.file) : strerror(ENAMETOOLONG);
     if (!fault && !state.rows)
-        return FAIL(GEMMLET_ERROR_MEMORY, "GEMMLET_LOG: no host memory for its table of products");
+        state.rows = calloc(SLOTS, sizeof *state.rows);
+    if (fault)
+        status = FAIL(GEMMLET_ERROR_FILE, "GEMMLET_LOG: cannot write %.800s: %s", state.file.path, fault);
+    else if (!state.rows)
+        status = FAIL(GEMMLET_ERROR_MEMORY, "GEMMLET_LOG: no host memory for its table of products");
+    state.stopped = !state.rows;
     if (state.stopped)
-        return FAIL(GEMMLET_ERROR_FILE, "GEMMLET_LOG: cannot write %.800s: %s", path,
-                    fault ? fault : strerror(errno));
-    return GEMMLET_OK;
+        log_file_close(&state.file);
+    restore_caller(caller);
+    return status;
 }
 
 static void take_lock(void)
@@ -178,7 +180,6 @@ gemmlet_status log_open(bool *on)
     if (!*on)
         return GEMMLET_OK;
     pthread_once(&once, watch_forks);
-    gemmlet_status status = GEMMLET_OK;
     take_lock();
     if (state.stopped || strcmp(name, state.name) != 0) {
         char folder[PATH_MAX - 1];
@@ -187,11 +188,12 @@ gemmlet_status log_open(bool *on)
         snprintf(state.name, sizeof state.name, "%s", name);
         snprintf(state.folder, sizeof state.folder, "%s/", getcwd(folder, sizeof folder) ? folder : ".");
     }
-    if (!state.rows)
-        status = start();
+    gemmlet_status status = start();
     release_lock();
     return status;
 }
+
+/* ---- Counting ---- */
 
 /* A shape list packs a batch's entries tightly and aligns their start. This is a row that then has the call's
  * own tuning key. */
@@ -217,25 +219,23 @@ static struct call_key key_of(const struct problem *problem)
     return key;
 }
 
-static void add_row(struct row *row, const struct call_key *key)
+static void count_call(const struct call_key *key, uint64_t slot)
 {
-    if (state.count == LOG_MAX_ROWS) {
-        if (!state.full)
-            append("# The log is full: a process's further problems are left out.\n");
-        state.full = true;
-        return;
+    while (state.rows[slot].due && memcmp(&state.rows[slot].key, key, sizeof *key) != 0)
+        slot = (slot + 1) % SLOTS;
+    struct row *row = &state.rows[slot];
+    if (!row->due && state.count < LOG_MAX_ROWS) {
+        *row = (struct row){.key = *key, .due = 1};
+        state.count++;
     }
-    char text[400];
-    const struct tuning_key *p = &key->problem;
-    snprintf(text, sizeof text,
-             "%s,%s,%s,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64
-             ",%s,%s,%s,%s,%*d\n",
-             input_types_spell(p->type).text, number_type_name(p->output_type), tuning_layouts[p->layout],
-             p->m, p->n, p->k, p->batch, key->ld[0], key->ld[1], key->ld[2], tuning_matrices[p->unaligned],
-             tuning_matrices[p->shared], tuning_pointers[key->pointers], epilogue_spell(p->epilogue).text,
-             COUNT_WIDTH, 1);
-    *row = (struct row){*key, 1, 1, append(text) - 1 - COUNT_WIDTH};
-    state.count++;
+    if (row->due && ++row->unwritten >= row->due)
+        write_row(row);
+    if (!row->due && !state.full) {
+        struct caller caller = shield_caller();
+        log_file_note(&state.file, "# The log is full: a process's further problems are left out.\n");
+        state.full = true;
+        restore_caller(caller);
+    }
 }
 
 void log_call(const struct problem *problem)
@@ -243,15 +243,8 @@ void log_call(const struct problem *problem)
     struct call_key key = key_of(problem);
     uint64_t slot = hash_bytes(0, &key, sizeof key) % SLOTS;
     take_lock();
-    if (!state.stopped && (state.rows || start() == GEMMLET_OK)) {
-        while (state.rows[slot].calls && memcmp(&state.rows[slot].key, &key, sizeof key) != 0)
-            slot = (slot + 1) % SLOTS;
-        struct row *row = &state.rows[slot];
-        if (!row->calls)
-            add_row(row, &key);
-        else if (++row->calls - row->written > row->written / LAG)
-            write_count(row);
-    }
+    if (!state.stopped && (state.rows || start() == GEMMLET_OK))
+        count_call(&key, slot);
     release_lock();
 }
 

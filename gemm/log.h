@@ -9,7 +9,7 @@ enum { LOG_MAX_ROWS = 32768 }; /* from one process */
 /* Sets `on` to whether a log is wanted, and if so opens it. */
 gemmlet_status log_open(bool *on);
 
-/* Counts one call of a problem that has something to multiply. A log that cannot be written stops there. */
+/* Counts one call of a problem that has something to multiply. It cannot fail, and leaves errno alone. */
 void log_call(const struct problem *problem);
 
 /* Makes the counts in the file exact. */
