@@ -15,10 +15,11 @@ struct footprint {
 
 struct footprint footprint_of_range(const void *start, size_t bytes);
 
+/* Exact, in logarithmic time. */
 bool entries_overlap(const struct footprint *footprint);
 
-/* Never true by mistake. So that a call stays quick, it gives up on two large sets of interleaved lines,
- * and may then miss an overlap. */
+/* Exact. The time is logarithmic unless the ranges interleave by three or four unrelated strides, and then at
+ * worst that for each line of the smaller batch. */
 bool footprints_overlap(const struct footprint *a, const struct footprint *b);
 
 #endif
