@@ -69,7 +69,7 @@ struct call {
     struct given given[MOST_GIVEN]; /* what is written comes first */
 };
 
-static gemmlet_status check_fields(const struct given *given, int64_t length)
+static gemmlet_status check_fields(const struct given *given, int64_t lines, int64_t length)
 {
     const gemmlet_input *matrix = &given->matrix;
     bool by_rows = matrix->layout == GEMMLET_ROW_MAJOR;
@@ -78,7 +78,10 @@ static gemmlet_status check_fields(const struct given *given, int64_t length)
     if (!by_rows && matrix->layout != GEMMLET_COL_MAJOR)
         return REFUSE("%s.layout is %d, but must be GEMMLET_ROW_MAJOR or GEMMLET_COL_MAJOR", given->name,
                       (int)matrix->layout);
-    if (matrix->ld != 0 && matrix->ld < length)
+    if (matrix->ld < 0)
+        return REFUSE("%s.ld is %" PRId64 ", but must be at least 0", given->name, matrix->ld);
+    /* With one line the ld is never used, and views of tensors have any value there. */
+    if (lines > 1 && matrix->ld != 0 && matrix->ld < length)
         return REFUSE("%s.ld is %" PRId64 ", but a %s-major %s with %s = %" PRId64 " needs at least %" PRId64,
                       given->name, matrix->ld, by_rows ? "row" : "column", given->title,
                       by_rows ? given->cols.name : given->rows.name, length, length);
@@ -98,7 +101,7 @@ static gemmlet_status measure(struct given *given, int64_t count)
     bool by_rows = matrix->layout == GEMMLET_ROW_MAJOR;
     int64_t lines = by_rows ? given->rows.size : given->cols.size;
     int64_t length = by_rows ? given->cols.size : given->rows.size;
-    TRY(check_fields(given, length));
+    TRY(check_fields(given, lines, length));
     *footprint = (struct footprint){.start = (uintptr_t)matrix->data};
     if (lines == 0 || length == 0 || count == 0)
         return GEMMLET_OK;
@@ -225,6 +228,14 @@ static gemmlet_status check_pointer(const struct call *call, const struct given 
     return GEMMLET_OK;
 }
 
+/* Bytes from an element to the next in its row or its column; 0 if there is no next. */
+static int64_t element_step(const struct given *given, gemmlet_layout along)
+{
+    const struct footprint *f = &given->footprint;
+    int64_t size = (int64_t)gemmlet_type_size(given->matrix.type);
+    return given->matrix.layout != along ? f->ld : f->length > size ? size : 0;
+}
+
 /* An element of the addend or of derivative_at is read before the same element of an output is written. The
  * second is read only after z has been saved. */
 static bool updates_in_place(const struct problem *p, const struct given *output, const struct given *input)
@@ -232,8 +243,9 @@ static bool updates_in_place(const struct problem *p, const struct given *output
     const struct footprint *x = &output->footprint, *y = &input->footprint;
     return (input->to_matrix == &p->addend ||
             (input->to_matrix == &p->derivative_at && output->to_matrix == &p->c)) &&
-           x->start == y->start && x->length == y->length && x->ld == y->ld && x->stride == y->stride &&
-           output->matrix.layout == input->matrix.layout;
+           x->start == y->start && x->bytes == y->bytes && x->stride == y->stride &&
+           element_step(output, GEMMLET_ROW_MAJOR) == element_step(input, GEMMLET_ROW_MAJOR) &&
+           element_step(output, GEMMLET_COL_MAJOR) == element_step(input, GEMMLET_COL_MAJOR);
 }
 
 static gemmlet_status check_overlaps(const struct call *call, const struct problem *p,

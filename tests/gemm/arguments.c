@@ -67,6 +67,54 @@ static void short_leading_dimensions(void)
     trial_destroy(trial);
 }
 
+/* One row and one column of the product, with every matrix that has a single line given an ld of 1. */
+static void unused_leading_dimensions(void)
+{
+    for (int by_rows = 0; by_rows < 2; by_rows++) {
+        struct trial_spec spec = plain_spec(GEMMLET_F16, by_rows ? 1 : 64, by_rows ? 64 : 1, 40);
+        spec.a.layout = spec.b.layout = spec.c.layout = by_rows ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
+        spec.beta = 1;
+        spec.activation = GEMMLET_ACTIVATION_RELU;
+        spec.addend = spec.save_z = spec.derivative_at = spec.c;
+        trial = make_trial(&spec);
+        const int64_t values[] = {1, 39, INT64_MAX};
+        for (size_t i = 0; i < COUNT_OF(values); i++) {
+            gemmlet_args args = trial_args(trial);
+            args.c.ld = args.addend.ld = args.save_z.ld = args.derivative_at.ld = values[i];
+            args.c.stride = args.a.stride = args.b.stride = values[i];
+            (by_rows ? &args.a : &args.b)->ld = values[i];
+            note("%s, with ld and stride %lld", by_rows ? "a row" : "a column", (long long)values[i]);
+            MUST(trial_reset(trial));
+            MUST(gemmlet_gemm(device, 1, 1, &args));
+            check_result(trial, false);
+        }
+        trial_destroy(trial);
+    }
+    make_fixture(2);
+    REFUSED("c.ld -1", args.m = 1, args.c.ld = -1);
+    gemmlet_args empty = trial_args(trial);
+    empty.m = empty.k = 0;
+    empty.b.ld = empty.c.ld = 1;
+    MUST(gemmlet_gemm(device, 1, 0, &empty));
+    trial_destroy(trial);
+}
+
+/* A tight vector's elements are the same in either layout. */
+static void a_vector_is_updated_in_place_in_either_layout(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F16, 1, 64, 40);
+    spec.beta = 1;
+    trial = make_trial(&spec);
+    gemmlet_args args = trial_args(trial);
+    args.addend = (gemmlet_input){args.c.data, GEMMLET_F16, GEMMLET_COL_MAJOR, 1, 0};
+    MUST(gemmlet_gemm(device, 1, 1, &args));
+    check_result(trial, false);
+    args.n = 32, args.addend.ld = 2;
+    assert_int_equal(gemmlet_gemm(device, 1, 1, &args), GEMMLET_ERROR_ARGUMENT);
+    check_message("overlap addend");
+    trial_destroy(trial);
+}
+
 /* NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): wrong values are the point */
 static void unknown_values(void)
 {
@@ -339,6 +387,22 @@ static void outputs_beside_inputs_are_accepted(void)
     }
 }
 
+/* Each line of A starts one element nearer to C's than the last, and line 100 is the first to reach it. */
+static void overlaps_far_from_the_first_lines(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_F32, 101, 8, 8);
+    spec.c.pad = 248;
+    trial = make_trial(&spec);
+    gemmlet_args args = trial_args(trial);
+    args.a.data = (float *)args.c.data + 107;
+    args.a.ld = 255;
+    check_refusal(trial, 1, &args, GEMMLET_ERROR_ARGUMENT, "overlap");
+    args.m = 100;
+    MUST(gemmlet_gemm(device, 1, 0, &args));
+    MUST(gemmlet_sync(device, NULL));
+    trial_destroy(trial);
+}
+
 static void args_of_other_sizes(void)
 {
     make_fixture(1);
@@ -475,6 +539,8 @@ void add_argument_tests(void)
     ADD_TEST("arguments", negative_sizes);
     ADD_TEST("arguments", sizes_that_overflow);
     ADD_TEST("arguments", short_leading_dimensions);
+    ADD_TEST("arguments", unused_leading_dimensions);
+    ADD_TEST("arguments", a_vector_is_updated_in_place_in_either_layout);
     ADD_TEST("arguments", unknown_values);
     ADD_TEST("arguments", types_that_do_not_go_together);
     ADD_TEST("arguments", every_other_mixture_is_refused_by_name);
@@ -487,6 +553,7 @@ void add_argument_tests(void)
     ADD_TEST("arguments", batches_that_collide_or_repeat);
     ADD_TEST("arguments", outputs_that_overlap_inputs);
     ADD_TEST("arguments", outputs_beside_inputs_are_accepted);
+    ADD_TEST("arguments", overlaps_far_from_the_first_lines);
     ADD_TEST("arguments", args_of_other_sizes);
     ADD_TEST("arguments", prepare_and_chosen_config_validate_too);
     ADD_TEST("arguments", illegal_configurations);
