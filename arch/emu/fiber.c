@@ -21,6 +21,7 @@ static _Thread_local struct emu_fiber *leaving;
 
 /* A mapping holds a guard, a stack and the fiber itself. The guard is whole pages of any usual size. */
 enum { GUARD_BYTES = 64 << 10, STACK_BYTES = 128 << 10, TOP_BYTES = 64 << 10 };
+enum { MAPPING_BYTES = GUARD_BYTES + STACK_BYTES + TOP_BYTES };
 
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct emu_fiber *pool;
@@ -28,13 +29,12 @@ static size_t created;
 
 static struct emu_fiber *create(void)
 {
-    size_t bytes = GUARD_BYTES + STACK_BYTES + TOP_BYTES;
-    char *start = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *start = mmap(NULL, MAPPING_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED)
         return NULL;
     char *stack = start + GUARD_BYTES;
-    if (mprotect(stack, bytes - GUARD_BYTES, PROT_READ | PROT_WRITE) != 0) {
-        munmap(start, bytes);
+    if (mprotect(stack, MAPPING_BYTES - GUARD_BYTES, PROT_READ | PROT_WRITE) != 0) {
+        munmap(start, MAPPING_BYTES);
         return NULL;
     }
     /* Staggered, or every lane's frames would fight for the same sets of the cache. */
@@ -72,6 +72,32 @@ void emu_fibers_return(struct emu_fiber *list)
         list = fiber->next;
         fiber->next = pool;
         pool = fiber;
+    }
+    pthread_mutex_unlock(&pool_lock);
+}
+
+/* Frames that never returned have left AddressSanitizer's red zones behind. */
+static void forget_frames(struct emu_fiber *fiber)
+{
+#ifdef EMU_ASAN
+    if (fiber->saved)
+        __asan_unpoison_memory_region(fiber->saved, (size_t)((char *)fiber - (char *)fiber->saved));
+#else
+    (void)fiber;
+#endif
+}
+
+/* For dlclose. At exit other threads may still run, but on fibers that are out of the pool. In the child of a
+ * fork the lock's holder may be gone, so this does not wait for it. */
+__attribute__((destructor)) static void empty_pool(void)
+{
+    if (pthread_mutex_trylock(&pool_lock) != 0)
+        return;
+    while (pool) {
+        struct emu_fiber *fiber = pool;
+        pool = fiber->next;
+        forget_frames(fiber);
+        munmap((char *)fiber->stack - GUARD_BYTES, MAPPING_BYTES);
     }
     pthread_mutex_unlock(&pool_lock);
 }
@@ -144,11 +170,7 @@ static void jump(struct emu_fiber *from, struct emu_fiber *to)
 
 void emu_fiber_prepare(struct emu_fiber *fiber, void (*entry)(void))
 {
-#ifdef EMU_ASAN
-    /* Frames that never returned have left their red zones behind. */
-    if (fiber->saved)
-        __asan_unpoison_memory_region(fiber->saved, (size_t)((char *)fiber - (char *)fiber->saved));
-#endif
+    forget_frames(fiber);
     start_at(fiber, entry);
 }
 

@@ -7,3 +7,9 @@ endforeach()
 
 gemmlet_test_program(test_emu_layouts test_layouts.c)
 gemmlet_test(emu.layouts COMMAND test_emu_layouts ${GEMMLET_AMD_LAYOUTS} LABELS sanitize)
+
+gemmlet_test_program(test_emu_unload test_unload.c)
+add_dependencies(test_emu_unload gemmlet)
+# malloc counts the blocks in its thread's cache as in use.
+gemmlet_test(emu.unload COMMAND env GLIBC_TUNABLES=glibc.malloc.tcache_count=0 $<TARGET_FILE:test_emu_unload>
+                                $<TARGET_FILE:gemmlet>)
