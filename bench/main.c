@@ -15,11 +15,12 @@ extern const char bench_suite[]; /* the text of suite.csv */
 
 static struct {
     const char *shapes, *device;
-    bool no_peer, version;
+    bool no_peer, quick, version;
     uint64_t flags;
     int64_t rounds;
     double replay_ms;
-} request;
+    struct method method;
+} request = {.method = METHOD_DEFAULT};
 
 static struct products products;
 
@@ -38,6 +39,9 @@ static const struct option_spec options[] = {
     {"--no-peer", NULL, "leave out cuBLAS or rocBLAS", option_switch, &request.no_peer},
     {"--flags", "N", "bits of gemmlet_args.flags for every product: 1 is no scratch, 2 batch-invariant",
      option_bits, &request.flags},
+    METHOD_OPTIONS(request.method),
+    {"--quick", NULL, "fewer and shorter rounds, and a smaller sample to check", option_switch,
+     &request.quick},
     {"--rounds", "N", "timed replays of each contestant (default: 11)", option_positive, &request.rounds},
     {"--replay-ms", "X", "the length of a replay (default: 3)", option_real, &request.replay_ms},
     {"--version", NULL, "print the version", option_switch, &request.version},
@@ -93,7 +97,7 @@ static gemmlet_status read_request(int argc, char **argv, bool wants_csv)
 
 static void describe_contest(const struct contest *contest)
 {
-    char text[128];
+    char text[256];
     bench_add_context("card", contest->info.model);
     bench_add_context("device", contest->info.name);
     bench_add_context("target", contest->info.target);
@@ -105,15 +109,18 @@ static void describe_contest(const struct contest *contest)
         snprintf(text, sizeof text, "%d.%d", version / 1000, version / 10 % 100);
         bench_add_context("cuda_driver_version", text);
     }
-    snprintf(text, sizeof text, "%d rounds of %g ms, buffers rotated past %" PRId64 " MiB, flags %" PRIu32,
-             contest->plan.rounds, contest->plan.replay_seconds * 1e3, contest->rotation_bytes >> 20,
-             contest->flags);
+    snprintf(text, sizeof text,
+             "%s, %d rounds of %g ms, buffers rotated past %" PRId64 " MiB, flags %" PRIu32,
+             method_spell(contest->method).text, contest->plan.rounds, contest->plan.replay_seconds * 1e3,
+             contest->rotation_bytes >> 20, contest->flags);
     bench_add_context("method", text);
 }
 
 static gemmlet_status run_benchmarks(struct contest *contest, FILE *summary)
 {
     contest->flags = (uint32_t)request.flags;
+    if (request.quick)
+        contest_hurry(contest);
     if (request.rounds)
         contest->plan.rounds = (int)request.rounds;
     if (request.replay_ms > 0)
@@ -141,7 +148,7 @@ static gemmlet_status serve_request(FILE *summary)
         return GEMMLET_OK;
     }
     struct contest contest;
-    TRY(contest_open(request.device, &contest));
+    TRY(contest_open(request.device, request.method, &contest));
     gemmlet_status status = run_benchmarks(&contest, summary);
     contest_close(&contest);
     return status;

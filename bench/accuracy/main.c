@@ -153,7 +153,7 @@ static gemmlet_status measure_peer(struct study *study, int64_t k, double *error
 {
     struct product product = product_of(study, k, GEMMLET_PRECISION_FULL);
     product.args.workspace = study->workspace;
-    product.args.workspace_size = CONTEST_WORKSPACE_BYTES;
+    product.args.workspace_size = METHOD_WORKSPACE_BYTES;
     struct peer_candidate candidates[PEER_MAX_CANDIDATES];
     int count;
     TRY(study->peer->list(study->peer, &product, candidates, &count));
@@ -199,7 +199,7 @@ static gemmlet_status allocate(struct study *study)
         TRY(gemmlet_alloc(study->device, input_bytes, &input->memory));
     }
     TRY(gemmlet_alloc(study->device, result_bytes(), &study->c));
-    return gemmlet_alloc(study->device, CONTEST_WORKSPACE_BYTES, &study->workspace);
+    return gemmlet_alloc(study->device, METHOD_WORKSPACE_BYTES, &study->workspace);
 }
 
 static void release(struct study *study)

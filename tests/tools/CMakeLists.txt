@@ -1,8 +1,11 @@
-foreach(part shape_list timing contest gating)
+foreach(part shape_list timing contest gating data helpers)
     gemmlet_test_program(test_${part} test_${part}.c)
     target_link_libraries(test_${part} PRIVATE gemmlet_harness)
     gemmlet_test(tools.${part} COMMAND test_${part} LABELS sanitize)
 endforeach()
+
+gemmlet_test(tools.helpers.cuda COMMAND test_helpers DEVICE cuda:0 LABELS gpu)
+gemmlet_test(tools.helpers.hip COMMAND test_helpers DEVICE hip:0 LABELS gpu)
 
 # The test links the double, so the peer finds it loaded under rocBLAS's own name.
 add_library(rocblas_double SHARED rocblas_double.c)

@@ -97,10 +97,11 @@ static double seconds_of(const struct config *c)
     return is_bad ? 1e-6 : 10e-6 * (1 + 0.2 * steps);
 }
 
-gemmlet_status rigged_timing_compare(const struct rotation *rotation, struct timing_plan plan,
-                                     const struct contestant *contestants, int count, struct timing *timings)
+gemmlet_status rigged_timing_compare(const struct rotation *rotation, struct surroundings surroundings,
+                                     struct timing_plan plan, const struct contestant *contestants, int count,
+                                     struct timing *timings)
 {
-    (void)rotation;
+    (void)rotation, (void)surroundings;
     gemmlet_status status = GEMMLET_OK;
     being_timed = true;
     for (int i = 0; i < count && status == GEMMLET_OK; i++) {

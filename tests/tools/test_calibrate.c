@@ -87,7 +87,7 @@ static void make_timings(struct timings *timings)
                 search_launches(device, &bench.outline, &menu[i].config, time_launch, &bench);
     }
     fclose(bench.csv);
-    assert_int_equal(timings_parse(device, HERTZ, "made.csv", text, timings), GEMMLET_OK);
+    assert_int_equal(timings_parse(device, HERTZ, SCRATCH_CAP, "made.csv", text, timings), GEMMLET_OK);
     assert_int_equal(timings->unusable, 0);
     shape_list_free(&list);
     free(text);
@@ -142,7 +142,7 @@ static void timed_rows_are_grouped_by_shape(void **state)
                               "\n" HEADER "nt,64,64,64,1," CONFIG ",timed,3\n"
                               "nt,64,64,64,1,\"multistage:tile=63x64x64,warps=2x2,stages=3\",timed,1\n";
     struct timings t;
-    assert_int_equal(timings_parse(device, HERTZ, "t.csv", text, &t), GEMMLET_OK);
+    assert_int_equal(timings_parse(device, HERTZ, SCRATCH_CAP, "t.csv", text, &t), GEMMLET_OK);
     assert_true(t.count == 2 && t.samples == 3 && t.unusable == 1 && t.heats[0].count == 2);
     assert_float_equal(exp(t.heats[0].samples[0].measured), 4000, 0.01);
     assert_float_equal(exp(t.heats[0].samples[1].regret), 1.5, 1e-6);
@@ -165,7 +165,8 @@ static void bad_timings_are_refused(void **state)
         {HEADER "nt,64,64,64,1,fastest,timed,1\n", "fastest"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct timings timings;
-        assert_int_not_equal(timings_parse(device, HERTZ, "t.csv", cases[i][0], &timings), GEMMLET_OK);
+        assert_int_not_equal(timings_parse(device, HERTZ, SCRATCH_CAP, "t.csv", cases[i][0], &timings),
+                             GEMMLET_OK);
         if (!strstr(gemmlet_last_error(), cases[i][1]))
             fail_msg("'%s' lacks '%s'", gemmlet_last_error(), cases[i][1]);
         timings_free(&timings);

@@ -26,7 +26,7 @@ static gemmlet_status list(struct peer *peer, const struct product *product,
                            struct peer_candidate candidates[PEER_MAX_CANDIDATES], int *count)
 {
     (void)peer;
-    assert_int_equal(product->args.workspace_size, CONTEST_WORKSPACE_BYTES);
+    assert_int_equal(product->args.workspace_size, METHOD_WORKSPACE_BYTES);
     for (*count = 0; script[*count]; ++*count) {
         candidates[*count].contestant = (struct contestant){enqueue, script + *count};
         snprintf(candidates[*count].name, sizeof candidates->name, "candidate %d", *count);
@@ -147,7 +147,7 @@ static void check_copies(struct shape shape, bool joined)
     assert_int_equal(product_has_joined_gate(&last), joined);
 
     struct trial_spec spec = contest_trial_spec(&shape);
-    spec.beta = last.beta;
+    spec.fill = TRIAL_REAL;
     spec.seed = contest.seed;
     struct trial *trial;
     struct trial_verdict verdict;
@@ -166,11 +166,23 @@ TEST(copies_hold_every_matrix_and_pointer)
 {
     struct shape shape = small_shape();
     shape.layout.b = GEMMLET_COL_MAJOR;
-    assert_ok(epilogue_read("addend+save_z+silu+derivative+gate", &shape.epilogue));
+    assert_ok(epilogue_read("save_z+silu+derivative+gate", &shape.epilogue));
     check_copies(shape, true);
     shape.batch = 3;
     for (shape.pointers = SHAPE_STRIDED; shape.pointers <= SHAPE_ALIGNED_POINTERS; shape.pointers++)
         check_copies(shape, false);
+}
+
+TEST(an_addend_is_a_beta_of_1_on_c_itself)
+{
+    struct shape shape = small_shape();
+    shape.epilogue.terms = TERM_ADDEND;
+    contest.peer = &(struct peer){"keeper", list_keeper, NULL};
+    gemmlet_status status = contest_run(&contest, &shape, (const char *const[]){NULL}, 1, results);
+    contest.peer = NULL;
+    assert_ok(status);
+    assert_true(results[0].outcome == OUTCOME_TIMED && results[1].outcome == OUTCOME_TIMED);
+    assert_true(last.beta == 1 && peer_epilogue(&last.args).terms == 0);
 }
 
 TEST(a_shape_too_large_is_skipped)
@@ -185,7 +197,7 @@ TEST(a_shape_too_large_is_skipped)
 
 int main(void)
 {
-    if (contest_open("emu:sm_80", &contest) != GEMMLET_OK) {
+    if (contest_open("emu:sm_80", (struct method)METHOD_DEFAULT, &contest) != GEMMLET_OK) {
         puts(gemmlet_last_error());
         return 1;
     }
@@ -197,6 +209,7 @@ int main(void)
                                        cmocka_unit_test(a_refused_configuration_leaves_the_others),
                                        cmocka_unit_test(an_approximating_peer_is_compared_with_gemmlet),
                                        cmocka_unit_test(copies_hold_every_matrix_and_pointer),
+                                       cmocka_unit_test(an_addend_is_a_beta_of_1_on_c_itself),
                                        cmocka_unit_test(a_shape_too_large_is_skipped)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     contest_close(&contest);

@@ -139,7 +139,7 @@ static bool is_alike(float others, float last)
             host[i] = pass ? others : 100;
         host[M * N - 1] = pass ? last : 0;
         assert_ok(gemmlet_upload(device, product.args.c.data, host, sizeof host));
-        assert_ok(pass ? likeness_check(likeness, &verdict) : likeness_take(device, &product, &likeness));
+        assert_ok(pass ? likeness_check(likeness, &verdict) : likeness_take(device, &product, 61, &likeness));
     }
     likeness_free(likeness);
     gemmlet_free(device, product.args.c.data);
@@ -156,7 +156,7 @@ TEST(a_likeness_allows_rounding_and_no_more)
 
 int main(void)
 {
-    if (contest_open("emu:sm_80", &contest) != GEMMLET_OK ||
+    if (contest_open("emu:sm_80", (struct method)METHOD_DEFAULT, &contest) != GEMMLET_OK ||
         peer_open_gating(contest.device, open_library, &contest.peer) != GEMMLET_OK) {
         puts(gemmlet_last_error());
         return 1;

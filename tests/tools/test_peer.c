@@ -61,13 +61,13 @@ static void check_shape(const char *type, const char *layout, int count, bool op
     assert_ok(shape_read_layout(layout, &shape.layout));
     struct product product = {shape_args(&shape), count, 1, 0};
     char *memory = contest.workspace; /* the matrices take its second half */
-    char *a = memory + CONTEST_WORKSPACE_BYTES / 2, *b = a + MOST_BYTES;
+    char *a = memory + METHOD_WORKSPACE_BYTES / 2, *b = a + MOST_BYTES;
     product.args.a.data = a;
     product.args.b.data = b;
     product.args.c.data = b + MOST_BYTES;
     product.args.stream = contest.stream;
     product.args.workspace = memory;
-    product.args.workspace_size = CONTEST_WORKSPACE_BYTES / 2;
+    product.args.workspace_size = METHOD_WORKSPACE_BYTES / 2;
     upload(a, product.args.a, 0, count, M, K);
     upload(b, product.args.b, 1, count, K, N);
 
@@ -155,7 +155,7 @@ TEST(pointer_arrays)
 
 int main(void)
 {
-    gemmlet_status status = contest_open(NULL, &contest);
+    gemmlet_status status = contest_open(NULL, (struct method)METHOD_DEFAULT, &contest);
     if (status == GEMMLET_OK)
         status = peer_open(contest.device, &contest.peer);
     int code = status == GEMMLET_ERROR_NO_DEVICE || status == GEMMLET_ERROR_UNSUPPORTED ? 77 : 1;

@@ -4,9 +4,16 @@
 #include "core/status.h"
 #include "gemm/device.h"
 #include "tests/tools/expect.h"
+#include "tools/harness/neighbour.h"
+#include "tools/harness/neighbour_kernel.h"
 #include "tools/harness/timing.h"
 
-enum { SIDE = 8, MATRIX_BYTES = SIDE * SIDE * 4, SET_BYTES = 3 * MATRIX_BYTES, MOST_CALLS = 2048 };
+enum {
+    SIDE = 8,
+    MATRIX_BYTES = SIDE * SIDE * 4,
+    SET_BYTES = 3 * MATRIX_BYTES,
+    MOST_CALLS = TIMING_MOST_CALLS
+};
 
 struct runner {
     char name;
@@ -16,7 +23,8 @@ struct runner {
 
 struct graph {
     const struct runner *runner;
-    int calls;
+    int calls, spacers;
+    double alphas; /* their sum */
     const void *a[MOST_CALLS];
 };
 
@@ -29,7 +37,13 @@ static struct {
     struct graph *capturing, launched;
     double clock;
     int launches, slow_launch, sweeps;
-    char order[256];
+    char order[256]; /* of graphs by their runners, with _ for spacers alone, and ( and ) for the neighbour */
+
+    struct surroundings surroundings;
+    int most_calls;
+    double spacer_seconds, lone_spacer_seconds, launch_seconds;
+    struct neighbour_params neighbour;
+    bool neighbour_gives_up;
 } rig;
 
 /* Also checks that the set holds the product's data, at the product's alignment. */
@@ -44,8 +58,37 @@ static gemmlet_status enqueue(const void *context, const struct product *product
         assert_int_equal((uintptr_t)matrices[i] % 256, 4);
     }
     assert_in_range(rig.capturing->calls, 0, MOST_CALLS - 1);
+    assert_int_equal(rig.capturing->spacers, rig.surroundings.spacer.enqueue ? rig.capturing->calls + 1 : 0);
     rig.capturing->runner = runner;
+    rig.capturing->alphas += product->alpha;
     rig.capturing->a[rig.capturing->calls++] = product->args.a.data;
+    return GEMMLET_OK;
+}
+
+static gemmlet_status enqueue_spacer(const void *context UNUSED, const struct product *product UNUSED)
+{
+    rig.capturing->spacers++;
+    return GEMMLET_OK;
+}
+
+/* The neighbour's blocks arrive at once. */
+static gemmlet_status launch(struct arch_device *device UNUSED, const struct arch_kernel *kernel UNUSED,
+                             const struct arch_launch *given)
+{
+    rig.neighbour = *(const struct neighbour_params *)given->params;
+    assert_int_equal(rig.neighbour.state->stop, 0);
+    rig.neighbour.state->arrived = (uint64_t)given->blocks;
+    rig.order[rig.launches++] = '(';
+    return GEMMLET_OK;
+}
+
+static gemmlet_status stream_sync(struct arch_device *device UNUSED, void *stream)
+{
+    if (rig.surroundings.neighbour && stream == rig.surroundings.neighbour->stream) {
+        assert_int_equal(rig.neighbour.state->stop, 1);
+        rig.neighbour.state->gave_up = rig.neighbour_gives_up;
+        rig.order[rig.launches++] = ')';
+    }
     return GEMMLET_OK;
 }
 
@@ -64,10 +107,17 @@ static gemmlet_status capture_end(struct arch_device *device UNUSED, void *strea
 
 static gemmlet_status graph_launch(struct arch_device *device UNUSED, void *stream UNUSED, void *graph)
 {
-    rig.launched = *(struct graph *)graph;
-    rig.order[rig.launches++] = rig.launched.runner->name;
-    rig.clock +=
-        rig.launched.calls * rig.launched.runner->seconds * (rig.launches == rig.slow_launch ? 50 : 1);
+    const struct graph *given = graph;
+    rig.clock += rig.launch_seconds;
+    if (!given->runner) {
+        rig.order[rig.launches++] = '_';
+        rig.clock += given->spacers * rig.lone_spacer_seconds;
+        return GEMMLET_OK;
+    }
+    rig.launched = *given;
+    rig.order[rig.launches++] = given->runner->name;
+    rig.clock += given->spacers * rig.spacer_seconds +
+                 given->calls * given->runner->seconds * (rig.launches == rig.slow_launch ? 50 : 1);
     return GEMMLET_OK;
 }
 
@@ -128,6 +178,9 @@ static int set_up(void **state)
     rig.driver.capture_end = capture_end;
     rig.driver.graph_launch = graph_launch;
     rig.driver.fill = fill;
+    rig.driver.launch = launch;
+    rig.driver.stream_sync = stream_sync;
+    rig.most_calls = MOST_CALLS;
     rig.driver.event_create = event_create;
     rig.driver.event_record = event_record;
     rig.driver.event_seconds = event_seconds;
@@ -150,9 +203,10 @@ static gemmlet_status race(int sets, int rounds, const struct runner *runners, i
     struct contestant contestants[3];
     for (int i = 0; i < count; i++)
         contestants[i] = (struct contestant){enqueue, &runners[i]};
-    assert_ok(rotation_create(rig.device, &rig.product, (int64_t)(sets - 1) * SET_BYTES, &rotation));
+    assert_ok(rotation_create(rig.device, NULL, &rig.product, (int64_t)(sets - 1) * SET_BYTES, &rotation));
     gemmlet_status status =
-        timing_compare(rotation, (struct timing_plan){3e-3, rounds}, contestants, count, timings);
+        timing_compare(rotation, rig.surroundings, (struct timing_plan){3e-3, rounds, rig.most_calls},
+                       contestants, count, timings);
     rotation_destroy(rotation);
     return status;
 }
@@ -202,6 +256,63 @@ TEST(too_many_copies_give_way_to_an_untimed_sweep)
     assert_near(timing.seconds, 1e-6);
 }
 
+TEST(a_short_replay_uses_some_of_the_copies_after_a_sweep)
+{
+    struct timing timing;
+    rig.most_calls = 5;
+    assert_ok(race(7, 2, &(struct runner){'a', 1e-6, 0}, 1, &timing));
+    assert_int_equal(rig.launched.calls, 5);
+    assert_int_equal(rig.sweeps, rig.launches);
+    assert_near(timing.seconds, 1e-6);
+}
+
+TEST(spacers_are_timed_in_the_same_rounds_and_taken_off)
+{
+    const struct runner runners[] = {{'a', 3e-6, 0}, {'b', 4e-6, 0}};
+    struct timing timings[2];
+    rig.surroundings.spacer.enqueue = enqueue_spacer;
+    rig.spacer_seconds = rig.lone_spacer_seconds = 1.5e-6;
+    rig.launch_seconds = 5e-6;
+    rig.most_calls = 4;
+    assert_ok(race(7, 3, runners, 2, timings));
+    assert_string_equal(rig.order, "ab_"
+                                   "ab__baab_");
+    for (int i = 0; i < 2; i++)
+        assert_near(timings[i].seconds, runners[i].seconds);
+
+    rig.lone_spacer_seconds = 1;
+    assert_ok(race(7, 3, runners, 2, timings));
+    assert_true(timings[0].seconds > 0 && timings[0].seconds < timings[1].seconds);
+}
+
+TEST(a_replay_takes_from_c_what_it_adds)
+{
+    struct timing timing;
+    assert_ok(race(7, 1, &(struct runner){'a', 1e-5, 0}, 1, &timing));
+    assert_near(rig.launched.alphas, rig.launched.calls);
+    rig.product.beta = 1;
+    for (int i = 0; i < 2; i++) {
+        assert_ok(race(7, 1, &(struct runner){'a', i ? 1e-2 : 1e-5, 0}, 1, &timing));
+        assert_true(rig.launched.alphas == 0);
+    }
+}
+
+TEST(the_neighbour_stays_for_the_rounds_alone)
+{
+    struct neighbour neighbour;
+    struct timing timing;
+    assert_refused(neighbour_open(rig.device, 8, &neighbour), "has 8 SMs");
+    assert_ok(neighbour_open(rig.device, 2, &neighbour));
+    rig.surroundings.neighbour = &neighbour;
+    assert_ok(race(1, 3, &(struct runner){'a', 10, 0}, 1, &timing));
+    assert_string_equal(rig.order, "aaa(aaaa)");
+    assert_in_range(rig.neighbour.most_polls, 40 / 100e-9, 1000 / 100e-9); /* the rounds take 40 seconds */
+
+    rig.neighbour_gives_up = true;
+    assert_refused(race(1, 3, &(struct runner){'a', 10, 0}, 1, &timing), "time limit");
+    neighbour_close(&neighbour);
+}
+
 TEST(a_failure_ends_the_capture)
 {
     struct timing timing;
@@ -225,6 +336,10 @@ int main(void)
                                        RIGGED(a_replay_is_whole_turns_of_distinct_copies),
                                        RIGGED(a_replay_covers_every_copy_even_if_that_is_too_long),
                                        RIGGED(too_many_copies_give_way_to_an_untimed_sweep),
+                                       RIGGED(a_short_replay_uses_some_of_the_copies_after_a_sweep),
+                                       RIGGED(spacers_are_timed_in_the_same_rounds_and_taken_off),
+                                       RIGGED(a_replay_takes_from_c_what_it_adds),
+                                       RIGGED(the_neighbour_stays_for_the_rounds_alone),
                                        RIGGED(a_failure_ends_the_capture),
                                        cmocka_unit_test(the_spread_is_the_interquartile_range)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,20 +8,23 @@
 #include "core/file.h"
 #include "core/status.h"
 #include "tools/calibrate/fit.h"
+#include "tools/harness/method.h"
 #include "tools/harness/options.h"
 #include "tools/harness/table.h"
 
 static struct {
     const char *csv, *rates, *device;
-    int64_t steps;
+    int64_t steps, workspace_bytes;
     bool help;
-} request = {.steps = 12};
+} request = {.steps = 12, .workspace_bytes = METHOD_WORKSPACE_BYTES};
 
 static const struct option_spec options[] = {
     {"--csv", "FILE", "the timings, from gemmlet tune --catalogue --random N --csv FILE", option_text,
      &request.csv},
     {"--rates", "FILE", "gemm/rates.h, to write the new values into", option_text, &request.rates},
     {"--device", "NAME", "the GPU that was measured (default: the first)", option_text, &request.device},
+    {"--workspace", "BYTES", "that the tuner was given (default: 32M, as there)", option_bytes,
+     &request.workspace_bytes},
     {"--steps", "N", "the most steps in each stage (default: 12)", option_positive, &request.steps},
     {"--help", NULL, "print this help", option_switch, &request.help},
     {0}};
@@ -64,7 +67,7 @@ static gemmlet_status refit(union rate_list *rates)
                             "device %s has no clock; name the GPU that was measured", device->arch->info.name)
                      : table_load(request.csv, &text);
     if (status == GEMMLET_OK)
-        status = timings_parse(device, hertz, request.csv, text, &timings);
+        status = timings_parse(device, hertz, request.workspace_bytes, request.csv, text, &timings);
     if (status == GEMMLET_OK)
         status = fit_and_report(&timings, rates);
     timings_free(&timings);

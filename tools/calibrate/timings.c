@@ -8,7 +8,6 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "tools/harness/contest.h"
 #include "tools/harness/shape_list.h"
 #include "tools/harness/table.h"
 
@@ -17,6 +16,7 @@ enum column { CONFIG, STATUS, MEASURED, COLUMNS };
 struct reader {
     struct timings *timings;
     double hertz;
+    int64_t workspace_bytes;
     const char *header;
     int header_bytes;
     int position[COLUMNS];
@@ -55,7 +55,7 @@ static gemmlet_status read_outline(const struct reader *r, const char *row, int 
         const char *cause = strchr(gemmlet_last_error(), ' '); /* after that list's name and line */
         return FAIL(status, "%s", cause ? cause + 1 : gemmlet_last_error());
     }
-    status = model_outline(r->timings->device, list.shapes, CONTEST_WORKSPACE_BYTES, outline);
+    status = model_outline(r->timings->device, list.shapes, r->workspace_bytes, outline);
     shape_list_free(&list);
     return status;
 }
@@ -131,11 +131,11 @@ static void set_regrets(struct heat *heat)
         heat->samples[i].regret = heat->samples[i].measured - best;
 }
 
-gemmlet_status timings_parse(gemmlet_device *device, double hertz, const char *name, const char *text,
-                             struct timings *timings)
+gemmlet_status timings_parse(gemmlet_device *device, double hertz, int64_t workspace_bytes, const char *name,
+                             const char *text, struct timings *timings)
 {
     *timings = (struct timings){.device = device};
-    struct reader reader = {.timings = timings, .hertz = hertz};
+    struct reader reader = {.timings = timings, .hertz = hertz, .workspace_bytes = workspace_bytes};
     struct table_cursor cursor = {text, 1};
     int line = 1;
     gemmlet_status status = read_header(&reader, &cursor);

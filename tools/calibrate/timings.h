@@ -29,8 +29,8 @@ struct timings {
 
 /* Reads the timed rows of `gemmlet tune --csv`, or of several such files joined. `name` is for messages.
  * The caller frees the timings even after a failure. */
-gemmlet_status timings_parse(gemmlet_device *device, double hertz, const char *name, const char *text,
-                             struct timings *timings);
+gemmlet_status timings_parse(gemmlet_device *device, double hertz, int64_t workspace_bytes, const char *name,
+                             const char *text, struct timings *timings);
 void timings_free(struct timings *timings);
 
 #endif

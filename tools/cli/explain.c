@@ -14,13 +14,8 @@
 static struct {
     struct shape shape;
     const char *config, *device, *tuning;
-    uint64_t workspace;
+    int64_t workspace;
 } request = {.shape = SHAPE_DEFAULT, .workspace = SCRATCH_CAP};
-
-static gemmlet_status option_matrices(const char *text, void *to)
-{
-    return shape_read_matrices(text, to);
-}
 
 static const struct option_spec options[] = {
     {"-m", "N", "rows of C", option_positive, &request.shape.m},
@@ -35,7 +30,7 @@ static const struct option_spec options[] = {
     {"--unaligned", "ABC", "the matrices whose addresses are not multiples of 16 bytes", option_matrices,
      &request.shape.unaligned},
     {"--shared", "A|B", "the input that the whole batch shares", option_matrices, &request.shape.shared},
-    {"--workspace", "BYTES", "the most scratch memory to use; 0 for none (default: no limit)", option_bits,
+    {"--workspace", "BYTES", "the most scratch memory to use; 0 for none (default: no limit)", option_bytes,
      &request.workspace},
     {"--tuning", "FILE", "a tuning file (default: $GEMMLET_TUNING)", option_text, (void *)&request.tuning},
     {"--config", "TEXT", "explain this configuration instead", option_text, (void *)&request.config},
@@ -184,7 +179,7 @@ static gemmlet_status explain(struct explanation *x, struct json *json)
 {
     gemmlet_device_info info;
     struct plan plan;
-    int64_t limit = request.workspace < SCRATCH_CAP ? (int64_t)request.workspace : SCRATCH_CAP;
+    int64_t limit = min64(request.workspace, SCRATCH_CAP);
     TRY(gemmlet_describe(x->device, &info));
     if (request.tuning)
         TRY(gemmlet_load_tuning(x->device, request.tuning));

@@ -18,7 +18,9 @@ static struct {
     const char *config, *device;
     double alpha, beta;
     uint64_t seed;
-} request = {.shape = SHAPE_DEFAULT, .alpha = 1, .beta = NAN, .seed = 1};
+    struct method method;
+    bool no_peer;
+} request = {.shape = SHAPE_DEFAULT, .alpha = 1, .beta = NAN, .seed = 1, .method = METHOD_DEFAULT};
 
 static const struct option_spec options[] = {
     {"-m", "N", "rows of C (default: 4096 on a GPU, 256 on the emulator)", option_positive, &request.shape.m},
@@ -29,6 +31,8 @@ static const struct option_spec options[] = {
     {"--alpha", "X", "C = alpha A B + beta C (default: 1)", option_real, &request.alpha},
     {"--beta", "X", "its beta (default: 0, or 1 with an addend)", option_real, &request.beta},
     {"--seed", "N", "of the random values (default: 1)", option_bits, &request.seed},
+    METHOD_OPTIONS(request.method),
+    {"--no-peer", NULL, "leave out cuBLAS or rocBLAS", option_switch, &request.no_peer},
     {"--config", "TEXT", "force a configuration, as 'gemmlet configs' spells them", option_text,
      (void *)&request.config},
     {"--device", "NAME", "such as cuda:0 or emu:sm_80 (default: $GEMMLET_DEVICE, a GPU, the emulator)",
@@ -39,11 +43,11 @@ static const struct option_spec options[] = {
 static gemmlet_status open_device(struct contest *contest)
 {
     const char *variable = getenv("GEMMLET_DEVICE");
-    gemmlet_status status = contest_open(request.device, contest);
+    gemmlet_status status = contest_open(request.device, request.method, contest);
     if (status != GEMMLET_ERROR_NO_DEVICE || request.device || (variable && *variable))
         return status;
     fputs("No GPU was found, so this runs on the emulator. 'gemmlet devices' says why.\n", stderr);
-    return contest_open("emu", contest);
+    return contest_open("emu", request.method, contest);
 }
 
 static double teraflops(const struct result *result)
@@ -51,6 +55,21 @@ static double teraflops(const struct result *result)
     return shape_flops(&request.shape) / result->timing.seconds * 1e-12;
 }
 
+/* `peer` has a note, unless the peer was timed without trouble or was not wanted. */
+static void print_peer(const struct contest *contest, const struct result *ours, const struct result *peer)
+{
+    if (peer->outcome == OUTCOME_TIMED) {
+        printf("peer     %.2f us, %.4g TFLOP/s (%s, %s)\n", peer->timing.seconds * 1e6, teraflops(peer),
+               contest->peer->name, peer->label);
+        printf("ratio    %.3f (the peer's time over gemmlet's)\n",
+               peer->timing.seconds / ours->timing.seconds);
+    }
+    if (*peer->note)
+        printf("peer     %s: %s\n", peer->outcome == OUTCOME_TIMED ? "one candidate was left out" : "none",
+               peer->note);
+}
+
+/* Both take gemmlet's result, which the peer's follows. */
 static void print_text(const struct contest *contest, const struct result *result)
 {
     const struct shape *shape = &request.shape;
@@ -76,6 +95,8 @@ static void print_text(const struct contest *contest, const struct result *resul
         puts(" (the emulator's, which says nothing about a GPU)");
     else
         printf(" (median of %d replays, spread %.1f%%)\n", contest->plan.rounds, result->timing.spread * 100);
+    print_peer(contest, result, result + 1);
+    printf("method   %s\n", method_spell(contest->method).text);
 }
 
 static void print_json(struct json *json, const struct contest *contest, const struct result *result)
@@ -97,6 +118,10 @@ static void print_json(struct json *json, const struct contest *contest, const s
     json_real(json, "alpha", request.alpha);
     json_real(json, "beta", contest_beta(contest, shape));
     json_unsigned(json, "seed", request.seed);
+    json_bool(json, "back_to_back", contest->method.back_to_back);
+    json_integer(json, "workspace_bytes", contest->method.workspace_bytes);
+    json_text(json, "data", data_name(contest->method.data));
+    json_integer(json, "neighbour_sms", contest->method.neighbour_sms);
     json_text(json, "config", result->label);
     json_bool(json, "right", result->verdict.right);
     json_integer(json, "compared", result->verdict.compared);
@@ -107,6 +132,16 @@ static void print_json(struct json *json, const struct contest *contest, const s
     json_real(json, "microseconds", result->timing.seconds * 1e6);
     json_real(json, "spread", result->timing.spread);
     json_real(json, "tflops", teraflops(result));
+    const struct result *peer = result + 1;
+    if (*peer->note)
+        json_text(json, "peer_note", peer->note);
+    if (peer->outcome != OUTCOME_TIMED)
+        return;
+    json_text(json, "peer", contest->peer->name);
+    json_text(json, "peer_call", peer->label);
+    json_real(json, "peer_microseconds", peer->timing.seconds * 1e6);
+    json_real(json, "peer_spread", peer->timing.spread);
+    json_real(json, "ratio", peer->timing.seconds / result->timing.seconds);
 }
 
 static gemmlet_status multiply(struct contest *contest, struct json *json)
@@ -128,8 +163,12 @@ static gemmlet_status multiply(struct contest *contest, struct json *json)
     contest->beta = request.beta;
     contest->seed = request.seed;
     contest->full_check = true;
-    struct result results[2];
+    struct result results[2], absent = {.outcome = OUTCOME_SKIPPED};
+    if (!request.no_peer && peer_open(contest->device, &contest->peer) != GEMMLET_OK)
+        snprintf(absent.note, sizeof absent.note, "%s", gemmlet_last_error());
     TRY(contest_run(contest, shape, &request.config, 1, results));
+    if (!contest->peer)
+        results[1] = absent;
     if (results->outcome == OUTCOME_SKIPPED)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s", results->note);
     if (json)
@@ -149,6 +188,6 @@ static gemmlet_status run(struct json *json)
     return status;
 }
 
-const struct command run_command = {"run", "Multiply random matrices, check the result and time the product.",
-                                    "gemmlet run -m 2048 -n 6144 -k 4096 --type bf16 --layout nt", options,
-                                    run};
+const struct command run_command = {
+    "run", "Multiply random matrices, check the result, and time it beside the vendor's library.",
+    "gemmlet run -m 2048 -n 6144 -k 4096 --type bf16 --layout nt", options, run};

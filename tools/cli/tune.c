@@ -80,6 +80,8 @@ static const struct option_spec options[] = {
     {"--device", "NAME", "such as cuda:0 or emu:sm_80 (default: $GEMMLET_DEVICE, else a GPU)", option_text,
      (void *)&request.device},
 
+    METHOD_OPTIONS(request.method),
+
     {"--catalogue", NULL, "search only the built-in kernels, with every launch of them", option_switch,
      &request.catalogue_only},
     {"--family", "LIST", "search only these, such as warpgroup,multistage", PIN(PIN_FAMILY)},

@@ -13,7 +13,7 @@ target_include_directories(gemmlet_harness SYSTEM PUBLIC ${OPENBLAS_INCLUDE_DIR}
 target_link_libraries(gemmlet_harness PUBLIC gemmlet_internal ${OPENBLAS_LIBRARY})
 
 include(${PROJECT_SOURCE_DIR}/tools/rig/rig.cmake)
-gemmlet_rig(gemmlet_harness gating_kernel.h)
+gemmlet_rig(gemmlet_harness kernels.h)
 
 # cuBLAS is opened at run time, so only its headers are needed here.
 find_path(CUBLAS_INCLUDE_DIR cublasLt.h

@@ -3,27 +3,32 @@
 #define GEMMLET_TOOLS_HARNESS_CONTEST_H
 
 #include "core/status.h"
+#include "tools/harness/arena.h"
 #include "tools/harness/method.h"
+#include "tools/harness/neighbour.h"
 #include "tools/harness/peer.h"
 #include "tools/harness/shape.h"
 #include "tools/harness/trial.h"
-
-/* Holds all the scratch memory that gemmlet would take for itself, however it is aligned. */
-#define CONTEST_WORKSPACE_BYTES ((size_t)129 << 20)
 
 struct contest {
     gemmlet_device *device;
     gemmlet_device_info info;
     void *stream, *workspace; /* shared by all contestants */
+    struct method method;     /* as it is followed */
+    struct helper spacer, filler;
+    struct neighbour neighbour;
+    struct arena *arena;
 
     /* contest_open sets these for the device, and the caller may change them. */
     struct peer *peer; /* NULL at first; contest_close closes it */
     struct timing_plan plan;
+    int finalists;     /* the most of the peer's candidates that are timed in full */
+    int sampled_lines; /* as in a trial_spec */
     int64_t rotation_bytes;
     double alpha, beta; /* NaN for a beta of 1 with an addend, and otherwise 0 */
     uint64_t seed;
     uint32_t flags;  /* gemmlet_args.flags, besides those that a shape needs */
-    bool full_check; /* of every element, not of a sample */
+    bool full_check; /* of every element of gemmlet's results, not of a sample */
 };
 
 enum outcome {
@@ -40,9 +45,13 @@ struct result {
     struct timing timing;
 };
 
-/* `device` is as for gemmlet_open. */
-gemmlet_status contest_open(const char *device, struct contest *contest);
+/* `device` is as for gemmlet_open. A build that has no spacer for the device says so, and times back to back.
+ */
+gemmlet_status contest_open(const char *device, struct method method, struct contest *contest);
 void contest_close(struct contest *contest);
+
+/* Trades a percent or two of precision for time: fewer and shorter rounds, and a smaller sample. */
+void contest_hurry(struct contest *contest);
 
 /* Fills `results[i]` for each of the `count` configurations, of which a NULL one is the planner's choice,
  * and `results[count]` for the peer. The peer runs only if some configuration does. A candidate of the

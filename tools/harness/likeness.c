@@ -11,7 +11,7 @@
 #include "core/status.h"
 #include "tools/harness/shape.h"
 
-enum { SAMPLED_LINES = 61 };
+enum { USUAL_WIDTH = 2048 }; /* of a line; a wider matrix gets fewer */
 
 #define OWN_SHARE 0x1p-6
 #define COMMON_SHARE 0x1p-7
@@ -51,13 +51,14 @@ static gemmlet_status fetch_line(const struct likeness *likeness, const struct s
                             (size_t)(sample->extent.width * size));
 }
 
-static gemmlet_status take_sample(const struct likeness *likeness, struct sample *sample)
+static gemmlet_status take_sample(const struct likeness *likeness, int64_t lines, struct sample *sample)
 {
     if (!sample->matrix.type)
         return GEMMLET_OK;
     sample->extent = extent_of(sample->matrix.layout, likeness->product.args.m, likeness->product.args.n);
-    sample->lines = min64(SAMPLED_LINES, sample->extent.lines * likeness->product.count);
     int64_t width = sample->extent.width;
+    lines = max64(2, min64(lines, lines * USUAL_WIDTH / width));
+    sample->lines = min64(lines, sample->extent.lines * likeness->product.count);
     sample->values = calloc((size_t)((sample->lines + 1) * width), sizeof *sample->values);
     if (!sample->values)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a sample of %s", sample->name);
@@ -74,7 +75,7 @@ static gemmlet_status take_sample(const struct likeness *likeness, struct sample
     return GEMMLET_OK;
 }
 
-gemmlet_status likeness_take(gemmlet_device *device, const struct product *product,
+gemmlet_status likeness_take(gemmlet_device *device, const struct product *product, int lines,
                              struct likeness **likeness)
 {
     struct likeness *fresh = malloc(sizeof *fresh);
@@ -84,9 +85,9 @@ gemmlet_status likeness_take(gemmlet_device *device, const struct product *produ
         device,
         *product,
         {{.name = "C", .matrix = product->args.c}, {.name = "save_z", .matrix = product->args.save_z}}};
-    gemmlet_status status = take_sample(fresh, &fresh->samples[0]);
+    gemmlet_status status = take_sample(fresh, lines, &fresh->samples[0]);
     if (status == GEMMLET_OK)
-        status = take_sample(fresh, &fresh->samples[1]);
+        status = take_sample(fresh, lines, &fresh->samples[1]);
     if (status == GEMMLET_OK)
         *likeness = fresh;
     else

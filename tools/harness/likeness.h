@@ -8,8 +8,8 @@
 
 struct likeness;
 
-/* Keeps sampled lines of what the product's C and save_z hold now, the first and the last included. */
-gemmlet_status likeness_take(gemmlet_device *device, const struct product *product,
+/* Keeps up to `lines` of what the product's C and save_z hold now, the first and the last included. */
+gemmlet_status likeness_take(gemmlet_device *device, const struct product *product, int lines,
                              struct likeness **likeness);
 void likeness_free(struct likeness *likeness);
 

@@ -90,15 +90,26 @@ struct product contest_product(const struct contest *contest, const struct shape
 {
     args.stream = contest->stream;
     args.workspace = contest->workspace;
-    args.workspace_size = CONTEST_WORKSPACE_BYTES;
+    args.workspace_size = (size_t)contest->method.workspace_bytes;
     args.flags |= contest->flags;
     return (struct product){args, shape->batch, contest->alpha, contest_beta(contest, shape)};
 }
 
-gemmlet_status product_prepare(gemmlet_device *device, const struct product *product, const char *config)
+/* For the calls that take no beta: naming C as the addend tells them that the product reads it. */
+static gemmlet_args args_to_plan(const struct product *product, const char *config)
 {
     gemmlet_args args = product->args;
+    gemmlet_output c = args.c;
     args.config = config;
+    args.addend = (gemmlet_input){0};
+    if (product->beta != 0)
+        args.addend = (gemmlet_input){c.data, c.type, c.layout, c.ld, c.stride};
+    return args;
+}
+
+gemmlet_status product_prepare(gemmlet_device *device, const struct product *product, const char *config)
+{
+    gemmlet_args args = args_to_plan(product, config);
     return gemmlet_prepare(device, product->count, &args, NULL);
 }
 
@@ -113,7 +124,7 @@ static gemmlet_status join_gate(struct match *match)
     if (!args->b2.type || match->product.count > 1 || (args->flags & GEMMLET_POINTER_ARRAYS) ||
         args->b.layout != GEMMLET_COL_MAJOR || ((uintptr_t)args->b.data | apart) % 16 != 0)
         return GEMMLET_OK;
-    TRY(gemmlet_alloc(match->contest->device, 2 * apart, &match->weights));
+    TRY(arena_take(match->contest->arena, arch, 2 * apart, &match->weights));
     char *second = (char *)match->weights + apart;
     TRY(arch->driver->copy(arch, args->stream, match->weights, args->b.data, bytes));
     TRY(arch->driver->copy(arch, args->stream, second, args->b2.data, bytes));
@@ -131,11 +142,18 @@ static gemmlet_status create_trial(struct match *match, const struct shape *shap
     struct trial_spec spec = contest_trial_spec(shape);
     spec.alpha = contest->alpha;
     spec.beta = contest_beta(contest, shape);
+    spec.addend = (struct trial_matrix){0}; /* so beta multiplies C itself */
+    spec.fill = TRIAL_REAL;
+    spec.data = contest->method.data;
     spec.seed = contest->seed;
+    spec.arena = contest->arena;
+    spec.filler = contest->filler.kernel ? &contest->filler : NULL;
+    spec.sampled_lines = contest->sampled_lines;
     TRY(trial_create(contest->device, &spec, &match->trial));
     match->product = contest_product(contest, shape, trial_args(match->trial));
     TRY(join_gate(match));
-    return rotation_create(contest->device, &match->product, contest->rotation_bytes, &match->rotation);
+    return rotation_create(contest->device, contest->arena, &match->product, contest->rotation_bytes,
+                           &match->rotation);
 }
 
 gemmlet_status match_open(const struct contest *contest, const struct shape *shape, struct match **match)
@@ -157,33 +175,27 @@ void match_close(struct match *match)
     if (!match)
         return;
     rotation_destroy(match->rotation);
-    if (match->weights)
-        gemmlet_free(match->contest->device, match->weights);
+    arena_return(match->contest->arena, match->contest->device->arch, match->weights);
     trial_destroy(match->trial);
     free(match);
 }
 
-gemmlet_status match_judge(const struct match *match, struct contestant contestant,
-                           const struct likeness *likeness, struct trial_verdict *verdict)
+gemmlet_status match_run(const struct match *match, struct contestant contestant)
 {
-    const struct contest *contest = match->contest;
     TRY(trial_reset(match->trial));
     TRY(contestant.enqueue(contestant.context, &match->product));
-    TRY(gemmlet_sync(contest->device, contest->stream));
-    if (likeness)
-        return likeness_check(likeness, verdict);
-    return contest->full_check ? trial_check(match->trial, verdict)
-                               : trial_check_sample(match->trial, verdict);
+    return gemmlet_sync(match->contest->device, match->contest->stream);
 }
 
 static gemmlet_status check_entrant(const struct match *match, const struct entrant *entrant,
                                     struct result *result)
 {
-    gemmlet_args args = match->product.args;
-    args.config = entrant->config;
+    gemmlet_args args = args_to_plan(&match->product, entrant->config);
     TRY(product_prepare(entrant->device, &match->product, entrant->config));
     TRY(gemmlet_chosen_config(entrant->device, match->product.count, &args, result->label));
-    TRY(match_judge(match, (struct contestant){entrant_enqueue, entrant}, NULL, &result->verdict));
+    TRY(match_run(match, (struct contestant){entrant_enqueue, entrant}));
+    TRY(match->contest->full_check ? trial_check(match->trial, &result->verdict)
+                                   : trial_check_sample(match->trial, &result->verdict));
     result->outcome = result->verdict.right ? OUTCOME_TIMED : OUTCOME_WRONG;
     if (!result->verdict.right)
         snprintf(result->note, sizeof result->note, "%s", result->verdict.fault);

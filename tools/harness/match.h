@@ -3,7 +3,6 @@
 #define GEMMLET_TOOLS_HARNESS_MATCH_H
 
 #include "tools/harness/contest.h"
-#include "tools/harness/likeness.h"
 
 struct match {
     const struct contest *contest;
@@ -25,10 +24,8 @@ gemmlet_status entrant_enqueue(const void *context, const struct product *produc
 struct product contest_product(const struct contest *contest, const struct shape *shape, gemmlet_args args);
 gemmlet_status product_prepare(gemmlet_device *device, const struct product *product, const char *config);
 
-/* Resets C, runs the contestant, and holds its result to gemmlet's bounds, or if there is a `likeness` only
- * to that. */
-gemmlet_status match_judge(const struct match *match, struct contestant contestant,
-                           const struct likeness *likeness, struct trial_verdict *verdict);
+/* Resets C, runs the contestant once, and waits for it. */
+gemmlet_status match_run(const struct match *match, struct contestant contestant);
 
 /* Both note the last error. A refusal skips one result, and any other failure is passed on. */
 void result_skip(struct result *result);

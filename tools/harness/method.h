@@ -18,6 +18,14 @@ struct method {
 
 #define METHOD_DEFAULT {.workspace_bytes = METHOD_WORKSPACE_BYTES, .data = DATA_NORMAL}
 
+/* Returned by value, so `.text` can be an argument of printf. */
+struct method_spelling {
+    char text[160];
+};
+
+/* "a kernel between the calls, a workspace of 32 MiB, normal data" */
+struct method_spelling method_spell(struct method method);
+
 // clang-format off
 #define METHOD_OPTIONS(method) \
     {"--back-to-back", NULL, "time each call straight after the last, with no other kernel between", \

@@ -7,8 +7,11 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
+#include "core/arithmetic.h"
 #include "core/status.h"
+#include "tools/harness/data.h"
 #include "tools/harness/shape.h"
 
 /* Sets `attached` to a value in the same word, or NULL. */
@@ -82,15 +85,41 @@ gemmlet_status option_text(const char *text, void *to)
     return GEMMLET_OK;
 }
 
-gemmlet_status option_positive(const char *text, void *to)
+static gemmlet_status read_whole(const char *text, int least, int64_t *to)
 {
     char *end;
     errno = 0;
     long long value = strtoll(text, &end, 10);
-    if (*end || errno || value < 1)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "'%s' is not a whole number from 1 to 2^63 - 1", text);
-    *(int64_t *)to = value;
+    if (end == text || *end || errno || value < least)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "'%s' is not a whole number from %d to 2^63 - 1", text, least);
+    *to = value;
     return GEMMLET_OK;
+}
+
+gemmlet_status option_positive(const char *text, void *to)
+{
+    return read_whole(text, 1, to);
+}
+
+gemmlet_status option_count(const char *text, void *to)
+{
+    return read_whole(text, 0, to);
+}
+
+/* More than 2^63 - 1 bytes count as that many, which no device has. */
+gemmlet_status option_bytes(const char *text, void *to)
+{
+    static const char *const units[][2] = {{"", "B"}, {"K", "KiB"}, {"M", "MiB"}, {"G", "GiB"}};
+    char *unit;
+    errno = 0;
+    unsigned long long value = strtoull(text, &unit, strncmp(text, "0x", 2) == 0 ? 16 : 10);
+    for (size_t i = 0; i < COUNT_OF(units) && isdigit((unsigned char)*text) && !errno; i++)
+        if (strcasecmp(unit, units[i][0]) == 0 || strcasecmp(unit, units[i][1]) == 0) {
+            *(int64_t *)to = value > (uint64_t)INT64_MAX >> 10 * i ? INT64_MAX : (int64_t)(value << 10 * i);
+            return GEMMLET_OK;
+        }
+    return FAIL(GEMMLET_ERROR_ARGUMENT, "'%s' is not a number of bytes, such as 0, 4096, 64K, 32M or 1G",
+                text);
 }
 
 gemmlet_status option_bits(const char *text, void *to)
@@ -137,4 +166,14 @@ gemmlet_status option_epilogue(const char *text, void *to)
 gemmlet_status option_pointers(const char *text, void *to)
 {
     return shape_read_pointers(text, to);
+}
+
+gemmlet_status option_matrices(const char *text, void *to)
+{
+    return shape_read_matrices(text, to);
+}
+
+gemmlet_status option_data(const char *text, void *to)
+{
+    return data_read(text, to);
 }

@@ -32,6 +32,8 @@ int program_exit_code(const char *program, gemmlet_status status);
 gemmlet_status option_switch(const char *text, void *to);   /* bool */
 gemmlet_status option_text(const char *text, void *to);     /* const char * */
 gemmlet_status option_positive(const char *text, void *to); /* int64_t */
+gemmlet_status option_count(const char *text, void *to);    /* int64_t, from 0 */
+gemmlet_status option_bytes(const char *text, void *to);    /* int64_t, such as 0, 4096, 64K, 32MiB or 1G */
 gemmlet_status option_bits(const char *text, void *to);     /* uint64_t, in decimal or after 0x */
 gemmlet_status option_real(const char *text, void *to);     /* double, finite */
 gemmlet_status option_type(const char *text, void *to);     /* struct input_types */
@@ -39,6 +41,8 @@ gemmlet_status option_output(const char *text, void *to);   /* gemmlet_type */
 gemmlet_status option_layout(const char *text, void *to);   /* struct shape_layout */
 gemmlet_status option_epilogue(const char *text, void *to); /* struct epilogue_parts */
 gemmlet_status option_pointers(const char *text, void *to); /* enum shape_pointers */
+gemmlet_status option_matrices(const char *text, void *to); /* unsigned, as in a shape */
+gemmlet_status option_data(const char *text, void *to);     /* enum data_kind */
 
 /* The rows for the kind of product, which every command that takes a `struct shape` has. */
 // clang-format off

@@ -71,11 +71,4 @@ struct peer_call {
  * scalars in device memory and an epilogue of the user's own. */
 gemmlet_status peer_restate(const struct product *product, struct peer_call *call);
 
-/* The part of a call's workspace that a peer gets: twice what NVIDIA advises for an H100. */
-static inline size_t peer_workspace_bytes(const gemmlet_args *args)
-{
-    const size_t most = (size_t)64 << 20;
-    return args->workspace_size < most ? args->workspace_size : most;
-}
-
 #endif

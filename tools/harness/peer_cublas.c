@@ -116,7 +116,7 @@ static gemmlet_status enqueue_default(const void *context, const struct product 
     TRY(peer_restate(product, &x));
     /* In this order, because setting the stream forgets the workspace. */
     TRY(CALL(cublasSetStream_v2, handle, product->args.stream));
-    TRY(CALL(cublasSetWorkspace_v2, handle, product->args.workspace, peer_workspace_bytes(&product->args)));
+    TRY(CALL(cublasSetWorkspace_v2, handle, product->args.workspace, product->args.workspace_size));
     if (product->args.flags & GEMMLET_POINTER_ARRAYS)
         return CALL(cublasGemmBatchedEx, handle, operation_of(x.a), operation_of(x.b), x.m, x.n, x.k,
                     &x.alpha, (const void *const *)x.a.data, data_types[x.a.type], x.a.ld,
@@ -231,7 +231,7 @@ static gemmlet_status enqueue_algorithm(const void *context, const struct produc
         TRY(SET(cublas->operation, EPILOGUE_AUX_POINTER, const void *, extra.data));
     return CALL(cublasLtMatmul, cublas->lt, cublas->operation, &x.alpha, x.a.data, layouts[0], x.b.data,
                 layouts[1], &x.beta, addend.type ? addend.data : x.c, layouts[2], x.c, layouts[3],
-                &algorithm->choice, product->args.workspace, peer_workspace_bytes(&product->args),
+                &algorithm->choice, product->args.workspace, product->args.workspace_size,
                 product->args.stream);
 }
 
@@ -295,7 +295,7 @@ static gemmlet_status describe_product(struct cublas *cublas, const struct produ
     TRY(PREFER(cublas, MIN_ALIGNMENT_C_BYTES, uint32_t, alignment_of(addend, x.count)));
     TRY(PREFER(cublas, MIN_ALIGNMENT_D_BYTES, uint32_t, alignment_of(c, x.count)));
     TRY(PREFER(cublas, REDUCTION_SCHEME_MASK, uint32_t, reductions));
-    return PREFER(cublas, MAX_WORKSPACE_BYTES, uint64_t, peer_workspace_bytes(&product->args));
+    return PREFER(cublas, MAX_WORKSPACE_BYTES, uint64_t, product->args.workspace_size);
 }
 
 static gemmlet_status list(struct peer *peer, const struct product *product,

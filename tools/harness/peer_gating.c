@@ -5,10 +5,9 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/device.h"
 #include "tools/harness/gating_kernel.h"
+#include "tools/harness/helper.h"
 #include "tools/harness/peer.h"
-#include "tools/rig/rig.h"
 
 enum way { APART, JOINED, WAYS };
 
@@ -17,7 +16,7 @@ struct gating {
     gemmlet_device *device;
     gemmlet_status (*open_library)(struct peer **peer);
     struct peer *libraries[WAYS]; /* the first also serves every product without a gate */
-    struct arch_kernel *kernel;
+    struct helper helper;
 
     /* Of the gated product listed last. As in a program, every call uses the same memory for Z1 and Z2. */
     void *halves;
@@ -67,12 +66,8 @@ static gemmlet_status enqueue(const void *context, const struct product *product
                                    .linear = silu ? -1.44269504F : -2.30220820F,
                                    .cubic = silu ? 0 : -0.102943240F,
                                    .is_bf16 = args->c.type == GEMMLET_BF16};
-    struct arch_launch launch = {.stream = args->stream,
-                                 .blocks = (int)divide_up(params.pieces, GATING_THREADS),
-                                 .params = &params,
-                                 .params_bytes = sizeof params};
-    struct arch_device *arch = recipe->gating->device->arch;
-    return arch->driver->launch(arch, recipe->gating->kernel, &launch);
+    return helper_launch(&recipe->gating->helper, args->stream, (int)divide_up(params.pieces, GATING_THREADS),
+                         &params, sizeof params);
 }
 
 static gemmlet_status check_product(const struct product *product)
@@ -103,15 +98,10 @@ static void enter_kernel(const void *context, const void *params)
 static gemmlet_status equip(struct gating *gating, const struct product *product)
 {
     gemmlet_device *device = gating->device;
-    if (!rig_runs(device->arch, device->target))
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "this program was built without a compiler for its gating kernel");
-    struct arch_image image = {.name = "gate_products",
-                               .host_entry = enter_kernel,
-                               .target = device->target,
-                               .threads = GATING_THREADS};
-    if (!gating->kernel)
-        TRY(rig_load(device->arch, image, &gating->kernel));
+    struct arch_image image = {
+        .name = "gate_products", .host_entry = enter_kernel, .threads = GATING_THREADS};
+    if (!gating->helper.kernel)
+        TRY(helper_open(device, image, 0, &gating->helper));
     if (!gating->libraries[JOINED])
         TRY(gating->open_library(&gating->libraries[JOINED]));
     size_t elements = (size_t)(product->count * product->args.m * product->args.n);
@@ -159,10 +149,8 @@ static gemmlet_status list(struct peer *peer, const struct product *product,
 static void close_gating(struct peer *peer)
 {
     struct gating *gating = (struct gating *)peer;
-    struct arch_device *arch = gating->device->arch;
-    free_halves(gating); /* which waits for the kernel's launches */
-    if (gating->kernel)
-        arch->driver->unload(arch, gating->kernel);
+    free_halves(gating);
+    helper_close(&gating->helper);
     for (int way = 0; way < WAYS; way++)
         if (gating->libraries[way])
             gating->libraries[way]->close(gating->libraries[way]);

@@ -76,8 +76,7 @@ static gemmlet_status list(struct peer *peer, const struct product *product,
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "rocblas_gemm_ex does not take arrays of pointers");
     if (peer_epilogue(args).terms || args->activation)
         return peer_refuse_epilogue(args, "");
-    TRY(CALL(rocblas_set_workspace, ((struct rocblas *)peer)->handle, args->workspace,
-             peer_workspace_bytes(args)));
+    TRY(CALL(rocblas_set_workspace, ((struct rocblas *)peer)->handle, args->workspace, args->workspace_size));
     candidates[(*count)++] = (struct peer_candidate){{enqueue, peer}, "rocblas_gemm_ex"};
     return GEMMLET_OK;
 }

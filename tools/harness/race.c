@@ -2,13 +2,19 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "arch/types.h"
+#include "tools/harness/likeness.h"
 #include "tools/harness/match.h"
+#include "tools/harness/spacer.h"
 
-enum {
-    HEAT_ROUNDS = 4,
-    FINALISTS = 2 /* of the peer's candidates, besides its first */
+/* A heat drops the candidates that take longer than `ratio` times the best, plus `slack` seconds, and all but
+ * the `most` fastest. */
+struct heat {
+    struct timing_plan plan;
+    double ratio, slack;
+    int most;
 };
 
 struct race {
@@ -23,6 +29,14 @@ struct race {
     struct timing *timings;
 };
 
+/* Holds a result to gemmlet's bounds, or if there is a `likeness` only to that. */
+static gemmlet_status judge(const struct match *match, struct contestant contestant,
+                            const struct likeness *likeness, struct trial_verdict *verdict)
+{
+    TRY(match_run(match, contestant));
+    return likeness ? likeness_check(likeness, verdict) : trial_check_sample(match->trial, verdict);
+}
+
 /* Keeps the candidates that take the product and get it right. */
 static gemmlet_status sift_candidates(struct race *race, int listed, const struct likeness *likeness,
                                       struct result *result)
@@ -30,7 +44,7 @@ static gemmlet_status sift_candidates(struct race *race, int listed, const struc
     for (int i = 0; i < listed; i++) {
         struct peer_candidate candidate = race->candidates[i];
         struct trial_verdict verdict;
-        if (match_judge(race->match, candidate.contestant, likeness, &verdict) != GEMMLET_OK) {
+        if (judge(race->match, candidate.contestant, likeness, &verdict) != GEMMLET_OK) {
             if (result->outcome == OUTCOME_SKIPPED)
                 result_skip(result);
             TRY(gemmlet_sync(race->match->contest->device,
@@ -68,42 +82,63 @@ static gemmlet_status check_candidates(struct race *race, struct result *result)
         first++;
     struct trial_verdict verdict;
     struct likeness *likeness;
-    TRY(match_judge(race->match, (struct contestant){entrant_enqueue, &race->entrants[first]}, NULL,
-                    &verdict));
+    TRY(judge(race->match, (struct contestant){entrant_enqueue, &race->entrants[first]}, NULL, &verdict));
     if (!verdict.right)
         return FAIL(GEMMLET_ERROR_DRIVER, "gemmlet's result was right once, but is now wrong: %s",
                     verdict.fault);
-    TRY(likeness_take(race->match->contest->device, &race->match->product, &likeness));
+    TRY(likeness_take(race->match->contest->device, &race->match->product,
+                      race->match->contest->sampled_lines, &likeness));
     gemmlet_status status = sift_candidates(race, listed, likeness, result);
     likeness_free(likeness);
     return status;
 }
 
-/* A short heat among all but the first candidate. Only its fastest go on, to be timed afresh. */
-static gemmlet_status narrow_candidates(struct race *race)
+static gemmlet_status time_together(struct race *race, struct timing_plan plan, int size)
 {
-    struct peer_candidate *rivals = race->candidates + 1;
-    int count = race->candidate_count - 1;
-    if (count <= FINALISTS)
+    const struct contest *contest = race->match->contest;
+    struct surroundings surroundings = {
+        {contest->method.back_to_back ? NULL : spacer_enqueue, &contest->spacer},
+        contest->method.neighbour_sms ? &contest->neighbour : NULL};
+    return timing_compare(race->match->rotation, surroundings, plan, race->field, size, race->timings);
+}
+
+/* Leaves the candidates in order, the fastest first. */
+static gemmlet_status hold_heat(struct race *race, struct heat heat)
+{
+    int count = race->candidate_count, kept = 0;
+    if (count <= race->match->contest->finalists)
         return GEMMLET_OK;
     for (int i = 0; i < count; i++)
-        race->field[i] = rivals[i].contestant;
-    struct timing_plan heat = {race->match->contest->plan.replay_seconds / 3, HEAT_ROUNDS};
-    TRY(timing_compare(race->match->rotation, heat, race->field, count, race->timings));
+        race->field[i] = race->candidates[i].contestant;
+    TRY(time_together(race, heat.plan, count));
 
-    struct peer_candidate finalists[FINALISTS];
-    for (int place = 0; place < FINALISTS; place++) {
+    struct peer_candidate survivors[PEER_MAX_CANDIDATES];
+    for (double limit = INFINITY; kept < count && kept < heat.most; kept++) {
         int best = 0;
         for (int i = 1; i < count; i++)
             if (race->timings[i].seconds < race->timings[best].seconds)
                 best = i;
-        finalists[place] = rivals[best];
+        if (race->timings[best].seconds > limit)
+            break;
+        limit = fmin(limit, heat.ratio * race->timings[best].seconds + heat.slack);
+        survivors[kept] = race->candidates[best];
         race->timings[best].seconds = INFINITY;
     }
-    for (int place = 0; place < FINALISTS; place++)
-        rivals[place] = finalists[place];
-    race->candidate_count = 1 + FINALISTS;
+    memcpy(race->candidates, survivors, kept * sizeof *survivors);
+    race->candidate_count = kept;
     return GEMMLET_OK;
+}
+
+/* One call shows up the hopeless, which may be a hundred times slower. Short replays then pick the finalists,
+ * to be timed afresh. */
+static gemmlet_status narrow_candidates(struct race *race)
+{
+    const struct contest *contest = race->match->contest;
+    struct timing_plan plan = contest->plan;
+    int rounds = plan.rounds > 3 ? 3 : 1;
+    TRY(hold_heat(race, (struct heat){{0, rounds, 1}, 1.5, 10e-6, PEER_MAX_CANDIDATES}));
+    plan = (struct timing_plan){plan.replay_seconds / 6, rounds, plan.most_calls / 4};
+    return hold_heat(race, (struct heat){plan, 1.1, 0, contest->finalists});
 }
 
 static gemmlet_status time_field(struct race *race)
@@ -114,7 +149,7 @@ static gemmlet_status time_field(struct race *race)
     for (int i = 0; i < race->count; i++)
         if (race->results[i].outcome == OUTCOME_TIMED)
             race->field[size++] = (struct contestant){entrant_enqueue, &race->entrants[i]};
-    TRY(timing_compare(race->match->rotation, race->match->contest->plan, race->field, size, race->timings));
+    TRY(time_together(race, race->match->contest->plan, size));
 
     const struct timing *timing = race->timings;
     struct result *peer = &race->results[race->count];

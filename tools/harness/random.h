@@ -5,19 +5,12 @@
 #include <math.h>
 #include <stdint.h>
 
+#include "tools/harness/random_at.h"
+
 /* Any seed will do: `struct random random = {.seed = 7};` */
 struct random {
     uint64_t seed, drawn;
 };
-
-/* Number `index` of a seed's sequence, without drawing those before it. */
-static inline uint64_t random_at(uint64_t seed, uint64_t index)
-{
-    uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-}
 
 static inline uint64_t random_bits(struct random *random)
 {

@@ -119,15 +119,16 @@ static gemmlet_status fill_rotation(struct rotation *r, int64_t bytes, struct fo
     lay_out_set(r, matrices);
     int64_t wanted = bytes / used_bytes + 1;
     int64_t affordable = max64(1, r->device->info.memory_bytes / MEMORY_SHARE / r->set_bytes);
-    r->sets = min64(wanted, min64(affordable, ROTATION_MAX_SETS));
-    if (r->sets < wanted) {
+    r->sets = min64(wanted, min64(affordable, TIMING_MOST_CALLS));
+    r->too_few = r->sets < wanted;
+    if (wanted > 1) {
         r->sweep_bytes = bytes;
-        TRY(driver->allocate(r->device, bytes, &r->sweep));
+        TRY(arena_take(r->arena, r->device, bytes, &r->sweep));
     }
     if (r->sets == 1)
         return GEMMLET_OK;
 
-    TRY(driver->allocate(r->device, r->sets * r->set_bytes, &r->copies));
+    TRY(arena_take(r->arena, r->device, r->sets * r->set_bytes, &r->copies));
     char *copies = r->copies;
     for (const struct footprint *f = matrices; f < matrices + MATRICES; f++)
         if (f->span_bytes)
@@ -142,13 +143,14 @@ static gemmlet_status fill_rotation(struct rotation *r, int64_t bytes, struct fo
     return GEMMLET_OK;
 }
 
-gemmlet_status rotation_create(gemmlet_device *device, const struct product *product, int64_t bytes,
-                               struct rotation **rotation)
+gemmlet_status rotation_create(gemmlet_device *device, struct arena *arena, const struct product *product,
+                               int64_t bytes, struct rotation **rotation)
 {
     *rotation = calloc(1, sizeof **rotation);
     if (!*rotation)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a rotation");
     (*rotation)->device = device->arch;
+    (*rotation)->arena = arena;
     (*rotation)->product = *product;
     struct footprint matrices[MATRICES] = {0};
     gemmlet_status status = fill_rotation(*rotation, bytes, matrices);
@@ -165,10 +167,8 @@ void rotation_destroy(struct rotation *rotation)
 {
     if (!rotation)
         return;
-    if (rotation->copies)
-        rotation->device->driver->release(rotation->device, rotation->copies);
-    if (rotation->sweep)
-        rotation->device->driver->release(rotation->device, rotation->sweep);
+    arena_return(rotation->arena, rotation->device, rotation->copies);
+    arena_return(rotation->arena, rotation->device, rotation->sweep);
     free(rotation);
 }
 

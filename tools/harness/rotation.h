@@ -2,20 +2,21 @@
 #ifndef GEMMLET_TOOLS_HARNESS_ROTATION_H
 #define GEMMLET_TOOLS_HARNESS_ROTATION_H
 
-#include "arch/driver.h"
+#include "tools/harness/arena.h"
 #include "tools/harness/timing.h"
 
-enum { ROTATION_MAX_SETS = 2048, ROTATION_MATRICES = 7 };
+enum { ROTATION_MATRICES = 7 };
 
 /* A set is one copy of each matrix, and of any array of pointers to its entries. */
 struct rotation {
     struct arch_device *device;
+    struct arena *arena;
     struct product product;
     int64_t sets, set_bytes;
     int64_t offsets[ROTATION_MATRICES]; /* in a set, of what each `data` points at */
     void *copies;                       /* NULL if the product's own matrices are the only set */
-    /* Where the limits on sets and memory allow too few, each replay uses each set once, and writing this
-     * buffer empties the cache in between. */
+    bool too_few;                       /* to exceed the cache, for the limits on sets and memory */
+    /* Where a replay has too few sets, it uses each once, and writing this buffer empties the cache first. */
     void *sweep;
     int64_t sweep_bytes;
 };

@@ -6,6 +6,8 @@
 
 #include "gemmlet.h"
 
+enum { TIMING_MOST_CALLS = 512 }; /* the most that a plan may ask for */
+
 /* Everything that one call takes. Leading dimensions are never 0. */
 struct product {
     gemmlet_args args;
@@ -26,6 +28,16 @@ struct contestant {
 struct timing_plan {
     double replay_seconds; /* how long a graph should run; 0 for one turn of the buffers */
     int rounds;            /* timed replays of each contestant's graph */
+    int most_calls; /* in a graph. If the copies are more, it uses this many, and the cache is swept before
+                       it. */
+};
+
+struct neighbour;
+
+/* What else the device runs. Zero for nothing. */
+struct surroundings {
+    struct contestant spacer; /* before every call; its own time is taken off */
+    const struct neighbour *neighbour;
 };
 
 struct timing {
@@ -36,17 +48,19 @@ struct timing {
 /* Copies of a product's matrices, but not of its vectors, which calls use in turn so that none finds its data
  * in the cache. */
 struct rotation;
+struct arena;
 
 /* Makes enough copies to exceed `bytes`. The product's own memory must outlive the rotation, and its C may
  * be overwritten. Its stream cannot be the default one. The entries behind an array of pointers lie in one
- * allocation. */
-gemmlet_status rotation_create(gemmlet_device *device, const struct product *product, int64_t bytes,
-                               struct rotation **rotation);
+ * allocation. `arena` may be NULL. */
+gemmlet_status rotation_create(gemmlet_device *device, struct arena *arena, const struct product *product,
+                               int64_t bytes, struct rotation **rotation);
 void rotation_destroy(struct rotation *rotation);
 
 /* Fills `timings[i]` for each of the `count` contestants, all of which have run this product before. */
-gemmlet_status timing_compare(const struct rotation *rotation, struct timing_plan plan,
-                              const struct contestant *contestants, int count, struct timing *timings);
+gemmlet_status timing_compare(const struct rotation *rotation, struct surroundings surroundings,
+                              struct timing_plan plan, const struct contestant *contestants, int count,
+                              struct timing *timings);
 
 /* Sorts the `count` samples, of which there is at least one. */
 struct timing timing_summarise(double *samples, int count);

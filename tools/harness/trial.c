@@ -6,6 +6,8 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/device.h"
+#include "tools/harness/arena.h"
+#include "tools/harness/filler.h"
 #include "tools/harness/trial_compare.h"
 
 struct trial {
@@ -21,10 +23,12 @@ static char *entry_address(const struct trial_buffer *buffer, int64_t entry)
            trial_buffer_start(buffer, trial_buffer_slot(buffer, entry)) * buffer->element_bytes;
 }
 
-static gemmlet_status place_pointers(struct trial_buffer *buffer, struct arch_device *device, int64_t count)
+static gemmlet_status place_pointers(const struct trial *trial, struct trial_buffer *buffer)
 {
+    struct arch_device *device = trial->device;
+    int64_t count = trial->spec.count;
     size_t bytes = (size_t)max64(count, 1) * sizeof(char *);
-    TRY(device->driver->allocate(device, bytes, &buffer->pointers));
+    TRY(arena_take(trial->spec.arena, device, bytes, &buffer->pointers));
     char **pointers = (char **)calloc(1, bytes);
     if (!pointers)
         return FAIL(GEMMLET_ERROR_MEMORY, "the host has no room for %zu bytes of pointers", bytes);
@@ -33,6 +37,12 @@ static gemmlet_status place_pointers(struct trial_buffer *buffer, struct arch_de
     gemmlet_status status = device->driver->upload(device, buffer->pointers, pointers, bytes);
     free(pointers);
     return status;
+}
+
+static gemmlet_status write_buffer(const struct trial *trial, const struct trial_buffer *buffer)
+{
+    return trial->spec.filler && !buffer->blank && !buffer->value ? filler_write(trial->spec.filler, buffer)
+                                                                  : trial_buffer_write(buffer, trial->device);
 }
 
 static gemmlet_status place_arrays(struct trial *trial)
@@ -45,10 +55,10 @@ static gemmlet_status place_arrays(struct trial *trial)
         if (!buffer->type)
             continue;
         void *memory;
-        TRY(device->driver->allocate(device, (size_t)(buffer->size * buffer->element_bytes), &memory));
+        TRY(arena_take(trial->spec.arena, device, (size_t)(buffer->size * buffer->element_bytes), &memory));
         buffer->memory = memory;
-        TRY(buffer->indirect ? place_pointers(buffer, device, trial->spec.count) : GEMMLET_OK);
-        TRY(role >= TRIAL_OUTPUTS ? trial_buffer_write(buffer, device) : GEMMLET_OK);
+        TRY(buffer->indirect ? place_pointers(trial, buffer) : GEMMLET_OK);
+        TRY(role >= TRIAL_OUTPUTS ? write_buffer(trial, buffer) : GEMMLET_OK);
     }
     return trial_reset(trial);
 }
@@ -60,6 +70,8 @@ gemmlet_status trial_create(gemmlet_device *device, const struct trial_spec *spe
         return FAIL(GEMMLET_ERROR_MEMORY, "the host has no room for a trial of %zu bytes", sizeof **trial);
     (*trial)->device = device->arch;
     (*trial)->spec = *spec;
+    for (int role = ROLE_A; role <= ROLE_B2; role++)
+        (*trial)->buffers[role].flushed = device->target == ARCH_GFX90A && device->form != ARCH_FORM_HOST;
     gemmlet_status status = place_arrays(*trial);
     if (status != GEMMLET_OK) {
         trial_destroy(*trial);
@@ -74,10 +86,8 @@ void trial_destroy(struct trial *trial)
         return;
     for (const struct trial_buffer *buffer = trial->buffers; buffer < trial->buffers + TRIAL_ROLES;
          buffer++) {
-        if (buffer->memory)
-            trial->device->driver->release(trial->device, buffer->memory);
-        if (buffer->pointers)
-            trial->device->driver->release(trial->device, buffer->pointers);
+        arena_return(trial->spec.arena, trial->device, buffer->memory);
+        arena_return(trial->spec.arena, trial->device, buffer->pointers);
     }
     trial_reference_free(&trial->whole);
     trial_reference_free(&trial->sample);
@@ -144,7 +154,7 @@ gemmlet_args trial_args(const struct trial *trial)
 gemmlet_status trial_reset(struct trial *trial)
 {
     for (int role = 0; role < TRIAL_OUTPUTS && trial->buffers[role].type; role++)
-        TRY(trial_buffer_write(&trial->buffers[role], trial->device));
+        TRY(write_buffer(trial, &trial->buffers[role]));
     return trial->device->driver->stream_sync(trial->device, NULL); /* other streams do not wait for it */
 }
 

@@ -4,11 +4,13 @@
 
 #include <stdbool.h>
 
-#include "gemmlet.h"
+#include "tools/harness/data.h"
 
 enum trial_fill {
     TRIAL_INTEGERS, /* small enough for every sum to be exact; so is the check, as far as the arithmetic is */
-    TRIAL_RANDOM    /* normally distributed: each element is held to a bound */
+    TRIAL_RANDOM,   /* normally distributed, but never tiny: each element is held to a bound */
+    TRIAL_REAL /* as in programs, with tiny and subnormal values: A has the spec's `data`, and the rest are
+                  normal */
 };
 
 /* How the matrices of a batch's entries are found. Vectors always have a stride. */
@@ -53,12 +55,16 @@ struct trial_function {
     double error;     /* of the device's version, as a share of the larger of |z| and |result|; 0 if exact */
 };
 
+struct arena;
+struct helper;
+
 /* The fields that gemmlet_args has too mean what they do there. */
 struct trial_spec {
     int64_t m, n, k, count;
     double alpha, beta;
     struct trial_matrix a, b, c; /* f32 against a 16-bit type asks for GEMMLET_ROUND_INPUT */
     enum trial_fill fill;
+    enum data_kind data;
     uint64_t seed;
     gemmlet_precision precision;
     enum trial_batch batch;
@@ -68,6 +74,11 @@ struct trial_spec {
     bool device_alpha, device_beta; /* the scalar is put in device memory */
     gemmlet_activation activation;
     struct trial_function own;
+
+    /* For those who make many large trials. Each may be zero. */
+    struct arena *arena;
+    const struct helper *filler;
+    int sampled_lines; /* the most rows, and columns, in a sample: 128 by default */
 };
 
 struct trial_verdict {

@@ -123,11 +123,22 @@ static void choose_palette(struct trial_buffer *buffer, const struct trial_spec 
 {
     struct random random = {.seed = random_at(buffer->seed, UINT64_MAX)};
     for (int i = 0; i < TRIAL_PALETTE_SIZE; i += 2) {
-        double value = kind == SCALAR               ? trial_round(buffer->type, scalar)
-                       : spec->fill == TRIAL_RANDOM ? draw_real(&random, kind, buffer->type, spec->a.type)
-                                                    : draw_exact(&random, kind, i, spec->k);
+        double value = kind == SCALAR                 ? trial_round(buffer->type, scalar)
+                       : spec->fill != TRIAL_INTEGERS ? draw_real(&random, kind, buffer->type, spec->a.type)
+                                                      : draw_exact(&random, kind, i, spec->k);
         buffer->palette[i] = value;
         buffer->palette[i + 1] = kind == SCALAR ? value : trial_round(buffer->type, 0 - value);
+    }
+}
+
+/* A narrow type gets one value from each bin, at the same place in a bin and in its mirror image. */
+static void choose_bins(struct trial_buffer *buffer, enum data_kind data)
+{
+    data_bins(data, buffer->type, buffer->palette, buffer->widths);
+    buffer->continuous = buffer->type == GEMMLET_F32 || buffer->type == GEMMLET_F64;
+    for (int i = 0; i < TRIAL_PALETTE_SIZE && !buffer->continuous; i++) {
+        double place = random_uniform(&(struct random){~buffer->seed, (uint64_t)i / 2});
+        buffer->palette[i] = trial_round(buffer->type, buffer->palette[i] + place * buffer->widths[i]);
     }
 }
 
@@ -207,7 +218,11 @@ gemmlet_status trial_buffer_plan(struct trial_buffer *buffer, const struct trial
         return FAIL(GEMMLET_ERROR_ARGUMENT,
                     "%s is %" PRId64 " entries of %" PRId64 " x %" PRId64 ", which is over 2^63 bytes",
                     request.name, buffer->entries, request.rows, request.columns);
-    if (!buffer->blank && (!buffer->value || buffer->only_entry))
+    if (buffer->blank || (buffer->value && !buffer->only_entry))
+        return GEMMLET_OK;
+    if (spec->fill == TRIAL_REAL && request.kind != SCALE && request.kind != SCALAR)
+        choose_bins(buffer, role == ROLE_A ? spec->data : DATA_NORMAL);
+    else
         choose_palette(buffer, spec, request.kind, role == ROLE_ALPHA ? spec->alpha : spec->beta);
     return GEMMLET_OK;
 }
@@ -257,6 +272,9 @@ static void *draw_piece(void *argument)
         char *to = piece->to + (at - piece->from) * bytes;
         if (trial_buffer_computes(buffer, trial_buffer_slot(buffer, slot)))
             compute_run(buffer, to, line, place, count);
+        else if (buffer->continuous)
+            for (int64_t i = 0; i < count; i++)
+                number_store(buffer->type, to, (size_t)i, trial_buffer_drawn(buffer, index + i));
         else if (bytes == 1) /* a constant size makes each copy one instruction */
             draw_run(piece, to, index, count, 1);
         else if (bytes == 2)

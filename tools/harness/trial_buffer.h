@@ -8,7 +8,7 @@
 #include "tools/harness/trial.h"
 
 enum {
-    TRIAL_PALETTE_SIZE = 4096,
+    TRIAL_PALETTE_SIZE = DATA_BINS,
     TRIAL_BLANK = 0xff /* the byte of guards and padding, which makes a NaN in every floating-point type */
 };
 
@@ -50,6 +50,11 @@ struct trial_buffer {
     int64_t only_entry;
     uint64_t seed;
     double palette[TRIAL_PALETTE_SIZE]; /* the values to draw from, each exact in `type` */
+    /* A continuous buffer's values lie anywhere from one of the palette's to that plus its width, so that f32
+     * and f64 have all their bits and come as near to 0 as real data does. */
+    bool continuous;
+    double widths[TRIAL_PALETTE_SIZE];
+    bool flushed; /* the device's matrix unit takes subnormal f16 inputs for 0 */
     char *memory;
     void *pointers; /* on the device, if it is indirect */
 };
@@ -83,6 +88,17 @@ static inline int trial_buffer_draw(const struct trial_buffer *buffer, int64_t i
     return (int)(random_at(buffer->seed, (uint64_t)index) % TRIAL_PALETTE_SIZE);
 }
 
+/* The value at such an index. */
+static inline double trial_buffer_drawn(const struct trial_buffer *buffer, int64_t index)
+{
+    int bin = trial_buffer_draw(buffer, index);
+    if (!buffer->continuous)
+        return buffer->palette[bin];
+    uint64_t place = random_at(buffer->seed, (uint64_t)index) / TRIAL_PALETTE_SIZE;
+    double value = fma((double)place * 0x1p-52, buffer->widths[bin], buffer->palette[bin]);
+    return buffer->type == GEMMLET_F32 ? (float)value : value;
+}
+
 static inline bool trial_buffer_computes(const struct trial_buffer *buffer, int64_t entry)
 {
     return buffer->value && (buffer->only_entry == 0 || buffer->only_entry == entry);
@@ -95,7 +111,7 @@ static inline double trial_buffer_value(const struct trial_buffer *buffer, int64
         return buffer->value(row, column);
     bool by_rows = buffer->layout == GEMMLET_ROW_MAJOR;
     int64_t line = trial_buffer_slot(buffer, entry) * buffer->lines + (by_rows ? row : column);
-    return buffer->palette[trial_buffer_draw(buffer, line * buffer->width + (by_rows ? column : row))];
+    return trial_buffer_drawn(buffer, line * buffer->width + (by_rows ? column : row));
 }
 
 #endif

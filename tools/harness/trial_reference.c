@@ -12,8 +12,8 @@
 
 enum {
     SAMPLED_ENTRIES = 4,
-    SAMPLED_LINES = 128,      /* rows, and as many columns */
-    SAMPLED_INPUTS = 1 << 22, /* elements of each operand: a deep product gets fewer lines */
+    SAMPLED_LINES = 128,  /* rows, and as many columns, unless the spec says */
+    DEPTH_PER_LINE = 256, /* a sample of L lines reaches a k of L times this: a deeper product gets fewer */
     PANEL_ELEMENTS = 1 << 20, /* of both operands, held as doubles at a time */
     LEAST_PANEL_DEPTH = 64
 };
@@ -42,6 +42,7 @@ struct job {
     const struct trial_spec *spec;
     const struct trial_buffer *buffers;
     int64_t entry, panel_depth;
+    double share; /* of |A| |B|, that a sum may be off by */
     double *panels;
     double *sums[2], *magnitudes[2]; /* A B and |A| |B|, then the same with B2 */
 };
@@ -76,6 +77,26 @@ static double *gather(const struct job *job, enum trial_role role, int64_t start
     return to;
 }
 
+/* Turns an operand's values into those of |A| or |B|.
+ *
+ * A tensor core aligns products by their exponents without normalising them, so among real data a subnormal
+ * input counts as the least normal one. Where the unit flushes it, its whole product may be missing. */
+static void take_magnitudes(const struct job *job, enum trial_role role, double *value, const double *end)
+{
+    const struct trial_spec *spec = job->spec;
+    gemmlet_type own = job->buffers[role].type, other = role == ROLE_A ? spec->b.type : spec->a.type;
+    gemmlet_type type = own == GEMMLET_F32 ? other : own;
+    double least_normal = spec->fill != TRIAL_REAL                      ? 0
+                          : type == GEMMLET_E4M3                        ? 0x1p-6
+                          : type == GEMMLET_F16 || type == GEMMLET_E5M2 ? 0x1p-14
+                                                                        : 0;
+    for (; value < end; value++) {
+        *value = fabs(*value);
+        if (*value < least_normal && *value > 0)
+            *value = least_normal + (job->buffers[role].flushed ? *value / job->share : 0);
+    }
+}
+
 static void multiply(const struct job *job, int half)
 {
     int m = (int)job->reference->rows.count, n = (int)job->reference->columns.count;
@@ -87,8 +108,8 @@ static void multiply(const struct job *job, int half)
                     job->sums[half], n);
         if (sums_are_exact(job->spec))
             continue;
-        for (double *value = a; value < end; value++)
-            *value = fabs(*value);
+        take_magnitudes(job, ROLE_A, a, b);
+        take_magnitudes(job, ROLE_B, b, end);
         cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, depth, 1, a, depth, b, depth, kept,
                     job->magnitudes[half], n);
     }
@@ -101,9 +122,9 @@ static void multiply(const struct job *job, int half)
  * running sum is at most |A| |B|, but with random signs it is of the order of |A| |B| / sqrt(k); six times
  * that is over six standard deviations of its average. A bound without this factor would pass a missing tile
  * from k = 10,000 on; this one catches it to k = 100,000 and beyond. */
-static double sum_error_factor(int64_t k)
+static double sum_error_factor(int64_t k, double tail)
 {
-    return ((double)k / 8 + 8) * fmin(1, 6 / sqrt((double)max64(k, 1)));
+    return ((double)k / 8 + 8) * fmin(1, 6 * tail / sqrt((double)max64(k, 1)));
 }
 
 /* What an FP8 unit adds to that, as a share of |A| |B|.
@@ -112,17 +133,34 @@ static double sum_error_factor(int64_t k)
  * at most the group's part of |A| |B|, and with random signs about 1 / sqrt(128) of it; four times that is
  * allowed. Cuts are towards zero, so the k of them, and one of the sum, have random signs too. This catches a
  * missing group to k = 100,000. */
-static double fp8_error_share(int64_t k)
+static double fp8_error_share(int64_t k, double tail)
 {
     double terms = (double)max64(k, 1), group = fmin(terms, 128);
-    return 0x1p-13 * fmin(terms + 1, 8 * sqrt(terms)) * fmin(1, 4 / sqrt(group)) * group / terms;
+    double cuts = fmin(terms + 1, 8 * sqrt(terms)) * fmin(1, 4 / sqrt(group)) * group / terms;
+    return 0x1p-13 * fmin(cuts * tail, (terms + 1) * group / terms);
 }
 
-static double sum_error_share(const struct trial_spec *spec)
+/* Both bounds take k terms to add up to 1 / sqrt(k) of their magnitudes. Where a few of A's values outweigh
+ * the rest, they add up to this many times more: A's root mean square over its mean magnitude, against that
+ * of normal values. The signs are still random, since B's are. */
+static double tail_weight(const struct trial_spec *spec, const struct trial_buffer *a)
+{
+    if (spec->fill != TRIAL_REAL || spec->data == DATA_NORMAL)
+        return 1;
+    double sum = 0, squares = 0;
+    for (int i = 0; i < TRIAL_PALETTE_SIZE; i++) {
+        double value = a->palette[i] + (a->continuous ? a->widths[i] / 2 : 0);
+        sum += fabs(value);
+        squares += value * value;
+    }
+    return sum > 0 ? fmax(1, sqrt(squares * TRIAL_PALETTE_SIZE / M_PI_2) / sum) : 1;
+}
+
+static double sum_error_share(const struct trial_spec *spec, double tail)
 {
     bool fp8 = spec->a.type == GEMMLET_E4M3 || spec->a.type == GEMMLET_E5M2;
-    return sum_error_factor(spec->k) * (spec->a.type == GEMMLET_F64 ? 0x1p-52 : 0x1p-23) +
-           (fp8 ? fp8_error_share(spec->k) : 0);
+    return sum_error_factor(spec->k, tail) * (spec->a.type == GEMMLET_F64 ? 0x1p-52 : 0x1p-23) +
+           (fp8 ? fp8_error_share(spec->k, tail) : 0);
 }
 
 /* ---- The epilogue ---- */
@@ -210,13 +248,13 @@ static void finish(const struct job *job, int64_t first)
     const struct trial_reference *reference = job->reference;
     const struct trial_spec *spec = job->spec;
     gemmlet_type type = scalar_type(spec->c.type);
-    double share = sum_error_share(spec);
     for (int64_t i = 0, index = 0; i < reference->rows.count; i++)
         for (int64_t j = 0; j < reference->columns.count; j++, index++) {
             struct element at = {job, reference->rows.at[i], reference->columns.at[j], {{0, 0}, {0, 0}}};
             for (int half = 0; half < 2 && job->sums[half]; half++)
-                at.sums[half] = (struct estimate){
-                    job->sums[half][index], sums_are_exact(spec) ? 0 : share * job->magnitudes[half][index]};
+                at.sums[half] =
+                    (struct estimate){job->sums[half][index],
+                                      sums_are_exact(spec) ? 0 : job->share * job->magnitudes[half][index]};
             struct estimate z = z_of(&at, type);
             reference->outputs[ROLE_C][first + index] = estimate_stored(spec->c.type, c_of(&at, type, z));
             if (spec->save_z.type)
@@ -231,7 +269,9 @@ gemmlet_status trial_reference_compute(struct trial_reference *reference, const 
     int64_t entries = spec->m == 0 || spec->n == 0 ? 0
                       : sample                     ? min64(spec->count, SAMPLED_ENTRIES)
                                                    : spec->count;
-    int64_t lines = max64(2, min64(SAMPLED_INPUTS / max64(entries, 1) / max64(spec->k, 1), SAMPLED_LINES));
+    int64_t most = spec->sampled_lines ? spec->sampled_lines : SAMPLED_LINES;
+    int64_t lines =
+        max64(2, min64(most * most * DEPTH_PER_LINE / max64(entries, 1) / max64(spec->k, 1), most));
     int64_t m = sample ? min64(spec->m, lines) : spec->m, n = sample ? min64(spec->n, lines) : spec->n;
     if (m > INT_MAX || n > INT_MAX)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "C is %" PRId64 " x %" PRId64 ", but OpenBLAS stops at %d", m,
@@ -252,7 +292,12 @@ gemmlet_status trial_reference_compute(struct trial_reference *reference, const 
         return FAIL(GEMMLET_ERROR_MEMORY, "the host has no room for a reference of %" PRId64 " elements",
                     entries * m * n);
     }
-    struct job job = {reference, spec, buffers, .panel_depth = depth, .panels = panels};
+    struct job job = {reference,
+                      spec,
+                      buffers,
+                      .panel_depth = depth,
+                      .share = sum_error_share(spec, tail_weight(spec, &buffers[ROLE_A])),
+                      .panels = panels};
     for (int half = 0; half < halves; half++) {
         job.sums[half] = panels + (m + n) * depth + m * n * 2 * half;
         job.magnitudes[half] = job.sums[half] + m * n;

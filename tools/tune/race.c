@@ -8,7 +8,8 @@
 
 enum { SLOWEST_RIGHT_CANDIDATE = 100 }; /* times as slow as the default, before it counts as hung */
 
-const struct timing_plan race_plans[HEATS] = {{1e-3, 3}, {3e-3, 7}, {3e-3, 11}};
+const struct timing_plan race_plans[HEATS] = {
+    {1e-3, 3, TIMING_MOST_CALLS / 4}, {3e-3, 7, TIMING_MOST_CALLS}, {3e-3, 11, TIMING_MOST_CALLS}};
 
 void race_call_off(struct campaign *campaign, enum fate fate)
 {

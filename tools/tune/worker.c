@@ -14,7 +14,7 @@
 
 #include "tools/tune/clock.h"
 
-enum { POLL_MILLISECONDS = 100 };
+enum { POLL_MILLISECONDS = 100, SAMPLED_LINES = 128 /* of each candidate's result */ };
 
 struct request {
     unsigned serial;
@@ -46,7 +46,8 @@ struct bench {
 static gemmlet_status load(struct bench *bench, const struct shape *shape)
 {
     if (!bench->contest.device) {
-        TRY(contest_open(bench->device, &bench->contest));
+        TRY(contest_open(bench->device, bench->method, &bench->contest));
+        bench->contest.sampled_lines = SAMPLED_LINES;
         if (peer_open(bench->contest.device, &bench->peer) != GEMMLET_OK)
             bench->peer = NULL;
     }

@@ -1,0 +1,121 @@
+/* Real data: its distributions, and the check of products on it. */
+#include <math.h>
+
+#include "core/arithmetic.h"
+#include "tests/tools/expect.h"
+#include "tools/harness/contest.h"
+#include "tools/harness/trial_buffer.h"
+
+enum { DRAWS = 1 << 20 };
+
+struct census {
+    double mean, deviation, least, most; /* the last two of the magnitudes that are not 0 */
+    double zeros, negatives, odd;        /* shares; an odd value's last bit is set */
+};
+
+static struct census take_census(enum data_kind data, gemmlet_type type, enum trial_role role)
+{
+    struct trial_matrix matrix = {.type = type, .layout = GEMMLET_ROW_MAJOR};
+    struct trial_spec spec = {.m = 1,
+                              .n = 1,
+                              .k = DRAWS,
+                              .count = 1,
+                              .alpha = 1,
+                              .a = matrix,
+                              .b = matrix,
+                              .fill = TRIAL_REAL,
+                              .data = data};
+    struct trial_buffer *buffer = test_calloc(1, sizeof *buffer);
+    assert_ok(trial_buffer_plan(buffer, &spec, role));
+    struct census c = {.least = INFINITY};
+    for (int64_t i = 0; i < DRAWS; i++) {
+        int exponent;
+        double value = trial_buffer_drawn(buffer, i);
+        c.mean += value / DRAWS;
+        c.deviation += value * value / DRAWS;
+        c.least = value == 0 ? c.least : fmin(c.least, fabs(value));
+        c.most = fmax(c.most, fabs(value));
+        c.zeros += (double)(value == 0) / DRAWS;
+        c.negatives += (double)(value < 0) / DRAWS;
+        c.odd += fabs(fmod(ldexp(frexp(value, &exponent), type == GEMMLET_F64 ? 53 : 24), 2)) / DRAWS;
+    }
+    c.deviation = sqrt(c.deviation - c.mean * c.mean);
+    test_free(buffer);
+    return c;
+}
+
+#define assert_about(value, expected) assert_true(fabs((value) - (expected)) < 0.01)
+
+TEST(normal_values_have_every_bit_and_come_near_zero)
+{
+    for (gemmlet_type type = GEMMLET_F32; type <= GEMMLET_F64; type++) {
+        struct census c = take_census(DATA_NORMAL, type, ROLE_A);
+        assert_about(c.mean, 0);
+        assert_about(c.deviation, 1);
+        assert_about(c.odd, 0.5);
+        assert_true(c.least < 1e-5); /* about 8 are expected */
+    }
+}
+
+TEST(a_has_the_data_and_b_stays_normal)
+{
+    struct census relu = take_census(DATA_RELU, GEMMLET_BF16, ROLE_A);
+    assert_about(relu.zeros, 0.5);
+    assert_about(relu.mean, 1 / sqrt(2 * M_PI));
+    assert_about(take_census(DATA_RELU, GEMMLET_BF16, ROLE_B).deviation, 1);
+    for (enum data_kind data = DATA_GELU; data <= DATA_GRADIENT; data++) {
+        struct census c = take_census(data, GEMMLET_F32, ROLE_A);
+        assert_true(c.most / c.least > 1e11 && c.most <= 8);
+        assert_about(c.negatives, data == DATA_SOFTMAX ? 0 : 0.5);
+    }
+    assert_true(take_census(DATA_GRADIENT, GEMMLET_F16, ROLE_A).least == 0x1p-24);
+}
+
+/* A product that stops short of k stands for a missing tile. */
+static void check_product(gemmlet_device *device, const struct trial_spec *spec)
+{
+    struct trial *trial;
+    struct trial_verdict verdict;
+    assert_ok(trial_create(device, spec, &trial));
+    gemmlet_args args = trial_args(trial);
+    for (int missing = 0; missing < 2; missing++) {
+        args.k -= missing ? min64(spec->k, 32) : 0;
+        assert_ok(trial_reset(trial));
+        assert_ok(gemmlet_gemm(device, 1, 0, &args));
+        assert_ok(trial_check(trial, &verdict));
+        if (verdict.right == missing)
+            fail_msg("%s data, types %d and %d, k = %d: %s", data_name(spec->data), spec->a.type,
+                     spec->b.type, (int)spec->k, missing ? "a missing tile passed" : verdict.fault);
+    }
+    trial_destroy(trial);
+}
+
+TEST(the_bounds_pass_right_results_and_no_missing_tile)
+{
+    static const char *const types[] = {"f16", "bf16", "f32",  "tf32", "split",
+                                        "f64", "i8",   "e4m3", "e5m2", "f32xf16"};
+    gemmlet_device *device;
+    assert_ok(gemmlet_open("emu:sm_90a", &device));
+    for (size_t i = 0; i < 10 * COUNT_OF(types); i++) {
+        struct shape shape = SHAPE_DEFAULT;
+        shape.m = 64;
+        shape.n = 16;
+        shape.k = i % 2 ? 1024 : 16;
+        assert_ok(input_types_read(types[i / 10], &shape.type));
+        shape.out = shape.type.input == GEMMLET_F64 || shape.type.input == GEMMLET_I8 ? 0 : GEMMLET_F32;
+        struct trial_spec spec = contest_trial_spec(&shape);
+        spec.fill = TRIAL_REAL;
+        spec.data = (enum data_kind)(i % 5);
+        spec.seed = i;
+        check_product(device, &spec);
+    }
+    gemmlet_close(device);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(normal_values_have_every_bit_and_come_near_zero),
+                                       cmocka_unit_test(a_has_the_data_and_b_stays_normal),
+                                       cmocka_unit_test(the_bounds_pass_right_results_and_no_missing_tile)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
