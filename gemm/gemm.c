@@ -1,6 +1,7 @@
 /* The product calls of the API: validate, plan, launch. */
 #include <stdio.h>
 
+#include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/launch.h"
 #include "gemm/log.h"
@@ -90,8 +91,8 @@ static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *c
 static bool changes_nothing(const struct call *call)
 {
     const struct problem *p = &call->problem;
-    return p->k == 0 && p->beta == 1 && !p->device_beta && !p->activation && !problem_terms(p) &&
-           !has_own_epilogue(&call->args);
+    return p->k == 0 && p->beta == 1 && !p->device_beta && !p->addend.type && !p->activation &&
+           problem_terms(p) == TERM_ADDEND && !has_own_epilogue(&call->args);
 }
 
 gemmlet_status gemmlet_gemm_sized(gemmlet_device *device, int64_t count, double alpha, double beta,
@@ -112,23 +113,36 @@ gemmlet_status gemmlet_gemm_sized(gemmlet_device *device, int64_t count, double 
     return launch_with_scratch(device, &call);
 }
 
+/* Plans the call with a beta of 0 and with any other, and gives the scratch bytes that serve both. */
+static gemmlet_status plan_either_beta(gemmlet_device *device, struct call *call, int64_t limit,
+                                       int64_t *bytes)
+{
+    *bytes = 0;
+    for (int beta = call->args.device_beta != NULL; beta < 2; beta++) {
+        call->problem.beta = beta;
+        TRY(plan_call(device, call, limit, true));
+        *bytes = max64(*bytes, call->plan.scratch_bytes);
+    }
+    return GEMMLET_OK;
+}
+
 gemmlet_status gemmlet_prepare_sized(gemmlet_device *device, int64_t count, const gemmlet_args *args,
                                      size_t args_size, size_t *workspace_size)
 {
     struct call call;
+    int64_t wanted;
     TRY(read_call(device, count, 1, 0, args, args_size, false, &call));
-    TRY(plan_call(device, &call, call.args.flags & GEMMLET_NO_SCRATCH ? 0 : SCRATCH_CAP, true));
-    int64_t wanted = call.plan.scratch_bytes;
+    TRY(plan_either_beta(device, &call, call.args.flags & GEMMLET_NO_SCRATCH ? 0 : SCRATCH_CAP, &wanted));
     if (workspace_size)
         *workspace_size = wanted > 0 ? (size_t)wanted + SCRATCH_ALIGNMENT : 0;
     /* A workspace of another size may call for another kernel. */
     if (call.args.workspace)
-        TRY(plan_call(device, &call, scratch_limit(&call.args), true));
+        TRY(plan_either_beta(device, &call, scratch_limit(&call.args), &wanted));
     if (!call.args.epilogue_source)
         return GEMMLET_OK;
     /* So may an alpha of 0. */
     TRY(read_call(device, count, 0, 0, args, args_size, false, &call));
-    return plan_call(device, &call, scratch_limit(&call.args), true);
+    return plan_either_beta(device, &call, scratch_limit(&call.args), &wanted);
 }
 
 gemmlet_status gemmlet_chosen_config_sized(gemmlet_device *device, int64_t count, const gemmlet_args *args,
@@ -139,6 +153,7 @@ gemmlet_status gemmlet_chosen_config_sized(gemmlet_device *device, int64_t count
         return FAIL(GEMMLET_ERROR_ARGUMENT, "config is NULL");
     config[0] = '\0';
     TRY(read_call(device, count, 1, 0, args, args_size, false, &call));
+    call.problem.beta = call.args.addend.type || call.args.device_beta;
     TRY(plan_call(device, &call, scratch_limit(&call.args), false));
     if (call.problem.count > 0)
         config_format(&call.plan.config, config);

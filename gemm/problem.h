@@ -35,9 +35,9 @@ struct problem {
     int64_t m, n, k, count;
     enum arch_type type; /* what kernels multiply. ARCH_E4M3 stands for every pair of FP8 formats. */
     struct matrix a, b, c;
-    double alpha, beta;
-    bool invariant;  /* every sum must be taken in the plain order of k */
-    bool may_cleave; /* its f32 inputs may be multiplied as f16 limbs */
+    double alpha, beta; /* 1 for one that is on the device */
+    bool invariant;     /* every sum must be taken in the plain order of k */
+    bool may_cleave;    /* its f32 inputs may be multiplied as f16 limbs */
 
     struct matrix gate;                         /* the caller's B2 */
     struct matrix addend, saved, derivative_at; /* shaped like C */
@@ -54,13 +54,13 @@ struct problem problem_swapped(const struct problem *problem);
 /* Moves everything in the problem on to start at that entry, row and column of C. */
 void problem_skip(struct problem *problem, int64_t entry, int64_t row, int64_t col);
 
-/* The parts of an epilogue that a problem has, as bits. Whether beta is 0 is none of them. */
+/* The parts of an epilogue that a problem has, as bits. */
 enum epilogue_term {
     TERM_SCALE_M = 1 << 0,
     TERM_SCALE_N = 1 << 1,
     TERM_BIAS_M = 1 << 2,
     TERM_BIAS_N = 1 << 3,
-    TERM_ADDEND = 1 << 4,
+    TERM_ADDEND = 1 << 4, /* beta is not 0, so the addend or C is read */
     TERM_SAVE = 1 << 5,
     TERM_DERIVATIVE = 1 << 6,
     TERM_GATE = 1 << 7

@@ -153,7 +153,7 @@ const char *tuned_find(const gemmlet_device *device, enum tuned_source source, c
 {
     struct tuned *tuned = device->tuned;
     pthread_mutex_lock(&tuned->lock);
-    const struct tuning_entry *found = tuning_find(&tuned->sources[source], key);
+    const struct tuning_entry *found = tuning_serving(&tuned->sources[source], key);
     const char *name = found ? tuned->sources[source].name : NULL;
     if (found)
         *entry = *found;

@@ -72,6 +72,14 @@ const struct tuning_entry *tuning_find(const struct tuning *tuning, const struct
                          : NULL;
 }
 
+const struct tuning_entry *tuning_serving(const struct tuning *tuning, const struct tuning_key *key)
+{
+    struct tuning_key plain = *key;
+    plain.epilogue.terms &= ~(unsigned)TERM_ADDEND;
+    const struct tuning_entry *entry = tuning_find(tuning, key);
+    return entry ? entry : tuning_find(tuning, &plain);
+}
+
 /* Of the entries for one problem, the last counts. */
 static void sort_entries(struct tuning *tuning)
 {

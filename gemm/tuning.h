@@ -30,8 +30,11 @@ void tuning_free(struct tuning *tuning);
 /* Adds a line to the report. */
 void tuning_skip(struct tuning *tuning, int line, const char *cause);
 
-/* NULL if the problem has no entry. */
+/* The entry with that very key, or NULL. */
 const struct tuning_entry *tuning_find(const struct tuning *tuning, const struct tuning_key *key);
+
+/* The entry that a call gets, or NULL. One without `addend` serves a call with it, for want of its own. */
+const struct tuning_entry *tuning_serving(const struct tuning *tuning, const struct tuning_key *key);
 
 /* Adds an entry for `device`, or replaces the one with the same key, and keeps every other line. The file is
  * created if need be, and is on disk on return. Any number of threads and processes may save at once.

@@ -228,8 +228,8 @@ GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_chosen_config_sized(gemmlet_d
                                                                        char config[GEMMLET_CONFIG_SIZE]);
 
 /* Optional. Says whether the product is supported, loads or compiles its kernels ahead of time, and
- * reports the workspace that its fastest plan needs. NULL data pointers are taken to be aligned.
- * `workspace_size` may be NULL. */
+ * reports the workspace that its fastest plan needs, all for any beta. NULL data pointers are taken to be
+ * aligned. `workspace_size` may be NULL. */
 GEMMLET_CHECKED static inline gemmlet_status gemmlet_prepare(gemmlet_device *device, int64_t count,
                                                              const gemmlet_args *args, size_t *workspace_size)
 {
@@ -237,6 +237,7 @@ GEMMLET_CHECKED static inline gemmlet_status gemmlet_prepare(gemmlet_device *dev
 }
 
 /* Spells the configuration that this product would run with, as `args.config` takes it.
+ * Beta is taken to be 0, unless `addend` (which may be C) or `device_beta` is given.
  * The text is empty when there is nothing to compute. */
 GEMMLET_CHECKED static inline gemmlet_status gemmlet_chosen_config(gemmlet_device *device, int64_t count,
                                                                    const gemmlet_args *args,

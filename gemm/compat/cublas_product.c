@@ -256,7 +256,9 @@ static cublas_status fail(struct cublas_state *state, const struct product *p, g
      * plan's kernels cannot even be loaded; gemmlet_prepare would ask about another plan too. */
     char config[GEMMLET_CONFIG_SIZE];
     bool needs_c = p->beta != 0 || p->args.device_beta;
-    if (state->real && needs_c && gemmlet_chosen_config(p->device, p->count, &p->args, config) == GEMMLET_OK)
+    gemmlet_args args = p->args; /* whose addend asks for the plan of a beta that is not 0 */
+    args.addend = (gemmlet_input){args.c.data, args.c.type, args.c.layout, args.c.ld, args.c.stride};
+    if (state->real && needs_c && gemmlet_chosen_config(p->device, p->count, &args, config) == GEMMLET_OK)
         state->real = false;
     return decline(state, CUBLAS_EXECUTION_FAILED, gemmlet_last_error());
 }

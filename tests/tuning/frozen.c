@@ -1,5 +1,7 @@
 /* version1.tuning and version1.csv are a tuning file and a log as the first release wrote them, with every
- * kind of field. They must never change, and must go on meaning the same calls. */
+ * kind of field. They must never change, and must go on meaning the same calls. h200.tuning and h200.csv are
+ * what that release wrote on a GPU, for a step of training GPT-2. */
+#include "gemm/device.h"
 #include "gemm/log.h"
 #include "tests/tuning/support.h"
 #include "tools/harness/shape_list.h"
@@ -87,7 +89,7 @@ static void the_log_means_the_same_calls(void **state)
     for (const struct shape *shape = list.shapes; shape < list.shapes + list.count; shape++) {
         struct problem problem;
         args = shape_args(shape);
-        assert_ok(problem_from_call(device, shape->batch, 1, 0, &args, false, &problem));
+        assert_ok(problem_from_call(device, shape->batch, 1, beta_of(&args), &args, false, &problem));
         for (int64_t call = 0; call < shape->calls; call++)
             log_call(&problem);
     }
@@ -98,10 +100,55 @@ static void the_log_means_the_same_calls(void **state)
     shape_list_free(&list);
 }
 
+static void a_gpu_s_tuning_file_opens_whole_and_grows(void **state)
+{
+    (void)state;
+    struct arch_device arch = {.info = {.model = "NVIDIA H200"}};
+    const gemmlet_device h200 = {.arch = &arch, .target = ARCH_SM_90A};
+    struct tuning before, after;
+    char *text = strdup(read_text(FOLDER "/h200.tuning"));
+    write_text("t", text);
+    assert_ok(tuning_read("t", &h200, &before));
+    assert_string_equal(before.report, "");
+    assert_int_equal(before.count, 13);
+
+    struct tuning_entry added = {.key = before.entries->key};
+    added.key.epilogue.terms |= TERM_ADDEND;
+    assert_int_equal(tuning_serving(&before, &added.key)->line, before.entries->line);
+    assert_ok(tuning_save("t", &h200, &added));
+    assert_ok(tuning_read("t", &h200, &after));
+    assert_true(after.count == 14 && !*after.report && tuning_serving(&after, &added.key)->line == 15);
+    assert_memory_equal(read_text("t"), text, strlen(text) - strlen("end\n"));
+    tuning_free(&before);
+    tuning_free(&after);
+    free(text);
+}
+
+static void a_gpu_s_log_opens_whole_and_grows(void **state)
+{
+    (void)state;
+    struct shape_list before, after;
+    char *text = strdup(read_text(FOLDER "/h200.csv"));
+    write_text("grown.csv", text);
+    assert_ok(shape_list_read("grown.csv", &before));
+    assert_int_equal(before.count, 18);
+    gemmlet_close(device);
+    setenv("GEMMLET_LOG", "grown.csv", 1);
+    assert_ok(gemmlet_open("emu:sm_80", &device));
+    assert_true(multiplies_right(40));
+    assert_ok(shape_list_read("grown.csv", &after));
+    assert_true(after.count == before.count + 1 && after.shapes[before.count].m == 40);
+    assert_memory_equal(read_text("grown.csv"), text, strlen(text));
+    shape_list_free(&before);
+    shape_list_free(&after);
+    free(text);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {TEST(the_tuning_file_loads_whole),
-                                       TEST(each_logged_call_finds_its_entry),
-                                       TEST(the_log_means_the_same_calls)};
+    const struct CMUnitTest tests[] = {
+        TEST(the_tuning_file_loads_whole), TEST(each_logged_call_finds_its_entry),
+        TEST(the_log_means_the_same_calls), TEST(a_gpu_s_tuning_file_opens_whole_and_grows),
+        TEST(a_gpu_s_log_opens_whole_and_grows)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

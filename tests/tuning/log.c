@@ -32,7 +32,7 @@ static void read_log(const char *path)
 static void pretend(gemmlet_args args, int64_t count, int calls)
 {
     struct problem problem;
-    if (problem_from_call(device, count, 1, 0, &args, false, &problem) != GEMMLET_OK)
+    if (problem_from_call(device, count, 1, beta_of(&args), &args, false, &problem) != GEMMLET_OK)
         abort();
     while (calls-- > 0)
         log_call(&problem);

@@ -99,7 +99,7 @@ gemmlet_args product(int64_t m)
 struct outline outline_of_call(gemmlet_args args, int64_t count)
 {
     struct problem problem;
-    assert_ok(problem_from_call(device, count, 1, 0, &args, false, &problem));
+    assert_ok(problem_from_call(device, count, 1, beta_of(&args), &args, false, &problem));
     return outline_of(&problem, args.flags & GEMMLET_NO_SCRATCH ? 0 : SCRATCH_CAP);
 }
 

@@ -35,6 +35,13 @@ const char *chosen(gemmlet_args args);
 int count_files(const char *path);
 
 gemmlet_args product(int64_t m);
+
+/* As in a shape list. */
+static inline double beta_of(const gemmlet_args *args)
+{
+    return args->addend.type != 0;
+}
+
 struct outline outline_of_call(gemmlet_args args, int64_t count);
 
 /* A NULL `config` is the default. */

@@ -301,7 +301,7 @@ static void keep_tried(struct campaign *campaign)
 void campaign_run(struct campaign *campaign)
 {
     struct tuner *tuner = campaign->tuner;
-    const struct tuning_entry *entry = tuning_find(&tuner->file, &campaign->shape->key);
+    const struct tuning_entry *entry = tuning_serving(&tuner->file, &campaign->shape->key);
     double start = seconds_now();
     tuner->cutoff = tuner->deadline;
     if (tuner->request.verify && entry) {

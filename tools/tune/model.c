@@ -12,7 +12,7 @@ gemmlet_status model_outline(gemmlet_device *device, const struct shape *shape, 
 {
     gemmlet_args args = shape_args(shape);
     struct problem problem;
-    TRY(problem_from_call(device, shape->batch, 1, 0, &args, false, &problem));
+    TRY(problem_from_call(device, shape->batch, 1, args.addend.type != 0, &args, false, &problem));
     *outline = outline_of(&problem, scratch_limit);
     return GEMMLET_OK;
 }

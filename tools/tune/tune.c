@@ -208,7 +208,7 @@ static gemmlet_status read_file(struct tuner *tuner)
         if (!is_waiting(shape))
             continue;
         const struct tuning_entry *entry = tuning_find(&tuner->file, &shape->key);
-        if (!entry && request->verify) {
+        if (request->verify && !tuning_serving(&tuner->file, &shape->key)) {
             status_set_message("the file has no entry for it on this device");
             skip(shape);
         } else if (entry && !request->verify && !request->again) {
