@@ -19,6 +19,6 @@ string(REGEX REPLACE "(..)" "0x\\1," suite "${suite}")
 file(CONFIGURE OUTPUT suite.c CONTENT "const char bench_suite[] = {${suite} 0};\n")
 
 add_executable(gemmlet-bench main.c products.c summary.c latency.c wrapper.cpp ${CMAKE_CURRENT_BINARY_DIR}/suite.c)
-target_link_libraries(gemmlet-bench PRIVATE gemmlet_harness benchmark::benchmark)
+target_link_libraries(gemmlet-bench PRIVATE gemmlet_tune benchmark::benchmark)
 target_compile_features(gemmlet-bench PRIVATE cxx_std_14)
 target_compile_definitions(gemmlet-bench PRIVATE $<$<VERSION_GREATER_EQUAL:${benchmark_VERSION},1.8>:BENCH_CAN_SKIP>)

@@ -8,13 +8,15 @@
 #include "bench/wrapper.h"
 #include "tools/harness/options.h"
 #include "tools/harness/vendor.h"
+#include "tools/tune/shapes.h"
 
 enum { MAX_ROUNDS = 10000 };
 
 extern const char bench_suite[]; /* the text of suite.csv */
 
 static struct {
-    const char *shapes, *device;
+    const char *device;
+    const char *out, *out_format; /* of Google Benchmark's file; `out` is empty if there is none */
     bool no_peer, quick, version;
     uint64_t flags;
     int64_t rounds;
@@ -22,6 +24,7 @@ static struct {
     struct method method;
 } request = {.method = METHOD_DEFAULT};
 
+static struct shape_source source = SHAPE_SOURCE_DEFAULT;
 static struct products products;
 
 static gemmlet_status add_config(const char *text, void *to)
@@ -32,7 +35,7 @@ static gemmlet_status add_config(const char *text, void *to)
 }
 
 static const struct option_spec options[] = {
-    {"--shapes", "FILE", "a shape list (default: the built-in suite)", option_text, (void *)&request.shapes},
+    SHAPE_SOURCE_OPTIONS(source, "a shape list (default: the built-in suite)"),
     {"--device", "NAME", "such as cuda:0, hip:1 or emu (default: $GEMMLET_DEVICE, else a GPU)", option_text,
      (void *)&request.device},
     {"--config", "TEXT", "time this configuration too; may be repeated", add_config, &products},
@@ -52,21 +55,25 @@ static void print_help(void)
     puts("Usage: gemmlet-bench [options]\n\n"
          "Checks and times gemmlet beside the vendor's library on a list of shapes.\n\nOptions:");
     options_print(options, stdout);
-    puts("\nExample:\n  gemmlet-bench --benchmark_filter='^(square|decode)/' --benchmark_out=results.json\n\n"
+    puts("\n--random also draws the type, beta and bias, unless an option gives them.\n\n"
+         "Example:\n  gemmlet-bench -m 1,16,333 -n 4096 -k 4096 --layout nt\n"
+         "  gemmlet-bench --random 500 --seed 7 --quick\n"
+         "  gemmlet-bench --benchmark_filter='^(square|decode)/' --benchmark_out=results.json\n\n"
          "Google Benchmark's flags:");
     bench_print_flags();
 }
 
-/* Google Benchmark does not tell which formats it was asked for. Its flags override its variables. */
-static const char *format_asked(int argc, char **argv, const char *flag, const char *variable)
+/* Google Benchmark does not tell what it was asked for. Its flags override its variables. */
+static const char *setting(int argc, char **argv, const char *flag, const char *variable, const char *usual)
 {
-    const char *format = getenv(variable);
+    const char *value = getenv(variable);
     for (int i = 1; i < argc; i++)
         if (strncmp(argv[i], flag, strlen(flag)) == 0)
-            format = argv[i] + strlen(flag);
-    return format ? format : "console";
+            value = argv[i] + strlen(flag);
+    return value ? value : usual;
 }
 
+/* Leaves random shapes for later, since their sizes suit the device. */
 static gemmlet_status read_request(int argc, char **argv, bool wants_csv)
 {
     products.configs = (const char **)calloc(argc + 1, sizeof *products.configs);
@@ -91,8 +98,10 @@ static gemmlet_status read_request(int argc, char **argv, bool wants_csv)
     if (request.replay_ms < 0)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "--replay-ms is %g, but it cannot be negative",
                     request.replay_ms);
-    return request.shapes ? shape_list_read(request.shapes, &products.list)
-                          : shape_list_parse("suite.csv", bench_suite, &products.list);
+    TRY(shapes_check(&source, true));
+    if (source.list || source.random || shapes_are_sized(&source))
+        return shapes_read(&source, &products.list);
+    return shape_list_parse("suite.csv", bench_suite, &products.list);
 }
 
 static void describe_contest(const struct contest *contest)
@@ -131,11 +140,17 @@ static gemmlet_status run_benchmarks(struct contest *contest, FILE *summary)
 
     struct latency latency = {contest, false};
     products.contest = contest;
+    if (source.random)
+        TRY(shapes_draw(&source, true, contest->info.emulated, &products.list));
     TRY(products_register(&products));
-    latency_register(&latency);
-    if (bench_run() == 0)
+    if (!source.random && !shapes_are_sized(&source))
+        latency_register(&latency);
+    int error = 0;
+    if (bench_run(*request.out ? request.out_format : NULL, &error) == 0)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "no benchmark ran; --benchmark_list_tests lists their names");
     products_summarise(&products, summary);
+    if (error)
+        return FAIL(GEMMLET_ERROR_FILE, "--benchmark_out: cannot write %s: %s", request.out, strerror(error));
     if (products.failed || latency.failed)
         return FAIL(GEMMLET_ERROR_DRIVER, "a benchmark failed or gave a wrong result");
     return GEMMLET_OK;
@@ -158,11 +173,12 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[1], LATENCY_CHILD_WORD) == 0)
         return program_exit_code("gemmlet-bench", latency_print_first_product(argv[2]));
-    const char *format = format_asked(argc, argv, "--benchmark_format=", "BENCHMARK_FORMAT");
-    const char *file_format = format_asked(argc, argv, "--benchmark_out_format=", "BENCHMARK_OUT_FORMAT");
+    const char *format = setting(argc, argv, "--benchmark_format=", "BENCHMARK_FORMAT", "console");
+    request.out = setting(argc, argv, "--benchmark_out=", "BENCHMARK_OUT", "");
+    request.out_format = setting(argc, argv, "--benchmark_out_format=", "BENCHMARK_OUT_FORMAT", "json");
     bench_initialize(&argc, argv, print_help);
     gemmlet_status status =
-        read_request(argc, argv, strcmp(format, "csv") == 0 || strcmp(file_format, "csv") == 0);
+        read_request(argc, argv, strcmp(format, "csv") == 0 || strcmp(request.out_format, "csv") == 0);
     if (status == GEMMLET_OK)
         status = serve_request(strcmp(format, "console") == 0 ? stdout : stderr);
     products_free(&products);

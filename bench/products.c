@@ -6,6 +6,7 @@
 
 #include "bench/wrapper.h"
 #include "core/text.h"
+#include "tools/tune/clock.h"
 
 /* A shape's configurations are timed together, for the first of their lines to run. */
 static gemmlet_status hold_contest(struct line *line)
@@ -14,9 +15,12 @@ static gemmlet_status hold_contest(struct line *line)
     if (products->met == line->shape && line->waiting)
         return GEMMLET_OK;
     products->met = NULL;
+    double start = seconds_now();
     TRY(contest_run(products->contest, line->shape, products->configs, products->config_count,
                     products->results));
     products->met = line->shape;
+    products->contests++;
+    products->spent_seconds += seconds_now() - start;
     for (int i = 0; i < products->config_count; i++)
         (line - line->config)[i].waiting = true;
 
@@ -41,6 +45,8 @@ static void report(struct bench_state *state, struct line *line, const struct re
         bench_counter(state, "spread_pct", ours->timing.spread * 100);
     bench_counter(state, "TFLOP/s", shape_flops(line->shape) / line->seconds * 1e-12);
     bench_counter(state, "GB/s", shape_bytes(line->shape) / line->seconds * 1e-9);
+    if (line->shape->calls != 1)
+        bench_counter(state, "calls", (double)line->shape->calls);
     if (peer->outcome == OUTCOME_TIMED) {
         line->peer_seconds = peer->timing.seconds;
         bench_counter(state, "peer_us", line->peer_seconds * 1e6);
@@ -79,7 +85,8 @@ gemmlet_status products_register(struct products *products)
 {
     products->lines = calloc(products->list.count * products->config_count, sizeof *products->lines);
     products->results = calloc(products->config_count + 1, sizeof *products->results);
-    if (!products->lines || !products->results)
+    products->members = calloc(products->list.count, sizeof *products->members);
+    if (!products->lines || !products->results || !products->members)
         return FAIL(GEMMLET_ERROR_MEMORY, "no memory for %zu shapes", products->list.count);
     for (size_t i = 0; i < products->list.count; i++)
         for (int config = 0; config < products->config_count; config++) {
@@ -101,4 +108,5 @@ void products_free(struct products *products)
     free((void *)products->configs);
     free(products->lines);
     free(products->results);
+    free(products->members);
 }

@@ -18,6 +18,13 @@ struct products {
     struct line *lines;      /* [shape][configuration] */
     struct result *results;  /* of the latest contest */
     const struct shape *met; /* in that contest */
+    size_t contests;
+    double spent_seconds;   /* on them all, by the host's clock */
+    struct member *members; /* [shape]: room for the summary to sort them in */
+};
+
+struct member {
+    const struct shape *shape, *first; /* of its group */
 };
 
 /* One shape with one configuration. */

@@ -1,8 +1,13 @@
-/* The table that ends a run: each shape's ratio, each group's geometric mean, and the slowest shape. */
+/* The table that ends a run: each shape's ratio, and the mean, the losses and the lowest of each group and of
+ * all. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "bench/products.h"
+
+/* A ratio under this is a loss that a user would notice. */
+#define LOSS 0.95
 
 static bool has_run(const struct line *line)
 {
@@ -34,44 +39,100 @@ static void print_line(const struct line *line, int width, FILE *file)
     end_row(line->products, line->config, file);
 }
 
-/* The group is that of shape `first`, which is its first member. */
-static void print_group(const struct products *products, size_t first, int config, int width, FILE *file)
+struct tally {
+    int ran, timed, compared, losses;
+    double log_speeds, log_ratios, lowest;
+    double seconds, peer_seconds; /* of all the calls of the shapes that were compared */
+};
+
+static void count_line(const struct line *line, struct tally *tally)
 {
-    const char *group = products->list.shapes[first].group;
-    int ran = 0, timed = 0, compared = 0;
-    double log_speeds = 0, log_ratios = 0;
-    for (size_t i = first; i < products->list.count; i++) {
-        const struct line *line = line_at(products, i, config);
-        if (!has_run(line) || strcmp(line->shape->group, group) != 0)
-            continue;
-        ran++;
-        if (line->trouble)
-            continue;
-        timed++;
-        log_speeds += log(teraflops(line));
-        if (line->peer_seconds > 0) {
-            compared++;
-            log_ratios += log(line->peer_seconds / line->seconds);
-        }
-    }
-    if (!timed)
+    tally->ran += has_run(line);
+    if (line->seconds == 0)
         return;
-    char members[32];
-    snprintf(members, sizeof members, "%d of %d", timed, ran);
-    fprintf(file, "%-*s %11s %9.4g %11d", width, group, members, exp(log_speeds / timed), compared);
-    if (compared)
-        fprintf(file, " %7.3f", exp(log_ratios / compared));
-    else
-        fprintf(file, " %7s", "-");
-    end_row(products, config, file);
+    tally->timed++;
+    tally->log_speeds += log(teraflops(line));
+    if (line->peer_seconds == 0)
+        return;
+    double ratio = line->peer_seconds / line->seconds;
+    tally->compared++;
+    tally->losses += ratio < LOSS;
+    tally->log_ratios += log(ratio);
+    tally->lowest = fmin(tally->lowest, ratio);
+    tally->seconds += (double)line->shape->calls * line->seconds;
+    tally->peer_seconds += (double)line->shape->calls * line->peer_seconds;
 }
 
-static bool opens_group(const struct shape_list *list, size_t index)
+struct table {
+    const struct products *products;
+    FILE *file;
+    int width;
+    bool has_calls;
+};
+
+static void print_group(const struct table *table, const char *name, const struct member *members,
+                        size_t count)
 {
-    for (size_t i = index; i-- > 0;)
-        if (strcmp(list->shapes[i].group, list->shapes[index].group) == 0)
-            return false;
-    return true;
+    const struct products *products = table->products;
+    for (int config = 0; config < products->config_count; config++) {
+        struct tally t = {.lowest = INFINITY};
+        for (size_t i = 0; i < count; i++)
+            count_line(line_at(products, (size_t)(members[i].shape - products->list.shapes), config), &t);
+        if (!t.timed)
+            continue;
+        char timed[32];
+        snprintf(timed, sizeof timed, "%d of %d", t.timed, t.ran);
+        fprintf(table->file, "%-*s %11s %9.4g %11d", table->width, name, timed, exp(t.log_speeds / t.timed),
+                t.compared);
+        if (t.compared)
+            fprintf(table->file, " %7.3f %10.0f%% %7.3f", exp(t.log_ratios / t.compared),
+                    100.0 * t.losses / t.compared, t.lowest);
+        else
+            fprintf(table->file, " %7s %11s %7s", "-", "-", "-");
+        if (t.compared && table->has_calls)
+            fprintf(table->file, " %14.3f", t.peer_seconds / t.seconds);
+        end_row(products, config, table->file);
+    }
+}
+
+static int by_group_name(const void *left, const void *right)
+{
+    const struct shape *a = ((const struct member *)left)->shape, *b = ((const struct member *)right)->shape;
+    int names = strcmp(a->group, b->group);
+    return names ? names : (a > b) - (a < b);
+}
+
+static int by_first_member(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    return a->first != b->first ? (a->first > b->first) - (a->first < b->first) : by_group_name(a, b);
+}
+
+/* In the order in which the list first names them. */
+static void print_groups(struct table *table)
+{
+    const struct shape_list *list = &table->products->list;
+    struct member *members = table->products->members;
+    for (size_t i = 0; i < list->count; i++) {
+        members[i].shape = &list->shapes[i];
+        table->has_calls |= list->shapes[i].calls != 1;
+    }
+    qsort(members, list->count, sizeof *members, by_group_name);
+    for (size_t i = 0; i < list->count; i++) {
+        bool follows = i > 0 && strcmp(members[i].shape->group, members[i - 1].shape->group) == 0;
+        members[i].first = follows ? members[i - 1].first : members[i].shape;
+    }
+    qsort(members, list->count, sizeof *members, by_first_member);
+
+    fprintf(table->file, "\n%-*s %11s %9s %11s %7s  under %.2f %7s%s\n", table->width,
+            "Group (geometric means)", "timed", "TFLOP/s", "with peer", "ratio", LOSS, "lowest",
+            table->has_calls ? " of total times" : "");
+    for (size_t start = 0, end = 0; start < list->count; start = end) {
+        while (end < list->count && members[end].first == members[start].first)
+            end++;
+        print_group(table, members[start].shape->group, members + start, end - start);
+    }
+    print_group(table, "All shapes", members, list->count);
 }
 
 static void print_slowest(const struct products *products, int config, FILE *file)
@@ -121,17 +182,14 @@ void products_summarise(const struct products *products, FILE *file)
     if (!printed)
         return;
 
-    fprintf(file, "\n%-*s %11s %9s %11s %7s\n", width, "Group (geometric means)", "timed", "TFLOP/s",
-            "with peer", "ratio");
-    for (size_t i = 0; i < products->list.count; i++)
-        if (opens_group(&products->list, i))
-            for (int config = 0; config < products->config_count; config++)
-                print_group(products, i, config, width, file);
+    print_groups(&(struct table){products, file, width, false});
     fputc('\n', file);
     for (int config = 0; config < products->config_count; config++)
         print_slowest(products, config, file);
     fprintf(file, "Card: %s (%s, %s kernels)%s\n", contest->info.model, contest->info.name,
             contest->info.target, contest->info.emulated ? ", whose times say nothing about a GPU" : "");
+    fprintf(file, "Method: %s; %zu shapes in %.1f s\n", method_spell(contest->method).text,
+            products->contests, products->spent_seconds);
     if (contest->peer)
         fprintf(file, "Peer: %s; a ratio is its time over gemmlet's\n", contest->peer->name);
 }

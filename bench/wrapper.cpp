@@ -2,11 +2,50 @@
 #include "bench/wrapper.h"
 
 #include <benchmark/benchmark.h>
+#include <cerrno>
+#include <ostream>
 #include <string>
+#include <vector>
 
 struct bench_state {
     benchmark::State *run;
 };
+
+namespace
+{
+
+/* Google Benchmark never asks whether its file took what it wrote. */
+template <class Reporter> struct checked : Reporter {
+    using Reporter::Reporter;
+    int error = 0;
+
+    void check()
+    {
+        if (!this->GetOutputStream().flush() && !error)
+            error = errno ? errno : EIO;
+    }
+
+    bool ReportContext(const typename Reporter::Context &context) override
+    {
+        bool go_on = Reporter::ReportContext(context);
+        check();
+        return go_on;
+    }
+
+    void ReportRuns(const std::vector<typename Reporter::Run> &runs) override
+    {
+        Reporter::ReportRuns(runs);
+        check();
+    }
+
+    void Finalize() override
+    {
+        Reporter::Finalize();
+        check();
+    }
+};
+
+} // namespace
 
 void bench_initialize(int *argc, char **argv, void (*help)(void))
 {
@@ -33,9 +72,20 @@ void bench_register(const char *name, void (*function)(bench_state *state, void 
     benchmark::RegisterBenchmark(name, body)->Iterations(1)->UseManualTime()->Unit(benchmark::kMicrosecond);
 }
 
-size_t bench_run(void)
+size_t bench_run(const char *file_format, int *error)
 {
-    size_t count = benchmark::RunSpecifiedBenchmarks();
+    checked<benchmark::JSONReporter> json;
+    checked<benchmark::ConsoleReporter> text(benchmark::ConsoleReporter::OO_None);
+    benchmark::BenchmarkReporter *file = nullptr;
+    if (file_format)
+        file =
+            std::string(file_format) == "json" ? static_cast<benchmark::BenchmarkReporter *>(&json) : &text;
+    /* Each of these chooses all, but for them the library copies its whole list once for every benchmark. */
+    std::string filter = benchmark::GetBenchmarkFilter();
+    if (filter.empty() || filter == "all" || filter == ".")
+        filter = "^.";
+    size_t count = benchmark::RunSpecifiedBenchmarks(nullptr, file, filter);
+    *error = json.error ? json.error : text.error;
     benchmark::Shutdown();
     return count;
 }

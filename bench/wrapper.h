@@ -19,8 +19,9 @@ void bench_add_context(const char *key, const char *value);
 void bench_register(const char *name, void (*function)(struct bench_state *state, void *context),
                     void *context);
 
-/* Returns how many benchmarks the filter chose. */
-size_t bench_run(void);
+/* Returns how many benchmarks the filter chose. `file_format` is that of --benchmark_out, "json" or
+ * "console", or NULL if there is no such file. `error` gets the errno of the first failure to write it. */
+size_t bench_run(const char *file_format, int *error);
 
 void bench_counter(struct bench_state *state, const char *name, double value);
 void bench_report(struct bench_state *state, double seconds, const char *label);

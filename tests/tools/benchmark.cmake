@@ -67,3 +67,47 @@ endif()
 run(0 ${small} --benchmark_filter=^latency/ --benchmark_format=json)
 expect_json("[0-9.]*[1-9].*" benchmarks 0 open_us)
 expect_json("[0-9.]*[1-9].*" benchmarks 1 gemmlet_us)
+
+# Sizes from flags, and the method's options.
+run(0 --device emu -m 3,16 -n 8 -k 24 --layout nt --beta 2 --ldc 9 --workspace 1M --data softmax --back-to-back --quick)
+expect(out "\nshapes/bf16/nt/3x8x24x1/ldc:9/epilogue:addend +[0-9.]+ .*\nAll shapes +2 of 2 ")
+expect(out "\nMethod: back to back, a workspace of 1 MiB, softmax data; 2 shapes")
+run(0 --device emu -m 8 -n 8 -k 8 --benchmark_format=json)
+expect_json("a kernel between the calls, a workspace of 32 MiB, normal data.*" context method)
+foreach(mistake "-m;8" "--type;f16" "--lda;8" "--random;2;--shapes;shapes.csv" "--workspace;1X" "--data;none")
+    run(2 --device emu ${mistake})
+endforeach()
+
+# A seed gives the same draw again, in which every kind of product comes up.
+set(draw --device emu --benchmark_list_tests --random 400 --seed)
+run(0 ${draw} 3)
+set(first "${out}")
+foreach(part thin/ shallow/ deep/ tiny-batch/ general/ /f16/ /bf16/ /f32/ /tf32/ /split/ /f64/ /i8/ /e4m3/ /e5m2 /f32x
+        /nn/ /nt/ /tn/ /tt/ /1x /out:f32 /lda: /unaligned: epilogue:addend/ epilogue:bias_n/)
+    expect(out ${part})
+endforeach()
+run(0 ${draw} 3)
+set(again "${out}")
+run(0 ${draw} 4)
+if(NOT first STREQUAL again OR first STREQUAL out)
+    message(SEND_ERROR "the draw does not follow its seed")
+endif()
+run(0 ${draw} 3 --type f64 --epilogue none)
+expect(out "^([a-z-]+/f64/[^e]+(unaligned[^e]+)?/iterations:1/manual_time\n)+$")
+run(0 --device emu --random 25 --quick)
+expect(out "\nAll shapes +25 of 25 ")
+
+foreach(format json console)
+    run(1 --device emu -m 8 -n 8 -k 8 --benchmark_out=/dev/full --benchmark_out_format=${format})
+    expect(err "cannot write /dev/full: No space left on device")
+endforeach()
+run(0 --device emu -m 8 -n 8 -k 8 --benchmark_out=results.json)
+file(READ results.json out)
+expect_json("[0-9.]*[1-9].*" benchmarks 0 gemmlet_us)
+
+# Time that grew as the square of the list would take half an hour.
+string(REPEAT "8,8,8\n" 100000 rows)
+file(WRITE long.csv "m,n,k\n${rows}")
+execute_process(COMMAND ${PROGRAM} --device emu --shapes long.csv --benchmark_list_tests
+                TIMEOUT 60 OUTPUT_QUIET ERROR_QUIET RESULT_VARIABLE listed)
+expect(listed "^0$")

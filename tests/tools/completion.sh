@@ -63,7 +63,7 @@ expect "run --layout=tn" --layout=tn
 expect "run --pointers al" aligned
 expect "run --layout t" tn tt
 listed=${#typed[@]}
-for option in --type --out-type --layout --pointers; do
+for option in --type --out-type --layout --pointers --data; do
     typed+=("gemmlet run $option ")
 done
 

@@ -92,10 +92,21 @@ TEST(ratios_means_and_the_slowest_shape)
     assert_int_equal(contests, 4);
     assert_string_equal(lines, "2 1 0.5 0.25 8 4 skip skip ");
     assert_holds(summary, "\na/bf16/nn/4x1000000x1x1 2.00 4 4.00 2.000\n");
-    assert_holds(summary, "\na 2 of 3 8 2 4.000\na 2 of 3 4 2 2.000 forced\nb 1 of 1 1 1 0.500\n");
+    assert_holds(
+        summary,
+        "lowest\na 2 of 3 8 2 4.000 0% 2.000\na 2 of 3 4 2 2.000 0% 1.000 forced\nb 1 of 1 1 1 0.500 100% 0.500\n");
+    assert_holds(summary, "\nAll shapes 3 of 4 4 3 2.000 33% 0.500\n");
     assert_holds(summary, "\nSlowest shape: b/bf16/nn/1x1000000x1x1, ratio 0.500\n");
     assert_holds(summary, "\nCard: Some card");
     assert_holds(summary, "\nPeer: Some BLAS");
+}
+
+TEST(calls_weigh_the_ratio_of_total_times)
+{
+    char summary[4096];
+    assert_false(run("group,m,n,k,calls\nz,1,1000000,1,9\na,4,1000000,1,1\nz,16,1000000,1,1\n", summary));
+    assert_holds(summary, "lowest of total times\nz 2 of 2 4 2 2.000 50% 0.500 1.250\n");
+    assert_holds(summary, "\nAll shapes 3 of 3 4 3 2.000 33% 0.500 1.318\n"); /* 29 us over 22 */
 }
 
 TEST(a_wrong_result_fails_the_run_and_the_rest_go_on)
@@ -109,6 +120,7 @@ TEST(a_wrong_result_fails_the_run_and_the_rest_go_on)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(ratios_means_and_the_slowest_shape),
+                                       cmocka_unit_test(calls_weigh_the_ratio_of_total_times),
                                        cmocka_unit_test(a_wrong_result_fails_the_run_and_the_rest_go_on)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

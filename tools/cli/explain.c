@@ -14,24 +14,18 @@
 static struct {
     struct shape shape;
     const char *config, *device, *tuning;
+    double beta;
     int64_t workspace;
-} request = {.shape = SHAPE_DEFAULT, .workspace = SCRATCH_CAP};
+} request = {.shape = SHAPE_DEFAULT, .beta = NAN, .workspace = SCRATCH_CAP};
 
 static const struct option_spec options[] = {
     {"-m", "N", "rows of C", option_positive, &request.shape.m},
     {"-n", "N", "columns of C", option_positive, &request.shape.n},
     {"-k", "N", "the length of each sum", option_positive, &request.shape.k},
     {"--batch", "N", "products in a batch (default: 1)", option_positive, &request.shape.batch},
-    SHAPE_KIND_OPTIONS(request.shape),
-    {"--lda", "N", "elements from one line of A to the next (default: no padding)", option_positive,
-     &request.shape.lda},
-    {"--ldb", "N", "the same for B", option_positive, &request.shape.ldb},
-    {"--ldc", "N", "the same for C", option_positive, &request.shape.ldc},
-    {"--unaligned", "ABC", "the matrices whose addresses are not multiples of 16 bytes", option_matrices,
-     &request.shape.unaligned},
-    {"--shared", "A|B", "the input that the whole batch shares", option_matrices, &request.shape.shared},
-    {"--workspace", "BYTES", "the most scratch memory to use; 0 for none (default: no limit)", option_bytes,
-     &request.workspace},
+    SHAPE_OPTIONS(request.shape, request.beta),
+    {"--workspace", "BYTES", "the most scratch memory to use, such as 0 or 32M (default: no limit)",
+     option_bytes, &request.workspace},
     {"--tuning", "FILE", "a tuning file (default: $GEMMLET_TUNING)", option_text, (void *)&request.tuning},
     {"--config", "TEXT", "explain this configuration instead", option_text, (void *)&request.config},
     {"--device", "NAME", "such as cuda:0 or emu:sm_80 (default: $GEMMLET_DEVICE, else a GPU)", option_text,
@@ -210,6 +204,7 @@ static gemmlet_status run(struct json *json)
     for (int i = 0; i < 3; i++)
         if (sizes[i] == 0)
             return FAIL(GEMMLET_ERROR_ARGUMENT, "-%c is missing", "mnk"[i]);
+    shape_set_beta(&request.shape, request.beta);
     TRY(shape_validate(&request.shape));
     unsetenv("GEMMLET_LOG"); /* which is meant for the user's program */
     if (request.tuning)

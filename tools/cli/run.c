@@ -27,9 +27,8 @@ static const struct option_spec options[] = {
     {"-n", "N", "columns of C (the same default)", option_positive, &request.shape.n},
     {"-k", "N", "the length of each sum (the same default)", option_positive, &request.shape.k},
     {"--batch", "N", "products in a batch (default: 1)", option_positive, &request.shape.batch},
-    SHAPE_KIND_OPTIONS(request.shape),
-    {"--alpha", "X", "C = alpha A B + beta C (default: 1)", option_real, &request.alpha},
-    {"--beta", "X", "its beta (default: 0, or 1 with an addend)", option_real, &request.beta},
+    SHAPE_OPTIONS(request.shape, request.beta),
+    {"--alpha", "X", "what multiplies A B (default: 1)", option_real, &request.alpha},
     {"--seed", "N", "of the random values (default: 1)", option_bits, &request.seed},
     METHOD_OPTIONS(request.method),
     {"--no-peer", NULL, "leave out cuBLAS or rocBLAS", option_switch, &request.no_peer},
@@ -83,6 +82,11 @@ static void print_text(const struct contest *contest, const struct result *resul
     if (shape->pointers)
         printf("batch    arrays of pointers, %s\n",
                shape->pointers == SHAPE_ALIGNED_POINTERS ? "aligned" : "with any alignment");
+    gemmlet_args args = shape_args(shape);
+    if (shape->lda || shape->ldb || shape->ldc || shape->unaligned || shape->shared)
+        printf("storage  lda %" PRId64 ", ldb %" PRId64 ", ldc %" PRId64 "%s%s%s%s\n", args.a.ld, args.b.ld,
+               args.c.ld, shape->unaligned ? ", unaligned " : "", tuning_matrices[shape->unaligned],
+               shape->shared ? ", shared " : "", tuning_matrices[shape->shared]);
     if (shape->epilogue.terms || shape->epilogue.activation)
         printf("epilogue %s\n", epilogue_spell(shape->epilogue).text);
     printf("config   %s\n", result->label);
@@ -113,6 +117,12 @@ static void print_json(struct json *json, const struct contest *contest, const s
     json_text(json, "type", input_types_spell(shape->type).text);
     json_text(json, "out", number_type_name(shape_args(shape).c.type));
     json_text(json, "layout", shape_layout_name(shape->layout));
+    gemmlet_args args = shape_args(shape);
+    json_integer(json, "lda", args.a.ld);
+    json_integer(json, "ldb", args.b.ld);
+    json_integer(json, "ldc", args.c.ld);
+    json_text(json, "unaligned", tuning_matrices[shape->unaligned]);
+    json_text(json, "shared", tuning_matrices[shape->shared]);
     json_text(json, "pointers", tuning_pointers[shape->pointers]);
     json_text(json, "epilogue", epilogue_spell(shape->epilogue).text);
     json_real(json, "alpha", request.alpha);

@@ -16,13 +16,11 @@
 
 static struct tune_request request = {.patience = 10, .method = METHOD_DEFAULT};
 
+static struct shape_source source = SHAPE_SOURCE_DEFAULT;
+
 static struct {
-    const char *list, *config, *verify;
-    struct sizes sizes[4]; /* m, n, k and batch */
-    struct shape base;     /* only what the flags gave */
-    int64_t random;
-    uint64_t seed;
-} given = {.seed = 1};
+    const char *config, *verify;
+} given;
 
 static struct output {
     const char *flag;
@@ -51,16 +49,7 @@ static gemmlet_status option_pin(const char *text, void *to)
 #define PIN(parameter) option_pin, &request.pins.of[parameter]
 
 static const struct option_spec options[] = {
-    {"--shapes", "FILE", "a shape list, or a log written through GEMMLET_LOG", option_text,
-     (void *)&given.list},
-    {"-m", "SIZES", "or every combination of these rows of C, such as 1,16,128:1024:128", sizes_read,
-     &given.sizes[0]},
-    {"-n", "SIZES", "these columns of C", sizes_read, &given.sizes[1]},
-    {"-k", "SIZES", "these lengths of a sum", sizes_read, &given.sizes[2]},
-    {"--batch", "SIZES", "and these counts of products in a batch (default: 1)", sizes_read, &given.sizes[3]},
-    {"--random", "N", "or this many shapes, drawn at random", option_positive, &given.random},
-    {"--seed", "N", "of that draw (default: 1)", option_bits, &given.seed},
-    SHAPE_KIND_OPTIONS(given.base),
+    SHAPE_SOURCE_OPTIONS(source, "a shape list, or a log written through GEMMLET_LOG"),
 
     {"--out", "FILE", "the tuning file to add to; the shapes that it has are not tuned again", option_text,
      (void *)&request.file},
@@ -107,21 +96,7 @@ static const struct option_spec options[] = {
 
 static gemmlet_status check_sources(void)
 {
-    bool sized = false;
-    for (int i = 0; i < 4; i++)
-        sized |= given.sizes[i].count > 0;
-    if ((given.list != NULL) + sized + (given.random > 0) != 1)
-        return FAIL(GEMMLET_ERROR_ARGUMENT,
-                    "give the shapes in one way: --shapes FILE, or -m, -n and -k, or --random N");
-    for (int i = 0; sized && i < 3; i++)
-        if (given.sizes[i].count == 0)
-            return FAIL(GEMMLET_ERROR_ARGUMENT, "-%c is missing", "mnk"[i]);
-    if (given.list && (given.base.type.input || given.base.out))
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "a shape list gives its own types, in the columns type and out");
-    if (given.list && (given.base.epilogue.terms || given.base.epilogue.activation || given.base.pointers))
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "a shape list has its own columns epilogue and pointers");
-    if (!sized && given.base.layout.a)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "--layout goes with -m, -n and -k only");
+    TRY(shapes_check(&source, false));
     if (given.verify && (request.file || request.again))
         return FAIL(GEMMLET_ERROR_ARGUMENT,
                     "--verify changes no file, so it takes neither --out nor --again");
@@ -146,7 +121,7 @@ static gemmlet_status check_output(const struct output *output)
         return FAIL(GEMMLET_ERROR_FILE, "%s: cannot write %s: %s", output->flag, output->path,
                     strerror(errno));
     fclose(file);
-    if (!same_file(output->path, given.list) && !same_file(output->path, request.file) &&
+    if (!same_file(output->path, source.list) && !same_file(output->path, request.file) &&
         (output == outputs || !same_file(output->path, outputs->path)))
         return GEMMLET_OK;
     if (is_new)
@@ -155,30 +130,15 @@ static gemmlet_status check_output(const struct output *output)
                 output->path);
 }
 
-static struct shape base_shape(void)
-{
-    struct shape base = SHAPE_DEFAULT;
-    base.type = given.base.type.input ? given.base.type : base.type;
-    base.layout = given.base.layout.a ? given.base.layout : base.layout;
-    base.out = given.base.out;
-    base.epilogue = given.base.epilogue;
-    base.pointers = given.base.pointers;
-    return base;
-}
-
 /* Leaves random shapes for later, since their sizes suit the device. */
 static gemmlet_status read_request(struct shape_list *list)
 {
-    struct shape base = base_shape();
     TRY(check_sources());
     if (given.config)
         TRY(pins_read_config(&request.pins, given.config));
     request.verify = given.verify != NULL;
     request.file = given.verify ? given.verify : request.file;
-    if (given.list)
-        TRY(shape_list_read(given.list, list));
-    else if (!given.random)
-        TRY(shapes_combine(&base, given.sizes, list));
+    TRY(shapes_read(&source, list));
     for (size_t i = 0; i < COUNT_OF(outputs); i++)
         TRY(check_output(&outputs[i]));
     return GEMMLET_OK;
@@ -216,10 +176,9 @@ static gemmlet_status judge(const struct tuner *tuner)
 
 static gemmlet_status tune(struct tuner *tuner, struct shape_list *list, struct json *json)
 {
-    struct shape base = base_shape();
     TRY(tuner_open(tuner, &request));
-    if (given.random)
-        TRY(shapes_draw(&base, given.random, given.seed, tuner->info.emulated, list));
+    if (source.random)
+        TRY(shapes_draw(&source, false, tuner->info.emulated, list));
     TRY(tuner_plan(tuner, list));
     if (tuner->info.emulated)
         fputs("This is the emulator: candidates are checked, but nothing is timed or saved.\n", stderr);

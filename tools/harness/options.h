@@ -44,19 +44,29 @@ gemmlet_status option_pointers(const char *text, void *to); /* enum shape_pointe
 gemmlet_status option_matrices(const char *text, void *to); /* unsigned, as in a shape */
 gemmlet_status option_data(const char *text, void *to);     /* enum data_kind */
 
-/* The rows for the kind of product, which every command that takes a `struct shape` has. */
+/* The rows that describe a product but for its sizes, which every command that takes a `struct shape` has.
+ * `beta` is a double that starts as NaN. */
 // clang-format off
-#define SHAPE_KIND_OPTIONS(shape) \
+#define SHAPE_OPTIONS(shape, beta) \
     {"--type", "TYPE", "of A and B, such as f16, tf32, split, i8, e4m3xe5m2 or f32xbf16 (default: bf16)", \
      option_type, &(shape).type}, \
     {"--out-type", "TYPE", "of C (default: the narrower input's; i32 for i8, bf16 for FP8)", \
      option_output, &(shape).out}, \
-    {"--layout", "XY", "nn, nt, tn or tt, where t transposes a row-major A or B (default: nn)", \
+    {"--layout", "XY", "nn, nt, tn or tt, where t transposes a row-major A or B; cuBLAS's TN is nt " \
+     "(default: nn)", \
      option_layout, &(shape).layout}, \
     {"--epilogue", "PARTS", "such as bias_n+gelu_tanh or silu+gate (default: none)", \
      option_epilogue, &(shape).epilogue}, \
     {"--pointers", "KIND", "a batch as arrays of pointers: any, or aligned to 16 bytes", \
-     option_pointers, &(shape).pointers}
+     option_pointers, &(shape).pointers}, \
+    {"--beta", "X", "C = alpha A B + beta C (default: 0, or 1 with an addend)", option_real, &(beta)}, \
+    {"--lda", "N", "elements from one line of A to the next (default: no padding)", \
+     option_positive, &(shape).lda}, \
+    {"--ldb", "N", "the same for B", option_positive, &(shape).ldb}, \
+    {"--ldc", "N", "the same for C", option_positive, &(shape).ldc}, \
+    {"--unaligned", "ABC", "the matrices whose addresses are not multiples of 16 bytes", \
+     option_matrices, &(shape).unaligned}, \
+    {"--shared", "A|B", "the input that the whole batch shares", option_matrices, &(shape).shared}
 // clang-format on
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -47,6 +48,12 @@ gemmlet_status shape_read_pointers(const char *text, enum shape_pointers *pointe
         }
     return FAIL(GEMMLET_ERROR_ARGUMENT, "'%.40s' is not a kind of pointer array: use any, aligned or none",
                 text);
+}
+
+void shape_set_beta(struct shape *shape, double beta)
+{
+    if (beta != 0 && !isnan(beta))
+        shape->epilogue.terms |= TERM_ADDEND;
 }
 
 const char *shape_layout_name(struct shape_layout layout)

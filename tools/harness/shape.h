@@ -26,8 +26,9 @@ struct shape {
      * that the whole batch shares. */
     unsigned unaligned, shared;
     enum shape_pointers pointers;
-    /* Its matrices are like C, and B2 is like B. Its vectors are whole, and the batch shares them: scales
-     * are f32, and biases have C's type. With a gate, scale_n and bias_n bring their twins. */
+    /* `addend` is a beta of 1 on C itself. Its other matrices are like C, and B2 is like B. Its vectors are
+     * whole, and the batch shares them: scales are f32, and biases have C's type. With a gate, scale_n and
+     * bias_n bring their twins. */
     struct epilogue_parts epilogue;
     int64_t calls; /* how often a program makes this product */
 };
@@ -50,6 +51,9 @@ gemmlet_status shape_read_pointers(const char *text, enum shape_pointers *pointe
 /* Refuses a leading dimension that is too short, and matrices whose size overflows. The functions below
  * take only shapes that have passed. */
 gemmlet_status shape_validate(const struct shape *shape);
+
+/* A beta other than 0 is the part `addend`. NaN stands for one that was not given. */
+void shape_set_beta(struct shape *shape, double beta);
 
 const char *shape_layout_name(struct shape_layout layout);
 

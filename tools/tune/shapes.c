@@ -7,7 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "tools/harness/random.h"
+#include "tools/harness/regimes.h"
 
 #define LARGEST_SIZE (INT64_C(1) << 60)
 
@@ -56,7 +56,8 @@ static gemmlet_status make_list(double count, struct shape_list *list)
     return GEMMLET_OK;
 }
 
-gemmlet_status shapes_combine(const struct shape *base, const struct sizes sizes[4], struct shape_list *list)
+/* `base` with every m, n, k and batch of the four `sizes`. One that has none stays as in `base`. */
+static gemmlet_status combine(const struct shape *base, const struct sizes sizes[4], struct shape_list *list)
 {
     TRY(make_list(count_sizes(&sizes[0]) * count_sizes(&sizes[1]) * count_sizes(&sizes[2]) *
                       count_sizes(&sizes[3]),
@@ -80,40 +81,77 @@ gemmlet_status shapes_combine(const struct shape *base, const struct sizes sizes
     return GEMMLET_OK;
 }
 
-static int64_t log_uniform(struct random *random, int64_t least, int64_t most)
+bool shapes_are_sized(const struct shape_source *source)
 {
-    return llround((double)least * pow((double)most / (double)least, random_uniform(random)));
+    const struct sizes *sizes = source->sizes;
+    return sizes[0].count || sizes[1].count || sizes[2].count || sizes[3].count;
 }
 
-static void draw_shape(struct random *random, bool small, struct shape *shape)
+gemmlet_status shapes_check(const struct shape_source *source, bool has_default)
 {
-    int64_t step = gemmlet_type_size(shape->type.input) == 1 ? 16 : 8; /* whole pieces of 16 bytes */
-    bool unaligned = random_between(random, 0, 4) == 0, batched = random_between(random, 0, 4) == 0;
-    int64_t longest = small ? 128 : batched ? 2048 : 16384;
-    int64_t *sizes[] = {&shape->m, &shape->n, &shape->k};
-    for (int i = 0; i < 3; i++) {
-        *sizes[i] = log_uniform(random, unaligned && i < 2 ? 1 : 8, longest);
-        if (!unaligned)
-            *sizes[i] = round_up(*sizes[i], *sizes[i] > 512 && random_between(random, 0, 1) ? 128 : step);
-    }
-    shape->batch = batched ? log_uniform(random, 2, small ? 4 : 256) : 1;
-    shape->layout.a = random_between(random, 0, 1) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
-    shape->layout.b = random_between(random, 0, 1) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
+    const struct shape *base = &source->base;
+    bool sized = shapes_are_sized(source), listed = !sized && !source->random;
+    int ways = (source->list != NULL) + sized + (source->random > 0);
+    if (ways > 1 || (ways == 0 && !has_default))
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "give the shapes in one way: --shapes FILE, or -m, -n and -k, or --random N");
+    for (int i = 0; sized && i < 3; i++)
+        if (source->sizes[i].count == 0)
+            return FAIL(GEMMLET_ERROR_ARGUMENT, "-%c is missing", "mnk"[i]);
+    if (listed && (base->type.input || base->out))
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "a shape list gives its own types, in the columns type and out");
+    bool has_terms = base->epilogue.terms && base->epilogue.terms != TERMS_NOT_GIVEN;
+    if (listed && (has_terms || base->epilogue.activation || base->pointers || !isnan(source->beta)))
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "a shape list has its own columns epilogue and pointers, and its addend is beta");
+    const char *flag = base->layout.a    ? "--layout"
+                       : base->lda       ? "--lda"
+                       : base->ldb       ? "--ldb"
+                       : base->ldc       ? "--ldc"
+                       : base->unaligned ? "--unaligned"
+                       : base->shared    ? "--shared"
+                                         : NULL;
+    if (flag && !sized)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s goes with -m, -n and -k only", flag);
+    return GEMMLET_OK;
 }
 
-gemmlet_status shapes_draw(const struct shape *base, int64_t count, uint64_t seed, bool small,
+/* With the defaults for what the flags left out. */
+static struct shape base_shape(const struct shape_source *source)
+{
+    struct shape usual = SHAPE_DEFAULT, base = source->base;
+    memcpy(base.group, usual.group, sizeof base.group);
+    base.batch = base.calls = 1;
+    base.type = base.type.input ? base.type : usual.type;
+    base.layout = base.layout.a ? base.layout : usual.layout;
+    base.epilogue = base.epilogue.terms != TERMS_NOT_GIVEN ? base.epilogue : usual.epilogue;
+    shape_set_beta(&base, source->beta);
+    return base;
+}
+
+gemmlet_status shapes_read(const struct shape_source *source, struct shape_list *list)
+{
+    struct shape base = base_shape(source);
+    if (source->list)
+        return shape_list_read(source->list, list);
+    return shapes_are_sized(source) ? combine(&base, source->sizes, list) : GEMMLET_OK;
+}
+
+gemmlet_status shapes_draw(const struct shape_source *source, bool every_kind, bool small,
                            struct shape_list *list)
 {
-    /* Larger products would take a search's whole share of time to fill and to run a few times. */
-    const double most_flops = 1e12, most_bytes = 1e9;
-    struct random random = {.seed = seed};
-    TRY(make_list((double)count, list));
+    struct random random = {.seed = source->seed};
+    struct shape base = base_shape(source);
+    bool draws_terms = every_kind && source->base.epilogue.terms == TERMS_NOT_GIVEN;
+    struct regime_choices choices = {.types = every_kind && !source->base.type.input && !base.out,
+                                     .addend = draws_terms && isnan(source->beta),
+                                     .bias = draws_terms,
+                                     .small = small};
+    TRY(make_list((double)source->random, list));
     for (struct shape *shape = list->shapes; shape < list->shapes + list->count; shape++) {
-        *shape = *base;
-        snprintf(shape->group, sizeof shape->group, "random");
-        do
-            draw_shape(&random, small, shape);
-        while (shape_flops(shape) > most_flops || shape_bytes(shape) > most_bytes);
+        *shape = regimes_draw(&random, &base, choices);
+        if (!every_kind)
+            snprintf(shape->group, sizeof shape->group, "random");
     }
     return GEMMLET_OK;
 }
