@@ -71,6 +71,11 @@ static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
     if (!knows(info))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s cannot compile for %s; install a toolkit that can", name,
                     info.name);
+    if ((info.features & ARCH_CLUSTERS) && major == 12 && minor == 0)
+        return FAIL(
+            GEMMLET_ERROR_UNSUPPORTED,
+            "%s cannot compile for %s, since it lacks st.async; install the CUDA toolkit 12.1 or later", name,
+            info.name);
 
     /* From 12.9 NVRTC has a cache, which starts the driver, and whose hits come without ptxas's report. */
     bool has_cache = major > 12 || minor >= 9;

@@ -18,6 +18,17 @@ foreach(soname libblas.so.3 libopenblas.so.0 libnvrtc.so.12 libhiprtc.so.6 libhi
 endforeach()
 file(CREATE_LINK libnvrtc.so.13 ${doubles}/libhiprtc.so.7 SYMBOLIC)
 
+# NVRTC 12.0, which cannot compile for sm_90a.
+set(old_toolkit ${CMAKE_CURRENT_BINARY_DIR}/old_toolkit)
+add_stand_in(double_old_compiler compiler_double.c ${old_toolkit}/lib libnvrtc.so.12)
+target_compile_definitions(double_old_compiler PRIVATE MAJOR_VERSION=12)
+gemmlet_test(faults.old_toolkit.compiling COMMAND env CUDA_HOME=${old_toolkit} $<TARGET_FILE:compiler_test> cuda-12.0)
+if(NOT GEMMLET_SANITIZE) # whose double would not load into a plain program
+    gemmlet_test(faults.old_toolkit.building
+        COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${old_toolkit}/work -DTOOLKIT=${old_toolkit}
+                -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_C_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/old_toolkit.cmake)
+endif()
+
 # doubled_test(<name> <folder of a driver's double> <program> <argument>...)
 function(doubled_test name folder program)
     gemmlet_test(${name} LABELS sanitize

@@ -9,6 +9,10 @@
 /* Callers have these from the vendors' headers. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
+#ifndef MAJOR_VERSION
+#define MAJOR_VERSION 13
+#endif
+
 enum { INTERNAL_ERROR = 11 };
 
 static const char output[] = "code";
@@ -24,7 +28,7 @@ static gpu_result outcome(void)
 
 gpu_result nvrtcVersion(int *major, int *minor)
 {
-    *major = 13;
+    *major = MAJOR_VERSION;
     *minor = 0;
     return GPU_SUCCESS;
 }

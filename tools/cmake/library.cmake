@@ -52,6 +52,8 @@ file(GLOB compiler_sources CONFIGURE_DEPENDS tools/kernels/*.c)
 add_executable(gemmlet-kernels ${compiler_sources})
 target_link_libraries(gemmlet-kernels PRIVATE gemmlet_core_objects gemmlet_variant_objects ${system_libraries})
 
+gemmlet_objects(gemmlet_nvrtc_probe EXCLUDE_FROM_ALL tools/cmake/nvrtc_probe.c) # for the linters
+
 set(compiler_flags $<$<BOOL:${GEMMLET_WERROR}>:--strict>)
 if(GEMMLET_AMD_CLANG)
     list(APPEND compiler_flags --clang ${real_clang})
@@ -68,10 +70,9 @@ if(GEMMLET_BUILTIN_TUNING)
     list(APPEND compiler_flags --tuning ${tuning_file})
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/epilogues.cmake)
-cmake_path(GET GEMMLET_NVRTC PARENT_PATH nvrtc_folder)
 add_custom_command(OUTPUT ${generated}/images.c ${epilogue_host_sources}
     BYPRODUCTS ${generated}/images.bin
-    COMMAND ${CMAKE_COMMAND} -E env "LD_LIBRARY_PATH=$<$<BOOL:${GEMMLET_NVRTC}>:${nvrtc_folder}:>$ENV{LD_LIBRARY_PATH}"
+    COMMAND ${with_nvrtc}
             $<TARGET_FILE:gemmlet-kernels> --build ${generated} ${compiler_flags} ${epilogue_flags} ${GEMMLET_TARGETS}
     DEPENDS gemmlet-kernels ${tuning_file} ${epilogue_files}
     COMMENT "Compiling the kernels"

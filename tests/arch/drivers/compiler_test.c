@@ -1,11 +1,12 @@
 /* The real NVRTC or hipRTC, which need no GPU.
- * Usage: compiler_test cuda|hip */
+ * Usage: compiler_test cuda|hip, or compiler_test cuda-12.0 with that version or its double */
 #include "arch/compiler.h"
 #include "tests/arch/drivers/support.h"
 
 static const struct arch_compiler *compiler;
 static enum arch_vendor vendor;
 static enum arch_target oldest;
+static bool is_nvrtc_12_0;
 
 static const char source[] = "extern \"C\" __attribute__((global)) void divide(float *x) { x[0] /= x[1]; }";
 
@@ -26,7 +27,8 @@ static void each_target_is_compiled_or_refused_by_name(void **state)
         gemmlet_status status = arch_compiler_identify(compiler, target, identity, sizeof identity);
         assert_int_equal(arch_compile(compiler, target, source, &compiled), status);
         /* Which AMD targets hipRTC knows depends on its age. */
-        if (info.vendor != vendor || (vendor == ARCH_AMD && status != GEMMLET_OK)) {
+        if (info.vendor != vendor || (vendor == ARCH_AMD && status != GEMMLET_OK) ||
+            (target == ARCH_SM_90A && is_nvrtc_12_0)) {
             assert_fails(status, GEMMLET_ERROR_UNSUPPORTED, info.name);
             assert_null(compiled.binary);
             continue;
@@ -68,6 +70,8 @@ static void an_identity_is_never_cut_short(void **state)
 static void the_log_has_the_notes_of_ptxas(void **state)
 {
     (void)state;
+    if (is_nvrtc_12_0)
+        skip();
     struct arch_compiled compiled;
     /* Without launch bounds, ptxas ignores this instruction and says so only as information. */
     assert_ok(arch_compile(
@@ -77,10 +81,24 @@ static void the_log_has_the_notes_of_ptxas(void **state)
     free_compiled(&compiled);
 }
 
+static void sm_90a_needs_a_later_toolkit(void **state)
+{
+    (void)state;
+    struct arch_compiled compiled;
+    assert_fails(arch_compile(&arch_nvrtc, ARCH_SM_90A, source, &compiled), GEMMLET_ERROR_UNSUPPORTED,
+                 "NVRTC 12.0 cannot compile for sm_90a");
+    assert_contains(gemmlet_last_error(), "12.1 or later");
+    assert_ok(arch_compile(&arch_nvrtc, ARCH_SM_80, source, &compiled));
+    free_compiled(&compiled);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 2)
         return EXIT_FAILURE;
+    const struct CMUnitTest old[] = {cmocka_unit_test(sm_90a_needs_a_later_toolkit)};
+    if (strcmp(argv[1], "cuda-12.0") == 0)
+        return cmocka_run_group_tests(old, NULL, NULL);
     bool is_cuda = strcmp(argv[1], "cuda") == 0;
     compiler = is_cuda ? &arch_nvrtc : &arch_hiprtc;
     vendor = is_cuda ? ARCH_NVIDIA : ARCH_AMD;
@@ -90,6 +108,7 @@ int main(int argc, char **argv)
         printf("skipped: %s\n", gemmlet_last_error());
         return EXIT_SKIPPED;
     }
+    is_nvrtc_12_0 = strstr(identity, "NVRTC 12.0 ");
     const struct CMUnitTest both[] = {
         cmocka_unit_test(each_target_is_compiled_or_refused_by_name),
         cmocka_unit_test(an_error_is_reported_with_its_line),

@@ -1,0 +1,26 @@
+# Configures the project in WORK with a double of NVRTC 12.0, on a machine that seems to have an H100.
+# Needs ROOT, WORK, GENERATOR, COMPILER, and TOOLKIT, whose lib folder has the double.
+file(REMOVE_RECURSE ${WORK})
+file(WRITE ${WORK}/bin/nvidia-smi "#!/bin/sh\necho 9.0\n")
+file(CHMOD ${WORK}/bin/nvidia-smi PERMISSIONS OWNER_READ OWNER_EXECUTE)
+set(ENV{PATH} ${WORK}/bin:$ENV{PATH})
+set(ENV{CUDA_HOME} ${TOOLKIT})
+
+function(configure archs expected_status)
+    execute_process(COMMAND ${CMAKE_COMMAND} -S ${ROOT} -B ${WORK}/build -G ${GENERATOR} -DCMAKE_C_COMPILER=${COMPILER}
+                            -DGEMMLET_ARCHS=${archs} -DGEMMLET_NVRTC=${TOOLKIT}/lib/libnvrtc.so.12 -DGEMMLET_AMD_CLANG=OFF
+                            -DGEMMLET_BUILD_TOOLS=OFF -DGEMMLET_BUILD_TESTS=OFF
+                    RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
+    string(REGEX REPLACE "[ \n]+" " " output "${output}")
+    foreach(words IN LISTS ARGN)
+        if(NOT status EQUAL expected_status OR NOT output MATCHES "${words}")
+            message(FATAL_ERROR "${archs} gave the status ${status}, and should say \"${words}\": ${output}")
+        endif()
+    endforeach()
+endfunction()
+
+set(why "NVRTC 12.0 cannot compile for sm_90a.*12.1 or later")
+configure(all 0 "leaving out sm_90a: ${why}" "building kernels for sm_75, sm_80, and")
+configure(native 0 "leaving out sm_90a: ${why}" "building kernels for sm_80, and")
+configure(sm_90a 1 "${why}")
+configure(sm_75 0 "building kernels for sm_75, and")
