@@ -28,4 +28,11 @@ gemmlet_status arch_compiler_identify(const struct arch_compiler *compiler, enum
 gemmlet_status arch_compile(const struct arch_compiler *compiler, enum arch_target target, const char *source,
                             struct arch_compiled *compiled);
 
+/* The lowest version of PTX that serves the target's kernels, such as 74 for 7.4, or 0 if only the toolkit's
+ * own is sure to. `user_text` is the epilogue of the user's own that they hold, or NULL. */
+int arch_ptx_version(enum arch_target target, const char *user_text);
+
+/* Lowers PTX to that version, so that older drivers take it. Its length stays the same. */
+void arch_ptx_relabel(char *ptx, int version);
+
 #endif

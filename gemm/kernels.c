@@ -109,6 +109,8 @@ static gemmlet_status compile_code(const gemmlet_device *device, const struct va
         if (status == GEMMLET_OK)
             disk_cache_keep(key, &text, DISK_CACHE_BYTES);
     }
+    if (status == GEMMLET_OK && device->form == ARCH_FORM_PORTABLE)
+        arch_ptx_relabel(text.data, arch_ptx_version(device->target, user ? user->text : NULL));
     free(source);
     *code = text.data;
     *bytes = text.bytes;

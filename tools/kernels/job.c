@@ -26,6 +26,11 @@ static bool wants_portable(const struct job *job)
     return !is_amd(job) && !(arch_target_describe(job->target).features & ARCH_WARPGROUPS);
 }
 
+static int ptx_version(const struct job *job)
+{
+    return arch_ptx_version(job->target, job->user ? job->user->text : NULL);
+}
+
 /* A kept file is the expanded size, then the compressed code. */
 static void kept_path(char *path, const struct job *job, const struct options *options, const char *form)
 {
@@ -82,6 +87,8 @@ static gemmlet_status compile(struct job *job, const struct options *options, co
         fputs(compiled->log ? compiled->log : "", stderr);
         return status;
     }
+    if (wants_portable(job))
+        arch_ptx_relabel(compiled->portable, ptx_version(job));
     if (!take(&job->binary, compiled->binary, compiled->binary_bytes) ||
         (wants_portable(job) && !take(&job->portable, compiled->portable, compiled->portable_bytes)))
         return FAIL(GEMMLET_ERROR_MEMORY, "out of memory");
@@ -104,7 +111,8 @@ static gemmlet_status build(struct job *job, const struct options *options)
     else
         TRY(arch_compiler_identify(target_compiler(job->target), job->target, compiler, sizeof compiler));
     TRY(variant_source(&job->variant, job->user, true, &source));
-    job->key = hash_bytes(hash_bytes(0, compiler, strlen(compiler)), source, strlen(source));
+    job->key = hash_bytes(hash_bytes((uint64_t)ptx_version(job), compiler, strlen(compiler)), source,
+                          strlen(source));
 
     struct arch_compiled compiled = {0};
     gemmlet_status status = GEMMLET_OK;

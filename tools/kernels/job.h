@@ -23,7 +23,7 @@ struct job {
     struct variant variant;
     const struct user_code *user; /* if the variant is custom */
     char name[GEMMLET_CONFIG_SIZE + 128];
-    uint64_t key; /* of the source and the compiler */
+    uint64_t key; /* of the source, the compiler and the version of PTX */
     struct code binary, portable;
     bool tuned; /* it won its place by measurement, so it is not inspected */
     bool failed;

@@ -108,6 +108,10 @@ foreach(vendor cuda hip)
     driver_case(${vendor}.compiler COMMAND compiler_test ${vendor})
 endforeach()
 
+find_program(GEMMLET_PTXAS ptxas HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES bin)
+gemmlet_test_program(ptx_test ptx_test.c)
+driver_case(cuda.ptx NEEDS GEMMLET_NVRTC GEMMLET_PTXAS COMMAND ptx_test ${GEMMLET_PTXAS})
+
 if(hip_headers)
     add_double(rocm6 hip)
     target_compile_definitions(double_rocm6 PRIVATE DOUBLE_R0600)
