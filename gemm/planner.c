@@ -127,6 +127,7 @@ static gemmlet_status decide(gemmlet_device *device, const struct outline *outli
     for (enum tuned_source source = 0; source < TUNED_SOURCES && !origin->file; source++) {
         origin->file = tuned_find(device, source, &key, &entry);
         origin->line = entry.line;
+        origin->key = entry.key;
         /* A built-in epilogue must need no compiler, and only the catalogue's kernels have it. */
         bool lacks_epilogue = code.custom && code.custom <= built_in_epilogue_count &&
                               !kernels_on_menu(device, &entry.config, outline->type);

@@ -2,7 +2,7 @@
 #ifndef GEMMLET_GEMM_PLANNER_H
 #define GEMMLET_GEMM_PLANNER_H
 
-#include "gemm/plan.h"
+#include "gemm/tuning_entry.h"
 
 gemmlet_status planner_open(gemmlet_device *device);
 void planner_close(gemmlet_device *device);
@@ -19,7 +19,8 @@ struct origin {
      * the default is best or was refused. */
     const char *file; /* valid until the device's next gemmlet_load_tuning */
     int line;
-    const char *refusal; /* why the entry cannot serve this call, or NULL */
+    struct tuning_key key; /* the entry's own, which may be a range */
+    const char *refusal;   /* why the entry cannot serve this call, or NULL */
 };
 
 /* The plan that planner_choose gives when it may compile, and its origin. */

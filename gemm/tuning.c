@@ -54,9 +54,24 @@ void tuning_free(struct tuning *tuning)
 
 /* ---- Reading ---- */
 
+/* Exact keys come first. Ranges that differ only in their bounds are neighbours. */
+static int compare_series(const struct tuning_key *one, const struct tuning_key *other)
+{
+    struct tuning_key a = *one, b = *other;
+    if (!a.last || !b.last)
+        return !!a.last - !!b.last;
+    if (a.side != b.side)
+        return (int)a.side - (int)b.side;
+    tuning_key_span(&a, one->side, 0, 0);
+    tuning_key_span(&b, one->side, 0, 0);
+    return memcmp(&a, &b, sizeof a);
+}
+
 static int compare_keys(const void *key, const void *entry)
 {
-    return memcmp(key, &((const struct tuning_entry *)entry)->key, sizeof(struct tuning_key));
+    const struct tuning_key *other = &((const struct tuning_entry *)entry)->key;
+    int order = compare_series(key, other);
+    return order ? order : memcmp(key, other, sizeof *other);
 }
 
 static int compare_entries(const void *one, const void *other)
@@ -72,12 +87,49 @@ const struct tuning_entry *tuning_find(const struct tuning *tuning, const struct
                          : NULL;
 }
 
+/* The index of the first entry that is not before the ranges like `range`. */
+static size_t start_of_series(const struct tuning *tuning, const struct tuning_key *range)
+{
+    size_t low = 0;
+    for (size_t high = tuning->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (compare_series(&tuning->entries[middle].key, range) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The exact entry, or else the narrowest range that holds the problem, and of those the last. */
+static const struct tuning_entry *find_closest(const struct tuning *tuning, const struct tuning_key *key)
+{
+    const struct tuning_entry *closest = tuning_find(tuning, key);
+    int64_t least = 0;
+    for (enum tuning_side side = SIDE_M; side <= SIDE_K; side++) {
+        struct tuning_key range = *key;
+        int64_t size = tuning_key_size(key, side);
+        tuning_key_span(&range, side, 1, 2);
+        for (size_t i = start_of_series(tuning, &range);
+             i < tuning->count && compare_series(&tuning->entries[i].key, &range) == 0; i++) {
+            const struct tuning_entry *entry = &tuning->entries[i];
+            int64_t first = tuning_key_size(&entry->key, side), width = entry->key.last - first;
+            if (size >= first && size <= entry->key.last &&
+                (!closest || width < least || (width == least && entry->line > closest->line))) {
+                closest = entry;
+                least = width;
+            }
+        }
+    }
+    return closest;
+}
+
 const struct tuning_entry *tuning_serving(const struct tuning *tuning, const struct tuning_key *key)
 {
     struct tuning_key plain = *key;
     plain.epilogue.terms &= ~(unsigned)TERM_ADDEND;
-    const struct tuning_entry *entry = tuning_find(tuning, key);
-    return entry ? entry : tuning_find(tuning, &plain);
+    const struct tuning_entry *entry = find_closest(tuning, key);
+    return entry ? entry : find_closest(tuning, &plain);
 }
 
 /* Of the entries for one problem, the last counts. */

@@ -33,7 +33,8 @@ void tuning_skip(struct tuning *tuning, int line, const char *cause);
 /* The entry with that very key, or NULL. */
 const struct tuning_entry *tuning_find(const struct tuning *tuning, const struct tuning_key *key);
 
-/* The entry that a call gets, or NULL. One without `addend` serves a call with it, for want of its own. */
+/* The entry, exact or a range, that a call gets; or NULL. One without `addend` serves a call with it, for
+ * want of its own. */
 const struct tuning_entry *tuning_serving(const struct tuning *tuning, const struct tuning_key *key);
 
 /* Adds an entry for `device`, or replaces the one with the same key, and keeps every other line. The file is

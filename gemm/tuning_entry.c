@@ -64,6 +64,13 @@ struct tuning_key tuning_key_of(const struct outline *outline)
         .shared = (int16_t)(outline->count > 1 ? outline->a.shared + 2 * outline->b.shared : 0)};
 }
 
+void tuning_key_span(struct tuning_key *key, enum tuning_side side, int64_t first, int64_t last)
+{
+    *(side == SIDE_M ? &key->m : side == SIDE_N ? &key->n : &key->k) = first;
+    key->last = last > first ? last : 0;
+    key->side = last > first ? side : SIDE_M;
+}
+
 gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct variant *variant)
 {
     bool a = !(entry->key.layout & 2), b = entry->key.layout & 1, swap = entry->config.swap;
@@ -84,13 +91,17 @@ gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct var
 void tuning_key_format(const struct tuning_key *key, char text[TUNING_KEY_SIZE])
 {
     struct spelling epilogue = epilogue_spell(key->epilogue);
-    snprintf(
-        text, TUNING_KEY_SIZE,
-        "type=%s out=%s layout=%s m=%" PRId64 " n=%" PRId64 " k=%" PRId64 " batch=%" PRId64 "%s%s%s%s%s%s",
-        input_types_spell(key->type).text, number_type_name(key->output_type), tuning_layouts[key->layout],
-        key->m, key->n, key->k, key->batch, key->unaligned ? " unaligned=" : "",
-        tuning_matrices[key->unaligned], key->shared ? " shared=" : "", tuning_matrices[key->shared],
-        *epilogue.text ? " epilogue=" : "", epilogue.text);
+    char ends[3][24] = {""};
+    if (key->last)
+        snprintf(ends[key->side], sizeof *ends, ":%" PRId64, key->last);
+    snprintf(text, TUNING_KEY_SIZE,
+             "type=%s out=%s layout=%s m=%" PRId64 "%s n=%" PRId64 "%s k=%" PRId64 "%s batch=%" PRId64
+             "%s%s%s%s%s%s",
+             input_types_spell(key->type).text, number_type_name(key->output_type),
+             tuning_layouts[key->layout], key->m, ends[SIDE_M], key->n, ends[SIDE_N], key->k, ends[SIDE_K],
+             key->batch, key->unaligned ? " unaligned=" : "", tuning_matrices[key->unaligned],
+             key->shared ? " shared=" : "", tuning_matrices[key->shared], *epilogue.text ? " epilogue=" : "",
+             epilogue.text);
 }
 
 /* The device's model, less any character that would end its field or its line. */
@@ -189,6 +200,23 @@ static gemmlet_status read_size(const char *const *values, enum field field, int
     return GEMMLET_OK;
 }
 
+/* A size, or a range first:last. */
+static gemmlet_status read_side(const char *const *values, enum tuning_side side, struct tuning_key *key)
+{
+    enum field field = (enum field)(M + (int)side);
+    int64_t first, last;
+    const char *rest = read_digits(values[field], &first);
+    if (*rest != ':')
+        return read_size(values, field, side == SIDE_M ? &key->m : side == SIDE_N ? &key->n : &key->k);
+    if (*read_digits(rest + 1, &last) || first == 0 || last < first || last > INT64_C(1) << 62)
+        return REFUSE("%s is \"%.40s\", but a range is first:last, with 1 <= first <= last <= 2^62",
+                      names[field], values[field]);
+    if (key->last)
+        return REFUSE("%s and %s are both ranges, but only one may be", names[M + key->side], names[field]);
+    tuning_key_span(key, side, first, last);
+    return GEMMLET_OK;
+}
+
 static gemmlet_status read_time(const char *const *values, enum field field, double *microseconds)
 {
     int64_t whole, fraction = 0;
@@ -219,9 +247,8 @@ static gemmlet_status read_word(const char *const *values, enum field field, con
 static gemmlet_status read_key(const char *const *values, struct tuning_key *key)
 {
     int unaligned, shared;
-    TRY(read_size(values, M, &key->m));
-    TRY(read_size(values, N, &key->n));
-    TRY(read_size(values, K, &key->k));
+    for (enum tuning_side side = SIDE_M; side <= SIDE_K; side++)
+        TRY(read_side(values, side, key));
     TRY(read_size(values, BATCH, &key->batch));
     TRY(in_field(TYPE, input_types_read(values[TYPE], &key->type)));
     key->output_type = usual_output(key->type);

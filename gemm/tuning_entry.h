@@ -5,7 +5,9 @@
 #include "gemm/plan.h"
 #include "gemm/spelling.h"
 
-enum { TUNING_KEY_SIZE = 320, TUNING_MAX_LINE = 4096 };
+enum { TUNING_KEY_SIZE = 352, TUNING_MAX_LINE = 4096 };
+
+enum tuning_side { SIDE_M, SIDE_N, SIDE_K };
 
 /* What tells one tuned problem from another. It is compared by its bytes, so it has no padding. */
 struct tuning_key {
@@ -15,7 +17,19 @@ struct tuning_key {
     struct epilogue_parts epilogue;
     int32_t layout;            /* bits 1, 0 and 2 for a column-major A, B and C; only a gated C can be */
     int16_t unaligned, shared; /* bits 0, 1 and 2 for A, B and C */
+    /* A key may cover a range: every size of one side, from the one above up to `last`. Else both are 0. */
+    int64_t last;
+    enum tuning_side side;
+    int32_t zero;
 };
+
+static inline int64_t tuning_key_size(const struct tuning_key *key, enum tuning_side side)
+{
+    return side == SIDE_M ? key->m : side == SIDE_N ? key->n : key->k;
+}
+
+/* Gives one side those sizes, in place of any range that the key had. */
+void tuning_key_span(struct tuning_key *key, enum tuning_side side, int64_t first, int64_t last);
 
 /* "nn", "nt", "tn", "tt", then "nnt" and so on; "", "a", "b", "ab", "c" and so on; and the kinds of batch:
  * "" if it is strided, and "any" or "aligned" for arrays of pointers. */

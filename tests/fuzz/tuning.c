@@ -31,6 +31,22 @@ static void check_entries(const struct tuning *tuning)
     }
 }
 
+/* Both ends of each entry are served, and by none that is wider. */
+static void check_serving(const struct tuning *tuning)
+{
+    for (const struct tuning_entry *entry = tuning->entries; entry && entry < tuning->entries + tuning->count;
+         entry++) {
+        struct tuning_key key = entry->key;
+        int64_t first = tuning_key_size(&key, key.side), ends[] = {first, key.last ? key.last : first};
+        for (int i = 0; i < 2; i++) {
+            tuning_key_span(&key, entry->key.side, ends[i], ends[i]);
+            const struct tuning_entry *serving = tuning_serving(tuning, &key);
+            CHECK(serving &&
+                  serving->key.last - tuning_key_size(&serving->key, serving->key.side) <= ends[1] - first);
+        }
+    }
+}
+
 /* Whether `text` holds every byte of `old` in order, but for those of the entry that was replaced. */
 static bool keeps_text(const struct file_text *old, const struct tuning_entry *replaced,
                        const struct file_text *text)
@@ -85,6 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     if (read) {
         CHECK(own.count <= every.count);
         check_entries(&every);
+        check_serving(&own);
         check_saving(&old, &own, &entry);
         if (own.count > 0)
             check_saving(&old, &own, &(struct tuning_entry){.key = own.entries->key, .tuned_us = 12.5});

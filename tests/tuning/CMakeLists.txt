@@ -1,5 +1,5 @@
 # Tuning files, the kernel cache and the log. None of these tests needs a GPU.
-foreach(part beta cache choice file frozen log log_file)
+foreach(part beta cache choice file frozen log log_file ranges)
     gemmlet_test_program(test_tuning_${part} ${part}.c support.c)
     target_link_libraries(test_tuning_${part} PRIVATE gemmlet_harness)
     gemmlet_test(tuning.${part} COMMAND test_tuning_${part} LABELS sanitize)

@@ -57,7 +57,8 @@ if(KEPT)
     file(COPY ${KEPT}/ DESTINATION ${WORK}/build/kernels FILES_MATCHING REGEX "/[0-9a-f]+\\.(bin|ptx)$")
 endif()
 
-write_tuning(built.tuning "m=40 config=${small}" "m=41 config=${small},swap=1" "m=42 config=${small}9")
+write_tuning(built.tuning "m=40 config=${small}" "m=41 config=${small},swap=1" "m=42 config=${small}9"
+             "m=33:64 config=${small},band=4")
 run(${CMAKE_COMMAND} -S ${ROOT} -B build -G ${GENERATOR} -DCMAKE_C_COMPILER=${COMPILER} -DCMAKE_BUILD_TYPE=Debug
     -DGEMMLET_ARCHS=${archs} -DGEMMLET_BUILD_TESTS=OFF -DGEMMLET_BUILD_TOOLS=OFF -DGEMMLET_BUILTIN_TUNING=${WORK}/built.tuning)
 expect("exit 0")
@@ -68,7 +69,7 @@ file(REMOVE ${WORK}/built.tuning)
 write_tuning(default.tuning "m=40 config=default")
 foreach(device IN LISTS devices)
     probe(GEMMLET_DEVICE=${device} ${PROBE})
-    expect("exit 0" "40 ${small}\n41 ${small},swap=1\n" "built-in tuning:[67]: [^\n]*stages")
+    expect("exit 0" "40 ${small}\n41 ${small},swap=1\n42 ${small},band=4\n" "built-in tuning:[67]: [^\n]*stages")
     # A file comes first, even where it asks for the cost model.
     probe(GEMMLET_DEVICE=${device} GEMMLET_TUNING=default.tuning ${PROBE})
     expect("exit 0" "41 ${small},swap=1\n")

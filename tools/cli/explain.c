@@ -48,6 +48,13 @@ static void give_reason(struct explanation *x)
                  origin->file);
     else
         snprintf(x->reason, sizeof x->reason, "the cost model chose it, and no tuning file has this product");
+    struct tuning_key own = tuning_key_of(&x->outline);
+    if (origin->file && memcmp(&origin->key, &own, sizeof own) != 0) {
+        char key[TUNING_KEY_SIZE];
+        size_t used = strlen(x->reason);
+        tuning_key_format(&origin->key, key);
+        snprintf(x->reason + used, sizeof x->reason - used, "; its entry is for %s", key);
+    }
     text_clean_line(x->reason);
 }
 
