@@ -38,6 +38,9 @@ set_target_properties(gemmlet-rigged PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJE
 gemmlet_test(tools.tune LABELS sanitize
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-cli> -DRIGGED=$<TARGET_FILE:gemmlet-rigged>
             -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/tune -P ${CMAKE_CURRENT_SOURCE_DIR}/tune.cmake)
+gemmlet_test(tools.tune.ranges LABELS sanitize
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-rigged> -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/tune_ranges
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/tune_ranges.cmake)
 
 gemmlet_test(tools.manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/manual.sh $<TARGET_FILE:gemmlet-cli> ${PROJECT_BINARY_DIR}/gemmlet.1)
 foreach(shell bash zsh)

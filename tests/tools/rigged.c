@@ -30,6 +30,7 @@ enum { FINAL_ROUNDS = 11 };
 
 static bool being_timed, poisoned;
 static struct config latest;
+static int64_t latest_m; /* of the product that was checked last */
 
 static bool rigged(const char *word)
 {
@@ -66,7 +67,8 @@ gemmlet_status rigged_gemmlet_gemm_sized(gemmlet_device *device, int64_t count, 
         for (;;)
             pause();
     gemmlet_args changed = *args;
-    if (deed == SKIPS_A_TILE)
+    latest_m = being_timed ? latest_m : args->m;
+    if (deed == SKIPS_A_TILE || (rigged("wrong-first") && latest.load_b == ARCH_LOAD_CS && args->m == 65))
         changed.m = (args->m - 1) / latest.tile_m * latest.tile_m;
     return being_timed ? GEMMLET_OK
                        : real_gemmlet_gemm_sized(device, count, alpha, beta, &changed, args_size);
@@ -97,6 +99,13 @@ static double seconds_of(const struct config *c)
     return is_bad ? 1e-6 : 10e-6 * (1 + 0.2 * steps);
 }
 
+/* The fastest candidate is slow in a part of the range 65:128. */
+static bool is_past_a_cliff(const struct config *c)
+{
+    return c->load_b == ARCH_LOAD_CS && ((rigged("cliff-first") && latest_m == 65) ||
+                                         (rigged("cliff-inside") && latest_m > 65 && latest_m < 128));
+}
+
 gemmlet_status rigged_timing_compare(const struct rotation *rotation, struct surroundings surroundings,
                                      struct timing_plan plan, const struct contestant *contestants, int count,
                                      struct timing *timings)
@@ -107,6 +116,8 @@ gemmlet_status rigged_timing_compare(const struct rotation *rotation, struct sur
     for (int i = 0; i < count && status == GEMMLET_OK; i++) {
         status = contestants[i].enqueue(contestants[i].context, &(struct product){0});
         timings[i] = (struct timing){seconds_of(&latest), rigged("noisy") ? 10 : 0.001};
+        if (i > 0 && is_past_a_cliff(&latest))
+            timings[i].seconds = timings[0].seconds * 2;
         if (i > 0 && rigged("narrow"))
             timings[i].seconds = timings[0].seconds / 1.01;
         if (i > 0 && rigged("fluke") && plan.rounds >= FINAL_ROUNDS)

@@ -54,6 +54,8 @@ static const struct option_spec options[] = {
     {"--out", "FILE", "the tuning file to add to; the shapes that it has are not tuned again", option_text,
      (void *)&request.file},
     {"--again", NULL, "tune those too", option_switch, &request.again},
+    {"--exact", NULL, "give each shape of a list an entry of its own, and make no ranges", option_switch,
+     &request.exact},
     {"--verify", "FILE", "do not search, but time this tuning file's entries against the default",
      option_text, (void *)&given.verify},
     {"--csv", "FILE", "write every candidate, with its predicted and measured times", option_text,
@@ -136,6 +138,7 @@ static gemmlet_status read_request(struct shape_list *list)
     TRY(check_sources());
     if (given.config)
         TRY(pins_read_config(&request.pins, given.config));
+    request.exact |= !source.list;
     request.verify = given.verify != NULL;
     request.file = given.verify ? given.verify : request.file;
     TRY(shapes_read(&source, list));

@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "tools/tune/report.h"
+#include "tools/tune/tuned_shape.h"
 
 static void json_config(struct json *json, const char *key, const struct config *config)
 {
@@ -34,6 +35,10 @@ static void json_candidate(struct json *json, const struct tuner *tuner, const s
     json_figure(json, "over_default", candidate->laps[SCREENING].relative);
     json_figure(json, "semifinal_us", candidate->laps[SEMIFINAL].seconds * 1e6);
     json_figure(json, "final_us", candidate->laps[FINAL].seconds * 1e6);
+    if (candidate->worst.size) {
+        json_real(json, "worst_over_default", candidate->worst.relative);
+        json_integer(json, "worst_at", candidate->worst.size);
+    }
     if (candidate->note)
         json_text(json, "note", candidate->note);
     json_close(json, '}');
@@ -57,6 +62,7 @@ static void json_shape(struct json *json, const struct tuner *tuner, const struc
     json_text(json, "shared", tuning_matrices[shape->shared]);
     json_text(json, "pointers", tuning_pointers[shape->pointers]);
     json_text(json, "epilogue", epilogue_spell(shape->epilogue).text);
+    json_text(json, "range", tuned_shape_range(tuned).text);
     json_text(json, "status", fate_name(tuned->fate));
     if (tuned->note)
         json_text(json, "note", tuned->note);

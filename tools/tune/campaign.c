@@ -2,14 +2,17 @@
  * fastest few race again, and the best of those meets the default in a final whose timings chose nothing. */
 #include "tools/tune/campaign.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "tools/tune/race.h"
+#include "tools/tune/survey.h"
 
 enum {
     SEMIFINALISTS = 5,
+    USUAL_SURVEY = 3,           /* sizes */
     REPLAYS_BESIDES_ROUNDS = 3, /* that timing_compare makes */
     IDLE_MICROSECONDS = 20000
 };
@@ -17,6 +20,7 @@ enum {
 /* A kernel that draws more power looks better in short turns than it does when it runs for long. */
 #define LONGEST_FINAL_REPLAY 15e-3
 #define LEAST_MARGIN 0.02
+#define MOST_LOSS 0.01 /* anywhere in a range; under LEAST_MARGIN, so that what is kept can be verified */
 #define LONGEST_SCREENING 0.4 /* seconds for one race, so that the compilers hear of its results soon */
 #define FULL_CHECK_FLOPS 2e10 /* up to these, a winner has every element checked */
 #define FULL_CHECK_ELEMENTS 16e6
@@ -120,18 +124,37 @@ static struct candidate *fastest(const struct campaign *campaign, enum heat heat
     return best;
 }
 
+static bool won_semifinal(const struct candidate *candidate)
+{
+    return candidate->laps[SEMIFINAL].relative * (1 + LEAST_MARGIN) < 1;
+}
+
+/* The default, and those of the semifinal's winners that lose to it elsewhere in the shape's range. */
+static struct field find_losers(struct campaign *campaign, const struct field *semifinal)
+{
+    struct field winners = {0}, losers = {{campaign->standard}, 1};
+    for (int i = 1; i < semifinal->count; i++)
+        if (won_semifinal(semifinal->members[i]))
+            winners.members[winners.count++] = semifinal->members[i];
+    survey_range(campaign, &winners);
+    for (int i = 0; i < winners.count; i++)
+        if (winners.members[i]->worst.relative > 1 + MOST_LOSS)
+            losers.members[losers.count++] = winners.members[i];
+    return losers;
+}
+
 static struct candidate *find_challenger(struct campaign *campaign)
 {
     const struct shape *shape = &campaign->shape->shape;
     bool in_full = shape_flops(shape) <= FULL_CHECK_FLOPS &&
                    (double)shape->m * (double)shape->n * (double)shape->batch <= FULL_CHECK_ELEMENTS;
-    const struct field alone = {{campaign->standard}, 1};
-    struct field field = alone;
+    struct field field = {{campaign->standard}, 1};
     for (struct candidate *c; field.count <= SEMIFINALISTS && (c = fastest(campaign, SCREENING, &field));)
         field.members[field.count++] = c;
     if (field.count == 1 || !race_run(campaign, &field, SEMIFINAL, race_plans[SEMIFINAL]))
         return NULL;
-    for (struct candidate *c; !campaign->stopped && (c = fastest(campaign, SEMIFINAL, &alone));) {
+    const struct field losers = find_losers(campaign, &field);
+    for (struct candidate *c; !campaign->stopped && (c = fastest(campaign, SEMIFINAL, &losers));) {
         if (c->laps[SEMIFINAL].relative >= 1 || race_check(campaign, c, in_full))
             return c;
         if (c->standing == CANDIDATE_TIMED)
@@ -171,6 +194,7 @@ static bool begin(struct campaign *campaign)
         start = seconds_now();
         if (!race_check(campaign, campaign->standard, false))
             return false;
+        campaign->load_seconds = fmax(campaign->load_seconds, seconds_now() - start);
     }
     campaign->check_seconds = seconds_now() - start;
     /* Starting a worker takes seconds, which the other shapes help to pay for. */
@@ -196,8 +220,9 @@ static struct timing_plan final_plan(const struct campaign *campaign)
 static double seconds_for_finals(const struct campaign *campaign, struct timing_plan final)
 {
     double turn = campaign->race_seconds / (race_plans[SCREENING].rounds + REPLAYS_BESIDES_ROUNDS);
-    return (SEMIFINALISTS + 1) * (race_plans[SEMIFINAL].rounds + 1) *
-               fmax(turn, race_plans[SEMIFINAL].replay_seconds) +
+    double semifinal = (SEMIFINALISTS + 1) * (race_plans[SEMIFINAL].rounds + 1) *
+                       fmax(turn, race_plans[SEMIFINAL].replay_seconds);
+    return semifinal + (campaign->shape->key.last ? USUAL_SURVEY * (campaign->load_seconds + semifinal) : 0) +
            5 * (final.rounds + 1) * fmax(turn, final.replay_seconds) +
            PEER_MAX_CANDIDATES * (campaign->race_seconds + campaign->check_seconds);
 }
@@ -218,19 +243,32 @@ static void verify(struct campaign *campaign, const struct tuning_entry *entry)
     struct timing_plan plan = final_plan(campaign);
     struct candidate *candidate = entry->config.family ? check_entry(campaign, entry) : campaign->standard;
     campaign->tuner->cutoff = INFINITY;
-    if (!candidate && may_go_on(campaign, INFINITY)) {
+    if (candidate && entry->config.family)
+        survey_range(campaign, &(struct field){{candidate}, 1});
+    if (!may_go_on(campaign, INFINITY))
+        return;
+    if (!candidate) {
         status_set_message("the entry on line %d failed: %s", entry->line, gemmlet_last_error());
         race_call_off(campaign, SHAPE_FAILED);
-    } else if (candidate && campaign->tuner->info.emulated) {
+        return;
+    }
+    if (!candidate->note && campaign->tuner->info.emulated) {
         shape->fate = SHAPE_CHECKED;
     } else if (candidate == campaign->standard) {
         hold_final(campaign, NULL, plan);
-    } else if (candidate && hold_final(campaign, candidate, plan)) {
+    } else if (!candidate->note && hold_final(campaign, candidate, plan)) {
         shape->config = candidate->config;
         shape->fate = candidate->laps[FINAL].relative > 1 + shape->margin ? SHAPE_SLOWER : SHAPE_TUNED;
-    } else if (candidate && candidate->note) {
+    } else if (candidate->note) {
         status_set_message("the entry on line %d failed: %s", entry->line, candidate->note);
         race_call_off(campaign, SHAPE_FAILED);
+    }
+    if (shape->default_seconds > 0 && !campaign->stopped &&
+        candidate->worst.relative > 1 + fmax(LEAST_MARGIN, shape->margin)) {
+        status_set_message("at %c=%" PRId64 ", the entry on line %d takes %.2f times as long as the default",
+                           "mnk"[shape->key.side], candidate->worst.size, entry->line,
+                           candidate->worst.relative);
+        race_call_off(campaign, SHAPE_SLOWER);
     }
 }
 
@@ -243,7 +281,7 @@ static void search(struct campaign *campaign, const struct tuning_entry *entry)
         shape->fate = campaign->stopped ? shape->fate : SHAPE_CHECKED;
         return;
     }
-    /* The entry that is to be replaced competes too, so that tuning again loses nothing. */
+    /* The entry that is to be replaced or overridden competes too, so that tuning again loses nothing. */
     struct candidate *holder = entry && entry->config.family ? check_entry(campaign, entry) : NULL;
     if (holder && holder != campaign->standard)
         race_run(campaign, &(struct field){{campaign->standard, holder}, 2}, SCREENING,
@@ -266,8 +304,7 @@ static void search(struct campaign *campaign, const struct tuning_entry *entry)
 
     tuner->cutoff = INFINITY; /* the finals are what the search was for */
     struct candidate *challenger = may_go_on(campaign, INFINITY) ? find_challenger(campaign) : NULL;
-    if (hold_final(campaign, challenger, plan) &&
-        challenger->laps[SEMIFINAL].relative * (1 + LEAST_MARGIN) < 1 &&
+    if (hold_final(campaign, challenger, plan) && won_semifinal(challenger) &&
         challenger->laps[FINAL].relative * (1 + shape->margin) < 1) {
         shape->fate = SHAPE_TUNED;
         shape->config = challenger->config;
@@ -301,7 +338,7 @@ static void keep_tried(struct campaign *campaign)
 void campaign_run(struct campaign *campaign)
 {
     struct tuner *tuner = campaign->tuner;
-    const struct tuning_entry *entry = tuning_serving(&tuner->file, &campaign->shape->key);
+    const struct tuning_entry *entry = campaign->shape->entry;
     double start = seconds_now();
     tuner->cutoff = tuner->deadline;
     if (tuner->request.verify && entry) {

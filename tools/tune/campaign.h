@@ -15,7 +15,7 @@ struct campaign {
     struct candidate *standard; /* the default */
     bool loaded, stopped;
     int turns;
-    double check_seconds, race_seconds; /* that the default took alone, by the host's clock */
+    double load_seconds, check_seconds, race_seconds; /* that the default took alone, by the host's clock */
 };
 
 /* Sets the shape's fate and what goes with it. */

@@ -38,6 +38,10 @@ struct candidate {
         double seconds, spread; /* 0 if it did not run in this heat */
         double relative;        /* to the default's time in the same race */
     } laps[HEATS];
+    struct {
+        double relative; /* 0 if it ran at no other size */
+        int64_t size;
+    } worst; /* of its laps at other sizes of a range */
 };
 
 struct frontier;

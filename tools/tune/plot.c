@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "tools/tune/report.h"
 #include "tools/tune/text.h"
+#include "tools/tune/tuned_shape.h"
 
 /* In pixels. */
 enum {
@@ -167,9 +168,9 @@ static void draw_candidate(const struct panel *panel, const struct candidate *ca
 static void draw_panel(const struct tuned_shape *shape, int top, FILE *file)
 {
     struct panel panel = {.shape = shape, .file = file};
-    char name[SHAPE_NAME_SIZE], config[GEMMLET_CONFIG_SIZE];
+    char name[TUNED_NAME_SIZE], config[GEMMLET_CONFIG_SIZE];
     choose_columns(&panel);
-    shape_name(&shape->shape, name);
+    tuned_shape_name(shape, name);
     config_format(&shape->config, config);
     fprintf(file, "<g transform='translate(0 %d)'>\n<text x='%d' y='12' font-size='13' font-weight='bold'>",
             top, LEFT);

@@ -7,6 +7,7 @@
 #include "core/number.h"
 #include "tools/tune/model.h"
 #include "tools/tune/text.h"
+#include "tools/tune/tuned_shape.h"
 
 const char *fate_name(enum fate fate)
 {
@@ -68,7 +69,7 @@ struct summary report_summarise(const struct tuner *tuner)
 
 void report_shape(const struct tuner *tuner, const struct tuned_shape *shape, FILE *file)
 {
-    char name[SHAPE_NAME_SIZE], config[GEMMLET_CONFIG_SIZE];
+    char name[TUNED_NAME_SIZE], config[GEMMLET_CONFIG_SIZE];
     size_t refused = 0;
     for (const struct candidate *c = shape->tried; c && c < shape->tried + shape->tried_count; c++) {
         /* What makes a compiler refuse one kernel usually makes it refuse many. */
@@ -77,7 +78,7 @@ void report_shape(const struct tuner *tuner, const struct tuned_shape *shape, FI
         config_format(&c->config, config);
         fprintf(file, "%s: %s: %s\n", standing_name(c->standing), config, c->note ? c->note : "");
     }
-    shape_name(&shape->shape, name);
+    tuned_shape_name(shape, name);
     fprintf(file, "[%zu/%zu] %s: %s", (size_t)(shape - tuner->shapes) + 1, tuner->count, name,
             shape->fate == SHAPE_NOT_REACHED ? "not finished" : fate_name(shape->fate));
     if (shape->fate == SHAPE_TUNED || shape->fate == SHAPE_SLOWER)
@@ -101,8 +102,8 @@ static void print_figure(FILE *file, int width, double value, const char *unit)
 
 static void print_row(const struct tuner *tuner, const struct tuned_shape *shape, int name_width, FILE *file)
 {
-    char name[SHAPE_NAME_SIZE], config[GEMMLET_CONFIG_SIZE];
-    shape_name(&shape->shape, name);
+    char name[TUNED_NAME_SIZE], config[GEMMLET_CONFIG_SIZE];
+    tuned_shape_name(shape, name);
     fprintf(file, "%-*s %6zu", name_width, name, shape->tried_count);
     print_figure(file, 11, shape->default_seconds * 1e6, "");
     print_figure(file, 10, tuned_seconds(shape) * 1e6, "");
@@ -152,8 +153,8 @@ void report_table(const struct tuner *tuner, FILE *file)
 {
     int width = (int)strlen("shape");
     for (size_t i = 0; i < tuner->count; i++) {
-        char name[SHAPE_NAME_SIZE];
-        shape_name(&tuner->shapes[i].shape, name);
+        char name[TUNED_NAME_SIZE];
+        tuned_shape_name(&tuner->shapes[i], name);
         width = (int)strlen(name) > width ? (int)strlen(name) : width;
     }
     fprintf(file, "%s (%s, %s kernels)\n", tuner->info.name, tuner->info.model, tuner->info.target);
@@ -199,6 +200,11 @@ static void write_candidate(const struct tuner *tuner, const struct tuned_shape 
     write_number(file, c->laps[SEMIFINAL].seconds * 1e6);
     write_number(file, c->laps[FINAL].seconds * 1e6);
     write_number(file, tuned->peer_seconds * 1e6);
+    fprintf(file, ",%s", tuned_shape_range(tuned).text);
+    write_number(file, c->worst.relative);
+    fputc(',', file);
+    if (c->worst.size)
+        fprintf(file, "%" PRId64, c->worst.size);
     fputc(',', file);
     text_write_cell(file, c->note ? c->note : "");
     fputc('\n', file);
@@ -208,7 +214,8 @@ void report_csv(const struct tuner *tuner, FILE *file)
 {
     fputs(
         "group,type,out,layout,m,n,k,batch,lda,ldb,ldc,calls,unaligned,shared,pointers,epilogue,config,built_in,"
-        "source,status,chosen,predicted_clocks,predicted_us,measured_us,over_default,semifinal_us,final_us,vendor_us,note\n",
+        "source,status,chosen,predicted_clocks,predicted_us,measured_us,over_default,semifinal_us,final_us,vendor_us,"
+        "range,worst_over_default,worst_at,note\n",
         file);
     for (const struct tuned_shape *shape = tuner->shapes; shape < tuner->shapes + tuner->count; shape++)
         for (size_t i = 0; i < shape->tried_count; i++)

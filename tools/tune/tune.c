@@ -10,11 +10,12 @@
 
 #include "core/arithmetic.h"
 #include "core/disk_cache.h"
-#include "gemm/search.h"
 #include "tools/tune/campaign.h"
 #include "tools/tune/model.h"
 #include "tools/tune/report.h"
+#include "tools/tune/series.h"
 #include "tools/tune/text.h"
+#include "tools/tune/tuned_shape.h"
 
 /* In seconds. A share under the shortest would go on loading the shape and timing its default. */
 #define USUAL_SHARE 10.0
@@ -41,9 +42,9 @@ static void clear_progress(struct tuner *tuner)
 
 static void draw_progress(struct tuner *tuner, double now)
 {
-    char name[SHAPE_NAME_SIZE], best[32] = "", line[SHAPE_NAME_SIZE + 128];
+    char name[TUNED_NAME_SIZE], best[32] = "", line[TUNED_NAME_SIZE + 128];
     int left = (int)ceil(fmax(0, tuner->deadline - now));
-    shape_name(&tuner->shapes[tuner->progress.shape].shape, name);
+    tuned_shape_name(&tuner->shapes[tuner->progress.shape], name);
     if (tuner->progress.speed_up > 0)
         snprintf(best, sizeof best, ", best %.2fx", tuner->progress.speed_up);
     snprintf(line, sizeof line, "[%zu/%zu] %d:%02d left, %zu tried%s: %s", tuner->progress.shape + 1,
@@ -103,21 +104,6 @@ static void skip(struct tuned_shape *shape)
     shape->note = text_of_error();
 }
 
-static gemmlet_status appraise(const struct tuner *tuner, struct tuned_shape *shape)
-{
-    struct prediction prediction;
-    TRY(model_outline(tuner->device, &shape->shape, tuner->request.method.workspace_bytes, &shape->outline));
-    if (shape_bytes(&shape->shape) > (double)tuner->info.memory_bytes)
-        return FAIL(GEMMLET_ERROR_MEMORY, "the matrices take %.1f GB, but the device has %.1f",
-                    shape_bytes(&shape->shape) * 1e-9, (double)tuner->info.memory_bytes * 1e-9);
-    TRY(search_cheapest(tuner->device, &shape->outline, &shape->default_config));
-    TRY(model_predict(tuner->device, &shape->outline, &shape->default_config, &prediction));
-    shape->key = tuning_key_of(&shape->outline);
-    shape->config = shape->default_config;
-    shape->cost = prediction.cost.total * (double)shape->shape.calls;
-    return GEMMLET_OK;
-}
-
 static int by_cost(const void *left, const void *right)
 {
     const struct tuned_shape *a = left, *b = right;
@@ -139,7 +125,8 @@ static void merge_and_order(struct tuner *tuner)
     qsort(tuner->shapes, tuner->count, sizeof *tuner->shapes, by_key);
     for (struct tuned_shape *shape = tuner->shapes; shape < tuner->shapes + tuner->count; shape++) {
         struct tuned_shape *last = kept ? &tuner->shapes[kept - 1] : NULL;
-        if (last && shape->fate != SHAPE_SKIPPED && memcmp(&last->key, &shape->key, sizeof shape->key) == 0) {
+        if (last && shape->fate != SHAPE_SKIPPED && last->fate != SHAPE_SKIPPED &&
+            memcmp(&last->key, &shape->key, sizeof shape->key) == 0) {
             last->cost += shape->cost;
             last->shape.calls += min64(shape->shape.calls, INT64_MAX - last->shape.calls);
         } else {
@@ -204,21 +191,27 @@ static gemmlet_status read_file(struct tuner *tuner)
         TRY(tuning_save(request->file, tuner->device, NULL));
     TRY(tuning_read(request->file, tuner->device, &tuner->file));
     fputs(tuner->file.report, stderr);
-    for (struct tuned_shape *shape = tuner->shapes; shape < tuner->shapes + tuner->count; shape++) {
-        if (!is_waiting(shape))
-            continue;
-        const struct tuning_entry *entry = tuning_find(&tuner->file, &shape->key);
-        if (request->verify && !tuning_serving(&tuner->file, &shape->key)) {
-            status_set_message("the file has no entry for it on this device");
-            skip(shape);
-        } else if (entry && !request->verify && !request->again) {
-            shape->fate = SHAPE_IN_FILE;
-            shape->config = entry->config.family ? entry->config : shape->default_config;
-            shape->default_seconds = entry->default_us * 1e-6;
-            shape->challenger_seconds = entry->tuned_us * 1e-6;
-        }
-    }
     return GEMMLET_OK;
+}
+
+/* Finds the shape's entry, and what is left to do for it. A range is verified once for all its shapes. */
+static void match_entry(const struct tuner *tuner, struct tuned_shape *shape)
+{
+    const struct tuning_entry *own = tuning_find(&tuner->file, &shape->key);
+    struct tuning_key searched = tuning_key_of(&shape->outline);
+    const struct tuning_entry *entry = shape->entry = own ? own : tuning_serving(&tuner->file, &searched);
+    if (tuner->request.verify && !entry) {
+        status_set_message("the file has no entry for it on this device");
+        skip(shape);
+    } else if (tuner->request.verify) {
+        enum tuning_side side = entry->key.side;
+        tuning_key_span(&shape->key, side, tuning_key_size(&entry->key, side), entry->key.last);
+    } else if (own && !tuner->request.again) {
+        shape->fate = SHAPE_IN_FILE;
+        shape->config = own->config.family ? own->config : shape->default_config;
+        shape->default_seconds = own->default_us * 1e-6;
+        shape->challenger_seconds = own->tuned_us * 1e-6;
+    }
 }
 
 gemmlet_status tuner_plan(struct tuner *tuner, const struct shape_list *list)
@@ -230,7 +223,7 @@ gemmlet_status tuner_plan(struct tuner *tuner, const struct shape_list *list)
     for (; tuner->count < list->count; tuner->count++) {
         struct tuned_shape *shape = &tuner->shapes[tuner->count];
         shape->shape = list->shapes[tuner->count];
-        if (appraise(tuner, shape) != GEMMLET_OK)
+        if (tuned_shape_appraise(tuner, shape) != GEMMLET_OK)
             skip(shape);
     }
     merge_and_order(tuner);
@@ -245,7 +238,14 @@ gemmlet_status tuner_plan(struct tuner *tuner, const struct shape_list *list)
             "The search will be slow without the kernel cache: %s. XDG_CACHE_HOME can name another place.\n",
             gemmlet_last_error());
     TRY(fill_spaces(tuner));
-    return read_file(tuner);
+    TRY(read_file(tuner));
+    if (!request->exact && !request->verify)
+        TRY(series_to_ranges(tuner));
+    for (size_t i = 0; i < tuner->count; i++)
+        if (is_waiting(&tuner->shapes[i]))
+            match_entry(tuner, &tuner->shapes[i]);
+    merge_and_order(tuner);
+    return GEMMLET_OK;
 }
 
 /* ---- Running ---- */
@@ -278,7 +278,7 @@ static double share_of_time(const struct tuner *tuner, const struct tuned_shape 
     double even = tuner->info.emulated ? 0 : SHORTEST_SHARE;
     even = fmin(fmax(even, left / 2 / count), left);
     double overrun = tuner->info.emulated ? 0 : USUAL_OVERRUN;
-    return even + fmax(0, left - (even + overrun) * count) * (cost > 0 ? shape->cost / cost : 1);
+    return even + fmax(0, left - (even + overrun) * count) * (cost > 0 ? shape->cost / cost : 1 / count);
 }
 
 /* Readies the campaign for the first waiting shape from `shape` on. Its shape is NULL if there is none. */

@@ -19,6 +19,7 @@ struct tune_request {
     bool catalogue_only;
     bool again;  /* also tunes the shapes that the file has */
     bool verify; /* only times the file's entries beside the default */
+    bool exact;  /* makes no ranges */
     struct pins pins;
     struct method method;
 };
@@ -37,7 +38,9 @@ enum fate {
 struct tuned_shape {
     struct shape shape;
     struct outline outline;
-    struct tuning_key key;
+    struct tuning_key key;            /* of its entry. With a range, `shape` has the size that is searched. */
+    const struct tuning_entry *entry; /* the one that serves it in the tuner's file, or NULL */
+    bool in_series;
     struct config default_config;
     double cost; /* predicted clocks, for all its calls */
 
@@ -83,7 +86,8 @@ struct tuner {
 gemmlet_status tuner_open(struct tuner *tuner, const struct tune_request *request);
 void tuner_close(struct tuner *tuner);
 
-/* Merges equal shapes, orders them, and finds every fault in the request, all without running a kernel. */
+/* Merges equal shapes, makes ranges, orders them, and finds every fault in the request, all without running a
+ * kernel. */
 gemmlet_status tuner_plan(struct tuner *tuner, const struct shape_list *list);
 
 /* Saves each shape as it ends, and tells of its progress on stderr. SIGINT and SIGTERM end it early, as a
