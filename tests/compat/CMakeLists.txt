@@ -82,7 +82,8 @@ if(NOT CUBLAS_INCLUDE_DIR)
     return()
 endif()
 set(cublas $<TARGET_FILE:gemmlet_cublas>)
-compat_program(test_cublas EXECUTABLE SOURCES test_cublas.c cublas_case.c LIBRARIES gemmlet_cublas ${CMOCKA_LIBRARY})
+compat_program(test_cublas EXECUTABLE SOURCES test_cublas.c cublas_case.c if_graph.c
+               LIBRARIES gemmlet_cublas ${CMOCKA_LIBRARY})
 gemmlet_test(compat.cublas COMMAND test_cublas alone DEVICE emu LABELS sanitize)
 gemmlet_test(compat.cublas.no_tf32 DEVICE emu
              COMMAND env NVIDIA_TF32_OVERRIDE=0 $<TARGET_FILE:test_cublas> alone precision_*)

@@ -10,6 +10,7 @@
 #include "gemm/device.h"
 #include "gemmlet_compat.h"
 #include "tests/compat/cublas_case.h"
+#include "tests/compat/if_graph.h"
 
 static enum { ALONE, FRONT, REAL } mode;
 static cublasHandle_t handle;
@@ -243,6 +244,49 @@ static void a_stream_can_be_captured(void **state)
     arch->driver->stream_destroy(arch, stream);
 }
 
+static void try_as_if_body(struct cublas_case t, size_t workspace_bytes)
+{
+    struct arch_device *arch = device->arch;
+    void *stream = NULL, *workspace = NULL;
+    case_open(&t, device);
+    assert_ok(gemmlet_alloc(device, workspace_bytes, &workspace));
+    assert_ok(arch->driver->stream_create(arch, &stream));
+    assert_success(cublasSetStream(handle, stream));
+    assert_success(cublasSetPointerMode(handle, t.scalars_on_device));
+    if (workspace)
+        assert_success(cublasSetWorkspace(handle, workspace, workspace_bytes));
+    void *graph = if_graph_begin(stream);
+    cublasStatus_t status = case_call(&t, handle);
+    graph = if_graph_end(stream, graph);
+    assert_success(status);
+    assert_counted(gemmlet_cublas_counts, counts, mode != REAL, 0);
+    assert_true(case_is_right(&t, false));
+    assert_ok(arch->driver->graph_launch(arch, stream, graph));
+    assert_ok(gemmlet_sync(device, stream));
+    assert_true(case_is_right(&t, true));
+    arch->driver->graph_destroy(arch, graph);
+    assert_success(cublasSetStream(handle, NULL));
+    arch->driver->stream_destroy(arch, stream);
+    gemmlet_free(device, workspace);
+    case_close(&t);
+}
+
+/* Each takes scratch memory: for limbs, for the widened scalars, or for split-K. */
+static void a_product_can_be_the_body_of_an_if_node(void **state)
+{
+    (void)state;
+    if (device->form == ARCH_FORM_HOST)
+        skip();
+    try_as_if_body((struct cublas_case){f32, SINGLE, .m = 1024, .n = 1024, .k = 1024, .beta = 1}, 0);
+    struct cublas_case halves = {f16,      SINGLE,   .scalars_on_device = true, .m = 256, .n = 256,
+                                 .k = 128, .beta = 1};
+    try_as_if_body(halves, 32 << 20);
+    if (mode == REAL) /* with no workspace, it may capture allocations of its own */
+        return;
+    try_as_if_body(halves, 0);
+    try_as_if_body((struct cublas_case){f32, SINGLE, .m = 16, .n = 16, .k = 1 << 16, .beta = 1}, 0);
+}
+
 /* gemmlet refuses a workspace that overlaps A, which shows whether it was given one. */
 static void a_workspace_lasts_until_the_stream_is_set(void **state)
 {
@@ -404,6 +448,7 @@ int main(int count, char **arguments)
         TEST(every_call_is_right),
         TEST(precision_is_lowered_only_when_asked),
         TEST(a_stream_can_be_captured),
+        TEST(a_product_can_be_the_body_of_an_if_node),
         TEST(a_workspace_lasts_until_the_stream_is_set),
         TEST(matrices_and_vectors_are_copied),
         TEST(edges_are_right),
