@@ -39,6 +39,7 @@ struct arch_device_info {
 struct arch_device {
     const struct arch_driver *driver;
     struct arch_device_info info;
+    int64_t graph_scratch_limit; /* the most bytes of scratch memory that graphs may hold; 0 for no limit */
 };
 
 /* A kernel to load. It has one parameter, a struct passed by value. */
@@ -90,8 +91,10 @@ struct arch_driver {
     void (*close)(struct arch_device *device); /* waits too */
 
     /* Memory is aligned to 256 bytes, and `bytes` is not 0. `release` waits for the work in flight.
+     * `allocate_zeros` waits for none but its own, and works during a capture.
      * Uploads and downloads follow the default stream's work, and are complete on return. */
     gemmlet_status (*allocate)(struct arch_device *device, size_t bytes, void **memory);
+    gemmlet_status (*allocate_zeros)(struct arch_device *device, size_t bytes, void **memory);
     void (*release)(struct arch_device *device, void *memory);
     gemmlet_status (*upload)(struct arch_device *device, void *to, const void *from, size_t bytes);
     gemmlet_status (*download)(struct arch_device *device, void *to, const void *from, size_t bytes);
@@ -115,11 +118,18 @@ struct arch_driver {
      * where a device has only one. */
     bool (*in_other_context)(struct arch_device *device);
 
+    /* Whether the program has destroyed the device's context, and with it all its memory, streams and
+     * kernels. Calls then fail, and those that free something free only its host part. NULL where that cannot
+     * be told.
+     */
+    bool (*is_lost)(struct arch_device *device);
+
     /* Whether the range lies in one of the device's allocations. NULL where asking would cost time. */
     bool (*owns)(struct arch_device *device, const void *start, size_t bytes);
 
-    /* Memory in stream order, from a private pool that keeps at most ARCH_SCRATCH_KEPT bytes when idle.
-     * Both work during a capture. A device with no such pools gives GEMMLET_ERROR_UNSUPPORTED. */
+    /* Memory for the work that the stream is given until it is returned. Neither call waits, or makes one
+     * stream wait for another. In a capture the memory stays with the graph, which gets no allocation node.
+     */
     gemmlet_status (*scratch_take)(struct arch_device *device, void *stream, size_t bytes, void **memory);
     gemmlet_status (*scratch_return)(struct arch_device *device, void *stream, void *memory);
 
@@ -140,7 +150,8 @@ struct arch_driver {
     gemmlet_status (*graph_launch)(struct arch_device *device, void *stream, void *graph);
     void (*graph_destroy)(struct arch_device *device, void *graph);
 
-    /* `load` works during a capture. `unload` needs the kernel's launches to have finished. */
+    /* `load` works during a capture, and gives GEMMLET_ERROR_UNSUPPORTED for an image that it will never
+     * take. `unload` needs the kernel's launches to have finished. */
     gemmlet_status (*load)(struct arch_device *device, const struct arch_image *image,
                            struct arch_kernel **kernel);
     void (*unload)(struct arch_device *device, struct arch_kernel *kernel);
@@ -154,8 +165,6 @@ struct arch_driver {
     gemmlet_status (*tensor_map)(struct arch_device *device, const struct arch_tensor *tensor,
                                  struct arch_tensor_map *map);
 };
-
-#define ARCH_SCRATCH_KEPT ((size_t)256 << 20)
 
 extern const struct arch_driver arch_cuda_driver, arch_hip_driver, arch_emu_driver;
 

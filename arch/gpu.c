@@ -15,6 +15,9 @@ static gemmlet_status report(const struct gpu_vendor *vendor, int index, gpu_res
 {
     char meaning[GPU_TEXT_SIZE];
     vendor->explain(result, meaning);
+    if (result == GPU_CONTEXT_DESTROYED)
+        snprintf(meaning, sizeof meaning,
+                 "its context was destroyed, as by cudaDeviceReset; close the device and open it again");
     gemmlet_status status = result == GPU_OUT_OF_MEMORY   ? GEMMLET_ERROR_MEMORY
                             : result == GPU_NOT_SUPPORTED ? GEMMLET_ERROR_UNSUPPORTED
                                                           : GEMMLET_ERROR_DRIVER;
@@ -25,7 +28,8 @@ struct gpu_visit gpu_enter(struct arch_device *device)
 {
     struct gpu_device *gpu = (struct gpu_device *)device;
     struct gpu_visit visit = {.device = gpu, .api = gpu->vendor->api, .previous = GPU_NOT_SWITCHED};
-    visit.result = gpu->vendor->make_current(gpu, &visit.previous);
+    visit.lost = gpu->vendor->driver->is_lost && gpu->vendor->driver->is_lost(device);
+    visit.result = visit.lost ? GPU_CONTEXT_DESTROYED : gpu->vendor->make_current(gpu, &visit.previous);
     return visit;
 }
 
@@ -57,6 +61,19 @@ gemmlet_status gpu_leave(struct gpu_visit *visit, const char *doing, ...)
     vsnprintf(text, sizeof text, doing, arguments);
     va_end(arguments);
     return report(visit->device->vendor, visit->device->index, visit->result, text);
+}
+
+static void destroy(struct arch_device *device, gpu_result (*function)(void *), void *handle)
+{
+    struct gpu_visit visit = gpu_enter(device);
+    if (!visit.lost)
+        function(handle);
+    leave_quietly(&visit);
+}
+
+static const struct gpu_api *api_of(const struct arch_device *device)
+{
+    return ((const struct gpu_device *)device)->vendor->api;
 }
 
 /* ---- Devices ---- */
@@ -100,11 +117,11 @@ static gemmlet_status describe(const struct gpu_vendor *vendor, int index, bool 
     info->processors = attribute(vendor, index, which->processors, &result);
     info->processor_threads = attribute(vendor, index, which->processor_threads, &result);
     info->block_shared_bytes = attribute(vendor, index, which->block_shared_bytes, &result);
-    info->processor_shared_bytes = attribute(vendor, index, which->processor_shared_bytes, &result);
     info->max_blocks = attribute(vendor, index, which->max_blocks, &result);
     info->cache_bytes = attribute(vendor, index, which->cache_bytes, &result);
-    double transfers = 2e3 * attribute(vendor, index, which->memory_kilohertz, &result); /* two a clock */
-    info->memory_bytes_per_second = transfers * attribute(vendor, index, which->memory_bus_bits, &result) / 8;
+    double memory_hertz = 1e3 * attribute(vendor, index, which->memory_kilohertz, &result);
+    info->memory_bytes_per_second =
+        memory_hertz * attribute(vendor, index, which->memory_bus_bits, &result) / 8;
     if (with_clock)
         info->clock_hertz = 1e3 * attribute(vendor, index, which->clock_kilohertz, &result);
     if (result == GPU_SUCCESS)
@@ -125,10 +142,10 @@ gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_
     struct gpu_device *gpu = malloc(sizeof *gpu);
     if (!gpu)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory to open %s", info.name);
-    *gpu = (struct gpu_device){.base = {vendor->driver, info},
+    *gpu = (struct gpu_device){.base = {.driver = vendor->driver, .info = info},
                                .vendor = vendor,
                                .index = index,
-                               .pool_lock = PTHREAD_MUTEX_INITIALIZER};
+                               .scratch_lock = PTHREAD_MUTEX_INITIALIZER};
     gpu_result result = vendor->attach ? vendor->attach(gpu) : GPU_SUCCESS;
     if (result != GPU_SUCCESS) {
         free(gpu);
@@ -149,6 +166,7 @@ void gpu_wait(struct arch_device *device)
 {
     struct gpu_visit visit = gpu_enter(device);
     GPU_STEP(visit, visit.api->device_sync());
+    gpu_scratch_trim(&visit);
     leave_quietly(&visit);
 }
 
@@ -157,12 +175,11 @@ void gpu_close(struct arch_device *device)
     struct gpu_visit visit = gpu_enter(device);
     struct gpu_device *gpu = visit.device;
     GPU_STEP(visit, visit.api->device_sync());
-    if (gpu->pool)
-        visit.api->pool_destroy(gpu->pool);
+    gpu_scratch_close(&visit);
     leave_quietly(&visit);
     if (gpu->vendor->detach)
         gpu->vendor->detach(gpu);
-    pthread_mutex_destroy(&gpu->pool_lock);
+    pthread_mutex_destroy(&gpu->scratch_lock);
     free(gpu);
 }
 
@@ -176,11 +193,30 @@ gemmlet_status gpu_allocate(struct arch_device *device, size_t bytes, void **mem
     return gpu_leave(&visit, "allocating %zu of its %lld bytes", bytes, (long long)device->info.memory_bytes);
 }
 
+gemmlet_status gpu_allocate_zeros(struct arch_device *device, size_t bytes, void **memory)
+{
+    gpu_address zeros = NULL;
+    gpu_stream stream = NULL;
+    struct gpu_visit visit = gpu_enter_relaxed(device);
+    GPU_STEP(visit, visit.api->allocate(&zeros, bytes));
+    GPU_STEP(visit, visit.api->stream_create(&stream, GPU_STREAM_NON_BLOCKING));
+    GPU_STEP(visit, visit.api->fill(zeros, 0, bytes, stream));
+    GPU_STEP(visit, visit.api->stream_sync(stream));
+    if (stream)
+        visit.api->stream_destroy(stream);
+    if (zeros && visit.result != GPU_SUCCESS)
+        visit.api->release(zeros);
+    *memory = visit.result == GPU_SUCCESS ? zeros : NULL;
+    return gpu_leave(&visit, "allocating and clearing %zu bytes", bytes);
+}
+
 void gpu_release(struct arch_device *device, void *memory)
 {
     struct gpu_visit visit = gpu_enter(device);
     GPU_STEP(visit, visit.api->device_sync()); /* the vendors do not promise that freeing waits */
-    visit.api->release(memory);
+    if (!visit.lost)
+        visit.api->release(memory);
+    gpu_scratch_trim(&visit);
     leave_quietly(&visit);
 }
 
@@ -223,9 +259,7 @@ gemmlet_status gpu_pinned_allocate(struct arch_device *device, size_t bytes, voi
 
 void gpu_pinned_release(struct arch_device *device, void *memory)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    visit.api->pinned_release(memory);
-    leave_quietly(&visit);
+    destroy(device, api_of(device)->pinned_release, memory);
 }
 
 gemmlet_status gpu_pinned_upload(struct arch_device *device, void *stream, void *to, const void *from,
@@ -244,64 +278,7 @@ gemmlet_status gpu_pinned_download(struct arch_device *device, void *stream, voi
     return gpu_leave(&visit, "downloading %zu bytes from %p", bytes, from);
 }
 
-static gpu_result create_pool(struct gpu_device *gpu)
-{
-    const struct gpu_api *api = gpu->vendor->api;
-    gpu_result result = GPU_SUCCESS;
-    if (!attribute(gpu->vendor, gpu->index, gpu->vendor->attributes.has_pools, &result))
-        return result == GPU_SUCCESS ? GPU_NOT_SUPPORTED : result;
-
-    gpu_pool_properties properties = {.allocation_type = GPU_ALLOCATION_PINNED,
-                                      .location_type = GPU_LOCATION_DEVICE,
-                                      .location = gpu->index};
-    gpu_pool pool = NULL;
-    result = api->pool_create(&pool, &properties);
-    if (result != GPU_SUCCESS)
-        return result;
-    uint64_t kept = ARCH_SCRATCH_KEPT;
-    result = api->pool_set(pool, GPU_POOL_RELEASE_THRESHOLD, &kept);
-    if (result == GPU_SUCCESS)
-        gpu->pool = pool;
-    else
-        api->pool_destroy(pool);
-    return result;
-}
-
-gemmlet_status gpu_scratch_take(struct arch_device *device, void *stream, size_t bytes, void **memory)
-{
-    *memory = NULL;
-    struct gpu_visit visit = gpu_enter_relaxed(device);
-    struct gpu_device *gpu = visit.device;
-    if (!gpu->pool) {
-        pthread_mutex_lock(&gpu->pool_lock);
-        if (!gpu->pool)
-            GPU_STEP(visit, create_pool(gpu));
-        pthread_mutex_unlock(&gpu->pool_lock);
-    }
-    GPU_STEP(visit, visit.api->pool_take(memory, bytes, gpu->pool, stream));
-    return gpu_leave(&visit, "taking %zu bytes of scratch memory from a pool", bytes);
-}
-
-gemmlet_status gpu_scratch_return(struct arch_device *device, void *stream, void *memory)
-{
-    struct gpu_visit visit = gpu_enter_relaxed(device);
-    GPU_STEP(visit, visit.api->pool_return(memory, stream));
-    return gpu_leave(&visit, "returning scratch memory");
-}
-
 /* ---- Streams, events and graphs ---- */
-
-static void destroy(struct arch_device *device, gpu_result (*function)(void *), void *handle)
-{
-    struct gpu_visit visit = gpu_enter(device);
-    function(handle);
-    leave_quietly(&visit);
-}
-
-static const struct gpu_api *api_of(const struct arch_device *device)
-{
-    return ((const struct gpu_device *)device)->vendor->api;
-}
 
 gemmlet_status gpu_stream_create(struct arch_device *device, void **stream)
 {
@@ -399,6 +376,9 @@ gemmlet_status gpu_load(struct arch_device *device, const struct arch_image *ima
                                       image->name, image->shared_bytes);
     if (status == GEMMLET_OK)
         return status;
+    if ((*kernel)->refused || visit.result == GPU_INVALID_IMAGE || visit.result == GPU_NO_BINARY ||
+        visit.result == GPU_INVALID_PORTABLE)
+        status = GEMMLET_ERROR_UNSUPPORTED;
     gpu_unload(device, *kernel);
     *kernel = NULL;
     return FAIL(status, "%s%s%s", gemmlet_last_error(), *note ? ". " : "", note);
@@ -408,7 +388,8 @@ void gpu_unload(struct arch_device *device, struct arch_kernel *kernel)
 {
     if (kernel->module) {
         struct gpu_visit visit = gpu_enter_relaxed(device);
-        visit.api->module_unload(kernel->module);
+        if (!visit.lost)
+            visit.api->module_unload(kernel->module);
         leave_quietly(&visit);
     }
     free(kernel->code);

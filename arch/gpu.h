@@ -6,31 +6,41 @@
 #include "arch/gpu_api.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
 struct gpu_device {
     struct arch_device base;
     const struct gpu_vendor *vendor;
     int index;
-    void *context;          /* CUDA's primary context */
-    _Atomic(gpu_pool) pool; /* made at its first use, under the lock */
-    pthread_mutex_t pool_lock;
+    void *context; /* CUDA's primary context */
+    unsigned long long context_id;
+
+    pthread_mutex_t scratch_lock; /* guards the rest */
+    gpu_pool pool;                /* made at its first use */
+    struct gpu_block *blocks;
 };
 
 struct arch_kernel {
     gpu_module module;
     gpu_function function;
     int threads, shared_bytes;
-    void *code; /* from malloc, where the vendor needs the image to outlive loading */
+    void *code;   /* from malloc, where the vendor needs the image to outlive loading */
+    bool refused; /* loading failed, and always will */
 };
 
 /* The vendor's numbers for the device attributes that both have. */
 struct gpu_attributes {
-    unsigned processors, processor_threads, max_blocks, cache_bytes, has_pools;
-    unsigned block_shared_bytes, processor_shared_bytes;
+    unsigned processors, processor_threads, max_blocks, cache_bytes, block_shared_bytes;
     unsigned clock_kilohertz, memory_kilohertz, memory_bus_bits;
 };
 
-enum { GPU_NOT_SWITCHED = -1, GPU_TEXT_SIZE = 512 };
+enum { GPU_NOT_SWITCHED = -1, GPU_TEXT_SIZE = 512, GPU_SCRATCH_KEPT = 256 << 20 };
+
+struct gpu_capture {
+    bool active;
+    unsigned long long id; /* which no other capture in the process has */
+    gpu_graph graph;       /* for watch_graph */
+};
 
 struct gpu_vendor {
     const struct arch_driver *driver;
@@ -40,7 +50,8 @@ struct gpu_vendor {
     /* The name and meaning of a result. */
     void (*explain)(gpu_result result, char text[GPU_TEXT_SIZE]);
 
-    /* Sets `isa`, `runs` and whatever else `attributes` does not give. */
+    /* Sets `isa`, `runs` and whatever else `attributes` does not give, and multiplies the memory's rate by
+     * its transfers for each clock. */
     gpu_result (*identify)(int index, struct arch_device_info *info);
 
     /* Take and drop a hold on the device's context. NULL where there is none to hold. */
@@ -50,6 +61,17 @@ struct gpu_vendor {
     /* Makes the device current. If it was not, sets `previous` to what `restore` needs. */
     gpu_result (*make_current)(const struct gpu_device *device, int *previous);
     void (*restore)(int previous);
+
+    gpu_result (*capture_of)(gpu_stream stream, struct gpu_capture *capture);
+
+    /* Has `gone` posted once the graph, its copies and their launches are no more, or on failure. NULL if
+     * that cannot be told. */
+    gpu_result (*watch_graph)(gpu_graph graph, sem_t *gone);
+
+    /* Makes a pool that keeps GPU_SCRATCH_KEPT bytes when idle, unless the device has none. Both may be NULL.
+     */
+    gpu_result (*pool_open)(int index, gpu_pool *pool);
+    const struct gpu_pool_api *pool;
 
     /* Sets the kernel's module and function. On failure, may leave a module, and advice in `note`. */
     gpu_result (*load)(const struct arch_image *image, struct arch_kernel *kernel, char note[GPU_TEXT_SIZE]);
@@ -62,6 +84,7 @@ struct gpu_visit {
     gpu_result result;
     int previous;
     bool relaxed;
+    bool lost;             /* the device's objects are gone, and others may have their handles: free none */
     unsigned capture_mode; /* to go back to */
 };
 
@@ -84,6 +107,10 @@ struct gpu_census {
     int count;
 };
 
+/* Both follow a wait for the whole device. The first frees idle scratch memory beyond GPU_SCRATCH_KEPT. */
+void gpu_scratch_trim(struct gpu_visit *visit);
+void gpu_scratch_close(struct gpu_visit *visit);
+
 /* struct arch_driver's functions. */
 gemmlet_status gpu_count(struct gpu_census *census, int *count);
 gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, struct arch_device_info *info);
@@ -91,6 +118,7 @@ gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_
 void gpu_wait(struct arch_device *device);
 void gpu_close(struct arch_device *device);
 gemmlet_status gpu_allocate(struct arch_device *device, size_t bytes, void **memory);
+gemmlet_status gpu_allocate_zeros(struct arch_device *device, size_t bytes, void **memory);
 void gpu_release(struct arch_device *device, void *memory);
 gemmlet_status gpu_upload(struct arch_device *device, void *to, const void *from, size_t bytes);
 gemmlet_status gpu_download(struct arch_device *device, void *to, const void *from, size_t bytes);
@@ -121,9 +149,9 @@ gemmlet_status gpu_load(struct arch_device *device, const struct arch_image *ima
 void gpu_unload(struct arch_device *device, struct arch_kernel *kernel);
 
 #define GPU_DRIVER_FUNCTIONS                                                                              \
-    .wait = gpu_wait, .close = gpu_close, .allocate = gpu_allocate, .release = gpu_release,               \
-    .upload = gpu_upload, .download = gpu_download, .copy = gpu_copy, .fill = gpu_fill,                   \
-    .pinned_allocate = gpu_pinned_allocate, .pinned_release = gpu_pinned_release,                         \
+    .wait = gpu_wait, .close = gpu_close, .allocate = gpu_allocate, .allocate_zeros = gpu_allocate_zeros, \
+    .release = gpu_release, .upload = gpu_upload, .download = gpu_download, .copy = gpu_copy,             \
+    .fill = gpu_fill, .pinned_allocate = gpu_pinned_allocate, .pinned_release = gpu_pinned_release,       \
     .pinned_upload = gpu_pinned_upload, .pinned_download = gpu_pinned_download,                           \
     .is_current = gpu_is_current, .scratch_take = gpu_scratch_take, .scratch_return = gpu_scratch_return, \
     .stream_create = gpu_stream_create, .stream_destroy = gpu_stream_destroy,                             \

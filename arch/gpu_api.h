@@ -8,17 +8,15 @@
 typedef unsigned gpu_result;
 
 enum { GPU_SUCCESS = 0, GPU_OUT_OF_MEMORY = 2, GPU_NO_DEVICE = 100, GPU_NOT_SUPPORTED = 801 };
-enum { GPU_STREAM_NON_BLOCKING = 1 };
-enum { GPU_CAPTURE_GLOBAL = 0, GPU_CAPTURE_RELAXED = 2 };
-enum { GPU_ALLOCATION_PINNED = 1, GPU_LOCATION_DEVICE = 1, GPU_POOL_RELEASE_THRESHOLD = 4 };
-
-struct gpu_pool_properties {
-    unsigned allocation_type, handle_types;
-    unsigned location_type;
-    int location;
-    void *security;
-    unsigned char reserved[64];
+enum {
+    GPU_INVALID_IMAGE = 200,
+    GPU_NO_BINARY = 209,
+    GPU_INVALID_PORTABLE = 218,
+    GPU_CONTEXT_DESTROYED = 709
 };
+enum { GPU_STREAM_NON_BLOCKING = 1, GPU_STREAM_PER_THREAD = 2, GPU_EVENT_UNTIMED = 2 };
+enum { GPU_NOT_CAPTURING = 0 };
+enum { GPU_CAPTURE_GLOBAL = 0, GPU_CAPTURE_RELAXED = 2 };
 
 /* The test that compares these prototypes with a vendor's header supplies that vendor's types. */
 #ifndef GPU_VENDOR_TYPES
@@ -26,7 +24,6 @@ typedef void *gpu_address, *gpu_stream, *gpu_event, *gpu_pool, *gpu_graph, *gpu_
 typedef void *gpu_module, *gpu_function, *gpu_program;
 typedef const void *gpu_host_source;
 typedef const char *const *gpu_strings;
-typedef struct gpu_pool_properties gpu_pool_properties;
 #endif
 
 /* A device is its number. */
@@ -49,19 +46,15 @@ struct gpu_api {
     gpu_result (*pinned_upload)(gpu_address to, gpu_host_source from, size_t bytes, gpu_stream stream);
     gpu_result (*pinned_download)(void *to, gpu_address from, size_t bytes, gpu_stream stream);
 
-    gpu_result (*pool_create)(gpu_pool *pool, const gpu_pool_properties *properties);
-    gpu_result (*pool_set)(gpu_pool pool, unsigned attribute, void *value);
-    gpu_result (*pool_destroy)(gpu_pool pool);
-    gpu_result (*pool_take)(gpu_address *memory, size_t bytes, gpu_pool pool, gpu_stream stream);
-    gpu_result (*pool_return)(gpu_address memory, gpu_stream stream);
-
     gpu_result (*stream_create)(gpu_stream *stream, unsigned flags);
     gpu_result (*stream_destroy)(gpu_stream stream);
     gpu_result (*stream_sync)(gpu_stream stream);
+    gpu_result (*stream_wait)(gpu_stream stream, gpu_event event, unsigned flags);
 
     gpu_result (*event_create)(gpu_event *event, unsigned flags);
     gpu_result (*event_destroy)(gpu_event event);
     gpu_result (*event_record)(gpu_event event, gpu_stream stream);
+    gpu_result (*event_query)(gpu_event event);
     gpu_result (*event_sync)(gpu_event event);
     gpu_result (*event_milliseconds)(float *milliseconds, gpu_event start, gpu_event end);
 
@@ -75,6 +68,13 @@ struct gpu_api {
 
     gpu_result (*module_function)(gpu_function *function, gpu_module module, const char *name);
     gpu_result (*module_unload)(gpu_module module);
+};
+
+/* A pool of memory that is taken and given back in stream order. */
+struct gpu_pool_api {
+    gpu_result (*take)(gpu_address *memory, size_t bytes, gpu_pool pool, gpu_stream stream);
+    gpu_result (*give_back)(gpu_address memory, gpu_stream stream);
+    gpu_result (*destroy)(gpu_pool pool);
 };
 
 /* One of a compiled program's outputs. */

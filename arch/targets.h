@@ -22,23 +22,25 @@ enum arch_feature {
     ARCH_LDMATRIX = 1 << 0,
     ARCH_ASYNC_COPY = 1 << 1,
     ARCH_STMATRIX = 1 << 2,
-    ARCH_CLUSTERS = 1 << 3,  /* with transaction barriers, tensor copies and dependent launch */
-    ARCH_WARPGROUPS = 1 << 4 /* wgmma, and moving registers between warpgroups */
+    ARCH_CLUSTERS = 1 << 3,    /* with transaction barriers, tensor copies and dependent launch */
+    ARCH_WARPGROUPS = 1 << 4,  /* wgmma, and moving registers between warpgroups */
+    ARCH_FLUSHING_MMA = 1 << 5 /* arch_mma takes f16 and bf16 subnormals as 0; with the means to mend that */
 };
 
-/* id, name, vendor, lanes, matrix unit, KiB of shared memory for a block, 32-bit registers for a
- * thread, KiB of registers in a processor, features. A vendor's targets stand oldest first. */
-#define ARCH_TARGETS(X)                                                                    \
-    X(ARCH_SM_75, "sm_75", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K8, 64, 255, 256, ARCH_LDMATRIX) \
-    X(ARCH_SM_80, "sm_80", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K16, 163, 255, 256,              \
-      ARCH_LDMATRIX | ARCH_ASYNC_COPY)                                                     \
-    X(ARCH_SM_90A, "sm_90a", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K16, 227, 255, 256,            \
-      ARCH_LDMATRIX | ARCH_ASYNC_COPY | ARCH_STMATRIX | ARCH_CLUSTERS | ARCH_WARPGROUPS)   \
-    X(ARCH_GFX906, "gfx906", ARCH_AMD, 64, ARCH_UNIT_NONE, 64, 256, 256, 0)                \
-    X(ARCH_GFX90A, "gfx90a", ARCH_AMD, 64, ARCH_UNIT_MFMA_2, 64, 512, 512, 0)              \
-    X(ARCH_GFX942, "gfx942", ARCH_AMD, 64, ARCH_UNIT_MFMA_3, 64, 512, 512, 0)              \
-    X(ARCH_GFX1100, "gfx1100", ARCH_AMD, 32, ARCH_UNIT_WMMA_11, 64, 256, 768, 0)           \
-    X(ARCH_GFX1201, "gfx1201", ARCH_AMD, 32, ARCH_UNIT_WMMA_12, 64, 256, 768, 0)
+/* id, name, vendor, lanes, matrix unit, KiB of shared memory for a block and in a processor, 32-bit
+ * registers for a thread, KiB of registers in a processor, features. RDNA's processor is a WGP, of two CUs. A
+ * vendor's targets stand oldest first. */
+#define ARCH_TARGETS(X)                                                                           \
+    X(ARCH_SM_75, "sm_75", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K8, 64, 64, 255, 256, ARCH_LDMATRIX)    \
+    X(ARCH_SM_80, "sm_80", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K16, 163, 163, 255, 256,                \
+      ARCH_LDMATRIX | ARCH_ASYNC_COPY)                                                            \
+    X(ARCH_SM_90A, "sm_90a", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K16, 227, 227, 255, 256,              \
+      ARCH_LDMATRIX | ARCH_ASYNC_COPY | ARCH_STMATRIX | ARCH_CLUSTERS | ARCH_WARPGROUPS)          \
+    X(ARCH_GFX906, "gfx906", ARCH_AMD, 64, ARCH_UNIT_NONE, 64, 64, 256, 256, 0)                   \
+    X(ARCH_GFX90A, "gfx90a", ARCH_AMD, 64, ARCH_UNIT_MFMA_2, 64, 64, 512, 512, ARCH_FLUSHING_MMA) \
+    X(ARCH_GFX942, "gfx942", ARCH_AMD, 64, ARCH_UNIT_MFMA_3, 64, 64, 512, 512, 0)                 \
+    X(ARCH_GFX1100, "gfx1100", ARCH_AMD, 32, ARCH_UNIT_WMMA_11, 64, 128, 256, 768, 0)             \
+    X(ARCH_GFX1201, "gfx1201", ARCH_AMD, 32, ARCH_UNIT_WMMA_12, 64, 128, 256, 768, 0)
 
 #define ARCH_TARGET_ID(id, ...) id,
 enum arch_target { ARCH_TARGETS(ARCH_TARGET_ID) ARCH_TARGET_COUNT };
@@ -49,7 +51,7 @@ struct arch_target_info {
     enum arch_vendor vendor;
     int lanes;
     enum arch_unit unit;
-    int shared_bytes;
+    int shared_bytes, processor_shared_bytes;
     int thread_registers;
     int processor_registers;
     int features;
@@ -57,8 +59,8 @@ struct arch_target_info {
 
 ARCH_CONST struct arch_target_info arch_target_describe(enum arch_target target)
 {
-#define ARCH_TARGET_ROW(id, name, vendor, lanes, unit, shared, registers, file, features) \
-    {name, vendor, lanes, unit, (shared) * 1024, registers, (file) * 256, features},
+#define ARCH_TARGET_ROW(id, name, vendor, lanes, unit, shared, all_shared, registers, file, features) \
+    {name, vendor, lanes, unit, (shared) * 1024, (all_shared) * 1024, registers, (file) * 256, features},
     const struct arch_target_info table[] = {ARCH_TARGETS(ARCH_TARGET_ROW)};
 #undef ARCH_TARGET_ROW
     return table[target];

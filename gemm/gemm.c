@@ -63,19 +63,8 @@ static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *c
 {
     const struct arch_driver *driver = device->arch->driver;
     void *scratch, *stream = call->args.stream;
-    gemmlet_status status =
-        driver->scratch_take(device->arch, stream, (size_t)call->plan.scratch_bytes, &scratch);
-    if (status == GEMMLET_ERROR_UNSUPPORTED) {
-        /* This device never has any, so planning without it still gives the same bits every time. */
-        status = plan_call(device, call, 0, false);
-        if (status != GEMMLET_OK)
-            return FAIL(status,
-                        "device %s has no scratch memory, so give a workspace or set GEMMLET_NO_SCRATCH: %s",
-                        device->arch->info.name, gemmlet_last_error());
-        return launch_plan(device, &call->plan, &call->problem, NULL, stream);
-    }
-    TRY(status);
-    status = launch_plan(device, &call->plan, &call->problem, scratch, stream);
+    TRY(driver->scratch_take(device->arch, stream, (size_t)call->plan.scratch_bytes, &scratch));
+    gemmlet_status status = launch_plan(device, &call->plan, &call->problem, scratch, stream);
     if (status != GEMMLET_OK) {
         char cause[STATUS_MESSAGE_SIZE];
         snprintf(cause, sizeof cause, "%s", gemmlet_last_error());

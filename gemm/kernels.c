@@ -137,8 +137,13 @@ static gemmlet_status load(gemmlet_device *device, struct kernel *kernel)
                                    &kernel->user_library, &kernel->user_host);
     }
     image.code = code;
-    if (status == GEMMLET_OK)
+    if (status == GEMMLET_OK) {
         status = device->arch->driver->load(device->arch, &image, &kernel->loaded);
+        if (status == GEMMLET_ERROR_UNSUPPORTED) { /* asking again at every call would be slow */
+            kernel->refusal = strdup(gemmlet_last_error());
+            status = kernel->refusal ? GEMMLET_OK : GEMMLET_ERROR_DRIVER;
+        }
+    }
     free(code);
     return status;
 }
@@ -165,6 +170,7 @@ static void discard(gemmlet_device *device, struct kernel *kernel)
         device->arch->driver->unload(device->arch, kernel->loaded);
     if (kernel->user_library)
         dlclose(kernel->user_library);
+    free(kernel->refusal);
     free(kernel);
 }
 
@@ -175,12 +181,17 @@ gemmlet_status kernel_unprepared(void)
         "epilogue_source has not been compiled for this product, and a product never runs a compiler: call gemmlet_prepare with the same arguments first");
 }
 
+static gemmlet_status check_loaded(const struct kernel *kernel)
+{
+    return kernel->loaded ? GEMMLET_OK : FAIL(GEMMLET_ERROR_DRIVER, "%s", kernel->refusal);
+}
+
 gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,
                           bool may_compile, const struct kernel **kernel)
 {
     *kernel = find_or_add(device->kernels, variant, NULL);
     if (*kernel)
-        return GEMMLET_OK;
+        return check_loaded(*kernel);
     if (!may_compile && variant->custom > built_in_epilogue_count)
         return kernel_unprepared();
     if (config && !may_compile && !kernels_on_menu(device, config, served_type(variant))) {
@@ -203,7 +214,7 @@ gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, c
         *kernel = find_or_add(device->kernels, variant, fresh);
     if (*kernel != fresh)
         discard(device, fresh);
-    return status;
+    return status == GEMMLET_OK ? check_loaded(*kernel) : status;
 }
 
 int kernel_wave(const gemmlet_device *device, const struct variant *variant, int cluster)
@@ -224,9 +235,14 @@ static gemmlet_status count_clusters(gemmlet_device *device)
     const struct kernel *kernel;
     TRY(variant_derive(&table->menu[0].config, device->target, ARCH_BF16, true, true, &variant));
     TRY(kernel_get(device, &table->menu[0].config, &variant, false, &kernel));
-    for (int size = 2; size <= ARCH_MAX_CLUSTER; size++)
-        TRY(device->arch->driver->resident_clusters(device->arch, kernel->loaded, size,
-                                                    &table->resident[size]));
+    for (int size = 2; size <= ARCH_MAX_CLUSTER; size++) {
+        gemmlet_status status = device->arch->driver->resident_clusters(device->arch, kernel->loaded, size,
+                                                                        &table->resident[size]);
+        if (status == GEMMLET_ERROR_MEMORY) /* which may pass, and must not change the plans */
+            return status;
+        if (status != GEMMLET_OK) /* a small slice of a GPU may refuse the question */
+            table->resident[size] = 0;
+    }
     return GEMMLET_OK;
 }
 

@@ -9,7 +9,8 @@
 /* Stays until the device is closed. */
 struct kernel {
     struct variant variant;
-    struct arch_kernel *loaded;
+    struct arch_kernel *loaded;    /* NULL if the driver refused it for good */
+    char *refusal;                 /* and then why, from malloc */
     user_host_function *user_host; /* on the emulator, if the variant is custom */
     void *user_library;            /* that holds it, unless it is built in */
     struct kernel *next;

@@ -71,15 +71,26 @@ static int current_device(void)
     return count_devices(&count) == GEMMLET_OK && hip.get_device(&index) == GPU_SUCCESS ? index : 0;
 }
 
+/* For each of the memory clocks that HIP reports: HBM2 makes 2, HBM3 4 and GDDR6 16. */
+static int memory_transfers(enum arch_unit unit)
+{
+    return unit == ARCH_UNIT_MFMA_3 ? 4 : unit == ARCH_UNIT_WMMA_11 || unit == ARCH_UNIT_WMMA_12 ? 16 : 2;
+}
+
 static gpu_result identify(int index, struct arch_device_info *info)
 {
     _Alignas(16) char properties[HIP_PROPERTIES_BYTES] = {0};
     gpu_result result = hip.properties(properties, index);
     const char *isa = properties + isa_offset; /* such as "gfx90a:sramecc+:xnack-" */
     snprintf(info->isa, sizeof info->isa, "%.*s", (int)strcspn(isa, ":"), isa);
-    for (int target = 0; target < ARCH_TARGET_COUNT; target++)
-        if (strcmp(info->isa, arch_target_describe((enum arch_target)target).name) == 0)
-            info->runs[target] = ARCH_FORM_BINARY;
+    for (int i = 0; i < ARCH_TARGET_COUNT; i++) {
+        struct arch_target_info target = arch_target_describe((enum arch_target)i);
+        if (strcmp(info->isa, target.name) != 0)
+            continue;
+        info->runs[i] = ARCH_FORM_BINARY;
+        info->memory_bytes_per_second *= memory_transfers(target.unit);
+        info->processor_shared_bytes = target.processor_shared_bytes; /* HIP counts WGPs, but gives a CU's */
+    }
     /* The hardware counts a grid in threads, with 32 bits. */
     info->max_blocks = (int)min64(info->max_blocks, UINT32_MAX / MAX_BLOCK_THREADS);
     return result;
@@ -102,6 +113,15 @@ static void restore(int previous)
     hip.set_device(previous);
 }
 
+static gpu_result capture_of(gpu_stream stream, struct gpu_capture *capture)
+{
+    unsigned status = GPU_NOT_CAPTURING;
+    /* The default stream cannot be captured, and some versions refuse the question. */
+    gpu_result result = stream ? hip.capture_info(stream, &status, &capture->id) : GPU_SUCCESS;
+    capture->active = status != GPU_NOT_CAPTURING;
+    return result;
+}
+
 static gpu_result load(const struct arch_image *image, struct arch_kernel *kernel, char note[GPU_TEXT_SIZE])
 {
     /* HIP does not promise to copy the image. */
@@ -119,6 +139,8 @@ static gpu_result load(const struct arch_image *image, struct arch_kernel *kerne
     return hip.gpu.module_function(&kernel->function, module, image->name);
 }
 
+/* It has no pool, since HIP's are reported to lose stores and to crash. Nor does it watch graphs, since not
+ * every HIP keeps a user object for as long as an instantiated graph needs it. */
 static const struct gpu_vendor amd = {
     .driver = &arch_hip_driver,
     .api = &hip.gpu,
@@ -126,9 +148,7 @@ static const struct gpu_vendor amd = {
                    .processor_threads = HIP_PROCESSOR_THREADS,
                    .max_blocks = HIP_MAX_GRID_X,
                    .cache_bytes = HIP_L2_BYTES,
-                   .has_pools = HIP_HAS_POOLS,
                    .block_shared_bytes = HIP_BLOCK_SHARED_BYTES,
-                   .processor_shared_bytes = HIP_PROCESSOR_SHARED_BYTES,
                    .clock_kilohertz = HIP_CLOCK_RATE,
                    .memory_kilohertz = HIP_MEMORY_CLOCK_RATE,
                    .memory_bus_bits = HIP_MEMORY_BUS_WIDTH},
@@ -136,6 +156,7 @@ static const struct gpu_vendor amd = {
     .identify = identify,
     .make_current = make_current,
     .restore = restore,
+    .capture_of = capture_of,
     .load = load,
 };
 

@@ -13,9 +13,7 @@ enum {
     HIP_MEMORY_BUS_WIDTH = 59,
     HIP_MEMORY_CLOCK_RATE = 60,
     HIP_PROCESSORS = 63,
-    HIP_BLOCK_SHARED_BYTES = 74,
-    HIP_HAS_POOLS = 88,
-    HIP_PROCESSOR_SHARED_BYTES = 10002
+    HIP_BLOCK_SHARED_BYTES = 74
 };
 enum { HIP_EXTRA_PARAMS = 1, HIP_EXTRA_PARAMS_BYTES = 2, HIP_EXTRA_END = 3 };
 
@@ -33,6 +31,7 @@ struct hip_api {
     gpu_result (*get_device)(int *device);
     gpu_result (*set_device)(int device);
     gpu_result (*properties)(hip_properties *properties, int device);
+    gpu_result (*capture_info)(gpu_stream stream, unsigned *status, unsigned long long *id);
     gpu_result (*module_load)(gpu_module *module, const void *image);
     gpu_result (*launch)(gpu_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                          unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
@@ -56,17 +55,14 @@ struct hip_api {
     X(gpu.pinned_release, hipHostFree)                           \
     X(gpu.pinned_upload, hipMemcpyHtoDAsync)                     \
     X(gpu.pinned_download, hipMemcpyDtoHAsync)                   \
-    X(gpu.pool_create, hipMemPoolCreate)                         \
-    X(gpu.pool_set, hipMemPoolSetAttribute)                      \
-    X(gpu.pool_destroy, hipMemPoolDestroy)                       \
-    X(gpu.pool_take, hipMallocFromPoolAsync)                     \
-    X(gpu.pool_return, hipFreeAsync)                             \
     X(gpu.stream_create, hipStreamCreateWithFlags)               \
     X(gpu.stream_destroy, hipStreamDestroy)                      \
     X(gpu.stream_sync, hipStreamSynchronize)                     \
+    X(gpu.stream_wait, hipStreamWaitEvent)                       \
     X(gpu.event_create, hipEventCreateWithFlags)                 \
     X(gpu.event_destroy, hipEventDestroy)                        \
     X(gpu.event_record, hipEventRecord)                          \
+    X(gpu.event_query, hipEventQuery)                            \
     X(gpu.event_sync, hipEventSynchronize)                       \
     X(gpu.event_milliseconds, hipEventElapsedTime)               \
     X(gpu.capture_mode_swap, hipThreadExchangeStreamCaptureMode) \
@@ -82,6 +78,7 @@ struct hip_api {
     X(get_device, hipGetDevice)                                  \
     X(set_device, hipSetDevice)                                  \
     X(properties, hipGetDeviceProperties)                        \
+    X(capture_info, hipStreamGetCaptureInfo)                     \
     X(module_load, hipModuleLoadData)                            \
     X(launch, hipModuleLaunchKernel)
 

@@ -35,7 +35,7 @@ static gemmlet_status describe(int index, struct arch_device_info *info)
     *info = (struct arch_device_info){
         .processors = 8,
         .block_shared_bytes = target.shared_bytes,
-        .processor_shared_bytes = target.shared_bytes + reserved,
+        .processor_shared_bytes = target.processor_shared_bytes + reserved,
         .reserved_shared_bytes = reserved,
         .processor_threads = index == ARCH_SM_75 ? 1024 : 2048,
         .max_blocks = EMU_MAX_BLOCKS,
@@ -131,6 +131,13 @@ static gemmlet_status allocate(struct arch_device *device, size_t bytes, void **
     if (capturing)
         return FAIL(GEMMLET_ERROR_DRIVER, "memory cannot be allocated while a stream is capturing");
     return emu_heap_take(emu, bytes, memory);
+}
+
+static gemmlet_status allocate_zeros(struct arch_device *device, size_t bytes, void **memory)
+{
+    TRY(emu_heap_take(emu_device_of(device), bytes, memory));
+    memset(*memory, 0, bytes);
+    return GEMMLET_OK;
 }
 
 static void release(struct arch_device *device, void *memory)
@@ -247,6 +254,7 @@ const struct arch_driver arch_emu_driver = {
     .wait = wait_for_device,
     .close = close_device,
     .allocate = allocate,
+    .allocate_zeros = allocate_zeros,
     .release = release,
     .upload = emu_upload,
     .download = emu_download,

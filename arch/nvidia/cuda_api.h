@@ -22,6 +22,9 @@ enum {
     CUDA_RESERVED_SHARED_BYTES = 111,
     CUDA_HAS_POOLS = 115
 };
+enum { CUDA_INVALID_CONTEXT = 201, CUDA_NO_JIT = 221, CUDA_LATER_PTX = 222, CUDA_JIT_DISABLED = 223 };
+enum { CUDA_ALLOCATION_PINNED = 1, CUDA_LOCATION_DEVICE = 1, CUDA_POOL_RELEASE_THRESHOLD = 4 };
+enum { CUDA_OBJECT_NO_SYNC = 1, CUDA_OBJECT_MOVE = 1 };
 enum { CUDA_JIT_ERROR_LOG = 5, CUDA_JIT_ERROR_LOG_BYTES = 6 };
 enum { CUDA_FUNCTION_MAX_SHARED_BYTES = 8 };
 enum { CUDA_LAUNCH_CLUSTER = 4, CUDA_LAUNCH_EARLY = 6 };
@@ -34,6 +37,14 @@ enum {
 };
 enum { CUDA_SWIZZLE_NONE, CUDA_SWIZZLE_32, CUDA_SWIZZLE_64, CUDA_SWIZZLE_128 };
 enum { CUDA_INTERLEAVE_NONE = 0, CUDA_L2_PROMOTION_128 = 2, CUDA_FILL_ZERO = 0 };
+
+struct cuda_pool_properties {
+    unsigned allocation_type, handle_types;
+    unsigned location_type;
+    int location;
+    void *security;
+    unsigned char reserved[64];
+};
 
 struct cuda_launch_attribute {
     unsigned id;
@@ -49,13 +60,15 @@ struct cuda_launch_config {
 };
 
 #ifndef GPU_VENDOR_TYPES
-typedef void *cuda_context;
+typedef void *cuda_context, *cuda_node, *cuda_object;
+typedef struct cuda_pool_properties cuda_pool_properties;
 typedef struct cuda_launch_config cuda_launch_config;
 typedef struct arch_tensor_map cuda_tensor_map;
 #endif
 
 struct cuda_api {
     struct gpu_api gpu;
+    struct gpu_pool_api pool;
     gpu_result (*init)(unsigned flags);
     gpu_result (*version)(int *version);
     gpu_result (*error_name)(gpu_result result, const char **name);
@@ -64,8 +77,17 @@ struct cuda_api {
     gpu_result (*primary_release)(int device);
     gpu_result (*context_current)(cuda_context *context);
     gpu_result (*context_device)(int *device);
+    gpu_result (*context_id)(cuda_context context, unsigned long long *id);
     gpu_result (*context_push)(cuda_context context);
     gpu_result (*context_pop)(cuda_context *context);
+    gpu_result (*pool_create)(gpu_pool *pool, const cuda_pool_properties *properties);
+    gpu_result (*pool_set)(gpu_pool pool, unsigned attribute, void *value);
+    gpu_result (*capture_info)(gpu_stream stream, unsigned *status, uint64_t *id, gpu_graph *graph,
+                               const cuda_node **dependencies, size_t *dependency_count);
+    gpu_result (*object_create)(cuda_object *object, void *data, void (*destroy)(void *data), unsigned holds,
+                                unsigned flags);
+    gpu_result (*object_release)(cuda_object object, unsigned holds);
+    gpu_result (*graph_retain)(gpu_graph graph, cuda_object object, unsigned holds, unsigned flags);
     gpu_result (*module_load)(gpu_module *module, const void *image, unsigned option_count, unsigned *options,
                               void **values);
     gpu_result (*function_set)(gpu_function function, unsigned attribute, int value);
@@ -95,17 +117,14 @@ struct cuda_api {
     X(gpu.pinned_release, cuMemFreeHost)                        \
     X(gpu.pinned_upload, cuMemcpyHtoDAsync_v2)                  \
     X(gpu.pinned_download, cuMemcpyDtoHAsync_v2)                \
-    X(gpu.pool_create, cuMemPoolCreate)                         \
-    X(gpu.pool_set, cuMemPoolSetAttribute)                      \
-    X(gpu.pool_destroy, cuMemPoolDestroy)                       \
-    X(gpu.pool_take, cuMemAllocFromPoolAsync)                   \
-    X(gpu.pool_return, cuMemFreeAsync)                          \
     X(gpu.stream_create, cuStreamCreate)                        \
     X(gpu.stream_destroy, cuStreamDestroy_v2)                   \
     X(gpu.stream_sync, cuStreamSynchronize)                     \
+    X(gpu.stream_wait, cuStreamWaitEvent)                       \
     X(gpu.event_create, cuEventCreate)                          \
     X(gpu.event_destroy, cuEventDestroy_v2)                     \
     X(gpu.event_record, cuEventRecord)                          \
+    X(gpu.event_query, cuEventQuery)                            \
     X(gpu.event_sync, cuEventSynchronize)                       \
     X(gpu.event_milliseconds, cuEventElapsedTime)               \
     X(gpu.capture_mode_swap, cuThreadExchangeStreamCaptureMode) \
@@ -125,8 +144,18 @@ struct cuda_api {
     X(primary_release, cuDevicePrimaryCtxRelease_v2)            \
     X(context_current, cuCtxGetCurrent)                         \
     X(context_device, cuCtxGetDevice)                           \
+    X(context_id, cuCtxGetId)                                   \
     X(context_push, cuCtxPushCurrent_v2)                        \
     X(context_pop, cuCtxPopCurrent_v2)                          \
+    X(pool_create, cuMemPoolCreate)                             \
+    X(pool_set, cuMemPoolSetAttribute)                          \
+    X(pool.destroy, cuMemPoolDestroy)                           \
+    X(pool.take, cuMemAllocFromPoolAsync)                       \
+    X(pool.give_back, cuMemFreeAsync)                           \
+    X(capture_info, cuStreamGetCaptureInfo_v2)                  \
+    X(object_create, cuUserObjectCreate)                        \
+    X(object_release, cuUserObjectRelease)                      \
+    X(graph_retain, cuGraphRetainUserObject)                    \
     X(module_load, cuModuleLoadDataEx)                          \
     X(function_set, cuFuncSetAttribute)                         \
     X(launch, cuLaunchKernelEx)                                 \

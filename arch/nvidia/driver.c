@@ -65,8 +65,8 @@ static int current_device(void)
     return cuda.context_device(&index) == GPU_SUCCESS ? index : 0;
 }
 
-/* Machine code runs on later minor versions, and PTX on all later ones. A target whose name ends in a
- * letter has instructions that only its own version does. A capability of 8.6 is 86. */
+/* Machine code runs on later minor versions, except Tegra's, and PTX on all later ones. A target whose name
+ * ends in a letter has instructions that only its own version does. A capability of 8.6 is 86. */
 static enum arch_form form_on(int capability, enum arch_target target)
 {
     struct arch_target_info info = arch_target_describe(target);
@@ -76,7 +76,8 @@ static enum arch_form form_on(int capability, enum arch_target target)
     long needed = strtol(info.name + strlen("sm_"), &letter, 10);
     if (*letter ? capability != needed : capability < needed)
         return ARCH_FORM_NONE;
-    return capability / 10 == needed / 10 ? ARCH_FORM_BINARY : ARCH_FORM_PORTABLE;
+    bool is_tegra = capability == 87 || capability == 88;
+    return capability / 10 == needed / 10 && !is_tegra ? ARCH_FORM_BINARY : ARCH_FORM_PORTABLE;
 }
 
 static gpu_result identify(int index, struct arch_device_info *info)
@@ -87,6 +88,9 @@ static gpu_result identify(int index, struct arch_device_info *info)
         result = cuda.gpu.device_attribute(&minor, CUDA_CAPABILITY_MINOR, index);
     if (result == GPU_SUCCESS)
         result = cuda.gpu.device_attribute(&info->reserved_shared_bytes, CUDA_RESERVED_SHARED_BYTES, index);
+    if (result == GPU_SUCCESS)
+        result = cuda.gpu.device_attribute(&info->processor_shared_bytes, CUDA_PROCESSOR_SHARED_BYTES, index);
+    info->memory_bytes_per_second *= 2; /* transfers for each clock that the driver reports */
     int capability = 10 * major + minor;
     snprintf(info->isa, sizeof info->isa, "sm_%d", capability);
     for (int target = 0; target < ARCH_TARGET_COUNT; target++)
@@ -94,15 +98,31 @@ static gpu_result identify(int index, struct arch_device_info *info)
     return result;
 }
 
-/* The primary context is the one that the CUDA runtime uses, so its memory and streams work here. */
-static gpu_result attach(struct gpu_device *device)
-{
-    return cuda.primary_retain(&device->context, device->index);
-}
-
 static void detach(struct gpu_device *device)
 {
     cuda.primary_release(device->index);
+}
+
+/* The primary context is the one that the CUDA runtime uses, so its memory and streams work here. */
+static gpu_result attach(struct gpu_device *device)
+{
+    gpu_result result = cuda.primary_retain(&device->context, device->index);
+    if (result != GPU_SUCCESS)
+        return result;
+    result = cuda.context_id(device->context, &device->context_id);
+    if (result != GPU_SUCCESS)
+        detach(device);
+    return result;
+}
+
+/* A context that is made anew may have the old one's handle, but never its id. */
+static bool is_lost(struct arch_device *device)
+{
+    const struct gpu_device *gpu = (const struct gpu_device *)device;
+    unsigned long long id = 0;
+    gpu_result result = cuda.context_id(gpu->context, &id);
+    return result == GPU_SUCCESS ? id != gpu->context_id
+                                 : result == GPU_CONTEXT_DESTROYED || result == CUDA_INVALID_CONTEXT;
 }
 
 static gpu_result make_current(const struct gpu_device *device, int *previous)
@@ -132,6 +152,53 @@ static bool in_other_context(struct arch_device *device)
            current_device() == gpu->index;
 }
 
+static gpu_result capture_of(gpu_stream stream, struct gpu_capture *capture)
+{
+    unsigned status = GPU_NOT_CAPTURING;
+    uint64_t id = 0;
+    gpu_result result = cuda.capture_info(stream, &status, &id, &capture->graph, NULL, NULL);
+    capture->active = status != GPU_NOT_CAPTURING;
+    capture->id = id;
+    return result;
+}
+
+/* The driver calls libc's own function, since a graph may outlive this library's code. */
+static gpu_result watch_graph(gpu_graph graph, sem_t *gone)
+{
+    cuda_object object = NULL;
+    gpu_result result =
+        cuda.object_create(&object, gone, (void (*)(void *))(void (*)(void))sem_post, 1, CUDA_OBJECT_NO_SYNC);
+    if (result != GPU_SUCCESS) {
+        sem_post(gone);
+        return result;
+    }
+    result = cuda.graph_retain(graph, object, 1, CUDA_OBJECT_MOVE);
+    if (result != GPU_SUCCESS)
+        cuda.object_release(object, 1);
+    return result;
+}
+
+static gpu_result pool_open(int index, gpu_pool *pool)
+{
+    int has_pools = 0;
+    gpu_result result = cuda.gpu.device_attribute(&has_pools, CUDA_HAS_POOLS, index);
+    if (result != GPU_SUCCESS || !has_pools)
+        return result;
+    cuda_pool_properties properties = {
+        .allocation_type = CUDA_ALLOCATION_PINNED, .location_type = CUDA_LOCATION_DEVICE, .location = index};
+    gpu_pool made = NULL;
+    result = cuda.pool_create(&made, &properties);
+    if (result != GPU_SUCCESS)
+        return result;
+    uint64_t kept = GPU_SCRATCH_KEPT;
+    result = cuda.pool_set(made, CUDA_POOL_RELEASE_THRESHOLD, &kept);
+    if (result == GPU_SUCCESS)
+        *pool = made;
+    else
+        cuda.pool.destroy(made);
+    return result;
+}
+
 static gpu_result load(const struct arch_image *image, struct arch_kernel *kernel, char note[GPU_TEXT_SIZE])
 {
     char log[GPU_TEXT_SIZE / 2] = "";
@@ -146,6 +213,7 @@ static gpu_result load(const struct arch_image *image, struct arch_kernel *kerne
                      "The driver is for CUDA %d.%d; if the kernel was built by a later toolkit, update the "
                      "driver or rebuild. %s",
                      version / 1000, version % 1000 / 10, log);
+        kernel->refused = result == CUDA_NO_JIT || result == CUDA_LATER_PTX || result == CUDA_JIT_DISABLED;
         return result;
     }
     kernel->module = module;
@@ -162,9 +230,7 @@ static const struct gpu_vendor nvidia = {
                    .processor_threads = CUDA_PROCESSOR_THREADS,
                    .max_blocks = CUDA_MAX_GRID_X,
                    .cache_bytes = CUDA_L2_BYTES,
-                   .has_pools = CUDA_HAS_POOLS,
                    .block_shared_bytes = CUDA_BLOCK_SHARED_BYTES_OPT_IN,
-                   .processor_shared_bytes = CUDA_PROCESSOR_SHARED_BYTES,
                    .clock_kilohertz = CUDA_CLOCK_RATE,
                    .memory_kilohertz = CUDA_MEMORY_CLOCK_RATE,
                    .memory_bus_bits = CUDA_MEMORY_BUS_WIDTH},
@@ -174,6 +240,10 @@ static const struct gpu_vendor nvidia = {
     .detach = detach,
     .make_current = make_current,
     .restore = restore,
+    .capture_of = capture_of,
+    .watch_graph = watch_graph,
+    .pool_open = pool_open,
+    .pool = &cuda.pool,
     .load = load,
 };
 
@@ -276,6 +346,7 @@ const struct arch_driver arch_cuda_driver = {
     .describe = describe_device,
     .open = open_device,
     .in_other_context = in_other_context,
+    .is_lost = is_lost,
     .launch = launch_kernel,
     .resident_clusters = resident_clusters,
     .tensor_map = tensor_map,

@@ -78,6 +78,9 @@ GIVES(cuDeviceTotalMem_v2, (size_t *bytes), *bytes = (size_t)80 << 30)
 GIVES(cuDevicePrimaryCtxRetain, (cuda_context * context), *context = &primary)
 GIVES(cuCtxGetCurrent, (cuda_context * context), *context = current)
 GIVES(cuCtxGetDevice, (int *device), *device = 0)
+GIVES(cuCtxGetId, (cuda_context context, unsigned long long *id), *id = (uintptr_t)context)
+GIVES(cuStreamGetCaptureInfo_v2, (gpu_stream stream, unsigned *status),
+      ((void)stream, *status = GPU_NOT_CAPTURING))
 GIVES(cuCtxPushCurrent_v2, (cuda_context context), current = context)
 GIVES(cuCtxPopCurrent_v2, (void), current = NULL)
 GIVES(cuModuleGetFunction, (gpu_function * function, gpu_module module), *function = module)
@@ -129,6 +132,7 @@ SAME(cuStreamSynchronize, take_a_while);
 SAME(cuDevicePrimaryCtxRelease_v2, succeed);
 SAME(cuMemcpyHtoDAsync_v2, succeed);
 SAME(cuMemcpyDtoHAsync_v2, succeed);
+SAME(cuMemsetD8Async, succeed);
 SAME(cuMemPoolSetAttribute, succeed);
 SAME(cuThreadExchangeStreamCaptureMode, succeed);
 SAME(cuFuncSetAttribute, succeed);
@@ -136,7 +140,11 @@ SAME(cuTensorMapEncodeTiled, succeed);
 SAME(cuMemcpyHtoD_v2, refuse);
 SAME(cuMemcpyDtoH_v2, refuse);
 SAME(cuMemcpyDtoDAsync_v2, refuse);
-SAME(cuMemsetD8Async, refuse);
+SAME(cuStreamWaitEvent, refuse);
+SAME(cuEventQuery, refuse);
+SAME(cuUserObjectCreate, refuse);
+SAME(cuUserObjectRelease, refuse);
+SAME(cuGraphRetainUserObject, refuse);
 SAME(cuEventCreate, refuse);
 SAME(cuEventDestroy_v2, refuse);
 SAME(cuEventRecord, refuse);

@@ -19,6 +19,7 @@ static const char usage[] =
     "  kernels       tiny forced problems one by one, for compute-sanitizer (200)\n"
     "  endurance     calls on ever-changing shapes: memory and time must stay flat (1000000)\n"
     "  full          products on a device whose memory is all taken (60)\n"
+    "  graphs        graphs with scratch memory, which closing the device must give back (16)\n"
     "  --count N     problems or calls\n"
     "  --seed N      draw other problems (1)\n"
     "  --first N     the number of the first problem (0)\n"
@@ -166,7 +167,8 @@ int main(int argc, char **argv)
     } modes[] = {{"random", stress_randomly, 20000},
                  {"kernels", stress_kernels, 200},
                  {"endurance", stress_endurance, 1000000},
-                 {"full", stress_full_device, 60}};
+                 {"full", stress_full_device, 60},
+                 {"graphs", stress_graphs, 16}};
     for (int letter; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;)
         if (!read_option(letter, optarg)) {
             fputs(usage, letter == 'h' ? stdout : stderr);

@@ -19,7 +19,9 @@ void stress_randomly(void);
 void stress_kernels(void);
 void stress_endurance(void);
 void stress_full_device(void);
+void stress_graphs(void);
 
+int64_t device_bytes_in_use(void);
 double seconds_so_far(void);
 
 /* Says that the problems from `first` on are starting, for the report of a hang. */

@@ -126,6 +126,53 @@ static void two_devices(void **state)
     assert_int_equal(seen->retained_contexts, 0);
 }
 
+/* C = A A. The caller frees `a.data`. */
+static gemmlet_args square_product(gemmlet_device *device, int64_t side)
+{
+    void *memory = NULL;
+    assert_ok(gemmlet_alloc(device, (size_t)(4 * side * side), &memory));
+    gemmlet_input input = {.data = memory, .type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR};
+    gemmlet_output output = {(char *)memory + 2 * side * side, GEMMLET_F16, GEMMLET_ROW_MAJOR, 0, 0};
+    return (gemmlet_args){.m = side, .n = side, .k = side, .a = input, .b = input, .c = output};
+}
+
+/* The driver is asked once, and every call says why. */
+static void refused_kernel(void **state)
+{
+    (void)state;
+    struct model *seen = find_double(vendor);
+    gemmlet_device *device = NULL;
+    assert_ok(open_gpu(0, &device));
+    gemmlet_args args = square_product(device, 64);
+    seen->refuses_modules = true;
+    for (int call = 0; call < 3; call++) {
+        *seen->trace = '\0';
+        assert_fails(gemmlet_gemm(device, 1, 0, &args), GEMMLET_ERROR_DRIVER, "loading the kernel");
+        assert_string_equal(seen->trace, call == 0 ? "refuse module; " : "");
+    }
+    gemmlet_free(device, (void *)args.a.data);
+    gemmlet_close(device);
+    assert_int_equal(seen->live_objects, 0);
+}
+
+/* A small MIG slice may answer the question of how many clusters fit with an error. */
+static void no_clusters(void **state)
+{
+    (void)state;
+    enum { INVALID_CLUSTER_SIZE = 912 };
+    struct model *seen = find_double(vendor);
+    gemmlet_device *device = NULL;
+    seen->occupancy_result = INVALID_CLUSTER_SIZE;
+    assert_ok(open_gpu(0, &device));
+    gemmlet_args args = square_product(device, 4096);
+    *seen->trace = '\0';
+    assert_ok(gemmlet_gemm(device, 1, 0, &args));
+    assert_contains(seen->trace, "launch");
+    assert_null(strstr(seen->trace, "cluster"));
+    gemmlet_free(device, (void *)args.a.data);
+    gemmlet_close(device);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3)
@@ -136,7 +183,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest cases[] = {
         cmocka_unit_test(no_driver),   cmocka_unit_test(old_driver),     cmocka_unit_test(broken_driver),
         cmocka_unit_test(no_device),   cmocka_unit_test(unbuilt_target), cmocka_unit_test(unknown_gpu),
-        cmocka_unit_test(two_devices),
+        cmocka_unit_test(two_devices), cmocka_unit_test(refused_kernel), cmocka_unit_test(no_clusters),
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const struct CMUnitTest chosen[] = {cases[i]};

@@ -2,6 +2,12 @@
 #include <cuda.h>
 #include <nvrtc.h>
 
+/* CUDA 13's header hides this version, which its driver keeps. */
+#if CUDA_VERSION >= 13000
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                   CUgraph *graph, const CUgraphNode **dependencies, size_t *count);
+#endif
+
 #define GPU_VENDOR_TYPES
 typedef CUdeviceptr gpu_address;
 typedef CUstream gpu_stream;
@@ -14,8 +20,10 @@ typedef CUfunction gpu_function;
 typedef nvrtcProgram gpu_program;
 typedef const void *gpu_host_source;
 typedef const char *const *gpu_strings;
-typedef CUmemPoolProps gpu_pool_properties;
+typedef CUmemPoolProps cuda_pool_properties;
 typedef CUcontext cuda_context;
+typedef CUgraphNode cuda_node;
+typedef CUuserObject cuda_object;
 typedef CUlaunchConfig cuda_launch_config;
 typedef CUtensorMap cuda_tensor_map;
 
@@ -33,10 +41,10 @@ ALL_BOUND(struct nvrtc_api, NVRTC_SYMBOLS, 0);
 SAME_SIZE(void *, CUdeviceptr);
 SAME_SIZE(struct arch_tensor_map, CUtensorMap);
 
-SAME_SIZE(struct gpu_pool_properties, CUmemPoolProps);
-SAME_OFFSET(struct gpu_pool_properties, allocation_type, CUmemPoolProps, allocType);
-SAME_OFFSET(struct gpu_pool_properties, location_type, CUmemPoolProps, location.type);
-SAME_OFFSET(struct gpu_pool_properties, location, CUmemPoolProps, location.id);
+SAME_SIZE(struct cuda_pool_properties, CUmemPoolProps);
+SAME_OFFSET(struct cuda_pool_properties, allocation_type, CUmemPoolProps, allocType);
+SAME_OFFSET(struct cuda_pool_properties, location_type, CUmemPoolProps, location.type);
+SAME_OFFSET(struct cuda_pool_properties, location, CUmemPoolProps, location.id);
 
 SAME_SIZE(struct cuda_launch_attribute, CUlaunchAttribute);
 SAME_OFFSET(struct cuda_launch_attribute, id, CUlaunchAttribute, id);
@@ -60,9 +68,21 @@ SAME_VALUE(GPU_NOT_SUPPORTED, CUDA_ERROR_NOT_SUPPORTED);
 SAME_VALUE(GPU_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING);
 SAME_VALUE(GPU_CAPTURE_GLOBAL, CU_STREAM_CAPTURE_MODE_GLOBAL);
 SAME_VALUE(GPU_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED);
-SAME_VALUE(GPU_ALLOCATION_PINNED, CU_MEM_ALLOCATION_TYPE_PINNED);
-SAME_VALUE(GPU_LOCATION_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE);
-SAME_VALUE(GPU_POOL_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+SAME_VALUE(CUDA_ALLOCATION_PINNED, CU_MEM_ALLOCATION_TYPE_PINNED);
+SAME_VALUE(CUDA_LOCATION_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE);
+SAME_VALUE(CUDA_POOL_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+SAME_VALUE(GPU_INVALID_IMAGE, CUDA_ERROR_INVALID_IMAGE);
+SAME_VALUE(GPU_NO_BINARY, CUDA_ERROR_NO_BINARY_FOR_GPU);
+SAME_VALUE(GPU_INVALID_PORTABLE, CUDA_ERROR_INVALID_PTX);
+SAME_VALUE(GPU_CONTEXT_DESTROYED, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+SAME_VALUE(GPU_EVENT_UNTIMED, CU_EVENT_DISABLE_TIMING);
+SAME_VALUE(GPU_NOT_CAPTURING, CU_STREAM_CAPTURE_STATUS_NONE);
+SAME_VALUE(CUDA_INVALID_CONTEXT, CUDA_ERROR_INVALID_CONTEXT);
+SAME_VALUE(CUDA_NO_JIT, CUDA_ERROR_JIT_COMPILER_NOT_FOUND);
+SAME_VALUE(CUDA_LATER_PTX, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+SAME_VALUE(CUDA_JIT_DISABLED, CUDA_ERROR_JIT_COMPILATION_DISABLED);
+SAME_VALUE(CUDA_OBJECT_NO_SYNC, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+SAME_VALUE(CUDA_OBJECT_MOVE, CU_GRAPH_USER_OBJECT_MOVE);
 SAME_VALUE(GPU_SUCCESS, NVRTC_SUCCESS);
 SAME_VALUE(RTC_OUT_OF_MEMORY, NVRTC_ERROR_OUT_OF_MEMORY);
 SAME_VALUE(RTC_COMPILATION, NVRTC_ERROR_COMPILATION);

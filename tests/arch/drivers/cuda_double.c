@@ -6,9 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The driver keeps the first version of this for programs that must also run on CUDA 12.0. */
+/* The driver keeps the earlier versions of these for programs that must also run on CUDA 12.0. */
 #undef cuEventElapsedTime
 CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                   CUgraph *graph, const CUgraphNode **dependencies, size_t *count);
 
 /* Parameters are named for this file's reader, not as the vendor's header has them. */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
@@ -82,7 +84,26 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *context = (CUcontext)&contexts[device];
     model.retained_contexts++;
+    static unsigned long long made;
+    if (!model.context_ids[device])
+        model.context_ids[device] = ++made;
     return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id)
+{
+    *id = model.context_ids[(char *)context - contexts];
+    return *id ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                   CUgraph *graph, const CUgraphNode **dependencies, size_t *count)
+{
+    unsigned long long capture = 0;
+    unsigned result = model_capture_info(stream, status, &capture);
+    *id = capture;
+    *graph = model.captured_graph;
+    return dependencies || count ? CUDA_ERROR_INVALID_VALUE : result;
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device)
@@ -164,6 +185,19 @@ FORWARD(cuMemFreeAsync, (CUdeviceptr memory, CUstream stream), model_pool_return
 FORWARD(cuStreamCreate, (CUstream * stream, unsigned flags), model_create(stream, "stream", flags))
 FORWARD(cuStreamDestroy, (CUstream stream), model_destroy(stream, "stream"))
 FORWARD(cuStreamSynchronize, (CUstream stream), model_call("sync %s", model_use(stream, "stream")))
+FORWARD(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
+        flags ? CUDA_ERROR_INVALID_VALUE : model_stream_wait(stream, event))
+FORWARD(cuEventQuery, (CUevent event), model_event_query(event))
+FORWARD(cuUserObjectCreate,
+        (CUuserObject * object, void *data, CUhostFn destroy, unsigned holds, unsigned flags),
+        holds == 1 && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC
+            ? model_user_object_create(object, data, destroy)
+            : CUDA_ERROR_INVALID_VALUE)
+FORWARD(cuUserObjectRelease, (CUuserObject object, unsigned holds),
+        holds == 1 ? model_destroy(object, "user object") : CUDA_ERROR_INVALID_VALUE)
+FORWARD(cuGraphRetainUserObject, (CUgraph graph, CUuserObject object, unsigned holds, unsigned flags),
+        holds == 1 && flags == CU_GRAPH_USER_OBJECT_MOVE ? model_user_object_give(graph, object)
+                                                         : CUDA_ERROR_INVALID_VALUE)
 FORWARD(cuEventCreate, (CUevent * event, unsigned flags), model_create(event, "event", flags))
 FORWARD(cuEventDestroy, (CUevent event), model_destroy(event, "event"))
 FORWARD(cuEventRecord, (CUevent event, CUstream stream),
@@ -192,8 +226,9 @@ FORWARD(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options,
                             void **values)
 {
-    if (strncmp(image, "new", 3) != 0)
+    if (strncmp(image, "new", 3) != 0 && !model.refuses_modules)
         return model_module_load(module, image, 48 << 10);
+    model_record("refuse module");
     char *log = NULL;
     size_t capacity = 0;
     for (unsigned i = 0; i < count; i++) {
@@ -239,6 +274,8 @@ CUresult cuOccupancyMaxActiveClusters(int *count, CUfunction function, const CUl
         return CUDA_ERROR_INVALID_VALUE;
     model_unsafe("asking for occupancy");
     record_attributes(config);
+    if (model.occupancy_result)
+        return model.occupancy_result;
     *count = 128 / (int)config->attrs[0].value.clusterDim.x;
     return model_call("occupancy of %s with %u threads and %u shared", model_use(function, "module"),
                       config->blockDimX, config->sharedMemBytes);

@@ -77,7 +77,7 @@ static void devices_are_described(void **state)
     assert_string_equal(info.isa, is_cuda ? "sm_90" : "gfx90a");
     assert_int_equal(info.processors, 132);
     assert_int_equal(info.block_shared_bytes, (is_cuda ? 227 : 64) << 10);
-    assert_int_equal(info.processor_shared_bytes, (is_cuda ? 228 : 128) << 10);
+    assert_int_equal(info.processor_shared_bytes, (is_cuda ? 228 : 64) << 10);
     assert_int_equal(info.reserved_shared_bytes, is_cuda ? 1024 : 0);
     assert_int_equal(info.processor_threads, 2048);
     assert_int_equal(info.max_blocks, is_cuda ? INT32_MAX : (1 << 22) - 1);
@@ -102,6 +102,7 @@ static void each_gpu_runs_the_right_forms(void **state)
     } gpus[] = {{70, NULL, ""},
                 {75, NULL, "sm_75:b "},
                 {80, NULL, "sm_75:p sm_80:b "},
+                {87, NULL, "sm_75:p sm_80:p "},
                 {89, NULL, "sm_75:p sm_80:b "},
                 {90, NULL, "sm_75:p sm_80:p sm_90a:b "},
                 {91, NULL, "sm_75:p sm_80:p "},
@@ -128,6 +129,26 @@ static void each_gpu_runs_the_right_forms(void **state)
     }
     seen->capability[0] = before.capability[0];
     seen->isa[0] = before.isa[0];
+}
+
+/* The double reports 2.5 GHz on 5120 bits, and 64 KiB of LDS, whatever the GPU. */
+static void amd_gpus_have_their_own_memory_rate_and_lds(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *isa;
+        int transfers, lds_kib;
+    } gpus[] = {
+        {"gfx906", 2, 64}, {"gfx90a", 2, 64}, {"gfx942", 4, 64}, {"gfx1100", 16, 128}, {"gfx1201", 16, 128}};
+    const char *before = seen->isa[0];
+    for (size_t i = 0; i < COUNT_OF(gpus); i++) {
+        seen->isa[0] = gpus[i].isa;
+        struct arch_device_info info;
+        assert_ok(driver->describe(0, &info));
+        assert_true(info.memory_bytes_per_second == 1.6e12 * gpus[i].transfers);
+        assert_int_equal(info.processor_shared_bytes, gpus[i].lds_kib << 10);
+    }
+    seen->isa[0] = before;
 }
 
 static void the_callers_device_is_kept(void **state)
@@ -186,22 +207,19 @@ static void pinned_memory_is_moved_in_stream_order(void **state)
     driver->stream_destroy(device, stream);
 }
 
-static void scratch_comes_from_one_bounded_pool(void **state)
+static void zeros_are_ready_on_return_even_in_a_capture(void **state)
 {
     (void)state;
-    void *stream = NULL, *first = NULL, *second = NULL;
-    seen->lacks_pools = true;
-    assert_fails(driver->scratch_take(device, NULL, 64, &first), GEMMLET_ERROR_UNSUPPORTED, "scratch");
-    seen->lacks_pools = false;
-    assert_calls("");
-
+    void *stream = NULL, *zeros = NULL, *graph = NULL;
     assert_ok(driver->stream_create(device, &stream));
-    assert_ok(driver->scratch_take(device, stream, 64, &first));
-    assert_calls("create stream 1; create pool; pool keeps 268435456; take 64 from pool on stream; ");
-    assert_ok(driver->scratch_take(device, NULL, 32, &second));
-    assert_ok(driver->scratch_return(device, stream, first));
-    assert_ok(driver->scratch_return(device, NULL, second));
-    assert_calls("take 32 from pool on default stream; return on stream; return on default stream; ");
+    assert_ok(driver->capture_begin(device, stream));
+    *seen->trace = '\0';
+    assert_ok(driver->allocate_zeros(device, 8, &zeros));
+    assert_calls("allocate 8; create stream 1; fill 8 on stream; sync stream; destroy stream; ");
+    assert_memory_equal(zeros, (char[8]){0}, 8);
+    assert_ok(driver->capture_end(device, stream, &graph));
+    driver->graph_destroy(device, graph);
+    driver->release(device, zeros);
     driver->stream_destroy(device, stream);
 }
 
@@ -314,7 +332,8 @@ static gemmlet_status use_everything(void)
     assert_int_equal(status == GEMMLET_OK, seen->calls_until_failure > 0);
 
     seen->calls_until_failure = 0;
-    seen->capturing = false;
+    if (seen->capturing)
+        assert_ok(driver->capture_end(other, stream, &graph));
     if (scratch)
         assert_ok(driver->scratch_return(other, stream, scratch));
     if (graph)
@@ -408,9 +427,41 @@ static void a_kernel_too_new_for_the_driver_gets_advice(void **state)
     struct arch_image newer = image;
     newer.code = "new";
     struct arch_kernel *kernel = NULL;
-    assert_fails(driver->load(device, &newer, &kernel), GEMMLET_ERROR_DRIVER, "Unsupported .version 9.0");
+    assert_fails(driver->load(device, &newer, &kernel), GEMMLET_ERROR_UNSUPPORTED,
+                 "Unsupported .version 9.0");
     assert_contains(gemmlet_last_error(), "for CUDA 12.4");
     assert_null(kernel);
+}
+
+/* The new context's objects may have the old ones' handles, so none of those may reach the driver. */
+static void a_destroyed_context_is_left_alone(void **state)
+{
+    (void)state;
+    void *memory = NULL, *pinned = NULL, *stream = NULL, *scratch = NULL;
+    struct arch_kernel *kernel = NULL;
+    struct arch_device *fresh = NULL;
+    assert_ok(driver->allocate(device, 8, &memory));
+    assert_ok(driver->pinned_allocate(device, 8, &pinned));
+    assert_ok(driver->stream_create(device, &stream));
+    assert_ok(driver->scratch_take(device, stream, 8, &scratch));
+    assert_ok(driver->load(device, &image, &kernel));
+    assert_false(driver->is_lost(device));
+    seen->reset(1);
+    *seen->trace = '\0';
+    assert_true(driver->is_lost(device));
+    assert_ok(driver->open(1, &fresh));
+    assert_true(driver->is_lost(device));
+    assert_false(driver->is_lost(fresh));
+
+    assert_fails(driver->launch(device, kernel, &(struct arch_launch){.blocks = 1}), GEMMLET_ERROR_DRIVER,
+                 "open it again");
+    driver->unload(device, kernel);
+    driver->stream_destroy(device, stream);
+    driver->pinned_release(device, pinned);
+    driver->release(device, memory);
+    driver->close(device);
+    assert_calls("release context 1; ");
+    device = fresh;
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_device, close_device)
@@ -430,7 +481,7 @@ int main(int argc, char **argv)
         TEST(the_callers_device_is_kept),
         TEST(memory_is_moved),
         TEST(pinned_memory_is_moved_in_stream_order),
-        TEST(scratch_comes_from_one_bounded_pool),
+        TEST(zeros_are_ready_on_return_even_in_a_capture),
         TEST(events_give_seconds),
         TEST(first_uses_work_in_a_capture),
         TEST(kernels_are_launched),
@@ -440,7 +491,9 @@ int main(int argc, char **argv)
         TEST(clusters_are_counted),
         TEST(tensors_are_mapped),
         TEST(a_kernel_too_new_for_the_driver_gets_advice),
+        TEST(a_destroyed_context_is_left_alone),
     };
+    const struct CMUnitTest hip[] = {TEST(amd_gpus_have_their_own_memory_rate_and_lds)};
     return cmocka_run_group_tests(both, NULL, NULL) +
-           (is_cuda ? cmocka_run_group_tests(cuda, NULL, NULL) : 0);
+           (is_cuda ? cmocka_run_group_tests(cuda, NULL, NULL) : cmocka_run_group_tests(hip, NULL, NULL));
 }

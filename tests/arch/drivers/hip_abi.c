@@ -3,6 +3,10 @@
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 
+/* ROCm 5.2 exports this, but its header declares it only from 5.3 on. */
+hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus *status,
+                                   unsigned long long *id);
+
 #define GPU_VENDOR_TYPES
 typedef hipDeviceptr_t gpu_address;
 typedef hipStream_t gpu_stream;
@@ -15,7 +19,6 @@ typedef hipFunction_t gpu_function;
 typedef hiprtcProgram gpu_program;
 typedef void *gpu_host_source;
 typedef const char **gpu_strings;
-typedef hipMemPoolProps gpu_pool_properties;
 typedef hipDeviceProp_t hip_properties;
 
 #include "arch/amd/hip_api.h"
@@ -31,11 +34,6 @@ ALL_BOUND(struct rtc_api, HIPRTC_SYMBOLS, sizeof(struct rtc_output)); /* no port
 SAME_VALUE(HIP_ISA_OFFSET, offsetof(hipDeviceProp_t, gcnArchName));
 _Static_assert(sizeof(hipDeviceProp_t) <= HIP_PROPERTIES_BYTES, "the properties do not fit");
 
-SAME_SIZE(struct gpu_pool_properties, hipMemPoolProps);
-SAME_OFFSET(struct gpu_pool_properties, allocation_type, hipMemPoolProps, allocType);
-SAME_OFFSET(struct gpu_pool_properties, location_type, hipMemPoolProps, location.type);
-SAME_OFFSET(struct gpu_pool_properties, location, hipMemPoolProps, location.id);
-
 SAME_VALUE(GPU_SUCCESS, hipSuccess);
 SAME_VALUE(GPU_OUT_OF_MEMORY, hipErrorOutOfMemory);
 SAME_VALUE(GPU_NO_DEVICE, hipErrorNoDevice);
@@ -43,9 +41,12 @@ SAME_VALUE(GPU_NOT_SUPPORTED, hipErrorNotSupported);
 SAME_VALUE(GPU_STREAM_NON_BLOCKING, hipStreamNonBlocking);
 SAME_VALUE(GPU_CAPTURE_GLOBAL, hipStreamCaptureModeGlobal);
 SAME_VALUE(GPU_CAPTURE_RELAXED, hipStreamCaptureModeRelaxed);
-SAME_VALUE(GPU_ALLOCATION_PINNED, hipMemAllocationTypePinned);
-SAME_VALUE(GPU_LOCATION_DEVICE, hipMemLocationTypeDevice);
-SAME_VALUE(GPU_POOL_RELEASE_THRESHOLD, hipMemPoolAttrReleaseThreshold);
+SAME_VALUE(GPU_INVALID_IMAGE, hipErrorInvalidImage);
+SAME_VALUE(GPU_NO_BINARY, hipErrorNoBinaryForGpu);
+SAME_VALUE(GPU_INVALID_PORTABLE, hipErrorInvalidKernelFile);
+SAME_VALUE(GPU_CONTEXT_DESTROYED, hipErrorContextIsDestroyed);
+SAME_VALUE(GPU_EVENT_UNTIMED, hipEventDisableTiming);
+SAME_VALUE(GPU_NOT_CAPTURING, hipStreamCaptureStatusNone);
 SAME_VALUE(GPU_SUCCESS, HIPRTC_SUCCESS);
 SAME_VALUE(RTC_OUT_OF_MEMORY, HIPRTC_ERROR_OUT_OF_MEMORY);
 SAME_VALUE(RTC_COMPILATION, HIPRTC_ERROR_COMPILATION);
@@ -57,5 +58,3 @@ SAME_VALUE(HIP_MEMORY_BUS_WIDTH, hipDeviceAttributeMemoryBusWidth);
 SAME_VALUE(HIP_MEMORY_CLOCK_RATE, hipDeviceAttributeMemoryClockRate);
 SAME_VALUE(HIP_PROCESSORS, hipDeviceAttributeMultiprocessorCount);
 SAME_VALUE(HIP_BLOCK_SHARED_BYTES, hipDeviceAttributeMaxSharedMemoryPerBlock);
-SAME_VALUE(HIP_HAS_POOLS, hipDeviceAttributeMemoryPoolsSupported);
-SAME_VALUE(HIP_PROCESSOR_SHARED_BYTES, hipDeviceAttributeMaxSharedMemoryPerMultiprocessor);

@@ -6,6 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
+/* ROCm 5.2 exports this, but its header declares it only from 5.3 on. */
+hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus *status,
+                                   unsigned long long *id);
+
 /* Parameters are named for this file's reader, not as the vendor's header has them. */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
@@ -52,9 +56,8 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
         [hipDeviceAttributeMemoryBusWidth] = 5120,
         [hipDeviceAttributeL2CacheSize] = 50 << 20,
         [hipDeviceAttributeMaxThreadsPerMultiProcessor] = 2048,
-        [hipDeviceAttributeMaxSharedMemoryPerMultiprocessor] = 128 << 10,
+        [hipDeviceAttributeMaxSharedMemoryPerMultiprocessor] = 64 << 10,
         [hipDeviceAttributeMaxSharedMemoryPerBlock] = 64 << 10,
-        [hipDeviceAttributeMemoryPoolsSupported] = !model.lacks_pools,
     };
     model.clock_queries += attribute == hipDeviceAttributeClockRate;
     *value = values[attribute];
@@ -99,21 +102,15 @@ FORWARD(hipMemcpyHtoDAsync, (hipDeviceptr_t to, void *from, size_t bytes, hipStr
         model_pinned_copy(to, from, bytes, stream, true))
 FORWARD(hipMemcpyDtoHAsync, (void *to, hipDeviceptr_t from, size_t bytes, hipStream_t stream),
         model_pinned_copy(to, from, bytes, stream, false))
-FORWARD(hipMemPoolCreate, (hipMemPool_t * pool, const hipMemPoolProps *properties),
-        model_pool_create(pool,
-                          properties->allocType == hipMemAllocationTypePinned &&
-                              properties->location.type == hipMemLocationTypeDevice,
-                          properties->location.id))
-FORWARD(hipMemPoolSetAttribute, (hipMemPool_t pool, hipMemPoolAttr attribute, void *value),
-        model_pool_keep(pool, attribute == hipMemPoolAttrReleaseThreshold, value))
-FORWARD(hipMemPoolDestroy, (hipMemPool_t pool), model_destroy(pool, "pool"))
-FORWARD(hipMallocFromPoolAsync, (void **memory, size_t bytes, hipMemPool_t pool, hipStream_t stream),
-        model_pool_take(memory, bytes, pool, stream))
-FORWARD(hipFreeAsync, (void *memory, hipStream_t stream), model_pool_return(memory, stream))
 FORWARD(hipStreamCreateWithFlags, (hipStream_t * stream, unsigned flags),
         model_create(stream, "stream", flags))
 FORWARD(hipStreamDestroy, (hipStream_t stream), model_destroy(stream, "stream"))
 FORWARD(hipStreamSynchronize, (hipStream_t stream), model_call("sync %s", model_use(stream, "stream")))
+FORWARD(hipStreamWaitEvent, (hipStream_t stream, hipEvent_t event, unsigned flags),
+        flags ? hipErrorInvalidValue : model_stream_wait(stream, event))
+FORWARD(hipEventQuery, (hipEvent_t event), model_event_query(event))
+FORWARD(hipStreamGetCaptureInfo, (hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id),
+        stream ? model_capture_info(stream, status, id) : hipErrorStreamCaptureImplicit)
 FORWARD(hipEventCreateWithFlags, (hipEvent_t * event, unsigned flags), model_create(event, "event", flags))
 FORWARD(hipEventDestroy, (hipEvent_t event), model_destroy(event, "event"))
 FORWARD(hipEventRecord, (hipEvent_t event, hipStream_t stream),
@@ -132,7 +129,8 @@ FORWARD(hipGraphLaunch, (hipGraphExec_t ready, hipStream_t stream),
         model_call("launch %s on %s", model_use(ready, "ready graph"), model_use(stream, "stream")))
 FORWARD(hipGraphExecDestroy, (hipGraphExec_t ready), model_destroy(ready, "ready graph"))
 FORWARD(hipModuleLoadData, (hipModule_t * module, const void *image),
-        model_module_load(module, image, 64 << 10))
+        model.refuses_modules ? (model_record("refuse module"), hipErrorNoBinaryForGpu)
+                              : model_module_load(module, image, 64 << 10))
 FORWARD(hipModuleGetFunction, (hipFunction_t * function, hipModule_t module, const char *name),
         model_module_function(function, module, name))
 FORWARD(hipModuleUnload, (hipModule_t module), model_destroy(module, "module"))

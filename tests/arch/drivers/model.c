@@ -7,12 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_OBJECTS = 256, RELAXED = 2, INVALID_VALUE = 1 };
+enum { MAX_OBJECTS = 256, RELAXED = 2, INVALID_VALUE = 1, NOT_READY = 600 };
+
+static void reset(int device);
 
 struct model model = {
     .devices = MODEL_DEVICES,
     .capability = {90, 90},
     .isa = {"gfx90a:sramecc+:xnack-", "gfx90a"},
+    .reset = reset,
 };
 
 /* A handle is the address of `bytes` of host memory. */
@@ -21,6 +24,9 @@ static struct object {
     size_t bytes;
     const char *kind;
     int device, shared_bytes;
+    unsigned long long capture; /* that a graph comes from, or whose graph holds a user object */
+    void (*destroy)(void *data);
+    void *data;
 } objects[MAX_OBJECTS];
 
 void model_misuse(const char *format, ...)
@@ -106,12 +112,15 @@ static unsigned add(unsigned result, void *handle, const char *kind, size_t byte
         return result;
     for (struct object *object = objects; object < objects + MAX_OBJECTS; object++) {
         if (!object->handle) {
-            *object =
-                (struct object){aligned_alloc(256, (bytes + 255) / 256 * 256), bytes, kind, model.current, 0};
+            *object = (struct object){.handle = aligned_alloc(256, (bytes + 255) / 256 * 256),
+                                      .bytes = bytes,
+                                      .kind = kind,
+                                      .device = model.current};
             if (!object->handle)
                 break;
             memcpy(handle, &object->handle, sizeof object->handle);
             model.live_objects++;
+            model.allocated_bytes += strcmp(kind, "memory") == 0 ? bytes : 0;
             return 0;
         }
     }
@@ -124,7 +133,29 @@ static void drop(struct object *object)
         free(object->handle);
         object->handle = NULL;
         model.live_objects--;
+        model.allocated_bytes -= strcmp(object->kind, "memory") == 0 ? object->bytes : 0;
+        if (object->destroy)
+            object->destroy(object->data);
     }
+}
+
+static void drop_unheld_user_objects(void)
+{
+    for (struct object *object = objects; object < objects + MAX_OBJECTS; object++) {
+        bool held = !object->handle || !object->destroy || !object->capture;
+        for (const struct object *holder = objects; holder < objects + MAX_OBJECTS && !held; holder++)
+            held = holder->handle && !holder->destroy && holder->capture == object->capture;
+        if (!held)
+            drop(object);
+    }
+}
+
+static void reset(int device)
+{
+    for (struct object *object = objects; object < objects + MAX_OBJECTS; object++)
+        if (object->handle && object->device == device)
+            drop(object);
+    model.context_ids[device] = 0;
 }
 
 unsigned model_create(void *handle, const char *kind, unsigned flags)
@@ -137,6 +168,7 @@ unsigned model_destroy(void *handle, const char *kind)
 {
     model_record("destroy %s", kind);
     drop(find(handle, 1, kind));
+    drop_unheld_user_objects();
     return 0;
 }
 
@@ -216,6 +248,8 @@ unsigned model_pool_keep(void *pool, bool is_release_threshold, const void *valu
 
 unsigned model_pool_take(void *memory, size_t bytes, void *pool, void *stream)
 {
+    if (model.capturing && stream == model.captured_stream)
+        model_misuse("an allocation node was captured");
     return add(
         model_call("take %zu from %s on %s", bytes, model_use(pool, "pool"), model_use(stream, "stream")),
         memory, "memory", bytes);
@@ -249,20 +283,73 @@ unsigned model_capture_mode_swap(unsigned *mode)
 
 unsigned model_capture_begin(void *stream, bool global)
 {
-    unsigned result = model_call("capture %s%s", model_use(stream, "stream"), global ? " globally" : "");
+    unsigned result = add(model_call("capture %s%s", model_use(stream, "stream"), global ? " globally" : ""),
+                          &model.captured_graph, "graph", 1);
     model.capturing = !result;
+    model.captured_stream = stream;
+    if (!result)
+        find(model.captured_graph, 1, "graph")->capture = ++model.capture_id;
     return result;
 }
 
 unsigned model_capture_end(void *stream, void *graph)
 {
     model.capturing = false;
-    return add(model_call("end capture of %s", model_use(stream, "stream")), graph, "graph", 1);
+    unsigned result = model_call("end capture of %s", model_use(stream, "stream"));
+    if (result)
+        model_destroy(model.captured_graph, "graph");
+    else
+        memcpy(graph, &model.captured_graph, sizeof model.captured_graph);
+    return result;
 }
 
 unsigned model_instantiate(void *ready, void *graph, unsigned long long flags)
 {
-    return add(model_call("instantiate %s %llu", model_use(graph, "graph"), flags), ready, "ready graph", 1);
+    unsigned result =
+        add(model_call("instantiate %s %llu", model_use(graph, "graph"), flags), ready, "ready graph", 1);
+    const struct object *from = find(graph, 1, "graph");
+    if (!result && from)
+        find(*(void **)ready, 1, "ready graph")->capture = from->capture;
+    return result;
+}
+
+unsigned model_capture_info(void *stream, unsigned *status, unsigned long long *id)
+{
+    *status = model.capturing && stream == model.captured_stream;
+    *id = model.capture_id;
+    return model_may_fail();
+}
+
+unsigned model_stream_wait(void *stream, void *event)
+{
+    return model_call("%s waits for %s", model_use(stream, "stream"), model_use(event, "event"));
+}
+
+unsigned model_event_query(void *event)
+{
+    model_unsafe("querying an event");
+    model_use(event, "event");
+    return model.is_busy ? NOT_READY : 0;
+}
+
+unsigned model_user_object_create(void *object, void *data, void (*destroy)(void *))
+{
+    unsigned result = add(model_may_fail(), object, "user object", 1);
+    struct object *made = result ? NULL : find(*(void **)object, 1, "user object");
+    if (made) {
+        made->data = data;
+        made->destroy = destroy;
+    }
+    return result;
+}
+
+unsigned model_user_object_give(void *graph, void *object)
+{
+    struct object *holder = find(graph, 1, "graph"), *held = find(object, 1, "user object");
+    unsigned result = model_call("graph holds user object");
+    if (!result && holder && held)
+        held->capture = holder->capture;
+    return result;
 }
 
 unsigned model_module_load(void *module, const void *image, int shared_bytes)

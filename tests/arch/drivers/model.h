@@ -19,8 +19,15 @@ struct model {
     int calls_until_failure;    /* 1 fails the next call that can fail; 0 fails none */
     unsigned (*may_fail)(void); /* if set, gives each such call's result instead */
     bool in_own_context;        /* CUDA's current context is not the device's primary one */
+    unsigned occupancy_result;  /* of CUDA's question of how many clusters fit */
+    bool refuses_modules;       /* as too new */
+    bool is_busy;               /* no event has completed */
     size_t params_bytes;        /* CUDA learns this from the kernel */
     int current;                /* device, or MODEL_NO_DEVICE */
+
+    /* As cudaDeviceReset does: destroys all of a device's objects. The next retain makes its context anew,
+     * with the same handle and another id. */
+    void (*reset)(int device);
 
     /* What it may look at. */
     char trace[4096]; /* "allocate 64; sync; ", as long as there is room */
@@ -28,8 +35,13 @@ struct model {
     int live_objects, retained_contexts, switches, clock_queries;
     unsigned capture_mode;
     bool capturing;
-    unsigned char params[256];                /* the latest launch's */
-    int launched_shared_bytes[MODEL_DEVICES]; /* the most that a launch asked for */
+    const void *captured_stream;
+    unsigned long long capture_id;
+    void *captured_graph;
+    size_t allocated_bytes;
+    unsigned long long context_ids[MODEL_DEVICES]; /* 0 while the context is destroyed */
+    unsigned char params[256];                     /* the latest launch's */
+    int launched_shared_bytes[MODEL_DEVICES];      /* the most that a launch asked for */
 };
 
 extern struct model model;
@@ -68,6 +80,14 @@ unsigned model_capture_mode_swap(unsigned *mode);
 unsigned model_capture_begin(void *stream, bool global);
 unsigned model_capture_end(void *stream, void *graph);
 unsigned model_instantiate(void *ready, void *graph, unsigned long long flags);
+
+unsigned model_capture_info(void *stream, unsigned *status, unsigned long long *id);
+unsigned model_stream_wait(void *stream, void *event);
+unsigned model_event_query(void *event);
+
+/* A user object's destructor runs when neither its graph nor one instantiated from that is left. */
+unsigned model_user_object_create(void *object, void *data, void (*destroy)(void *));
+unsigned model_user_object_give(void *graph, void *object);
 
 /* Complains if a capture is going on and the thread has not relaxed its rules. */
 void model_unsafe(const char *call);
