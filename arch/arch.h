@@ -49,11 +49,11 @@ ARCH_DEVICE void arch_device_fence(void);
 ARCH_DEVICE uint64_t arch_atomic_add(uint64_t *at, uint64_t value);
 ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value);
 
-/* Dependent launch; both do nothing on a target without ARCH_CLUSTERS. The first lets the stream's
- * next kernel start early. A kernel launched early must call the second, in each thread, before that
- * thread reads or writes global memory. */
-ARCH_DEVICE void arch_launch_dependents(void);
+/* Dependent launch; both do nothing on a target without ARCH_CLUSTERS. The second lets the stream's next
+ * kernel start early. In a kernel that was launched early, each thread calls the first before it reads or
+ * writes global memory, and before it calls the second: or the next kernel could overtake the one before. */
 ARCH_DEVICE void arch_wait_for_predecessor(void);
+ARCH_DEVICE void arch_launch_dependents(void);
 
 /* ---- Memory. `bytes` is 1, 2, 4, 8 or 16, and the address is aligned to it. Bits move unchanged.
  * One or two bytes occupy the low bits of words[0], and loads clear the rest. ---- */
@@ -137,6 +137,13 @@ ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, cons
  * arch_sum_type(type), an f64's low word first. Integer sums wrap. fragments.h says which lane has which
  * element. */
 ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b);
+
+/* ARCH_FLUSHING_MMA. Whole warp. Bit l is set if lane l's words hold a subnormal f16 or bf16. */
+ARCH_DEVICE uint64_t arch_subnormal_lanes(enum arch_type type, const uint32_t *words, int count);
+
+/* ARCH_FLUSHING_MMA. Whole warp. arch_mma for f32, which keeps subnormals. Lane l gives element l / 16 of row
+ * l % 16 of A and of B, and the sums lie as f16's do. */
+ARCH_DEVICE void arch_mma_f32(uint32_t *sums, float a, float b);
 
 /* ---- Clusters, transaction barriers and tensor copies: ARCH_CLUSTERS ----
  * A cluster is neighbouring blocks, ranked from 0. A block must not exit while a peer can reach it. */

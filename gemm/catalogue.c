@@ -144,6 +144,14 @@ const struct catalogue_line catalogue[] = {
     {SM_75 | CDNA, I8, "multistage:tile=64x32x64,warps=2x1,stages=2,gated=1"},
     {RDNA, I8, "multistage:tile=64x32x64,warps=2x2,stages=2,gated=1"},
     {GFX1201, FP8, "multistage:tile=64x32x64,warps=2x2,stages=2,gated=1"},
+
+    /* For a float C from i8, with a k so long that 32 bits could wrap. */
+    {SM_90A, I8, "warpgroup:tile=128x128x128,warps=8x1,stages=6,carry=1"},
+    {SM_80 | SM_90A, I8, "multistage:tile=64x64x128,warps=2x2,stages=3,carry=1"},
+    {SM_75 | CDNA | RDNA, I8, "multistage:tile=64x64x64,warps=2x2,stages=2,carry=1"},
+    {SM_80 | SM_90A, I8, "multistage:tile=64x32x128,warps=2x2,stages=3,gated=1,carry=1"},
+    {SM_75 | RDNA, I8, "multistage:tile=64x32x64,warps=2x2,stages=2,gated=1,carry=1"},
+    {CDNA, I8, "multistage:tile=64x32x64,warps=2x1,stages=2,gated=1,carry=1"},
 };
 
 const int catalogue_size = (int)COUNT_OF(catalogue);

@@ -36,6 +36,7 @@ static const struct parameter {
      "default, wb, cg, cs, wt or volatile"},
     {"gated", offsetof(struct config, gated), 1, 0, NULL, "1"},
     {"limbs", offsetof(struct config, limbs), 1, 1, NULL, "2"},
+    {"carry", offsetof(struct config, carry), 1, 0, NULL, "1"},
     {"cluster", offsetof(struct config, cluster_m), 3, 1, NULL, "2x1x1"},
     {"split", offsetof(struct config, split), 1, 1, NULL, "4"},
     {"band", offsetof(struct config, band), 1, CONFIG_USUAL_BAND, NULL, "8"},
@@ -94,7 +95,7 @@ static gemmlet_status read_parameter(const char *text, size_t length, struct con
     }
     return FAIL(GEMMLET_ERROR_ARGUMENT,
                 "\"%.*s\" is not a parameter; they are tile, warps, stages, teams, load_a, load_b, store_c, "
-                "gated, limbs, cluster, split, band, swap and pack",
+                "gated, limbs, carry, cluster, split, band, swap and pack",
                 (int)name_length, text);
 }
 

@@ -23,6 +23,7 @@ struct config {
     int store_c;        /* enum arch_store_policy */
     int gated;          /* 1 makes the two products of the gated form, and serves nothing else */
     int limbs;          /* 2 multiplies f32 as two f16 limbs, for GEMMLET_PRECISION_SPLIT */
+    int carry;          /* 1 keeps i8 sums from wrapping, at any k */
 
     /* These choose how it is launched. */
     int cluster_m, cluster_n; /* neighbouring tiles that share their loads */

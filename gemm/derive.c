@@ -17,6 +17,7 @@
 enum {
     LONGEST_TILE = 512,
     MOST_THREADS = 1024,
+    MOST_SPLIT = 255,
     WIDEST_CHUNK = 64, /* columns */
     CHUNK_WORDS = 32,  /* in a lane, at most */
     WGMMA_ROW_BYTES = 128,
@@ -33,7 +34,7 @@ static int log2_floor(int value)
 static void derive_sums(struct variant *v, int lanes)
 {
     v->frag_words = v->a.frag_rows * v->b.frag_rows * v->sum_bytes / 4 / lanes;
-    v->sum_words = v->a.frags * v->halves * v->b.frags * v->frag_words;
+    v->sum_words = (1 + v->carry) * v->a.frags * v->halves * v->b.frags * v->frag_words;
     v->chunk_frags = 1 << log2_floor((int)min64(
                          v->b.frags, min64(WIDEST_CHUNK / v->b.frag_rows, CHUNK_WORDS / v->frag_words)));
     if (v->family == FAMILY_MULTISTAGE && v->sum_words >= 128) /* which leave few registers */
@@ -62,7 +63,7 @@ static int blocks_that_fit(const struct variant *v, const struct arch_target_inf
 {
     int warps = target->processor_registers / 4 / target->lanes / (int)round_up(registers, 8) * 4;
     int reserve = target->vendor == ARCH_NVIDIA ? BLOCK_RESERVE : 0;
-    int by_shared = (target->shared_bytes + reserve) / (v->shared_bytes + reserve);
+    int by_shared = (target->processor_shared_bytes + reserve) / (v->shared_bytes + reserve);
     return (int)max64(1,
                       min64(min64(by_shared, warps * target->lanes / v->threads), MOST_THREADS / v->threads));
 }
@@ -332,13 +333,18 @@ static gemmlet_status derive_streaming(const struct config *c, const struct arch
 
 /* ---- Every family ---- */
 
+int64_t owned_sum_bytes(const struct variant *v, int cluster_k)
+{
+    return divide_up(v->b.frags, cluster_k) * (v->sum_words / v->b.frags) * 4 * v->sum_threads;
+}
+
 const char *launch_fault(const struct config *c, enum arch_target target, const struct variant *v)
 {
     if (c->swap > 1 || c->pack > 1)
         return "swap and pack must be 0 or 1";
     if (c->band < 1 || c->band > 1024)
         return "band must be from 1 to 1024";
-    if (c->split < 1 || c->split > SPLIT_COUNT_MASK)
+    if (c->split < 1 || c->split > MOST_SPLIT)
         return "split must be from 1 to 255";
     if (c->split > 1 && c->family == FAMILY_MULTISTAGE && c->teams > 1)
         return "multistage teams share their barriers, so they cannot split k";
@@ -355,9 +361,7 @@ const char *launch_fault(const struct config *c, enum arch_target target, const 
         return "the blocks of a cluster along m each load a multiple of 8 of the tile's columns";
     if (c->cluster_k > 1 && c->teams > 1)
         return "teams cannot share a cluster along k";
-    int64_t inbox =
-        round_up(v->b.frags, c->cluster_k) * v->a.frags * v->halves * v->frag_words * 4 * v->sum_threads;
-    if (c->cluster_k > 1 && inbox > v->inbox_bytes)
+    if (c->cluster_k > 1 && c->cluster_k * owned_sum_bytes(v, c->cluster_k) > v->inbox_bytes)
         return "it has too many sums, or too little shared memory, for a cluster along k";
     return NULL;
 }
@@ -377,7 +381,7 @@ static gemmlet_status check_limbs(const struct config *c, enum arch_target targe
     REQUIRE(c->limbs == v->limbs, "limbs must be 1, or 2 for f32");
     if (c->limbs == 1)
         return GEMMLET_OK;
-    if (info.unit == ARCH_UNIT_NONE || info.unit == ARCH_UNIT_MFMA_2)
+    if (info.unit == ARCH_UNIT_NONE || (info.features & ARCH_FLUSHING_MMA))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED,
                     "limbs need a matrix unit that keeps f16 subnormals, which %s lacks", info.name);
     REQUIRE(
@@ -395,6 +399,8 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, st
     struct arch_target_info info = arch_target_describe(target);
     TRY(target_multiplies(&info, (enum arch_type)v->type));
     REQUIRE(c->gated <= 1, "gated must be 0 or 1");
+    REQUIRE(c->carry == v->carry && !(c->carry && c->teams > 1),
+            "carry must be 0, or 1 for i8 with one team");
     TRY(check_limbs(c, target, v));
     REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&
                 max64(max64(c->tile_m, c->tile_n), c->tile_k) <= LONGEST_TILE,
@@ -455,6 +461,7 @@ gemmlet_status variant_derive(const struct config *config, enum arch_target targ
         .b = {.rows = config->tile_n, .policy = config->load_b, .k_major = b_k_major || turns},
         .halves = config->gated ? 2 : 1,
         .limbs = cleaves ? 2 : 1,
+        .carry = config->carry == 1 && type == ARCH_I8,
         .only_k_major = turns,
         .tile_k = config->tile_k,
         .stages = config->stages,

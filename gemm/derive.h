@@ -13,6 +13,9 @@ gemmlet_status variant_derive(const struct config *config, enum arch_target targ
 /* The part of that judgement which concerns the launch parameters: NULL, or the broken constraint. */
 const char *launch_fault(const struct config *config, enum arch_target target, const struct variant *variant);
 
+/* Of the sums that each block keeps when a cluster along k has added its own. */
+int64_t owned_sum_bytes(const struct variant *variant, int cluster_k);
+
 /* Refuses a type that the target has no instruction for. */
 gemmlet_status target_multiplies(const struct arch_target_info *target, enum arch_type type);
 

@@ -4,13 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
-#include <time.h>
 
 #include "core/arithmetic.h"
-#include "core/hash.h"
 #include "core/status.h"
-#include "gemm/kernel/params.h"
+#include "gemm/counters.h"
 #include "gemm/log.h"
 #include "gemm/planner.h"
 #include "gemm/tuned.h"
@@ -82,15 +79,6 @@ static gemmlet_status refuse_target(const struct arch_device_info *info, int wan
                               : arch_target_describe((enum arch_target)wanted).name);
 }
 
-static uint64_t random_tag(const gemmlet_device *device)
-{
-    struct timespec now;
-    uint64_t tag = (uintptr_t)device;
-    if (getrandom(&tag, sizeof tag, GRND_NONBLOCK) != sizeof tag && timespec_get(&now, TIME_UTC))
-        tag = hash_bytes(tag, &now, sizeof now);
-    return (tag ? tag : ~tag) & ~(uint64_t)SPLIT_COUNT_MASK;
-}
-
 static gemmlet_status set_up(gemmlet_device *device, struct selection selection)
 {
     TRY(selection.driver->open(selection.index == ANY ? selection.driver->current() : selection.index,
@@ -99,7 +87,7 @@ static gemmlet_status set_up(gemmlet_device *device, struct selection selection)
     if (target == ANY)
         return refuse_target(&device->arch->info, selection.target);
     device->target = (enum arch_target)target;
-    device->split_tag = random_tag(device);
+    TRY(counters_open(device));
     TRY(kernels_open(device));
     TRY(planner_open(device));
     TRY(tuned_open(device));
@@ -156,6 +144,7 @@ void gemmlet_close(gemmlet_device *device)
         tuned_close(device);
         planner_close(device);
         kernels_close(device);
+        counters_close(device);
         device->arch->driver->close(device->arch);
     }
     free(device);

@@ -11,7 +11,7 @@ struct gemmlet_device {
     struct arch_device *arch; /* arch->driver has streams, events and graphs */
     enum arch_target target;  /* whose kernels it runs */
     enum arch_form form;
-    uint64_t split_tag; /* marks the counters of a split k as valid */
+    struct counters *counters;
     struct kernel_table *kernels;
     struct user_text *_Atomic texts; /* the epilogues that gemmlet_prepare has been given */
     struct plan_cache *plans;

@@ -5,6 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/arguments.h"
+#include "gemm/counters.h"
 #include "gemm/derive.h"
 #include "gemm/packing.h"
 
@@ -198,18 +199,21 @@ static gemmlet_status multiply_panel(const struct job *job, const struct problem
     p.fusion.first_row = job->row;
     p.fusion.first_col = job->col;
     p.fusion.user = kernel_user_params(plan->kernel, panel->user_data);
-    if (grid.split_patches > 0)
-        p.split = (struct split_space){(uint64_t *)job->scratch, job->scratch + plan->sums_at,
-                                       job->device->split_tag};
+    if (grid.split_patches > 0) {
+        p.split.sums = job->scratch + plan->sums_at;
+        TRY(counters_take(job->device, job->stream, job->scratch, plan->sums_at, &p.split.counters));
+    }
     int64_t clusters = divide_up(grid.items, c->teams);
     if (c->family == FAMILY_WARPGROUP) {
         TRY(map_matrices(job, panel, &p));
         advise_cache(job, panel, &grid, &p);
         clusters = c->cluster_k > 1 ? grid.items : min64(grid.items, grid.wave);
     }
-    TRY(enqueue(job, plan->kernel, clusters * grid.cluster, grid.cluster, &p, sizeof p));
-    *job->wrote = true;
-    return GEMMLET_OK;
+    gemmlet_status status = enqueue(job, plan->kernel, clusters * grid.cluster, grid.cluster, &p, sizeof p);
+    if (status != GEMMLET_OK && p.split.counters)
+        counters_abandon(job->device, job->scratch);
+    *job->wrote |= status == GEMMLET_OK;
+    return status;
 }
 
 static struct tails tails_of(const struct matrix *limbs)

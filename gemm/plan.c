@@ -11,6 +11,9 @@ enum { LONGEST_PANEL = 1 << 30 };
 /* From here on, the error of limbs is within the bound of a plain f32 sum. */
 enum { SHORTEST_LIMB_K = 64 };
 
+/* From here on, an i8 sum can reach 2^31. */
+enum { SHORTEST_CARRY_K = 1 << 17 };
+
 static struct traits traits_of(const struct matrix *matrix)
 {
     int64_t ld = matrix->ld | CACHE_LINE;
@@ -40,6 +43,11 @@ struct outline outline_of(const struct problem *problem, int64_t scratch_limit)
         outline.b.mappable &= gate.mappable;
     }
     return outline;
+}
+
+bool outline_needs_carry(const struct outline *outline)
+{
+    return outline->type == ARCH_I8 && outline->c.type != GEMMLET_I32 && outline->k >= SHORTEST_CARRY_K;
 }
 
 int64_t limb_count(int64_t k)
@@ -171,9 +179,8 @@ static void fit_split(const struct outline *outline, const struct grid *grid, co
     int64_t patches =
         one_launch || c->split == 1 ? grid->split_patches : min64(grid->patches, grid->wave - 1);
     int64_t blocks = patches * grid->cluster;
-    int64_t frags = (int64_t)variant->a.frags * variant->halves * divide_up(variant->b.frags, c->cluster_k);
     plan->sums_at = round_up(blocks * c->warps_m * c->warps_n * 8, SCRATCH_ALIGNMENT);
-    plan->a_at = plan->sums_at + blocks * c->split * frags * variant->frag_words * 4 * variant->sum_threads;
+    plan->a_at = plan->sums_at + blocks * c->split * owned_sum_bytes(variant, c->cluster_k);
     plan->b_at = plan->scratch_bytes = plan->a_at;
 }
 
@@ -268,6 +275,8 @@ const char *plan_fit(const gemmlet_device *device, const struct outline *outline
         return "a gated kernel needs swap=1 if it is streaming, and otherwise swap=0";
     if (config->limbs > 1 && !outline->may_cleave)
         return "limbs=2 needs GEMMLET_PRECISION_SPLIT, a k of at least 64, and no GEMMLET_BATCH_INVARIANT";
+    if (!config->carry && outline_needs_carry(outline))
+        return "a float C from i8 needs carry=1 from a k of 131072 on, or its sums could wrap";
     if (outline->invariant &&
         (config->split > 1 || config->cluster_k > 1 || config->family == FAMILY_STREAMING))
         return "it divides k, which GEMMLET_BATCH_INVARIANT forbids";

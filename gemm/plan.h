@@ -30,6 +30,9 @@ struct outline {
 
 struct outline outline_of(const struct problem *problem, int64_t scratch_limit);
 
+/* Whether its i8 sums could wrap before they become floats. */
+bool outline_needs_carry(const struct outline *outline);
+
 /* As the configuration's kernel sees it: after any swap, and with a k that counts any limbs. */
 struct outline outline_for(const struct outline *outline, const struct config *config);
 
@@ -55,7 +58,7 @@ struct plan {
     const struct kernel *plain_kernel;
     int64_t panel_m, panel_n, panel_count; /* the most that one launch covers */
     bool packs_a, packs_b;
-    /* Scratch memory holds the counters, then these, at these offsets. */
+    /* Scratch memory has room for counters, then these, at these offsets. */
     int64_t sums_at, a_at, b_at, scratch_bytes; /* a gate has the second half of its twin's room */
 };
 

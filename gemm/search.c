@@ -92,7 +92,8 @@ static void try_clusters(struct search *s, struct config config)
 /* As it is and swapped, each also with packing if that is a choice. */
 static void try_kernel(struct search *s, const struct outline *outline, struct config config)
 {
-    if (config.gated != ((outline->terms & TERM_GATE) != 0) || (config.limbs > 1 && !outline->may_cleave))
+    if (config.gated != ((outline->terms & TERM_GATE) != 0) || (config.limbs > 1 && !outline->may_cleave) ||
+        config.carry != outline_needs_carry(outline))
         return;
     for (int choice = 0; choice < 4; choice++) {
         config.swap = choice / 2;

@@ -75,4 +75,39 @@ ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a
     }
 }
 
+/* Doubling drops an element's sign, and taking 1 off then makes zero the largest: two instructions a word. */
+ARCH_DEVICE uint64_t arch_subnormal_lanes(enum arch_type type, const uint32_t *words, int count)
+{
+    (void)type, (void)words, (void)count;
+#if defined(__gfx90a__)
+    uint32_t least = ~0U, doubled_normal = type == ARCH_F16 ? 0x800 : 0x100;
+    ARCH_UNROLL
+    for (int w = 0; w < count; w++) {
+        uint32_t keys;
+        asm("v_pk_mad_u16 %1, %2, 2, -1 op_sel_hi:[1,0,0]\n\tv_pk_min_u16 %0, %0, %1"
+            : "+v"(least), "=&v"(keys)
+            : "v"(words[w]));
+    }
+    return __builtin_amdgcn_uicmp(least >> 16 < (least & 0xffff) ? least >> 16 : least & 0xffff,
+                                  doubled_normal - 1, 36 /* unsigned less than */);
+#else
+    AMD_REFUSE(subnormal_lanes, "arch_subnormal_lanes needs ARCH_FLUSHING_MMA, which this target lacks");
+    return 0;
+#endif
+}
+
+ARCH_DEVICE void arch_mma_f32(uint32_t *sums, float a, float b)
+{
+    (void)sums, (void)a, (void)b;
+#if defined(__gfx90a__)
+    AMD_VECTOR(z, float, sums, 4);
+    z_words = __builtin_bit_cast(z_bits, __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, z, 0, 0, 0));
+    ARCH_UNROLL
+    for (int i = 0; i < 4; i++)
+        sums[i] = z_words[i];
+#else
+    AMD_REFUSE(mma_f32, "arch_mma_f32 needs ARCH_FLUSHING_MMA, which this target lacks");
+#endif
+}
+
 #endif

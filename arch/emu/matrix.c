@@ -1,4 +1,5 @@
 /* Warp-wide matrix loads, stores and products. */
+#include <math.h>
 #include <string.h>
 
 #include "arch/emu/machine.h"
@@ -92,6 +93,13 @@ static void check_half_waves(enum arch_type type, const struct emu_thread *lanes
                      lane + 16);
 }
 
+/* Keeps only the signs of a word's subnormal f16 or bf16 elements. */
+static uint32_t flushed(enum arch_type type, uint32_t word)
+{
+    uint32_t exponent = type == ARCH_F16 ? 0x7c00 : 0x7f80;
+    return word & ((word & exponent ? 0xffff : 0x8000) | (word >> 16 & exponent ? 0xffff0000 : 0x80000000));
+}
+
 static void gather_operand(enum arch_type type, enum arch_operand which, const struct emu_thread *lanes,
                            struct emu_operand *operand)
 {
@@ -101,6 +109,8 @@ static void gather_operand(enum arch_type type, enum arch_operand which, const s
     for (int lane = 0; lane < lane_count; lane++)
         for (int w = 0; w < words; w++)
             bits[count++] = (which == ARCH_A ? lanes[lane].a : lanes[lane].b)[w];
+    for (int i = 0; i < count && ARCH_HAS(ARCH_FLUSHING_MMA) && arch_type_bytes(type) == 2; i++)
+        bits[i] = flushed(type, bits[i]);
     struct emu_operand by_lane;
     emu_widen(type, which, bits, count, by_lane.at);
     const uint16_t *at = lanes->launch->maps.operands[which];
@@ -143,4 +153,46 @@ void emu_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint3
     self->b = b;
     if (emu_gather("arch_mma", (int)type))
         multiply_warp(type, self->warp->threads);
+}
+
+/* ---- Mending a unit that flushes ---- */
+
+uint64_t emu_subnormal_lanes(enum arch_type type, const uint32_t *words, int count)
+{
+    static const char what[] = "arch_subnormal_lanes";
+    emu_require(what, ARCH_FLUSHING_MMA);
+    struct emu_thread *self = emu_self(), *lanes = self->warp->threads;
+    uint32_t found = 0, halves[2] = {0, 0};
+    for (int w = 0; w < count; w++)
+        found |= flushed(type, words[w]) != words[w];
+    self->a = &found;
+    self->out = halves;
+    if (emu_gather(what, (int)type)) {
+        for (int lane = 0; lane < ARCH_LANES; lane++)
+            halves[lane / 32] |= *lanes[lane].a << lane % 32;
+        for (int lane = 0; lane < ARCH_LANES; lane++)
+            memmove(lanes[lane].out, halves, sizeof halves);
+    }
+    self->a = self->out = NULL;
+    return halves[0] | (uint64_t)halves[1] << 32;
+}
+
+void emu_mma_f32(uint32_t *sums, float a, float b)
+{
+    static const char what[] = "arch_mma_f32";
+    emu_require(what, ARCH_FLUSHING_MMA);
+    struct emu_thread *self = emu_self(), *lanes = self->warp->threads;
+    const uint32_t operands[2] = {arch_float_bits(a), arch_float_bits(b)};
+    self->out = sums;
+    self->a = operands;
+    int count = AREA / ARCH_LANES, all = emu_gather(what, 0) ? AREA : 0;
+    for (int i = 0; i < all; i++) {
+        uint32_t *sum = &lanes[i / count].out[i % count];
+        int row = arch_sum_row(ARCH_UNIT, ARCH_F16, i / count, i % count),
+            col = arch_sum_col(ARCH_UNIT, ARCH_F16, i / count, i % count);
+        for (int first = 0; first < ARCH_LANES; first += SIDE)
+            *sum = arch_float_bits(fmaf(arch_as_float(lanes[first + row].a[0]),
+                                        arch_as_float(lanes[first + col].a[1]), arch_as_float(*sum)));
+    }
+    self->a = NULL;
 }

@@ -51,6 +51,13 @@ void emu_wait_for_predecessor(void)
     emu_self()->early = false;
 }
 
+/* Launches never overlap here, so there is only the order to check. */
+void emu_launch_dependents(void)
+{
+    if (emu_self()->early)
+        emu_fail("arch_launch_dependents comes before arch_wait_for_predecessor in an early launch");
+}
+
 void emu_check_global(const char *what, const void *start, size_t bytes, int alignment)
 {
     struct emu_launch *launch = emu_self()->launch;

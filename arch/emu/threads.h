@@ -6,6 +6,7 @@ void emu_block_sync(void);
 void emu_warp_sync(void);
 uint32_t emu_broadcast(uint32_t value);
 void emu_wait_for_predecessor(void);
+void emu_launch_dependents(void);
 uint64_t emu_atomic_add(uint64_t *at, uint64_t value);
 uint64_t emu_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value);
 
@@ -66,7 +67,7 @@ ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, u
 
 ARCH_DEVICE void arch_launch_dependents(void)
 {
-    /* Launches never overlap. */
+    emu_launch_dependents();
 }
 
 ARCH_DEVICE void arch_wait_for_predecessor(void)

@@ -125,4 +125,15 @@ ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a
     }
 }
 
+ARCH_DEVICE uint64_t arch_subnormal_lanes(enum arch_type, const uint32_t *, int)
+{
+    NVIDIA_REFUSE(arch_subnormal_lanes_needs_ARCH_FLUSHING_MMA);
+    return 0;
+}
+
+ARCH_DEVICE void arch_mma_f32(uint32_t *, float, float)
+{
+    NVIDIA_REFUSE(arch_mma_f32_needs_ARCH_FLUSHING_MMA);
+}
+
 #endif

@@ -108,9 +108,16 @@ ARCH_DEVICE float smooth_derivative(int activation, bool is_erf, float x)
     return x < 0 ? arch_fma(-rise, low, low) : arch_fma(rise, low, high);
 }
 
-/* z[i] *= activation'(x[i]). `count` is a constant multiple of 4, up to 16. */
+/* z[i] *= activation'(x[i]). ReLU chooses instead, since 0 times an infinite z would be NaN. `count` is a
+ * constant multiple of 4, up to 16. */
 ARCH_DEVICE void times_derivative(int activation, uint32_t *z, const uint32_t *x, int count)
 {
+    if (activation == ACTIVATION_RELU) {
+        ARCH_UNROLL
+        for (int i = 0; i < count; i++)
+            z[i] = arch_as_float(x[i]) > 0 ? z[i] : 0;
+        return;
+    }
     const int step = 4;
     uint32_t at[16]; /* each x, until the derivative there takes its place */
     ARCH_UNROLL
@@ -118,11 +125,7 @@ ARCH_DEVICE void times_derivative(int activation, uint32_t *z, const uint32_t *x
         at[i] = x[i];
     ARCH_ROLLED
     for (int done = 0; done < count; done += step) {
-        if (activation == ACTIVATION_RELU) {
-            ARCH_UNROLL
-            for (int i = 0; i < step; i++)
-                at[i] = arch_float_bits(arch_as_float(at[i]) > 0 ? 1.0F : 0.0F);
-        } else if (activation != ACTIVATION_GELU_ERF) {
+        if (activation != ACTIVATION_GELU_ERF) {
             ARCH_UNROLL
             for (int i = 0; i < step; i++)
                 at[i] = arch_float_bits(smooth_derivative(activation, false, arch_as_float(at[i])));

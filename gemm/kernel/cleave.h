@@ -140,6 +140,7 @@ ARCH_DEVICE void cleave_band(const struct pack_job *job, int block)
         within = by_rows ? thread / ROW_THREADS : thread % LIMB_BAND;
     int row = (block - entry * job->entry_lines.by) * LIMB_BAND + within;
     arch_wait_for_predecessor();
+    arch_launch_dependents();
     const char *start = entry_start(&job->from, entry);
     struct strand strand = {
         start + least(row, rows - 1) * (by_rows ? job->from.ld : 4), by_rows ? 4 : job->from.ld,

@@ -7,6 +7,7 @@
 #define GEMMLET_GEMM_KERNEL_EPILOGUE_H
 
 #include "gemm/kernel/boxes.h"
+#include "gemm/kernel/carry.h"
 #include "gemm/kernel/limbs.h"
 #include "gemm/kernel/split.h"
 #include "gemm/kernel/terms.h"
@@ -170,10 +171,10 @@ ARCH_DEVICE void epilogue(const struct gemm_params *p, struct seat seat, struct 
 {
     if (!reaches_c(p, place))
         return;
-    if (cfg.family != FAMILY_WARPGROUP) /* whose consumers do it while they wait for their first stage */
-        claim_counter(p, seat, work, warp, place);
     if (work.split_patch >= 0 && !add_across_grid(p, seat, work, warp, sums, place))
         return;
+    if (cfg.carry)
+        join_carries(sums, is_exact(p));
     if (cfg.box_frags)
         await_boxes(0); /* the last tile has left the staging memory */
     bool boxed = cfg.box_frags && boxes_serve(p, place);

@@ -3,7 +3,7 @@
 #ifndef GEMMLET_GEMM_KERNEL_MULTIPLY_H
 #define GEMMLET_GEMM_KERNEL_MULTIPLY_H
 
-#include "gemm/kernel/sums.h"
+#include "gemm/kernel/subnormals.h"
 #include "gemm/kernel/tile.h"
 
 /* f64 operands are loaded element by element, as the lane maps have them. */
@@ -143,8 +143,8 @@ ARCH_DEVICE void multiply_squares(uint32_t *sums, const uint32_t *a, const uint3
     }
 }
 
-ARCH_DEVICE void multiply_fragments(enum arch_type type, uint32_t *sums, const uint32_t *a, int a_frags,
-                                    const uint32_t *b, int b_frags)
+ARCH_DEVICE void multiply_pairs(enum arch_type type, uint32_t *sums, const uint32_t *a, int a_frags,
+                                const uint32_t *b, int b_frags, bool has_subnormals)
 {
     int words = cfg.matrix_unit ? arch_mma_words(ARCH_UNIT, type) : 0;
     int passes = cfg.matrix_unit ? cfg.step_words / words : cfg.step_k;
@@ -156,12 +156,23 @@ ARCH_DEVICE void multiply_fragments(enum arch_type type, uint32_t *sums, const u
             int i = index / b_frags, j = i % 2 ? b_frags - 1 - index % b_frags : index % b_frags;
             const uint32_t *x = a + i * cfg.step_words, *y = b + j * cfg.step_words;
             uint32_t *z = sums + (i * b_frags + j) * cfg.frag_words;
-            if (cfg.matrix_unit)
+            if (has_subnormals)
+                mma_with_subnormals(type, z, x + pass * words, y + pass * words);
+            else if (cfg.matrix_unit)
                 arch_mma(type, z, x + pass * words, y + pass * words);
             else
                 multiply_squares(z, x, y, pass);
         }
     }
+}
+
+ARCH_DEVICE void multiply_fragments(enum arch_type type, uint32_t *sums, const uint32_t *a, int a_frags,
+                                    const uint32_t *b, int b_frags)
+{
+    if (would_flush(type, a, a_frags, b, b_frags))
+        multiply_pairs(type, sums, a, a_frags, b, b_frags, true);
+    else
+        multiply_pairs(type, sums, a, a_frags, b, b_frags, false);
 }
 
 /* Multiplies a step's fragments of A by those of B, which the gate's follow. */

@@ -193,8 +193,11 @@ ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, str
             multiply_tile(p, sums, feed, &walk, tile + cfg.stages - 1, true);
     }
     ARCH_ROLLED
-    for (; tile < tiles; tile++)
+    for (; tile < tiles; tile++) {
         multiply_tile(p, sums, feed, &walk, tile + cfg.stages - 1, false);
+        if (cfg.carry && (tiles - 1 - tile) % (CARRY_DEPTH / cfg.tile_k) == 0)
+            carry_sums(sums);
+    }
 }
 
 ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struct gemm_params params)
@@ -218,8 +221,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
                         open_source(&cfg.b, cfg.halves > 1 ? &p->gate : &p->b, work, work.col, p->n, p->k),
                         p->k, held};
     clear_words(sums, cfg.sum_words);
-    arch_launch_dependents();
     arch_wait_for_predecessor();
+    arch_launch_dependents();
     struct place place = {work.entry, work.row + row, work.col + col, cfg.b.frags};
     if (cfg.type == ARCH_F32 && p->a_tails.data && !cell_is_plain(p, work.entry, work.row, work.col))
         return; /* the product of limbs has done this tile */

@@ -85,6 +85,7 @@ ARCH_DEVICE void await_inputs(const struct origin *origins, bool early)
         if (early && origins[i].bytes > 0)
             arch_prefetch(origins[i].from);
     arch_wait_for_predecessor();
+    arch_launch_dependents();
 }
 
 ARCH_DEVICE void copy_pieces(const struct pack_job *job, int block, bool early)
@@ -162,7 +163,6 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_pack(ARCH_GRID_CONSTANT struct pack
     int block = arch_block();
     const struct pack_job *job =
         &params.jobs[(block >= params.jobs[1].first_block) + (block >= params.jobs[2].first_block)];
-    arch_launch_dependents();
     if (cfg.limbs > 1)
         cleave_band(job, block - job->first_block);
     else if (cfg.only_k_major && job->transposes)

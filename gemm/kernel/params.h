@@ -76,14 +76,11 @@ struct mapping {
 
 enum planes { PLANES_UNMAPPED, PLANES_ONE, PLANES_STRIDED, PLANES_POINTED };
 
-/* Scratch memory for the items that hold a part of k. split.h explains the tag. */
+/* Where the items that hold a part of k meet. */
 struct split_space {
     uint64_t *counters;
     char *sums;
-    uint64_t tag;
 };
-
-enum { SPLIT_COUNT_MASK = 0xff };
 
 /* f32 inputs as f16 limbs, which limbs.h explains. */
 enum {

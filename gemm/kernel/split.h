@@ -11,7 +11,7 @@
  */
 ARCH_DEVICE int column_pieces(void)
 {
-    return cfg.a.frags * cfg.halves * cfg.frag_words / 4;
+    return cfg.sum_words / cfg.b.frags / 4;
 }
 
 ARCH_DEVICE int piece_at(int piece)
@@ -84,29 +84,6 @@ ARCH_DEVICE void add_across_cluster(const struct tile_order *order, struct seat 
     }
 }
 
-/* Each warp's share of a split tile has a slot of its own: a counter, and room for all the parts. */
-ARCH_DEVICE int split_slot(const struct gemm_params *p, struct seat seat, struct work work, int warp)
-{
-    return (work.split_patch * p->order.cluster.by + seat.rank) * (cfg.sum_threads / ARCH_LANES) + warp;
-}
-
-/* Scratch memory arrives with any contents, and clearing the counters would take a launch of its own.
- * So a counter is valid only while its upper 56 bits hold the device's random tag: whoever finds
- * anything else puts the tag there, and the last to arrive wipes it. Other data is mistaken for a
- * counter once in 2^56 times. */
-ARCH_DEVICE void claim_counter(const struct gemm_params *p, struct seat seat, struct work work, int warp,
-                               struct place place)
-{
-    if (work.split_patch >= 0 && reaches_c(p, place) && this_lane() == 0) {
-        uint64_t *counter = p->split.counters + split_slot(p, seat, work, warp);
-        uint64_t found = arch_atomic_compare_swap(counter, 0, p->split.tag);
-        if (found != 0 && (found & ~(uint64_t)SPLIT_COUNT_MASK) != p->split.tag)
-            arch_atomic_compare_swap(counter, found,
-                                     p->split.tag); /* fails only if another part has done it */
-    }
-    arch_warp_sync();
-}
-
 /* Replaces the first `pieces` of the sums with the total of the parts at `from`. Many loads are in flight
  * at once: `wide` pieces of each of `deep` parts. */
 ARCH_DEVICE void gather_parts(uint32_t *sums, int pieces, const char *from, int parts, int part_bytes)
@@ -136,13 +113,15 @@ ARCH_DEVICE void gather_parts(uint32_t *sums, int pieces, const char *from, int 
     }
 }
 
-/* Whole warp, after claim_counter. Leaves this part in scratch memory. True for the last part to arrive,
- * whose sums are then the total. No warp waits for another, since blocks need not be running at the same
- * time. */
+/* Whole warp. Leaves this part in scratch memory. True for the last part to arrive, whose sums are then the
+ * total. No warp waits for another, since blocks need not be running at the same time.
+ *
+ * Each warp's share of a split tile has a slot of its own: room for all the parts, and a counter, which is 0
+ * before and after the kernel. */
 ARCH_DEVICE bool add_across_grid(const struct gemm_params *p, struct seat seat, struct work work, int warp,
                                  uint32_t *sums, struct place place)
 {
-    int slot = split_slot(p, seat, work, warp);
+    int slot = (work.split_patch * p->order.cluster.by + seat.rank) * (cfg.sum_threads / ARCH_LANES) + warp;
     int pieces = place.frags * column_pieces(), lane = this_lane();
     int part_bytes = p->order.owned_frags * column_pieces() * ARCH_LANES * PIECE;
     uint64_t *counter = p->split.counters + slot;
@@ -157,7 +136,7 @@ ARCH_DEVICE bool add_across_grid(const struct gemm_params *p, struct seat seat, 
 
     uint32_t earlier = 0;
     if (lane == 0)
-        earlier = (uint32_t)arch_atomic_add(counter, 1) & SPLIT_COUNT_MASK;
+        earlier = (uint32_t)arch_atomic_add(counter, 1);
     if ((int)arch_broadcast(earlier) != p->order.parts - 1)
         return false;
     arch_warp_sync(); /* and acquires the other parts for every lane */

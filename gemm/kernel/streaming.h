@@ -138,8 +138,8 @@ ARCH_DEVICE void stream_tile(const struct gemm_params *p, const struct array *la
     int end = work.k_first + work.k_count;
     uint32_t tile[cfg.a.rows / cfg.a.frag_rows * cfg.b.frags * cfg.frag_words];
     clear_words(tile, tile_frags() * row_words());
-    arch_launch_dependents();
     arch_wait_for_predecessor();
+    arch_launch_dependents();
 
     int next = stream_quickly(tile, &a, &b, work.k_first + warp,
                               a.quick && b.quick ? clamp(p->k / cfg.tile_k, end) : 0);

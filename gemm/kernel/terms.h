@@ -229,7 +229,7 @@ ARCH_DEVICE void scale_chunk(const struct gemm_params *p, struct scalars s, stru
         return;
     }
     ARCH_UNROLL
-    for (int w = 0; w < chunk_words() && cfg.type == ARCH_I8; w++)
+    for (int w = 0; w < chunk_words() && cfg.type == ARCH_I8 && !cfg.carry; w++)
         z[w] = arch_float_bits((float)(int32_t)z[w]);
     if (!(s.fuses & (FUSES_SCALES << half | FUSES_NO_PRODUCT))) {
         scale_words_if_needed(p, s.alpha, z, chunk_words());
@@ -274,7 +274,10 @@ ARCH_DEVICE void apply_matrix(const struct gemm_params *p, number beta, struct c
             }
             ARCH_UNROLL
             for (int i = 0; i < frag_sums(); i++)
-                set_number(z, i, times(get_number(z, i), get_number(x, i)));
+                set_number(z, i,
+                           p->fusion.activation == ACTIVATION_RELU && !get_number(x, i)
+                               ? 0
+                               : times(get_number(z, i), get_number(x, i)));
         } else {
             times_derivative(p->fusion.activation, z, x, cfg.frag_words);
         }

@@ -38,6 +38,7 @@ struct variant {
     struct operand gate; /* B's twin, or for `streaming` A's */
     int halves;          /* 2 with a gate: each row of fragments of sums is followed by the gate's */
     int limbs;           /* 2 if its f16 inputs are the limbs of f32 ones */
+    int carry;           /* 1 doubles its i8 sums, as carry.h explains */
     int only_k_major;    /* inputs that are not K-major are transposed on their way in */
     int tile_k;
     int stages, stage_bytes;

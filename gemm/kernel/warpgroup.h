@@ -325,6 +325,13 @@ ARCH_DEVICE void multiply_item(const struct gemm_params *p, uint32_t *sums, stru
         multiply_limb_stages(p, sums, self, tiles, place);
     } else if (cfg.promotes) {
         promote_stages(p, sums, self, tiles);
+    } else if (cfg.carry) { /* such a kernel has one team */
+        ARCH_ROLLED
+        for (; tiles > 0; tiles -= CARRY_DEPTH / cfg.tile_k) {
+            multiply_stages(sums, self, least(tiles, CARRY_DEPTH / cfg.tile_k), true, true);
+            carry_sums(sums);
+            arch_wgmma_settle(sums, cfg.sum_words);
+        }
     } else if (cfg.only_k_major || (p->a_mapping.by_rows && p->b_mapping.by_rows)) {
         multiply_stages(sums, self, tiles, true, true);
     } else if (p->a_mapping.by_rows) {
@@ -363,7 +370,6 @@ ARCH_DEVICE void consume(const struct gemm_params *p, struct seat seat, struct w
             biases = anticipate(p, place);
         if (cfg.teams > 1)
             arch_barrier_wait(turn_barrier(team), (turn - 1) >> 1 & 1);
-        claim_counter(p, seat, work, warp, place);
         multiply_item(p, sums, &self, work.k_count, place);
         if (cfg.promotes)
             biases = anticipate(p, place);

@@ -52,7 +52,7 @@ target_link_options(doubled_objects INTERFACE LINKER:--wrap=images,--wrap=image_
 gemmlet_test_program(test_failures api.c bench.c compat.c inject.c system.c)
 target_link_libraries(test_failures PRIVATE doubled_objects)
 add_dependencies(test_failures double_compiler)
-foreach(name arch_compile dlerror dlopen dlsym flock fsync ftruncate getrandom memfd_create mkdtemp mmap
+foreach(name arch_compile dlerror dlopen dlsym flock fsync ftruncate memfd_create mkdtemp mmap
         mprotect munmap open openat posix_spawnp pread pthread_create pwrite read renameat write)
     target_link_options(test_failures PRIVATE LINKER:--wrap=${name})
 endforeach()

@@ -156,7 +156,6 @@ FAILS(char *, mkdtemp, (char *pattern), (pattern), NULL, ENOSPC)
 FAILS(int, memfd_create, (const char *name, unsigned flags), (name, flags), -1, EMFILE)
 FAILS(int, ftruncate, (int file, off_t bytes), (file, bytes), -1, ENOMEM)
 FAILS(int, mprotect, (void *start, size_t bytes, int access), (start, bytes, access), -1, ENOMEM)
-FAILS(ssize_t, getrandom, (void *to, size_t bytes, unsigned flags), (to, bytes, flags), -1, EAGAIN)
 FAILS(int, posix_spawnp,
       (pid_t * child, const char *program, const void *actions, const void *attributes, char **words,
        char **variables),

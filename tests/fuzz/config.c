@@ -24,7 +24,8 @@ static void check_variant(const struct config *c, enum arch_target target, const
     CHECK(v->sum_words >= 1 && v->sum_words < info.thread_registers && v->chunk_frags >= 1);
     CHECK(v->steps >= 1 && v->steps * v->step_k == c->tile_k);
     /* The sums in the threads' registers make up the tile. */
-    CHECK(v->sum_words * 4 * v->sum_threads == c->tile_m * c->tile_n * v->halves * v->sum_bytes);
+    CHECK(v->sum_words * 4 * v->sum_threads ==
+          c->tile_m * c->tile_n * v->halves * v->sum_bytes * (1 + v->carry));
     CHECK(v->family == FAMILY_STREAMING || v->stages * v->stage_bytes <= v->shared_bytes);
     CHECK(min64(min64(c->cluster_m, c->cluster_n), min64(c->cluster_k, min64(c->split, c->band))) >= 1);
     CHECK(c->cluster_m * c->cluster_n * c->cluster_k <= ARCH_MAX_CLUSTER && c->swap <= 1 && c->pack <= 1);
@@ -89,7 +90,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t bytes, size_t room, unsigne
         return LLVMFuzzerMutate(data, bytes, room);
     int *numbers[] = {&c.tile_m, &c.tile_n, &c.tile_k, &c.warps_m,   &c.warps_n,   &c.stages,
                       &c.teams,  &c.gated,  &c.limbs,  &c.cluster_m, &c.cluster_n, &c.cluster_k,
-                      &c.split,  &c.band,   &c.swap,   &c.pack};
+                      &c.split,  &c.band,   &c.swap,   &c.pack,      &c.carry};
     int *number = numbers[seed / 4 % COUNT_OF(numbers)];
     int64_t old = *number,
             values[] = {2 * old, old / 2, old + 1, old - 1, old + 16, 4 * old, old / 4, old << 12};

@@ -16,7 +16,7 @@ target_link_libraries(test_specs PUBLIC gemmlet_harness)
 
 gemmlet_test_program(test_gemm
     main.c workers.c products.c cover.c scenes.c spy.c ways.c
-    arguments.c checker.c devices.c epilogues.c invariance.c lines.c planner.c plans.c pointers.c random_configs.c
+    arguments.c checker.c counters.c devices.c epilogues.c invariance.c lines.c planner.c plans.c pointers.c random_configs.c
     scratch.c sizes.c split.c streams.c sweeps.c types.c values.c)
 target_link_libraries(test_gemm PRIVATE test_specs)
 
@@ -31,6 +31,11 @@ foreach(target IN LISTS known_targets)
     gemmlet_test(gemm.emu.${target} COMMAND test_gemm --skip=huge/ ${skip_common} DEVICE emu:${target})
     gemmlet_test(gemm.emu.${target}.smallest COMMAND test_gemm --smallest line/ DEVICE emu:${target} LABELS sanitize)
 endforeach()
+
+include(${PROJECT_SOURCE_DIR}/tools/rig/rig.cmake)
+gemmlet_test_program(test_overtaking test_overtaking.c)
+gemmlet_rig(test_overtaking overtaking_kernels.h)
+gemmlet_test(gemm.overtaking COMMAND test_overtaking DEVICE cuda:0 LABELS gpu)
 
 foreach(gpu cuda:0 cuda:0:sm_80 cuda:0:sm_75 hip:0)
     string(REPLACE ":" "." name ${gpu})

@@ -28,11 +28,12 @@ static int64_t tile_work(const struct config *config)
 static bool has_excuse(const struct config *c, enum arch_type type)
 {
     int64_t halves = 1 + c->gated;
-    int64_t sum_bytes = halves * arch_type_bytes(arch_sum_type(type)) * c->tile_m *
+    int64_t sum_bytes = halves * (1 + c->carry) * arch_type_bytes(arch_sum_type(type)) * c->tile_m *
                         round_up(c->tile_n, 16 * (int64_t)c->cluster_k);
     int64_t stage_bytes = arch_type_bytes(type) * (int64_t)(c->tile_m + halves * c->tile_n) * c->tile_k;
-    bool takes_no_parts = c->family == FAMILY_WARPGROUP &&
-                          (c->limbs > 1 || halves * c->tile_m * c->tile_n >= 96L * 32 * c->warps_m);
+    bool takes_no_parts =
+        c->family == FAMILY_WARPGROUP &&
+        (c->limbs > 1 || halves * (1 + c->carry) * c->tile_m * c->tile_n >= 96L * 32 * c->warps_m);
     return (c->teams > 1 && (c->cluster_k > 1 || (c->split > 1 && c->family == FAMILY_MULTISTAGE))) ||
            max64(c->cluster_m, c->cluster_n) > 4 || c->tile_n % (8 * c->cluster_m) != 0 ||
            (c->cluster_k > 1 && (takes_no_parts || sum_bytes > c->stages * stage_bytes));
@@ -54,20 +55,20 @@ bool is_smallest(const struct catalogue_line *line, enum arch_type type)
     for (const struct catalogue_line *other = catalogue; other < catalogue + catalogue_size; other++) {
         struct config rival = line_config(other);
         if (catalogue_serves(other, device->target, type) && rival.family == own.family &&
-            rival.gated == own.gated && rival.limbs == own.limbs &&
+            rival.gated == own.gated && rival.limbs == own.limbs && rival.carry == own.carry &&
             tile_work(&rival) < tile_work(&own) + (other < line))
             return false;
     }
     return catalogue_serves(line, device->target, type);
 }
 
-static int smallest_of(enum arch_type type, bool gated, int limbs, struct config *configs)
+static int smallest_of(enum arch_type type, bool gated, int limbs, bool carry, struct config *configs)
 {
     int count = 0;
     for (int i = 0; i < catalogue_size; i++)
         if (catalogue_serves(&catalogue[i], device->target, type) &&
             line_config(&catalogue[i]).gated == gated && line_config(&catalogue[i]).limbs == limbs &&
-            is_smallest(&catalogue[i], type))
+            line_config(&catalogue[i]).carry == carry && is_smallest(&catalogue[i], type))
             configs[count++] = line_config(&catalogue[i]);
     MUST(count > 0
              ? GEMMLET_OK
@@ -78,15 +79,16 @@ static int smallest_of(enum arch_type type, bool gated, int limbs, struct config
 
 int smallest_configs(enum arch_type type, struct config configs[MAX_FAMILIES])
 {
-    return smallest_of(type, false, 1, configs);
+    return smallest_of(type, false, 1, false, configs);
 }
 
 int configs_for(const struct trial_spec *spec, struct config configs[MAX_FAMILIES])
 {
-    int count = smallest_of(kernel_type(spec), spec->b2.type, 1, configs);
+    bool carry = kernel_type(spec) == ARCH_I8 && spec->c.type != GEMMLET_I32 && spec->k >= LEAST_CARRY_K;
+    int count = smallest_of(kernel_type(spec), spec->b2.type, 1, carry, configs);
     if (spec->precision == GEMMLET_PRECISION_SPLIT && spec->k >= LEAST_LIMB_K && !spec->b2.type &&
         device_has_limbs())
-        count += smallest_of(ARCH_F32, false, 2, configs + count);
+        count += smallest_of(ARCH_F32, false, 2, false, configs + count);
     return count;
 }
 

@@ -198,6 +198,27 @@ static void activations_and_derivatives_over_their_range(void)
     }
 }
 
+PATTERN(not_finite, row % 2 ? NAN : INFINITY)
+PATTERN(minus_one, -1)
+
+static void relu_backward_chooses(void)
+{
+    for (int i = 0; i < 2; i++) {
+        struct trial_spec spec = plain_spec(i ? GEMMLET_F64 : GEMMLET_F16, 16, 16, 16);
+        spec.a.value = not_finite;
+        spec.b.value = all_ones;
+        spec.activation = GEMMLET_ACTIVATION_RELU;
+        spec.derivative_at = spec.c;
+        spec.derivative_at.value = minus_one;
+        struct trial *trial = make_trial(&spec);
+        check_trial(trial, &spec, (struct call){0});
+        check_element(trial, 0, 0, 0, 0);
+        check_element(trial, 1, 0, 0, 0);
+        trial_destroy(trial);
+        check_launches(&spec);
+    }
+}
+
 PATTERN(minus_256, -256)
 
 /* z = 257 is 256 as a bf16. Saving it must not round what the activation, or the gate, goes on with; and a
@@ -267,6 +288,7 @@ void add_epilogue_tests(void)
     ADD_TEST("epilogue", unread_terms_may_be_null);
     ADD_TEST("epilogue", gelu_has_its_known_values);
     ADD_TEST("epilogue", activations_and_derivatives_over_their_range);
+    ADD_TEST("epilogue", relu_backward_chooses);
     ADD_TEST("epilogue", only_the_outputs_are_rounded);
     ADD_TEST("epilogue", terms_are_read_in_stream_order);
 }

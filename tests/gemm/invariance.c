@@ -22,6 +22,9 @@ PATTERN(scales, (double)(float)(0.5 + (double)(bits_at(row, column) % 1000) / 99
 /* Their products underflow, to zeros whose sign padding along k might change. */
 PATTERN(minute, (row + column) % 2 ? 0x1p-100 : -0x1p-100)
 
+/* Some rows hold f16 subnormals, and their neighbours none. */
+PATTERN(partly_subnormal, row % 5 == 2 && column % 7 == 3 ? 0x3p-20 : scattered(row, column) * 1024)
+
 typedef double pattern(int64_t row, int64_t column);
 
 static pattern *pattern_for(gemmlet_type type)
@@ -261,6 +264,13 @@ static void sums_that_underflow(void)
     }
 }
 
+static void rows_beside_subnormals(void)
+{
+    struct trial_spec spec = small_layer(ARCH_F16, 0);
+    spec.a.value = partly_subnormal;
+    check_every_kernel(spec);
+}
+
 /* The second half also shows that these tests can see a change of order. */
 static void a_split_is_refused(void)
 {
@@ -286,6 +296,7 @@ void add_invariance_tests(void)
 {
     ADD_TEST("invariance", every_m);
     ADD_TEST("invariance", sums_that_underflow);
+    ADD_TEST("invariance", rows_beside_subnormals);
     ADD_TEST("invariance", a_split_is_refused);
     ADD_TYPED_TESTS("invariance", every_kernel_layout_and_alignment);
     ADD_TYPED_TESTS("invariance", every_kernel_with_an_epilogue);

@@ -77,6 +77,7 @@ static void check_drawn(int family, enum arch_type type, bool gated, int limbs)
     for (int attempt = 0; !fits(&config, type); attempt++) {
         assert_true(attempt < ATTEMPTS);
         config = draw_kernel(family, gated, limbs);
+        config.carry = type == ARCH_I8 && draw(0, 2) == 0;
     }
     do
         draw_launch(&config);

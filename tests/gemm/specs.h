@@ -53,7 +53,7 @@ struct trial_spec plain_spec(gemmlet_type type, int64_t m, int64_t n, int64_t k)
 /* What the manual promises for the device's target, whatever the catalogue holds. */
 bool device_takes(enum arch_type type);
 bool device_has_limbs(void);
-enum { LEAST_LIMB_K = 64 };
+enum { LEAST_LIMB_K = 64, LEAST_CARRY_K = 131072 };
 
 enum arch_type draw_type(void);
 
@@ -123,7 +123,7 @@ struct config line_config(const struct catalogue_line *line);
 bool is_legal(const struct config *config, enum arch_type type);
 
 /* Whether it is the first of its family's lines with the least work in a tile, for this device and type.
- * Gated lines are a family apart, and so are those with limbs. */
+ * Gated lines are a family apart, and so are those with limbs or carries. */
 bool is_smallest(const struct catalogue_line *line, enum arch_type type);
 
 /* The smallest line of each family that serves the type, or the product. Only the second has lines with

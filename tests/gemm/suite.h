@@ -50,6 +50,7 @@ void add_split_tests(void);
 void add_invariance_tests(void);
 void add_argument_tests(void);
 void add_scratch_tests(void);
+void add_counter_tests(void);
 void add_plan_tests(void);
 void add_device_tests(void);
 void add_checker_tests(void);

@@ -249,11 +249,74 @@ static void f32_and_f64_keep_every_bit(void)
 
 static void f16_subnormals_count(void)
 {
-    if (device->target == ARCH_GFX90A) /* its matrix unit flushes them */
-        skip();
     struct trial_spec spec = ones_spec(64, 64, 64);
     spec.a.value = subnormal_in_f16;
     check_known(&spec, 0x1p-9, false);
+}
+
+PATTERN(subnormal_in_bf16, 0x1p-130)
+PATTERN(large_in_bf16, 0x1p100)
+PATTERN(one_subnormal, row == 0 && column == 37 ? -0x1p-24 : 0)
+PATTERN(infinite_in_row_37, row == 37 ? INFINITY : 1)
+
+static void subnormals_count_anywhere(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_BF16, 20, 40, 64);
+    spec.c.type = GEMMLET_F32;
+    spec.a.value = large_in_bf16;
+    spec.b.value = subnormal_in_bf16;
+    if (device_takes(ARCH_BF16))
+        check_known(&spec, 0x1p-24, false);
+    spec.a.type = spec.b.type = GEMMLET_F16;
+    spec.a.value = one_subnormal;
+    spec.b.value = all_ones;
+    check_known(&spec, -0x1p-24, false);
+    spec.b.value = infinite_in_row_37; /* which a flushed element would turn into NaN */
+    check_known(&spec, -INFINITY, false);
+}
+
+PATTERN(least_i8, -128)
+PATTERN(greatest_i8, 127)
+
+static void a_float_c_from_i8_never_wraps(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_I8, 2, 2, LEAST_CARRY_K);
+    spec.a.value = spec.b.value = least_i8;
+    spec.b.layout = GEMMLET_COL_MAJOR;
+    spec.c.type = GEMMLET_F32;
+    check_known(&spec, 0x1p31, !emulated);
+
+    const uint32_t flags[] = {GEMMLET_NO_SCRATCH, GEMMLET_BATCH_INVARIANT};
+    spec.k = sized(5000003, 140001);
+    spec.b.value = greatest_i8;
+    spec.fill = TRIAL_RANDOM; /* the sum is rounded */
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        check_product(&spec, (struct call){.flags = flags[i]});
+    spec.b2 = spec.b;
+    check_product(&spec, (struct call){0});
+}
+
+/* Each part fits in 32 bits, and their total does not. */
+static void i8_parts_add_without_wrapping(void)
+{
+    struct trial_spec spec = plain_spec(GEMMLET_I8, 2, 2, LEAST_CARRY_K + 1024);
+    spec.a.value = spec.b.value = least_i8;
+    spec.c.type = GEMMLET_BF16;
+    struct config configs[MAX_FAMILIES];
+    struct trial *trial = make_trial(&spec);
+    int families = configs_for(&spec, configs);
+    struct config config = configs[families - 1];
+    config.split = 5;
+    struct spelling spelling = spell(&config);
+    check_trial(trial, &spec, (struct call){.config = spelling.text});
+    check_element(trial, 1, 1, 0x1p31 + 0x1p24, 0);
+
+    smallest_configs(ARCH_I8, configs);
+    spelling = spell(&configs[0]);
+    gemmlet_args args = trial_args(trial);
+    args.config = spelling.text;
+    check_refusal(trial, 1, &args, GEMMLET_OK, "carry=1 wrap");
+    trial_destroy(trial);
 }
 
 void add_value_tests(void)
@@ -273,4 +336,9 @@ void add_value_tests(void)
     ADD_TEST("sums", overflow_gives_infinity);
     ADD_TEST("sums", f32_and_f64_keep_every_bit);
     ADD_TEST("sums", f16_subnormals_count);
+    ADD_TEST("sums", subnormals_count_anywhere);
+    if (device_takes(ARCH_I8)) {
+        ADD_TEST("sums", a_float_c_from_i8_never_wraps);
+        ADD_TEST("sums", i8_parts_add_without_wrapping);
+    }
 }

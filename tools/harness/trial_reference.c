@@ -199,7 +199,8 @@ static struct estimate product_term(const struct element *at, gemmlet_type type,
     scale = estimate_product(type, estimate_stored(type, exactly(spec->alpha)), scale);
     struct estimate sum = at->sums[half];
     if (spec->a.type == GEMMLET_I8)
-        sum = estimate_stored(type, exactly(trial_wrap((uint64_t)(int64_t)sum.value)));
+        sum = estimate_stored(
+            type, exactly(type == GEMMLET_I32 ? trial_wrap((uint64_t)(int64_t)sum.value) : sum.value));
     return estimate_product(type, scale, sum);
 }
 
@@ -231,8 +232,10 @@ static struct estimate c_of(const struct element *at, gemmlet_type type, struct 
         c.value = own->apply(z.value, at->row, at->column, at->job->entry, own->data);
         c.bound = own->slope * z.bound + own->error * fmax(fabs(z.value), fabs(c.value));
     } else if (spec->derivative_at.type || spec->derivative_at.home) {
-        c = estimate_product(type, z,
-                             estimate_derivative(type, spec->activation, matrix_at(at, ROLE_DERIVATIVE_AT)));
+        struct estimate slope =
+            estimate_derivative(type, spec->activation, matrix_at(at, ROLE_DERIVATIVE_AT));
+        bool cut = spec->activation == GEMMLET_ACTIVATION_RELU && slope.value == 0;
+        c = cut ? exactly(0) : estimate_product(type, z, slope);
     } else {
         c = estimate_activation(type, spec->activation, z);
     }

@@ -97,8 +97,9 @@ static void add_if_legal(void *context, const struct config *config)
     struct filling *filling = context;
     struct space *space = filling->space;
     struct point point;
-    if (config->gated != space->gated || !pins_allow(space->pins, config, PIN_CLUSTER) ||
-        locate(space, config, &point) != GEMMLET_OK || point.built_in != filling->built_in)
+    if (config->gated != space->gated || config->carry != space->carry ||
+        !pins_allow(space->pins, config, PIN_CLUSTER) || locate(space, config, &point) != GEMMLET_OK ||
+        point.built_in != filling->built_in)
         return;
     if (space->count == space->capacity) {
         size_t capacity = 2 * space->capacity + 64;
@@ -125,6 +126,7 @@ static struct config family_example(const struct space *space, int family)
             (menu[i].config.limbs == 1 || space->may_cleave))
             config = menu[i].config;
     config.gated = space->gated;
+    config.carry = space->carry;
     return config;
 }
 

@@ -18,7 +18,7 @@ struct point {
 struct space {
     const gemmlet_device *device;
     enum arch_type type;
-    bool gated;
+    bool gated, carry;
     bool may_cleave; /* it has kernels with limbs too */
     const struct pins *pins;
     bool catalogue_only;

@@ -145,7 +145,9 @@ static bool is_waiting(const struct tuned_shape *shape)
 static size_t space_index(const struct tuned_shape *shape)
 {
     const struct outline *outline = &shape->outline;
-    return 3 * (size_t)outline->type + (outline->terms & TERM_GATE ? 1 : outline->may_cleave ? 2 : 0);
+    bool gated = outline->terms & TERM_GATE;
+    return 4 * (size_t)outline->type + gated +
+           (outline_needs_carry(outline) || (outline->may_cleave && !gated) ? 2 : 0);
 }
 
 /* Pins that suit only some of the list's types skip the other shapes. Those that suit none are a mistake. */
@@ -153,7 +155,7 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
 {
     gemmlet_status status = GEMMLET_OK;
     bool any = false;
-    for (size_t i = 3 * (size_t)ARCH_F16; i < COUNT_OF(tuner->spaces); i++) {
+    for (size_t i = 4 * (size_t)ARCH_F16; i < COUNT_OF(tuner->spaces); i++) {
         struct space *space = &tuner->spaces[i];
         gemmlet_status filled = GEMMLET_OK;
         for (struct tuned_shape *shape = tuner->shapes; shape < tuner->shapes + tuner->count; shape++) {
@@ -162,9 +164,10 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
             if (!space->device) {
                 *space =
                     (struct space){.device = tuner->device,
-                                   .type = (enum arch_type)(i / 3),
-                                   .gated = i % 3 == 1,
-                                   .may_cleave = i % 3 == 2,
+                                   .type = (enum arch_type)(i / 4),
+                                   .gated = i & 1,
+                                   .carry = outline_needs_carry(&shape->outline),
+                                   .may_cleave = i % 4 == 2 && shape->outline.may_cleave,
                                    .pins = &tuner->request.pins,
                                    .catalogue_only = tuner->request.catalogue_only || tuner->request.verify};
                 status = filled = space_fill(space);

@@ -90,7 +90,9 @@ static void access_edges(const struct params *p)
 
 static void launched_early(const struct params *p)
 {
-    if (!p->fault || arch_thread() != 9)
+    if (p->fault == 2)
+        arch_launch_dependents();
+    if (p->fault != 1 || arch_thread() != 9)
         arch_wait_for_predecessor();
     rig_expect(load_word(p->in + 1) == 1);
 }
@@ -178,6 +180,7 @@ static const struct fault faults[] = {
      1,
      "thread 9: arch_load comes before",
      {.early = true}},
+    {"a trigger before the wait", launched_early, 2, "arch_launch_dependents comes before", {.early = true}},
     {"cp.async on sm_75", use_if_present, 1, "arch_copy_commit does not exist on sm_75", {.target = "sm_75"}},
     {"ldmatrix on AMD", use_if_present, 2, "arch_ldmatrix does not exist", {.target = "gfx1201"}},
     {"stmatrix on sm_80", use_if_present, 3, "arch_stmatrix does not exist", {.target = "sm_80"}},

@@ -97,10 +97,47 @@ static void test_mma_f64_order(void)
     compare("random numbers");
 }
 
+static void test_subnormal_lanes(void)
+{
+    for (enum arch_type type = ARCH_F16; type <= ARCH_BF16; type++) {
+        begin();
+        const uint16_t normal = type == ARCH_F16 ? 0x400 : 0x80;
+        const uint16_t edges[] = {0, 0x8000, 1, 0x8001, normal - 1, normal, 0x8000 | normal, 0xffff};
+        memset(expected.u64, 0, sizeof(uint64_t[THREADS]));
+        for (int i = 0; i < 8 * THREADS; i++) {
+            int thread = i / 8, lane = thread % target.lanes;
+            input.u16[i] = input.u16[i] % 4 ? input.u16[i] : edges[input.u16[i] >> 13];
+            int size = input.u16[i] & 0x7fff;
+            for (int other = 0; other < target.lanes && size > 0 && size < normal; other++)
+                expected.u64[thread - lane + other] |= (uint64_t)1 << lane;
+        }
+        run((struct run){OF(find_subnormals)}, (struct params){.type = type});
+        compare("%s", type == ARCH_F16 ? "f16" : "bf16");
+    }
+}
+
+/* A's elements are subnormal. */
+static void test_mma_f32(void)
+{
+    begin();
+    for (int i = 0; i < 2 * THREADS; i++)
+        input.f32[i] = ldexpf((int8_t)input.u32[i], i % 2 ? 100 : -140);
+    for (int i = 0; i < 4 * THREADS; i++) {
+        const float *lanes = &input.f32[i / 256 * 128];
+        expected.f32[i] = 0;
+        for (int first = 0; first < 64; first += 16)
+            expected.f32[i] += lanes[2 * (first + i % 256 / 16)] * lanes[2 * (first + i % 16) + 1];
+    }
+    run((struct run){OF(multiply_f32)}, (struct params){0});
+    compare("f32");
+}
+
 const struct test matrix_tests[] = {
     {.name = "ldmatrix", .run = test_ldmatrix, .features = ARCH_LDMATRIX},
     {.name = "stmatrix", .run = test_stmatrix, .features = ARCH_STMATRIX},
     {.name = "mma", .run = test_mma, .mma_type = ARCH_F16},
     {.name = "mma_f64_order", .run = test_mma_f64_order, .mma_type = ARCH_F64},
+    {.name = "subnormal_lanes", .run = test_subnormal_lanes, .features = ARCH_FLUSHING_MMA},
+    {.name = "mma_f32", .run = test_mma_f32, .features = ARCH_FLUSHING_MMA},
     {0},
 };

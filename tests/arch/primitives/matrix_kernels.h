@@ -98,6 +98,31 @@ ARCH_DEVICE void multiply_as(enum arch_type type, const struct params *p)
         ((word *)p->out)[2 * (256 * warp + slots[i]) + i % words] = sums[i];
 }
 
+/* Each lane has four words of 16-bit elements. */
+KERNEL(find_subnormals)
+{
+    if (!ARCH_HAS(ARCH_FLUSHING_MMA))
+        return;
+    uint32_t words[4];
+    for (int i = 0; i < 4; i++)
+        words[i] = IN[4 * arch_thread() + i];
+    ((uint64_t *)p.out)[arch_thread()] = p.type == ARCH_F16 ? arch_subnormal_lanes(ARCH_F16, words, 4)
+                                                            : arch_subnormal_lanes(ARCH_BF16, words, 4);
+}
+
+/* Each lane has an element of A and one of B. Each warp writes a matrix. */
+KERNEL(multiply_f32)
+{
+    if (!ARCH_HAS(ARCH_FLUSHING_MMA))
+        return;
+    int thread = arch_thread(), lane = thread % ARCH_LANES;
+    uint32_t sums[4] = {0};
+    arch_mma_f32(sums, arch_as_float(IN[2 * thread]), arch_as_float(IN[2 * thread + 1]));
+    for (int i = 0; i < 4; i++)
+        OUT[4 * (thread - lane) + 16 * arch_sum_row(ARCH_UNIT, ARCH_F16, lane, i) +
+            arch_sum_col(ARCH_UNIT, ARCH_F16, lane, i)] = sums[i];
+}
+
 #define MULTIPLY_AS(id)                                  \
     if (arch_mma_depth(ARCH_UNIT, id) && p.type == (id)) \
     multiply_as(id, &p)

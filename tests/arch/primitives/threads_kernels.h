@@ -102,8 +102,8 @@ KERNEL(last_block_sums)
 /* Slow between its read and its write, so that a successor which did not wait would read too soon. */
 KERNEL(chain)
 {
-    arch_launch_dependents();
     arch_wait_for_predecessor();
+    arch_launch_dependents();
     uint32_t value = OUT[arch_thread()];
     for (int i = 0; i < p.count; i++)
         value = value * 33 + (value >> 7);
