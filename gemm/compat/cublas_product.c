@@ -1,5 +1,6 @@
 /* From a cuBLAS GEMM call to a product of gemmlet's, or to the reason why not. */
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,24 +56,54 @@ static bool is_pedantic(const struct cublas_call *call, int math_mode)
            (call->compute == COMPUTE_32F && (math_mode & CUBLAS_MATH_KIND) == CUBLAS_MATH_PEDANTIC);
 }
 
-static bool tf32_is_off;
+/* ---- Shortcuts ---- */
 
-static void read_tf32_override(void)
+/* cuBLAS's own variables. */
+static bool tf32_is_off, may_shorten_f32, may_shorten_f64;
+
+static bool is_on(const char *variable)
+{
+    const char *text = getenv(variable);
+    return text && *text && strcmp(text, "0") != 0;
+}
+
+static void read_variables(void)
 {
     const char *text = getenv("NVIDIA_TF32_OVERRIDE");
     tf32_is_off = text && strcmp(text, "0") == 0;
+    may_shorten_f32 = is_on("CUBLAS_EMULATE_SINGLE_PRECISION") || is_on("NVIDIA_TF32_OVERRIDE");
+    may_shorten_f64 = is_on("CUBLAS_EMULATE_DOUBLE_PRECISION");
 }
 
-/* Each of the fast compute types allows TF32. */
-static bool allows_tf32(const struct cublas_call *call, int math_mode)
+/* What cuBLAS may do in place of plain f32 or f64 arithmetic, each many times as fast. */
+enum shortcut { NO_SHORTCUT, TF32_INPUTS, HALF_INPUTS, EMULATION };
+
+static enum shortcut shortcut_of(const struct cublas_call *call, int math_mode)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_tf32_override);
-    int kind = math_mode & CUBLAS_MATH_KIND;
-    bool fast = call->compute == COMPUTE_32F_FAST_16F || call->compute == COMPUTE_32F_FAST_16BF ||
-                call->compute == COMPUTE_32F_FAST_TF32;
-    return call->a.type == CUDA_F32 && !tf32_is_off && kind != CUBLAS_MATH_PEDANTIC &&
-           (fast || (call->compute == COMPUTE_32F && kind == CUBLAS_MATH_TF32));
+    pthread_once(&once, read_variables);
+    int kind = math_mode & CUBLAS_MATH_KIND, compute = call->compute;
+    if (compute == COMPUTE_64F)
+        return may_shorten_f64 || math_mode & CUBLAS_MATH_FIXED_POINT ? EMULATION : NO_SHORTCUT;
+    if (call->a.type != CUDA_F32 && call->a.type != CUDA_F64)
+        return NO_SHORTCUT;
+    bool plain = compute == COMPUTE_32F;
+    if (compute == COMPUTE_32F_FAST_16F || compute == COMPUTE_32F_FAST_16BF ||
+        (plain && kind == CUBLAS_MATH_TENSOR_OP))
+        return HALF_INPUTS;
+    if (!tf32_is_off && (compute == COMPUTE_32F_FAST_TF32 || (plain && kind == CUBLAS_MATH_TF32)))
+        return TF32_INPUTS;
+    bool emulated = compute == COMPUTE_32F_EMULATED || compute == COMPUTE_64F_EMULATED ||
+                    (plain && (kind == CUBLAS_MATH_BF16X9 || may_shorten_f32));
+    return emulated ? EMULATION : NO_SHORTCUT;
+}
+
+/* TF32 has the digits of f16 and the range of bf16, so it stands in for both. */
+static bool allows_tf32(const struct cublas_call *call, int math_mode)
+{
+    enum shortcut shortcut = shortcut_of(call, math_mode);
+    return (shortcut == TF32_INPUTS || shortcut == HALF_INPUTS) && !tf32_is_off &&
+           (math_mode & CUBLAS_MATH_KIND) != CUBLAS_MATH_PEDANTIC;
 }
 
 /* ---- Checks ---- */
@@ -122,6 +153,7 @@ static const char *obstacle_of(const struct cublas_call *call, int math_mode)
 struct product {
     gemmlet_device *device;
     int64_t count;
+    bool alone;
     double alpha, beta;
     gemmlet_args args;
 };
@@ -159,7 +191,7 @@ static gemmlet_args args_of(const struct cublas_call *call, const struct cublas_
 static gemmlet_status enqueue_batch(struct product *p)
 {
     gemmlet_status status = gemmlet_gemm_batched(p->device, p->count, p->alpha, p->beta, &p->args);
-    if (status != GEMMLET_ERROR_UNSUPPORTED || p->args.precision == GEMMLET_PRECISION_FULL)
+    if (status != GEMMLET_ERROR_UNSUPPORTED || p->args.precision == GEMMLET_PRECISION_FULL || !p->alone)
         return status;
     p->args.precision = GEMMLET_PRECISION_FULL; /* TF32 was only allowed, and not every GPU has it */
     return gemmlet_gemm_batched(p->device, p->count, p->alpha, p->beta, &p->args);
@@ -252,6 +284,9 @@ static cublas_status fail(struct cublas_state *state, const struct product *p, g
         return decline(state, CUBLAS_NOT_SUPPORTED, gemmlet_last_error());
     if (status == GEMMLET_ERROR_MEMORY)
         return decline(state, CUBLAS_ALLOC_FAILED, gemmlet_last_error());
+    char why[STATUS_MESSAGE_SIZE];
+    snprintf(why, sizeof why, "%s", gemmlet_last_error());
+    shim_warn("a product failed: %s", why);
     /* cuBLAS may start again only if C's old contents are intact or not needed. They are intact if this
      * plan's kernels cannot even be loaded; gemmlet_prepare would ask about another plan too. */
     char config[GEMMLET_CONFIG_SIZE];
@@ -260,12 +295,21 @@ static cublas_status fail(struct cublas_state *state, const struct product *p, g
     args.addend = (gemmlet_input){args.c.data, args.c.type, args.c.layout, args.c.ld, args.c.stride};
     if (state->real && needs_c && gemmlet_chosen_config(p->device, p->count, &args, config) == GEMMLET_OK)
         state->real = false;
-    return decline(state, CUBLAS_EXECUTION_FAILED, gemmlet_last_error());
+    return decline(state, CUBLAS_EXECUTION_FAILED, why);
 }
 
-cublas_status cublas_serve(void *handle, struct cublas_call call)
+/* NULL, or why the real cuBLAS would be faster. */
+static const char *handicap_of(const struct cublas_call *call, const struct cublas_state *state)
 {
-    struct cublas_state state = cublas_state_of(handle);
+    if (has_odd_strides(call))
+        return "these strides would take a launch for each entry";
+    if (shortcut_of(call, state->math_mode) != NO_SHORTCUT && !allows_tf32(call, state->math_mode))
+        return "cuBLAS may use tensor cores for this call, where gemmlet would compute in full precision";
+    return NULL;
+}
+
+cublas_status cublas_serve(struct cublas_state state, struct cublas_call call)
+{
     if (!state.device)
         return decline(&state, CUBLAS_NOT_INITIALIZED,
                        "the handle is unknown, gemmlet has no GPU for it, or another context is current");
@@ -273,12 +317,12 @@ cublas_status cublas_serve(void *handle, struct cublas_call call)
     if (why)
         return decline(&state, CUBLAS_INVALID_VALUE, why);
     why = obstacle_of(&call, state.math_mode);
+    if (!why && state.real)
+        why = handicap_of(&call, &state);
     if (why)
         return decline(&state, CUBLAS_NOT_SUPPORTED, why);
-    if (state.real && has_odd_strides(&call))
-        return decline(&state, CUBLAS_NOT_SUPPORTED, "these strides would take a launch for each entry");
 
-    struct product product = {state.device, call.count, .args = args_of(&call, &state)};
+    struct product product = {state.device, call.count, !state.real, .args = args_of(&call, &state)};
     gemmlet_status status =
         is_empty(&call) ? GEMMLET_OK : enqueue_with_scalars(&call, state.pointer_mode, &product);
     if (status != GEMMLET_OK)

@@ -194,7 +194,8 @@ static void precision_is_lowered_only_when_asked(void **state)
     bool allowed = !override || strcmp(override, "0") != 0;
     assert_int_equal(rounds_inputs(CUBLAS_DEFAULT_MATH, CUBLAS_COMPUTE_32F_FAST_TF32), allowed);
     assert_int_equal(rounds_inputs(CUBLAS_TF32_TENSOR_OP_MATH, CUBLAS_COMPUTE_32F), allowed);
-    if (mode != REAL) {
+    if (mode == ALONE) { /* in front of cuBLAS, it is left to decide these */
+        assert_int_equal(rounds_inputs(CUBLAS_TENSOR_OP_MATH, CUBLAS_COMPUTE_32F), allowed);
         assert_false(rounds_inputs(CUBLAS_PEDANTIC_MATH, CUBLAS_COMPUTE_32F_FAST_TF32));
         assert_false(rounds_inputs(CUBLAS_DEFAULT_MATH, CUBLAS_COMPUTE_32F_EMULATED_16BFX9));
     }
@@ -213,6 +214,43 @@ static void precision_is_lowered_only_when_asked(void **state)
         expect("sums that could overflow", &t, CUBLAS_STATUS_NOT_SUPPORTED, false);
     }
     assert_no_faults();
+}
+
+/* A holds whole numbers times 1 + 2^-12, which TF32 rounds off. So C is the whole numbers' product only if
+ * TF32 was used, and is then within 2^-12 of the true one. Each row's weighted sum is checked, exactly. */
+static void tensor_op_math_uses_tf32(void **state)
+{
+    (void)state;
+    enum { MOST = 4096 };
+    static float values[MOST * MOST];
+    int side = device->form == ARCH_FORM_HOST ? 128 : MOST, count = side * side;
+    float *a = NULL;
+    assert_ok(gemmlet_alloc(device, 3 * (size_t)count * sizeof *a, (void **)&a));
+    float *b = a + count, *c = b + count;
+    for (int i = 0; i < count; i++)
+        values[i] = (float)small_number(1, i) * (1 + 0x1p-12F);
+    assert_success(cublasSetVector(count, sizeof *a, values, 1, a, 1));
+    for (int i = 0; i < count; i++)
+        values[i] = (float)small_number(2, i);
+    assert_success(cublasSetVector(count, sizeof *b, values, 1, b, 1));
+    assert_success(cublasSetMathMode(handle, CUBLAS_TENSOR_OP_MATH));
+    assert_success(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, side, side, side, &(float){1}, a, side, b,
+                               side, &(float){0}, c, side));
+    assert_counted(gemmlet_cublas_counts, counts, mode != REAL, 0);
+    assert_success(cublasGetVector(count, sizeof *c, c, 1, values, 1));
+    gemmlet_free(device, a);
+
+    double of_b[MOST] = {0}, expected[MOST] = {0}, got[MOST] = {0};
+    for (int i = 0; i < count; i++) {
+        int col = i / side;
+        of_b[i % side] += small_number(2, i) * (col + 1.0);
+        got[i % side] += values[i] * (col + 1.0);
+    }
+    for (int i = 0; i < count; i++)
+        expected[i % side] += small_number(1, i) * of_b[i / side];
+    for (int row = 0; row < side; row++)
+        if (got[row] != expected[row])
+            fail_msg("row %d sums to %.17g, not %.17g", row, got[row], expected[row]);
 }
 
 /* Nothing happens until the graph is launched, so the product must have gone to the handle's stream. */
@@ -447,6 +485,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         TEST(every_call_is_right),
         TEST(precision_is_lowered_only_when_asked),
+        TEST(tensor_op_math_uses_tf32),
         TEST(a_stream_can_be_captured),
         TEST(a_product_can_be_the_body_of_an_if_node),
         TEST(a_workspace_lasts_until_the_stream_is_set),

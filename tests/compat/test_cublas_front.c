@@ -76,6 +76,15 @@ static void the_rest_is_passed_on_unchanged(void **state)
     assert_calls(0, 4);
 }
 
+/* gemmlet would take many times as long, in full precision. */
+static void a_shortcut_that_gemmlet_lacks_is_left_to_cublas(void **state)
+{
+    (void)state;
+    assert_int_equal(cublasSetMathMode(handle, CUBLAS_FP32_EMULATED_BF16X9_MATH), CUBLAS_STATUS_SUCCESS);
+    assert_int_equal(multiply(handle, memory + 2, 1), DOUBLE_STATUS);
+    assert_calls(0, 1);
+}
+
 static void settings_reach_the_real_handle(void **state)
 {
     (void)state;
@@ -122,6 +131,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_product_is_served),
         TEST(the_rest_is_passed_on_unchanged),
+        TEST(a_shortcut_that_gemmlet_lacks_is_left_to_cublas),
         TEST(settings_reach_the_real_handle),
         TEST(a_stream_that_was_set_out_of_sight_is_used),
         TEST(a_failed_launch_is_not_repeated),
