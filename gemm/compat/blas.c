@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/arithmetic.h"
+#include "gemm/compat/blas_call.h"
 #include "gemm/compat/blas_panels.h"
 #include "gemm/compat/gemmlet_compat.h"
 
@@ -16,14 +17,9 @@ enum {
     /* A line through the sizes at which an H100 overtakes 1 and 16 cores: see docs/porting.md. */
     THRESHOLD_BASE = 160,
     THRESHOLD_PER_CORE = 22,
-    SCALAPACK_WIDTH = 2048,
-    SCALAPACK_OWN_WIDTH = 32,
     MOST_DEVICES = 64
 };
 #define DEFAULT_MEMORY ((int64_t)4 << 30)
-
-enum { CBLAS_ROW_MAJOR = 101, CBLAS_COL_MAJOR };
-enum { CBLAS_NO_TRANS = 111, CBLAS_TRANS, CBLAS_CONJ_TRANS };
 
 /* ---- The GPU ---- */
 
@@ -31,6 +27,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct panels panels;
 static int64_t misses; /* large products in a row that the GPU has not computed */
 static atomic_bool forked;
+static _Thread_local bool has_lock; /* while the next BLAS finishes a product, and perhaps calls us */
 
 /* This process's number among those of its job on this machine, as its launcher gives it; or -1. */
 static int64_t local_rank(void)
@@ -90,7 +87,9 @@ static bool multiply_on_gpu(const struct host_product *product)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     pthread_mutex_lock(&lock);
+    has_lock = true;
     bool done = has_gpu(), served = done && panels_multiply(&panels, product) == GEMMLET_OK;
+    has_lock = false;
     misses = served ? 0 : misses + 1;
     if (served) {
         shim_count_served();
@@ -125,48 +124,19 @@ static bool is_large(const struct host_product *p)
     return 3 * m * n * k >= (double)threshold * (m * n + n * k + k * m);
 }
 
-/* NULL, or what is wrong. */
-static const char *fault_of(const struct host_product *p)
+/* NULL, or why a product is not for the GPU. */
+static const char *obstacle_of(const struct blas_call *call, const struct host_product *p)
 {
-    if (p->m < 0 || p->n < 0 || p->k < 0)
-        return "m, n and k must be at least 0";
-    if (p->a.ld < max64(1, p->a.transposed ? p->k : p->m) ||
-        p->b.ld < max64(1, p->b.transposed ? p->n : p->k) || p->c.ld < max64(1, p->m))
-        return "a leading dimension must be at least 1, and at least the length of its matrix's lines";
-    return NULL;
-}
-
-/* False if the caller is to pass the call on, which it can only if it `has_next`. `fault` is what was wrong
- * with its layout or transposes, if anything. */
-static bool serve(const struct host_product *p, const char *fault, bool has_next)
-{
-    fault = fault ? fault : fault_of(p);
-    const char *why = fault;
-    if (!why && (p->m == 0 || p->n == 0 || p->k == 0 || p->alpha == 0))
-        why = "there is nothing to multiply";
-    if (!why && !is_large(p))
-        why = "the product is below GEMMLET_BLAS_THRESHOLD";
-    if (!why && !forked && multiply_on_gpu(p))
-        return true;
-    shim_count_passed(why ? why : "there is no GPU");
-    if (has_next)
-        return false;
+    const char *fault = blas_fault_of(call, p);
     if (fault)
-        shim_warn("a call to %cgemm was invalid, and did nothing: %s", p->type == GEMMLET_F32 ? 's' : 'd',
-                  fault);
-    else
-        host_multiply(p);
-    return true;
-}
-
-/* ---- The interfaces ---- */
-
-/* The reference CBLAS calls the Fortran function, which is ours. That call has been judged and counted. */
-static _Thread_local bool in_next_cblas;
-
-static bool is_one_of(char letter, const char *letters)
-{
-    return letter && strchr(letters, letter);
+        return fault;
+    if (p->m == 0 || p->n == 0 || p->k == 0)
+        return "there is nothing to multiply";
+    if (!is_large(p))
+        return "the product is below GEMMLET_BLAS_THRESHOLD";
+    if (p->c.data == p->a.data || p->c.data == p->b.data)
+        return "C is also A or B";
+    return NULL;
 }
 
 static double scalar_at(gemmlet_type type, const void *scalar)
@@ -174,93 +144,125 @@ static double scalar_at(gemmlet_type type, const void *scalar)
     return type == GEMMLET_F32 ? *(const float *)scalar : *(const double *)scalar;
 }
 
-static void fortran_gemm(gemmlet_type type, const char *trans_a, const char *trans_b, const int *m,
-                         const int *n, const int *k, const void *alpha, const void *a, const int *lda,
-                         const void *b, const int *ldb, const void *beta, void *c, const int *ldc)
+static void read_scalars(const struct blas_call *call, struct host_product *p)
 {
-    struct host_product product = {type,
-                                   *m,
-                                   *n,
-                                   *k,
-                                   scalar_at(type, alpha),
-                                   scalar_at(type, beta),
-                                   .a = {(char *)a, *lda, is_one_of(*trans_a, "TtCc")},
-                                   .b = {(char *)b, *ldb, is_one_of(*trans_b, "TtCc")},
-                                   .c = {c, *ldc, false}};
-    bool known = is_one_of(*trans_a, "NnTtCc") && is_one_of(*trans_b, "NnTtCc");
-    bool has_next = host_next_blas(type).fortran, judged = in_next_cblas && has_next;
+    p->alpha = scalar_at(p->type, call->alpha);
+    p->beta = scalar_at(p->type, call->beta);
+}
+
+/* NULL if the GPU has computed the product, or else why not. The low halves of the integers rule out most
+ * calls, which then need not know their width. */
+static const char *try_gpu(const struct blas_call *call, struct host_product *p)
+{
+    const char *why = obstacle_of(call, p);
+    if (why)
+        return why;
+    struct host_gemm next = p->next;
+    enum blas_width width = blas_width_of(next);
+    if (width == BLAS_UNKNOWN)
+        return "the width of the next BLAS's integers is unknown";
+    *p = blas_product_of(call, width);
+    p->next = next;
+    why = obstacle_of(call, p);
+    if (why)
+        return why;
+    read_scalars(call, p);
+    if (p->alpha == 0)
+        return "there is nothing to multiply";
+    return !forked && multiply_on_gpu(p) ? NULL : "there is no GPU";
+}
+
+/* The reference CBLAS calls the Fortran function, which is ours. That call has been judged and counted. */
+static _Thread_local bool in_next_cblas;
+
+/* Gives the function to which the call is to be handed on, or NULL if it is done. */
+static shim_function serve(const struct blas_call *call, const void *caller)
+{
+    shim_function next = blas_next_of(call, caller);
+    bool judged = has_lock || (in_next_cblas && !call->routine->is_cblas);
     in_next_cblas = false; /* now, since an error handler may never return */
-    if (judged || !serve(&product, known ? NULL : "a transpose must be N, T or C", has_next))
-        host_call_fortran(type, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+    if (judged && next)
+        return next;
+    struct host_product product = blas_product_of(call, BLAS_32);
+    product.next = blas_host_gemm(call->routine, next);
+    const char *why = judged ? "there is no GPU" : try_gpu(call, &product);
+    if (!why)
+        return NULL;
+    shim_count_passed(why);
+    if (next)
+        return next;
+    const char *fault = blas_fault_of(call, &product);
+    if (fault) {
+        shim_warn("a call to %cgemm was invalid, and did nothing: %s",
+                  product.type == GEMMLET_F32 ? 's' : 'd', fault);
+    } else {
+        read_scalars(call, &product);
+        host_multiply(&product);
+    }
+    return NULL;
 }
 
-static bool is_transpose(int value)
-{
-    return value >= CBLAS_NO_TRANS && value <= CBLAS_CONJ_TRANS;
-}
-
-static void c_gemm(gemmlet_type type, int layout, int trans_a, int trans_b, int m, int n, int k, double alpha,
-                   const void *a, int lda, const void *b, int ldb, double beta, void *c, int ldc)
-{
-    typedef void (*sgemm)(int, int, int, int, int, int, float, const void *, int, const void *, int, float,
-                          void *, int);
-    typedef void (*dgemm)(int, int, int, int, int, int, double, const void *, int, const void *, int, double,
-                          void *, int);
-    struct host_matrix left = {(char *)a, lda, trans_a != CBLAS_NO_TRANS};
-    struct host_matrix right = {(char *)b, ldb, trans_b != CBLAS_NO_TRANS}, out = {c, ldc, false};
-    /* A row-major C, read by columns, is its transpose: the product of B's and A's. */
-    struct host_product product = layout == CBLAS_ROW_MAJOR
-                                      ? (struct host_product){type, n, m, k, alpha, beta, right, left, out}
-                                      : (struct host_product){type, m, n, k, alpha, beta, left, right, out};
-    bool known = (layout == CBLAS_ROW_MAJOR || layout == CBLAS_COL_MAJOR) && is_transpose(trans_a) &&
-                 is_transpose(trans_b);
-    shim_function next = host_next_blas(type).c;
-    if (serve(&product, known ? NULL : "the layout must be 101 or 102, and a transpose 111, 112 or 113",
-              next))
-        return;
-    in_next_cblas = true;
-    if (type == GEMMLET_F32)
-        ((sgemm)next)(layout, trans_a, trans_b, m, n, k, (float)alpha, a, lda, b, ldb, (float)beta, c, ldc);
-    else
-        ((dgemm)next)(layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
-    in_next_cblas = false;
-}
+/* ---- The interfaces, which hand on every word as it came ---- */
 
 /* Callers have these from their own BLAS's headers. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
-GEMMLET_API void sgemm_(const char *trans_a, const char *trans_b, const int *m, const int *n, const int *k,
-                        const float *alpha, const float *a, const int *lda, const float *b, const int *ldb,
-                        const float *beta, float *c, const int *ldc)
+static int transpose_of(char letter)
 {
-    fortran_gemm(GEMMLET_F32, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+    int capital = letter & ~('a' - 'A');
+    return capital == 'N' ? CBLAS_NO_TRANS : capital == 'T' || capital == 'C' ? CBLAS_TRANS : 0;
 }
 
-GEMMLET_API void dgemm_(const char *trans_a, const char *trans_b, const int *m, const int *n, const int *k,
-                        const double *alpha, const double *a, const int *lda, const double *b, const int *ldb,
-                        const double *beta, double *c, const int *ldc)
-{
-    fortran_gemm(GEMMLET_F64, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
-}
+#define FORTRAN_GEMM(name, type)                                                                           \
+    GEMMLET_API void name(const char *trans_a, const char *trans_b, const void *m, const void *n,          \
+                          const void *k, const void *alpha, const void *a, const void *lda, const void *b, \
+                          const void *ldb, const void *beta, void *c, const void *ldc, size_t a_length,    \
+                          size_t b_length)                                                                 \
+    {                                                                                                      \
+        static struct blas_routine routine = {.symbol = {#name, NULL}, type, .is_cblas = false};           \
+        struct blas_call call = {&routine,                                                                 \
+                                 CBLAS_COL_MAJOR,                                                          \
+                                 transpose_of(*trans_a),                                                   \
+                                 transpose_of(*trans_b),                                                   \
+                                 m,                                                                        \
+                                 n,                                                                        \
+                                 k,                                                                        \
+                                 lda,                                                                      \
+                                 ldb,                                                                      \
+                                 ldc,                                                                      \
+                                 alpha,                                                                    \
+                                 beta,                                                                     \
+                                 a,                                                                        \
+                                 b,                                                                        \
+                                 c};                                                                       \
+        fortran_gemm *next = (fortran_gemm *)serve(&call, SHIM_CALLER);                                    \
+        if (next)                                                                                          \
+            next(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, a_length, b_length);      \
+    }
 
-GEMMLET_API void cblas_sgemm(int layout, int trans_a, int trans_b, int m, int n, int k, float alpha,
-                             const float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc)
-{
-    c_gemm(GEMMLET_F32, layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
-}
+#define CBLAS_GEMM(name, type, real)                                                                  \
+    GEMMLET_API void name(CBLAS_PARAMETERS(real))                                                     \
+    {                                                                                                 \
+        static struct blas_routine routine = {.symbol = {#name, NULL}, type, .is_cblas = true};       \
+        struct blas_call call = {&routine, (int)layout, (int)trans_a, (int)trans_b, &m, &n, &k, &lda, \
+                                 &ldb,     &ldc,        &alpha,       &beta,        a,  b,  c};       \
+        __typeof__(&(name)) next = (__typeof__(&(name)))serve(&call, SHIM_CALLER);                    \
+        in_next_cblas = next;                                                                         \
+        if (next)                                                                                     \
+            next(layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);             \
+        in_next_cblas = false;                                                                        \
+    }
 
-GEMMLET_API void cblas_dgemm(int layout, int trans_a, int trans_b, int m, int n, int k, double alpha,
-                             const double *a, int lda, const double *b, int ldb, double beta, double *c,
-                             int ldc)
-{
-    c_gemm(GEMMLET_F64, layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
-}
+FORTRAN_GEMM(sgemm_, GEMMLET_F32)
+FORTRAN_GEMM(dgemm_, GEMMLET_F64)
+CBLAS_GEMM(cblas_sgemm, GEMMLET_F32, float)
+CBLAS_GEMM(cblas_dgemm, GEMMLET_F64, double)
 
 static int scalapack_width;
 
 static void read_width(void)
 {
-    scalapack_width = (int)shim_setting("GEMMLET_SCALAPACK_WIDTH", 1, 1 << 16, SCALAPACK_WIDTH);
+    scalapack_width = (int)shim_setting("GEMMLET_SCALAPACK_WIDTH", 1, 1 << 16, 2048);
 }
 
 /* The depth of the local products that ScaLAPACK makes. Every rank must give the same, so it cannot depend on
@@ -270,7 +272,7 @@ GEMMLET_API int pilaenv_(const int *context, const char *precision)
     (void)context;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_width);
-    return is_one_of(*precision, "SsDd") ? scalapack_width : SCALAPACK_OWN_WIDTH;
+    return *precision && strchr("SsDd", *precision) ? scalapack_width : 32;
 }
 
 void gemmlet_blas_counts(uint64_t *served, uint64_t *passed_on)

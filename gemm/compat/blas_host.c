@@ -1,11 +1,6 @@
 /* A product in host memory, and the CPU's ways to compute it. */
 #include "gemm/compat/blas_host.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
-#include "core/arithmetic.h"
-
 /* Of element (row, col) of op(X), in elements. */
 static int64_t offset_of(struct host_matrix matrix, int64_t row, int64_t col)
 {
@@ -25,41 +20,6 @@ struct host_product host_part_of(const struct host_product *whole, struct host_p
     product.c.data += offset_of(whole->c, part.row, part.col) * size;
     return product;
 }
-
-/* ---- The next BLAS ---- */
-
-static struct next_blas next_f32, next_f64;
-
-static void find_next(void)
-{
-    /* The linker drops a BLAS that comes after this library if the program calls nothing else in it. */
-    static const char *const usual[] = {"libblas.so.3", "libopenblas.so.0"};
-    for (size_t i = 0; i < COUNT_OF(usual) && !shim_find("dgemm_") && !shim_find("cblas_dgemm"); i++)
-        (void)dlopen(usual[i], RTLD_LAZY | RTLD_LOCAL);
-    next_f32 = (struct next_blas){shim_find("sgemm_"), shim_find("cblas_sgemm")};
-    next_f64 = (struct next_blas){shim_find("dgemm_"), shim_find("cblas_dgemm")};
-}
-
-struct next_blas host_next_blas(gemmlet_type type)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_next);
-    return type == GEMMLET_F32 ? next_f32 : next_f64;
-}
-
-void host_call_fortran(gemmlet_type type, const char *trans_a, const char *trans_b, const int *m,
-                       const int *n, const int *k, const void *alpha, const void *a, const int *lda,
-                       const void *b, const int *ldb, const void *beta, void *c, const int *ldc)
-{
-    /* Fortran passes the length of each string after the other arguments. */
-    typedef void (*gemm)(const char *, const char *, const int *, const int *, const int *, const void *,
-                         const void *, const int *, const void *, const int *, const void *, void *,
-                         const int *, size_t, size_t);
-    ((gemm)host_next_blas(type).fortran)(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, 1,
-                                         1);
-}
-
-/* ---- Without one ---- */
 
 static double element(gemmlet_type type, struct host_matrix matrix, int64_t row, int64_t col)
 {
@@ -87,15 +47,20 @@ static void multiply_plainly(const struct host_product *p)
 
 void host_multiply(const struct host_product *p)
 {
-    if (!host_next_blas(p->type).fortran) {
-        multiply_plainly(p);
-        return;
-    }
-    const int m = (int)p->m, n = (int)p->n, k = (int)p->k;
-    const int lda = (int)p->a.ld, ldb = (int)p->b.ld, ldc = (int)p->c.ld;
     const float alpha = (float)p->alpha, beta = (float)p->beta;
     bool single = p->type == GEMMLET_F32;
-    host_call_fortran(p->type, p->a.transposed ? "T" : "N", p->b.transposed ? "T" : "N", &m, &n, &k,
-                      single ? (const void *)&alpha : &p->alpha, p->a.data, &lda, p->b.data, &ldb,
-                      single ? (const void *)&beta : &p->beta, p->c.data, &ldc);
+    int trans_a = CBLAS_NO_TRANS + p->a.transposed, trans_b = CBLAS_NO_TRANS + p->b.transposed;
+    if (!p->next.function)
+        multiply_plainly(p);
+    else if (!p->next.is_cblas)
+        ((fortran_gemm *)p->next.function)(
+            p->a.transposed ? "T" : "N", p->b.transposed ? "T" : "N", &p->m, &p->n, &p->k,
+            single ? (const void *)&alpha : &p->alpha, p->a.data, &p->a.ld, p->b.data, &p->b.ld,
+            single ? (const void *)&beta : &p->beta, p->c.data, &p->c.ld, 1, 1);
+    else if (single)
+        ((c_sgemm *)p->next.function)(CBLAS_COL_MAJOR, trans_a, trans_b, p->m, p->n, p->k, alpha, p->a.data,
+                                      p->a.ld, p->b.data, p->b.ld, beta, p->c.data, p->c.ld);
+    else
+        ((c_dgemm *)p->next.function)(CBLAS_COL_MAJOR, trans_a, trans_b, p->m, p->n, p->k, p->alpha,
+                                      p->a.data, p->a.ld, p->b.data, p->b.ld, p->beta, p->c.data, p->c.ld);
 }

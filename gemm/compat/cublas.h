@@ -52,27 +52,47 @@ enum {
 };
 enum { CUBLAS_ALGORITHM_DEFAULT = -1 };
 
-/* ---- cublas_handles.c ---- */
+/* ---- cublas_real.c ---- */
+
+/* The real cuBLAS's function for a caller, or NULL if none is loaded. `library` is the cublasCreate_v2 that
+ * made the call's handle, or NULL if that is unknown. */
+shim_function cublas_next(struct shim_symbol *symbol, shim_function library, const void *caller);
+cublas_status cublas_lacks_it(void);
+
+/* That library's own function, or else cublas_lacks_it. */
+shim_function cublas_own(const char *name, shim_function library);
+
+/* In an exported function: the real one of this name and type, or else `otherwise`. */
+#define REAL_OR(name, library, otherwise)                                  \
+    (__extension__({                                                       \
+        static struct shim_symbol symbol = {#name, NULL};                  \
+        shim_function found = cublas_next(&symbol, library, SHIM_CALLER);  \
+        (__typeof__(&(name)))(found ? found : (shim_function)(otherwise)); \
+    }))
+#define REAL(name, library) REAL_OR(name, library, cublas_lacks_it)
 
 bool cublas_is_loaded(void);
 
-/* The real cuBLAS's function of the same name and type as one of ours, or `otherwise` if it has none. */
-#define REAL_OR(name, otherwise)                                           \
-    (__extension__({                                                       \
-        static _Atomic shim_function kept;                                 \
-        shim_function found = cublas_find_once(&kept, #name);              \
-        (__typeof__(&(name)))(found ? found : (shim_function)(otherwise)); \
-    }))
-#define REAL(name) REAL_OR(name, cublas_lacks_it)
-shim_function cublas_find_once(_Atomic shim_function *found, const char *name);
-cublas_status cublas_lacks_it(void);
+/* ---- cublas_devices.c ---- */
 
 /* The thread's current device, or NULL if gemmlet cannot work on it now. It stays open for the life of the
  * process. */
 gemmlet_device *cublas_current_device(void);
 
+/* Opens a device again, in place, if its context has been destroyed. NULL if that fails, or for NULL. */
+gemmlet_device *cublas_revive(gemmlet_device *device);
+
+/* NULL if another of the device's contexts is current. */
+gemmlet_device *cublas_if_usable(gemmlet_device *device);
+
+/* Whether products on this device are to be taken from the real cuBLAS. */
+bool cublas_is_served_on(const gemmlet_device *device);
+
+/* ---- cublas_handles.c ---- */
+
 struct cublas_state {
     bool real;              /* the handle is the real cuBLAS's */
+    shim_function library;  /* the cublasCreate_v2 that made it, if that is known */
     gemmlet_device *device; /* NULL if gemmlet cannot work for this handle */
     void *stream;
     int pointer_mode, math_mode, atomics_mode;
@@ -80,6 +100,8 @@ struct cublas_state {
     void *workspace;
     size_t workspace_bytes;
 };
+
+shim_function cublas_library_of(const void *handle);
 
 /* As it is at this moment. An unknown handle has no device. */
 struct cublas_state cublas_state_of(void *handle);
@@ -99,6 +121,6 @@ struct cublas_call {
     bool pointer_arrays;
 };
 
-cublas_status cublas_serve(void *handle, struct cublas_call call);
+cublas_status cublas_serve(struct cublas_state state, struct cublas_call call);
 
 #endif

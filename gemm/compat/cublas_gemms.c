@@ -8,14 +8,16 @@
 /* Every call begins with the same parameters. `parameters` and `arguments` have the rest, in parentheses, and
  * the fields of the struct cublas_call follow. */
 #define ITEMS(...) __VA_ARGS__
-#define GEMM(name, integer, parameters, arguments, ...)                                                     \
-    GEMMLET_API cublas_status name(void *handle, int op_a, int op_b, integer m, integer n, integer k,       \
-                                   const void *alpha, const void *a, ITEMS parameters)                      \
-    {                                                                                                       \
-        cublas_status status =                                                                              \
-            cublas_serve(handle, (struct cublas_call){m, n, k, .alpha = alpha, .beta = beta, __VA_ARGS__}); \
-        return status != PASS_ON ? status                                                                   \
-                                 : REAL(name)(handle, op_a, op_b, m, n, k, alpha, a, ITEMS arguments);      \
+#define GEMM(name, integer, parameters, arguments, ...)                                                    \
+    GEMMLET_API cublas_status name(void *handle, int op_a, int op_b, integer m, integer n, integer k,      \
+                                   const void *alpha, const void *a, ITEMS parameters)                     \
+    {                                                                                                      \
+        struct cublas_state state = cublas_state_of(handle);                                               \
+        cublas_status status =                                                                             \
+            cublas_serve(state, (struct cublas_call){m, n, k, .alpha = alpha, .beta = beta, __VA_ARGS__}); \
+        return status != PASS_ON                                                                           \
+                   ? status                                                                                \
+                   : REAL(name, state.library)(handle, op_a, op_b, m, n, k, alpha, a, ITEMS arguments);    \
     }
 
 #define MATRICES(a_type, b_type, c_type, a_stride, b_stride, c_stride)            \

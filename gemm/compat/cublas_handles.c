@@ -1,7 +1,6 @@
 /* cuBLAS's handles and their settings. */
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "gemm/compat/cublas.h"
 #include "gemm/compat/gemmlet_compat.h"
@@ -10,63 +9,7 @@
 /* Callers have these from cuBLAS's headers. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
-const char shim_name[] = "gemmlet_cublas";
-
-enum { MOST_DEVICES = 64, WORKSPACE_ALIGNMENT = 256 };
-
-shim_function cublas_find_once(_Atomic shim_function *found, const char *name)
-{
-    if (!*found)
-        *found = shim_find(name);
-    return *found;
-}
-
-cublas_status cublas_lacks_it(void)
-{
-    return CUBLAS_NOT_SUPPORTED;
-}
-
-bool cublas_is_loaded(void)
-{
-    static _Atomic shim_function create;
-    return cublas_find_once(&create, "cublasCreate_v2");
-}
-
-/* ---- Devices ---- */
-
-/* In another context, the program's work and gemmlet's would not wait for each other. */
-static gemmlet_device *if_usable(gemmlet_device *device)
-{
-    const struct arch_driver *driver = device ? device->arch->driver : NULL;
-    if (!driver || !driver->in_other_context || !driver->in_other_context(device->arch))
-        return device;
-    if (!cublas_is_loaded())
-        shim_warn("refusing a call: the current context is not %s's primary one, in which gemmlet works",
-                  device->arch->info.name);
-    return NULL;
-}
-
-/* Devices are never closed, since a captured graph may outlive every handle and still needs its kernels. One
- * that fails to open is tried again at the next call. */
-gemmlet_device *cublas_current_device(void)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static const struct arch_driver *driver;
-    static gemmlet_device *devices[MOST_DEVICES];
-
-    /* The program's memory is on its current GPU, so $GEMMLET_DEVICE can choose only the emulator. */
-    const char *asked = getenv("GEMMLET_DEVICE");
-    const char *name = asked && strncmp(asked, "emu", 3) == 0 ? asked : "cuda";
-    pthread_mutex_lock(&lock);
-    gemmlet_device *first = driver ? NULL : shim_open(name);
-    driver = first ? first->arch->driver : driver;
-    int index = driver ? driver->current() : MOST_DEVICES;
-    if (index < MOST_DEVICES && !devices[index])
-        devices[index] = first ? first : shim_open(name);
-    gemmlet_device *device = index < MOST_DEVICES ? devices[index] : NULL;
-    pthread_mutex_unlock(&lock);
-    return if_usable(device);
-}
+enum { WORKSPACE_ALIGNMENT = 256 };
 
 /* ---- The table of handles ---- */
 
@@ -97,6 +40,11 @@ static struct cublas_state recall(const void *handle)
     pthread_mutex_unlock(&table_lock);
     state.real = record ? state.real : cublas_is_loaded();
     return state;
+}
+
+shim_function cublas_library_of(const void *handle)
+{
+    return recall(handle).library;
 }
 
 /* Locks the table, and gives the state for a call to change: the handle's, only if the call has succeeded.
@@ -145,10 +93,10 @@ GEMMLET_API cublas_status cublasCreate_v2(void **handle)
     struct record *record = calloc(1, sizeof *record);
     if (!record)
         return CUBLAS_ALLOC_FAILED;
-    bool real = record->state.real = cublas_is_loaded();
-    cublas_status status = real     ? REAL(cublasCreate_v2)(handle)
-                           : handle ? CUBLAS_SUCCESS
-                                    : CUBLAS_INVALID_VALUE;
+    __typeof__(&cublasCreate_v2) create = REAL_OR(cublasCreate_v2, NULL, NULL);
+    bool real = record->state.real = create;
+    record->state.library = (shim_function)create;
+    cublas_status status = real ? create(handle) : handle ? CUBLAS_SUCCESS : CUBLAS_INVALID_VALUE;
     record->state.device = status == CUBLAS_SUCCESS ? cublas_current_device() : NULL;
     if (status != CUBLAS_SUCCESS || (!real && !record->state.device)) {
         free(record);
@@ -168,8 +116,8 @@ GEMMLET_API cublas_status cublasDestroy_v2(void *handle)
     struct cublas_state state = recall(handle);
     forget(handle);
     if (state.real)
-        return REAL(cublasDestroy_v2)(handle);
-    if (state.device)
+        return REAL(cublasDestroy_v2, state.library)(handle);
+    if (cublas_revive(state.device))
         state.device->arch->driver->wait(state.device->arch); /* as cuBLAS does */
     return verdict(state, true);
 }
@@ -177,7 +125,8 @@ GEMMLET_API cublas_status cublasDestroy_v2(void *handle)
 GEMMLET_API cublas_status cublasSetStream_v2(void *handle, void *stream)
 {
     struct cublas_state state = recall(handle);
-    cublas_status status = state.real ? REAL(cublasSetStream_v2)(handle, stream) : verdict(state, true);
+    cublas_status status =
+        state.real ? REAL(cublasSetStream_v2, state.library)(handle, stream) : verdict(state, true);
     struct cublas_state *kept = begin_change(handle, status);
     kept->stream = stream;
     kept->has_workspace = false; /* as in cuBLAS, even if the stream is the same */
@@ -188,7 +137,7 @@ GEMMLET_API cublas_status cublasGetStream_v2(void *handle, void **stream)
 {
     struct cublas_state state = recall(handle);
     if (state.real)
-        return REAL(cublasGetStream_v2)(handle, stream);
+        return REAL(cublasGetStream_v2, state.library)(handle, stream);
     if (state.device && stream)
         *stream = state.stream;
     return verdict(state, stream);
@@ -197,7 +146,7 @@ GEMMLET_API cublas_status cublasGetStream_v2(void *handle, void **stream)
 GEMMLET_API cublas_status cublasSetWorkspace_v2(void *handle, void *workspace, size_t bytes)
 {
     struct cublas_state state = recall(handle);
-    cublas_status status = state.real ? REAL(cublasSetWorkspace_v2)(handle, workspace, bytes)
+    cublas_status status = state.real ? REAL(cublasSetWorkspace_v2, state.library)(handle, workspace, bytes)
                                       : verdict(state, (uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0);
     struct cublas_state *kept = begin_change(handle, status);
     kept->has_workspace = true;
@@ -210,7 +159,8 @@ GEMMLET_API cublas_status cublasSetPointerMode_v2(void *handle, int mode)
 {
     struct cublas_state state = recall(handle);
     bool valid = mode == CUBLAS_POINTERS_ON_HOST || mode == CUBLAS_POINTERS_ON_DEVICE;
-    cublas_status status = state.real ? REAL(cublasSetPointerMode_v2)(handle, mode) : verdict(state, valid);
+    cublas_status status =
+        state.real ? REAL(cublasSetPointerMode_v2, state.library)(handle, mode) : verdict(state, valid);
     begin_change(handle, status)->pointer_mode = mode;
     return end_change(status);
 }
@@ -218,14 +168,16 @@ GEMMLET_API cublas_status cublasSetPointerMode_v2(void *handle, int mode)
 GEMMLET_API cublas_status cublasGetPointerMode_v2(void *handle, int *mode)
 {
     struct cublas_state state = recall(handle);
-    return state.real ? REAL(cublasGetPointerMode_v2)(handle, mode) : give(state, mode, state.pointer_mode);
+    return state.real ? REAL(cublasGetPointerMode_v2, state.library)(handle, mode)
+                      : give(state, mode, state.pointer_mode);
 }
 
 GEMMLET_API cublas_status cublasSetMathMode(void *handle, int mode)
 {
     struct cublas_state state = recall(handle);
     bool valid = mode >= 0 && (mode & ~CUBLAS_MATH_FLAGS) <= CUBLAS_MATH_BF16X9;
-    cublas_status status = state.real ? REAL(cublasSetMathMode)(handle, mode) : verdict(state, valid);
+    cublas_status status =
+        state.real ? REAL(cublasSetMathMode, state.library)(handle, mode) : verdict(state, valid);
     begin_change(handle, status)->math_mode = mode;
     return end_change(status);
 }
@@ -233,15 +185,16 @@ GEMMLET_API cublas_status cublasSetMathMode(void *handle, int mode)
 GEMMLET_API cublas_status cublasGetMathMode(void *handle, int *mode)
 {
     struct cublas_state state = recall(handle);
-    return state.real ? REAL(cublasGetMathMode)(handle, mode) : give(state, mode, state.math_mode);
+    return state.real ? REAL(cublasGetMathMode, state.library)(handle, mode)
+                      : give(state, mode, state.math_mode);
 }
 
 /* The mode allows atomics, and gemmlet uses none. */
 GEMMLET_API cublas_status cublasSetAtomicsMode(void *handle, int mode)
 {
     struct cublas_state state = recall(handle);
-    cublas_status status =
-        state.real ? REAL(cublasSetAtomicsMode)(handle, mode) : verdict(state, mode == 0 || mode == 1);
+    cublas_status status = state.real ? REAL(cublasSetAtomicsMode, state.library)(handle, mode)
+                                      : verdict(state, mode == 0 || mode == 1);
     begin_change(handle, status)->atomics_mode = mode;
     return end_change(status);
 }
@@ -249,23 +202,27 @@ GEMMLET_API cublas_status cublasSetAtomicsMode(void *handle, int mode)
 GEMMLET_API cublas_status cublasGetAtomicsMode(void *handle, int *mode)
 {
     struct cublas_state state = recall(handle);
-    return state.real ? REAL(cublasGetAtomicsMode)(handle, mode) : give(state, mode, state.atomics_mode);
+    return state.real ? REAL(cublasGetAtomicsMode, state.library)(handle, mode)
+                      : give(state, mode, state.atomics_mode);
 }
 
 /* ---- For products ---- */
+
+#define ASK(name, answer) ((__typeof__(&(name)))cublas_own(#name, state.library))(handle, answer)
 
 /* A real handle is asked each time, since code that opens cuBLAS by name changes it out of our sight. */
 struct cublas_state cublas_state_of(void *handle)
 {
     struct cublas_state state = recall(handle);
+    state.device = cublas_revive(state.device);
     if (!state.real)
-        state.device = if_usable(state.device);
+        state.device = cublas_if_usable(state.device);
     if (!state.real || !state.device)
         return state;
     void *stream = NULL;
-    if (REAL(cublasGetStream_v2)(handle, &stream) != CUBLAS_SUCCESS ||
-        REAL(cublasGetPointerMode_v2)(handle, &state.pointer_mode) != CUBLAS_SUCCESS ||
-        REAL(cublasGetMathMode)(handle, &state.math_mode) != CUBLAS_SUCCESS ||
+    if (ASK(cublasGetStream_v2, &stream) != CUBLAS_SUCCESS ||
+        ASK(cublasGetPointerMode_v2, &state.pointer_mode) != CUBLAS_SUCCESS ||
+        ASK(cublasGetMathMode, &state.math_mode) != CUBLAS_SUCCESS ||
         !state.device->arch->driver->is_current(state.device->arch))
         state.device = NULL;
     state.has_workspace = state.has_workspace && stream == state.stream;
@@ -275,7 +232,7 @@ struct cublas_state cublas_state_of(void *handle)
 
 gemmlet_device *gemmlet_cublas_device(void *handle)
 {
-    return recall(handle).device;
+    return cublas_revive(recall(handle).device);
 }
 
 void gemmlet_cublas_counts(uint64_t *served, uint64_t *passed_on)

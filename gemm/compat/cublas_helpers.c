@@ -10,7 +10,7 @@ enum { MAJOR_VERSION = 13 }; /* of the cuBLAS whose interface this is */
 GEMMLET_API cublas_status cublasGetVersion_v2(void *handle, int *version)
 {
     if (cublas_is_loaded())
-        return REAL(cublasGetVersion_v2)(handle, version);
+        return REAL(cublasGetVersion_v2, cublas_library_of(handle))(handle, version);
     if (!version)
         return CUBLAS_INVALID_VALUE;
     *version = MAJOR_VERSION * 10000;
@@ -21,7 +21,7 @@ GEMMLET_API cublas_status cublasGetVersion_v2(void *handle, int *version)
 GEMMLET_API cublas_status cublasGetProperty(int property, int *value)
 {
     if (cublas_is_loaded())
-        return REAL(cublasGetProperty)(property, value);
+        return REAL(cublasGetProperty, NULL)(property, value);
     if (property < 0 || property > 2 || !value)
         return CUBLAS_INVALID_VALUE;
     *value = property == 0 ? MAJOR_VERSION : 0;
@@ -60,12 +60,12 @@ static const char *meaning_of(int status)
 
 GEMMLET_API const char *cublasGetStatusName(int status)
 {
-    return REAL_OR(cublasGetStatusName, name_of)(status);
+    return REAL_OR(cublasGetStatusName, NULL, name_of)(status);
 }
 
 GEMMLET_API const char *cublasGetStatusString(int status)
 {
-    return REAL_OR(cublasGetStatusString, meaning_of)(status);
+    return REAL_OR(cublasGetStatusString, NULL, meaning_of)(status);
 }
 
 /* ---- Copies ---- */
@@ -92,16 +92,16 @@ static cublas_status copy(bool up, int64_t rows, int64_t cols, int64_t size, con
     GEMMLET_API cublas_status name(integer n, integer size, const void *from, integer from_step, void *to, \
                                    integer to_step)                                                        \
     {                                                                                                      \
-        return cublas_is_loaded() ? REAL(name)(n, size, from, from_step, to, to_step)                      \
+        return cublas_is_loaded() ? REAL(name, NULL)(n, size, from, from_step, to, to_step)                \
                                   : copy(up, 1, n, size, from, from_step, to, to_step);                    \
     }
 
-#define MATRIX(name, integer, up)                                                              \
-    GEMMLET_API cublas_status name(integer rows, integer cols, integer size, const void *from, \
-                                   integer from_ld, void *to, integer to_ld)                   \
-    {                                                                                          \
-        return cublas_is_loaded() ? REAL(name)(rows, cols, size, from, from_ld, to, to_ld)     \
-                                  : copy(up, rows, cols, size, from, from_ld, to, to_ld);      \
+#define MATRIX(name, integer, up)                                                                \
+    GEMMLET_API cublas_status name(integer rows, integer cols, integer size, const void *from,   \
+                                   integer from_ld, void *to, integer to_ld)                     \
+    {                                                                                            \
+        return cublas_is_loaded() ? REAL(name, NULL)(rows, cols, size, from, from_ld, to, to_ld) \
+                                  : copy(up, rows, cols, size, from, from_ld, to, to_ld);        \
     }
 
 VECTOR(cublasSetVector, int, true)

@@ -301,6 +301,8 @@ static cublas_status fail(struct cublas_state *state, const struct product *p, g
 /* NULL, or why the real cuBLAS would be faster. */
 static const char *handicap_of(const struct cublas_call *call, const struct cublas_state *state)
 {
+    if (!cublas_is_served_on(state->device))
+        return "gemmlet has not been measured to win on this GPU; GEMMLET_SERVE=all serves on any";
     if (has_odd_strides(call))
         return "these strides would take a launch for each entry";
     if (shortcut_of(call, state->math_mode) != NO_SHORTCUT && !allows_tf32(call, state->math_mode))

@@ -1,10 +1,7 @@
-/* What a library needs to stand in for another: finding that one, counting calls, and reading settings. */
+/* What a library needs to stand in for another: messages, settings, a device and counts. */
 #include "gemm/compat/shim.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <link.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -12,56 +9,6 @@
 #include <string.h>
 
 #include "core/hash.h"
-
-/* ---- The other library ---- */
-
-struct loaded {
-    int skip;
-    char path[PATH_MAX];
-};
-
-static int copy_path(struct dl_phdr_info *info, size_t size, void *context)
-{
-    (void)size;
-    struct loaded *loaded = context;
-    if (loaded->skip-- > 0)
-        return 0;
-    snprintf(loaded->path, sizeof loaded->path, "%s", info->dlpi_name);
-    return 1;
-}
-
-static bool is_ours(const void *address)
-{
-    Dl_info ours, theirs;
-    return dladdr(shim_name, &ours) && dladdr(address, &theirs) && ours.dli_fbase == theirs.dli_fbase;
-}
-
-/* RTLD_NEXT misses the libraries that a plug-in brought with it, which is how Python loads both BLAS and
- * cuBLAS. The loader cannot be called from within its own walk, so each path takes a walk of its own. */
-static void *search_loaded(const char *name)
-{
-    for (int index = 1;; index++) { /* 0 is the program */
-        struct loaded loaded = {.skip = index};
-        if (!dl_iterate_phdr(copy_path, &loaded))
-            return NULL;
-        void *library = dlopen(loaded.path, RTLD_LAZY | RTLD_NOLOAD);
-        void *address = library ? dlsym(library, name) : NULL;
-        if (address && !is_ours(address))
-            return address;
-        if (library)
-            dlclose(library);
-    }
-}
-
-shim_function shim_find(const char *name)
-{
-    void *address = dlsym(RTLD_NEXT, name);
-    address = address ? address : search_loaded(name);
-    dlerror(); /* or the program would read our misses as its own */
-    shim_function function;
-    memcpy(&function, &address, sizeof function);
-    return function;
-}
 
 /* ---- Messages and settings ---- */
 
@@ -73,6 +20,11 @@ __attribute__((constructor)) static void read_verbose(void)
 {
     const char *text = getenv("GEMMLET_VERBOSE");
     verbose = text && *text && strcmp(text, "0") != 0;
+}
+
+bool shim_is_verbose(void)
+{
+    return verbose;
 }
 
 /* Whether a line is new, and among the first few. */

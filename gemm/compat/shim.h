@@ -1,24 +1,21 @@
-/* What a library needs to stand in for another: finding that one, counting calls, and reading settings.
+/* What a library needs to stand in for another: messages, settings, a device and counts.
  * Each of the two libraries has its own copy of this state. */
 #ifndef GEMMLET_GEMM_COMPAT_SHIM_H
 #define GEMMLET_GEMM_COMPAT_SHIM_H
 
 #include <stdbool.h>
 
+#include "gemm/compat/shim_next.h"
 #include "gemmlet.h"
 
 extern const char shim_name[]; /* which each library defines, such as "gemmlet_blas" */
-
-typedef void (*shim_function)(void);
-
-/* The function of this name in another loaded library, which then stays loaded; or NULL. */
-shim_function shim_find(const char *name);
 
 /* Prints a line to standard error. These interfaces have no other way to report a bad setting or a lost GPU.
  * Only the first few distinct warnings are printed. A note is printed only if $GEMMLET_VERBOSE asks for it.
  */
 void shim_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void shim_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+bool shim_is_verbose(void);
 
 /* The whole number in an environment variable. If there is none within the limits: `fallback`. */
 int64_t shim_setting(const char *variable, int64_t least, int64_t most, int64_t fallback);

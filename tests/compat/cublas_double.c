@@ -15,7 +15,8 @@ static struct cublasContext only;
         return CUBLAS_STATUS_SUCCESS;  \
     }
 
-DOES(cublasCreate, (cublasHandle_t * handle), (only = (struct cublasContext){.alive = 1}, *handle = &only))
+DOES(cublasCreate, (cublasHandle_t * handle),
+     (only = (struct cublasContext){.alive = 1, .maker = DOUBLE_NAME}, *handle = &only))
 DOES(cublasDestroy, (cublasHandle_t handle), handle->alive = 0)
 DOES(cublasSetStream, (cublasHandle_t handle, cudaStream_t stream), handle->stream = stream)
 DOES(cublasGetStream, (cublasHandle_t handle, cudaStream_t *stream), *stream = handle->stream)
@@ -29,6 +30,7 @@ cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t op_a, cublas
                            int n, int k, const float *alpha, const float *a, int lda, const float *b, int ldb,
                            const float *beta, float *c, int ldc)
 {
+    handle->multiplier = DOUBLE_NAME;
     snprintf(handle->call, sizeof handle->call, "%d %d %d %d %d %g %d %td %d %g %td %d", op_a, op_b, m, n, k,
              *alpha, lda, b - a, ldb, *beta, c - a, ldc);
     return DOUBLE_STATUS;

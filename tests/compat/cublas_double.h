@@ -6,6 +6,7 @@
 
 struct cublasContext {
     int alive;
+    const char *maker, *multiplier; /* the libraries that made it, and that had its latest product */
     cudaStream_t stream;
     cublasPointerMode_t pointer_mode;
     cublasMath_t math_mode;

@@ -50,7 +50,7 @@ struct host_product host_case(gemmlet_type type, int64_t m, int64_t n, int64_t k
                                  beta,
                                  matrix_of(type, m, k, transposes & 1, SEED_A),
                                  matrix_of(type, k, n, transposes & 2, SEED_B),
-                                 matrix_of(type, m, n, false, beta != 0 ? SEED_C : 0)};
+                                 .c = matrix_of(type, m, n, false, beta != 0 ? SEED_C : 0)};
 }
 
 /* op(X) times a vector. */

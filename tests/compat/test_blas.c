@@ -10,10 +10,10 @@
 #include "tests/compat/host_case.h"
 #include "tests/compat/support.h"
 
-typedef void fortran_gemm(const char *, const char *, const int *, const int *, const int *, const void *,
-                          const void *, const int *, const void *, const int *, const void *, void *,
-                          const int *);
-fortran_gemm sgemm_, dgemm_;
+typedef void narrow_gemm(const char *, const char *, const int *, const int *, const int *, const void *,
+                         const void *, const int *, const void *, const int *, const void *, void *,
+                         const int *);
+narrow_gemm sgemm_, dgemm_;
 int pilaenv_(const int *context, const char *precision);
 
 enum interface { FORTRAN, BY_COLUMNS, BY_ROWS, INTERFACES };
@@ -41,7 +41,7 @@ static bool is_right(enum interface interface, struct host_product p)
     if (interface == BY_COLUMNS)
         call_c(CblasColMajor, p);
     else if (interface == BY_ROWS)
-        call_c(CblasRowMajor, (struct host_product){p.type, n, m, k, p.alpha, p.beta, p.b, p.a, p.c});
+        call_c(CblasRowMajor, (struct host_product){p.type, n, m, k, p.alpha, p.beta, p.b, p.a, .c = p.c});
     else if (p.type == GEMMLET_F32)
         sgemm_(a, b, &m, &n, &k, &alpha, p.a.data, &lda, p.b.data, &ldb, &beta, p.c.data, &ldc);
     else
@@ -110,7 +110,7 @@ static void a_forked_child_leaves_the_gpu_alone(void **state)
     every_form(20, 20, 20, true);
 }
 
-static void only_real_products_get_wide_panels(void **state)
+static void only_real_products_get_the_width_that_is_set(void **state)
 {
     (void)state;
     const int context = 0;
@@ -132,7 +132,7 @@ int main(void)
         cmocka_unit_test(the_harmonic_mean_decides),
         cmocka_unit_test(threads_may_call_at_once),
         cmocka_unit_test(a_forked_child_leaves_the_gpu_alone),
-        cmocka_unit_test(only_real_products_get_wide_panels),
+        cmocka_unit_test(only_real_products_get_the_width_that_is_set),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     gemmlet_close(device);

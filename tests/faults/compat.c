@@ -153,6 +153,7 @@ static void try_product(const void *context)
     const struct cublas_trial *trial = context;
     void *handle;
     use_device();
+    CHECK(setenv("GEMMLET_SERVE", "all", 1) == 0);
     CHECK(!trial->in_front || dlopen("libcublas_double.so", RTLD_NOW));
     CHECK(cublasCreate_v2(&handle) == CUBLAS_SUCCESS);
     gemmlet_device *device = gemmlet_cublas_device(handle);

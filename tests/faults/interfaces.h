@@ -4,8 +4,6 @@
 
 #include "gemm/compat/cublas.h"
 
-enum { CBLAS_NO_TRANS = 111 };
-
 void cblas_dgemm(int layout, int trans_a, int trans_b, int m, int n, int k, double alpha, const void *a,
                  int lda, const void *b, int ldb, double beta, void *c, int ldc);
 

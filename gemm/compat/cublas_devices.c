@@ -1,0 +1,73 @@
+/* The devices behind cuBLAS's handles, and on which of them gemmlet takes products from cuBLAS. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gemm/compat/cublas.h"
+#include "gemm/device.h"
+
+enum { MOST_DEVICES = 64 };
+
+/* ---- Where to serve ---- */
+
+/* The targets on which gemmlet has been measured to win. A newer GPU runs an older target's PTX. */
+static const bool wins_on[ARCH_TARGET_COUNT] = {[ARCH_SM_90A] = true};
+
+static bool serves_all;
+
+static void read_serve(void)
+{
+    const char *text = getenv("GEMMLET_SERVE");
+    serves_all = text && strcmp(text, "all") == 0;
+    if (text && *text && !serves_all && strcmp(text, "measured") != 0)
+        shim_warn("GEMMLET_SERVE is \"%.64s\", but must be all or measured; using measured", text);
+}
+
+bool cublas_is_served_on(const gemmlet_device *device)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_serve);
+    return serves_all || wins_on[device->target];
+}
+
+/* ---- Opening ---- */
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+gemmlet_device *cublas_revive(gemmlet_device *device)
+{
+    return device;
+}
+
+/* In another context, the program's work and gemmlet's would not wait for each other. */
+gemmlet_device *cublas_if_usable(gemmlet_device *device)
+{
+    const struct arch_driver *driver = device ? device->arch->driver : NULL;
+    if (!driver || !driver->in_other_context || !driver->in_other_context(device->arch))
+        return device;
+    if (!cublas_is_loaded())
+        shim_warn("refusing a call: the current context is not %s's primary one, in which gemmlet works",
+                  device->arch->info.name);
+    return NULL;
+}
+
+/* Devices are never closed, since a captured graph may outlive every handle and still needs its kernels. One
+ * that fails to open is tried again at the next call. */
+gemmlet_device *cublas_current_device(void)
+{
+    static const struct arch_driver *driver;
+    static gemmlet_device *devices[MOST_DEVICES];
+
+    /* The program's memory is on its current GPU, so $GEMMLET_DEVICE can choose only the emulator. */
+    const char *asked = getenv("GEMMLET_DEVICE");
+    const char *name = asked && strncmp(asked, "emu", 3) == 0 ? asked : "cuda";
+    pthread_mutex_lock(&lock);
+    gemmlet_device *first = driver ? NULL : shim_open(name);
+    driver = first ? first->arch->driver : driver;
+    int index = driver ? driver->current() : MOST_DEVICES;
+    if (index < MOST_DEVICES && !devices[index])
+        devices[index] = first ? first : shim_open(name);
+    gemmlet_device *device = index < MOST_DEVICES ? devices[index] : NULL;
+    pthread_mutex_unlock(&lock);
+    return cublas_if_usable(cublas_revive(device));
+}
