@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/arithmetic.h"
 #include "gemm/compat/blas_call.h"
@@ -257,23 +256,6 @@ FORTRAN_GEMM(sgemm_, GEMMLET_F32)
 FORTRAN_GEMM(dgemm_, GEMMLET_F64)
 CBLAS_GEMM(cblas_sgemm, GEMMLET_F32, float)
 CBLAS_GEMM(cblas_dgemm, GEMMLET_F64, double)
-
-static int scalapack_width;
-
-static void read_width(void)
-{
-    scalapack_width = (int)shim_setting("GEMMLET_SCALAPACK_WIDTH", 1, 1 << 16, 2048);
-}
-
-/* The depth of the local products that ScaLAPACK makes. Every rank must give the same, so it cannot depend on
- * whether this one has a GPU. */
-GEMMLET_API int pilaenv_(const int *context, const char *precision)
-{
-    (void)context;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_width);
-    return *precision && strchr("SsDd", *precision) ? scalapack_width : 32;
-}
 
 void gemmlet_blas_counts(uint64_t *served, uint64_t *passed_on)
 {

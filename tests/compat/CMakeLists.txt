@@ -86,7 +86,9 @@ endif()
 if(MPI_C_FOUND)
     compat_program(example_scalapack EXECUTABLE SOURCES ${PROJECT_SOURCE_DIR}/docs/examples/scalapack.c
                    LIBRARIES ${GEMMLET_SCALAPACK} MPI::MPI_C)
-    script_test(scalapack scalapack ${blas} ${MPIEXEC_EXECUTABLE} $<TARGET_FILE:example_scalapack>)
+    compat_program(scalapack_tall EXECUTABLE SOURCES scalapack_tall.c LIBRARIES ${GEMMLET_SCALAPACK} MPI::MPI_C)
+    script_test(scalapack scalapack ${blas} ${MPIEXEC_EXECUTABLE} $<TARGET_FILE:example_scalapack>
+                $<TARGET_FILE:scalapack_tall>)
 else()
     skipped_test(scalapack "ScaLAPACK and MPI")
 endif()

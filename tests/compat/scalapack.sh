@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The ScaLAPACK example on four local ranks, with gemmlet preloaded.
-# Usage: scalapack.sh LIBRARY MPIRUN EXAMPLE
+# The ScaLAPACK example on four local ranks, with gemmlet preloaded; then very tall matrices.
+# Usage: scalapack.sh LIBRARY MPIRUN EXAMPLE TALL
 # shellcheck source=tests/compat/common.sh
 source "$(dirname "$0")/common.sh"
 need "$2" "$3"
@@ -23,3 +23,15 @@ check() {
 command=("$2" -n 4 env LD_PRELOAD="$1" "$3" 150 16)
 check '' 1 150
 check 64 3 64
+
+# tall RANKS WIDTH M N K. At a width of 2048, a panel of each would have 2^31 bytes or more.
+tall() {
+    run GEMMLET_BLAS_THRESHOLD= "$mpirun" -n "$1" env LD_PRELOAD="$library" "$program" "${@:3}"
+    [[ $(grep -c "^right with width $2, then 32$" output) == "$1" ]] || fail "each rank's width should be $2"
+}
+library=$1 mpirun=$2 program=$4
+tall 2 1023 131072 2 2
+tall 2 511 2 262144 2
+tall 2 1023 2 2 131072
+tall 4 1023 262144 2 2
+tall 2 32 5000000 2 2
