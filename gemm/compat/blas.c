@@ -68,6 +68,12 @@ static void watch_forks(void)
 static bool has_gpu(void)
 {
     gemmlet_device_info info;
+    if (shim_is_lost(panels.device)) {
+        panels_release(&panels);
+        gemmlet_close(panels.device);
+        panels.device = NULL;
+        misses = 0;
+    }
     if (misses > 0 && !is_power_of_two(misses))
         return false;
     if (panels.device)

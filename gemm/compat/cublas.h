@@ -81,6 +81,7 @@ gemmlet_device *cublas_current_device(void);
 
 /* Opens a device again, in place, if its context has been destroyed. NULL if that fails, or for NULL. */
 gemmlet_device *cublas_revive(gemmlet_device *device);
+bool cublas_is_alive(const gemmlet_device *device);
 
 /* NULL if another of the device's contexts is current. */
 gemmlet_device *cublas_if_usable(gemmlet_device *device);

@@ -6,7 +6,10 @@
 #include "gemm/compat/cublas.h"
 #include "gemm/device.h"
 
-enum { MOST_DEVICES = 64 };
+enum {
+    MOST_DEVICES = 64,
+    GRAPHS_SHARE = 16 /* of the device's memory. Beyond it, a capture goes to cuBLAS, which needs far less. */
+};
 
 /* ---- Where to serve ---- */
 
@@ -34,9 +37,37 @@ bool cublas_is_served_on(const gemmlet_device *device)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+static gemmlet_device *open_device(const char *name)
+{
+    gemmlet_device *device = shim_open(name);
+    if (device && cublas_is_loaded())
+        device->arch->graph_scratch_limit = device->arch->info.memory_bytes / GRAPHS_SHARE;
+    return device;
+}
+
+/* Handles and programs hold the device's address. No call is using what is swapped out, since each comes here
+ * first, and none may run while the context is destroyed. */
 gemmlet_device *cublas_revive(gemmlet_device *device)
 {
-    return device;
+    pthread_mutex_lock(&lock);
+    bool lost = shim_is_lost(device);
+    gemmlet_device *spare = lost ? open_device(device->arch->info.name) : NULL;
+    if (spare) {
+        gemmlet_device old = *device;
+        *device = *spare;
+        *spare = old;
+        gemmlet_close(spare);
+    }
+    pthread_mutex_unlock(&lock);
+    return lost && !spare ? NULL : device;
+}
+
+bool cublas_is_alive(const gemmlet_device *device)
+{
+    pthread_mutex_lock(&lock);
+    bool alive = device && !shim_is_lost(device);
+    pthread_mutex_unlock(&lock);
+    return alive;
 }
 
 /* In another context, the program's work and gemmlet's would not wait for each other. */
@@ -62,11 +93,11 @@ gemmlet_device *cublas_current_device(void)
     const char *asked = getenv("GEMMLET_DEVICE");
     const char *name = asked && strncmp(asked, "emu", 3) == 0 ? asked : "cuda";
     pthread_mutex_lock(&lock);
-    gemmlet_device *first = driver ? NULL : shim_open(name);
+    gemmlet_device *first = driver ? NULL : open_device(name);
     driver = first ? first->arch->driver : driver;
     int index = driver ? driver->current() : MOST_DEVICES;
     if (index < MOST_DEVICES && !devices[index])
-        devices[index] = first ? first : shim_open(name);
+        devices[index] = first ? first : open_device(name);
     gemmlet_device *device = index < MOST_DEVICES ? devices[index] : NULL;
     pthread_mutex_unlock(&lock);
     return cublas_if_usable(cublas_revive(device));

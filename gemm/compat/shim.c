@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "core/hash.h"
+#include "gemm/device.h"
 
 /* ---- Messages and settings ---- */
 
@@ -99,6 +100,11 @@ gemmlet_device *shim_open(const char *name)
     else if (gemmlet_describe(device, &info) == GEMMLET_OK)
         shim_note("using %s (%s)", info.name, info.model);
     return device;
+}
+
+bool shim_is_lost(const gemmlet_device *device)
+{
+    return device && device->arch->driver->is_lost && device->arch->driver->is_lost(device->arch);
 }
 
 /* ---- Counts ---- */

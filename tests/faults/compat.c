@@ -87,6 +87,17 @@ static void try_lasting_failure(const void *context)
         CHECK(multiply_on_host(false) == (product >= 33));
 }
 
+static void try_blas_after_reset(const void *context)
+{
+    (void)context;
+    use_blas();
+    CHECK(multiply_on_host(false));
+    gpu_double->reset(0);
+    CHECK(multiply_on_host(true) || *warnings);
+    CHECK(multiply_on_host(false));
+    check_driver_at_end();
+}
+
 /* ---- cuBLAS ---- */
 
 /* What the double of cuBLAS gives for a product. */
@@ -225,6 +236,80 @@ static void try_other_context(const void *context)
         CHECK(multiply(handle, &product.args, 1) == CUBLAS_SUCCESS);
 }
 
+static void *start_product(bool in_front, struct product *product)
+{
+    void *handle;
+    CHECK(!in_front || dlopen("libcublas_double.so", RTLD_NOW));
+    CHECK(cublasCreate_v2(&handle) == CUBLAS_SUCCESS);
+    *product = product_create(gemmlet_cublas_device(handle), GEMMLET_F32, 8, 8, 1 << 16);
+    gpu_double->current = 0;
+    return handle;
+}
+
+/* The driver's double objects to any kernel or memory of the context that was destroyed. */
+static void try_reset(const void *context)
+{
+    const struct cublas_trial *trial = context;
+    struct product product;
+    use_device();
+    void *handle = start_product(trial->in_front, &product);
+    gemmlet_device *device = product.device;
+    CHECK(multiply(handle, &product.args, 1) == CUBLAS_SUCCESS);
+    gpu_double->reset(0);
+    CHECK(cublasDestroy_v2(handle) == CUBLAS_SUCCESS && !gpu_double->context_ids[0]);
+
+    arm();
+    cublas_status status = cublasCreate_v2(&handle);
+    CHECK(disarm() != FAULT_NONE || status == CUBLAS_SUCCESS);
+    CHECK(status != CUBLAS_SUCCESS || cublasDestroy_v2(handle) == CUBLAS_SUCCESS);
+
+    handle = start_product(trial->in_front, &product);
+    CHECK(product.device == device);
+    watch(device);
+    CHECK(multiply(handle, &product.args, 1) == CUBLAS_SUCCESS && writes == 1);
+    gpu_double->current = MODEL_NO_DEVICE;
+    product_destroy(&product);
+    CHECK(cublasDestroy_v2(handle) == CUBLAS_SUCCESS);
+    check_driver_at_end();
+}
+
+#ifdef HAS_CUBLAS_DOUBLE
+
+/* C is intact, so cuBLAS can have the call even though beta is 1. */
+static void try_refused_kernel(const void *context)
+{
+    (void)context;
+    struct product product;
+    use_device();
+    void *handle = start_product(true, &product);
+    gpu_double->refuses_modules = true;
+    CHECK(multiply(handle, &product.args, 1) == PASSED_ON && strstr(warnings, "a product failed"));
+    size_t length = strlen(warnings);
+    CHECK(multiply(handle, &product.args, 1) == PASSED_ON && strlen(warnings) == length);
+}
+
+static void try_graphs_share(const void *context)
+{
+    (void)context;
+    struct product product;
+    void *stream, *graph;
+    use_device();
+    void *handle = start_product(true, &product);
+    struct arch_device *arch = product.device->arch;
+    CHECK(arch->graph_scratch_limit == arch->info.memory_bytes / 16);
+    CHECK_OK(arch->driver->stream_create(arch, &stream));
+    CHECK(cublasSetStream_v2(handle, stream) == CUBLAS_SUCCESS);
+    for (int full = 0; full < 2; full++) {
+        CHECK_OK(arch->driver->capture_begin(arch, stream));
+        CHECK(multiply(handle, &product.args, 1) == (full ? PASSED_ON : CUBLAS_SUCCESS));
+        CHECK_OK(arch->driver->capture_end(arch, stream, &graph));
+        arch->graph_scratch_limit = 1;
+    }
+    CHECK(multiply(handle, &product.args, 1) == CUBLAS_SUCCESS);
+}
+
+#endif
+
 int fail_compat_calls(void)
 {
     static const struct cublas_trial trials[] = {
@@ -236,6 +321,8 @@ int fail_compat_calls(void)
     };
     int failed = !fail_each_call("a BLAS product", try_blas, NULL);
     failed += gpu_double && !fail_each_call("BLAS on a GPU that keeps failing", try_lasting_failure, NULL);
+    failed += gpu_double && strstr(device_name, "cuda") &&
+              !fail_each_call("BLAS after a reset", try_blas_after_reset, NULL);
     if (!strstr(device_name, gpu_double ? "sm_90a" : "emu")) /* that library chooses the target itself */
         return failed;
     failed += !fail_each_call("cuBLAS's handles and copies", try_handles, NULL);
@@ -243,5 +330,11 @@ int fail_compat_calls(void)
         failed += !fail_each_call(trials[i].name, try_product, &trials[i]);
     failed += gpu_double && !fail_each_call("f16 scalars on the device", try_device_halves, NULL);
     failed += gpu_double && !fail_each_call("a context of the program's own", try_other_context, NULL);
+    failed += gpu_double && !fail_each_call("cuBLAS after a reset", try_reset, &trials[0]);
+#ifdef HAS_CUBLAS_DOUBLE
+    failed += gpu_double && !fail_each_call("a reset in front of cuBLAS", try_reset, &trials[2]);
+    failed += gpu_double && !fail_each_call("a refused kernel in front of cuBLAS", try_refused_kernel, NULL);
+    failed += gpu_double && !fail_each_call("graphs in front of cuBLAS", try_graphs_share, NULL);
+#endif
     return failed;
 }
