@@ -9,8 +9,6 @@
 #include "gemm/compat/cublas.h"
 #include "gemm/device.h"
 
-enum { DEEPEST_I8 = (1 << 17) - 1 }; /* whose sums always fit in 32 bits */
-
 /* ---- Types ---- */
 
 /* Each of these two gives 0 for a number that it does not know. */
@@ -143,8 +141,6 @@ static const char *obstacle_of(const struct cublas_call *call, int math_mode)
         return "gemmlet has no product for these types and this compute type";
     if (is_pedantic(call, math_mode) && gemmlet_type_size(type_of(call->a.type)) == 2)
         return "pedantic f32 sums of 16-bit inputs rule out tensor cores";
-    if (call->a.type == CUDA_I8 && call->c.type == CUDA_F32 && call->k > DEEPEST_I8)
-        return "gemmlet sums i8 products in 32 bits, which this k could overflow";
     return NULL;
 }
 

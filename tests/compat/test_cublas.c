@@ -206,12 +206,12 @@ static void precision_is_lowered_only_when_asked(void **state)
     t.kind.compute = CUBLAS_COMPUTE_32F_PEDANTIC;
     expect("pedantic sums", &t, mode == ALONE ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_SUCCESS, false);
 
-    /* The sums of i8 products have 32 bits, even for an f32 C. */
+    /* Sums of i8 products this deep may need more than 32 bits. */
     t = (struct cublas_case){
         {GEMMLET_I8, GEMMLET_F32, GEMMLET_F32, CUBLAS_COMPUTE_32F}, SINGLE_EX, .m = 1, .n = 1, .k = 1 << 17};
     if (mode == ALONE) {
         case_open(&t, device);
-        expect("sums that could overflow", &t, CUBLAS_STATUS_NOT_SUPPORTED, false);
+        expect("deep sums", &t, CUBLAS_STATUS_SUCCESS, true);
     }
     assert_no_faults();
 }
