@@ -1,8 +1,14 @@
 /* The arguments that the rocBLAS peer passes, judged by a double that works on the emulator's memory. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "core/arithmetic.h"
 #include "tests/tools/expect.h"
 #include "tests/tools/rocblas_double.h"
 #include "tools/harness/contest.h"
+#include "tools/harness/vendor.h"
 
 static struct peer *peer;
 
@@ -112,10 +118,37 @@ static int close_peer(void **state)
 
 #define WITH_PEER(test) cmocka_unit_test_setup_teardown(test, open_peer, close_peer)
 
+/* The double goes by a name that the loader cannot find, in a folder that only the variable names. */
+TEST(a_toolkit_is_found_through_its_variable)
+{
+    char root[] = "toolkit-XXXXXX", folder[32], file[64], target[PATH_MAX];
+    void (*function)(void) = NULL;
+    const char *const sonames[] = {"libelsewhere.so.1", NULL};
+    struct library_symbol symbols[] = {{"rocblas_gemm_ex", (void *)&function}, {NULL, NULL}};
+    assert_non_null(mkdtemp(root));
+    snprintf(folder, sizeof folder, "%s/lib", root);
+    snprintf(file, sizeof file, "%s/%s", folder, *sonames);
+    assert_true(library_path(
+        library_open(&(struct library_search){.sonames = (const char *[]){"librocblas.so.5", NULL}}),
+        target));
+    assert_true(mkdir(folder, 0700) == 0 && symlink(target, file) == 0);
+
+    assert_refused(vendor_load_cuda(sonames, symbols), *sonames);
+    setenv("CUDA_HOME", root, 1);
+    assert_ok(vendor_load_cuda(sonames, symbols));
+    assert_true(function != NULL);
+    setenv("ROCM_PATH", root, 1);
+    symbols->name = "absent";
+    assert_refused(vendor_load_rocm(sonames, symbols), "has no absent");
+    assert_true(remove(file) == 0 && remove(folder) == 0 && remove(root) == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {WITH_PEER(every_layout_and_batch_gives_the_right_product),
                                        WITH_PEER(types_scalars_stream_and_workspace_are_passed),
-                                       WITH_PEER(refusals_and_failures_are_reported)};
+                                       WITH_PEER(refusals_and_failures_are_reported),
+                                       cmocka_unit_test(a_toolkit_is_found_through_its_variable)};
+    unsetenv("ROCM_PATH"); /* or the real library would come before the double */
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

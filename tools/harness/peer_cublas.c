@@ -371,17 +371,13 @@ static gemmlet_status create_handles(struct cublas *cublas)
 
 gemmlet_status peer_open_cublas(struct peer **peer)
 {
-    /* Only the major version that the headers describe: by the loader's search, then in the usual place. */
-    static const char *const lt_files[] = {SONAME("libcublasLt", CUBLAS_VER_MAJOR),
-                                           SONAME("/usr/local/cuda/lib64/libcublasLt", CUBLAS_VER_MAJOR),
-                                           NULL};
-    static const char *const blas_files[] = {SONAME("libcublas", CUBLAS_VER_MAJOR),
-                                             SONAME("/usr/local/cuda/lib64/libcublas", CUBLAS_VER_MAJOR),
-                                             NULL};
-    static const struct vendor_symbol lt_symbols[] = {LT_FUNCTIONS(SYMBOL){NULL, NULL}};
-    static const struct vendor_symbol blas_symbols[] = {BLAS_FUNCTIONS(SYMBOL){NULL, NULL}};
-    TRY(vendor_load(lt_files, lt_symbols));
-    TRY(vendor_load(blas_files, blas_symbols));
+    /* Only the major version that the headers describe. */
+    static const char *const lt_files[] = {SONAME("libcublasLt", CUBLAS_VER_MAJOR), NULL};
+    static const char *const blas_files[] = {SONAME("libcublas", CUBLAS_VER_MAJOR), NULL};
+    static const struct library_symbol lt_symbols[] = {LT_FUNCTIONS(SYMBOL){NULL, NULL}};
+    static const struct library_symbol blas_symbols[] = {BLAS_FUNCTIONS(SYMBOL){NULL, NULL}};
+    TRY(vendor_load_cuda(lt_files, lt_symbols));
+    TRY(vendor_load_cuda(blas_files, blas_symbols));
 
     struct cublas *cublas = calloc(1, sizeof *cublas);
     if (!cublas)

@@ -91,15 +91,15 @@ gemmlet_status peer_open_rocblas(struct peer **peer)
 {
     static const char *const files[] = {"librocblas.so.5", "librocblas.so.4", "librocblas.so.3",
                                         "librocblas.so.0", NULL};
-    static const struct vendor_symbol symbols[] = {SYMBOL(rocblas_create_handle),
-                                                   SYMBOL(rocblas_destroy_handle),
-                                                   SYMBOL(rocblas_set_stream),
-                                                   SYMBOL(rocblas_set_workspace),
-                                                   SYMBOL(rocblas_gemm_ex),
-                                                   SYMBOL(rocblas_gemm_strided_batched_ex),
-                                                   {NULL, NULL}};
+    static const struct library_symbol symbols[] = {SYMBOL(rocblas_create_handle),
+                                                    SYMBOL(rocblas_destroy_handle),
+                                                    SYMBOL(rocblas_set_stream),
+                                                    SYMBOL(rocblas_set_workspace),
+                                                    SYMBOL(rocblas_gemm_ex),
+                                                    SYMBOL(rocblas_gemm_strided_batched_ex),
+                                                    {NULL, NULL}};
     void *handle;
-    TRY(vendor_load(files, symbols));
+    TRY(vendor_load_rocm(files, symbols));
     TRY(CALL(rocblas_create_handle, &handle));
     struct rocblas *rocblas = malloc(sizeof *rocblas);
     if (!rocblas) {

@@ -1,29 +1,34 @@
 /* Reaches the vendors' libraries directly, as a CUDA or HIP program does, and not through gemmlet. */
 #include "tools/harness/vendor.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/status.h"
 
-gemmlet_status vendor_load(const char *const *files, const struct vendor_symbol *symbols)
+static gemmlet_status load(struct library_search search, const struct library_symbol *symbols)
 {
-    void *library = NULL;
-    for (const char *const *file = files; *file && !library; file++) {
-        library = dlopen(*file, RTLD_NOW | RTLD_LOCAL);
-        if (!library && file == files)
-            status_set_message("%s", dlerror());
-    }
+    void *library = library_open(&search);
     if (!library)
         return GEMMLET_ERROR_UNSUPPORTED;
-    for (; symbols->name; symbols++) {
-        void *address = dlsym(library, symbols->name);
-        if (!address)
-            return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s", dlerror());
-        memcpy(symbols->pointer, (const void *)&address, sizeof address);
-    }
+    char path[PATH_MAX];
+    for (; symbols->name; symbols++)
+        if (!library_bind(library, symbols, 1))
+            return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%.200s has no %s",
+                        library_path(library, path) ? path : *search.sonames, symbols->name);
     return GEMMLET_OK;
+}
+
+gemmlet_status vendor_load_cuda(const char *const *sonames, const struct library_symbol *symbols)
+{
+    static const char *const variables[] = {"CUDA_HOME", "CUDA_PATH", NULL};
+    return load((struct library_search){sonames, variables, "/usr/local/cuda"}, symbols);
+}
+
+gemmlet_status vendor_load_rocm(const char *const *sonames, const struct library_symbol *symbols)
+{
+    static const char *const variables[] = {"ROCM_PATH", NULL};
+    return load((struct library_search){sonames, variables, "/opt/rocm"}, symbols);
 }
 
 static struct {
@@ -52,18 +57,18 @@ static gemmlet_status check(const char *function, int code)
 static gemmlet_status enter_cuda(int index)
 {
     static const char *const files[] = {"libcuda.so.1", NULL};
-    static const struct vendor_symbol symbols[] = {SYMBOL(cuInit),
-                                                   SYMBOL(cuDriverGetVersion),
-                                                   SYMBOL(cuDeviceGet),
-                                                   SYMBOL(cuDevicePrimaryCtxRetain),
-                                                   SYMBOL(cuCtxSetCurrent),
-                                                   SYMBOL(cuModuleLoadData),
-                                                   SYMBOL(cuModuleGetFunction),
-                                                   SYMBOL(cuLaunchKernel),
-                                                   {NULL, NULL}};
+    static const struct library_symbol symbols[] = {SYMBOL(cuInit),
+                                                    SYMBOL(cuDriverGetVersion),
+                                                    SYMBOL(cuDeviceGet),
+                                                    SYMBOL(cuDevicePrimaryCtxRetain),
+                                                    SYMBOL(cuCtxSetCurrent),
+                                                    SYMBOL(cuModuleLoadData),
+                                                    SYMBOL(cuModuleGetFunction),
+                                                    SYMBOL(cuLaunchKernel),
+                                                    {NULL, NULL}};
     int device;
     void *context;
-    TRY(vendor_load(files, symbols));
+    TRY(load((struct library_search){.sonames = files}, symbols));
     TRY(CALL(cuInit, 0));
     TRY(CALL(cuDeviceGet, &device, index));
     TRY(CALL(cuDevicePrimaryCtxRetain, &context, device));
@@ -73,8 +78,8 @@ static gemmlet_status enter_cuda(int index)
 static gemmlet_status enter_hip(int index)
 {
     static const char *const files[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", NULL};
-    static const struct vendor_symbol symbols[] = {SYMBOL(hipSetDevice), SYMBOL(hipFree), {NULL, NULL}};
-    TRY(vendor_load(files, symbols));
+    static const struct library_symbol symbols[] = {SYMBOL(hipSetDevice), SYMBOL(hipFree), {NULL, NULL}};
+    TRY(vendor_load_rocm(files, symbols));
     TRY(CALL(hipSetDevice, index));
     return CALL(hipFree, NULL); /* the usual way to make the runtime set itself up */
 }

@@ -2,16 +2,13 @@
 #ifndef GEMMLET_TOOLS_HARNESS_VENDOR_H
 #define GEMMLET_TOOLS_HARNESS_VENDOR_H
 
+#include "core/library.h"
 #include "gemmlet.h"
 
-struct vendor_symbol {
-    const char *name;
-    void *pointer; /* to the function pointer that receives it */
-};
-
-/* Opens the first of `files` that loads, for the rest of the process, and looks up `symbols`.
- * Both lists end with a NULL name. */
-gemmlet_status vendor_load(const char *const *files, const struct vendor_symbol *symbols);
+/* Opens the first of `sonames`, which end with NULL, where that vendor's toolkit is or where the loader
+ * looks. The library stays open for the rest of the process. `symbols` end with a NULL name. */
+gemmlet_status vendor_load_cuda(const char *const *sonames, const struct library_symbol *symbols);
+gemmlet_status vendor_load_rocm(const char *const *sonames, const struct library_symbol *symbols);
 
 /* Makes a device such as "cuda:0" or "hip:1" the thread's current one, and creates its context if there is
  * none. The context then lasts as long as the process. Does nothing for the emulator. */
