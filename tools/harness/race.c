@@ -130,14 +130,15 @@ static gemmlet_status hold_heat(struct race *race, struct heat heat)
 }
 
 /* One call shows up the hopeless, which may be a hundred times slower. Short replays then pick the finalists,
- * to be timed afresh. */
+ * to be timed afresh. In a hurry those are of one turn, which saves measuring it and capturing again. */
 static gemmlet_status narrow_candidates(struct race *race)
 {
     const struct contest *contest = race->match->contest;
     struct timing_plan plan = contest->plan;
-    int rounds = plan.rounds > 3 ? 3 : 1;
+    bool hurried = plan.rounds <= 3;
+    int rounds = hurried ? 1 : 3;
     TRY(hold_heat(race, (struct heat){{0, rounds, 1}, 1.5, 10e-6, PEER_MAX_CANDIDATES}));
-    plan = (struct timing_plan){plan.replay_seconds / 6, rounds, plan.most_calls / 4};
+    plan = (struct timing_plan){hurried ? 0 : plan.replay_seconds / 6, rounds, plan.most_calls / 4};
     return hold_heat(race, (struct heat){plan, 1.1, 0, contest->finalists});
 }
 
