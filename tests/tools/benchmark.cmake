@@ -105,9 +105,17 @@ run(0 --device emu -m 8 -n 8 -k 8 --benchmark_out=results.json)
 file(READ results.json out)
 expect_json("[0-9.]*[1-9].*" benchmarks 0 gemmlet_us)
 
-# Time that grew as the square of the list would take half an hour.
-string(REPEAT "8,8,8\n" 100000 rows)
-file(WRITE long.csv "m,n,k\n${rows}")
-execute_process(COMMAND ${PROGRAM} --device emu --shapes long.csv --benchmark_list_tests
-                TIMEOUT 60 OUTPUT_QUIET ERROR_QUIET RESULT_VARIABLE listed)
-expect(listed "^0$")
+# The limit is on CPU time, which a busy machine does not stretch. Time that grew as the square would be half an hour.
+foreach(n RANGE 1 100)
+    string(APPEND hundred "M,${n},8\n")
+endforeach()
+file(WRITE long.csv "m,n,k\n")
+foreach(m RANGE 1 1000)
+    string(REPLACE M ${m} rows "${hundred}")
+    file(APPEND long.csv "${rows}")
+endforeach()
+set(ENV{OPENBLAS_NUM_THREADS} 1) # its idle threads spin
+execute_process(COMMAND sh -c "ulimit -t 5 && exec \"$0\" \"$@\"" ${PROGRAM} --device emu --shapes long.csv --benchmark_list_tests
+                COMMAND grep -c ^shapes/ OUTPUT_VARIABLE listed ERROR_QUIET RESULTS_VARIABLE codes)
+expect(codes "^0;0$")
+expect(listed "^100000\n$")
