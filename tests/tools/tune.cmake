@@ -159,6 +159,17 @@ expect_json("10|10.0*|9.9999.*" shapes 0 tuned_us)
 expect_json(1 winners_outside_catalogue)
 expect(out "\"source\": \"neighbour\"")
 
+# The gain counts each shape's calls, whether its times are new or the file's, and leaves out a shape that has none.
+file(WRITE ${FOLDER}/counted.csv "m,n,k,calls\n70,16,64,300\n71,16,64,20\n1000000,1000000,64,5\n")
+run(0 tune --shapes ${FOLDER}/counted.csv --config ${fastest} --time 200 --out ${FOLDER}/counted.tuning --json)
+expect_json(320 timed_calls)
+expect_json("3200|3200\\.00.*|3199\\.99.*" calls_tuned_us)
+string(JSON before GET "${out}" calls_default_us)
+string(REGEX REPLACE "\\..*" "" before ${before})
+math(EXPR gain "(${before} - 3200) / 100")
+run(0 tune --shapes ${FOLDER}/counted.csv --config ${fastest} --out ${FOLDER}/counted.tuning)
+expect(out "2 in the file.*Predicted gain: ${gain}[0-9][0-9]\\.[0-9] us in 320 calls, from [0-9.]+ us to 3200\\.0 us")
+
 run(0 tune ${small} --verify ${file} --json)
 expect_json(file shapes 0 candidates 1 source)
 expect_json(tuned shapes 0 status)

@@ -97,6 +97,9 @@ void tuner_to_json(struct json *json, const struct tuner *tuner)
     json_real(json, "default_over_tuned", summary.default_over_tuned);
     json_real(json, "default_over_best", summary.default_over_best);
     json_real(json, "vendor_over_tuned", summary.peer_over_tuned);
+    json_real(json, "timed_calls", summary.calls);
+    json_figure(json, "calls_default_us", summary.calls_default_seconds * 1e6);
+    json_figure(json, "calls_tuned_us", summary.calls_tuned_seconds * 1e6);
     json_open(json, "shapes", '[');
     for (size_t i = 0; i < tuner->count; i++)
         json_shape(json, tuner, &tuner->shapes[i]);

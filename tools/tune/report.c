@@ -39,6 +39,16 @@ static double geometric_mean(double sum_of_logs, size_t count)
     return count ? exp(sum_of_logs / (double)count) : NAN;
 }
 
+static void add_calls(const struct tuned_shape *shape, struct summary *summary)
+{
+    if (!(shape->default_seconds > 0 && tuned_seconds(shape) > 0))
+        return;
+    double calls = (double)shape->shape.calls;
+    summary->calls += calls;
+    summary->calls_default_seconds += calls * shape->default_seconds;
+    summary->calls_tuned_seconds += calls * tuned_seconds(shape);
+}
+
 struct summary report_summarise(const struct tuner *tuner)
 {
     struct summary summary = {.seconds = seconds_now() - tuner->start};
@@ -47,6 +57,7 @@ struct summary report_summarise(const struct tuner *tuner)
     for (const struct tuned_shape *shape = tuner->shapes; shape < tuner->shapes + tuner->count; shape++) {
         summary.fates[shape->fate]++;
         summary.tried += shape->tried_count;
+        add_calls(shape, &summary);
         for (size_t i = 0; i < shape->tried_count; i++)
             summary.bad += shape->tried[i].standing >= CANDIDATE_WRONG;
         if (shape->fate != SHAPE_TUNED && shape->fate != SHAPE_DEFAULT_KEPT && shape->fate != SHAPE_SLOWER)
@@ -139,6 +150,11 @@ static void print_summary(const struct tuner *tuner, FILE *file)
             fprintf(file, ", %s over tuned %.3f", tuner->peer, summary.peer_over_tuned);
         fputs(".\n", file);
     }
+    if (summary.calls > 0)
+        fprintf(file, "Predicted gain: %.1f us in %.0f call%s, from %.1f us to %.1f us.\n",
+                (summary.calls_default_seconds - summary.calls_tuned_seconds) * 1e6, summary.calls,
+                summary.calls == 1 ? "" : "s", summary.calls_default_seconds * 1e6,
+                summary.calls_tuned_seconds * 1e6);
     if (summary.outside > 0)
         fprintf(file, "* Outside the catalogue: %zu of the winners.\n", summary.outside);
     if (summary.fates[SHAPE_IN_FILE] > 0)

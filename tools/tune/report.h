@@ -12,6 +12,8 @@ struct summary {
     size_t timed, outside;          /* shapes that had a final, and winners from outside the catalogue */
     /* Geometric means over the timed shapes, or NaN. `best` counts the wins that were too narrow to keep. */
     double default_over_tuned, default_over_best, peer_over_tuned;
+    /* The calls of the shapes that have both times, from this run or the file, and what they take in all. */
+    double calls, calls_default_seconds, calls_tuned_seconds;
     double seconds;
 };
 
