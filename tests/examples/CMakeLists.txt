@@ -29,8 +29,6 @@ example_test(first ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_first> -DROO
 example_program(mlp.c gemmlet::gemmlet m)
 example_test(mlp $<TARGET_FILE:example_mlp>)
 
-example_program(layers.c gemmlet::static) # its products are too large for the emulator
-
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)
@@ -50,19 +48,21 @@ else()
     skipped_example(linear "Python and a build without sanitizers")
 endif()
 
-if(GEMMLET_NVCC AND NOT GEMMLET_SANITIZE)
-    set(graph ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/example_graph)
-    set(folder $<TARGET_FILE_DIR:gemmlet>)
-    add_custom_command(OUTPUT ${graph}
-        COMMAND ${GEMMLET_NVCC} -O2 $<$<BOOL:${GEMMLET_WERROR}>:-Werror=all-warnings> -I${PROJECT_SOURCE_DIR}/include
-                ${examples}/graph.cu -L${folder} -lgemmlet -Xlinker=-rpath=${folder} -o ${graph}
-        DEPENDS ${examples}/graph.cu ${PROJECT_SOURCE_DIR}/include/gemmlet.h COMMAND_EXPAND_LISTS VERBATIM)
-    add_custom_target(example-graph ALL DEPENDS ${graph})
-    add_dependencies(example-graph gemmlet)
-    gemmlet_test(example.graph.cuda COMMAND ${graph} DEVICE cuda:0 LABELS gpu)
-else()
-    skipped_example(graph "nvcc and a build without sanitizers")
-endif()
+foreach(name graph layers)
+    if(GEMMLET_NVCC AND NOT GEMMLET_SANITIZE)
+        set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/example_${name})
+        set(folder $<TARGET_FILE_DIR:gemmlet>)
+        add_custom_command(OUTPUT ${program}
+            COMMAND ${GEMMLET_NVCC} -O2 $<$<BOOL:${GEMMLET_WERROR}>:-Werror=all-warnings> -I${PROJECT_SOURCE_DIR}/include
+                    ${examples}/${name}.cu -L${folder} -lgemmlet -Xlinker=-rpath=${folder} -o ${program}
+            DEPENDS ${examples}/${name}.cu ${PROJECT_SOURCE_DIR}/include/gemmlet.h COMMAND_EXPAND_LISTS VERBATIM)
+        add_custom_target(example-${name} ALL DEPENDS ${program})
+        add_dependencies(example-${name} gemmlet)
+        gemmlet_test(example.${name}.cuda COMMAND ${program} DEVICE cuda:0 LABELS gpu)
+    else()
+        skipped_example(${name} "nvcc and a build without sanitizers")
+    endif()
+endforeach()
 
 # CI builds it again in tests/package's project, against each form of the package.
 add_executable(stand_ins ../package/stand_ins.c)
