@@ -14,12 +14,14 @@
 #include "core/file.h"
 
 #define HEADER "type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,pointers,epilogue,calls"
+#define BOM "\xef\xbb\xbf"
 #define FOREIGN "it exists, and is not a log of this release of gemmlet"
 
 enum {
     COMMAS = 14,
     COUNT_WIDTH = 14,
     LINE_SIZE = LOG_CELLS_SIZE + 32,
+    START_SIZE = 4096,       /* bytes in which a log shows that it is one */
     MOST_MENDED = 256 << 20, /* bytes */
     LOCK_WAIT_MS = 100,
     /* Where our descriptor's offset rests. It tells ours from one that the program has opened under the same
@@ -48,15 +50,18 @@ void log_file_close(struct log_file *log)
     log->descriptor = 0;
 }
 
-/* Makes the descriptor that of the file which has the log's name. NULL, or why it is unchanged. */
+/* Makes the descriptor that of the file which has the log's name. NULL, or why it is unchanged, with errno.
+ */
 static const char *follow_name(struct log_file *log)
 {
     struct stat named;
     bool exists = stat(log->path, &named) == 0;
     if (exists && is_same_file(&named, &log->opened) && is_held(log))
         return NULL;
-    if (exists && !S_ISREG(named.st_mode)) /* merely opening a pipe or a device can disturb it */
+    if (exists && !S_ISREG(named.st_mode)) { /* merely opening a pipe or a device can disturb it */
+        errno = EINVAL;
         return "it is not a regular file";
+    }
     int first = open(log->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
     if (first < 0)
         return strerror(errno);
@@ -108,6 +113,12 @@ static bool is_within_limit(off_t end)
     return within;
 }
 
+/* Whether errno tells of a want of room, which may pass, and so does not make a file unfit to be the log. */
+static bool lacks_room(void)
+{
+    return errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+}
+
 /* Adds all of the text, and gives where it ends; or none, and gives -1. */
 static off_t append(int file, const char *text)
 {
@@ -127,6 +138,19 @@ static off_t append(int file, const char *text)
 }
 
 /* ---- Mending ---- */
+
+static size_t bom_length(const char *text)
+{
+    return strncmp(text, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
+}
+
+/* Past what editing may put first: a byte-order mark, empty lines and comments. */
+static const char *first_line(const char *text)
+{
+    for (text += bom_length(text); *(text += strspn(text, " \r\n")) == '#';)
+        text += strcspn(text, "\r\n");
+    return text;
+}
 
 static bool is_header(const char *line)
 {
@@ -182,11 +206,12 @@ static bool close_gaps(char *text, size_t bytes)
 /* `text` is the whole file. */
 static const char *mend_text(int file, char *text, size_t bytes)
 {
-    bool headed = is_header(text);
+    bool headed = is_header(first_line(text));
     if (headed && strlen(text) == bytes)
         return NULL;
     if (!close_gaps(text, bytes))
         return headed ? NULL : FOREIGN;
+    text += bom_length(text);
     if (!headed && !has_only_rows(text))
         return FOREIGN;
     text += strspn(text, " \r\n");
@@ -194,26 +219,27 @@ static const char *mend_text(int file, char *text, size_t bytes)
     bool done = (headed || append(file, "\n" HEADER "\n") >= 0) && is_within_limit((off_t)strlen(text)) &&
                 ftruncate(file, 0) == 0 && (headed || append(file, HEADER "\n") >= 0) &&
                 append(file, text) >= 0;
-    return done ? NULL : strerror(errno);
+    return done || lacks_room() ? NULL : strerror(errno);
 }
 
 /* Gives the file a header and closes its gaps, but reads all of it only if it has at most `most` bytes.
  * NULL, or why it cannot be the log. */
 static const char *mend(int file, off_t most)
 {
-    char start[sizeof HEADER + 1] = "";
+    char start[START_SIZE + 1] = "";
     off_t size = size_of(file);
     if (size == 0)
-        return append(file, HEADER "\n") < 0 ? strerror(errno) : NULL;
-    if (size < 0 || pread(file, start, sizeof HEADER, 0) < 0)
+        return append(file, HEADER "\n") < 0 && !lacks_room() ? strerror(errno) : NULL;
+    if (size < 0 || pread(file, start, START_SIZE, 0) < 0)
         return strerror(errno);
     /* Rows would not fit a header with a column more or less. */
+    bool is_log = is_header(first_line(start)) || is_row(first_line(start));
     if (size > most)
-        return is_header(start) ? NULL : FOREIGN;
+        return is_log ? NULL : FOREIGN;
     struct file_text text;
     lseek(file, 0, SEEK_SET);
     const char *fault = file_read_open(file, MOST_MENDED, &text) ? mend_text(file, text.data, text.bytes)
-                        : is_header(start)                       ? NULL
+                        : is_log                                 ? NULL
                                                                  : strerror(errno);
     lseek(file, MARK, SEEK_SET);
     free(text.data);
@@ -232,8 +258,9 @@ const char *log_file_open(struct log_file *log)
 {
     char real[PATH_MAX];
     const char *fault = follow_name(log);
+    bool may_pass = fault && lacks_room();
     if (fault && !is_held(log))
-        return fault;
+        return may_pass ? NULL : fault;
     /* A name such as /dev/stderr may come to stand for a file of the program's own. */
     if (realpath(log->path, real))
         snprintf(log->path, sizeof log->path, "%s", real);

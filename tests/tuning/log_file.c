@@ -149,6 +149,25 @@ static void calls_after_an_edit_get_new_rows(void **state)
     }
 }
 
+static void an_edit_to_a_long_log_s_top_loses_no_call(void **state)
+{
+    (void)state;
+#define ROWS ROW(42, "  2") ROW(43, "  2") ROW(44, "  2") NOTE NOTE NOTE NOTE
+    static const char *const edits[][2] = {
+        {"\xef\xbb\xbf" HEADER ROWS, ""}, {NOTE "\n" HEADER ROWS, ""}, {ROWS, HEADER}};
+    for (size_t i = 0; i < COUNT_OF(edits); i++) {
+        char text[1024];
+        start_log();
+        call(40, 2);
+        write_text(name, edits[i][0]);
+        call(40, 3);
+        snprintf(text, sizeof text, "%s%s" ROW(40, "  3"), edits[i][1], edits[i][0]);
+        assert_holds(name, text + strlen(edits[i][1]));
+        assert_true(opens());
+        assert_holds(name, text);
+    }
+}
+
 static void a_rotated_or_deleted_log_starts_afresh(void **state)
 {
     (void)state;
@@ -278,6 +297,26 @@ static void a_size_limit_stops_only_the_log(void **state)
     }
 }
 
+static bool open_before_there_is_room(int room)
+{
+    struct rlimit usual;
+    if (getrlimit(RLIMIT_FSIZE, &usual) != 0 ||
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){room, usual.rlim_max}) != 0 || !opens())
+        return false;
+    call(40, 3);
+    return setrlimit(RLIMIT_FSIZE, &usual) == 0 && opens();
+}
+
+static void a_program_starts_with_no_room_for_its_log(void **state)
+{
+    (void)state;
+    for (int room = 0; room <= 20; room += 20) {
+        name_log();
+        assert_int_equal(wait_for(start_child(open_before_there_is_room, room)), 0);
+        assert_holds(name, HEADER ROW(40, "  3"));
+    }
+}
+
 static bool call_in_time(int seconds)
 {
     alarm(seconds);
@@ -327,11 +366,12 @@ static void a_cancelled_thread_leaves_the_log_free(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(the_program_may_take_any_descriptor),      TEST(closed_standard_streams_stay_closed),
-        TEST(calls_after_an_edit_get_new_rows),         TEST(a_rotated_or_deleted_log_starts_afresh),
-        TEST(what_takes_the_log_s_place_is_left_alone), TEST(emptying_may_race_with_writing),
-        TEST(a_log_with_gaps_or_no_header_is_mended),   TEST(a_size_limit_stops_only_the_log),
-        TEST(another_s_lock_does_not_stop_the_log),     TEST(a_cancelled_thread_leaves_the_log_free),
+        TEST(the_program_may_take_any_descriptor),       TEST(closed_standard_streams_stay_closed),
+        TEST(calls_after_an_edit_get_new_rows),          TEST(a_rotated_or_deleted_log_starts_afresh),
+        TEST(what_takes_the_log_s_place_is_left_alone),  TEST(emptying_may_race_with_writing),
+        TEST(a_log_with_gaps_or_no_header_is_mended),    TEST(a_size_limit_stops_only_the_log),
+        TEST(another_s_lock_does_not_stop_the_log),      TEST(a_cancelled_thread_leaves_the_log_free),
+        TEST(an_edit_to_a_long_log_s_top_loses_no_call), TEST(a_program_starts_with_no_room_for_its_log),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
