@@ -126,7 +126,7 @@ static gemmlet_status regroup(const struct tuner *tuner, enum tuning_side side, 
 
 gemmlet_status series_to_ranges(struct tuner *tuner)
 {
-    for (enum tuning_side side = SIDE_M; side <= SIDE_K; side++) {
+    for (enum tuning_side side = SIDE_M; side <= SIDE_K && tuner->count > 0; side++) {
         struct list list = {0};
         gemmlet_status status = regroup(tuner, side, &list);
         if (status != GEMMLET_OK) {

@@ -26,16 +26,17 @@ gemmlet_status tuned_shape_appraise(const struct tuner *tuner, struct tuned_shap
  * tight, or with `pads` has lines that are aligned as they were. */
 static struct shape with_size(struct shape shape, enum tuning_side side, int64_t size, bool pads)
 {
-    int64_t *sizes[] = {&shape.m, &shape.n, &shape.k}, *lds[] = {&shape.lda, &shape.ldb, &shape.ldc};
+    int64_t *own = side == SIDE_M ? &shape.m : side == SIDE_N ? &shape.n : &shape.k;
+    int64_t *lds[] = {&shape.lda, &shape.ldb, &shape.ldc};
     const enum tuning_side widths[] = {shape.layout.a == GEMMLET_ROW_MAJOR ? SIDE_K : SIDE_M,
                                        shape.layout.b == GEMMLET_ROW_MAJOR ? SIDE_N : SIDE_K,
                                        shape.layout.c_by_columns ? SIDE_M : SIDE_N};
     for (int i = 0; i < 3; i++) {
-        int64_t ld = *lds[i] ? *lds[i] : *sizes[side];
-        if (widths[i] == side && (ld == *sizes[side] || ld < size))
+        int64_t ld = *lds[i] ? *lds[i] : *own;
+        if (widths[i] == side && (ld == *own || ld < size))
             *lds[i] = size + (pads ? (ld - size) & (CACHE_LINE - 1) : 0);
     }
-    *sizes[side] = size;
+    *own = size;
     shape.calls = 1;
     return shape;
 }
