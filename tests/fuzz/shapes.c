@@ -1,7 +1,8 @@
-/* The input is a shape list, such as a log. A refusal names the file. Every shape that is read has a
- * printable name and sizes that do not overflow, and reads back equal from a plain row. */
+/* The input is a shape list, such as a log. A refusal names the file, and notes are printable. Every shape
+ * that is read has a printable name and sizes that do not overflow, and reads back equal from a plain row. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "core/number.h"
 #include "gemm/tuning_entry.h"
@@ -37,7 +38,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     struct shape_list list;
     const char *path = scratch_file();
     write_file(path, data, bytes);
-    if (ACCEPTED(shape_list_read(path, &list)))
+    char *text;
+    size_t length;
+    FILE *notes = open_memstream(&text, &length);
+    CHECK(notes);
+    bool read = ACCEPTED(shape_list_read_noting(path, notes, &list));
+    CHECK(fclose(notes) == 0 && is_printable(text, "\n"));
+    free(text);
+    if (read)
         CHECK(list.count >= 1);
     else
         CHECK(!list.shapes && list.count == 0 && strncmp(gemmlet_last_error(), path, strlen(path)) == 0);

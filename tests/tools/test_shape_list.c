@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "core/arithmetic.h"
@@ -9,15 +10,20 @@
 #include "tools/harness/shape_list.h"
 #include "tools/harness/table.h"
 
-static gemmlet_status read_bytes(const void *bytes, size_t size, struct shape_list *list)
+static gemmlet_status read_noting(const void *bytes, size_t size, FILE *notes, struct shape_list *list)
 {
     int file = memfd_create("shapes", 0);
     assert_int_equal(write(file, bytes, size), size);
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    gemmlet_status status = shape_list_read(path, list);
+    gemmlet_status status = shape_list_read_noting(path, notes, list);
     close(file);
     return status;
+}
+
+static gemmlet_status read_bytes(const void *bytes, size_t size, struct shape_list *list)
+{
+    return read_noting(bytes, size, NULL, list);
 }
 
 /* `names` has a space after each. Frees the list. */
@@ -113,6 +119,137 @@ TEST(mixtures_epilogues_and_pointers_reach_the_product)
         "shapes/f16/nn/2x3x5x1 ");
 }
 
+TEST(published_forms_are_read)
+{
+    // NOLINTBEGIN(bugprone-suspicious-missing-comma): the longer forms take two lines
+    static const char *const forms[][2] = {
+        {"B,M,N,K\n7,2,3,5\n", "bf16/nn/2x3x5x7"},
+        {"bs,m,n,k,in_dtype\n7,2,3,5,fp16\n", "f16/nn/2x3x5x7"},
+        {"M,N,K,bias,dtype,outdtype\n2,3,5,True,torch.bfloat16,torch.float32\n",
+         "bf16/nn/2x3x5x1/out:f32/epilogue:bias_n"},
+        {"M,N,K,bias,dtype,outdtype\n2,3,5,False,torch.float16,torch.float16\n", "f16/nn/2x3x5x1"},
+        {"m,n,k,a_type\n2,3,5,f32_r\n", "f32/nn/2x3x5x1"},
+        {"m,n,k,a_type,compute_type\n2,3,5,CUDA_R_32F,CUBLAS_COMPUTE_32F_FAST_TF32\n", "tf32/nn/2x3x5x1"},
+        {"m,n,k,type,precision\n2,3,5,f16,half\n", "f16/nn/2x3x5x1"},
+        {"m;n;k;beta;epilogue\n2;3;5;0,5;relu\n", "bf16/nn/2x3x5x1/epilogue:addend+relu"},
+        {"m,n,k,beta,activation\n2,3,5,-0.0,relu\n", "bf16/nn/2x3x5x1/epilogue:relu"},
+        {"m,n,k,A\n2,3,5,f32:column\n", "f32/tn/2x3x5x1"},
+        {"m,n,k,A,B,C,D,beta,accum\n2,3,5,f16:row,f16:column,void:column,f32:column,0,f32\n",
+         "f16/nt/3x2x5x1/out:f32"},
+        {"m,n,k,a_t,b_t\n2,3,5,false,true\n", "bf16/tn/3x2x5x1"},
+        {"transA,transB,M,N,K,lda,ldb,ldc\nT,N,2,3,5,8,16,24\n", "bf16/nt/3x2x5x1/lda:16/ldb:8/ldc:24"},
+        {"transA,transB,m,n,k,a_type,b_type,c_type,d_type,compute_type,bias_vector\n"
+         "T,N,2,3,5,e4m3,e5m2,f16_r,f16_r,c_f32_r,1\n",
+         "e5m2xe4m3/nt/3x2x5x1/out:f16/epilogue:bias_n"},
+        {"transA,m,n,k,batch,shared,unaligned,epilogue\nN,2,3,5,7,a,bc,scale_n+bias_m\n",
+         "bf16/nn/3x2x5x7/unaligned:ac/shared:b/epilogue:scale_m+bias_n"},
+        {"transA,m,n,k,epilogue\nT,2,3,5,gate\n", "bf16/ntt/2x3x5x1/epilogue:gate"},
+        /* gemmlet's own columns win. */
+        {"layout,transA,transB,m,n,k,batch,b\nnt,N,T,2,3,5,7,9\n", "bf16/nt/2x3x5x7"},
+        {"2x3x5\n", "bf16/nn/2x3x5x1"},
+        {"Some shapes\n# more\n2 \xC3\x97 3X5 # one\n", "bf16/nn/2x3x5x1"},
+        {"BxNxKxM\n7x3x5x2\n", "bf16/nn/2x3x5x7"},
+        {"A sweep round 2x3x4\nm,n,k\n2,3,5\n", "bf16/nn/2x3x5x1"},
+    };
+    // NOLINTEND(bugprone-suspicious-missing-comma)
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        char name[SHAPE_NAME_SIZE];
+        struct shape_list list;
+        snprintf(name, sizeof name, "shapes/%s ", forms[i][1]);
+        assert_ok(shape_list_parse("list", forms[i][0], &list));
+        assert_shapes(&list, name);
+    }
+}
+
+static int64_t offset_of(gemmlet_input matrix, int64_t row, int64_t column)
+{
+    return matrix.layout == GEMMLET_ROW_MAJOR ? row * matrix.ld + column : column * matrix.ld + row;
+}
+
+/* BLAS's C(i, j) takes op(A)(i, p) and op(B)(p, j). Here that is C(j, i), from B(p, i) and A(j, p). */
+TEST(blas_rows_touch_the_elements_that_blas_does)
+{
+    const int64_t i = 1, j = 2, p = 4, lda = 11, ldb = 13, ldc = 17;
+    for (int form = 0; form < 4; form++) {
+        char text[128];
+        struct shape_list list;
+        snprintf(text, sizeof text, "counts,transA,transB,M,N,K,lda,ldb,ldc\n9,%c,%c,2,3,5,11,13,17\n",
+                 "NT"[form / 2], "NT"[form % 2]);
+        assert_ok(shape_list_parse("list", text, &list));
+        gemmlet_args args = shape_args(list.shapes);
+        assert_true(args.m == 3 && args.n == 2 && args.k == 5 && list.shapes->calls == 9 &&
+                    list.shapes->batch == 1);
+        assert_int_equal(offset_of(args.b, p, i), form / 2 ? p + i * lda : i + p * lda);
+        assert_int_equal(offset_of(args.a, j, p), form % 2 ? j + p * ldb : p + j * ldb);
+        assert_true(args.c.layout == GEMMLET_ROW_MAJOR && args.c.ld == ldc);
+        shape_list_free(&list);
+    }
+}
+
+TEST(every_ignored_column_is_named)
+{
+    static const char *const cases[][2] = {
+        {"| m | n | k |\n| 1 | 2 | 3 |\n", ""},
+        {",m,n,k,peer_us,bacth,ok,kernel\n0,1,2,3,1.5,8,N,f16_gemm\n1,1,2,3,1.5,8,Y,half\n2,1,2,3,1.5,8,N,fp8_gemm\n",
+         ":1: note: ignoring the columns: number 1, peer_us, bacth, ok, kernel\n"},
+        {"m,n,k,us\n1,2,3,4\nm,n,k,us\n1,2,3,4\n", ":1: note: ignoring the columns: us\n"},
+        {"m,n,k\n1,2,3\nm,n,k,layout,transA\n1,2,3,nt,T\n", ":3: note: ignoring the columns: transA\n"},
+        {"m,n,k,transA\n1,2,3,T\n",
+         ":1: note: transposes mean column-major, as in BLAS, so m and n change places, as do A and B\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char text[512] = "";
+        struct shape_list list;
+        FILE *notes = fmemopen(text, sizeof text, "w");
+        assert_ok(read_noting(cases[i][0], strlen(cases[i][0]), notes, &list));
+        fclose(notes);
+        assert_string_equal(strchrnul(text, ':'), cases[i][1]);
+        shape_list_free(&list);
+    }
+}
+
+TEST(only_counted_rows_that_are_equal_are_merged)
+{
+    struct shape_list list;
+    assert_ok(shape_list_parse("list",
+                               "group,m,n,k,lda,calls\na,1,2,3,,5\nb,1,2,3,,6\na,1,2,3,4,7\na,1,2,3,3,8\n"
+                               "b,1,2,3,,9223372036854775807\ngroup,m,n,k\na,1,2,3\n",
+                               &list));
+    assert_true(list.shapes[0].calls == 13 && list.shapes[1].calls == INT64_MAX && list.shapes[2].calls == 7);
+    assert_shapes(&list, "a/bf16/nn/1x2x3x1 b/bf16/nn/1x2x3x1 a/bf16/nn/1x2x3x1/lda:4 a/bf16/nn/1x2x3x1 ");
+}
+
+/* Gives the processor time for a log in which each rank lists the same shapes. */
+static clock_t read_ranks(int ranks, int shapes)
+{
+    char *text;
+    size_t bytes;
+    FILE *log = open_memstream(&text, &bytes);
+    for (int rank = 0; rank < ranks; rank++) {
+        fputs("type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,pointers,epilogue,calls\n", log);
+        for (int m = 1; m <= shapes; m++)
+            fprintf(log, "bf16,bf16,nt,%d,4096,768,1,768,768,4096,,,,bias_n,%14d\n", m, m);
+    }
+    fclose(log);
+    struct shape_list list;
+    clock_t start = clock();
+    assert_ok(read_bytes(text, bytes, &list));
+    clock_t time = clock() - start;
+    assert_int_equal(list.count, shapes);
+    for (int i = 0; i < shapes; i++)
+        assert_true(list.shapes[i].m == i + 1 && list.shapes[i].calls == (int64_t)ranks * (i + 1));
+    shape_list_free(&list);
+    free(text);
+    return time;
+}
+
+TEST(long_lists_take_linear_time)
+{
+    clock_t sixteenth = read_ranks(1, 8000);
+    assert_in_range(read_ranks(16, 8000), 0, 64 * sixteenth);
+    assert_in_range(read_ranks(1, 128000), 0, 64 * sixteenth);
+}
+
 TEST(every_epilogue_reads_back_from_its_spelling)
 {
     for (unsigned i = 0; i < 2 * TERM_GATE * (GEMMLET_ACTIVATION_SILU + 1); i++) {
@@ -136,7 +273,7 @@ TEST(faults_have_a_line_and_a_cause)
         {"title\nm,n,depth\n1,2,3\n", "list:2: the header has no column k"},
         {"m,n,k,M\n1,2,3,4\n", "list:1: columns 1 and 4 both give m"},
         {"m,n,k,count\n1,2,3,4\n", "list:1: column 'count' is ambiguous"},
-        {"m,n,k,transa\n1,2,3,T\n", "list:1: column 'transa' is ambiguous"},
+        {"m,n,k,trans\n1,2,3,TN\n", "list:1: column 'trans' is ambiguous"},
         {"4,5,6\nm,n,k\n1,2,3\n", "list:1: a row of numbers stands above the header on line 2"},
         {"m,n,k\r\n\r\n1,2\r\n", "list:3: the row ends at cell 2"},
         {"m,n,k\n4,096,2,3\n", "list:2: the row has 4 cells, but the header has 3"},
@@ -161,7 +298,33 @@ TEST(faults_have_a_line_and_a_cause)
         {"m,n,k,epilogue\n1,2,3,relu+\n", "list:2: epilogue: '' is not a part"},
         {"m,n,k,epilogue\n1,2,3,relu+silu\n", "list:2: epilogue: silu is a second activation"},
         {"m,n,k,epilogue\n1,2,3,gate+gate\n", "list:2: epilogue: gate is given twice"},
-        {"m,n,k,activation\n1,2,3,relu\n", "list:1: column 'activation' is ambiguous"},
+        {"m,n,k,activation\n1,2,3,gelu\n", "list:2: activation: 'gelu' is not a part"},
+        {"M,N,K,q_dtype_w\n1,2,3,torch.int8\n", "list:1: column 4, 'q_dtype_w', holds types"},
+        {"M,N,K,dtype,w\n1,2,3,bf16,bf16\n1,2,3,bf16,bf16\n1,2,3,bf16,uint4\n", "column 5, 'w', holds types"},
+        {"m,n,k,tpye\n1,2,3,f16\n1,2,3,f61\n1,2,3,fp8\n", "list:1: column 4, 'tpye', holds types"},
+        {"m,n,k,w\n1,2,3,torch.float8_e4m3fnuz\nm,n,k\n1,2,3\n", "list:1: column 4, 'w', holds types"},
+        {"m,n,k,\n1,2,3,CUDA_R_16F\n", "list:1: column 4, '', holds types"},
+        {"m,n,k,type,precision\n1,2,3,f32,tf32\n", "column 5, 'precision', holds types"},
+        {"m,n,k,type,b_type\n1,2,3,f16,i8_r\n", "column 5, 'b_type', holds types"},
+        {"m,n,k,type,C\n1,2,3,f16,f32\n", "column 5, 'C', holds types"},
+        {"m,n,k,compute_type\n1,2,3,f32_r\n", "column 4, 'compute_type', holds types"},
+        {"m,n,k,a_type,compute_type\n1,2,3,f32_r,bf16_r\n",
+         "list:2: gemmlet has no compute type 'bf16' for f32"},
+        {"m,n,k,a_type\n1,2,3,f32_c\n", "is not an input type"},
+        {"m,n,k,layuot\n1,2,3,nt\n", "list:1: column 4, 'layuot', holds transposes"},
+        {"m,n,k,ta,tb\n1,2,3,N,T\n", "column 4, 'ta', holds transposes"},
+        {"m,n,k,b_is_transposed\n1,2,3,True\n", "column 4, 'b_is_transposed', holds transposes"},
+        {"order,transA,m,n,k\nRowMajor,N,1,2,3\n", "column 1, 'order', holds transposes"},
+        {"m,n,k,A,type\n1,2,3,f16:row,f32\n", "list:1: columns such as A give types"},
+        {"m,n,k,A\n1,2,3,f16:row\n1,2,3,f16:nk2\n", "list:3: A: 'f16:nk2' is not a type with an order"},
+        {"m,n,k,transA\n1,2,3,X\n", "list:2: transA: 'X' is not a transpose"},
+        {"m,n,k,transA,lda\n4,2,3,N,3\n", "list:2: lda is 3, but A in layout ttt needs at least 4"},
+        {"m,n,k,beta\n1,2,3,some\n", "list:2: beta: 'some' is not a number"},
+        {"m,n,k,bias\n1,2,3,4096\n", "list:2: bias: '4096' is neither true nor false"},
+        {"2x3x4x5\n", "list:1: the row has 4 cells"},
+        {"2x3\n4x5x6\n", "list:1: this is not of the form MxNxK"},
+        {"f16 2x3x4\n4x5x6\n", "list:1: this is not of the form MxNxK"},
+        {"2x3x4\n4x5\n", "list:2: the row ends at cell 2"},
         {"m,n,k,pointers\n1,2,3,yes\n", "list:2: pointers: 'yes' is not a kind"},
         {"m,n,k,pointers,shared\n1,2,3,any,b\n", "list:2: shared is b, but that is for strided batches"},
         {"m,n,k,layout\n1,2,3,row\n", "list:2: layout: 'row' is not a layout"},
@@ -197,12 +360,6 @@ static gemmlet_status parse_repeated(const char *start, const char *piece, int c
 TEST(limits_are_exact)
 {
     struct shape_list list;
-    assert_ok(parse_repeated("m,n,k\n", "1,2,3\n", SHAPE_LIST_MAX_ROWS, &list));
-    assert_int_equal(list.count, SHAPE_LIST_MAX_ROWS);
-    shape_list_free(&list);
-    assert_refused(parse_repeated("m,n,k\n", "1,2,3\n", SHAPE_LIST_MAX_ROWS + 1, &list),
-                   "list:100002: the list has more than the limit of 100000");
-
     assert_ok(parse_repeated("m,n,k,note\n1,2,3,", "x", TABLE_MAX_ROW_BYTES - 6, &list));
     shape_list_free(&list);
     assert_refused(parse_repeated("m,n,k,note\n1,2,3,", "x", TABLE_MAX_ROW_BYTES - 5, &list),
@@ -220,6 +377,11 @@ int main(void)
                                        cmocka_unit_test(every_epilogue_reads_back_from_its_spelling),
                                        cmocka_unit_test(faults_have_a_line_and_a_cause),
                                        cmocka_unit_test(bad_files_are_named),
+                                       cmocka_unit_test(published_forms_are_read),
+                                       cmocka_unit_test(blas_rows_touch_the_elements_that_blas_does),
+                                       cmocka_unit_test(every_ignored_column_is_named),
+                                       cmocka_unit_test(only_counted_rows_that_are_equal_are_merged),
+                                       cmocka_unit_test(long_lists_take_linear_time),
                                        cmocka_unit_test(limits_are_exact)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/arithmetic.h"
+#include "core/file.h"
 #include "core/hash.h"
 #include "gemm/log.h"
 #include "tests/tuning/support.h"
@@ -215,6 +216,19 @@ static bool call_then_end(int killed)
     exit(0); /* with the device still open */
 }
 
+/* The last cell of each row, since a shape list would join the rows of one shape. */
+static size_t read_counts(const char *path, int64_t *calls, size_t room)
+{
+    struct file_text file;
+    size_t count = 0;
+    assert_true(file_read(path, SIZE_MAX, &file));
+    strtok(file.data, "\n");
+    for (const char *row; count < room && (row = strtok(NULL, "\n"));)
+        calls[count++] = strtoll(strrchr(row, ',') + 1, NULL, 10);
+    free(file.data);
+    return count;
+}
+
 static void a_child_has_rows_of_its_own_even_if_killed(void **state)
 {
     (void)state;
@@ -224,12 +238,15 @@ static void a_child_has_rows_of_its_own_even_if_killed(void **state)
     assert_int_equal(wait_for(start_child(call_then_end, false)), 0);
     pretend(product(40), 1, 1);
     log_flush();
+    int64_t calls[6] = {0};
+    assert_int_equal(read_counts("forked.csv", calls, COUNT_OF(calls)), 5);
+    assert_int_equal(calls[0], 3001);
+    assert_in_range(calls[1], 99600, 100000);
+    assert_int_equal(calls[2], 200);
+    assert_int_equal(calls[3], 100000);
     read_log("forked.csv");
-    assert_int_equal(list.count, 5);
-    assert_int_equal(list.shapes[0].calls, 3001);
-    assert_in_range(list.shapes[1].calls, 99600, 100000);
-    assert_int_equal(list.shapes[2].calls, 200);
-    assert_int_equal(list.shapes[3].calls, 100000);
+    assert_int_equal(list.count, 2);
+    assert_int_equal(list.shapes[0].calls, calls[0] + calls[1] + calls[3]);
 }
 
 static bool call_elsewhere(int m)

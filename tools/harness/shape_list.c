@@ -1,100 +1,38 @@
-/* Reads a list of shapes: finds the header, and gives each row's cells their meaning. */
+/* Reads a list of shapes: finds its headers, and gathers the rows under them. */
 #include "tools/harness/shape_list.h"
 
 #include <ctype.h>
-#include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/arithmetic.h"
+#include "core/hash.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "tools/harness/table.h"
+#include "tools/harness/shape_columns.h"
 
-enum { MAX_TITLE_LINES = 1000 };
-
-/* The required ones come first. */
-enum column {
-    M,
-    N,
-    K,
-    BATCH,
-    CALLS,
-    LDA,
-    LDB,
-    LDC,
-    GROUP,
-    TYPE,
-    OUT,
-    LAYOUT,
-    UNALIGNED,
-    SHARED,
-    POINTERS,
-    EPILOGUE,
-    COLUMN_COUNT
-};
-
-static const struct {
-    const char *names[6];
-    const char *doubtful[4]; /* names that may stand for this column, so they cannot be ignored without it */
-} columns[COLUMN_COUNT] = {
-    [M] = {.names = {"m"}},
-    [N] = {.names = {"n"}},
-    [K] = {.names = {"k"}},
-    [BATCH] = {{"batch", "batches", "batchcount", "batchsize"}, {"count", "b"}},
-    [CALLS] = {.names = {"calls", "callcount"}},
-    [LDA] = {.names = {"lda"}},
-    [LDB] = {.names = {"ldb"}},
-    [LDC] = {.names = {"ldc"}},
-    [GROUP] = {.names = {"group"}},
-    [TYPE] = {{"type", "dtype", "datatype", "inputtype"}, {"precision"}},
-    [OUT] = {.names = {"out", "outtype", "outdtype", "outputtype"}},
-    [LAYOUT] = {{"layout"}, {"transa", "transb", "trans"}},
-    [UNALIGNED] = {.names = {"unaligned"}},
-    [SHARED] = {.names = {"shared"}},
-    [POINTERS] = {.names = {"pointers", "pointerarrays"}},
-    [EPILOGUE] = {{"epilogue", "epilog"}, {"activation", "bias"}},
+/* A place in the hash table of shapes that have a count of calls. */
+struct slot {
+    uint64_t hash;
+    size_t number; /* of the shape, from 1; 0 if the place is free */
 };
 
 struct reader {
+    const char *name;
+    FILE *notes;
     struct table_cursor cursor;
     int line; /* where the row in hand starts */
     char separator;
-    int width;                  /* cells in the header */
-    int position[COLUMN_COUNT]; /* -1 for a column that the header lacks */
     struct table_row row;
+    int header_line;
+    struct shape_columns columns;
+    struct shape_list *list;
+    size_t room;        /* for shapes: a power of two */
+    struct slot *slots; /* twice as many */
 };
 
-/* ---- The header ---- */
-
-/* Letter case, spaces, hyphens and underscores do not count. */
-static bool is_one_of(const char *cell, const char *const *names)
-{
-    for (; *names; names++) {
-        const char *at = cell, *name = *names;
-        for (; *name && tolower((unsigned char)*at) == *name; name++)
-            at += 1 + strspn(at + 1, " _-");
-        if (!*name && !*at)
-            return true;
-    }
-    return false;
-}
-
-static int find_cell(const struct table_row *row, const char *const *names, int from)
-{
-    for (int i = from; i < row->count; i++)
-        if (is_one_of(row->cells[i], names))
-            return i;
-    return -1;
-}
-
-static int count_required(const struct table_row *row)
-{
-    int count = 0;
-    for (int column = M; column <= K; column++)
-        count += find_cell(row, columns[column].names, 0) >= 0;
-    return count;
-}
+/* ---- Headers ---- */
 
 static int count_numbers(const struct table_row *row, char separator)
 {
@@ -106,52 +44,86 @@ static int count_numbers(const struct table_row *row, char separator)
     return count;
 }
 
+/* Leaves `row` with no cells if no sound row follows. */
+static void peek(struct table_cursor cursor, char separator, struct table_row *row)
+{
+    for (row->count = 0; !row->count && *cursor.at;) {
+        if (table_read_row(&cursor, separator, row) != GEMMLET_OK) {
+            row->count = 0;
+            return;
+        }
+    }
+}
+
 /* How many of m, n and k the line names. Words alone could be a title, such as "Sizes as m n k", so they
  * count only if the next row holds a number. */
 static int rate_header(struct table_cursor line, char separator, struct table_row *row)
 {
     if (table_read_row(&line, separator, row) != GEMMLET_OK)
         return 0;
-    int count = count_required(row);
+    int count = shape_columns_required(row);
     if (count < 3 || separator != ' ')
         return count;
-    do {
-        if (!*line.at || table_read_row(&line, separator, row) != GEMMLET_OK)
-            return count;
-    } while (!row->count);
-    return count_numbers(row, separator) ? count : 0;
+    peek(line, separator, row);
+    return !row->count || count_numbers(row, separator) ? count : 0;
 }
 
-static gemmlet_status take_header(struct reader *reader)
+/* Whether the line is like 4096x4096x4096. */
+static bool is_bare_shape(struct table_cursor line, struct table_row *row)
 {
-    const struct table_row *row = &reader->row;
-    reader->width = row->count;
-    for (int column = 0; column < COLUMN_COUNT; column++) {
-        const char *name = columns[column].names[0];
-        int position = reader->position[column] = find_cell(row, columns[column].names, 0);
-        int second = find_cell(row, columns[column].names, position + 1);
-        int doubtful = find_cell(row, columns[column].doubtful, 0);
-        if (second >= 0)
-            return FAIL(GEMMLET_ERROR_FILE, "columns %d and %d both give %s", position + 1, second + 1, name);
-        if (position < 0 && column <= K)
-            return FAIL(GEMMLET_ERROR_FILE, "the header has no column %s, but m, n and k are required", name);
-        if (position < 0 && doubtful >= 0)
-            return FAIL(GEMMLET_ERROR_FILE,
-                        "column '%.40s' is ambiguous: add a column %s, or rename this one",
-                        row->cells[doubtful], name);
+    return table_read_row(&line, 'x', row) == GEMMLET_OK && row->count >= 3 &&
+           count_numbers(row, 'x') == row->count;
+}
+
+static gemmlet_status begin_columns(struct reader *reader, struct table_cursor *header)
+{
+    reader->line = reader->header_line = header->line;
+    TRY(table_read_row(header, reader->separator, &reader->columns.header));
+    peek(reader->cursor, reader->separator, &reader->row);
+    return shape_columns_begin(&reader->columns, &reader->row);
+}
+
+static gemmlet_status end_columns(struct reader *reader)
+{
+    reader->line = reader->header_line;
+    TRY(shape_columns_end(&reader->columns));
+    if (reader->notes) {
+        char place[PATH_MAX];
+        snprintf(place, sizeof place, "%s:%d", reader->name, reader->line);
+        text_clean_line(place);
+        shape_columns_note(&reader->columns, place, reader->notes);
     }
     return GEMMLET_OK;
 }
 
-/* The header is the first line that some separator splits into cells that name m, n and k. Failing that,
- * it is the first that names two of them, which take_header then refuses. */
+/* What stands above the first row is a title, unless it looks like a shape. */
+static gemmlet_status skip_title(struct reader *reader, int first_line, bool bare)
+{
+    while (reader->cursor.line < first_line) {
+        struct table_cursor next = reader->cursor;
+        const struct table_row *row = &reader->row;
+        reader->line = next.line;
+        bool split = table_read_row(&next, reader->separator, &reader->row) == GEMMLET_OK && row->count;
+        if (split && bare && (count_numbers(row, 'x') > 0 || isdigit((unsigned char)*row->cells[0])))
+            return FAIL(GEMMLET_ERROR_FILE,
+                        "this is not of the form MxNxK, as line %d is: mend it, or put # before it",
+                        first_line);
+        if (split && count_numbers(row, reader->separator) >= 3)
+            return FAIL(GEMMLET_ERROR_FILE, "a row of numbers stands above the header on line %d",
+                        first_line);
+        TRY(table_skip_line(&reader->cursor));
+    }
+    return GEMMLET_OK;
+}
+
+/* The header is the first line that some separator splits into cells that name m, n and k, unless a bare
+ * shape comes first. Failing both, it is the first that names two of them, which is then refused. */
 static gemmlet_status find_header(struct reader *reader)
 {
-    struct table_cursor best = {NULL, 1};
+    struct table_cursor best = {NULL, 1}, bare = best;
     int best_count = 1;
-    for (struct table_cursor line = reader->cursor;
-         best_count < 3 && *line.at && line.line <= MAX_TITLE_LINES;) {
-        for (const char *separator = ",;\t| "; *separator; separator++) {
+    for (struct table_cursor line = reader->cursor; best_count < 3 && !bare.at && *line.at;) {
+        for (const char *separator = ",;\t| x"; *separator; separator++) {
             int count = rate_header(line, *separator, &reader->row);
             if (count > best_count) {
                 best = line;
@@ -159,131 +131,114 @@ static gemmlet_status find_header(struct reader *reader)
                 reader->separator = *separator;
             }
         }
+        bare = is_bare_shape(line, &reader->row) ? line : bare;
         reader->line = line.line;
         TRY(table_skip_line(&line));
     }
+    if (bare.at) {
+        reader->separator = 'x';
+        TRY(skip_title(reader, bare.line, true));
+        return begin_columns(reader, &(struct table_cursor){"mxnxk", bare.line});
+    }
     reader->line = best.line;
     if (!best.at)
-        return FAIL(GEMMLET_ERROR_FILE, "no header in the first %d lines: add a line such as m,n,k",
-                    MAX_TITLE_LINES);
-
-    /* What stands above it is a title, unless it looks like a shape. */
-    while (reader->cursor.line < best.line) {
-        struct table_cursor next = reader->cursor;
-        reader->line = next.line;
-        if (table_read_row(&next, reader->separator, &reader->row) == GEMMLET_OK &&
-            count_numbers(&reader->row, reader->separator) >= 3)
-            return FAIL(GEMMLET_ERROR_FILE, "a row of numbers stands above the header on line %d", best.line);
-        TRY(table_skip_line(&reader->cursor));
-    }
-    reader->line = best.line;
-    TRY(table_read_row(&reader->cursor, reader->separator, &reader->row));
-    return take_header(reader);
+        return FAIL(GEMMLET_ERROR_FILE, "no header: add a line such as m,n,k, or write each shape as MxNxK");
+    TRY(skip_title(reader, best.line, false));
+    return begin_columns(reader, &reader->cursor);
 }
 
-/* ---- Rows ---- */
-
-/* The group leads a benchmark's name, so it is kept as one printable lower-case word. */
-static gemmlet_status read_group(const char *cell, char group[SHAPE_GROUP_SIZE])
+static bool same_cells(const struct table_row *a, const struct table_row *b)
 {
-    size_t length = strlen(cell);
-    if (length >= SHAPE_GROUP_SIZE)
-        return FAIL(GEMMLET_ERROR_FILE, "'%.40s...' has %zu bytes, but the limit is %d", cell, length,
-                    SHAPE_GROUP_SIZE - 1);
-    for (size_t i = 0; i <= length; i++)
-        group[i] =
-            (char)(isspace((unsigned char)cell[i]) || cell[i] == '/' ? '_' : tolower((unsigned char)cell[i]));
-    text_clean(group);
+    for (int i = 0; i < a->count && a->count == b->count; i++)
+        if (strcmp(a->cells[i], b->cells[i]) != 0)
+            return false;
+    return a->count == b->count;
+}
+
+/* ---- Shapes ---- */
+
+/* The place of the shape with this name, or else the free one where it belongs. A NULL name is no shape's. */
+static struct slot *find_slot(const struct reader *reader, uint64_t hash, const char *name)
+{
+    for (size_t at = hash;; at++) {
+        struct slot *slot = &reader->slots[at & (2 * reader->room - 1)];
+        char known[SHAPE_NAME_SIZE];
+        if (!slot->number)
+            return slot;
+        if (slot->hash != hash || !name)
+            continue;
+        shape_name(&reader->list->shapes[slot->number - 1], known);
+        if (strcmp(known, name) == 0)
+            return slot;
+    }
+}
+
+static gemmlet_status grow(struct reader *reader)
+{
+    size_t old_room = reader->room, room = old_room ? 2 * old_room : 1;
+    struct shape *shapes = realloc(reader->list->shapes, room * sizeof *shapes);
+    if (shapes)
+        reader->list->shapes = shapes;
+    struct slot *old = reader->slots, *slots = shapes ? calloc(2 * room, sizeof *slots) : NULL;
+    if (!slots)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no memory for %zu shapes", room);
+    reader->room = room;
+    reader->slots = slots;
+    for (size_t i = 0; i < 2 * old_room; i++)
+        if (old[i].number)
+            *find_slot(reader, old[i].hash, NULL) = old[i];
+    free(old);
     return GEMMLET_OK;
 }
 
-static gemmlet_status read_cell(const char *cell, char separator, enum column column, struct shape *shape)
+/* Where a list counts calls, as a log does for each process, rows that differ only in that are one shape. A
+ * shape's name says all else about it. */
+static gemmlet_status add_row(struct reader *reader)
 {
-    if (!*cell)
-        return column <= K ? FAIL(GEMMLET_ERROR_FILE, "the cell is empty") : GEMMLET_OK;
-    if (column == GROUP)
-        return read_group(cell, shape->group);
-    if (column == TYPE)
-        return input_types_read(cell, &shape->type);
-    if (column == OUT)
-        return output_type_read(cell, &shape->out);
-    if (column == LAYOUT)
-        return shape_read_layout(cell, &shape->layout);
-    if (column == POINTERS)
-        return shape_read_pointers(cell, &shape->pointers);
-    if (column == EPILOGUE)
-        return epilogue_read(cell, &shape->epilogue);
-    if (column == UNALIGNED || column == SHARED)
-        return shape_read_matrices(cell, column == SHARED ? &shape->shared : &shape->unaligned);
-
-    int64_t *const numbers[] = {[M] = &shape->m,         [N] = &shape->n,         [K] = &shape->k,
-                                [BATCH] = &shape->batch, [CALLS] = &shape->calls, [LDA] = &shape->lda,
-                                [LDB] = &shape->ldb,     [LDC] = &shape->ldc};
-    int least = column >= LDA ? 0 : 1;
-    TRY(table_read_integer(cell, separator, numbers[column]));
-    if (*numbers[column] < least)
-        return FAIL(GEMMLET_ERROR_FILE, "%" PRId64 " is below the minimum of %d", *numbers[column], least);
+    struct shape_list *list = reader->list;
+    TRY(list->count == reader->room ? grow(reader) : GEMMLET_OK);
+    struct shape *shape = &list->shapes[list->count];
+    TRY(shape_columns_read(&reader->columns, &reader->row, reader->separator, shape));
+    if (shape_columns_count_calls(&reader->columns)) {
+        char name[SHAPE_NAME_SIZE];
+        shape_name(shape, name);
+        uint64_t hash = hash_bytes(0, name, strlen(name));
+        struct slot *slot = find_slot(reader, hash, name);
+        if (slot->number) {
+            int64_t *calls = &list->shapes[slot->number - 1].calls;
+            *calls += min64(shape->calls, INT64_MAX - *calls);
+            return GEMMLET_OK;
+        }
+        *slot = (struct slot){hash, list->count + 1};
+    }
+    list->count++;
     return GEMMLET_OK;
 }
 
-static gemmlet_status read_shape(const struct reader *reader, struct shape *shape)
-{
-    const struct table_row *row = &reader->row;
-    static const char *const sums[] = {"total",    "totals", "total:",  "grandtotal",
-                                       "subtotal", "sum",    "average", NULL};
-    if (is_one_of(row->cells[0], sums))
-        return FAIL(GEMMLET_ERROR_FILE,
-                    "'%s' looks like a summary, not a shape: remove the row, or rename it", row->cells[0]);
-    for (int i = reader->width; i < row->count; i++)
-        if (*row->cells[i])
-            return FAIL(GEMMLET_ERROR_FILE, "the row has %d cells, but the header has %d", i + 1,
-                        reader->width);
-
-    *shape = (struct shape)SHAPE_DEFAULT;
-    for (int column = 0; column < COLUMN_COUNT; column++) {
-        const char *name = columns[column].names[0];
-        int position = reader->position[column];
-        if (position >= row->count)
-            return FAIL(GEMMLET_ERROR_FILE, "the row ends at cell %d, but the header has %s in cell %d",
-                        row->count, name, position + 1);
-        if (position >= 0 && read_cell(row->cells[position], reader->separator, column, shape) != GEMMLET_OK)
-            return FAIL(GEMMLET_ERROR_FILE, "%s: %s", name, gemmlet_last_error());
-    }
-    return shape_validate(shape);
-}
-
-static gemmlet_status append_shape(const struct reader *reader, struct shape_list *list)
-{
-    if (list->count == SHAPE_LIST_MAX_ROWS)
-        return FAIL(GEMMLET_ERROR_FILE, "the list has more than the limit of %d shapes", SHAPE_LIST_MAX_ROWS);
-    if (list->count == 0 || is_power_of_two((int64_t)list->count)) {
-        struct shape *grown = realloc(list->shapes, (2 * list->count + 1) * sizeof *grown);
-        if (!grown)
-            return FAIL(GEMMLET_ERROR_MEMORY, "no memory for %zu shapes", 2 * list->count);
-        list->shapes = grown;
-    }
-    return read_shape(reader, &list->shapes[list->count++]);
-}
-
-static gemmlet_status read_list(struct reader *reader, struct shape_list *list)
+static gemmlet_status read_list(struct reader *reader)
 {
     TRY(find_header(reader));
     while (*reader->cursor.at) {
-        reader->line = reader->cursor.line;
+        struct table_cursor start = reader->cursor;
+        reader->line = start.line;
         TRY(table_read_row(&reader->cursor, reader->separator, &reader->row));
-        if (count_required(&reader->row) == 3) /* lists that were joined repeat their headers */
-            TRY(take_header(reader));
-        else if (reader->row.count)
-            TRY(append_shape(reader, list));
+        if (shape_columns_required(&reader->row) < 3) {
+            TRY(reader->row.count ? add_row(reader) : GEMMLET_OK);
+        } else if (!same_cells(&reader->row, &reader->columns.header)) { /* lists that were joined */
+            TRY(end_columns(reader));
+            TRY(begin_columns(reader, &start));
+        }
     }
-    return list->count ? GEMMLET_OK : FAIL(GEMMLET_ERROR_FILE, "no shape follows the header");
+    return reader->list->count ? end_columns(reader)
+                               : FAIL(GEMMLET_ERROR_FILE, "no shape follows the header");
 }
 
-gemmlet_status shape_list_parse(const char *name, const char *text, struct shape_list *list)
+static gemmlet_status parse(const char *name, const char *text, FILE *notes, struct shape_list *list)
 {
     *list = (struct shape_list){0};
-    struct reader reader = {.cursor = {text, 1}};
-    gemmlet_status status = read_list(&reader, list);
+    struct reader reader = {.name = name, .notes = notes, .cursor = {text, 1}, .list = list};
+    gemmlet_status status = read_list(&reader);
+    free(reader.slots);
     if (status == GEMMLET_OK)
         return GEMMLET_OK;
     shape_list_free(list);
@@ -291,14 +246,24 @@ gemmlet_status shape_list_parse(const char *name, const char *text, struct shape
                 gemmlet_last_error());
 }
 
-gemmlet_status shape_list_read(const char *path, struct shape_list *list)
+gemmlet_status shape_list_parse(const char *name, const char *text, struct shape_list *list)
+{
+    return parse(name, text, NULL, list);
+}
+
+gemmlet_status shape_list_read_noting(const char *path, FILE *notes, struct shape_list *list)
 {
     *list = (struct shape_list){0};
     char *text;
     TRY(table_load(path, &text));
-    gemmlet_status status = shape_list_parse(path, text, list);
+    gemmlet_status status = parse(path, text, notes, list);
     free(text);
     return status;
+}
+
+gemmlet_status shape_list_read(const char *path, struct shape_list *list)
+{
+    return shape_list_read_noting(path, stderr, list);
 }
 
 void shape_list_free(struct shape_list *list)

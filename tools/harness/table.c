@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "core/arithmetic.h"
 #include "core/file.h"
@@ -15,6 +16,9 @@
 #define DIGITS "0123456789"
 
 /* ---- Files ---- */
+
+/* Lines are counted in an int, and a pipe or a device may never end. */
+enum { MAX_FILE_BYTES = 1 << 30, MAX_STREAM_BYTES = 64 << 20 };
 
 /* Replaces the text with its UTF-8 form. */
 static gemmlet_status decode_utf16(const char *path, struct file_text *file)
@@ -68,10 +72,12 @@ gemmlet_status table_load(const char *path, char **text)
 {
     struct file_text file;
     *text = NULL;
-    if (!file_read(path, TABLE_MAX_FILE_BYTES, &file))
-        return errno == EFBIG ? FAIL(GEMMLET_ERROR_FILE, "%s: larger than the limit of %d MiB", path,
-                                     TABLE_MAX_FILE_BYTES >> 20)
-                              : FAIL(GEMMLET_ERROR_FILE, "%s: %s", path, strerror(errno));
+    struct stat kind;
+    size_t limit = stat(path, &kind) == 0 && S_ISREG(kind.st_mode) ? MAX_FILE_BYTES : MAX_STREAM_BYTES;
+    if (!file_read(path, limit, &file))
+        return errno == EFBIG
+                   ? FAIL(GEMMLET_ERROR_FILE, "%s: larger than the limit of %zu MiB", path, limit >> 20)
+                   : FAIL(GEMMLET_ERROR_FILE, "%s: %s", path, strerror(errno));
     gemmlet_status status = decode(path, &file);
     if (status == GEMMLET_OK)
         *text = file.data;
@@ -126,9 +132,17 @@ static bool at_row_end(const struct scanner *s)
                                  !isdigit((unsigned char)s->at[1]));
 }
 
+static int separator_bytes(const struct scanner *s)
+{
+    if (s->separator == 'x' && s->at[0] == '\xC3' && s->at[1] == '\x97')
+        return 2;
+    return *s->at == s->separator || (s->separator == ' ' && *s->at == '\t') ||
+           (s->separator == 'x' && *s->at == 'X');
+}
+
 static bool at_cell_end(const struct scanner *s)
 {
-    return at_row_end(s) || *s->at == s->separator || (s->separator == ' ' && *s->at == '\t');
+    return at_row_end(s) || separator_bytes(s) > 0;
 }
 
 static gemmlet_status take_byte(struct scanner *s)
@@ -210,7 +224,7 @@ gemmlet_status table_read_row(struct table_cursor *cursor, char separator, struc
         TRY(take_cell(&s, &row->cells[row->count++]));
         if (at_row_end(&s))
             break;
-        s.at++;
+        s.at += separator_bytes(&s);
         skip_blanks(&s);
         if (separator == ' ' && at_row_end(&s))
             break;

@@ -6,7 +6,7 @@
 
 #include "gemmlet.h"
 
-enum { TABLE_MAX_FILE_BYTES = 64 << 20, TABLE_MAX_ROW_BYTES = 65536, TABLE_MAX_CELLS = 1024 };
+enum { TABLE_MAX_ROW_BYTES = 65536, TABLE_MAX_CELLS = 1024 };
 
 /* Reads a file as text, from UTF-16 if its byte-order mark says so. The caller frees `text`. */
 gemmlet_status table_load(const char *path, char **text);
@@ -23,8 +23,8 @@ struct table_row {
     char text[TABLE_MAX_ROW_BYTES + TABLE_MAX_CELLS];
 };
 
-/* Reads one row, which spans lines if a quoted cell does. The separator ' ' means any run of blanks.
- * On failure the cursor stays where it was. */
+/* Reads one row, which spans lines if a quoted cell does. The separator ' ' means any run of blanks,
+ * and 'x' also X and the sign for times. On failure the cursor stays where it was. */
 gemmlet_status table_read_row(struct table_cursor *cursor, char separator, struct table_row *row);
 
 /* Moves to the next line, whatever this one holds. */
