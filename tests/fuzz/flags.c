@@ -39,8 +39,8 @@ static void check_pins(const struct pins *pins)
 
 static void check_sizes(const char *text)
 {
-    static struct sizes sizes[4];
-    struct shape base = SHAPE_DEFAULT;
+    static struct shape_source source = SHAPE_SOURCE_DEFAULT;
+    struct sizes *sizes = source.sizes;
     struct shape_list list;
     double count = 0;
     sizes->count = 0;
@@ -48,9 +48,8 @@ static void check_sizes(const char *text)
         return;
     for (int i = 0; i < sizes->count; i++)
         count += (double)range_count(sizes->ranges[i]);
-    base.n = base.k = 8;
-    if ((count > MOST_TRIED && count <= SHAPE_LIST_MAX_ROWS) ||
-        !ACCEPTED(shapes_combine(&base, sizes, &list)))
+    source.base.n = source.base.k = 8;
+    if ((count > MOST_TRIED && count <= SHAPE_LIST_MAX_ROWS) || !ACCEPTED(shapes_read(&source, &list)))
         return;
     const struct shape *shape = list.shapes;
     for (const struct range *range = sizes->ranges; range < sizes->ranges + sizes->count; range++)
