@@ -59,16 +59,10 @@ static size_t c_bytes(const struct trial_spec *spec)
 }
 
 /* Leaves unwritten what the product must not read, so that a sanitizer can tell if it does. The exception is
- * the counters of a split k, which are meant to be read with any contents, and a C that tensor stores may
- * write, since initcheck does not see those. */
+ * a C that TMA stores may write, since initcheck does not see those. */
 static void bare_memory(struct run *run, const struct plan *plan)
 {
     const struct trial_spec *spec = &run->task.spec;
-    char *workspace = run->args.workspace;
-    if (plan->sums_at > 0)
-        MUST(run->memory->driver->fill(run->memory, NULL,
-                                       workspace + -(uintptr_t)workspace % SCRATCH_ALIGNMENT, GUARD,
-                                       (size_t)plan->sums_at));
     bool reads_c = spec->beta != 0 && !spec->addend.type;
     if (reads_c || spec->addend.home == TRIAL_IN_C || spec->derivative_at.home == TRIAL_IN_C || spec->c.pad ||
         spec->c.gap || spec->batch != TRIAL_STRIDED)
