@@ -8,31 +8,23 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
-#include "core/hash.h"
 #include "core/status.h"
 
 enum { NAME_DIGITS = 16, LARGEST_ENTRY = 64 << 20, MOST_LINKS = 16 };
 
-/* A word at a time, because within hash_bytes a change to one word can be undone by a few bits of the next,
- * whatever the seed. */
-static uint64_t digest(uint64_t hash, const char *data, size_t bytes)
-{
-    size_t done = 0;
-    for (; bytes - done >= sizeof hash; done += sizeof hash)
-        hash = hash_bytes(hash, data + done, sizeof hash);
-    return hash_bytes(hash, data + done, bytes - done);
-}
-
 struct cache_key cache_key_of(const char *const *parts)
 {
-    struct cache_key key = {1, 2};
+    XXH3_state_t state;
+    XXH3_128bits_reset(&state);
     for (; *parts; parts++)
-        key = (struct cache_key){digest(key.name, *parts, strlen(*parts)),
-                                 digest(key.seed, *parts, strlen(*parts))};
-    return key;
+        XXH3_128bits_update(&state, *parts, strlen(*parts) + 1);
+    XXH128_hash_t hash = XXH3_128bits_digest(&state);
+    return (struct cache_key){hash.high64, hash.low64};
 }
 
 /* ---- Trust. Entries are run as code, so only what no one else could have written is used. ---- */
@@ -143,7 +135,7 @@ bool disk_cache_recall(struct cache_key key, struct file_text *value)
     close(file);
     if (sound) {
         value->bytes -= sizeof sum;
-        sum = digest(key.seed, value->data, value->bytes);
+        sum = XXH64(value->data, value->bytes, key.seed);
         if (memcmp(value->data + value->bytes, &sum, sizeof sum) == 0) {
             value->data[value->bytes] = '\0';
             return true;
@@ -181,7 +173,7 @@ void disk_cache_keep(struct cache_key key, const struct file_text *value, int64_
     int folder;
     if (!open_folder(&folder))
         return;
-    uint64_t sum = digest(key.seed, value->data, value->bytes);
+    uint64_t sum = XXH64(value->data, value->bytes, key.seed);
     char *entry = malloc(value->bytes + sizeof sum);
     if (entry) {
         memcpy(mempcpy(entry, value->data, value->bytes), &sum, sizeof sum);

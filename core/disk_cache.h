@@ -7,7 +7,8 @@
 
 #include "core/file.h"
 
-/* Two hashes: one names the entry, and the other seeds its checksum, so a wrong entry must match both. */
+/* A hash of 128 bits: one half names the entry, and the other seeds its checksum, so a wrong entry must match
+ * both. */
 struct cache_key {
     uint64_t name, seed;
 };

@@ -1,4 +1,4 @@
-/* A 64-bit hash for tables and checksums. It does not resist someone who is looking for a collision. */
+/* A 64-bit hash for tables. It does not resist someone who is looking for a collision. */
 #ifndef GEMMLET_CORE_HASH_H
 #define GEMMLET_CORE_HASH_H
 

@@ -10,7 +10,7 @@ struct image {
     enum arch_target target;
     enum arch_form form;
     uint64_t key;
-    size_t offset, code_bytes; /* in image_code, compressed */
+    size_t offset, code_bytes; /* of a zstd frame in image_code */
     size_t bytes;
 };
 

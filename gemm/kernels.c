@@ -4,9 +4,9 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <zstd.h>
 
 #include "core/arithmetic.h"
-#include "core/compress.h"
 #include "core/disk_cache.h"
 #include "core/status.h"
 #include "gemm/catalogue.h"
@@ -57,11 +57,15 @@ bool kernels_on_menu(const gemmlet_device *device, const struct config *config, 
 
 static gemmlet_status expand_image(const struct image *image, char **code, size_t *bytes)
 {
-    *bytes = image->bytes;
-    *code = malloc(image->bytes);
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    *code = context ? malloc(image->bytes) : NULL;
+    *bytes = *code ? ZSTD_decompressDCtx(context, *code, image->bytes, image_code + image->offset,
+                                         image->code_bytes)
+                   : 0;
+    ZSTD_freeDCtx(context);
     if (!*code)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a kernel of %zu bytes", image->bytes);
-    if (!expand_bytes(image_code + image->offset, image->code_bytes, *code, image->bytes))
+    if (*bytes != image->bytes)
         return FAIL(GEMMLET_ERROR_FILE, "a kernel inside the library is damaged; install gemmlet again");
     return GEMMLET_OK;
 }

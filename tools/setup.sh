@@ -6,7 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${GEMMLET_BUILD_DIR:-$root/build}
 jobs=$(nproc)
 # shellcheck disable=SC2034 # for the scripts that source this
-build_packages=(gcc:cc g++:c++ libc6-dev make:make cmake:cmake libopenblas-dev)
+build_packages=(gcc:cc g++:c++ libc6-dev make:make cmake:cmake libzstd-dev libxxhash-dev libopenblas-dev)
 
 say() {
     echo "gemmlet: $*" >&2

@@ -2,8 +2,8 @@
 #include "tests/faults/pretend_images.h"
 
 #include <stdlib.h>
+#include <zstd.h>
 
-#include "core/compress.h"
 #include "gemm/catalogue.h"
 #include "gemm/derive.h"
 #include "gemm/images.h"
@@ -26,11 +26,9 @@ static void add(struct image image, struct variant variant)
 void pretend_images(enum arch_target target, enum arch_form form)
 {
     struct image image = {target, form, .bytes = sizeof "code"};
-    unsigned char *code = compress_bytes("code", image.bytes, &image.code_bytes);
-    if (!code)
+    image.code_bytes = ZSTD_compress(pretend_code, sizeof pretend_code, "code", image.bytes, 1);
+    if (ZSTD_isError(image.code_bytes))
         abort();
-    memcpy(pretend_code, code, image.code_bytes);
-    free(code);
 
     add(image, cleave_variant());
     for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {

@@ -12,7 +12,7 @@ else()
 endif()
 
 add_custom_target(fuzzers)
-foreach(name cache compress config flags shapes tuning writers)
+foreach(name cache config flags shapes tuning writers)
     add_executable(fuzz_${name} ${name}.c)
     target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
     set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

@@ -56,8 +56,10 @@ endif()
 gemmlet_test(tools.accuracy
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-accuracy> -P ${CMAKE_CURRENT_SOURCE_DIR}/accuracy.cmake)
 
-gemmlet_test_program(test_loops test_loops.c ${PROJECT_SOURCE_DIR}/tools/kernels/loops.c)
-gemmlet_test(tools.loops COMMAND test_loops LABELS sanitize)
+foreach(part loops strip)
+    gemmlet_test_program(test_${part} test_${part}.c ${PROJECT_SOURCE_DIR}/tools/kernels/${part}.c)
+    gemmlet_test(tools.${part} COMMAND test_${part} LABELS sanitize)
+endforeach()
 
 gemmlet_test_program(test_calibrate test_calibrate.c ${PROJECT_SOURCE_DIR}/tests/gemm/pretend.c)
 target_link_libraries(test_calibrate PRIVATE gemmlet_calibrate)

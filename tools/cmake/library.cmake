@@ -8,6 +8,17 @@ set(generated ${PROJECT_BINARY_DIR}/kernels)
 file(MAKE_DIRECTORY ${generated})
 set(system_libraries pthread dl m) # by name, so that users of the static libraries need no find_package
 
+# zstd is linked statically and xxHash is inlined, so that programs need neither.
+find_library(GEMMLET_ZSTD libzstd.a)
+find_path(GEMMLET_ZSTD_HEADERS zstd.h)
+find_path(GEMMLET_XXHASH_HEADERS xxhash.h)
+if(NOT GEMMLET_ZSTD OR NOT GEMMLET_ZSTD_HEADERS OR NOT GEMMLET_XXHASH_HEADERS)
+    message(FATAL_ERROR "gemmlet needs libzstd.a, zstd.h and xxhash.h. Install libzstd-dev and libxxhash-dev, "
+                        "or add their prefix to CMAKE_PREFIX_PATH.")
+endif()
+include_directories(SYSTEM ${GEMMLET_ZSTD_HEADERS} ${GEMMLET_XXHASH_HEADERS})
+set_source_files_properties(core/disk_cache.c PROPERTIES COMPILE_DEFINITIONS XXH_INLINE_ALL)
+
 function(gemmlet_objects name)
     add_library(${name} OBJECT ${ARGN})
     target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
@@ -50,7 +61,7 @@ gemmlet_objects(gemmlet_variant_objects ${gpu_sources} ${variant_sources} ${gene
 
 file(GLOB compiler_sources CONFIGURE_DEPENDS tools/kernels/*.c)
 add_executable(gemmlet-kernels ${compiler_sources})
-target_link_libraries(gemmlet-kernels PRIVATE gemmlet_core_objects gemmlet_variant_objects ${system_libraries})
+target_link_libraries(gemmlet-kernels PRIVATE gemmlet_core_objects gemmlet_variant_objects ${GEMMLET_ZSTD} ${system_libraries})
 
 gemmlet_objects(gemmlet_nvrtc_probe EXCLUDE_FROM_ALL tools/cmake/nvrtc_probe.c) # for the linters
 
@@ -87,26 +98,29 @@ list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE object
 
 add_library(gemmlet_internal STATIC ${objects})
 target_include_directories(gemmlet_internal PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(gemmlet_internal PUBLIC ${system_libraries})
+target_link_libraries(gemmlet_internal PUBLIC ${GEMMLET_ZSTD} ${system_libraries})
 
 add_library(gemmlet SHARED ${objects})
+target_link_libraries(gemmlet PRIVATE ${GEMMLET_ZSTD})
+target_link_options(gemmlet PRIVATE LINKER:--exclude-libs,libzstd.a)
 set_target_properties(gemmlet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # A static library of one object, in which objcopy's OPTIONS make the internal names local, so that none can clash
-# with a program's own.
+# with a program's own. It takes in what its PARTS need of the static LIBRARIES.
 function(gemmlet_archive name)
-    cmake_parse_arguments(PARSE_ARGV 1 archive "" "" "PARTS;OPTIONS")
+    cmake_parse_arguments(PARSE_ARGV 1 archive "" "" "PARTS;LIBRARIES;OPTIONS")
     list(TRANSFORM archive_PARTS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
     add_custom_command(OUTPUT ${generated}/${name}.o
-        COMMAND ${CMAKE_LINKER} -r ${objects} -o ${generated}/${name}.o
+        COMMAND ${CMAKE_LINKER} -r ${objects} ${archive_LIBRARIES} -o ${generated}/${name}.o
         COMMAND ${CMAKE_OBJCOPY} ${archive_OPTIONS} ${generated}/${name}.o
-        DEPENDS ${archive_PARTS} ${objects}
+        DEPENDS ${archive_PARTS} ${objects} ${archive_LIBRARIES}
         COMMAND_EXPAND_LISTS VERBATIM)
     add_library(${name} STATIC ${generated}/${name}.o)
     set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
 endfunction()
 
-gemmlet_archive(gemmlet_static PARTS ${parts} OPTIONS --localize-hidden)
+gemmlet_archive(gemmlet_static PARTS ${parts} LIBRARIES ${GEMMLET_ZSTD}
+                OPTIONS --localize-hidden --wildcard -G gemmlet_*)
 set_target_properties(gemmlet_static PROPERTIES OUTPUT_NAME gemmlet)
 
 # It shares no name with libgemmlet, so a program can link both, and read each one's messages.

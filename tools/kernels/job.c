@@ -7,13 +7,17 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+#include <zstd.h>
 
-#include "core/compress.h"
+#include "core/disk_cache.h"
 #include "core/file.h"
-#include "core/hash.h"
 #include "core/status.h"
 #include "gemm/source.h"
+#include "tools/kernels/strip.h"
+
+enum { COMPRESSION_LEVEL = 15 }; /* 19 takes three times as long, and saves 3% */
 
 static bool is_amd(const struct job *job)
 {
@@ -31,7 +35,6 @@ static int ptx_version(const struct job *job)
     return arch_ptx_version(job->target, job->user ? job->user->text : NULL);
 }
 
-/* A kept file is the expanded size, then the compressed code. */
 static void kept_path(char *path, const struct job *job, const struct options *options, const char *form)
 {
     snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".%s", options->folder, job->key, form);
@@ -41,15 +44,14 @@ static bool recall(const struct job *job, const struct options *options, const c
 {
     char path[PATH_MAX];
     kept_path(path, job, options, form);
-    size_t header = sizeof code->expanded_size;
     struct file_text file;
-    if (!file_read(path, SIZE_MAX, &file) || file.bytes <= header) {
+    if (!file_read(path, SIZE_MAX, &file) ||
+        ZSTD_findFrameCompressedSize(file.data, file.bytes) != file.bytes) {
         free(file.data);
         return false;
     }
-    memcpy(&code->expanded_size, file.data, header);
-    code->size = file.bytes - header;
-    code->bytes = memmove(file.data, file.data + header, code->size);
+    *code = (struct code){(unsigned char *)file.data, file.bytes,
+                          ZSTD_getFrameContentSize(file.data, file.bytes)};
     return true;
 }
 
@@ -58,23 +60,22 @@ static bool keep(const struct job *job, const struct options *options, const cha
 {
     char path[PATH_MAX];
     kept_path(path, job, options, form);
-    size_t header = sizeof code->expanded_size;
-    char *file = malloc(header + code->size);
-    if (!file)
-        return false;
-    memcpy(file, &code->expanded_size, header);
-    memcpy(file + header, code->bytes, code->size);
-    bool kept = file_publish(AT_FDCWD, path, 0644, file, header + code->size);
-    free(file);
-    return kept;
+    return file_publish(AT_FDCWD, path, 0644, code->bytes, code->size);
 }
 
 static bool take(struct code *code, const char *data, size_t bytes)
 {
+    size_t room = ZSTD_compressBound(bytes);
     free(code->bytes);
-    code->expanded_size = bytes;
-    code->bytes = compress_bytes(data, bytes, &code->size);
-    return code->bytes != NULL;
+    *code = (struct code){malloc(room), 0, bytes};
+    ZSTD_CCtx *context = code->bytes ? ZSTD_createCCtx() : NULL;
+    if (!context)
+        return false;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    code->size = ZSTD_compress2(context, code->bytes, room, data, bytes);
+    ZSTD_freeCCtx(context);
+    return !ZSTD_isError(code->size);
 }
 
 static gemmlet_status compile(struct job *job, const struct options *options, const char *source,
@@ -103,17 +104,29 @@ static gemmlet_status compile(struct job *job, const struct options *options, co
     return GEMMLET_OK;
 }
 
-static gemmlet_status build(struct job *job, const struct options *options)
+/* A user's text counts whole, since it may use all that strip_source does not know. */
+static gemmlet_status find_key(struct job *job, const struct options *options)
 {
-    char compiler[PATH_MAX], *source;
+    char compiler[PATH_MAX], version[16], *source;
     if (is_amd(job))
         clang_identify(options, job->target, compiler, sizeof compiler);
     else
         TRY(arch_compiler_identify(target_compiler(job->target), job->target, compiler, sizeof compiler));
+    snprintf(version, sizeof version, "%d", ptx_version(job));
     TRY(variant_source(&job->variant, job->user, true, &source));
-    job->key = hash_bytes(hash_bytes((uint64_t)ptx_version(job), compiler, strlen(compiler)), source,
-                          strlen(source));
+    strip_source(source);
+    job->key =
+        cache_key_of((const char *[]){compiler, version, source, job->user ? job->user->text : NULL, NULL})
+            .name;
+    free(source);
+    return GEMMLET_OK;
+}
 
+static gemmlet_status build(struct job *job, const struct options *options)
+{
+    char *source;
+    TRY(find_key(job, options));
+    TRY(variant_source(&job->variant, job->user, true, &source));
     struct arch_compiled compiled = {0};
     gemmlet_status status = GEMMLET_OK;
     if (!recall(job, options, "bin", &job->binary) ||

@@ -14,7 +14,7 @@ struct options {
 };
 
 struct code {
-    unsigned char *bytes; /* compressed; NULL if this form is not embedded */
+    unsigned char *bytes; /* a zstd frame; NULL if this form is not embedded */
     size_t size, expanded_size;
 };
 
@@ -23,7 +23,7 @@ struct job {
     struct variant variant;
     const struct user_code *user; /* if the variant is custom */
     char name[GEMMLET_CONFIG_SIZE + 128];
-    uint64_t key; /* of the source, the compiler and the version of PTX */
+    uint64_t key; /* of the source less its comments, the compiler and the version of PTX */
     struct code binary, portable;
     bool tuned; /* it won its place by measurement, so it is not inspected */
     bool failed;

@@ -2,8 +2,8 @@
  * Usage: ptx_test PTXAS [PATTERN] */
 #include <fcntl.h>
 #include <unistd.h>
+#include <zstd.h>
 
-#include "core/compress.h"
 #include "core/file.h"
 #include "core/process.h"
 #include "gemm/catalogue.h"
@@ -90,7 +90,8 @@ static void the_librarys_own_kernels(void **state)
         if (image->form != ARCH_FORM_PORTABLE || built_in_epilogue_count > 0)
             continue;
         char *ptx = test_malloc(image->bytes);
-        assert_true(expand_bytes(image_code + image->offset, image->code_bytes, ptx, image->bytes));
+        assert_int_equal(ZSTD_decompress(ptx, image->bytes, image_code + image->offset, image->code_bytes),
+                         image->bytes);
         assert_non_null(strstr(ptx, "\n.version 7.4\n"));
         if (seen++ % 16 == 0)
             assemble(ptx, "sm_90");
