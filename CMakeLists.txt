@@ -5,7 +5,7 @@ list(JOIN version . version)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/gemmlet.h)
 project(gemmlet VERSION ${version} DESCRIPTION "A tiled GEMM framework for GPUs" LANGUAGES C)
 
-set(GEMMLET_ARCHS "all" CACHE STRING "Targets to build kernels for: a list, native, all or none")
+set(GEMMLET_ARCHS "all" CACHE STRING "Targets to build kernels for: a list, native, auto, all or none")
 set(GEMMLET_BUILTIN_TUNING "" CACHE FILEPATH "A tuning file whose kernels and choices are built into the library")
 set(GEMMLET_EPILOGUES "" CACHE STRING "Files of C, each an epilogue of your own to build into the library")
 set(GEMMLET_EPILOGUE_TYPES "f16;bf16;tf32;f32;i8;fp8" CACHE STRING "The types to build them for; f64 may be added")

@@ -41,18 +41,15 @@ install_packages() {
     exit 1
 }
 
-# Configures $build, and builds one CMake target in it.
+# Configures $build, and builds one CMake target in it. A new folder gets kernels for this machine's GPUs only.
 build_target() {
     local options
     read -ra options <<<"${GEMMLET_CMAKE_OPTIONS:-}"
     [[ -z ${GEMMLET_ARCHS:-} ]] || options+=("-DGEMMLET_ARCHS=$GEMMLET_ARCHS")
-    if [[ ! -e $build/CMakeCache.txt ]] && command -v ninja >/dev/null; then
-        options+=(-G Ninja)
+    if [[ ! -e $build/CMakeCache.txt ]]; then
+        options=(-DGEMMLET_ARCHS=auto "${options[@]}") # a later choice wins
+        ! command -v ninja >/dev/null || options+=(-G Ninja)
     fi
     cmake -S "$root" -B "$build" "${options[@]}" >&2
-    if grep -q '^GEMMLET_NVRTC:.*NOTFOUND' "$build/CMakeCache.txt"; then
-        say "no CUDA toolkit was found, so this build has the emulator but no NVIDIA kernels." \
-            "If one is installed, set CUDA_HOME to it."
-    fi
     cmake --build "$build" --parallel "$jobs" --target "$1" >&2
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds everything and runs the tests. Those that need a GPU are skipped without one.
+# Builds everything for this machine, and runs the tests. Those that need a GPU are skipped without one.
 # Arguments go to ctest: for example, `-L gpu` or `-R drivers`.
 set -euo pipefail
 # shellcheck source=tools/setup.sh

@@ -1,10 +1,15 @@
-# Configures the project in WORK with a double of NVRTC 12.0, on a machine that seems to have an H100.
+# Configures the project in WORK with a double of NVRTC 12.0, on a machine that seems to have an H100, then an
+# MI300 but no compiler for it, and then no GPU.
 # Needs ROOT, WORK, GENERATOR, COMPILER, and TOOLKIT, whose lib folder has the double.
 file(REMOVE_RECURSE ${WORK})
-file(WRITE ${WORK}/bin/nvidia-smi "#!/bin/sh\necho 9.0\n")
-file(CHMOD ${WORK}/bin/nvidia-smi PERMISSIONS OWNER_READ OWNER_EXECUTE)
 set(ENV{PATH} ${WORK}/bin:$ENV{PATH})
 set(ENV{CUDA_HOME} ${TOOLKIT})
+
+function(pretend_gpus nvidia amd)
+    file(WRITE ${WORK}/bin/nvidia-smi "#!/bin/sh\necho ${nvidia}\n")
+    file(WRITE ${WORK}/bin/rocm_agent_enumerator "#!/bin/sh\necho gfx000 ${amd}\n")
+    file(CHMOD_RECURSE ${WORK}/bin PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endfunction()
 
 function(configure archs expected_status)
     execute_process(COMMAND ${CMAKE_COMMAND} -S ${ROOT} -B ${WORK}/build -G ${GENERATOR} -DCMAKE_C_COMPILER=${COMPILER}
@@ -20,7 +25,17 @@ function(configure archs expected_status)
 endfunction()
 
 set(why "NVRTC 12.0 cannot compile for sm_90a.*12.1 or later")
+pretend_gpus(9.0 "")
 configure(all 0 "leaving out sm_90a: ${why}" "building kernels for sm_75, sm_80, and")
 configure(native 0 "leaving out sm_90a: ${why}" "building kernels for sm_80, and")
+configure(auto 0 "leaving out sm_90a: ${why}" "building kernels for sm_80, and")
 configure(sm_90a 1 "${why}")
 configure(sm_75 0 "building kernels for sm_75, and")
+
+pretend_gpus("" gfx942)
+configure(auto 0 "leaving out gfx942.*need ROCm" "the emulator alone")
+configure(native 1 "Nothing here can build gfx942")
+
+pretend_gpus("" "")
+configure(auto 0 "the emulator alone")
+configure(native 1 "no supported GPU")

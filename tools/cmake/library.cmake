@@ -87,6 +87,7 @@ add_custom_command(OUTPUT ${generated}/images.c ${epilogue_host_sources}
             $<TARGET_FILE:gemmlet-kernels> --build ${generated} ${compiler_flags} ${epilogue_flags} ${GEMMLET_TARGETS}
     DEPENDS gemmlet-kernels ${tuning_file} ${epilogue_files}
     COMMENT "Compiling the kernels"
+    USES_TERMINAL # or Ninja would hold back its progress until the end
     COMMAND_EXPAND_LISTS VERBATIM)
 gemmlet_objects(gemmlet_gemm_objects ${gemm_sources} ${generated}/images.c ${epilogue_host_sources})
 set_source_files_properties(${epilogue_host_sources} PROPERTIES COMPILE_OPTIONS "-nostdinc;-ffp-contract=off")

@@ -125,13 +125,9 @@ static gemmlet_status find_key(struct job *job, const struct options *options)
 static gemmlet_status build(struct job *job, const struct options *options)
 {
     char *source;
-    TRY(find_key(job, options));
     TRY(variant_source(&job->variant, job->user, true, &source));
     struct arch_compiled compiled = {0};
-    gemmlet_status status = GEMMLET_OK;
-    if (!recall(job, options, "bin", &job->binary) ||
-        (wants_portable(job) && !recall(job, options, "ptx", &job->portable)))
-        status = compile(job, options, source, &compiled);
+    gemmlet_status status = compile(job, options, source, &compiled);
     free(compiled.binary);
     free(compiled.portable);
     free(compiled.log);
@@ -139,11 +135,23 @@ static gemmlet_status build(struct job *job, const struct options *options)
     return status;
 }
 
-void job_run(struct job *job, const struct options *options)
+static void report(struct job *job, gemmlet_status status)
 {
-    job->failed = build(job, options) != GEMMLET_OK;
+    job->failed = status != GEMMLET_OK;
     if (job->failed)
         fprintf(stderr, "%s: %s\n", job->name, gemmlet_last_error());
+}
+
+void job_recall(struct job *job, const struct options *options)
+{
+    report(job, find_key(job, options));
+    job->pending = !job->failed && !(recall(job, options, "bin", &job->binary) &&
+                                     (!wants_portable(job) || recall(job, options, "ptx", &job->portable)));
+}
+
+void job_compile(struct job *job, const struct options *options)
+{
+    report(job, build(job, options));
 }
 
 void jobs_prune(const struct job *jobs, size_t count, const struct options *options)

@@ -26,11 +26,13 @@ struct job {
     uint64_t key; /* of the source less its comments, the compiler and the version of PTX */
     struct code binary, portable;
     bool tuned; /* it won its place by measurement, so it is not inspected */
-    bool failed;
+    bool pending, failed;
 };
 
-/* Fills in the job's code, from an earlier build if it can. Prints what goes wrong. */
-void job_run(struct job *job, const struct options *options);
+/* Each prints what goes wrong. The first fills in the job's key, and its code if an earlier build kept that.
+ * The second is for a job that is then pending. */
+void job_recall(struct job *job, const struct options *options);
+void job_compile(struct job *job, const struct options *options);
 
 /* Deletes what earlier builds left for variants other than these. */
 void jobs_prune(const struct job *jobs, size_t count, const struct options *options);

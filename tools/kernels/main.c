@@ -18,6 +18,7 @@
 #include "gemm/types.h"
 #include "tools/kernels/epilogues.h"
 #include "tools/kernels/job.h"
+#include "tools/kernels/progress.h"
 
 static const char usage[] =
     "usage: gemmlet-kernels --build FOLDER [--strict] [--clang PATH] [--objdump PATH] [--tuning FILE]\n"
@@ -34,6 +35,7 @@ struct batch {
     unsigned targets;        /* bit t for enum arch_target t */
     struct file_text tuning; /* to build in */
     struct epilogues epilogues;
+    struct progress progress;
 };
 
 static gemmlet_status read_target(const char *name, enum arch_target *target)
@@ -149,10 +151,33 @@ static gemmlet_status add_tuning(struct batch *batch, const char *path)
     return status;
 }
 
-static void run_job(void *context, size_t index)
+static void recall_job(void *context, size_t index)
 {
     struct batch *batch = context;
-    job_run(&batch->jobs[index], &batch->options);
+    job_recall(&batch->jobs[index], &batch->options);
+}
+
+static void compile_job(void *context, size_t index)
+{
+    struct batch *batch = context;
+    if (batch->jobs[index].pending) {
+        job_compile(&batch->jobs[index], &batch->options);
+        progress_advance(&batch->progress);
+    }
+}
+
+static gemmlet_status run_jobs(struct batch *batch)
+{
+    size_t pending = 0;
+    parallel_for(batch->count, recall_job, batch);
+    for (size_t i = 0; i < batch->count; i++)
+        pending += batch->jobs[i].pending;
+    progress_start(&batch->progress, pending, batch->count - pending);
+    parallel_for(batch->count, compile_job, batch);
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->jobs[i].failed)
+            return FAIL(GEMMLET_ERROR_DRIVER, "some kernels were not built");
+    return GEMMLET_OK;
 }
 
 static void write_entry(FILE *table, FILE *blob, const struct job *job, enum arch_form form,
@@ -229,10 +254,7 @@ static gemmlet_status build(int count, char **words)
     TRY(add_epilogue_jobs(&batch));
     if (tuning)
         TRY(add_tuning(&batch, tuning));
-    parallel_for(batch.count, run_job, &batch);
-    for (size_t i = 0; i < batch.count; i++)
-        if (batch.jobs[i].failed)
-            return FAIL(GEMMLET_ERROR_DRIVER, "some kernels were not built");
+    TRY(run_jobs(&batch));
     jobs_prune(batch.jobs, batch.count, &batch.options);
     return write_images(&batch);
 }
