@@ -95,10 +95,19 @@ static int64_t width_for(gemmlet_type type, struct parallel_gemm call)
     return wanted <= max64(fits, SCALAPACKS_WIDTH) ? wanted : fits > SCALAPACKS_WIDTH ? fits : 0;
 }
 
-/* blas_scalapack.ld gives these their names. A matrix is its data, first row, first column and descriptor. */
+/* This library stands in front of psgemm_ and pdgemm_, but cannot stand in for them. As a version that is not
+ * the default, each is bound by the loader and unseen by the linker, which still takes ScaLAPACK's. */
+#if __has_attribute(symver) /* which, unlike the assembly, survives link-time optimisation */
+#define LOADER_ONLY(name) __attribute__((symver(#name "@GEMMLET_0")))
+#else
+#define LOADER_ONLY(name) __asm__(".symver gemmlet_" #name ", " #name "@GEMMLET_0");
+#endif
+
+/* A matrix is its data, first row, first column and descriptor. */
 #define MATRIX(x) void *x##_data, void *x##_row, void *x##_col, void *x##_descriptor
 #define WORDS(x) x##_data, x##_row, x##_col, x##_descriptor
 #define PARALLEL_GEMM(name, type)                                                                         \
+    LOADER_ONLY(name)                                                                                     \
     GEMMLET_API void gemmlet_##name(void *trans_a, void *trans_b, void *m, void *n, void *k, void *alpha, \
                                     MATRIX(a), MATRIX(b), void *beta, MATRIX(c), size_t a_length,         \
                                     size_t b_length)                                                      \
