@@ -68,7 +68,7 @@ static void watch_forks(void)
 static bool has_gpu(void)
 {
     gemmlet_device_info info;
-    if (shim_is_lost(panels.device)) {
+    if (panels.device && shim_is_lost(panels.device)) {
         panels_release(&panels);
         gemmlet_close(panels.device);
         panels.device = NULL;

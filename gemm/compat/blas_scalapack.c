@@ -48,7 +48,7 @@ static enum blas_width integers_of(shim_function gemm)
 }
 
 /* A descriptor's entries. */
-enum { KIND, CONTEXT, ROW_BLOCK = 4, COL_BLOCK, FIRST_GRID_ROW, FIRST_GRID_COL };
+enum { KIND, CONTEXT, ROWS, COLS, ROW_BLOCK, COL_BLOCK, FIRST_GRID_ROW, FIRST_GRID_COL };
 
 struct parallel_gemm {
     shim_function function;

@@ -50,7 +50,7 @@ static gemmlet_device *open_device(const char *name)
 gemmlet_device *cublas_revive(gemmlet_device *device)
 {
     pthread_mutex_lock(&lock);
-    bool lost = shim_is_lost(device);
+    bool lost = device && shim_is_lost(device);
     gemmlet_device *spare = lost ? open_device(device->arch->info.name) : NULL;
     if (spare) {
         gemmlet_device old = *device;
@@ -65,7 +65,7 @@ gemmlet_device *cublas_revive(gemmlet_device *device)
 bool cublas_is_alive(const gemmlet_device *device)
 {
     pthread_mutex_lock(&lock);
-    bool alive = device && !shim_is_lost(device);
+    bool alive = !shim_is_lost(device);
     pthread_mutex_unlock(&lock);
     return alive;
 }

@@ -117,7 +117,7 @@ GEMMLET_API cublas_status cublasDestroy_v2(void *handle)
     forget(handle);
     if (state.real)
         return REAL(cublasDestroy_v2, state.library)(handle);
-    if (cublas_is_alive(state.device))
+    if (state.device && cublas_is_alive(state.device))
         state.device->arch->driver->wait(state.device->arch); /* as cuBLAS does */
     return verdict(state, true);
 }

@@ -104,7 +104,7 @@ gemmlet_device *shim_open(const char *name)
 
 bool shim_is_lost(const gemmlet_device *device)
 {
-    return device && device->arch->driver->is_lost && device->arch->driver->is_lost(device->arch);
+    return device->arch->driver->is_lost && device->arch->driver->is_lost(device->arch);
 }
 
 /* ---- Counts ---- */

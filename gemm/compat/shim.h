@@ -23,7 +23,7 @@ int64_t shim_setting(const char *variable, int64_t least, int64_t most, int64_t 
 /* Like gemmlet_open, but says why it gives NULL. The device's `arch` may be used. */
 gemmlet_device *shim_open(const char *name);
 
-/* Whether the program has destroyed the device's context, as cudaDeviceReset does. False for NULL. */
+/* Whether the program has destroyed the device's context, as cudaDeviceReset does. */
 bool shim_is_lost(const gemmlet_device *device);
 
 /* `why` is a string literal or gemmlet_last_error(). The first few distinct ones are noted. */
