@@ -218,7 +218,7 @@ def main() -> int:
         return 0
     if len(sys.argv) != 2 or not os.path.isfile(sys.argv[1]):
         sys.exit(__doc__)
-    ours = Worker({"LD_PRELOAD": os.path.abspath(sys.argv[1]), "GEMMLET_VERBOSE": "1"})
+    ours = Worker({"LD_PRELOAD": os.path.abspath(sys.argv[1]), "GEMMLET_VERBOSE": "1", "GEMMLET_SERVE": "all"})
     theirs = Worker({"LD_PRELOAD": ""})
     results = [judge_case(ours, theirs, case, type_name, in_graph) for in_graph in (False, True)
                for type_name in ("float32", "float16", "bfloat16") for case in range(len(CASES))]
