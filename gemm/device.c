@@ -98,6 +98,7 @@ static gemmlet_status open_named(const char *name, gemmlet_device **device)
 {
     struct selection selection;
     TRY(read_name(name, &selection));
+    TRY(kernels_match());
     *device = calloc(1, sizeof **device);
     if (!*device)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
@@ -169,6 +170,7 @@ gemmlet_status gemmlet_list_devices(gemmlet_device_info *devices, size_t capacit
     if (!count || (!devices && capacity > 0))
         return FAIL(GEMMLET_ERROR_ARGUMENT, "%s is NULL", count ? "devices" : "count");
     *count = 0;
+    TRY(kernels_match());
     for (size_t i = 0; i < COUNT_OF(drivers); i++) {
         int present;
         if (drivers[i]->count(&present) != GEMMLET_OK)

@@ -29,10 +29,21 @@ struct kernel_table {
 /* `key` 0 stands for any. */
 static const struct image *find_image(enum arch_target target, enum arch_form form, uint64_t key)
 {
-    for (const struct image *image = images; image->form != ARCH_FORM_NONE; image++)
+    for (const struct image *image = built_in()->images; image->form != ARCH_FORM_NONE; image++)
         if (image->target == target && image->form == form && (key == 0 || image->key == key))
             return image;
     return NULL;
+}
+
+gemmlet_status kernels_match(void)
+{
+    if (strcmp(built_in()->source_digest, source_digest) == 0)
+        return GEMMLET_OK;
+    Dl_info library;
+    return FAIL(
+        GEMMLET_ERROR_UNSUPPORTED,
+        "this program takes its kernels from %.600s, which is of another version: install them together, or take its folder out of LD_LIBRARY_PATH",
+        dladdr(built_in(), &library) ? library.dli_fname : "libgemmlet.so");
 }
 
 bool kernels_built(enum arch_target target, enum arch_form form)
@@ -59,7 +70,7 @@ static gemmlet_status expand_image(const struct image *image, char **code, size_
 {
     ZSTD_DCtx *context = ZSTD_createDCtx();
     *code = context ? malloc(image->bytes) : NULL;
-    *bytes = *code ? ZSTD_decompressDCtx(context, *code, image->bytes, image_code + image->offset,
+    *bytes = *code ? ZSTD_decompressDCtx(context, *code, image->bytes, built_in()->code + image->offset,
                                          image->code_bytes)
                    : 0;
     ZSTD_freeDCtx(context);
@@ -196,7 +207,7 @@ gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, c
     *kernel = find_or_add(device->kernels, variant, NULL);
     if (*kernel)
         return check_loaded(*kernel);
-    if (!may_compile && variant->custom > built_in_epilogue_count)
+    if (!may_compile && variant->custom > built_in()->epilogue_count)
         return kernel_unprepared();
     if (config && !may_compile && !kernels_on_menu(device, config, served_type(variant))) {
         char text[GEMMLET_CONFIG_SIZE];

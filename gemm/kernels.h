@@ -30,6 +30,9 @@ const struct menu_item *kernels_menu(const gemmlet_device *device, int *count);
 /* Whether a configuration's kernel for `type`, an enum arch_type, is in the catalogue. */
 bool kernels_on_menu(const gemmlet_device *device, const struct config *config, int type);
 
+/* Refuses the kernels of a libgemmlet.so that was built from other source than this code. */
+gemmlet_status kernels_match(void);
+
 /* Whether this build has kernels for the target in that form. */
 bool kernels_built(enum arch_target target, enum arch_form form);
 

@@ -129,7 +129,7 @@ static gemmlet_status decide(gemmlet_device *device, const struct outline *outli
         origin->line = entry.line;
         origin->key = entry.key;
         /* A built-in epilogue must need no compiler, and only the catalogue's kernels have it. */
-        bool lacks_epilogue = code.custom && code.custom <= built_in_epilogue_count &&
+        bool lacks_epilogue = code.custom && code.custom <= built_in()->epilogue_count &&
                               !kernels_on_menu(device, &entry.config, outline->type);
         if (!entry.config.family || lacks_epilogue)
             continue;

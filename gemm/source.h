@@ -16,6 +16,9 @@ struct source_file {
 
 extern const struct source_file source_files[];
 
+/* Of those headers, and of the host code that decides what an image holds. */
+extern const char source_digest[];
+
 /* An epilogue of the user's own. */
 struct user_code {
     const char *name; /* which compilers give as the file's */

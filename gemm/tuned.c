@@ -117,8 +117,8 @@ gemmlet_status gemmlet_load_tuning(gemmlet_device *device, const char *path)
 static gemmlet_status load_built_in(gemmlet_device *device)
 {
     struct tuning tuning;
-    gemmlet_status status =
-        tuning_parse("built-in tuning", (const char *)image_code, built_in_tuning_bytes, device, &tuning);
+    gemmlet_status status = tuning_parse("built-in tuning", (const char *)built_in()->code,
+                                         built_in()->tuning_bytes, device, &tuning);
     if (status == GEMMLET_OK)
         status = swap_in(device, TUNED_BUILT_IN, &tuning);
     tuning_free(&tuning);
@@ -131,7 +131,7 @@ gemmlet_status tuned_open(gemmlet_device *device)
     if (!device->tuned)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
     pthread_mutex_init(&device->tuned->lock, NULL);
-    if (built_in_tuning_bytes > 0)
+    if (built_in()->tuning_bytes > 0)
         TRY(load_built_in(device));
     const char *path = secure_getenv("GEMMLET_TUNING");
     gemmlet_status status = path && *path ? gemmlet_load_tuning(device, path) : GEMMLET_OK;

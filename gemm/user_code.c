@@ -20,20 +20,20 @@ struct user_text {
 
 static gemmlet_status find_name(const char *name, enum arch_type type, int *custom)
 {
-    for (int i = 0; i < built_in_epilogue_count; i++) {
-        if (strcmp(built_in_epilogues[i].name, name) != 0)
+    for (int i = 0; i < built_in()->epilogue_count; i++) {
+        if (strcmp(built_in()->epilogues[i].name, name) != 0)
             continue;
         *custom = i + 1;
-        if (built_in_epilogues[i].types >> type & 1)
+        if (built_in()->epilogues[i].types >> type & 1)
             return GEMMLET_OK;
         return FAIL(GEMMLET_ERROR_UNSUPPORTED,
                     "epilogue_name is \"%s\", which was not built for %s: add that to GEMMLET_EPILOGUE_TYPES",
                     name, kernel_type_name(type));
     }
     status_set_message("epilogue_name is \"%.100s\", but this build's GEMMLET_EPILOGUES has%s", name,
-                       built_in_epilogue_count ? " only" : " none");
-    for (int i = 0; i < built_in_epilogue_count; i++)
-        status_set_message("%s%s \"%s\"", gemmlet_last_error(), i ? "," : "", built_in_epilogues[i].name);
+                       built_in()->epilogue_count ? " only" : " none");
+    for (int i = 0; i < built_in()->epilogue_count; i++)
+        status_set_message("%s%s \"%s\"", gemmlet_last_error(), i ? "," : "", built_in()->epilogues[i].name);
     return GEMMLET_ERROR_UNSUPPORTED;
 }
 
@@ -62,7 +62,7 @@ gemmlet_status user_code_number(gemmlet_device *device, const gemmlet_args *args
     *custom = find_text(device, text, hash);
     struct user_text *head = device->texts, *fresh = *custom ? NULL : malloc(sizeof *fresh + bytes);
     if (fresh) {
-        *custom = 1 + (head ? head->custom : built_in_epilogue_count);
+        *custom = 1 + (head ? head->custom : built_in()->epilogue_count);
         *fresh = (struct user_text){head, {.name = "epilogue_source", .text = fresh->text}, *custom, hash};
         memcpy(fresh->text, text, bytes);
         device->texts = fresh;
@@ -74,8 +74,8 @@ gemmlet_status user_code_number(gemmlet_device *device, const gemmlet_args *args
 
 const struct user_code *user_code_of(const gemmlet_device *device, int custom)
 {
-    if (custom <= built_in_epilogue_count)
-        return custom ? &built_in_epilogues[custom - 1] : NULL;
+    if (custom <= built_in()->epilogue_count)
+        return custom ? &built_in()->epilogues[custom - 1] : NULL;
     const struct user_text *known = device->texts;
     while (known->custom != custom)
         known = known->next;

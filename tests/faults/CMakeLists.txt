@@ -45,7 +45,7 @@ set_source_files_properties(${PROJECT_SOURCE_DIR}/gemm/compat/cublas_real.c
 target_compile_definitions(doubled_objects PRIVATE GEMMLET_VERSION="${PROJECT_VERSION}")
 target_include_directories(doubled_objects SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
 target_link_libraries(doubled_objects PRIVATE gemmlet_internal)
-target_link_options(doubled_objects INTERFACE LINKER:--wrap=images,--wrap=image_code,--wrap=built_in_tuning_bytes)
+target_link_options(doubled_objects INTERFACE LINKER:--wrap=gemmlet_private_built_in)
 
 # ---- Failures ----
 

@@ -10,9 +10,17 @@
 
 enum { MOST_IMAGES = 1024 };
 
-struct image pretend_table[MOST_IMAGES] __asm__("__wrap_images");
-unsigned char pretend_code[64] __asm__("__wrap_image_code");
-const size_t pretend_tuning_bytes __asm__("__wrap_built_in_tuning_bytes") = 0;
+static struct image pretend_table[MOST_IMAGES];
+static unsigned char pretend_code[64];
+
+const struct built_in *pretend_built_in(void) __asm__("__wrap_gemmlet_private_built_in");
+
+const struct built_in *pretend_built_in(void)
+{
+    static const struct built_in all = {
+        .source_digest = source_digest, .images = pretend_table, .code = pretend_code};
+    return &all;
+}
 
 static void add(struct image image, struct variant variant)
 {

@@ -28,6 +28,17 @@ gemmlet_test(tools.command LABELS sanitize
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:gemmlet-cli> -DVERSION=${PROJECT_VERSION}
             -P ${CMAKE_CURRENT_SOURCE_DIR}/command.cmake)
 
+add_library(other_library MODULE other_library.c)
+target_include_directories(other_library PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+foreach(command "devices" "run;--device;emu")
+    list(GET command 0 name)
+    gemmlet_test(tools.other_library.${name}
+        COMMAND env LD_PRELOAD=$<TARGET_FILE:other_library> ASAN_OPTIONS=verify_asan_link_order=0
+                $<TARGET_FILE:gemmlet-cli> ${command})
+    set_tests_properties(tools.other_library.${name} PROPERTIES
+                         PASS_REGULAR_EXPRESSION "libother_library.so, which is of another version")
+endforeach()
+
 # The command again, with a few of its calls led through rigged.c.
 add_executable(gemmlet-rigged rigged.c)
 target_link_libraries(gemmlet-rigged PRIVATE gemmlet_cli_objects)

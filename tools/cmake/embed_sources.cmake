@@ -1,4 +1,5 @@
-# Run with -P. Writes OUTPUT, a C file that holds the text of FILES, whose paths start at ROOT.
+# Run with -P. Writes OUTPUT, a C file that holds the text of FILES, and a digest of those and of ALSO.
+# Their paths start at ROOT.
 set(code "#include \"gemm/source.h\"\n\nconst struct source_file source_files[] = {\n")
 foreach(path IN LISTS FILES)
     file(READ ${ROOT}/${path} text)
@@ -8,4 +9,9 @@ foreach(path IN LISTS FILES)
     string(REPLACE "\n" "\\n\"\n     \"" text "${text}")
     string(APPEND code "    {\"${path}\",\n     \"${text}\"},\n")
 endforeach()
-file(WRITE ${OUTPUT} "${code}    {0},\n};\n")
+set(digest "")
+foreach(path IN LISTS FILES ALSO)
+    file(SHA256 ${ROOT}/${path} sum)
+    string(SHA256 digest ${digest}${sum})
+endforeach()
+file(WRITE ${OUTPUT} "${code}    {0},\n};\n\nconst char source_digest[] = \"${digest}\";\n")

@@ -1,7 +1,8 @@
 # The library's targets:
 #   gemmlet, gemmlet_static  what users link; only the API's names are visible
 #   gemmlet_emu              the emulator, for users' own kernels
-#   gemmlet_internal         every symbol visible, for the project's tools and tests
+#   gemmlet_internal         the host code with every symbol visible, for the project's tools and tests, which take the
+#                            kernels from libgemmlet.so
 include(${CMAKE_CURRENT_LIST_DIR}/archs.cmake)
 
 set(generated ${PROJECT_BINARY_DIR}/kernels)
@@ -39,10 +40,11 @@ endif()
 file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} arch/nvidia/*.h arch/amd/*.h gemm/kernel/*.h)
 list(FILTER device_headers EXCLUDE REGEX "_api\\.h$")
 list(APPEND device_headers arch/arch.h arch/dialect.h arch/fragments.h arch/targets.h arch/types.h)
+set(image_makers include/gemmlet.h gemm/catalogue.c gemm/derive.c gemm/images.h gemm/source.c gemm/source.h)
 add_custom_command(OUTPUT ${generated}/sources.c
-    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${device_headers}" -DOUTPUT=${generated}/sources.c
-            -P ${CMAKE_CURRENT_LIST_DIR}/embed_sources.cmake
-    DEPENDS ${device_headers} ${CMAKE_CURRENT_LIST_DIR}/embed_sources.cmake
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${device_headers}" "-DALSO=${image_makers}"
+            -DOUTPUT=${generated}/sources.c -P ${CMAKE_CURRENT_LIST_DIR}/embed_sources.cmake
+    DEPENDS ${device_headers} ${image_makers} ${CMAKE_CURRENT_LIST_DIR}/embed_sources.cmake
     VERBATIM)
 
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
@@ -56,6 +58,7 @@ list(REMOVE_ITEM gemm_sources ${variant_sources})
 gemmlet_objects(gemmlet_core_objects ${core_sources})
 gemmlet_objects(gemmlet_emu_objects ${emu_sources})
 gemmlet_objects(gemmlet_variant_objects ${gpu_sources} ${variant_sources} ${generated}/sources.c)
+gemmlet_objects(gemmlet_gemm_objects ${gemm_sources})
 
 # ---- The kernels ----
 
@@ -89,7 +92,7 @@ add_custom_command(OUTPUT ${generated}/images.c ${epilogue_host_sources}
     COMMENT "Compiling the kernels"
     USES_TERMINAL # or Ninja would hold back its progress until the end
     COMMAND_EXPAND_LISTS VERBATIM)
-gemmlet_objects(gemmlet_gemm_objects ${gemm_sources} ${generated}/images.c ${epilogue_host_sources})
+gemmlet_objects(gemmlet_image_objects ${generated}/images.c ${epilogue_host_sources})
 set_source_files_properties(${epilogue_host_sources} PROPERTIES COMPILE_OPTIONS "-nostdinc;-ffp-contract=off")
 
 # ---- The libraries ----
@@ -99,9 +102,12 @@ list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE object
 
 add_library(gemmlet_internal STATIC ${objects})
 target_include_directories(gemmlet_internal PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(gemmlet_internal PUBLIC ${GEMMLET_ZSTD} ${system_libraries})
+target_link_libraries(gemmlet_internal PUBLIC gemmlet ${GEMMLET_ZSTD} ${system_libraries})
+# Or a program's copy of the API would replace libgemmlet.so's, in part, for any library that it loads.
+target_link_options(gemmlet_internal INTERFACE LINKER:--exclude-libs,libgemmlet_internal.a)
 
-add_library(gemmlet SHARED ${objects})
+list(APPEND parts gemmlet_image_objects)
+add_library(gemmlet SHARED ${objects} $<TARGET_OBJECTS:gemmlet_image_objects>)
 target_link_libraries(gemmlet PRIVATE ${GEMMLET_ZSTD})
 target_link_options(gemmlet PRIVATE LINKER:--exclude-libs,libzstd.a)
 set_target_properties(gemmlet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
@@ -121,7 +127,7 @@ function(gemmlet_archive name)
 endfunction()
 
 gemmlet_archive(gemmlet_static PARTS ${parts} LIBRARIES ${GEMMLET_ZSTD}
-                OPTIONS --localize-hidden --wildcard -G gemmlet_*)
+                OPTIONS --localize-hidden --wildcard -G gemmlet_* -L gemmlet_private_*)
 set_target_properties(gemmlet_static PROPERTIES OUTPUT_NAME gemmlet)
 
 # It shares no name with libgemmlet, so a program can link both, and read each one's messages.

@@ -35,17 +35,22 @@ set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/gemmlet) # CMAKE_INSTALL_DOCDIR m
 install(FILES README.md LICENSE DESTINATION ${documents})
 install(DIRECTORY docs DESTINATION ${documents} USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 
+# The commands take their kernels from libgemmlet.so.
+file(RELATIVE_PATH commands_to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+foreach(command gemmlet-cli gemmlet-bench)
+    if(TARGET ${command})
+        set_property(TARGET ${command} APPEND PROPERTY INSTALL_RPATH $ORIGIN/${commands_to_libraries})
+        install(TARGETS ${command})
+    endif()
+endforeach()
+
 if(TARGET gemmlet-cli)
-    install(TARGETS gemmlet-cli)
     install(FILES ${PROJECT_BINARY_DIR}/gemmlet.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
     install(FILES tools/cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions RENAME gemmlet)
     # Debian's zsh reads site-functions only under /usr/local, and vendor-completions only under /usr.
     foreach(folder site-functions vendor-completions)
         install(FILES tools/cli/completion.zsh DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/zsh/${folder} RENAME _gemmlet)
     endforeach()
-endif()
-if(TARGET gemmlet-bench)
-    install(TARGETS gemmlet-bench)
 endif()
 
 # ---- find_package and pkg-config ----

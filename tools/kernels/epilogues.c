@@ -50,15 +50,13 @@ gemmlet_status epilogues_write(const struct epilogues *epilogues, const char *fo
                 fprintf(table, "user_host_function %s;\n", symbols[i][wide]);
         }
     }
-    fprintf(table,
-            "\nconst int built_in_epilogue_count = %d;\nconst struct user_code built_in_epilogues[] = {\n",
-            epilogues->count);
+    fputs("static const struct user_code epilogues[] = {\n", table);
     for (int i = 0; i < epilogues->count; i++) {
         fprintf(table, "    {\"%s\", \"", epilogues->list[i].name);
         for (const char *at = epilogues->list[i].text; *at; at++)
             fprintf(table, "\\%o", (unsigned char)*at);
         fprintf(table, "\", %#x, {%s, %s}},\n", epilogues->types, symbols[i][0], symbols[i][1]);
     }
-    fputs("    {0},\n};\n", table);
+    fputs("    {0},\n};\n\n", table);
     return GEMMLET_OK;
 }

@@ -17,7 +17,8 @@ struct epilogues {
 
 gemmlet_status epilogues_add(struct epilogues *epilogues, const char *name, const char *path);
 
-/* Adds their table to `table`, and writes each one's host code to NAME.f32.c and NAME.f64.c in `folder`. */
+/* Adds the array `epilogues` to `table`, and writes each one's host code to NAME.f32.c and NAME.f64.c in
+ * `folder`. */
 gemmlet_status epilogues_write(const struct epilogues *epilogues, const char *folder, FILE *table);
 
 #endif

@@ -201,11 +201,11 @@ static gemmlet_status write_images(const struct batch *batch)
     if (table && blob) {
         fprintf(table,
                 "#include \"gemm/images.h\"\n\n"
+                "extern const unsigned char image_code[];\n"
                 "__asm__(\".pushsection .rodata; .global image_code; .hidden image_code; image_code:\"\n"
                 "        \".incbin \\\"%s\\\"; .byte 0; .popsection\");\n\n"
-                "const size_t built_in_tuning_bytes = %zu;\n\n"
-                "const struct image images[] = {\n",
-                blob_path, batch->tuning.bytes);
+                "static const struct image images[] = {\n",
+                blob_path);
         if (batch->tuning.data)
             fwrite(batch->tuning.data, 1, batch->tuning.bytes, blob);
         for (const struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
@@ -214,6 +214,12 @@ static gemmlet_status write_images(const struct batch *batch)
         }
         fputs("    {0},\n};\n\n", table);
         status = epilogues_write(&batch->epilogues, batch->options.folder, table);
+        fprintf(
+            table,
+            "const struct built_in *gemmlet_private_built_in(void)\n{\n"
+            "    static const struct built_in all = {source_digest, images, image_code, %zu, epilogues, %d};\n"
+            "    return &all;\n}\n",
+            batch->tuning.bytes, batch->epilogues.count);
     }
     bool written = table && blob && !ferror(table) && !ferror(blob);
     written = (!table || fclose(table) == 0) && written;

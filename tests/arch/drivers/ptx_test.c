@@ -86,12 +86,13 @@ static void the_librarys_own_kernels(void **state)
 {
     (void)state;
     int seen = 0;
-    for (const struct image *image = images; image->form != ARCH_FORM_NONE; image++) {
-        if (image->form != ARCH_FORM_PORTABLE || built_in_epilogue_count > 0)
+    for (const struct image *image = built_in()->images; image->form != ARCH_FORM_NONE; image++) {
+        if (image->form != ARCH_FORM_PORTABLE || built_in()->epilogue_count > 0)
             continue;
         char *ptx = test_malloc(image->bytes);
-        assert_int_equal(ZSTD_decompress(ptx, image->bytes, image_code + image->offset, image->code_bytes),
-                         image->bytes);
+        assert_int_equal(
+            ZSTD_decompress(ptx, image->bytes, built_in()->code + image->offset, image->code_bytes),
+            image->bytes);
         assert_non_null(strstr(ptx, "\n.version 7.4\n"));
         if (seen++ % 16 == 0)
             assemble(ptx, "sm_90");
