@@ -3,9 +3,9 @@
 #include "gemm/derive.h"
 #include "tests/gemm/specs.h"
 
-struct spelling spell(const struct config *config)
+struct config_text spell(const struct config *config)
 {
-    struct spelling spelling;
+    struct config_text spelling;
     config_format(config, spelling.text);
     return spelling;
 }

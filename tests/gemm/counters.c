@@ -5,7 +5,7 @@
 
 #include "tests/gemm/suite.h"
 
-static struct spelling split_config(int split)
+static struct config_text split_config(int split)
 {
     struct config configs[MAX_FAMILIES];
     smallest_configs(ARCH_F16, configs);
@@ -58,7 +58,7 @@ static void a_copy_of_a_live_workspace_is_harmless(void)
 {
     struct trial_spec spec = plain_spec(GEMMLET_F16, sized(64, 16), sized(64, 16), sized(65536, 2048));
     struct trial *trial = make_trial(&spec);
-    struct spelling config = split_config((int)sized(64, 8));
+    struct config_text config = split_config((int)sized(64, 8));
     for (int forced = emulated; forced < 2; forced++) {
         gemmlet_args args = trial_args(trial);
         args.config = forced ? config.text : NULL;
@@ -91,7 +91,7 @@ static void any_number_of_workspaces_serve(void)
     spec.c.type = GEMMLET_F32;
     spec.beta = 1;
     struct trial *trial = make_trial(&spec);
-    struct spelling config = split_config(2);
+    struct config_text config = split_config(2);
     gemmlet_args args = trial_args(trial);
     args.config = config.text;
     MUST(gemmlet_prepare(device, 1, &args, &args.workspace_size));

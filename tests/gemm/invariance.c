@@ -152,7 +152,7 @@ static void check_rows(const struct layer *layer, gemmlet_args args, int64_t m)
 {
     int64_t first = args.flags & GEMMLET_POINTER_ARRAYS ? 0 : draw(0, layer->spec.m - m);
     args.flags |= GEMMLET_BATCH_INVARIANT;
-    struct spelling chosen = {""};
+    struct config_text chosen = {""};
     gemmlet_args part = args;
     part.m = m;
     note("%d rows with flags %u, config %s", (int)m, args.flags, args.config ? args.config : "none");
@@ -203,7 +203,7 @@ static void check_rearranged(const struct layer *layer, struct config config)
     struct trial *trial = make_trial(&spec);
     gemmlet_args args = trial_args(trial);
     config.swap = !config.gated && draw(0, 1);
-    struct spelling spelling = spell(&config);
+    struct config_text spelling = spell(&config);
     args.config = spelling.text;
     check_rows(layer, args, draw(1, spec.m));
     args.config = NULL;
@@ -278,7 +278,7 @@ static void a_split_is_refused(void)
     struct config configs[MAX_FAMILIES];
     for (int i = 0, count = smallest_configs(ARCH_F16, configs); i < count; i++) {
         configs[i].split = configs[i].family == FAMILY_STREAMING ? 1 : 4;
-        struct spelling spelling = spell(&configs[i]);
+        struct config_text spelling = spell(&configs[i]);
         gemmlet_args args = trial_args(layer.trial);
         args.config = spelling.text;
         args.flags = GEMMLET_BATCH_INVARIANT;

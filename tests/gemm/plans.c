@@ -35,7 +35,7 @@ static void forcing_the_chosen_configuration_gives_the_same_bits(void)
         spec.c.layout += i / 2;
         struct trial *trial = make_trial(&spec);
         gemmlet_args args = trial_args(trial);
-        struct spelling chosen, again;
+        struct config_text chosen, again;
         MUST(gemmlet_chosen_config(device, 1, &args, chosen.text));
         check_trial(trial, &spec, (struct call){.sample = true});
         uint64_t planned = hash_output(&args, 1);
@@ -56,7 +56,7 @@ static void forced_configurations_are_never_replaced(void)
     struct trial_spec spec = plain_spec(GEMMLET_F16, 300, 200, 2048);
     struct trial *trial = make_trial(&spec);
     struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
-    struct spelling forced, chosen;
+    struct config_text forced, chosen;
     gemmlet_args args = trial_args(trial);
     args.config = forced.text;
     for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++)
@@ -82,7 +82,7 @@ static void the_reported_workspace_gets_the_prepared_plan(void)
     for (int i = 0; i < 200; i++) {
         struct config config = configs[i / 2 % families];
         config.pack = 1;
-        struct spelling forced = spell(&config), pooled, given;
+        struct config_text forced = spell(&config), pooled, given;
         gemmlet_args args = {.m = draw(1, 64L << draw(0, 8)),
                              .n = draw(1, 64L << draw(0, 8)),
                              .k = draw(1, 1024L << draw(0, 9)) | 1,
@@ -113,7 +113,7 @@ static void a_prepared_configuration_serves_alpha_0(void)
     struct config configs[MAX_FAMILIES];
     for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++) {
         configs[i].store_c = ARCH_STORE_VOLATILE;
-        struct spelling spelling = spell(&configs[i]);
+        struct config_text spelling = spell(&configs[i]);
         struct trial_spec spec = plain_spec(GEMMLET_F16, 33, 35, 40);
         spec.a.layout = GEMMLET_COL_MAJOR;
         spec.alpha = 0;
@@ -131,7 +131,7 @@ static void read_only_loads_are_never_launched_early(void)
         struct config config = configs[i / 3];
         config.load_a = i % 3 == 1 ? ARCH_LOAD_NC : config.load_a;
         config.load_b = i % 3 == 2 ? ARCH_LOAD_NC : config.load_b;
-        struct spelling spelling = spell(&config);
+        struct config_text spelling = spell(&config);
         gemmlet_args args = trial_args(trial);
         args.config = spelling.text;
         note("%s", args.config);
@@ -153,7 +153,7 @@ static void too_many_tiles_of_k_are_refused(void)
                          .c = {.type = GEMMLET_F64, .layout = GEMMLET_ROW_MAJOR}};
     struct config configs[MAX_FAMILIES];
     smallest_configs(ARCH_F64, configs);
-    struct spelling spelling = spell(&configs[0]);
+    struct config_text spelling = spell(&configs[0]);
     args.config = spelling.text;
     assert_int_equal(gemmlet_prepare(device, 1, &args, NULL), GEMMLET_ERROR_UNSUPPORTED);
     check_message("2^30 tiles");

@@ -19,7 +19,7 @@ void must(gemmlet_status status, const char *call, const char *file, int line)
 
 static void note_product(const struct trial_spec *spec, const gemmlet_args *args, struct call call)
 {
-    struct spelling chosen = {""};
+    struct config_text chosen = {""};
     if (!call.config && gemmlet_chosen_config(device, spec->count, args, chosen.text) != GEMMLET_OK)
         chosen.text[0] = '\0';
     note("%s%s%s%s: %s", call.config ? call.config : "planned ", chosen.text,

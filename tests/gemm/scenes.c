@@ -136,7 +136,7 @@ int limb_lines(struct config configs[MOST_LIMB_LINES])
     return (int)max64(count, 1);
 }
 
-struct spelling draw_limb_config(int split, bool clustered)
+struct config_text draw_limb_config(int split, bool clustered)
 {
     struct config lines[MOST_LIMB_LINES], clusters[MAX_CLUSTER_SHAPES];
     const struct config *line = &lines[draw(0, limb_lines(lines) - 1)];
@@ -207,7 +207,7 @@ void compare_with_plain(const struct trial_spec *spec, const float *got, const f
 
 void check_scene(const struct trial_spec *spec, int split, int withheld_percent)
 {
-    struct spelling config = draw_limb_config(split, withheld_percent == 0);
+    struct config_text config = draw_limb_config(split, withheld_percent == 0);
     struct trial *trial = make_trial(spec);
     gemmlet_args args = trial_args(trial);
     size_t wanted = 0;

@@ -46,7 +46,7 @@ enum { MOST_LIMB_LINES = 16 };
 int limb_lines(struct config configs[MOST_LIMB_LINES]); /* returns how many */
 
 /* Any line with limbs, launched in any way. Without `clustered`, its least panel is a tile. */
-struct spelling draw_limb_config(int split, bool clustered);
+struct config_text draw_limb_config(int split, bool clustered);
 
 /* Each gives all of an f32 C, tight and row-major, for the caller to free: as it is; after a checked call;
  * and after one with the plain kernel that limbs fall back on. */

@@ -34,7 +34,7 @@ static void an_unaligned_workspace_needs_more_bytes(void)
     struct config configs[MAX_FAMILIES];
     smallest_configs(ARCH_F16, configs);
     configs[0].split = 2;
-    struct spelling config = spell(&configs[0]);
+    struct config_text config = spell(&configs[0]);
     struct trial_spec spec = plain_spec(GEMMLET_F16, configs[0].tile_m, configs[0].tile_n, 128);
     struct trial *trial = make_trial(&spec);
     gemmlet_args args = trial_args(trial);
@@ -89,7 +89,7 @@ static void one_workspace_serves_split_after_split(void)
     struct config configs[MAX_FAMILIES];
     int families = smallest_configs(ARCH_F16, configs);
     struct trial *trials[PRODUCTS];
-    struct spelling spellings[PRODUCTS];
+    struct config_text spellings[PRODUCTS];
     for (int i = 0; i < PRODUCTS; i++) {
         struct config config = configs[i % families];
         config.split = (int)draw(2, 5);
@@ -119,7 +119,7 @@ static void one_workspace_serves_split_after_split(void)
 static void check_needs_scratch(const struct trial_spec *spec, const struct config *config)
 {
     struct trial *trial = make_trial(spec);
-    struct spelling spelling = spell(config);
+    struct config_text spelling = spell(config);
     gemmlet_args args = trial_args(trial);
     args.config = spelling.text;
     note("%s with a workspace that is too small", args.config);

@@ -74,7 +74,7 @@ static void check_spread(int64_t count, int64_t side, int64_t ld, int64_t stride
     struct config configs[MAX_FAMILIES];
     for (int i = -1, families = smallest_configs(ARCH_F16, configs); i < families; i++)
         for (const char *name = "ABC"; *name; name++) {
-            struct spelling spelling = i < 0 ? (struct spelling){"planned"} : spell(&configs[i]);
+            struct config_text spelling = i < 0 ? (struct config_text){"planned"} : spell(&configs[i]);
             note("%s, with %c spread out", spelling.text, *name);
             gemmlet_args args = near;
             args.config = i < 0 ? NULL : spelling.text;
@@ -210,7 +210,7 @@ static void interleaved_outputs(void)
     struct trial *trial = make_trial(&spec);
     struct config configs[MAX_FAMILIES];
     for (int i = -1, families = smallest_configs(ARCH_F16, configs); i < families; i++) {
-        struct spelling spelling = i < 0 ? (struct spelling){"planned"} : spell(&configs[i]);
+        struct config_text spelling = i < 0 ? (struct config_text){"planned"} : spell(&configs[i]);
         note("%s", spelling.text);
         gemmlet_args args = trial_args(trial);
         args.config = i < 0 ? NULL : spelling.text;

@@ -112,11 +112,11 @@ bool still_filled(const void *memory, size_t bytes, int byte);
 
 /* ---- Configurations (choices.c) ---- */
 
-struct spelling {
+struct config_text {
     char text[GEMMLET_CONFIG_SIZE];
 };
 
-struct spelling spell(const struct config *config);
+struct config_text spell(const struct config *config);
 struct config line_config(const struct catalogue_line *line);
 
 /* Whether a line takes these launch parameters. A refusal that the tests do not expect is a fault. */

@@ -118,7 +118,7 @@ static void long_positive_sums_beat_plain_ones(void)
     struct trial *trial = make_trial(&spec);
     double plain = positive_error(trial, &spec, (struct call){.flags = GEMMLET_BATCH_INVARIANT});
     for (int i = 0; i < count; i++) {
-        struct spelling config = spell(&lines[i]);
+        struct config_text config = spell(&lines[i]);
         double error = positive_error(trial, &spec, (struct call){.config = config.text});
         if (!(error < plain / 2))
             fault("the error in norm is %g, but plain f32's is %g", error, plain);
@@ -139,7 +139,7 @@ static bool is_served(gemmlet_args args, void *workspace, size_t size)
 /* The planner serves every size, and a forced configuration each one down to its least. */
 static void every_workspace_size(void)
 {
-    struct spelling config = draw_limb_config(1, true);
+    struct config_text config = draw_limb_config(1, true);
     struct trial_spec spec = split_spec(sized(1500, 200), sized(1400, 200), sized(1000, 128));
     set_scene(&spec, &mild, IN_BOTH);
     struct trial *trial = make_trial(&spec);
@@ -172,7 +172,7 @@ static void every_workspace_size(void)
 static void the_same_bits_every_time(void)
 {
     for (int split = 1; split <= 3; split += 2) {
-        struct spelling config = draw_limb_config(split, true);
+        struct config_text config = draw_limb_config(split, true);
         struct trial_spec spec = cells_spec();
         set_scene(&spec, &mild, IN_A);
         struct trial *trial = make_trial(&spec);
@@ -194,7 +194,7 @@ static void a_graph_decides_at_each_replay(void)
 {
     static const struct oddity spoiled = {"spoiled", 1, 1, 1, .lone = 0x1p-100};
     const struct arch_driver *driver = device->arch->driver;
-    struct spelling config = draw_limb_config(1, true);
+    struct config_text config = draw_limb_config(1, true);
     struct trial_spec spec = split_spec(130, 140, 96);
     set_scene(&spec, &spoiled, IN_A);
     struct trial *trial = make_trial(&spec);
@@ -231,7 +231,7 @@ static void a_graph_decides_at_each_replay(void)
 static void products_that_read_no_inputs(void)
 {
     for (int i = 0; i < 4; i++) {
-        struct spelling config = draw_limb_config(1, true);
+        struct config_text config = draw_limb_config(1, true);
         struct trial_spec spec = cells_spec();
         spec.k = i % 2 ? spec.k : 0;
         spec.alpha = i % 2 ? 0 : 1;
@@ -259,7 +259,7 @@ static void forced_limbs_are_refused_with_the_reason(void)
     static const char *const words[OBSTACLES] = {"64", "scratch", "GEMMLET_BATCH_INVARIANT", "gated=1",
                                                  "GEMMLET_PRECISION_SPLIT"};
     struct trial_spec spec = split_spec(20, 30, LEAST_LIMB_K);
-    struct spelling config = {"multistage:tile=64x64x64,warps=2x2,stages=2,limbs=2"};
+    struct config_text config = {"multistage:tile=64x64x64,warps=2x2,stages=2,limbs=2"};
     config = device_has_limbs() ? draw_limb_config(1, true) : config;
     struct trial *trial = make_trial(&spec);
     for (enum obstacle obstacle = 0; obstacle < OBSTACLES; obstacle++) {
@@ -274,7 +274,7 @@ static void forced_limbs_are_refused_with_the_reason(void)
 
 static bool plans_limbs(gemmlet_args args)
 {
-    struct spelling split, full;
+    struct config_text split, full;
     MUST(gemmlet_chosen_config(device, 1, &args, split.text));
     args.precision = GEMMLET_PRECISION_FULL;
     MUST(gemmlet_chosen_config(device, 1, &args, full.text));

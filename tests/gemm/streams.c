@@ -58,7 +58,7 @@ static gemmlet_status add_or_subtract(gemmlet_device *on, const gemmlet_args *ar
  * cluster. */
 struct ways {
     int count;
-    struct spelling spellings[1 + 2 * MAX_FAMILIES];
+    struct config_text spellings[1 + 2 * MAX_FAMILIES];
 };
 
 static struct ways splitting_ways(int parts)

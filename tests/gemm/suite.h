@@ -117,7 +117,7 @@ void check_every_way(const struct trial_spec *spec, struct call call, bool split
  * it is, swapped, with a split and with a cluster along k. */
 struct launches {
     int count;
-    struct spelling spellings[1 + 4 * MAX_FAMILIES];
+    struct config_text spellings[1 + 4 * MAX_FAMILIES];
 };
 
 struct launches draw_launches(const struct trial_spec *spec);

@@ -94,7 +94,7 @@ static void more_parts_than_k_tiles(void)
         struct trial_spec spec =
             plain_spec(GEMMLET_F16, config.tile_m + 1, 9, draw(1, 3 * (int64_t)config.tile_k));
         spec.beta = 1;
-        struct spelling spelling = spell(&config);
+        struct config_text spelling = spell(&config);
         check_product(&spec, (struct call){.config = spelling.text});
     }
 }

@@ -117,7 +117,7 @@ static void check_seen_as(struct trial_spec spec, bool in_b, double (*value)(int
         struct trial *trial = make_trial(&spec);
         struct config configs[MAX_FAMILIES];
         for (int i = 0, families = configs_for(&spec, configs); i < families; i++) {
-            struct spelling spelling = spell(&configs[i]);
+            struct config_text spelling = spell(&configs[i]);
             MUST(trial_reset(trial));
             check_trial(trial, &spec, (struct call){.config = spelling.text});
             check_element(trial, 0, 0, first, 0);

@@ -200,7 +200,7 @@ static void partial_sums_stay_in_f32(void)
     for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++)
         for (configs[i].split = 255; configs[i].split > 8; configs[i].split -= (int)sized(1, 200)) {
             MUST(trial_reset(trial));
-            struct spelling spelling = spell(&configs[i]);
+            struct config_text spelling = spell(&configs[i]);
             check_trial(trial, &spec, (struct call){.config = spelling.text});
         }
     trial_destroy(trial);
@@ -307,7 +307,7 @@ static void i8_parts_add_without_wrapping(void)
     int families = configs_for(&spec, configs);
     struct config config = configs[families - 1];
     config.split = 5;
-    struct spelling spelling = spell(&config);
+    struct config_text spelling = spell(&config);
     check_trial(trial, &spec, (struct call){.config = spelling.text});
     check_element(trial, 1, 1, 0x1p31 + 0x1p24, 0);
 

@@ -4,7 +4,7 @@
 static void check_config(struct trial *trial, const struct trial_spec *spec, struct call call,
                          const struct config *config)
 {
-    struct spelling spelling = spell(config);
+    struct config_text spelling = spell(config);
     call.config = spelling.text;
     MUST(trial_reset(trial));
     check_trial(trial, spec, call);
@@ -86,7 +86,7 @@ static bool may_need_scratch(const struct config *config, const struct trial_spe
 
 void check_with(const struct config *config, const struct trial_spec *spec, struct call call)
 {
-    struct spelling spelling = spell(config);
+    struct config_text spelling = spell(config);
     call.config = spelling.text;
     if (may_need_scratch(config, spec))
         call.workspace = draw(0, 1);
@@ -128,7 +128,7 @@ void check_panels(enum arch_type type, void (*change)(struct trial_spec *spec))
     for (int i = 0, families = configs_for(&spec, configs); i < families; i++) {
         configs[i].pack = configs[i].family != FAMILY_WARPGROUP && configs[i].limbs == 1;
         configs[i].swap |= !configs[i].gated && draw(0, 2) == 0;
-        struct spelling spelling = spell(&configs[i]);
+        struct config_text spelling = spell(&configs[i]);
         gemmlet_args args = trial_args(trial);
         args.config = spelling.text;
         size_t wanted;

@@ -53,7 +53,7 @@ static void load_every_kernel(void)
             for (int layouts = 0; layouts < 4 && (item->types >> type & 1) && !item->config.gated;
                  layouts++) {
                 struct trial_spec spec = typed_spec(type, 256, 256, 256);
-                struct spelling config = spell(&item->config);
+                struct config_text config = spell(&item->config);
                 gemmlet_args args = arguments_for(&spec, layouts);
                 args.config = config.text;
                 args.precision = item->config.limbs > 1 ? GEMMLET_PRECISION_SPLIT : args.precision;

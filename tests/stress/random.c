@@ -26,7 +26,7 @@ static bool time_is_up(void)
 static struct {
     struct trial_spec spec;
     struct trial *trial;
-    struct spelling config;
+    struct config_text config;
     void *spare;
     pthread_t thread;
     atomic_bool stop;

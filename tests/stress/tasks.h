@@ -12,7 +12,7 @@ struct task {
     int64_t index;
     struct trial_spec spec;
     struct config config; /* of family 0 if the planner chooses */
-    struct spelling spelling;
+    struct config_text spelling;
     uint32_t flags;
     enum scratch scratch;
     double share;  /* of the wanted workspace that is given */

@@ -77,7 +77,9 @@ static void make_timings(struct timings *timings)
     assert_non_null(bench.csv);
     fputs(HEADER, bench.csv);
     struct shape_list list;
-    assert_int_equal(shapes_draw(&(struct shape)SHAPE_DEFAULT, 160, 1, false, &list), GEMMLET_OK);
+    struct shape_source source = SHAPE_SOURCE_DEFAULT;
+    source.random = 160;
+    assert_int_equal(shapes_draw(&source, false, false, &list), GEMMLET_OK);
     int count;
     const struct menu_item *menu = kernels_menu(device, &count);
     for (bench.shape = list.shapes; bench.shape < list.shapes + list.count; bench.shape++) {
