@@ -135,7 +135,7 @@ bool disk_cache_recall(struct cache_key key, struct file_text *value)
     close(file);
     if (sound) {
         value->bytes -= sizeof sum;
-        sum = XXH64(value->data, value->bytes, key.seed);
+        sum = XXH3_64bits_withSeed(value->data, value->bytes, key.seed);
         if (memcmp(value->data + value->bytes, &sum, sizeof sum) == 0) {
             value->data[value->bytes] = '\0';
             return true;
@@ -173,7 +173,7 @@ void disk_cache_keep(struct cache_key key, const struct file_text *value, int64_
     int folder;
     if (!open_folder(&folder))
         return;
-    uint64_t sum = XXH64(value->data, value->bytes, key.seed);
+    uint64_t sum = XXH3_64bits_withSeed(value->data, value->bytes, key.seed);
     char *entry = malloc(value->bytes + sizeof sum);
     if (entry) {
         memcpy(mempcpy(entry, value->data, value->bytes), &sum, sizeof sum);
