@@ -45,12 +45,12 @@ set_source_files_properties(${PROJECT_SOURCE_DIR}/gemm/compat/cublas_real.c
 target_compile_definitions(doubled_objects PRIVATE GEMMLET_VERSION="${PROJECT_VERSION}")
 target_include_directories(doubled_objects SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
 target_link_libraries(doubled_objects PRIVATE gemmlet_internal)
-target_link_options(doubled_objects INTERFACE LINKER:--wrap=gemmlet_private_built_in)
 
 # ---- Failures ----
 
 gemmlet_test_program(test_failures api.c bench.c compat.c inject.c system.c)
 target_link_libraries(test_failures PRIVATE doubled_objects)
+set_target_properties(test_failures PROPERTIES GEMMLET_OWN_IMAGES ON)
 add_dependencies(test_failures double_compiler)
 foreach(name arch_compile dlerror dlopen dlsym flock fsync ftruncate memfd_create mkdtemp mmap
         mprotect munmap open openat posix_spawnp pread pthread_create pwrite read renameat write)
@@ -89,6 +89,7 @@ set_tests_properties(faults.hip.gfx942 PROPERTIES LABELS "") # drivers.hip has H
 add_stand_in(double_hollow hollow_cuda.c ${CMAKE_CURRENT_BINARY_DIR}/hollow libcuda.so.1)
 gemmlet_test_program(test_threads threads.c)
 target_link_libraries(test_threads PRIVATE doubled_objects)
+set_target_properties(test_threads PROPERTIES GEMMLET_OWN_IMAGES ON)
 add_dependencies(test_threads double_compiler double_hollow)
 foreach(device emu cuda)
     doubled_test(threads.${device} ${CMAKE_CURRENT_BINARY_DIR}/hollow test_threads ${device})

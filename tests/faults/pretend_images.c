@@ -13,9 +13,7 @@ enum { MOST_IMAGES = 1024 };
 static struct image pretend_table[MOST_IMAGES];
 static unsigned char pretend_code[64];
 
-const struct built_in *pretend_built_in(void) __asm__("__wrap_gemmlet_private_built_in");
-
-const struct built_in *pretend_built_in(void)
+const struct built_in *gemmlet_private_built_in(void)
 {
     static const struct built_in all = {
         .source_digest = source_digest, .images = pretend_table, .code = pretend_code};

@@ -1,5 +1,5 @@
 /* Kernels for the drivers' doubles, which run nothing, so that tests on them need no GPU's compiler. The
- * program is linked with --wrap for gemmlet_private_built_in. */
+ * program needs the CMake property GEMMLET_OWN_IMAGES. */
 #ifndef GEMMLET_TESTS_FAULTS_PRETEND_IMAGES_H
 #define GEMMLET_TESTS_FAULTS_PRETEND_IMAGES_H
 

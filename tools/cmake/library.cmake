@@ -102,7 +102,9 @@ list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE object
 
 add_library(gemmlet_internal STATIC ${objects})
 target_include_directories(gemmlet_internal PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(gemmlet_internal PUBLIC gemmlet ${GEMMLET_ZSTD} ${system_libraries})
+target_link_libraries(gemmlet_internal PUBLIC ${GEMMLET_ZSTD} ${system_libraries})
+# A program with the property GEMMLET_OWN_IMAGES defines gemmlet_private_built_in itself.
+target_link_libraries(gemmlet_internal INTERFACE $<$<NOT:$<BOOL:$<TARGET_PROPERTY:GEMMLET_OWN_IMAGES>>>:gemmlet>)
 # Or a program's copy of the API would replace libgemmlet.so's, in part, for any library that it loads.
 target_link_options(gemmlet_internal INTERFACE LINKER:--exclude-libs,libgemmlet_internal.a)
 
