@@ -1,7 +1,8 @@
 /* The host-side function table that each back end fills in.
  *
  * Every function may be called from any thread, leaves the thread's current device or context as it
- * found it, and on failure sets gemmlet_last_error(). A stream is the vendor's own handle. */
+ * found it, and on failure sets gemmlet_last_error(). A stream is the vendor's own handle.
+ * Allocating, freeing and waiting for a stream do no harm to another stream's capture. */
 #ifndef GEMMLET_ARCH_DRIVER_H
 #define GEMMLET_ARCH_DRIVER_H
 
@@ -40,6 +41,9 @@ struct arch_device {
     const struct arch_driver *driver;
     struct arch_device_info info;
     int64_t graph_scratch_limit; /* the most bytes of scratch memory that graphs may hold; 0 for no limit */
+    /* The owner waits for each of its streams, so `wait`, `release` and `close` need not wait for the whole
+     * GPU, which would invalidate any capture in the process. */
+    bool owner_waits;
 };
 
 /* A kernel to load. It has one parameter, a struct passed by value. */

@@ -37,8 +37,10 @@ struct gpu_visit gpu_enter_relaxed(struct arch_device *device)
 {
     struct gpu_visit visit = gpu_enter(device);
     visit.capture_mode = GPU_CAPTURE_RELAXED;
-    GPU_STEP(visit, visit.api->capture_mode_swap(&visit.capture_mode));
-    visit.relaxed = visit.result == GPU_SUCCESS;
+    /* Even after a failure, since cleaning up goes on. */
+    gpu_result result = visit.lost ? visit.result : visit.api->capture_mode_swap(&visit.capture_mode);
+    visit.relaxed = result == GPU_SUCCESS;
+    GPU_STEP(visit, result);
     return visit;
 }
 
@@ -65,7 +67,7 @@ gemmlet_status gpu_leave(struct gpu_visit *visit, const char *doing, ...)
 
 static void destroy(struct arch_device *device, gpu_result (*function)(void *), void *handle)
 {
-    struct gpu_visit visit = gpu_enter(device);
+    struct gpu_visit visit = gpu_enter_relaxed(device);
     if (!visit.lost)
         function(handle);
     leave_quietly(&visit);
@@ -162,19 +164,25 @@ bool gpu_is_current(struct arch_device *device)
     return visit.result == GPU_SUCCESS && visit.previous == GPU_NOT_SWITCHED;
 }
 
+static void wait_for_device(struct gpu_visit *visit)
+{
+    if (!visit->device->base.owner_waits)
+        GPU_STEP(*visit, visit->api->device_sync());
+}
+
 void gpu_wait(struct arch_device *device)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->device_sync());
+    struct gpu_visit visit = gpu_enter_relaxed(device);
+    wait_for_device(&visit);
     gpu_scratch_trim(&visit);
     leave_quietly(&visit);
 }
 
 void gpu_close(struct arch_device *device)
 {
-    struct gpu_visit visit = gpu_enter(device);
+    struct gpu_visit visit = gpu_enter_relaxed(device);
     struct gpu_device *gpu = visit.device;
-    GPU_STEP(visit, visit.api->device_sync());
+    wait_for_device(&visit);
     gpu_scratch_close(&visit);
     leave_quietly(&visit);
     if (gpu->vendor->detach)
@@ -188,7 +196,7 @@ void gpu_close(struct arch_device *device)
 gemmlet_status gpu_allocate(struct arch_device *device, size_t bytes, void **memory)
 {
     *memory = NULL;
-    struct gpu_visit visit = gpu_enter(device);
+    struct gpu_visit visit = gpu_enter_relaxed(device);
     GPU_STEP(visit, visit.api->allocate(memory, bytes));
     return gpu_leave(&visit, "allocating %zu of its %lld bytes", bytes, (long long)device->info.memory_bytes);
 }
@@ -212,8 +220,8 @@ gemmlet_status gpu_allocate_zeros(struct arch_device *device, size_t bytes, void
 
 void gpu_release(struct arch_device *device, void *memory)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->device_sync()); /* the vendors do not promise that freeing waits */
+    struct gpu_visit visit = gpu_enter_relaxed(device);
+    wait_for_device(&visit); /* the vendors do not promise that freeing waits */
     if (!visit.lost)
         visit.api->release(memory);
     gpu_scratch_trim(&visit);
@@ -252,7 +260,7 @@ gemmlet_status gpu_fill(struct arch_device *device, void *stream, void *to, int 
 gemmlet_status gpu_pinned_allocate(struct arch_device *device, size_t bytes, void **memory)
 {
     *memory = NULL;
-    struct gpu_visit visit = gpu_enter(device);
+    struct gpu_visit visit = gpu_enter_relaxed(device);
     GPU_STEP(visit, visit.api->pinned_allocate(memory, bytes, 0));
     return gpu_leave(&visit, "allocating %zu bytes of pinned host memory", bytes);
 }
@@ -294,7 +302,7 @@ void gpu_stream_destroy(struct arch_device *device, void *stream)
 
 gemmlet_status gpu_stream_sync(struct arch_device *device, void *stream)
 {
-    struct gpu_visit visit = gpu_enter(device);
+    struct gpu_visit visit = gpu_enter_relaxed(device);
     GPU_STEP(visit, visit.api->stream_sync(stream));
     return gpu_leave(&visit, "waiting for a stream");
 }

@@ -104,6 +104,8 @@ static gemmlet_status open_named(const char *name, gemmlet_device **device)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
     gemmlet_status status = set_up(*device, selection);
     if (status != GEMMLET_OK) {
+        if ((*device)->arch)
+            (*device)->arch->owner_waits = true; /* nothing has been launched */
         gemmlet_close(*device);
         *device = NULL;
     }

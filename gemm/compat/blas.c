@@ -1,4 +1,5 @@
 /* libgemmlet_blas's entry points: which calls go to the GPU, and to which one. */
+#include <fenv.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
@@ -9,6 +10,7 @@
 #include "gemm/compat/blas_call.h"
 #include "gemm/compat/blas_panels.h"
 #include "gemm/compat/gemmlet_compat.h"
+#include "gemm/device.h"
 
 const char shim_name[] = "gemmlet_blas";
 
@@ -81,6 +83,7 @@ static bool has_gpu(void)
     panels.device = open_device();
     if (!panels.device || gemmlet_describe(panels.device, &info) != GEMMLET_OK)
         return false;
+    panels.device->arch->owner_waits = true;
     panels.memory_limit = shim_setting("GEMMLET_BLAS_MEMORY", PANELS_LEAST_MEMORY, (int64_t)1 << 50,
                                        min64(info.memory_bytes / 4, DEFAULT_MEMORY));
     return true;
@@ -93,7 +96,10 @@ static bool multiply_on_gpu(const struct host_product *product)
     pthread_once(&once, watch_forks);
     pthread_mutex_lock(&lock);
     has_lock = true;
+    fenv_t environment; /* the program's traps are for its own arithmetic, not for the driver's */
+    feholdexcept(&environment);
     bool done = has_gpu(), served = done && panels_multiply(&panels, product) == GEMMLET_OK;
+    fesetenv(&environment);
     has_lock = false;
     misses = served ? 0 : misses + 1;
     if (served) {

@@ -346,22 +346,27 @@ gemmlet_status panels_multiply(struct panels *panels, const struct host_product 
     return run.status;
 }
 
+static void close_stream(struct arch_device *arch, void *stream)
+{
+    if (!stream)
+        return;
+    arch->driver->stream_sync(arch, stream);
+    arch->driver->stream_destroy(arch, stream);
+}
+
 void panels_release(struct panels *panels)
 {
     struct arch_device *arch = panels->device->arch;
-    gemmlet_free(panels->device, panels->memory);
-    panels->memory = NULL;
-    panels->memory_bytes = 0;
-    for (void **stream = panels->streams; stream < panels->streams + PANELS_IN_FLIGHT; stream++) {
-        if (*stream)
-            arch->driver->stream_destroy(arch, *stream);
-        *stream = NULL;
-    }
+    for (int i = 0; i < PANELS_IN_FLIGHT; i++)
+        close_stream(arch, panels->streams[i]);
     for (struct lane *lane = panels->lanes; lane < panels->lanes + PANELS_MOST_LANES; lane++) {
-        if (lane->stream)
-            arch->driver->stream_destroy(arch, lane->stream);
+        close_stream(arch, lane->stream);
         if (lane->pinned)
             arch->driver->pinned_release(arch, lane->pinned);
         *lane = (struct lane){0};
     }
+    gemmlet_free(panels->device, panels->memory);
+    panels->memory = NULL;
+    panels->memory_bytes = 0;
+    memset(panels->streams, 0, sizeof panels->streams);
 }

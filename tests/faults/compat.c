@@ -1,5 +1,6 @@
 /* The trials of libgemmlet_blas and libgemmlet_cublas, whose sources are part of this program. */
 #include <dlfcn.h>
+#include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,11 +29,11 @@ static void use_blas(void)
 }
 
 /* Gives whether the GPU served it. */
-static bool multiply_on_host(bool failing)
+static bool multiply_rows_on_host(int64_t m, bool failing)
 {
     uint64_t before, after;
     gemmlet_blas_counts(&before, NULL);
-    struct host_product p = host_case(GEMMLET_F64, 32, 32, 24, 0, -3);
+    struct host_product p = host_case(GEMMLET_F64, m, 32, 24, 0, -3);
     if (failing)
         arm();
     cblas_dgemm(GEMMLET_COL_MAJOR, CBLAS_NO_TRANS, CBLAS_NO_TRANS, (int)p.m, (int)p.n, (int)p.k, p.alpha,
@@ -45,6 +46,11 @@ static bool multiply_on_host(bool failing)
         CHECK(host_case_is_right(p));
     check_driver();
     return after > before;
+}
+
+static bool multiply_on_host(bool failing)
+{
+    return multiply_rows_on_host(32, failing);
 }
 
 /* C is right whatever fails, and the next call has the GPU again, with as much memory as ever. */
@@ -96,6 +102,35 @@ static void try_blas_after_reset(const void *context)
     CHECK(multiply_on_host(true) || *warnings);
     CHECK(multiply_on_host(false));
     check_driver_at_end();
+}
+
+/* The driver's double objects to whatever would invalidate the program's capture. The first product opens the
+ * device, and the second needs more memory. */
+static void try_blas_during_capture(const void *context)
+{
+    (void)context;
+    use_blas();
+    gpu_double->capturing = true;
+    CHECK(multiply_rows_on_host(32, true) || *warnings);
+    CHECK(multiply_rows_on_host(64, false));
+}
+
+static unsigned divide_by_zero(void)
+{
+    feraiseexcept(FE_DIVBYZERO);
+    return 0;
+}
+
+/* As after gfortran's -ffpe-trap. */
+static void try_blas_with_traps(const void *context)
+{
+    (void)context;
+    enum { TRAPS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW };
+    use_blas();
+    gpu_double->may_fail = divide_by_zero;
+    bool can_trap = feenableexcept(TRAPS) != -1;
+    CHECK(multiply_on_host(false) && !fetestexcept(TRAPS));
+    CHECK(!can_trap || fegetexcept() == TRAPS);
 }
 
 /* ---- cuBLAS ---- */
@@ -321,6 +356,8 @@ int fail_compat_calls(void)
     };
     int failed = !fail_each_call("a BLAS product", try_blas, NULL);
     failed += gpu_double && !fail_each_call("BLAS on a GPU that keeps failing", try_lasting_failure, NULL);
+    failed += gpu_double && !fail_each_call("BLAS during a capture", try_blas_during_capture, NULL);
+    failed += gpu_double && !fail_each_call("BLAS with traps", try_blas_with_traps, NULL);
     failed += gpu_double && strstr(device_name, "cuda") &&
               !fail_each_call("BLAS after a reset", try_blas_after_reset, NULL);
     if (!strstr(device_name, gpu_double ? "sm_90a" : "emu")) /* that library chooses the target itself */

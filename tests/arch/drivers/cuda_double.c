@@ -155,7 +155,7 @@ CUresult cuCtxPopCurrent(CUcontext *context)
 FORWARD(cuDeviceGetName, (char *name, int capacity, CUdevice device),
         model_device_name(name, capacity, device))
 FORWARD(cuDeviceTotalMem, (size_t *bytes, CUdevice device), model_device_memory(bytes, device))
-FORWARD(cuCtxSynchronize, (void), model_call("sync device %d", model.current))
+FORWARD(cuCtxSynchronize, (void), model_device_sync())
 FORWARD(cuMemAlloc, (CUdeviceptr * memory, size_t bytes), model_allocate(memory, bytes))
 FORWARD(cuMemFree, (CUdeviceptr memory), model_destroy((void *)memory, "memory"))
 FORWARD(cuMemcpyHtoD, (CUdeviceptr to, const void *from, size_t bytes), model_upload((void *)to, from, bytes))
@@ -184,7 +184,7 @@ FORWARD(cuMemAllocFromPoolAsync, (CUdeviceptr * memory, size_t bytes, CUmemoryPo
 FORWARD(cuMemFreeAsync, (CUdeviceptr memory, CUstream stream), model_pool_return((void *)memory, stream))
 FORWARD(cuStreamCreate, (CUstream * stream, unsigned flags), model_create(stream, "stream", flags))
 FORWARD(cuStreamDestroy, (CUstream stream), model_destroy(stream, "stream"))
-FORWARD(cuStreamSynchronize, (CUstream stream), model_call("sync %s", model_use(stream, "stream")))
+FORWARD(cuStreamSynchronize, (CUstream stream), model_stream_sync(stream))
 FORWARD(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
         flags ? CUDA_ERROR_INVALID_VALUE : model_stream_wait(stream, event))
 FORWARD(cuEventQuery, (CUevent event), model_event_query(event))

@@ -86,7 +86,7 @@ hipError_t hipGetDevicePropertiesR0600(char *properties, int device)
 FORWARD(hipDeviceGetName, (char *name, int capacity, hipDevice_t device),
         model_device_name(name, capacity, device))
 FORWARD(hipDeviceTotalMem, (size_t *bytes, hipDevice_t device), model_device_memory(bytes, device))
-FORWARD(hipDeviceSynchronize, (void), model_call("sync device %d", model.current))
+FORWARD(hipDeviceSynchronize, (void), model_device_sync())
 FORWARD(hipMalloc, (void **memory, size_t bytes), model_allocate(memory, bytes))
 FORWARD(hipFree, (void *memory), model_destroy(memory, "memory"))
 FORWARD(hipMemcpyHtoD, (hipDeviceptr_t to, void *from, size_t bytes), model_upload(to, from, bytes))
@@ -105,7 +105,7 @@ FORWARD(hipMemcpyDtoHAsync, (void *to, hipDeviceptr_t from, size_t bytes, hipStr
 FORWARD(hipStreamCreateWithFlags, (hipStream_t * stream, unsigned flags),
         model_create(stream, "stream", flags))
 FORWARD(hipStreamDestroy, (hipStream_t stream), model_destroy(stream, "stream"))
-FORWARD(hipStreamSynchronize, (hipStream_t stream), model_call("sync %s", model_use(stream, "stream")))
+FORWARD(hipStreamSynchronize, (hipStream_t stream), model_stream_sync(stream))
 FORWARD(hipStreamWaitEvent, (hipStream_t stream, hipEvent_t event, unsigned flags),
         flags ? hipErrorInvalidValue : model_stream_wait(stream, event))
 FORWARD(hipEventQuery, (hipEvent_t event), model_event_query(event))

@@ -166,10 +166,26 @@ unsigned model_create(void *handle, const char *kind, unsigned flags)
 /* Like the real drivers, this finds the device from the handle. */
 unsigned model_destroy(void *handle, const char *kind)
 {
+    if (strstr(kind, "memory"))
+        model_unsafe("freeing");
     model_record("destroy %s", kind);
     drop(find(handle, 1, kind));
     drop_unheld_user_objects();
     return 0;
+}
+
+/* No mode permits this during a capture, since it would wait for the captured stream too. */
+unsigned model_device_sync(void)
+{
+    if (model.capturing)
+        model_misuse("waiting for the device during a capture");
+    return model_call("sync device %d", model.current);
+}
+
+unsigned model_stream_sync(void *stream)
+{
+    model_unsafe("waiting for a stream");
+    return model_call("sync %s", model_use(stream, "stream"));
 }
 
 unsigned model_device_name(char *name, int capacity, int device)
@@ -274,7 +290,7 @@ unsigned model_elapsed(float *milliseconds, void *start, void *end)
 unsigned model_capture_mode_swap(unsigned *mode)
 {
     unsigned old = model.capture_mode;
-    if (old != RELAXED && model_may_fail())
+    if (old != RELAXED && !model.capturing && model_may_fail()) /* or nothing could be freed safely */
         return MODEL_FAILURE;
     model.capture_mode = *mode;
     *mode = old;

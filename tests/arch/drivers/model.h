@@ -62,6 +62,8 @@ const char *model_use(const void *handle, const char *kind);
 unsigned model_create(void *handle, const char *kind, unsigned flags);
 unsigned model_destroy(void *handle, const char *kind);
 
+unsigned model_device_sync(void);
+unsigned model_stream_sync(void *stream);
 unsigned model_device_name(char *name, int capacity, int device);
 unsigned model_device_memory(size_t *bytes, int device);
 unsigned model_allocate(void *memory, size_t bytes);
