@@ -62,12 +62,15 @@ static gemmlet_status sift_candidates(struct race *race, int listed, const struc
     return GEMMLET_OK;
 }
 
-/* The vendors bound neither their TF32 and FP8 products nor their GELU, and the gated form rounds its halves.
- * Such results are compared with a right one of gemmlet's. */
-static bool peer_approximates(const gemmlet_args *args)
+/* The vendors bound neither their TF32 and FP8 products nor their GELU, the gated form rounds its halves, and
+ * cuBLAS may round a product to 16 bits before it adds beta C. Such results are compared with a right one of
+ * gemmlet's. */
+static bool peer_approximates(const struct product *product)
 {
+    const gemmlet_args *args = &product->args;
     return args->precision == GEMMLET_PRECISION_TF32 || arch_type_is_fp8((enum arch_type)args->a.type) ||
-           args->activation > GEMMLET_ACTIVATION_RELU || args->b2.type;
+           args->activation > GEMMLET_ACTIVATION_RELU || args->b2.type ||
+           (product->beta != 0 && gemmlet_type_size(args->c.type) == 2);
 }
 
 static gemmlet_status check_candidates(struct race *race, struct result *result)
@@ -75,7 +78,7 @@ static gemmlet_status check_candidates(struct race *race, struct result *result)
     struct peer *peer = race->match->contest->peer;
     int listed, first = 0;
     TRY(peer->list(peer, &race->match->product, race->candidates, &listed));
-    if (!peer_approximates(&race->match->product.args))
+    if (!peer_approximates(&race->match->product))
         return sift_candidates(race, listed, NULL, result);
 
     while (first + 1 < race->count && race->results[first].outcome != OUTCOME_TIMED)
