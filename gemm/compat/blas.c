@@ -10,7 +10,7 @@
 #include "gemm/compat/blas_call.h"
 #include "gemm/compat/blas_panels.h"
 #include "gemm/compat/gemmlet_compat.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 
 const char shim_name[] = "gemmlet_blas";
 

@@ -17,7 +17,7 @@
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 
 enum {
     /* A tile's side. Smaller ones start the GPU sooner; larger ones have more arithmetic to hide copies. */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "gemm/compat/cublas.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 
 enum {
     MOST_DEVICES = 64,

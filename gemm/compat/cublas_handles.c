@@ -4,7 +4,7 @@
 
 #include "gemm/compat/cublas.h"
 #include "gemm/compat/gemmlet_compat.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 
 /* Callers have these from cuBLAS's headers. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"

@@ -7,7 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/compat/cublas.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 
 /* ---- Types ---- */
 

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "core/hash.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 
 /* ---- Messages and settings ---- */
 

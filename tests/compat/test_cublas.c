@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "gemmlet_compat.h"
 #include "tests/compat/cublas_case.h"
 #include "tests/compat/if_graph.h"

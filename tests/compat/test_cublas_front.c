@@ -1,7 +1,7 @@
 /* libgemmlet_cublas preloaded in front of a double of cuBLAS, on the emulator. Like PyTorch, this is a
  * plug-in that was linked to cuBLAS alone, and asks for its symbols by their version. */
 
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "gemmlet_compat.h"
 #include "tests/compat/cublas_double.h"
 #include "tests/compat/support.h"

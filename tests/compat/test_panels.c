@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "gemm/compat/blas_panels.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tests/compat/host_case.h"
 #include "tests/compat/support.h"
 

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "core/arithmetic.h"
-#include "gemm/catalogue.h"
-#include "gemm/derive.h"
-#include "gemm/source.h"
+#include "gemm/config/catalogue.h"
+#include "gemm/family/variant.h"
+#include "gemm/module/source.h"
 #include "tests/arch/drivers/support.h"
 #include "tests/epilogue/texts.h"
 

@@ -5,7 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
-#include "gemm/kernels.h"
+#include "gemm/module/kernels.h"
 #include "tests/epilogue/support.h"
 #include "tests/epilogue/texts.h"
 #include "tools/harness/random.h"
@@ -101,13 +101,14 @@ static void every_family(void **state)
     (void)state;
     int count;
     unsigned seen = 0;
-    const struct menu_item *menu = kernels_menu(device, &count);
+    const struct built_in_line *lines = kernels_catalogue(device, &count);
     for (int i = 0; i < count; i++) {
-        if (!(menu[i].types >> ARCH_F16 & 1) || menu[i].config.gated || (seen >> menu[i].config.family & 1))
+        if (!(lines[i].types >> ARCH_F16 & 1) || lines[i].config.gated ||
+            (seen >> lines[i].config.family & 1))
             continue;
-        seen |= 1U << menu[i].config.family;
+        seen |= 1U << lines[i].config.family;
         for (int launch = 0; launch < 4; launch++) {
-            struct config config = menu[i].config;
+            struct config config = lines[i].config;
             char text[GEMMLET_CONFIG_SIZE];
             config.swap = launch % 2;
             config.split = 1 + launch / 2;
@@ -126,10 +127,10 @@ static void every_line_with_limbs(void **state)
 {
     (void)state;
     int count, launches = 0;
-    const struct menu_item *menu = kernels_menu(device, &count);
+    const struct built_in_line *lines = kernels_catalogue(device, &count);
     for (int i = 0; i < count; i++) {
-        for (int swap = 0; swap < 2 && menu[i].config.limbs > 1; swap++) {
-            struct config config = menu[i].config;
+        for (int swap = 0; swap < 2 && lines[i].config.limbs > 1; swap++) {
+            struct config config = lines[i].config;
             char text[GEMMLET_CONFIG_SIZE];
             config.swap = swap;
             config.split = 1 + launches++ / 2 % 2;

@@ -8,7 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/file.h"
 #include "core/status.h"
-#include "gemm/kernels.h"
+#include "gemm/module/kernels.h"
 #include "tests/faults/bench.h"
 
 enum { MOST_THREADS = 512, LARGE_BYTES = 16 << 20 };
@@ -91,9 +91,9 @@ static gemmlet_status use_memory(void)
 static void force(enum arch_type type, int limbs, const char *more)
 {
     int count;
-    const struct menu_item *menu = kernels_menu(device, &count);
+    const struct built_in_line *lines = kernels_catalogue(device, &count);
     const struct config *best = NULL;
-    for (const struct menu_item *item = menu; item < menu + count; item++) {
+    for (const struct built_in_line *item = lines; item < lines + count; item++) {
         const struct config *c = &item->config;
         if ((item->types >> type & 1) && c->limbs == limbs && !c->gated && c->family != FAMILY_STREAMING &&
             (!best || c->tile_m * c->tile_n < best->tile_m * best->tile_n))

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-#include "gemm/catalogue.h"
-#include "gemm/derive.h"
-#include "gemm/images.h"
+#include "gemm/config/catalogue.h"
+#include "gemm/family/variant.h"
+#include "gemm/module/images.h"
 
 enum { MOST_IMAGES = 1024 };
 

@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TESTS_FAULTS_PRODUCT_H
 #define GEMMLET_TESTS_FAULTS_PRODUCT_H
 
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 
 /* Legal on every target, and in no catalogue. */
 #define UNBUILT "multistage:tile=32x16x32,warps=1x1,stages=2"

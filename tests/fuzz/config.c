@@ -2,9 +2,9 @@
  * reason, or gives a kernel that fits the target and whose source holds only numbers from it. */
 #include "arch/driver.h"
 #include "core/arithmetic.h"
-#include "gemm/derive.h"
-#include "gemm/source.h"
-#include "gemm/types.h"
+#include "gemm/family/variant.h"
+#include "gemm/module/source.h"
+#include "gemm/problem/types.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_operand(const struct operand *x, const struct variant *v)

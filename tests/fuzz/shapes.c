@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "core/number.h"
-#include "gemm/tuning_entry.h"
+#include "gemm/tuning/entry.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/harness/shape_list.h"
 

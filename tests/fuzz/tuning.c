@@ -1,8 +1,8 @@
 /* The input is a tuning file. Its entries are legal and read back equal, and its report is safe to print.
  * Saving an entry keeps every other entry and line, and leaves alone a file that is refused. */
-#include "gemm/tuning.h"
+#include "gemm/tuning/file.h"
 
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct arch_device arch = {.info = {.model = "G"}};

@@ -1,6 +1,6 @@
 /* Finds the configurations to force, from the catalogue alone. */
 #include "core/status.h"
-#include "gemm/derive.h"
+#include "gemm/family/variant.h"
 #include "tests/gemm/specs.h"
 
 struct config_text spell(const struct config *config)

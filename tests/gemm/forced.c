@@ -1,8 +1,8 @@
 /* Turns a configuration, sizes and traits into a product. */
 #include "tests/gemm/forced.h"
 
-#include "gemm/derive.h"
-#include "gemm/kernels.h"
+#include "gemm/family/variant.h"
+#include "gemm/module/kernels.h"
 #include "tests/gemm/terms.h"
 
 enum batch { SINGLE, BATCHED, SHARED_A, SHARED_B };

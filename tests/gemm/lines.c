@@ -1,7 +1,7 @@
 /* Forces each line of the catalogue in each of its types: at the edges of its tile and pipeline, with
  * launch parameters, and with epilogues and pointer arrays. A GPU runs a whole cover for each type, and so
  * every kernel; the emulator's types share one. */
-#include "gemm/derive.h"
+#include "gemm/family/variant.h"
 #include "tests/gemm/cover.h"
 #include "tests/gemm/suite.h"
 

@@ -1,7 +1,7 @@
 /* Opens an emulated device, replaces its properties, and has its kernel table made again. */
 #include "tests/gemm/pretend.h"
 
-#include "gemm/kernels.h"
+#include "gemm/module/kernels.h"
 
 const struct card h100 = {"emu:sm_90a", 132, 227, 50, 3.352e12, {0, 132, 66, 39, 30, 22, 17, 15, 15}};
 

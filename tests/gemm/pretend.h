@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TESTS_GEMM_PRETEND_H
 #define GEMMLET_TESTS_GEMM_PRETEND_H
 
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 
 struct card {
     const char *emulator;

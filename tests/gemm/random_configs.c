@@ -1,6 +1,6 @@
 /* Any legal configuration must be right, not only the catalogue's, since a tuning file may name any. */
-#include "gemm/derive.h"
-#include "gemm/kernels.h"
+#include "gemm/family/variant.h"
+#include "gemm/module/kernels.h"
 #include "tests/gemm/suite.h"
 
 enum { ATTEMPTS = 600000 };

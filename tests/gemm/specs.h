@@ -3,9 +3,9 @@
 #define GEMMLET_TESTS_GEMM_SPECS_H
 
 #include "core/arithmetic.h"
-#include "gemm/catalogue.h"
-#include "gemm/device.h"
-#include "gemm/types.h"
+#include "gemm/config/catalogue.h"
+#include "gemm/module/device.h"
+#include "gemm/problem/types.h"
 #include "tools/harness/random.h"
 #include "tools/harness/trial.h"
 

@@ -11,8 +11,8 @@
 #include <cmocka.h>
 
 #include "arch/arch.h"
-#include "gemm/catalogue.h"
-#include "gemm/derive.h"
+#include "gemm/config/catalogue.h"
+#include "gemm/family/variant.h"
 
 enum { BANKS = 32, MOST_LANES = 64, MOST_ACCESSES = 1024 };
 

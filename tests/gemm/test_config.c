@@ -9,9 +9,9 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/catalogue.h"
-#include "gemm/derive.h"
-#include "gemm/types.h"
+#include "gemm/config/catalogue.h"
+#include "gemm/family/variant.h"
+#include "gemm/problem/types.h"
 #include "tools/harness/random.h"
 
 #define KERNEL "warpgroup:tile=128x256x64,warps=8x1,stages=4"

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/overlap.h"
+#include "gemm/api/overlap.h"
 #include "tools/harness/random.h"
 
 enum { SPACE = 1 << 21 };

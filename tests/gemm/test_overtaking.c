@@ -5,7 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tests/gemm/overtaking_kernels.h"
 #include "tools/rig/rig.h"
 

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/search.h"
+#include "gemm/plan/search.h"
 #include "tests/gemm/pretend.h"
 #include "tools/harness/random.h"
 #include "tools/tune/model.h"
@@ -66,25 +66,25 @@ static struct shape shape_of(gemmlet_type type, int64_t m, int64_t n, int64_t k,
     return shape;
 }
 
-static struct outline outline_of_shape(struct shape shape)
+static struct plan_key plan_key_of_shape(struct shape shape)
 {
-    struct outline outline;
-    assert_int_equal(model_outline(device, &shape, SCRATCH_CAP, &outline), GEMMLET_OK);
-    return outline;
+    struct plan_key plan_key;
+    assert_int_equal(model_plan_key(device, &shape, SCRATCH_CAP, &plan_key), GEMMLET_OK);
+    return plan_key;
 }
 
-static struct prediction choose_for(struct outline outline)
+static struct prediction choose_for(struct plan_key plan_key)
 {
     struct config config;
     struct prediction prediction;
-    assert_int_equal(search_cheapest(device, &outline, &config), GEMMLET_OK);
-    assert_int_equal(model_predict(device, &outline, &config, &prediction), GEMMLET_OK);
+    assert_int_equal(search_cheapest(device, &plan_key, &config), GEMMLET_OK);
+    assert_int_equal(model_predict(device, &plan_key, &config, &prediction), GEMMLET_OK);
     return prediction;
 }
 
 static struct prediction choose(gemmlet_type type, int64_t m, int64_t n, int64_t k, int64_t batch)
 {
-    return choose_for(outline_of_shape(shape_of(type, m, n, k, batch)));
+    return choose_for(plan_key_of_shape(shape_of(type, m, n, k, batch)));
 }
 
 static int parts_of_k(const struct prediction *p)
@@ -128,16 +128,16 @@ static void limbs_are_chosen_only_where_they_pay(void **state)
     (void)state;
     for (int64_t size = 64; size <= 8192; size *= 2) {
         struct shape shape = shape_of(GEMMLET_F32, size, size, size, 1);
-        double plain = choose_for(outline_of_shape(shape)).cost.total;
+        double plain = choose_for(plan_key_of_shape(shape)).cost.total;
         shape.type.precision = GEMMLET_PRECISION_SPLIT;
-        struct prediction p = choose_for(outline_of_shape(shape));
+        struct prediction p = choose_for(plan_key_of_shape(shape));
         assert_true(p.plan.config.limbs > 1 ? p.cost.total <= plain : p.cost.total == plain);
         assert_true(size < 4096 || p.cost.total < plain / 2);
     }
     /* Making limbs moves more memory than this whole product does. */
     struct shape thin = shape_of(GEMMLET_F32, 1, 8192, 8192, 1);
     thin.type.precision = GEMMLET_PRECISION_SPLIT;
-    assert_int_equal(choose_for(outline_of_shape(thin)).plan.config.limbs, 1);
+    assert_int_equal(choose_for(plan_key_of_shape(thin)).plan.config.limbs, 1);
 }
 
 static void small_products_are_bound_by_neither(void **state)
@@ -149,7 +149,7 @@ static void small_products_are_bound_by_neither(void **state)
         assert_true(p.cost.total < 10e-6 * H100_HERTZ);
     }
     /* One block waits for each of its tiles in turn, which is no load on memory. */
-    struct outline deep = outline_of_shape(shape_of(GEMMLET_F32, 16, 16, 1 << 16, 1));
+    struct plan_key deep = plan_key_of_shape(shape_of(GEMMLET_F32, 16, 16, 1 << 16, 1));
     deep.invariant = true;
     struct prediction p = choose_for(deep);
     assert_true(p.cost.traffic < p.cost.total / 100);
@@ -158,10 +158,10 @@ static void small_products_are_bound_by_neither(void **state)
 static void check_deep_products(void)
 {
     for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
-        struct outline outline = outline_of_shape(shape_of(type, 64, 64, 1 << 18, 1));
-        struct prediction divided = choose_for(outline);
-        outline.invariant = true;
-        struct prediction plain = choose_for(outline);
+        struct plan_key plan_key = plan_key_of_shape(shape_of(type, 64, 64, 1 << 18, 1));
+        struct prediction divided = choose_for(plan_key);
+        plan_key.invariant = true;
+        struct prediction plain = choose_for(plan_key);
         assert_true(parts_of_k(&divided) > 1);
         assert_int_equal(parts_of_k(&plain), 1);
         assert_true(divided.cost.total < plain.cost.total / 2);
@@ -195,13 +195,13 @@ static void assert_finite(void *context, const struct plan *plan, double cost)
 
 static void check_extreme(struct shape shape)
 {
-    struct outline outline = outline_of_shape(shape);
+    struct plan_key plan_key = plan_key_of_shape(shape);
     int count;
-    const struct menu_item *menu = kernels_menu(device, &count);
+    const struct built_in_line *lines = kernels_catalogue(device, &count);
     for (int i = 0; i < count; i++)
-        if (menu[i].types >> outline.type & 1)
-            search_launches(device, &outline, &menu[i].config, assert_finite, NULL);
-    struct prediction p = choose_for(outline);
+        if (lines[i].types >> plan_key.type & 1)
+            search_launches(device, &plan_key, &lines[i].config, assert_finite, NULL);
+    struct prediction p = choose_for(plan_key);
     assert_true(p.cost.arithmetic >= 0 && p.cost.arithmetic <= p.cost.total);
     assert_true(isfinite(p.cost.traffic) && p.cost.traffic > 0);
     if (shape.k > 0)
@@ -238,7 +238,7 @@ static void extreme_sizes_have_finite_costs(void **state)
 
 /* ---- Pruning ---- */
 
-static struct outline draw_outline(struct random *random)
+static struct plan_key draw_outline(struct random *random)
 {
     bool batched = random_between(random, 0, 3) == 0;
     int64_t unit = random_between(random, 0, 2) ? 8 << random_between(random, 0, 4) : 1, sizes[3];
@@ -254,10 +254,10 @@ static struct outline draw_outline(struct random *random)
         shape.type.precision = GEMMLET_PRECISION_SPLIT;
     shape.shared = batched ? (unsigned)random_between(random, 0, 2) : 0;
     shape.k = random_between(random, 0, 40) ? shape.k : 0;
-    struct outline outline = outline_of_shape(shape);
-    outline.scratch_limit >>= random_between(random, 0, 1) ? 0 : random_between(random, 1, 12);
-    outline.invariant = random_between(random, 0, 9) == 0;
-    return outline;
+    struct plan_key plan_key = plan_key_of_shape(shape);
+    plan_key.scratch_limit >>= random_between(random, 0, 1) ? 0 : random_between(random, 1, 12);
+    plan_key.invariant = random_between(random, 0, 9) == 0;
+    return plan_key;
 }
 
 struct best {
@@ -276,14 +276,14 @@ static void check_pruning(void)
 {
     struct random random = {.seed = 5};
     int count;
-    const struct menu_item *menu = kernels_menu(device, &count);
+    const struct built_in_line *lines = kernels_catalogue(device, &count);
     for (int round = 0; round < 2000; round++) {
-        struct outline outline = draw_outline(&random);
+        struct plan_key plan_key = draw_outline(&random);
         struct best best = {.cost = INFINITY};
         for (int i = 0; i < count; i++)
-            if (menu[i].types >> outline.type & 1)
-                search_launches(device, &outline, &menu[i].config, keep_best, &best);
-        struct prediction pruned = choose_for(outline);
+            if (lines[i].types >> plan_key.type & 1)
+                search_launches(device, &plan_key, &lines[i].config, keep_best, &best);
+        struct prediction pruned = choose_for(plan_key);
         assert_memory_equal(&pruned.plan.config, &best.config, sizeof best.config);
     }
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "gemm/kernels.h"
+#include "gemm/module/kernels.h"
 #include "tests/stress/stress.h"
 
 enum { WINDOWS = 10, BURSTS = 200 /* in a window */, LONGEST = 768, MOST_ENTRIES = 3, SLACK = 16 };
@@ -47,8 +47,8 @@ static gemmlet_args arguments_for(const struct trial_spec *spec, int layouts)
 static void load_every_kernel(void)
 {
     int count;
-    const struct menu_item *menu = kernels_menu(device, &count);
-    for (const struct menu_item *item = menu; item < menu + count; item++)
+    const struct built_in_line *lines = kernels_catalogue(device, &count);
+    for (const struct built_in_line *item = lines; item < lines + count; item++)
         for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
             for (int layouts = 0; layouts < 4 && (item->types >> type & 1) && !item->config.gated;
                  layouts++) {

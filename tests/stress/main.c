@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "gemm/kernels.h"
+#include "gemm/module/kernels.h"
 #include "tests/stress/stress.h"
 
 static const char usage[] =
@@ -117,9 +117,9 @@ static bool read_option(int letter, const char *text)
 static bool device_has_family(void)
 {
     int count;
-    const struct menu_item *menu = kernels_menu(device, &count);
+    const struct built_in_line *lines = kernels_catalogue(device, &count);
     for (int i = 0; i < count; i++)
-        if (!options.family || menu[i].config.family == options.family)
+        if (!options.family || lines[i].config.family == options.family)
             return true;
     return false;
 }

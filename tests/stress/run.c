@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "core/status.h"
-#include "gemm/planner.h"
+#include "gemm/plan/planner.h"
 
 enum { GUARD_BYTES = 1024, GUARD = 0x5a, MOST_ATTEMPTS = 200 };
 
@@ -85,10 +85,10 @@ static gemmlet_status read_plan(struct run *run)
         return GEMMLET_OK;
     int64_t usable =
         (int64_t)args->workspace_size - (int64_t)(-(uintptr_t)args->workspace % SCRATCH_ALIGNMENT);
-    struct outline outline = outline_of(&problem, args->flags & GEMMLET_NO_SCRATCH ? 0
-                                                  : args->workspace                ? max64(usable, 0)
-                                                                                   : SCRATCH_CAP);
-    TRY(planner_choose(device, &outline, args->config, 0, false, &plan));
+    struct plan_key plan_key = plan_key_of(&problem, args->flags & GEMMLET_NO_SCRATCH ? 0
+                                                     : args->workspace                ? max64(usable, 0)
+                                                                                      : SCRATCH_CAP);
+    TRY(planner_choose(device, &plan_key, args->config, 0, false, &plan));
     if (args->config && strcmp(spell(&plan.config).text, args->config) != 0)
         task_fault(task, "the configuration was replaced", spell(&plan.config).text);
     run->family = plan.config.family;

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "gemm/kernels.h"
+#include "gemm/module/kernels.h"
 #include "tests/gemm/forced.h"
 #include "tests/gemm/terms.h"
 
@@ -38,12 +38,12 @@ static struct sizes draw_sizes(bool large)
 static struct config draw_line(enum arch_type *type)
 {
     int count;
-    const struct menu_item *menu = kernels_menu(device, &count), *item;
+    const struct built_in_line *lines = kernels_catalogue(device, &count), *item;
     int family = options.family;
     if (!family) /* streaming has few lines, and would otherwise be rare */
-        family = one_in(6) ? FAMILY_STREAMING : menu[draw(0, count - 1)].config.family;
+        family = one_in(6) ? FAMILY_STREAMING : lines[draw(0, count - 1)].config.family;
     do
-        item = &menu[draw(0, count - 1)];
+        item = &lines[draw(0, count - 1)];
     while (item->config.family != family);
     do
         *type = draw_type();

@@ -74,5 +74,5 @@ endforeach()
 
 gemmlet_test_program(test_calibrate test_calibrate.c ${PROJECT_SOURCE_DIR}/tests/gemm/pretend.c)
 target_link_libraries(test_calibrate PRIVATE gemmlet_calibrate)
-target_compile_definitions(test_calibrate PRIVATE RATES_FILE="${PROJECT_SOURCE_DIR}/gemm/rates.h")
+target_compile_definitions(test_calibrate PRIVATE RATES_FILE="${PROJECT_SOURCE_DIR}/gemm/family/rates.h")
 gemmlet_test(tools.calibrate COMMAND test_calibrate)

@@ -1,5 +1,5 @@
 /* A libgemmlet.so of another version, of which only the digest can be understood. */
-#include "gemm/images.h"
+#include "gemm/module/images.h"
 
 const struct built_in *gemmlet_private_built_in(void)
 {

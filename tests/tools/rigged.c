@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "core/status.h"
-#include "gemm/tuning.h"
+#include "gemm/tuning/file.h"
 #include "tools/harness/timing.h"
 
 /* Declares the linker's names for a function and for its stand-in. */

@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/search.h"
+#include "gemm/plan/search.h"
 #include "tests/gemm/pretend.h"
 #include "tools/calibrate/fit.h"
 #include "tools/harness/random.h"
@@ -41,7 +41,7 @@ struct bench {
     union rate_list truth;
     struct random random;
     const struct shape *shape;
-    struct outline outline;
+    struct plan_key plan_key;
     FILE *csv;
 };
 
@@ -53,8 +53,8 @@ static void time_launch(void *context, const struct plan *plan, double cost)
     if (random_between(&bench->random, 0, 7))
         return;
     struct prediction p;
-    assert_int_equal(model_predict(device, &bench->outline, &plan->config, &p), GEMMLET_OK);
-    double clocks = plan_cost_at(&bench->truth.named, device, &p.outline, &p.variant, &p.plan).total;
+    assert_int_equal(model_predict(device, &bench->plan_key, &plan->config, &p), GEMMLET_OK);
+    double clocks = plan_cost_at(&bench->truth.named, device, &p.plan_key, &p.variant, &p.plan).total;
     clocks *= exp(0.01 * random_normal(&bench->random)) * (random_between(&bench->random, 0, 99) ? 1 : 2);
     char config[GEMMLET_CONFIG_SIZE];
     config_format(&plan->config, config);
@@ -81,12 +81,12 @@ static void make_timings(struct timings *timings)
     source.random = 160;
     assert_int_equal(shapes_draw(&source, false, false, &list), GEMMLET_OK);
     int count;
-    const struct menu_item *menu = kernels_menu(device, &count);
+    const struct built_in_line *lines = kernels_catalogue(device, &count);
     for (bench.shape = list.shapes; bench.shape < list.shapes + list.count; bench.shape++) {
-        assert_int_equal(model_outline(device, bench.shape, 64 << 20, &bench.outline), GEMMLET_OK);
+        assert_int_equal(model_plan_key(device, bench.shape, 64 << 20, &bench.plan_key), GEMMLET_OK);
         for (int i = 0; i < count; i++)
-            if (menu[i].types >> GEMMLET_BF16 & 1)
-                search_launches(device, &bench.outline, &menu[i].config, time_launch, &bench);
+            if (lines[i].types >> GEMMLET_BF16 & 1)
+                search_launches(device, &bench.plan_key, &lines[i].config, time_launch, &bench);
     }
     fclose(bench.csv);
     assert_int_equal(timings_parse(device, HERTZ, SCRATCH_CAP, "made.csv", text, timings), GEMMLET_OK);

@@ -1,7 +1,7 @@
 /* Contests on the emulator, against a peer whose candidates are fast, slow, idle or unwilling. */
 #include <stdio.h>
 
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tests/tools/expect.h"
 #include "tools/harness/contest.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tests/tools/expect.h"
 #include "tools/harness/contest.h"
 #include "tools/harness/likeness.h"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/arithmetic.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tests/tools/expect.h"
 #include "tools/harness/contest.h"
 #include "tools/harness/filler.h"

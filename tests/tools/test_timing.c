@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "core/status.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tests/tools/expect.h"
 #include "tools/harness/neighbour.h"
 #include "tools/harness/neighbour_kernel.h"

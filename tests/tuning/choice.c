@@ -14,11 +14,11 @@ static void load(const char *text)
 
 static struct origin origin_of(gemmlet_args args, int64_t count)
 {
-    struct outline outline = outline_of_call(args, count);
+    struct plan_key plan_key = outline_of_call(args, count);
     struct plan plan;
     struct origin origin;
     char explained[GEMMLET_CONFIG_SIZE], config[GEMMLET_CONFIG_SIZE];
-    assert_ok(planner_explain(device, &outline, args.config, &plan, &origin));
+    assert_ok(planner_explain(device, &plan_key, args.config, &plan, &origin));
     assert_ok(gemmlet_chosen_config(device, count, &args, config));
     config_format(&plan.config, explained);
     assert_string_equal(explained, config);
@@ -34,9 +34,9 @@ static void loading_replaces_the_plans_in_use(void **state)
     assert_string_equal(chosen(product(40)), SMALL);
     assert_true(multiplies_right(40));
 
-    struct outline outline = outline_of_call(product(40), 1);
+    struct plan_key plan_key = outline_of_call(product(40), 1);
     struct plan plan;
-    assert_ok(planner_default(device, &outline, &plan));
+    assert_ok(planner_default(device, &plan_key, &plan));
     config_format(&plan.config, untuned);
     assert_string_equal(untuned, usual);
 

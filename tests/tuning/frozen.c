@@ -1,8 +1,8 @@
 /* version1.tuning and version1.csv are a tuning file and a log as the first release wrote them, with every
  * kind of field. They must never change, and must go on meaning the same calls. h200.tuning and h200.csv are
  * what that release wrote on a GPU, for a step of training GPT-2. */
-#include "gemm/device.h"
-#include "gemm/log.h"
+#include "gemm/module/device.h"
+#include "gemm/tuning/log.h"
 #include "tests/tuning/support.h"
 #include "tools/harness/shape_list.h"
 
@@ -62,8 +62,8 @@ static void each_logged_call_finds_its_entry(void **state)
     assert_ok(tuning_read(TUNING, device, &tuning));
     for (size_t i = 0; i < list.count; i++) {
         char line[TUNING_MAX_LINE];
-        struct outline outline = outline_of_call(shape_args(&list.shapes[i]), list.shapes[i].batch);
-        struct tuning_key key = tuning_key_of(&outline);
+        struct plan_key plan_key = outline_of_call(shape_args(&list.shapes[i]), list.shapes[i].batch);
+        struct tuning_key key = tuning_key_of(&plan_key);
         const struct tuning_entry *entry = tuning_find(&tuning, &key);
         assert_int_equal(entry ? entry->line : 0, FIRST_ROW_S_LINE + i);
         tuning_entry_format(entry, device, line);

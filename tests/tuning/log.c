@@ -8,7 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/file.h"
 #include "core/hash.h"
-#include "gemm/log.h"
+#include "gemm/tuning/log.h"
 #include "tests/tuning/support.h"
 #include "tools/harness/contest.h"
 #include "tools/harness/shape_list.h"
@@ -75,11 +75,11 @@ static gemmlet_input random_matrix(uint64_t *seed, gemmlet_type type, int64_t ro
     return (gemmlet_input){(void *)(pick(seed, 3) ? 0 : gemmlet_type_size(type)), type, layout, ld, stride};
 }
 
-static void assert_same_key(gemmlet_args args, const struct outline *expected)
+static void assert_same_key(gemmlet_args args, const struct plan_key *expected)
 {
-    struct outline outline = outline_of_call(args, expected->count);
+    struct plan_key plan_key = outline_of_call(args, expected->count);
     char keys[2][TUNING_KEY_SIZE];
-    struct tuning_key key = tuning_key_of(&outline);
+    struct tuning_key key = tuning_key_of(&plan_key);
     tuning_key_format(&key, keys[0]);
     key = tuning_key_of(expected);
     tuning_key_format(&key, keys[1]);
@@ -171,7 +171,7 @@ static void a_row_leads_back_to_the_call_s_tuning_key(void **state)
 
         read_log(name);
         assert_true(list.count == 1 && list.shapes[0].batch == count);
-        struct outline expected = outline_of_call(args, count);
+        struct plan_key expected = outline_of_call(args, count);
         assert_same_key(shape_args(list.shapes), &expected);
         assert_int_equal(shape_args(list.shapes).flags, args.flags & ~(uint32_t)GEMMLET_BATCH_INVARIANT);
         struct trial_spec spec = contest_trial_spec(list.shapes);

@@ -11,7 +11,7 @@
 
 #include "core/arithmetic.h"
 #include "core/file.h"
-#include "gemm/log.h"
+#include "gemm/tuning/log.h"
 #include "tests/tuning/support.h"
 
 #define HEADER "type,out,layout,m,n,k,batch,lda,ldb,ldc,unaligned,shared,pointers,epilogue,calls\n"

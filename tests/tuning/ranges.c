@@ -14,10 +14,10 @@ static void load(const char *text)
 
 static struct origin origin_of(gemmlet_args args)
 {
-    struct outline outline = outline_of_call(args, 1);
+    struct plan_key plan_key = outline_of_call(args, 1);
     struct plan plan;
     struct origin origin;
-    assert_ok(planner_explain(device, &outline, NULL, &plan, &origin));
+    assert_ok(planner_explain(device, &plan_key, NULL, &plan, &origin));
     return origin;
 }
 

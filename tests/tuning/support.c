@@ -96,17 +96,17 @@ gemmlet_args product(int64_t m)
                           .c = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR}};
 }
 
-struct outline outline_of_call(gemmlet_args args, int64_t count)
+struct plan_key outline_of_call(gemmlet_args args, int64_t count)
 {
     struct problem problem;
     assert_ok(problem_from_call(device, count, 1, beta_of(&args), &args, false, &problem));
-    return outline_of(&problem, args.flags & GEMMLET_NO_SCRATCH ? 0 : SCRATCH_CAP);
+    return plan_key_of(&problem, args.flags & GEMMLET_NO_SCRATCH ? 0 : SCRATCH_CAP);
 }
 
 struct tuning_entry entry_for(int64_t m, const char *config)
 {
-    struct outline outline = outline_of_call(product(m), 1);
-    struct tuning_entry entry = {.key = tuning_key_of(&outline), .target = device->target};
+    struct plan_key plan_key = outline_of_call(product(m), 1);
+    struct tuning_entry entry = {.key = tuning_key_of(&plan_key), .target = device->target};
     if (config)
         assert_ok(config_parse(config, &entry.config));
     return entry;

@@ -4,8 +4,8 @@
 
 #include <sys/types.h>
 
-#include "gemm/planner.h"
-#include "gemm/tuning.h"
+#include "gemm/plan/planner.h"
+#include "gemm/tuning/file.h"
 #include "tests/arch/drivers/support.h"
 
 #define HEAD "gemmlet tuning 1\n"
@@ -42,7 +42,7 @@ static inline double beta_of(const gemmlet_args *args)
     return args->addend.type != 0;
 }
 
-struct outline outline_of_call(gemmlet_args args, int64_t count);
+struct plan_key outline_of_call(gemmlet_args args, int64_t count);
 
 /* A NULL `config` is the default. */
 struct tuning_entry entry_for(int64_t m, const char *config);

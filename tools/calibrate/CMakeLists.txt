@@ -1,4 +1,4 @@
-# gemmlet-calibrate: refits gemm/rates.h. It is for maintainers, and is not installed.
+# gemmlet-calibrate: refits gemm/family/rates.h. It is for maintainers, and is not installed.
 add_library(gemmlet_calibrate STATIC fit.c rates_file.c timings.c)
 target_link_libraries(gemmlet_calibrate PUBLIC gemmlet_tune)
 add_executable(gemmlet-calibrate main.c)

@@ -51,7 +51,7 @@ struct fit {
 
 static double predict(const gemmlet_device *device, const union rate_list *rates, const struct sample *s)
 {
-    return log(plan_cost_at(&rates->named, device, &s->outline, &s->variant, &s->plan).total);
+    return log(plan_cost_at(&rates->named, device, &s->plan_key, &s->variant, &s->plan).total);
 }
 
 /* ---- One shape's loss ---- */

@@ -21,7 +21,7 @@ static struct {
 static const struct option_spec options[] = {
     {"--csv", "FILE", "the timings, from gemmlet tune --catalogue --random N --csv FILE", option_text,
      &request.csv},
-    {"--rates", "FILE", "gemm/rates.h, to write the new values into", option_text, &request.rates},
+    {"--rates", "FILE", "gemm/family/rates.h, to write the new values into", option_text, &request.rates},
     {"--device", "NAME", "the GPU that was measured (default: the first)", option_text, &request.device},
     {"--workspace", "BYTES", "that the tuner was given (default: 32M, as there)", option_bytes,
      &request.workspace_bytes},

@@ -42,8 +42,8 @@ static gemmlet_status read_header(struct reader *r, struct table_cursor *cursor)
 }
 
 /* The header and one row make a shape list. */
-static gemmlet_status read_outline(const struct reader *r, const char *row, int bytes,
-                                   struct outline *outline)
+static gemmlet_status read_plan_key(const struct reader *r, const char *row, int bytes,
+                                    struct plan_key *plan_key)
 {
     char *text;
     if (asprintf(&text, "%.*s%.*s", r->header_bytes, r->header, bytes, row) < 0)
@@ -55,7 +55,7 @@ static gemmlet_status read_outline(const struct reader *r, const char *row, int 
         const char *cause = strchr(gemmlet_last_error(), ' '); /* after that list's name and line */
         return FAIL(status, "%s", cause ? cause + 1 : gemmlet_last_error());
     }
-    status = model_outline(r->timings->device, list.shapes, r->workspace_bytes, outline);
+    status = model_plan_key(r->timings->device, list.shapes, r->workspace_bytes, plan_key);
     shape_list_free(&list);
     return status;
 }
@@ -66,18 +66,18 @@ static void *with_room(void *array, size_t count, size_t size)
     return count == 0 || is_power_of_two((int64_t)count) ? realloc(array, (2 * count + 1) * size) : array;
 }
 
-static gemmlet_status add_sample(struct timings *t, const struct outline *outline,
+static gemmlet_status add_sample(struct timings *t, const struct plan_key *plan_key,
                                  const struct sample *sample)
 {
     size_t at = t->count;
-    while (at > 0 && memcmp(&t->heats[at - 1].outline, outline, sizeof *outline) != 0)
+    while (at > 0 && memcmp(&t->heats[at - 1].plan_key, plan_key, sizeof *plan_key) != 0)
         at--;
     if (at == 0) {
         struct heat *heats = with_room(t->heats, t->count, sizeof *heats);
         if (!heats)
             return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %zu shapes", t->count);
         t->heats = heats;
-        t->heats[t->count] = (struct heat){.outline = *outline};
+        t->heats[t->count] = (struct heat){.plan_key = *plan_key};
         at = ++t->count;
     }
     struct heat *heat = &t->heats[at - 1];
@@ -111,13 +111,13 @@ static gemmlet_status read_row(struct reader *r, struct table_cursor *cursor)
                     cells[MEASURED]);
 
     struct config config;
-    struct outline outline;
+    struct plan_key plan_key;
     struct prediction p;
     TRY(config_parse(cells[CONFIG], &config));
-    TRY(read_outline(r, start, (int)(cursor->at - start), &outline));
-    if (model_predict(r->timings->device, &outline, &config, &p) == GEMMLET_OK)
-        return add_sample(r->timings, &outline,
-                          &(struct sample){p.outline, p.variant, p.plan, log(clocks), 0});
+    TRY(read_plan_key(r, start, (int)(cursor->at - start), &plan_key));
+    if (model_predict(r->timings->device, &plan_key, &config, &p) == GEMMLET_OK)
+        return add_sample(r->timings, &plan_key,
+                          &(struct sample){p.plan_key, p.variant, p.plan, log(clocks), 0});
     r->timings->unusable++;
     return GEMMLET_OK;
 }

@@ -6,7 +6,7 @@
 
 /* Times are logarithms of clocks throughout. */
 struct sample {
-    struct outline outline; /* after the plan's swap */
+    struct plan_key plan_key; /* after the plan's swap */
     struct variant variant;
     struct plan plan;
     double measured;
@@ -15,7 +15,7 @@ struct sample {
 
 /* The launches of one shape. */
 struct heat {
-    struct outline outline;
+    struct plan_key plan_key;
     struct sample *samples;
     size_t count;
 };

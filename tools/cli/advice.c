@@ -31,20 +31,20 @@ __attribute__((format(printf, 2, 3))) static void advise(struct explanation *x, 
 /* The cost of the model's own choice for a variation of the request. Infinite if it has none. */
 static double cost_if(const struct explanation *x, const struct shape *shape, int64_t scratch_limit)
 {
-    struct outline outline;
+    struct plan_key plan_key;
     struct plan plan;
     struct prediction prediction;
     if (shape_validate(shape) != GEMMLET_OK ||
-        model_outline(x->device, shape, scratch_limit, &outline) != GEMMLET_OK ||
-        planner_default(x->device, &outline, &plan) != GEMMLET_OK ||
-        model_predict(x->device, &outline, &plan.config, &prediction) != GEMMLET_OK)
+        model_plan_key(x->device, shape, scratch_limit, &plan_key) != GEMMLET_OK ||
+        planner_default(x->device, &plan_key, &plan) != GEMMLET_OK ||
+        model_predict(x->device, &plan_key, &plan.config, &prediction) != GEMMLET_OK)
         return INFINITY;
     return prediction.cost.total;
 }
 
 static double speed_up_if(const struct explanation *x, const struct shape *shape, int64_t scratch_limit)
 {
-    return cost_if(x, x->shape, x->outline.scratch_limit) / cost_if(x, shape, scratch_limit);
+    return cost_if(x, x->shape, x->plan_key.scratch_limit) / cost_if(x, shape, scratch_limit);
 }
 
 static void advise_alignment(struct explanation *x)
@@ -70,7 +70,7 @@ static void advise_alignment(struct explanation *x)
         aligned.pointers = SHAPE_ALIGNED_POINTERS;
     }
     aligned.unaligned = 0;
-    double speed_up = speed_up_if(x, &aligned, x->outline.scratch_limit);
+    double speed_up = speed_up_if(x, &aligned, x->plan_key.scratch_limit);
     if (x->advice_count > before && speed_up >= WORTH_TELLING)
         advise(x, "With everything aligned, the model predicts %.2f times the speed.", speed_up);
 }
@@ -90,7 +90,7 @@ static void advise_sizes(struct explanation *x)
         trimmed.lda = args.a.ld;
         trimmed.ldb = args.b.ld;
         trimmed.ldc = args.c.ld;
-        double speed_up = speed_up_if(x, &trimmed, x->outline.scratch_limit) * (double)*size / (double)given;
+        double speed_up = speed_up_if(x, &trimmed, x->plan_key.scratch_limit) * (double)*size / (double)given;
         if (speed_up >= WORTH_TELLING)
             advise(x,
                    "%c = %" PRId64 " leaves the last tiles partly empty. At %" PRId64
@@ -113,8 +113,8 @@ static void advise_inputs(struct explanation *x)
     changed.layout.a = GEMMLET_ROW_MAJOR;
     changed.layout.b = GEMMLET_COL_MAJOR;
     changed.lda = changed.ldb = 0;
-    double speed_up = speed_up_if(x, &changed, x->outline.scratch_limit);
-    if (speed_up >= WORTH_TELLING && x->outline.a.aligned && x->outline.b.aligned)
+    double speed_up = speed_up_if(x, &changed, x->plan_key.scratch_limit);
+    if (speed_up >= WORTH_TELLING && x->plan_key.a.aligned && x->plan_key.b.aligned)
         advise(x, "In layout nt, whose lines run along k, the model predicts %.2f times the speed.",
                speed_up);
 }
@@ -122,10 +122,10 @@ static void advise_inputs(struct explanation *x)
 static void advise_precision(struct explanation *x)
 {
     struct shape split = *x->shape;
-    if (x->outline.type != ARCH_F32 || split.type.precision != GEMMLET_PRECISION_FULL)
+    if (x->plan_key.type != ARCH_F32 || split.type.precision != GEMMLET_PRECISION_FULL)
         return;
     split.type.precision = GEMMLET_PRECISION_SPLIT;
-    double speed_up = speed_up_if(x, &split, x->outline.scratch_limit);
+    double speed_up = speed_up_if(x, &split, x->plan_key.scratch_limit);
     if (speed_up >= WORTH_TELLING)
         advise(x,
                "With GEMMLET_PRECISION_SPLIT, which is as accurate, the model predicts %.2f times the speed.",

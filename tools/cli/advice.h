@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_CLI_ADVICE_H
 #define GEMMLET_TOOLS_CLI_ADVICE_H
 
-#include "gemm/planner.h"
+#include "gemm/plan/planner.h"
 #include "tools/tune/model.h"
 
 enum { MAX_ADVICE = 12, SENTENCE_SIZE = 512 };
@@ -10,7 +10,7 @@ enum { MAX_ADVICE = 12, SENTENCE_SIZE = 512 };
 struct explanation {
     gemmlet_device *device;
     const struct shape *shape;
-    struct outline outline;
+    struct plan_key plan_key;
     struct origin origin;
     struct prediction chosen;
     struct plan usual; /* the cost model's */

@@ -2,11 +2,11 @@
 #include <strings.h>
 
 #include "core/status.h"
-#include "gemm/catalogue.h"
-#include "gemm/derive.h"
-#include "gemm/device.h"
-#include "gemm/spelling.h"
-#include "gemm/types.h"
+#include "gemm/config/catalogue.h"
+#include "gemm/family/variant.h"
+#include "gemm/module/device.h"
+#include "gemm/problem/spelling.h"
+#include "gemm/problem/types.h"
 #include "tools/cli/command.h"
 
 static struct {

@@ -7,7 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "gemm/tuning_entry.h"
+#include "gemm/tuning/entry.h"
 #include "tools/cli/advice.h"
 #include "tools/cli/command.h"
 
@@ -48,7 +48,7 @@ static void give_reason(struct explanation *x)
                  origin->file);
     else
         snprintf(x->reason, sizeof x->reason, "the cost model chose it, and no tuning file has this product");
-    struct tuning_key own = tuning_key_of(&x->outline);
+    struct tuning_key own = tuning_key_of(&x->plan_key);
     if (origin->file && memcmp(&origin->key, &own, sizeof own) != 0) {
         char key[TUNING_KEY_SIZE];
         size_t used = strlen(x->reason);
@@ -65,8 +65,8 @@ static double waves_of(const struct grid *grid)
 
 static int64_t launches_of(const struct prediction *p)
 {
-    return divide_up(p->outline.m, p->plan.panel_m) * divide_up(p->outline.n, p->plan.panel_n) *
-           divide_up(p->outline.count, p->plan.panel_count);
+    return divide_up(p->plan_key.m, p->plan.panel_m) * divide_up(p->plan_key.n, p->plan.panel_n) *
+           divide_up(p->plan_key.count, p->plan.panel_count);
 }
 
 /* As gemmlet_prepare reports it. */
@@ -99,7 +99,7 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
     if (strcmp(config, usual) != 0)
         printf("default    %s\n", usual);
     printf("kernel     %s; %d threads and %.1f KiB of shared memory in a block\n",
-           model_built_in(x->device, &plan->config, (enum arch_type)x->outline.type)
+           model_built_in(x->device, &plan->config, (enum arch_type)x->plan_key.type)
                ? "in the catalogue"
                : "outside the catalogue",
            p->variant.threads, p->variant.shared_bytes / 1024.0);
@@ -145,7 +145,7 @@ static void print_json(struct json *json, const struct explanation *x, const gem
     json_text(json, "origin", origins[x->origin.kind]);
     json_text(json, "reason", x->reason);
     json_text(json, "default_config", usual);
-    json_bool(json, "built_in", model_built_in(x->device, &p->plan.config, (enum arch_type)x->outline.type));
+    json_bool(json, "built_in", model_built_in(x->device, &p->plan.config, (enum arch_type)x->plan_key.type));
     json_integer(json, "threads", p->variant.threads);
     json_integer(json, "shared_bytes", p->variant.shared_bytes);
     json_integer(json, "blocks", p->grid.items * p->grid.cluster);
@@ -185,16 +185,16 @@ static gemmlet_status explain(struct explanation *x, struct json *json)
     if (request.tuning)
         TRY(gemmlet_load_tuning(x->device, request.tuning));
     TRY(warn_of_skipped_entries(x->device));
-    TRY(model_outline(x->device, &request.shape, limit, &x->outline));
-    TRY(planner_explain(x->device, &x->outline, request.config, &plan, &x->origin));
-    TRY(planner_default(x->device, &x->outline, &x->usual));
-    TRY(model_predict(x->device, &x->outline, &plan.config, &x->chosen));
+    TRY(model_plan_key(x->device, &request.shape, limit, &x->plan_key));
+    TRY(planner_explain(x->device, &x->plan_key, request.config, &plan, &x->origin));
+    TRY(planner_default(x->device, &x->plan_key, &x->usual));
+    TRY(model_predict(x->device, &x->plan_key, &plan.config, &x->chosen));
     x->hertz = model_hertz(x->device);
     give_reason(x);
     gather_advice(x);
 
     char product[TUNING_KEY_SIZE], config[GEMMLET_CONFIG_SIZE], usual[GEMMLET_CONFIG_SIZE];
-    struct tuning_key key = tuning_key_of(&x->outline);
+    struct tuning_key key = tuning_key_of(&x->plan_key);
     tuning_key_format(&key, product);
     config_format(&plan.config, config);
     config_format(&x->usual.config, usual);

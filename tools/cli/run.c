@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/number.h"
-#include "gemm/tuning_entry.h"
+#include "gemm/tuning/entry.h"
 #include "tools/cli/command.h"
 #include "tools/harness/contest.h"
 

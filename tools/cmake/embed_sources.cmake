@@ -1,6 +1,6 @@
 # Run with -P. Writes OUTPUT, a C file that holds the text of FILES, and a digest of those and of ALSO.
 # Their paths start at ROOT.
-set(code "#include \"gemm/source.h\"\n\nconst struct source_file source_files[] = {\n")
+set(code "#include \"gemm/module/source.h\"\n\nconst struct source_file source_files[] = {\n")
 foreach(path IN LISTS FILES)
     file(READ ${ROOT}/${path} text)
     string(REPLACE "\\" "\\\\" text "${text}")

@@ -29,7 +29,7 @@ endfunction()
 # To ThreadSanitizer, the emulator's fibers are rightly just their host thread, but it cannot follow calls that
 # return on another stack.
 if(GEMMLET_SANITIZE MATCHES thread)
-    file(GLOB fiber_sources arch/emu/*.c gemm/emulated.c)
+    file(GLOB fiber_sources arch/emu/*.c gemm/module/emulated.c)
     set(setting tsan-instrument-func-entry-exit=0)
     set_source_files_properties(${fiber_sources} PROPERTIES COMPILE_FLAGS
                                 "$<IF:$<C_COMPILER_ID:GNU>,--param,-mllvm> ${setting}")
@@ -37,10 +37,11 @@ endif()
 
 # ---- What the kernel compiler shares with the library ----
 
-file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} arch/nvidia/*.h arch/amd/*.h gemm/kernel/*.h)
+file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} arch/nvidia/*.h arch/amd/*.h
+     gemm/kernel/*.h gemm/kernel/*/*.h)
 list(FILTER device_headers EXCLUDE REGEX "_api\\.h$")
 list(APPEND device_headers arch/arch.h arch/dialect.h arch/fragments.h arch/targets.h arch/types.h)
-set(image_makers include/gemmlet.h gemm/catalogue.c gemm/derive.c gemm/images.h gemm/source.c gemm/source.h)
+set(image_makers include/gemmlet.h gemm/config/catalogue.c gemm/family/variant.c gemm/module/images.h gemm/module/source.c gemm/module/source.h)
 add_custom_command(OUTPUT ${generated}/sources.c
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${device_headers}" "-DALSO=${image_makers}"
             -DOUTPUT=${generated}/sources.c -P ${CMAKE_CURRENT_LIST_DIR}/embed_sources.cmake
@@ -50,9 +51,9 @@ add_custom_command(OUTPUT ${generated}/sources.c
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
 file(GLOB emu_sources CONFIGURE_DEPENDS arch/emu/*.c)
 file(GLOB gpu_sources CONFIGURE_DEPENDS arch/*.c arch/nvidia/*.c arch/amd/*.c)
-file(GLOB gemm_sources CONFIGURE_DEPENDS gemm/*.c)
-set(variant_sources catalogue.c config.c derive.c source.c spelling.c tuning.c tuning_entry.c types.c)
-list(TRANSFORM variant_sources PREPEND ${PROJECT_SOURCE_DIR}/gemm/)
+file(GLOB gemm_sources CONFIGURE_DEPENDS gemm/api/*.c gemm/plan/*.c gemm/module/*.c gemm/tuning/*.c)
+file(GLOB variant_sources CONFIGURE_DEPENDS gemm/problem/*.c gemm/config/*.c gemm/family/*.c
+     gemm/module/source.c gemm/tuning/entry.c gemm/tuning/file.c)
 list(REMOVE_ITEM gemm_sources ${variant_sources})
 
 gemmlet_objects(gemmlet_core_objects ${core_sources})

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "core/arithmetic.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tools/harness/filler.h"
 #include "tools/harness/match.h"
 #include "tools/harness/spacer.h"

@@ -2,7 +2,7 @@
 #include "tools/harness/helper.h"
 
 #include "core/status.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tools/rig/rig.h"
 
 bool helpers_run_on(const gemmlet_device *device)

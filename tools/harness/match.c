@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 
 /* A type of 0 leaves it out. */
 static struct trial_matrix matrix_like(struct trial_matrix matrix, gemmlet_type type)

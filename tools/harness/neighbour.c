@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "core/status.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tools/harness/neighbour_kernel.h"
 
 /* Each poll waits for L2, which takes at least this long. So a count of polls is a limit in time. */

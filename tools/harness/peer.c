@@ -8,8 +8,8 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
-#include "gemm/device.h"
-#include "gemm/types.h"
+#include "gemm/module/device.h"
+#include "gemm/problem/types.h"
 #include "tools/harness/vendor.h"
 
 gemmlet_status peer_open(gemmlet_device *device, struct peer **peer)

@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_HARNESS_PEER_H
 #define GEMMLET_TOOLS_HARNESS_PEER_H
 
-#include "gemm/spelling.h"
+#include "gemm/problem/spelling.h"
 #include "tools/harness/timing.h"
 
 /* A library has up to nine ways to compute a product, and the gated form can be put to it in two. */

@@ -6,7 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tools/harness/shape.h"
 
 enum {

@@ -11,7 +11,7 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
-#include "gemm/tuning_entry.h"
+#include "gemm/tuning/entry.h"
 
 /* Of one matrix with its whole batch. Leaves room to add seven of them. */
 #define MAX_MATRIX_BYTES (INT64_C(1) << 60)

@@ -5,7 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tools/harness/arena.h"
 #include "tools/harness/filler.h"
 #include "tools/harness/trial_compare.h"

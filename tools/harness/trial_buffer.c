@@ -10,7 +10,7 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
-#include "gemm/types.h"
+#include "gemm/problem/types.h"
 #include "tools/harness/trial_estimate.h"
 
 enum {

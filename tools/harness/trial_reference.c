@@ -8,7 +8,7 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/types.h"
+#include "gemm/problem/types.h"
 
 enum {
     SAMPLED_ENTRIES = 4,

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "gemm/source.h"
+#include "gemm/module/source.h"
 
 enum { MOST_EPILOGUES = 64 };
 

@@ -14,7 +14,7 @@
 #include "core/disk_cache.h"
 #include "core/file.h"
 #include "core/status.h"
-#include "gemm/source.h"
+#include "gemm/module/source.h"
 #include "tools/kernels/strip.h"
 
 enum { COMPRESSION_LEVEL = 15 }; /* 19 takes three times as long, and saves 3% */

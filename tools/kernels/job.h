@@ -3,8 +3,8 @@
 #define GEMMLET_TOOLS_KERNELS_JOB_H
 
 #include "arch/compiler.h"
-#include "gemm/config.h"
-#include "gemm/source.h"
+#include "gemm/config/config.h"
+#include "gemm/module/source.h"
 
 struct options {
     const char *folder;  /* for the output, and for images that later builds can reuse */

@@ -10,12 +10,12 @@
 #include "core/number.h"
 #include "core/parallel.h"
 #include "core/status.h"
-#include "gemm/catalogue.h"
-#include "gemm/derive.h"
-#include "gemm/images.h"
-#include "gemm/source.h"
-#include "gemm/tuning.h"
-#include "gemm/types.h"
+#include "gemm/config/catalogue.h"
+#include "gemm/family/variant.h"
+#include "gemm/module/images.h"
+#include "gemm/module/source.h"
+#include "gemm/problem/types.h"
+#include "gemm/tuning/file.h"
 #include "tools/kernels/epilogues.h"
 #include "tools/kernels/job.h"
 #include "tools/kernels/progress.h"
@@ -200,7 +200,7 @@ static gemmlet_status write_images(const struct batch *batch)
     gemmlet_status status = GEMMLET_OK;
     if (table && blob) {
         fprintf(table,
-                "#include \"gemm/images.h\"\n\n"
+                "#include \"gemm/module/images.h\"\n\n"
                 "extern const unsigned char image_code[];\n"
                 "__asm__(\".pushsection .rodata; .global image_code; .hidden image_code; image_code:\"\n"
                 "        \".incbin \\\"%s\\\"; .byte 0; .popsection\");\n\n"

@@ -9,7 +9,7 @@
 #include "core/arithmetic.h"
 #include "core/hash.h"
 #include "core/status.h"
-#include "gemm/search.h"
+#include "gemm/plan/search.h"
 #include "tools/tune/model.h"
 
 enum {
@@ -39,7 +39,7 @@ struct queue {
 
 struct frontier {
     const struct space *space;
-    struct outline outline;
+    struct plan_key plan_key;
     struct candidate candidates[CAPACITY];
     size_t count;
     struct candidate *slots[SLOTS]; /* a hash table of them, by configuration */
@@ -65,7 +65,7 @@ struct candidate *frontier_add(struct frontier *frontier, const struct config *c
     struct prediction prediction;
     if (frontier->count == CAPACITY)
         return FAIL(NULL, "a search has room for %d candidates", CAPACITY);
-    if (model_predict(space->device, &frontier->outline, config, &prediction) != GEMMLET_OK)
+    if (model_predict(space->device, &frontier->plan_key, config, &prediction) != GEMMLET_OK)
         return NULL;
     struct candidate *candidate = &frontier->candidates[frontier->count++];
     *candidate = (struct candidate){.config = *config,
@@ -90,7 +90,7 @@ static void note_pinned_launch(void *context, const struct config *config)
 {
     const struct frontier *frontier = context;
     struct prediction prediction;
-    if (model_predict(frontier->space->device, &frontier->outline, config, &prediction) == GEMMLET_OK)
+    if (model_predict(frontier->space->device, &frontier->plan_key, config, &prediction) == GEMMLET_OK)
         note_launch(context, &prediction.plan, prediction.cost.total);
 }
 
@@ -107,7 +107,7 @@ static void list_launches(struct frontier *frontier, struct config kernel, bool 
     kernel.cluster_m = kernel.cluster_n = kernel.cluster_k = kernel.split = 1;
     kernel.swap = kernel.pack = 0;
     frontier->launch_count = 0;
-    search_launches(frontier->space->device, &frontier->outline, &kernel, note_launch, frontier);
+    search_launches(frontier->space->device, &frontier->plan_key, &kernel, note_launch, frontier);
     bool pinned = false;
     for (int parameter = PIN_CLUSTER; parameter < PIN_COUNT; parameter++)
         pinned |= pins->of[parameter].count > 0;
@@ -180,7 +180,7 @@ static void propose_space(struct frontier *frontier, struct entry *entries)
     qsort(queue->members, queue->count, sizeof(struct candidate *), by_promise);
 }
 
-gemmlet_status frontier_create(const struct space *space, const struct outline *outline,
+gemmlet_status frontier_create(const struct space *space, const struct plan_key *plan_key,
                                const struct config *default_config, struct frontier **frontier)
 {
     struct entry *entries = calloc(space->count + 1, sizeof *entries);
@@ -188,7 +188,7 @@ gemmlet_status frontier_create(const struct space *space, const struct outline *
     gemmlet_status status = GEMMLET_OK;
     if (entries && fresh) {
         fresh->space = space;
-        fresh->outline = *outline;
+        fresh->plan_key = *plan_key;
         if (frontier_add(fresh, default_config))
             propose_space(fresh, entries);
         else
@@ -228,9 +228,9 @@ static bool is_pointless(const struct prediction *p)
     bool packs_nothing = c->family == FAMILY_WARPGROUP || !(p->plan.packs_a || p->plan.packs_b);
     return (c->band != CONFIG_USUAL_BAND && is_one_band) || (c->pack && packs_nothing) ||
            (c->split > 1 && p->grid.split_patches == 0) ||
-           (int64_t)c->split * c->cluster_k > divide_up(p->outline.k, c->tile_k) ||
-           p->outline.m <= (int64_t)c->tile_m * (c->cluster_m - 1) ||
-           p->outline.n <= (int64_t)c->tile_n * (c->cluster_n - 1);
+           (int64_t)c->split * c->cluster_k > divide_up(p->plan_key.k, c->tile_k) ||
+           p->plan_key.m <= (int64_t)c->tile_m * (c->cluster_m - 1) ||
+           p->plan_key.n <= (int64_t)c->tile_n * (c->cluster_n - 1);
 }
 
 /* A neighbour is expected to do as its parent did, corrected by half of what the model says. */
@@ -240,7 +240,7 @@ static void propose_neighbour(struct frontier *frontier, const struct config *co
     struct prediction prediction;
     if (!pins_allow(space->pins, config, PIN_COUNT) ||
         (space->catalogue_only && !model_built_in(space->device, config, space->type)) ||
-        model_predict(space->device, &frontier->outline, config, &prediction) != GEMMLET_OK ||
+        model_predict(space->device, &frontier->plan_key, config, &prediction) != GEMMLET_OK ||
         is_pointless(&prediction))
         return;
     struct candidate *candidate = frontier_add(frontier, config);

@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_TUNE_FRONTIER_H
 #define GEMMLET_TOOLS_TUNE_FRONTIER_H
 
-#include "gemm/plan.h"
+#include "gemm/plan/plan.h"
 #include "tools/tune/space.h"
 
 enum standing {
@@ -48,7 +48,7 @@ struct frontier;
 
 /* Starts with the default, as the first candidate, and then every kernel of the space with the launches that
  * the cost model likes best. The space must outlive the frontier. */
-gemmlet_status frontier_create(const struct space *space, const struct outline *outline,
+gemmlet_status frontier_create(const struct space *space, const struct plan_key *plan_key,
                                const struct config *default_config, struct frontier **frontier);
 void frontier_destroy(struct frontier *frontier); /* NULL is allowed */
 

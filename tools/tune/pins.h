@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_TUNE_PINS_H
 #define GEMMLET_TOOLS_TUNE_PINS_H
 
-#include "gemm/config.h"
+#include "gemm/config/config.h"
 #include "tools/tune/range.h"
 
 enum parameter {

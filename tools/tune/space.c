@@ -7,9 +7,9 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/derive.h"
-#include "gemm/kernels.h"
-#include "gemm/types.h"
+#include "gemm/family/variant.h"
+#include "gemm/module/kernels.h"
+#include "gemm/problem/types.h"
 #include "tools/tune/model.h"
 
 /* The ranges may be generous, since variant_derive removes what is illegal. A parameter without one is as in
@@ -117,14 +117,14 @@ static void add_if_legal(void *context, const struct config *config)
 static struct config family_example(const struct space *space, int family)
 {
     int count;
-    const struct menu_item *menu = kernels_menu(space->device, &count);
+    const struct built_in_line *lines = kernels_catalogue(space->device, &count);
     struct config config = {0};
     if (config_parse("multistage:tile=64x64x64,warps=4x1,stages=2", &config) == GEMMLET_OK)
         config.family = family;
     for (int i = count; i-- > 0;)
-        if (menu[i].config.family == family && (menu[i].types >> space->type & 1) &&
-            (menu[i].config.limbs == 1 || space->may_cleave))
-            config = menu[i].config;
+        if (lines[i].config.family == family && (lines[i].types >> space->type & 1) &&
+            (lines[i].config.limbs == 1 || space->may_cleave))
+            config = lines[i].config;
     config.gated = space->gated;
     config.carry = space->carry;
     return config;
@@ -147,13 +147,13 @@ static void add_family(struct filling *filling, int family)
 static void measure_novelty(struct space *space)
 {
     int count;
-    const struct menu_item *menu = kernels_menu(space->device, &count);
+    const struct built_in_line *lines = kernels_catalogue(space->device, &count);
     for (struct point *point = space->points; point < space->points + space->count; point++)
         point->novelty = SPACE_AXES;
     for (int i = 0; i < count; i++) {
         struct point line;
-        if (!(menu[i].types >> space->type & 1) || menu[i].config.gated != space->gated ||
-            locate(space, &menu[i].config, &line) != GEMMLET_OK)
+        if (!(lines[i].types >> space->type & 1) || lines[i].config.gated != space->gated ||
+            locate(space, &lines[i].config, &line) != GEMMLET_OK)
             continue;
         for (struct point *point = space->points; point < space->points + space->count; point++)
             if (are_kin(&point->config, &line.config))
@@ -186,7 +186,7 @@ static bool has_legal_launch(const struct space *space)
 static gemmlet_status refuse_pins(const struct space *space)
 {
     int count;
-    struct config config = kernels_menu(space->device, &count)->config;
+    struct config config = kernels_catalogue(space->device, &count)->config;
     struct point point;
     pins_impose(space->pins, &config);
     config = space->count ? space->points[0].config : family_example(space, config.family);
@@ -202,10 +202,10 @@ static gemmlet_status refuse_pins(const struct space *space)
 gemmlet_status space_fill(struct space *space)
 {
     int count;
-    const struct menu_item *menu = kernels_menu(space->device, &count);
+    const struct built_in_line *lines = kernels_catalogue(space->device, &count);
     struct filling filling = {space, true, false};
     for (int i = 0; i < count; i++)
-        add_if_legal(&filling, &menu[i].config);
+        add_if_legal(&filling, &lines[i].config);
     filling.built_in = false;
     for (int family = 1; family < FAMILY_PACK && !space->catalogue_only; family++)
         add_family(&filling, family);

@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_TUNE_SPACE_H
 #define GEMMLET_TOOLS_TUNE_SPACE_H
 
-#include "gemm/device.h"
+#include "gemm/module/device.h"
 #include "tools/tune/pins.h"
 
 enum { SPACE_AXES = 7 }; /* the tile's m, n and k, warps along m and n, teams, and shared memory */

@@ -26,7 +26,7 @@ static double predicted_ratio(const struct campaign *campaign, const struct tune
 {
     struct prediction prediction;
     bool runs = memcmp(config, &spot->default_config, sizeof *config) != 0 &&
-                model_predict(campaign->tuner->device, &spot->outline, config, &prediction) == GEMMLET_OK;
+                model_predict(campaign->tuner->device, &spot->plan_key, config, &prediction) == GEMMLET_OK;
     return runs ? prediction.cost.total / spot->cost : 0;
 }
 
@@ -109,7 +109,7 @@ void survey_range(struct campaign *campaign, const struct field *field)
     const struct worker *worker = &campaign->tuner->worker;
     if (!key->last || field->count == 0)
         return;
-    struct tuning_key searched = tuning_key_of(&campaign->shape->outline);
+    struct tuning_key searched = tuning_key_of(&campaign->shape->plan_key);
     int64_t sizes[3 + MAX_FIELD] = {tuning_key_size(&searched, key->side), tuning_key_size(key, key->side),
                                     key->last};
     find_worst_sizes(campaign, field, sizes[1], sizes[2], sizes + 3);

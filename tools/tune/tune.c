@@ -144,10 +144,10 @@ static bool is_waiting(const struct tuned_shape *shape)
 
 static size_t space_index(const struct tuned_shape *shape)
 {
-    const struct outline *outline = &shape->outline;
-    bool gated = outline->terms & TERM_GATE;
-    return 4 * (size_t)outline->type + gated +
-           (outline_needs_carry(outline) || (outline->may_cleave && !gated) ? 2 : 0);
+    const struct plan_key *plan_key = &shape->plan_key;
+    bool gated = plan_key->terms & TERM_GATE;
+    return 4 * (size_t)plan_key->type + gated +
+           (plan_key_needs_carry(plan_key) || (plan_key->may_cleave && !gated) ? 2 : 0);
 }
 
 /* Pins that suit only some of the list's types skip the other shapes. Those that suit none are a mistake. */
@@ -166,8 +166,8 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
                     (struct space){.device = tuner->device,
                                    .type = (enum arch_type)(i / 4),
                                    .gated = i & 1,
-                                   .carry = outline_needs_carry(&shape->outline),
-                                   .may_cleave = i % 4 == 2 && shape->outline.may_cleave,
+                                   .carry = plan_key_needs_carry(&shape->plan_key),
+                                   .may_cleave = i % 4 == 2 && shape->plan_key.may_cleave,
                                    .pins = &tuner->request.pins,
                                    .catalogue_only = tuner->request.catalogue_only || tuner->request.verify};
                 status = filled = space_fill(space);
@@ -201,7 +201,7 @@ static gemmlet_status read_file(struct tuner *tuner)
 static void match_entry(const struct tuner *tuner, struct tuned_shape *shape)
 {
     const struct tuning_entry *own = tuning_find(&tuner->file, &shape->key);
-    struct tuning_key searched = tuning_key_of(&shape->outline);
+    struct tuning_key searched = tuning_key_of(&shape->plan_key);
     const struct tuning_entry *entry = shape->entry = own ? own : tuning_serving(&tuner->file, &searched);
     if (tuner->request.verify && !entry) {
         status_set_message("the file has no entry for it on this device");
@@ -291,7 +291,7 @@ static void line_up(struct tuner *tuner, struct tuned_shape *shape, struct campa
     for (; shape < tuner->shapes + tuner->count && !campaign->shape; shape++) {
         if (!is_waiting(shape))
             continue;
-        if (frontier_create(&tuner->spaces[space_index(shape)], &shape->outline, &shape->default_config,
+        if (frontier_create(&tuner->spaces[space_index(shape)], &shape->plan_key, &shape->default_config,
                             &campaign->frontier) == GEMMLET_OK)
             campaign->shape = shape;
         else

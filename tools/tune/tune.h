@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "gemm/tuning.h"
+#include "gemm/tuning/file.h"
 #include "tools/harness/shape_list.h"
 #include "tools/tune/clock.h"
 #include "tools/tune/compilers.h"
@@ -37,7 +37,7 @@ enum fate {
 
 struct tuned_shape {
     struct shape shape;
-    struct outline outline;
+    struct plan_key plan_key;
     struct tuning_key key;            /* of its entry. With a range, `shape` has the size that is searched. */
     const struct tuning_entry *entry; /* the one that serves it in the tuner's file, or NULL */
     bool in_series;

@@ -4,19 +4,20 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "gemm/search.h"
+#include "gemm/plan/search.h"
 #include "tools/tune/model.h"
 
 gemmlet_status tuned_shape_appraise(const struct tuner *tuner, struct tuned_shape *shape)
 {
     struct prediction prediction;
-    TRY(model_outline(tuner->device, &shape->shape, tuner->request.method.workspace_bytes, &shape->outline));
+    TRY(model_plan_key(tuner->device, &shape->shape, tuner->request.method.workspace_bytes,
+                       &shape->plan_key));
     if (shape_bytes(&shape->shape) > (double)tuner->info.memory_bytes)
         return FAIL(GEMMLET_ERROR_MEMORY, "the matrices take %.1f GB, but the device has %.1f",
                     shape_bytes(&shape->shape) * 1e-9, (double)tuner->info.memory_bytes * 1e-9);
-    TRY(search_cheapest(tuner->device, &shape->outline, &shape->default_config));
-    TRY(model_predict(tuner->device, &shape->outline, &shape->default_config, &prediction));
-    shape->key = tuning_key_of(&shape->outline);
+    TRY(search_cheapest(tuner->device, &shape->plan_key, &shape->default_config));
+    TRY(model_predict(tuner->device, &shape->plan_key, &shape->default_config, &prediction));
+    shape->key = tuning_key_of(&shape->plan_key);
     shape->config = shape->default_config;
     shape->cost = prediction.cost.total * (double)shape->shape.calls;
     return GEMMLET_OK;
@@ -44,7 +45,7 @@ static struct shape with_size(struct shape shape, enum tuning_side side, int64_t
 bool tuned_shape_resize(const struct tuner *tuner, const struct tuned_shape *like, enum tuning_side side,
                         int64_t size, struct tuned_shape *resized)
 {
-    struct tuning_key wanted = tuning_key_of(&like->outline);
+    struct tuning_key wanted = tuning_key_of(&like->plan_key);
     tuning_key_span(&wanted, side, size, size);
     /* A key may have the shape's m as its n. */
     const enum tuning_side sides[] = {side, side == SIDE_M ? SIDE_N : SIDE_M};

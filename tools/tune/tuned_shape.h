@@ -6,7 +6,7 @@
 
 enum { TUNED_NAME_SIZE = SHAPE_NAME_SIZE + 48 };
 
-/* Sets the outline, key, default and cost from `shape->shape`. */
+/* Sets the plan key, key, default and cost from `shape->shape`. */
 gemmlet_status tuned_shape_appraise(const struct tuner *tuner, struct tuned_shape *shape);
 
 /* Makes one call of the product that differs from `like` only in one side of its key. False if the device

@@ -6,10 +6,10 @@
 
 #include "core/file.h"
 #include "core/process.h"
-#include "gemm/catalogue.h"
-#include "gemm/derive.h"
-#include "gemm/images.h"
-#include "gemm/source.h"
+#include "gemm/config/catalogue.h"
+#include "gemm/family/variant.h"
+#include "gemm/module/images.h"
+#include "gemm/module/source.h"
 #include "tests/arch/drivers/support.h"
 #include "tests/epilogue/texts.h"
 

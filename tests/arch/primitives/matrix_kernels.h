@@ -101,13 +101,11 @@ ARCH_DEVICE void multiply_as(enum arch_type type, const struct params *p)
 /* Each lane has four words of 16-bit elements. */
 KERNEL(find_subnormals)
 {
-    if (!ARCH_HAS(ARCH_FLUSHING_MMA))
-        return;
-    uint32_t words[4];
-    for (int i = 0; i < 4; i++)
-        words[i] = IN[4 * arch_thread() + i];
-    ((uint64_t *)p.out)[arch_thread()] = p.type == ARCH_F16 ? arch_subnormal_lanes(ARCH_F16, words, 4)
-                                                            : arch_subnormal_lanes(ARCH_BF16, words, 4);
+    const word *mine = IN + 4 * arch_thread();
+    const uint32_t words[4] = {mine[0], mine[1], mine[2], mine[3]};
+    if (ARCH_HAS(ARCH_FLUSHING_MMA))
+        ((uint64_t *)p.out)[arch_thread()] = p.type == ARCH_F16 ? arch_subnormal_lanes(ARCH_F16, words, 4)
+                                                                : arch_subnormal_lanes(ARCH_BF16, words, 4);
 }
 
 /* Each lane has an element of A and one of B. Each warp writes a matrix. */

@@ -1,0 +1,243 @@
+/* The device calls of the API: finding, opening and listing devices, and their memory. */
+#include "gemm/module/device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/arithmetic.h"
+#include "core/status.h"
+#include "gemm/plan/counters.h"
+#include "gemm/plan/planner.h"
+#include "gemm/tuning/log.h"
+#include "gemm/tuning/table.h"
+
+static const struct arch_driver *const drivers[] = {&arch_cuda_driver, &arch_hip_driver, &arch_emu_driver};
+
+enum { ANY = -1 };
+
+struct selection {
+    const struct arch_driver *driver;
+    int index, target; /* or ANY */
+};
+
+static gemmlet_status read_name(const char *name, struct selection *selection)
+{
+    const char *rest = strchrnul(name, ':');
+    size_t length = (size_t)(rest - name);
+    *selection = (struct selection){NULL, ANY, ANY};
+    for (size_t i = 0; i < COUNT_OF(drivers); i++)
+        if (strlen(drivers[i]->name) == length && strncmp(name, drivers[i]->name, length) == 0)
+            selection->driver = drivers[i];
+    bool emulated = selection->driver == &arch_emu_driver;
+    size_t digits = *rest ? strspn(rest + 1, "0123456789") : 0;
+    if (!emulated && digits > 0 && digits < 6) {
+        char *end;
+        selection->index = (int)strtol(rest + 1, &end, 10);
+        rest = end;
+    }
+    for (int target = 0; target < ARCH_TARGET_COUNT && *rest == ':'; target++) {
+        if (strcmp(rest + 1, arch_target_describe((enum arch_target)target).name) == 0) {
+            selection->target = target;
+            selection->index = emulated ? target : selection->index;
+            rest = "";
+        }
+    }
+#define TARGET_NAME(id, name, ...) " " name
+    if (!selection->driver || *rest)
+        return FAIL(
+            GEMMLET_ERROR_ARGUMENT,
+            "the device name is \"%.64s\", but must be like cuda, cuda:0, hip:1, emu, emu:<target> or "
+            "cuda:0:<target>; the targets are" ARCH_TARGETS(TARGET_NAME),
+            name);
+    return GEMMLET_OK;
+}
+
+/* The newest target that the device runs and this build has, or the one that is wanted; else ANY. */
+static int choose_target(const struct arch_device_info *info, int wanted, enum arch_form *form)
+{
+    for (int target = ARCH_TARGET_COUNT - 1; target >= 0; target--) {
+        *form = info->runs[target];
+        if ((wanted == ANY || wanted == target) && *form != ARCH_FORM_NONE &&
+            kernels_built((enum arch_target)target, *form))
+            return target;
+    }
+    return ANY;
+}
+
+static gemmlet_status refuse_target(const struct arch_device_info *info, int wanted)
+{
+    for (int target = ARCH_TARGET_COUNT - 1; target >= 0; target--)
+        if ((wanted == ANY || wanted == target) && info->runs[target] != ARCH_FORM_NONE)
+            return FAIL(
+                GEMMLET_ERROR_UNSUPPORTED,
+                "this build of gemmlet has no kernels for %s (%s, %s); build it with -DGEMMLET_ARCHS=%s",
+                info->name, info->model, info->isa, arch_target_describe((enum arch_target)target).name);
+    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s (%s, %s) cannot run the kernels of %s", info->name,
+                info->model, info->isa,
+                wanted == ANY ? "any target that gemmlet has"
+                              : arch_target_describe((enum arch_target)wanted).name);
+}
+
+static gemmlet_status set_up(gemmlet_device *device, struct selection selection)
+{
+    TRY(selection.driver->open(selection.index == ANY ? selection.driver->current() : selection.index,
+                               &device->arch));
+    int target = choose_target(&device->arch->info, selection.target, &device->form);
+    if (target == ANY)
+        return refuse_target(&device->arch->info, selection.target);
+    device->target = (enum arch_target)target;
+    TRY(counters_open(device));
+    TRY(kernels_open(device));
+    TRY(planner_open(device));
+    TRY(tuned_open(device));
+    return log_open(&device->logs);
+}
+
+static gemmlet_status open_named(const char *name, gemmlet_device **device)
+{
+    struct selection selection;
+    TRY(read_name(name, &selection));
+    TRY(kernels_match());
+    *device = calloc(1, sizeof **device);
+    if (!*device)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
+    gemmlet_status status = set_up(*device, selection);
+    if (status != GEMMLET_OK) {
+        if ((*device)->arch)
+            (*device)->arch->owner_waits = true; /* nothing has been launched */
+        gemmlet_close(*device);
+        *device = NULL;
+    }
+    return status;
+}
+
+gemmlet_status gemmlet_open(const char *name, gemmlet_device **device)
+{
+    if (!device)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "device is NULL, so there is nowhere to put the handle");
+    *device = NULL;
+    if (name)
+        return open_named(name, device);
+    name = getenv("GEMMLET_DEVICE");
+    if (name && *name) {
+        gemmlet_status status = open_named(name, device);
+        return status == GEMMLET_OK ? status : FAIL(status, "GEMMLET_DEVICE: %s", gemmlet_last_error());
+    }
+    gemmlet_status status = open_named("cuda", device);
+    if (status != GEMMLET_ERROR_NO_DEVICE)
+        return status;
+    char cuda[STATUS_MESSAGE_SIZE];
+    snprintf(cuda, sizeof cuda, "%s", gemmlet_last_error());
+    status = open_named("hip", device);
+    if (status != GEMMLET_ERROR_NO_DEVICE)
+        return status;
+    return FAIL(status, "no GPU was found; set GEMMLET_DEVICE=emu to use the emulator. NVIDIA: %s. AMD: %s",
+                cuda, gemmlet_last_error());
+}
+
+void gemmlet_close(gemmlet_device *device)
+{
+    if (!device)
+        return;
+    if (device->logs)
+        log_flush();
+    if (device->arch) {
+        device->arch->driver->wait(device->arch); /* before its kernels are unloaded */
+        tuned_close(device);
+        planner_close(device);
+        kernels_close(device);
+        counters_close(device);
+        device->arch->driver->close(device->arch);
+    }
+    free(device);
+}
+
+static gemmlet_device_info public_info(const struct arch_device_info *info, int wanted)
+{
+    enum arch_form form;
+    int target = choose_target(info, wanted, &form);
+    gemmlet_device_info out = {.memory_bytes = info->memory_bytes,
+                               .processors = info->processors,
+                               .emulated = target != ANY && form == ARCH_FORM_HOST};
+    snprintf(out.name, sizeof out.name, "%s", info->name);
+    snprintf(out.model, sizeof out.model, "%s", info->model);
+    snprintf(out.target, sizeof out.target, "%s",
+             target == ANY ? "" : arch_target_describe((enum arch_target)target).name);
+    return out;
+}
+
+gemmlet_status gemmlet_list_devices(gemmlet_device_info *devices, size_t capacity, size_t *count)
+{
+    if (!count || (!devices && capacity > 0))
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s is NULL", count ? "devices" : "count");
+    *count = 0;
+    TRY(kernels_match());
+    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
+        int present;
+        if (drivers[i]->count(&present) != GEMMLET_OK)
+            continue; /* opening one of that vendor's devices says why */
+        for (int index = 0; index < present; index++, ++*count) {
+            struct arch_device_info info;
+            if (*count >= capacity)
+                continue;
+            TRY(drivers[i]->describe(index, &info));
+            devices[*count] = public_info(&info, ANY);
+        }
+    }
+    return GEMMLET_OK;
+}
+
+#define NEED(pointer)                                                 \
+    do {                                                              \
+        if (!(pointer))                                               \
+            return FAIL(GEMMLET_ERROR_ARGUMENT, #pointer " is NULL"); \
+    } while (0)
+
+gemmlet_status gemmlet_describe(const gemmlet_device *device, gemmlet_device_info *info)
+{
+    NEED(device);
+    NEED(info);
+    *info = public_info(&device->arch->info, (int)device->target);
+    return GEMMLET_OK;
+}
+
+gemmlet_status gemmlet_alloc(gemmlet_device *device, size_t bytes, void **memory)
+{
+    NEED(memory);
+    *memory = NULL;
+    NEED(device);
+    return bytes > 0 ? device->arch->driver->allocate(device->arch, bytes, memory) : GEMMLET_OK;
+}
+
+void gemmlet_free(gemmlet_device *device, void *memory)
+{
+    if (device && memory)
+        device->arch->driver->release(device->arch, memory);
+}
+
+gemmlet_status gemmlet_upload(gemmlet_device *device, void *to, const void *from, size_t bytes)
+{
+    NEED(device);
+    if (bytes == 0)
+        return GEMMLET_OK;
+    NEED(to);
+    NEED(from);
+    return device->arch->driver->upload(device->arch, to, from, bytes);
+}
+
+gemmlet_status gemmlet_download(gemmlet_device *device, void *to, const void *from, size_t bytes)
+{
+    NEED(device);
+    if (bytes == 0)
+        return GEMMLET_OK;
+    NEED(to);
+    NEED(from);
+    return device->arch->driver->download(device->arch, to, from, bytes);
+}
+
+gemmlet_status gemmlet_sync(gemmlet_device *device, void *stream)
+{
+    NEED(device);
+    return device->arch->driver->stream_sync(device->arch, stream);
+}

@@ -1,0 +1,150 @@
+/* The product calls of the API: validate, plan, launch. */
+#include <stdio.h>
+
+#include "core/arithmetic.h"
+#include "core/status.h"
+#include "gemm/module/user_code.h"
+#include "gemm/plan/launch.h"
+#include "gemm/plan/planner.h"
+#include "gemm/tuning/log.h"
+
+struct call {
+    gemmlet_args args;
+    struct problem problem;
+    struct plan plan;
+};
+
+static gemmlet_status read_call(gemmlet_device *device, int64_t count, double alpha, double beta,
+                                const gemmlet_args *args, size_t args_size, bool has_data, struct call *call)
+{
+    if (!device)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "device is NULL");
+    TRY(read_args(args, args_size, &call->args));
+    return problem_from_call(device, count, alpha, beta, &call->args, has_data, &call->problem);
+}
+
+/* Bytes from a workspace's start to its first aligned one. */
+static size_t lead(const void *workspace)
+{
+    return -(uintptr_t)workspace % SCRATCH_ALIGNMENT;
+}
+
+static int64_t scratch_limit(const gemmlet_args *args)
+{
+    if (args->flags & GEMMLET_NO_SCRATCH)
+        return 0;
+    if (!args->workspace)
+        return SCRATCH_CAP;
+    size_t usable =
+        args->workspace_size > lead(args->workspace) ? args->workspace_size - lead(args->workspace) : 0;
+    return usable < (size_t)SCRATCH_CAP ? (int64_t)usable : SCRATCH_CAP;
+}
+
+static bool has_own_epilogue(const gemmlet_args *args)
+{
+    return args->epilogue_source || args->epilogue_name;
+}
+
+static gemmlet_status plan_call(gemmlet_device *device, struct call *call, int64_t limit, bool may_compile)
+{
+    int custom = 0;
+    call->plan = (struct plan){0};
+    if (has_own_epilogue(&call->args))
+        TRY(user_code_number(device, &call->args, call->problem.type, may_compile, &custom));
+    if (call->problem.count == 0)
+        return call->args.config ? config_parse(call->args.config, &call->plan.config) : GEMMLET_OK;
+    if (call->args.epilogue_source && !custom)
+        return kernel_unprepared();
+    struct plan_key plan_key = plan_key_of(&call->problem, limit);
+    return planner_choose(device, &plan_key, call->args.config, custom, may_compile, &call->plan);
+}
+
+static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *call)
+{
+    const struct arch_driver *driver = device->arch->driver;
+    void *scratch, *stream = call->args.stream;
+    TRY(driver->scratch_take(device->arch, stream, (size_t)call->plan.scratch_bytes, &scratch));
+    gemmlet_status status = launch_plan(device, &call->plan, &call->problem, scratch, stream);
+    if (status != GEMMLET_OK) {
+        char cause[STATUS_MESSAGE_SIZE];
+        snprintf(cause, sizeof cause, "%s", gemmlet_last_error());
+        driver->scratch_return(device->arch, stream, scratch);
+        return FAIL(status, "%s", cause);
+    }
+    if (driver->scratch_return(device->arch, stream, scratch) != GEMMLET_OK)
+        return FAIL(GEMMLET_ERROR_DRIVER, "%s; all of C is already written", gemmlet_last_error());
+    return GEMMLET_OK;
+}
+
+/* Whether the call is C = C. */
+static bool changes_nothing(const struct call *call)
+{
+    const struct problem *p = &call->problem;
+    return p->k == 0 && p->beta == 1 && !p->device_beta && !p->addend.type && !p->activation &&
+           problem_terms(p) == TERM_ADDEND && !has_own_epilogue(&call->args);
+}
+
+gemmlet_status gemmlet_gemm_sized(gemmlet_device *device, int64_t count, double alpha, double beta,
+                                  const gemmlet_args *args, size_t args_size)
+{
+    struct call call;
+    TRY(read_call(device, count, alpha, beta, args, args_size, true, &call));
+    TRY(plan_call(device, &call, scratch_limit(&call.args), false));
+    if (call.problem.count == 0 || changes_nothing(&call))
+        return GEMMLET_OK;
+    if (device->logs && call.problem.k > 0)
+        log_call(&call.problem);
+    char *workspace = call.args.workspace;
+    if (call.plan.scratch_bytes == 0)
+        return launch_plan(device, &call.plan, &call.problem, NULL, call.args.stream);
+    if (workspace)
+        return launch_plan(device, &call.plan, &call.problem, workspace + lead(workspace), call.args.stream);
+    return launch_with_scratch(device, &call);
+}
+
+/* Plans the call with a beta of 0 and with any other, and gives the scratch bytes that serve both. */
+static gemmlet_status plan_either_beta(gemmlet_device *device, struct call *call, int64_t limit,
+                                       int64_t *bytes)
+{
+    *bytes = 0;
+    for (int beta = call->args.device_beta != NULL; beta < 2; beta++) {
+        call->problem.beta = beta;
+        TRY(plan_call(device, call, limit, true));
+        *bytes = max64(*bytes, call->plan.scratch_bytes);
+    }
+    return GEMMLET_OK;
+}
+
+gemmlet_status gemmlet_prepare_sized(gemmlet_device *device, int64_t count, const gemmlet_args *args,
+                                     size_t args_size, size_t *workspace_size)
+{
+    struct call call;
+    int64_t wanted;
+    TRY(read_call(device, count, 1, 0, args, args_size, false, &call));
+    TRY(plan_either_beta(device, &call, call.args.flags & GEMMLET_NO_SCRATCH ? 0 : SCRATCH_CAP, &wanted));
+    if (workspace_size)
+        *workspace_size = wanted > 0 ? (size_t)wanted + SCRATCH_ALIGNMENT : 0;
+    /* A workspace of another size may call for another kernel. */
+    if (call.args.workspace)
+        TRY(plan_either_beta(device, &call, scratch_limit(&call.args), &wanted));
+    if (!call.args.epilogue_source)
+        return GEMMLET_OK;
+    /* So may an alpha of 0. */
+    TRY(read_call(device, count, 0, 0, args, args_size, false, &call));
+    return plan_either_beta(device, &call, scratch_limit(&call.args), &wanted);
+}
+
+gemmlet_status gemmlet_chosen_config_sized(gemmlet_device *device, int64_t count, const gemmlet_args *args,
+                                           size_t args_size, char config[GEMMLET_CONFIG_SIZE])
+{
+    struct call call;
+    if (!config)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "config is NULL");
+    config[0] = '\0';
+    TRY(read_call(device, count, 1, 0, args, args_size, false, &call));
+    call.problem.beta = call.args.addend.type || call.args.device_beta;
+    TRY(plan_call(device, &call, scratch_limit(&call.args), false));
+    if (call.problem.count > 0)
+        config_format(&call.plan.config, config);
+    return GEMMLET_OK;
+}

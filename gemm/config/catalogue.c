@@ -1,0 +1,157 @@
+/* The built-in configurations. To add a kernel, add a line. */
+#include "gemm/config/catalogue.h"
+
+#include "core/arithmetic.h"
+
+enum {
+    SM_75 = 1 << ARCH_SM_75,
+    SM_80 = 1 << ARCH_SM_80,
+    SM_90A = 1 << ARCH_SM_90A,
+    GCN = 1 << ARCH_GFX906,
+    CDNA = 1 << ARCH_GFX90A | 1 << ARCH_GFX942,
+    RDNA = 1 << ARCH_GFX1100 | 1 << ARCH_GFX1201,
+
+    AMD = GCN | CDNA | RDNA,
+    GFX942 = 1 << ARCH_GFX942,
+    GFX1201 = 1 << ARCH_GFX1201,
+
+    F16 = 1 << ARCH_F16,
+    BF16 = 1 << ARCH_BF16,
+    HALVES = F16 | BF16,
+    F32 = 1 << ARCH_F32,
+    F64 = 1 << ARCH_F64,
+    TF32 = 1 << ARCH_TF32,
+    I8 = 1 << ARCH_I8,
+    FP8 = 1 << ARCH_E4M3
+};
+
+const struct catalogue_line catalogue[] = {
+    /* One team on a whole processor. The first line is also the one that clusters are counted with. */
+    {SM_90A, HALVES, "warpgroup:tile=128x256x64,warps=8x1,stages=4"},
+    {SM_90A, HALVES, "warpgroup:tile=192x192x64,warps=12x1,stages=3"},
+    {SM_90A, HALVES, "warpgroup:tile=128x224x64,warps=8x1,stages=4"},
+    {SM_90A, HALVES, "warpgroup:tile=192x96x64,warps=12x1,stages=4"},
+    {SM_90A, HALVES, "warpgroup:tile=128x128x64,warps=8x1,stages=6"},
+    {SM_90A, HALVES, "warpgroup:tile=128x96x64,warps=8x1,stages=6"},
+    {SM_90A, HALVES, "warpgroup:tile=64x192x64,warps=4x1,stages=6"},
+    {SM_90A, HALVES, "warpgroup:tile=128x64x64,warps=8x1,stages=8"},
+    {SM_90A, HALVES, "warpgroup:tile=64x128x64,warps=4x1,stages=8"},
+    {SM_90A, HALVES, "warpgroup:tile=64x96x64,warps=4x1,stages=10"},
+    {SM_90A, HALVES, "warpgroup:tile=128x32x64,warps=8x1,stages=10"},
+    {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=13"},
+    {SM_90A, HALVES, "warpgroup:tile=64x48x64,warps=4x1,stages=15"},
+    {SM_90A, HALVES, "warpgroup:tile=64x32x64,warps=4x1,stages=16"},
+    {SM_90A, HALVES, "warpgroup:tile=64x16x64,warps=4x1,stages=16"},
+    /* Two teams, for a short k. */
+    {SM_90A, HALVES, "warpgroup:tile=128x192x64,warps=4x1,stages=4,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=128x160x64,warps=4x1,stages=5,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=128x128x64,warps=4x1,stages=6,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=128x128x64,warps=8x1,stages=5,teams=2"}, /* for a long epilogue */
+    {SM_90A, HALVES, "warpgroup:tile=128x64x64,warps=4x1,stages=8,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=64x128x64,warps=4x1,stages=8,teams=2"},
+    {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=12,teams=2"},
+    /* Several blocks on a processor. */
+    {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=6"},
+    {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=3"},
+    {SM_90A, HALVES, "warpgroup:tile=64x32x64,warps=4x1,stages=8"},
+    {SM_90A, HALVES, "warpgroup:tile=64x16x64,warps=4x1,stages=10"},
+
+    {SM_90A, TF32, "warpgroup:tile=128x256x32,warps=8x1,stages=4"},
+    {SM_90A, TF32, "warpgroup:tile=192x192x32,warps=12x1,stages=3"},
+    {SM_90A, TF32, "warpgroup:tile=128x128x32,warps=4x1,stages=6,teams=2"},
+    {SM_90A, TF32, "warpgroup:tile=128x64x32,warps=8x1,stages=8"},
+    {SM_90A, TF32, "warpgroup:tile=64x64x32,warps=4x1,stages=6"},
+    {SM_90A, TF32, "warpgroup:tile=64x16x32,warps=4x1,stages=16"},
+
+    {SM_90A, I8, "warpgroup:tile=128x256x128,warps=8x1,stages=4"},
+    {SM_90A, I8, "warpgroup:tile=128x192x128,warps=4x1,stages=4,teams=2"},
+    {SM_90A, I8, "warpgroup:tile=128x128x128,warps=4x1,stages=6,teams=2"},
+    {SM_90A, FP8, "warpgroup:tile=256x128x128,warps=8x1,stages=4"},
+    {SM_90A, FP8, "warpgroup:tile=192x128x128,warps=12x1,stages=4"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=128x128x128,warps=8x1,stages=6"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=128x96x128,warps=8x1,stages=6"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=128x48x128,warps=8x1,stages=8"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=64x64x128,warps=4x1,stages=6"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=64x16x128,warps=4x1,stages=16"},
+
+    {SM_90A, HALVES, "warpgroup:tile=128x96x64,warps=4x1,stages=4,teams=2,gated=1"},
+    {SM_90A, HALVES, "warpgroup:tile=128x64x64,warps=8x1,stages=6,gated=1"},
+    {SM_90A, HALVES, "warpgroup:tile=64x64x64,warps=4x1,stages=8,gated=1"},
+    {SM_90A, I8, "warpgroup:tile=128x64x128,warps=4x1,stages=6,teams=2,gated=1"},
+    {SM_90A, FP8, "warpgroup:tile=128x64x128,warps=8x1,stages=6,gated=1"},
+    {SM_90A, I8 | FP8, "warpgroup:tile=64x64x128,warps=4x1,stages=8,gated=1"},
+    {SM_90A, TF32, "warpgroup:tile=128x64x32,warps=8x1,stages=6,gated=1"},
+
+    {SM_90A, F32, "warpgroup:tile=128x128x64,warps=8x1,stages=6,limbs=2"},
+    {SM_90A, F32, "warpgroup:tile=128x64x64,warps=8x1,stages=8,limbs=2"},
+    {SM_90A, F32, "warpgroup:tile=64x32x64,warps=4x1,stages=8,limbs=2"},
+    {SM_80, F32, "multistage:tile=128x64x64,warps=4x2,stages=3,limbs=2"},
+    {SM_75 | GFX942, F32, "multistage:tile=64x64x64,warps=2x2,stages=2,limbs=2"},
+    {RDNA, F32, "multistage:tile=64x64x64,warps=4x2,stages=2,limbs=2"},
+    {GFX942, F32, "multistage:tile=64x64x16,warps=2x2,stages=2"}, /* for the cells that limbs cannot serve */
+
+    {SM_90A, HALVES, "multistage:tile=128x256x64,warps=2x4,stages=3"},
+    {SM_80, HALVES, "multistage:tile=128x256x32,warps=2x4,stages=4"}, /* fits GPUs with 99 KiB */
+    {SM_80, HALVES, "multistage:tile=128x128x32,warps=2x2,stages=4"},
+    {SM_80 | SM_90A, HALVES, "multistage:tile=64x64x64,warps=2x2,stages=3"},
+    {SM_90A, HALVES, "multistage:tile=32x32x32,warps=1x1,stages=2,teams=4"},
+    {SM_80, F32, "multistage:tile=128x128x16,warps=4x2,stages=3"},
+    {SM_90A, F32, "multistage:tile=32x32x32,warps=2x1,stages=3"},
+    {SM_80 | SM_90A, F32, "multistage:tile=64x64x32,warps=2x2,stages=3"},
+    {SM_80 | SM_90A, F64, "multistage:tile=64x64x16,warps=2x2,stages=4"},
+    {SM_90A, F64, "multistage:tile=32x32x16,warps=2x1,stages=4"},
+    {SM_80, TF32, "multistage:tile=128x128x16,warps=2x2,stages=4"},
+    {SM_80 | SM_90A, TF32, "multistage:tile=64x64x32,warps=2x2,stages=3"},
+    {SM_80, I8, "multistage:tile=128x128x64,warps=2x2,stages=4"},
+    {SM_80 | SM_90A, I8, "multistage:tile=64x64x128,warps=2x2,stages=3"},
+    {SM_90A, FP8, "multistage:tile=64x64x128,warps=4x1,stages=3"},
+
+    {SM_80, HALVES, "multistage:tile=128x64x32,warps=2x2,stages=4,gated=1"},
+    {SM_80 | SM_90A, HALVES, "multistage:tile=64x32x64,warps=2x2,stages=3,gated=1"},
+    {SM_80 | SM_90A, F32 | F64 | TF32, "multistage:tile=64x32x16,warps=4x1,stages=3,gated=1"},
+    {SM_80 | SM_90A, I8, "multistage:tile=64x32x128,warps=2x2,stages=3,gated=1"},
+    {SM_90A, FP8, "multistage:tile=64x32x128,warps=4x1,stages=3,gated=1"},
+    {SM_80 | SM_90A, HALVES, "streaming:tile=16x16x128,warps=8x1,stages=2,load_a=no-allocate,gated=1"},
+
+    {SM_75 | SM_80 | SM_90A, F16, "streaming:tile=16x16x128,warps=8x1,stages=2,load_a=no-allocate"},
+    {SM_80 | SM_90A, BF16, "streaming:tile=16x16x128,warps=8x1,stages=2,load_a=no-allocate"},
+    {SM_90A, HALVES, "streaming:tile=64x16x32,warps=8x1,stages=2,load_a=no-allocate"},
+    {CDNA | RDNA, HALVES, "streaming:tile=64x32x32,warps=4x1,stages=2,load_a=cs"},
+    {GCN, HALVES, "streaming:tile=32x32x16,warps=4x1,stages=2"},
+    {SM_75, BF16, "streaming:tile=16x32x16,warps=8x1,stages=2"},
+
+    {SM_75, F16, "multistage:tile=128x128x32,warps=2x4,stages=2"},
+    {SM_75, BF16 | F32, "multistage:tile=128x64x16,warps=4x1,stages=2"},
+    {SM_75 | RDNA, F32, "multistage:tile=64x64x8,warps=2x2,stages=2"},
+
+    {CDNA, HALVES, "multistage:tile=128x128x64,warps=2x2,stages=2"},
+    {GCN | RDNA, HALVES, "multistage:tile=128x128x32,warps=4x2,stages=2"},
+    {SM_75 | GCN | CDNA | RDNA, HALVES, "multistage:tile=64x64x32,warps=2x2,stages=2"},
+    {GCN | CDNA | RDNA, F32, "multistage:tile=128x64x16,warps=2x2,stages=2"},
+    {SM_75 | GCN, F64, "multistage:tile=64x64x8,warps=2x2,stages=2"},
+    {CDNA | RDNA, F64, "multistage:tile=64x64x16,warps=4x2,stages=2"},
+    {GFX942, TF32, "multistage:tile=128x128x32,warps=2x2,stages=2"},
+    {SM_75 | CDNA | RDNA, I8, "multistage:tile=128x64x64,warps=2x2,stages=2"},
+    {GFX1201, FP8, "multistage:tile=128x64x64,warps=4x2,stages=2"},
+
+    {SM_75 | AMD, F16, "multistage:tile=64x32x32,warps=2x1,stages=2,gated=1"},
+    {AMD, BF16, "multistage:tile=64x32x32,warps=2x1,stages=2,gated=1"},
+    {SM_75, BF16, "multistage:tile=32x32x16,warps=2x1,stages=2,gated=1"},
+    {SM_75 | AMD, F32, "multistage:tile=64x32x16,warps=2x1,stages=2,gated=1"},
+    {SM_75 | RDNA, F64, "multistage:tile=32x32x8,warps=2x1,stages=2,gated=1"},
+    {GCN | CDNA, F64, "multistage:tile=64x32x8,warps=2x1,stages=2,gated=1"},
+    {GFX942, TF32, "multistage:tile=64x32x16,warps=2x1,stages=2,gated=1"},
+    {SM_75 | CDNA, I8, "multistage:tile=64x32x64,warps=2x1,stages=2,gated=1"},
+    {RDNA, I8, "multistage:tile=64x32x64,warps=2x2,stages=2,gated=1"},
+    {GFX1201, FP8, "multistage:tile=64x32x64,warps=2x2,stages=2,gated=1"},
+
+    /* For a float C from i8, with a k so long that 32 bits could wrap. */
+    {SM_90A, I8, "warpgroup:tile=128x128x128,warps=8x1,stages=6,carry=1"},
+    {SM_80 | SM_90A, I8, "multistage:tile=64x64x128,warps=2x2,stages=3,carry=1"},
+    {SM_75 | CDNA | RDNA, I8, "multistage:tile=64x64x64,warps=2x2,stages=2,carry=1"},
+    {SM_80 | SM_90A, I8, "multistage:tile=64x32x128,warps=2x2,stages=3,gated=1,carry=1"},
+    {SM_75 | RDNA, I8, "multistage:tile=64x32x64,warps=2x2,stages=2,gated=1,carry=1"},
+    {CDNA, I8, "multistage:tile=64x32x64,warps=2x1,stages=2,gated=1,carry=1"},
+};
+
+const int catalogue_size = (int)COUNT_OF(catalogue);

@@ -1,0 +1,48 @@
+/* A tile configuration and its one spelling, which docs/configurations.md describes:
+ *
+ *     warpgroup:tile=128x256x64,warps=8x1,stages=4,cluster=2x1x1
+ */
+#ifndef GEMMLET_GEMM_CONFIG_CONFIG_H
+#define GEMMLET_GEMM_CONFIG_CONFIG_H
+
+#include <stdbool.h>
+
+#include "gemm/kernel/variant.h"
+#include "gemmlet.h"
+
+enum { CONFIG_USUAL_BAND = 16 };
+
+struct config {
+    /* These choose the kernel. */
+    int family; /* enum family */
+    int tile_m, tile_n, tile_k;
+    int warps_m, warps_n; /* that share a tile */
+    int stages;
+    int teams;          /* sets of warps in a block, each with tiles of its own */
+    int load_a, load_b; /* enum arch_load_policy */
+    int store_c;        /* enum arch_store_policy */
+    int gated;          /* 1 makes the two products of the gated form, and serves nothing else */
+    int limbs;          /* 2 multiplies f32 as two f16 limbs, for GEMMLET_PRECISION_SPLIT */
+    int carry;          /* 1 keeps i8 sums from wrapping, at any k */
+
+    /* These choose how it is launched. */
+    int cluster_m, cluster_n; /* neighbouring tiles that share their loads */
+    int cluster_k;            /* blocks that share a tile's k and add their sums in shared memory */
+    int split;                /* parts of k for each tile of the last wave, added in scratch memory */
+    int band;                 /* rows of tiles that are finished together */
+    int swap;                 /* 1 computes the transpose of C, so that tile_m runs along n */
+    int pack; /* 1 first copies unaligned inputs to scratch memory, as warpgroup always does */
+};
+
+const char *family_name(int family);
+
+/* Reads the spelling alone; derive.h judges the values. A parameter left out takes its default. */
+gemmlet_status config_parse(const char *text, struct config *config);
+
+/* Leaves out the parameters that have their defaults. */
+void config_format(const struct config *config, char text[GEMMLET_CONFIG_SIZE]);
+
+/* Whether the two differ only in how they are launched. */
+bool config_same_kernel(const struct config *a, const struct config *b);
+
+#endif

@@ -1,0 +1,25 @@
+/* Here `cfg` is a run-time value, so one build of the kernels runs every legal configuration. */
+#include "gemm/module/emulated.h"
+
+#include "gemm/kernel/variant.h"
+
+static _Thread_local const struct variant *running;
+#define cfg (*running)
+
+#include "gemm/kernel/multistage.h"
+#include "gemm/kernel/pack.h"
+#include "gemm/kernel/streaming.h"
+#include "gemm/kernel/warpgroup.h"
+
+void run_emulated(const void *variant, const void *params)
+{
+    running = variant;
+    if (cfg.family == FAMILY_MULTISTAGE)
+        gemmlet_multistage(*(const struct gemm_params *)params);
+    else if (cfg.family == FAMILY_WARPGROUP)
+        gemmlet_warpgroup(*(const struct gemm_params *)params);
+    else if (cfg.family == FAMILY_STREAMING)
+        gemmlet_streaming(*(const struct gemm_params *)params);
+    else
+        gemmlet_pack(*(const struct pack_params *)params);
+}

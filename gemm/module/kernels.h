@@ -1,0 +1,60 @@
+/* A device's kernels: those it may use, and loading each at its first use. */
+#ifndef GEMMLET_GEMM_MODULE_KERNELS_H
+#define GEMMLET_GEMM_MODULE_KERNELS_H
+
+#include "gemm/config/config.h"
+#include "gemm/kernel/user_params.h"
+#include "gemm/module/device.h"
+
+/* Stays until the device is closed. */
+struct kernel {
+    struct variant variant;
+    struct arch_kernel *loaded;    /* NULL if the driver refused it for good */
+    char *refusal;                 /* and then why, from malloc */
+    user_host_function *user_host; /* on the emulator, if the variant is custom */
+    void *user_library;            /* that holds it, unless it is built in */
+    struct kernel *next;
+};
+
+/* A catalogue line of this device's target. */
+struct built_in_line {
+    struct config config;
+    unsigned types; /* bit t for the input type t */
+};
+
+gemmlet_status kernels_open(gemmlet_device *device);
+void kernels_close(gemmlet_device *device);
+
+const struct built_in_line *kernels_catalogue(const gemmlet_device *device, int *count);
+
+/* Whether a configuration's kernel for `type`, an enum arch_type, is in the catalogue. */
+bool kernels_in_catalogue(const gemmlet_device *device, const struct config *config, int type);
+
+/* Refuses the kernels of a libgemmlet.so that was built from other source than this code. */
+gemmlet_status kernels_match(void);
+
+/* Whether this build has kernels for the target in that form. */
+bool kernels_built(enum arch_target target, enum arch_form form);
+
+/* Whether kernels outside the catalogue can be compiled for this device. If not, the message says what to
+ * install. The emulator needs no compiler. */
+gemmlet_status kernels_can_compile(const gemmlet_device *device);
+
+/* Finds or loads a kernel of the catalogue, with any epilogue that is built in, or one that was compiled
+ * before. Any other is compiled if `may_compile`, and otherwise refused. `config` is only for that refusal,
+ * and NULL allows any kernel. */
+gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,
+                          bool may_compile, const struct kernel **kernel);
+
+/* The refusal of a product whose epilogue_source has no kernel yet. */
+gemmlet_status kernel_unprepared(void);
+
+static inline struct user_params kernel_user_params(const struct kernel *kernel, const void *user_data)
+{
+    return (struct user_params){user_data, kernel->user_host};
+}
+
+/* How many clusters of `cluster` blocks of this kernel the device runs at once. */
+int kernel_wave(const gemmlet_device *device, const struct variant *variant, int cluster);
+
+#endif

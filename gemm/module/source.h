@@ -1,0 +1,41 @@
+/* From a variant to the source that is compiled: one path for the build and for run-time compilation. */
+#ifndef GEMMLET_GEMM_MODULE_SOURCE_H
+#define GEMMLET_GEMM_MODULE_SOURCE_H
+
+#include <stdbool.h>
+
+#include "arch/compiler.h"
+#include "gemm/kernel/user_params.h"
+#include "gemm/kernel/variant.h"
+
+/* The device headers, which the build embeds. The list ends with a NULL path. */
+struct source_file {
+    const char *path; /* from the root of the project */
+    const char *text;
+};
+
+extern const struct source_file source_files[];
+
+/* Of those headers, and of the host code that decides what an image holds. */
+extern const char source_digest[];
+
+/* An epilogue of the user's own. */
+struct user_code {
+    const char *name; /* which compilers give as the file's */
+    const char *text;
+    unsigned types;              /* bit t if kernels for enum arch_type t are built in */
+    user_host_function *host[2]; /* on floats and on doubles, if built in */
+};
+
+/* Gives text from malloc. With `whole`, it has the headers' text in place of their #include lines.
+ * `code` is NULL unless the variant is custom. */
+gemmlet_status variant_source(const struct variant *variant, const struct user_code *code, bool whole,
+                              char **source);
+
+/* Gives text from malloc, which defines a user_host_function called `symbol`, on doubles if `wide`. */
+gemmlet_status user_host_source(const struct user_code *code, bool wide, const char *symbol, char **source);
+
+const char *variant_entry_name(const struct variant *variant);
+const struct arch_compiler *target_compiler(enum arch_target target);
+
+#endif

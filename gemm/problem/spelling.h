@@ -1,0 +1,39 @@
+/* The one spelling of a product's input types and of its epilogue, which shape lists, the command line, the
+ * log and tuning files share. Reading ignores letter case, and a refusal lists the choices. */
+#ifndef GEMMLET_GEMM_PROBLEM_SPELLING_H
+#define GEMMLET_GEMM_PROBLEM_SPELLING_H
+
+#include "gemm/problem/problem.h"
+
+/* "bf16"; "tf32" and "split", which are f32 at another precision; or A's type and B's, as in "e4m3xe5m2". */
+struct input_types {
+    gemmlet_type input;
+    gemmlet_type second; /* B's, or 0 if it is the same */
+    gemmlet_precision precision;
+};
+
+/* "bias_n+gelu_tanh", "silu+gate"; "none" or nothing for a plain product. */
+struct epilogue_parts {
+    unsigned terms; /* bits of enum epilogue_term */
+    gemmlet_activation activation;
+};
+
+/* Returned by value, so `.text` can be an argument of printf. */
+struct spelling {
+    char text[80];
+};
+
+gemmlet_status input_types_read(const char *text, struct input_types *types);
+gemmlet_status output_type_read(const char *text, gemmlet_type *type);
+gemmlet_status epilogue_read(const char *text, struct epilogue_parts *epilogue);
+
+struct spelling input_types_spell(struct input_types types);
+struct spelling epilogue_spell(struct epilogue_parts epilogue); /* empty for a plain product */
+
+/* C's type where none is named: i32 for i8, bf16 for FP8, and otherwise the narrower input's. */
+gemmlet_type usual_output(struct input_types types);
+
+/* The types, the precision and any flag that they need, with every other field zero. */
+gemmlet_args args_of_types(struct input_types types, gemmlet_type output);
+
+#endif

@@ -1,0 +1,46 @@
+/* Tuning files: reading one, finding a problem's entry, and saving an entry. docs/tuning-files.md has the
+ * format. gemm/plan/planner.h makes a device use one. */
+#ifndef GEMMLET_GEMM_TUNING_FILE_H
+#define GEMMLET_GEMM_TUNING_FILE_H
+
+#include "gemm/tuning/entry.h"
+
+enum { TUNING_VERSION = 1, TUNING_MAX_LINES = 200000, TUNING_MAX_BYTES = 64 << 20 };
+
+struct tuning {
+    char *name;                   /* the path, as given */
+    struct tuning_entry *entries; /* legal ones, in the order of their keys */
+    size_t count;
+    char *report; /* a line "name:line: cause" for each thing that was skipped or damaged; never NULL */
+    size_t report_bytes, skipped;
+    bool report_is_short; /* for want of memory */
+};
+
+/* Keeps the entries for `device`'s model and target. A file that is missing, is not a tuning file, is of a
+ * later version or is over the limits is GEMMLET_ERROR_FILE; any other fault goes into the report.
+ * `tuning` may be freed whatever the status. A NULL `device` keeps the entries of every GPU, in the file's
+ * order, which tuning_find cannot search. */
+gemmlet_status tuning_read(const char *path, const gemmlet_device *device, struct tuning *tuning);
+
+/* The same, from memory. */
+gemmlet_status tuning_parse(const char *name, const char *text, size_t bytes, const gemmlet_device *device,
+                            struct tuning *tuning);
+void tuning_free(struct tuning *tuning);
+
+/* Adds a line to the report. */
+void tuning_skip(struct tuning *tuning, int line, const char *cause);
+
+/* The entry with that very key, or NULL. */
+const struct tuning_entry *tuning_find(const struct tuning *tuning, const struct tuning_key *key);
+
+/* The entry, exact or a range, that a call gets; or NULL. One without `addend` serves a call with it, for
+ * want of its own. */
+const struct tuning_entry *tuning_serving(const struct tuning *tuning, const struct tuning_key *key);
+
+/* Adds an entry for `device`, or replaces the one with the same key, and keeps every other line. The file is
+ * created if need be, and is on disk on return. Any number of threads and processes may save at once.
+ * The entry's `target`, `line` and `offset` are ignored. A NULL `entry` adds nothing, and so tests early
+ * whether saving will work. A file that tuning_read would refuse is left alone. */
+gemmlet_status tuning_save(const char *path, const gemmlet_device *device, const struct tuning_entry *entry);
+
+#endif

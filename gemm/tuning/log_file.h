@@ -1,0 +1,32 @@
+/* The log's file, in the format of a shape list. Anyone may change it, and the program may take its
+ * descriptor, so both are checked before each write. */
+#ifndef GEMMLET_GEMM_TUNING_LOG_FILE_H
+#define GEMMLET_GEMM_TUNING_LOG_FILE_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+enum { LOG_CELLS_SIZE = 400 };
+
+/* Zeroed, it is closed. */
+struct log_file {
+    char path[PATH_MAX];
+    int descriptor; /* 0 if there is none */
+    struct stat opened;
+    bool lock_is_stuck; /* the last wait for it ran out */
+};
+
+/* Creates, checks or mends the file at `path`. NULL, or why it cannot be the log. */
+const char *log_file_open(struct log_file *log);
+void log_file_close(struct log_file *log);
+
+/* Adds `calls` to the row that holds `cells` and the count `written`, and whose line ends at `end`. If there
+ * is no such row it appends one. False if it could do neither; else it updates `written` and `end`. */
+bool log_file_count(struct log_file *log, const char *cells, int64_t calls, int64_t *written, off_t *end);
+
+/* Appends a comment's line, if it can. */
+void log_file_note(struct log_file *log, const char *line);
+
+#endif
