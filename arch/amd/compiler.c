@@ -1,6 +1,6 @@
 /* hipRTC, which compiles AMD kernels at run time. */
 #include "arch/amd/hip_api.h"
-#include "arch/rtc.h"
+#include "arch/host/rtc.h"
 #include "core/arithmetic.h"
 #include "core/library.h"
 #include "core/status.h"

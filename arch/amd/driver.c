@@ -1,6 +1,6 @@
 /* The host driver for AMD GPUs, on HIP. */
 #include "arch/amd/hip_api.h"
-#include "arch/gpu.h"
+#include "arch/host/gpu.h"
 #include "core/arithmetic.h"
 #include "core/library.h"
 #include "core/status.h"

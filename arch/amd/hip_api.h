@@ -1,9 +1,9 @@
-/* The host's view of HIP and hipRTC: their names for arch/gpu_api.h's functions, and what only they have.
- * All of it is in ROCm 5.2. */
+/* The host's view of HIP and hipRTC: their names for arch/host/gpu_api.h's functions, and what only they
+ * have. All of it is in ROCm 5.2. */
 #ifndef GEMMLET_ARCH_AMD_HIP_API_H
 #define GEMMLET_ARCH_AMD_HIP_API_H
 
-#include "arch/gpu_api.h"
+#include "arch/host/gpu_api.h"
 
 enum {
     HIP_CLOCK_RATE = 5,

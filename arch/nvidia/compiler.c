@@ -1,6 +1,6 @@
 /* NVRTC, which compiles every NVIDIA kernel, for the build and at run time alike. */
+#include "arch/host/rtc.h"
 #include "arch/nvidia/cuda_api.h"
-#include "arch/rtc.h"
 #include "core/arithmetic.h"
 #include "core/library.h"
 #include "core/status.h"

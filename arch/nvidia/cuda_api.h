@@ -1,9 +1,9 @@
-/* The host's view of libcuda and NVRTC: their names for arch/gpu_api.h's functions, and what only they have.
- * All of it is in CUDA 12.0. */
+/* The host's view of libcuda and NVRTC: their names for arch/host/gpu_api.h's functions, and what only they
+ * have. All of it is in CUDA 12.0. */
 #ifndef GEMMLET_ARCH_NVIDIA_CUDA_API_H
 #define GEMMLET_ARCH_NVIDIA_CUDA_API_H
 
-#include "arch/gpu_api.h"
+#include "arch/host/gpu_api.h"
 
 #include <stdint.h>
 

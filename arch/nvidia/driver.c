@@ -1,5 +1,5 @@
 /* The host driver for NVIDIA GPUs, on libcuda. */
-#include "arch/gpu.h"
+#include "arch/host/gpu.h"
 #include "arch/nvidia/cuda_api.h"
 #include "core/arithmetic.h"
 #include "core/library.h"

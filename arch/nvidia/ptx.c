@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/compiler.h"
+#include "arch/host/compiler.h"
 
 enum {
     KERNELS_NEED = 74,        /* for ld's hints to the caches */

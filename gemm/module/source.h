@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "arch/compiler.h"
+#include "arch/host/compiler.h"
 #include "gemm/kernel/user_params.h"
 #include "gemm/kernel/variant.h"
 

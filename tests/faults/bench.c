@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/compiler.h"
+#include "arch/host/compiler.h"
 #include "gemm/kernel/params.h"
 #include "tests/faults/pretend_images.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/gpu_api.h"
+#include "arch/host/gpu_api.h"
 
 /* Callers have these from the vendors' headers. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"

@@ -1,6 +1,6 @@
 /* How much of the device's memory is in use. */
 #include "arch/emu/device.h"
-#include "arch/gpu.h"
+#include "arch/host/gpu.h"
 #include "core/library.h"
 #include "tests/stress/stress.h"
 

@@ -50,7 +50,7 @@ add_custom_command(OUTPUT ${generated}/sources.c
 
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
 file(GLOB emu_sources CONFIGURE_DEPENDS arch/emu/*.c)
-file(GLOB gpu_sources CONFIGURE_DEPENDS arch/*.c arch/nvidia/*.c arch/amd/*.c)
+file(GLOB gpu_sources CONFIGURE_DEPENDS arch/host/*.c arch/nvidia/*.c arch/amd/*.c)
 file(GLOB gemm_sources CONFIGURE_DEPENDS gemm/api/*.c gemm/plan/*.c gemm/module/*.c gemm/tuning/*.c)
 file(GLOB variant_sources CONFIGURE_DEPENDS gemm/problem/*.c gemm/config/*.c gemm/family/*.c
      gemm/module/source.c gemm/tuning/entry.c gemm/tuning/file.c)

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "arch/compiler.h"
+#include "arch/host/compiler.h"
 
 int main(int argc, char **argv)
 {

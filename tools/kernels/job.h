@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_KERNELS_JOB_H
 #define GEMMLET_TOOLS_KERNELS_JOB_H
 
-#include "arch/compiler.h"
+#include "arch/host/compiler.h"
 #include "gemm/config/config.h"
 #include "gemm/module/source.h"
 

@@ -1,6 +1,6 @@
 /* The real NVRTC or hipRTC, which need no GPU.
  * Usage: compiler_test cuda|hip, or compiler_test cuda-12.0 with that version or its double */
-#include "arch/compiler.h"
+#include "arch/host/compiler.h"
 #include "tests/arch/drivers/support.h"
 
 static const struct arch_compiler *compiler;

@@ -1,9 +1,9 @@
 /* The part of a host driver that is the same for CUDA and HIP, and what each vendor adds to it. */
-#ifndef GEMMLET_ARCH_GPU_H
-#define GEMMLET_ARCH_GPU_H
+#ifndef GEMMLET_ARCH_HOST_GPU_H
+#define GEMMLET_ARCH_HOST_GPU_H
 
 #include "arch/driver.h"
-#include "arch/gpu_api.h"
+#include "arch/host/gpu_api.h"
 
 #include <pthread.h>
 #include <semaphore.h>

@@ -1,5 +1,5 @@
 /* The steps of a run-time compilation, which are the same for NVRTC and hipRTC. */
-#include "arch/rtc.h"
+#include "arch/host/rtc.h"
 
 #include "core/arithmetic.h"
 #include "core/status.h"

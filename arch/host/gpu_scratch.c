@@ -4,7 +4,7 @@
  * node cannot be cloned, instantiated twice, or be a child or a conditional's body. So graphs, and the
  * streams of a device without a pool, get blocks of ordinary memory. Freeing those waits for the whole
  * device, so idle ones are reused, and freed only when the caller has waited anyway. */
-#include "arch/gpu.h"
+#include "arch/host/gpu.h"
 
 #include "core/status.h"
 

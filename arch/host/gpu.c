@@ -1,7 +1,7 @@
 /* The part of a host driver that is the same for CUDA and HIP.
  *
  * Functions that return nothing also say nothing, so that cleaning up keeps the first failure's message. */
-#include "arch/gpu.h"
+#include "arch/host/gpu.h"
 
 #include "core/status.h"
 

@@ -1,9 +1,9 @@
 /* The steps of a run-time compilation, which are the same for NVRTC and hipRTC. */
-#ifndef GEMMLET_ARCH_RTC_H
-#define GEMMLET_ARCH_RTC_H
+#ifndef GEMMLET_ARCH_HOST_RTC_H
+#define GEMMLET_ARCH_HOST_RTC_H
 
-#include "arch/compiler.h"
-#include "arch/gpu_api.h"
+#include "arch/host/compiler.h"
+#include "arch/host/gpu_api.h"
 
 /* A compiler, set up for one target. */
 struct rtc_setup {

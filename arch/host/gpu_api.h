@@ -1,7 +1,7 @@
 /* The functions, constants and structs that CUDA's driver and HIP have in common, under neutral names.
  * Declaring them here lets the library build with neither vendor's headers. */
-#ifndef GEMMLET_ARCH_GPU_API_H
-#define GEMMLET_ARCH_GPU_API_H
+#ifndef GEMMLET_ARCH_HOST_GPU_API_H
+#define GEMMLET_ARCH_HOST_GPU_API_H
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 /* The vendors' run-time compilers, NVRTC and hipRTC, opened when first asked for. */
-#ifndef GEMMLET_ARCH_COMPILER_H
-#define GEMMLET_ARCH_COMPILER_H
+#ifndef GEMMLET_ARCH_HOST_COMPILER_H
+#define GEMMLET_ARCH_HOST_COMPILER_H
 
 #include "arch/targets.h"
 #include "gemmlet.h"
