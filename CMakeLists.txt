@@ -56,7 +56,7 @@ include(tools/cmake/library.cmake)
 add_subdirectory(gemm/compat)
 
 if(GEMMLET_BUILD_TOOLS OR GEMMLET_BUILD_TESTS)
-    add_subdirectory(tools/harness)
+    add_subdirectory(tools)
 endif()
 if(TARGET gemmlet_harness)
     add_subdirectory(tools/tune)

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "bench/wrapper.h"
-#include "tools/harness/vendor.h"
+#include "tools/peer/vendor.h"
 
 enum {
     PROCESSES = 3,
@@ -27,7 +27,7 @@ static double now(void)
 }
 
 /* f16 because every target has it, and small so that the kernel's own time hardly counts. */
-static gemmlet_status create_trial(gemmlet_device *device, struct trial **trial)
+static gemmlet_status create_check(gemmlet_device *device, struct check **check)
 {
     gemmlet_device_info info;
     TRY(gemmlet_describe(device, &info));
@@ -35,14 +35,14 @@ static gemmlet_status create_trial(gemmlet_device *device, struct trial **trial)
     shape.type.input = GEMMLET_F16;
     shape.layout.b = GEMMLET_COL_MAJOR;
     shape.m = shape.n = shape.k = info.emulated ? 32 : 512;
-    struct trial_spec spec = contest_trial_spec(&shape);
-    return trial_create(device, &spec, trial);
+    struct check_spec spec = shape_check_spec(&shape);
+    return check_create(device, &spec, check);
 }
 
-static gemmlet_status check_trial(struct trial *trial)
+static gemmlet_status run_check(struct check *check)
 {
-    struct trial_verdict verdict;
-    TRY(trial_check_sample(trial, &verdict));
+    struct check_verdict verdict;
+    TRY(check_sample(check, &verdict));
     return verdict.right ? GEMMLET_OK : FAIL(GEMMLET_ERROR_DRIVER, "wrong result: %s", verdict.fault);
 }
 
@@ -54,14 +54,14 @@ static void fail(struct bench_state *state, struct latency *latency)
 
 /* ---- The first product ---- */
 
-static gemmlet_status time_first_product(gemmlet_device *device, struct trial *trial, double *seconds)
+static gemmlet_status time_first_product(gemmlet_device *device, struct check *check, double *seconds)
 {
-    gemmlet_args args = trial_args(trial);
+    gemmlet_args args = check_args(check);
     double start = now();
     TRY(gemmlet_gemm(device, 1, 0, &args));
     TRY(gemmlet_sync(device, NULL));
     *seconds = now() - start;
-    return check_trial(trial);
+    return run_check(check);
 }
 
 gemmlet_status latency_print_first_product(const char *name)
@@ -72,13 +72,13 @@ gemmlet_status latency_print_first_product(const char *name)
     TRY(gemmlet_open(name, &device));
     double open_seconds = now() - start, product_seconds = 0;
 
-    struct trial *trial = NULL;
-    gemmlet_status status = create_trial(device, &trial);
+    struct check *check = NULL;
+    gemmlet_status status = create_check(device, &check);
     if (status == GEMMLET_OK)
-        status = time_first_product(device, trial, &product_seconds);
+        status = time_first_product(device, check, &product_seconds);
     if (status == GEMMLET_OK)
         printf("%.9f %.9f\n", open_seconds, product_seconds);
-    trial_destroy(trial);
+    check_destroy(check);
     gemmlet_close(device);
     return status;
 }
@@ -115,7 +115,7 @@ static gemmlet_status ask_new_process(const char *device, double *open_seconds, 
 static void first_product(struct bench_state *state, void *context)
 {
     struct latency *latency = context;
-    const gemmlet_device_info *info = &latency->contest->info;
+    const gemmlet_device_info *info = &latency->timer->info;
     char device[sizeof info->name + sizeof info->target]; /* with the target, which may have been forced */
     snprintf(device, sizeof device, "%s:%s", info->emulated ? "emu" : info->name, info->target);
 
@@ -137,7 +137,7 @@ static void first_product(struct bench_state *state, void *context)
 /* ---- Each call ---- */
 
 struct calls {
-    const struct contest *contest;
+    const struct timer *timer;
     bool keep_context;
     gemmlet_args args;
     void *empty_kernel; /* NULL except on CUDA */
@@ -145,40 +145,40 @@ struct calls {
     struct timing ours, bare;
 };
 
-static bool is_cuda(const struct contest *contest)
+static bool is_cuda(const struct timer *timer)
 {
-    return strncmp(contest->info.name, "cuda", 4) == 0;
+    return strncmp(timer->info.name, "cuda", 4) == 0;
 }
 
 /* Gives the time of one call, and leaves the queue empty. */
 static gemmlet_status time_batch(const struct calls *calls, bool bare, double *seconds)
 {
-    const struct contest *contest = calls->contest;
-    int count = contest->info.emulated ? 1 : BATCH_CALLS;
-    TRY(bare || calls->keep_context ? vendor_enter(contest->info.name) : vendor_leave());
+    const struct timer *timer = calls->timer;
+    int count = timer->info.emulated ? 1 : BATCH_CALLS;
+    TRY(bare || calls->keep_context ? vendor_enter(timer->info.name) : vendor_leave());
     double start = now();
     for (int i = 0; i < count; i++)
-        TRY(bare ? vendor_launch(calls->empty_kernel, contest->stream)
-                 : gemmlet_gemm(contest->device, 1, 0, &calls->args));
+        TRY(bare ? vendor_launch(calls->empty_kernel, timer->stream)
+                 : gemmlet_gemm(timer->device, 1, 0, &calls->args));
     *seconds = (now() - start) / count;
-    return gemmlet_sync(contest->device, contest->stream);
+    return gemmlet_sync(timer->device, timer->stream);
 }
 
-static gemmlet_status time_calls(struct calls *calls, struct trial *trial)
+static gemmlet_status time_calls(struct calls *calls, struct check *check)
 {
-    const struct contest *contest = calls->contest;
-    calls->args = trial_args(trial);
-    calls->args.stream = contest->stream;
-    calls->args.flags = contest->flags | GEMMLET_NO_SCRATCH;
-    TRY(gemmlet_chosen_config(contest->device, 1, &calls->args, calls->config));
-    TRY(gemmlet_gemm(contest->device, 1, 0, &calls->args));
-    TRY(gemmlet_sync(contest->device, contest->stream));
-    TRY(vendor_enter(contest->info.name));
-    if (is_cuda(contest))
+    const struct timer *timer = calls->timer;
+    calls->args = check_args(check);
+    calls->args.stream = timer->stream;
+    calls->args.flags = timer->flags | GEMMLET_NO_SCRATCH;
+    TRY(gemmlet_chosen_config(timer->device, 1, &calls->args, calls->config));
+    TRY(gemmlet_gemm(timer->device, 1, 0, &calls->args));
+    TRY(gemmlet_sync(timer->device, timer->stream));
+    TRY(vendor_enter(timer->info.name));
+    if (is_cuda(timer))
         TRY(vendor_load_empty_kernel(&calls->empty_kernel));
 
     double ours[BATCHES], bare[BATCHES] = {0};
-    int batches = contest->info.emulated ? 3 : BATCHES;
+    int batches = timer->info.emulated ? 3 : BATCHES;
     for (int i = 0; i < batches; i++) {
         TRY(time_batch(calls, false, &ours[i]));
         if (calls->empty_kernel) /* last, which leaves the context current for the peer */
@@ -186,15 +186,15 @@ static gemmlet_status time_calls(struct calls *calls, struct trial *trial)
     }
     calls->ours = timing_summarise(ours, batches);
     calls->bare = timing_summarise(bare, batches);
-    return check_trial(trial); /* last, because OpenBLAS's threads spin for a while after their work */
+    return run_check(check); /* last, because OpenBLAS's threads spin for a while after their work */
 }
 
 static void report_calls(struct bench_state *state, struct latency *latency, bool keep_context)
 {
-    struct calls calls = {.contest = latency->contest, .keep_context = keep_context};
-    struct trial *trial = NULL;
-    if (create_trial(latency->contest->device, &trial) != GEMMLET_OK ||
-        time_calls(&calls, trial) != GEMMLET_OK) {
+    struct calls calls = {.timer = latency->timer, .keep_context = keep_context};
+    struct check *check = NULL;
+    if (create_check(latency->timer->device, &check) != GEMMLET_OK ||
+        time_calls(&calls, check) != GEMMLET_OK) {
         fail(state, latency);
     } else {
         bench_counter(state, "gemmlet_us", calls.ours.seconds * 1e6);
@@ -205,7 +205,7 @@ static void report_calls(struct bench_state *state, struct latency *latency, boo
         }
         bench_report(state, calls.ours.seconds, calls.config);
     }
-    trial_destroy(trial);
+    check_destroy(check);
 }
 
 static void call_with_context(struct bench_state *state, void *context)
@@ -222,6 +222,6 @@ void latency_register(struct latency *latency)
 {
     bench_register("latency/first_product", first_product, latency);
     bench_register("latency/call", call_with_context, latency);
-    if (is_cuda(latency->contest))
+    if (is_cuda(latency->timer))
         bench_register("latency/call_without_context", call_without_context, latency);
 }

@@ -2,13 +2,13 @@
 #ifndef GEMMLET_BENCH_LATENCY_H
 #define GEMMLET_BENCH_LATENCY_H
 
-#include "tools/harness/contest.h"
+#include "tools/timing/timer.h"
 
 /* The program runs itself with this word and a device. It is no option for users. */
 #define LATENCY_CHILD_WORD "--first-product"
 
 struct latency {
-    const struct contest *contest;
+    const struct timer *timer;
     bool failed; /* a result was wrong, or the device failed */
 };
 

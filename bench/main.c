@@ -6,8 +6,8 @@
 #include "bench/latency.h"
 #include "bench/products.h"
 #include "bench/wrapper.h"
-#include "tools/harness/options.h"
-#include "tools/harness/vendor.h"
+#include "tools/options/options.h"
+#include "tools/peer/vendor.h"
 #include "tools/tune/shapes.h"
 
 enum { MAX_ROUNDS = 10000 };
@@ -45,7 +45,7 @@ static const struct option_spec options[] = {
     METHOD_OPTIONS(request.method),
     {"--quick", NULL, "fewer and shorter rounds, and a smaller sample to check", option_switch,
      &request.quick},
-    {"--rounds", "N", "timed replays of each contestant (default: 11)", option_positive, &request.rounds},
+    {"--rounds", "N", "timed replays of each routine (default: 11)", option_positive, &request.rounds},
     {"--replay-ms", "X", "the length of a replay (default: 3)", option_real, &request.replay_ms},
     {"--version", NULL, "print the version", option_switch, &request.version},
     {0}};
@@ -104,44 +104,44 @@ static gemmlet_status read_request(int argc, char **argv, bool wants_csv)
     return shape_list_parse("suite.csv", bench_suite, &products.list);
 }
 
-static void describe_contest(const struct contest *contest)
+static void describe_timer(const struct timer *timer)
 {
     char text[256];
-    bench_add_context("card", contest->info.model);
-    bench_add_context("device", contest->info.name);
-    bench_add_context("target", contest->info.target);
+    bench_add_context("card", timer->info.model);
+    bench_add_context("device", timer->info.name);
+    bench_add_context("target", timer->info.target);
     bench_add_context("gemmlet_version", gemmlet_version());
-    bench_add_context("peer", contest->peer ? contest->peer->name : "none");
+    bench_add_context("peer", timer->peer ? timer->peer->name : "none");
     int version;
-    if (strncmp(contest->info.name, "cuda", 4) == 0 && vendor_enter(contest->info.name) == GEMMLET_OK &&
+    if (strncmp(timer->info.name, "cuda", 4) == 0 && vendor_enter(timer->info.name) == GEMMLET_OK &&
         vendor_driver_version(&version) == GEMMLET_OK) {
         snprintf(text, sizeof text, "%d.%d", version / 1000, version / 10 % 100);
         bench_add_context("cuda_driver_version", text);
     }
     snprintf(text, sizeof text,
              "%s, %d rounds of %g ms, buffers rotated past %" PRId64 " MiB, flags %" PRIu32,
-             method_spell(contest->method).text, contest->plan.rounds, contest->plan.replay_seconds * 1e3,
-             contest->rotation_bytes >> 20, contest->flags);
+             method_spell(timer->method).text, timer->plan.rounds, timer->plan.replay_seconds * 1e3,
+             timer->rotation_bytes >> 20, timer->flags);
     bench_add_context("method", text);
 }
 
-static gemmlet_status run_benchmarks(struct contest *contest, FILE *summary)
+static gemmlet_status run_benchmarks(struct timer *timer, FILE *summary)
 {
-    contest->flags = (uint32_t)request.flags;
+    timer->flags = (uint32_t)request.flags;
     if (request.quick)
-        contest_hurry(contest);
+        timer_hurry(timer);
     if (request.rounds)
-        contest->plan.rounds = (int)request.rounds;
+        timer->plan.rounds = (int)request.rounds;
     if (request.replay_ms > 0)
-        contest->plan.replay_seconds = request.replay_ms * 1e-3;
-    if (!request.no_peer && peer_open(contest->device, &contest->peer) != GEMMLET_OK)
+        timer->plan.replay_seconds = request.replay_ms * 1e-3;
+    if (!request.no_peer && peer_open(timer->device, &timer->peer) != GEMMLET_OK)
         fprintf(stderr, "gemmlet-bench: timing gemmlet alone: %s\n", gemmlet_last_error());
-    describe_contest(contest);
+    describe_timer(timer);
 
-    struct latency latency = {contest, false};
-    products.contest = contest;
+    struct latency latency = {timer, false};
+    products.timer = timer;
     if (source.random)
-        TRY(shapes_draw(&source, true, contest->info.emulated, &products.list));
+        TRY(shapes_draw(&source, true, timer->info.emulated, &products.list));
     TRY(products_register(&products));
     if (!source.random && !shapes_are_sized(&source))
         latency_register(&latency);
@@ -162,10 +162,10 @@ static gemmlet_status serve_request(FILE *summary)
         printf("gemmlet-bench %s\n", gemmlet_version());
         return GEMMLET_OK;
     }
-    struct contest contest;
-    TRY(contest_open(request.device, request.method, &contest));
-    gemmlet_status status = run_benchmarks(&contest, summary);
-    contest_close(&contest);
+    struct timer timer;
+    TRY(timer_open(request.device, request.method, &timer));
+    gemmlet_status status = run_benchmarks(&timer, summary);
+    timer_close(&timer);
     return status;
 }
 

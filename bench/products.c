@@ -9,17 +9,17 @@
 #include "tools/tune/clock.h"
 
 /* A shape's configurations are timed together, for the first of their lines to run. */
-static gemmlet_status hold_contest(struct line *line)
+static gemmlet_status hold_timer(struct line *line)
 {
     struct products *products = line->products;
     if (products->met == line->shape && line->waiting)
         return GEMMLET_OK;
     products->met = NULL;
     double start = seconds_now();
-    TRY(contest_run(products->contest, line->shape, products->configs, products->config_count,
-                    products->results));
+    TRY(timer_run(products->timer, line->shape, products->configs, products->config_count,
+                  products->results));
     products->met = line->shape;
-    products->contests++;
+    products->timers++;
     products->spent_seconds += seconds_now() - start;
     for (int i = 0; i < products->config_count; i++)
         (line - line->config)[i].waiting = true;
@@ -38,7 +38,7 @@ static gemmlet_status hold_contest(struct line *line)
 static void report(struct bench_state *state, struct line *line, const struct result *ours,
                    const struct result *peer)
 {
-    bool has_spread = line->products->contest->plan.rounds > 1;
+    bool has_spread = line->products->timer->plan.rounds > 1;
     line->seconds = ours->timing.seconds;
     bench_counter(state, "gemmlet_us", line->seconds * 1e6);
     if (has_spread)
@@ -62,7 +62,7 @@ static void run_line(struct bench_state *state, void *context)
     struct line *line = context;
     struct products *products = line->products;
     const struct result *ours = &products->results[line->config];
-    gemmlet_status status = hold_contest(line);
+    gemmlet_status status = hold_timer(line);
     *line = (struct line){.products = products, .shape = line->shape, .config = line->config};
     if (status != GEMMLET_OK) {
         line->trouble = "FAILED";

@@ -4,11 +4,11 @@
 
 #include <stdio.h>
 
-#include "tools/harness/contest.h"
-#include "tools/harness/shape_list.h"
+#include "tools/shapes/list.h"
+#include "tools/timing/timer.h"
 
 struct products {
-    const struct contest *contest;
+    const struct timer *timer;
     struct shape_list list;
     const char **configs; /* the first is NULL, for the planner's choice */
     int config_count;
@@ -16,9 +16,9 @@ struct products {
 
     /* Set by products.c. */
     struct line *lines;      /* [shape][configuration] */
-    struct result *results;  /* of the latest contest */
-    const struct shape *met; /* in that contest */
-    size_t contests;
+    struct result *results;  /* of the latest timer */
+    const struct shape *met; /* in that timer */
+    size_t timers;
     double spent_seconds;   /* on them all, by the host's clock */
     struct member *members; /* [shape]: room for the summary to sort them in */
 };
@@ -32,7 +32,7 @@ struct line {
     struct products *products;
     const struct shape *shape;
     int config;
-    bool waiting; /* for its turn to report the latest contest */
+    bool waiting; /* for its turn to report the latest timer */
 
     /* What it reported. */
     const char *trouble; /* NULL if it was timed or has not run */

@@ -168,7 +168,7 @@ static int name_width(const struct products *products)
 
 void products_summarise(const struct products *products, FILE *file)
 {
-    const struct contest *contest = products->contest;
+    const struct timer *timer = products->timer;
     size_t printed = 0;
     int width = name_width(products);
     for (size_t i = 0; i < products->list.count * products->config_count; i++) {
@@ -186,10 +186,10 @@ void products_summarise(const struct products *products, FILE *file)
     fputc('\n', file);
     for (int config = 0; config < products->config_count; config++)
         print_slowest(products, config, file);
-    fprintf(file, "Card: %s (%s, %s kernels)%s\n", contest->info.model, contest->info.name,
-            contest->info.target, contest->info.emulated ? ", whose times say nothing about a GPU" : "");
-    fprintf(file, "Method: %s; %zu shapes in %.1f s\n", method_spell(contest->method).text,
-            products->contests, products->spent_seconds);
-    if (contest->peer)
-        fprintf(file, "Peer: %s; a ratio is its time over gemmlet's\n", contest->peer->name);
+    fprintf(file, "Card: %s (%s, %s kernels)%s\n", timer->info.model, timer->info.name, timer->info.target,
+            timer->info.emulated ? ", whose times say nothing about a GPU" : "");
+    fprintf(file, "Method: %s; %zu shapes in %.1f s\n", method_spell(timer->method).text, products->timers,
+            products->spent_seconds);
+    if (timer->peer)
+        fprintf(file, "Peer: %s; a ratio is its time over gemmlet's\n", timer->peer->name);
 }

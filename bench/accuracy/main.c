@@ -7,9 +7,9 @@
 #include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "core/status.h"
-#include "tools/harness/contest.h"
-#include "tools/harness/options.h"
-#include "tools/harness/random.h"
+#include "tools/common/random.h"
+#include "tools/options/options.h"
+#include "tools/timing/timer.h"
 
 enum { SHORTEST_K = 256, SAMPLED_LINES = 128, FARTHEST_EXPONENT = 40 };
 
@@ -109,12 +109,12 @@ static size_t result_bytes(void)
 
 /* Relative, in the Frobenius norm. Each element is first divided by its row's and its column's scales, so
  * that all count alike. */
-static gemmlet_status measure(struct study *study, struct contestant contestant,
-                              const struct product *product, double *error)
+static gemmlet_status measure(struct study *study, struct routine routine, const struct product *product,
+                              double *error)
 {
     memset(study->result, 0xff, result_bytes());
     TRY(gemmlet_upload(study->device, study->c, study->result, result_bytes()));
-    TRY(contestant.enqueue(contestant.context, product));
+    TRY(routine.enqueue(routine.context, product));
     TRY(gemmlet_sync(study->device, NULL));
     TRY(gemmlet_download(study->device, study->result, study->c, result_bytes()));
     double wrong = 0, whole = 0;
@@ -157,7 +157,7 @@ static gemmlet_status measure_peer(struct study *study, int64_t k, double *error
     struct peer_candidate candidates[PEER_MAX_CANDIDATES];
     int count;
     TRY(study->peer->list(study->peer, &product, candidates, &count));
-    return measure(study, candidates[0].contestant, &product, error);
+    return measure(study, candidates[0].routine, &product, error);
 }
 
 static gemmlet_status print_row(struct study *study, enum data data, int64_t k)
@@ -173,8 +173,7 @@ static gemmlet_status print_row(struct study *study, enum data data, int64_t k)
             continue;
         TRY(status);
         TRY(gemmlet_prepare(study->device, 1, &product.args, NULL));
-        TRY(measure(study, (struct contestant){enqueue_gemmlet, study->device}, &product,
-                    &errors[precision]));
+        TRY(measure(study, (struct routine){enqueue_gemmlet, study->device}, &product, &errors[precision]));
     }
     double ratio = errors[GEMMLET_PRECISION_SPLIT] / peer;
     bool holds = k >= LONG_K ? ratio < 1 : ratio <= allowed_ratio;

@@ -4,7 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "tools/harness/options.h"
+#include "tools/options/options.h"
 #include "tools/rig/rig.h"
 
 #include <stdio.h>

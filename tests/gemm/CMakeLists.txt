@@ -2,22 +2,22 @@ if(NOT TARGET gemmlet)
     return()
 endif()
 
-foreach(part banks config overlap)
-    gemmlet_test_program(test_${part} test_${part}.c)
+foreach(source kernel/test_banks.c plan/test_config.c api/test_overlap.c)
+    string(REGEX REPLACE ".*/test_(.*)\\.c" "\\1" part ${source})
+    gemmlet_test_program(test_${part} ${source})
     gemmlet_test(gemm.${part} COMMAND test_${part} LABELS sanitize)
 endforeach()
 
-gemmlet_test_program(test_planner test_planner.c pretend.c)
+gemmlet_test_program(test_planner plan/test_planner.c ../support/pretend.c)
 target_link_libraries(test_planner PRIVATE gemmlet_tune)
 gemmlet_test(gemm.planner COMMAND test_planner LABELS sanitize)
 
-add_library(test_specs STATIC arrays.c choices.c forced.c specs.c terms.c)
-target_link_libraries(test_specs PUBLIC gemmlet_harness)
-
 gemmlet_test_program(test_gemm
-    main.c workers.c products.c cover.c scenes.c spy.c ways.c
-    arguments.c checker.c counters.c devices.c epilogues.c invariance.c lines.c planner.c plans.c pointers.c random_configs.c
-    scratch.c sizes.c split.c streams.c sweeps.c types.c values.c)
+    ../support/suite/main.c ../support/suite/workers.c ../support/suite/products.c kernel/cover.c kernel/scenes.c
+    ../support/suite/spy.c ../support/suite/ways.c api/arguments.c ../tools/checker.c kernel/counters.c api/devices.c
+    kernel/epilogues.c api/invariance.c kernel/lines.c plan/planner.c plan/plans.c api/pointers.c
+    kernel/random_configs.c api/scratch.c kernel/sizes.c kernel/split.c api/streams.c kernel/sweeps.c kernel/types.c
+    kernel/values.c)
 target_link_libraries(test_gemm PRIVATE test_specs)
 
 # These groups do not depend on the target, so one emulated device serves for them all.
@@ -33,11 +33,15 @@ foreach(target IN LISTS known_targets)
 endforeach()
 
 include(${PROJECT_SOURCE_DIR}/tools/rig/rig.cmake)
-gemmlet_test_program(test_overtaking test_overtaking.c)
-gemmlet_rig(test_overtaking overtaking_kernels.h)
+gemmlet_test_program(test_overtaking kernel/test_overtaking.c)
+gemmlet_rig(test_overtaking kernel/overtaking_kernels.h)
 gemmlet_test(gemm.overtaking COMMAND test_overtaking DEVICE cuda:0 LABELS gpu)
 
 foreach(gpu cuda:0 cuda:0:sm_80 cuda:0:sm_75 hip:0)
     string(REPLACE ":" "." name ${gpu})
     gemmlet_test(gemm.${name} COMMAND test_gemm --jobs 2 DEVICE ${gpu} LABELS gpu)
 endforeach()
+
+add_subdirectory(kernel/epilogue)
+add_subdirectory(tuning)
+add_subdirectory(compat)

@@ -1,8 +1,12 @@
-foreach(part shape_list timing contest gating data helpers)
+foreach(part shape_list timing gating data helpers)
     gemmlet_test_program(test_${part} test_${part}.c)
     target_link_libraries(test_${part} PRIVATE gemmlet_harness)
     gemmlet_test(tools.${part} COMMAND test_${part} LABELS sanitize)
 endforeach()
+
+gemmlet_test_program(test_timer test_timer.c)
+target_link_libraries(test_timer PRIVATE gemmlet_harness)
+gemmlet_test(tools.contest COMMAND test_timer LABELS sanitize)
 
 gemmlet_test(tools.helpers.cuda COMMAND test_helpers DEVICE cuda:0 LABELS gpu)
 gemmlet_test(tools.helpers.hip COMMAND test_helpers DEVICE hip:0 LABELS gpu)
@@ -72,7 +76,7 @@ foreach(part loops strip)
     gemmlet_test(tools.${part} COMMAND test_${part} LABELS sanitize)
 endforeach()
 
-gemmlet_test_program(test_calibrate test_calibrate.c ${PROJECT_SOURCE_DIR}/tests/gemm/pretend.c)
+gemmlet_test_program(test_calibrate test_calibrate.c ${PROJECT_SOURCE_DIR}/tests/support/pretend.c)
 target_link_libraries(test_calibrate PRIVATE gemmlet_calibrate)
 target_compile_definitions(test_calibrate PRIVATE RATES_FILE="${PROJECT_SOURCE_DIR}/gemm/family/rates.h")
 gemmlet_test(tools.calibrate COMMAND test_calibrate)

@@ -9,7 +9,7 @@
 
 #include "core/status.h"
 #include "gemm/tuning/file.h"
-#include "tools/harness/timing.h"
+#include "tools/timing/timing.h"
 
 /* Declares the linker's names for a function and for its stand-in. */
 #define WRAP(name)                                                \
@@ -107,14 +107,14 @@ static bool is_past_a_cliff(const struct config *c)
 }
 
 gemmlet_status rigged_timing_compare(const struct rotation *rotation, struct surroundings surroundings,
-                                     struct timing_plan plan, const struct contestant *contestants, int count,
+                                     struct timing_plan plan, const struct routine *routines, int count,
                                      struct timing *timings)
 {
     (void)rotation, (void)surroundings;
     gemmlet_status status = GEMMLET_OK;
     being_timed = true;
     for (int i = 0; i < count && status == GEMMLET_OK; i++) {
-        status = contestants[i].enqueue(contestants[i].context, &(struct product){0});
+        status = routines[i].enqueue(routines[i].context, &(struct product){0});
         timings[i] = (struct timing){seconds_of(&latest), rigged("noisy") ? 10 : 0.001};
         if (i > 0 && is_past_a_cliff(&latest))
             timings[i].seconds = timings[0].seconds * 2;

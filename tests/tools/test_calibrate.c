@@ -11,10 +11,10 @@
 
 #include "core/arithmetic.h"
 #include "gemm/plan/search.h"
-#include "tests/gemm/pretend.h"
+#include "tests/support/pretend.h"
 #include "tools/calibrate/fit.h"
-#include "tools/harness/random.h"
-#include "tools/harness/table.h"
+#include "tools/common/random.h"
+#include "tools/shapes/table.h"
 #include "tools/tune/shapes.h"
 
 #define HERTZ 2e9

@@ -3,8 +3,8 @@
 
 #include "core/arithmetic.h"
 #include "tests/tools/expect.h"
-#include "tools/harness/contest.h"
-#include "tools/harness/trial_buffer.h"
+#include "tools/check/buffer.h"
+#include "tools/timing/timer.h"
 
 enum { DRAWS = 1 << 20 };
 
@@ -13,24 +13,24 @@ struct census {
     double zeros, negatives, odd;        /* shares; an odd value's last bit is set */
 };
 
-static struct census take_census(enum data_kind data, gemmlet_type type, enum trial_role role)
+static struct census take_census(enum data_kind data, gemmlet_type type, enum check_role role)
 {
-    struct trial_matrix matrix = {.type = type, .layout = GEMMLET_ROW_MAJOR};
-    struct trial_spec spec = {.m = 1,
+    struct check_matrix matrix = {.type = type, .layout = GEMMLET_ROW_MAJOR};
+    struct check_spec spec = {.m = 1,
                               .n = 1,
                               .k = DRAWS,
                               .count = 1,
                               .alpha = 1,
                               .a = matrix,
                               .b = matrix,
-                              .fill = TRIAL_REAL,
+                              .fill = CHECK_REAL,
                               .data = data};
-    struct trial_buffer *buffer = test_calloc(1, sizeof *buffer);
-    assert_ok(trial_buffer_plan(buffer, &spec, role));
+    struct check_buffer *buffer = test_calloc(1, sizeof *buffer);
+    assert_ok(check_buffer_plan(buffer, &spec, role));
     struct census c = {.least = INFINITY};
     for (int64_t i = 0; i < DRAWS; i++) {
         int exponent;
-        double value = trial_buffer_drawn(buffer, i);
+        double value = check_buffer_drawn(buffer, i);
         c.mean += value / DRAWS;
         c.deviation += value * value / DRAWS;
         c.least = value == 0 ? c.least : fmin(c.least, fabs(value));
@@ -72,22 +72,22 @@ TEST(a_has_the_data_and_b_stays_normal)
 }
 
 /* A product that stops short of k stands for a missing tile. */
-static void check_product(gemmlet_device *device, const struct trial_spec *spec)
+static void check_product(gemmlet_device *device, const struct check_spec *spec)
 {
-    struct trial *trial;
-    struct trial_verdict verdict;
-    assert_ok(trial_create(device, spec, &trial));
-    gemmlet_args args = trial_args(trial);
+    struct check *check;
+    struct check_verdict verdict;
+    assert_ok(check_create(device, spec, &check));
+    gemmlet_args args = check_args(check);
     for (int missing = 0; missing < 2; missing++) {
         args.k -= missing ? min64(spec->k, 32) : 0;
-        assert_ok(trial_reset(trial));
+        assert_ok(check_reset(check));
         assert_ok(gemmlet_gemm(device, 1, 0, &args));
-        assert_ok(trial_check(trial, &verdict));
+        assert_ok(check_all(check, &verdict));
         if (verdict.right == missing)
             fail_msg("%s data, types %d and %d, k = %d: %s", data_name(spec->data), spec->a.type,
                      spec->b.type, (int)spec->k, missing ? "a missing tile passed" : verdict.fault);
     }
-    trial_destroy(trial);
+    check_destroy(check);
 }
 
 TEST(the_bounds_pass_right_results_and_no_missing_tile)
@@ -103,8 +103,8 @@ TEST(the_bounds_pass_right_results_and_no_missing_tile)
         shape.k = i % 2 ? 1024 : 16;
         assert_ok(input_types_read(types[i / 10], &shape.type));
         shape.out = shape.type.input == GEMMLET_F64 || shape.type.input == GEMMLET_I8 ? 0 : GEMMLET_F32;
-        struct trial_spec spec = contest_trial_spec(&shape);
-        spec.fill = TRIAL_REAL;
+        struct check_spec spec = shape_check_spec(&shape);
+        spec.fill = CHECK_REAL;
         spec.data = (enum data_kind)(i % 5);
         spec.seed = i;
         check_product(device, &spec);

@@ -5,11 +5,11 @@
 
 #include "gemm/module/device.h"
 #include "tests/tools/expect.h"
-#include "tools/harness/contest.h"
-#include "tools/harness/likeness.h"
+#include "tools/timing/likeness.h"
+#include "tools/timing/timer.h"
 
-static struct contest contest;
-static gemmlet_device *device; /* the contest's */
+static struct timer timer;
+static gemmlet_device *device; /* the timer's */
 static int library_calls;
 
 static gemmlet_status enqueue(const void *context UNUSED, const struct product *product)
@@ -54,11 +54,11 @@ static struct shape gated_shape(const char *type, const char *layout, const char
 /* Small integers keep the halves exact in 16 bits, so gemmlet's own bound applies. */
 static void check_ways(struct shape shape, bool joined)
 {
-    struct trial_spec spec = contest_trial_spec(&shape);
-    spec.fill = TRIAL_INTEGERS;
-    struct trial *trial;
-    assert_ok(trial_create(device, &spec, &trial));
-    struct product product = {trial_args(trial), shape.batch, 1, 0};
+    struct check_spec spec = shape_check_spec(&shape);
+    spec.fill = CHECK_INTEGERS;
+    struct check *check;
+    assert_ok(check_create(device, &spec, &check));
+    struct product product = {check_args(check), shape.batch, 1, 0};
     size_t bytes = (size_t)(2 * shape.n * shape.k);
     void *weights;
     assert_ok(gemmlet_alloc(device, 2 * bytes, &weights));
@@ -71,20 +71,20 @@ static void check_ways(struct shape shape, bool joined)
 
     struct peer_candidate candidates[PEER_MAX_CANDIDATES];
     int count;
-    assert_ok(contest.peer->list(contest.peer, &product, candidates, &count));
+    assert_ok(timer.peer->list(timer.peer, &product, candidates, &count));
     assert_int_equal(count, 1 + joined);
     for (int i = 0; i < count; i++) {
-        struct trial_verdict verdict;
+        struct check_verdict verdict;
         library_calls = 0;
-        assert_ok(trial_reset(trial));
-        assert_ok(candidates[i].contestant.enqueue(candidates[i].contestant.context, &product));
+        assert_ok(check_reset(check));
+        assert_ok(candidates[i].routine.enqueue(candidates[i].routine.context, &product));
         assert_ok(gemmlet_sync(device, NULL));
-        assert_ok(trial_check(trial, &verdict));
+        assert_ok(check_all(check, &verdict));
         assert_string_equal(verdict.fault, "");
         assert_int_equal(library_calls, joined && i == 0 ? 1 : 2);
     }
     gemmlet_free(device, weights);
-    trial_destroy(trial);
+    check_destroy(check);
 }
 
 TEST(both_ways_give_the_gated_product)
@@ -97,12 +97,12 @@ TEST(both_ways_give_the_gated_product)
 }
 
 /* With random values the halves are rounded, which only the peer's own bound allows. */
-TEST(a_contest_accepts_both_ways)
+TEST(a_timer_accepts_both_ways)
 {
     struct shape shape = gated_shape("bf16", "nt", "silu+gate");
     shape.k = 4096;
     struct result results[2];
-    assert_ok(contest_run(&contest, &shape, (const char *const[]){NULL}, 1, results));
+    assert_ok(timer_run(&timer, &shape, (const char *const[]){NULL}, 1, results));
     assert_true(results[0].outcome == OUTCOME_TIMED && results[1].outcome == OUTCOME_TIMED);
     assert_string_equal(results[1].note, "");
     assert_true(results[1].verdict.error > 0 && results[1].verdict.error < results[1].verdict.bound);
@@ -119,8 +119,8 @@ TEST(what_the_kernel_cannot_do_is_refused)
     for (int i = 0; i < 4; i++) {
         struct peer_candidate candidates[PEER_MAX_CANDIDATES];
         int count;
-        assert_refused(contest.peer->list(contest.peer, &(struct product){shape_args(&shapes[i]), 1, 1, 0},
-                                          candidates, &count),
+        assert_refused(timer.peer->list(timer.peer, &(struct product){shape_args(&shapes[i]), 1, 1, 0},
+                                        candidates, &count),
                        causes[i]);
     }
 }
@@ -132,7 +132,7 @@ static bool is_alike(float others, float last)
     float host[M * N];
     struct product product = {{.m = M, .n = N, .c = {NULL, GEMMLET_F32, GEMMLET_ROW_MAJOR, N, 0}}, 1, 1, 0};
     struct likeness *likeness = NULL;
-    struct trial_verdict verdict;
+    struct check_verdict verdict;
     assert_ok(gemmlet_alloc(device, sizeof host, &product.args.c.data));
     for (int pass = 0; pass < 2; pass++) {
         for (int i = 0; i < M * N; i++)
@@ -156,17 +156,17 @@ TEST(a_likeness_allows_rounding_and_no_more)
 
 int main(void)
 {
-    if (contest_open("emu:sm_80", (struct method)METHOD_DEFAULT, &contest) != GEMMLET_OK ||
-        peer_open_gating(contest.device, open_library, &contest.peer) != GEMMLET_OK) {
+    if (timer_open("emu:sm_80", (struct method)METHOD_DEFAULT, &timer) != GEMMLET_OK ||
+        peer_open_gating(timer.device, open_library, &timer.peer) != GEMMLET_OK) {
         puts(gemmlet_last_error());
         return 1;
     }
-    device = contest.device;
+    device = timer.device;
     const struct CMUnitTest tests[] = {cmocka_unit_test(both_ways_give_the_gated_product),
-                                       cmocka_unit_test(a_contest_accepts_both_ways),
+                                       cmocka_unit_test(a_timer_accepts_both_ways),
                                        cmocka_unit_test(what_the_kernel_cannot_do_is_refused),
                                        cmocka_unit_test(a_likeness_allows_rounding_and_no_more)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    contest_close(&contest);
+    timer_close(&timer);
     return failures;
 }

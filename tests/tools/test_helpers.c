@@ -5,11 +5,11 @@
 #include "core/arithmetic.h"
 #include "gemm/module/device.h"
 #include "tests/tools/expect.h"
-#include "tools/harness/contest.h"
-#include "tools/harness/filler.h"
-#include "tools/harness/neighbour_kernel.h"
-#include "tools/harness/spacer.h"
-#include "tools/harness/spacer_kernel.h"
+#include "tools/check/filler.h"
+#include "tools/timing/neighbour_kernel.h"
+#include "tools/timing/spacer.h"
+#include "tools/timing/spacer_kernel.h"
+#include "tools/timing/timer.h"
 
 static gemmlet_device *device;
 
@@ -26,10 +26,10 @@ TEST(the_spacer_adds_to_each_of_its_floats)
     helper_close(&spacer);
 }
 
-static void compare_fills(const struct helper *filler, const struct trial_spec *spec)
+static void compare_fills(const struct helper *filler, const struct check_spec *spec)
 {
-    struct trial_buffer *buffer = test_calloc(1, sizeof *buffer);
-    assert_ok(trial_buffer_plan(buffer, spec, ROLE_A));
+    struct check_buffer *buffer = test_calloc(1, sizeof *buffer);
+    assert_ok(check_buffer_plan(buffer, spec, ROLE_A));
     size_t bytes = (size_t)(buffer->size * buffer->element_bytes);
     char *copies = test_malloc(2 * bytes);
     for (size_t way = 0; way < 2; way++) {
@@ -37,7 +37,7 @@ static void compare_fills(const struct helper *filler, const struct trial_spec *
         assert_ok(gemmlet_alloc(device, bytes, &memory));
         buffer->memory = memory;
         assert_ok(device->arch->driver->fill(device->arch, NULL, memory, 0x5a, bytes));
-        assert_ok(way ? filler_write(filler, buffer) : trial_buffer_write(buffer, device->arch));
+        assert_ok(way ? filler_write(filler, buffer) : check_buffer_write(buffer, device->arch));
         assert_ok(gemmlet_download(device, copies + way * bytes, memory, bytes));
         gemmlet_free(device, memory);
     }
@@ -54,7 +54,7 @@ TEST(the_filler_writes_the_bytes_that_the_host_does)
     assert_ok(filler_open(device, &filler));
     for (int i = 0; i < 21; i++)
         compare_fills(&filler,
-                      &(struct trial_spec){.m = 37,
+                      &(struct check_spec){.m = 37,
                                            .n = 1,
                                            .k = i == 2 ? 3001 : 19,
                                            .count = 3,
@@ -65,10 +65,10 @@ TEST(the_filler_writes_the_bytes_that_the_host_does)
                                                  .gap = 5,
                                                  .offset = i % 2,
                                                  .shared = i == 3},
-                                           .fill = TRIAL_REAL,
+                                           .fill = CHECK_REAL,
                                            .data = (enum data_kind)(i % 5),
                                            .seed = (uint64_t)i,
-                                           .batch = (enum trial_batch)(i % 3)});
+                                           .batch = (enum check_batch)(i % 3)});
     helper_close(&filler);
 }
 
@@ -91,16 +91,16 @@ TEST(the_neighbour_leaves_at_its_flag_or_at_its_limit)
 static double seconds_beside(int64_t sms)
 {
     struct method method = METHOD_DEFAULT;
-    struct contest contest;
+    struct timer timer;
     struct shape shape = SHAPE_DEFAULT;
     struct result results[2];
     method.neighbour_sms = sms;
     shape.type.input = GEMMLET_F16;
     shape.m = shape.n = shape.k = 4096;
-    assert_ok(contest_open(NULL, method, &contest));
-    contest_hurry(&contest);
-    assert_ok(contest_run(&contest, &shape, (const char *const[]){NULL}, 1, results));
-    contest_close(&contest);
+    assert_ok(timer_open(NULL, method, &timer));
+    timer_hurry(&timer);
+    assert_ok(timer_run(&timer, &shape, (const char *const[]){NULL}, 1, results));
+    timer_close(&timer);
     assert_int_equal(results->outcome, OUTCOME_TIMED);
     return results->timing.seconds;
 }

@@ -5,11 +5,11 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "tests/tools/expect.h"
-#include "tools/harness/contest.h"
+#include "tools/timing/timer.h"
 
 enum { M = 32, N = 48, K = 64, MOST_ENTRIES = 2, MOST_BYTES = MOST_ENTRIES * N * K * 8 };
 
-static struct contest contest;
+static struct timer timer;
 
 /* From -1 to 1, so that every type holds the sums exactly. */
 static double value_at(int matrix, int entry, int row, int column)
@@ -26,7 +26,7 @@ static void upload(void *to, gemmlet_input x, int matrix, int count, int rows, i
                 number_store(x.type, host,
                              entry * x.stride + (x.layout == GEMMLET_ROW_MAJOR ? i * x.ld + j : j * x.ld + i),
                              value_at(matrix, entry, i, j));
-    assert_ok(gemmlet_upload(contest.device, to, host, MOST_BYTES));
+    assert_ok(gemmlet_upload(timer.device, to, host, MOST_BYTES));
 }
 
 static void check_candidate(const struct peer_candidate *candidate, const struct product *product)
@@ -34,10 +34,10 @@ static void check_candidate(const struct peer_candidate *candidate, const struct
     static double host[MOST_BYTES / 8];
     gemmlet_output c = product->args.c;
     memset(host, 0xFF, MOST_BYTES);
-    assert_ok(gemmlet_upload(contest.device, c.data, host, MOST_BYTES));
-    assert_ok(candidate->contestant.enqueue(candidate->contestant.context, product));
-    assert_ok(gemmlet_sync(contest.device, contest.stream));
-    assert_ok(gemmlet_download(contest.device, host, c.data, MOST_BYTES));
+    assert_ok(gemmlet_upload(timer.device, c.data, host, MOST_BYTES));
+    assert_ok(candidate->routine.enqueue(candidate->routine.context, product));
+    assert_ok(gemmlet_sync(timer.device, timer.stream));
+    assert_ok(gemmlet_download(timer.device, host, c.data, MOST_BYTES));
     for (int at = 0; at < product->count * M * N; at++) {
         int entry = at / (M * N), i = at / N % M, j = at % N;
         double sum = 0;
@@ -60,12 +60,12 @@ static void check_shape(const char *type, const char *layout, int count, bool op
     assert_ok(input_types_read(type, &shape.type));
     assert_ok(shape_read_layout(layout, &shape.layout));
     struct product product = {shape_args(&shape), count, 1, 0};
-    char *memory = contest.workspace; /* the matrices take its second half */
+    char *memory = timer.workspace; /* the matrices take its second half */
     char *a = memory + METHOD_WORKSPACE_BYTES / 2, *b = a + MOST_BYTES;
     product.args.a.data = a;
     product.args.b.data = b;
     product.args.c.data = b + MOST_BYTES;
-    product.args.stream = contest.stream;
+    product.args.stream = timer.stream;
     product.args.workspace = memory;
     product.args.workspace_size = METHOD_WORKSPACE_BYTES / 2;
     upload(a, product.args.a, 0, count, M, K);
@@ -73,7 +73,7 @@ static void check_shape(const char *type, const char *layout, int count, bool op
 
     struct peer_candidate candidates[PEER_MAX_CANDIDATES];
     int listed;
-    gemmlet_status status = contest.peer->list(contest.peer, &product, candidates, &listed);
+    gemmlet_status status = timer.peer->list(timer.peer, &product, candidates, &listed);
     if (optional && status == GEMMLET_ERROR_UNSUPPORTED)
         skip();
     assert_ok(status);
@@ -105,8 +105,8 @@ TEST(e4m3)
     check_shape("e4m3", "nt", 1, true);
 }
 
-/* Through a contest, which checks each candidate. */
-static void check_contest(const char *type, const char *epilogue, enum shape_pointers pointers)
+/* Through a timer, which checks each candidate. */
+static void check_timer(const char *type, const char *epilogue, enum shape_pointers pointers)
 {
     struct shape shape = SHAPE_DEFAULT;
     shape.m = 384;
@@ -118,9 +118,9 @@ static void check_contest(const char *type, const char *epilogue, enum shape_poi
     assert_ok(input_types_read(type, &shape.type));
     assert_ok(epilogue_read(epilogue, &shape.epilogue));
     struct result results[2];
-    assert_ok(contest_run(&contest, &shape, (const char *const[]){NULL}, 1, results));
+    assert_ok(timer_run(&timer, &shape, (const char *const[]){NULL}, 1, results));
     if (results[0].outcome == OUTCOME_SKIPPED ||
-        (results[1].outcome == OUTCOME_SKIPPED && strncmp(contest.info.name, "cuda", 4) != 0))
+        (results[1].outcome == OUTCOME_SKIPPED && strncmp(timer.info.name, "cuda", 4) != 0))
         skip();
     if (results[0].outcome != OUTCOME_TIMED || results[1].outcome != OUTCOME_TIMED || *results[1].note)
         fail_msg("%s with %s: %s%s", type, epilogue, results[0].note, results[1].note);
@@ -135,29 +135,29 @@ TEST(fused_epilogues)
                                             "bias_n+save_z+gelu_tanh",
                                             "gelu_tanh+derivative"};
     for (size_t i = 0; i < COUNT_OF(epilogues); i++)
-        check_contest("f16", epilogues[i], SHAPE_STRIDED);
+        check_timer("f16", epilogues[i], SHAPE_STRIDED);
 }
 
 TEST(scaled_fp8)
 {
-    check_contest("e4m3xe5m2", "scale_m+scale_n", SHAPE_STRIDED);
+    check_timer("e4m3xe5m2", "scale_m+scale_n", SHAPE_STRIDED);
 }
 
 TEST(gated)
 {
-    check_contest("f16", "silu+gate", SHAPE_STRIDED);
+    check_timer("f16", "silu+gate", SHAPE_STRIDED);
 }
 
 TEST(pointer_arrays)
 {
-    check_contest("f16", "none", SHAPE_ALIGNED_POINTERS);
+    check_timer("f16", "none", SHAPE_ALIGNED_POINTERS);
 }
 
 int main(void)
 {
-    gemmlet_status status = contest_open(NULL, (struct method)METHOD_DEFAULT, &contest);
+    gemmlet_status status = timer_open(NULL, (struct method)METHOD_DEFAULT, &timer);
     if (status == GEMMLET_OK)
-        status = peer_open(contest.device, &contest.peer);
+        status = peer_open(timer.device, &timer.peer);
     int code = status == GEMMLET_ERROR_NO_DEVICE || status == GEMMLET_ERROR_UNSUPPORTED ? 77 : 1;
     const struct CMUnitTest tests[] = {cmocka_unit_test(usual_types_in_every_layout),
                                        cmocka_unit_test(i8),
@@ -171,6 +171,6 @@ int main(void)
         code = cmocka_run_group_tests(tests, NULL, NULL);
     else
         puts(gemmlet_last_error());
-    contest_close(&contest);
+    timer_close(&timer);
     return code;
 }

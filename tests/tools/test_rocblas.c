@@ -7,8 +7,8 @@
 #include "core/arithmetic.h"
 #include "tests/tools/expect.h"
 #include "tests/tools/rocblas_double.h"
-#include "tools/harness/contest.h"
-#include "tools/harness/vendor.h"
+#include "tools/peer/vendor.h"
+#include "tools/timing/timer.h"
 
 static struct peer *peer;
 
@@ -18,7 +18,7 @@ static gemmlet_status call(const struct product *product)
     int count;
     TRY(peer->list(peer, product, candidates, &count));
     assert_int_equal(count, 1);
-    return candidates->contestant.enqueue(candidates->contestant.context, product);
+    return candidates->routine.enqueue(candidates->routine.context, product);
 }
 
 static struct product product_of(const char *type)
@@ -34,7 +34,7 @@ TEST(every_layout_and_batch_gives_the_right_product)
     gemmlet_device *device;
     assert_ok(gemmlet_open("emu:gfx942", &device));
     for (int i = 0; i < 8; i++) {
-        struct trial_spec spec = {
+        struct check_spec spec = {
             .m = 5,
             .n = 7,
             .k = 3,
@@ -44,15 +44,15 @@ TEST(every_layout_and_batch_gives_the_right_product)
             .a = {.type = GEMMLET_F32, .layout = i & 1 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR, .pad = 1},
             .b = {.type = GEMMLET_F32, .layout = i & 2 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR, .pad = 6},
             .c = {.type = GEMMLET_F32, .layout = GEMMLET_ROW_MAJOR, .pad = 4, .gap = 2},
-            .fill = TRIAL_RANDOM};
-        struct trial *trial;
-        struct trial_verdict verdict;
-        assert_ok(trial_create(device, &spec, &trial));
-        assert_ok(call(&(struct product){trial_args(trial), spec.count, spec.alpha, spec.beta}));
-        assert_ok(trial_check(trial, &verdict));
+            .fill = CHECK_RANDOM};
+        struct check *check;
+        struct check_verdict verdict;
+        assert_ok(check_create(device, &spec, &check));
+        assert_ok(call(&(struct product){check_args(check), spec.count, spec.alpha, spec.beta}));
+        assert_ok(check_all(check, &verdict));
         assert_string_equal(verdict.fault, "");
         assert_true(verdict.right);
-        trial_destroy(trial);
+        check_destroy(check);
     }
     gemmlet_close(device);
 }

@@ -7,8 +7,8 @@
 
 #include "core/arithmetic.h"
 #include "tests/tools/expect.h"
-#include "tools/harness/shape_list.h"
-#include "tools/harness/table.h"
+#include "tools/shapes/list.h"
+#include "tools/shapes/table.h"
 
 static gemmlet_status read_noting(const void *bytes, size_t size, FILE *notes, struct shape_list *list)
 {

@@ -1,4 +1,4 @@
-/* The benchmark's counters and summary, from contests and a benchmark library that this file stands in for.
+/* The benchmark's counters and summary, from timers and a benchmark library that this file stands in for.
  */
 #include <stdlib.h>
 
@@ -6,14 +6,14 @@
 #include "bench/wrapper.h"
 #include "tests/tools/expect.h"
 
-static int contests;
+static int timers;
 static char lines[1024]; /* each benchmark's ratio or trouble */
 
 /* gemmlet takes 2 us, or 4 with a forced configuration, and the peer m us. k = 2 is wrong, and 3 skipped. */
-gemmlet_status contest_run(const struct contest *contest UNUSED, const struct shape *shape,
-                           const char *const *configs, int count, struct result *results)
+gemmlet_status timer_run(const struct timer *timer UNUSED, const struct shape *shape,
+                         const char *const *configs, int count, struct result *results)
 {
-    contests++;
+    timers++;
     enum outcome outcome = shape->k == 2 ? OUTCOME_WRONG : shape->k == 3 ? OUTCOME_SKIPPED : OUTCOME_TIMED;
     for (int i = 0; i < count; i++)
         results[i] = (struct result){.outcome = outcome, .timing = {configs[i] ? 4e-6 : 2e-6, 0}};
@@ -63,12 +63,12 @@ void bench_fail(struct bench_state *state UNUSED, const char *reason UNUSED)
 /* Gives the summary with each run of spaces as one. Returns whether the benchmark failed. */
 static bool run(const char *shapes, char summary[4096])
 {
-    struct contest contest = {.info = {.name = "cuda:0", .model = "Some card"},
-                              .peer = &(struct peer){.name = "Some BLAS"}};
+    struct timer timer = {.info = {.name = "cuda:0", .model = "Some card"},
+                          .peer = &(struct peer){.name = "Some BLAS"}};
     struct products products = {
-        .contest = &contest, .configs = (const char **)calloc(2, sizeof(char *)), .config_count = 2};
+        .timer = &timer, .configs = (const char **)calloc(2, sizeof(char *)), .config_count = 2};
     products.configs[1] = "forced";
-    contests = 0;
+    timers = 0;
     lines[0] = '\0';
     assert_ok(shape_list_parse("list", shapes, &products.list));
     assert_ok(products_register(&products));
@@ -89,7 +89,7 @@ TEST(ratios_means_and_the_slowest_shape)
 {
     char summary[4096];
     assert_false(run("group,m,n,k\na,4,1000000,1\nb,1,1000000,1\na,16,1000000,1\na,1,1,3\n", summary));
-    assert_int_equal(contests, 4);
+    assert_int_equal(timers, 4);
     assert_string_equal(lines, "2 1 0.5 0.25 8 4 skip skip ");
     assert_holds(summary, "\na/bf16/nn/4x1000000x1x1 2.00 4 4.00 2.000\n");
     assert_holds(

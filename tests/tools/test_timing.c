@@ -4,9 +4,9 @@
 #include "core/status.h"
 #include "gemm/module/device.h"
 #include "tests/tools/expect.h"
-#include "tools/harness/neighbour.h"
-#include "tools/harness/neighbour_kernel.h"
-#include "tools/harness/timing.h"
+#include "tools/timing/neighbour.h"
+#include "tools/timing/neighbour_kernel.h"
+#include "tools/timing/timing.h"
 
 enum {
     SIDE = 8,
@@ -200,13 +200,13 @@ static gemmlet_status race(int sets, int rounds, const struct runner *runners, i
                            struct timing *timings)
 {
     struct rotation *rotation;
-    struct contestant contestants[3];
+    struct routine routines[3];
     for (int i = 0; i < count; i++)
-        contestants[i] = (struct contestant){enqueue, &runners[i]};
+        routines[i] = (struct routine){enqueue, &runners[i]};
     assert_ok(rotation_create(rig.device, NULL, &rig.product, (int64_t)(sets - 1) * SET_BYTES, &rotation));
     gemmlet_status status =
         timing_compare(rotation, rig.surroundings, (struct timing_plan){3e-3, rounds, rig.most_calls},
-                       contestants, count, timings);
+                       routines, count, timings);
     rotation_destroy(rotation);
     return status;
 }
@@ -216,7 +216,7 @@ static void assert_near(double value, double expected)
     assert_true(fabs(value - expected) <= 1e-6 * expected);
 }
 
-TEST(contestants_alternate_and_an_outlier_is_ignored)
+TEST(routines_alternate_and_an_outlier_is_ignored)
 {
     const struct runner runners[] = {{'a', 1e-5, 0}, {'b', 2e-4, 0}, {'c', 5e-3, 0}};
     struct timing timings[3];
@@ -332,7 +332,7 @@ TEST(the_spread_is_the_interquartile_range)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {RIGGED(contestants_alternate_and_an_outlier_is_ignored),
+    const struct CMUnitTest tests[] = {RIGGED(routines_alternate_and_an_outlier_is_ignored),
                                        RIGGED(a_replay_is_whole_turns_of_distinct_copies),
                                        RIGGED(a_replay_covers_every_copy_even_if_that_is_too_long),
                                        RIGGED(too_many_copies_give_way_to_an_untimed_sweep),

@@ -8,9 +8,9 @@
 #include "core/file.h"
 #include "core/status.h"
 #include "tools/calibrate/fit.h"
-#include "tools/harness/method.h"
-#include "tools/harness/options.h"
-#include "tools/harness/table.h"
+#include "tools/options/options.h"
+#include "tools/shapes/table.h"
+#include "tools/timing/method.h"
 
 static struct {
     const char *csv, *rates, *device;

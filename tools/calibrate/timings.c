@@ -8,8 +8,8 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "tools/harness/shape_list.h"
-#include "tools/harness/table.h"
+#include "tools/shapes/list.h"
+#include "tools/shapes/table.h"
 
 enum column { CONFIG, STATUS, MEASURED, COLUMNS };
 

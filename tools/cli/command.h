@@ -3,7 +3,7 @@
 #define GEMMLET_TOOLS_CLI_COMMAND_H
 
 #include "tools/cli/json.h"
-#include "tools/harness/options.h"
+#include "tools/options/options.h"
 
 struct command {
     const char *name, *summary, *example;

@@ -6,7 +6,7 @@
 #include "core/number.h"
 #include "gemm/tuning/entry.h"
 #include "tools/cli/command.h"
-#include "tools/harness/contest.h"
+#include "tools/timing/timer.h"
 
 enum { GPU_SIZE = 4096, EMULATOR_SIZE = 256 };
 
@@ -39,14 +39,14 @@ static const struct option_spec options[] = {
     {0}};
 
 /* Falls back on the emulator only if no device was named. */
-static gemmlet_status open_device(struct contest *contest)
+static gemmlet_status open_device(struct timer *timer)
 {
     const char *variable = getenv("GEMMLET_DEVICE");
-    gemmlet_status status = contest_open(request.device, request.method, contest);
+    gemmlet_status status = timer_open(request.device, request.method, timer);
     if (status != GEMMLET_ERROR_NO_DEVICE || request.device || (variable && *variable))
         return status;
     fputs("No GPU was found, so this runs on the emulator. 'gemmlet devices' says why.\n", stderr);
-    return contest_open("emu", request.method, contest);
+    return timer_open("emu", request.method, timer);
 }
 
 static double teraflops(const struct result *result)
@@ -55,11 +55,11 @@ static double teraflops(const struct result *result)
 }
 
 /* `peer` has a note, unless the peer was timed without trouble or was not wanted. */
-static void print_peer(const struct contest *contest, const struct result *ours, const struct result *peer)
+static void print_peer(const struct timer *timer, const struct result *ours, const struct result *peer)
 {
     if (peer->outcome == OUTCOME_TIMED) {
         printf("peer     %.2f us, %.4g TFLOP/s (%s, %s)\n", peer->timing.seconds * 1e6, teraflops(peer),
-               contest->peer->name, peer->label);
+               timer->peer->name, peer->label);
         printf("ratio    %.3f (the peer's time over gemmlet's)\n",
                peer->timing.seconds / ours->timing.seconds);
     }
@@ -69,16 +69,16 @@ static void print_peer(const struct contest *contest, const struct result *ours,
 }
 
 /* Both take gemmlet's result, which the peer's follows. */
-static void print_text(const struct contest *contest, const struct result *result)
+static void print_text(const struct timer *timer, const struct result *result)
 {
     const struct shape *shape = &request.shape;
-    const struct trial_verdict *verdict = &result->verdict;
-    printf("device   %s (%s, %s kernels)\n", contest->info.name, contest->info.model, contest->info.target);
+    const struct check_verdict *verdict = &result->verdict;
+    printf("device   %s (%s, %s kernels)\n", timer->info.name, timer->info.model, timer->info.target);
     printf("product  %" PRId64 " x %" PRId64 " x %" PRId64 ", %s to %s, layout %s, batch %" PRId64
            ", alpha %g, beta %g\n",
            shape->m, shape->n, shape->k, input_types_spell(shape->type).text,
            number_type_name(shape_args(shape).c.type), shape_layout_name(shape->layout), shape->batch,
-           request.alpha, contest_beta(contest, shape));
+           request.alpha, timer_beta(timer, shape));
     if (shape->pointers)
         printf("batch    arrays of pointers, %s\n",
                shape->pointers == SHAPE_ALIGNED_POINTERS ? "aligned" : "with any alignment");
@@ -95,21 +95,21 @@ static void print_text(const struct contest *contest, const struct result *resul
     if (result->outcome != OUTCOME_TIMED)
         return;
     printf("time     %.2f us, %.4g TFLOP/s", result->timing.seconds * 1e6, teraflops(result));
-    if (contest->info.emulated)
+    if (timer->info.emulated)
         puts(" (the emulator's, which says nothing about a GPU)");
     else
-        printf(" (median of %d replays, spread %.1f%%)\n", contest->plan.rounds, result->timing.spread * 100);
-    print_peer(contest, result, result + 1);
-    printf("method   %s\n", method_spell(contest->method).text);
+        printf(" (median of %d replays, spread %.1f%%)\n", timer->plan.rounds, result->timing.spread * 100);
+    print_peer(timer, result, result + 1);
+    printf("method   %s\n", method_spell(timer->method).text);
 }
 
-static void print_json(struct json *json, const struct contest *contest, const struct result *result)
+static void print_json(struct json *json, const struct timer *timer, const struct result *result)
 {
     const struct shape *shape = &request.shape;
-    json_text(json, "device", contest->info.name);
-    json_text(json, "model", contest->info.model);
-    json_text(json, "target", contest->info.target);
-    json_bool(json, "emulated", contest->info.emulated);
+    json_text(json, "device", timer->info.name);
+    json_text(json, "model", timer->info.model);
+    json_text(json, "target", timer->info.target);
+    json_bool(json, "emulated", timer->info.emulated);
     json_integer(json, "m", shape->m);
     json_integer(json, "n", shape->n);
     json_integer(json, "k", shape->k);
@@ -126,12 +126,12 @@ static void print_json(struct json *json, const struct contest *contest, const s
     json_text(json, "pointers", tuning_pointers[shape->pointers]);
     json_text(json, "epilogue", epilogue_spell(shape->epilogue).text);
     json_real(json, "alpha", request.alpha);
-    json_real(json, "beta", contest_beta(contest, shape));
+    json_real(json, "beta", timer_beta(timer, shape));
     json_unsigned(json, "seed", request.seed);
-    json_bool(json, "back_to_back", contest->method.back_to_back);
-    json_integer(json, "workspace_bytes", contest->method.workspace_bytes);
-    json_text(json, "data", data_name(contest->method.data));
-    json_integer(json, "neighbour_sms", contest->method.neighbour_sms);
+    json_bool(json, "back_to_back", timer->method.back_to_back);
+    json_integer(json, "workspace_bytes", timer->method.workspace_bytes);
+    json_text(json, "data", data_name(timer->method.data));
+    json_integer(json, "neighbour_sms", timer->method.neighbour_sms);
     json_text(json, "config", result->label);
     json_bool(json, "right", result->verdict.right);
     json_integer(json, "compared", result->verdict.compared);
@@ -147,54 +147,54 @@ static void print_json(struct json *json, const struct contest *contest, const s
         json_text(json, "peer_note", peer->note);
     if (peer->outcome != OUTCOME_TIMED)
         return;
-    json_text(json, "peer", contest->peer->name);
+    json_text(json, "peer", timer->peer->name);
     json_text(json, "peer_call", peer->label);
     json_real(json, "peer_microseconds", peer->timing.seconds * 1e6);
     json_real(json, "peer_spread", peer->timing.spread);
     json_real(json, "ratio", peer->timing.seconds / result->timing.seconds);
 }
 
-static gemmlet_status multiply(struct contest *contest, struct json *json)
+static gemmlet_status multiply(struct timer *timer, struct json *json)
 {
     struct shape *shape = &request.shape;
     int64_t *sizes[] = {&shape->m, &shape->n, &shape->k};
     for (int i = 0; i < 3; i++)
         if (*sizes[i] == 0)
-            *sizes[i] = contest->info.emulated ? EMULATOR_SIZE : GPU_SIZE;
+            *sizes[i] = timer->info.emulated ? EMULATOR_SIZE : GPU_SIZE;
     TRY(shape_validate(shape));
 
     gemmlet_args args = shape_args(shape);
     args.config = request.config;
-    TRY(gemmlet_prepare(contest->device, shape->batch, &args, NULL));
-    if (contest->info.emulated && shape_flops(shape) > SLOW_EMULATED_FLOPS)
+    TRY(gemmlet_prepare(timer->device, shape->batch, &args, NULL));
+    if (timer->info.emulated && shape_flops(shape) > SLOW_EMULATED_FLOPS)
         fprintf(stderr, "The emulator is slow, and this product has %.3g operations.\n", shape_flops(shape));
 
-    contest->alpha = request.alpha;
-    contest->beta = request.beta;
-    contest->seed = request.seed;
-    contest->full_check = true;
+    timer->alpha = request.alpha;
+    timer->beta = request.beta;
+    timer->seed = request.seed;
+    timer->full_check = true;
     struct result results[2], absent = {.outcome = OUTCOME_SKIPPED};
-    if (!request.no_peer && peer_open(contest->device, &contest->peer) != GEMMLET_OK)
+    if (!request.no_peer && peer_open(timer->device, &timer->peer) != GEMMLET_OK)
         snprintf(absent.note, sizeof absent.note, "%s", gemmlet_last_error());
-    TRY(contest_run(contest, shape, &request.config, 1, results));
-    if (!contest->peer)
+    TRY(timer_run(timer, shape, &request.config, 1, results));
+    if (!timer->peer)
         results[1] = absent;
     if (results->outcome == OUTCOME_SKIPPED)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s", results->note);
     if (json)
-        print_json(json, contest, results);
+        print_json(json, timer, results);
     else
-        print_text(contest, results);
+        print_text(timer, results);
     return results->outcome == OUTCOME_WRONG ? FAIL(GEMMLET_ERROR_DRIVER, "wrong result: %s", results->note)
                                              : GEMMLET_OK;
 }
 
 static gemmlet_status run(struct json *json)
 {
-    struct contest contest;
-    TRY(open_device(&contest));
-    gemmlet_status status = multiply(&contest, json);
-    contest_close(&contest);
+    struct timer timer;
+    TRY(open_device(&timer));
+    gemmlet_status status = multiply(&timer, json);
+    timer_close(&timer);
     return status;
 }
 

@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_TUNE_COMPILERS_H
 #define GEMMLET_TOOLS_TUNE_COMPILERS_H
 
-#include "tools/harness/shape.h"
+#include "tools/shapes/shape.h"
 #include "tools/tune/frontier.h"
 
 enum { MAX_COMPILERS = 256 };

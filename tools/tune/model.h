@@ -3,7 +3,7 @@
 #define GEMMLET_TOOLS_TUNE_MODEL_H
 
 #include "gemm/plan/cost.h"
-#include "tools/harness/shape.h"
+#include "tools/shapes/shape.h"
 
 struct prediction {
     struct plan_key plan_key; /* after the configuration's swap */

@@ -7,7 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "tools/harness/regimes.h"
+#include "tools/shapes/regimes.h"
 
 #define LARGEST_SIZE (INT64_C(1) << 60)
 

@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-#include "tools/harness/options.h"
-#include "tools/harness/shape_list.h"
+#include "tools/options/options.h"
+#include "tools/shapes/list.h"
 #include "tools/tune/range.h"
 
 enum { MAX_SIZE_RANGES = 256 };

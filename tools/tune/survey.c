@@ -12,26 +12,26 @@
 enum { LEAST_STEP = 8, MOST_PREDICTIONS = 512 };
 
 /* False if there is no such product, or if the entry that is being verified does not serve it. */
-static bool shape_at(const struct campaign *campaign, int64_t size, struct tuned_shape *spot)
+static bool shape_at(const struct search *search, int64_t size, struct tuned_shape *spot)
 {
-    const struct tuner *tuner = campaign->tuner;
-    const struct tuned_shape *shape = campaign->shape;
+    const struct tuner *tuner = search->tuner;
+    const struct tuned_shape *shape = search->shape;
     return tuned_shape_resize(tuner, shape, shape->key.side, size, spot) &&
            (!tuner->request.verify || tuning_serving(&tuner->file, &spot->key) == shape->entry);
 }
 
 /* Its time over the default's, by the model. 0 where the default would run: as itself, or in its place. */
-static double predicted_ratio(const struct campaign *campaign, const struct tuned_shape *spot,
+static double predicted_ratio(const struct search *search, const struct tuned_shape *spot,
                               const struct config *config)
 {
     struct prediction prediction;
     bool runs = memcmp(config, &spot->default_config, sizeof *config) != 0 &&
-                model_predict(campaign->tuner->device, &spot->plan_key, config, &prediction) == GEMMLET_OK;
+                model_predict(search->tuner->device, &spot->plan_key, config, &prediction) == GEMMLET_OK;
     return runs ? prediction.cost.total / spot->cost : 0;
 }
 
 /* Sets each member's size between the ends, or leaves it if there is none. */
-static void find_worst_sizes(const struct campaign *campaign, const struct field *field, int64_t first,
+static void find_worst_sizes(const struct search *search, const struct field *field, int64_t first,
                              int64_t last, int64_t *sizes)
 {
     double worst[MAX_FIELD] = {0};
@@ -40,10 +40,10 @@ static void find_worst_sizes(const struct campaign *campaign, const struct field
         step *= 2;
     for (int64_t size = round_up(first, step) + 1; size < last; size += step) {
         struct tuned_shape spot;
-        if (!shape_at(campaign, size, &spot))
+        if (!shape_at(search, size, &spot))
             continue;
         for (int i = 0; i < field->count; i++) {
-            double ratio = predicted_ratio(campaign, &spot, &field->members[i]->config);
+            double ratio = predicted_ratio(search, &spot, &field->members[i]->config);
             if (ratio > worst[i]) {
                 worst[i] = ratio;
                 sizes[i] = size;
@@ -53,71 +53,71 @@ static void find_worst_sizes(const struct campaign *campaign, const struct field
 }
 
 /* Passes on to a candidate what its stand-in met with at that size. */
-static void take_result(struct campaign *campaign, struct candidate *candidate,
-                        const struct candidate *stand_in, int64_t size)
+static void take_result(struct search *search, struct candidate *candidate, const struct candidate *stand_in,
+                        int64_t size)
 {
     if (stand_in->standing >= CANDIDATE_REFUSED) {
-        status_set_message("at %c=%" PRId64 ": %s", "mnk"[campaign->shape->key.side], size,
+        status_set_message("at %c=%" PRId64 ": %s", "mnk"[search->shape->key.side], size,
                            stand_in->note ? stand_in->note : "");
-        race_disqualify(campaign, candidate, stand_in->standing);
+        search_disqualify(search, candidate, stand_in->standing);
     } else if (stand_in->laps[SEMIFINAL].relative > candidate->worst.relative) {
         candidate->worst.relative = stand_in->laps[SEMIFINAL].relative;
         candidate->worst.size = size;
     }
 }
 
-static void survey_size(struct campaign *campaign, const struct field *field, int64_t size)
+static void survey_size(struct search *search, const struct field *field, int64_t size)
 {
     struct tuned_shape spot;
-    if (!shape_at(campaign, size, &spot))
+    if (!shape_at(search, size, &spot))
         return;
     struct candidate standard = {.config = spot.default_config}, stand_ins[MAX_FIELD] = {0};
-    struct campaign visit = {.tuner = campaign->tuner,
-                             .shape = &spot,
-                             .standard = &standard,
-                             .check_seconds = campaign->check_seconds,
-                             .race_seconds = campaign->race_seconds};
+    struct search visit = {.tuner = search->tuner,
+                           .shape = &spot,
+                           .standard = &standard,
+                           .check_seconds = search->check_seconds,
+                           .race_seconds = search->race_seconds};
     struct field right = {{&standard}, 1};
     for (int i = 0; i < field->count && !visit.stopped; i++) {
         stand_ins[i].config = field->members[i]->config;
         if (field->members[i]->standing >= CANDIDATE_REFUSED ||
-            predicted_ratio(campaign, &spot, &stand_ins[i].config) == 0)
+            predicted_ratio(search, &spot, &stand_ins[i].config) == 0)
             continue;
-        campaign->loaded = false;
-        if ((standard.standing != CANDIDATE_UNTRIED || race_check(&visit, &standard, false)) &&
-            race_check(&visit, &stand_ins[i], false))
+        search->loaded = false;
+        if ((standard.standing != CANDIDATE_UNTRIED || measure_check(&visit, &standard, false)) &&
+            measure_check(&visit, &stand_ins[i], false))
             right.members[right.count++] = &stand_ins[i];
     }
-    if (right.count > 1 && !campaign->tuner->info.emulated)
-        race_run(&visit, &right, SEMIFINAL, race_plans[SEMIFINAL]);
+    if (right.count > 1 && !search->tuner->info.emulated)
+        measure_time(&visit, &right, SEMIFINAL, measure_plans[SEMIFINAL]);
     for (int i = 0; i < field->count; i++) {
-        take_result(campaign, field->members[i], &stand_ins[i], size);
+        take_result(search, field->members[i], &stand_ins[i], size);
         free(stand_ins[i].note);
     }
     if (spot.fate == SHAPE_FAILED) {
-        status_set_message("at %c=%" PRId64 ": %s", "mnk"[campaign->shape->key.side], size,
+        status_set_message("at %c=%" PRId64 ": %s", "mnk"[search->shape->key.side], size,
                            spot.note ? spot.note : "");
-        race_call_off(campaign, SHAPE_FAILED);
+        search_call_off(search, SHAPE_FAILED);
     }
     free(standard.note);
     free(spot.note);
 }
 
-void survey_range(struct campaign *campaign, const struct field *field)
+void survey_range(struct search *search, const struct field *field)
 {
-    const struct tuning_key *key = &campaign->shape->key;
-    const struct worker *worker = &campaign->tuner->worker;
+    const struct tuning_key *key = &search->shape->key;
+    const struct worker *worker = &search->tuner->worker;
     if (!key->last || field->count == 0)
         return;
-    struct tuning_key searched = tuning_key_of(&campaign->shape->plan_key);
+    struct tuning_key searched = tuning_key_of(&search->shape->plan_key);
     int64_t sizes[3 + MAX_FIELD] = {tuning_key_size(&searched, key->side), tuning_key_size(key, key->side),
                                     key->last};
-    find_worst_sizes(campaign, field, sizes[1], sizes[2], sizes + 3);
-    for (int i = 1; i < 3 + field->count && !campaign->stopped && worker->carry_on(worker->context); i++) {
+    find_worst_sizes(search, field, sizes[1], sizes[2], sizes + 3);
+    for (int i = 1; i < 3 + field->count && !search->stopped && worker->carry_on(worker->context); i++) {
         bool is_new = sizes[i] > 0;
         for (int j = 0; j < i; j++)
             is_new &= sizes[j] != sizes[i];
         if (is_new)
-            survey_size(campaign, field, sizes[i]);
+            survey_size(search, field, sizes[i]);
     }
 }

@@ -2,11 +2,11 @@
 #ifndef GEMMLET_TOOLS_TUNE_SURVEY_H
 #define GEMMLET_TOOLS_TUNE_SURVEY_H
 
-#include "tools/tune/race.h"
+#include "tools/tune/measure.h"
 
 /* Checks each of the field, and races it against the default there, at both ends of the shape's range and
  * where the cost model expects it to do worst. Sets its `worst`, or disqualifies it. The field has fewer than
  * MAX_FIELD members, and need not have the default. Does nothing for a shape with no range. */
-void survey_range(struct campaign *campaign, const struct field *field);
+void survey_range(struct search *search, const struct field *field);
 
 #endif

@@ -10,9 +10,9 @@
 
 #include "core/arithmetic.h"
 #include "core/disk_cache.h"
-#include "tools/tune/campaign.h"
 #include "tools/tune/model.h"
 #include "tools/tune/report.h"
+#include "tools/tune/search.h"
 #include "tools/tune/series.h"
 #include "tools/tune/text.h"
 #include "tools/tune/tuned_shape.h"
@@ -284,16 +284,16 @@ static double share_of_time(const struct tuner *tuner, const struct tuned_shape 
     return even + fmax(0, left - (even + overrun) * count) * (cost > 0 ? shape->cost / cost : 1 / count);
 }
 
-/* Readies the campaign for the first waiting shape from `shape` on. Its shape is NULL if there is none. */
-static void line_up(struct tuner *tuner, struct tuned_shape *shape, struct campaign *campaign)
+/* Readies the search for the first waiting shape from `shape` on. Its shape is NULL if there is none. */
+static void line_up(struct tuner *tuner, struct tuned_shape *shape, struct search *search)
 {
-    *campaign = (struct campaign){.tuner = tuner};
-    for (; shape < tuner->shapes + tuner->count && !campaign->shape; shape++) {
+    *search = (struct search){.tuner = tuner};
+    for (; shape < tuner->shapes + tuner->count && !search->shape; shape++) {
         if (!is_waiting(shape))
             continue;
         if (frontier_create(&tuner->spaces[space_index(shape)], &shape->plan_key, &shape->default_config,
-                            &campaign->frontier) == GEMMLET_OK)
-            campaign->shape = shape;
+                            &search->frontier) == GEMMLET_OK)
+            search->shape = shape;
         else
             skip(shape);
     }
@@ -313,28 +313,27 @@ static gemmlet_status finish_shape(struct tuner *tuner, const struct tuned_shape
     return tuning_save(tuner->request.file, tuner->device, &entry);
 }
 
-static gemmlet_status run_campaigns(struct tuner *tuner)
+static gemmlet_status run_searches(struct tuner *tuner)
 {
     gemmlet_status status = GEMMLET_OK;
-    struct campaign campaign, next;
-    line_up(tuner, tuner->shapes, &campaign);
+    struct search search, next;
+    line_up(tuner, tuner->shapes, &search);
     /* A search in the last scraps of time would be saved as finished. Only the first may be that short. */
     double least = 0;
-    while (campaign.shape && status == GEMMLET_OK && !interrupted &&
-           seconds_now() + least < tuner->deadline) {
+    while (search.shape && status == GEMMLET_OK && !interrupted && seconds_now() + least < tuner->deadline) {
         least = tuner->info.emulated || tuner->request.verify ? 0 : SHORTEST_SHARE / 2;
-        line_up(tuner, campaign.shape + 1, &next);
-        campaign.next = next.shape ? &next : NULL;
-        campaign.end = seconds_now() + share_of_time(tuner, campaign.shape);
-        tuner->progress.shape = (size_t)(campaign.shape - tuner->shapes);
+        line_up(tuner, search.shape + 1, &next);
+        search.next = next.shape ? &next : NULL;
+        search.end = seconds_now() + share_of_time(tuner, search.shape);
+        tuner->progress.shape = (size_t)(search.shape - tuner->shapes);
         tuner->progress.speed_up = 0;
-        campaign_run(&campaign);
-        status = finish_shape(tuner, campaign.shape);
-        frontier_destroy(campaign.frontier);
-        campaign = next;
+        search_run(&search);
+        status = finish_shape(tuner, search.shape);
+        frontier_destroy(search.frontier);
+        search = next;
     }
     compilers_feed(tuner->compilers, NULL, NULL);
-    frontier_destroy(campaign.frontier);
+    frontier_destroy(search.frontier);
     return status;
 }
 
@@ -355,7 +354,7 @@ gemmlet_status tuner_run(struct tuner *tuner)
     struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
-    TRY(run_campaigns(tuner));
+    TRY(run_searches(tuner));
     if (interrupted)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "interrupted%s",
                     saves(tuner) ? "; the finished shapes are saved, and the same command goes on from there"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "gemm/tuning/file.h"
-#include "tools/harness/shape_list.h"
+#include "tools/shapes/list.h"
 #include "tools/tune/clock.h"
 #include "tools/tune/compilers.h"
 #include "tools/tune/worker.h"

@@ -38,42 +38,42 @@ struct reply {
 struct bench {
     const char *device;
     struct method method;
-    struct contest contest;
+    struct timer timer;
     struct peer *peer;
-    struct match *match;
+    struct workload *workload;
 };
 
 static gemmlet_status load(struct bench *bench, const struct shape *shape)
 {
-    if (!bench->contest.device) {
-        TRY(contest_open(bench->device, bench->method, &bench->contest));
-        bench->contest.sampled_lines = SAMPLED_LINES;
-        if (peer_open(bench->contest.device, &bench->peer) != GEMMLET_OK)
+    if (!bench->timer.device) {
+        TRY(timer_open(bench->device, bench->method, &bench->timer));
+        bench->timer.sampled_lines = SAMPLED_LINES;
+        if (peer_open(bench->timer.device, &bench->peer) != GEMMLET_OK)
             bench->peer = NULL;
     }
-    match_close(bench->match);
-    return match_open(&bench->contest, shape, &bench->match);
+    workload_close(bench->workload);
+    return workload_open(&bench->timer, shape, &bench->workload);
 }
 
 static gemmlet_status perform(struct bench *bench, const struct errand *errand, struct answer *answer)
 {
     if (errand->kind == ERRAND_LOAD)
         return load(bench, &errand->shape);
-    if (!bench->match)
+    if (!bench->workload)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "the worker has no shape");
-    bench->contest.full_check = errand->full_check;
+    bench->timer.full_check = errand->full_check;
     if (errand->kind == ERRAND_CHECK)
-        return match_check(bench->match, errand->configs[0], answer->results);
+        return workload_check(bench->workload, errand->configs[0], answer->results);
 
     const char *configs[MAX_FIELD];
     for (int i = 0; i < errand->count; i++) {
         configs[i] = errand->configs[i];
         answer->results[i].outcome = OUTCOME_TIMED;
     }
-    bench->contest.plan = errand->plan;
-    bench->contest.peer = errand->with_peer ? bench->peer : NULL;
-    snprintf(answer->peer, sizeof answer->peer, "%s", bench->contest.peer ? bench->peer->name : "");
-    return match_time(bench->match, configs, errand->count, answer->results);
+    bench->timer.plan = errand->plan;
+    bench->timer.peer = errand->with_peer ? bench->peer : NULL;
+    snprintf(answer->peer, sizeof answer->peer, "%s", bench->timer.peer ? bench->peer->name : "");
+    return workload_time(bench->workload, configs, errand->count, answer->results);
 }
 
 static _Noreturn void work(int socket, const char *device, struct method method)

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "tools/harness/contest.h"
+#include "tools/timing/timer.h"
 
 enum { MAX_FIELD = 9 }; /* configurations that are timed together */
 
@@ -19,7 +19,7 @@ struct errand {
 };
 
 struct answer {
-    struct result results[MAX_FIELD + 1]; /* as match_check and match_time give them */
+    struct result results[MAX_FIELD + 1]; /* as workload_check and workload_time give them */
     char peer[64];                        /* the library's name; empty if there is none */
 };
 

@@ -11,7 +11,7 @@
 #include "gemm/module/images.h"
 #include "gemm/module/source.h"
 #include "tests/arch/drivers/support.h"
-#include "tests/epilogue/texts.h"
+#include "tests/support/epilogue_texts.h"
 
 static const char *ptxas;
 

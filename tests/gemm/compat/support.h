@@ -1,0 +1,44 @@
+/* What the tests of the two libraries share. */
+#ifndef GEMMLET_TESTS_GEMM_COMPAT_SUPPORT_H
+#define GEMMLET_TESTS_GEMM_COMPAT_SUPPORT_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "core/arithmetic.h"
+#include "core/hash.h"
+#include "gemmlet.h"
+
+enum { SKIPPED = 77 };
+
+#define assert_ok(call)                                      \
+    do {                                                     \
+        if ((call) != GEMMLET_OK)                            \
+            fail_msg("%s: %s", #call, gemmlet_last_error()); \
+    } while (0)
+
+/* From -2 to 2, so that sums are exact in every type. */
+static inline int small_number(uint64_t seed, int64_t index)
+{
+    return (int)(hash_word(hash_word(seed, (uint64_t)index), 1) % 5) - 2;
+}
+
+struct counts {
+    uint64_t served, passed_on;
+};
+
+/* Checks how the counts have grown since `last`, which it brings up to date. */
+#define assert_counted(read, last, more_served, more_passed_on)                \
+    do {                                                                       \
+        struct counts before = (last);                                         \
+        read(&(last).served, &(last).passed_on);                               \
+        assert_int_equal((last).served - before.served, more_served);          \
+        assert_int_equal((last).passed_on - before.passed_on, more_passed_on); \
+    } while (0)
+
+#endif

@@ -1,0 +1,198 @@
+/* gemmlet_prepare, gemmlet_chosen_config, and forced configurations. */
+#include <string.h>
+#include <time.h>
+
+#include "tests/support/suite/spy.h"
+
+static void prepare_loads_the_kernels_and_runs_nothing(void)
+{
+    gemmlet_device *usual = device;
+    for (int i = 0; i <= HUNGRY_SPECS; i++) {
+        bool prepared = i < HUNGRY_SPECS;
+        MUST(gemmlet_open(NULL, &device));
+        struct check_spec spec = hungry_spec(prepared ? i : 0);
+        struct check *check = make_check(&spec);
+        gemmlet_args args = check_args(check), sizes = args;
+        sizes.a.data = sizes.b.data = sizes.c.data = NULL;
+        uint64_t before = hash_output(&args, 1);
+        if (prepared)
+            MUST(gemmlet_prepare(device, 1, i == 0 ? &sizes : &args, NULL));
+        assert_int_equal(hash_output(&args, 1), before);
+        MUST(watch_product(&args, false));
+        assert_int_equal(spy.loads == 0, prepared);
+        check_result(check, true);
+        check_destroy(check);
+        gemmlet_close(device);
+        device = usual;
+    }
+}
+
+static void forcing_the_chosen_configuration_gives_the_same_bits(void)
+{
+    for (int i = 0; i < 2 * HUNGRY_SPECS; i++) {
+        struct check_spec spec = hungry_spec(i / 2);
+        spec.m = i % 2 ? 7 : spec.m;
+        spec.c.layout += i / 2;
+        struct check *check = make_check(&spec);
+        gemmlet_args args = check_args(check);
+        struct config_text chosen, again;
+        MUST(gemmlet_chosen_config(device, 1, &args, chosen.text));
+        run_check(check, &spec, (struct call){.sample = true});
+        uint64_t planned = hash_output(&args, 1);
+        MUST(check_reset(check));
+        run_check(check, &spec, (struct call){.config = chosen.text, .sample = true});
+        if (hash_output(&args, 1) != planned)
+            fault("the bits differ from the planned call's");
+        args.config = chosen.text;
+        MUST(gemmlet_chosen_config(device, 1, &args, again.text));
+        assert_string_equal(again.text, chosen.text);
+        check_destroy(check);
+    }
+}
+
+/* The same buffer holds each spelling in turn, so a plan must not be remembered by the text's address. */
+static void forced_configurations_are_never_replaced(void)
+{
+    struct check_spec spec = plain_spec(GEMMLET_F16, 300, 200, 2048);
+    struct check *check = make_check(&spec);
+    struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
+    struct config_text forced, chosen;
+    gemmlet_args args = check_args(check);
+    args.config = forced.text;
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++)
+        for (int j = 0, shapes = cluster_configs(&configs[i], ARCH_F16, clusters); j < 2 * shapes; j++) {
+            struct config config = clusters[j / 2];
+            config.split = 1 + j % 2;
+            config.swap = (int)draw(0, 1);
+            config.band = (int)draw(1, 5);
+            forced = spell(&config);
+            MUST(gemmlet_chosen_config(device, 1, &args, chosen.text));
+            assert_string_equal(chosen.text, forced.text);
+        }
+    check_destroy(check);
+}
+
+/* Nothing runs, so the inputs can be far larger than any scratch memory, and the workspace is a mere address.
+ */
+static void the_reported_workspace_gets_the_prepared_plan(void)
+{
+    static char somewhere[256];
+    struct config configs[MAX_FAMILIES];
+    int families = smallest_configs(ARCH_F16, configs);
+    for (int i = 0; i < 200; i++) {
+        struct config config = configs[i / 2 % families];
+        config.pack = 1;
+        struct config_text forced = spell(&config), pooled, given;
+        gemmlet_args args = {.m = draw(1, 64L << draw(0, 8)),
+                             .n = draw(1, 64L << draw(0, 8)),
+                             .k = draw(1, 1024L << draw(0, 9)) | 1,
+                             .a = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR},
+                             .b = {.type = GEMMLET_F16, .layout = GEMMLET_COL_MAJOR},
+                             .c = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR},
+                             .config = i % 2 ? forced.text : NULL};
+        note("%d x %d x %d with %s", (int)args.m, (int)args.n, (int)args.k,
+             i % 2 ? forced.text : "the planner");
+        size_t wanted;
+        if (gemmlet_prepare(device, 1, &args, &wanted) != GEMMLET_OK) {
+            check_message("packed"); /* not even one tile's lines fit */
+            continue;
+        }
+        MUST(gemmlet_chosen_config(device, 1, &args, pooled.text));
+        args.workspace = somewhere + draw(0, sizeof somewhere - 1);
+        args.workspace_size = wanted;
+        if (gemmlet_chosen_config(device, 1, &args, given.text) != GEMMLET_OK)
+            fault("%s", gemmlet_last_error());
+        else if (strcmp(given.text, pooled.text) != 0)
+            fault("the pool gets %s, but the workspace %s", pooled.text, given.text);
+    }
+}
+
+/* No catalogue line has volatile stores, so only gemmlet_prepare can provide these kernels. */
+static void a_prepared_configuration_serves_alpha_0(void)
+{
+    struct config configs[MAX_FAMILIES];
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++) {
+        configs[i].store_c = ARCH_STORE_VOLATILE;
+        struct config_text spelling = spell(&configs[i]);
+        struct check_spec spec = plain_spec(GEMMLET_F16, 33, 35, 40);
+        spec.a.layout = GEMMLET_COL_MAJOR;
+        spec.alpha = 0;
+        spec.beta = 2;
+        check_product(&spec, (struct call){.config = spelling.text, .workspace = true});
+    }
+}
+
+static void read_only_loads_are_never_launched_early(void)
+{
+    struct check_spec spec = plain_spec(GEMMLET_F16, 32, 32, 256);
+    struct check *check = make_check(&spec);
+    struct config configs[MAX_FAMILIES];
+    for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < 3 * families; i++) {
+        struct config config = configs[i / 3];
+        config.load_a = i % 3 == 1 ? ARCH_LOAD_NC : config.load_a;
+        config.load_b = i % 3 == 2 ? ARCH_LOAD_NC : config.load_b;
+        struct config_text spelling = spell(&config);
+        gemmlet_args args = check_args(check);
+        args.config = spelling.text;
+        note("%s", args.config);
+        MUST(gemmlet_prepare(device, 1, &args, NULL));
+        MUST(watch_product(&args, false));
+        assert_int_equal(spy.early_launches, i % 3 == 0 && device_has(ARCH_CLUSTERS));
+    }
+    check_destroy(check);
+}
+
+/* A dot product of 256 GiB vectors, whose tiles of k an int cannot count. */
+static void too_many_tiles_of_k_are_refused(void)
+{
+    gemmlet_args args = {.m = 1,
+                         .n = 1,
+                         .k = (int64_t)1 << 35,
+                         .a = {.type = GEMMLET_F64, .layout = GEMMLET_ROW_MAJOR},
+                         .b = {.type = GEMMLET_F64, .layout = GEMMLET_ROW_MAJOR},
+                         .c = {.type = GEMMLET_F64, .layout = GEMMLET_ROW_MAJOR}};
+    struct config configs[MAX_FAMILIES];
+    smallest_configs(ARCH_F64, configs);
+    struct config_text spelling = spell(&configs[0]);
+    args.config = spelling.text;
+    assert_int_equal(gemmlet_prepare(device, 1, &args, NULL), GEMMLET_ERROR_UNSUPPORTED);
+    check_message("2^30 tiles");
+    args.config = NULL;
+    args.k *= 2;
+    assert_int_equal(gemmlet_prepare(device, 1, &args, NULL), GEMMLET_ERROR_UNSUPPORTED);
+    check_message("68719476736 2^30 tiles");
+}
+
+/* Packed rows of two elements are mostly padding, and the search sizes their panels for every candidate. */
+static void panels_of_short_rows_are_planned_quickly(void)
+{
+    gemmlet_args args = {.m = 100000000,
+                         .n = 8,
+                         .k = 2,
+                         .a = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR},
+                         .b = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR},
+                         .c = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR}};
+    gemmlet_device *wide;
+    MUST(gemmlet_open(NULL, &wide));
+    wide->arch->info.max_blocks = INT32_MAX; /* as on a GPU */
+    clock_t start = clock();
+    MUST(gemmlet_prepare(wide, 1, &args, NULL));
+    double milliseconds = (double)(clock() - start) * 1000 / CLOCKS_PER_SEC;
+    gemmlet_close(wide);
+    if (milliseconds > 30) /* about 100 times the usual */
+        fault("planning took %.0f ms of processor time", milliseconds);
+}
+
+void add_plan_tests(void)
+{
+    ADD_TEST("plans", prepare_loads_the_kernels_and_runs_nothing);
+    ADD_TEST("plans", forcing_the_chosen_configuration_gives_the_same_bits);
+    ADD_TEST("plans", forced_configurations_are_never_replaced);
+    ADD_TEST("plans", the_reported_workspace_gets_the_prepared_plan);
+    ADD_TEST("plans", too_many_tiles_of_k_are_refused);
+    if (emulated) { /* a GPU would need the compiler */
+        ADD_TEST("plans", a_prepared_configuration_serves_alpha_0);
+        ADD_TEST("plans", read_only_loads_are_never_launched_early);
+        ADD_TEST("plans", panels_of_short_rows_are_planned_quickly);
+    }
+}

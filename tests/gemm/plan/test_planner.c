@@ -1,0 +1,307 @@
+/* What the cost model and the search must do on real GPUs' properties, whichever kernels they end up with. */
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "core/arithmetic.h"
+#include "gemm/plan/search.h"
+#include "tests/support/pretend.h"
+#include "tools/common/random.h"
+#include "tools/tune/model.h"
+
+#define H100_HERTZ 1.98e9
+
+static const struct card others[] = {{"emu:sm_90a",
+                                      78,
+                                      227,
+                                      60,
+                                      4.0e12,
+                                      {0, 78, 39, 24, 16, 14, 8, 8, 0}}, /* with no room for clusters of 8 */
+                                     {"emu:sm_80", 108, 163, 40, 1.55e12, {0}}, /* A100 */
+                                     {"emu:sm_80", 128, 99, 72, 1.01e12, {0}},  /* RTX 4090 */
+                                     {"emu:sm_75", 40, 64, 4, 0.32e12, {0}},    /* T4 */
+                                     {"emu:gfx906", 60, 64, 4, 0, {0}}, /* whose driver gives no rate */
+                                     {"emu:gfx90a", 104, 64, 8, 1.6e12, {0}},
+                                     {"emu:gfx942", 304, 64, 4, 5.3e12, {0}},
+                                     {"emu:gfx1100", 48, 64, 6, 0.96e12, {0}},
+                                     {"emu:gfx1201", 32, 64, 0, 0.64e12, {0}}};
+
+static gemmlet_device *device;
+
+static int open_h100(void **state)
+{
+    (void)state;
+    device = pretend_open(&h100);
+    return !device;
+}
+
+static int close_device(void **state)
+{
+    (void)state;
+    gemmlet_close(device);
+    return 0;
+}
+
+static void on_every_card(void (*check)(void))
+{
+    check();
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        gemmlet_close(device);
+        device = pretend_open(&others[i]);
+        assert_non_null(device);
+        check();
+    }
+}
+
+static struct shape shape_of(gemmlet_type type, int64_t m, int64_t n, int64_t k, int64_t batch)
+{
+    struct shape shape = SHAPE_DEFAULT;
+    shape.type.input = type;
+    shape.layout.b = GEMMLET_COL_MAJOR;
+    shape.m = m, shape.n = n, shape.k = k, shape.batch = batch;
+    return shape;
+}
+
+static struct plan_key plan_key_of_shape(struct shape shape)
+{
+    struct plan_key plan_key;
+    assert_int_equal(model_plan_key(device, &shape, SCRATCH_CAP, &plan_key), GEMMLET_OK);
+    return plan_key;
+}
+
+static struct prediction choose_for(struct plan_key plan_key)
+{
+    struct config config;
+    struct prediction prediction;
+    assert_int_equal(search_cheapest(device, &plan_key, &config), GEMMLET_OK);
+    assert_int_equal(model_predict(device, &plan_key, &config, &prediction), GEMMLET_OK);
+    return prediction;
+}
+
+static struct prediction choose(gemmlet_type type, int64_t m, int64_t n, int64_t k, int64_t batch)
+{
+    return choose_for(plan_key_of_shape(shape_of(type, m, n, k, batch)));
+}
+
+static int parts_of_k(const struct prediction *p)
+{
+    return p->plan.config.split * p->plan.config.cluster_k;
+}
+
+/* ---- Principles ---- */
+
+static void thin_products_stream_at_memorys_rate(void **state)
+{
+    (void)state;
+    for (int64_t thin = 1; thin <= 32; thin *= 2) {
+        for (int side = 0; side < 2; side++) {
+            struct prediction p = choose(GEMMLET_BF16, side ? thin : 8192, side ? 8192 : thin, 8192, 1);
+            double least = 2.0 * 8192 * 8192 / h100.memory_bytes_per_second * H100_HERTZ;
+            assert_true(p.cost.traffic > p.cost.arithmetic && p.cost.traffic > p.cost.total / 2);
+            assert_true(p.cost.traffic > 0.9 * least && p.cost.total < 1.5 * least);
+            assert_true(p.grid.items * p.grid.cluster >= h100.processors * 3 / 4);
+        }
+    }
+}
+
+static void large_products_near_the_arithmetic_peak(void **state)
+{
+    (void)state;
+    static const struct {
+        gemmlet_type type;
+        double peak; /* multiply-adds a clock in a processor */
+    } units[] = {{GEMMLET_F16, 2048}, {GEMMLET_BF16, 2048}, {GEMMLET_F32, 128}, {GEMMLET_F64, 128}};
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        struct prediction p = choose(units[i].type, 8192, 8192, 8192, 1);
+        double least = pow(8192, 3) / units[i].peak / h100.processors;
+        assert_true(p.cost.arithmetic > p.cost.traffic && p.cost.arithmetic > p.cost.total / 2);
+        assert_true(p.cost.total > least && p.cost.total < 2 * least);
+    }
+}
+
+static void limbs_are_chosen_only_where_they_pay(void **state)
+{
+    (void)state;
+    for (int64_t size = 64; size <= 8192; size *= 2) {
+        struct shape shape = shape_of(GEMMLET_F32, size, size, size, 1);
+        double plain = choose_for(plan_key_of_shape(shape)).cost.total;
+        shape.type.precision = GEMMLET_PRECISION_SPLIT;
+        struct prediction p = choose_for(plan_key_of_shape(shape));
+        assert_true(p.plan.config.limbs > 1 ? p.cost.total <= plain : p.cost.total == plain);
+        assert_true(size < 4096 || p.cost.total < plain / 2);
+    }
+    /* Making limbs moves more memory than this whole product does. */
+    struct shape thin = shape_of(GEMMLET_F32, 1, 8192, 8192, 1);
+    thin.type.precision = GEMMLET_PRECISION_SPLIT;
+    assert_int_equal(choose_for(plan_key_of_shape(thin)).plan.config.limbs, 1);
+}
+
+static void small_products_are_bound_by_neither(void **state)
+{
+    (void)state;
+    for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
+        struct prediction p = choose(type, 64, 64, 64, 1);
+        assert_true(fmax(p.cost.arithmetic, p.cost.traffic) < p.cost.total / 2);
+        assert_true(p.cost.total < 10e-6 * H100_HERTZ);
+    }
+    /* One block waits for each of its tiles in turn, which is no load on memory. */
+    struct plan_key deep = plan_key_of_shape(shape_of(GEMMLET_F32, 16, 16, 1 << 16, 1));
+    deep.invariant = true;
+    struct prediction p = choose_for(deep);
+    assert_true(p.cost.traffic < p.cost.total / 100);
+}
+
+static void check_deep_products(void)
+{
+    for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
+        struct plan_key plan_key = plan_key_of_shape(shape_of(type, 64, 64, 1 << 18, 1));
+        struct prediction divided = choose_for(plan_key);
+        plan_key.invariant = true;
+        struct prediction plain = choose_for(plan_key);
+        assert_true(parts_of_k(&divided) > 1);
+        assert_int_equal(parts_of_k(&plain), 1);
+        assert_true(divided.cost.total < plain.cost.total / 2);
+    }
+}
+
+static void deep_products_divide_k_unless_invariant(void **state)
+{
+    (void)state;
+    on_every_card(check_deep_products);
+}
+
+static void unaligned_sizes_are_no_cliff(void **state)
+{
+    (void)state;
+    double even = choose(GEMMLET_BF16, 4096, 4096, 4096, 1).cost.total;
+    for (int64_t size = 4088; size <= 4104; size++) {
+        struct prediction p = choose(GEMMLET_BF16, size, size, size, 1);
+        assert_true(p.cost.total < 1.5 * even);
+        assert_int_equal(p.plan.packs_a && p.plan.packs_b, size % 8 != 0);
+    }
+}
+
+/* ---- Extremes ---- */
+
+static void assert_finite(void *context, const struct plan *plan, double cost)
+{
+    (void)context, (void)plan;
+    assert_true(isfinite(cost) && cost > 0);
+}
+
+static void check_extreme(struct shape shape)
+{
+    struct plan_key plan_key = plan_key_of_shape(shape);
+    int count;
+    const struct built_in_line *lines = kernels_catalogue(device, &count);
+    for (int i = 0; i < count; i++)
+        if (lines[i].types >> plan_key.type & 1)
+            search_launches(device, &plan_key, &lines[i].config, assert_finite, NULL);
+    struct prediction p = choose_for(plan_key);
+    assert_true(p.cost.arithmetic >= 0 && p.cost.arithmetic <= p.cost.total);
+    assert_true(isfinite(p.cost.traffic) && p.cost.traffic > 0);
+    if (shape.k > 0)
+        assert_true(p.cost.traffic <= p.cost.total);
+    else
+        assert_true(parts_of_k(&p) == 1 && p.plan.scratch_bytes == 0);
+}
+
+static void check_extremes(void)
+{
+    const int64_t sizes[] = {0, 1, 67, (int64_t)1 << 31}, *end = sizes + COUNT_OF(sizes);
+    for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++)
+        for (const int64_t *m = sizes + 1; m < end; m++)
+            for (const int64_t *n = sizes + 1; n < end; n++)
+                for (const int64_t *k = sizes; k < end; k++)
+                    for (const int64_t *batch = sizes + 1; batch < end; batch++) {
+                        struct shape shape = shape_of(type, *m, *n, *k, *batch);
+                        if (shape_bytes(&shape) > 0x1p60)
+                            continue;
+                        check_extreme(shape);
+                        shape.layout = (struct shape_layout){.a = GEMMLET_COL_MAJOR, .b = GEMMLET_ROW_MAJOR};
+                        check_extreme(shape);
+                        shape.type.precision = GEMMLET_PRECISION_SPLIT;
+                        if (type == GEMMLET_F32)
+                            check_extreme(shape);
+                    }
+}
+
+static void extreme_sizes_have_finite_costs(void **state)
+{
+    (void)state;
+    on_every_card(check_extremes);
+}
+
+/* ---- Pruning ---- */
+
+static struct plan_key draw_outline(struct random *random)
+{
+    bool batched = random_between(random, 0, 3) == 0;
+    int64_t unit = random_between(random, 0, 2) ? 8 << random_between(random, 0, 4) : 1, sizes[3];
+    for (int i = 0; i < 3; i++)
+        sizes[i] = round_up((int64_t)pow(batched ? 2048 : 40000, random_uniform(random)), unit);
+    gemmlet_type type =
+        random_between(random, 0, 1) ? GEMMLET_BF16 : random_between(random, GEMMLET_F16, GEMMLET_F64);
+    struct shape shape =
+        shape_of(type, sizes[0], sizes[1], sizes[2], batched ? random_between(random, 2, 999) : 1);
+    shape.layout.a = random_between(random, 0, 1) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
+    shape.layout.b = random_between(random, 0, 1) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
+    if (type == GEMMLET_F32 && random_between(random, 0, 1))
+        shape.type.precision = GEMMLET_PRECISION_SPLIT;
+    shape.shared = batched ? (unsigned)random_between(random, 0, 2) : 0;
+    shape.k = random_between(random, 0, 40) ? shape.k : 0;
+    struct plan_key plan_key = plan_key_of_shape(shape);
+    plan_key.scratch_limit >>= random_between(random, 0, 1) ? 0 : random_between(random, 1, 12);
+    plan_key.invariant = random_between(random, 0, 9) == 0;
+    return plan_key;
+}
+
+struct best {
+    struct config config;
+    double cost;
+};
+
+static void keep_best(void *context, const struct plan *plan, double cost)
+{
+    struct best *best = context;
+    if (cost < best->cost)
+        *best = (struct best){plan->config, cost};
+}
+
+static void check_pruning(void)
+{
+    struct random random = {.seed = 5};
+    int count;
+    const struct built_in_line *lines = kernels_catalogue(device, &count);
+    for (int round = 0; round < 2000; round++) {
+        struct plan_key plan_key = draw_outline(&random);
+        struct best best = {.cost = INFINITY};
+        for (int i = 0; i < count; i++)
+            if (lines[i].types >> plan_key.type & 1)
+                search_launches(device, &plan_key, &lines[i].config, keep_best, &best);
+        struct prediction pruned = choose_for(plan_key);
+        assert_memory_equal(&pruned.plan.config, &best.config, sizeof best.config);
+    }
+}
+
+static void pruned_and_exhaustive_searches_agree(void **state)
+{
+    (void)state;
+    on_every_card(check_pruning);
+}
+
+#define ON_H100(test) cmocka_unit_test_setup_teardown(test, open_h100, close_device)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_H100(thin_products_stream_at_memorys_rate), ON_H100(large_products_near_the_arithmetic_peak),
+        ON_H100(small_products_are_bound_by_neither),  ON_H100(deep_products_divide_k_unless_invariant),
+        ON_H100(unaligned_sizes_are_no_cliff),         ON_H100(extreme_sizes_have_finite_costs),
+        ON_H100(limbs_are_chosen_only_where_they_pay), ON_H100(pruned_and_exhaustive_searches_agree)};
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}

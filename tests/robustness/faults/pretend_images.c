@@ -1,0 +1,54 @@
+/* A table of images that all have the same few bytes. */
+#include "tests/robustness/faults/pretend_images.h"
+
+#include <stdlib.h>
+#include <zstd.h>
+
+#include "gemm/config/catalogue.h"
+#include "gemm/family/variant.h"
+#include "gemm/module/images.h"
+
+enum { MOST_IMAGES = 1024 };
+
+static struct image pretend_table[MOST_IMAGES];
+static unsigned char pretend_code[64];
+
+const struct built_in *gemmlet_private_built_in(void)
+{
+    static const struct built_in all = {
+        .source_digest = source_digest, .images = pretend_table, .code = pretend_code};
+    return &all;
+}
+
+static void add(struct image image, struct variant variant)
+{
+    static int count;
+    if (count == MOST_IMAGES - 1)
+        abort();
+    image.key = image_key(&variant);
+    pretend_table[count++] = image;
+}
+
+void pretend_images(enum arch_target target, enum arch_form form)
+{
+    struct image image = {target, form, .bytes = sizeof "code"};
+    image.code_bytes = ZSTD_compress(pretend_code, sizeof pretend_code, "code", image.bytes, 1);
+    if (ZSTD_isError(image.code_bytes))
+        abort();
+
+    add(image, cleave_variant());
+    for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
+        add(image, pack_variant(type, false));
+        add(image, pack_variant(type, true));
+        for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
+            for (int layout = 0; layout < 4 && catalogue_serves(line, target, type); layout++) {
+                struct config config;
+                struct variant variant;
+                if (config_parse(line->config, &config) != GEMMLET_OK ||
+                    variant_derive(&config, target, type, layout / 2, layout % 2, &variant) != GEMMLET_OK)
+                    abort();
+                add(image, variant);
+            }
+        }
+    }
+}

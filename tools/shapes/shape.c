@@ -1,0 +1,207 @@
+/* The names, limits and sizes of a shape. */
+#include "tools/shapes/shape.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/arithmetic.h"
+#include "core/number.h"
+#include "core/status.h"
+#include "gemm/tuning/entry.h"
+
+/* Of one matrix with its whole batch. Leaves room to add seven of them. */
+#define MAX_MATRIX_BYTES (INT64_C(1) << 60)
+
+gemmlet_status shape_read_layout(const char *text, struct shape_layout *layout)
+{
+    size_t length = strlen(text);
+    if (length < 2 || length > 3 || strspn(text, "ntNT") != length)
+        return FAIL(
+            GEMMLET_ERROR_ARGUMENT,
+            "'%.40s' is not a layout: use nn, nt, tn or tt, and a third letter t for a column-major C", text);
+    layout->a = tolower((unsigned char)text[0]) == 't' ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    layout->b = tolower((unsigned char)text[1]) == 't' ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    layout->c_by_columns = tolower((unsigned char)text[2]) == 't';
+    return GEMMLET_OK;
+}
+
+gemmlet_status shape_read_matrices(const char *text, unsigned *matrices)
+{
+    if (text[strspn(text, "abcABC")])
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "'%.40s' does not name matrices: use the letters a, b and c",
+                    text);
+    for (*matrices = 0; *text; text++)
+        *matrices |= 1U << (tolower((unsigned char)*text) - 'a');
+    return GEMMLET_OK;
+}
+
+gemmlet_status shape_read_pointers(const char *text, enum shape_pointers *pointers)
+{
+    for (size_t i = 0; i < COUNT_OF(tuning_pointers); i++)
+        if (strcasecmp(text, *tuning_pointers[i] ? tuning_pointers[i] : "none") == 0) {
+            *pointers = (enum shape_pointers)i;
+            return GEMMLET_OK;
+        }
+    return FAIL(GEMMLET_ERROR_ARGUMENT, "'%.40s' is not a kind of pointer array: use any, aligned or none",
+                text);
+}
+
+void shape_set_beta(struct shape *shape, double beta)
+{
+    if (beta != 0 && !isnan(beta))
+        shape->epilogue.terms |= TERM_ADDEND;
+}
+
+const char *shape_layout_name(struct shape_layout layout)
+{
+    return tuning_layouts[4 * layout.c_by_columns + 2 * (layout.a == GEMMLET_COL_MAJOR) +
+                          (layout.b == GEMMLET_COL_MAJOR)];
+}
+
+struct sized {
+    const char *name, *ld_name;
+    gemmlet_type type;
+    gemmlet_layout layout;
+    struct extent extent;
+    int64_t ld;
+};
+
+/* A, B and C, with the defaults filled in. */
+static void list_matrices(const struct shape *shape, struct sized matrices[3])
+{
+    gemmlet_args types = args_of_types(shape->type, shape->out ? shape->out : usual_output(shape->type));
+    gemmlet_layout a = shape->layout.a, b = shape->layout.b;
+    gemmlet_layout c = shape->layout.c_by_columns ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    matrices[0] = (struct sized){"A", "lda", types.a.type, a, extent_of(a, shape->m, shape->k), shape->lda};
+    matrices[1] = (struct sized){"B", "ldb", types.b.type, b, extent_of(b, shape->k, shape->n), shape->ldb};
+    matrices[2] = (struct sized){"C", "ldc", types.c.type, c, extent_of(c, shape->m, shape->n), shape->ldc};
+    for (int i = 0; i < 3; i++)
+        if (matrices[i].ld == 0)
+            matrices[i].ld = matrices[i].extent.width;
+}
+
+gemmlet_status shape_validate(const struct shape *shape)
+{
+    struct sized matrices[3];
+    list_matrices(shape, matrices);
+    if (shape->shared > 2)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "shared is %s, but a batch can share only a or b",
+                    tuning_matrices[shape->shared]);
+    if (shape->pointers && (shape->unaligned || shape->shared))
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s is %s, but that is for strided batches, and pointers is %s",
+                    shape->shared ? "shared" : "unaligned",
+                    tuning_matrices[shape->shared ? shape->shared : shape->unaligned],
+                    tuning_pointers[shape->pointers]);
+    for (const struct sized *x = matrices; x < matrices + 3; x++) {
+        if (x->ld < x->extent.width)
+            return FAIL(GEMMLET_ERROR_ARGUMENT,
+                        "%s is %" PRId64 ", but %s in layout %s needs at least %" PRId64, x->ld_name, x->ld,
+                        x->name, shape_layout_name(shape->layout), x->extent.width);
+        double bytes = (double)x->ld * (double)x->extent.lines * (double)shape->batch *
+                       (double)gemmlet_type_size(x->type);
+        if (bytes > (double)MAX_MATRIX_BYTES)
+            return FAIL(GEMMLET_ERROR_ARGUMENT, "%s would take %.3g bytes, but the limit is 2^60", x->name,
+                        bytes);
+    }
+    return GEMMLET_OK;
+}
+
+void shape_name(const struct shape *shape, char name[SHAPE_NAME_SIZE])
+{
+    struct sized matrices[3];
+    list_matrices(shape, matrices);
+    int used = snprintf(name, SHAPE_NAME_SIZE, "%s/%s/%s/%" PRId64 "x%" PRId64 "x%" PRId64 "x%" PRId64,
+                        shape->group, input_types_spell(shape->type).text, shape_layout_name(shape->layout),
+                        shape->m, shape->n, shape->k, shape->batch);
+    if (matrices[2].type != usual_output(shape->type))
+        used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/out:%s", number_type_name(matrices[2].type));
+    for (const struct sized *x = matrices; x < matrices + 3; x++)
+        if (x->ld != x->extent.width)
+            used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/%s:%" PRId64, x->ld_name, x->ld);
+    struct spelling epilogue = epilogue_spell(shape->epilogue);
+    const char *const words[][2] = {{"unaligned", tuning_matrices[shape->unaligned]},
+                                    {"shared", tuning_matrices[shape->shared]},
+                                    {"pointers", tuning_pointers[shape->pointers]},
+                                    {"epilogue", epilogue.text}};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (*words[i][1])
+            used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/%s:%s", words[i][0], words[i][1]);
+}
+
+static void add_epilogue(struct epilogue_parts epilogue, gemmlet_input like_c, gemmlet_args *args)
+{
+    unsigned terms = epilogue.terms;
+    gemmlet_vector scale = {.type = GEMMLET_F32}, bias = {.type = like_c.type};
+    args->activation = epilogue.activation;
+    if (terms & TERM_SCALE_M)
+        args->scale_m = scale;
+    if (terms & TERM_SCALE_N)
+        args->scale_n = scale;
+    if (terms & TERM_BIAS_M)
+        args->bias_m = bias;
+    if (terms & TERM_BIAS_N)
+        args->bias_n = bias;
+    if (terms & TERM_ADDEND)
+        args->addend = like_c;
+    if (terms & TERM_SAVE)
+        args->save_z = args->c;
+    if (terms & TERM_DERIVATIVE)
+        args->derivative_at = like_c;
+    if (terms & TERM_GATE) {
+        args->b2 = args->b;
+        args->scale_n2 = args->scale_n;
+        args->bias_n2 = args->bias_n;
+    }
+}
+
+gemmlet_args shape_args(const struct shape *shape)
+{
+    struct sized x[3];
+    list_matrices(shape, x);
+    gemmlet_input matrices[3];
+    for (int i = 0; i < 3; i++)
+        matrices[i] =
+            (gemmlet_input){(void *)(uintptr_t)(shape->unaligned >> i & 1 ? gemmlet_type_size(x[i].type) : 0),
+                            x[i].type, x[i].layout, x[i].ld,
+                            shape->pointers || (shape->shared >> i & 1) ? 0 : x[i].ld * x[i].extent.lines};
+    gemmlet_input c = matrices[2];
+    gemmlet_args args = args_of_types(shape->type, c.type);
+    args.m = shape->m;
+    args.n = shape->n;
+    args.k = shape->k;
+    args.a = matrices[0];
+    args.b = matrices[1];
+    args.c = (gemmlet_output){(void *)c.data, c.type, c.layout, c.ld, c.stride};
+    args.flags |= (shape->pointers ? GEMMLET_POINTER_ARRAYS : 0) |
+                  (shape->pointers == SHAPE_ALIGNED_POINTERS ? GEMMLET_ALIGNED_POINTERS : 0);
+    add_epilogue(shape->epilogue, c, &args);
+    return args;
+}
+
+static int count_terms(const struct shape *shape, unsigned terms)
+{
+    return __builtin_popcount(shape->epilogue.terms & terms);
+}
+
+double shape_flops(const struct shape *shape)
+{
+    return 2.0 * (1 + count_terms(shape, TERM_GATE)) * (double)shape->m * (double)shape->n *
+           (double)shape->k * (double)shape->batch;
+}
+
+double shape_bytes(const struct shape *shape)
+{
+    struct sized x[3];
+    list_matrices(shape, x);
+    const int alike[] = {1, 1 + count_terms(shape, TERM_GATE),
+                         1 + count_terms(shape, TERM_ADDEND | TERM_SAVE | TERM_DERIVATIVE)};
+    double bytes = 0;
+    for (int i = 0; i < 3; i++)
+        bytes += alike[i] * (double)x[i].extent.lines * (double)x[i].extent.width *
+                 (double)gemmlet_type_size(x[i].type) * (shape->shared >> i & 1 ? 1 : (double)shape->batch);
+    return bytes;
+}
