@@ -17,15 +17,15 @@ enum { MOST_LINES = 16, LONGEST_LINE = 2048 };
 
 static bool verbose;
 
-__attribute__((constructor)) static void read_verbose(void)
+bool shim_is_on(const char *variable)
 {
-    const char *text = getenv("GEMMLET_VERBOSE");
-    verbose = text && *text && strcmp(text, "0") != 0;
+    const char *text = getenv(variable);
+    return text && *text && strcmp(text, "0") != 0;
 }
 
-bool shim_is_verbose(void)
+__attribute__((constructor)) static void read_verbose(void)
 {
-    return verbose;
+    verbose = shim_is_on("GEMMLET_VERBOSE");
 }
 
 /* Whether a line is new, and among the first few. */
@@ -40,33 +40,19 @@ static bool is_news(_Atomic uint64_t seen[MOST_LINES], const char *line)
     return false;
 }
 
-/* In one write, since many ranks may share the stream. */
-static void print(const char *line)
+void shim_say(enum shim_message kind, const char *format, ...)
 {
-    fprintf(stderr, "%s: %s\n", shim_name, line);
-}
-
-void shim_warn(const char *format, ...)
-{
-    static _Atomic uint64_t warned[MOST_LINES];
+    static _Atomic uint64_t seen[SHIM_NOTE][MOST_LINES];
+    if (kind != SHIM_WARNING && !verbose)
+        return;
     char line[LONGEST_LINE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    if (is_news(warned, line))
-        print(line);
-}
-
-void shim_note(const char *format, ...)
-{
-    char line[LONGEST_LINE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    if (verbose)
-        print(line);
+    if (kind == SHIM_NOTE || is_news(seen[kind], line))
+        fprintf(stderr, "%s: %s\n", shim_name,
+                line); /* in one write, since many ranks may share the stream */
 }
 
 int64_t shim_setting(const char *variable, int64_t least, int64_t most, int64_t fallback)
@@ -78,8 +64,9 @@ int64_t shim_setting(const char *variable, int64_t least, int64_t most, int64_t 
     double value = strtod(text, &end); /* so that 4e9 will do */
     if (!*end && value >= (double)least && value <= (double)most && value == (double)(int64_t)value)
         return (int64_t)value;
-    shim_warn("%s is \"%.64s\", but must be a whole number from %" PRId64 " to %" PRId64 "; using %" PRId64,
-              variable, text, least, most, fallback);
+    shim_say(SHIM_WARNING,
+             "%s is \"%.64s\", but must be a whole number from %" PRId64 " to %" PRId64 "; using %" PRId64,
+             variable, text, least, most, fallback);
     return fallback;
 }
 
@@ -87,18 +74,18 @@ gemmlet_device *shim_open(const char *name)
 {
     /* A device's insides are no part of libgemmlet's ABI. */
     if (strcmp(gemmlet_version(), GEMMLET_VERSION) != 0) {
-        shim_warn("using no GPU: libgemmlet is version %s, but must be " GEMMLET_VERSION, gemmlet_version());
+        shim_say(SHIM_WARNING, "using no GPU: libgemmlet is version %s, but must be " GEMMLET_VERSION,
+                 gemmlet_version());
         return NULL;
     }
     gemmlet_device *device;
-    gemmlet_device_info info;
     gemmlet_status status = gemmlet_open(name, &device);
     const char *asked = getenv("GEMMLET_DEVICE");
     bool just_absent = status == GEMMLET_ERROR_NO_DEVICE && !(asked && *asked);
     if (status != GEMMLET_OK)
-        (just_absent ? shim_note : shim_warn)("using no GPU: %s", gemmlet_last_error());
-    else if (gemmlet_describe(device, &info) == GEMMLET_OK)
-        shim_note("using %s (%s)", info.name, info.model);
+        shim_say(just_absent ? SHIM_NOTE : SHIM_WARNING, "using no GPU: %s", gemmlet_last_error());
+    else
+        shim_say(SHIM_NOTE, "using %s (%s)", device->arch->info.name, device->arch->info.model);
     return device;
 }
 
@@ -111,17 +98,11 @@ bool shim_is_lost(const gemmlet_device *device)
 
 static _Atomic uint64_t served_calls, passed_calls;
 
-void shim_count_served(void)
+void shim_count(const char *reason)
 {
-    atomic_fetch_add_explicit(&served_calls, 1, memory_order_relaxed);
-}
-
-void shim_count_passed(const char *why)
-{
-    static _Atomic uint64_t noted[MOST_LINES];
-    atomic_fetch_add_explicit(&passed_calls, 1, memory_order_relaxed);
-    if (verbose && is_news(noted, why))
-        shim_note("not serving a call: %s", why);
+    atomic_fetch_add_explicit(reason ? &passed_calls : &served_calls, 1, memory_order_relaxed);
+    if (reason)
+        shim_say(SHIM_REASON, "not serving a call: %s", reason);
 }
 
 void shim_counts(uint64_t *served, uint64_t *passed_on)
@@ -135,7 +116,6 @@ void shim_counts(uint64_t *served, uint64_t *passed_on)
 /* A preloaded library is also in every shell and launcher on the way to the program. Those stay quiet. */
 __attribute__((destructor)) static void note_counts(void)
 {
-    uint64_t served = served_calls, passed_on = passed_calls;
-    if (served || passed_on)
-        shim_note("served %" PRIu64 " calls, passed on %" PRIu64, served, passed_on);
+    if (served_calls || passed_calls)
+        shim_say(SHIM_NOTE, "served %" PRIu64 " calls, passed on %" PRIu64, served_calls, passed_calls);
 }

@@ -35,10 +35,9 @@ compat_program(plugin_host EXECUTABLE SOURCES plugin_host.c)
 # ---- BLAS ----
 
 set(blas $<TARGET_FILE:gemmlet_blas>)
-set(panel_sources blas_host.c blas_panels.c shim.c)
+set(panel_sources blas/host.c blas/panels.c)
 list(TRANSFORM panel_sources PREPEND ${PROJECT_SOURCE_DIR}/gemm/compat/)
 gemmlet_test_program(test_panels test_panels.c host_case.c ${panel_sources})
-target_compile_definitions(test_panels PRIVATE GEMMLET_VERSION="${PROJECT_VERSION}")
 compat_program(test_blas EXECUTABLE SOURCES test_blas.c host_case.c LIBRARIES gemmlet_blas ${CMOCKA_LIBRARY})
 foreach(part panels blas)
     gemmlet_test(compat.${part} COMMAND test_${part} DEVICE emu LABELS sanitize)

@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TESTS_GEMM_COMPAT_HOST_CASE_H
 #define GEMMLET_TESTS_GEMM_COMPAT_HOST_CASE_H
 
-#include "gemm/compat/blas_host.h"
+#include "gemm/compat/blas/blas.h"
 
 /* Has alpha 2. Whatever must not be read is NaN. `transposes` has bit 0 for A and bit 1 for B. */
 struct host_product host_case(gemmlet_type type, int64_t m, int64_t n, int64_t k, int transposes,

@@ -3,12 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "gemm/compat/blas_panels.h"
+#include "gemm/compat/blas/blas.h"
 #include "gemm/module/device.h"
 #include "tests/gemm/compat/host_case.h"
 #include "tests/gemm/compat/support.h"
-
-const char shim_name[] = "test_panels";
 
 static gemmlet_device *device;
 static const struct arch_driver *real;
@@ -118,7 +116,7 @@ static void matrices_larger_than_the_memory_are_cut_every_way(void **state)
     }
 }
 
-static void large_copies_go_in_pieces(void **state)
+static void large_copies_go_in_chunks(void **state)
 {
     (void)state;
     multiply(AMPLE, host_case(GEMMLET_F64, 601, 500, 1, 0, 1));
@@ -179,7 +177,7 @@ static void the_host_finishes_after_any_failure(void **state)
 {
     (void)state;
     assert_true(fail_each_call(PANELS_LEAST_MEMORY, 30, 30, 30) > 30);
-    assert_true(fail_each_call(AMPLE, 2000, 132, 1) > 10); /* whose tile is two pieces */
+    assert_true(fail_each_call(AMPLE, 2000, 132, 1) > 10); /* whose tile is two chunks */
 }
 
 int main(void)
@@ -202,7 +200,7 @@ int main(void)
 
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(matrices_larger_than_the_memory_are_cut_every_way),
-        cmocka_unit_test(large_copies_go_in_pieces),
+        cmocka_unit_test(large_copies_go_in_chunks),
         cmocka_unit_test(inputs_that_fit_are_sent_once),
         cmocka_unit_test(a_full_device_gets_smaller_panels),
         cmocka_unit_test(memory_is_kept_until_more_is_needed),

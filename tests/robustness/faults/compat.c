@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gemm/compat/cublas.h"
+#include "gemm/compat/cublas/cublas.h"
 #include "gemm/compat/gemmlet_compat.h"
 #include "tests/gemm/compat/host_case.h"
 #include "tests/robustness/faults/bench.h"

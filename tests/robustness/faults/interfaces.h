@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TESTS_ROBUSTNESS_FAULTS_INTERFACES_H
 #define GEMMLET_TESTS_ROBUSTNESS_FAULTS_INTERFACES_H
 
-#include "gemm/compat/cublas.h"
+#include "gemm/compat/cublas/cublas.h"
 
 void cblas_dgemm(int layout, int trans_a, int trans_b, int m, int n, int k, double alpha, const void *a,
                  int lda, const void *b, int ldb, double beta, void *c, int ldc);

@@ -2,65 +2,43 @@
  *
  * Where the real cuBLAS is loaded, handles are the real one's, and whatever gemmlet does not serve is passed
  * on to it. Elsewhere this library stands alone. */
-#ifndef GEMMLET_GEMM_COMPAT_CUBLAS_H
-#define GEMMLET_GEMM_COMPAT_CUBLAS_H
-
-#include <stdatomic.h>
+#ifndef GEMMLET_GEMM_COMPAT_CUBLAS_CUBLAS_H
+#define GEMMLET_GEMM_COMPAT_CUBLAS_CUBLAS_H
 
 #include "gemm/compat/shim.h"
 
-typedef enum {
-    PASS_ON = -1, /* not a status of cuBLAS's: the real one is to have the call */
-    CUBLAS_SUCCESS = 0,
-    CUBLAS_NOT_INITIALIZED = 1,
-    CUBLAS_ALLOC_FAILED = 3,
-    CUBLAS_INVALID_VALUE = 7,
-    CUBLAS_ARCH_MISMATCH = 8,
-    CUBLAS_MAPPING_ERROR = 11,
-    CUBLAS_EXECUTION_FAILED = 13,
-    CUBLAS_INTERNAL_ERROR = 14,
-    CUBLAS_NOT_SUPPORTED = 15,
-    CUBLAS_LICENSE_ERROR = 16
-} cublas_status;
+/* Each status's name, number and meaning. */
+#define CUBLAS_STATUSES(X)                                             \
+    X(SUCCESS, 0, "success")                                           \
+    X(NOT_INITIALIZED, 1, "there is no such handle, or no usable GPU") \
+    X(ALLOC_FAILED, 3, "out of memory")                                \
+    X(INVALID_VALUE, 7, "an argument is invalid")                      \
+    X(ARCH_MISMATCH, 8, "the GPU lacks a feature")                     \
+    X(MAPPING_ERROR, 11, "a copy failed")                              \
+    X(EXECUTION_FAILED, 13, "a kernel could not run")                  \
+    X(INTERNAL_ERROR, 14, "an internal error")                         \
+    X(NOT_SUPPORTED, 15, "gemmlet does not serve this call")           \
+    X(LICENSE_ERROR, 16, "a licence is missing")
 
+/* PASS_ON is not a status of cuBLAS's: the real one is to have the call. */
+#define CUBLAS_NUMBER(name, number, meaning) CUBLAS_##name = (number),
+typedef enum { PASS_ON = -1, CUBLAS_STATUSES(CUBLAS_NUMBER) } cublas_status;
+
+enum { CUBLAS_MAJOR = 13 }; /* the version whose interface this is */
 enum { CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C };
 enum { CUBLAS_POINTERS_ON_HOST, CUBLAS_POINTERS_ON_DEVICE };
-enum {
-    CUBLAS_MATH_TENSOR_OP = 1,
-    CUBLAS_MATH_PEDANTIC = 2,
-    CUBLAS_MATH_TF32 = 3,
-    CUBLAS_MATH_BF16X9 = 4,
-    CUBLAS_MATH_KIND = 7,
-    CUBLAS_MATH_FIXED_POINT = 8,
-    CUBLAS_MATH_FLAGS = CUBLAS_MATH_FIXED_POINT | 16
-};
+/* A math mode is a kind and some flags. */
+enum { CUBLAS_MATH_TENSOR_OP = 1, CUBLAS_MATH_PEDANTIC, CUBLAS_MATH_TF32, CUBLAS_MATH_BF16X9 };
+enum { CUBLAS_MATH_KIND = 7, CUBLAS_MATH_FIXED_POINT = 8, CUBLAS_MATH_FLAGS = CUBLAS_MATH_FIXED_POINT | 16 };
 enum { CUDA_F32 = 0, CUDA_F64 = 1, CUDA_F16 = 2, CUDA_I8 = 3, CUDA_I32 = 10, CUDA_BF16 = 14 };
-enum {
-    COMPUTE_16F = 64,
-    COMPUTE_16F_PEDANTIC = 65,
-    COMPUTE_32F = 68,
-    COMPUTE_32F_PEDANTIC = 69,
-    COMPUTE_64F = 70,
-    COMPUTE_64F_PEDANTIC = 71,
-    COMPUTE_32I = 72,
-    COMPUTE_32I_PEDANTIC = 73,
-    COMPUTE_32F_FAST_16F = 74,
-    COMPUTE_32F_FAST_16BF = 75,
-    COMPUTE_32F_FAST_TF32 = 77,
-    COMPUTE_32F_EMULATED = 78,
-    COMPUTE_64F_EMULATED = 79
-};
-enum { CUBLAS_ALGORITHM_DEFAULT = -1 };
+enum { COMPUTE_16F = 64, COMPUTE_32F = 68, COMPUTE_32F_PEDANTIC = 69, COMPUTE_64F = 70 };
 
-/* ---- cublas_real.c ---- */
+/* ---- real.c ---- */
 
 /* The real cuBLAS's function for a caller, or NULL if none is loaded. `library` is the cublasCreate_v2 that
  * made the call's handle, or NULL if that is unknown. */
 shim_function cublas_next(struct shim_symbol *symbol, shim_function library, const void *caller);
 cublas_status cublas_lacks_it(void);
-
-/* That library's own function, or else cublas_lacks_it. */
-shim_function cublas_own(const char *name, shim_function library);
 
 /* In an exported function: the real one of this name and type, or else `otherwise`. */
 #define REAL_OR(name, library, otherwise)                                  \
@@ -73,7 +51,7 @@ shim_function cublas_own(const char *name, shim_function library);
 
 bool cublas_is_loaded(void);
 
-/* ---- cublas_devices.c ---- */
+/* ---- devices.c ---- */
 
 /* The thread's current device, or NULL if gemmlet cannot work on it now. It stays open for the life of the
  * process. */
@@ -86,10 +64,7 @@ bool cublas_is_alive(const gemmlet_device *device);
 /* NULL if another of the device's contexts is current. */
 gemmlet_device *cublas_if_usable(gemmlet_device *device);
 
-/* Whether products on this device are to be taken from the real cuBLAS. */
-bool cublas_is_served_on(const gemmlet_device *device);
-
-/* ---- cublas_handles.c ---- */
+/* ---- handles.c ---- */
 
 struct cublas_state {
     bool real;              /* the handle is the real cuBLAS's */
@@ -102,12 +77,10 @@ struct cublas_state {
     size_t workspace_bytes;
 };
 
-shim_function cublas_library_of(const void *handle);
-
 /* As it is at this moment. An unknown handle has no device. */
 struct cublas_state cublas_state_of(void *handle);
 
-/* ---- cublas_product.c ---- */
+/* ---- product.c ---- */
 
 /* The arguments of any of the GEMM calls. */
 struct cublas_call {

@@ -1,39 +1,15 @@
-/* The devices behind cuBLAS's handles, and on which of them gemmlet takes products from cuBLAS. */
+/* The devices behind cuBLAS's handles. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "gemm/compat/cublas.h"
+#include "gemm/compat/cublas/cublas.h"
 #include "gemm/module/device.h"
 
 enum {
     MOST_DEVICES = 64,
     GRAPHS_SHARE = 16 /* of the device's memory. Beyond it, a capture goes to cuBLAS, which needs far less. */
 };
-
-/* ---- Where to serve ---- */
-
-/* The targets on which gemmlet has been measured to win. A newer GPU runs an older target's PTX. */
-static const bool wins_on[ARCH_TARGET_COUNT] = {[ARCH_SM_90A] = true};
-
-static bool serves_all;
-
-static void read_serve(void)
-{
-    const char *text = getenv("GEMMLET_SERVE");
-    serves_all = text && strcmp(text, "all") == 0;
-    if (text && *text && !serves_all && strcmp(text, "measured") != 0)
-        shim_warn("GEMMLET_SERVE is \"%.64s\", but must be all or measured; using measured", text);
-}
-
-bool cublas_is_served_on(const gemmlet_device *device)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_serve);
-    return serves_all || wins_on[device->target];
-}
-
-/* ---- Opening ---- */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -77,8 +53,9 @@ gemmlet_device *cublas_if_usable(gemmlet_device *device)
     if (!driver || !driver->in_other_context || !driver->in_other_context(device->arch))
         return device;
     if (!cublas_is_loaded())
-        shim_warn("refusing a call: the current context is not %s's primary one, in which gemmlet works",
-                  device->arch->info.name);
+        shim_say(SHIM_WARNING,
+                 "refusing a call: the current context is not %s's primary one, in which gemmlet works",
+                 device->arch->info.name);
     return NULL;
 }
 

@@ -7,9 +7,7 @@
 #include <stdlib.h>
 
 #include "core/arithmetic.h"
-#include "gemm/compat/blas_call.h"
-#include "gemm/compat/blas_panels.h"
-#include "gemm/compat/gemmlet_compat.h"
+#include "gemm/compat/blas/blas.h"
 #include "gemm/module/device.h"
 
 const char shim_name[] = "gemmlet_blas";
@@ -69,7 +67,6 @@ static void watch_forks(void)
  * The caller holds the lock. */
 static bool has_gpu(void)
 {
-    gemmlet_device_info info;
     if (panels.device && shim_is_lost(panels.device)) {
         panels_release(&panels);
         gemmlet_close(panels.device);
@@ -81,11 +78,11 @@ static bool has_gpu(void)
     if (panels.device)
         return true;
     panels.device = open_device();
-    if (!panels.device || gemmlet_describe(panels.device, &info) != GEMMLET_OK)
+    if (!panels.device)
         return false;
     panels.device->arch->owner_waits = true;
     panels.memory_limit = shim_setting("GEMMLET_BLAS_MEMORY", PANELS_LEAST_MEMORY, (int64_t)1 << 50,
-                                       min64(info.memory_bytes / 4, DEFAULT_MEMORY));
+                                       min64(panels.device->arch->info.memory_bytes / 4, DEFAULT_MEMORY));
     return true;
 }
 
@@ -102,12 +99,10 @@ static bool multiply_on_gpu(const struct host_product *product)
     fesetenv(&environment);
     has_lock = false;
     misses = served ? 0 : misses + 1;
-    if (served) {
-        shim_count_served();
-    } else if (done) {
-        shim_warn("the GPU failed, so the CPU finished a product: %s", panels.failure);
-        shim_count_passed("the GPU failed");
-    }
+    if (done && !served)
+        shim_say(SHIM_WARNING, "the GPU failed, so the CPU finished a product: %s", panels.failure);
+    if (done)
+        shim_count(served ? NULL : "the GPU failed");
     pthread_mutex_unlock(&lock);
     return done;
 }
@@ -123,7 +118,7 @@ static void read_threshold(void)
     int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
     threshold =
         shim_setting("GEMMLET_BLAS_THRESHOLD", 0, INT32_MAX, THRESHOLD_BASE + THRESHOLD_PER_CORE * count);
-    shim_note("the threshold is %" PRId64, threshold);
+    shim_say(SHIM_NOTE, "the threshold is %" PRId64, threshold);
 }
 
 /* Compares the harmonic mean of m, n and k, which is 1.5 times the operations for each element copied. */
@@ -145,20 +140,15 @@ static const char *obstacle_of(const struct blas_call *call, const struct host_p
         return "there is nothing to multiply";
     if (!is_large(p))
         return "the product is below GEMMLET_BLAS_THRESHOLD";
-    if (p->c.data == p->a.data || p->c.data == p->b.data)
-        return "C is also A or B";
-    return NULL;
+    return p->c.data == p->a.data || p->c.data == p->b.data ? "C is also A or B" : NULL;
 }
 
-static double scalar_at(gemmlet_type type, const void *scalar)
-{
-    return type == GEMMLET_F32 ? *(const float *)scalar : *(const double *)scalar;
-}
-
+/* Only once the call is known to be valid. */
 static void read_scalars(const struct blas_call *call, struct host_product *p)
 {
-    p->alpha = scalar_at(p->type, call->alpha);
-    p->beta = scalar_at(p->type, call->beta);
+    bool single = p->type == GEMMLET_F32;
+    p->alpha = single ? *(const float *)call->alpha : *(const double *)call->alpha;
+    p->beta = single ? *(const float *)call->beta : *(const double *)call->beta;
 }
 
 /* NULL if the GPU has computed the product, or else why not. The low halves of the integers rule out most
@@ -199,13 +189,13 @@ static shim_function serve(const struct blas_call *call, const void *caller)
     const char *why = judged ? "there is no GPU" : try_gpu(call, &product);
     if (!why)
         return NULL;
-    shim_count_passed(why);
+    shim_count(why);
     if (next)
         return next;
     const char *fault = blas_fault_of(call, &product);
     if (fault) {
-        shim_warn("a call to %cgemm was invalid, and did nothing: %s",
-                  product.type == GEMMLET_F32 ? 's' : 'd', fault);
+        shim_say(SHIM_WARNING, "a call to %cgemm was invalid, and did nothing: %s",
+                 product.type == GEMMLET_F32 ? 's' : 'd', fault);
     } else {
         read_scalars(call, &product);
         host_multiply(&product);
@@ -215,53 +205,50 @@ static shim_function serve(const struct blas_call *call, const void *caller)
 
 /* ---- The interfaces, which hand on every word as it came ---- */
 
-/* Callers have these from their own BLAS's headers. */
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
-
 static int transpose_of(char letter)
 {
     int capital = letter & ~('a' - 'A');
     return capital == 'N' ? CBLAS_NO_TRANS : capital == 'T' || capital == 'C' ? CBLAS_TRANS : 0;
 }
 
-#define FORTRAN_GEMM(name, type)                                                                           \
-    GEMMLET_API void name(const char *trans_a, const char *trans_b, const void *m, const void *n,          \
-                          const void *k, const void *alpha, const void *a, const void *lda, const void *b, \
-                          const void *ldb, const void *beta, void *c, const void *ldc, size_t a_length,    \
-                          size_t b_length)                                                                 \
-    {                                                                                                      \
-        static struct blas_routine routine = {.symbol = {#name, NULL}, type, .is_cblas = false};           \
-        struct blas_call call = {&routine,                                                                 \
-                                 CBLAS_COL_MAJOR,                                                          \
-                                 transpose_of(*trans_a),                                                   \
-                                 transpose_of(*trans_b),                                                   \
-                                 m,                                                                        \
-                                 n,                                                                        \
-                                 k,                                                                        \
-                                 lda,                                                                      \
-                                 ldb,                                                                      \
-                                 ldc,                                                                      \
-                                 alpha,                                                                    \
-                                 beta,                                                                     \
-                                 a,                                                                        \
-                                 b,                                                                        \
-                                 c};                                                                       \
-        fortran_gemm *next = (fortran_gemm *)serve(&call, SHIM_CALLER);                                    \
-        if (next)                                                                                          \
-            next(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, a_length, b_length);      \
+#define FORTRAN_GEMM(name, type)                                                                      \
+    GEMMLET_API void name(FORTRAN_PARAMETERS)                                                         \
+    {                                                                                                 \
+        static struct blas_routine routine = {.symbol = {#name, NULL}, type, .is_cblas = false};      \
+        struct blas_call call = {&routine,                                                            \
+                                 CBLAS_COL_MAJOR,                                                     \
+                                 transpose_of(*trans_a),                                              \
+                                 transpose_of(*trans_b),                                              \
+                                 .alpha = alpha,                                                      \
+                                 beta,                                                                \
+                                 a,                                                                   \
+                                 b,                                                                   \
+                                 c,                                                                   \
+                                 {m, n, k, lda, ldb, ldc}};                                           \
+        __typeof__(&(name)) next = (__typeof__(&(name)))serve(&call, SHIM_CALLER);                    \
+        if (next)                                                                                     \
+            next(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, a_length, b_length); \
     }
 
-#define CBLAS_GEMM(name, type, real)                                                                  \
-    GEMMLET_API void name(CBLAS_PARAMETERS(real))                                                     \
-    {                                                                                                 \
-        static struct blas_routine routine = {.symbol = {#name, NULL}, type, .is_cblas = true};       \
-        struct blas_call call = {&routine, (int)layout, (int)trans_a, (int)trans_b, &m, &n, &k, &lda, \
-                                 &ldb,     &ldc,        &alpha,       &beta,        a,  b,  c};       \
-        __typeof__(&(name)) next = (__typeof__(&(name)))serve(&call, SHIM_CALLER);                    \
-        in_next_cblas = next;                                                                         \
-        if (next)                                                                                     \
-            next(layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);             \
-        in_next_cblas = false;                                                                        \
+#define CBLAS_GEMM(name, type, real)                                                            \
+    GEMMLET_API void name(CBLAS_PARAMETERS(real))                                               \
+    {                                                                                           \
+        static struct blas_routine routine = {.symbol = {#name, NULL}, type, .is_cblas = true}; \
+        struct blas_call call = {&routine,                                                      \
+                                 (int)layout,                                                   \
+                                 (int)trans_a,                                                  \
+                                 (int)trans_b,                                                  \
+                                 .alpha = &alpha,                                               \
+                                 &beta,                                                         \
+                                 a,                                                             \
+                                 b,                                                             \
+                                 c,                                                             \
+                                 {&m, &n, &k, &lda, &ldb, &ldc}};                               \
+        __typeof__(&(name)) next = (__typeof__(&(name)))serve(&call, SHIM_CALLER);              \
+        in_next_cblas = next;                                                                   \
+        if (next)                                                                               \
+            next(layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);       \
+        in_next_cblas = false;                                                                  \
     }
 
 FORTRAN_GEMM(sgemm_, GEMMLET_F32)

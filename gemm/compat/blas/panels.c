@@ -5,18 +5,17 @@
  * the GPU while all of B passes by, so each is sent once.
  *
  * The bus is fast only from pinned memory, and one core cannot fill that fast enough. So each copy is cut
- * into pieces, which all the cores take through small pinned buffers of their own.
+ * into chunks, which all the cores take through small pinned buffers of their own.
  *
- * C never goes to the GPU: the host adds beta C to each piece that arrives. That saves a copy, and means that
- * whenever the GPU fails, each piece of C is either done or untouched. */
-#include "gemm/compat/blas_panels.h"
-
+ * C never goes to the GPU: the host adds beta C to each chunk that arrives. That saves a copy, and means that
+ * whenever the GPU fails, each chunk of C is either done or untouched. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
+#include "gemm/compat/blas/blas.h"
 #include "gemm/module/device.h"
 
 enum {
@@ -25,14 +24,14 @@ enum {
     MOST_SIDE = 4096,
     SIDE_GRAIN = 128,
     MOST_DEPTH = 16384,
-    PIECE_BYTES = 2 << 20,
-    BYTES_PER_LANE = 1 << 20, /* which pay for starting a thread */
+    CHUNK_BYTES = 2 << 20,
+    BYTES_PER_THREAD = 1 << 20, /* which pay for starting a thread */
     LINE_ALIGNMENT = 16,
     SLOT_ALIGNMENT = 256
 };
-_Static_assert(MOST_DEPTH * sizeof(double) <= PIECE_BYTES, "a piece holds at least one line");
+_Static_assert(MOST_DEPTH * sizeof(double) <= CHUNK_BYTES, "a chunk holds at least one line");
 
-/* ---- Cutting the product to fit ---- */
+/* ---- Tiling the product to fit ---- */
 
 /* Slots in the GPU's memory, which are used in turn. */
 struct ring {
@@ -40,7 +39,7 @@ struct ring {
     char *start;
 };
 
-struct cut {
+struct tiling {
     int64_t rows, cols, depth; /* of a whole step */
     int64_t held;              /* panels of A that one pass over B serves */
     struct ring a, b, c;
@@ -64,28 +63,28 @@ static int64_t ring_bytes(struct ring ring)
     return ring.slots * ring.slot_bytes;
 }
 
-static int64_t cut_bytes(const struct cut *cut)
+static int64_t tiling_bytes(const struct tiling *tiling)
 {
-    return ring_bytes(cut->a) + ring_bytes(cut->b) + ring_bytes(cut->c);
+    return ring_bytes(tiling->a) + ring_bytes(tiling->b) + ring_bytes(tiling->c);
 }
 
-static struct cut cut_to_fit(const struct host_product *p, int64_t limit)
+static struct tiling tile_to_fit(const struct host_product *p, int64_t limit)
 {
     int64_t side = max64(p->m, p->n) >= 4 * MOST_SIDE ? MOST_SIDE : LEAST_SIDE, depth = MOST_DEPTH;
     for (;;) {
-        struct cut cut = {
+        struct tiling tiling = {
             .rows = even_part(p->m, side), .cols = even_part(p->n, side), .depth = even_part(p->k, depth)};
-        int64_t down = divide_up(p->m, cut.rows), across = divide_up(p->n, cut.cols);
-        int64_t deep = divide_up(p->k, cut.depth), steps = down * across * deep;
-        cut.a = ring_of(p->type, cut.rows, cut.depth, p->a.transposed, down * deep);
-        cut.b = ring_of(p->type, cut.depth, cut.cols, p->b.transposed, across > 1 ? steps : deep);
-        cut.c = ring_of(p->type, cut.rows, cut.cols, false, steps);
-        int64_t spare = limit - cut_bytes(&cut);
+        int64_t down = divide_up(p->m, tiling.rows), across = divide_up(p->n, tiling.cols);
+        int64_t deep = divide_up(p->k, tiling.depth), steps = down * across * deep;
+        tiling.a = ring_of(p->type, tiling.rows, tiling.depth, p->a.transposed, down * deep);
+        tiling.b = ring_of(p->type, tiling.depth, tiling.cols, p->b.transposed, across > 1 ? steps : deep);
+        tiling.c = ring_of(p->type, tiling.rows, tiling.cols, false, steps);
+        int64_t spare = limit - tiling_bytes(&tiling);
         if (spare >= 0) {
             /* With one panel of B, no panel of A is needed twice. */
-            cut.held = min64(down, cut.a.slots + (across > 1 ? spare / cut.a.slot_bytes : 0));
-            cut.a.slots = max64(cut.a.slots, cut.held);
-            return cut;
+            tiling.held = min64(down, tiling.a.slots + (across > 1 ? spare / tiling.a.slot_bytes : 0));
+            tiling.a.slots = max64(tiling.a.slots, tiling.held);
+            return tiling;
         }
         if (depth > side)
             depth /= 2;
@@ -95,26 +94,24 @@ static struct cut cut_to_fit(const struct host_product *p, int64_t limit)
 }
 
 /* Takes less memory if the GPU has less to give just now. */
-static gemmlet_status make_room(struct panels *panels, const struct host_product *p, struct cut *cut)
+static gemmlet_status make_room(struct panels *panels, const struct host_product *p, struct tiling *tiling)
 {
     for (int64_t limit = panels->memory_limit;;) {
-        *cut = cut_to_fit(p, limit);
-        int64_t bytes = cut_bytes(cut);
+        *tiling = tile_to_fit(p, limit);
+        int64_t bytes = tiling_bytes(tiling);
         if (panels->memory && bytes <= panels->memory_bytes)
             break;
-        void *memory;
         gemmlet_free(panels->device, panels->memory);
-        gemmlet_status status = gemmlet_alloc(panels->device, (size_t)bytes, &memory);
-        panels->memory = memory;
-        panels->memory_bytes = memory ? bytes : 0;
+        gemmlet_status status = gemmlet_alloc(panels->device, (size_t)bytes, &panels->memory);
+        panels->memory_bytes = panels->memory ? bytes : 0;
         if (status == GEMMLET_ERROR_MEMORY && bytes / 2 >= PANELS_LEAST_MEMORY)
             limit = bytes / 2;
         else
             TRY(status);
     }
-    cut->a.start = panels->memory;
-    cut->b.start = cut->a.start + ring_bytes(cut->a);
-    cut->c.start = cut->b.start + ring_bytes(cut->b);
+    tiling->a.start = panels->memory;
+    tiling->b.start = tiling->a.start + ring_bytes(tiling->a);
+    tiling->c.start = tiling->b.start + ring_bytes(tiling->b);
     return GEMMLET_OK;
 }
 
@@ -123,7 +120,7 @@ static gemmlet_status make_room(struct panels *panels, const struct host_product
 /* A matrix as it is stored on the host, and its copy on the GPU. */
 struct copy {
     char *host, *gpu;
-    int64_t lines, lines_per_piece;
+    int64_t lines, lines_per_chunk;
     int64_t line_bytes, host_ld, gpu_ld; /* bytes */
 };
 
@@ -135,7 +132,7 @@ static struct copy copy_of(gemmlet_type type, struct host_matrix matrix, int64_t
     return (struct copy){.host = matrix.data,
                          .gpu = ring.start + turn % ring.slots * ring.slot_bytes,
                          .lines = matrix.transposed ? rows : cols,
-                         .lines_per_piece = PIECE_BYTES / gpu_ld,
+                         .lines_per_chunk = CHUNK_BYTES / gpu_ld,
                          .line_bytes = line_bytes,
                          .host_ld = matrix.ld * size,
                          .gpu_ld = gpu_ld};
@@ -150,7 +147,7 @@ struct run {
     struct panels *panels;
     const struct host_product *product;
     struct arch_device *arch;
-    struct cut cut;
+    struct tiling tiling;
     _Atomic gemmlet_status status; /* the first failure, after which the GPU is left alone */
 
     int64_t steps, panels_of_b; /* so far */
@@ -160,8 +157,8 @@ struct run {
     /* The exchange under way. A copy that it does not make has no lines. */
     struct copy a, b, c;
     double beta;
-    atomic_int_fast64_t next_piece;
-    bool arrived[MOST_SIDE]; /* for each piece of C */
+    atomic_int_fast64_t next_chunk;
+    bool arrived[MOST_SIDE]; /* for each chunk of C */
 };
 
 static bool succeeds(struct run *run, gemmlet_status status)
@@ -172,28 +169,28 @@ static bool succeeds(struct run *run, gemmlet_status status)
     return status == GEMMLET_OK;
 }
 
-static int64_t pieces_of(const struct copy *copy)
+static int64_t chunks_of(const struct copy *copy)
 {
-    return copy->lines ? divide_up(copy->lines, copy->lines_per_piece) : 0;
+    return copy->lines ? divide_up(copy->lines, copy->lines_per_chunk) : 0;
 }
 
-static struct copy piece_of(struct copy copy, int64_t index)
+static struct copy chunk_of(struct copy copy, int64_t index)
 {
-    int64_t first = index * copy.lines_per_piece;
+    int64_t first = index * copy.lines_per_chunk;
     copy.host += first * copy.host_ld;
     copy.gpu += first * copy.gpu_ld;
-    copy.lines = min64(copy.lines_per_piece, copy.lines - first);
+    copy.lines = min64(copy.lines_per_chunk, copy.lines - first);
     return copy;
 }
 
-static gemmlet_status send(struct arch_device *arch, struct lane lane, struct copy piece)
+static gemmlet_status send(struct arch_device *arch, struct queue queue, struct copy chunk)
 {
-    for (int64_t line = 0; line < piece.lines; line++)
-        memcpy(lane.pinned + line * piece.gpu_ld, piece.host + line * piece.host_ld,
-               (size_t)piece.line_bytes);
-    TRY(arch->driver->pinned_upload(arch, lane.stream, piece.gpu, lane.pinned,
-                                    (size_t)(piece.lines * piece.gpu_ld)));
-    return arch->driver->stream_sync(arch, lane.stream);
+    for (int64_t line = 0; line < chunk.lines; line++)
+        memcpy(queue.pinned + line * chunk.gpu_ld, chunk.host + line * chunk.host_ld,
+               (size_t)chunk.line_bytes);
+    TRY(arch->driver->pinned_upload(arch, queue.stream, chunk.gpu, queue.pinned,
+                                    (size_t)(chunk.lines * chunk.gpu_ld)));
+    return arch->driver->stream_sync(arch, queue.stream);
 }
 
 static void add_line(gemmlet_type type, void *restrict to, const void *restrict from, size_t bytes,
@@ -209,43 +206,42 @@ static void add_line(gemmlet_type type, void *restrict to, const void *restrict 
             ((double *)to)[i] = ((const double *)from)[i] + beta * ((double *)to)[i];
 }
 
-static gemmlet_status fetch(struct run *run, struct lane lane, size_t index)
+static gemmlet_status fetch(struct run *run, struct queue queue, size_t index)
 {
     struct arch_device *arch = run->arch;
-    struct copy piece = piece_of(run->c, (int64_t)index);
-    TRY(arch->driver->pinned_download(arch, lane.stream, lane.pinned, piece.gpu,
-                                      (size_t)(piece.lines * piece.gpu_ld)));
-    TRY(arch->driver->stream_sync(arch, lane.stream));
-    for (int64_t line = 0; line < piece.lines; line++)
-        add_line(run->product->type, piece.host + line * piece.host_ld, lane.pinned + line * piece.gpu_ld,
-                 (size_t)piece.line_bytes, run->beta);
+    struct copy chunk = chunk_of(run->c, (int64_t)index);
+    TRY(arch->driver->pinned_download(arch, queue.stream, queue.pinned, chunk.gpu,
+                                      (size_t)(chunk.lines * chunk.gpu_ld)));
+    TRY(arch->driver->stream_sync(arch, queue.stream));
+    for (int64_t line = 0; line < chunk.lines; line++)
+        add_line(run->product->type, chunk.host + line * chunk.host_ld, queue.pinned + line * chunk.gpu_ld,
+                 (size_t)chunk.line_bytes, run->beta);
     run->arrived[index] = true;
     return GEMMLET_OK;
 }
 
-static gemmlet_status open_lane(struct arch_device *arch, struct lane *lane)
+static gemmlet_status open_queue(struct arch_device *arch, struct queue *queue, bool copies)
 {
-    void *pinned = lane->pinned;
-    TRY(lane->stream ? GEMMLET_OK : arch->driver->stream_create(arch, &lane->stream));
-    TRY(pinned ? GEMMLET_OK : arch->driver->pinned_allocate(arch, PIECE_BYTES, &pinned));
-    lane->pinned = pinned;
-    return GEMMLET_OK;
+    TRY(queue->stream ? GEMMLET_OK : arch->driver->stream_create(arch, &queue->stream));
+    return queue->pinned || !copies
+               ? GEMMLET_OK
+               : arch->driver->pinned_allocate(arch, CHUNK_BYTES, (void **)&queue->pinned);
 }
 
-/* Pieces go up and come down by turns, since the bus carries both ways at once. */
-static void work_in_lane(void *context, size_t index)
+/* Chunks go up and come down by turns, since the bus carries both ways at once. */
+static void copy_chunks(void *context, size_t index)
 {
     struct run *run = context;
-    struct lane *lane = &run->panels->lanes[index];
-    int64_t of_a = pieces_of(&run->a), up = of_a + pieces_of(&run->b), down = pieces_of(&run->c);
-    for (int64_t turn; run->status == GEMMLET_OK && (turn = run->next_piece++) < 2 * max64(up, down);) {
+    struct queue *queue = &run->panels->queues[PANELS_IN_FLIGHT + index];
+    int64_t of_a = chunks_of(&run->a), up = of_a + chunks_of(&run->b), down = chunks_of(&run->c);
+    for (int64_t turn; run->status == GEMMLET_OK && (turn = run->next_chunk++) < 2 * max64(up, down);) {
         int64_t i = turn / 2;
         bool sends = turn % 2 == 0;
-        if (i >= (sends ? up : down) || !succeeds(run, open_lane(run->arch, lane)))
+        if (i >= (sends ? up : down) || !succeeds(run, open_queue(run->arch, queue, true)))
             continue;
         succeeds(run,
-                 sends ? send(run->arch, *lane, i < of_a ? piece_of(run->a, i) : piece_of(run->b, i - of_a))
-                       : fetch(run, *lane, (size_t)i));
+                 sends ? send(run->arch, *queue, i < of_a ? chunk_of(run->a, i) : chunk_of(run->b, i - of_a))
+                       : fetch(run, *queue, (size_t)i));
     }
 }
 
@@ -257,28 +253,27 @@ static void exchange(struct run *run, int64_t turn, struct copy a, struct copy b
 {
     const struct step *old = &run->in_flight[turn % PANELS_IN_FLIGHT]; /* all zero at first */
     if (old->c.lines && run->status == GEMMLET_OK)
-        succeeds(run, gemmlet_sync(run->panels->device, run->panels->streams[turn % PANELS_IN_FLIGHT]));
+        succeeds(run, gemmlet_sync(run->panels->device, run->panels->queues[turn % PANELS_IN_FLIGHT].stream));
 
     run->a = a;
     run->b = b;
     run->c = old->c;
     run->beta = old->product.beta;
-    run->next_piece = 0;
-    memset(run->arrived, 0, (size_t)pieces_of(&old->c));
+    run->next_chunk = 0;
+    memset(run->arrived, 0, (size_t)chunks_of(&old->c));
     int64_t bytes = a.lines * a.gpu_ld + b.lines * b.gpu_ld + old->c.lines * old->c.gpu_ld;
-    int64_t lanes =
-        min64(pieces_of(&a) + pieces_of(&b) + pieces_of(&old->c), divide_up(bytes, BYTES_PER_LANE));
-    parallel_for((size_t)min64(lanes, PANELS_MOST_LANES), work_in_lane, run);
+    int64_t threads =
+        min64(chunks_of(&a) + chunks_of(&b) + chunks_of(&old->c), divide_up(bytes, BYTES_PER_THREAD));
+    parallel_for((size_t)min64(threads, PANELS_MOST_THREADS), copy_chunks, run);
 
-    for (int64_t i = 0; i < pieces_of(&old->c); i++) {
-        if (run->arrived[i])
-            continue;
-        struct host_product rest =
-            host_part_of(&old->product, (struct host_part){.col = i * old->c.lines_per_piece,
-                                                           .m = old->product.m,
-                                                           .n = piece_of(old->c, i).lines,
-                                                           .k = old->product.k});
-        host_multiply(&rest);
+    for (int64_t i = 0; i < chunks_of(&old->c); i++) {
+        struct host_part part = {.col = i * old->c.lines_per_chunk,
+                                 .m = old->product.m,
+                                 .n = chunk_of(old->c, i).lines,
+                                 .k = old->product.k};
+        struct host_product rest = host_part_of(&old->product, part);
+        if (!run->arrived[i])
+            host_multiply(&rest);
     }
 }
 
@@ -288,11 +283,11 @@ static gemmlet_input input_of(gemmlet_type type, struct host_matrix matrix, cons
                            copy->gpu_ld / (int64_t)gemmlet_type_size(type), 0};
 }
 
-static gemmlet_status launch(struct run *run, const struct step *step, void **stream)
+static gemmlet_status launch(struct run *run, const struct step *step, struct queue *queue)
 {
     const struct host_product *p = &step->product;
-    TRY(*stream ? GEMMLET_OK : run->arch->driver->stream_create(run->arch, stream));
-    gemmlet_args args = {.m = p->m, .n = p->n, .k = p->k, .stream = *stream};
+    TRY(open_queue(run->arch, queue, false));
+    gemmlet_args args = {.m = p->m, .n = p->n, .k = p->k, .stream = queue->stream};
     args.a = input_of(p->type, p->a, &step->a);
     args.b = input_of(p->type, p->b, &step->b);
     args.c =
@@ -303,41 +298,41 @@ static gemmlet_status launch(struct run *run, const struct step *step, void **st
 static void take_step(struct run *run, int64_t row, int64_t col, int64_t start)
 {
     const struct host_product *whole = run->product;
-    const struct cut *cut = &run->cut;
+    const struct tiling *tiling = &run->tiling;
     struct host_part part = {row,
                              col,
                              start,
-                             min64(cut->rows, whole->m - row),
-                             min64(cut->cols, whole->n - col),
-                             min64(cut->depth, whole->k - start)};
+                             .m = min64(tiling->rows, whole->m - row),
+                             .n = min64(tiling->cols, whole->n - col),
+                             .k = min64(tiling->depth, whole->k - start)};
     bool new_b = run->steps == 0 || col != run->last.col || start != run->last.start;
     run->panels_of_b += new_b;
     run->last = part;
-    int64_t panel_of_a = start / cut->depth * divide_up(whole->m, cut->rows) + row / cut->rows;
+    int64_t panel_of_a = start / tiling->depth * divide_up(whole->m, tiling->rows) + row / tiling->rows;
 
     struct host_product p = host_part_of(whole, part);
-    struct step step = {p, copy_of(p.type, p.a, p.m, p.k, cut->a, panel_of_a),
-                        copy_of(p.type, p.b, p.k, p.n, cut->b, run->panels_of_b),
-                        copy_of(p.type, p.c, p.m, p.n, cut->c, run->steps)};
+    struct step step = {p, copy_of(p.type, p.a, p.m, p.k, tiling->a, panel_of_a),
+                        copy_of(p.type, p.b, p.k, p.n, tiling->b, run->panels_of_b),
+                        copy_of(p.type, p.c, p.m, p.n, tiling->c, run->steps)};
     exchange(run, run->steps, col == 0 ? step.a : (struct copy){0}, new_b ? step.b : (struct copy){0});
     int64_t place = run->steps++ % PANELS_IN_FLIGHT;
     run->in_flight[place] = step;
     if (run->status == GEMMLET_OK)
-        succeeds(run, launch(run, &step, &run->panels->streams[place]));
+        succeeds(run, launch(run, &step, &run->panels->queues[place]));
 }
 
 gemmlet_status panels_multiply(struct panels *panels, const struct host_product *p)
 {
     struct run run = {.panels = panels, .product = p, .arch = panels->device->arch};
-    if (!succeeds(&run, make_room(panels, p, &run.cut))) {
+    if (!succeeds(&run, make_room(panels, p, &run.tiling))) {
         host_multiply(p);
         return run.status;
     }
-    int64_t band = run.cut.held * run.cut.rows;
-    for (int64_t start = 0; start < p->k; start += run.cut.depth)
+    int64_t band = run.tiling.held * run.tiling.rows;
+    for (int64_t start = 0; start < p->k; start += run.tiling.depth)
         for (int64_t top = 0; top < p->m; top += band)
-            for (int64_t col = 0; col < p->n; col += run.cut.cols)
-                for (int64_t row = top; row < min64(top + band, p->m); row += run.cut.rows)
+            for (int64_t col = 0; col < p->n; col += run.tiling.cols)
+                for (int64_t row = top; row < min64(top + band, p->m); row += run.tiling.rows)
                     take_step(&run, row, col, start);
     for (int64_t turn = run.steps; turn < run.steps + PANELS_IN_FLIGHT; turn++)
         exchange(&run, turn, (struct copy){0}, (struct copy){0});
@@ -346,27 +341,19 @@ gemmlet_status panels_multiply(struct panels *panels, const struct host_product 
     return run.status;
 }
 
-static void close_stream(struct arch_device *arch, void *stream)
-{
-    if (!stream)
-        return;
-    arch->driver->stream_sync(arch, stream);
-    arch->driver->stream_destroy(arch, stream);
-}
-
 void panels_release(struct panels *panels)
 {
     struct arch_device *arch = panels->device->arch;
-    for (int i = 0; i < PANELS_IN_FLIGHT; i++)
-        close_stream(arch, panels->streams[i]);
-    for (struct lane *lane = panels->lanes; lane < panels->lanes + PANELS_MOST_LANES; lane++) {
-        close_stream(arch, lane->stream);
-        if (lane->pinned)
-            arch->driver->pinned_release(arch, lane->pinned);
-        *lane = (struct lane){0};
+    for (struct queue *queue = panels->queues; queue < panels->queues + COUNT_OF(panels->queues); queue++) {
+        if (!queue->stream)
+            continue;
+        arch->driver->stream_sync(arch, queue->stream);
+        arch->driver->stream_destroy(arch, queue->stream);
+        if (queue->pinned)
+            arch->driver->pinned_release(arch, queue->pinned);
+        *queue = (struct queue){0};
     }
     gemmlet_free(panels->device, panels->memory);
     panels->memory = NULL;
     panels->memory_bytes = 0;
-    memset(panels->streams, 0, sizeof panels->streams);
 }

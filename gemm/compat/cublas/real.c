@@ -1,5 +1,8 @@
 /* The real cuBLAS, of which a process may have none, or several versions. */
-#include "gemm/compat/cublas.h"
+#include <stdlib.h>
+#include <string.h>
+
+#include "gemm/compat/cublas/cublas.h"
 
 const char shim_name[] = "gemmlet_cublas";
 
@@ -26,18 +29,15 @@ shim_function cublas_next(struct shim_symbol *symbol, shim_function library, con
     return own ? own : next || library ? next : shim_definition(symbol->name, 0);
 }
 
-shim_function cublas_own(const char *name, shim_function library)
-{
-    shim_function found = shim_beside(name, library);
-    return found ? found : (shim_function)cublas_lacks_it;
-}
-
 /* A preloaded library is also in every shell and launcher on the way to the program. Those stay quiet. */
 __attribute__((destructor)) static void note_silence(void)
 {
     uint64_t served, passed_on;
     shim_counts(&served, &passed_on);
-    if (!served && !passed_on && shim_is_verbose() &&
-        (shim_has_library("libcublas", false) || shim_has_library("libgemmlet_cublas", true)))
-        shim_note("no GEMM call arrived: calls to cuBLASLt, through dlsym, or to a static cuBLAS never do");
+    const char *preloads = getenv("LD_PRELOAD");
+    bool preloaded = preloads && strstr(preloads, shim_name);
+    if (!served && !passed_on && shim_is_on("GEMMLET_VERBOSE") &&
+        (!preloaded || cublas_is_loaded() || shim_definition("cublasLtCreate", 0)))
+        shim_say(SHIM_NOTE,
+                 "no GEMM call arrived: calls to cuBLASLt, through dlsym, or to a static cuBLAS never do");
 }

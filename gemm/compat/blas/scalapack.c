@@ -3,15 +3,11 @@
  * PBLAS asks pilaenv_ for the width, and counts a panel's bytes in an int. Only within these two calls is it
  * known how long a panel can be. Every rank must get the same width, so it depends on their global arguments
  * alone, and not on whether a rank has a GPU. */
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/arithmetic.h"
-#include "gemm/compat/blas_call.h"
-
-/* ScaLAPACK has no header. */
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+#include "gemm/compat/blas/blas.h"
 
 enum {
     DEFAULT_WIDTH = 2048,
@@ -20,21 +16,11 @@ enum {
     MOST_PANEL_BYTES = (1 << 30) - (1 << 12)
 };
 
-static int64_t setting;                   /* 0 if there is none */
 static _Thread_local int64_t gemms_width; /* 0 for ScaLAPACK's own */
-
-static void read_setting(void)
-{
-    const char *text = getenv("GEMMLET_SCALAPACK_WIDTH");
-    if (text && *text)
-        setting = shim_setting("GEMMLET_SCALAPACK_WIDTH", 1, 1 << 16, DEFAULT_WIDTH);
-}
 
 static int64_t setting_or(int64_t fallback)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_setting);
-    return setting ? setting : fallback;
+    return shim_setting("GEMMLET_SCALAPACK_WIDTH", 1, 1 << 16, fallback);
 }
 
 /* Of 3 rows on two ranks, the first has 2 if the block size is read as 1, and all if as 2^32 + 1. */
@@ -49,11 +35,6 @@ static enum blas_width integers_of(shim_function gemm)
 
 /* A descriptor's entries. */
 enum { KIND, CONTEXT, ROWS, COLS, ROW_BLOCK, COL_BLOCK, FIRST_GRID_ROW, FIRST_GRID_COL };
-
-struct parallel_gemm {
-    shim_function function;
-    const void *m, *n, *k, *descriptors[3];
-};
 
 static int64_t entry_of(const void *descriptor, size_t index, enum blas_width integers)
 {
@@ -80,16 +61,16 @@ static int64_t share_of(int64_t length, shim_function gemm, const void *descript
 }
 
 /* A panel runs along any of the three sizes, and either side of the grid. */
-static int64_t width_for(gemmlet_type type, struct parallel_gemm call)
+static int64_t width_for(gemmlet_type type, shim_function gemm, void *sizes[3], void *descriptors[3])
 {
-    enum blas_width integers = integers_of(call.function);
+    enum blas_width integers = integers_of(gemm);
     if (integers == BLAS_UNKNOWN)
         return 0;
-    int64_t length = max64(max64(blas_integer_at(call.m, integers), blas_integer_at(call.n, integers)),
-                           blas_integer_at(call.k, integers));
-    int64_t longest = 1;
-    for (size_t i = 0; i < COUNT_OF(call.descriptors); i++)
-        longest = max64(longest, share_of(length, call.function, call.descriptors[i], integers));
+    int64_t length = 1, longest = 1;
+    for (int i = 0; i < 3; i++)
+        length = max64(length, blas_integer_at(sizes[i], integers));
+    for (int i = 0; i < 3; i++)
+        longest = max64(longest, share_of(length, gemm, descriptors[i], integers));
     int64_t fits = MOST_PANEL_BYTES / (int64_t)gemmlet_type_size(type) / longest;
     int64_t wanted = setting_or(DEFAULT_WIDTH);
     return wanted <= max64(fits, SCALAPACKS_WIDTH) ? wanted : fits > SCALAPACKS_WIDTH ? fits : 0;
@@ -114,8 +95,8 @@ static int64_t width_for(gemmlet_type type, struct parallel_gemm call)
     {                                                                                                     \
         static struct shim_symbol symbol = {#name, NULL};                                                 \
         shim_function next = scalapacks(&symbol, SHIM_CALLER);                                            \
-        gemms_width = width_for(                                                                          \
-            type, (struct parallel_gemm){next, m, n, k, {a_descriptor, b_descriptor, c_descriptor}});     \
+        gemms_width = width_for(type, next, (void *[]){m, n, k},                                          \
+                                (void *[]){a_descriptor, b_descriptor, c_descriptor});                    \
         ((__typeof__(&gemmlet_##name))next)(trans_a, trans_b, m, n, k, alpha, WORDS(a), WORDS(b), beta,   \
                                             WORDS(c), a_length, b_length);                                \
         gemms_width = 0;                                                                                  \
@@ -127,7 +108,7 @@ static shim_function scalapacks(struct shim_symbol *symbol, const void *caller)
     shim_function next = shim_next(symbol, caller).function;
     if (next)
         return next;
-    shim_warn("%s was called, but no ScaLAPACK is loaded", symbol->name);
+    shim_say(SHIM_WARNING, "%s was called, but no ScaLAPACK is loaded", symbol->name);
     abort();
 }
 

@@ -1,5 +1,5 @@
 /* A product in host memory, and the CPU's ways to compute it. */
-#include "gemm/compat/blas_host.h"
+#include "gemm/compat/blas/blas.h"
 
 /* Of element (row, col) of op(X), in elements. */
 static int64_t offset_of(struct host_matrix matrix, int64_t row, int64_t col)
@@ -47,6 +47,9 @@ static void multiply_plainly(const struct host_product *p)
 
 void host_multiply(const struct host_product *p)
 {
+    typedef void fortran_gemm(FORTRAN_PARAMETERS);
+    typedef void c_sgemm(CBLAS_PARAMETERS(float));
+    typedef void c_dgemm(CBLAS_PARAMETERS(double));
     const float alpha = (float)p->alpha, beta = (float)p->beta;
     bool single = p->type == GEMMLET_F32;
     int trans_a = CBLAS_NO_TRANS + p->a.transposed, trans_b = CBLAS_NO_TRANS + p->b.transposed;

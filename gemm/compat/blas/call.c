@@ -1,42 +1,37 @@
 /* What a GEMM call to BLAS means: whose it is, and how wide its integers are. */
-#include "gemm/compat/blas_call.h"
-
 #include <dlfcn.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/arithmetic.h"
+#include "gemm/compat/blas/blas.h"
 
 /* ---- Reading a call ---- */
 
 int64_t blas_integer_at(const void *integer, enum blas_width width)
 {
-    int64_t wide;
-    int32_t narrow;
-    if (width == BLAS_64) {
-        memcpy(&wide, integer, sizeof wide);
-        return wide;
-    }
-    memcpy(&narrow, integer, sizeof narrow);
-    return narrow;
+    int64_t value = 0;
+    memcpy(&value, integer, width == BLAS_64 ? sizeof(int64_t) : sizeof(int32_t));
+    return width == BLAS_64 ? value : (int32_t)value;
 }
 
 struct host_product blas_product_of(const struct blas_call *call, enum blas_width width)
 {
-    struct host_matrix a = {(char *)call->a, blas_integer_at(call->lda, width),
-                            call->trans_a != CBLAS_NO_TRANS};
-    struct host_matrix b = {(char *)call->b, blas_integer_at(call->ldb, width),
-                            call->trans_b != CBLAS_NO_TRANS};
+    int64_t values[BLAS_INTEGERS];
+    for (int i = 0; i < BLAS_INTEGERS; i++)
+        values[i] = blas_integer_at(call->integers[i], width);
+    struct host_matrix a = {(char *)call->a, values[BLAS_LDA], call->trans_a != CBLAS_NO_TRANS};
+    struct host_matrix b = {(char *)call->b, values[BLAS_LDB], call->trans_b != CBLAS_NO_TRANS};
     /* A row-major C, read by columns, is its transpose: the product of B's and A's. */
     bool swap = call->layout == CBLAS_ROW_MAJOR;
     return (struct host_product){.type = call->routine->type,
-                                 .m = blas_integer_at(swap ? call->n : call->m, width),
-                                 .n = blas_integer_at(swap ? call->m : call->n, width),
-                                 .k = blas_integer_at(call->k, width),
+                                 .m = values[swap ? BLAS_N : BLAS_M],
+                                 .n = values[swap ? BLAS_M : BLAS_N],
+                                 .k = values[BLAS_K],
                                  .a = swap ? b : a,
                                  .b = swap ? a : b,
-                                 .c = {call->c, blas_integer_at(call->ldc, width), false}};
+                                 .c = {(char *)call->c, values[BLAS_LDC], false}};
 }
 
 static bool is_transpose(int value)
@@ -96,12 +91,10 @@ static bool is_mapped(gemmlet_type type, struct host_matrix matrix, int64_t rows
  * would make a matrix of 16 GiB or more, which the process would have to have at that address. */
 static enum blas_width width_of_arguments(const struct blas_call *call)
 {
-    const void *integers[] = {call->m, call->n, call->k, call->lda, call->ldb, call->ldc};
     bool aligned = true, same = true;
-    for (size_t i = 0; i < COUNT_OF(integers); i++) {
-        aligned = aligned && (uintptr_t)integers[i] % sizeof(int64_t) == 0; /* and so within one page */
-        same =
-            same && aligned && blas_integer_at(integers[i], BLAS_64) == blas_integer_at(integers[i], BLAS_32);
+    for (const void *const *at = call->integers; at < call->integers + BLAS_INTEGERS; at++) {
+        aligned = aligned && (uintptr_t)*at % sizeof(int64_t) == 0; /* and so within one page */
+        same = same && aligned && blas_integer_at(*at, BLAS_64) == blas_integer_at(*at, BLAS_32);
     }
     if (same)
         return BLAS_UNKNOWN;

@@ -1,21 +1,5 @@
-/* The rest that small cuBLAS programs call: versions, the names of statuses, and blocking copies. */
-#include "core/arithmetic.h"
-#include "gemm/compat/cublas.h"
-
-/* Callers have these from cuBLAS's headers. */
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
-
-enum { MAJOR_VERSION = 13 }; /* of the cuBLAS whose interface this is */
-
-GEMMLET_API cublas_status cublasGetVersion_v2(void *handle, int *version)
-{
-    if (cublas_is_loaded())
-        return REAL(cublasGetVersion_v2, cublas_library_of(handle))(handle, version);
-    if (!version)
-        return CUBLAS_INVALID_VALUE;
-    *version = MAJOR_VERSION * 10000;
-    return CUBLAS_SUCCESS;
-}
+/* The rest that small cuBLAS programs call: the version, the names of statuses, and blocking copies. */
+#include "gemm/compat/cublas/cublas.h"
 
 /* The properties are the three parts of the version. */
 GEMMLET_API cublas_status cublasGetProperty(int property, int *value)
@@ -24,38 +8,21 @@ GEMMLET_API cublas_status cublasGetProperty(int property, int *value)
         return REAL(cublasGetProperty, NULL)(property, value);
     if (property < 0 || property > 2 || !value)
         return CUBLAS_INVALID_VALUE;
-    *value = property == 0 ? MAJOR_VERSION : 0;
+    *value = property == 0 ? CUBLAS_MAJOR : 0;
     return CUBLAS_SUCCESS;
 }
 
-static const struct {
-    const char *name, *meaning;
-} statuses[] = {
-    [CUBLAS_SUCCESS] = {"CUBLAS_STATUS_SUCCESS", "success"},
-    [CUBLAS_NOT_INITIALIZED] = {"CUBLAS_STATUS_NOT_INITIALIZED", "there is no such handle, or no usable GPU"},
-    [CUBLAS_ALLOC_FAILED] = {"CUBLAS_STATUS_ALLOC_FAILED", "out of memory"},
-    [CUBLAS_INVALID_VALUE] = {"CUBLAS_STATUS_INVALID_VALUE", "an argument is invalid"},
-    [CUBLAS_ARCH_MISMATCH] = {"CUBLAS_STATUS_ARCH_MISMATCH", "the GPU lacks a feature"},
-    [CUBLAS_MAPPING_ERROR] = {"CUBLAS_STATUS_MAPPING_ERROR", "a copy failed"},
-    [CUBLAS_EXECUTION_FAILED] = {"CUBLAS_STATUS_EXECUTION_FAILED", "a kernel could not run"},
-    [CUBLAS_INTERNAL_ERROR] = {"CUBLAS_STATUS_INTERNAL_ERROR", "an internal error"},
-    [CUBLAS_NOT_SUPPORTED] = {"CUBLAS_STATUS_NOT_SUPPORTED", "gemmlet does not serve this call"},
-    [CUBLAS_LICENSE_ERROR] = {"CUBLAS_STATUS_LICENSE_ERROR", "a licence is missing"},
-};
-
-static bool is_status(int status)
-{
-    return status >= 0 && status < (int)COUNT_OF(statuses) && statuses[status].name;
-}
+#define NAME(name, number, meaning) status == (number) ? "CUBLAS_STATUS_" #name:
+#define MEANING(name, number, meaning) status == (number) ? (meaning):
 
 static const char *name_of(int status)
 {
-    return is_status(status) ? statuses[status].name : "not a cuBLAS status";
+    return CUBLAS_STATUSES(NAME) "not a cuBLAS status";
 }
 
 static const char *meaning_of(int status)
 {
-    return is_status(status) ? statuses[status].meaning : "not a cuBLAS status";
+    return CUBLAS_STATUSES(MEANING) "not a cuBLAS status";
 }
 
 GEMMLET_API const char *cublasGetStatusName(int status)

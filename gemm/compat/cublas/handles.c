@@ -2,12 +2,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "gemm/compat/cublas.h"
-#include "gemm/compat/gemmlet_compat.h"
+#include "gemm/compat/cublas/cublas.h"
 #include "gemm/module/device.h"
-
-/* Callers have these from cuBLAS's headers. */
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 enum { WORKSPACE_ALIGNMENT = 256 };
 
@@ -42,11 +38,6 @@ static struct cublas_state recall(const void *handle)
     return state;
 }
 
-shim_function cublas_library_of(const void *handle)
-{
-    return recall(handle).library;
-}
-
 /* Locks the table, and gives the state for a call to change: the handle's, only if the call has succeeded.
  * It is changed in place, since another thread may be changing another setting. */
 static struct cublas_state *begin_change(const void *handle, cublas_status status)
@@ -69,13 +60,6 @@ static cublas_status verdict(struct cublas_state state, bool valid)
     return !state.device ? CUBLAS_NOT_INITIALIZED : valid ? CUBLAS_SUCCESS : CUBLAS_INVALID_VALUE;
 }
 
-static cublas_status give(struct cublas_state state, int *to, int value)
-{
-    if (state.device && to)
-        *to = value;
-    return verdict(state, to);
-}
-
 static void forget(const void *handle)
 {
     pthread_mutex_lock(&table_lock);
@@ -94,15 +78,14 @@ GEMMLET_API cublas_status cublasCreate_v2(void **handle)
     if (!record)
         return CUBLAS_ALLOC_FAILED;
     __typeof__(&cublasCreate_v2) create = REAL_OR(cublasCreate_v2, NULL, NULL);
-    bool real = record->state.real = create;
-    record->state.library = (shim_function)create;
-    cublas_status status = real ? create(handle) : handle ? CUBLAS_SUCCESS : CUBLAS_INVALID_VALUE;
+    record->state = (struct cublas_state){.real = create, .library = (shim_function)create};
+    cublas_status status = create ? create(handle) : handle ? CUBLAS_SUCCESS : CUBLAS_INVALID_VALUE;
     record->state.device = status == CUBLAS_SUCCESS ? cublas_current_device() : NULL;
-    if (status != CUBLAS_SUCCESS || (!real && !record->state.device)) {
+    if (status != CUBLAS_SUCCESS || (!create && !record->state.device)) {
         free(record);
         return status != CUBLAS_SUCCESS ? status : CUBLAS_NOT_INITIALIZED;
     }
-    record->handle = *handle = real ? *handle : record;
+    record->handle = *handle = create ? *handle : record;
     forget(*handle); /* an earlier one at this address, which was destroyed out of our sight */
     pthread_mutex_lock(&table_lock);
     record->next = records;
@@ -122,32 +105,36 @@ GEMMLET_API cublas_status cublasDestroy_v2(void *handle)
     return verdict(state, true);
 }
 
+GEMMLET_API cublas_status cublasGetVersion_v2(void *handle, int *version)
+{
+    if (cublas_is_loaded())
+        return REAL(cublasGetVersion_v2, recall(handle).library)(handle, version);
+    if (version)
+        *version = CUBLAS_MAJOR * 10000;
+    return version ? CUBLAS_SUCCESS : CUBLAS_INVALID_VALUE;
+}
+
+/* ---- Settings ---- */
+
+/* The status of a call on `handle`: the real cuBLAS's, or else by whether its arguments are valid. */
+#define STATUS_OF(name, valid, ...) \
+    (state.real ? REAL(name, state.library)(handle, __VA_ARGS__) : verdict(state, valid))
+
 GEMMLET_API cublas_status cublasSetStream_v2(void *handle, void *stream)
 {
     struct cublas_state state = recall(handle);
-    cublas_status status =
-        state.real ? REAL(cublasSetStream_v2, state.library)(handle, stream) : verdict(state, true);
+    cublas_status status = STATUS_OF(cublasSetStream_v2, true, stream);
     struct cublas_state *kept = begin_change(handle, status);
     kept->stream = stream;
     kept->has_workspace = false; /* as in cuBLAS, even if the stream is the same */
     return end_change(status);
 }
 
-GEMMLET_API cublas_status cublasGetStream_v2(void *handle, void **stream)
-{
-    struct cublas_state state = recall(handle);
-    if (state.real)
-        return REAL(cublasGetStream_v2, state.library)(handle, stream);
-    if (state.device && stream)
-        *stream = state.stream;
-    return verdict(state, stream);
-}
-
 GEMMLET_API cublas_status cublasSetWorkspace_v2(void *handle, void *workspace, size_t bytes)
 {
     struct cublas_state state = recall(handle);
-    cublas_status status = state.real ? REAL(cublasSetWorkspace_v2, state.library)(handle, workspace, bytes)
-                                      : verdict(state, (uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0);
+    bool aligned = (uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0;
+    cublas_status status = STATUS_OF(cublasSetWorkspace_v2, aligned, workspace, bytes);
     struct cublas_state *kept = begin_change(handle, status);
     kept->has_workspace = true;
     kept->workspace = workspace;
@@ -155,60 +142,41 @@ GEMMLET_API cublas_status cublasSetWorkspace_v2(void *handle, void *workspace, s
     return end_change(status);
 }
 
-GEMMLET_API cublas_status cublasSetPointerMode_v2(void *handle, int mode)
-{
-    struct cublas_state state = recall(handle);
-    bool valid = mode == CUBLAS_POINTERS_ON_HOST || mode == CUBLAS_POINTERS_ON_DEVICE;
-    cublas_status status =
-        state.real ? REAL(cublasSetPointerMode_v2, state.library)(handle, mode) : verdict(state, valid);
-    begin_change(handle, status)->pointer_mode = mode;
-    return end_change(status);
-}
+#define SETTER(name, member, valid)                          \
+    GEMMLET_API cublas_status name(void *handle, int mode)   \
+    {                                                        \
+        struct cublas_state state = recall(handle);          \
+        cublas_status status = STATUS_OF(name, valid, mode); \
+        begin_change(handle, status)->member = mode;         \
+        return end_change(status);                           \
+    }
 
-GEMMLET_API cublas_status cublasGetPointerMode_v2(void *handle, int *mode)
-{
-    struct cublas_state state = recall(handle);
-    return state.real ? REAL(cublasGetPointerMode_v2, state.library)(handle, mode)
-                      : give(state, mode, state.pointer_mode);
-}
+#define GETTER(name, member)                                                                         \
+    GEMMLET_API cublas_status name(void *handle, __typeof__((struct cublas_state){0}.member) *value) \
+    {                                                                                                \
+        struct cublas_state state = recall(handle);                                                  \
+        if (!state.real && state.device && value)                                                    \
+            *value = state.member;                                                                   \
+        return STATUS_OF(name, value, value);                                                        \
+    }
 
-GEMMLET_API cublas_status cublasSetMathMode(void *handle, int mode)
-{
-    struct cublas_state state = recall(handle);
-    bool valid = mode >= 0 && (mode & ~CUBLAS_MATH_FLAGS) <= CUBLAS_MATH_BF16X9;
-    cublas_status status =
-        state.real ? REAL(cublasSetMathMode, state.library)(handle, mode) : verdict(state, valid);
-    begin_change(handle, status)->math_mode = mode;
-    return end_change(status);
-}
-
-GEMMLET_API cublas_status cublasGetMathMode(void *handle, int *mode)
-{
-    struct cublas_state state = recall(handle);
-    return state.real ? REAL(cublasGetMathMode, state.library)(handle, mode)
-                      : give(state, mode, state.math_mode);
-}
-
-/* The mode allows atomics, and gemmlet uses none. */
-GEMMLET_API cublas_status cublasSetAtomicsMode(void *handle, int mode)
-{
-    struct cublas_state state = recall(handle);
-    cublas_status status = state.real ? REAL(cublasSetAtomicsMode, state.library)(handle, mode)
-                                      : verdict(state, mode == 0 || mode == 1);
-    begin_change(handle, status)->atomics_mode = mode;
-    return end_change(status);
-}
-
-GEMMLET_API cublas_status cublasGetAtomicsMode(void *handle, int *mode)
-{
-    struct cublas_state state = recall(handle);
-    return state.real ? REAL(cublasGetAtomicsMode, state.library)(handle, mode)
-                      : give(state, mode, state.atomics_mode);
-}
+SETTER(cublasSetPointerMode_v2, pointer_mode,
+       mode == CUBLAS_POINTERS_ON_HOST || mode == CUBLAS_POINTERS_ON_DEVICE)
+SETTER(cublasSetMathMode, math_mode, mode >= 0 && (mode & ~CUBLAS_MATH_FLAGS) <= CUBLAS_MATH_BF16X9)
+SETTER(cublasSetAtomicsMode, atomics_mode, mode == 0 || mode == 1) /* it allows atomics; gemmlet uses none */
+GETTER(cublasGetStream_v2, stream)
+GETTER(cublasGetPointerMode_v2, pointer_mode)
+GETTER(cublasGetMathMode, math_mode)
+GETTER(cublasGetAtomicsMode, atomics_mode)
 
 /* ---- For products ---- */
 
-#define ASK(name, answer) ((__typeof__(&(name)))cublas_own(#name, state.library))(handle, answer)
+/* Calls a getter of the library that made the handle. */
+static bool ask(const char *name, shim_function library, void *handle, void *value)
+{
+    cublas_status (*get)(void *, void *) = (cublas_status (*)(void *, void *))shim_beside(name, library);
+    return get && get(handle, value) == CUBLAS_SUCCESS;
+}
 
 /* A real handle is asked each time, since code that opens cuBLAS by name changes it out of our sight. */
 struct cublas_state cublas_state_of(void *handle)
@@ -220,9 +188,9 @@ struct cublas_state cublas_state_of(void *handle)
     if (!state.real || !state.device)
         return state;
     void *stream = NULL;
-    if (ASK(cublasGetStream_v2, &stream) != CUBLAS_SUCCESS ||
-        ASK(cublasGetPointerMode_v2, &state.pointer_mode) != CUBLAS_SUCCESS ||
-        ASK(cublasGetMathMode, &state.math_mode) != CUBLAS_SUCCESS ||
+    if (!ask("cublasGetStream_v2", state.library, handle, &stream) ||
+        !ask("cublasGetPointerMode_v2", state.library, handle, &state.pointer_mode) ||
+        !ask("cublasGetMathMode", state.library, handle, &state.math_mode) ||
         !state.device->arch->driver->is_current(state.device->arch))
         state.device = NULL;
     state.has_workspace = state.has_workspace && stream == state.stream;

@@ -1,0 +1,55 @@
+/* cuBLAS's 26 real GEMM calls. Each gathers its arguments, and passes them on unchanged if gemmlet does not
+ * serve them. Pointers to numbers are all `void *` here, and enums are all `int`. */
+#include "gemm/compat/cublas/cublas.h"
+
+/* A call has each of these groups of parameters, or lacks it: a type for each matrix, strides, a batch count,
+ * and a compute type with an algorithm. */
+#define HAS(...) __VA_ARGS__
+#define LACKS(...)
+
+#define MATRIX(x, integer, TYPES, STRIDES) \
+    const void *x, TYPES(int x##_type, ) integer ld##x STRIDES(, long long x##_stride)
+#define WORDS(x, TYPES, STRIDES) x, TYPES(x##_type, ) ld##x STRIDES(, x##_stride)
+
+/* `own_type` and `own_compute` hold where the call has no parameter for them. A batch without strides is one
+ * of pointer arrays. */
+#define GEMM(name, integer, TYPES, STRIDES, COUNT, COMPUTE, own_type, own_compute)                        \
+    GEMMLET_API cublas_status name(                                                                       \
+        void *handle, int op_a, int op_b, integer m, integer n, integer k, const void *alpha,             \
+        MATRIX(a, integer, TYPES, STRIDES), MATRIX(b, integer, TYPES, STRIDES), const void *beta,         \
+        MATRIX(c, integer, TYPES, STRIDES) COUNT(, integer count) COMPUTE(, int compute, int algorithm))  \
+    {                                                                                                     \
+        struct cublas_call call = {m, n, k, .count = 1, alpha, beta, .compute = (own_compute)};           \
+        call.a = (struct cublas_matrix){a, own_type, op_a, lda, 0};                                       \
+        call.b = (struct cublas_matrix){b, own_type, op_b, ldb, 0};                                       \
+        call.c = (struct cublas_matrix){c, own_type, CUBLAS_OP_N, ldc, 0};                                \
+        TYPES(call.a.type = a_type, call.b.type = b_type, call.c.type = c_type);                          \
+        COUNT(call.count = count, call.pointer_arrays = true);                                            \
+        STRIDES(call.a.stride = a_stride, call.b.stride = b_stride, call.c.stride = c_stride);            \
+        STRIDES(call.pointer_arrays = false);                                                             \
+        COMPUTE(call.compute = compute, call.algorithm = algorithm);                                      \
+        struct cublas_state state = cublas_state_of(handle);                                              \
+        cublas_status status = cublas_serve(state, call);                                                 \
+        if (status != PASS_ON)                                                                            \
+            return status;                                                                                \
+        return REAL(name, state.library)(                                                                 \
+            handle, op_a, op_b, m, n, k, alpha, WORDS(a, TYPES, STRIDES), WORDS(b, TYPES, STRIDES), beta, \
+            WORDS(c, TYPES, STRIDES) COUNT(, count) COMPUTE(, compute, algorithm));                       \
+    }
+
+/* Each call has a twin for 64-bit sizes. The columns are GEMM's: types, strides, count, compute. */
+#define TWINS(name, ...) GEMM(name, int, __VA_ARGS__) GEMM(name##_64, int64_t, __VA_ARGS__)
+
+TWINS(cublasHgemm, LACKS, LACKS, LACKS, LACKS, CUDA_F16, COMPUTE_16F)
+TWINS(cublasSgemm_v2, LACKS, LACKS, LACKS, LACKS, CUDA_F32, COMPUTE_32F)
+TWINS(cublasDgemm_v2, LACKS, LACKS, LACKS, LACKS, CUDA_F64, COMPUTE_64F)
+TWINS(cublasHgemmBatched, LACKS, LACKS, HAS, LACKS, CUDA_F16, COMPUTE_16F)
+TWINS(cublasSgemmBatched, LACKS, LACKS, HAS, LACKS, CUDA_F32, COMPUTE_32F)
+TWINS(cublasDgemmBatched, LACKS, LACKS, HAS, LACKS, CUDA_F64, COMPUTE_64F)
+TWINS(cublasHgemmStridedBatched, LACKS, HAS, HAS, LACKS, CUDA_F16, COMPUTE_16F)
+TWINS(cublasSgemmStridedBatched, LACKS, HAS, HAS, LACKS, CUDA_F32, COMPUTE_32F)
+TWINS(cublasDgemmStridedBatched, LACKS, HAS, HAS, LACKS, CUDA_F64, COMPUTE_64F)
+TWINS(cublasSgemmEx, HAS, LACKS, LACKS, LACKS, 0, COMPUTE_32F)
+TWINS(cublasGemmEx, HAS, LACKS, LACKS, HAS, 0, 0)
+TWINS(cublasGemmBatchedEx, HAS, LACKS, HAS, HAS, 0, 0)
+TWINS(cublasGemmStridedBatchedEx, HAS, HAS, HAS, HAS, 0, 0)
