@@ -43,25 +43,32 @@ static struct {
     struct log_file file;
 } state;
 
+/* ---- The lock ---- */
+
+/* What the C library's file calls would disturb in the thread that holds the lock. */
+static int callers_errno, callers_cancellation;
+
+static void shield_caller(void)
+{
+    callers_errno = errno;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &callers_cancellation);
+}
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+    shield_caller();
+}
+
+static void release_lock(void)
+{
+    int cancellation = callers_cancellation;
+    errno = callers_errno;
+    pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(cancellation, NULL);
+}
+
 /* ---- Writing ---- */
-
-/* What the C library's file calls would disturb in the calling thread. */
-struct caller {
-    int error, cancellation;
-};
-
-static struct caller shield_caller(void)
-{
-    struct caller caller = {.error = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancellation);
-    return caller;
-}
-
-static void restore_caller(struct caller caller)
-{
-    pthread_setcancelstate(caller.cancellation, NULL);
-    errno = caller.error;
-}
 
 static void format_cells(const struct call_key *key, char text[LOG_CELLS_SIZE])
 {
@@ -77,13 +84,11 @@ static void format_cells(const struct call_key *key, char text[LOG_CELLS_SIZE])
 /* Calls that cannot be written are kept, and tried again ever more rarely. */
 static void write_row(struct row *row)
 {
-    struct caller caller = shield_caller();
     char cells[LOG_CELLS_SIZE];
     format_cells(&row->key, cells);
     if (log_file_count(&state.file, cells, row->unwritten, &row->written, &row->end))
         row->unwritten = 0;
     row->due = row->unwritten ? 2 * row->unwritten : 1 + row->written / LAG;
-    restore_caller(caller);
 }
 
 static void flush(void)
@@ -97,13 +102,11 @@ static void flush(void)
 
 static void forget(void)
 {
-    struct caller caller = shield_caller();
     log_file_close(&state.file);
     free(state.rows);
     state.rows = NULL;
     state.count = 0;
     state.full = false;
-    restore_caller(caller);
 }
 
 /* False if the path is too long. */
@@ -122,7 +125,6 @@ static bool expand_name(char path[PATH_MAX])
 /* Opens the file, and makes the table if there is none. */
 static gemmlet_status start(void)
 {
-    struct caller caller = shield_caller();
     gemmlet_status status = GEMMLET_OK;
     const char *fault =
         state.rows || expand_name(state.file.path) ? log_file_open(&state.file) : strerror(ENAMETOOLONG);
@@ -135,18 +137,7 @@ static gemmlet_status start(void)
     state.stopped = !state.rows;
     if (state.stopped)
         log_file_close(&state.file);
-    restore_caller(caller);
     return status;
-}
-
-static void take_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-static void release_lock(void)
-{
-    pthread_mutex_unlock(&lock);
 }
 
 /* A child counts its own calls, in rows of its own. */
@@ -166,6 +157,7 @@ __attribute__((destructor)) static void finish(void)
 {
     if (pthread_mutex_trylock(&lock) != 0)
         return;
+    shield_caller();
     flush();
     forget();
     state.stopped = true;
@@ -231,10 +223,8 @@ static void count_call(const struct call_key *key, uint64_t slot)
     if (row->due && ++row->unwritten >= row->due)
         write_row(row);
     if (!row->due && !state.full) {
-        struct caller caller = shield_caller();
         log_file_note(&state.file, "# The log is full: a process's further problems are left out.\n");
         state.full = true;
-        restore_caller(caller);
     }
 }
 
