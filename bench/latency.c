@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #include "bench/wrapper.h"
+#include "core/status.h"
+#include "tools/check/shape_spec.h"
 #include "tools/peer/vendor.h"
 
 enum {

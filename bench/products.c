@@ -16,8 +16,8 @@ static gemmlet_status hold_timer(struct line *line)
         return GEMMLET_OK;
     products->met = NULL;
     double start = seconds_now();
-    TRY(timer_run(products->timer, line->shape, products->configs, products->config_count,
-                  products->results));
+    TRY(evaluate_shape(products->timer, line->shape, products->configs, products->config_count,
+                       products->results));
     products->met = line->shape;
     products->timers++;
     products->spent_seconds += seconds_now() - start;

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "tools/shapes/list.h"
-#include "tools/timing/timer.h"
+#include "tools/timing/evaluate.h"
 
 struct products {
     const struct timer *timer;
@@ -16,8 +16,8 @@ struct products {
 
     /* Set by products.c. */
     struct line *lines;      /* [shape][configuration] */
-    struct result *results;  /* of the latest timer */
-    const struct shape *met; /* in that timer */
+    struct result *results;  /* of the latest evaluation */
+    const struct shape *met; /* in that evaluation */
     size_t timers;
     double spent_seconds;   /* on them all, by the host's clock */
     struct member *members; /* [shape]: room for the summary to sort them in */
@@ -32,7 +32,7 @@ struct line {
     struct products *products;
     const struct shape *shape;
     int config;
-    bool waiting; /* for its turn to report the latest timer */
+    bool waiting; /* for its turn to report the latest evaluation */
 
     /* What it reported. */
     const char *trouble; /* NULL if it was timed or has not run */

@@ -12,7 +12,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 # An H100 SXM's TFLOP/s. The 16-bit and f64 figures are measured. TF32 runs at half the 16-bit rate and the
-# 8-bit types at twice it, split makes three 16-bit products, and f32's is 132 processors making 128 FMAs a
+# 8-bit types at twice it, split makes three 16-bit products, and f32's is 132 SMs making 128 FMAs a
 # clock at 1.98 GHz.
 H100_TERAFLOPS: dict[str, float] = {"f16": 879, "bf16": 879, "tf32": 439.5, "split": 293, "f32": 66.9,
                                     "f64": 68, "i8": 1758, "e4m3": 1758, "e5m2": 1758}

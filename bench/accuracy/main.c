@@ -9,7 +9,8 @@
 #include "core/status.h"
 #include "tools/common/random.h"
 #include "tools/options/options.h"
-#include "tools/timing/timer.h"
+#include "tools/peer/peer.h"
+#include "tools/timing/method.h"
 
 enum { SHORTEST_K = 256, SAMPLED_LINES = 128, FARTHEST_EXPONENT = 40 };
 

@@ -63,7 +63,7 @@ def both_passes(operation: Callable[..., Tensor], inputs: list[Tensor], gradient
 
 
 def worst_error(operation: Callable[..., Tensor], tensors: list[Tensor], results: list[Tensor]) -> float:
-    """As a share of what f32 sums and one rounding allow, against f64 on the CPU. TF32 would exceed it."""
+    """As a share of what f32 accumulators and one rounding allow, against f64 on the CPU. TF32 would exceed it."""
     import torch
     exact = [tensor.cpu().double() for tensor in tensors]
     wanted = both_passes(operation, exact[:-1], exact[-1])

@@ -5,7 +5,7 @@
 #include "arch/primitives.h"
 
 /* A thread moves VECTORS of 16 bytes in each tile. A tile fits every target's nearest cache. */
-enum { THREADS = 256, BLOCKS_PER_PROCESSOR = 4, VECTORS = 4, TILE_WORDS = THREADS * VECTORS * 4 };
+enum { THREADS = 256, BLOCKS_PER_SM = 4, VECTORS = 4, TILE_WORDS = THREADS * VECTORS * 4 };
 
 /* At its step s, block b visits tile (first + b + s blocks) % tiles. */
 struct walk {
@@ -80,7 +80,7 @@ ARCH_DEVICE void visit(const struct params *p, bool store, int policy)
 }
 
 /* Each policy gets a loop of its own, in which it is a constant. */
-ARCH_KERNEL(THREADS, BLOCKS_PER_PROCESSOR) visit_tiles(ARCH_GRID_CONSTANT struct params p)
+ARCH_KERNEL(THREADS, BLOCKS_PER_SM) visit_tiles(ARCH_GRID_CONSTANT struct params p)
 {
     ARCH_UNROLL
     for (int policy = 0; policy <= ARCH_LOAD_NO_ALLOCATE; policy++)

@@ -195,7 +195,7 @@ static gemmlet_status prepare(struct bench *bench)
 
     bool emulated = driver == &arch_emu_driver;
     int cache_tiles = emulated ? 8 : (int)max64(device->info.cache_bytes / TILE_BYTES, 8);
-    bench->blocks = emulated ? 5 : device->info.processors * BLOCKS_PER_PROCESSOR;
+    bench->blocks = emulated ? 5 : device->info.processors * BLOCKS_PER_SM;
     bench->runs = emulated ? 1 : MAX_RUNS;
     /* At least 1 GiB, which is also several times any cache that lies behind L2. */
     bench->large_tiles = emulated ? 24 : (int)max64(8 * (int64_t)cache_tiles, (1 << 30) / TILE_BYTES);

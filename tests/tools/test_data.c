@@ -4,7 +4,7 @@
 #include "core/arithmetic.h"
 #include "tests/tools/expect.h"
 #include "tools/check/buffer.h"
-#include "tools/timing/timer.h"
+#include "tools/check/shape_spec.h"
 
 enum { DRAWS = 1 << 20 };
 

@@ -5,8 +5,9 @@
 
 #include "gemm/module/device.h"
 #include "tests/tools/expect.h"
+#include "tools/check/shape_spec.h"
+#include "tools/timing/evaluate.h"
 #include "tools/timing/likeness.h"
-#include "tools/timing/timer.h"
 
 static struct timer timer;
 static gemmlet_device *device; /* the timer's */
@@ -102,7 +103,7 @@ TEST(a_timer_accepts_both_ways)
     struct shape shape = gated_shape("bf16", "nt", "silu+gate");
     shape.k = 4096;
     struct result results[2];
-    assert_ok(timer_run(&timer, &shape, (const char *const[]){NULL}, 1, results));
+    assert_ok(evaluate_shape(&timer, &shape, (const char *const[]){NULL}, 1, results));
     assert_true(results[0].outcome == OUTCOME_TIMED && results[1].outcome == OUTCOME_TIMED);
     assert_string_equal(results[1].note, "");
     assert_true(results[1].verdict.error > 0 && results[1].verdict.error < results[1].verdict.bound);

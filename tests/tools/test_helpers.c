@@ -6,10 +6,10 @@
 #include "gemm/module/device.h"
 #include "tests/tools/expect.h"
 #include "tools/check/filler.h"
+#include "tools/timing/evaluate.h"
 #include "tools/timing/neighbour_kernel.h"
 #include "tools/timing/spacer.h"
 #include "tools/timing/spacer_kernel.h"
-#include "tools/timing/timer.h"
 
 static gemmlet_device *device;
 
@@ -99,7 +99,7 @@ static double seconds_beside(int64_t sms)
     shape.m = shape.n = shape.k = 4096;
     assert_ok(timer_open(NULL, method, &timer));
     timer_hurry(&timer);
-    assert_ok(timer_run(&timer, &shape, (const char *const[]){NULL}, 1, results));
+    assert_ok(evaluate_shape(&timer, &shape, (const char *const[]){NULL}, 1, results));
     timer_close(&timer);
     assert_int_equal(results->outcome, OUTCOME_TIMED);
     return results->timing.seconds;

@@ -5,7 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "tests/tools/expect.h"
-#include "tools/timing/timer.h"
+#include "tools/timing/evaluate.h"
 
 enum { M = 32, N = 48, K = 64, MOST_ENTRIES = 2, MOST_BYTES = MOST_ENTRIES * N * K * 8 };
 
@@ -118,7 +118,7 @@ static void check_timer(const char *type, const char *epilogue, enum shape_point
     assert_ok(input_types_read(type, &shape.type));
     assert_ok(epilogue_read(epilogue, &shape.epilogue));
     struct result results[2];
-    assert_ok(timer_run(&timer, &shape, (const char *const[]){NULL}, 1, results));
+    assert_ok(evaluate_shape(&timer, &shape, (const char *const[]){NULL}, 1, results));
     if (results[0].outcome == OUTCOME_SKIPPED ||
         (results[1].outcome == OUTCOME_SKIPPED && strncmp(timer.info.name, "cuda", 4) != 0))
         skip();

@@ -5,10 +5,13 @@
 #include <unistd.h>
 
 #include "core/arithmetic.h"
+#include "core/status.h"
 #include "tests/tools/expect.h"
 #include "tests/tools/rocblas_double.h"
+#include "tools/check/check.h"
+#include "tools/peer/peer.h"
 #include "tools/peer/vendor.h"
-#include "tools/timing/timer.h"
+#include "tools/shapes/shape.h"
 
 static struct peer *peer;
 

@@ -10,8 +10,8 @@ static int timers;
 static char lines[1024]; /* each benchmark's ratio or trouble */
 
 /* gemmlet takes 2 us, or 4 with a forced configuration, and the peer m us. k = 2 is wrong, and 3 skipped. */
-gemmlet_status timer_run(const struct timer *timer UNUSED, const struct shape *shape,
-                         const char *const *configs, int count, struct result *results)
+gemmlet_status evaluate_shape(const struct timer *timer UNUSED, const struct shape *shape,
+                              const char *const *configs, int count, struct result *results)
 {
     timers++;
     enum outcome outcome = shape->k == 2 ? OUTCOME_WRONG : shape->k == 3 ? OUTCOME_SKIPPED : OUTCOME_TIMED;

@@ -3,7 +3,8 @@
 
 #include "gemm/module/device.h"
 #include "tests/tools/expect.h"
-#include "tools/timing/timer.h"
+#include "tools/check/shape_spec.h"
+#include "tools/timing/evaluate.h"
 
 static struct timer timer;
 static struct result results[4];
@@ -49,7 +50,7 @@ static void run(struct shape shape, const char *candidates)
     struct peer peer = {"scripted", list, NULL};
     script = candidates;
     timer.peer = candidates ? &peer : NULL;
-    gemmlet_status status = timer_run(&timer, &shape, (const char *const[]){NULL}, 1, results);
+    gemmlet_status status = evaluate_shape(&timer, &shape, (const char *const[]){NULL}, 1, results);
     timer.peer = NULL;
     assert_ok(status);
 }
@@ -96,7 +97,7 @@ TEST(a_refused_configuration_leaves_the_others)
 {
     struct shape shape = small_shape();
     const char *const configs[] = {"nonsense", NULL, "multistage:tile=64x64x64,warps=2x2,stages=3"};
-    assert_ok(timer_run(&timer, &shape, configs, 3, results));
+    assert_ok(evaluate_shape(&timer, &shape, configs, 3, results));
     assert_int_equal(results[0].outcome, OUTCOME_SKIPPED);
     assert_holds(results[0].note, "nonsense");
     assert_true(results[1].outcome == OUTCOME_TIMED && results[1].timing.seconds > 0);
@@ -141,8 +142,8 @@ static void check_copies(struct shape shape, bool joined)
     rotating.rotation_bytes = (int64_t)(2.5 * shape_bytes(&shape));
     struct workload *workload;
     assert_ok(workload_open(&rotating, &shape, &workload));
-    assert_ok(workload_check(workload, NULL, results));
-    assert_ok(workload_time(workload, (const char *const[]){NULL}, 1, results));
+    assert_ok(evaluate_check(workload, NULL, results));
+    assert_ok(evaluate_time(workload, (const char *const[]){NULL}, 1, results));
     assert_true(results[0].outcome == OUTCOME_TIMED && results[1].outcome == OUTCOME_TIMED);
     assert_int_equal(product_has_joined_gate(&last), joined);
 
@@ -178,7 +179,7 @@ TEST(an_addend_is_a_beta_of_1_on_c_itself)
     struct shape shape = small_shape();
     shape.epilogue.terms = TERM_ADDEND;
     timer.peer = &(struct peer){"keeper", list_keeper, NULL};
-    gemmlet_status status = timer_run(&timer, &shape, (const char *const[]){NULL}, 1, results);
+    gemmlet_status status = evaluate_shape(&timer, &shape, (const char *const[]){NULL}, 1, results);
     timer.peer = NULL;
     assert_ok(status);
     assert_true(results[0].outcome == OUTCOME_TIMED && results[1].outcome == OUTCOME_TIMED);

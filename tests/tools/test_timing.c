@@ -196,8 +196,8 @@ static int tear_down(void **state)
     return 0;
 }
 
-static gemmlet_status race(int sets, int rounds, const struct runner *runners, int count,
-                           struct timing *timings)
+static gemmlet_status compare_runners(int sets, int rounds, const struct runner *runners, int count,
+                                      struct timing *timings)
 {
     struct rotation *rotation;
     struct routine routines[3];
@@ -221,7 +221,7 @@ TEST(routines_alternate_and_an_outlier_is_ignored)
     const struct runner runners[] = {{'a', 1e-5, 0}, {'b', 2e-4, 0}, {'c', 5e-3, 0}};
     struct timing timings[3];
     rig.slow_launch = 11;
-    assert_ok(race(1, 5, runners, 3, timings));
+    assert_ok(compare_runners(1, 5, runners, 3, timings));
     assert_string_equal(rig.order, "aabbcc"
                                    "abc"
                                    "abccbaabccbaabc");
@@ -233,7 +233,7 @@ TEST(routines_alternate_and_an_outlier_is_ignored)
 TEST(a_replay_is_whole_turns_of_distinct_copies)
 {
     struct timing timing;
-    assert_ok(race(7, 1, &(struct runner){'a', 1e-5, 0}, 1, &timing));
+    assert_ok(compare_runners(7, 1, &(struct runner){'a', 1e-5, 0}, 1, &timing));
     assert_int_equal(rig.launched.calls, 301); /* the multiple of 7 nearest to 3 ms */
     for (int call = 0; call < rig.launched.calls; call++)
         for (int first = 0; first < 7; first++)
@@ -243,14 +243,14 @@ TEST(a_replay_is_whole_turns_of_distinct_copies)
 TEST(a_replay_covers_every_copy_even_if_that_is_too_long)
 {
     struct timing timing;
-    assert_ok(race(7, 1, &(struct runner){'a', 1e-2, 0}, 1, &timing));
+    assert_ok(compare_runners(7, 1, &(struct runner){'a', 1e-2, 0}, 1, &timing));
     assert_int_equal(rig.launched.calls, 7);
 }
 
 TEST(too_many_copies_give_way_to_an_untimed_sweep)
 {
     struct timing timing;
-    assert_ok(race(3 * MOST_CALLS, 2, &(struct runner){'a', 1e-6, 0}, 1, &timing));
+    assert_ok(compare_runners(3 * MOST_CALLS, 2, &(struct runner){'a', 1e-6, 0}, 1, &timing));
     assert_int_equal(rig.launched.calls, MOST_CALLS);
     assert_int_equal(rig.sweeps, rig.launches);
     assert_near(timing.seconds, 1e-6);
@@ -260,7 +260,7 @@ TEST(a_short_replay_uses_some_of_the_copies_after_a_sweep)
 {
     struct timing timing;
     rig.most_calls = 5;
-    assert_ok(race(7, 2, &(struct runner){'a', 1e-6, 0}, 1, &timing));
+    assert_ok(compare_runners(7, 2, &(struct runner){'a', 1e-6, 0}, 1, &timing));
     assert_int_equal(rig.launched.calls, 5);
     assert_int_equal(rig.sweeps, rig.launches);
     assert_near(timing.seconds, 1e-6);
@@ -274,25 +274,25 @@ TEST(spacers_are_timed_in_the_same_rounds_and_taken_off)
     rig.spacer_seconds = rig.lone_spacer_seconds = 1.5e-6;
     rig.launch_seconds = 5e-6;
     rig.most_calls = 4;
-    assert_ok(race(7, 3, runners, 2, timings));
+    assert_ok(compare_runners(7, 3, runners, 2, timings));
     assert_string_equal(rig.order, "ab_"
                                    "ab__baab_");
     for (int i = 0; i < 2; i++)
         assert_near(timings[i].seconds, runners[i].seconds);
 
     rig.lone_spacer_seconds = 1;
-    assert_ok(race(7, 3, runners, 2, timings));
+    assert_ok(compare_runners(7, 3, runners, 2, timings));
     assert_true(timings[0].seconds > 0 && timings[0].seconds < timings[1].seconds);
 }
 
 TEST(a_replay_takes_from_c_what_it_adds)
 {
     struct timing timing;
-    assert_ok(race(7, 1, &(struct runner){'a', 1e-5, 0}, 1, &timing));
+    assert_ok(compare_runners(7, 1, &(struct runner){'a', 1e-5, 0}, 1, &timing));
     assert_near(rig.launched.alphas, rig.launched.calls);
     rig.product.beta = 1;
     for (int i = 0; i < 2; i++) {
-        assert_ok(race(7, 1, &(struct runner){'a', i ? 1e-2 : 1e-5, 0}, 1, &timing));
+        assert_ok(compare_runners(7, 1, &(struct runner){'a', i ? 1e-2 : 1e-5, 0}, 1, &timing));
         assert_true(rig.launched.alphas == 0);
     }
 }
@@ -304,19 +304,19 @@ TEST(the_neighbour_stays_for_the_rounds_alone)
     assert_refused(neighbour_open(rig.device, 8, &neighbour), "has 8 SMs");
     assert_ok(neighbour_open(rig.device, 2, &neighbour));
     rig.surroundings.neighbour = &neighbour;
-    assert_ok(race(1, 3, &(struct runner){'a', 10, 0}, 1, &timing));
+    assert_ok(compare_runners(1, 3, &(struct runner){'a', 10, 0}, 1, &timing));
     assert_string_equal(rig.order, "aaa(aaaa)");
     assert_in_range(rig.neighbour.most_polls, 40 / 100e-9, 1000 / 100e-9); /* the rounds take 40 seconds */
 
     rig.neighbour_gives_up = true;
-    assert_refused(race(1, 3, &(struct runner){'a', 10, 0}, 1, &timing), "time limit");
+    assert_refused(compare_runners(1, 3, &(struct runner){'a', 10, 0}, 1, &timing), "time limit");
     neighbour_close(&neighbour);
 }
 
 TEST(a_failure_ends_the_capture)
 {
     struct timing timing;
-    assert_refused(race(7, 1, &(struct runner){'a', 1e-5, 20}, 1, &timing), "the runner gave up");
+    assert_refused(compare_runners(7, 1, &(struct runner){'a', 1e-5, 20}, 1, &timing), "the runner gave up");
     assert_null(rig.capturing);
 }
 

@@ -112,7 +112,7 @@ static double draw_real(struct random *random, enum kind kind, gemmlet_type type
     if (kind == SCALE)
         return (float)((0.5 + random_uniform(random)) / (input == GEMMLET_I8 ? I8_DEVIATION : 1));
     double deviation = type == GEMMLET_I8 ? I8_DEVIATION : type == GEMMLET_I32 ? I32_DEVIATION : 1, value = 0;
-    while (fabs(value) < 0x1p-14) /* never subnormal in f16, since some matrix units flush such inputs */
+    while (fabs(value) < 0x1p-14) /* never subnormal in f16, since some tensor cores flush such inputs */
         value = check_round(type, deviation * random_normal(random));
     return value;
 }

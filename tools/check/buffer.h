@@ -54,7 +54,7 @@ struct check_buffer {
      * and f64 have all their bits and come as near to 0 as real data does. */
     bool continuous;
     double widths[CHECK_PALETTE_SIZE];
-    bool flushed; /* the device's matrix unit takes subnormal f16 inputs for 0 */
+    bool flushed; /* the device's tensor cores take subnormal f16 inputs for 0 */
     char *memory;
     void *pointers; /* on the device, if it is indirect */
 };

@@ -1,4 +1,4 @@
-/* A product to try: its matrices on the host and the device, and the check of its result against OpenBLAS. */
+/* A check of one product: its matrices on the device, and the comparison of its result with OpenBLAS's. */
 #ifndef GEMMLET_TOOLS_CHECK_CHECK_H
 #define GEMMLET_TOOLS_CHECK_CHECK_H
 

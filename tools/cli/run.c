@@ -6,7 +6,7 @@
 #include "core/number.h"
 #include "gemm/tuning/entry.h"
 #include "tools/cli/command.h"
-#include "tools/timing/timer.h"
+#include "tools/timing/evaluate.h"
 
 enum { GPU_SIZE = 4096, EMULATOR_SIZE = 256 };
 
@@ -176,7 +176,7 @@ static gemmlet_status multiply(struct timer *timer, struct json *json)
     struct result results[2], absent = {.outcome = OUTCOME_SKIPPED};
     if (!request.no_peer && peer_open(timer->device, &timer->peer) != GEMMLET_OK)
         snprintf(absent.note, sizeof absent.note, "%s", gemmlet_last_error());
-    TRY(timer_run(timer, shape, &request.config, 1, results));
+    TRY(evaluate_shape(timer, shape, &request.config, 1, results));
     if (!timer->peer)
         results[1] = absent;
     if (results->outcome == OUTCOME_SKIPPED)

@@ -31,10 +31,10 @@ static void json_candidate(struct json *json, const struct tuner *tuner, const s
     json_text(json, "status", standing_name(candidate->standing));
     json_figure(json, "predicted_clocks", candidate->predicted);
     json_figure(json, "predicted_us", candidate->predicted / tuner->hertz * 1e6);
-    json_figure(json, "measured_us", candidate->laps[SCREENING].seconds * 1e6);
-    json_figure(json, "over_default", candidate->laps[SCREENING].relative);
-    json_figure(json, "semifinal_us", candidate->laps[SEMIFINAL].seconds * 1e6);
-    json_figure(json, "final_us", candidate->laps[FINAL].seconds * 1e6);
+    json_figure(json, "measured_us", candidate->times[SCREENING].seconds * 1e6);
+    json_figure(json, "over_default", candidate->times[SCREENING].relative);
+    json_figure(json, "semifinal_us", candidate->times[SEMIFINAL].seconds * 1e6);
+    json_figure(json, "final_us", candidate->times[FINAL].seconds * 1e6);
     if (candidate->worst.size) {
         json_real(json, "worst_over_default", candidate->worst.relative);
         json_integer(json, "worst_at", candidate->worst.size);

@@ -3,6 +3,7 @@
 #define GEMMLET_TOOLS_COMMON_RANDOM_H
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "tools/common/random_at.h"
@@ -21,6 +22,11 @@ static inline uint64_t random_bits(struct random *random)
 static inline int64_t random_between(struct random *random, int64_t least, int64_t most)
 {
     return least + (int64_t)(random_bits(random) % ((uint64_t)(most - least) + 1));
+}
+
+static inline bool random_one_in(struct random *random, int64_t count)
+{
+    return random_between(random, 1, count) == 1;
 }
 
 /* At least 0 and under 1. */

@@ -53,21 +53,21 @@ static gemmlet_status enqueue(const void *context, const struct product *product
     if (recipe->way == APART)
         TRY(recipe->plain.enqueue(recipe->plain.context, &second));
 
-    const int64_t per_piece = GATING_PIECE / 2, row_pieces = args->n / per_piece;
+    const int64_t per_vector = GATING_VECTOR / 2, row_vectors = args->n / per_vector;
     bool silu = args->activation == GEMMLET_ACTIVATION_SILU;
     const char *z1 = first.args.c.data;
     struct gating_params params = {.z1 = z1,
                                    .z2 = recipe->way == JOINED ? z1 + 2 * args->n : second.args.c.data,
                                    .c = args->c.data,
-                                   .z_ld = first.args.c.ld / per_piece,
-                                   .c_ld = args->c.ld / per_piece,
-                                   .row_pieces = (uint32_t)row_pieces,
-                                   .pieces = (uint32_t)(product->count * args->m * row_pieces),
+                                   .z_ld = first.args.c.ld / per_vector,
+                                   .c_ld = args->c.ld / per_vector,
+                                   .row_vectors = (uint32_t)row_vectors,
+                                   .vectors = (uint32_t)(product->count * args->m * row_vectors),
                                    .linear = silu ? -1.44269504F : -2.30220820F,
                                    .cubic = silu ? 0 : -0.102943240F,
                                    .is_bf16 = args->c.type == GEMMLET_BF16};
-    return helper_launch(&recipe->gating->helper, args->stream, (int)divide_up(params.pieces, GATING_THREADS),
-                         &params, sizeof params);
+    return helper_launch(&recipe->gating->helper, args->stream,
+                         (int)divide_up(params.vectors, GATING_THREADS), &params, sizeof params);
 }
 
 static gemmlet_status check_product(const struct product *product)
@@ -81,11 +81,11 @@ static gemmlet_status check_product(const struct product *product)
     if (gemmlet_type_size(c->type) != 2 || (args->flags & GEMMLET_POINTER_ARRAYS) ||
         args->b2.ld != args->b.ld || args->b2.stride != args->b.stride ||
         (product->count > 1 && c->stride != args->m * c->ld) ||
-        ((uintptr_t)c->data | (uintptr_t)(2 * (args->n | c->ld))) % GATING_PIECE != 0 ||
-        product->count * args->m * args->n / (GATING_PIECE / 2) > INT32_MAX)
+        ((uintptr_t)c->data | (uintptr_t)(2 * (args->n | c->ld))) % GATING_VECTOR != 0 ||
+        product->count * args->m * args->n / (GATING_VECTOR / 2) > INT32_MAX)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED,
                     "its gating kernel needs a B2 like B, and a 16-bit C of evenly "
-                    "spaced rows, which are under 2^31 aligned pieces of 16 bytes in all");
+                    "spaced rows, which are under 2^31 aligned vectors of 16 bytes in all");
     return GEMMLET_OK;
 }
 

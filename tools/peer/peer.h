@@ -1,9 +1,9 @@
-/* The vendor's BLAS as a rival, opened at run time. */
+/* The vendor's BLAS as the peer that gemmlet is timed against, opened at run time. */
 #ifndef GEMMLET_TOOLS_PEER_PEER_H
 #define GEMMLET_TOOLS_PEER_PEER_H
 
 #include "gemm/problem/spelling.h"
-#include "tools/timing/timing.h"
+#include "tools/common/product.h"
 
 /* A library has up to nine ways to compute a product, and the gated form can be put to it in two. */
 enum { PEER_LIBRARY_CANDIDATES = 9, PEER_MAX_CANDIDATES = 2 * PEER_LIBRARY_CANDIDATES };
@@ -43,7 +43,7 @@ struct epilogue_parts peer_epilogue(const gemmlet_args *args);
 /* Refuses the product, naming its epilogue and giving the `reason`, which may be empty. */
 gemmlet_status peer_refuse_epilogue(const gemmlet_args *args, const char *reason);
 
-/* alpha or beta, in the type of the sums. */
+/* alpha or beta, in the type of the accumulators. */
 union peer_scalar {
     float f32;
     double f64;

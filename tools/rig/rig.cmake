@@ -30,7 +30,7 @@ function(gemmlet_rig program kernels)
             gemmlet_rig_compiler(compile ${target} -ptx)
         endif()
         if(compile)
-            file(GLOB headers ${PROJECT_SOURCE_DIR}/arch/*.h ${PROJECT_SOURCE_DIR}/arch/*/*.h *.h */*_kernel.h */*_kernels.h)
+            file(GLOB headers ${PROJECT_SOURCE_DIR}/arch/*.h ${PROJECT_SOURCE_DIR}/arch/*/*.h *.h */*.h)
             add_custom_command(OUTPUT ${stem}.${target}
                 COMMAND ${compile} ${CMAKE_CURRENT_SOURCE_DIR}/${kernels} -o ${stem}.${target}
                 DEPENDS ${kernels} ${headers} VERBATIM)

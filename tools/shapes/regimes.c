@@ -48,11 +48,6 @@ static const struct input_types rare_types[] = {{.input = GEMMLET_E5M2},
                                                 {.input = GEMMLET_F16, .second = GEMMLET_F32},
                                                 {.input = GEMMLET_BF16, .second = GEMMLET_F32}};
 
-static bool one_in(struct random *random, int64_t count)
-{
-    return random_between(random, 1, count) == 1;
-}
-
 static int64_t log_uniform(struct random *random, struct span span)
 {
     double ratio = (double)(span.most + 1) / (double)span.least;
@@ -61,10 +56,10 @@ static int64_t log_uniform(struct random *random, struct span span)
 
 static void draw_types(struct random *random, struct shape *shape)
 {
-    shape->type = one_in(random, COUNT_OF(usual_types) + 1)
+    shape->type = random_one_in(random, COUNT_OF(usual_types) + 1)
                       ? rare_types[random_between(random, 0, COUNT_OF(rare_types) - 1)]
                       : usual_types[random_between(random, 0, COUNT_OF(usual_types) - 1)];
-    if (gemmlet_type_size(usual_output(shape->type)) == 2 && one_in(random, 8))
+    if (gemmlet_type_size(usual_output(shape->type)) == 2 && random_one_in(random, 8))
         shape->out = GEMMLET_F32;
 }
 
@@ -83,11 +78,11 @@ static void draw_sizes(struct random *random, const struct regime *regime, bool 
     }
     if (random_between(random, 0, 3) < regime->cubes)
         sides[1] = sides[2] = sides[0];
-    bool swapped = one_in(random, 2);
+    bool swapped = random_one_in(random, 2);
     shape->m = sides[swapped];
     shape->n = sides[!swapped];
     shape->k = sides[2];
-    shape->batch = spans[3].least > 1 || one_in(random, 5) ? log_uniform(random, spans[3]) : 1;
+    shape->batch = spans[3].least > 1 || random_one_in(random, 5) ? log_uniform(random, spans[3]) : 1;
 }
 
 /* Larger products take a millisecond, and show nothing that smaller ones do not. */
@@ -113,20 +108,21 @@ struct shape regimes_draw(struct random *random, const struct shape *base, struc
     snprintf(shape.group, sizeof shape.group, "%s", regime->name);
     if (choices.types)
         draw_types(random, &shape);
-    shape.epilogue.terms |= choices.addend && one_in(random, 3) ? TERM_ADDEND : 0;
-    shape.epilogue.terms |= choices.bias && one_in(random, 5) ? TERM_BIAS_N : 0;
+    shape.epilogue.terms |= choices.addend && random_one_in(random, 3) ? TERM_ADDEND : 0;
+    shape.epilogue.terms |= choices.bias && random_one_in(random, 5) ? TERM_BIAS_N : 0;
 
     /* Programs mostly give 8-bit inputs in the one form that the vendors' libraries take. */
-    bool is_8_bit = gemmlet_type_size(shape.type.input) == 1, is_usual = is_8_bit && !one_in(random, 4);
-    shape.layout.a = is_usual || one_in(random, 2) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
-    shape.layout.b = is_usual || one_in(random, 2) ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
-    int64_t step = !is_usual && one_in(random, 3) ? 1 : is_8_bit ? 16 : 8;
+    bool is_8_bit = gemmlet_type_size(shape.type.input) == 1,
+         is_usual = is_8_bit && !random_one_in(random, 4);
+    shape.layout.a = is_usual || random_one_in(random, 2) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
+    shape.layout.b = is_usual || random_one_in(random, 2) ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    int64_t step = !is_usual && random_one_in(random, 3) ? 1 : is_8_bit ? 16 : 8;
     do
         draw_sizes(random, regime, choices.small, step, &shape);
     while (is_too_large(&shape));
-    if (one_in(random, 10))
+    if (random_one_in(random, 10))
         pad_lines(random, step, &shape);
-    if (step == 1 && !shape.pointers && one_in(random, 4))
+    if (step == 1 && !shape.pointers && random_one_in(random, 4))
         shape.unaligned = (unsigned)random_between(random, 1, 7);
     return shape;
 }

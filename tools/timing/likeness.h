@@ -4,7 +4,7 @@
 #define GEMMLET_TOOLS_TIMING_LIKENESS_H
 
 #include "tools/check/check.h"
-#include "tools/timing/timing.h"
+#include "tools/common/product.h"
 
 struct likeness;
 

@@ -1,33 +1,19 @@
-/* Times a workload: picks the peer's best right candidates, and races them against gemmlet's configurations.
- */
+/* Drops the peer's candidates that refuse the product or get it wrong, and then the slow ones. */
+#include "tools/timing/peer_selection.h"
+
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "arch/types.h"
 #include "tools/timing/likeness.h"
-#include "tools/timing/spacer.h"
-#include "tools/timing/workload.h"
 
-/* A heat drops the candidates that take longer than `ratio` times the best, plus `slack` seconds, and all but
- * the `most` fastest. */
-struct heat {
+/* A filter drops the candidates that take longer than `ratio` times the best, plus `slack` seconds, and all
+ * but the `most` fastest. */
+struct filter {
     struct timing_plan plan;
     double ratio, slack;
     int most;
-};
-
-struct race {
-    const struct workload *workload;
-    int count;
-    struct entrant *entrants;
-    struct result *results; /* the entrants', then the peer's */
-    struct peer_candidate candidates[PEER_MAX_CANDIDATES];
-    int candidate_count;
-
-    struct routine *field; /* those that are timed together */
-    struct timing *timings;
 };
 
 /* Holds a result to gemmlet's bounds, or if there is a `likeness` only to that. */
@@ -39,26 +25,25 @@ static gemmlet_status judge(const struct workload *workload, struct routine rout
 }
 
 /* Keeps the candidates that take the product and get it right. */
-static gemmlet_status sift_candidates(struct race *race, int listed, const struct likeness *likeness,
-                                      struct result *result)
+static gemmlet_status sift_candidates(const struct workload *workload, struct peer_selection *selection,
+                                      int listed, const struct likeness *likeness, struct result *result)
 {
     for (int i = 0; i < listed; i++) {
-        struct peer_candidate candidate = race->candidates[i];
+        struct peer_candidate candidate = selection->candidates[i];
         struct check_verdict verdict;
-        if (judge(race->workload, candidate.routine, likeness, &verdict) != GEMMLET_OK) {
+        if (judge(workload, candidate.routine, likeness, &verdict) != GEMMLET_OK) {
             if (result->outcome == OUTCOME_SKIPPED)
                 result_skip(result);
-            TRY(gemmlet_sync(race->workload->timer->device,
-                             race->workload->timer->stream)); /* a fault is no refusal */
+            TRY(gemmlet_sync(workload->timer->device, workload->timer->stream)); /* a fault is no refusal */
         } else if (verdict.right) {
-            race->candidates[race->candidate_count++] = candidate;
+            selection->candidates[selection->count++] = candidate;
             result->verdict = verdict;
         } else {
             result->outcome = OUTCOME_WRONG;
             snprintf(result->note, sizeof result->note, "%s: %s", candidate.name, verdict.fault);
         }
     }
-    if (race->candidate_count)
+    if (selection->count)
         result->outcome = OUTCOME_TIMED;
     return GEMMLET_OK;
 }
@@ -74,130 +59,78 @@ static bool peer_approximates(const struct product *product)
            (product->beta != 0 && gemmlet_type_size(args->c.type) == 2);
 }
 
-static gemmlet_status check_candidates(struct race *race, struct result *result)
+static gemmlet_status check_candidates(const struct workload *workload, struct routine right,
+                                       struct peer_selection *selection, struct result *result)
 {
-    struct peer *peer = race->workload->timer->peer;
-    int listed, first = 0;
-    TRY(peer->list(peer, &race->workload->product, race->candidates, &listed));
-    if (!peer_approximates(&race->workload->product))
-        return sift_candidates(race, listed, NULL, result);
+    struct peer *peer = workload->timer->peer;
+    int listed;
+    TRY(peer->list(peer, &workload->product, selection->candidates, &listed));
+    if (!peer_approximates(&workload->product))
+        return sift_candidates(workload, selection, listed, NULL, result);
 
-    while (first + 1 < race->count && race->results[first].outcome != OUTCOME_TIMED)
-        first++;
     struct check_verdict verdict;
     struct likeness *likeness;
-    TRY(judge(race->workload, (struct routine){entrant_enqueue, &race->entrants[first]}, NULL, &verdict));
+    TRY(judge(workload, right, NULL, &verdict));
     if (!verdict.right)
         return FAIL(GEMMLET_ERROR_DRIVER, "gemmlet's result was right once, but is now wrong: %s",
                     verdict.fault);
-    TRY(likeness_take(race->workload->timer->device, &race->workload->product,
-                      race->workload->timer->sampled_lines, &likeness));
-    gemmlet_status status = sift_candidates(race, listed, likeness, result);
+    TRY(likeness_take(workload->timer->device, &workload->product, workload->timer->sampled_lines,
+                      &likeness));
+    gemmlet_status status = sift_candidates(workload, selection, listed, likeness, result);
     likeness_free(likeness);
     return status;
 }
 
-static gemmlet_status time_together(struct race *race, struct timing_plan plan, int size)
-{
-    const struct timer *timer = race->workload->timer;
-    struct surroundings surroundings = {{timer->method.back_to_back ? NULL : spacer_enqueue, &timer->spacer},
-                                        timer->method.neighbour_sms ? &timer->neighbour : NULL};
-    return timing_compare(race->workload->rotation, surroundings, plan, race->field, size, race->timings);
-}
-
 /* Leaves the candidates in order, the fastest first. */
-static gemmlet_status hold_heat(struct race *race, struct heat heat)
+static gemmlet_status keep_fastest(const struct workload *workload, struct peer_selection *selection,
+                                   struct filter filter)
 {
-    int count = race->candidate_count, kept = 0;
-    if (count <= race->workload->timer->finalists)
+    int count = selection->count, kept = 0;
+    if (count <= workload->timer->finalists)
         return GEMMLET_OK;
+    struct routine routines[PEER_MAX_CANDIDATES] = {0};
+    struct timing timings[PEER_MAX_CANDIDATES];
     for (int i = 0; i < count; i++)
-        race->field[i] = race->candidates[i].routine;
-    TRY(time_together(race, heat.plan, count));
+        routines[i] = selection->candidates[i].routine;
+    TRY(workload_compare(workload, filter.plan, routines, count, timings));
 
     struct peer_candidate survivors[PEER_MAX_CANDIDATES];
-    for (double limit = INFINITY; kept < count && kept < heat.most; kept++) {
+    for (double limit = INFINITY; kept < count && kept < filter.most; kept++) {
         int best = 0;
         for (int i = 1; i < count; i++)
-            if (race->timings[i].seconds < race->timings[best].seconds)
+            if (timings[i].seconds < timings[best].seconds)
                 best = i;
-        if (race->timings[best].seconds > limit)
+        if (timings[best].seconds > limit)
             break;
-        limit = fmin(limit, heat.ratio * race->timings[best].seconds + heat.slack);
-        survivors[kept] = race->candidates[best];
-        race->timings[best].seconds = INFINITY;
+        limit = fmin(limit, filter.ratio * timings[best].seconds + filter.slack);
+        survivors[kept] = selection->candidates[best];
+        timings[best].seconds = INFINITY;
     }
-    memcpy(race->candidates, survivors, kept * sizeof *survivors);
-    race->candidate_count = kept;
+    memcpy(selection->candidates, survivors, kept * sizeof *survivors);
+    selection->count = kept;
     return GEMMLET_OK;
 }
 
 /* One call shows up the hopeless, which may be a hundred times slower. Short replays then pick the finalists,
  * to be timed afresh. In a hurry those are of one turn, which saves measuring it and capturing again. */
-static gemmlet_status narrow_candidates(struct race *race)
+static gemmlet_status narrow_candidates(const struct workload *workload, struct peer_selection *selection)
 {
-    const struct timer *timer = race->workload->timer;
+    const struct timer *timer = workload->timer;
     struct timing_plan plan = timer->plan;
     bool hurried = plan.rounds <= 3;
     int rounds = hurried ? 1 : 3;
-    TRY(hold_heat(race, (struct heat){{0, rounds, 1}, 1.5, 10e-6, PEER_MAX_CANDIDATES}));
+    TRY(keep_fastest(workload, selection, (struct filter){{0, rounds, 1}, 1.5, 10e-6, PEER_MAX_CANDIDATES}));
     plan = (struct timing_plan){hurried ? 0 : plan.replay_seconds / 6, rounds, plan.most_calls / 4};
-    return hold_heat(race, (struct heat){plan, 1.1, 0, timer->finalists});
+    return keep_fastest(workload, selection, (struct filter){plan, 1.1, 0, timer->finalists});
 }
 
-static gemmlet_status time_field(struct race *race)
+gemmlet_status peer_select(const struct workload *workload, struct routine right,
+                           struct peer_selection *selection, struct result *result)
 {
-    int size = 0;
-    for (int i = 0; i < race->candidate_count; i++)
-        race->field[size++] = race->candidates[i].routine;
-    for (int i = 0; i < race->count; i++)
-        if (race->results[i].outcome == OUTCOME_TIMED)
-            race->field[size++] = (struct routine){entrant_enqueue, &race->entrants[i]};
-    TRY(time_together(race, race->workload->timer->plan, size));
-
-    const struct timing *timing = race->timings;
-    struct result *peer = &race->results[race->count];
-    for (int i = 0; i < race->candidate_count; i++, timing++)
-        if (i == 0 || timing->seconds < peer->timing.seconds) {
-            peer->timing = *timing;
-            snprintf(peer->label, sizeof peer->label, "%s", race->candidates[i].name);
-        }
-    for (int i = 0; i < race->count; i++)
-        if (race->results[i].outcome == OUTCOME_TIMED)
-            race->results[i].timing = *timing++;
-    return GEMMLET_OK;
-}
-
-static gemmlet_status run_race(struct race *race, const char *const *configs)
-{
-    for (int i = 0; i < race->count; i++)
-        race->entrants[i] = (struct entrant){race->workload->timer->device, configs[i]};
-    if (race->workload->timer->peer) {
-        struct result *result = &race->results[race->count];
-        gemmlet_status status = check_candidates(race, result);
-        /* The peer may need memory that gemmlet does not. */
-        TRY(result_skip_if_refused(status == GEMMLET_ERROR_MEMORY ? GEMMLET_ERROR_UNSUPPORTED : status,
-                                   result));
-        TRY(narrow_candidates(race));
-    }
-    return time_field(race);
-}
-
-gemmlet_status workload_time(struct workload *workload, const char *const *configs, int count,
-                             struct result *results)
-{
-    results[count] = (struct result){.outcome = OUTCOME_SKIPPED};
-    struct race race = {.workload = workload,
-                        .count = count,
-                        .entrants = calloc(count, sizeof *race.entrants),
-                        .results = results,
-                        .field = calloc(count + PEER_MAX_CANDIDATES, sizeof *race.field),
-                        .timings = calloc(count + PEER_MAX_CANDIDATES, sizeof *race.timings)};
-    gemmlet_status status = race.entrants && race.field && race.timings
-                                ? run_race(&race, configs)
-                                : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %d configurations", count);
-    free(race.entrants);
-    free(race.field);
-    free(race.timings);
-    return status;
+    *result = (struct result){.outcome = OUTCOME_SKIPPED};
+    selection->count = 0;
+    gemmlet_status status = check_candidates(workload, right, selection, result);
+    /* The peer may need memory that gemmlet does not. */
+    TRY(result_skip_if_refused(status == GEMMLET_ERROR_MEMORY ? GEMMLET_ERROR_UNSUPPORTED : status, result));
+    return narrow_candidates(workload, selection);
 }

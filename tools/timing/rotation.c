@@ -24,15 +24,6 @@ static const size_t places[ROTATION_MATRICES] = {offsetof(gemmlet_args, a),
                                                  offsetof(gemmlet_args, derivative_at)};
 enum { A = 0, B = 1, B2 = 2, MATRICES = COUNT_OF(places) };
 
-bool product_has_joined_gate(const struct product *product)
-{
-    const gemmlet_args *args = &product->args;
-    const gemmlet_input *b = &args->b;
-    return args->b2.type && product->count == 1 && !(args->flags & GEMMLET_POINTER_ARRAYS) &&
-           b->layout == GEMMLET_COL_MAJOR && args->b2.ld == b->ld &&
-           (uintptr_t)args->b2.data == (uintptr_t)b->data + args->n * b->ld * gemmlet_type_size(b->type);
-}
-
 static gemmlet_input matrix_at(const gemmlet_args *args, int index)
 {
     gemmlet_input matrix;

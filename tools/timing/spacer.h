@@ -3,7 +3,7 @@
 #define GEMMLET_TOOLS_TIMING_SPACER_H
 
 #include "tools/common/helper.h"
-#include "tools/timing/timing.h"
+#include "tools/common/product.h"
 
 gemmlet_status spacer_open(gemmlet_device *device, struct helper *spacer);
 

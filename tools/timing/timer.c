@@ -1,4 +1,4 @@
-/* Checks, then times, gemmlet's configurations and the peer on one shape at a time. */
+/* A device set up for timing: its stream, workspace, helper kernels and peer, kept from shape to shape. */
 #include "tools/timing/timer.h"
 
 #include <math.h>
@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 #include "core/arithmetic.h"
+#include "core/status.h"
 #include "gemm/module/device.h"
 #include "tools/check/filler.h"
 #include "tools/timing/spacer.h"
-#include "tools/timing/workload.h"
 
 enum {
     CACHE_MULTIPLE = 3,
@@ -99,42 +99,11 @@ double timer_beta(const struct timer *timer, const struct shape *shape)
     return isnan(timer->beta) ? (shape->epilogue.terms & TERM_ADDEND) != 0 : timer->beta;
 }
 
-static gemmlet_status play(const struct timer *timer, const struct shape *shape, const char *const *configs,
-                           int count, struct result *results, struct workload **workload)
+struct product timer_product(const struct timer *timer, const struct shape *shape, gemmlet_args args)
 {
-    /* Before any matrix is filled, so that an unsupported shape costs nothing. */
-    struct product product = timer_product(timer, shape, shape_args(shape));
-    bool any = false;
-    for (int i = 0; i < count; i++) {
-        gemmlet_status status = product_prepare(timer->device, &product, configs[i]);
-        any |= status == GEMMLET_OK;
-        TRY(result_skip_if_refused(status, &results[i]));
-    }
-    if (!any)
-        return GEMMLET_OK;
-    TRY(workload_open(timer, shape, workload));
-
-    any = false;
-    for (int i = 0; i < count; i++) {
-        TRY(workload_check(*workload, configs[i], &results[i]));
-        any |= results[i].outcome == OUTCOME_TIMED;
-    }
-    return any ? workload_time(*workload, configs, count, results) : GEMMLET_OK;
-}
-
-gemmlet_status timer_run(const struct timer *timer, const struct shape *shape, const char *const *configs,
-                         int count, struct result *results)
-{
-    struct workload *workload = NULL;
-    for (int i = 0; i <= count; i++)
-        results[i] = (struct result){.outcome = OUTCOME_SKIPPED};
-    gemmlet_status status = play(timer, shape, configs, count, results, &workload);
-    if (status == GEMMLET_ERROR_MEMORY) {
-        for (int i = 0; i <= count; i++)
-            if (results[i].outcome != OUTCOME_WRONG)
-                result_skip(&results[i]);
-        status = GEMMLET_OK;
-    }
-    workload_close(workload);
-    return status;
+    args.stream = timer->stream;
+    args.workspace = timer->workspace;
+    args.workspace_size = (size_t)timer->method.workspace_bytes;
+    args.flags |= timer->flags;
+    return (struct product){args, shape->batch, timer->alpha, timer_beta(timer, shape)};
 }

@@ -22,7 +22,7 @@ struct interval {
     void *start, *end; /* events */
 };
 
-struct race {
+struct comparison {
     const struct rotation *rotation;
     struct surroundings surroundings;
     struct timing_plan plan;
@@ -44,13 +44,14 @@ static bool accumulates(const struct product *product)
 }
 
 /* With no routine, only the spacers. */
-static gemmlet_status enqueue_calls(const struct race *race, const struct routine *routine, int64_t calls)
+static gemmlet_status enqueue_calls(const struct comparison *comparison, const struct routine *routine,
+                                    int64_t calls)
 {
-    const struct routine *spacer = &race->surroundings.spacer;
+    const struct routine *spacer = &comparison->surroundings.spacer;
     for (int64_t call = 0; call < calls; call++) {
-        struct product product = rotation_product(race->rotation, call % race->turn);
+        struct product product = rotation_product(comparison->rotation, call % comparison->turn);
         /* Every other turn takes away what the one before added, or C would grow until it overflowed. */
-        if (accumulates(&product) && call / race->turn % 2)
+        if (accumulates(&product) && call / comparison->turn % 2)
             product.alpha = -product.alpha;
         TRY(spacer->enqueue ? spacer->enqueue(spacer->context, &product) : GEMMLET_OK);
         TRY(routine ? routine->enqueue(routine->context, &product) : GEMMLET_OK);
@@ -58,17 +59,17 @@ static gemmlet_status enqueue_calls(const struct race *race, const struct routin
     return GEMMLET_OK;
 }
 
-static gemmlet_status capture(const struct race *race, const struct routine *routine, int64_t calls,
-                              struct replay *replay)
+static gemmlet_status capture(const struct comparison *comparison, const struct routine *routine,
+                              int64_t calls, struct replay *replay)
 {
-    struct arch_device *device = race->rotation->device;
-    void *stream = race->rotation->product.args.stream;
+    struct arch_device *device = comparison->rotation->device;
+    void *stream = comparison->rotation->product.args.stream;
     if (replay->graph)
         device->driver->graph_destroy(device, replay->graph);
     *replay = (struct replay){NULL, calls};
 
     TRY(device->driver->capture_begin(device, stream));
-    gemmlet_status status = enqueue_calls(race, routine, calls);
+    gemmlet_status status = enqueue_calls(comparison, routine, calls);
     if (status == GEMMLET_OK)
         return device->driver->capture_end(device, stream, &replay->graph);
 
@@ -80,124 +81,130 @@ static gemmlet_status capture(const struct race *race, const struct routine *rou
     return FAIL(status, "%s", cause);
 }
 
-static gemmlet_status enqueue_replay(const struct race *race, const struct replay *replay,
+static gemmlet_status enqueue_replay(const struct comparison *comparison, const struct replay *replay,
                                      const struct interval *interval)
 {
-    const struct rotation *r = race->rotation;
+    const struct rotation *r = comparison->rotation;
     const struct arch_driver *driver = r->device->driver;
     void *stream = r->product.args.stream;
-    if (race->sweeps)
+    if (comparison->sweeps)
         TRY(driver->fill(r->device, stream, r->sweep, 0, r->sweep_bytes));
     TRY(driver->event_record(r->device, stream, interval->start));
     TRY(driver->graph_launch(r->device, stream, replay->graph));
     return driver->event_record(r->device, stream, interval->end);
 }
 
-static gemmlet_status read_interval(const struct race *race, const struct interval *interval, double *seconds)
+static gemmlet_status read_interval(const struct comparison *comparison, const struct interval *interval,
+                                    double *seconds)
 {
-    struct arch_device *device = race->rotation->device;
+    struct arch_device *device = comparison->rotation->device;
     return device->driver->event_seconds(device, interval->start, interval->end, seconds);
 }
 
 /* A graph holds whole turns, so the next replay carries on where it stops. Times one turn, to learn how many
  * make a graph of the wanted length. */
-static gemmlet_status build_replay(const struct race *race, const struct routine *routine,
+static gemmlet_status build_replay(const struct comparison *comparison, const struct routine *routine,
                                    struct replay *replay)
 {
-    TRY(capture(race, routine, race->turn, replay));
-    if (race->plan.replay_seconds == 0 || race->sweeps)
+    TRY(capture(comparison, routine, comparison->turn, replay));
+    if (comparison->plan.replay_seconds == 0 || comparison->sweeps)
         return GEMMLET_OK;
-    TRY(enqueue_replay(race, replay, race->intervals)); /* a graph's first launch also uploads it */
-    TRY(enqueue_replay(race, replay, race->intervals));
+    TRY(enqueue_replay(comparison, replay,
+                       comparison->intervals)); /* a graph's first launch also uploads it */
+    TRY(enqueue_replay(comparison, replay, comparison->intervals));
     double turn_seconds;
-    TRY(read_interval(race, race->intervals, &turn_seconds));
-    int64_t most = race->plan.most_calls / race->turn;
-    int64_t turns = max64(1, llround(fmin(race->plan.replay_seconds / turn_seconds, (double)most)));
-    turns += accumulates(&race->rotation->product) ? turns % 2 : 0;
-    return turns > 1 ? capture(race, routine, turns * race->turn, replay) : GEMMLET_OK;
+    TRY(read_interval(comparison, comparison->intervals, &turn_seconds));
+    int64_t most = comparison->plan.most_calls / comparison->turn;
+    int64_t turns = max64(1, llround(fmin(comparison->plan.replay_seconds / turn_seconds, (double)most)));
+    turns += accumulates(&comparison->rotation->product) ? turns % 2 : 0;
+    return turns > 1 ? capture(comparison, routine, turns * comparison->turn, replay) : GEMMLET_OK;
 }
 
 /* The spacers' graph has as many as the longest, so that the cost of launching a graph comes off too. */
-static gemmlet_status build_replays(const struct race *race, const struct routine *routines, int count)
+static gemmlet_status build_replays(const struct comparison *comparison, const struct routine *routines,
+                                    int count)
 {
     int64_t longest = 0;
     for (int i = 0; i < count; i++) {
-        TRY(build_replay(race, &routines[i], &race->replays[i]));
-        longest = max64(longest, race->replays[i].calls);
+        TRY(build_replay(comparison, &routines[i], &comparison->replays[i]));
+        longest = max64(longest, comparison->replays[i].calls);
     }
-    return race->count > count ? capture(race, NULL, longest, &race->replays[count]) : GEMMLET_OK;
+    return comparison->count > count ? capture(comparison, NULL, longest, &comparison->replays[count])
+                                     : GEMMLET_OK;
 }
 
 /* ---- Rounds ---- */
 
-static struct interval *interval_of(const struct race *race, int graph, int round)
+static struct interval *interval_of(const struct comparison *comparison, int graph, int round)
 {
-    return &race->intervals[graph * race->plan.rounds + round];
+    return &comparison->intervals[graph * comparison->plan.rounds + round];
 }
 
-static gemmlet_status enqueue_round(const struct race *race, int round)
+static gemmlet_status enqueue_round(const struct comparison *comparison, int round)
 {
-    for (int place = 0; place < race->count; place++) {
-        int i = round % 2 ? race->count - 1 - place : place; /* so that a steady drift favours none */
-        TRY(enqueue_replay(race, &race->replays[i], interval_of(race, i, round)));
+    for (int place = 0; place < comparison->count; place++) {
+        int i = round % 2 ? comparison->count - 1 - place : place; /* so that a steady drift favours none */
+        TRY(enqueue_replay(comparison, &comparison->replays[i], interval_of(comparison, i, round)));
     }
     return GEMMLET_OK;
 }
 
 /* The host never waits until the last replay. It runs ahead during the untimed round, so no interval holds
  * its time, and the card has no pause in which to cool. */
-static gemmlet_status run_rounds(const struct race *race)
+static gemmlet_status run_rounds(const struct comparison *comparison)
 {
-    const struct rotation *r = race->rotation;
-    TRY(enqueue_round(race, 0));
-    for (int round = 0; round < race->plan.rounds; round++)
-        TRY(enqueue_round(race, round));
+    const struct rotation *r = comparison->rotation;
+    TRY(enqueue_round(comparison, 0));
+    for (int round = 0; round < comparison->plan.rounds; round++)
+        TRY(enqueue_round(comparison, round));
     return r->device->driver->stream_sync(r->device, r->product.args.stream);
 }
 
 /* One round comes first, so that no graph is uploaded beside the neighbour, and to learn how long it stays.
  */
-static gemmlet_status run_beside(const struct race *race, const struct neighbour *neighbour)
+static gemmlet_status run_beside(const struct comparison *comparison, const struct neighbour *neighbour)
 {
-    const struct rotation *r = race->rotation;
-    struct interval whole = {interval_of(race, 0, 0)->start, interval_of(race, race->count - 1, 0)->end};
+    const struct rotation *r = comparison->rotation;
+    struct interval whole = {interval_of(comparison, 0, 0)->start,
+                             interval_of(comparison, comparison->count - 1, 0)->end};
     double seconds;
-    TRY(enqueue_round(race, 0));
-    TRY(read_interval(race, &whole, &seconds));
+    TRY(enqueue_round(comparison, 0));
+    TRY(read_interval(comparison, &whole, &seconds));
     TRY(r->device->driver->stream_sync(r->device, r->product.args.stream));
-    TRY(neighbour_start(neighbour, seconds * (race->plan.rounds + 1)));
-    gemmlet_status status = run_rounds(race), stopped = neighbour_stop(neighbour);
+    TRY(neighbour_start(neighbour, seconds * (comparison->plan.rounds + 1)));
+    gemmlet_status status = run_rounds(comparison), stopped = neighbour_stop(neighbour);
     return status == GEMMLET_OK ? stopped : status;
 }
 
-static gemmlet_status read_timing(const struct race *race, int graph, double spacer_seconds,
+static gemmlet_status read_timing(const struct comparison *comparison, int graph, double spacer_seconds,
                                   struct timing *timing)
 {
-    for (int round = 0; round < race->plan.rounds; round++) {
+    for (int round = 0; round < comparison->plan.rounds; round++) {
         double seconds;
-        TRY(read_interval(race, interval_of(race, graph, round), &seconds));
-        seconds /= (double)race->replays[graph].calls;
-        race->samples[round] = fmax(seconds - spacer_seconds, LEAST_SHARE * seconds);
+        TRY(read_interval(comparison, interval_of(comparison, graph, round), &seconds));
+        seconds /= (double)comparison->replays[graph].calls;
+        comparison->samples[round] = fmax(seconds - spacer_seconds, LEAST_SHARE * seconds);
     }
-    *timing = timing_summarise(race->samples, race->plan.rounds);
+    *timing = timing_summarise(comparison->samples, comparison->plan.rounds);
     return GEMMLET_OK;
 }
 
-static gemmlet_status run_race(const struct race *race, const struct routine *routines, int count,
-                               struct timing *timings)
+static gemmlet_status run_comparison(const struct comparison *comparison, const struct routine *routines,
+                                     int count, struct timing *timings)
 {
-    struct arch_device *device = race->rotation->device;
-    for (int i = 0; i < race->count * race->plan.rounds; i++) {
-        TRY(device->driver->event_create(device, &race->intervals[i].start));
-        TRY(device->driver->event_create(device, &race->intervals[i].end));
+    struct arch_device *device = comparison->rotation->device;
+    for (int i = 0; i < comparison->count * comparison->plan.rounds; i++) {
+        TRY(device->driver->event_create(device, &comparison->intervals[i].start));
+        TRY(device->driver->event_create(device, &comparison->intervals[i].end));
     }
-    TRY(build_replays(race, routines, count));
-    TRY(race->surroundings.neighbour ? run_beside(race, race->surroundings.neighbour) : run_rounds(race));
+    TRY(build_replays(comparison, routines, count));
+    TRY(comparison->surroundings.neighbour ? run_beside(comparison, comparison->surroundings.neighbour)
+                                           : run_rounds(comparison));
 
     struct timing spacer = {0};
-    TRY(race->count > count ? read_timing(race, count, 0, &spacer) : GEMMLET_OK);
+    TRY(comparison->count > count ? read_timing(comparison, count, 0, &spacer) : GEMMLET_OK);
     for (int i = 0; i < count; i++)
-        TRY(read_timing(race, i, spacer.seconds, &timings[i]));
+        TRY(read_timing(comparison, i, spacer.seconds, &timings[i]));
     return GEMMLET_OK;
 }
 
@@ -207,30 +214,31 @@ gemmlet_status timing_compare(const struct rotation *rotation, struct surroundin
 {
     struct arch_device *device = rotation->device;
     int graphs = count + (surroundings.spacer.enqueue != NULL);
-    struct race race = {.rotation = rotation,
-                        .surroundings = surroundings,
-                        .plan = plan,
-                        .turn = min64(rotation->sets, plan.most_calls),
-                        .sweeps = rotation->too_few || rotation->sets > plan.most_calls,
-                        .count = graphs,
-                        .replays = calloc(graphs, sizeof *race.replays),
-                        .intervals = calloc((size_t)graphs * plan.rounds, sizeof *race.intervals),
-                        .samples = calloc(plan.rounds, sizeof *race.samples)};
-    gemmlet_status status = race.replays && race.intervals && race.samples
-                                ? run_race(&race, routines, count, timings)
+    struct comparison comparison = {.rotation = rotation,
+                                    .surroundings = surroundings,
+                                    .plan = plan,
+                                    .turn = min64(rotation->sets, plan.most_calls),
+                                    .sweeps = rotation->too_few || rotation->sets > plan.most_calls,
+                                    .count = graphs,
+                                    .replays = calloc(graphs, sizeof *comparison.replays),
+                                    .intervals =
+                                        calloc((size_t)graphs * plan.rounds, sizeof *comparison.intervals),
+                                    .samples = calloc(plan.rounds, sizeof *comparison.samples)};
+    gemmlet_status status = comparison.replays && comparison.intervals && comparison.samples
+                                ? run_comparison(&comparison, routines, count, timings)
                                 : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %d rounds", plan.rounds);
-    for (int i = 0; race.replays && i < graphs; i++)
-        if (race.replays[i].graph)
-            device->driver->graph_destroy(device, race.replays[i].graph);
-    for (int i = 0; race.intervals && i < graphs * plan.rounds; i++) {
-        if (race.intervals[i].start)
-            device->driver->event_destroy(device, race.intervals[i].start);
-        if (race.intervals[i].end)
-            device->driver->event_destroy(device, race.intervals[i].end);
+    for (int i = 0; comparison.replays && i < graphs; i++)
+        if (comparison.replays[i].graph)
+            device->driver->graph_destroy(device, comparison.replays[i].graph);
+    for (int i = 0; comparison.intervals && i < graphs * plan.rounds; i++) {
+        if (comparison.intervals[i].start)
+            device->driver->event_destroy(device, comparison.intervals[i].start);
+        if (comparison.intervals[i].end)
+            device->driver->event_destroy(device, comparison.intervals[i].end);
     }
-    free(race.replays);
-    free(race.intervals);
-    free(race.samples);
+    free(comparison.replays);
+    free(comparison.intervals);
+    free(comparison.samples);
     return status;
 }
 

@@ -2,28 +2,9 @@
 #ifndef GEMMLET_TOOLS_TIMING_TIMING_H
 #define GEMMLET_TOOLS_TIMING_TIMING_H
 
-#include <stdbool.h>
-
-#include "gemmlet.h"
+#include "tools/common/product.h"
 
 enum { TIMING_MOST_CALLS = 512 }; /* the most that a plan may ask for */
-
-/* Everything that one call takes. Leading dimensions are never 0. */
-struct product {
-    gemmlet_args args;
-    int64_t count;
-    double alpha, beta;
-};
-
-/* Whether B2's columns follow B's in memory, so that the two are one matrix of width 2n. */
-bool product_has_joined_gate(const struct product *product);
-
-/* One way to compute a product. `enqueue` uses the product's matrices, workspace and stream, and must work
- * during a capture once it has run outside one. */
-struct routine {
-    gemmlet_status (*enqueue)(const void *context, const struct product *product);
-    const void *context;
-};
 
 struct timing_plan {
     double replay_seconds; /* how long a graph should run; 0 for one turn of the buffers */

@@ -1,117 +1,12 @@
-/* One shape's matrices on the device, and checking a routine's result on them. */
+/* Puts a shape's matrices on the device as a program would have them, with their copies for timing. */
 #include "tools/timing/workload.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "core/status.h"
 #include "gemm/module/device.h"
-
-/* A type of 0 leaves it out. */
-static struct check_matrix matrix_like(struct check_matrix matrix, gemmlet_type type)
-{
-    matrix.type = type;
-    return matrix;
-}
-
-static struct check_vector vector_spec(gemmlet_vector vector)
-{
-    return (struct check_vector){.type = vector.type, .shared = true};
-}
-
-struct check_spec shape_check_spec(const struct shape *shape)
-{
-    static const enum check_batch batches[] = {[SHAPE_STRIDED] = CHECK_STRIDED,
-                                               [SHAPE_ANY_POINTERS] = CHECK_POINTERS,
-                                               [SHAPE_ALIGNED_POINTERS] = CHECK_ALIGNED_POINTERS};
-    gemmlet_args x = shape_args(shape);
-    struct check_matrix a = {.type = x.a.type,
-                             .layout = x.a.layout,
-                             .pad = x.a.ld - extent_of(x.a.layout, x.m, x.k).width,
-                             .offset = shape->unaligned & 1,
-                             .shared = shape->shared & 1};
-    struct check_matrix b = {.type = x.b.type,
-                             .layout = x.b.layout,
-                             .pad = x.b.ld - extent_of(x.b.layout, x.k, x.n).width,
-                             .offset = shape->unaligned >> 1 & 1,
-                             .shared = shape->shared & 2};
-    struct check_matrix c = {.type = x.c.type,
-                             .layout = x.c.layout,
-                             .pad = x.c.ld - extent_of(x.c.layout, x.m, x.n).width,
-                             .offset = shape->unaligned >> 2};
-    return (struct check_spec){
-        .m = x.m,
-        .n = x.n,
-        .k = x.k,
-        .count = shape->batch,
-        .alpha = 1,
-        .a = a,
-        .b = b,
-        .c = c,
-        .fill = CHECK_RANDOM,
-        .precision = x.precision,
-        .batch = batches[shape->pointers],
-        .scale_m = vector_spec(x.scale_m),
-        .scale_n = vector_spec(x.scale_n),
-        .bias_m = vector_spec(x.bias_m),
-        .bias_n = vector_spec(x.bias_n),
-        .scale_n2 = vector_spec(x.scale_n2),
-        .bias_n2 = vector_spec(x.bias_n2),
-        .addend = matrix_like(c, x.addend.type),
-        .save_z = matrix_like(c, x.save_z.type),
-        .derivative_at = matrix_like(c, x.derivative_at.type),
-        .b2 = matrix_like(b, x.b2.type),
-        .activation = x.activation,
-    };
-}
-
-gemmlet_status entrant_enqueue(const void *context, const struct product *product)
-{
-    const struct entrant *entrant = context;
-    gemmlet_args args = product->args;
-    args.config = entrant->config;
-    return gemmlet_gemm_batched(entrant->device, product->count, product->alpha, product->beta, &args);
-}
-
-void result_skip(struct result *result)
-{
-    result->outcome = OUTCOME_SKIPPED;
-    snprintf(result->note, sizeof result->note, "%s", gemmlet_last_error());
-}
-
-gemmlet_status result_skip_if_refused(gemmlet_status status, struct result *result)
-{
-    if (status != GEMMLET_ERROR_ARGUMENT && status != GEMMLET_ERROR_UNSUPPORTED)
-        return status;
-    result_skip(result);
-    return GEMMLET_OK;
-}
-
-struct product timer_product(const struct timer *timer, const struct shape *shape, gemmlet_args args)
-{
-    args.stream = timer->stream;
-    args.workspace = timer->workspace;
-    args.workspace_size = (size_t)timer->method.workspace_bytes;
-    args.flags |= timer->flags;
-    return (struct product){args, shape->batch, timer->alpha, timer_beta(timer, shape)};
-}
-
-/* For the calls that take no beta: naming C as the addend tells them that the product reads it. */
-static gemmlet_args args_to_plan(const struct product *product, const char *config)
-{
-    gemmlet_args args = product->args;
-    gemmlet_output c = args.c;
-    args.config = config;
-    args.addend = (gemmlet_input){0};
-    if (product->beta != 0)
-        args.addend = (gemmlet_input){c.data, c.type, c.layout, c.ld, c.stride};
-    return args;
-}
-
-gemmlet_status product_prepare(gemmlet_device *device, const struct product *product, const char *config)
-{
-    gemmlet_args args = args_to_plan(product, config);
-    return gemmlet_prepare(device, product->count, &args, NULL);
-}
+#include "tools/check/shape_spec.h"
+#include "tools/timing/spacer.h"
 
 /* Moves B2 to just after B where that makes one aligned matrix, as a program does so that the vendor's
  * library can make both products in one call. */
@@ -187,24 +82,11 @@ gemmlet_status workload_run(const struct workload *workload, struct routine rout
     return gemmlet_sync(workload->timer->device, workload->timer->stream);
 }
 
-static gemmlet_status check_entrant(const struct workload *workload, const struct entrant *entrant,
-                                    struct result *result)
+gemmlet_status workload_compare(const struct workload *workload, struct timing_plan plan,
+                                const struct routine *routines, int count, struct timing *timings)
 {
-    gemmlet_args args = args_to_plan(&workload->product, entrant->config);
-    TRY(product_prepare(entrant->device, &workload->product, entrant->config));
-    TRY(gemmlet_chosen_config(entrant->device, workload->product.count, &args, result->label));
-    TRY(workload_run(workload, (struct routine){entrant_enqueue, entrant}));
-    TRY(workload->timer->full_check ? check_all(workload->check, &result->verdict)
-                                    : check_sample(workload->check, &result->verdict));
-    result->outcome = result->verdict.right ? OUTCOME_TIMED : OUTCOME_WRONG;
-    if (!result->verdict.right)
-        snprintf(result->note, sizeof result->note, "%s", result->verdict.fault);
-    return GEMMLET_OK;
-}
-
-gemmlet_status workload_check(const struct workload *workload, const char *config, struct result *result)
-{
-    *result = (struct result){.outcome = OUTCOME_SKIPPED};
-    return result_skip_if_refused(
-        check_entrant(workload, &(struct entrant){workload->timer->device, config}, result), result);
+    const struct timer *timer = workload->timer;
+    struct surroundings surroundings = {{timer->method.back_to_back ? NULL : spacer_enqueue, &timer->spacer},
+                                        timer->method.neighbour_sms ? &timer->neighbour : NULL};
+    return timing_compare(workload->rotation, surroundings, plan, routines, count, timings);
 }

@@ -1,7 +1,8 @@
-/* The inside of a workload, for timer.c, workload.c and race.c. Its callers have timer.h. */
+/* One shape's matrices on the device, on which routines are run and timed. */
 #ifndef GEMMLET_TOOLS_TIMING_WORKLOAD_H
 #define GEMMLET_TOOLS_TIMING_WORKLOAD_H
 
+#include "tools/check/check.h"
 #include "tools/timing/timer.h"
 
 struct workload {
@@ -12,23 +13,16 @@ struct workload {
     void *weights; /* B and B2 as one matrix, or NULL */
 };
 
-/* One of gemmlet's configurations, as the context of entrant_enqueue. */
-struct entrant {
-    gemmlet_device *device;
-    const char *config;
-};
-
-gemmlet_status entrant_enqueue(const void *context, const struct product *product);
-
-/* Adds the timer's stream, workspace, flags and scalars to `args`. */
-struct product timer_product(const struct timer *timer, const struct shape *shape, gemmlet_args args);
-gemmlet_status product_prepare(gemmlet_device *device, const struct product *product, const char *config);
+/* A shape too large for the device is GEMMLET_ERROR_MEMORY. */
+gemmlet_status workload_open(const struct timer *timer, const struct shape *shape,
+                             struct workload **workload);
+void workload_close(struct workload *workload); /* NULL is allowed */
 
 /* Resets C, runs the routine once, and waits for it. */
 gemmlet_status workload_run(const struct workload *workload, struct routine routine);
 
-/* Both note the last error. A refusal skips one result, and any other failure is passed on. */
-void result_skip(struct result *result);
-gemmlet_status result_skip_if_refused(gemmlet_status status, struct result *result);
+/* timing_compare, by the timer's method. */
+gemmlet_status workload_compare(const struct workload *workload, struct timing_plan plan,
+                                const struct routine *routines, int count, struct timing *timings);
 
 #endif

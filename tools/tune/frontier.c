@@ -250,7 +250,7 @@ static void propose_neighbour(struct frontier *frontier, const struct config *co
         frontier->by_hope.members[frontier->by_hope.count++] = candidate;
     const struct candidate *parent = frontier->parent;
     double ratio = fmax(candidate->predicted / parent->predicted, 0.9);
-    candidate->hope = fmin(candidate->hope, parent->laps[SCREENING].relative * sqrt(ratio));
+    candidate->hope = fmin(candidate->hope, parent->times[SCREENING].relative * sqrt(ratio));
 }
 
 /* Another kernel may want another split or cluster than its parent's. */
@@ -301,9 +301,9 @@ void frontier_expand(struct frontier *frontier)
     double best = INFINITY;
     for (const struct candidate *c = frontier->candidates; c < end; c++)
         if (can_lead(frontier, c))
-            best = fmin(best, c->laps[SCREENING].relative);
+            best = fmin(best, c->times[SCREENING].relative);
     for (struct candidate *c = frontier->candidates; c < end; c++) {
-        if (c->expanded || !can_lead(frontier, c) || c->laps[SCREENING].relative > best * NEAR_THE_BEST)
+        if (c->expanded || !can_lead(frontier, c) || c->times[SCREENING].relative > best * NEAR_THE_BEST)
             continue;
         c->expanded = true;
         frontier->parent = c;

@@ -18,7 +18,7 @@ enum standing {
 enum source { FROM_DEFAULT, FROM_FILE, FROM_MODEL, FROM_NEIGHBOUR };
 
 /* The order of a shape's timings: every candidate briefly, then the fastest few, then the best of those. */
-enum heat { SCREENING, SEMIFINAL, FINAL, HEATS };
+enum stage { SCREENING, SEMIFINAL, FINAL, STAGES };
 
 struct candidate {
     struct config config;
@@ -34,14 +34,14 @@ struct candidate {
     enum source source;
     int turn;   /* how many were tried before it */
     char *note; /* from malloc: what went wrong, or NULL */
-    struct lap {
-        double seconds, spread; /* 0 if it did not run in this heat */
-        double relative;        /* to the default's time in the same race */
-    } laps[HEATS];
+    struct stage_time {
+        double seconds, spread; /* 0 if it did not run at this stage */
+        double relative;        /* to the default's time in the same group */
+    } times[STAGES];
     struct {
         double relative; /* 0 if it ran at no other size */
         int64_t size;
-    } worst; /* of its laps at other sizes of a range */
+    } worst; /* of its times at other sizes of a range */
 };
 
 struct frontier;

@@ -2,25 +2,20 @@
 #ifndef GEMMLET_TOOLS_TUNE_MEASURE_H
 #define GEMMLET_TOOLS_TUNE_MEASURE_H
 
-#include "tools/tune/search.h"
+#include "tools/tune/search_state.h"
 
-extern const struct timing_plan measure_plans[HEATS];
+extern const struct timing_plan measure_plans[STAGES];
 
 /* The candidates that are timed together, the default first. */
-struct field {
-    struct candidate *members[MAX_FIELD];
+struct group {
+    struct candidate *members[MAX_GROUP];
     int count;
 };
 
 /* Whether it is right. One that is cut short keeps its standing. */
 bool measure_check(struct search *search, struct candidate *candidate, bool in_full);
 
-/* Whether what is left of the field has been timed. The final has the vendor's library in it too. */
-bool measure_time(struct search *search, struct field *field, enum heat heat, struct timing_plan plan);
-
-/* Both take the cause from gemmlet_last_error(). The second stops the search, as disqualifying the default
- * does. */
-void search_disqualify(struct search *search, struct candidate *candidate, enum standing standing);
-void search_call_off(struct search *search, enum fate fate);
+/* Whether what is left of the group has been timed. The final has the vendor's library in it too. */
+bool measure_time(struct search *search, struct group *group, enum stage stage, struct timing_plan plan);
 
 #endif

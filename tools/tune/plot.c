@@ -49,12 +49,12 @@ static double teraflops(const struct tuned_shape *shape, double seconds)
     return seconds > 0 ? shape_flops(&shape->shape) / seconds * 1e-12 : 0;
 }
 
-/* From its latest heat, as if it had run beside the default in the final. 0 if it has no timing. */
+/* From its latest stage, as if it had run beside the default in the final. 0 if it has no timing. */
 static double speed_of(const struct tuned_shape *shape, const struct candidate *candidate)
 {
-    for (int heat = FINAL; heat >= 0 && candidate->standing == CANDIDATE_TIMED; heat--)
-        if (candidate->laps[heat].seconds > 0)
-            return teraflops(shape, candidate->laps[heat].relative * shape->default_seconds);
+    for (int stage = FINAL; stage >= 0 && candidate->standing == CANDIDATE_TIMED; stage--)
+        if (candidate->times[stage].seconds > 0)
+            return teraflops(shape, candidate->times[stage].relative * shape->default_seconds);
     return 0;
 }
 

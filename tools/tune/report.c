@@ -211,10 +211,10 @@ static void write_candidate(const struct tuner *tuner, const struct tuned_shape 
             standing_name(c->standing), memcmp(&c->config, &tuned->config, sizeof c->config) == 0);
     write_number(file, c->predicted);
     write_number(file, c->predicted / tuner->hertz * 1e6);
-    write_number(file, c->laps[SCREENING].seconds * 1e6);
-    write_number(file, c->laps[SCREENING].relative);
-    write_number(file, c->laps[SEMIFINAL].seconds * 1e6);
-    write_number(file, c->laps[FINAL].seconds * 1e6);
+    write_number(file, c->times[SCREENING].seconds * 1e6);
+    write_number(file, c->times[SCREENING].relative);
+    write_number(file, c->times[SEMIFINAL].seconds * 1e6);
+    write_number(file, c->times[FINAL].seconds * 1e6);
     write_number(file, tuned->peer_seconds * 1e6);
     fprintf(file, ",%s", tuned_shape_range(tuned).text);
     write_number(file, c->worst.relative);

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "tools/tune/tune.h"
+#include "tools/tune/tuner.h"
 
 struct summary {
     size_t fates[SHAPE_FAILED + 1]; /* shapes with each */

@@ -1,5 +1,6 @@
-/* Screens one shape's candidates in small races, each with the default in it so that drift cancels. The
- * fastest few race again, and the best of those meets the default in a final whose timings chose nothing. */
+/* Screens one shape's candidates in small groups, each with the default in it so that drift cancels. The
+ * fastest few are timed again, and the best of those meets the default in a final whose timings chose
+ * nothing. */
 #include "tools/tune/search.h"
 
 #include <inttypes.h>
@@ -21,7 +22,7 @@ enum {
 #define LONGEST_FINAL_REPLAY 15e-3
 #define LEAST_MARGIN 0.02
 #define MOST_LOSS 0.01 /* anywhere in a range; under LEAST_MARGIN, so that what is kept can be verified */
-#define LONGEST_SCREENING 0.4 /* seconds for one race, so that the compilers hear of its results soon */
+#define LONGEST_SCREENING 0.4 /* seconds for one group, so that the compilers hear of its results soon */
 #define FULL_CHECK_FLOPS 2e10 /* up to these, a winner has every element checked */
 #define FULL_CHECK_ELEMENTS 16e6
 
@@ -36,9 +37,9 @@ static void enter(struct search *search, struct candidate *candidate, enum sourc
 
 struct draft {
     struct search *search;
-    struct field field;
-    enum source sources[MAX_FIELD];
-    double seconds_left, race_seconds;
+    struct group group;
+    enum source sources[MAX_GROUP];
+    double seconds_left, timing_seconds;
     bool waiting; /* some candidate's kernel is yet to be compiled */
 };
 
@@ -46,11 +47,11 @@ static bool draft_if_ready(void *context, struct candidate *candidate, enum sour
 {
     struct draft *draft = context;
     struct search *search = draft->search;
-    double seconds = search->race_seconds * fmax(1, candidate->predicted / search->standard->predicted);
-    if (draft->race_seconds + seconds > draft->seconds_left)
+    double seconds = search->timing_seconds * fmax(1, candidate->predicted / search->baseline->predicted);
+    if (draft->timing_seconds + seconds > draft->seconds_left)
         return false;
-    for (int i = 0; i < draft->field.count; i++)
-        if (draft->field.members[i] == candidate)
+    for (int i = 0; i < draft->group.count; i++)
+        if (draft->group.members[i] == candidate)
             return false;
     enum readiness readiness = compilers_readiness(search->tuner->compilers, candidate);
     if (readiness == KERNEL_FAILED) {
@@ -60,10 +61,10 @@ static bool draft_if_ready(void *context, struct candidate *candidate, enum sour
     draft->waiting |= readiness == KERNEL_ABSENT || readiness == KERNEL_COMPILING;
     if (readiness != KERNEL_READY)
         return false;
-    draft->sources[draft->field.count] = source;
-    draft->field.members[draft->field.count++] = candidate;
-    draft->race_seconds += seconds;
-    draft->seconds_left = fmin(draft->seconds_left, LONGEST_SCREENING + 2 * search->race_seconds);
+    draft->sources[draft->group.count] = source;
+    draft->group.members[draft->group.count++] = candidate;
+    draft->timing_seconds += seconds;
+    draft->seconds_left = fmin(draft->seconds_left, LONGEST_SCREENING + 2 * search->timing_seconds);
     return true;
 }
 
@@ -89,17 +90,17 @@ static void screen(struct search *search, double end)
         else
             compile_for_next(search);
 
-        struct draft draft = {search, {{search->standard}, 1}, {0}, end - seconds_now(), 0, false};
-        if (frontier_offer(search->frontier, MAX_FIELD - 1, 1, draft_if_ready, &draft) == 0) {
+        struct draft draft = {search, {{search->baseline}, 1}, {0}, end - seconds_now(), 0, false};
+        if (frontier_offer(search->frontier, MAX_GROUP - 1, 1, draft_if_ready, &draft) == 0) {
             if (!draft.waiting)
                 return;
             usleep(IDLE_MICROSECONDS);
         }
-        struct field right = {{search->standard}, 1};
-        for (int i = 1; i < draft.field.count && may_go_on(search, end); i++) {
-            enter(search, draft.field.members[i], draft.sources[i]);
-            if (measure_check(search, draft.field.members[i], false))
-                right.members[right.count++] = draft.field.members[i];
+        struct group right = {{search->baseline}, 1};
+        for (int i = 1; i < draft.group.count && may_go_on(search, end); i++) {
+            enter(search, draft.group.members[i], draft.sources[i]);
+            if (measure_check(search, draft.group.members[i], false))
+                right.members[right.count++] = draft.group.members[i];
         }
         if (right.count > 1 && !search->tuner->info.emulated)
             measure_time(search, &right, SCREENING, measure_plans[SCREENING]);
@@ -108,16 +109,16 @@ static void screen(struct search *search, double end)
 
 /* ---- Finals ---- */
 
-/* The fastest in that heat, leaving out the default and the field's members. NULL if there is none. */
-static struct candidate *fastest(const struct search *search, enum heat heat, const struct field *field)
+/* The fastest at that stage, leaving out the default and the group's members. NULL if there is none. */
+static struct candidate *fastest(const struct search *search, enum stage stage, const struct group *group)
 {
     size_t count;
     struct candidate *candidates = frontier_candidates(search->frontier, &count), *best = NULL;
     for (struct candidate *c = candidates; c < candidates + count; c++) {
-        bool eligible = c->standing == CANDIDATE_TIMED && c->laps[heat].seconds > 0;
-        for (int i = 0; eligible && i < field->count; i++)
-            eligible = field->members[i] != c;
-        if (eligible && (!best || c->laps[heat].relative < best->laps[heat].relative))
+        bool eligible = c->standing == CANDIDATE_TIMED && c->times[stage].seconds > 0;
+        for (int i = 0; eligible && i < group->count; i++)
+            eligible = group->members[i] != c;
+        if (eligible && (!best || c->times[stage].relative < best->times[stage].relative))
             best = c;
     }
     return best;
@@ -125,13 +126,13 @@ static struct candidate *fastest(const struct search *search, enum heat heat, co
 
 static bool won_semifinal(const struct candidate *candidate)
 {
-    return candidate->laps[SEMIFINAL].relative * (1 + LEAST_MARGIN) < 1;
+    return candidate->times[SEMIFINAL].relative * (1 + LEAST_MARGIN) < 1;
 }
 
 /* The default, and those of the semifinal's winners that lose to it elsewhere in the shape's range. */
-static struct field find_losers(struct search *search, const struct field *semifinal)
+static struct group find_losers(struct search *search, const struct group *semifinal)
 {
-    struct field winners = {0}, losers = {{search->standard}, 1};
+    struct group winners = {0}, losers = {{search->baseline}, 1};
     for (int i = 1; i < semifinal->count; i++)
         if (won_semifinal(semifinal->members[i]))
             winners.members[winners.count++] = semifinal->members[i];
@@ -147,14 +148,14 @@ static struct candidate *find_challenger(struct search *search)
     const struct shape *shape = &search->shape->shape;
     bool in_full = shape_flops(shape) <= FULL_CHECK_FLOPS &&
                    (double)shape->m * (double)shape->n * (double)shape->batch <= FULL_CHECK_ELEMENTS;
-    struct field field = {{search->standard}, 1};
-    for (struct candidate *c; field.count <= SEMIFINALISTS && (c = fastest(search, SCREENING, &field));)
-        field.members[field.count++] = c;
-    if (field.count == 1 || !measure_time(search, &field, SEMIFINAL, measure_plans[SEMIFINAL]))
+    struct group group = {{search->baseline}, 1};
+    for (struct candidate *c; group.count <= SEMIFINALISTS && (c = fastest(search, SCREENING, &group));)
+        group.members[group.count++] = c;
+    if (group.count == 1 || !measure_time(search, &group, SEMIFINAL, measure_plans[SEMIFINAL]))
         return NULL;
-    const struct field losers = find_losers(search, &field);
+    const struct group losers = find_losers(search, &group);
     for (struct candidate *c; !search->stopped && (c = fastest(search, SEMIFINAL, &losers));) {
-        if (c->laps[SEMIFINAL].relative >= 1 || measure_check(search, c, in_full))
+        if (c->times[SEMIFINAL].relative >= 1 || measure_check(search, c, in_full))
             return c;
         if (c->standing == CANDIDATE_TIMED)
             break; /* it was cut short */
@@ -166,32 +167,32 @@ static struct candidate *find_challenger(struct search *search)
 static bool hold_final(struct search *search, struct candidate *challenger, struct timing_plan plan)
 {
     struct tuned_shape *shape = search->shape;
-    struct field field = {{search->standard, challenger}, challenger ? 2 : 1};
-    if (!may_go_on(search, INFINITY) || !measure_time(search, &field, FINAL, plan))
+    struct group group = {{search->baseline, challenger}, challenger ? 2 : 1};
+    if (!may_go_on(search, INFINITY) || !measure_time(search, &group, FINAL, plan))
         return false;
-    const struct lap *standard = &search->standard->laps[FINAL];
+    const struct stage_time *baseline = &search->baseline->times[FINAL];
     shape->fate = SHAPE_DEFAULT_KEPT;
-    shape->default_seconds = standard->seconds;
-    if (!challenger || field.count == 1)
+    shape->default_seconds = baseline->seconds;
+    if (!challenger || group.count == 1)
         return false;
-    shape->challenger_seconds = challenger->laps[FINAL].seconds;
+    shape->challenger_seconds = challenger->times[FINAL].seconds;
     /* About three standard errors of the ratio of two medians of this many rounds. */
-    shape->margin = fmax(LEAST_MARGIN, hypot(standard->spread, challenger->laps[FINAL].spread));
+    shape->margin = fmax(LEAST_MARGIN, hypot(baseline->spread, challenger->times[FINAL].spread));
     return true;
 }
 
 /* ---- A shape ---- */
 
-/* Checks the default, and learns how long its errands take. */
+/* Checks the default, and learns how long its tasks take. */
 static bool begin(struct search *search)
 {
     size_t count;
-    search->standard = frontier_candidates(search->frontier, &count);
-    enter(search, search->standard, FROM_DEFAULT);
+    search->baseline = frontier_candidates(search->frontier, &count);
+    enter(search, search->baseline, FROM_DEFAULT);
     double start = 0, share = search->end - seconds_now();
     for (int i = 0; i < 2; i++) { /* the first also loads the shape and computes its reference */
         start = seconds_now();
-        if (!measure_check(search, search->standard, false))
+        if (!measure_check(search, search->baseline, false))
             return false;
         search->load_seconds = fmax(search->load_seconds, seconds_now() - start);
     }
@@ -202,8 +203,8 @@ static bool begin(struct search *search)
         return true;
     start = seconds_now();
     bool timed =
-        measure_time(search, &(struct field){{search->standard}, 1}, SCREENING, measure_plans[SCREENING]);
-    search->race_seconds = seconds_now() - start;
+        measure_time(search, &(struct group){{search->baseline}, 1}, SCREENING, measure_plans[SCREENING]);
+    search->timing_seconds = seconds_now() - start;
     return timed;
 }
 
@@ -215,22 +216,22 @@ static struct timing_plan final_plan(const struct search *search)
     return plan;
 }
 
-/* A rough count of the replays, of which the vendor's library makes three routines' worth and a heat. */
+/* A rough count of the replays, of which the vendor's library makes three routines' worth and a screening. */
 static double seconds_for_finals(const struct search *search, struct timing_plan final)
 {
-    double turn = search->race_seconds / (measure_plans[SCREENING].rounds + REPLAYS_BESIDES_ROUNDS);
+    double turn = search->timing_seconds / (measure_plans[SCREENING].rounds + REPLAYS_BESIDES_ROUNDS);
     double semifinal = (SEMIFINALISTS + 1) * (measure_plans[SEMIFINAL].rounds + 1) *
                        fmax(turn, measure_plans[SEMIFINAL].replay_seconds);
     return semifinal + (search->shape->key.last ? USUAL_SURVEY * (search->load_seconds + semifinal) : 0) +
            5 * (final.rounds + 1) * fmax(turn, final.replay_seconds) +
-           PEER_MAX_CANDIDATES * (search->race_seconds + search->check_seconds);
+           PEER_MAX_CANDIDATES * (search->timing_seconds + search->check_seconds);
 }
 
 /* The candidate for the shape's entry in the file, once it has been found right. Else NULL. */
 static struct candidate *check_entry(struct search *search, const struct tuning_entry *entry)
 {
     struct candidate *candidate = frontier_add(search->frontier, &entry->config);
-    if (!candidate || candidate == search->standard)
+    if (!candidate || candidate == search->baseline)
         return candidate;
     enter(search, candidate, FROM_FILE);
     return measure_check(search, candidate, false) ? candidate : NULL;
@@ -240,10 +241,10 @@ static void verify(struct search *search, const struct tuning_entry *entry)
 {
     struct tuned_shape *shape = search->shape;
     struct timing_plan plan = final_plan(search);
-    struct candidate *candidate = entry->config.family ? check_entry(search, entry) : search->standard;
+    struct candidate *candidate = entry->config.family ? check_entry(search, entry) : search->baseline;
     search->tuner->cutoff = INFINITY;
     if (candidate && entry->config.family)
-        survey_range(search, &(struct field){{candidate}, 1});
+        survey_range(search, &(struct group){{candidate}, 1});
     if (!may_go_on(search, INFINITY))
         return;
     if (!candidate) {
@@ -253,11 +254,11 @@ static void verify(struct search *search, const struct tuning_entry *entry)
     }
     if (!candidate->note && search->tuner->info.emulated) {
         shape->fate = SHAPE_CHECKED;
-    } else if (candidate == search->standard) {
+    } else if (candidate == search->baseline) {
         hold_final(search, NULL, plan);
     } else if (!candidate->note && hold_final(search, candidate, plan)) {
         shape->config = candidate->config;
-        shape->fate = candidate->laps[FINAL].relative > 1 + shape->margin ? SHAPE_SLOWER : SHAPE_TUNED;
+        shape->fate = candidate->times[FINAL].relative > 1 + shape->margin ? SHAPE_SLOWER : SHAPE_TUNED;
     } else if (candidate->note) {
         status_set_message("the entry on line %d failed: %s", entry->line, candidate->note);
         search_call_off(search, SHAPE_FAILED);
@@ -282,8 +283,8 @@ static void explore(struct search *search, const struct tuning_entry *entry)
     }
     /* The entry that is to be replaced or overridden competes too, so that tuning again loses nothing. */
     struct candidate *holder = entry && entry->config.family ? check_entry(search, entry) : NULL;
-    if (holder && holder != search->standard)
-        measure_time(search, &(struct field){{search->standard, holder}, 2}, SCREENING,
+    if (holder && holder != search->baseline)
+        measure_time(search, &(struct group){{search->baseline, holder}, 2}, SCREENING,
                      measure_plans[SCREENING]);
 
     struct timing_plan plan = final_plan(search);
@@ -303,7 +304,7 @@ static void explore(struct search *search, const struct tuning_entry *entry)
     tuner->cutoff = INFINITY; /* the finals are what the search was for */
     struct candidate *challenger = may_go_on(search, INFINITY) ? find_challenger(search) : NULL;
     if (hold_final(search, challenger, plan) && won_semifinal(challenger) &&
-        challenger->laps[FINAL].relative * (1 + shape->margin) < 1) {
+        challenger->times[FINAL].relative * (1 + shape->margin) < 1) {
         shape->fate = SHAPE_TUNED;
         shape->config = challenger->config;
     }

@@ -3,7 +3,7 @@
 #ifndef GEMMLET_TOOLS_TUNE_SERIES_H
 #define GEMMLET_TOOLS_TUNE_SERIES_H
 
-#include "tools/tune/tune.h"
+#include "tools/tune/tuner.h"
 
 /* Replaces each series among the tuner's shapes, whose keys must all differ, by ranges that leave no gap from
  * its least size to its greatest. The shapes are left in no order. */

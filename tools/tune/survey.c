@@ -31,10 +31,10 @@ static double predicted_ratio(const struct search *search, const struct tuned_sh
 }
 
 /* Sets each member's size between the ends, or leaves it if there is none. */
-static void find_worst_sizes(const struct search *search, const struct field *field, int64_t first,
+static void find_worst_sizes(const struct search *search, const struct group *group, int64_t first,
                              int64_t last, int64_t *sizes)
 {
-    double worst[MAX_FIELD] = {0};
+    double worst[MAX_GROUP] = {0};
     int64_t step = LEAST_STEP;
     while ((last - first) / step > MOST_PREDICTIONS)
         step *= 2;
@@ -42,8 +42,8 @@ static void find_worst_sizes(const struct search *search, const struct field *fi
         struct tuned_shape spot;
         if (!shape_at(search, size, &spot))
             continue;
-        for (int i = 0; i < field->count; i++) {
-            double ratio = predicted_ratio(search, &spot, &field->members[i]->config);
+        for (int i = 0; i < group->count; i++) {
+            double ratio = predicted_ratio(search, &spot, &group->members[i]->config);
             if (ratio > worst[i]) {
                 worst[i] = ratio;
                 sizes[i] = size;
@@ -60,38 +60,38 @@ static void take_result(struct search *search, struct candidate *candidate, cons
         status_set_message("at %c=%" PRId64 ": %s", "mnk"[search->shape->key.side], size,
                            stand_in->note ? stand_in->note : "");
         search_disqualify(search, candidate, stand_in->standing);
-    } else if (stand_in->laps[SEMIFINAL].relative > candidate->worst.relative) {
-        candidate->worst.relative = stand_in->laps[SEMIFINAL].relative;
+    } else if (stand_in->times[SEMIFINAL].relative > candidate->worst.relative) {
+        candidate->worst.relative = stand_in->times[SEMIFINAL].relative;
         candidate->worst.size = size;
     }
 }
 
-static void survey_size(struct search *search, const struct field *field, int64_t size)
+static void survey_size(struct search *search, const struct group *group, int64_t size)
 {
     struct tuned_shape spot;
     if (!shape_at(search, size, &spot))
         return;
-    struct candidate standard = {.config = spot.default_config}, stand_ins[MAX_FIELD] = {0};
+    struct candidate baseline = {.config = spot.default_config}, stand_ins[MAX_GROUP] = {0};
     struct search visit = {.tuner = search->tuner,
                            .shape = &spot,
-                           .standard = &standard,
+                           .baseline = &baseline,
                            .check_seconds = search->check_seconds,
-                           .race_seconds = search->race_seconds};
-    struct field right = {{&standard}, 1};
-    for (int i = 0; i < field->count && !visit.stopped; i++) {
-        stand_ins[i].config = field->members[i]->config;
-        if (field->members[i]->standing >= CANDIDATE_REFUSED ||
+                           .timing_seconds = search->timing_seconds};
+    struct group right = {{&baseline}, 1};
+    for (int i = 0; i < group->count && !visit.stopped; i++) {
+        stand_ins[i].config = group->members[i]->config;
+        if (group->members[i]->standing >= CANDIDATE_REFUSED ||
             predicted_ratio(search, &spot, &stand_ins[i].config) == 0)
             continue;
         search->loaded = false;
-        if ((standard.standing != CANDIDATE_UNTRIED || measure_check(&visit, &standard, false)) &&
+        if ((baseline.standing != CANDIDATE_UNTRIED || measure_check(&visit, &baseline, false)) &&
             measure_check(&visit, &stand_ins[i], false))
             right.members[right.count++] = &stand_ins[i];
     }
     if (right.count > 1 && !search->tuner->info.emulated)
         measure_time(&visit, &right, SEMIFINAL, measure_plans[SEMIFINAL]);
-    for (int i = 0; i < field->count; i++) {
-        take_result(search, field->members[i], &stand_ins[i], size);
+    for (int i = 0; i < group->count; i++) {
+        take_result(search, group->members[i], &stand_ins[i], size);
         free(stand_ins[i].note);
     }
     if (spot.fate == SHAPE_FAILED) {
@@ -99,25 +99,25 @@ static void survey_size(struct search *search, const struct field *field, int64_
                            spot.note ? spot.note : "");
         search_call_off(search, SHAPE_FAILED);
     }
-    free(standard.note);
+    free(baseline.note);
     free(spot.note);
 }
 
-void survey_range(struct search *search, const struct field *field)
+void survey_range(struct search *search, const struct group *group)
 {
     const struct tuning_key *key = &search->shape->key;
     const struct worker *worker = &search->tuner->worker;
-    if (!key->last || field->count == 0)
+    if (!key->last || group->count == 0)
         return;
     struct tuning_key searched = tuning_key_of(&search->shape->plan_key);
-    int64_t sizes[3 + MAX_FIELD] = {tuning_key_size(&searched, key->side), tuning_key_size(key, key->side),
+    int64_t sizes[3 + MAX_GROUP] = {tuning_key_size(&searched, key->side), tuning_key_size(key, key->side),
                                     key->last};
-    find_worst_sizes(search, field, sizes[1], sizes[2], sizes + 3);
-    for (int i = 1; i < 3 + field->count && !search->stopped && worker->carry_on(worker->context); i++) {
+    find_worst_sizes(search, group, sizes[1], sizes[2], sizes + 3);
+    for (int i = 1; i < 3 + group->count && !search->stopped && worker->carry_on(worker->context); i++) {
         bool is_new = sizes[i] > 0;
         for (int j = 0; j < i; j++)
             is_new &= sizes[j] != sizes[i];
         if (is_new)
-            survey_size(search, field, sizes[i]);
+            survey_size(search, group, sizes[i]);
     }
 }

@@ -68,7 +68,8 @@ static bool carry_on(void *context)
 
 gemmlet_status tuner_open(struct tuner *tuner, const struct tune_request *request)
 {
-    *tuner = (struct tuner){.request = *request, .start = seconds_now(), .worker = {carry_on, tuner}};
+    *tuner = (struct tuner){
+        .request = *request, .start = seconds_now(), .worker = {.carry_on = carry_on, .context = tuner}};
     TRY(pins_validate(&request->pins));
     /* These are meant for the user's program. The tuner would log its own products over that program's. */
     unsetenv("GEMMLET_LOG");

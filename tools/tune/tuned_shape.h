@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_TUNE_TUNED_SHAPE_H
 #define GEMMLET_TOOLS_TUNE_TUNED_SHAPE_H
 
-#include "tools/tune/tune.h"
+#include "tools/tune/tuner.h"
 
 enum { TUNED_NAME_SIZE = SHAPE_NAME_SIZE + 48 };
 

@@ -18,7 +18,7 @@ enum { POLL_MILLISECONDS = 100, SAMPLED_LINES = 128 /* of each candidate's resul
 
 struct request {
     unsigned serial;
-    struct errand errand;
+    struct task task;
 };
 
 struct reply {
@@ -55,25 +55,25 @@ static gemmlet_status load(struct bench *bench, const struct shape *shape)
     return workload_open(&bench->timer, shape, &bench->workload);
 }
 
-static gemmlet_status perform(struct bench *bench, const struct errand *errand, struct answer *answer)
+static gemmlet_status perform(struct bench *bench, const struct task *task, struct answer *answer)
 {
-    if (errand->kind == ERRAND_LOAD)
-        return load(bench, &errand->shape);
+    if (task->kind == TASK_LOAD)
+        return load(bench, &task->shape);
     if (!bench->workload)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "the worker has no shape");
-    bench->timer.full_check = errand->full_check;
-    if (errand->kind == ERRAND_CHECK)
-        return workload_check(bench->workload, errand->configs[0], answer->results);
+    bench->timer.full_check = task->full_check;
+    if (task->kind == TASK_CHECK)
+        return evaluate_check(bench->workload, task->configs[0], answer->results);
 
-    const char *configs[MAX_FIELD];
-    for (int i = 0; i < errand->count; i++) {
-        configs[i] = errand->configs[i];
+    const char *configs[MAX_GROUP];
+    for (int i = 0; i < task->count; i++) {
+        configs[i] = task->configs[i];
         answer->results[i].outcome = OUTCOME_TIMED;
     }
-    bench->timer.plan = errand->plan;
-    bench->timer.peer = errand->with_peer ? bench->peer : NULL;
+    bench->timer.plan = task->plan;
+    bench->timer.peer = task->with_peer ? bench->peer : NULL;
     snprintf(answer->peer, sizeof answer->peer, "%s", bench->timer.peer ? bench->peer->name : "");
-    return workload_time(bench->workload, configs, errand->count, answer->results);
+    return evaluate_time(bench->workload, configs, task->count, answer->results);
 }
 
 static _Noreturn void work(int socket, const char *device, struct method method)
@@ -85,7 +85,7 @@ static _Noreturn void work(int socket, const char *device, struct method method)
     bench.method = method;
     while (recv(socket, &request, sizeof request, 0) == sizeof request) {
         reply = (struct reply){.serial = request.serial};
-        reply.status = perform(&bench, &request.errand, &reply.answer);
+        reply.status = perform(&bench, &request.task, &reply.answer);
         if (reply.status != GEMMLET_OK)
             snprintf(reply.message, sizeof reply.message, "%s", gemmlet_last_error());
         send(socket, &reply, sizeof reply, MSG_NOSIGNAL);
@@ -162,43 +162,42 @@ static enum ending receive(struct worker *worker, double patience, struct reply 
         struct pollfd readable = {.fd = worker->socket, .events = POLLIN};
         if (poll(&readable, 1, POLL_MILLISECONDS) > 0) {
             if (recv(worker->socket, reply, sizeof *reply, 0) != sizeof *reply)
-                return FAIL(ERRAND_FAULTED, "no worker process can be started");
+                return FAIL(TASK_FAULTED, "no worker process can be started");
             if (reply->born || (worker->pid && reply->serial == worker->serial))
-                return ERRAND_DONE;
+                return TASK_DONE;
         }
         if (!worker->carry_on(worker->context))
-            return FAIL(ERRAND_ABANDONED, "it was cut short");
+            return FAIL(TASK_ABANDONED, "it was cut short");
         if (seconds_now() - start > patience)
-            return FAIL(ERRAND_HUNG, "it had not finished after %.1f s", patience);
+            return FAIL(TASK_HUNG, "it had not finished after %.1f s", patience);
     }
 }
 
-enum ending worker_run(struct worker *worker, const struct errand *errand, double patience,
-                       struct answer *answer)
+enum ending worker_run(struct worker *worker, const struct task *task, double patience, struct answer *answer)
 {
     struct reply reply;
-    enum ending ending = worker->pid ? ERRAND_DONE : receive(worker, patience, &reply);
-    if (ending != ERRAND_DONE)
+    enum ending ending = worker->pid ? TASK_DONE : receive(worker, patience, &reply);
+    if (ending != TASK_DONE)
         return ending;
     if (!worker->pid)
         worker->pid = reply.born;
 
-    struct request request = {++worker->serial, *errand};
+    struct request request = {++worker->serial, *task};
     send(worker->socket, &request, sizeof request, MSG_NOSIGNAL); /* a failure shows in the reply */
     ending = receive(worker, patience, &reply);
-    if (ending == ERRAND_DONE && reply.born) {
+    if (ending == TASK_DONE && reply.born) {
         worker->pid = reply.born;
         return WIFSIGNALED(reply.death)
-                   ? FAIL(ERRAND_FAULTED, "the worker died: %s", strsignal(WTERMSIG(reply.death)))
-                   : FAIL(ERRAND_FAULTED, "the worker exited with status %d", WEXITSTATUS(reply.death));
+                   ? FAIL(TASK_FAULTED, "the worker died: %s", strsignal(WTERMSIG(reply.death)))
+                   : FAIL(TASK_FAULTED, "the worker exited with status %d", WEXITSTATUS(reply.death));
     }
-    if (ending == ERRAND_DONE && reply.status == GEMMLET_OK) {
+    if (ending == TASK_DONE && reply.status == GEMMLET_OK) {
         *answer = reply.answer;
-        return ERRAND_DONE;
+        return TASK_DONE;
     }
-    if (ending == ERRAND_DONE && reply.status == GEMMLET_ERROR_MEMORY && errand->kind == ERRAND_LOAD)
-        return FAIL(ERRAND_NO_ROOM, "%s", reply.message);
+    if (ending == TASK_DONE && reply.status == GEMMLET_ERROR_MEMORY && task->kind == TASK_LOAD)
+        return FAIL(TASK_NO_ROOM, "%s", reply.message);
     kill(worker->pid, SIGKILL);
     worker->pid = 0;
-    return ending == ERRAND_DONE ? FAIL(ERRAND_FAULTED, "%s", reply.message) : ending;
+    return ending == TASK_DONE ? FAIL(TASK_FAULTED, "%s", reply.message) : ending;
 }

@@ -5,35 +5,35 @@
 
 #include <sys/types.h>
 
-#include "tools/timing/timer.h"
+#include "tools/timing/evaluate.h"
 
-enum { MAX_FIELD = 9 }; /* configurations that are timed together */
+enum { MAX_GROUP = 9 }; /* configurations that are timed together */
 
-struct errand {
-    enum { ERRAND_LOAD, ERRAND_CHECK, ERRAND_TIME } kind;
-    struct shape shape; /* to load, which the other errands need first */
+struct task {
+    enum { TASK_LOAD, TASK_CHECK, TASK_TIME } kind;
+    struct shape shape; /* to load, which the other tasks need first */
     int count;          /* 1 for a check */
-    char configs[MAX_FIELD][GEMMLET_CONFIG_SIZE];
+    char configs[MAX_GROUP][GEMMLET_CONFIG_SIZE];
     bool full_check, with_peer;
     struct timing_plan plan;
 };
 
 struct answer {
-    struct result results[MAX_FIELD + 1]; /* as workload_check and workload_time give them */
+    struct result results[MAX_GROUP + 1]; /* as evaluate_check and evaluate_time give them */
     char peer[64];                        /* the library's name; empty if there is none */
 };
 
 /* After the last three, the worker is a new one, with no shape. All but the first set the message. */
 enum ending {
-    ERRAND_DONE,
-    ERRAND_NO_ROOM, /* the shape is too large */
-    ERRAND_FAULTED,
-    ERRAND_HUNG,
-    ERRAND_ABANDONED
+    TASK_DONE,
+    TASK_NO_ROOM, /* the shape is too large */
+    TASK_FAULTED,
+    TASK_HUNG,
+    TASK_ABANDONED
 };
 
 struct worker {
-    /* Called about ten times a second during an errand. False abandons it. */
+    /* Called about ten times a second during a task. False abandons it. */
     bool (*carry_on)(void *context);
     void *context;
 
@@ -46,8 +46,8 @@ struct worker {
 gemmlet_status worker_start(struct worker *worker, const char *device, struct method method);
 void worker_stop(struct worker *worker);
 
-/* An errand that takes more than `patience` seconds has hung. */
-enum ending worker_run(struct worker *worker, const struct errand *errand, double patience,
+/* A task that takes more than `patience` seconds has hung. */
+enum ending worker_run(struct worker *worker, const struct task *task, double patience,
                        struct answer *answer);
 
 #endif

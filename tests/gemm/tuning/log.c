@@ -10,8 +10,8 @@
 #include "core/hash.h"
 #include "gemm/tuning/log.h"
 #include "tests/gemm/tuning/support.h"
+#include "tools/check/shape_spec.h"
 #include "tools/shapes/list.h"
-#include "tools/timing/timer.h"
 
 static struct shape_list list;
 

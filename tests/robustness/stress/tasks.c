@@ -9,7 +9,7 @@
 
 static bool one_in(int64_t times)
 {
-    return draw(1, times) == 1;
+    return random_one_in(&dice, times);
 }
 
 static int64_t draw_side(int64_t most)

@@ -1,0 +1,60 @@
+/* Turns a shape into a check's spec. */
+#include "tools/check/shape_spec.h"
+
+/* A type of 0 leaves it out. */
+static struct check_matrix matrix_like(struct check_matrix matrix, gemmlet_type type)
+{
+    matrix.type = type;
+    return matrix;
+}
+
+static struct check_vector vector_spec(gemmlet_vector vector)
+{
+    return (struct check_vector){.type = vector.type, .shared = true};
+}
+
+struct check_spec shape_check_spec(const struct shape *shape)
+{
+    static const enum check_batch batches[] = {[SHAPE_STRIDED] = CHECK_STRIDED,
+                                               [SHAPE_ANY_POINTERS] = CHECK_POINTERS,
+                                               [SHAPE_ALIGNED_POINTERS] = CHECK_ALIGNED_POINTERS};
+    gemmlet_args x = shape_args(shape);
+    struct check_matrix a = {.type = x.a.type,
+                             .layout = x.a.layout,
+                             .pad = x.a.ld - extent_of(x.a.layout, x.m, x.k).width,
+                             .offset = shape->unaligned & 1,
+                             .shared = shape->shared & 1};
+    struct check_matrix b = {.type = x.b.type,
+                             .layout = x.b.layout,
+                             .pad = x.b.ld - extent_of(x.b.layout, x.k, x.n).width,
+                             .offset = shape->unaligned >> 1 & 1,
+                             .shared = shape->shared & 2};
+    struct check_matrix c = {.type = x.c.type,
+                             .layout = x.c.layout,
+                             .pad = x.c.ld - extent_of(x.c.layout, x.m, x.n).width,
+                             .offset = shape->unaligned >> 2};
+    return (struct check_spec){
+        .m = x.m,
+        .n = x.n,
+        .k = x.k,
+        .count = shape->batch,
+        .alpha = 1,
+        .a = a,
+        .b = b,
+        .c = c,
+        .fill = CHECK_RANDOM,
+        .precision = x.precision,
+        .batch = batches[shape->pointers],
+        .scale_m = vector_spec(x.scale_m),
+        .scale_n = vector_spec(x.scale_n),
+        .bias_m = vector_spec(x.bias_m),
+        .bias_n = vector_spec(x.bias_n),
+        .scale_n2 = vector_spec(x.scale_n2),
+        .bias_n2 = vector_spec(x.bias_n2),
+        .addend = matrix_like(c, x.addend.type),
+        .save_z = matrix_like(c, x.save_z.type),
+        .derivative_at = matrix_like(c, x.derivative_at.type),
+        .b2 = matrix_like(b, x.b2.type),
+        .activation = x.activation,
+    };
+}
