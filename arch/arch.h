@@ -6,7 +6,7 @@
  *
  * Each back end also defines:
  *   ARCH_TARGET                   the enum arch_target being compiled for, or emulated
- *   ARCH_KERNEL(threads, blocks)  starts a kernel's definition; `blocks` should fit on one processor
+ *   ARCH_KERNEL(threads, blocks)  starts a kernel's definition; `blocks` should fit on one SM or CU
  *   ARCH_GRID_CONSTANT            qualifies a kernel's read-only parameter whose address is taken
  *   ARCH_CONSTANT                 declares a file-scope constant that kernels read */
 #ifndef GEMMLET_ARCH_ARCH_H
@@ -29,37 +29,36 @@ ARCH_DEVICE int arch_block(void);
 ARCH_DEVICE int arch_blocks(void);
 
 /* Barriers. Each orders the memory accesses of the threads that meet at it. */
-ARCH_DEVICE void arch_block_sync(void);
-ARCH_DEVICE void arch_warp_sync(void);
+ARCH_CHECKED void arch_block_sync(void);
+ARCH_CHECKED void arch_warp_sync(void);
 
 /* A block's barrier that orders shared memory alone, so it need not wait for global accesses. */
 ARCH_DEVICE void arch_shared_sync(void);
 
 /* Whole warp. Every lane receives lane 0's value, which the compiler then knows to be uniform. */
-ARCH_DEVICE uint32_t arch_broadcast(uint32_t value);
+ARCH_CHECKED uint32_t arch_broadcast(uint32_t value);
 
-/* Whole warp. True in one lane, always the same. Tensor copies issued under it take fewer instructions. */
+/* Whole warp. True in one lane, always the same. TMA copies issued under it take fewer instructions. */
 ARCH_DEVICE bool arch_elect(void);
 
 /* Orders this thread's global accesses, and those it has synchronised with, for the whole device. */
 ARCH_DEVICE void arch_device_fence(void);
 
-/* Device-wide, on global memory; each returns the old value. The addition releases and acquires, and the
- * swap is relaxed. */
-ARCH_DEVICE uint64_t arch_atomic_add(uint64_t *at, uint64_t value);
-ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value);
+/* Device-wide, on global memory. Releases and acquires, and returns the old value. */
+ARCH_CHECKED uint64_t arch_atomic_add(uint64_t *at, uint64_t value);
 
-/* Dependent launch; both do nothing on a target without ARCH_CLUSTERS. The second lets the stream's next
- * kernel start early. In a kernel that was launched early, each thread calls the first before it reads or
- * writes global memory, and before it calls the second: or the next kernel could overtake the one before. */
-ARCH_DEVICE void arch_wait_for_predecessor(void);
-ARCH_DEVICE void arch_launch_dependents(void);
+/* Programmatic dependent launch; both do nothing without ARCH_DEPENDENT_LAUNCH. The second lets the stream's
+ * next kernel start early. In a kernel that was launched early, each thread calls the first before it reads
+ * or writes global memory, and before it calls the second: or the next kernel could overtake the one before.
+ */
+ARCH_CHECKED void arch_wait_for_predecessor(void);
+ARCH_CHECKED void arch_launch_dependents(void);
 
 /* ---- Memory. `bytes` is 1, 2, 4, 8 or 16, and the address is aligned to it. Bits move unchanged.
  * One or two bytes occupy the low bits of words[0], and loads clear the rest. ---- */
 
-ARCH_DEVICE void arch_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global);
-ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *global, const uint32_t *words);
+ARCH_CHECKED void arch_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global);
+ARCH_CHECKED void arch_store(enum arch_store_policy policy, int bytes, void *global, const uint32_t *words);
 
 /* Hints that the cache line at `global` will be read. It may precede arch_wait_for_predecessor. */
 ARCH_DEVICE void arch_prefetch(const void *global);
@@ -82,7 +81,7 @@ ARCH_DEVICE uint64_t arch_double_bits(double value);
 ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits);
 
 /* Two values rounded to the nearest even f16 or bf16, in the halves of one word. */
-ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high);
+ARCH_CHECKED uint32_t arch_narrow(enum arch_type type, float low, float high);
 
 /* The bits of an f32 rounded to the nearest even TF32, whose low 13 bits are zero. A NaN stays one. */
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits);
@@ -107,8 +106,8 @@ ARCH_DEVICE double arch_fma64(double a, double b, double c);
  */
 ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count);
 
-/* Gives `value`, but hides it from the compiler, which then cannot move what depends on it out of a loop,
- * into registers that the loop does not have. */
+/* An optimisation barrier. Gives `value`, but hides it from the compiler, which then cannot move what depends
+ * on it out of a loop, into registers that the loop does not have. */
 ARCH_DEVICE uint32_t arch_afresh(uint32_t value);
 
 /* ---- Asynchronous copies from global to shared memory: ARCH_ASYNC_COPY ---- */
@@ -116,57 +115,63 @@ ARCH_DEVICE uint32_t arch_afresh(uint32_t value);
 /* Copies `valid` bytes and fills the rest of `bytes` (4, 8 or 16) with zeros. Both addresses are
  * aligned to `bytes`; nothing past `valid` is read. ARCH_LOAD_CA and ARCH_LOAD_NC use the nearest
  * cache, as every copy under 16 bytes must; the other policies pass it by. */
-ARCH_DEVICE void arch_copy(enum arch_load_policy policy, int bytes, arch_shared to, const void *from,
-                           int valid);
+ARCH_CHECKED void arch_copy(enum arch_load_policy policy, int bytes, arch_shared to, const void *from,
+                            int valid);
 
 /* Closes a group of this thread's copies; waits until at most `pending` (0 to 7) groups are in flight. */
-ARCH_DEVICE void arch_copy_commit(void);
-ARCH_DEVICE void arch_copy_wait(int pending);
+ARCH_CHECKED void arch_copy_commit(void);
+ARCH_CHECKED void arch_copy_wait(int pending);
 
 /* ---- Matrices ---- */
 
 /* ARCH_LDMATRIX. Whole warp. Loads `count` (1, 2 or 4) 8 x 8 matrices of 16-bit elements. Lane 8i + r
  * gives the 16-byte-aligned address of row r of matrix i. Lane l receives, in out[i], elements
  * 2(l % 4) and 2(l % 4) + 1 of that matrix's row l / 4, or if `transposed` of its column l / 4. */
-ARCH_DEVICE void arch_ldmatrix(int count, bool transposed, uint32_t *out, arch_shared row);
+ARCH_CHECKED void arch_ldmatrix(int count, bool transposed, uint32_t *out, arch_shared row);
 
 /* ARCH_STMATRIX. Whole warp. The reverse of arch_ldmatrix. */
-ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *in);
+ARCH_CHECKED void arch_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *in);
 
-/* Whole warp, where arch_mma_depth is not 0. Adds A B^T to `sums`, which hold the bits of
- * arch_sum_type(type), an f64's low word first. Integer sums wrap. fragments.h says which lane has which
- * element. */
-ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b);
+/* Whole warp, where arch_mma_depth is not 0. Adds A B^T to the accumulators, which hold the bits of
+ * arch_sum_type(type), an f64's low word first. Integer accumulators wrap. fragments.h says which lane has
+ * which element. */
+ARCH_CHECKED void arch_mma(enum arch_type type, uint32_t *acc, const uint32_t *a, const uint32_t *b);
 
 /* ARCH_FLUSHING_MMA. Whole warp. Bit l is set if lane l's words hold a subnormal f16 or bf16. */
-ARCH_DEVICE uint64_t arch_subnormal_lanes(enum arch_type type, const uint32_t *words, int count);
+ARCH_CHECKED uint64_t arch_subnormal_lanes(enum arch_type type, const uint32_t *words, int count);
 
 /* ARCH_FLUSHING_MMA. Whole warp. arch_mma for f32, which keeps subnormals. Lane l gives element l / 16 of row
- * l % 16 of A and of B, and the sums lie as f16's do. */
-ARCH_DEVICE void arch_mma_f32(uint32_t *sums, float a, float b);
+ * l % 16 of A and of B, and the accumulators lie as f16's do. */
+ARCH_CHECKED void arch_mma_f32(uint32_t *acc, float a, float b);
 
-/* ---- Clusters, transaction barriers and tensor copies: ARCH_CLUSTERS ----
+/* ---- mbarriers: ARCH_MBARRIER ---- */
+
+/* An mbarrier is 8 aligned bytes. A phase ends when `arrivals` have come and every expected byte has
+ * landed. After initialising its barriers a thread publishes them; then the block or cluster meets. */
+ARCH_CHECKED void arch_barrier_init(arch_shared barrier, int arrivals);
+ARCH_CHECKED void arch_barrier_publish(void);
+
+/* Arrive; arrive and expect `bytes` more in this phase. */
+ARCH_CHECKED void arch_barrier_arrive(arch_shared barrier);
+ARCH_CHECKED void arch_barrier_expect(arch_shared barrier, int bytes);
+
+/* Waits until the current phase's parity differs from `parity`. The first phase has parity 0. */
+ARCH_CHECKED void arch_barrier_wait(arch_shared barrier, int parity);
+
+/* ---- Clusters: ARCH_CLUSTERS ----
  * A cluster is neighbouring blocks, ranked from 0. A block must not exit while a peer can reach it. */
 
 /* Every thread of the cluster that has not exited. The first orders memory; the second only waits. */
-ARCH_DEVICE void arch_cluster_sync(void);
-ARCH_DEVICE void arch_cluster_meet(void);
+ARCH_CHECKED void arch_cluster_sync(void);
+ARCH_CHECKED void arch_cluster_meet(void);
 
-/* A barrier is 8 aligned bytes. A phase ends when `arrivals` have come and every expected byte has
- * landed. After initialising its barriers a thread publishes them; then the block or cluster meets. */
-ARCH_DEVICE void arch_barrier_init(arch_shared barrier, int arrivals);
-ARCH_DEVICE void arch_barrier_publish(void);
-
-/* Arrive here; arrive in block `rank`; arrive here and expect `bytes` more in this phase. */
-ARCH_DEVICE void arch_barrier_arrive(arch_shared barrier);
-ARCH_DEVICE void arch_barrier_arrive_at(int rank, arch_shared barrier);
-ARCH_DEVICE void arch_barrier_expect(arch_shared barrier, int bytes);
-
-/* Waits until the current phase's parity differs from `parity`. The first phase has parity 0. */
-ARCH_DEVICE void arch_barrier_wait(arch_shared barrier, int parity);
+/* Arrives at the mbarrier in block `rank`. */
+ARCH_CHECKED void arch_barrier_arrive_at(int rank, arch_shared barrier);
 
 /* Sends 16 bytes to `to` in the shared memory of block `rank`. They count on that block's `barrier`. */
-ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier);
+ARCH_CHECKED void arch_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier);
+
+/* ---- The tensor memory accelerator: ARCH_TMA ---- */
 
 /* The `plane` that starts at a global address, which is aligned to 16 bytes, in a map made `anywhere`.
  * A box of such a map must not lie wholly outside the array: that faults. */
@@ -177,30 +182,30 @@ ARCH_DEVICE int64_t arch_tensor_plane(const void *address)
 }
 
 /* Hint that a map, or one of its boxes, will be read. Both may precede arch_wait_for_predecessor. */
-ARCH_DEVICE void arch_tensor_prefetch(const struct arch_tensor_map *map);
-ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int x, int y, int64_t plane);
+ARCH_CHECKED void arch_tensor_prefetch(const struct arch_tensor_map *map);
+ARCH_CHECKED void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int x, int y, int64_t plane);
 
 /* Copies the box whose corner is element x of line y of `plane` to `to`, which is aligned to 128
  * bytes, with zeros for what lies outside the array; x is a multiple of 16 bytes. The whole box's
- * bytes count on `barrier`. A non-zero `ranks` is a mask of the blocks that each get the box and the
- * count, at the same addresses. ARCH_LOAD_CS and ARCH_LOAD_NO_ALLOCATE mark the lines evict-first, and the
- * policy need not be a constant.
+ * bytes count on `barrier`. A non-zero `ranks` needs ARCH_CLUSTERS: it is the multicast mask of the
+ * blocks that each get the box and the count, at the same addresses. ARCH_LOAD_CS and ARCH_LOAD_NO_ALLOCATE
+ * mark the lines evict-first, and the policy need not be a constant.
  *
  * A swizzle of s bytes XORs bits 4 and up of each shared address with its bits 7 and up, log2(s / 16)
  * bits of each. */
-ARCH_DEVICE void arch_tensor_load(enum arch_load_policy policy, arch_shared to,
-                                  const struct arch_tensor_map *map, int x, int y, int64_t plane,
-                                  arch_shared barrier, int ranks);
+ARCH_CHECKED void arch_tensor_load(enum arch_load_policy policy, arch_shared to,
+                                   const struct arch_tensor_map *map, int x, int y, int64_t plane,
+                                   arch_shared barrier, int ranks);
 
-/* Shows this thread's earlier shared-memory writes to tensor stores and warpgroup products. */
-ARCH_DEVICE void arch_async_fence(void);
+/* Shows this thread's earlier shared-memory writes to TMA stores and to wgmma. */
+ARCH_CHECKED void arch_async_fence(void);
 
 /* The reverse copy, clipped to the array, as a group of its own. Lines are clipped to whole 16-byte
- * pieces at best, so a box must not cross the end of a line that is not made of them. Only the
+ * vectors at best, so a box must not cross the end of a line that is not made of them. Only the
  * issuing thread can wait, until at most `pending` (0 or 1) of its stores still read shared memory. */
-ARCH_DEVICE void arch_tensor_store(enum arch_store_policy policy, const struct arch_tensor_map *map, int x,
-                                   int y, int64_t plane, arch_shared from);
-ARCH_DEVICE void arch_tensor_store_wait(int pending);
+ARCH_CHECKED void arch_tensor_store(enum arch_store_policy policy, const struct arch_tensor_map *map, int x,
+                                    int y, int64_t plane, arch_shared from);
+ARCH_CHECKED void arch_tensor_store_wait(int pending);
 
 /* ---- Warpgroups: ARCH_WARPGROUPS. Four warps, starting at a multiple of four, call these together. ---- */
 
@@ -214,24 +219,25 @@ ARCH_DEVICE uint64_t arch_wgmma_operand(arch_shared start, int swizzle, int box_
            (start & 0x3ffff) >> 4;
 }
 
-/* Starts sums = A B^T, plus the old sums if `accumulate`, where A has 64 rows and B has `n` (see
+/* Starts acc = A B^T, plus the old acc if `accumulate`, where A has 64 rows and B has `n` (see
  * arch_wgmma_has_width) of 32 bytes each. Warp w holds rows 16w and on, as n / 16 of arch_mma's fragments.
  * All types but f16 and bf16 must be K-major. FP8 products and their sums keep 13 fraction bits below the
  * largest of them, so a long sum must be moved into f32 now and then.
  *
- * A fence precedes the first product, and any that follows another use of its sums. Commit closes a
+ * A fence precedes the first product, and any that follows another use of its accumulators. Commit closes a
  * group; wait returns when at most `pending` (0 or 1) groups are in flight. After the wait that ends
- * its last product, pass each array of sums to arch_wgmma_settle, which no access to them moves across. */
-ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major,
-                            uint64_t b, bool b_k_major, bool accumulate);
-ARCH_DEVICE void arch_wgmma_fence(void);
-ARCH_DEVICE void arch_wgmma_commit(void);
-ARCH_DEVICE void arch_wgmma_wait(int pending);
-ARCH_DEVICE void arch_wgmma_settle(uint32_t *sums, int count);
+ * its last product, pass each array of accumulators to arch_wgmma_settle, the operand fence, which no access
+ * to them moves across. */
+ARCH_CHECKED void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_major,
+                             uint64_t b, bool b_k_major, bool accumulate);
+ARCH_CHECKED void arch_wgmma_fence(void);
+ARCH_CHECKED void arch_wgmma_commit(void);
+ARCH_CHECKED void arch_wgmma_wait(int pending);
+ARCH_DEVICE void arch_wgmma_settle(uint32_t *acc, int count);
 
 /* Sets the registers of each thread of this warpgroup: down to 24, 32 or 40, or up to 112, 160, 232 or 240.
  * Growing waits for others to shrink, for ever if the block's total would pass what it started with. */
-ARCH_DEVICE void arch_set_registers(int count);
+ARCH_CHECKED void arch_set_registers(int count);
 
 #if defined(__HIP__)
 #include "amd/amd.h"

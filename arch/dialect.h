@@ -23,6 +23,7 @@ typedef unsigned long uint64_t;
 #endif
 
 /* ARCH_DEVICE marks a function that kernels call.
+ * ARCH_CHECKED declares one that is not inline on the emulator, whose library checks each call.
  * ARCH_CONST marks a pure function for host and device, which on a GPU may size an array.
  * ARCH_UNROLL and ARCH_ROLLED stand before a loop. */
 #if defined(__HIP__)
@@ -37,9 +38,11 @@ typedef unsigned long uint64_t;
 #endif
 
 #if defined(__HIP__) || defined(__CUDACC__)
+#define ARCH_CHECKED ARCH_DEVICE
 #define ARCH_UNROLL _Pragma("unroll")
 #define ARCH_ROLLED _Pragma("unroll 1")
 #else
+#define ARCH_CHECKED extern
 #define ARCH_UNROLL
 #define ARCH_ROLLED
 #endif

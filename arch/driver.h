@@ -25,9 +25,9 @@ struct arch_device_info {
     char model[128]; /* "NVIDIA H100 80GB HBM3" */
     char isa[16];    /* "sm_86", "gfx942" */
     enum arch_form runs[ARCH_TARGET_COUNT];
-    int processors;
+    int processors;             /* SMs, or CUs */
     int block_shared_bytes;     /* the most that one block may ask for */
-    int processor_shared_bytes; /* for all the blocks on a processor */
+    int processor_shared_bytes; /* for all the blocks on an SM */
     int reserved_shared_bytes;  /* which each block takes beyond what it asks for */
     int processor_threads;
     int max_blocks; /* in one launch, at any block size */
@@ -62,12 +62,12 @@ struct arch_launch {
     void *stream;
     int blocks;
     int cluster; /* blocks in a cluster, which divides `blocks`; 0 or 1 for none */
-    bool early;  /* dependent launch: the kernel calls arch_wait_for_predecessor. Needs ARCH_CLUSTERS. */
+    bool early;  /* needs ARCH_DEPENDENT_LAUNCH, and a kernel that calls arch_wait_for_predecessor */
     const void *params;
     size_t params_bytes;
 };
 
-/* An array of planes of lines of elements, and the box of one plane that a tensor copy moves. */
+/* An array of planes of lines of elements, and the box of one plane that a TMA copy moves. */
 struct arch_tensor {
     const void *base;                /* aligned to 16 bytes */
     int element_bytes;               /* 1, 2, 4 or 8 */
@@ -162,8 +162,8 @@ struct arch_driver {
     gemmlet_status (*launch)(struct arch_device *device, const struct arch_kernel *kernel,
                              const struct arch_launch *launch);
 
-    /* For ARCH_CLUSTERS; otherwise NULL. `resident_clusters` is how many clusters of this kernel the
-     * device can hold at once, and works during a capture. */
+    /* For ARCH_CLUSTERS and for ARCH_TMA; otherwise NULL. `resident_clusters` is how many clusters of this
+     * kernel the device can hold at once, and works during a capture. */
     gemmlet_status (*resident_clusters)(struct arch_device *device, const struct arch_kernel *kernel,
                                         int cluster, int *count);
     gemmlet_status (*tensor_map)(struct arch_device *device, const struct arch_tensor *tensor,

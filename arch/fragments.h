@@ -1,6 +1,6 @@
-/* Which lane holds which element of arch_mma's operands and sums, for each matrix unit.
+/* Which lane holds which element of arch_mma's operands and accumulators, for each kind of tensor core.
  *
- * arch_mma adds A B^T to a 16 x 16 fragment of sums, where A and B each have 16 rows of k.
+ * arch_mma adds A B^T to a 16 x 16 fragment of accumulators, where A and B each have 16 rows of k.
  * A lane's elements are numbered from the low bits of its first word. In every map the lane's term and
  * the element's share no bit, so a kernel may work them out apart, and add or XOR them. */
 #ifndef GEMMLET_ARCH_FRAGMENTS_H
@@ -104,29 +104,29 @@ ARCH_CONST int arch_mma_slice(enum arch_unit unit, int lane)
     return (arch_unit_is_nvidia(unit) ? lane : lane / 16) % arch_mma_slices(unit);
 }
 
-/* Where a lane's sum number `sum` stands in the fragment. A lane has 256 / lanes of them. */
-ARCH_CONST int arch_sum_row(enum arch_unit unit, enum arch_type type, int lane, int sum)
+/* Where a lane's accumulator number `index` stands in the fragment. A lane has 256 / lanes of them. */
+ARCH_CONST int arch_sum_row(enum arch_unit unit, enum arch_type type, int lane, int index)
 {
     switch (unit) {
     case ARCH_UNIT_MFMA_2:
     case ARCH_UNIT_MFMA_3:
-        return type == ARCH_F64 ? sum * 4 + lane / 16 : lane / 16 * 4 + sum;
+        return type == ARCH_F64 ? index * 4 + lane / 16 : lane / 16 * 4 + index;
     case ARCH_UNIT_WMMA_11:
-        return sum * 2 + lane / 16;
+        return index * 2 + lane / 16;
     case ARCH_UNIT_WMMA_12:
-        return lane / 16 * 8 + sum;
+        return lane / 16 * 8 + index;
     default:
-        return lane / 4 + sum / 2 % 2 * 8;
+        return lane / 4 + index / 2 % 2 * 8;
     }
 }
 
-ARCH_CONST int arch_sum_col(enum arch_unit unit, enum arch_type type, int lane, int sum)
+ARCH_CONST int arch_sum_col(enum arch_unit unit, enum arch_type type, int lane, int index)
 {
     (void)type;
-    return arch_unit_is_nvidia(unit) ? lane % 4 * 2 + sum % 2 + sum / 4 * 8 : lane % 16;
+    return arch_unit_is_nvidia(unit) ? lane % 4 * 2 + index % 2 + index / 4 * 8 : lane % 16;
 }
 
-/* A lane's sums come in runs of this many neighbours in a row. */
+/* A lane's accumulators come in runs of this many neighbours in a row. */
 ARCH_CONST int arch_sum_run(enum arch_unit unit)
 {
     return arch_unit_is_nvidia(unit) ? 2 : 1;

@@ -22,24 +22,28 @@ enum arch_feature {
     ARCH_LDMATRIX = 1 << 0,
     ARCH_ASYNC_COPY = 1 << 1,
     ARCH_STMATRIX = 1 << 2,
-    ARCH_CLUSTERS = 1 << 3,    /* with transaction barriers, tensor copies and dependent launch */
-    ARCH_WARPGROUPS = 1 << 4,  /* wgmma, and moving registers between warpgroups */
-    ARCH_FLUSHING_MMA = 1 << 5 /* arch_mma takes f16 and bf16 subnormals as 0; with the means to mend that */
+    ARCH_CLUSTERS = 1 << 3,
+    ARCH_WARPGROUPS = 1 << 4,   /* wgmma, and moving registers between warpgroups */
+    ARCH_FLUSHING_MMA = 1 << 5, /* arch_mma takes f16 and bf16 subnormals as 0, which can be mended */
+    ARCH_MBARRIER = 1 << 6,
+    ARCH_TMA = 1 << 7, /* implies ARCH_MBARRIER, as ARCH_CLUSTERS does */
+    ARCH_DEPENDENT_LAUNCH = 1 << 8
 };
 
-/* id, name, vendor, lanes, matrix unit, KiB of shared memory for a block and in a processor, 32-bit
- * registers for a thread, KiB of registers in a processor, features. RDNA's processor is a WGP, of two CUs. A
+/* id, name, vendor, lanes, MMA unit, KiB of shared memory for a block and in an SM, 32-bit
+ * registers for a thread, KiB of registers in an SM, features. AMD's SM is a CU, or on RDNA a WGP of two. A
  * vendor's targets stand oldest first. */
-#define ARCH_TARGETS(X)                                                                           \
-    X(ARCH_SM_75, "sm_75", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K8, 64, 64, 255, 256, ARCH_LDMATRIX)    \
-    X(ARCH_SM_80, "sm_80", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K16, 163, 163, 255, 256,                \
-      ARCH_LDMATRIX | ARCH_ASYNC_COPY)                                                            \
-    X(ARCH_SM_90A, "sm_90a", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K16, 227, 227, 255, 256,              \
-      ARCH_LDMATRIX | ARCH_ASYNC_COPY | ARCH_STMATRIX | ARCH_CLUSTERS | ARCH_WARPGROUPS)          \
-    X(ARCH_GFX906, "gfx906", ARCH_AMD, 64, ARCH_UNIT_NONE, 64, 64, 256, 256, 0)                   \
-    X(ARCH_GFX90A, "gfx90a", ARCH_AMD, 64, ARCH_UNIT_MFMA_2, 64, 64, 512, 512, ARCH_FLUSHING_MMA) \
-    X(ARCH_GFX942, "gfx942", ARCH_AMD, 64, ARCH_UNIT_MFMA_3, 64, 64, 512, 512, 0)                 \
-    X(ARCH_GFX1100, "gfx1100", ARCH_AMD, 32, ARCH_UNIT_WMMA_11, 64, 128, 256, 768, 0)             \
+#define ARCH_TARGETS(X)                                                                                   \
+    X(ARCH_SM_75, "sm_75", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K8, 64, 64, 255, 256, ARCH_LDMATRIX)            \
+    X(ARCH_SM_80, "sm_80", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K16, 163, 163, 255, 256,                        \
+      ARCH_LDMATRIX | ARCH_ASYNC_COPY)                                                                    \
+    X(ARCH_SM_90A, "sm_90a", ARCH_NVIDIA, 32, ARCH_UNIT_MMA_K16, 227, 227, 255, 256,                      \
+      ARCH_LDMATRIX | ARCH_ASYNC_COPY | ARCH_STMATRIX | ARCH_CLUSTERS | ARCH_WARPGROUPS | ARCH_MBARRIER | \
+          ARCH_TMA | ARCH_DEPENDENT_LAUNCH)                                                               \
+    X(ARCH_GFX906, "gfx906", ARCH_AMD, 64, ARCH_UNIT_NONE, 64, 64, 256, 256, 0)                           \
+    X(ARCH_GFX90A, "gfx90a", ARCH_AMD, 64, ARCH_UNIT_MFMA_2, 64, 64, 512, 512, ARCH_FLUSHING_MMA)         \
+    X(ARCH_GFX942, "gfx942", ARCH_AMD, 64, ARCH_UNIT_MFMA_3, 64, 64, 512, 512, 0)                         \
+    X(ARCH_GFX1100, "gfx1100", ARCH_AMD, 32, ARCH_UNIT_WMMA_11, 64, 128, 256, 768, 0)                     \
     X(ARCH_GFX1201, "gfx1201", ARCH_AMD, 32, ARCH_UNIT_WMMA_12, 64, 128, 256, 768, 0)
 
 #define ARCH_TARGET_ID(id, ...) id,

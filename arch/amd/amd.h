@@ -17,7 +17,7 @@
 #error "gemmlet's arch headers know gfx906, gfx90a, gfx942, gfx1100 and gfx1201: see docs/extending.md"
 #endif
 
-/* A processor deals its warps out to four execution units. */
+/* A CU deals its warps out to four SIMDs. */
 #define ARCH_KERNEL(threads, blocks)                                           \
     extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads), \
                               amdgpu_waves_per_eu(((threads) * (blocks) / ARCH_LANES + 3) / 4))) void

@@ -2,8 +2,8 @@
 #ifndef GEMMLET_ARCH_AMD_MATRIX_H
 #define GEMMLET_ARCH_AMD_MATRIX_H
 
-/* The type, the elements of the builtin's operands and sums, and its call on x, y and z. A builtin that the
- * target lacks fails even in a dead branch, so the preprocessor chooses. */
+/* The type, the elements of the builtin's operands and accumulators, and its call on x, y and z. A builtin
+ * that the target lacks fails even in a dead branch, so the preprocessor chooses. */
 // clang-format off
 #if !defined(__HIP_DEVICE_COMPILE__) || defined(__gfx906__)
 #define AMD_PRODUCTS(X)
@@ -49,29 +49,29 @@
     name##_vector name = __builtin_bit_cast(name##_vector, name##_words)
 
 /* The compiler leaves MFMA where it stands, but would put WMMA off. */
-#define AMD_PRODUCT(id, element, sum, call)                                             \
-    case id: {                                                                          \
-        const int count = ARCH_MMA_SIDE * ARCH_MMA_SIDE / ARCH_LANES * sizeof(sum) / 4; \
-        AMD_VECTOR(x, element, a, arch_mma_words(ARCH_UNIT, id));                       \
-        AMD_VECTOR(y, element, b, arch_mma_words(ARCH_UNIT, id));                       \
-        AMD_VECTOR(z, sum, sums, count);                                                \
-        z = __builtin_amdgcn_##call;                                                    \
-        if (!arch_unit_is_mfma(ARCH_UNIT))                                              \
-            AMD_COMPUTE_NOW(z);                                                         \
-        z_words = __builtin_bit_cast(z_bits, z);                                        \
-        ARCH_UNROLL                                                                     \
-        for (int i = 0; i < count; i++)                                                 \
-            sums[i] = z_words[i];                                                       \
-        break;                                                                          \
+#define AMD_PRODUCT(id, element, acc_type, call)                                             \
+    case id: {                                                                               \
+        const int count = ARCH_MMA_SIDE * ARCH_MMA_SIDE / ARCH_LANES * sizeof(acc_type) / 4; \
+        AMD_VECTOR(x, element, a, arch_mma_words(ARCH_UNIT, id));                            \
+        AMD_VECTOR(y, element, b, arch_mma_words(ARCH_UNIT, id));                            \
+        AMD_VECTOR(z, acc_type, acc, count);                                                 \
+        z = __builtin_amdgcn_##call;                                                         \
+        if (!arch_unit_is_mfma(ARCH_UNIT))                                                   \
+            AMD_COMPUTE_NOW(z);                                                              \
+        z_words = __builtin_bit_cast(z_bits, z);                                             \
+        ARCH_UNROLL                                                                          \
+        for (int i = 0; i < count; i++)                                                      \
+            acc[i] = z_words[i];                                                             \
+        break;                                                                               \
     }
 
-ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b)
+ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *acc, const uint32_t *a, const uint32_t *b)
 {
-    (void)sums, (void)a, (void)b;
+    (void)acc, (void)a, (void)b;
     switch (type) {
         AMD_PRODUCTS(AMD_PRODUCT)
     default:
-        AMD_REFUSE(mma, "arch_mma needs a constant type that this target's matrix unit takes");
+        AMD_REFUSE(mma, "arch_mma needs a constant type that this target's MMA takes");
     }
 }
 
@@ -96,15 +96,15 @@ ARCH_DEVICE uint64_t arch_subnormal_lanes(enum arch_type type, const uint32_t *w
 #endif
 }
 
-ARCH_DEVICE void arch_mma_f32(uint32_t *sums, float a, float b)
+ARCH_DEVICE void arch_mma_f32(uint32_t *acc, float a, float b)
 {
-    (void)sums, (void)a, (void)b;
+    (void)acc, (void)a, (void)b;
 #if defined(__gfx90a__)
-    AMD_VECTOR(z, float, sums, 4);
+    AMD_VECTOR(z, float, acc, 4);
     z_words = __builtin_bit_cast(z_bits, __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, z, 0, 0, 0));
     ARCH_UNROLL
     for (int i = 0; i < 4; i++)
-        sums[i] = z_words[i];
+        acc[i] = z_words[i];
 #else
     AMD_REFUSE(mma_f32, "arch_mma_f32 needs ARCH_FLUSHING_MMA, which this target lacks");
 #endif

@@ -1,4 +1,4 @@
-/* AMD: bit casts, conversions and arithmetic. */
+/* AMD: bit casts, conversions, arithmetic and optimisation barriers. */
 #ifndef GEMMLET_ARCH_AMD_NUMBERS_H
 #define GEMMLET_ARCH_AMD_NUMBERS_H
 

@@ -21,7 +21,7 @@ const char *emu_type_name(enum arch_type type)
     return name ? name : "an unknown type";
 }
 
-uint32_t emu_narrow(enum arch_type type, float low, float high)
+uint32_t arch_narrow(enum arch_type type, float low, float high)
 {
     if (type != ARCH_F16 && type != ARCH_BF16)
         emu_fail("arch_narrow takes f16 or bf16, not type %d", (int)type);

@@ -26,20 +26,25 @@ struct emu_block *emu_peer(const char *what, int rank)
     return peer;
 }
 
-void emu_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier)
+void arch_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier)
 {
-    const char *what = "arch_cluster_store";
-    emu_require(what, ARCH_CLUSTERS);
-    uint32_t offset = emu_shared_offset(what, to, 16, 16);
-    struct emu_block *peer = emu_peer(what, rank);
+    emu_require(__func__, ARCH_CLUSTERS);
+    uint32_t offset = emu_shared_offset(__func__, to, 16, 16);
+    struct emu_block *peer = emu_peer(__func__, rank);
     memcpy(peer->shared + offset, words, 16);
-    emu_barrier_check(what, peer, barrier);
+    emu_barrier_check(__func__, peer, barrier);
     emu_barrier_land(peer, barrier, 16);
 }
 
-void emu_async_fence(const char *what)
+void arch_async_fence(void)
 {
-    emu_require(what, ARCH_CLUSTERS);
+    emu_require(__func__, ARCH_TMA);
+    emu_here->mark += EMU_MARK_STEP;
+}
+
+void arch_barrier_publish(void)
+{
+    emu_require(__func__, ARCH_MBARRIER);
     emu_here->mark += EMU_MARK_STEP;
 }
 
@@ -94,13 +99,12 @@ static struct emu_warp *advance(struct emu_block *block, arch_shared address, st
     return woken;
 }
 
-void emu_barrier_init(arch_shared address, int arrivals)
+void arch_barrier_init(arch_shared barrier, int arrivals)
 {
-    const char *what = "arch_barrier_init";
-    emu_require(what, ARCH_CLUSTERS);
+    emu_require(__func__, ARCH_MBARRIER);
     if (arrivals < 1 || arrivals > MOST_COUNT)
-        emu_fail("%s takes 1 to %d arrivals, not %d", what, MOST_COUNT, arrivals);
-    uint32_t offset = emu_shared_offset(what, address, 8, 8);
+        emu_fail("%s takes 1 to %d arrivals, not %d", __func__, MOST_COUNT, arrivals);
+    uint32_t offset = emu_shared_offset(__func__, barrier, 8, 8);
     *(struct barrier *)(emu_here->shared + offset) =
         (struct barrier){.missing = (uint64_t)arrivals, .arrivals = (uint64_t)arrivals};
     emu_mark(emu_here->marks, offset, 8);
@@ -122,29 +126,33 @@ static void arrive(const char *what, struct emu_block *block, arch_shared addres
         emu_yield(woken);
 }
 
-void emu_barrier_arrive(const char *what, arch_shared address, int bytes)
+void arch_barrier_arrive(arch_shared barrier)
 {
-    emu_require(what, ARCH_CLUSTERS);
-    arrive(what, emu_self()->block, address, bytes);
+    emu_require(__func__, ARCH_MBARRIER);
+    arrive(__func__, emu_self()->block, barrier, 0);
 }
 
-void emu_barrier_arrive_at(int rank, arch_shared address)
+void arch_barrier_expect(arch_shared barrier, int bytes)
 {
-    const char *what = "arch_barrier_arrive_at";
-    emu_require(what, ARCH_CLUSTERS);
-    arrive(what, emu_peer(what, rank), address, 0);
+    emu_require(__func__, ARCH_MBARRIER);
+    arrive(__func__, emu_self()->block, barrier, bytes);
 }
 
-void emu_barrier_wait(arch_shared address, int parity)
+void arch_barrier_arrive_at(int rank, arch_shared barrier)
 {
-    const char *what = "arch_barrier_wait";
+    emu_require(__func__, ARCH_CLUSTERS);
+    arrive(__func__, emu_peer(__func__, rank), barrier, 0);
+}
+
+void arch_barrier_wait(arch_shared barrier, int parity)
+{
     struct emu_thread *self = emu_self();
-    emu_require(what, ARCH_CLUSTERS);
+    emu_require(__func__, ARCH_MBARRIER);
     if (parity != 0 && parity != 1)
-        emu_fail("%s takes parity 0 or 1, not %d", what, parity);
-    self->waiting_on = address;
-    while (barrier_at(what, self->block, address)->parity == parity)
-        emu_wait(queue_of(self->block, address), what);
+        emu_fail("%s takes parity 0 or 1, not %d", __func__, parity);
+    self->waiting_on = barrier;
+    while (barrier_at(__func__, self->block, barrier)->parity == parity)
+        emu_wait(queue_of(self->block, barrier), __func__);
     self->waiting_on = 0;
 }
 

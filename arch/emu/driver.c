@@ -199,15 +199,15 @@ static void unload(struct arch_device *device, struct arch_kernel *kernel)
     free(kernel);
 }
 
-static bool has_clusters(const struct arch_kernel *kernel)
+static bool has(const struct arch_kernel *kernel, enum arch_feature feature)
 {
-    return (arch_target_describe(kernel->image.target).features & ARCH_CLUSTERS) != 0;
+    return (arch_target_describe(kernel->image.target).features & feature) != 0;
 }
 
 static gemmlet_status check_cluster(const struct arch_device *device, const struct arch_kernel *kernel,
                                     int cluster)
 {
-    int most = has_clusters(kernel) ? ARCH_MAX_CLUSTER : 1;
+    int most = has(kernel, ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
     if (cluster < 0 || cluster > most)
         return FAIL(GEMMLET_ERROR_DRIVER, "%s has clusters of %d blocks, but %s allows at most %d",
                     kernel->name, cluster, device->info.name, most);
@@ -224,7 +224,7 @@ static gemmlet_status launch_kernel(struct arch_device *device, const struct arc
     if (launch->cluster > 1 && launch->blocks % launch->cluster != 0)
         return FAIL(GEMMLET_ERROR_DRIVER, "%s has %d blocks, which are not whole clusters of %d",
                     kernel->name, launch->blocks, launch->cluster);
-    if (launch->early && !has_clusters(kernel))
+    if (launch->early && !has(kernel, ARCH_DEPENDENT_LAUNCH))
         return FAIL(GEMMLET_ERROR_DRIVER, "%s is launched early, but %s has no dependent launch",
                     kernel->name, device->info.name);
     if (launch->params_bytes > EMU_MAX_PARAMS)

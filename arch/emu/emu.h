@@ -73,12 +73,8 @@ static inline void emu_check_width(const char *what, int bytes)
         emu_fail("%s takes 1, 2, 4, 8 or 16 bytes, not %d", what, bytes);
 }
 
-#include "cluster.h"
-#include "copy.h"
-#include "matrix.h"
 #include "memory.h"
 #include "numbers.h"
 #include "threads.h"
-#include "warpgroup.h"
 
 #endif

@@ -25,28 +25,26 @@ static uint16_t *element_of(struct emu_thread *lanes, bool transposed, int matri
     return transposed ? &lanes[8 * matrix + minor].row[major] : &lanes[8 * matrix + major].row[minor];
 }
 
-void emu_ldmatrix(int count, bool transposed, uint32_t *out, arch_shared row)
+void arch_ldmatrix(int count, bool transposed, uint32_t *out, arch_shared row)
 {
-    static const char what[] = "arch_ldmatrix";
     struct emu_thread *self = emu_self(), *lanes = self->warp->threads;
-    int offset = row_offset(what, ARCH_LDMATRIX, count, row);
+    int offset = row_offset(__func__, ARCH_LDMATRIX, count, row);
     if (offset >= 0)
         memcpy(self->row, self->place.shared + offset, sizeof self->row);
     self->out = out;
-    if (emu_gather(what, 2 * count + transposed))
+    if (emu_gather(__func__, 2 * count + transposed))
         for (int lane = 0; lane < 32; lane++)
             for (int i = 0; i < count; i++)
                 lanes[lane].out[i] = *element_of(lanes, transposed, i, lane, 0) |
                                      (uint32_t)*element_of(lanes, transposed, i, lane, 1) << 16;
 }
 
-void emu_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *in)
+void arch_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *in)
 {
-    static const char what[] = "arch_stmatrix";
     struct emu_thread *self = emu_self(), *lanes = self->warp->threads;
-    int offset = row_offset(what, ARCH_STMATRIX, count, row);
+    int offset = row_offset(__func__, ARCH_STMATRIX, count, row);
     self->a = in;
-    if (emu_gather(what, 2 * count + transposed))
+    if (emu_gather(__func__, 2 * count + transposed))
         for (int lane = 0; lane < 32; lane++)
             for (int i = 0; i < 2 * count; i++)
                 *element_of(lanes, transposed, i / 2, lane, i % 2) =
@@ -142,32 +140,31 @@ static __attribute__((noinline)) void multiply_warp(enum arch_type type, const s
                 lanes[lane].out[s * words + w] = sums[maps->sums[lane * count + s] * words + w];
 }
 
-void emu_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b)
+void arch_mma(enum arch_type type, uint32_t *acc, const uint32_t *a, const uint32_t *b)
 {
     struct emu_thread *self = emu_self();
     if (arch_mma_depth(ARCH_UNIT, type) == 0)
         emu_fail("arch_mma of %s does not exist on %s", emu_type_name(type),
                  arch_target_describe(ARCH_TARGET).name);
-    self->out = sums;
+    self->out = acc;
     self->a = a;
     self->b = b;
-    if (emu_gather("arch_mma", (int)type))
+    if (emu_gather(__func__, (int)type))
         multiply_warp(type, self->warp->threads);
 }
 
 /* ---- Mending a unit that flushes ---- */
 
-uint64_t emu_subnormal_lanes(enum arch_type type, const uint32_t *words, int count)
+uint64_t arch_subnormal_lanes(enum arch_type type, const uint32_t *words, int count)
 {
-    static const char what[] = "arch_subnormal_lanes";
-    emu_require(what, ARCH_FLUSHING_MMA);
+    emu_require(__func__, ARCH_FLUSHING_MMA);
     struct emu_thread *self = emu_self(), *lanes = self->warp->threads;
     uint32_t found = 0, halves[2] = {0, 0};
     for (int w = 0; w < count; w++)
         found |= flushed(type, words[w]) != words[w];
     self->a = &found;
     self->out = halves;
-    if (emu_gather(what, (int)type)) {
+    if (emu_gather(__func__, (int)type)) {
         for (int lane = 0; lane < ARCH_LANES; lane++)
             halves[lane / 32] |= *lanes[lane].a << lane % 32;
         for (int lane = 0; lane < ARCH_LANES; lane++)
@@ -177,15 +174,14 @@ uint64_t emu_subnormal_lanes(enum arch_type type, const uint32_t *words, int cou
     return halves[0] | (uint64_t)halves[1] << 32;
 }
 
-void emu_mma_f32(uint32_t *sums, float a, float b)
+void arch_mma_f32(uint32_t *acc, float a, float b)
 {
-    static const char what[] = "arch_mma_f32";
-    emu_require(what, ARCH_FLUSHING_MMA);
+    emu_require(__func__, ARCH_FLUSHING_MMA);
     struct emu_thread *self = emu_self(), *lanes = self->warp->threads;
     const uint32_t operands[2] = {arch_float_bits(a), arch_float_bits(b)};
-    self->out = sums;
+    self->out = acc;
     self->a = operands;
-    int count = AREA / ARCH_LANES, all = emu_gather(what, 0) ? AREA : 0;
+    int count = AREA / ARCH_LANES, all = emu_gather(__func__, 0) ? AREA : 0;
     for (int i = 0; i < all; i++) {
         uint32_t *sum = &lanes[i / count].out[i % count];
         int row = arch_sum_row(ARCH_UNIT, ARCH_F16, i / count, i % count),

@@ -46,13 +46,13 @@ void emu_fail_shared(const char *what, arch_shared address, int bytes, int align
              emu_here->shared_bytes);
 }
 
-void emu_wait_for_predecessor(void)
+void arch_wait_for_predecessor(void)
 {
     emu_self()->early = false;
 }
 
 /* Launches never overlap here, so there is only the order to check. */
-void emu_launch_dependents(void)
+void arch_launch_dependents(void)
 {
     if (emu_self()->early)
         emu_fail("arch_launch_dependents comes before arch_wait_for_predecessor in an early launch");
@@ -98,10 +98,10 @@ static void poll_word(const void *address, uint32_t value)
     }
 }
 
-void emu_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global)
+void arch_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global)
 {
-    emu_check_width("arch_load", bytes);
-    emu_check_global("arch_load", global, (size_t)bytes, bytes);
+    emu_check_width(__func__, bytes);
+    emu_check_global(__func__, global, (size_t)bytes, bytes);
     words[0] = 0;
     memcpy(words, global, (size_t)bytes);
     if (policy == ARCH_LOAD_CG || policy == ARCH_LOAD_CV || policy == ARCH_LOAD_VOLATILE)
@@ -109,57 +109,48 @@ void emu_load(enum arch_load_policy policy, int bytes, uint32_t *words, const vo
     emu_step(emu_here);
 }
 
-void emu_store(int bytes, void *global, const uint32_t *words)
+void arch_store(enum arch_store_policy policy, int bytes, void *global, const uint32_t *words)
 {
-    emu_check_width("arch_store", bytes);
-    emu_check_global("arch_store", global, (size_t)bytes, bytes);
+    (void)policy;
+    emu_check_width(__func__, bytes);
+    emu_check_global(__func__, global, (size_t)bytes, bytes);
     memcpy(global, words, (size_t)bytes);
     emu_step(emu_here);
 }
 
-static uint64_t after_atomic(const uint64_t *at, uint64_t old)
+uint64_t arch_atomic_add(uint64_t *at, uint64_t value)
 {
+    emu_check_global(__func__, at, sizeof *at, sizeof *at);
+    uint64_t old = __atomic_fetch_add(at, value, __ATOMIC_RELAXED);
     poll_word(at, (uint32_t)(old ^ old >> 32));
     emu_step(emu_here);
     return old;
 }
 
-uint64_t emu_atomic_add(uint64_t *at, uint64_t value)
+void arch_copy(enum arch_load_policy policy, int bytes, arch_shared to, const void *from, int valid)
 {
-    emu_check_global("arch_atomic_add", at, sizeof *at, sizeof *at);
-    return after_atomic(at, __atomic_fetch_add(at, value, __ATOMIC_RELAXED));
-}
-
-uint64_t emu_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value)
-{
-    emu_check_global("arch_atomic_compare_swap", at, sizeof *at, sizeof *at);
-    __atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-    return after_atomic(at, expected);
-}
-
-void emu_copy(int bytes, arch_shared to, const void *from, int valid)
-{
+    (void)policy;
     struct emu_thread *self = emu_self();
-    emu_require("arch_copy", ARCH_ASYNC_COPY);
+    emu_require(__func__, ARCH_ASYNC_COPY);
     if ((bytes != 4 && bytes != 8 && bytes != 16) || valid < 0 || valid > bytes)
         emu_fail("arch_copy takes 4, 8 or 16 bytes, of which 0 to all are valid, not %d of %d", valid, bytes);
-    uint32_t offset = emu_shared_offset("arch_copy", to, bytes, bytes);
-    emu_check_global("arch_copy", from, (size_t)valid, bytes);
+    uint32_t offset = emu_shared_offset(__func__, to, bytes, bytes);
+    emu_check_global(__func__, from, (size_t)valid, bytes);
     memset(self->place.shared + offset, EMU_POISON, (size_t)bytes);
     struct copy *copy = emu_append(&self->copies, sizeof *copy);
     *copy = (struct copy){self->copy_groups, from, offset, (uint8_t)bytes, (uint8_t)valid};
 }
 
-void emu_copy_commit(void)
+void arch_copy_commit(void)
 {
-    emu_require("arch_copy_commit", ARCH_ASYNC_COPY);
+    emu_require(__func__, ARCH_ASYNC_COPY);
     emu_self()->copy_groups++;
 }
 
-void emu_copy_wait(int pending)
+void arch_copy_wait(int pending)
 {
     struct emu_thread *self = emu_self();
-    emu_require("arch_copy_wait", ARCH_ASYNC_COPY);
+    emu_require(__func__, ARCH_ASYNC_COPY);
     if (pending < 0 || pending > 7)
         emu_fail("arch_copy_wait takes 0 to 7 groups, not %d", pending);
     const struct copy *copies = self->copies.items;

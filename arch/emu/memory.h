@@ -1,20 +1,6 @@
-/* The emulator: loads and stores, in global and shared memory. */
+/* The emulator: shared memory, and prefetching. */
 #ifndef GEMMLET_ARCH_EMU_MEMORY_H
 #define GEMMLET_ARCH_EMU_MEMORY_H
-
-void emu_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global);
-void emu_store(int bytes, void *global, const uint32_t *words);
-
-ARCH_DEVICE void arch_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global)
-{
-    emu_load(policy, bytes, words, global);
-}
-
-ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *global, const uint32_t *words)
-{
-    (void)policy;
-    emu_store(bytes, global, words);
-}
 
 ARCH_DEVICE void arch_prefetch(const void *global)
 {

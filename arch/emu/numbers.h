@@ -1,8 +1,6 @@
-/* The emulator: bit casts, conversions and arithmetic. */
+/* The emulator: bit casts, conversions, arithmetic and optimisation barriers. */
 #ifndef GEMMLET_ARCH_EMU_NUMBERS_H
 #define GEMMLET_ARCH_EMU_NUMBERS_H
-
-uint32_t emu_narrow(enum arch_type type, float low, float high);
 
 ARCH_DEVICE float arch_as_float(uint32_t bits)
 {
@@ -42,11 +40,6 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
     uint32_t normal = (((uint32_t)magnitude << 13) + (112U << 23)) | (infinite & 0x7f800000);
     uint32_t subnormal = arch_float_bits((float)magnitude * 0x1p-24F);
     return arch_as_float((bits & 0x8000) << 16 | (tiny & subnormal) | (~tiny & normal));
-}
-
-ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
-{
-    return emu_narrow(type, low, high);
 }
 
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)
@@ -113,6 +106,13 @@ ARCH_DEVICE uint32_t arch_afresh(uint32_t value)
 ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count)
 {
     (void)words;
+    (void)count;
+}
+
+/* The wait is a call, above which the host compiler moves no read. */
+ARCH_DEVICE void arch_wgmma_settle(uint32_t *acc, int count)
+{
+    (void)acc;
     (void)count;
 }
 

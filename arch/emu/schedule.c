@@ -172,16 +172,16 @@ bool emu_gather(const char *instruction, int form)
     return false;
 }
 
-void emu_warp_sync(void)
+void arch_warp_sync(void)
 {
     emu_gather(warp_sync, 0);
 }
 
-uint32_t emu_broadcast(uint32_t value)
+uint32_t arch_broadcast(uint32_t value)
 {
     struct emu_thread *self = emu_self(), *lanes = self->warp->threads;
     self->out = &value;
-    if (emu_gather("arch_broadcast", 0))
+    if (emu_gather(__func__, 0))
         for (int lane = 1; lane < ARCH_LANES; lane++)
             *lanes[lane].out = *lanes[0].out;
     self->out = NULL;
@@ -208,15 +208,21 @@ static void meet(struct emu_meeting *meeting, const char *what)
     }
 }
 
-void emu_block_sync(void)
+void arch_block_sync(void)
 {
-    meet(&emu_self()->block->meeting, "arch_block_sync");
+    meet(&emu_self()->block->meeting, __func__);
 }
 
-void emu_cluster_sync(const char *what)
+void arch_cluster_sync(void)
 {
-    emu_require(what, ARCH_CLUSTERS);
-    meet(&emu_self()->launch->meeting, what);
+    emu_require(__func__, ARCH_CLUSTERS);
+    meet(&emu_self()->launch->meeting, __func__);
+}
+
+void arch_cluster_meet(void)
+{
+    emu_require(__func__, ARCH_CLUSTERS);
+    meet(&emu_self()->launch->meeting, __func__);
 }
 
 /* ---- A thread's life ---- */

@@ -37,7 +37,7 @@ gemmlet_status emu_tensor_map(struct arch_device *device, const struct arch_tens
                               struct arch_tensor_map *map)
 {
     const int64_t most_side = (int64_t)1 << 31, most_stride = ((int64_t)1 << 40) - 16;
-    if (!(arch_target_describe(emu_device_of(device)->target).features & ARCH_CLUSTERS))
+    if (!(arch_target_describe(emu_device_of(device)->target).features & ARCH_TMA))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s has no tensor maps", device->info.name);
     if (!tensor->anywhere && (!tensor->base || (uintptr_t)tensor->base % 16 != 0))
         return FAIL(GEMMLET_ERROR_DRIVER, "a tensor map's base is %p, but it must be aligned to 16 bytes",
@@ -72,7 +72,7 @@ gemmlet_status emu_tensor_map(struct arch_device *device, const struct arch_tens
 
 static struct arch_tensor read_map(const char *what, const struct arch_tensor_map *map)
 {
-    emu_require(what, ARCH_CLUSTERS);
+    emu_require(what, ARCH_TMA);
     if (!map || map->opaque[0] != map_signature)
         emu_fail("%s is given a map that the driver's tensor_map did not fill in", what);
     struct arch_tensor tensor;
@@ -80,9 +80,15 @@ static struct arch_tensor read_map(const char *what, const struct arch_tensor_ma
     return tensor;
 }
 
-void emu_tensor_prefetch(const struct arch_tensor_map *map)
+void arch_tensor_prefetch(const struct arch_tensor_map *map)
 {
-    read_map("arch_tensor_prefetch", map);
+    read_map(__func__, map);
+}
+
+void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int x, int y, int64_t plane)
+{
+    (void)x, (void)y, (void)plane;
+    read_map(__func__, map);
 }
 
 static int box_bytes(const struct arch_tensor *tensor)
@@ -191,17 +197,19 @@ static void issue(const struct transfer *transfer)
     *(struct transfer *)emu_append(&emu_self()->launch->transfers, sizeof *transfer) = *transfer;
 }
 
-void emu_tensor_load(arch_shared to, const struct arch_tensor_map *map, int x, int y, int64_t plane,
-                     arch_shared barrier, int ranks)
+void arch_tensor_load(enum arch_load_policy policy, arch_shared to, const struct arch_tensor_map *map, int x,
+                      int y, int64_t plane, arch_shared barrier, int ranks)
 {
-    const char *what = "arch_tensor_load";
-    struct transfer load = begin(what, map, x, y, plane, to);
+    (void)policy;
+    struct transfer load = begin(__func__, map, x, y, plane, to);
+    if (ranks && !ARCH_HAS(ARCH_CLUSTERS))
+        emu_fail("%s has a multicast mask, but the target has no clusters", __func__);
     load.barrier = barrier;
     size_t offset = to - EMU_SHARED_BASE, bytes = (size_t)box_bytes(&load.tensor);
     unsigned mask = ranks ? (unsigned)ranks : 1U << (load.block - emu_self()->launch->blocks);
     for (; mask; mask &= mask - 1) {
-        load.block = emu_peer(what, __builtin_ctz(mask));
-        emu_barrier_check(what, load.block, barrier);
+        load.block = emu_peer(__func__, __builtin_ctz(mask));
+        emu_barrier_check(__func__, load.block, barrier);
         memset(load.block->shared + offset, EMU_POISON, bytes);
         memset(load.block->marks + offset / 4, 0, bytes);
         issue(&load);
@@ -239,28 +247,29 @@ static uint64_t checksum(const struct transfer *store, bool issuing)
     return sum;
 }
 
-void emu_tensor_store(const struct arch_tensor_map *map, int x, int y, int64_t plane, arch_shared from)
+void arch_tensor_store(enum arch_store_policy policy, const struct arch_tensor_map *map, int x, int y,
+                       int64_t plane, arch_shared from)
 {
-    const char *what = "arch_tensor_store";
-    struct transfer store = begin(what, map, x, y, plane, from);
+    (void)policy;
+    struct transfer store = begin(__func__, map, x, y, plane, from);
     if (x < 0 || y < 0 || plane < 0)
-        emu_fail("%s has the corner (%d, %d, %" PRId64 "), but only a load's may be negative", what, x, y,
+        emu_fail("%s has the corner (%d, %d, %" PRId64 "), but only a load's may be negative", __func__, x, y,
                  plane);
     if (store.tensor.rounds_to_tf32)
-        emu_fail("%s is given a map that rounds to TF32, which only loads take", what);
+        emu_fail("%s is given a map that rounds to TF32, which only loads take", __func__);
     if (overlap_of(&store).end_byte % 16 != 0)
-        emu_fail("%s crosses the end of a line of %" PRId64 " bytes, which is not whole 16-byte pieces", what,
-                 store.tensor.width * store.tensor.element_bytes);
+        emu_fail("%s crosses the end of a line of %" PRId64 " bytes, which is not whole 16-byte pieces",
+                 __func__, store.tensor.width * store.tensor.element_bytes);
     store.checksum = checksum(&store, true);
     store.storer = emu_self();
     store.storer->stores++;
     issue(&store);
 }
 
-void emu_tensor_store_wait(int pending)
+void arch_tensor_store_wait(int pending)
 {
     struct emu_thread *self = emu_self();
-    emu_require("arch_tensor_store_wait", ARCH_CLUSTERS);
+    emu_require(__func__, ARCH_TMA);
     if (pending != 0 && pending != 1)
         emu_fail("arch_tensor_store_wait takes 0 or 1 stores, not %d", pending);
     const struct transfer *transfers = self->launch->transfers.items;

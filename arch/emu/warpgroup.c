@@ -219,10 +219,10 @@ static bool same_product(const struct product *x, const struct product *y)
            x->accumulate == y->accumulate;
 }
 
-void emu_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major, uint64_t b,
-               bool b_k_major, bool accumulate)
+void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_major, uint64_t b,
+                bool b_k_major, bool accumulate)
 {
-    struct emu_warpgroup *group = my_group("arch_wgmma");
+    struct emu_warpgroup *group = my_group(__func__);
     struct progress *progress = &group->progress[member()];
     if (!arch_wgmma_has_width(type, n))
         emu_fail(
@@ -235,7 +235,7 @@ void emu_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_
     check_descriptor("a", a);
     check_descriptor("b", b);
 
-    struct product mine = {a,         b,         type,       n, lend(group, sums, n, accumulate),
+    struct product mine = {a,         b,         type,       n, lend(group, acc, n, accumulate),
                            a_k_major, b_k_major, accumulate, 0};
     int64_t index = progress->issued++ - group->computed;
     group->accumulators[mine.accumulator]->loans[member()].until = progress->issued;
@@ -248,27 +248,27 @@ void emu_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_
         emu_wake(&group->queue);
 }
 
-void emu_wgmma_fence(void)
+void arch_wgmma_fence(void)
 {
-    struct progress *progress = &my_group("arch_wgmma_fence")->progress[member()];
+    struct progress *progress = &my_group(__func__)->progress[member()];
     progress->ever_fenced = progress->fenced = true;
 }
 
-void emu_wgmma_commit(void)
+void arch_wgmma_commit(void)
 {
-    struct progress *progress = &my_group("arch_wgmma_commit")->progress[member()];
+    struct progress *progress = &my_group(__func__)->progress[member()];
     progress->committed[1] = progress->committed[0];
     progress->committed[0] = progress->issued;
 }
 
-void emu_wgmma_wait(int pending)
+void arch_wgmma_wait(int pending)
 {
-    struct emu_warpgroup *group = my_group("arch_wgmma_wait");
+    struct emu_warpgroup *group = my_group(__func__);
     int me = member();
     struct progress *progress = &group->progress[me];
     if (pending != 0 && pending != 1)
         emu_fail("arch_wgmma_wait takes 0 or 1 groups, not %d", pending);
-    emu_gather("arch_wgmma_wait", pending); /* so one lane may then speak for its warp */
+    emu_gather(__func__, pending); /* so one lane may then speak for its warp */
     int64_t goal = max64(progress->committed[pending], progress->awaited);
     while (group->computed < goal) {
         const struct product *products = group->products.items;
@@ -292,11 +292,11 @@ void emu_wgmma_wait(int pending)
     progress->awaited = goal;
 }
 
-void emu_set_registers(int count)
+void arch_set_registers(int count)
 {
     struct emu_thread *self = emu_self();
     struct emu_block *block = self->block;
-    my_group("arch_set_registers");
+    my_group(__func__);
     if (count != 24 && count != 32 && count != 40 && count != 112 && count != 160 && count != 232 &&
         count != 240)
         emu_fail("arch_set_registers takes 24, 32, 40, 112, 160, 232 or 240, not %d", count);

@@ -48,7 +48,8 @@ ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, cons
     }
 }
 
-/* Each of these adds to 8 columns of sums. They are named after their counts of A's and B's registers. */
+/* Each of these adds to 8 columns of accumulators. They are named after their counts of A's and B's
+ * registers. */
 #define NVIDIA_MMA_1_1(form, d, a, b)                                        \
     asm volatile("mma.sync.aligned." form " {%0, %1}, {%2}, {%3}, {%0, %1};" \
                  : "+r"((d)[0]), "+r"((d)[1])                                \
@@ -64,16 +65,16 @@ ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, cons
                  : "+r"((d)[0]), "+r"((d)[1]), "+r"((d)[2]), "+r"((d)[3])                                    \
                  : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"((b)[0]), "r"((b)[1]))
 
-#define NVIDIA_MMA(form)              \
-    NVIDIA_MMA_4_2(form, sums, a, b); \
-    NVIDIA_MMA_4_2(form, sums + 4, a, b + 2)
+#define NVIDIA_MMA(form)             \
+    NVIDIA_MMA_4_2(form, acc, a, b); \
+    NVIDIA_MMA_4_2(form, acc + 4, a, b + 2)
 
-ARCH_DEVICE void nvidia_mma_f64(uint32_t *sums, const uint32_t *a_words, const uint32_t *b_words)
+ARCH_DEVICE void nvidia_mma_f64(uint32_t *acc, const uint32_t *a_words, const uint32_t *b_words)
 {
     double a[4], b[4], d[8];
     ARCH_UNROLL
     for (int i = 0; i < 8; i++)
-        d[i] = ((nvidia_word_pair *)sums)[i];
+        d[i] = ((nvidia_word_pair *)acc)[i];
     ARCH_UNROLL
     for (int i = 0; i < 4; i++) {
         a[i] = ((const nvidia_word_pair *)a_words)[i];
@@ -88,27 +89,27 @@ ARCH_DEVICE void nvidia_mma_f64(uint32_t *sums, const uint32_t *a_words, const u
                      : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[i / 2]), "d"(b[i / 2 + 1]));
 #else
     ARCH_UNROLL
-    for (int i = 0; i < 8; i++) /* the four quarters of the sums, for each half of k */
+    for (int i = 0; i < 8; i++) /* the four quarters of the accumulators, for each half of k */
         asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
                      : "+d"(d[i % 4 * 2]), "+d"(d[i % 4 * 2 + 1])
                      : "d"(a[i % 2 + i / 4 * 2]), "d"(b[(i & 2) + i / 4]));
 #endif
     ARCH_UNROLL
     for (int i = 0; i < 8; i++)
-        ((nvidia_word_pair *)sums)[i] = d[i];
+        ((nvidia_word_pair *)acc)[i] = d[i];
 }
 
-ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b)
+ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *acc, const uint32_t *a, const uint32_t *b)
 {
     if (type == ARCH_F16 && NVIDIA_SM < 800) {
         ARCH_UNROLL
-        for (int i = 0; i < 4; i++) /* the two halves of the sums, for each half of k */
-            NVIDIA_MMA_2_1("m16n8k8.row.col.f32.f16.f16.f32", sums + i % 2 * 4, a + (i & 2),
+        for (int i = 0; i < 4; i++) /* the two halves of the accumulators, for each half of k */
+            NVIDIA_MMA_2_1("m16n8k8.row.col.f32.f16.f16.f32", acc + i % 2 * 4, a + (i & 2),
                            b + i % 2 * 2 + i / 2);
     } else if (type == ARCH_I8 && NVIDIA_SM < 800) {
         ARCH_UNROLL
         for (int i = 0; i < 8; i++) /* the four quarters */
-            NVIDIA_MMA_1_1("m8n8k16.row.col.s32.s8.s8.s32", sums + i % 4 * 2, a + i % 2 + i / 4 * 2,
+            NVIDIA_MMA_1_1("m8n8k16.row.col.s32.s8.s8.s32", acc + i % 4 * 2, a + i % 2 + i / 4 * 2,
                            b + (i & 2) + i / 4);
     } else if (type == ARCH_F16) {
         NVIDIA_MMA("m16n8k16.row.col.f32.f16.f16.f32");
@@ -119,7 +120,7 @@ ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *sums, const uint32_t *a
     } else if (type == ARCH_I8) {
         NVIDIA_MMA("m16n8k32.row.col.s32.s8.s8.s32");
     } else if (type == ARCH_F64) {
-        nvidia_mma_f64(sums, a, b);
+        nvidia_mma_f64(acc, a, b);
     } else {
         NVIDIA_REFUSE(arch_mma_takes_a_constant_f16_bf16_tf32_i8_or_f64);
     }

@@ -1,4 +1,4 @@
-/* NVIDIA: bit casts, conversions and arithmetic. */
+/* NVIDIA: bit casts, conversions, arithmetic and optimisation barriers. */
 #ifndef GEMMLET_ARCH_NVIDIA_NUMBERS_H
 #define GEMMLET_ARCH_NVIDIA_NUMBERS_H
 

@@ -2,27 +2,27 @@
 #ifndef GEMMLET_ARCH_NVIDIA_WARPGROUP_H
 #define GEMMLET_ARCH_NVIDIA_WARPGROUP_H
 
-/* A ladder of operand lists: each rung adds one fragment's eight sums. The descriptors and the
+/* A ladder of operand lists: each rung adds one fragment's eight accumulators. The descriptors and the
  * flag come first, as %0 to %2, so that their numbers are the same at every width. */
 // clang-format off
-#define NVIDIA_EIGHT(i) "+r"(sums[i]), "+r"(sums[(i) + 1]), "+r"(sums[(i) + 2]), "+r"(sums[(i) + 3]), \
-    "+r"(sums[(i) + 4]), "+r"(sums[(i) + 5]), "+r"(sums[(i) + 6]), "+r"(sums[(i) + 7])
-#define NVIDIA_SUMS_16 NVIDIA_EIGHT(0)
-#define NVIDIA_SUMS_32 NVIDIA_SUMS_16, NVIDIA_EIGHT(8)
-#define NVIDIA_SUMS_48 NVIDIA_SUMS_32, NVIDIA_EIGHT(16)
-#define NVIDIA_SUMS_64 NVIDIA_SUMS_48, NVIDIA_EIGHT(24)
-#define NVIDIA_SUMS_80 NVIDIA_SUMS_64, NVIDIA_EIGHT(32)
-#define NVIDIA_SUMS_96 NVIDIA_SUMS_80, NVIDIA_EIGHT(40)
-#define NVIDIA_SUMS_112 NVIDIA_SUMS_96, NVIDIA_EIGHT(48)
-#define NVIDIA_SUMS_128 NVIDIA_SUMS_112, NVIDIA_EIGHT(56)
-#define NVIDIA_SUMS_144 NVIDIA_SUMS_128, NVIDIA_EIGHT(64)
-#define NVIDIA_SUMS_160 NVIDIA_SUMS_144, NVIDIA_EIGHT(72)
-#define NVIDIA_SUMS_176 NVIDIA_SUMS_160, NVIDIA_EIGHT(80)
-#define NVIDIA_SUMS_192 NVIDIA_SUMS_176, NVIDIA_EIGHT(88)
-#define NVIDIA_SUMS_208 NVIDIA_SUMS_192, NVIDIA_EIGHT(96)
-#define NVIDIA_SUMS_224 NVIDIA_SUMS_208, NVIDIA_EIGHT(104)
-#define NVIDIA_SUMS_240 NVIDIA_SUMS_224, NVIDIA_EIGHT(112)
-#define NVIDIA_SUMS_256 NVIDIA_SUMS_240, NVIDIA_EIGHT(120)
+#define NVIDIA_EIGHT(i) "+r"(acc[i]), "+r"(acc[(i) + 1]), "+r"(acc[(i) + 2]), "+r"(acc[(i) + 3]), \
+    "+r"(acc[(i) + 4]), "+r"(acc[(i) + 5]), "+r"(acc[(i) + 6]), "+r"(acc[(i) + 7])
+#define NVIDIA_ACC_16 NVIDIA_EIGHT(0)
+#define NVIDIA_ACC_32 NVIDIA_ACC_16, NVIDIA_EIGHT(8)
+#define NVIDIA_ACC_48 NVIDIA_ACC_32, NVIDIA_EIGHT(16)
+#define NVIDIA_ACC_64 NVIDIA_ACC_48, NVIDIA_EIGHT(24)
+#define NVIDIA_ACC_80 NVIDIA_ACC_64, NVIDIA_EIGHT(32)
+#define NVIDIA_ACC_96 NVIDIA_ACC_80, NVIDIA_EIGHT(40)
+#define NVIDIA_ACC_112 NVIDIA_ACC_96, NVIDIA_EIGHT(48)
+#define NVIDIA_ACC_128 NVIDIA_ACC_112, NVIDIA_EIGHT(56)
+#define NVIDIA_ACC_144 NVIDIA_ACC_128, NVIDIA_EIGHT(64)
+#define NVIDIA_ACC_160 NVIDIA_ACC_144, NVIDIA_EIGHT(72)
+#define NVIDIA_ACC_176 NVIDIA_ACC_160, NVIDIA_EIGHT(80)
+#define NVIDIA_ACC_192 NVIDIA_ACC_176, NVIDIA_EIGHT(88)
+#define NVIDIA_ACC_208 NVIDIA_ACC_192, NVIDIA_EIGHT(96)
+#define NVIDIA_ACC_224 NVIDIA_ACC_208, NVIDIA_EIGHT(104)
+#define NVIDIA_ACC_240 NVIDIA_ACC_224, NVIDIA_EIGHT(112)
+#define NVIDIA_ACC_256 NVIDIA_ACC_240, NVIDIA_EIGHT(120)
 #define NVIDIA_SLOTS_16 "%3, %4, %5, %6, %7, %8, %9, %10"
 #define NVIDIA_SLOTS_32 NVIDIA_SLOTS_16 ", %11, %12, %13, %14, %15, %16, %17, %18"
 #define NVIDIA_SLOTS_48 NVIDIA_SLOTS_32 ", %19, %20, %21, %22, %23, %24, %25, %26"
@@ -48,7 +48,7 @@
                  "wgmma.mma_async.sync.aligned.m64n" #n form " {" NVIDIA_SLOTS_##n \
                  "}, %0, %1, keep" immediates ";\n"                                \
                  "}"                                                               \
-                 : "+l"(a), "+l"(b), "+r"(keep), NVIDIA_SUMS_##n)
+                 : "+l"(a), "+l"(b), "+r"(keep), NVIDIA_ACC_##n)
 
 #define NVIDIA_WGMMA_LAYOUTS(n, form)          \
     if (a_k_major && b_k_major)                \
@@ -82,8 +82,8 @@
 
 /* The ladder is slow to parse, so only the target that can use it sees it. */
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *sums, uint64_t a, bool a_k_major,
-                            uint64_t b, bool b_k_major, bool accumulate)
+ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_major, uint64_t b,
+                            bool b_k_major, bool accumulate)
 {
     if (!arch_wgmma_has_width(type, n))
         NVIDIA_REFUSE(arch_wgmma_takes_a_constant_type_and_n_that_pass_arch_wgmma_has_width);
@@ -136,11 +136,11 @@ ARCH_DEVICE void arch_wgmma_wait(int pending)
         asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
 }
 
-ARCH_DEVICE void arch_wgmma_settle(uint32_t *sums, int count)
+ARCH_DEVICE void arch_wgmma_settle(uint32_t *acc, int count)
 {
     ARCH_UNROLL
     for (int i = 0; i < count; i++)
-        asm volatile("" : "+r"(sums[i]));
+        asm volatile("" : "+r"(acc[i]));
 }
 
 #define NVIDIA_SET_REGISTERS(direction, registers)                                 \

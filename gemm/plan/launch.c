@@ -181,7 +181,7 @@ static gemmlet_status enqueue(const struct job *job, const struct kernel *kernel
     /* Read-only loads need data that is constant for the kernel's whole life, but one that starts early is
      * alive while its predecessor writes. */
     bool read_only = kernel->variant.a.policy == ARCH_LOAD_NC || kernel->variant.b.policy == ARCH_LOAD_NC;
-    bool early = (arch_target_describe(job->device->target).features & ARCH_CLUSTERS) && !read_only;
+    bool early = (arch_target_describe(job->device->target).features & ARCH_DEPENDENT_LAUNCH) && !read_only;
     struct arch_launch launch = {job->stream, (int)blocks, cluster, early, params, params_bytes};
     return job->device->arch->driver->launch(job->device->arch, kernel->loaded, &launch);
 }

@@ -135,7 +135,7 @@ set_target_properties(gemmlet_static PROPERTIES OUTPUT_NAME gemmlet)
 
 # It shares no name with libgemmlet, so a program can link both, and read each one's messages.
 gemmlet_archive(gemmlet_emu PARTS gemmlet_core_objects gemmlet_emu_objects
-                OPTIONS --redefine-sym gemmlet_last_error=arch_emu_last_error --wildcard -G emu_* -G arch_emu_*)
+                OPTIONS --redefine-sym gemmlet_last_error=arch_emu_last_error --wildcard -G emu_* -G arch_*)
 # Its users include <gemmlet/arch/...>, as the headers are installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/gemmlet)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/arch ${PROJECT_BINARY_DIR}/include/gemmlet/arch SYMBOLIC)

@@ -114,6 +114,22 @@ static void use_if_present(const struct params *p)
         arch_mma(ARCH_BF16, sums, zeros, zeros);
 }
 
+/* No target has some of these features without the others, so the thread takes away the one that `fault`
+ * names. */
+static void use_each_feature(const struct params *p)
+{
+    arch_shared barrier = shared_word(RIG_BOX_BYTES / 4);
+    if (arch_thread() != 0)
+        return;
+    emu_here->features &= ~p->fault;
+    arch_barrier_init(barrier, 2);
+    arch_barrier_publish();
+    arch_barrier_expect(barrier, RIG_BOX_BYTES);
+    arch_tensor_load(ARCH_LOAD_DEFAULT, arch_shared_base(), &p->in_map, 0, 0, 0, barrier, 0);
+    arch_barrier_arrive_at(0, barrier);
+    arch_barrier_wait(barrier, 0);
+}
+
 static void whole_warp(const struct params *p)
 {
     uint32_t sums[8] = {0}, operand[8] = {p->fault == 3 && arch_thread() == 20};
@@ -185,6 +201,9 @@ static const struct fault faults[] = {
     {"ldmatrix on AMD", use_if_present, 2, "arch_ldmatrix does not exist", {.target = "gfx1201"}},
     {"stmatrix on sm_80", use_if_present, 3, "arch_stmatrix does not exist", {.target = "sm_80"}},
     {"clusters on sm_80", use_if_present, 4, "arch_cluster_sync does not exist", {.target = "sm_80"}},
+    {"no mbarriers", use_each_feature, ARCH_MBARRIER, "arch_barrier_init does not exist", {0}},
+    {"mbarriers without TMA", use_each_feature, ARCH_TMA, "arch_tensor_load does not exist", {0}},
+    {"TMA without clusters", use_each_feature, ARCH_CLUSTERS, "arch_barrier_arrive_at does not exist", {0}},
     {"wgmma on AMD", use_if_present, 5, "arch_wgmma_fence does not exist", {.target = "gfx90a"}},
     {"bf16 on sm_75", use_if_present, 6, "arch_mma of bf16 does not exist", {.target = "sm_75"}},
     {"mma on gfx906", use_if_present, 6, "does not exist on gfx906", {.target = "gfx906"}},

@@ -214,13 +214,13 @@ static void test_tensor_multicast(void)
 
 const struct test cluster_tests[] = {
     {.name = "cluster_store", .run = test_cluster_store, .features = ARCH_CLUSTERS},
-    {.name = "barrier", .run = test_barrier, .features = ARCH_CLUSTERS},
+    {.name = "barrier", .run = test_barrier, .features = ARCH_MBARRIER},
     {.name = "barrier_arrive_at", .run = test_barrier_arrive_at, .features = ARCH_CLUSTERS},
-    {.name = "tensor_load", .run = test_tensor_load, .features = ARCH_CLUSTERS},
+    {.name = "tensor_load", .run = test_tensor_load, .features = ARCH_TMA},
     {.name = "tensor_multicast", .run = test_tensor_multicast, .features = ARCH_CLUSTERS},
-    {.name = "tensor_store", .run = test_tensor_store, .features = ARCH_CLUSTERS},
-    {.name = "tensor_load_anywhere", .run = test_tensor_load_anywhere, .features = ARCH_CLUSTERS},
-    {.name = "tensor_store_anywhere", .run = test_tensor_store_anywhere, .features = ARCH_CLUSTERS},
-    {.name = "tensor_tf32", .run = test_tensor_tf32, .features = ARCH_CLUSTERS},
+    {.name = "tensor_store", .run = test_tensor_store, .features = ARCH_TMA},
+    {.name = "tensor_load_anywhere", .run = test_tensor_load_anywhere, .features = ARCH_TMA},
+    {.name = "tensor_store_anywhere", .run = test_tensor_store_anywhere, .features = ARCH_TMA},
+    {.name = "tensor_tf32", .run = test_tensor_tf32, .features = ARCH_TMA},
     {0},
 };

@@ -26,7 +26,7 @@ KERNEL(pass_to_peer)
 /* The first warp hands `count` rounds of words to the other three, through one stage. */
 KERNEL(hand_over)
 {
-    if (!ARCH_HAS(ARCH_CLUSTERS))
+    if (!ARCH_HAS(ARCH_MBARRIER))
         return;
     int thread = arch_thread();
     arch_shared full = arch_shared_base() + 128, empty = full + 8;
@@ -88,7 +88,7 @@ ARCH_DEVICE int64_t plane_of(const struct params *p, const uint8_t *array, int z
 /* The grid is one cluster. Block `form` loads a box of `bytes`, for itself or for `ranks`. */
 KERNEL(load_box)
 {
-    if (!ARCH_HAS(ARCH_CLUSTERS))
+    if (!ARCH_HAS(ARCH_CLUSTERS) || !ARCH_HAS(ARCH_TMA))
         return;
     int block = arch_block();
     bool receives = p.ranks ? p.ranks >> block & 1 : block == p.form;
@@ -118,7 +118,7 @@ KERNEL(load_box)
  * allow. */
 KERNEL(store_boxes)
 {
-    if (!ARCH_HAS(ARCH_CLUSTERS))
+    if (!ARCH_HAS(ARCH_TMA))
         return;
     block_copy(SHARED, IN, 2 * STAGE_BYTES);
     arch_async_fence();

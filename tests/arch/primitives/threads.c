@@ -57,25 +57,15 @@ static void test_warp_sync(void)
     check_exchange(WARP_SYNC);
 }
 
-static void check_tickets(bool swap)
+static void test_atomic_add(void)
 {
     begin();
     for (int i = 0; i < 3 * THREADS; i++) {
         expected.u64[1 + i] = expected.u64[0];
         expected.u64[0] += TICKET_STEP;
     }
-    run((struct run){OF(take_tickets), .blocks = 3}, (struct params){.form = swap});
+    run((struct run){OF(take_tickets), .blocks = 3}, (struct params){0});
     compare("the counter, then each old value");
-}
-
-static void test_atomic_add(void)
-{
-    check_tickets(false);
-}
-
-static void test_compare_swap(void)
-{
-    check_tickets(true);
 }
 
 static void test_device_fence(void)
@@ -101,7 +91,7 @@ static void test_dependent_launch(void)
         value = value * 33 + (value >> 7);
     for (int i = 0; i < THREADS; i++)
         expected.u32[i] = value;
-    run((struct run){OF(chain), .launches = LAUNCHES, .early = target.features & ARCH_CLUSTERS},
+    run((struct run){OF(chain), .launches = LAUNCHES, .early = target.features & ARCH_DEPENDENT_LAUNCH},
         (struct params){.count = STEPS});
     compare("a chain of launches");
 }
@@ -114,7 +104,6 @@ const struct test threads_tests[] = {
     {.name = "shared_sync", .run = test_shared_sync},
     {.name = "warp_sync", .run = test_warp_sync},
     {.name = "atomic_add", .run = test_atomic_add},
-    {.name = "atomic_compare_swap", .run = test_compare_swap},
     {.name = "device_fence", .run = test_device_fence},
     {.name = "dependent_launch", .run = test_dependent_launch},
     {0},

@@ -41,14 +41,20 @@ ARCH_KERNEL(128, 1) optional(uint32_t *words, const struct arch_tensor_map *map)
         arch_cluster_sync();
         arch_cluster_meet();
         arch_cluster_store(1, at, words, at);
-        arch_tensor_prefetch_box(map, 0, 0, 0);
+        arch_barrier_arrive_at(1, at);
+    }
+    IF(ARCH_HAS(ARCH_MBARRIER))
+    {
         arch_barrier_init(at, 1);
         arch_barrier_publish();
         arch_barrier_arrive(at);
-        arch_barrier_arrive_at(1, at);
         arch_barrier_expect(at, 16);
         arch_barrier_wait(at, 0);
+    }
+    IF(ARCH_HAS(ARCH_TMA))
+    {
         arch_tensor_prefetch(map);
+        arch_tensor_prefetch_box(map, 0, 0, 0);
         arch_tensor_load(ARCH_LOAD_DEFAULT, at, map, 0, 0, 0, at, 0);
         arch_async_fence();
         arch_tensor_store(ARCH_STORE_DEFAULT, map, 0, 0, 0, at);
