@@ -35,6 +35,18 @@ set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/gemmlet) # CMAKE_INSTALL_DOCDIR m
 install(FILES README.md LICENSE DESTINATION ${documents})
 install(DIRECTORY docs DESTINATION ${documents} USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 
+# zstd and xxHash are part of the binaries, and their licences ask for their notices to go with them.
+foreach(part zstd xxhash)
+    string(TOUPPER GEMMLET_${part}_NOTICE notice)
+    find_file(${notice} copyright PATHS /usr/share/doc/lib${part}-dev NO_DEFAULT_PATH DOC "The licence notice of ${part}")
+    if(${notice})
+        file(REAL_PATH ${${notice}} notice)
+        install(FILES ${notice} DESTINATION ${documents} RENAME LICENSE.${part})
+    else()
+        message(STATUS "The licence notice of ${part} is missing, so it is not installed. Set ${notice} to its file.")
+    endif()
+endforeach()
+
 # The commands take their kernels from libgemmlet.so.
 file(RELATIVE_PATH commands_to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 foreach(command gemmlet-cli gemmlet-bench)
