@@ -37,7 +37,7 @@ static gemmlet_status create_check(struct workload *workload, const struct shape
     struct check_spec spec = shape_check_spec(shape);
     spec.alpha = timer->alpha;
     spec.beta = timer_beta(timer, shape);
-    spec.addend = (struct check_matrix){0}; /* so beta multiplies C itself */
+    spec.addend = (struct check_matrix){.home = CHECK_APART}; /* so beta multiplies C itself */
     spec.fill = CHECK_REAL;
     spec.data = timer->method.data;
     spec.seed = timer->seed;
