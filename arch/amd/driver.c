@@ -181,18 +181,16 @@ static gemmlet_status launch_kernel(struct arch_device *device, const struct arc
     size_t bytes = launch->params_bytes;
     void *extra[] = {(void *)HIP_EXTRA_PARAMS, (void *)launch->params, (void *)HIP_EXTRA_PARAMS_BYTES, &bytes,
                      (void *)HIP_EXTRA_END};
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, hip.launch(kernel->function, (unsigned)launch->blocks, 1, 1, (unsigned)kernel->threads, 1,
-                               1, (unsigned)kernel->shared_bytes, launch->stream, NULL, extra));
-    return gpu_leave(&visit, "launching %d blocks of %d threads", launch->blocks, kernel->threads);
+    return GPU_VISIT(gpu_enter(device),
+                     hip.launch(kernel->function, (unsigned)launch->blocks, 1, 1, (unsigned)kernel->threads,
+                                1, 1, (unsigned)kernel->shared_bytes, launch->stream, NULL, extra),
+                     "launching %d blocks of %d threads", launch->blocks, kernel->threads);
 }
 
-const struct arch_driver arch_hip_driver = {
-    .name = "hip",
-    .count = count_devices,
-    .current = current_device,
-    .describe = describe_device,
-    .open = open_device,
-    .launch = launch_kernel,
-    GPU_DRIVER_FUNCTIONS,
-};
+const struct arch_driver arch_hip_driver = {.name = "hip",
+                                            .count = count_devices,
+                                            .current = current_device,
+                                            .describe = describe_device,
+                                            .open = open_device,
+                                            .launch = launch_kernel,
+                                            GPU_ENTRIES(GPU_ENTRY)};

@@ -1,4 +1,4 @@
-/* What the matrix units compute, and how each of them rounds. */
+/* What the tensor cores compute, and how each of them rounds. */
 #include <math.h>
 #include <string.h>
 
@@ -52,7 +52,7 @@ UNCHECKED void emu_widen(enum arch_type type, enum arch_operand which, const uin
     }
 }
 
-/* Each function below serves one row of sums: `a` is that row of A, and `b` is [k][SIDE]. The pragmas
+/* Each function below serves one row of accumulators: `a` is that row of A, and `b` is [k][SIDE]. The pragmas
  * keep gcc from unrolling a loop whole before it vectorises it, which would make it four times slower. */
 
 /* A double holds each product exactly, and a group's sum to well below an f32's last place. */
@@ -99,55 +99,55 @@ UNCHECKED static void add_aligned_products(double *restrict totals, int depth, c
         totals[col] = isfinite(exact[col]) ? units[col] / scales[col] : exact[col];
 }
 
-UNCHECKED static inline void add_to_f32(enum arch_unit unit, enum arch_type type, uint32_t *sums, int depth,
+UNCHECKED static inline void add_to_f32(enum arch_unit unit, enum arch_type type, uint32_t *acc, int depth,
                                         const double *a, const double *b)
 {
-    /* NVIDIA's units truncate toward zero, and the conversion rounds the others' sums to nearest. */
+    /* NVIDIA's units truncate toward zero, and the conversion rounds the others' accumulators to nearest. */
     bool aligned = arch_unit_is_nvidia(unit) && arch_type_is_fp8(type);
     int fraction = aligned ? FP8_SUM_FRACTION : arch_unit_is_nvidia(unit) ? F32_FRACTION : F64_FRACTION;
     uint64_t kept = UINT64_MAX << (F64_FRACTION - fraction);
     double totals[SIDE];
     for (int col = 0; col < SIDE; col++)
-        totals[col] = arch_as_float(sums[col]);
+        totals[col] = arch_as_float(acc[col]);
     if (aligned)
         add_aligned_products(totals, depth, a, b);
     else
         add_products(totals, depth, a, b);
     for (int col = 0; col < SIDE; col++)
-        sums[col] = arch_float_bits((float)arch_as_double(arch_double_bits(totals[col]) & kept));
+        acc[col] = arch_float_bits((float)arch_as_double(arch_double_bits(totals[col]) & kept));
 }
 
-UNCHECKED static void add_to_i32(uint32_t *sums, int depth, const double *a, const double *b)
+UNCHECKED static void add_to_i32(uint32_t *acc, int depth, const double *a, const double *b)
 {
     double totals[SIDE] = {0};
     add_products(totals, depth, a, b);
     for (int col = 0; col < SIDE; col++)
-        sums[col] += (uint32_t)(int32_t)totals[col];
+        acc[col] += (uint32_t)(int32_t)totals[col];
 }
 
-UNCHECKED static void add_to_f64(uint32_t *sums, int depth, const double *a, const double *b)
+UNCHECKED static void add_to_f64(uint32_t *acc, int depth, const double *a, const double *b)
 {
     double totals[SIDE];
-    memcpy(totals, sums, sizeof totals);
+    memcpy(totals, acc, sizeof totals);
     for (int k = 0; k < depth; k++)
 #pragma GCC unroll 8
         for (int col = 0; col < SIDE; col++)
             totals[col] = fma(a[k], b[k * SIDE + col], totals[col]);
-    memcpy(sums, totals, sizeof totals);
+    memcpy(acc, totals, sizeof totals);
 }
 
-UNCHECKED void emu_multiply(enum arch_unit unit, enum arch_type type, int depth, uint32_t *sums, size_t pitch,
+UNCHECKED void emu_multiply(enum arch_unit unit, enum arch_type type, int depth, uint32_t *acc, size_t pitch,
                             const struct emu_operand *a, const struct emu_operand *b)
 {
     size_t group = unit == ARCH_UNIT_MMA_K8 ? 8 : (size_t)depth; /* of k, between two roundings */
     const double *row = a->at;
-    for (int i = 0; i < SIDE; i++, sums += pitch, row += depth) {
+    for (int i = 0; i < SIDE; i++, acc += pitch, row += depth) {
         if (type == ARCH_F64)
-            add_to_f64(sums, depth, row, b->at);
+            add_to_f64(acc, depth, row, b->at);
         else if (type == ARCH_I8)
-            add_to_i32(sums, depth, row, b->at);
+            add_to_i32(acc, depth, row, b->at);
         else
             for (size_t k = 0; k < (size_t)depth; k += group)
-                add_to_f32(unit, type, sums, (int)group, row + k, b->at + k * SIDE);
+                add_to_f32(unit, type, acc, (int)group, row + k, b->at + k * SIDE);
     }
 }

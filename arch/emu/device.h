@@ -52,7 +52,6 @@ void emu_heap_clear(struct emu_device *device);
 
 /* The last allocation that starts at or before `address`, or an empty range. */
 struct emu_range emu_heap_find(struct emu_device *device, uintptr_t address);
-bool emu_owns(struct arch_device *device, const void *start, size_t bytes);
 
 /* ---- launch.c ---- */
 
@@ -63,36 +62,21 @@ double emu_now(void);
 gemmlet_status emu_run(struct emu_device *device, const struct arch_image *image,
                        const struct arch_launch *request);
 
-/* ---- tensor.c ---- */
+/* ---- stream.c ---- */
 
-gemmlet_status emu_tensor_map(struct arch_device *device, const struct arch_tensor *tensor,
-                              struct arch_tensor_map *map);
-
-/* ---- stream.c: all but the first are entries of the driver's table ---- */
-
-gemmlet_status emu_enqueue_launch(struct emu_device *device, const struct arch_image *image,
+gemmlet_status emu_enqueue_launch(struct arch_device *device, const struct arch_image *image,
                                   const struct arch_launch *launch);
-gemmlet_status emu_upload(struct arch_device *device, void *to, const void *from, size_t bytes);
-gemmlet_status emu_download(struct arch_device *device, void *to, const void *from, size_t bytes);
-gemmlet_status emu_enqueue_copy(struct arch_device *device, void *stream, void *to, const void *from,
-                                size_t bytes);
-gemmlet_status emu_enqueue_upload(struct arch_device *device, void *stream, void *to, const void *from,
-                                  size_t bytes);
-gemmlet_status emu_enqueue_download(struct arch_device *device, void *stream, void *to, const void *from,
-                                    size_t bytes);
-gemmlet_status emu_enqueue_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes);
-gemmlet_status emu_scratch_take(struct arch_device *device, void *stream, size_t bytes, void **memory);
-gemmlet_status emu_scratch_return(struct arch_device *device, void *stream, void *memory);
-gemmlet_status emu_stream_create(struct arch_device *device, void **stream);
-void emu_stream_destroy(struct arch_device *device, void *stream);
-gemmlet_status emu_stream_sync(struct arch_device *device, void *stream);
-gemmlet_status emu_event_create(struct arch_device *device, void **event);
-void emu_event_destroy(struct arch_device *device, void *event);
-gemmlet_status emu_event_record(struct arch_device *device, void *stream, void *event);
-gemmlet_status emu_event_seconds(struct arch_device *device, void *start, void *end, double *seconds);
-gemmlet_status emu_capture_begin(struct arch_device *device, void *stream);
-gemmlet_status emu_capture_end(struct arch_device *device, void *stream, void **graph);
-gemmlet_status emu_graph_launch(struct arch_device *device, void *stream, void *graph);
-void emu_graph_destroy(struct arch_device *device, void *graph);
+
+/* ---- The members of struct arch_driver that heap.c, stream.c and tma.c define, each as emu_<member> ---- */
+
+// clang-format off
+#define EMU_ENTRIES(X) \
+    X(allocate) X(allocate_zeros) X(owns) X(tensor_map) X(upload) X(download) X(copy) X(fill) \
+    X(pinned_upload) X(pinned_download) X(scratch_take) X(scratch_return) \
+    X(stream_create) X(stream_destroy) X(stream_sync) X(event_create) X(event_record) X(event_seconds) \
+    X(capture_begin) X(capture_end) X(graph_launch) X(graph_destroy)
+// clang-format on
+#define EMU_DECLARE(member) __typeof__(*arch_emu_driver.member) emu_##member;
+EMU_ENTRIES(EMU_DECLARE)
 
 #endif

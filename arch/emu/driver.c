@@ -75,19 +75,9 @@ static gemmlet_status read_settings(uint64_t *seed, double *timeout)
 
 static gemmlet_status open_device(int index, struct arch_device **device)
 {
-    struct arch_device base = {.driver = &arch_emu_driver};
-    uint64_t seed = 0;
-    double timeout = 0;
-    TRY(describe(index, &base.info));
-    TRY(read_settings(&seed, &timeout));
-    struct emu_device *emu = malloc(sizeof *emu);
-    if (!emu)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for a device");
-    *emu = (struct emu_device){
-        .base = base,
+    struct emu_device opened = {
+        .base.driver = &arch_emu_driver,
         .target = (enum arch_target)index,
-        .seed = seed,
-        .timeout = timeout,
         .lock = PTHREAD_MUTEX_INITIALIZER,
 #ifdef __GLIBC__ /* whose default would let other threads' launches hold up a release for ever */
         .work = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
@@ -95,25 +85,26 @@ static gemmlet_status open_device(int index, struct arch_device **device)
         .work = PTHREAD_RWLOCK_INITIALIZER,
 #endif
     };
+    TRY(describe(index, &opened.base.info));
+    TRY(read_settings(&opened.seed, &opened.timeout));
+    struct emu_device *emu = malloc(sizeof *emu);
+    if (!emu)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for a device");
+    *emu = opened;
     *device = &emu->base;
     return GEMMLET_OK;
 }
 
-static void finish_work(struct emu_device *device)
-{
-    pthread_rwlock_wrlock(&device->work);
-    pthread_rwlock_unlock(&device->work);
-}
-
 static void wait_for_device(struct arch_device *device)
 {
-    finish_work(emu_device_of(device));
+    pthread_rwlock_wrlock(&emu_device_of(device)->work);
+    pthread_rwlock_unlock(&emu_device_of(device)->work);
 }
 
 static void close_device(struct arch_device *device)
 {
     struct emu_device *emu = emu_device_of(device);
-    finish_work(emu);
+    wait_for_device(device);
     while (emu->streams)
         emu_stream_destroy(device, emu->streams);
     emu_heap_clear(emu);
@@ -122,27 +113,9 @@ static void close_device(struct arch_device *device)
     free(emu);
 }
 
-static gemmlet_status allocate(struct arch_device *device, size_t bytes, void **memory)
-{
-    struct emu_device *emu = emu_device_of(device);
-    pthread_mutex_lock(&emu->lock);
-    bool capturing = emu->captures > 0;
-    pthread_mutex_unlock(&emu->lock);
-    if (capturing)
-        return FAIL(GEMMLET_ERROR_DRIVER, "memory cannot be allocated while a stream is capturing");
-    return emu_heap_take(emu, bytes, memory);
-}
-
-static gemmlet_status allocate_zeros(struct arch_device *device, size_t bytes, void **memory)
-{
-    TRY(emu_heap_take(emu_device_of(device), bytes, memory));
-    memset(*memory, 0, bytes);
-    return GEMMLET_OK;
-}
-
 static void release(struct arch_device *device, void *memory)
 {
-    finish_work(emu_device_of(device));
+    wait_for_device(device);
     emu_heap_return(emu_device_of(device), memory);
 }
 
@@ -154,7 +127,7 @@ static gemmlet_status pinned_allocate(struct arch_device *device, size_t bytes, 
                    : FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left to pin %zu bytes", bytes);
 }
 
-static void pinned_release(struct arch_device *device, void *memory)
+static void free_on_host(struct arch_device *device, void *memory)
 {
     (void)device;
     free(memory);
@@ -230,7 +203,7 @@ static gemmlet_status launch_kernel(struct arch_device *device, const struct arc
     if (launch->params_bytes > EMU_MAX_PARAMS)
         return FAIL(GEMMLET_ERROR_DRIVER, "%s has %zu bytes of parameters, but the limit is %d", kernel->name,
                     launch->params_bytes, EMU_MAX_PARAMS);
-    return emu_enqueue_launch(emu_device_of(device), &kernel->image, launch);
+    return emu_enqueue_launch(device, &kernel->image, launch);
 }
 
 static gemmlet_status resident_clusters(struct arch_device *device, const struct arch_kernel *kernel,
@@ -245,43 +218,21 @@ static gemmlet_status resident_clusters(struct arch_device *device, const struct
     return GEMMLET_OK;
 }
 
-const struct arch_driver arch_emu_driver = {
-    .name = "emu",
-    .count = count_devices,
-    .current = current_device,
-    .describe = describe,
-    .open = open_device,
-    .wait = wait_for_device,
-    .close = close_device,
-    .allocate = allocate,
-    .allocate_zeros = allocate_zeros,
-    .release = release,
-    .upload = emu_upload,
-    .download = emu_download,
-    .copy = emu_enqueue_copy,
-    .fill = emu_enqueue_fill,
-    .pinned_allocate = pinned_allocate,
-    .pinned_release = pinned_release,
-    .pinned_upload = emu_enqueue_upload,
-    .pinned_download = emu_enqueue_download,
-    .is_current = is_current,
-    .owns = emu_owns,
-    .scratch_take = emu_scratch_take,
-    .scratch_return = emu_scratch_return,
-    .stream_create = emu_stream_create,
-    .stream_destroy = emu_stream_destroy,
-    .stream_sync = emu_stream_sync,
-    .event_create = emu_event_create,
-    .event_destroy = emu_event_destroy,
-    .event_record = emu_event_record,
-    .event_seconds = emu_event_seconds,
-    .capture_begin = emu_capture_begin,
-    .capture_end = emu_capture_end,
-    .graph_launch = emu_graph_launch,
-    .graph_destroy = emu_graph_destroy,
-    .load = load,
-    .unload = unload,
-    .launch = launch_kernel,
-    .resident_clusters = resident_clusters,
-    .tensor_map = emu_tensor_map,
-};
+#define ENTRY(member) .member = emu_##member,
+const struct arch_driver arch_emu_driver = {.name = "emu",
+                                            .count = count_devices,
+                                            .current = current_device,
+                                            .describe = describe,
+                                            .open = open_device,
+                                            .wait = wait_for_device,
+                                            .close = close_device,
+                                            .release = release,
+                                            .pinned_allocate = pinned_allocate,
+                                            .pinned_release = free_on_host,
+                                            .event_destroy = free_on_host,
+                                            .is_current = is_current,
+                                            .load = load,
+                                            .unload = unload,
+                                            .launch = launch_kernel,
+                                            .resident_clusters = resident_clusters,
+                                            EMU_ENTRIES(ENTRY)};

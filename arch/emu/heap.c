@@ -101,6 +101,24 @@ gemmlet_status emu_heap_take(struct emu_device *device, size_t bytes, void **mem
     return status;
 }
 
+gemmlet_status emu_allocate(struct arch_device *device, size_t bytes, void **memory)
+{
+    struct emu_device *emu = emu_device_of(device);
+    pthread_mutex_lock(&emu->lock);
+    bool capturing = emu->captures > 0;
+    pthread_mutex_unlock(&emu->lock);
+    if (capturing)
+        return FAIL(GEMMLET_ERROR_DRIVER, "memory cannot be allocated while a stream is capturing");
+    return emu_heap_take(emu, bytes, memory);
+}
+
+gemmlet_status emu_allocate_zeros(struct arch_device *device, size_t bytes, void **memory)
+{
+    TRY(emu_heap_take(emu_device_of(device), bytes, memory));
+    memset(*memory, 0, bytes);
+    return GEMMLET_OK;
+}
+
 bool emu_heap_return(struct emu_device *device, void *memory)
 {
     pthread_mutex_lock(&device->lock);

@@ -1,4 +1,4 @@
-/* A launch: its threads, stacks and shared memory, reused by one cluster after another. */
+/* A launch: its threads, stacks, lists and shared memory, reused by one cluster after another. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +14,28 @@ double emu_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+void *emu_append(struct emu_list *list, size_t item_bytes)
+{
+    if (list->count == list->capacity) {
+        int capacity = list->capacity ? 2 * list->capacity : 16;
+        void *items = capacity <= 1 << 20 ? realloc(list->items, (size_t)capacity * item_bytes) : NULL;
+        if (!items)
+            emu_fail("no room for more than %d operations in flight", list->count);
+        list->items = items;
+        list->capacity = capacity;
+    }
+    return (char *)list->items + (size_t)list->count++ * item_bytes;
+}
+
+void emu_remove(struct emu_list *list, size_t item_bytes, int first, int count)
+{
+    if (count == 0)
+        return;
+    char *gap = (char *)list->items + (size_t)first * item_bytes;
+    list->count -= count;
+    memmove(gap, gap + (size_t)count * item_bytes, (size_t)(list->count - first) * item_bytes);
+}
+
 static size_t mark_bytes(const struct arch_image *image)
 {
     return ((size_t)image->shared_bytes / 4 + 1) * sizeof(uint32_t);
@@ -22,10 +44,9 @@ static size_t mark_bytes(const struct arch_image *image)
 static bool create(struct emu_launch *launch)
 {
     const struct arch_image *image = launch->image;
-    launch->blocks = calloc((size_t)launch->cluster, sizeof *launch->blocks);
     launch->warps = calloc((size_t)launch->warp_count, sizeof *launch->warps);
     launch->threads = calloc((size_t)launch->cluster * (size_t)image->threads, sizeof *launch->threads);
-    if (!launch->blocks || !launch->warps || !launch->threads)
+    if (!launch->warps || !launch->threads)
         return false;
     for (int rank = 0; rank < launch->cluster; rank++) {
         /* Of the exact size, so that AddressSanitizer checks accesses through pointers. */
@@ -44,7 +65,7 @@ static void destroy(struct emu_launch *launch)
 {
     for (int i = 0; launch->threads && i < launch->cluster * launch->image->threads; i++)
         free(launch->threads[i].copies.items);
-    for (int rank = 0; launch->blocks && rank < launch->cluster; rank++) {
+    for (int rank = 0; rank < launch->cluster; rank++) {
         emu_warpgroups_free(&launch->blocks[rank]);
         free(launch->blocks[rank].shared);
         free(launch->blocks[rank].marks);
@@ -52,7 +73,6 @@ static void destroy(struct emu_launch *launch)
     free(launch->transfers.items);
     free(launch->threads);
     free(launch->warps);
-    free(launch->blocks);
 }
 
 static void reset_block(const struct arch_image *image, struct emu_block *block)

@@ -46,7 +46,7 @@ struct emu_thread {
 
     struct emu_list copies;
     int64_t copy_groups;
-    int stores;    /* tensor stores in flight */
+    int stores;    /* TMA stores in flight */
     int registers; /* 0 until it sets them */
 };
 
@@ -78,11 +78,11 @@ struct emu_block {
     struct emu_thread *register_queue;
 };
 
-/* Where each element of each lane stands in an emu_operand, and each sum in its fragment. */
+/* Where each element of each lane stands in an emu_operand, and each accumulator in its fragment. */
 struct emu_lane_maps {
     enum arch_type type; /* that they are for; 0 at first */
     uint16_t operands[2][EMU_OPERAND_ELEMENTS];
-    uint8_t sums[256];
+    uint8_t acc[256];
 };
 
 struct emu_launch {
@@ -95,11 +95,11 @@ struct emu_launch {
     struct emu_fiber host;
 
     int cluster, warp_count;
-    struct emu_block *blocks;
+    struct emu_block blocks[ARCH_MAX_CLUSTER];
     struct emu_warp *warps;
     struct emu_thread *threads;
     struct emu_meeting meeting;
-    struct emu_list transfers; /* tensor copies in flight, oldest first */
+    struct emu_list transfers; /* TMA copies in flight, oldest first */
 
     struct emu_range ranges[EMU_RANGES]; /* allocations that were used lately */
     int next_range;
@@ -122,42 +122,44 @@ void emu_run_cluster(struct emu_launch *launch);
 void emu_wait(struct emu_thread **queue, const char *what);
 void emu_wake(struct emu_thread **queue);
 
-/* Lets `warp` run before this thread goes on, or if it is NULL, any warp and any tensor load. */
+/* Lets `warp` run before this thread goes on, or if it is NULL, any warp and any TMA load. */
 void emu_yield(struct emu_warp *warp);
 
 /* Waits for every lane to bring the same instruction in the same form. True in the last to come, which
  * carries it out before any other goes on. */
 bool emu_gather(const char *instruction, int form);
 
-/* ---- memory.c ---- */
+/* ---- launch.c ---- */
 
 /* Room for one more item at the end. */
 void *emu_append(struct emu_list *list, size_t item_bytes);
 void emu_remove(struct emu_list *list, size_t item_bytes, int first, int count);
 
+/* ---- memory.c ---- */
+
 void emu_check_global(const char *what, const void *start, size_t bytes, int alignment);
 
-/* ---- cluster.c ---- */
+/* ---- mbarrier.c ---- */
 
 struct emu_block *emu_peer(const char *what, int rank);
 
 /* Fails if a thread wrote the 16 bytes at `offset` of this block and has not fenced since. */
 void emu_check_fenced(const char *what, uint32_t offset);
 
-/* Fails unless the barrier is ready for a tensor load. */
+/* Fails unless the barrier is ready for a TMA load. */
 void emu_barrier_check(const char *what, const struct emu_block *block, arch_shared address);
 bool emu_barrier_awaited(struct emu_block *block, arch_shared address);
 void emu_barrier_land(struct emu_block *block, arch_shared address, int bytes);
 void emu_barrier_describe(const struct emu_block *block, arch_shared address, char *text, size_t capacity);
 
-/* ---- tensor.c ---- */
+/* ---- tma.c ---- */
 
 static inline arch_shared emu_swizzle(arch_shared address, int swizzle)
 {
     return swizzle ? address ^ (address >> 3 & (arch_shared)(swizzle - 16)) : address;
 }
 
-/* Lands the oldest tensor load that a thread waits for. False if there is none. */
+/* Lands the oldest TMA load that a thread waits for. False if there is none. */
 bool emu_tensor_land(struct emu_launch *launch);
 void emu_tensor_block_exits(void);
 
@@ -172,8 +174,8 @@ struct emu_operand {
 void emu_widen(enum arch_type type, enum arch_operand which, const uint32_t *words, int count,
                double *values);
 
-/* Adds a b to a fragment of sums whose rows are `pitch` words apart, rounding as `unit` does. */
-void emu_multiply(enum arch_unit unit, enum arch_type type, int depth, uint32_t *sums, size_t pitch,
+/* Adds a b to a fragment of accumulators whose rows are `pitch` words apart, rounding as `unit` does. */
+void emu_multiply(enum arch_unit unit, enum arch_type type, int depth, uint32_t *acc, size_t pitch,
                   const struct emu_operand *a, const struct emu_operand *b);
 
 /* "f16", "tf32" and so on, for messages. */

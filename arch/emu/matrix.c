@@ -67,7 +67,7 @@ static void find_maps(struct emu_lane_maps *maps, enum arch_type type)
 {
     enum arch_unit unit = ARCH_UNIT;
     int depth = arch_mma_depth(unit, type), elements = SIDE * depth / operand_lanes(),
-        sums = AREA / ARCH_LANES;
+        acc = AREA / ARCH_LANES;
     for (int i = 0; i < SIDE * depth; i++) {
         int lane = i / elements, e = i % elements;
         maps->operands[ARCH_A][i] = (uint16_t)(arch_mma_row(unit, type, ARCH_A, lane, e) * depth +
@@ -76,8 +76,8 @@ static void find_maps(struct emu_lane_maps *maps, enum arch_type type)
                                                arch_mma_row(unit, type, ARCH_B, lane, e));
     }
     for (int i = 0; i < AREA; i++)
-        maps->sums[i] = (uint8_t)(arch_sum_row(unit, type, i / sums, i % sums) * SIDE +
-                                  arch_sum_col(unit, type, i / sums, i % sums));
+        maps->acc[i] = (uint8_t)(arch_sum_row(unit, type, i / acc, i % acc) * SIDE +
+                                 arch_sum_col(unit, type, i / acc, i % acc));
     maps->type = type;
 }
 
@@ -128,16 +128,16 @@ static __attribute__((noinline)) void multiply_warp(enum arch_type type, const s
     gather_operand(type, ARCH_B, lanes, &b);
 
     int lane_count = ARCH_LANES, count = AREA / lane_count, words = type == ARCH_F64 ? 2 : 1;
-    uint32_t sums[2 * AREA];
+    uint32_t acc[2 * AREA];
     for (int w = 0; w < words; w++)
         for (int lane = 0; lane < lane_count; lane++)
             for (int s = 0; s < count; s++)
-                sums[maps->sums[lane * count + s] * words + w] = lanes[lane].out[s * words + w];
-    emu_multiply(ARCH_UNIT, type, arch_mma_depth(ARCH_UNIT, type), sums, (size_t)words * SIDE, &a, &b);
+                acc[maps->acc[lane * count + s] * words + w] = lanes[lane].out[s * words + w];
+    emu_multiply(ARCH_UNIT, type, arch_mma_depth(ARCH_UNIT, type), acc, (size_t)words * SIDE, &a, &b);
     for (int w = 0; w < words; w++)
         for (int lane = 0; lane < lane_count; lane++)
             for (int s = 0; s < count; s++)
-                lanes[lane].out[s * words + w] = sums[maps->sums[lane * count + s] * words + w];
+                lanes[lane].out[s * words + w] = acc[maps->acc[lane * count + s] * words + w];
 }
 
 void arch_mma(enum arch_type type, uint32_t *acc, const uint32_t *a, const uint32_t *b)

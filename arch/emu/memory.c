@@ -1,5 +1,4 @@
 /* Checked accesses to global memory, atomics, and asynchronous copies that land only when waited for. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "arch/emu/machine.h"
@@ -13,28 +12,6 @@ struct copy {
     uint32_t offset;
     uint8_t bytes, valid;
 };
-
-void *emu_append(struct emu_list *list, size_t item_bytes)
-{
-    if (list->count == list->capacity) {
-        int capacity = list->capacity ? 2 * list->capacity : 16;
-        void *items = capacity <= 1 << 20 ? realloc(list->items, (size_t)capacity * item_bytes) : NULL;
-        if (!items)
-            emu_fail("no room for more than %d operations in flight", list->count);
-        list->items = items;
-        list->capacity = capacity;
-    }
-    return (char *)list->items + (size_t)list->count++ * item_bytes;
-}
-
-void emu_remove(struct emu_list *list, size_t item_bytes, int first, int count)
-{
-    if (count == 0)
-        return;
-    char *gap = (char *)list->items + (size_t)first * item_bytes;
-    list->count -= count;
-    memmove(gap, gap + (size_t)count * item_bytes, (size_t)(list->count - first) * item_bytes);
-}
 
 void emu_fail_shared(const char *what, arch_shared address, int bytes, int alignment)
 {

@@ -1,7 +1,7 @@
 /* Which thread runs next, the barriers that stop threads, and the end of a launch that fails.
  *
  * A lane runs until it must wait, and a warp until all its lanes must. Only then does another warp,
- * drawn at random, begin; and only when no warp can run does a tensor load land. */
+ * drawn at random, begin; and only when no warp can run does a TMA load land. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>

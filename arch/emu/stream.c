@@ -45,47 +45,43 @@ static struct emu_stream **link_to(struct emu_device *device, const void *stream
 }
 
 /* Checks the handle, and sets `capture` to the graph that the stream is recording, or NULL. */
-static gemmlet_status capture_of(struct emu_device *device, const void *stream, struct graph **capture)
+static gemmlet_status capture_of(struct arch_device *device, const void *stream, struct graph **capture)
 {
-    pthread_mutex_lock(&device->lock);
-    const struct emu_stream *found = *link_to(device, stream);
+    struct emu_device *emu = emu_device_of(device);
+    pthread_mutex_lock(&emu->lock);
+    const struct emu_stream *found = *link_to(emu, stream);
     *capture = found ? found->capture : NULL;
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&emu->lock);
     if (stream && !found)
-        return FAIL(GEMMLET_ERROR_DRIVER, "stream %p is not one of %s's", stream, device->base.info.name);
+        return FAIL(GEMMLET_ERROR_DRIVER, "stream %p is not one of %s's", stream, device->info.name);
     return GEMMLET_OK;
 }
 
-static gemmlet_status check_range(struct emu_device *device, const char *name, const void *start,
+static gemmlet_status check_range(struct arch_device *device, const char *name, const void *start,
                                   size_t bytes)
 {
-    if (!emu_owns(&device->base, start, bytes))
+    if (!emu_owns(device, start, bytes))
         return FAIL(GEMMLET_ERROR_DRIVER, "the %s, %zu bytes at %p, is not inside one of %s's allocations",
-                    name, bytes, start, device->base.info.name);
+                    name, bytes, start, device->info.name);
     return GEMMLET_OK;
 }
 
-static gemmlet_status perform(struct emu_device *device, const struct work *work)
+static gemmlet_status perform(struct arch_device *device, const struct work *work)
 {
     if (work->kind == WORK_LAUNCH)
-        return emu_run(device, &work->image, &work->launch);
-    if (work->kind == WORK_EVENT) {
+        return emu_run(emu_device_of(device), &work->image, &work->launch);
+    if (work->kind == WORK_EVENT)
         *(double *)work->to = emu_now();
-        return GEMMLET_OK;
-    }
-    if (work->kind == WORK_UPLOAD)
-        return emu_upload(&device->base, work->to, work->from, work->bytes);
-    if (work->kind == WORK_DOWNLOAD)
-        return emu_download(&device->base, work->to, work->from, work->bytes);
     if (work->bytes == 0)
         return GEMMLET_OK;
-    TRY(check_range(device, "destination", work->to, work->bytes));
-    if (work->kind == WORK_COPY) {
+    if (work->kind != WORK_DOWNLOAD)
+        TRY(check_range(device, "destination", work->to, work->bytes));
+    if (work->kind == WORK_DOWNLOAD || work->kind == WORK_COPY)
         TRY(check_range(device, "source", work->from, work->bytes));
-        memmove(work->to, work->from, work->bytes);
-    } else {
+    if (work->kind == WORK_FILL || work->kind == WORK_SCRATCH)
         memset(work->to, work->byte, work->bytes);
-    }
+    else
+        memmove(work->to, work->from, work->bytes);
     return GEMMLET_OK;
 }
 
@@ -103,74 +99,63 @@ static gemmlet_status record(struct graph *graph, const struct work *work)
     return GEMMLET_OK;
 }
 
-static gemmlet_status enqueue(struct emu_device *device, const void *stream, const struct work *work)
+static gemmlet_status enqueue(struct arch_device *device, const void *stream, const struct work *work)
 {
     struct graph *capture;
     TRY(capture_of(device, stream, &capture));
     if (capture)
         return record(capture, work);
-    pthread_rwlock_rdlock(&device->work);
+    pthread_rwlock_rdlock(&emu_device_of(device)->work);
     gemmlet_status status = perform(device, work);
-    pthread_rwlock_unlock(&device->work);
+    pthread_rwlock_unlock(&emu_device_of(device)->work);
     return status;
 }
 
-gemmlet_status emu_enqueue_launch(struct emu_device *device, const struct arch_image *image,
+gemmlet_status emu_enqueue_launch(struct arch_device *device, const struct arch_image *image,
                                   const struct arch_launch *launch)
 {
     return enqueue(device, launch->stream,
                    &(struct work){.kind = WORK_LAUNCH, .image = *image, .launch = *launch});
 }
 
-gemmlet_status emu_enqueue_copy(struct arch_device *device, void *stream, void *to, const void *from,
-                                size_t bytes)
+gemmlet_status emu_copy(struct arch_device *device, void *stream, void *to, const void *from, size_t bytes)
 {
-    struct work work = {.kind = WORK_COPY, .to = to, .from = from, .bytes = bytes};
-    return enqueue(emu_device_of(device), stream, &work);
+    return enqueue(device, stream, &(struct work){.kind = WORK_COPY, .to = to, .from = from, .bytes = bytes});
 }
 
-gemmlet_status emu_enqueue_upload(struct arch_device *device, void *stream, void *to, const void *from,
-                                  size_t bytes)
+gemmlet_status emu_pinned_upload(struct arch_device *device, void *stream, void *to, const void *from,
+                                 size_t bytes)
 {
-    struct work work = {.kind = WORK_UPLOAD, .to = to, .from = from, .bytes = bytes};
-    return enqueue(emu_device_of(device), stream, &work);
+    return enqueue(device, stream,
+                   &(struct work){.kind = WORK_UPLOAD, .to = to, .from = from, .bytes = bytes});
 }
 
-gemmlet_status emu_enqueue_download(struct arch_device *device, void *stream, void *to, const void *from,
-                                    size_t bytes)
+gemmlet_status emu_pinned_download(struct arch_device *device, void *stream, void *to, const void *from,
+                                   size_t bytes)
 {
-    struct work work = {.kind = WORK_DOWNLOAD, .to = to, .from = from, .bytes = bytes};
-    return enqueue(emu_device_of(device), stream, &work);
+    return enqueue(device, stream,
+                   &(struct work){.kind = WORK_DOWNLOAD, .to = to, .from = from, .bytes = bytes});
 }
 
-gemmlet_status emu_enqueue_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes)
+gemmlet_status emu_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes)
 {
-    struct work work = {.kind = WORK_FILL, .to = to, .byte = byte, .bytes = bytes};
-    return enqueue(emu_device_of(device), stream, &work);
+    return enqueue(device, stream, &(struct work){.kind = WORK_FILL, .to = to, .byte = byte, .bytes = bytes});
 }
 
 gemmlet_status emu_upload(struct arch_device *device, void *to, const void *from, size_t bytes)
 {
-    if (bytes > 0) {
-        TRY(check_range(emu_device_of(device), "destination", to, bytes));
-        memmove(to, from, bytes);
-    }
-    return GEMMLET_OK;
+    return perform(device, &(struct work){.kind = WORK_UPLOAD, .to = to, .from = from, .bytes = bytes});
 }
 
 gemmlet_status emu_download(struct arch_device *device, void *to, const void *from, size_t bytes)
 {
-    if (bytes > 0) {
-        TRY(check_range(emu_device_of(device), "source", from, bytes));
-        memmove(to, from, bytes);
-    }
-    return GEMMLET_OK;
+    return perform(device, &(struct work){.kind = WORK_DOWNLOAD, .to = to, .from = from, .bytes = bytes});
 }
 
 gemmlet_status emu_scratch_take(struct arch_device *device, void *stream, size_t bytes, void **memory)
 {
     struct graph *capture;
-    TRY(capture_of(emu_device_of(device), stream, &capture));
+    TRY(capture_of(device, stream, &capture));
     TRY(emu_heap_take(emu_device_of(device), bytes, memory));
     if (!capture)
         return GEMMLET_OK;
@@ -184,7 +169,7 @@ gemmlet_status emu_scratch_take(struct arch_device *device, void *stream, size_t
 gemmlet_status emu_scratch_return(struct arch_device *device, void *stream, void *memory)
 {
     struct graph *capture;
-    TRY(capture_of(emu_device_of(device), stream, &capture));
+    TRY(capture_of(device, stream, &capture));
     if (!capture) {
         if (!emu_heap_return(emu_device_of(device), memory))
             return FAIL(GEMMLET_ERROR_DRIVER, "%p is not scratch memory of %s", memory, device->info.name);
@@ -192,7 +177,7 @@ gemmlet_status emu_scratch_return(struct arch_device *device, void *stream, void
     }
     for (const struct node *node = capture->first; node; node = node->next)
         if (node->work.kind == WORK_SCRATCH && node->work.to == memory)
-            return emu_enqueue_fill(device, stream, memory, EMU_POISON, node->work.bytes);
+            return emu_fill(device, stream, memory, EMU_POISON, node->work.bytes);
     return FAIL(GEMMLET_ERROR_DRIVER, "%p is not scratch memory that this capture took", memory);
 }
 
@@ -228,7 +213,7 @@ void emu_stream_destroy(struct arch_device *device, void *stream)
 gemmlet_status emu_stream_sync(struct arch_device *device, void *stream)
 {
     struct graph *capture;
-    TRY(capture_of(emu_device_of(device), stream, &capture));
+    TRY(capture_of(device, stream, &capture));
     if (capture)
         return FAIL(GEMMLET_ERROR_DRIVER, "stream %p cannot be waited for while it is capturing", stream);
     return GEMMLET_OK;
@@ -245,15 +230,9 @@ gemmlet_status emu_event_create(struct arch_device *device, void **event)
     return GEMMLET_OK;
 }
 
-void emu_event_destroy(struct arch_device *device, void *event)
-{
-    (void)device;
-    free(event);
-}
-
 gemmlet_status emu_event_record(struct arch_device *device, void *stream, void *event)
 {
-    return enqueue(emu_device_of(device), stream, &(struct work){.kind = WORK_EVENT, .to = event});
+    return enqueue(device, stream, &(struct work){.kind = WORK_EVENT, .to = event});
 }
 
 gemmlet_status emu_event_seconds(struct arch_device *device, void *start, void *end, double *seconds)
@@ -278,7 +257,7 @@ static void set_capture(struct emu_device *device, struct emu_stream *stream, st
 gemmlet_status emu_capture_begin(struct arch_device *device, void *stream)
 {
     struct graph *capture;
-    TRY(capture_of(emu_device_of(device), stream, &capture));
+    TRY(capture_of(device, stream, &capture));
     if (!stream)
         return FAIL(GEMMLET_ERROR_DRIVER, "the default stream cannot be captured; create a stream");
     if (capture)
@@ -294,7 +273,7 @@ gemmlet_status emu_capture_begin(struct arch_device *device, void *stream)
 gemmlet_status emu_capture_end(struct arch_device *device, void *stream, void **graph)
 {
     struct graph *capture;
-    TRY(capture_of(emu_device_of(device), stream, &capture));
+    TRY(capture_of(device, stream, &capture));
     if (!stream || !capture)
         return FAIL(GEMMLET_ERROR_DRIVER, "stream %p is not capturing", stream);
     set_capture(emu_device_of(device), stream, NULL);
@@ -305,12 +284,12 @@ gemmlet_status emu_capture_end(struct arch_device *device, void *stream, void **
 gemmlet_status emu_graph_launch(struct arch_device *device, void *stream, void *graph)
 {
     struct graph *capture;
-    TRY(capture_of(emu_device_of(device), stream, &capture));
+    TRY(capture_of(device, stream, &capture));
     if (capture)
         return FAIL(GEMMLET_ERROR_DRIVER, "a graph cannot be launched on stream %p while it is capturing",
                     stream);
     for (const struct node *node = ((struct graph *)graph)->first; node; node = node->next)
-        TRY(enqueue(emu_device_of(device), stream, &node->work));
+        TRY(enqueue(device, stream, &node->work));
     return GEMMLET_OK;
 }
 

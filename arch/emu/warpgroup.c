@@ -1,7 +1,8 @@
-/* Warpgroup products, and moving registers between warpgroups.
+/* wgmma, and moving registers between warpgroups.
  *
- * Issuing a product only notes it and takes the thread's sums away, leaving poison. It is computed when
- * a thread waits for it, once all 128 have issued it, and each gets its sums back at its own wait. */
+ * Issuing a product only notes it and takes the thread's accumulators away, leaving poison. It is computed
+ * when a thread waits for it, once all 128 have issued it, and each gets its accumulators back at its own
+ * wait. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,24 +10,25 @@
 #include "core/arithmetic.h"
 
 enum { THREADS = EMU_WARPGROUP_THREADS, SIDE = ARCH_MMA_SIDE, ROWS = 64, MOST_N = 256 };
-enum { MOST_ACCUMULATORS = 32 }; /* a thread's registers, in arrays of the narrowest sums */
+enum { MOST_TILES = 32 }; /* a thread's registers, in arrays of the narrowest accumulators */
 
-/* One thread's array of sums. It is in flight until the thread has waited for `until` products. */
+/* One thread's array of accumulators. It is in flight until the thread has waited for `until` products. */
 struct loan {
-    uint32_t *sums;
+    uint32_t *acc;
     int n;
     int64_t until;
 };
 
-struct accumulator {
+/* The accumulators of a whole warpgroup. */
+struct tile {
     struct loan loans[THREADS];
-    uint32_t sums[ROWS][MOST_N];
+    uint32_t acc[ROWS][MOST_N];
 };
 
 struct product {
     uint64_t a, b;
     enum arch_type type;
-    int n, accumulator;
+    int n, tile;
     bool a_k_major, b_k_major, accumulate;
     int issuers;
 };
@@ -34,12 +36,12 @@ struct product {
 /* One thread's counts of products. */
 struct progress {
     int64_t issued, committed[2], awaited; /* committed[i] leaves out the latest i groups */
-    bool ever_fenced, fenced;              /* the latter since it last got sums back */
+    bool ever_fenced, fenced;              /* the latter since it last got accumulators back */
 };
 
 struct emu_warpgroup {
     struct progress progress[THREADS];
-    struct accumulator *accumulators[MOST_ACCUMULATORS];
+    struct tile *tiles[MOST_TILES];
     int64_t computed;
     struct emu_list products; /* those after the computed ones */
     struct emu_thread *queue;
@@ -77,8 +79,8 @@ void emu_warpgroups_free(struct emu_block *block)
         struct emu_warpgroup *group = block->warpgroups[i];
         if (!group)
             continue;
-        for (int slot = 0; slot < MOST_ACCUMULATORS; slot++)
-            free(group->accumulators[slot]);
+        for (int slot = 0; slot < MOST_TILES; slot++)
+            free(group->tiles[slot]);
         free(group->products.items);
         free(group);
     }
@@ -128,10 +130,10 @@ static void read_operand(enum arch_type type, uint64_t descriptor, bool k_major,
             operand->at[i * SIDE + line] = unturned.at[line * length + i];
 }
 
-static __attribute__((noinline)) void compute(const struct product *product, struct accumulator *accumulator)
+static __attribute__((noinline)) void compute(const struct product *product, struct tile *tile)
 {
     for (int row = 0; !product->accumulate && row < ROWS; row++)
-        memset(accumulator->sums[row], 0, (size_t)product->n * sizeof(uint32_t));
+        memset(tile->acc[row], 0, (size_t)product->n * sizeof(uint32_t));
     struct emu_operand a[ROWS / SIDE], b;
     for (int row = 0; row < ROWS; row += SIDE)
         read_operand(product->type, product->a, product->a_k_major, ARCH_A, row, &a[row / SIDE]);
@@ -139,67 +141,65 @@ static __attribute__((noinline)) void compute(const struct product *product, str
         read_operand(product->type, product->b, product->b_k_major, ARCH_B, col, &b);
         for (int row = 0; row < ROWS; row += SIDE)
             emu_multiply(ARCH_UNIT, product->type, depth_of(product->type),
-                         (uint32_t *)accumulator->sums + (size_t)row * MOST_N + col, MOST_N, &a[row / SIDE],
-                         &b);
+                         (uint32_t *)tile->acc + (size_t)row * MOST_N + col, MOST_N, &a[row / SIDE], &b);
     }
 }
 
-/* ---- Lending sums ---- */
+/* ---- Lending accumulators ---- */
 
-/* Every type has the same map of sums. */
-static uint32_t *sum_of(struct accumulator *accumulator, int thread, int index)
+/* Every type has the same map of accumulators. */
+static uint32_t *element_of(struct tile *tile, int thread, int index)
 {
     int row = thread / 32 * SIDE + arch_sum_row(ARCH_UNIT_MMA_K16, ARCH_F16, thread % 32, index % 8);
-    return &accumulator->sums[row][index / 8 * SIDE +
-                                   arch_sum_col(ARCH_UNIT_MMA_K16, ARCH_F16, thread % 32, index % 8)];
+    return &tile->acc[row]
+                     [index / 8 * SIDE + arch_sum_col(ARCH_UNIT_MMA_K16, ARCH_F16, thread % 32, index % 8)];
 }
 
-/* The accumulator that has these sums in flight, or else the first free one, which takes them. Threads
+/* The tile that has these accumulators in flight, or else the first free one, which takes them. Threads
  * that issue the same products choose alike. */
-static int lend(struct emu_warpgroup *group, uint32_t *sums, int n, bool accumulate)
+static int lend(struct emu_warpgroup *group, uint32_t *acc, int n, bool accumulate)
 {
     int me = member(), vacant = -1, slot = 0;
     const struct progress *progress = &group->progress[me];
-    for (; slot < MOST_ACCUMULATORS && group->accumulators[slot]; slot++) {
-        const struct loan *loan = &group->accumulators[slot]->loans[me];
+    for (; slot < MOST_TILES && group->tiles[slot]; slot++) {
+        const struct loan *loan = &group->tiles[slot]->loans[me];
         if (loan->until <= progress->awaited)
             vacant = vacant < 0 ? slot : vacant;
-        else if (loan->sums == sums && loan->n == n)
+        else if (loan->acc == acc && loan->n == n)
             return slot;
-        else if ((uintptr_t)sums < (uintptr_t)(loan->sums + loan->n / 2) &&
-                 (uintptr_t)loan->sums < (uintptr_t)(sums + n / 2))
+        else if ((uintptr_t)acc < (uintptr_t)(loan->acc + loan->n / 2) &&
+                 (uintptr_t)loan->acc < (uintptr_t)(acc + n / 2))
             emu_fail("arch_wgmma's sums overlap those of a product of another shape that is in flight");
     }
-    if (vacant < 0 && slot == MOST_ACCUMULATORS)
-        emu_fail("arch_wgmma has more arrays of sums in flight than %d", MOST_ACCUMULATORS);
+    if (vacant < 0 && slot == MOST_TILES)
+        emu_fail("arch_wgmma has more arrays of sums in flight than %d", MOST_TILES);
     if (vacant < 0) {
         vacant = slot;
-        group->accumulators[slot] =
-            allocate_zeroed(sizeof(struct accumulator), offsetof(struct accumulator, sums));
+        group->tiles[slot] = allocate_zeroed(sizeof(struct tile), offsetof(struct tile, acc));
     }
 
-    struct accumulator *accumulator = group->accumulators[vacant];
-    struct loan *loan = &accumulator->loans[me];
-    bool unfenced = !progress->fenced && loan->sums == sums && loan->n == n;
+    struct tile *tile = group->tiles[vacant];
+    struct loan *loan = &tile->loans[me];
+    bool unfenced = !progress->fenced && loan->acc == acc && loan->n == n;
     for (int i = 0; accumulate && i < n / 2; i++) {
-        uint32_t *sum = sum_of(accumulator, me, i);
-        if (unfenced && *sum != sums[i])
+        uint32_t *sum = element_of(tile, me, i);
+        if (unfenced && *sum != acc[i])
             emu_fail("arch_wgmma needs an arch_wgmma_fence after its sums are written");
-        *sum = sums[i];
+        *sum = acc[i];
     }
-    memset(sums, EMU_POISON, (size_t)n / 2 * sizeof *sums);
-    loan->sums = sums;
+    memset(acc, EMU_POISON, (size_t)n / 2 * sizeof *acc);
+    loan->acc = acc;
     loan->n = n;
     return vacant;
 }
 
-static void give_back(struct accumulator *accumulator, int me)
+static void give_back(struct tile *tile, int me)
 {
-    const struct loan *loan = &accumulator->loans[me];
+    const struct loan *loan = &tile->loans[me];
     for (int i = 0; i < loan->n / 2; i++) {
-        if (loan->sums[i] != UINT32_MAX)
+        if (loan->acc[i] != UINT32_MAX)
             emu_fail("sum %d was written while its arch_wgmma was in flight", i);
-        loan->sums[i] = *sum_of(accumulator, me, i);
+        loan->acc[i] = *element_of(tile, me, i);
     }
 }
 
@@ -214,9 +214,8 @@ static void check_descriptor(const char *name, uint64_t descriptor)
 
 static bool same_product(const struct product *x, const struct product *y)
 {
-    return x->a == y->a && x->b == y->b && x->type == y->type && x->n == y->n &&
-           x->accumulator == y->accumulator && x->a_k_major == y->a_k_major && x->b_k_major == y->b_k_major &&
-           x->accumulate == y->accumulate;
+    return x->a == y->a && x->b == y->b && x->type == y->type && x->n == y->n && x->tile == y->tile &&
+           x->a_k_major == y->a_k_major && x->b_k_major == y->b_k_major && x->accumulate == y->accumulate;
 }
 
 void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_major, uint64_t b,
@@ -238,7 +237,7 @@ void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_
     struct product mine = {a,         b,         type,       n, lend(group, acc, n, accumulate),
                            a_k_major, b_k_major, accumulate, 0};
     int64_t index = progress->issued++ - group->computed;
-    group->accumulators[mine.accumulator]->loans[member()].until = progress->issued;
+    group->tiles[mine.tile]->loans[member()].until = progress->issued;
     if (index == group->products.count)
         *(struct product *)emu_append(&group->products, sizeof mine) = mine;
     struct product *product = (struct product *)group->products.items + index;
@@ -278,14 +277,14 @@ void arch_wgmma_wait(int pending)
             continue;
         }
         for (int i = 0; i < count; i++)
-            compute(&products[i], group->accumulators[products[i].accumulator]);
+            compute(&products[i], group->tiles[products[i].tile]);
         emu_remove(&group->products, sizeof *products, 0, count);
         group->computed = goal;
     }
-    for (int slot = 0; slot < MOST_ACCUMULATORS && group->accumulators[slot]; slot++) {
-        int64_t until = group->accumulators[slot]->loans[me].until;
+    for (int slot = 0; slot < MOST_TILES && group->tiles[slot]; slot++) {
+        int64_t until = group->tiles[slot]->loans[me].until;
         if (until > progress->awaited && until <= goal) {
-            give_back(group->accumulators[slot], me);
+            give_back(group->tiles[slot], me);
             progress->fenced = false;
         }
     }
@@ -301,7 +300,7 @@ void arch_set_registers(int count)
         count != 240)
         emu_fail("arch_set_registers takes 24, 32, 40, 112, 160, 232 or 240, not %d", count);
     if (self->registers == 0) {
-        /* The most that a block can start with: all of a processor's, handed out in eights. */
+        /* The most that a block can start with: all of an SM's, handed out in eights. */
         int share = arch_target_describe(ARCH_TARGET).processor_registers / self->launch->image->threads;
         self->registers = (int)min64(share / 8 * 8, 256);
     }

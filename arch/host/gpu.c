@@ -91,12 +91,10 @@ gemmlet_status gpu_count(struct gpu_census *census, int *count)
 static int attribute(const struct gpu_vendor *vendor, int index, unsigned which, gpu_result *result)
 {
     int value = 0;
-    if (*result == GPU_SUCCESS)
-        *result = vendor->api->device_attribute(&value, which, index);
-    return *result == GPU_SUCCESS ? value : 0;
+    return GPU_THEN(*result, vendor->api->device_attribute(&value, which, index)) == GPU_SUCCESS ? value : 0;
 }
 
-/* Asking for the processors' clock can take milliseconds, so opening a device leaves it out. */
+/* Asking for the SMs' clock can take milliseconds, so opening a device leaves it out. */
 static gemmlet_status describe(const struct gpu_vendor *vendor, int index, bool with_clock,
                                struct arch_device_info *info)
 {
@@ -111,8 +109,7 @@ static gemmlet_status describe(const struct gpu_vendor *vendor, int index, bool 
     snprintf(info->name, sizeof info->name, "%s:%d", name, index);
     size_t memory_bytes = 0;
     gpu_result result = vendor->api->device_name(info->model, sizeof info->model - 1, index);
-    if (result == GPU_SUCCESS)
-        result = vendor->api->device_memory(&memory_bytes, index);
+    GPU_THEN(result, vendor->api->device_memory(&memory_bytes, index));
     info->memory_bytes = (int64_t)memory_bytes;
 
     const struct gpu_attributes *which = &vendor->attributes;
@@ -126,8 +123,7 @@ static gemmlet_status describe(const struct gpu_vendor *vendor, int index, bool 
         memory_hertz * attribute(vendor, index, which->memory_bus_bits, &result) / 8;
     if (with_clock)
         info->clock_hertz = 1e3 * attribute(vendor, index, which->clock_kilohertz, &result);
-    if (result == GPU_SUCCESS)
-        result = vendor->identify(index, info);
+    GPU_THEN(result, vendor->identify(index, info));
     return result == GPU_SUCCESS ? GEMMLET_OK : report(vendor, index, result, "reading its properties");
 }
 
@@ -196,9 +192,8 @@ void gpu_close(struct arch_device *device)
 gemmlet_status gpu_allocate(struct arch_device *device, size_t bytes, void **memory)
 {
     *memory = NULL;
-    struct gpu_visit visit = gpu_enter_relaxed(device);
-    GPU_STEP(visit, visit.api->allocate(memory, bytes));
-    return gpu_leave(&visit, "allocating %zu of its %lld bytes", bytes, (long long)device->info.memory_bytes);
+    return GPU_VISIT(gpu_enter_relaxed(device), api_of(device)->allocate(memory, bytes),
+                     "allocating %zu of its %lld bytes", bytes, (long long)device->info.memory_bytes);
 }
 
 gemmlet_status gpu_allocate_zeros(struct arch_device *device, size_t bytes, void **memory)
@@ -238,31 +233,27 @@ gemmlet_status gpu_upload(struct arch_device *device, void *to, const void *from
 
 gemmlet_status gpu_download(struct arch_device *device, void *to, const void *from, size_t bytes)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->download(to, (gpu_address)from, bytes));
-    return gpu_leave(&visit, "downloading %zu bytes from %p", bytes, from);
+    return GPU_VISIT(gpu_enter(device), api_of(device)->download(to, (gpu_address)from, bytes),
+                     "downloading %zu bytes from %p", bytes, from);
 }
 
 gemmlet_status gpu_copy(struct arch_device *device, void *stream, void *to, const void *from, size_t bytes)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->copy(to, (gpu_address)from, bytes, stream));
-    return gpu_leave(&visit, "copying %zu bytes from %p to %p", bytes, from, to);
+    return GPU_VISIT(gpu_enter(device), api_of(device)->copy(to, (gpu_address)from, bytes, stream),
+                     "copying %zu bytes from %p to %p", bytes, from, to);
 }
 
 gemmlet_status gpu_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->fill(to, (unsigned char)byte, bytes, stream));
-    return gpu_leave(&visit, "filling %zu bytes at %p", bytes, to);
+    return GPU_VISIT(gpu_enter(device), api_of(device)->fill(to, (unsigned char)byte, bytes, stream),
+                     "filling %zu bytes at %p", bytes, to);
 }
 
 gemmlet_status gpu_pinned_allocate(struct arch_device *device, size_t bytes, void **memory)
 {
     *memory = NULL;
-    struct gpu_visit visit = gpu_enter_relaxed(device);
-    GPU_STEP(visit, visit.api->pinned_allocate(memory, bytes, 0));
-    return gpu_leave(&visit, "allocating %zu bytes of pinned host memory", bytes);
+    return GPU_VISIT(gpu_enter_relaxed(device), api_of(device)->pinned_allocate(memory, bytes, 0),
+                     "allocating %zu bytes of pinned host memory", bytes);
 }
 
 void gpu_pinned_release(struct arch_device *device, void *memory)
@@ -273,26 +264,23 @@ void gpu_pinned_release(struct arch_device *device, void *memory)
 gemmlet_status gpu_pinned_upload(struct arch_device *device, void *stream, void *to, const void *from,
                                  size_t bytes)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->pinned_upload(to, from, bytes, stream));
-    return gpu_leave(&visit, "uploading %zu bytes to %p", bytes, to);
+    return GPU_VISIT(gpu_enter(device), api_of(device)->pinned_upload(to, from, bytes, stream),
+                     "uploading %zu bytes to %p", bytes, to);
 }
 
 gemmlet_status gpu_pinned_download(struct arch_device *device, void *stream, void *to, const void *from,
                                    size_t bytes)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->pinned_download(to, (gpu_address)from, bytes, stream));
-    return gpu_leave(&visit, "downloading %zu bytes from %p", bytes, from);
+    return GPU_VISIT(gpu_enter(device), api_of(device)->pinned_download(to, (gpu_address)from, bytes, stream),
+                     "downloading %zu bytes from %p", bytes, from);
 }
 
 /* ---- Streams, events and graphs ---- */
 
 gemmlet_status gpu_stream_create(struct arch_device *device, void **stream)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->stream_create(stream, GPU_STREAM_NON_BLOCKING));
-    return gpu_leave(&visit, "creating a stream");
+    return GPU_VISIT(gpu_enter(device), api_of(device)->stream_create(stream, GPU_STREAM_NON_BLOCKING),
+                     "creating a stream");
 }
 
 void gpu_stream_destroy(struct arch_device *device, void *stream)
@@ -302,16 +290,12 @@ void gpu_stream_destroy(struct arch_device *device, void *stream)
 
 gemmlet_status gpu_stream_sync(struct arch_device *device, void *stream)
 {
-    struct gpu_visit visit = gpu_enter_relaxed(device);
-    GPU_STEP(visit, visit.api->stream_sync(stream));
-    return gpu_leave(&visit, "waiting for a stream");
+    return GPU_VISIT(gpu_enter_relaxed(device), api_of(device)->stream_sync(stream), "waiting for a stream");
 }
 
 gemmlet_status gpu_event_create(struct arch_device *device, void **event)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->event_create(event, 0));
-    return gpu_leave(&visit, "creating an event");
+    return GPU_VISIT(gpu_enter(device), api_of(device)->event_create(event, 0), "creating an event");
 }
 
 void gpu_event_destroy(struct arch_device *device, void *event)
@@ -321,9 +305,7 @@ void gpu_event_destroy(struct arch_device *device, void *event)
 
 gemmlet_status gpu_event_record(struct arch_device *device, void *stream, void *event)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->event_record(event, stream));
-    return gpu_leave(&visit, "recording an event");
+    return GPU_VISIT(gpu_enter(device), api_of(device)->event_record(event, stream), "recording an event");
 }
 
 gemmlet_status gpu_event_seconds(struct arch_device *device, void *start, void *end, double *seconds)
@@ -338,9 +320,8 @@ gemmlet_status gpu_event_seconds(struct arch_device *device, void *start, void *
 
 gemmlet_status gpu_capture_begin(struct arch_device *device, void *stream)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->capture_begin(stream, GPU_CAPTURE_GLOBAL));
-    return gpu_leave(&visit, "starting a capture");
+    return GPU_VISIT(gpu_enter(device), api_of(device)->capture_begin(stream, GPU_CAPTURE_GLOBAL),
+                     "starting a capture");
 }
 
 gemmlet_status gpu_capture_end(struct arch_device *device, void *stream, void **graph)
@@ -357,9 +338,8 @@ gemmlet_status gpu_capture_end(struct arch_device *device, void *stream, void **
 
 gemmlet_status gpu_graph_launch(struct arch_device *device, void *stream, void *graph)
 {
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, visit.api->ready_graph_launch(graph, stream));
-    return gpu_leave(&visit, "launching a graph");
+    return GPU_VISIT(gpu_enter(device), api_of(device)->ready_graph_launch(graph, stream),
+                     "launching a graph");
 }
 
 void gpu_graph_destroy(struct arch_device *device, void *graph)
@@ -394,12 +374,8 @@ gemmlet_status gpu_load(struct arch_device *device, const struct arch_image *ima
 
 void gpu_unload(struct arch_device *device, struct arch_kernel *kernel)
 {
-    if (kernel->module) {
-        struct gpu_visit visit = gpu_enter_relaxed(device);
-        if (!visit.lost)
-            visit.api->module_unload(kernel->module);
-        leave_quietly(&visit);
-    }
+    if (kernel->module)
+        destroy(device, api_of(device)->module_unload, kernel->module);
     free(kernel->code);
     free(kernel);
 }

@@ -88,7 +88,7 @@ struct gpu_visit {
     unsigned capture_mode; /* to go back to */
 };
 
-#define GPU_STEP(visit, call) ((visit).result = (visit).result ? (visit).result : (call))
+#define GPU_STEP(visit, call) GPU_THEN((visit).result, call)
 
 struct gpu_visit gpu_enter(struct arch_device *device);
 
@@ -98,6 +98,14 @@ struct gpu_visit gpu_enter_relaxed(struct arch_device *device);
 /* Puts the thread back as it was. `doing` completes "cuda:0: ... failed" if a step did. */
 gemmlet_status gpu_leave(struct gpu_visit *visit, const char *doing, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* A visit of one step. `enter` starts it, and the rest is as for gpu_leave. */
+#define GPU_VISIT(enter, call, ...)        \
+    __extension__({                        \
+        struct gpu_visit visit_ = (enter); \
+        GPU_STEP(visit_, call);            \
+        gpu_leave(&visit_, __VA_ARGS__);   \
+    })
 
 /* A vendor's devices, which are looked for until some are found, since a driver's failure to start may pass.
  */
@@ -111,53 +119,23 @@ struct gpu_census {
 void gpu_scratch_trim(struct gpu_visit *visit);
 void gpu_scratch_close(struct gpu_visit *visit);
 
-/* struct arch_driver's functions. */
+/* For the members of struct arch_driver that are given no device. */
 gemmlet_status gpu_count(struct gpu_census *census, int *count);
 gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, struct arch_device_info *info);
 gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_device **device);
-void gpu_wait(struct arch_device *device);
-void gpu_close(struct arch_device *device);
-gemmlet_status gpu_allocate(struct arch_device *device, size_t bytes, void **memory);
-gemmlet_status gpu_allocate_zeros(struct arch_device *device, size_t bytes, void **memory);
-void gpu_release(struct arch_device *device, void *memory);
-gemmlet_status gpu_upload(struct arch_device *device, void *to, const void *from, size_t bytes);
-gemmlet_status gpu_download(struct arch_device *device, void *to, const void *from, size_t bytes);
-gemmlet_status gpu_copy(struct arch_device *device, void *stream, void *to, const void *from, size_t bytes);
-gemmlet_status gpu_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes);
-gemmlet_status gpu_pinned_allocate(struct arch_device *device, size_t bytes, void **memory);
-void gpu_pinned_release(struct arch_device *device, void *memory);
-gemmlet_status gpu_pinned_upload(struct arch_device *device, void *stream, void *to, const void *from,
-                                 size_t bytes);
-gemmlet_status gpu_pinned_download(struct arch_device *device, void *stream, void *to, const void *from,
-                                   size_t bytes);
-bool gpu_is_current(struct arch_device *device);
-gemmlet_status gpu_scratch_take(struct arch_device *device, void *stream, size_t bytes, void **memory);
-gemmlet_status gpu_scratch_return(struct arch_device *device, void *stream, void *memory);
-gemmlet_status gpu_stream_create(struct arch_device *device, void **stream);
-void gpu_stream_destroy(struct arch_device *device, void *stream);
-gemmlet_status gpu_stream_sync(struct arch_device *device, void *stream);
-gemmlet_status gpu_event_create(struct arch_device *device, void **event);
-void gpu_event_destroy(struct arch_device *device, void *event);
-gemmlet_status gpu_event_record(struct arch_device *device, void *stream, void *event);
-gemmlet_status gpu_event_seconds(struct arch_device *device, void *start, void *end, double *seconds);
-gemmlet_status gpu_capture_begin(struct arch_device *device, void *stream);
-gemmlet_status gpu_capture_end(struct arch_device *device, void *stream, void **graph);
-gemmlet_status gpu_graph_launch(struct arch_device *device, void *stream, void *graph);
-void gpu_graph_destroy(struct arch_device *device, void *graph);
-gemmlet_status gpu_load(struct arch_device *device, const struct arch_image *image,
-                        struct arch_kernel **kernel);
-void gpu_unload(struct arch_device *device, struct arch_kernel *kernel);
 
-#define GPU_DRIVER_FUNCTIONS                                                                              \
-    .wait = gpu_wait, .close = gpu_close, .allocate = gpu_allocate, .allocate_zeros = gpu_allocate_zeros, \
-    .release = gpu_release, .upload = gpu_upload, .download = gpu_download, .copy = gpu_copy,             \
-    .fill = gpu_fill, .pinned_allocate = gpu_pinned_allocate, .pinned_release = gpu_pinned_release,       \
-    .pinned_upload = gpu_pinned_upload, .pinned_download = gpu_pinned_download,                           \
-    .is_current = gpu_is_current, .scratch_take = gpu_scratch_take, .scratch_return = gpu_scratch_return, \
-    .stream_create = gpu_stream_create, .stream_destroy = gpu_stream_destroy,                             \
-    .stream_sync = gpu_stream_sync, .event_create = gpu_event_create, .event_destroy = gpu_event_destroy, \
-    .event_record = gpu_event_record, .event_seconds = gpu_event_seconds,                                 \
-    .capture_begin = gpu_capture_begin, .capture_end = gpu_capture_end, .graph_launch = gpu_graph_launch, \
-    .graph_destroy = gpu_graph_destroy, .load = gpu_load, .unload = gpu_unload
+/* The members that gpu.c and gpu_scratch.c define for both vendors, each as gpu_<member>. */
+// clang-format off
+#define GPU_ENTRIES(X) \
+    X(wait) X(close) X(is_current) X(load) X(unload) \
+    X(allocate) X(allocate_zeros) X(release) X(upload) X(download) X(copy) X(fill) \
+    X(pinned_allocate) X(pinned_release) X(pinned_upload) X(pinned_download) X(scratch_take) X(scratch_return) \
+    X(stream_create) X(stream_destroy) X(stream_sync) \
+    X(event_create) X(event_destroy) X(event_record) X(event_seconds) \
+    X(capture_begin) X(capture_end) X(graph_launch) X(graph_destroy)
+// clang-format on
+#define GPU_DECLARE(member) __typeof__(*arch_cuda_driver.member) gpu_##member;
+#define GPU_ENTRY(member) .member = gpu_##member,
+GPU_ENTRIES(GPU_DECLARE)
 
 #endif

@@ -7,6 +7,9 @@
 
 typedef unsigned gpu_result;
 
+/* Makes the call and keeps its result, unless `result` holds an earlier failure. */
+#define GPU_THEN(result, call) ((result) = (result) ? (result) : (call))
+
 enum { GPU_SUCCESS = 0, GPU_OUT_OF_MEMORY = 2, GPU_NO_DEVICE = 100, GPU_NOT_SUPPORTED = 801 };
 enum {
     GPU_INVALID_IMAGE = 200,

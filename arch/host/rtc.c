@@ -80,12 +80,10 @@ gemmlet_status rtc_compile(const struct rtc_setup *setup, const char *source, st
         compiled->rejected = result == RTC_COMPILATION;
         size_t log_bytes = 0;
         gpu_result logged = fetch(&api->log, program, &compiled->log, &log_bytes);
-        if (result == GPU_SUCCESS)
-            result = logged;
-        if (result == GPU_SUCCESS)
-            result = fetch(&api->binary, program, &compiled->binary, &compiled->binary_bytes);
-        if (result == GPU_SUCCESS && api->portable.get)
-            result = fetch(&api->portable, program, &compiled->portable, &compiled->portable_bytes);
+        GPU_THEN(result, logged);
+        GPU_THEN(result, fetch(&api->binary, program, &compiled->binary, &compiled->binary_bytes));
+        if (api->portable.get)
+            GPU_THEN(result, fetch(&api->portable, program, &compiled->portable, &compiled->portable_bytes));
         api->destroy(&program);
     }
     if (result == GPU_SUCCESS)

@@ -38,8 +38,7 @@ static int find_devices(void)
 
     int count = 0;
     gpu_result result = cuda.init(0);
-    if (result == GPU_SUCCESS)
-        result = cuda.gpu.device_count(&count);
+    GPU_THEN(result, cuda.gpu.device_count(&count));
     if (result == GPU_NO_DEVICE || (result == GPU_SUCCESS && count == 0))
         return FAIL(0, "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
     if (result == GPU_SUCCESS)
@@ -84,12 +83,11 @@ static gpu_result identify(int index, struct arch_device_info *info)
 {
     int major = 0, minor = 0;
     gpu_result result = cuda.gpu.device_attribute(&major, CUDA_CAPABILITY_MAJOR, index);
-    if (result == GPU_SUCCESS)
-        result = cuda.gpu.device_attribute(&minor, CUDA_CAPABILITY_MINOR, index);
-    if (result == GPU_SUCCESS)
-        result = cuda.gpu.device_attribute(&info->reserved_shared_bytes, CUDA_RESERVED_SHARED_BYTES, index);
-    if (result == GPU_SUCCESS)
-        result = cuda.gpu.device_attribute(&info->processor_shared_bytes, CUDA_PROCESSOR_SHARED_BYTES, index);
+    GPU_THEN(result, cuda.gpu.device_attribute(&minor, CUDA_CAPABILITY_MINOR, index));
+    GPU_THEN(result,
+             cuda.gpu.device_attribute(&info->reserved_shared_bytes, CUDA_RESERVED_SHARED_BYTES, index));
+    GPU_THEN(result,
+             cuda.gpu.device_attribute(&info->processor_shared_bytes, CUDA_PROCESSOR_SHARED_BYTES, index));
     info->memory_bytes_per_second *= 2; /* transfers for each clock that the driver reports */
     int capability = 10 * major + minor;
     snprintf(info->isa, sizeof info->isa, "sm_%d", capability);
@@ -140,8 +138,7 @@ static gpu_result make_current(const struct gpu_device *device, int *previous)
 static void restore(int previous)
 {
     (void)previous;
-    cuda_context popped = NULL;
-    cuda.context_pop(&popped);
+    cuda.context_pop(&(cuda_context){NULL});
 }
 
 static bool in_other_context(struct arch_device *device)
@@ -190,8 +187,7 @@ static gpu_result pool_open(int index, gpu_pool *pool)
     result = cuda.pool_create(&made, &properties);
     if (result != GPU_SUCCESS)
         return result;
-    uint64_t kept = GPU_SCRATCH_KEPT;
-    result = cuda.pool_set(made, CUDA_POOL_RELEASE_THRESHOLD, &kept);
+    result = cuda.pool_set(made, CUDA_POOL_RELEASE_THRESHOLD, &(uint64_t){GPU_SCRATCH_KEPT});
     if (result == GPU_SUCCESS)
         *pool = made;
     else
@@ -218,8 +214,9 @@ static gpu_result load(const struct arch_image *image, struct arch_kernel *kerne
     }
     kernel->module = module;
     result = cuda.gpu.module_function(&kernel->function, module, image->name);
-    if (result == GPU_SUCCESS && image->shared_bytes > SHARED_BYTES_WITHOUT_OPT_IN)
-        result = cuda.function_set(kernel->function, CUDA_FUNCTION_MAX_SHARED_BYTES, image->shared_bytes);
+    if (image->shared_bytes > SHARED_BYTES_WITHOUT_OPT_IN)
+        GPU_THEN(result,
+                 cuda.function_set(kernel->function, CUDA_FUNCTION_MAX_SHARED_BYTES, image->shared_bytes));
     return result;
 }
 
@@ -285,10 +282,9 @@ static gemmlet_status launch_kernel(struct arch_device *device, const struct arc
     config.stream = launch->stream;
     void *params[] = {(void *)launch->params};
 
-    struct gpu_visit visit = gpu_enter(device);
-    GPU_STEP(visit, cuda.launch(&config, kernel->function, params, NULL));
-    return gpu_leave(&visit, "launching %d blocks of %d threads in clusters of %d", launch->blocks,
-                     kernel->threads, launch->cluster > 1 ? launch->cluster : 1);
+    return GPU_VISIT(gpu_enter(device), cuda.launch(&config, kernel->function, params, NULL),
+                     "launching %d blocks of %d threads in clusters of %d", launch->blocks, kernel->threads,
+                     launch->cluster > 1 ? launch->cluster : 1);
 }
 
 static gemmlet_status resident_clusters(struct arch_device *device, const struct arch_kernel *kernel,
@@ -297,9 +293,8 @@ static gemmlet_status resident_clusters(struct arch_device *device, const struct
     cluster = cluster > 1 ? cluster : 1;
     struct cuda_launch_attribute attribute = cluster_of(cluster);
     cuda_launch_config config = configure(kernel, cluster * device->info.processors, &attribute, 1);
-    struct gpu_visit visit = gpu_enter_relaxed(device);
-    GPU_STEP(visit, cuda.resident_clusters(count, kernel->function, &config));
-    return gpu_leave(&visit, "asking how many clusters of %d blocks fit", cluster);
+    return GPU_VISIT(gpu_enter_relaxed(device), cuda.resident_clusters(count, kernel->function, &config),
+                     "asking how many clusters of %d blocks fit", cluster);
 }
 
 static gemmlet_status tensor_map(struct arch_device *device, const struct arch_tensor *tensor,
@@ -339,16 +334,14 @@ static gemmlet_status tensor_map(struct arch_device *device, const struct arch_t
         tensor->box_lines, tensor->swizzle);
 }
 
-const struct arch_driver arch_cuda_driver = {
-    .name = "cuda",
-    .count = count_devices,
-    .current = current_device,
-    .describe = describe_device,
-    .open = open_device,
-    .in_other_context = in_other_context,
-    .is_lost = is_lost,
-    .launch = launch_kernel,
-    .resident_clusters = resident_clusters,
-    .tensor_map = tensor_map,
-    GPU_DRIVER_FUNCTIONS,
-};
+const struct arch_driver arch_cuda_driver = {.name = "cuda",
+                                             .count = count_devices,
+                                             .current = current_device,
+                                             .describe = describe_device,
+                                             .open = open_device,
+                                             .in_other_context = in_other_context,
+                                             .is_lost = is_lost,
+                                             .launch = launch_kernel,
+                                             .resident_clusters = resident_clusters,
+                                             .tensor_map = tensor_map,
+                                             GPU_ENTRIES(GPU_ENTRY)};

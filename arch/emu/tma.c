@@ -1,4 +1,4 @@
-/* Tensor maps, and tensor copies that happen as late as they may. */
+/* Tensor maps, and TMA copies that happen as late as they may. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -56,8 +56,8 @@ gemmlet_status emu_tensor_map(struct arch_device *device, const struct arch_tens
         TRY(check_field("planes", tensor->planes, 1, most_side, 1));
         TRY(check_field("plane_bytes", tensor->plane_bytes, 0, most_stride, 16));
     }
-    int piece = 16 / tensor->element_bytes, swizzle = tensor->swizzle;
-    TRY(check_field("box_width", tensor->box_width, piece, 256, piece));
+    int vector = 16 / tensor->element_bytes, swizzle = tensor->swizzle;
+    TRY(check_field("box_width", tensor->box_width, vector, 256, vector));
     TRY(check_field("box_lines", tensor->box_lines, 1, 256, 1));
     int line = tensor->box_width * tensor->element_bytes;
     if (swizzle != 0 && (swizzle != line || (line != 32 && line != 64 && line != 128)))
@@ -176,13 +176,13 @@ static void finish(struct emu_launch *launch, int index)
     for (int line = inside.first_line; line < inside.end_line; line++) {
         unsigned char *global = inside.start + (line - inside.first_line) * transfer->tensor.line_bytes;
         for (int at = inside.first_byte; at < inside.end_byte; at += 16, global += 16) {
-            unsigned char *piece = shared + box_offset(transfer, line * line_bytes + at);
+            unsigned char *vector = shared + box_offset(transfer, line * line_bytes + at);
             if (transfer->storer)
-                memcpy(global, piece, 16);
+                memcpy(global, vector, 16);
             else if (at + 16 <= inside.end_byte)
-                memcpy(piece, global, 16);
+                memcpy(vector, global, 16);
             else
-                memcpy(piece, global, (size_t)(inside.end_byte - at));
+                memcpy(vector, global, (size_t)(inside.end_byte - at));
         }
     }
     if (transfer->tensor.rounds_to_tf32)

@@ -1,4 +1,4 @@
-/* Reaching a cluster's other blocks, transaction barriers, and the async fence. */
+/* mbarriers, in this block or a peer, and the fences that show shared memory to TMA. */
 #include <stdio.h>
 #include <string.h>
 
