@@ -2,33 +2,17 @@
 #ifndef GEMMLET_ARCH_EMU_NUMBERS_H
 #define GEMMLET_ARCH_EMU_NUMBERS_H
 
-ARCH_DEVICE float arch_as_float(uint32_t bits)
-{
-    float value;
-    __builtin_memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-ARCH_DEVICE uint32_t arch_float_bits(float value)
-{
-    uint32_t bits;
-    __builtin_memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-ARCH_DEVICE double arch_as_double(uint64_t bits)
-{
-    double value;
-    __builtin_memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-ARCH_DEVICE uint64_t arch_double_bits(double value)
-{
-    uint64_t bits;
-    __builtin_memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
+#define EMU_BIT_CAST(to, name, from)                  \
+    ARCH_DEVICE to name(from value)                   \
+    {                                                 \
+        to same;                                      \
+        __builtin_memcpy(&same, &value, sizeof same); \
+        return same;                                  \
+    }
+EMU_BIT_CAST(float, arch_as_float, uint32_t)
+EMU_BIT_CAST(uint32_t, arch_float_bits, float)
+EMU_BIT_CAST(double, arch_as_double, uint64_t)
+EMU_BIT_CAST(uint64_t, arch_double_bits, double)
 
 ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
 {
