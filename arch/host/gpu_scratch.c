@@ -143,7 +143,9 @@ gemmlet_status gpu_scratch_return(struct arch_device *device, void *stream, void
     struct gpu_block *block = gpu->blocks;
     while (block && block->memory != memory)
         block = block->next;
-    if (block && GPU_STEP(visit, visit.api->event_record(block->last_use, stream)) == GPU_SUCCESS)
+    if (block)
+        GPU_STEP(visit, visit.api->event_record(block->last_use, stream));
+    if (block && visit.result == GPU_SUCCESS)
         block->state = BLOCK_RETURNED;
     pthread_mutex_unlock(&gpu->scratch_lock);
     if (!block)
