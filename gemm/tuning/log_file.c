@@ -214,11 +214,14 @@ static const char *mend_text(int file, char *text, size_t bytes)
     text += bom_length(text);
     if (!headed && !has_only_rows(text))
         return FOREIGN;
-    text += strspn(text, " \r\n");
-    /* The first append shows that there is room, before anything is taken away. */
-    bool done = (headed || append(file, "\n" HEADER "\n") >= 0) && is_within_limit((off_t)strlen(text)) &&
-                ftruncate(file, 0) == 0 && (headed || append(file, HEADER "\n") >= 0) &&
-                append(file, text) >= 0;
+    char *whole;
+    if (asprintf(&whole, "%s%s", headed ? "" : HEADER "\n", text + strspn(text, " \r\n")) < 0)
+        return NULL;
+    /* The first append shows that there is room, before anything is taken away. The second is one write, so
+     * that emptying the file cannot part the rows from their header. */
+    bool done = (headed || append(file, "\n" HEADER "\n") >= 0) && is_within_limit((off_t)strlen(whole)) &&
+                ftruncate(file, 0) == 0 && append(file, whole) >= 0;
+    free(whole);
     return done || lacks_room() ? NULL : strerror(errno);
 }
 
