@@ -4,7 +4,7 @@
 
 #include "dialect.h"
 
-/* Numbered as gemmlet_type is. The last three are not stored, only multiplied. */
+/* Those that are stored are numbered as gemmlet_type is. Those from ARCH_TF32 on are only multiplied. */
 enum arch_type {
     ARCH_F16 = 1,
     ARCH_BF16,
@@ -16,25 +16,55 @@ enum arch_type {
     ARCH_E5M2,
     ARCH_TF32,      /* an f32 of which only the upper 19 bits count */
     ARCH_E4M3_E5M2, /* A is e4m3 and B is e5m2 */
-    ARCH_E5M2_E4M3
+    ARCH_E5M2_E4M3,
+    ARCH_TYPE_COUNT
 };
 
-ARCH_CONST bool arch_type_is_fp8(enum arch_type type)
+struct arch_type_info {
+    const char *name; /* of the kernels that multiply it; 0 if there are none, or they go by another type */
+    int bits;
+    enum arch_type accumulator;
+    bool needs_mma; /* FMA cannot multiply it, and tensor cores take it only K-major */
+    int outputs;    /* bit t if C may be of type t */
+};
+
+/* The table of types. ARCH_E4M3's kernels serve every pair of FP8 formats. */
+ARCH_CONST struct arch_type_info arch_type_describe(enum arch_type type)
 {
-    return type == ARCH_E4M3 || type == ARCH_E5M2 || type == ARCH_E4M3_E5M2 || type == ARCH_E5M2_E4M3;
+    const int f16 = 1 << ARCH_F16, bf16 = 1 << ARCH_BF16, f32 = 1 << ARCH_F32, floats = f16 | bf16 | f32;
+    switch (type) {
+        // clang-format off
+#define ARCH_TYPE_ROW(id, ...) case id: { const struct arch_type_info row = {__VA_ARGS__}; return row; }
+    ARCH_TYPE_ROW(ARCH_F16,       "f16",  16, ARCH_F32, false, f16 | f32)
+    ARCH_TYPE_ROW(ARCH_BF16,      "bf16", 16, ARCH_F32, false, bf16 | f32)
+    ARCH_TYPE_ROW(ARCH_F32,       "f32",  32, ARCH_F32, false, f32)
+    ARCH_TYPE_ROW(ARCH_F64,       "f64",  64, ARCH_F64, false, 1 << ARCH_F64)
+    ARCH_TYPE_ROW(ARCH_I8,        "i8",    8, ARCH_I32, true,  floats | 1 << ARCH_I32)
+    ARCH_TYPE_ROW(ARCH_E4M3,      "fp8",   8, ARCH_F32, true,  floats)
+    ARCH_TYPE_ROW(ARCH_E5M2,      0,       8, ARCH_F32, true,  floats)
+    ARCH_TYPE_ROW(ARCH_TF32,      "tf32", 32, ARCH_F32, true,  f32)
+    ARCH_TYPE_ROW(ARCH_E4M3_E5M2, 0,       8, ARCH_F32, true,  floats)
+    ARCH_TYPE_ROW(ARCH_E5M2_E4M3, 0,       8, ARCH_F32, true,  floats)
+    default:
+    ARCH_TYPE_ROW(ARCH_I32,       0,      32, ARCH_F32, false, 0)
+#undef ARCH_TYPE_ROW
+        // clang-format on
+    }
 }
 
 ARCH_CONST int arch_type_bytes(enum arch_type type)
 {
-    if (type == ARCH_I8 || arch_type_is_fp8(type))
-        return 1;
-    return type == ARCH_F64 ? 8 : type == ARCH_F16 || type == ARCH_BF16 ? 2 : 4;
+    return arch_type_describe(type).bits / 8;
 }
 
-/* The type in which products of `type` are added. */
 ARCH_CONST enum arch_type arch_sum_type(enum arch_type type)
 {
-    return type == ARCH_F64 ? ARCH_F64 : type == ARCH_I8 ? ARCH_I32 : ARCH_F32;
+    return arch_type_describe(type).accumulator;
+}
+
+ARCH_CONST bool arch_type_is_fp8(enum arch_type type)
+{
+    return arch_type_describe(type).bits == 8 && arch_sum_type(type) == ARCH_F32;
 }
 
 /* arch_round_tf32 in integer arithmetic, for the host and for targets that have no instruction. */

@@ -3,6 +3,7 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
+#include "gemm/api/validate.h"
 #include "gemm/module/user_code.h"
 #include "gemm/plan/launch.h"
 #include "gemm/plan/planner.h"
@@ -40,16 +41,11 @@ static int64_t scratch_limit(const gemmlet_args *args)
     return usable < (size_t)SCRATCH_CAP ? (int64_t)usable : SCRATCH_CAP;
 }
 
-static bool has_own_epilogue(const gemmlet_args *args)
-{
-    return args->epilogue_source || args->epilogue_name;
-}
-
 static gemmlet_status plan_call(gemmlet_device *device, struct call *call, int64_t limit, bool may_compile)
 {
     int custom = 0;
     call->plan = (struct plan){0};
-    if (has_own_epilogue(&call->args))
+    if (call->args.epilogue_source || call->args.epilogue_name)
         TRY(user_code_number(device, &call->args, call->problem.type, may_compile, &custom));
     if (call->problem.count == 0)
         return call->args.config ? config_parse(call->args.config, &call->plan.config) : GEMMLET_OK;
@@ -81,7 +77,7 @@ static bool changes_nothing(const struct call *call)
 {
     const struct problem *p = &call->problem;
     return p->k == 0 && p->beta == 1 && !p->device_beta && !p->addend.type && !p->activation &&
-           problem_terms(p) == TERM_ADDEND && !has_own_epilogue(&call->args);
+           problem_terms(p) == TERM_ADDEND && !p->has_user_epilogue;
 }
 
 gemmlet_status gemmlet_gemm_sized(gemmlet_device *device, int64_t count, double alpha, double beta,

@@ -1,4 +1,6 @@
-/* Validation: from a caller's arguments to a problem, or to a message that says what to change. */
+/* Checks every field of a call, and restates it as a problem. */
+#include "gemm/api/validate.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,7 +9,6 @@
 #include "core/status.h"
 #include "gemm/api/overlap.h"
 #include "gemm/module/device.h"
-#include "gemm/problem/problem.h"
 #include "gemm/problem/types.h"
 
 #define REFUSE(...) FAIL(GEMMLET_ERROR_ARGUMENT, __VA_ARGS__)
@@ -155,7 +156,7 @@ static gemmlet_status add_matrices(struct call *call, bool multiplies, bool adds
     TRY(MATRIX("a", "A", args->a, m, k, false, multiplies, &p->a));
     TRY(MATRIX("b", "B", args->b, k, n, false, multiplies, &p->b));
     if (is_given(args->b2))
-        TRY(MATRIX("b2", "B2", args->b2, k, n, false, multiplies, &p->gate));
+        TRY(MATRIX("b2", "B2", args->b2, k, n, false, multiplies, &p->b2));
     if (is_given(args->addend))
         TRY(MATRIX("addend", "addend", args->addend, m, n, false, adds, &p->addend));
     if (is_given(args->derivative_at))
@@ -360,12 +361,12 @@ static void restate(const struct call *call, struct problem *p)
         const struct footprint *f = &given->footprint;
         int64_t size = (int64_t)gemmlet_type_size(given->matrix.type);
         if (given->to_matrix)
-            restate_matrix(call, given, given->to_matrix == &p->b || given->to_matrix == &p->gate);
+            restate_matrix(call, given, given->to_matrix == &p->b || given->to_matrix == &p->b2);
         else if (given->to_vector && given->used)
             *given->to_vector = (struct vector){given->matrix.data, f->length > size ? size : 0, f->stride,
                                                 given->matrix.type};
     }
-    if (p->gate.type)
+    if (p->b2.type)
         p->rows.scales[1] = p->rows.scales[0];
     else if (!p->c.by_rows)
         *p = problem_swapped(p);
@@ -403,8 +404,9 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     problem->alpha = multiplies ? alpha : 0;
     problem->beta = beta;
     problem->invariant = args->flags & GEMMLET_BATCH_INVARIANT;
-    problem->may_cleave =
-        problem->type == ARCH_F32 && args->precision == GEMMLET_PRECISION_SPLIT && !problem->invariant;
+    if (problem->type == ARCH_TF32 || (problem->type == ARCH_F32 && !problem->invariant))
+        problem->precision = args->precision;
+    problem->has_user_epilogue = args->epilogue_source || args->epilogue_name;
     problem->device_alpha = multiplies ? args->device_alpha : NULL;
     problem->device_beta = args->device_beta;
     problem->activation = args->activation;

@@ -4,11 +4,13 @@
 
 #include "gemm/config/config.h"
 
-/* A line stands for one kernel for each of its targets and types, in all four operand layouts. It has
- * no launch parameters: any legal cluster, split, band and swap may be added to it. */
+/* A line stands for kernels for each of its targets and types, in all four operand layouts, with
+ * the linear epilogue if it can have that. It has no launch parameters: any legal cluster, split, band and
+ * swap may be added to it. */
 struct catalogue_line {
     unsigned targets; /* bit t for enum arch_target t */
     unsigned types;   /* bit t for the kernel type t, an enum arch_type */
+    bool general;     /* it has the general epilogue too, and not only the linear one */
     const char *config;
 };
 

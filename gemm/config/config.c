@@ -7,10 +7,10 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 
-static const char *const families[] = {[FAMILY_MULTISTAGE] = "multistage",
-                                       [FAMILY_WARPGROUP] = "warpgroup",
-                                       [FAMILY_STREAMING] = "streaming",
-                                       [FAMILY_PACK] = "pack"};
+static const char *const family_names[] = {[FAMILY_MULTISTAGE] = "multistage",
+                                           [FAMILY_WARPGROUP] = "warpgroup",
+                                           [FAMILY_STREAMING] = "streaming",
+                                           [FAMILY_PACK] = "pack"};
 static const char *const loads[] = {"default", "ca", "cg", "cs", "cv", "nc", "volatile", "no-allocate", NULL};
 static const char *const stores[] = {"default", "wb", "cg", "cs", "wt", "volatile", NULL};
 
@@ -46,7 +46,7 @@ static const struct parameter {
 
 const char *family_name(int family)
 {
-    return family > 0 && (size_t)family < COUNT_OF(families) ? families[family] : "unknown";
+    return family > 0 && (size_t)family < COUNT_OF(family_names) ? family_names[family] : "unknown";
 }
 
 static bool is_word(const char *text, size_t length, const char *word)
@@ -106,7 +106,7 @@ static gemmlet_status read_config(const char *text, struct config *config)
     size_t length = strcspn(text, ":");
     *config = (struct config){0};
     for (int family = 1; family < FAMILY_PACK; family++)
-        if (is_word(text, length, families[family]))
+        if (is_word(text, length, family_names[family]))
             config->family = family;
     if (!config->family)
         return FAIL(GEMMLET_ERROR_ARGUMENT,

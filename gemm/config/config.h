@@ -14,7 +14,7 @@ enum { CONFIG_USUAL_BAND = 16 };
 
 struct config {
     /* These choose the kernel. */
-    int family; /* enum family */
+    int family; /* enum family_id */
     int tile_m, tile_n, tile_k;
     int warps_m, warps_n; /* that share a tile */
     int stages;
@@ -22,21 +22,26 @@ struct config {
     int load_a, load_b; /* enum arch_load_policy */
     int store_c;        /* enum arch_store_policy */
     int gated;          /* 1 makes the two products of the gated form, and serves nothing else */
-    int limbs;          /* 2 multiplies f32 as two f16 limbs, for GEMMLET_PRECISION_SPLIT */
+    int limbs;          /* 2 multiplies f32 as f16 hi and lo, for GEMMLET_PRECISION_SPLIT */
     int carry;          /* 1 keeps i8 sums from wrapping, at any k */
 
     /* These choose how it is launched. */
     int cluster_m, cluster_n; /* neighbouring tiles that share their loads */
-    int cluster_k;            /* blocks that share a tile's k and add their sums in shared memory */
-    int split;                /* parts of k for each tile of the last wave, added in scratch memory */
+    int cluster_k;            /* blocks that share a tile's k and add their accumulators in shared memory */
+    int split;                /* slices of split-K for each tile of the last wave, added in scratch memory */
     int band;                 /* rows of tiles that are finished together */
     int swap;                 /* 1 computes the transpose of C, so that tile_m runs along n */
     int pack; /* 1 first copies unaligned inputs to scratch memory, as warpgroup always does */
 };
 
+static inline int operand_count(const struct config *config)
+{
+    return config->gated ? 3 : 2;
+}
+
 const char *family_name(int family);
 
-/* Reads the spelling alone; derive.h judges the values. A parameter left out takes its default. */
+/* Reads the spelling alone; variant_derive judges the values. A parameter left out takes its default. */
 gemmlet_status config_parse(const char *text, struct config *config);
 
 /* Leaves out the parameters that have their defaults. */

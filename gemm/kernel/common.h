@@ -4,7 +4,6 @@
 
 #include "arch/arch.h"
 #include "gemm/kernel/params.h"
-#include "gemm/kernel/variant.h"
 
 ARCH_DEVICE int least(int a, int b)
 {
@@ -44,6 +43,11 @@ ARCH_DEVICE enum arch_type input_type(void)
     return (enum arch_type)cfg.type;
 }
 
+ARCH_DEVICE int element_bytes(const struct operand *operand)
+{
+    return operand->bits / 8;
+}
+
 ARCH_DEVICE enum arch_load_policy load_policy(const struct operand *operand)
 {
     return (enum arch_load_policy)operand->policy;
@@ -56,34 +60,41 @@ ARCH_DEVICE enum arch_store_policy store_policy(void)
 
 ARCH_DEVICE int misalignment(const char *address)
 {
-    return (int)((uint64_t)address % PIECE);
+    return (int)((uint64_t)address % VEC_BYTES);
 }
 
-ARCH_DEVICE char *pointed_start(const struct array *array, int entry)
+ARCH_DEVICE char *pointed_start(const struct array *array, int batch)
 {
     uint32_t words[2];
     arch_wait_for_predecessor(); /* which may be what writes the pointers */
-    arch_load(ARCH_LOAD_DEFAULT, sizeof words, words, array->data + (uint32_t)entry * sizeof words);
+    arch_load(ARCH_LOAD_DEFAULT, sizeof words, words, array->data + (uint32_t)batch * sizeof words);
     return (char *)(words[0] | (uint64_t)words[1] << 32) + array->shift; // NOLINT(performance-no-int-to-ptr)
 }
 
-ARCH_DEVICE char *entry_start(const struct array *array, int entry)
+ARCH_DEVICE char *batch_start(const struct array *array, int batch)
 {
-    return array->indirect ? pointed_start(array, entry) : array->data + (uint32_t)entry * array->stride;
+    return array->indirect ? pointed_start(array, batch) : array->data + (uint32_t)batch * array->stride;
+}
+
+/* The plane of a tensor map that holds a matrix of the batch. */
+ARCH_DEVICE int64_t batch_plane(int planes, const struct array *array, int batch)
+{
+    if (planes == PLANES_POINTED)
+        return arch_tensor_plane(pointed_start(array, batch));
+    return planes == PLANES_STRIDED ? batch : 0;
 }
 
 /* Whether `at` is on a 16-byte boundary, and so is the same position of every other line. */
 ARCH_DEVICE bool lines_aligned(const struct array *array, const char *at)
 {
-    return ((uint64_t)at | (uint64_t)array->ld) % PIECE == 0;
+    return ((uint64_t)at | (uint64_t)array->ld) % VEC_BYTES == 0;
 }
 
 /* For a kernel of FP8, the formats that its inputs really have. */
 ARCH_DEVICE enum arch_type fp8_formats(const struct gemm_params *p)
 {
-    if (p->a.type == p->b.type)
-        return (enum arch_type)p->a.type;
-    return p->a.type == ARCH_E4M3 ? ARCH_E4M3_E5M2 : ARCH_E5M2_E4M3;
+    int a = p->operands[OPERAND_A].type, b = p->operands[OPERAND_B].type;
+    return a == b ? (enum arch_type)a : a == ARCH_E4M3 ? ARCH_E4M3_E5M2 : ARCH_E5M2_E4M3;
 }
 
 /* A swizzle XORs some address bits into others, so the swizzle of a sum whose terms share no bit is the

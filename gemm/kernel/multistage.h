@@ -3,120 +3,35 @@
 #ifndef GEMMLET_GEMM_KERNEL_MULTISTAGE_H
 #define GEMMLET_GEMM_KERNEL_MULTISTAGE_H
 
-#include "gemm/kernel/epilogue.h"
-#include "gemm/kernel/fetch.h"
-#include "gemm/kernel/multiply.h"
-#include "gemm/kernel/wgmma.h"
+#include "gemm/kernel/epilogue/general.h"
+#include "gemm/kernel/load/cp_async.h"
+#include "gemm/kernel/schedule/split_k.h"
 
-struct feed {
-    struct source a, b, gate;
-    int64_t k;
-    uint32_t *held; /* A's pieces, then B's, then the gate's */
-};
-
-ARCH_DEVICE void feed_start(struct feed *feed, arch_shared stage, int tile, int share, int shares,
-                            bool smooth)
+/* The main loop for MMA steps that take a whole stage at a time. */
+ARCH_DEVICE void multiply_whole_stages(const struct mma *mma, struct feed *feed, int tiles,
+                                       struct warp_tile tile)
 {
-    fetch_start(&cfg.a, &feed->a, feed->k, feed->held, stage, tile, share, shares, smooth);
-    fetch_start(&cfg.b, &feed->b, feed->k, feed->held + 4 * cfg.a.copies, stage, tile, share, shares, smooth);
-    if (cfg.halves > 1)
-        fetch_start(&cfg.gate, &feed->gate, feed->k, feed->held + 4 * (cfg.a.copies + cfg.b.copies), stage,
-                    tile, share, shares, smooth);
-}
-
-ARCH_DEVICE void feed_finish(struct feed *feed, arch_shared stage, int tile)
-{
-    fetch_finish(&cfg.a, &feed->a, feed->held, stage, tile);
-    fetch_finish(&cfg.b, &feed->b, feed->held + 4 * cfg.a.copies, stage, tile);
-    if (cfg.halves > 1)
-        fetch_finish(&cfg.gate, &feed->gate, feed->held + 4 * (cfg.a.copies + cfg.b.copies), stage, tile);
-    if (ARCH_HAS(ARCH_ASYNC_COPY))
-        arch_copy_commit();
-}
-
-ARCH_DEVICE void await_oldest_tile(void)
-{
-    if (ARCH_HAS(ARCH_ASYNC_COPY))
-        arch_copy_wait(cfg.stages - 2); /* this thread's share of the tile has landed */
-    if (cfg.uses_wgmma)
-        arch_async_fence();
-    arch_shared_sync(); /* so has everyone's, and the stage before it is free */
-}
-
-ARCH_DEVICE void load_step(uint32_t *a, uint32_t *b, arch_shared stage, uint32_t a_lane, uint32_t b_lane,
-                           int step)
-{
-    load_fragments(&cfg.a, ARCH_A, a, stage, a_lane, step);
-    load_fragments(&cfg.b, ARCH_B, b, stage, b_lane, step);
-    if (cfg.halves > 1)
-        load_fragments(&cfg.gate, ARCH_B, b + cfg.b.frags * cfg.step_words, stage, b_lane, step);
-}
-
-ARCH_DEVICE void fill_ring(struct feed *feed, arch_shared ring)
-{
+    mma_begin(mma);
+    fill_ring(feed, mma->ring);
     ARCH_ROLLED
-    for (int tile = 0; tile < cfg.stages - 1; tile++) {
-        feed_start(feed, ring + tile * cfg.stage_bytes, tile, 0, 1, false);
-        feed_finish(feed, ring + tile * cfg.stage_bytes, tile);
-    }
-    await_oldest_tile();
-}
-
-/* sm_90a has FP8 only in wgmma, which reads its operands from the stage itself. */
-ARCH_DEVICE void multiply_tiles_by_wgmma(const struct gemm_params *p, uint32_t *sums, struct feed *feed,
-                                         arch_shared ring, int tiles, int group)
-{
-    fill_ring(feed, ring);
-    ARCH_ROLLED
-    for (int tile = 0; tile < tiles; tile++) {
-        int ahead = tile + cfg.stages - 1;
-        feed_start(feed, ring + ahead % cfg.stages * cfg.stage_bytes, ahead, 0, 1, false);
-        feed_finish(feed, ring + ahead % cfg.stages * cfg.stage_bytes, ahead);
-        ARCH_UNROLL
-        for (int i = 0; i < cfg.a.frags; i++) {
-            uint32_t part[cfg.sum_words / cfg.a.frags];
-            multiply_apart(p, part, tile % cfg.stages, group, i);
-            promote(sums, part, i);
-        }
-        await_oldest_tile();
-    }
-}
-
-/* The matrix units truncate their sums, so each tile's products of high limbs are added apart, and then
- * promoted. The cross products are 2^11 times smaller, and need no promotion. */
-ARCH_DEVICE void multiply_limb_tiles(uint32_t *sums, uint32_t *cross, struct feed *feed, arch_shared ring,
-                                     int tiles, int row, int col)
-{
-    uint32_t a_lane = lane_offset(&cfg.a, ARCH_A, row), b_lane = lane_offset(&cfg.b, ARCH_B, col);
-    fill_ring(feed, ring);
-    ARCH_ROLLED
-    for (int tile = 0; tile < tiles; tile++) {
-        int ahead = tile + cfg.stages - 1;
-        arch_shared stage = ring + tile % cfg.stages * cfg.stage_bytes,
-                    spare = ring + ahead % cfg.stages * cfg.stage_bytes;
-        uint32_t part[cfg.sum_words];
-        clear_words(part, cfg.sum_words);
+    for (int done = 0; done < tiles; done++) {
+        int ahead = done + cfg.stages - 1;
+        arch_shared spare = mma->ring + ahead % cfg.stages * cfg.stage_bytes;
         feed_start(feed, spare, ahead, 0, 1, false);
-        ARCH_UNROLL
-        for (int step = 0; step < cfg.steps / 2; step++) {
-            uint32_t a[2][cfg.a.frags * cfg.step_words], b[2][cfg.b.frags * cfg.step_words];
-            load_step(a[0], b[0], stage, a_lane, b_lane, step);
-            load_step(a[1], b[1], stage, a_lane, b_lane, step + cfg.steps / 2);
-            multiply_fragments(ARCH_F16, part, a[0], cfg.a.frags, b[0], cfg.b.frags);
-            multiply_fragments(ARCH_F16, cross, a[0], cfg.a.frags, b[1], cfg.b.frags);
-            multiply_fragments(ARCH_F16, cross, a[1], cfg.a.frags, b[0], cfg.b.frags);
-        }
-        add_words(sums, part, cfg.sum_words);
+        mma_multiply(mma, done % cfg.stages);
+        mma_retire(mma);
         feed_finish(feed, spare, ahead);
         await_oldest_tile();
     }
+    if (tiles > 0)
+        mma_end(mma, tile);
 }
 
 /* A warp's way round the ring. */
 struct walk {
     arch_shared ring, stage, spare; /* the first stage, the one being multiplied, and the one being filled */
-    uint32_t a_lane, b_lane;
-    uint32_t *a[2], *b[2]; /* fragments; the second set is for looking ahead */
+    uint32_t lanes[2];
+    uint32_t *frags[2]; /* the second set is for looking ahead */
 };
 
 ARCH_DEVICE arch_shared next_stage(const struct walk *walk)
@@ -126,7 +41,7 @@ ARCH_DEVICE arch_shared next_stage(const struct walk *walk)
 }
 
 /* Multiplies the oldest tile, and fetches the one numbered `ahead`. */
-ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *sums, struct feed *feed,
+ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *acc, struct feed *feed,
                                struct walk *walk, int ahead, bool smooth)
 {
     /* Asynchronous copies are spread between the products; loads into registers need all the time they can
@@ -138,8 +53,8 @@ ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *sums, stru
     int k = 0;
     ARCH_ROLLED
     do {
-        uint32_t a_at = walk->a_lane ^ element_offset(&cfg.a, 0, k),
-                 b_at = walk->b_lane ^ element_offset(&cfg.b, 0, k);
+        const uint32_t lanes[2] = {walk->lanes[0] ^ element_offset(&cfg.operands[OPERAND_A], 0, k),
+                                   walk->lanes[1] ^ element_offset(&cfg.operands[OPERAND_B], 0, k)};
         ARCH_UNROLL
         for (int step = 0; step < cfg.round_steps; step++) {
             int wanted = (step + cfg.lookahead) % cfg.steps;
@@ -150,9 +65,9 @@ ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *sums, stru
                 feed_finish(feed, walk->spare, ahead);
                 await_oldest_tile();
             }
-            load_step(walk->a[wanted & cfg.lookahead], walk->b[wanted & cfg.lookahead],
-                      crosses ? next_stage(walk) : walk->stage, a_at, b_at, wanted);
-            multiply_step(p, sums, walk->a[step & cfg.lookahead], walk->b[step & cfg.lookahead]);
+            load_step(walk->frags[wanted & cfg.lookahead], crosses ? next_stage(walk) : walk->stage, lanes,
+                      wanted);
+            multiply_step(p, acc, walk->frags[step & cfg.lookahead]);
             if (step < shares && k == 0 && late)
                 feed_start(feed, walk->spare, ahead, step, shares, smooth);
         }
@@ -166,38 +81,51 @@ ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *sums, stru
     walk->stage = next_stage(walk);
 }
 
-/* `row` and `col` are the corner of this warp's part of the tile. */
-ARCH_DEVICE void multiply_tiles(const struct gemm_params *p, uint32_t *sums, struct feed *feed,
-                                arch_shared ring, int tiles, int row, int col)
+/* The main loop that interleaves its copies, its loads of fragments and its products. */
+ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int tiles, struct warp_tile tile)
 {
-    uint32_t a[2][cfg.a.frags * cfg.step_words], b[2][cfg.halves * cfg.b.frags * cfg.step_words];
+    uint32_t frags[2][(cfg.frags_m + cfg.products * cfg.frags_n) * cfg.step_words];
     /* The lanes' offsets are hidden from the compiler, which would rather work them out in every round. */
-    struct walk walk = {ring,
-                        ring,
-                        ring + (cfg.stages - 1) * cfg.stage_bytes,
-                        arch_afresh(lane_offset(&cfg.a, ARCH_A, row)),
-                        arch_afresh(lane_offset(&cfg.b, ARCH_B, col)),
-                        {a[0], a[1]},
-                        {b[0], b[1]}};
-    fill_ring(feed, ring);
+    struct walk walk = {mma->ring,
+                        mma->ring,
+                        mma->ring + (cfg.stages - 1) * cfg.stage_bytes,
+                        {arch_afresh(mma->lanes[0]), arch_afresh(mma->lanes[1])},
+                        {frags[0], frags[1]}};
+    fill_ring(feed, mma->ring);
     if (cfg.lookahead)
-        load_step(a[0], b[0], ring, walk.a_lane, walk.b_lane, 0);
-    int tile = 0;
+        load_step(frags[0], mma->ring, walk.lanes, 0);
+    int done = 0;
     /* A tile of f64 has so few products that the copies' branches would hold them up, so it gets a loop
      * without any. Teams share their barriers, and so must stay in one loop. */
-    if (loads_doubles() && ARCH_HAS(ARCH_ASYNC_COPY) && cfg.halves == 1 && cfg.teams == 1) {
-        int smooth = least(smooth_tiles(&feed->a), smooth_tiles(&feed->b));
+    if (loads_doubles() && ARCH_HAS(ARCH_ASYNC_COPY) && cfg.products == 1 && cfg.teams == 1) {
+        int smooth = least(smooth_tiles(&feed->sources[OPERAND_A]), smooth_tiles(&feed->sources[OPERAND_B]));
         int end = smooth == tiles ? tiles : smooth - (cfg.stages - 1);
         ARCH_ROLLED
-        for (; tile < end; tile++)
-            multiply_tile(p, sums, feed, &walk, tile + cfg.stages - 1, true);
+        for (; done < end; done++)
+            multiply_tile(mma->p, mma->acc, feed, &walk, done + cfg.stages - 1, true);
     }
     ARCH_ROLLED
-    for (; tile < tiles; tile++) {
-        multiply_tile(p, sums, feed, &walk, tile + cfg.stages - 1, false);
-        if (cfg.carry && (tiles - 1 - tile) % (CARRY_DEPTH / cfg.tile_k) == 0)
-            carry_sums(sums);
+    for (; done < tiles; done++) {
+        multiply_tile(mma->p, mma->acc, feed, &walk, done + cfg.stages - 1, false);
+        if (mma_run_tiles() && (tiles - 1 - done) % mma_run_tiles() == 0)
+            mma_end(mma, tile);
     }
+}
+
+/* A team's products for one work tile. `row` and `col` are the corner of this warp's part of it. */
+ARCH_DEVICE void multiply_work(const struct gemm_params *p, uint32_t *acc, struct feed *feed,
+                               arch_shared ring, int tiles, int warp, int row, int col, struct warp_tile tile)
+{
+    uint32_t part[cfg.acc_words], more[cfg.acc_words];
+    struct mma mma = {p, acc, {part, more}, {true, true}, warp / GROUP_WARPS, ring, {0, 0}};
+    if (!cfg.uses_wgmma) {
+        mma.lanes[0] = lane_offset(&cfg.operands[OPERAND_A], row);
+        mma.lanes[1] = lane_offset(&cfg.operands[OPERAND_B], col);
+    }
+    if (cfg.mma == MMA_PLAIN || mma_run_tiles())
+        multiply_tiles(&mma, feed, tiles, tile);
+    else
+        multiply_whole_stages(&mma, feed, tiles, tile);
 }
 
 ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struct gemm_params params)
@@ -208,39 +136,30 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     warp -= team * team_warps;
     arch_shared ring = arch_shared_base() + team * (cfg.shared_bytes / cfg.teams);
 
-    /* Teams share the block's barriers, so one that has no item repeats the last, and stores nothing. */
-    struct seat seat = {arch_block(), 0, 0, 0, 0};
-    int item = seat.cluster * cfg.teams + team;
-    struct work work = find_work(&p->order, seat, least(item, p->order.items - 1));
-    int row = cfg.uses_wgmma ? group_warp_row(warp) : warp / cfg.warps_n * cfg.a.frags * cfg.a.frag_rows;
-    int col = warp % cfg.warps_n * cfg.b.frags * cfg.b.frag_rows;
+    /* Teams share the block's barriers, so one that has no tile repeats the last, and stores nothing. */
+    struct scheduler scheduler = team_scheduler(p, team);
+    struct work_tile work = first_tile(&scheduler);
+    int row = cfg.uses_wgmma ? group_warp_row(warp) : warp / cfg.warps_n * cfg.frags_m * cfg.frag_m;
+    int col = warp % cfg.warps_n * cfg.frags_n * cfg.frag_n;
 
-    uint32_t sums[cfg.sum_words], held[4 * (cfg.a.copies + cfg.halves * cfg.b.copies)];
-    struct feed feed = {open_source(&cfg.a, &p->a, work, work.row, p->m, p->k),
-                        open_source(&cfg.b, &p->b, work, work.col, p->n, p->k),
-                        open_source(&cfg.b, cfg.halves > 1 ? &p->gate : &p->b, work, work.col, p->n, p->k),
-                        p->k, held};
-    clear_words(sums, cfg.sum_words);
+    uint32_t acc[cfg.acc_words],
+        held[MAX_OPERANDS * 4 * (cfg.operands[OPERAND_A].copies + cfg.operands[OPERAND_B].copies)];
+    struct feed feed;
+    open_feed(&feed, p, work, held);
+    clear_words(acc, cfg.acc_words);
     arch_wait_for_predecessor();
     arch_launch_dependents();
-    struct place place = {work.entry, work.row + row, work.col + col, cfg.b.frags};
-    if (cfg.type == ARCH_F32 && p->a_tails.data && !cell_is_plain(p, work.entry, work.row, work.col))
-        return; /* the product of limbs has done this tile */
-    if (cfg.limbs > 1) {
-        uint32_t cross[cfg.sum_words];
-        clear_words(cross, cfg.sum_words);
-        multiply_limb_tiles(sums, cross, &feed, ring, work.k_count, row, col);
-        if (work.k_count > 0)
-            join_limbs(p, sums, cross, place);
-    } else if (cfg.uses_wgmma) {
-        multiply_tiles_by_wgmma(p, sums, &feed, ring, work.k_count, warp / GROUP_WARPS);
-    } else {
-        multiply_tiles(p, sums, &feed, ring, work.k_count, row, col);
-    }
+    if (fix_up_skips(p, owned_tile(&scheduler, work, 0, 0)))
+        return;
+    struct warp_tile tile = owned_tile(&scheduler, work, row, col);
+    multiply_work(p, acc, &feed, ring, work.k_tiles, warp, row, col, tile);
 
-    arch_shared_sync(); /* the ring is free to stage the sums */
-    if (item < p->order.items)
-        epilogue(p, seat, work, warp, sums, place, anticipate(p, place), ring + warp * cfg.staging_bytes);
+    arch_shared_sync(); /* the ring is free to stage the accumulators */
+    if (cfg.teams > 1 && !has_tile(&scheduler))
+        return;
+    struct pair_values biases = general_prefetch(p, tile);
+    if (reduce_in_grid(&scheduler, warp, acc, tile))
+        general_epilogue(p, 0, acc, tile, biases, ring + warp * cfg.staging_bytes);
 }
 
 #endif

@@ -14,12 +14,17 @@ static _Thread_local const struct variant *running;
 void run_emulated(const void *variant, const void *params)
 {
     running = variant;
-    if (cfg.family == FAMILY_MULTISTAGE)
+    switch (cfg.family) {
+    case FAMILY_MULTISTAGE:
         gemmlet_multistage(*(const struct gemm_params *)params);
-    else if (cfg.family == FAMILY_WARPGROUP)
-        gemmlet_warpgroup(*(const struct gemm_params *)params);
-    else if (cfg.family == FAMILY_STREAMING)
+        break;
+    case FAMILY_WARPGROUP:
+        gemmlet_warpgroup(*(const struct warpgroup_params *)params);
+        break;
+    case FAMILY_STREAMING:
         gemmlet_streaming(*(const struct gemm_params *)params);
-    else
+        break;
+    default:
         gemmlet_pack(*(const struct pack_params *)params);
+    }
 }

@@ -10,7 +10,7 @@
 #include "core/disk_cache.h"
 #include "core/status.h"
 #include "gemm/config/catalogue.h"
-#include "gemm/family/variant.h"
+#include "gemm/family/mma.h"
 #include "gemm/module/emulated.h"
 #include "gemm/module/images.h"
 #include "gemm/module/source.h"
@@ -21,7 +21,6 @@ enum { DISK_CACHE_BYTES = 512 << 20, IDENTITY_SIZE = 512 };
 struct kernel_table {
     pthread_mutex_t lock; /* guards `loaded` */
     struct kernel *loaded;
-    int resident[ARCH_MAX_CLUSTER + 1]; /* clusters of each size, of blocks that take a whole processor */
     int line_count;
     struct built_in_line lines[];
 };
@@ -57,13 +56,20 @@ const struct built_in_line *kernels_catalogue(const gemmlet_device *device, int 
     return device->kernels->lines;
 }
 
-bool kernels_in_catalogue(const gemmlet_device *device, const struct config *config, int type)
+const struct built_in_line *kernels_line(const gemmlet_device *device, const struct config *config, int type)
 {
     const struct kernel_table *table = device->kernels;
-    for (int i = 0; i < table->line_count; i++)
-        if ((table->lines[i].types >> type & 1) && config_same_kernel(&table->lines[i].config, config))
-            return true;
-    return false;
+    for (const struct built_in_line *line = table->lines; line < table->lines + table->line_count; line++)
+        if ((line->types >> type & 1) && config_same_kernel(&line->config, config))
+            return line;
+    return NULL;
+}
+
+bool kernels_built_in(const gemmlet_device *device, const struct config *config,
+                      const struct variant *variant)
+{
+    const struct built_in_line *line = kernels_line(device, config, served_type(variant));
+    return line && (line->general || variant->epilogue == EPILOGUE_LINEAR);
 }
 
 static gemmlet_status expand_image(const struct image *image, char **code, size_t *bytes)
@@ -209,14 +215,14 @@ gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, c
         return check_loaded(*kernel);
     if (!may_compile && variant->custom > built_in()->epilogue_count)
         return kernel_unprepared();
-    if (config && !may_compile && !kernels_in_catalogue(device, config, served_type(variant))) {
+    if (config && !may_compile && !kernels_built_in(device, config, variant)) {
         char text[GEMMLET_CONFIG_SIZE];
         config_format(config, text);
         return FAIL(
             GEMMLET_ERROR_UNSUPPORTED,
-            "config \"%s\" is not built in, and a product never runs a compiler: call gemmlet_prepare "
+            "config \"%s\" is not built in%s, and a product never runs a compiler: call gemmlet_prepare "
             "with the same arguments first",
-            text);
+            text, kernels_line(device, config, served_type(variant)) ? " with this epilogue" : "");
     }
     /* Loading holds no lock, so that a compilation delays no other thread. If two race, one copy is dropped.
      */
@@ -232,31 +238,23 @@ gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, c
     return status == GEMMLET_OK ? check_loaded(*kernel) : status;
 }
 
-int kernel_wave(const gemmlet_device *device, const struct variant *variant, int cluster)
-{
-    const struct arch_device_info *info = &device->arch->info;
-    int64_t blocks =
-        info->processor_shared_bytes / max64(1, variant->shared_bytes + info->reserved_shared_bytes);
-    blocks = max64(1, min64(blocks, variant->blocks));
-    return (int)blocks * (cluster == 1 ? info->processors : device->kernels->resident[cluster]);
-}
-
-/* Clusters cannot span the groups that processors come in, and only the driver knows those. It answers
+/* Clusters cannot span the groups that SMs come in, and only the driver knows those. It answers
  * for a kernel, so this asks about the target's first, which is large and is likely to be used anyway. */
 static gemmlet_status count_clusters(gemmlet_device *device)
 {
     struct kernel_table *table = device->kernels;
     struct variant variant;
     const struct kernel *kernel;
-    TRY(variant_derive(&table->lines[0].config, device->target, ARCH_BF16, true, true, &variant));
+    TRY(variant_for(&(struct plan_key){.type = ARCH_BF16}, &table->lines[0].config, device->target,
+                    &variant));
     TRY(kernel_get(device, &table->lines[0].config, &variant, false, &kernel));
     for (int size = 2; size <= ARCH_MAX_CLUSTER; size++) {
-        gemmlet_status status = device->arch->driver->resident_clusters(device->arch, kernel->loaded, size,
-                                                                        &table->resident[size]);
+        gemmlet_status status = device->arch->driver->resident_clusters(
+            device->arch, kernel->loaded, size, &device->arch->resident_clusters[size]);
         if (status == GEMMLET_ERROR_MEMORY) /* which may pass, and must not change the plans */
             return status;
         if (status != GEMMLET_OK) /* a small slice of a GPU may refuse the question */
-            table->resident[size] = 0;
+            device->arch->resident_clusters[size] = 0;
     }
     return GEMMLET_OK;
 }
@@ -272,6 +270,7 @@ gemmlet_status kernels_open(gemmlet_device *device)
         if (catalogue[i].targets >> device->target & 1) {
             struct built_in_line *item = &table->lines[table->line_count++];
             item->types = catalogue[i].types;
+            item->general = catalogue[i].general;
             TRY(config_parse(catalogue[i].config, &item->config));
         }
     }

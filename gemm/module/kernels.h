@@ -20,6 +20,7 @@ struct kernel {
 struct built_in_line {
     struct config config;
     unsigned types; /* bit t for the input type t */
+    bool general;   /* it has that epilogue */
 };
 
 gemmlet_status kernels_open(gemmlet_device *device);
@@ -27,8 +28,12 @@ void kernels_close(gemmlet_device *device);
 
 const struct built_in_line *kernels_catalogue(const gemmlet_device *device, int *count);
 
-/* Whether a configuration's kernel for `type`, an enum arch_type, is in the catalogue. */
-bool kernels_in_catalogue(const gemmlet_device *device, const struct config *config, int type);
+/* The line that has a configuration's kernel for `type`, an enum arch_type; NULL if there is none. */
+const struct built_in_line *kernels_line(const gemmlet_device *device, const struct config *config, int type);
+
+/* Whether the catalogue has that kernel with the variant's epilogue. */
+bool kernels_built_in(const gemmlet_device *device, const struct config *config,
+                      const struct variant *variant);
 
 /* Refuses the kernels of a libgemmlet.so that was built from other source than this code. */
 gemmlet_status kernels_match(void);
@@ -48,13 +53,5 @@ gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, c
 
 /* The refusal of a product whose epilogue_source has no kernel yet. */
 gemmlet_status kernel_unprepared(void);
-
-static inline struct user_params kernel_user_params(const struct kernel *kernel, const void *user_data)
-{
-    return (struct user_params){user_data, kernel->user_host};
-}
-
-/* How many clusters of `cluster` blocks of this kernel the device runs at once. */
-int kernel_wave(const gemmlet_device *device, const struct variant *variant, int cluster);
 
 #endif

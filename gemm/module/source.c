@@ -175,7 +175,7 @@ gemmlet_status variant_source(const struct variant *variant, const struct user_c
 {
     /* An epilogue's number differs from run to run, which would defeat the disk cache. */
     struct variant constants = *variant;
-    constants.custom = code != NULL;
+    constants.custom = 0;
     int values[sizeof constants / sizeof(int)];
     char text[256 + 16 * sizeof values / sizeof(int)];
     memcpy(values, &constants, sizeof values);

@@ -1,29 +1,28 @@
-/* The cost model: how long a plan should take. docs/planner.md has a plan key of it. */
+/* The cost model: how long a plan should take. docs/planner.md has an outline of it. */
 #ifndef GEMMLET_GEMM_PLAN_COST_H
 #define GEMMLET_GEMM_PLAN_COST_H
 
-#include "gemm/family/rates.h"
+#include "gemm/family/rates_sm_90a.h"
 #include "gemm/plan/plan.h"
 
-/* In clocks of a processor. */
+/* In clocks of an SM. */
 struct cost {
     double total;
-    double arithmetic; /* the products of its tiles alone, padding included, spread over every processor */
+    double arithmetic; /* the products of its tiles alone, padding included, spread over every SM */
     double traffic;    /* the bytes to and from memory alone, packing included, with no wait for any */
 };
 
-/* The values in rates.h. */
+/* The values in rates_sm_90a.h. */
 extern const struct rates built_in_rates;
 
-/* `plan_key` has had the plan's swap. */
-struct cost plan_cost_at(const struct rates *rate, const gemmlet_device *device,
-                         const struct plan_key *plan_key, const struct variant *variant,
-                         const struct plan *plan);
+/* `key` has had the plan's swap. */
+struct cost plan_cost_at(const struct rates *rate, const gemmlet_device *device, const struct plan_key *key,
+                         const struct variant *variant, const struct plan *plan);
 
-static inline struct cost plan_cost(const gemmlet_device *device, const struct plan_key *plan_key,
+static inline struct cost plan_cost(const gemmlet_device *device, const struct plan_key *key,
                                     const struct variant *variant, const struct plan *plan)
 {
-    return plan_cost_at(&built_in_rates, device, plan_key, variant, plan);
+    return plan_cost_at(&built_in_rates, device, key, variant, plan);
 }
 
 #endif

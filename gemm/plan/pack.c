@@ -1,86 +1,134 @@
-/* Lays out the packed copies of a panel's inputs, and deals out the work of making them. */
+/* Decides which inputs are packed, lays their copies out, and deals out the work of making them. */
 #include "gemm/plan/pack.h"
 
-#include "core/arithmetic.h"
-#include "gemm/family/arguments.h"
+#include "gemm/family/family.h"
+#include "gemm/family/mma.h"
 
-/* An input, and its room in scratch memory. */
-struct side {
-    struct matrix *matrix;
-    const struct operand *operand;
-    int64_t rows, start, end;
-    bool packed, stays;
-};
-
-/* Each of these sets the copy's ld and the units of work, and gives the blocks. */
-static int64_t deal_pieces(struct pack_job *job, int bytes, int64_t entries)
+/* Whether the packed copy is K-major. */
+static bool packs_by_rows(const struct variant *v, int operand, bool by_rows)
 {
-    job->ld = packed_ld((int64_t)job->length * bytes);
-    job->line_pieces = divider(job->ld / PIECE);
-    job->entry_lines = divider(job->lines);
-    job->units = (int)(entries * job->lines * job->line_pieces.by);
-    return divide_up(job->units, PACK_THREADS * PACK_PIECES);
+    return v->k_major_only || (families[v->family]->uses_tma ? by_rows : v->operands[operand].k_major);
 }
 
-static int64_t deal_squares(struct pack_job *job, int bytes, int64_t entries)
+static bool is_turned(const struct plan_key *key, const struct variant *v, int input)
 {
-    int64_t side = PIECE / bytes;
+    return packs_by_rows(v, input, key->inputs[input].by_rows) != key->inputs[input].by_rows;
+}
+
+static bool is_converted(const struct plan_key *key, const struct variant *v, int input)
+{
+    return (int)gemmlet_type_size((gemmlet_type)key->inputs[input].type) != element_size(v);
+}
+
+bool packing_helps(const struct plan_key *key, const struct variant *v, int input)
+{
+    return key->k > 0 &&
+           (!key->inputs[input].aligned || is_turned(key, v, input) || is_converted(key, v, input));
+}
+
+bool packing_needed(const struct plan_key *key, const struct variant *v, int input)
+{
+    const struct family *family = families[v->family];
+    return packing_helps(key, v, input) && (family->uses_tma || is_converted(key, v, input) ||
+                                            (!family->gathers && is_turned(key, v, input)));
+}
+
+struct variant plan_packer(const struct plan_key *key, const struct variant *v, const struct plan *plan)
+{
+    bool reshapes = false;
+    for (int input = OPERAND_A; input <= OPERAND_B; input++)
+        reshapes |= plan->packs[input] && (is_turned(key, v, input) || is_converted(key, v, input));
+    return pack_variant(v, reshapes);
+}
+
+/* ---- Layout ---- */
+
+int64_t packed_ld(int64_t line_bytes)
+{
+    return round_up(line_bytes, line_bytes > CACHE_LINE ? CACHE_LINE : VEC_BYTES);
+}
+
+static int64_t packed_row(const struct variant *v, int64_t k)
+{
+    return packed_ld(kernel_depth(v, k) * element_size(v) + mma_kinds[v->mma].repacking.tail_bytes);
+}
+
+static int operands_beside(const struct variant *v, int input)
+{
+    return v->operands[v->operand_count - 1].side == v->operands[input].side ? v->products : 1;
+}
+
+int64_t packed_bytes(const struct plan_key *key, const struct variant *v, int input, int64_t rows, int64_t k)
+{
+    int64_t bytes = packs_by_rows(v, input, key->inputs[input].by_rows)
+                        ? rows * packed_row(v, k)
+                        : k * packed_ld(rows * element_size(v));
+    return operands_beside(v, input) * round_up(bytes, SCRATCH_ALIGNMENT);
+}
+
+/* ---- Jobs ---- */
+
+/* Each of these sets the copy's ld and the units of work, and gives the blocks. */
+static int64_t deal_vecs(struct pack_job *job, int bytes, int64_t count)
+{
+    job->ld = packed_ld((int64_t)job->length * bytes);
+    job->line_vecs = divider(job->ld / VEC_BYTES);
+    job->batch_lines = divider(job->lines);
+    job->units = (int)(count * job->lines * job->line_vecs.by);
+    return divide_up(job->units, PACK_THREADS * PACK_VECS);
+}
+
+static int64_t deal_squares(struct pack_job *job, int bytes, int64_t count)
+{
+    int64_t side = VEC_BYTES / bytes;
     job->transposes = true;
     job->ld = packed_ld((int64_t)job->lines * bytes);
-    job->line_pieces = divider(divide_up(job->length, side));
-    job->entry_lines = divider(divide_up(job->lines, side * PACK_SQUARES));
-    job->units = (int)(entries * job->entry_lines.by * job->line_pieces.by * PACK_SQUARES);
+    job->line_vecs = divider(divide_up(job->length, side));
+    job->batch_lines = divider(divide_up(job->lines, side * PACK_SQUARES));
+    job->units = (int)(count * job->batch_lines.by * job->line_vecs.by * PACK_SQUARES);
     return divide_up(job->units, PACK_THREADS);
 }
 
-static int64_t deal_bands(struct pack_job *job, int64_t rows, int64_t k, int64_t entries)
+static int64_t redirect(const struct variant *v, struct problem *panel, int operand, char *to,
+                        struct pack_job *job)
 {
-    job->ld = 2 * limb_count(k) + LIMB_TAIL_BYTES;
-    job->entry_lines = divider(divide_up(rows, LIMB_BAND));
-    return entries * job->entry_lines.by;
-}
-
-static int64_t redirect(const struct variant *v, const struct problem *panel, const struct side *side,
-                        char *to, struct pack_job *job)
-{
-    struct matrix *matrix = side->matrix;
-    bool by_rows =
-        v->only_k_major || (v->family == FAMILY_WARPGROUP ? matrix->by_rows : side->operand->k_major);
-    int64_t entries = matrix->stride ? panel->count : 1;
-    *job = (struct pack_job){.from = array_argument(matrix, side->rows, panel->k),
+    struct matrix *matrix = &panel->operands[operand];
+    bool by_rows = packs_by_rows(v, operand, matrix->by_rows);
+    int64_t rows = runs_along_m(panel, operand) ? panel->m : panel->n,
+            count = matrix->stride ? panel->count : 1, blocks;
+    *job = (struct pack_job){.from = array_argument(matrix, rows, panel->k),
                              .to = to,
-                             .lines = (int)(matrix->by_rows ? side->rows : panel->k),
-                             .length = (int)(matrix->by_rows ? panel->k : side->rows)};
-    int64_t blocks = v->limbs > 1                 ? deal_bands(job, side->rows, panel->k, entries)
-                     : by_rows != matrix->by_rows ? deal_squares(job, v->element_bytes, entries)
-                                                  : deal_pieces(job, v->element_bytes, entries);
+                             .lines = (int)(matrix->by_rows ? rows : panel->k),
+                             .length = (int)(matrix->by_rows ? panel->k : rows)};
+    if (repacking_of(v)) {
+        job->ld = packed_row(v, panel->k);
+        job->batch_lines = divider(divide_up(rows, repacking_of(v)->band));
+        blocks = count * job->batch_lines.by;
+    } else {
+        blocks = (by_rows != matrix->by_rows ? deal_squares : deal_vecs)(job, element_size(v), count);
+    }
     *matrix = (struct matrix){.data = to,
                               .ld = job->ld,
-                              .stride = matrix->stride ? (by_rows ? side->rows : panel->k) * job->ld : 0,
-                              .type = v->element_bytes == 2 ? (gemmlet_type)v->type : matrix->type,
+                              .stride = matrix->stride ? (by_rows ? rows : panel->k) * job->ld : 0,
+                              .type = element_size(v) == 2 ? (gemmlet_type)v->type : matrix->type,
                               .by_rows = by_rows};
     return blocks;
 }
 
-int64_t plan_packing(const struct plan *plan, char *scratch, bool a_stays, bool b_stays,
-                     struct problem *panel, struct pack_params *params)
+int64_t pack_panel(const struct plan *plan, const struct variant *v, char *scratch, const bool stays[2],
+                   struct problem *panel, struct pack_params *params)
 {
-    const struct variant *v = &plan->kernel->variant;
-    struct side sides[PACK_JOBS] = {
-        {&panel->a, &v->a, panel->m, plan->a_at, plan->b_at, plan->packs_a, a_stays},
-        {&panel->b, &v->b, panel->n, plan->b_at, plan->scratch_bytes, plan->packs_b, b_stays}};
-    if (plan->config.gated) {
-        sides[2] = sides[!plan->config.swap];
-        sides[2].matrix = &panel->gate;
-        sides[2].start = (sides[2].start + sides[2].end) / 2;
-    }
     int64_t blocks = 0;
     *params = (struct pack_params){0};
-    for (int i = 0; i < PACK_JOBS; i++) {
-        int64_t own =
-            sides[i].packed ? redirect(v, panel, &sides[i], scratch + sides[i].start, &params->jobs[i]) : 0;
-        params->jobs[i].first_block = (int)blocks;
-        blocks += sides[i].stays ? 0 : own;
+    for (int o = 0; o < MAX_OPERANDS; o++) {
+        int input = runs_along_m(panel, o) ? OPERAND_A : OPERAND_B;
+        int64_t start = plan->packed_at[input],
+                end = input == OPERAND_A ? plan->packed_at[OPERAND_B] : plan->scratch_bytes, own = 0;
+        if (o < v->operand_count && plan->packs[input])
+            own = redirect(v, panel, o, scratch + (o == input ? start : (start + end) / 2), &params->jobs[o]);
+        params->jobs[o].first_block = (int)blocks;
+        blocks += stays[input] ? 0 : own;
     }
+    panel->k = kernel_depth(v, panel->k);
     return blocks;
 }

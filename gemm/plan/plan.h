@@ -1,88 +1,40 @@
-/* A plan: how one problem is computed with one configuration, in the scratch memory that it may use. */
+/* A plan: how one problem is computed with one configuration, in the scratch memory that it may use. It is a
+ * list of steps, which runs once for each panel of the batch, n, m and k. */
 #ifndef GEMMLET_GEMM_PLAN_PLAN_H
 #define GEMMLET_GEMM_PLAN_PLAN_H
 
+#include "gemm/family/grid.h"
 #include "gemm/module/kernels.h"
-#include "gemm/problem/problem.h"
 
-enum { SCRATCH_ALIGNMENT = 256, CACHE_LINE = 128 };
-
-/* The most scratch memory that any plan uses. Inputs that need more are packed in panels. */
-#define SCRATCH_CAP ((int64_t)128 << 20)
-
-/* All that a plan depends on. Plans are cached by its bytes, so it has no padding. */
-struct plan_key {
-    int64_t m, n, k, count;
-    int64_t scratch_limit;
-    int16_t invariant, may_cleave;
-    int32_t type;       /* enum arch_type, as in the problem */
-    int32_t terms;      /* bits of enum epilogue_term */
-    int32_t activation; /* gemmlet_activation */
-    /* A gate counts as part of the input beside which it stands. */
-    struct traits {
-        int32_t type; /* gemmlet_type */
-        int32_t by_rows, aligned;
-        int32_t shared; /* one matrix for the whole batch */
-        int32_t mappable;
-        int32_t ld_alignment; /* in bytes, up to a cache line */
-    } a, b, c;
+struct step {
+    enum step_kind { STEP_PACK, STEP_PRODUCT, STEP_FIX_UP } kind;
+    /* The early panels of k leave partial sums, which the last takes up in its epilogue. */
+    enum step_panels { EARLY_PANELS = 1, LAST_PANEL, EVERY_PANEL } panels;
+    const struct config *config; /* NULL for the plan's own */
+    const struct kernel *kernel;
 };
 
-struct plan_key plan_key_of(const struct problem *problem, int64_t scratch_limit);
-
-/* Whether its i8 sums could wrap before they become floats. */
-bool plan_key_needs_carry(const struct plan_key *plan_key);
-
-/* As the configuration's kernel sees it: after any swap, and with a k that counts any limbs. */
-struct plan_key plan_key_for(const struct plan_key *plan_key, const struct config *config);
-
-/* How one launch's work is dealt out. kernel/params.h has the words. */
-struct grid {
-    int64_t patch_rows, patch_cols, patches; /* the last counts every batch entry */
-    int64_t split_patches, items;
-    int cluster;
-    int wave; /* items that run at once */
-};
-
-struct grid grid_of(const gemmlet_device *device, const struct config *config, const struct variant *variant,
-                    int64_t m, int64_t n, int64_t count);
-
-/* Deals the same patches out for another split. */
-void grid_split(struct grid *grid, int split);
+enum { MAX_STEPS = 5 };
 
 /* Its m, n, A and B are the kernel's own, after any swap. */
 struct plan {
     struct config config;
-    const struct kernel *kernel, *packer; /* set once the plan is chosen */
-    const struct config *plain_config;    /* with limbs, these serve the cells that limbs cannot */
-    const struct kernel *plain_kernel;
-    int64_t panel_m, panel_n, panel_count; /* the most that one launch covers */
-    bool packs_a, packs_b;
-    /* Scratch memory has room for counters, then these, at these offsets. */
-    int64_t sums_at, a_at, b_at, scratch_bytes; /* a gate has the second half of its twin's room */
+    int64_t panel_m, panel_n, panel_k, panel_count; /* the most that one launch covers */
+    bool packs[2];                                  /* A, and B */
+    bool partial_in_c;                              /* C holds the partial sums, and not scratch memory */
+    /* Scratch memory has room for split-K's counters, then these, at these offsets. A further operand shares
+     * the room of the one beside which it stands. */
+    int64_t slices_at, partial_at, packed_at[2], scratch_bytes;
+
+    int step_count; /* the steps are listed once the plan is chosen */
+    struct step steps[MAX_STEPS];
 };
 
-/* Fits a legal configuration to a shape from plan_key_for. NULL, or why it cannot be used. */
-const char *plan_fit(const gemmlet_device *device, const struct plan_key *plan_key,
-                     const struct config *config, const struct variant *variant, struct plan *plan);
+/* Fits a legal configuration and its kernel to a key from plan_key_for. NULL, or why it cannot be used. */
+const char *plan_fit(const gemmlet_device *device, const struct plan_key *key, const struct config *config,
+                     const struct variant *variant, struct plan *plan);
 
-/* The plan that plan_fit starts from: one launch for everything, and no scratch memory yet. */
-struct plan plan_whole(const struct plan_key *plan_key, const struct config *config);
-
-/* Whether plan_fit has no cause to cut the product into panels. `grid` is the whole product's. */
-bool plan_stays_whole(const gemmlet_device *device, const struct plan_key *plan_key,
-                      const struct config *config, const struct variant *variant, const struct grid *grid);
-
-/* Whether an input is not as the kernel likes it, so that packing would change it. */
-bool packing_helps(const struct plan_key *plan_key, const struct config *config, const struct traits *input);
-
-/* The kernel that does a plan's packing. */
-struct variant plan_packer(const struct plan_key *plan_key, const struct plan *plan);
-
-/* The limbs of a row of k elements, with their padding. */
-int64_t limb_count(int64_t k);
-
-/* Bytes from one line of a packed input to the next. */
-int64_t packed_ld(int64_t line_bytes);
+/* The key of the early panels of k, whose C is the partial sums. */
+struct plan_key plan_early_key(const struct plan_key *key, const struct plan *plan);
 
 #endif

@@ -7,16 +7,15 @@
 
 #include "core/hash.h"
 #include "core/status.h"
-#include "gemm/family/variant.h"
-#include "gemm/kernel/params.h"
 #include "gemm/module/images.h"
 #include "gemm/plan/search.h"
+#include "gemm/plan/steps.h"
 #include "gemm/tuning/table.h"
 
 enum { CACHE_SETS = 4096, CACHE_WAYS = 4 };
 
 struct request {
-    struct plan_key plan_key;
+    struct plan_key key;
     struct config forced; /* all zero if none is */
     int custom;
     uint64_t tunings; /* plans made under an earlier tuning never match again */
@@ -47,132 +46,99 @@ void planner_close(gemmlet_device *device)
     free(device->plans);
 }
 
-/* What decides a plan's kernel, beside its configuration. */
-struct code_wanted {
-    int custom;
-    bool may_compile;
-};
-
-/* The catalogue's f32 kernel whose tile is a cell. */
-static gemmlet_status add_plain_kernel(gemmlet_device *device, const struct plan_key *plan_key,
-                                       struct code_wanted code, struct plan *plan)
-{
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
-    for (const struct built_in_line *item = lines; item < lines + count; item++) {
-        const struct config *c = plan->plain_config = &item->config;
-        if (!(item->types >> ARCH_F32 & 1) || c->tile_m != LIMB_CELL || c->tile_n != LIMB_CELL ||
-            c->limbs > 1 || c->gated)
-            continue;
-        struct variant variant;
-        TRY(variant_derive(c, device->target, ARCH_F32, plan_key->a.by_rows, plan_key->b.by_rows, &variant));
-        variant.custom = code.custom;
-        return kernel_get(device, c, &variant, code.may_compile, &plan->plain_kernel);
-    }
-    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "limbs need a built-in f32 kernel whose tile is %dx%d", LIMB_CELL,
-                LIMB_CELL);
-}
-
-/* Sets `fault` to plan_fit's answer. */
+/* Sets `fault` if the configuration cannot serve this call, though another might. */
 static gemmlet_status make_plan(gemmlet_device *device, const struct plan_key *given,
                                 const struct config *config, struct code_wanted code, struct plan *plan,
                                 const char **fault)
 {
-    struct plan_key plan_key = plan_key_for(given, config);
+    struct plan_key key = plan_key_for(given, config->swap);
     struct variant variant;
-    TRY(variant_derive(config, device->target, (enum arch_type)plan_key.type, plan_key.a.by_rows,
-                       plan_key.b.by_rows, &variant));
-    *fault = plan_fit(device, &plan_key, config, &variant, plan);
-    if (*fault) {
-        char text[GEMMLET_CONFIG_SIZE];
-        config_format(config, text);
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "config \"%s\" cannot serve this product, with %" PRId64
-                    " bytes of workspace or scratch: %s",
-                    text, plan_key.scratch_limit, *fault);
-    }
-    struct variant packer = plan_packer(&plan_key, plan);
-    if (plan->packs_a || plan->packs_b)
-        TRY(kernel_get(device, NULL, &packer, false, &plan->packer));
-    if (config->limbs > 1 && plan->packer)
-        TRY(add_plain_kernel(device, &plan_key, code, plan));
-    variant.custom = code.custom;
-    return kernel_get(device, config, &variant, code.may_compile, &plan->kernel);
+    TRY(variant_for(&key, config, device->target, &variant));
+    *fault = plan_fit(device, &key, config, &variant, plan);
+    if (!*fault)
+        return plan_list_steps(device, &key, code, plan, fault);
+    char text[GEMMLET_CONFIG_SIZE];
+    config_format(config, text);
+    return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                "config \"%s\" cannot serve this product, with %" PRId64 " bytes of workspace or scratch: %s",
+                text, key.scratch_limit, *fault);
 }
 
-static gemmlet_status cheapest_plan(gemmlet_device *device, const struct plan_key *plan_key,
+static gemmlet_status cheapest_plan(gemmlet_device *device, const struct plan_key *key,
                                     struct code_wanted code, struct plan *plan)
 {
     struct config config;
     const char *fault;
-    TRY(search_cheapest(device, plan_key, &config));
-    return make_plan(device, plan_key, &config, code, plan, &fault);
+    TRY(search_cheapest(device, key, &config));
+    return make_plan(device, key, &config, code, plan, &fault);
 }
 
-gemmlet_status planner_default(gemmlet_device *device, const struct plan_key *plan_key, struct plan *plan)
+gemmlet_status planner_default(gemmlet_device *device, const struct plan_key *key, struct plan *plan)
 {
-    return cheapest_plan(device, plan_key, (struct code_wanted){0}, plan);
+    return cheapest_plan(device, key, (struct code_wanted){0}, plan);
 }
 
 /* A forced configuration is used or refused. A tuned one gives way if it cannot serve this call. */
-static gemmlet_status decide(gemmlet_device *device, const struct plan_key *plan_key,
-                             const struct config *forced, struct code_wanted code, struct plan *plan,
-                             struct origin *origin)
+static gemmlet_status decide(gemmlet_device *device, const struct plan_key *key, const struct config *forced,
+                             struct code_wanted code, struct plan *plan, struct origin *origin)
 {
     *origin = (struct origin){.kind = forced->family ? ORIGIN_FORCED : ORIGIN_COST_MODEL};
     if (forced->family)
-        return make_plan(device, plan_key, forced, code, plan, &origin->refusal);
-    struct tuning_key key = tuning_key_of(plan_key);
+        return make_plan(device, key, forced, code, plan, &origin->refusal);
+    struct tuning_key wanted = tuning_key_of(key);
     struct tuning_entry entry = {0};
     for (enum tuned_source source = 0; source < TUNED_SOURCES && !origin->file; source++) {
-        origin->file = tuned_find(device, source, &key, &entry);
+        origin->file = tuned_find(device, source, &wanted, &entry);
         origin->line = entry.line;
         origin->key = entry.key;
-        /* A built-in epilogue must need no compiler, and only the catalogue's kernels have it. */
-        bool lacks_epilogue = code.custom && code.custom <= built_in()->epilogue_count &&
-                              !kernels_in_catalogue(device, &entry.config, plan_key->type);
-        if (!entry.config.family || lacks_epilogue)
+        if (!entry.config.family)
             continue;
-        gemmlet_status status = make_plan(device, plan_key, &entry.config, code, plan, &origin->refusal);
+        /* The plan must not depend on what has been compiled, so it may need only what loading the entry did,
+         * unless it has the text of an epilogue, which is always compiled. */
+        struct variant loaded;
+        struct code_wanted tuned = code;
+        TRY(tuning_entry_variant(&entry, &loaded));
+        tuned.only = code.custom > built_in()->epilogue_count ? NULL : &loaded;
+        gemmlet_status status = make_plan(device, key, &entry.config, tuned, plan, &origin->refusal);
         if (!origin->refusal) {
             origin->kind = source == TUNED_FILE ? ORIGIN_TUNING_FILE : ORIGIN_BUILT_IN;
             return status;
         }
     }
-    return cheapest_plan(device, plan_key, code, plan);
+    return cheapest_plan(device, key, code, plan);
 }
 
 /* Panels grow to fill the room that they are given, so fitting a plan to its own size need not give it back.
  * Any workspace that holds the plan made with ample room therefore gets that plan. */
-static gemmlet_status decide_within(gemmlet_device *device, const struct plan_key *plan_key,
+static gemmlet_status decide_within(gemmlet_device *device, const struct plan_key *key,
                                     const struct config *forced, struct code_wanted code, struct plan *plan,
                                     struct origin *origin)
 {
-    if (plan_key->scratch_limit > 0 && plan_key->scratch_limit < SCRATCH_CAP) {
-        struct plan_key ample = *plan_key;
+    if (key->scratch_limit > 0 && key->scratch_limit < SCRATCH_CAP) {
+        struct plan_key ample = *key;
         ample.scratch_limit = SCRATCH_CAP;
         TRY(decide(device, &ample, forced, code, plan, origin));
-        if (plan->scratch_bytes <= plan_key->scratch_limit)
+        if (plan->scratch_bytes <= key->scratch_limit)
             return GEMMLET_OK;
     }
-    return decide(device, plan_key, forced, code, plan, origin);
+    return decide(device, key, forced, code, plan, origin);
 }
 
-gemmlet_status planner_explain(gemmlet_device *device, const struct plan_key *plan_key, const char *forced,
+gemmlet_status planner_explain(gemmlet_device *device, const struct plan_key *key, const char *forced,
                                struct plan *plan, struct origin *origin)
 {
     struct config config = {0};
     if (forced)
         TRY(config_parse(forced, &config));
-    return decide_within(device, plan_key, &config, (struct code_wanted){.may_compile = true}, plan, origin);
+    return decide_within(device, key, &config, (struct code_wanted){.may_compile = true}, plan, origin);
 }
 
-gemmlet_status planner_choose(gemmlet_device *device, const struct plan_key *plan_key, const char *forced,
+gemmlet_status planner_choose(gemmlet_device *device, const struct plan_key *key, const char *forced,
                               int custom, bool may_compile, struct plan *plan)
 {
     struct request request;
     memset(&request, 0, sizeof request);
-    request.plan_key = *plan_key;
+    request.key = *key;
     request.custom = custom;
     request.tunings = atomic_load(&device->tunings);
     if (forced)
@@ -192,7 +158,7 @@ gemmlet_status planner_choose(gemmlet_device *device, const struct plan_key *pla
         return GEMMLET_OK;
 
     struct origin origin;
-    TRY(decide_within(device, plan_key, &request.forced, (struct code_wanted){custom, may_compile}, plan,
+    TRY(decide_within(device, key, &request.forced, (struct code_wanted){custom, may_compile, NULL}, plan,
                       &origin));
     pthread_mutex_lock(&cache->lock);
     struct cached *slot = &set[cache->victim++ % CACHE_WAYS];

@@ -2,6 +2,7 @@
 #ifndef GEMMLET_GEMM_PLAN_PLANNER_H
 #define GEMMLET_GEMM_PLAN_PLANNER_H
 
+#include "gemm/plan/plan.h"
 #include "gemm/tuning/entry.h"
 
 gemmlet_status planner_open(gemmlet_device *device);
@@ -9,7 +10,7 @@ void planner_close(gemmlet_device *device);
 
 /* Gives a plan whose kernels are loaded. `forced` is a configuration's spelling, or NULL for the tuned one,
  * or else the cheapest. `custom` is the number of an epilogue of the user's own, or 0. */
-gemmlet_status planner_choose(gemmlet_device *device, const struct plan_key *plan_key, const char *forced,
+gemmlet_status planner_choose(gemmlet_device *device, const struct plan_key *key, const char *forced,
                               int custom, bool may_compile, struct plan *plan);
 
 /* Where a plan's configuration came from. */
@@ -24,10 +25,10 @@ struct origin {
 };
 
 /* The plan that planner_choose gives when it may compile, and its origin. */
-gemmlet_status planner_explain(gemmlet_device *device, const struct plan_key *plan_key, const char *forced,
+gemmlet_status planner_explain(gemmlet_device *device, const struct plan_key *key, const char *forced,
                                struct plan *plan, struct origin *origin);
 
 /* The cost model's plan, whatever tuning the device has. */
-gemmlet_status planner_default(gemmlet_device *device, const struct plan_key *plan_key, struct plan *plan);
+gemmlet_status planner_default(gemmlet_device *device, const struct plan_key *key, struct plan *plan);
 
 #endif

@@ -18,36 +18,35 @@ struct problem problem_swapped(const struct problem *problem)
     return swapped;
 }
 
-static void skip_matrix(struct matrix *matrix, int64_t entry, int64_t row, int64_t col)
+static void skip_matrix(struct matrix *matrix, int64_t batch, int64_t row, int64_t col)
 {
     if (!matrix->data) /* it is not read */
         return;
     int64_t within = (matrix->by_rows ? row : col) * matrix->ld +
                      (matrix->by_rows ? col : row) * (int64_t)gemmlet_type_size(matrix->type);
-    matrix->data += entry * matrix->stride + (matrix->indirect ? 0 : within);
+    matrix->data += batch * matrix->stride + (matrix->indirect ? 0 : within);
     matrix->shift += matrix->indirect ? within : 0;
 }
 
-static void skip_vectors(struct vectors *vectors, int64_t entry, int64_t index)
+static void skip_vectors(struct vectors *vectors, int64_t batch, int64_t index)
 {
     for (int i = 0; i < 4; i++) {
         struct vector *vector = i < 2 ? &vectors->scales[i] : &vectors->biases[i - 2];
         if (vector->data)
-            vector->data += entry * vector->stride + index * vector->step;
+            vector->data += batch * vector->stride + index * vector->step;
     }
 }
 
-void problem_skip(struct problem *p, int64_t entry, int64_t row, int64_t col)
+void problem_skip(struct problem *p, int64_t batch, int64_t row, int64_t col, int64_t k)
 {
-    skip_matrix(&p->a, entry, row, 0);
-    skip_matrix(&p->b, entry, col, 0);
-    skip_matrix(&p->gate, entry, p->swapped ? row : col, 0);
-    skip_matrix(&p->c, entry, row, col);
-    skip_matrix(&p->addend, entry, row, col);
-    skip_matrix(&p->saved, entry, row, col);
-    skip_matrix(&p->derivative_at, entry, row, col);
-    skip_vectors(&p->rows, entry, row);
-    skip_vectors(&p->cols, entry, col);
+    for (int o = 0; o < MAX_OPERANDS; o++)
+        skip_matrix(&p->operands[o], batch, runs_along_m(p, o) ? row : col, k);
+    skip_matrix(&p->c, batch, row, col);
+    skip_matrix(&p->addend, batch, row, col);
+    skip_matrix(&p->saved, batch, row, col);
+    skip_matrix(&p->derivative_at, batch, row, col);
+    skip_vectors(&p->rows, batch, row);
+    skip_vectors(&p->cols, batch, col);
 }
 
 static bool has_either(const struct vector pair[2])
@@ -60,7 +59,7 @@ unsigned problem_terms(const struct problem *p)
     return (has_either(p->rows.scales) ? TERM_SCALE_M : 0) | (has_either(p->cols.scales) ? TERM_SCALE_N : 0) |
            (has_either(p->rows.biases) ? TERM_BIAS_M : 0) | (has_either(p->cols.biases) ? TERM_BIAS_N : 0) |
            (p->beta != 0 ? TERM_ADDEND : 0) | (p->saved.type ? TERM_SAVE : 0) |
-           (p->derivative_at.type ? TERM_DERIVATIVE : 0) | (p->gate.type ? TERM_GATE : 0);
+           (p->derivative_at.type ? TERM_DERIVATIVE : 0) | (p->b2.type ? TERM_GATE : 0);
 }
 
 unsigned terms_swapped(unsigned terms)

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "arch/types.h"
+#include "gemm/kernel/variant.h"
 #include "gemmlet.h"
 
 /* A matrix as lines of neighbouring elements. A's rows, B's columns and C's rows are all called rows. */
@@ -20,39 +20,58 @@ struct matrix {
 
 struct vector {
     const char *data;
-    int64_t step, stride; /* bytes from one value, and one batch entry, to the next */
+    int64_t step, stride; /* bytes from one value, and one matrix of the batch, to the next */
     gemmlet_type type;    /* 0 if the problem has no such vector */
 };
 
-/* The epilogue's vectors along one side of C. The second of each pair is for the gate's product. */
+/* The epilogue's vectors along one side of C, for each product. */
 struct vectors {
     struct vector scales[2], biases[2];
 };
 
 /* C is row-major, unless a plan has swapped the operands again. With a gate, the operands are in the caller's
- * order instead, so that the gate stands beside B. */
+ * order instead, so that the third stands beside B. */
 struct problem {
     int64_t m, n, k, count;
-    enum arch_type type; /* what kernels multiply. ARCH_E4M3 stands for every pair of FP8 formats. */
-    struct matrix a, b, c;
+    enum arch_type type;         /* what kernels multiply. ARCH_E4M3 stands for every pair of FP8 formats. */
+    gemmlet_precision precision; /* GEMMLET_PRECISION_FULL wherever another would change nothing */
+    union {
+        struct matrix operands[MAX_OPERANDS];
+        struct {
+            struct matrix a, b, b2;
+        };
+    };
+    struct matrix c;
     double alpha, beta; /* 1 for one that is on the device */
     bool invariant;     /* every sum must be taken in the plain order of k */
-    bool may_cleave;    /* its f32 inputs may be multiplied as f16 limbs */
 
-    struct matrix gate;                         /* the caller's B2 */
-    struct matrix addend, saved, derivative_at; /* shaped like C */
+    /* Shaped like C. `partial` holds the sums of the panels of k before this one. */
+    struct matrix addend, saved, derivative_at, partial;
     struct vectors rows, cols;
     const void *device_alpha, *device_beta;
     gemmlet_activation activation;
+    bool has_user_epilogue;
     const void *user_data;
     bool swapped; /* rows are the caller's columns */
 };
 
+/* Whether an operand's rows are C's rows, as A's are, and not its columns. */
+static inline bool runs_along_m(const struct problem *problem, int operand)
+{
+    return operand == OPERAND_A || (operand != OPERAND_B && problem->swapped);
+}
+
+/* What beta multiplies. */
+static inline const struct matrix *addend_of(const struct problem *problem)
+{
+    return problem->addend.type ? &problem->addend : &problem->c;
+}
+
 /* The same product with C transposed: B^T A^T. */
 struct problem problem_swapped(const struct problem *problem);
 
-/* Moves everything in the problem on to start at that entry, row and column of C. */
-void problem_skip(struct problem *problem, int64_t entry, int64_t row, int64_t col);
+/* Moves everything in the problem on to start at that index of the batch, row and column of C, and k. */
+void problem_skip(struct problem *problem, int64_t batch, int64_t row, int64_t col, int64_t k);
 
 /* The parts of an epilogue that a problem has, as bits. */
 enum epilogue_term {
@@ -66,7 +85,7 @@ enum epilogue_term {
     TERM_GATE = 1 << 7
 };
 
-/* m and n are the problem's own. A gate's vectors count as their twins. */
+/* m and n are the problem's own. The second product's vectors count as their twins. */
 unsigned problem_terms(const struct problem *problem);
 unsigned terms_swapped(unsigned terms);
 
@@ -83,13 +102,5 @@ static inline bool matrix_mappable(const struct matrix *matrix)
 {
     return (matrix->ld | matrix->stride) >> 40 == 0;
 }
-
-/* Copies a caller's arguments, of any release, into today's struct. */
-gemmlet_status read_args(const gemmlet_args *given, size_t size, gemmlet_args *args);
-
-/* Checks and restates a call. With `has_data` false the pointers may be NULL, and are not looked behind.
- * A product with nothing to do gets a count of 0, and one that reads neither A nor B a k of 0. */
-gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double alpha, double beta,
-                                 const gemmlet_args *args, bool has_data, struct problem *problem);
 
 #endif

@@ -1,6 +1,9 @@
 /* The rules for a product's number types. docs/api.md has them as a table. */
 #include "gemm/problem/types.h"
 
+#include <string.h>
+
+#include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
 
@@ -12,35 +15,22 @@ _Static_assert((int)ARCH_F16 == GEMMLET_F16 && (int)ARCH_BF16 == GEMMLET_BF16 &&
 
 #define UNSUPPORTED(...) FAIL(GEMMLET_ERROR_UNSUPPORTED, __VA_ARGS__)
 
-enum {
-    F16 = 1 << GEMMLET_F16,
-    BF16 = 1 << GEMMLET_BF16,
-    F32 = 1 << GEMMLET_F32,
-    F64 = 1 << GEMMLET_F64,
-    I32 = 1 << GEMMLET_I32
+enum { F16 = 1 << GEMMLET_F16, BF16 = 1 << GEMMLET_BF16, F32 = 1 << GEMMLET_F32 };
+
+struct type_list {
+    char text[64];
 };
 
-struct choice {
-    unsigned types;
-    const char *names;
-};
-
-static const struct {
-    const char *name;
-    struct choice outputs;
-} kernel_types[ARCH_TF32 + 1] = {
-    [ARCH_F16] = {"f16", {F16 | F32, "f16 or f32"}},
-    [ARCH_BF16] = {"bf16", {BF16 | F32, "bf16 or f32"}},
-    [ARCH_F32] = {"f32", {F32, "f32"}},
-    [ARCH_F64] = {"f64", {F64, "f64"}},
-    [ARCH_I8] = {"i8", {I32 | F16 | BF16 | F32, "i32, f16, bf16 or f32"}},
-    [ARCH_E4M3] = {"fp8", {F16 | BF16 | F32, "f16, bf16 or f32"}},
-    [ARCH_TF32] = {"tf32", {F32, "f32"}},
-};
-
-const char *kernel_type_name(enum arch_type type)
+/* "f16, bf16 or f32" */
+static struct type_list list_types(unsigned types)
 {
-    return (unsigned)type <= ARCH_TF32 ? kernel_types[type].name : NULL;
+    struct type_list list = {"left out; scales give f16, bf16 or f32"};
+    for (char *at = list.text; types; types &= types - 1)
+        at = stpcpy(stpcpy(at, at == list.text       ? ""
+                               : types & (types - 1) ? ", "
+                                                     : " or "),
+                    number_type_name((gemmlet_type)__builtin_ctz(types)));
+    return list;
 }
 
 gemmlet_type scalar_type(gemmlet_type output)
@@ -66,41 +56,37 @@ static gemmlet_status check_inputs(const gemmlet_args *args, enum arch_type *typ
                            number_type_name(a));
     if (*type == ARCH_F32 && args->precision == GEMMLET_PRECISION_TF32)
         *type = ARCH_TF32;
-    struct choice outputs = kernel_types[*type].outputs;
-    if (!(outputs.types >> args->c.type & 1))
+    unsigned outputs = (unsigned)arch_type_describe(*type).outputs;
+    if (!(outputs >> args->c.type & 1))
         return UNSUPPORTED("c.type is %s, but %s inputs give %s", number_type_name(args->c.type),
-                           number_type_name(narrower), outputs.names);
+                           number_type_name(narrower), list_types(outputs).text);
     return GEMMLET_OK;
-}
-
-static gemmlet_status check_extra(const gemmlet_args *args, const char *name, gemmlet_type type,
-                                  struct choice choice)
-{
-    if (!type || (choice.types >> type & 1))
-        return GEMMLET_OK;
-    return UNSUPPORTED("%s.type is %s, but with a C of %s it must be %s", name, number_type_name(type),
-                       number_type_name(args->c.type), choice.names);
 }
 
 static gemmlet_status check_extras(const gemmlet_args *args)
 {
-    struct choice scale = {F32, "f32"}, bias = {F32 | 1U << args->c.type, "f32 or of C's type"};
-    struct choice matrix = {F16 | BF16 | F32, "f16, bf16 or f32"};
-    if (args->c.type == GEMMLET_F64)
-        matrix = (struct choice){F32 | F64, "f32 or f64"};
-    if (args->c.type == GEMMLET_I32) {
-        matrix = bias = (struct choice){I32, "i32"};
-        scale = (struct choice){0, "left out; scales give f16, bf16 or f32"};
-    }
-    TRY(check_extra(args, "scale_m", args->scale_m.type, scale));
-    TRY(check_extra(args, "scale_n", args->scale_n.type, scale));
-    TRY(check_extra(args, "scale_n2", args->scale_n2.type, scale));
-    TRY(check_extra(args, "bias_m", args->bias_m.type, bias));
-    TRY(check_extra(args, "bias_n", args->bias_n.type, bias));
-    TRY(check_extra(args, "bias_n2", args->bias_n2.type, bias));
-    TRY(check_extra(args, "addend", args->addend.type, matrix));
-    TRY(check_extra(args, "save_z", args->save_z.type, matrix));
-    return check_extra(args, "derivative_at", args->derivative_at.type, matrix);
+    gemmlet_type c = args->c.type;
+    unsigned scale = c == GEMMLET_I32 ? 0 : F32, bias = scale | 1U << c;
+    unsigned matrix = c == GEMMLET_F64 || c == GEMMLET_I32 ? bias : F16 | BF16 | F32;
+    const struct {
+        const char *name;
+        gemmlet_type type;
+        unsigned allowed;
+    } extras[] = {{"scale_m", args->scale_m.type, scale},
+                  {"scale_n", args->scale_n.type, scale},
+                  {"scale_n2", args->scale_n2.type, scale},
+                  {"bias_m", args->bias_m.type, bias},
+                  {"bias_n", args->bias_n.type, bias},
+                  {"bias_n2", args->bias_n2.type, bias},
+                  {"addend", args->addend.type, matrix},
+                  {"save_z", args->save_z.type, matrix},
+                  {"derivative_at", args->derivative_at.type, matrix}};
+    for (size_t i = 0; i < COUNT_OF(extras); i++)
+        if (extras[i].type && !(extras[i].allowed >> extras[i].type & 1))
+            return UNSUPPORTED("%s.type is %s, but with a C of %s it must be %s", extras[i].name,
+                               number_type_name(extras[i].type), number_type_name(c),
+                               list_types(extras[i].allowed).text);
+    return GEMMLET_OK;
 }
 
 static gemmlet_status check_integer(const char *name, double value)

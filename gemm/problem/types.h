@@ -12,6 +12,9 @@ gemmlet_status check_types(const gemmlet_args *args, double alpha, double beta, 
 gemmlet_type scalar_type(gemmlet_type output);
 
 /* Of a type that kernels multiply: "bf16", "tf32", "fp8". NULL for any other number. */
-const char *kernel_type_name(enum arch_type type);
+static inline const char *kernel_type_name(enum arch_type type)
+{
+    return arch_type_describe(type).name;
+}
 
 #endif

@@ -46,9 +46,7 @@ static const char *const names[FIELDS] = {"gpu",       "target", "type",     "co
 struct tuning_key tuning_key_of(const struct plan_key *plan_key)
 {
     struct input_types type = {.input = (gemmlet_type)plan_key->a.type,
-                               .precision = plan_key->type == ARCH_TF32 ? GEMMLET_PRECISION_TF32
-                                            : plan_key->may_cleave      ? GEMMLET_PRECISION_SPLIT
-                                                                        : GEMMLET_PRECISION_FULL};
+                               .precision = (gemmlet_precision)plan_key->precision};
     if (plan_key->b.type != plan_key->a.type)
         type.second = (gemmlet_type)plan_key->b.type;
     return (struct tuning_key){
@@ -74,17 +72,21 @@ void tuning_key_span(struct tuning_key *key, enum tuning_side side, int64_t firs
 
 gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct variant *variant)
 {
-    bool a = !(entry->key.layout & 2), b = entry->key.layout & 1, swap = entry->config.swap;
-    gemmlet_args args = args_of_types(entry->key.type, entry->key.output_type);
+    const struct tuning_key *given = &entry->key;
+    gemmlet_args args = args_of_types(given->type, given->output_type);
     enum arch_type type;
     TRY(check_types(&args, 1, 0, &type));
-    if (!entry->config.gated != !(entry->key.epilogue.terms & TERM_GATE))
-        return REFUSE("config has gated=%d, but the epilogue has %s gate", entry->config.gated,
-                      entry->config.gated ? "no" : "a");
-    if (entry->config.limbs > 1 && entry->key.type.precision != GEMMLET_PRECISION_SPLIT)
-        return REFUSE("config has limbs=%d, which needs type=split, not %s", entry->config.limbs,
-                      input_types_spell(entry->key.type).text);
-    return variant_derive(&entry->config, entry->target, type, swap ? b : a, swap ? a : b, variant);
+    struct plan_key key = {.type = (int32_t)type,
+                           .terms = (int32_t)given->epilogue.terms,
+                           .activation = (int16_t)given->epilogue.activation,
+                           .precision = (int16_t)given->type.precision,
+                           .odd_addend = (given->epilogue.terms & TERM_ADDEND) && (given->unaligned & 4),
+                           .inputs = {{.by_rows = !(given->layout & 2)}, {.by_rows = given->layout & 1}},
+                           .c = {(int32_t)given->output_type, .by_rows = !(given->layout & 4)}};
+    key = plan_key_for(&key, entry->config.swap);
+    TRY(variant_for(&key, &entry->config, entry->target, variant));
+    const char *fault = product_fault(&key, &entry->config, variant);
+    return fault ? REFUSE("%s", fault) : GEMMLET_OK;
 }
 
 /* ---- Writing ---- */

@@ -2,7 +2,9 @@
 #ifndef GEMMLET_GEMM_TUNING_ENTRY_H
 #define GEMMLET_GEMM_TUNING_ENTRY_H
 
-#include "gemm/plan/plan.h"
+#include "gemm/config/config.h"
+#include "gemm/module/device.h"
+#include "gemm/problem/key.h"
 #include "gemm/problem/spelling.h"
 
 enum { TUNING_KEY_SIZE = 352, TUNING_MAX_LINE = 4096 };

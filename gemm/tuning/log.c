@@ -194,7 +194,7 @@ static struct call_key key_of(const struct problem *problem)
     struct plan_key plan_key = plan_key_of(problem, 0);
     struct call_key key = {tuning_key_of(&plan_key), {0}, problem->c.indirect + problem->c.promised};
     /* In a shape, B2 has B's ld, so the row takes the worse of the two. */
-    const struct matrix *matrices[] = {&problem->a, problem->gate.ld % 16 ? &problem->gate : &problem->b,
+    const struct matrix *matrices[] = {&problem->a, problem->b2.ld % 16 ? &problem->b2 : &problem->b,
                                        &problem->c};
     const int64_t widths[] = {problem->a.by_rows ? problem->k : problem->m,
                               problem->b.by_rows ? problem->k : problem->n,

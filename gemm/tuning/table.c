@@ -9,6 +9,7 @@
 #include "core/parallel.h"
 #include "core/status.h"
 #include "gemm/module/images.h"
+#include "gemm/module/kernels.h"
 
 struct tuned {
     pthread_mutex_t lock;

@@ -8,14 +8,14 @@ foreach(source kernel/test_banks.c plan/test_config.c api/test_overlap.c)
     gemmlet_test(gemm.${part} COMMAND test_${part} LABELS sanitize)
 endforeach()
 
-gemmlet_test_program(test_planner plan/test_planner.c ../support/pretend.c)
-target_link_libraries(test_planner PRIVATE gemmlet_tune)
+gemmlet_test_program(test_planner plan/test_planner.c)
+target_link_libraries(test_planner PRIVATE gemmlet_calibrate)
 gemmlet_test(gemm.planner COMMAND test_planner LABELS sanitize)
 
 gemmlet_test_program(test_gemm
     ../support/suite/main.c ../support/suite/workers.c ../support/suite/products.c kernel/cover.c kernel/scenes.c
     ../support/suite/spy.c ../support/suite/ways.c api/arguments.c ../tools/checker.c kernel/counters.c api/devices.c
-    kernel/epilogues.c api/invariance.c kernel/lines.c plan/planner.c plan/plans.c api/pointers.c
+    kernel/epilogues.c api/invariance.c kernel/lines.c plan/panels.c plan/planner.c plan/plans.c api/pointers.c
     kernel/random_configs.c api/scratch.c kernel/sizes.c kernel/split.c api/streams.c kernel/sweeps.c kernel/types.c
     kernel/values.c)
 target_link_libraries(test_gemm PRIVATE test_specs)

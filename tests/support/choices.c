@@ -54,12 +54,12 @@ bool is_smallest(const struct catalogue_line *line, enum arch_type type)
     struct config own = line_config(line);
     for (const struct catalogue_line *other = catalogue; other < catalogue + catalogue_size; other++) {
         struct config rival = line_config(other);
-        if (catalogue_serves(other, device->target, type) && rival.family == own.family &&
+        if (catalogue_serves(other, device->target, type) && other->general && rival.family == own.family &&
             rival.gated == own.gated && rival.limbs == own.limbs && rival.carry == own.carry &&
             tile_work(&rival) < tile_work(&own) + (other < line))
             return false;
     }
-    return catalogue_serves(line, device->target, type);
+    return catalogue_serves(line, device->target, type) && line->general;
 }
 
 static int smallest_of(enum arch_type type, bool gated, int limbs, bool carry, struct config *configs)

@@ -12,7 +12,7 @@
 static const char varied_text[] =
     "#define arch_fma 1\n"
     "#define user 2\n"
-    "enum { PIECE = 3 };\n"
+    "enum { VEC_BYTES = 3 };\n"
     "struct variant { int32_t cfg; uint8_t input; };\n"
     "_Static_assert(sizeof(size_t) == 8, \"\");\n"
     "static const float table[] = {1, 1, 1, 1, -INFINITY};\n"
@@ -22,7 +22,7 @@ static const char varied_text[] =
     "    struct variant v = {arch_fma, user};\n"
     "    bool masked = data == NULL && true;\n"
     "    gemmlet_real far = masked ? table[4] : z;\n"
-    "    return z + clamp(&v) + PIECE + table[(row + col) % 4] + gemmlet_exp(far) + activate(far) + gemmlet_tanh(far) + 1;\n"
+    "    return z + clamp(&v) + VEC_BYTES + table[(row + col) % 4] + gemmlet_exp(far) + activate(far) + gemmlet_tanh(far) + 1;\n"
     "} // with no newline at the end";
 
 /* The message must have `words`, or if that is NULL, must give line 3. */

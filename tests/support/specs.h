@@ -122,8 +122,8 @@ struct config line_config(const struct catalogue_line *line);
 /* Whether a line takes these launch parameters. A refusal that the tests do not expect is a fault. */
 bool is_legal(const struct config *config, enum arch_type type);
 
-/* Whether it is the first of its family's lines with the least work in a tile, for this device and type.
- * Gated lines are a family apart, and so are those with limbs or carries. */
+/* Whether it is the first of its family's lines with every epilogue and the least work in a tile, for this
+ * device and type. Gated lines are a family apart, and so are those with limbs or carries. */
 bool is_smallest(const struct catalogue_line *line, enum arch_type type);
 
 /* The smallest line of each family that serves the type, or the product. Only the second has lines with

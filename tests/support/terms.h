@@ -16,6 +16,7 @@ enum {
     WITH_DEVICE_ALPHA = 1 << 8,
     WITH_DEVICE_BETA = 1 << 9,
     WITH_GATE = 1 << 10,
+    LINEAR_TERMS = WITH_SAVE_Z - 1,
     UNGATED_TERMS = WITH_GATE - 1
 };
 
@@ -25,6 +26,11 @@ unsigned draw_terms(void);
 /* Adds terms to a product whose sizes, batch, types and layouts are set, and draws all about them. A C of i32
  * leaves out what it cannot have, or becomes f32 for a gate. */
 void add_terms(struct check_spec *spec, unsigned terms);
+
+bool addend_can_be_linear(const struct check_spec *spec, const struct config *config);
+
+/* Takes from a product, or changes in it, what the linear epilogue does not serve with this launch. */
+void keep_linear(struct check_spec *spec, const struct config *config);
 
 /* Draws their layouts and alignments again. As often as not, all suit the fastest path. */
 void arrange_terms(struct check_spec *spec);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/status.h"
+#include "gemm/module/kernels.h"
 #include "gemm/tuning/file.h"
 #include "tools/timing/timing.h"
 

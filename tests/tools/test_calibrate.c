@@ -11,7 +11,7 @@
 
 #include "core/arithmetic.h"
 #include "gemm/plan/search.h"
-#include "tests/support/pretend.h"
+#include "tools/calibrate/card.h"
 #include "tools/calibrate/fit.h"
 #include "tools/common/random.h"
 #include "tools/shapes/table.h"
@@ -21,12 +21,14 @@
 #define HEADER "layout,m,n,k,batch,config,status,measured_us\n"
 #define CONFIG "\"multistage:tile=64x64x64,warps=2x2,stages=3\""
 
+static const struct card h100 = {"emu:sm_90a", 132,      227,
+                                 50,           3.352e12, .resident = {0, 132, 66, 39, 30, 22, 17, 15, 15}};
 static gemmlet_device *device;
 
 static int open_device(void **state)
 {
     (void)state;
-    device = pretend_open(&h100);
+    device = card_open(&h100);
     return !device;
 }
 
@@ -69,7 +71,6 @@ static void make_timings(struct timings *timings)
     struct bench bench = {.truth = {built_in_rates}, .random = {.seed = 3}};
     for (int r = 0; r < RATE_COUNT; r++)
         bench.truth.at[r] *= exp(0.4 * random_normal(&bench.random));
-    bench.truth.named.crowding = bench.truth.named.cluster_crowding = 0.5;
 
     char *text;
     size_t bytes;
@@ -180,12 +181,12 @@ static void only_the_values_are_rewritten(void **state)
     (void)state;
     char *text, *changed, *restored;
     union rate_list usual = {built_in_rates}, rates = usual;
-    rates.named.memory = 1.23456;
+    rates.named.memory_read = 1.23456;
     rates.named.launch = 98765;
     rates_round(&rates);
     assert_int_equal(table_load(RATES_FILE, &text), GEMMLET_OK);
     assert_int_equal(rates_rewrite(text, &rates, &changed), GEMMLET_OK);
-    assert_true(strstr(changed, "X(memory, 1.23) ") && strstr(changed, "X(launch, 98800) "));
+    assert_true(strstr(changed, "X(memory_read, 1.23) ") && strstr(changed, "X(launch, 98800) "));
     assert_int_equal(rates_rewrite(changed, &usual, &restored), GEMMLET_OK);
     assert_string_equal(restored, text);
     free(restored);

@@ -211,13 +211,6 @@ static void solve(const struct fit *fit, double stride[RATE_COUNT])
     }
 }
 
-/* A chance above 1 would break the search's lower bounds. */
-static void confine(union rate_list *rates)
-{
-    rates->named.crowding = fmin(rates->named.crowding, 1);
-    rates->named.cluster_crowding = fmin(rates->named.cluster_crowding, 1);
-}
-
 /* False if no step lowers the loss. */
 static bool take_step(struct fit *fit)
 {
@@ -236,7 +229,6 @@ static bool take_step(struct fit *fit)
         solve(fit, stride);
         for (int r = 0; r < RATE_COUNT; r++)
             fit->rates.at[r] = before.at[r] * exp(fmax(-LONGEST_STRIDE, fmin(stride[r], LONGEST_STRIDE)));
-        confine(&fit->rates);
         parallel_for(fit->count, evaluate_part, fit);
         if (total_loss(fit) < loss) {
             fit->damping /= 3;

@@ -1,33 +1,52 @@
-/* gemmlet-calibrate: refits the cost model's rates to the tuner's timings. docs/planner.md has the steps. */
+/* gemmlet-calibrate: takes timings on a GPU, and fits the cost model's rates to them. docs/planner.md has the
+ * steps. */
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/file.h"
 #include "core/status.h"
 #include "tools/calibrate/fit.h"
+#include "tools/calibrate/measure.h"
 #include "tools/options/options.h"
 #include "tools/shapes/table.h"
-#include "tools/timing/method.h"
 
 static struct {
-    const char *csv, *rates, *device;
-    int64_t steps, workspace_bytes;
+    const char *timings, *rates, *device;
+    int64_t measure, seed, seconds, steps;
     bool help;
-} request = {.steps = 12, .workspace_bytes = METHOD_WORKSPACE_BYTES};
+} request = {.seed = 1, .seconds = 600, .steps = 12};
 
 static const struct option_spec options[] = {
-    {"--csv", "FILE", "the timings, from gemmlet tune --catalogue --random N --csv FILE", option_text,
-     &request.csv},
-    {"--rates", "FILE", "gemm/family/rates.h, to write the new values into", option_text, &request.rates},
-    {"--device", "NAME", "the GPU that was measured (default: the first)", option_text, &request.device},
-    {"--workspace", "BYTES", "that the tuner was given (default: 32M, as there)", option_bytes,
-     &request.workspace_bytes},
-    {"--steps", "N", "the most steps in each stage (default: 12)", option_positive, &request.steps},
+    {"--timings", "FILE", "such as bench/timings/sm_90a.csv.zst", option_text, &request.timings},
+    {"--measure", "N", "add the timings of this many shapes to it, and fit nothing", option_positive,
+     &request.measure},
+    {"--seed", "N", "of those shapes (default: 1)", option_positive, &request.seed},
+    {"--time", "SECONDS", "after which measuring stops (default: 600)", option_positive, &request.seconds},
+    {"--device", "NAME", "the GPU to measure (default: the first)", option_text, &request.device},
+    {"--rates", "FILE", "gemm/family/rates_sm_90a.h, to write the new values into", option_text,
+     &request.rates},
+    {"--steps", "N", "the most steps in each stage of the fit (default: 12)", option_positive,
+     &request.steps},
     {"--help", NULL, "print this help", option_switch, &request.help},
     {0}};
+
+/* What was measured before a failure is kept. */
+static gemmlet_status measure(void)
+{
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *out = open_memstream(&text, &bytes);
+    if (!out)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for the timings");
+    gemmlet_status status =
+        measure_launches(request.device, request.measure, request.seed, request.seconds, out);
+    gemmlet_status saved =
+        fclose(out) == 0 && bytes > 0 ? timings_append(request.timings, text, bytes) : status;
+    free(text);
+    return saved == GEMMLET_OK ? status : saved;
+}
 
 static void print_scores(const char *label, const struct timings *timings, const union rate_list *rates)
 {
@@ -39,8 +58,8 @@ static void print_scores(const char *label, const struct timings *timings, const
 
 static gemmlet_status fit_and_report(const struct timings *timings, union rate_list *rates)
 {
-    printf("%zu timings of %zu shapes; %zu more cannot be planned on %s\n", timings->samples, timings->count,
-           timings->unusable, timings->device->arch->info.model);
+    printf("%zu timings of %zu shapes; %zu more cannot be planned\n", timings->samples, timings->count,
+           timings->unusable);
     union rate_list before = *rates;
     TRY(fit_rates(timings, FIT_TIMES, request.steps, rates));
     printf("%-14s %17s %19s\n%-14s %8s %8s %10s %8s\n", "", "fitted shapes", "held-out shapes", "", "regret",
@@ -57,22 +76,12 @@ static gemmlet_status fit_and_report(const struct timings *timings, union rate_l
 
 static gemmlet_status refit(union rate_list *rates)
 {
-    gemmlet_device *device;
-    TRY(gemmlet_open(request.device, &device));
-    double hertz = model_hertz(device);
-    struct timings timings = {0};
-    char *text = NULL;
-    gemmlet_status status =
-        isnan(hertz) ? FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                            "device %s has no clock; name the GPU that was measured", device->arch->info.name)
-                     : table_load(request.csv, &text);
-    if (status == GEMMLET_OK)
-        status = timings_parse(device, hertz, request.workspace_bytes, request.csv, text, &timings);
+    struct timings timings;
+    gemmlet_status status = timings_load(request.timings, &timings);
     if (status == GEMMLET_OK)
         status = fit_and_report(&timings, rates);
+    gemmlet_close(timings.device);
     timings_free(&timings);
-    free(text);
-    gemmlet_close(device);
     return status;
 }
 
@@ -108,11 +117,14 @@ int main(int argc, char **argv)
 {
     gemmlet_status status = options_parse(options, NULL, argc - 1, argv + 1);
     if (status == GEMMLET_OK && request.help) {
-        puts("Usage: gemmlet-calibrate --csv FILE [options]\n\nFits the cost model to timings.\n\nOptions:");
+        puts(
+            "Usage: gemmlet-calibrate --timings FILE [options]\n\nFits the cost model to timings.\n\nOptions:");
         options_print(options, stdout);
         return EXIT_SUCCESS;
     }
     if (status == GEMMLET_OK)
-        status = request.csv ? calibrate() : FAIL(GEMMLET_ERROR_ARGUMENT, "--csv is required; see --help");
+        status = !request.timings  ? FAIL(GEMMLET_ERROR_ARGUMENT, "--timings is required; see --help")
+                 : request.measure ? measure()
+                                   : calibrate();
     return program_exit_code("gemmlet-calibrate", status);
 }

@@ -1,4 +1,4 @@
-/* Puts new values into the text of gemm/family/rates.h, and leaves its comments where they stand. */
+/* Puts new values into the text of gemm/family/rates_sm_90a.h, and leaves its comments where they stand. */
 #include "tools/calibrate/rates_file.h"
 
 #include <stdio.h>

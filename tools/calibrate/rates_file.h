@@ -1,8 +1,8 @@
-/* The cost model's rates as a list, and as the text of gemm/family/rates.h. */
+/* The cost model's rates as a list, and as the text of gemm/family/rates_sm_90a.h. */
 #ifndef GEMMLET_TOOLS_CALIBRATE_RATES_FILE_H
 #define GEMMLET_TOOLS_CALIBRATE_RATES_FILE_H
 
-#include "gemm/family/rates.h"
+#include "gemm/family/rates_sm_90a.h"
 #include "gemmlet.h"
 
 enum { RATE_COUNT = sizeof(struct rates) / sizeof(double) };

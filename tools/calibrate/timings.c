@@ -1,4 +1,4 @@
-/* From the tuner's CSV file to plans and their times, shape by shape. */
+/* From a table of timings to plans and their times, shape by shape. */
 #include "tools/calibrate/timings.h"
 
 #include <math.h>
@@ -23,9 +23,18 @@ struct reader {
     struct table_row row;
 };
 
+static void skip_comments(struct table_cursor *cursor)
+{
+    for (; *cursor->at == '#'; cursor->line++) {
+        cursor->at += strcspn(cursor->at, "\n");
+        cursor->at += *cursor->at != '\0';
+    }
+}
+
 static gemmlet_status read_header(struct reader *r, struct table_cursor *cursor)
 {
     static const char *const names[COLUMNS] = {"config", "status", "measured_us"};
+    skip_comments(cursor);
     r->header = cursor->at;
     TRY(table_read_row(cursor, ',', &r->row));
     r->header_bytes = (int)(cursor->at - r->header);
@@ -34,8 +43,7 @@ static gemmlet_status read_header(struct reader *r, struct table_cursor *cursor)
         while (at < r->row.count && strcmp(r->row.cells[at], names[column]) != 0)
             at++;
         if (at == r->row.count)
-            return FAIL(GEMMLET_ERROR_FILE, "the header has no column %s; gemmlet tune --csv writes one",
-                        names[column]);
+            return FAIL(GEMMLET_ERROR_FILE, "the header has no column %s", names[column]);
         r->position[column] = at;
     }
     return GEMMLET_OK;
@@ -140,6 +148,7 @@ gemmlet_status timings_parse(gemmlet_device *device, double hertz, int64_t works
     int line = 1;
     gemmlet_status status = read_header(&reader, &cursor);
     while (status == GEMMLET_OK && *cursor.at) {
+        skip_comments(&cursor);
         line = cursor.line;
         status = read_row(&reader, &cursor);
     }

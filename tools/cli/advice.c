@@ -56,17 +56,18 @@ static void advise_alignment(struct explanation *x)
     int64_t *lds[] = {&aligned.lda, &aligned.ldb, &aligned.ldc};
     int before = x->advice_count;
     for (int i = 0; i < 3; i++) {
-        *lds[i] = round_up(given[i], PIECE / (int64_t)gemmlet_type_size(types[i]));
+        *lds[i] = round_up(given[i], VEC_BYTES / (int64_t)gemmlet_type_size(types[i]));
         if (*lds[i] != given[i])
             advise(x,
                    "Pad ld%c from %" PRId64 " to %" PRId64
                    ", so that every line of %c is aligned to %d bytes.",
-                   "abc"[i], given[i], *lds[i], "ABC"[i], PIECE);
+                   "abc"[i], given[i], *lds[i], "ABC"[i], VEC_BYTES);
         if (aligned.unaligned >> i & 1)
-            advise(x, "Start %c at an address that is a multiple of %d bytes.", "ABC"[i], PIECE);
+            advise(x, "Start %c at an address that is a multiple of %d bytes.", "ABC"[i], VEC_BYTES);
     }
     if (aligned.pointers == SHAPE_ANY_POINTERS) {
-        advise(x, "Align every pointer to %d bytes, and promise it with GEMMLET_ALIGNED_POINTERS.", PIECE);
+        advise(x, "Align every pointer to %d bytes, and promise it with GEMMLET_ALIGNED_POINTERS.",
+               VEC_BYTES);
         aligned.pointers = SHAPE_ALIGNED_POINTERS;
     }
     aligned.unaligned = 0;
@@ -152,13 +153,13 @@ void gather_advice(struct explanation *x)
             x,
             "Moving the matrices takes longer than multiplying them: use a narrower type, or do more with each "
             "read by joining products that share an input.");
-    else if (strcmp(limit, "latency") == 0 || x->chosen.grid.items < x->chosen.grid.wave / 2)
+    else if (strcmp(limit, "latency") == 0 || x->chosen.grid.work_tiles < x->chosen.grid.wave / 2)
         advise(
             x,
             "It leaves much of the device idle: batch it with others, or run several on different streams.");
-    else if (!x->chosen.variant.matrix_unit && x->chosen.variant.element_bytes > 2 &&
+    else if (!x->chosen.variant.uses_mma && element_size(&x->chosen.variant) > 2 &&
              arch_target_describe(x->device->target).unit != ARCH_UNIT_NONE)
-        advise(x, "It runs without the matrix units, which f16 inputs would use.");
+        advise(x, "It runs without the tensor cores, which f16 inputs would use.");
     if (!x->origin.file && x->origin.kind == ORIGIN_COST_MODEL)
         advise(x, "'gemmlet tune' may find a faster configuration by measuring.");
 }

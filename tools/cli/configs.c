@@ -12,7 +12,7 @@
 static struct {
     const char *device;
     enum arch_type type; /* 0 for all */
-    bool may_cleave;
+    bool may_split;
 } request;
 
 /* Takes the name that the list shows, or the input types that such kernels serve. */
@@ -21,7 +21,7 @@ static gemmlet_status option_kernel_type(const char *text, void *to)
     struct input_types types;
     TRY(input_types_read(strcasecmp(text, kernel_type_name(ARCH_E4M3)) == 0 ? "e4m3" : text, &types));
     gemmlet_args args = args_of_types(types, usual_output(types));
-    request.may_cleave = types.precision == GEMMLET_PRECISION_SPLIT;
+    request.may_split = types.precision == GEMMLET_PRECISION_SPLIT;
     return check_types(&args, 1, 0, to);
 }
 
@@ -43,7 +43,7 @@ static gemmlet_status print_kernel(struct json *json, const char *text, enum arc
     struct config config;
     struct variant variant;
     TRY(config_parse(text, &config));
-    if (config.limbs > 1 && request.type && !request.may_cleave)
+    if (config.limbs > 1 && request.type && !request.may_split)
         return GEMMLET_OK;
     const char *type_name = config.limbs > 1 ? "split" : kernel_type_name(type);
     TRY(variant_derive(&config, target, type, true, true, &variant));

@@ -60,13 +60,13 @@ static void give_reason(struct explanation *x)
 
 static double waves_of(const struct grid *grid)
 {
-    return (double)grid->items / grid->wave;
+    return (double)grid->work_tiles / grid->wave;
 }
 
 static int64_t launches_of(const struct prediction *p)
 {
     return divide_up(p->plan_key.m, p->plan.panel_m) * divide_up(p->plan_key.n, p->plan.panel_n) *
-           divide_up(p->plan_key.count, p->plan.panel_count);
+           divide_up(p->plan_key.count, p->plan.panel_count) * divide_up(p->plan_key.k, p->plan.panel_k);
 }
 
 /* As gemmlet_prepare reports it. */
@@ -77,7 +77,7 @@ static int64_t workspace_of(const struct plan *plan)
 
 static bool packs(const struct plan *plan, char matrix)
 {
-    return (matrix == 'A') != plan->config.swap ? plan->packs_a : plan->packs_b;
+    return plan->packs[(matrix == 'A') != plan->config.swap ? OPERAND_A : OPERAND_B];
 }
 
 static void print_time(const struct explanation *x, const char *before, double clocks)
@@ -93,28 +93,30 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
 {
     const struct prediction *p = &x->chosen;
     const struct plan *plan = &p->plan;
-    bool cleaves = plan->config.limbs > 1;
+    bool splits = plan->config.limbs > 1;
     printf("device     %s (%s, %s kernels)\n", info->name, info->model, info->target);
     printf("product    %s\nconfig     %s\nwhy        %s\n", product, config, x->reason);
     if (strcmp(config, usual) != 0)
         printf("default    %s\n", usual);
-    printf("kernel     %s; %d threads and %.1f KiB of shared memory in a block\n",
-           model_built_in(x->device, &plan->config, (enum arch_type)x->plan_key.type)
-               ? "in the catalogue"
-               : "outside the catalogue",
-           p->variant.threads, p->variant.shared_bytes / 1024.0);
-    printf("waves      %.2f: %" PRId64 " blocks' work, %d at a time on %d processors\n", waves_of(&p->grid),
-           p->grid.items * p->grid.cluster, p->grid.wave * p->grid.cluster, info->processors);
+    printf("kernel     %s; %s epilogue; %d threads and %.1f KiB of shared memory in a block\n",
+           kernels_built_in(x->device, &plan->config, &p->variant) ? "in the catalogue"
+                                                                   : "outside the catalogue",
+           p->variant.epilogue == EPILOGUE_LINEAR ? "linear" : "general", p->variant.threads,
+           p->variant.shared_bytes / 1024.0);
+    printf("waves      %.2f: %" PRId64 " blocks' work, %d at a time on %d SMs\n", waves_of(&p->grid),
+           p->grid.work_tiles * p->grid.cluster, p->grid.wave * p->grid.cluster, info->processors);
     if (plan->scratch_bytes == 0)
         puts("workspace  none");
     else
-        printf("workspace  %" PRId64 " bytes%s%s%s\n", workspace_of(plan),
-               plan->a_at ? ", for the parts of a split k" : "",
+        printf("workspace  %" PRId64 " bytes%s%s%s%s\n", workspace_of(plan),
+               plan->partial_at ? ", for the slices of split-K" : "",
+               plan->packed_at[OPERAND_A] > plan->partial_at ? ", for the partial sums of panels along k"
+                                                             : "",
                !packs(plan, 'A') ? ""
-               : cleaves         ? ", for the limbs of A"
+               : splits          ? ", for the limbs of A"
                                  : ", for a packed copy of A",
                !packs(plan, 'B') ? ""
-               : cleaves         ? ", for the limbs of B"
+               : splits          ? ", for the limbs of B"
                                  : ", for a packed copy of B");
     if (launches_of(p) > 1)
         printf("panels     %" PRId64 ", each a launch of its own\n", launches_of(p));
@@ -145,10 +147,10 @@ static void print_json(struct json *json, const struct explanation *x, const gem
     json_text(json, "origin", origins[x->origin.kind]);
     json_text(json, "reason", x->reason);
     json_text(json, "default_config", usual);
-    json_bool(json, "built_in", model_built_in(x->device, &p->plan.config, (enum arch_type)x->plan_key.type));
+    json_bool(json, "built_in", kernels_built_in(x->device, &p->plan.config, &p->variant));
     json_integer(json, "threads", p->variant.threads);
     json_integer(json, "shared_bytes", p->variant.shared_bytes);
-    json_integer(json, "blocks", p->grid.items * p->grid.cluster);
+    json_integer(json, "blocks", p->grid.work_tiles * p->grid.cluster);
     json_integer(json, "blocks_at_once", (int64_t)p->grid.wave * p->grid.cluster);
     json_real(json, "waves", waves_of(&p->grid));
     json_integer(json, "panels", launches_of(p));

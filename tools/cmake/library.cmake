@@ -41,7 +41,8 @@ file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} arch/n
      gemm/kernel/*.h gemm/kernel/*/*.h)
 list(FILTER device_headers EXCLUDE REGEX "_api\\.h$")
 list(APPEND device_headers arch/arch.h arch/dialect.h arch/fragments.h arch/targets.h arch/types.h)
-set(image_makers include/gemmlet.h gemm/config/catalogue.c gemm/family/variant.c gemm/module/images.h gemm/module/source.c gemm/module/source.h)
+file(GLOB image_makers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} include/gemmlet.h gemm/config/catalogue.c
+     gemm/family/*.c gemm/module/images.h gemm/module/source.[ch])
 add_custom_command(OUTPUT ${generated}/sources.c
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${device_headers}" "-DALSO=${image_makers}"
             -DOUTPUT=${generated}/sources.c -P ${CMAKE_CURRENT_LIST_DIR}/embed_sources.cmake

@@ -37,7 +37,7 @@ static int inspect_nvidia(const struct job *job, const char *log, const char *pt
     snprintf(text, sizeof text, "ptxas reports %ld bytes of local memory and %ld of spills", stack, spilled);
     return report(job, stack != 0 || spilled != 0, text) +
            report(job, strstr(log, "(C75") != NULL, "wgmma is serialised, or setmaxnreg is ignored") +
-           report(job, job->variant.matrix_unit && !strstr(ptx, instruction), "it has no matrix instruction");
+           report(job, job->variant.uses_mma && !strstr(ptx, instruction), "it has no matrix instruction");
 }
 
 /* Only the epilogue's loop takes from shared memory what it stores. multistage's main loop is the one that
@@ -52,7 +52,7 @@ static int inspect_loops(const struct job *job, const char *listing)
     bool one_warp = staged && v->threads == arch_target_describe(job->target).lanes;
     unsigned main_loop = one_warp ? DOES_SHARED_LOAD : staged ? DOES_BARRIER : DOES_LOAD;
     unsigned never = one_warp ? DOES_STORE_16 : 0;
-    return report(job, v->matrix_unit && !has_loop(listing, main_loop | DOES_MATRIX, never),
+    return report(job, v->uses_mma && !has_loop(listing, main_loop | DOES_MATRIX, never),
                   "its main loop has no v_mfma or v_wmma") +
            report(job, staged && !has_loop(listing, main_loop | DOES_LOAD_16, never),
                   "its main loop has no 16-byte load") +

@@ -11,7 +11,7 @@
 #include "core/parallel.h"
 #include "core/status.h"
 #include "gemm/config/catalogue.h"
-#include "gemm/family/variant.h"
+#include "gemm/family/mma.h"
 #include "gemm/module/images.h"
 #include "gemm/module/source.h"
 #include "gemm/problem/types.h"
@@ -23,8 +23,8 @@
 static const char usage[] =
     "usage: gemmlet-kernels --build FOLDER [--strict] [--clang PATH] [--objdump PATH] [--tuning FILE]\n"
     "                       [--epilogue NAME FILE]... [--epilogue-type TYPE]... TARGET...\n"
-    "       gemmlet-kernels --source TARGET TYPE CONFIG [LAYOUT]    print a variant's whole source\n"
-    "       gemmlet-kernels --prelude TARGET TYPE CONFIG [LAYOUT]   the same, with #include lines\n";
+    "       gemmlet-kernels --source TARGET TYPE CONFIG [LAYOUT [general]]    print a variant's whole source\n"
+    "       gemmlet-kernels --prelude TARGET TYPE CONFIG [LAYOUT [general]]   the same, with #include lines\n";
 
 enum { MOST_JOBS = 16384 };
 
@@ -46,13 +46,16 @@ static gemmlet_status read_target(const char *name, enum arch_target *target)
     return FAIL(GEMMLET_ERROR_ARGUMENT, "\"%s\" is not a target", name);
 }
 
-/* `layout` counts nn, nt, tn, tt. */
+/* `layout` counts nn, nt, tn, tt. Unless it is to be `general`, the kernel is that of a plain product. */
 static gemmlet_status derive_line(const char *line, enum arch_target target, enum arch_type type, int layout,
-                                  struct variant *variant)
+                                  bool general, struct variant *variant)
 {
     struct config config;
     TRY(config_parse(line, &config));
-    return variant_derive(&config, target, type, layout / 2 == 0, layout % 2 == 1, variant);
+    TRY(variant_derive(&config, target, type, layout / 2 == 0, layout % 2 == 1, variant));
+    if (!general)
+        variant_choose_epilogue(&(struct plan_key){0}, &config, variant);
+    return GEMMLET_OK;
 }
 
 static gemmlet_status add_job(struct batch *batch, const struct job *job)
@@ -67,33 +70,43 @@ static gemmlet_status add_job(struct batch *batch, const struct job *job)
     return GEMMLET_OK;
 }
 
-static gemmlet_status add_target(struct batch *batch, const char *name)
+static gemmlet_status add_line(struct batch *batch, const struct catalogue_line *line,
+                               enum arch_target target, enum arch_type type)
 {
-    struct job job = {0};
-    TRY(read_target(name, &job.target));
-    batch->targets |= 1U << job.target;
-    for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
-        for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
-            for (int reshapes = 0; reshapes < 2 && catalogue_serves(line, job.target, type); reshapes++) {
-                job.variant =
-                    strstr(line->config, "limbs=2") ? cleave_variant() : pack_variant(type, reshapes);
-                snprintf(job.name, sizeof job.name, "%s %s pack %d", name, kernel_type_name(type), reshapes);
-                TRY(add_job(batch, &job));
-            }
-            for (int layout = 0; layout < 4 && catalogue_serves(line, job.target, type); layout++) {
-                TRY(derive_line(line->config, job.target, type, layout, &job.variant));
-                snprintf(job.name, sizeof job.name, "%s %s %s %c%c", name, kernel_type_name(type),
-                         line->config, "nt"[layout / 2], "nt"[layout % 2]);
-                TRY(add_job(batch, &job));
-            }
+    const char *name = arch_target_describe(target).name;
+    struct job job = {.target = target};
+    for (int layout = 0; layout < 4; layout++) {
+        for (int general = 0; general <= line->general; general++) {
+            TRY(derive_line(line->config, target, type, layout, general, &job.variant));
+            snprintf(job.name, sizeof job.name, "%s %s %s %c%c %s", name, kernel_type_name(type),
+                     line->config, "nt"[layout / 2], "nt"[layout % 2],
+                     job.variant.epilogue == EPILOGUE_LINEAR ? "linear" : "general");
+            TRY(add_job(batch, &job));
         }
     }
+    const struct variant product = job.variant;
+    for (int reshapes = 0; reshapes < 2; reshapes++) {
+        job.variant = pack_variant(&product, reshapes);
+        snprintf(job.name, sizeof job.name, "%s %s pack %d", name, kernel_type_name(type), reshapes);
+        TRY(add_job(batch, &job));
+    }
+    return GEMMLET_OK;
+}
+
+static gemmlet_status add_target(struct batch *batch, const char *name)
+{
+    enum arch_target target;
+    TRY(read_target(name, &target));
+    batch->targets |= 1U << target;
+    for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
+        for (enum arch_type type = ARCH_F16; type < ARCH_TYPE_COUNT; type++)
+            TRY(catalogue_serves(line, target, type) ? add_line(batch, line, target, type) : GEMMLET_OK);
     return GEMMLET_OK;
 }
 
 static gemmlet_status add_epilogue_type(struct epilogues *epilogues, const char *name)
 {
-    for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
+    for (enum arch_type type = ARCH_F16; type < ARCH_TYPE_COUNT; type++) {
         if (kernel_type_name(type) && strcmp(name, kernel_type_name(type)) == 0) {
             epilogues->types |= 1U << type;
             return GEMMLET_OK;
@@ -103,16 +116,17 @@ static gemmlet_status add_epilogue_type(struct epilogues *epilogues, const char 
                 "\"%s\" is not one of the types f16, bf16, tf32, f32, f64, i8 and fp8", name);
 }
 
-/* Repeats the catalogue's jobs, which are all there are so far, with each epilogue. */
+/* Repeats the catalogue's general jobs, which are all there are so far, with each epilogue. */
 static gemmlet_status add_epilogue_jobs(struct batch *batch)
 {
     const struct job *end = batch->jobs + batch->count;
     for (int i = 0; i < batch->epilogues.count; i++) {
         for (const struct job *plain = batch->jobs; plain < end; plain++) {
-            if (plain->variant.family == FAMILY_PACK ||
+            if (plain->variant.family == FAMILY_PACK || plain->variant.epilogue != EPILOGUE_GENERAL ||
                 !(batch->epilogues.types >> served_type(&plain->variant) & 1))
                 continue;
             struct job job = *plain;
+            job.variant.epilogue = EPILOGUE_USER;
             job.variant.custom = i + 1;
             job.user = &batch->epilogues.list[i];
             size_t length = strlen(job.name);
@@ -271,13 +285,15 @@ static gemmlet_status print_source(bool whole, int count, char **words)
     enum arch_type type = ARCH_F16;
     const char *layout = count > 3 ? words[3] : "nt";
     TRY(read_target(words[0], &target));
-    while (type <= ARCH_TF32 && !(kernel_type_name(type) && strcmp(words[1], kernel_type_name(type)) == 0))
+    while (type < ARCH_TYPE_COUNT &&
+           !(kernel_type_name(type) && strcmp(words[1], kernel_type_name(type)) == 0))
         type++;
-    if (type > ARCH_TF32 || strlen(layout) != 2 || strspn(layout, "nt") != 2)
+    if (type == ARCH_TYPE_COUNT || strlen(layout) != 2 || strspn(layout, "nt") != 2)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "\"%s\" is not a type, or \"%s\" not a layout", words[1], layout);
-    struct variant variant = pack_variant(type, true);
+    struct variant variant = pack_variant(&(struct variant){.type = (int)type}, true);
     if (strcmp(words[2], family_name(FAMILY_PACK)) != 0)
-        TRY(derive_line(words[2], target, type, 2 * (layout[0] == 't') + (layout[1] == 't'), &variant));
+        TRY(derive_line(words[2], target, type, 2 * (layout[0] == 't') + (layout[1] == 't'),
+                        count > 4 && strcmp(words[4], "general") == 0, &variant));
     char *source;
     TRY(variant_source(&variant, NULL, whole, &source));
     fputs(source, stdout);

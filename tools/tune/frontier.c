@@ -70,7 +70,7 @@ struct candidate *frontier_add(struct frontier *frontier, const struct config *c
     struct candidate *candidate = &frontier->candidates[frontier->count++];
     *candidate = (struct candidate){.config = *config,
                                     .kernel = hash_bytes(0, &prediction.variant, sizeof prediction.variant),
-                                    .built_in = model_built_in(space->device, config, space->type),
+                                    .built_in = kernels_built_in(space->device, config, &prediction.variant),
                                     .predicted = prediction.cost.total,
                                     .promise = INFINITY,
                                     .hope = INFINITY};
@@ -222,12 +222,12 @@ struct candidate *frontier_candidates(struct frontier *frontier, size_t *count)
 static bool is_pointless(const struct prediction *p)
 {
     const struct config *c = &p->plan.config;
-    bool is_one_band = p->grid.patches <= p->grid.wave || p->grid.patch_cols == 1 ||
-                       p->grid.patch_rows == 1 ||
-                       min64(c->band, CONFIG_USUAL_BAND) >= p->grid.patch_rows * c->cluster_m;
-    bool packs_nothing = c->family == FAMILY_WARPGROUP || !(p->plan.packs_a || p->plan.packs_b);
+    bool is_one_band = p->grid.tiles <= p->grid.wave || p->grid.cols == 1 || p->grid.rows == 1 ||
+                       min64(c->band, CONFIG_USUAL_BAND) >= p->grid.rows * c->cluster_m;
+    bool packs_nothing =
+        c->family == FAMILY_WARPGROUP || !(p->plan.packs[OPERAND_A] || p->plan.packs[OPERAND_B]);
     return (c->band != CONFIG_USUAL_BAND && is_one_band) || (c->pack && packs_nothing) ||
-           (c->split > 1 && p->grid.split_patches == 0) ||
+           (c->split > 1 && p->grid.split_tiles == 0) ||
            (int64_t)c->split * c->cluster_k > divide_up(p->plan_key.k, c->tile_k) ||
            p->plan_key.m <= (int64_t)c->tile_m * (c->cluster_m - 1) ||
            p->plan_key.n <= (int64_t)c->tile_n * (c->cluster_n - 1);
@@ -239,8 +239,8 @@ static void propose_neighbour(struct frontier *frontier, const struct config *co
     const struct space *space = frontier->space;
     struct prediction prediction;
     if (!pins_allow(space->pins, config, PIN_COUNT) ||
-        (space->catalogue_only && !model_built_in(space->device, config, space->type)) ||
         model_predict(space->device, &frontier->plan_key, config, &prediction) != GEMMLET_OK ||
+        (space->catalogue_only && !kernels_built_in(space->device, config, &prediction.variant)) ||
         is_pointless(&prediction))
         return;
     struct candidate *candidate = frontier_add(frontier, config);

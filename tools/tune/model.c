@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/status.h"
-#include "gemm/family/variant.h"
+#include "gemm/api/validate.h"
 
 gemmlet_status model_plan_key(gemmlet_device *device, const struct shape *shape, int64_t scratch_limit,
                               struct plan_key *plan_key)
@@ -21,25 +21,22 @@ gemmlet_status model_predict(const gemmlet_device *device, const struct plan_key
                              const struct config *config, struct prediction *prediction)
 {
     struct prediction *p = prediction;
-    p->plan_key = plan_key_for(plan_key, config);
-    TRY(variant_derive(config, device->target, (enum arch_type)plan_key->type, p->plan_key.a.by_rows,
-                       p->plan_key.b.by_rows, &p->variant));
+    p->plan_key = plan_key_for(plan_key, config->swap);
+    TRY(variant_for(&p->plan_key, config, device->target, &p->variant));
     const char *fault = plan_fit(device, &p->plan_key, config, &p->variant, &p->plan);
     if (fault)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s", fault);
-    p->grid = grid_of(device, config, &p->variant, p->plan_key.m, p->plan_key.n, plan_key->count);
+    p->grid = grid_of(device->arch, config, &p->variant, p->plan_key.m, p->plan_key.n, plan_key->count);
     p->cost = plan_cost(device, &p->plan_key, &p->variant, &p->plan);
     return GEMMLET_OK;
 }
 
-bool model_built_in(const gemmlet_device *device, const struct config *config, enum arch_type type)
+bool model_built_in(const gemmlet_device *device, const struct plan_key *plan_key,
+                    const struct config *config)
 {
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
-    for (int i = 0; i < count; i++)
-        if ((lines[i].types >> type & 1) && config_same_kernel(&lines[i].config, config))
-            return true;
-    return false;
+    struct prediction p;
+    return model_predict(device, plan_key, config, &p) == GEMMLET_OK &&
+           kernels_built_in(device, config, &p.variant);
 }
 
 double model_hertz(const gemmlet_device *device)

@@ -20,7 +20,9 @@ gemmlet_status model_plan_key(gemmlet_device *device, const struct shape *shape,
 gemmlet_status model_predict(const gemmlet_device *device, const struct plan_key *plan_key,
                              const struct config *config, struct prediction *prediction);
 
-bool model_built_in(const gemmlet_device *device, const struct config *config, enum arch_type type);
+/* Whether the configuration serves the key with a kernel of the catalogue. */
+bool model_built_in(const gemmlet_device *device, const struct plan_key *plan_key,
+                    const struct config *config);
 
 /* The device's peak clock, which turns a cost into a time. NaN on the emulator, or if the driver is silent.
  */

@@ -30,8 +30,7 @@ const char *source_name(enum source source)
 
 static bool is_outside(const struct tuner *tuner, const struct tuned_shape *shape)
 {
-    return shape->config.family &&
-           !model_built_in(tuner->device, &shape->config, (enum arch_type)shape->plan_key.type);
+    return shape->config.family && !model_built_in(tuner->device, &shape->plan_key, &shape->config);
 }
 
 static double geometric_mean(double sum_of_logs, size_t count)

@@ -54,7 +54,7 @@ static const struct family_space *family_space(int family)
 static gemmlet_status locate(const struct space *space, const struct config *config, struct point *point)
 {
     struct variant variant;
-    if (config->limbs > 1 && !space->may_cleave)
+    if (config->limbs > 1 && !space->may_split)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "limbs=%d needs type split, and no gate", config->limbs);
     TRY(variant_derive(config, space->device->target, space->type, true, true, &variant));
     if (variant.shared_bytes > space->device->arch->info.block_shared_bytes)
@@ -63,8 +63,8 @@ static gemmlet_status locate(const struct space *space, const struct config *con
                     space->device->arch->info.block_shared_bytes);
     int sizes[SPACE_AXES] = {config->tile_m,  config->tile_n, config->tile_k,          config->warps_m,
                              config->warps_n, config->teams,  variant.shared_bytes + 1};
-    *point =
-        (struct point){.config = *config, .built_in = model_built_in(space->device, config, space->type)};
+    *point = (struct point){.config = *config,
+                            .built_in = kernels_line(space->device, config, space->type) != NULL};
     for (int axis = 0; axis < SPACE_AXES; axis++)
         point->at[axis] = log2f((float)sizes[axis]);
     return GEMMLET_OK;
@@ -123,7 +123,7 @@ static struct config family_example(const struct space *space, int family)
         config.family = family;
     for (int i = count; i-- > 0;)
         if (lines[i].config.family == family && (lines[i].types >> space->type & 1) &&
-            (lines[i].config.limbs == 1 || space->may_cleave))
+            (lines[i].config.limbs == 1 || space->may_split))
             config = lines[i].config;
     config.gated = space->gated;
     config.carry = space->carry;
@@ -140,7 +140,7 @@ static void add_family(struct filling *filling, int family)
     struct range *k = &ranges.usual[PIN_TILE].parts[2];
     int bytes = arch_type_bytes(space->type);
     *k = (struct range){k->first / bytes, k->last / bytes, k->step == DOUBLING ? DOUBLING : k->step / bytes};
-    ranges.usual[PIN_LIMBS].parts[0] = (struct range){1, 1 + space->may_cleave, 1};
+    ranges.usual[PIN_LIMBS].parts[0] = (struct range){1, 1 + space->may_split, 1};
     pins_walk(space->pins, ranges.usual, PIN_TILE, PIN_CLUSTER, example, add_if_legal, filling);
 }
 

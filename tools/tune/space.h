@@ -19,7 +19,7 @@ struct space {
     const gemmlet_device *device;
     enum arch_type type;
     bool gated, carry;
-    bool may_cleave; /* it has kernels with limbs too */
+    bool may_split; /* it has kernels with limbs too */
     const struct pins *pins;
     bool catalogue_only;
     struct point *points;

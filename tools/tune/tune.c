@@ -10,6 +10,7 @@
 
 #include "core/arithmetic.h"
 #include "core/disk_cache.h"
+#include "gemm/family/mma.h"
 #include "tools/tune/model.h"
 #include "tools/tune/report.h"
 #include "tools/tune/search.h"
@@ -148,7 +149,7 @@ static size_t space_index(const struct tuned_shape *shape)
     const struct plan_key *plan_key = &shape->plan_key;
     bool gated = plan_key->terms & TERM_GATE;
     return 4 * (size_t)plan_key->type + gated +
-           (plan_key_needs_carry(plan_key) || (plan_key->may_cleave && !gated) ? 2 : 0);
+           (could_wrap(plan_key) || (plan_key->precision == GEMMLET_PRECISION_SPLIT && !gated) ? 2 : 0);
 }
 
 /* Pins that suit only some of the list's types skip the other shapes. Those that suit none are a mistake. */
@@ -163,14 +164,14 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
             if (!is_waiting(shape) || space_index(shape) != i)
                 continue;
             if (!space->device) {
-                *space =
-                    (struct space){.device = tuner->device,
-                                   .type = (enum arch_type)(i / 4),
-                                   .gated = i & 1,
-                                   .carry = plan_key_needs_carry(&shape->plan_key),
-                                   .may_cleave = i % 4 == 2 && shape->plan_key.may_cleave,
-                                   .pins = &tuner->request.pins,
-                                   .catalogue_only = tuner->request.catalogue_only || tuner->request.verify};
+                *space = (struct space){
+                    .device = tuner->device,
+                    .type = (enum arch_type)(i / 4),
+                    .gated = i & 1,
+                    .carry = could_wrap(&shape->plan_key),
+                    .may_split = i % 4 == 2 && shape->plan_key.precision == GEMMLET_PRECISION_SPLIT,
+                    .pins = &tuner->request.pins,
+                    .catalogue_only = tuner->request.catalogue_only || tuner->request.verify};
                 status = filled = space_fill(space);
                 any |= filled == GEMMLET_OK;
             }

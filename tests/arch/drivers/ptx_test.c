@@ -68,7 +68,8 @@ static void kernels_of_each_family_and_type(void **state)
     (void)state;
     int checked = 0;
     for (enum arch_target target = ARCH_SM_75; target <= ARCH_SM_80; target++) {
-        struct variant variants[4 + ARCH_TF32] = {pack_variant(ARCH_F32, true), cleave_variant(),
+        struct variant variants[4 + ARCH_TF32] = {pack_variant(&(struct variant){.type = ARCH_F32}, true),
+                                                  pack_variant(&(struct variant){.mma = MMA_SPLIT_F32}, true),
                                                   last_variant(target, FAMILY_STREAMING, ARCH_F16)};
         for (int type = ARCH_F16; type <= ARCH_TF32; type++)
             variants[3 + type] = last_variant(target, FAMILY_MULTISTAGE, type);

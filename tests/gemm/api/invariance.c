@@ -60,7 +60,8 @@ struct layer {
     struct check_spec spec;
     struct check *check;
     size_t row_bytes;
-    char *expected, *got; /* all of C, and one row */
+    char *expected, *got;      /* all of C, and one row */
+    bool keeps_addend_aligned; /* as a kernel that has only the linear epilogue needs */
 };
 
 static struct layer make_layer(struct check_spec spec)
@@ -151,6 +152,8 @@ static bool rows_agree(const struct layer *layer, gemmlet_args args, int64_t fir
 static void check_rows(const struct layer *layer, gemmlet_args args, int64_t m)
 {
     int64_t first = args.flags & GEMMLET_POINTER_ARRAYS ? 0 : draw(0, layer->spec.m - m);
+    if (layer->keeps_addend_aligned && args.config && args.addend.layout == GEMMLET_COL_MAJOR)
+        first -= first % 8;
     args.flags |= GEMMLET_BATCH_INVARIANT;
     struct config_text chosen = {""};
     gemmlet_args part = args;
@@ -194,15 +197,22 @@ static void many_m_with_an_epilogue(void)
 static void check_rearranged(const struct layer *layer, struct config config)
 {
     struct check_spec spec = layer->spec;
+    bool linear = layer->keeps_addend_aligned;
     spec.a.layout = draw_layout();
     spec.b.layout = draw_layout();
     spec.c.layout = draw_layout();
     align_spec(&spec, draw(0, ALIGNMENTS - 1), draw(0, ALIGNMENTS - 1));
     arrange_terms(&spec);
     spec.batch = draw(0, 5) ? CHECK_STRIDED : CHECK_POINTERS;
+    config.swap = !config.gated && draw(0, 1);
+    if (linear && spec.beta != 0 && !addend_can_be_linear(&spec, &config))
+        config.swap = !config.swap;
+    if (linear && spec.beta != 0 && !addend_can_be_linear(&spec, &config))
+        return;
+    if (linear)
+        keep_linear(&spec, &config);
     struct check *check = make_check(&spec);
     gemmlet_args args = check_args(check);
-    config.swap = !config.gated && draw(0, 1);
     struct config_text spelling = spell(&config);
     args.config = spelling.text;
     check_rows(layer, args, draw(1, spec.m));
@@ -218,12 +228,15 @@ static void check_rearranged(const struct layer *layer, struct config config)
 static void check_every_kernel(struct check_spec spec)
 {
     struct layer layer = make_layer(spec);
+    bool is_linear = !spec.activation && !spec.save_z.type && !spec.device_alpha && !spec.device_beta &&
+                     (!spec.addend.type || spec.addend.type == spec.c.type);
     for (int checked = 0; checked < 8;) {
         for (int i = 0; i < catalogue_size; i++) {
             struct config config = line_config(&catalogue[i]);
             if (catalogue_serves(&catalogue[i], device->target, kernel_type(&spec)) &&
                 config.family != FAMILY_STREAMING && config.limbs == 1 &&
-                config.gated == (spec.b2.type != 0)) {
+                config.gated == (spec.b2.type != 0) && (catalogue[i].general || is_linear)) {
+                layer.keeps_addend_aligned = !catalogue[i].general;
                 check_rearranged(&layer, config);
                 checked++;
             }
@@ -247,6 +260,15 @@ static void every_kernel_layout_and_alignment(void)
 static void every_kernel_with_an_epilogue(void)
 {
     check_every_kernel(small_layer(this_test->type, UNGATED_TERMS & ~(draw(0, 2) ? WITH_DERIVATIVE : 0U)));
+}
+
+/* The linear epilogue and the general one must agree. */
+static void every_kernel_with_linear_terms(void)
+{
+    struct check_spec spec =
+        small_layer(this_test->type, LINEAR_TERMS & ~(unsigned)(draw(0, 1) * (WITH_SCALE_M | WITH_BIAS_M)));
+    spec.addend.type = spec.c.type;
+    check_every_kernel(spec);
 }
 
 static void every_kernel_with_a_gate(void)
@@ -300,6 +322,7 @@ void add_invariance_tests(void)
     ADD_TEST("invariance", a_split_is_refused);
     ADD_TYPED_TESTS("invariance", every_kernel_layout_and_alignment);
     ADD_TYPED_TESTS("invariance", every_kernel_with_an_epilogue);
+    ADD_TYPED_TESTS("invariance", every_kernel_with_linear_terms);
     ADD_TYPED_TESTS("invariance", every_kernel_with_a_gate);
     ADD_TYPED_TESTS("invariance", many_m_with_an_epilogue);
 }

@@ -42,6 +42,23 @@ static void many_entries(void)
     }
 }
 
+/* With a ragged k, neither input is multicast, so nothing holds a cluster's blocks in step. */
+static void a_cluster_that_shares_nothing(void)
+{
+    struct config config;
+    MUST(config_parse("warpgroup:tile=64x64x64,warps=4x1,stages=2,cluster=2x4x1", &config));
+    if (!device_has(ARCH_WARPGROUPS))
+        skip();
+    for (int i = 0; i < 4; i++) {
+        struct check_spec spec = plain_spec(GEMMLET_F16, 72, 200, 64 * draw(100, 120) + 8);
+        spec.a.layout = GEMMLET_COL_MAJOR;
+        spec.b.layout = GEMMLET_ROW_MAJOR;
+        spec.count = 2;
+        spec.batch = CHECK_ALIGNED_POINTERS;
+        check_with(&config, &spec, (struct call){.prepare = true});
+    }
+}
+
 PATTERN(same_in_every_entry, (double)((row * 5 + column * 3) % 7 - 3))
 
 /* The arrays hold NULL during the capture and before each replay. Pointers pass through the copying kernel as
@@ -104,5 +121,6 @@ void add_pointer_tests(void)
     ADD_TYPED_TESTS("pointers", every_launch);
     ADD_TEST("pointers", panels);
     ADD_TEST("pointers", many_entries);
+    ADD_TEST("pointers", a_cluster_that_shares_nothing);
     ADD_TEST("pointers", arrays_written_by_a_kernel_in_a_capture);
 }

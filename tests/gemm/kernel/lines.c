@@ -112,14 +112,14 @@ static void check_epilogues(const struct catalogue_line *line, enum arch_type ty
 }
 
 /* With no other output and no wider input, an aligned C of the inputs' type leaves the epilogue's loop by
- * tensor stores. */
+ * TMA stores. */
 static void check_boxed_chunks(const struct catalogue_line *line, enum arch_type type)
 {
     struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
     struct variant variant;
     MUST(variant_derive(&base, device->target, type, true, true, &variant));
     int shapes = cluster_configs(&base, type, clusters);
-    for (int i = 0; i < sized(8, 3) && variant.chunks_are_boxes; i++) {
+    for (int i = 0; i < sized(8, 3) && line->general && variant.box_frags; i++) {
         bool waves = i < 2 && (!emulated || types_before(line, type) == i);
         struct config config = launched(clusters[waves ? 0 : draw(0, shapes - 1)], i % 3 == 2 ? 2 : 1);
         struct check_spec spec = waves ? waves_spec(&config, type) : few_tiles_spec(&config, type);
@@ -129,6 +129,33 @@ static void check_boxed_chunks(const struct catalogue_line *line, enum arch_type
         unsigned left_out = WITH_SAVE_Z | (i < 2 ? WITH_ADDEND | WITH_DERIVATIVE | WITH_DEVICE_BETA : 0);
         add_terms(&spec, WITH_BIAS_N | (draw_terms() & ~left_out));
         check_with(&config, &spec, (struct call){.sample = waves && !emulated});
+    }
+}
+
+/* Each type and layout of an aligned C, with each term. Waves carry the addend round the ring, and from team
+ * to team. */
+static void check_linear_epilogue(const struct catalogue_line *line, enum arch_type type)
+{
+    struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
+    struct variant variant;
+    MUST(variant_for(&(struct plan_key){.type = (int32_t)type}, &base, device->target, &variant));
+    int shapes = cluster_configs(&base, type, clusters), outputs = arch_type_describe(type).outputs;
+    for (int i = 0; i < 2 * ARCH_TYPE_COUNT && variant.epilogue == EPILOGUE_LINEAR; i++) {
+        for (int round = 0; round < sized(3, 1) && (outputs >> i / 2 & 1); round++) {
+            bool waves = emulated ? draw(0, 3) == 0 : round == 0;
+            struct config config = clusters[draw(0, 1) ? 0 : draw(0, shapes - 1)];
+            config = launched(config.cluster_k > 1 ? base : config, draw(0, 3) == 0 ? 2 : 1);
+            config.swap = i % 2;
+            struct check_spec spec = waves ? waves_spec(&config, type) : few_tiles_spec(&config, type);
+            spec.c.type = (gemmlet_type)(i / 2);
+            spec.alpha = spec.c.type == GEMMLET_I32 ? 3 : spec.alpha;
+            spec.beta = draw(0, 1) ? 1 : -2;
+            align_matrix(&spec.c, spec.m, spec.n, ALIGNED);
+            add_terms(&spec, draw(0, 1) ? draw_terms() & LINEAR_TERMS : WITH_BIAS_N);
+            spec.batch = draw(0, 4) ? spec.batch : CHECK_ALIGNED_POINTERS;
+            keep_linear(&spec, &config);
+            check_with(&config, &spec, (struct call){.sample = waves && !emulated});
+        }
     }
 }
 
@@ -149,6 +176,7 @@ static void line_is_right(void)
     check_launch_parameters(this_test->line, this_test->type);
     check_epilogues(this_test->line, this_test->type);
     check_boxed_chunks(this_test->line, this_test->type);
+    check_linear_epilogue(this_test->line, this_test->type);
 }
 
 void add_line_tests(bool smallest_only)

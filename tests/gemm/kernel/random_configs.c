@@ -1,5 +1,5 @@
 /* Any legal configuration must be right, not only the catalogue's, since a tuning file may name any. */
-#include "gemm/family/variant.h"
+#include "gemm/family/grid.h"
 #include "gemm/module/kernels.h"
 #include "tests/support/suite/suite.h"
 
@@ -52,7 +52,7 @@ static bool fits(const struct config *config, enum arch_type type)
     struct variant variant;
     return variant_derive(config, device->target, type, true, true, &variant) == GEMMLET_OK &&
            variant.shared_bytes <= device->arch->info.block_shared_bytes &&
-           kernel_wave(device, &variant, config->cluster_m * config->cluster_n * config->cluster_k) > 0;
+           kernel_wave(device->arch, &variant, config->cluster_m * config->cluster_n * config->cluster_k) > 0;
 }
 
 /* The emulator affords many blocks only if they are small. */

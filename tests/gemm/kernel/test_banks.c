@@ -39,7 +39,7 @@ static void note(int bytes, arch_shared address, uint32_t *result)
 
 #define arch_shared_load(bytes, words, from) note(bytes, from, words)
 #define arch_shared_store(bytes, to, words) ((void)(words), note(bytes, to, NULL))
-#define arch_ldmatrix(count, transposed, out, row) note(PIECE, row, out)
+#define arch_ldmatrix(count, transposed, out, row) note(VEC_BYTES, row, out)
 #define arch_copy(policy, bytes, to, from, valid) note(bytes, to, NULL)
 #define arch_load(policy, bytes, words, global) ((void)(global), memset(words, 0, bytes))
 #define arch_mma(type, sums, a, b) (void)0
@@ -53,22 +53,23 @@ static void note(int bytes, arch_shared address, uint32_t *result)
 /* Takes the thread that `emu_here` names once round the ring, on whole aligned tiles. */
 static void trace_thread(void)
 {
-    static _Alignas(PIECE) char matrix[1 << 16];
-    static const struct gemm_params params = {.a.type = ARCH_E4M3, .b.type = ARCH_E4M3};
-    const struct array input = {.data = matrix, .by_rows = 1};
-    struct work work = {.k_count = cfg.stages};
-    int k = cfg.stages * cfg.tile_k, warp = arch_thread() / ARCH_LANES;
-    uint32_t sums[512] = {0}, cross[512] = {0}, held[512] = {0};
-    struct feed feed = {open_source(&cfg.a, &input, work, 0, cfg.a.rows, k),
-                        open_source(&cfg.b, &input, work, 0, cfg.b.rows, k),
-                        open_source(&cfg.b, &input, work, 0, cfg.b.rows, k), k, held};
+    static _Alignas(VEC_BYTES) char matrix[1 << 16];
+    const struct array input = {.data = matrix, .by_rows = 1, .type = ARCH_E4M3};
+    const struct gemm_params params = {.operands = {input, input, input},
+                                       .tails = {{.data = matrix}, {.data = matrix}}};
+    struct work_tile work = {.m_end = cfg.tile_m,
+                             .n_end = cfg.tile_n,
+                             .k_end = (int64_t)cfg.stages * cfg.tile_k,
+                             .k_tiles = cfg.stages};
+    uint32_t acc[512] = {0}, held[1024] = {0};
+    struct feed feed;
+    open_feed(&feed, &params, work, held);
     access_count = 0;
-    int row = warp / cfg.warps_n * cfg.a.frags * cfg.a.frag_rows;
-    int col = warp % cfg.warps_n * cfg.b.frags * cfg.b.frag_rows;
-    if (cfg.limbs > 1)
-        multiply_limb_tiles(sums, cross, &feed, 0, work.k_count, row, col);
-    else
-        multiply_tiles(&params, sums, &feed, 0, work.k_count, row, col);
+    int warp = arch_thread() / ARCH_LANES;
+    int row = warp / cfg.warps_n * cfg.frags_m * cfg.frag_m,
+        col = warp % cfg.warps_n * cfg.frags_n * cfg.frag_n;
+    multiply_work(&params, acc, &feed, 0, work.k_tiles, warp, row, col,
+                  (struct warp_tile){.m_end = 1, .n_end = 1});
     assert_true(access_count <= MOST_ACCESSES);
 }
 
@@ -114,13 +115,14 @@ static int count_conflicts(enum arch_target target)
             assert_int_equal(access_count, lane_0_count);
         }
         for (const struct access *access = accesses; access < accesses + access_count; access++) {
-            bool may_cross = info.vendor == ARCH_AMD && access->reads && access->bytes == PIECE;
+            bool may_cross = info.vendor == ARCH_AMD && access->reads && access->bytes == VEC_BYTES;
             found +=
                 conflicts(access, info.lanes, false) || (may_cross && conflicts(access, info.lanes, true));
             reads += access->reads;
         }
         assert_true(reads > 0);
-        assert_int_equal(access_count - reads, cfg.stages * (cfg.a.copies + cfg.halves * cfg.b.copies));
+        assert_int_equal(access_count - reads, cfg.stages * (cfg.operands[OPERAND_A].copies +
+                                                             cfg.products * cfg.operands[OPERAND_B].copies));
     }
     return found;
 }
@@ -134,12 +136,12 @@ static int check_line(const char *text, enum arch_target target, enum arch_type 
     for (int layout = 0; layout < 4; layout++) {
         assert_int_equal(variant_derive(&config, target, type, layout / 2 == 0, layout % 2 == 1, &cfg),
                          GEMMLET_OK);
-        if (!swizzled)
-            cfg.a.key_mask = cfg.b.key_mask = 0;
+        for (int o = 0; o < MAX_OPERANDS && !swizzled; o++)
+            cfg.operands[o].key_mask = 0;
         int found = count_conflicts(target);
         if (found > 0 && swizzled)
             print_error("%s, %d-byte elements, %s, %c%c: %d instructions conflict\n",
-                        arch_target_describe(target).name, cfg.element_bytes, text, "nt"[layout / 2],
+                        arch_target_describe(target).name, element_size(&cfg), text, "nt"[layout / 2],
                         "nt"[layout % 2], found);
         faulty += found > 0;
     }

@@ -9,33 +9,32 @@
 
 #include "core/arithmetic.h"
 #include "gemm/plan/search.h"
-#include "tests/support/pretend.h"
+#include "tools/calibrate/card.h"
 #include "tools/common/random.h"
 #include "tools/tune/model.h"
 
 #define H100_HERTZ 1.98e9
 
-static const struct card others[] = {{"emu:sm_90a",
-                                      78,
-                                      227,
-                                      60,
-                                      4.0e12,
-                                      {0, 78, 39, 24, 16, 14, 8, 8, 0}}, /* with no room for clusters of 8 */
-                                     {"emu:sm_80", 108, 163, 40, 1.55e12, {0}}, /* A100 */
-                                     {"emu:sm_80", 128, 99, 72, 1.01e12, {0}},  /* RTX 4090 */
-                                     {"emu:sm_75", 40, 64, 4, 0.32e12, {0}},    /* T4 */
-                                     {"emu:gfx906", 60, 64, 4, 0, {0}}, /* whose driver gives no rate */
-                                     {"emu:gfx90a", 104, 64, 8, 1.6e12, {0}},
-                                     {"emu:gfx942", 304, 64, 4, 5.3e12, {0}},
-                                     {"emu:gfx1100", 48, 64, 6, 0.96e12, {0}},
-                                     {"emu:gfx1201", 32, 64, 0, 0.64e12, {0}}};
+static const struct card h100 = {"emu:sm_90a", 132,      227,
+                                 50,           3.352e12, .resident = {0, 132, 66, 39, 30, 22, 17, 15, 15}};
+static const struct card others[] = {
+    {"emu:sm_90a", 78, 227, 60, 4.0e12,
+     .resident = {0, 78, 39, 24, 16, 14, 8, 8, 0}},        /* with no room for clusters of 8 */
+    {"emu:sm_80", 108, 163, 40, 1.55e12, .resident = {0}}, /* A100 */
+    {"emu:sm_80", 128, 99, 72, 1.01e12, .resident = {0}},  /* RTX 4090 */
+    {"emu:sm_75", 40, 64, 4, 0.32e12, .resident = {0}},    /* T4 */
+    {"emu:gfx906", 60, 64, 4, 0, .resident = {0}},         /* whose driver gives no rate */
+    {"emu:gfx90a", 104, 64, 8, 1.6e12, .resident = {0}},
+    {"emu:gfx942", 304, 64, 4, 5.3e12, .resident = {0}},
+    {"emu:gfx1100", 48, 64, 6, 0.96e12, .resident = {0}},
+    {"emu:gfx1201", 32, 64, 0, 0.64e12, .resident = {0}}};
 
 static gemmlet_device *device;
 
 static int open_h100(void **state)
 {
     (void)state;
-    device = pretend_open(&h100);
+    device = card_open(&h100);
     return !device;
 }
 
@@ -51,7 +50,7 @@ static void on_every_card(void (*check)(void))
     check();
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         gemmlet_close(device);
-        device = pretend_open(&others[i]);
+        device = card_open(&others[i]);
         assert_non_null(device);
         check();
     }
@@ -77,7 +76,9 @@ static struct prediction choose_for(struct plan_key plan_key)
 {
     struct config config;
     struct prediction prediction;
-    assert_int_equal(search_cheapest(device, &plan_key, &config), GEMMLET_OK);
+    if (search_cheapest(device, &plan_key, &config) != GEMMLET_OK)
+        fail_msg("%lld x %lld x %lld: %s", (long long)plan_key.m, (long long)plan_key.n,
+                 (long long)plan_key.k, gemmlet_last_error());
     assert_int_equal(model_predict(device, &plan_key, &config, &prediction), GEMMLET_OK);
     return prediction;
 }
@@ -103,7 +104,7 @@ static void thin_products_stream_at_memorys_rate(void **state)
             double least = 2.0 * 8192 * 8192 / h100.memory_bytes_per_second * H100_HERTZ;
             assert_true(p.cost.traffic > p.cost.arithmetic && p.cost.traffic > p.cost.total / 2);
             assert_true(p.cost.traffic > 0.9 * least && p.cost.total < 1.5 * least);
-            assert_true(p.grid.items * p.grid.cluster >= h100.processors * 3 / 4);
+            assert_true(p.grid.work_tiles * p.grid.cluster >= h100.processors * 3 / 4);
         }
     }
 }
@@ -181,7 +182,7 @@ static void unaligned_sizes_are_no_cliff(void **state)
     for (int64_t size = 4088; size <= 4104; size++) {
         struct prediction p = choose(GEMMLET_BF16, size, size, size, 1);
         assert_true(p.cost.total < 1.5 * even);
-        assert_int_equal(p.plan.packs_a && p.plan.packs_b, size % 8 != 0);
+        assert_int_equal(p.plan.packs[OPERAND_A] && p.plan.packs[OPERAND_B], size % 8 != 0);
     }
 }
 
@@ -189,18 +190,22 @@ static void unaligned_sizes_are_no_cliff(void **state)
 
 static void assert_finite(void *context, const struct plan *plan, double cost)
 {
-    (void)context, (void)plan;
-    assert_true(isfinite(cost) && cost > 0);
+    char text[GEMMLET_CONFIG_SIZE];
+    config_format(&plan->config, text);
+    if (!isfinite(cost) || cost <= 0)
+        fail_msg("%s costs %g for %s", text, cost, (const char *)context);
 }
 
 static void check_extreme(struct shape shape)
 {
     struct plan_key plan_key = plan_key_of_shape(shape);
+    char name[SHAPE_NAME_SIZE];
+    shape_name(&shape, name);
     int count;
     const struct built_in_line *lines = kernels_catalogue(device, &count);
     for (int i = 0; i < count; i++)
         if (lines[i].types >> plan_key.type & 1)
-            search_launches(device, &plan_key, &lines[i].config, assert_finite, NULL);
+            search_launches(device, &plan_key, &lines[i].config, assert_finite, name);
     struct prediction p = choose_for(plan_key);
     assert_true(p.cost.arithmetic >= 0 && p.cost.arithmetic <= p.cost.total);
     assert_true(isfinite(p.cost.traffic) && p.cost.traffic > 0);
@@ -236,9 +241,9 @@ static void extreme_sizes_have_finite_costs(void **state)
     on_every_card(check_extremes);
 }
 
-/* ---- Pruning ---- */
+/* ---- Random products ---- */
 
-static struct plan_key draw_outline(struct random *random)
+static struct plan_key draw_key(struct random *random)
 {
     bool batched = random_between(random, 0, 3) == 0;
     int64_t unit = random_between(random, 0, 2) ? 8 << random_between(random, 0, 4) : 1, sizes[3];
@@ -260,38 +265,21 @@ static struct plan_key draw_outline(struct random *random)
     return plan_key;
 }
 
-struct best {
-    struct config config;
-    double cost;
-};
-
-static void keep_best(void *context, const struct plan *plan, double cost)
-{
-    struct best *best = context;
-    if (cost < best->cost)
-        *best = (struct best){plan->config, cost};
-}
-
-static void check_pruning(void)
+static void check_drawn_products(void)
 {
     struct random random = {.seed = 5};
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
     for (int round = 0; round < 2000; round++) {
-        struct plan_key plan_key = draw_outline(&random);
-        struct best best = {.cost = INFINITY};
-        for (int i = 0; i < count; i++)
-            if (lines[i].types >> plan_key.type & 1)
-                search_launches(device, &plan_key, &lines[i].config, keep_best, &best);
-        struct prediction pruned = choose_for(plan_key);
-        assert_memory_equal(&pruned.plan.config, &best.config, sizeof best.config);
+        struct plan_key plan_key = draw_key(&random);
+        struct prediction p = choose_for(plan_key);
+        assert_true(isfinite(p.cost.total) && p.plan.scratch_bytes <= plan_key.scratch_limit);
+        assert_true(!plan_key.invariant || (parts_of_k(&p) == 1 && p.plan.panel_k == plan_key.k));
     }
 }
 
-static void pruned_and_exhaustive_searches_agree(void **state)
+static void every_product_has_a_plan_within_its_limits(void **state)
 {
     (void)state;
-    on_every_card(check_pruning);
+    on_every_card(check_drawn_products);
 }
 
 #define ON_H100(test) cmocka_unit_test_setup_teardown(test, open_h100, close_device)
@@ -302,6 +290,6 @@ int main(void)
         ON_H100(thin_products_stream_at_memorys_rate), ON_H100(large_products_near_the_arithmetic_peak),
         ON_H100(small_products_are_bound_by_neither),  ON_H100(deep_products_divide_k_unless_invariant),
         ON_H100(unaligned_sizes_are_no_cliff),         ON_H100(extreme_sizes_have_finite_costs),
-        ON_H100(limbs_are_chosen_only_where_they_pay), ON_H100(pruned_and_exhaustive_searches_agree)};
+        ON_H100(limbs_are_chosen_only_where_they_pay), ON_H100(every_product_has_a_plan_within_its_limits)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

@@ -1,6 +1,7 @@
 /* version1.tuning and version1.csv are a tuning file and a log as the first release wrote them, with every
  * kind of field. They must never change, and must go on meaning the same calls. h200.tuning and h200.csv are
  * what that release wrote on a GPU, for a step of training GPT-2. */
+#include "gemm/api/validate.h"
 #include "gemm/module/device.h"
 #include "gemm/tuning/log.h"
 #include "tests/gemm/tuning/support.h"

@@ -8,6 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/file.h"
 #include "core/hash.h"
+#include "gemm/api/validate.h"
 #include "gemm/tuning/log.h"
 #include "tests/gemm/tuning/support.h"
 #include "tools/check/shape_spec.h"

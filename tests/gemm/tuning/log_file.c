@@ -11,6 +11,7 @@
 
 #include "core/arithmetic.h"
 #include "core/file.h"
+#include "gemm/api/validate.h"
 #include "gemm/tuning/log.h"
 #include "tests/gemm/tuning/support.h"
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
+#include "gemm/api/validate.h"
 #include "tools/check/check.h"
 
 gemmlet_device *device;

@@ -8,7 +8,7 @@
 #include "gemm/family/variant.h"
 #include "gemm/module/images.h"
 
-enum { MOST_IMAGES = 1024 };
+enum { MOST_IMAGES = 4096 };
 
 static struct image pretend_table[MOST_IMAGES];
 static unsigned char pretend_code[64];
@@ -36,10 +36,7 @@ void pretend_images(enum arch_target target, enum arch_form form)
     if (ZSTD_isError(image.code_bytes))
         abort();
 
-    add(image, cleave_variant());
     for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
-        add(image, pack_variant(type, false));
-        add(image, pack_variant(type, true));
         for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
             for (int layout = 0; layout < 4 && catalogue_serves(line, target, type); layout++) {
                 struct config config;
@@ -47,6 +44,10 @@ void pretend_images(enum arch_target target, enum arch_form form)
                 if (config_parse(line->config, &config) != GEMMLET_OK ||
                     variant_derive(&config, target, type, layout / 2, layout % 2, &variant) != GEMMLET_OK)
                     abort();
+                add(image, pack_variant(&variant, layout % 2));
+                if (line->general)
+                    add(image, variant);
+                variant_choose_epilogue(&(struct plan_key){0}, &config, &variant);
                 add(image, variant);
             }
         }

@@ -11,7 +11,7 @@ static void check_operand(const struct operand *x, const struct variant *v)
 {
     CHECK(x->frags >= 1 && x->frag_rows >= 1 && x->policy <= ARCH_LOAD_NO_ALLOCATE);
     if (v->family == FAMILY_MULTISTAGE) /* the threads' pieces make up the tile */
-        CHECK(x->copies * v->team_threads * PIECE == x->rows * v->tile_k * v->element_bytes);
+        CHECK(x->copies * v->team_threads * VEC_BYTES == x->rows * v->tile_k * x->bits / 8);
     if (v->family == FAMILY_STREAMING)
         CHECK(x->copies >= 1);
 }
@@ -21,16 +21,16 @@ static void check_variant(const struct config *c, enum arch_target target, const
     struct arch_target_info info = arch_target_describe(target);
     CHECK(v->threads >= v->teams * v->team_threads && v->threads <= 1024 && v->threads % info.lanes == 0);
     CHECK(v->shared_bytes > 0 && v->shared_bytes <= info.shared_bytes && v->blocks >= 1);
-    CHECK(v->sum_words >= 1 && v->sum_words < info.thread_registers && v->chunk_frags >= 1);
+    CHECK(v->acc_words >= 1 && v->acc_words < info.thread_registers && v->chunk_frags >= 1);
     CHECK(v->steps >= 1 && v->steps * v->step_k == c->tile_k);
     /* The sums in the threads' registers make up the tile. */
-    CHECK(v->sum_words * 4 * v->sum_threads ==
-          c->tile_m * c->tile_n * v->halves * v->sum_bytes * (1 + v->carry));
+    CHECK(v->acc_words * 4 * v->acc_threads ==
+          c->tile_m * c->tile_n * v->products * v->acc_bytes * (1 + c->carry));
     CHECK(v->family == FAMILY_STREAMING || v->stages * v->stage_bytes <= v->shared_bytes);
     CHECK(min64(min64(c->cluster_m, c->cluster_n), min64(c->cluster_k, min64(c->split, c->band))) >= 1);
     CHECK(c->cluster_m * c->cluster_n * c->cluster_k <= ARCH_MAX_CLUSTER && c->swap <= 1 && c->pack <= 1);
-    check_operand(&v->a, v);
-    check_operand(&v->b, v);
+    for (int o = 0; o < v->operand_count; o++)
+        check_operand(&v->operands[o], v);
 }
 
 static void check_source(const struct variant *variant)

@@ -59,6 +59,8 @@ static void load_every_kernel(void)
                 args.precision = item->config.limbs > 1 ? GEMMLET_PRECISION_SPLIT : args.precision;
                 gemmlet_status status = gemmlet_prepare(device, 1, &args, NULL);
                 MUST(status == GEMMLET_ERROR_UNSUPPORTED ? GEMMLET_OK : status); /* too large for the GPU */
+                args.activation = item->general ? GEMMLET_ACTIVATION_RELU : GEMMLET_ACTIVATION_NONE;
+                MUST(status == GEMMLET_OK ? gemmlet_prepare(device, 1, &args, NULL) : GEMMLET_OK);
             }
 }
 

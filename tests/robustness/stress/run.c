@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/status.h"
+#include "gemm/api/validate.h"
 #include "gemm/plan/planner.h"
 
 enum { GUARD_BYTES = 1024, GUARD = 0x5a, MOST_ATTEMPTS = 200 };
@@ -67,7 +68,7 @@ static void bare_memory(struct run *run, const struct plan *plan)
     if (reads_c || spec->addend.home == CHECK_IN_C || spec->derivative_at.home == CHECK_IN_C || spec->c.pad ||
         spec->c.gap || spec->batch != CHECK_STRIDED)
         return;
-    if (plan->kernel->variant.box_frags && gemmlet_type_size(spec->c.type) == 2)
+    if (plan->config.family == FAMILY_WARPGROUP)
         return;
     MUST(run->memory->driver->allocate(run->memory, c_bytes(spec), &run->bare_c));
     run->args.c.data = run->bare_c;
@@ -93,7 +94,8 @@ static gemmlet_status read_plan(struct run *run)
         task_fault(task, "the configuration was replaced", spell(&plan.config).text);
     run->family = plan.config.family;
     run->features = task_features(task, &plan.config) & ~(1U << FEATURE_SPLIT | 1U << FEATURE_PACKED);
-    run->features |= (plan.sums_at > 0 ? 1U << FEATURE_SPLIT : 0) | (plan.packer ? 1U << FEATURE_PACKED : 0);
+    run->features |= (plan.slices_at > 0 ? 1U << FEATURE_SPLIT : 0) |
+                     (plan.steps[0].kind == STEP_PACK ? 1U << FEATURE_PACKED : 0);
     if (options.tiny)
         bare_memory(run, &plan);
     return GEMMLET_OK;

@@ -111,6 +111,7 @@ static void choose_tests(void)
     add_invariance_tests();
     add_scratch_tests();
     add_counter_tests();
+    add_panel_tests();
     add_plan_tests();
     add_argument_tests();
     add_device_tests();

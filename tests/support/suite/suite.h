@@ -51,6 +51,7 @@ void add_invariance_tests(void);
 void add_argument_tests(void);
 void add_scratch_tests(void);
 void add_counter_tests(void);
+void add_panel_tests(void);
 void add_plan_tests(void);
 void add_device_tests(void);
 void add_checker_tests(void);
@@ -96,7 +97,8 @@ gemmlet_status copy_by_kernel(void *stream, void *to, const void *from, gemmlet_
 
 /* ---- Forced configurations (ways.c) ---- */
 
-/* Draws the kind of scratch memory, or none if the configuration must do without. */
+/* Draws the kind of scratch memory, or none if the configuration must do without. A line that has only the
+ * linear epilogue gets only what that serves, unless the call prepares. */
 void check_with(const struct config *config, const struct check_spec *spec, struct call call);
 
 /* The products of forced_spec, few_tiles_spec and waves_spec, checked as they are. */

@@ -1,4 +1,5 @@
 /* Checks products with forced configurations. */
+#include "gemm/module/kernels.h"
 #include "tests/support/suite/suite.h"
 
 static void check_config(struct check *check, const struct check_spec *spec, struct call call,
@@ -84,8 +85,12 @@ static bool may_need_scratch(const struct config *config, const struct check_spe
            (turns && config->family == FAMILY_STREAMING) || (packs && (turns || !aligned));
 }
 
-void check_with(const struct config *config, const struct check_spec *spec, struct call call)
+void check_with(const struct config *config, const struct check_spec *given, struct call call)
 {
+    const struct built_in_line *line = kernels_line(device, config, kernel_type(given));
+    struct check_spec served = *given, *spec = &served;
+    if (line && !line->general && !call.prepare)
+        keep_linear(spec, config);
     struct config_text spelling = spell(config);
     call.config = spelling.text;
     if (may_need_scratch(config, spec))

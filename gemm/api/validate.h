@@ -1,0 +1,15 @@
+/* Validation: from a caller's arguments to a problem, or to a message that says what to change. */
+#ifndef GEMMLET_GEMM_API_VALIDATE_H
+#define GEMMLET_GEMM_API_VALIDATE_H
+
+#include "gemm/problem/problem.h"
+
+/* Copies a caller's arguments, of any release, into today's struct. */
+gemmlet_status read_args(const gemmlet_args *given, size_t size, gemmlet_args *args);
+
+/* Checks and restates a call. With `has_data` false the pointers may be NULL, and are not looked behind.
+ * A product with nothing to do gets a count of 0, and one that reads neither A nor B a k of 0. */
+gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double alpha, double beta,
+                                 const gemmlet_args *args, bool has_data, struct problem *problem);
+
+#endif

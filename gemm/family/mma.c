@@ -1,0 +1,82 @@
+/* The table of MMA steps, and which products each is for. */
+#include "gemm/family/mma.h"
+
+#include "gemm/family/family.h"
+
+enum {
+    SHORTEST_SPLIT_K = 64,     /* from here on, split f32's error is within the bound of a plain f32 sum */
+    SHORTEST_CARRY_K = 1 << 17 /* from here on, an i8 sum can reach 2^31 */
+};
+
+static gemmlet_status check_carried(const struct config *c, const struct arch_target_info *target)
+{
+    (void)target;
+    REQUIRE(c->teams == 1, "carry must be 0, or 1 for i8 with one team");
+    return GEMMLET_OK;
+}
+
+static gemmlet_status check_split_f32(const struct config *c, const struct arch_target_info *target)
+{
+    const struct family *family = families[c->family];
+    if (target->unit == ARCH_UNIT_NONE || (target->features & ARCH_FLUSHING_MMA))
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                    "limbs need tensor cores that keep f16 subnormals, which %s lacks", target->name);
+    REQUIRE(
+        !family->reorders_k && operand_count(c) == 2 && c->tile_k == 2 * SPLIT_F32_TILE_K &&
+            is_power_of_two(c->tile_n),
+        "limbs need multistage or warpgroup, one product, and a tile whose n is a power of two and whose k is %d",
+        2 * SPLIT_F32_TILE_K);
+    REQUIRE(!family->uses_tma || c->tile_m == ARCH_MMA_SIDE * c->warps_m,
+            "with limbs, the tile's m must be %d for each warp", ARCH_MMA_SIDE);
+    return GEMMLET_OK;
+}
+
+const struct mma_kind mma_kinds[MMA_STEPS] = {
+    [MMA_PLAIN] = {.acc_copies = 1, .products = 1, .has_linear = true, .resumes = true},
+    [MMA_PROMOTED] = {.acc_copies = 1, .extra_rows = 1, .products = 1, .has_linear = true, .resumes = true},
+    [MMA_CARRIED] = {.acc_copies = 2, .products = 1, .check = check_carried},
+    [MMA_SPLIT_F32] = {.acc_copies = 1,
+                       .extra_sets = 2,
+                       .products = 1.5,
+                       .resumes = true,
+                       .repacking = {SPLIT_F32_BAND, ARCH_F32, ARCH_F16, SPLIT_F32_TILE_K, 2,
+                                     SPLIT_F32_TAIL_BYTES, SPLIT_F32_THREADS,
+                                     8 * SPLIT_F32_THREADS + SPLIT_F32_BAND, SPLIT_F32_CELL},
+                       .check = check_split_f32},
+};
+
+gemmlet_status mma_step_of(const struct config *c, enum arch_type type, int *step)
+{
+    REQUIRE(c->carry == 0 || (c->carry == 1 && type == ARCH_I8),
+            "carry must be 0, or 1 for i8 with one team");
+    REQUIRE(c->limbs == 1 || (c->limbs == 2 && type == ARCH_F32), "limbs must be 1, or 2 for f32");
+    *step = c->carry ? MMA_CARRIED : c->limbs > 1 ? MMA_SPLIT_F32 : MMA_PLAIN;
+    return GEMMLET_OK;
+}
+
+bool could_wrap(const struct plan_key *key)
+{
+    return key->type == ARCH_I8 && key->c.type != GEMMLET_I32 && key->k >= SHORTEST_CARRY_K;
+}
+
+const char *mma_fault(int step, const struct plan_key *key)
+{
+    if (step == MMA_SPLIT_F32 &&
+        (key->precision != GEMMLET_PRECISION_SPLIT || (key->k > 0 && key->k < SHORTEST_SPLIT_K)))
+        return "limbs=2 needs GEMMLET_PRECISION_SPLIT (type=split), a k of at least 64, and no GEMMLET_BATCH_INVARIANT";
+    if (step != MMA_CARRIED && could_wrap(key))
+        return "a float C from i8 needs carry=1 from a k of 131072 on, or its sums could wrap";
+    return NULL;
+}
+
+bool mma_is_candidate(const struct config *config, const struct plan_key *key)
+{
+    return config->carry == could_wrap(key) &&
+           (config->limbs == 1 || key->precision == GEMMLET_PRECISION_SPLIT);
+}
+
+int64_t kernel_depth(const struct variant *variant, int64_t k)
+{
+    const struct repacking *form = repacking_of(variant);
+    return form ? form->k_copies * round_up(k, form->k_multiple) : k;
+}

@@ -1,0 +1,142 @@
+/* The multistage family: its constraints, and its cost. */
+#include "gemm/family/family.h"
+
+enum { LONGEST_ROUND = 1024 }; /* FMA instructions in a loop, which the instruction cache should hold */
+
+/* The swizzle spreads the lines that are read together over the banks. ldmatrix, and 16-byte reads of a row
+ * each, take eight neighbouring lines. FMA takes every fourth row, or else a single line, of which f64 takes
+ * every second vector. Slices of k that are read element by element lie eight lines apart, and are 32 bytes
+ * wide. Tensor cores take f64 from four neighbouring lines, 32 bytes of each. */
+static void derive_tile_layout(struct operand *operand, const struct variant *v, int features)
+{
+    operand->line_bytes = (operand->k_major ? v->tile_k : operand->rows) * element_size(v);
+    operand->copies = operand->rows * v->tile_k * element_size(v) / VEC_BYTES / v->team_threads;
+    int line_bits = log2_floor(operand->line_bytes);
+    if (v->uses_mma && element_size(v) == 8 && (features & ARCH_LDMATRIX)) {
+        operand->key_shift = (int)max64(line_bits, 7) - 5;
+        operand->key_mask = SWIZZLE_BITS & ~0x1f;
+    } else if (operand->k_major || (v->uses_mma && (features & ARCH_LDMATRIX))) {
+        operand->key_shift = (int)max64(line_bits + (v->uses_mma ? 0 : 2), 7) - 4;
+        operand->key_mask = SWIZZLE_BITS;
+    } else if (v->uses_mma) {
+        operand->key_shift = line_bits + 3 - 5;
+        operand->key_mask = SWIZZLE_BITS & ~0x1f;
+    } else if (FMA_SIDE * element_size(v) > VEC_BYTES) {
+        operand->key_shift = 7 - 4;
+        operand->key_mask = VEC_BYTES;
+    }
+}
+
+/* How a multistage kernel's warps share a tile. */
+static gemmlet_status derive_warp_parts(const struct config *c, const struct arch_target_info *target,
+                                        struct variant *v)
+{
+    if (v->type == ARCH_E4M3 && (target->features & ARCH_WARPGROUPS)) {
+        REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams == 1,
+                "FP8 on %s is multiplied by warpgroups, which needs warps of 4x1 or 8x1 and one team",
+                target->name);
+        return derive_wgmma(c, target, v);
+    }
+    derive_steps(v, target);
+    REQUIRE(v->steps >= 1 && v->steps <= 8, "the tile's k is %d, but must be from %d to %d", c->tile_k,
+            v->step_k, 8 * v->step_k);
+    v->frags_m = c->tile_m / c->warps_m / v->frag_m;
+    v->frags_n = c->tile_n / c->warps_n / v->frag_n;
+    REQUIRE(v->frags_m >= 1 && v->frags_n >= 1, "a warp's part of the tile is %dx%d, but a fragment is %dx%d",
+            c->tile_m / c->warps_m, c->tile_n / c->warps_n, v->frag_m, v->frag_n);
+    derive_accumulators(v, target->lanes);
+    int step_fmas = v->uses_mma ? 1 : v->acc_words * 4 / v->acc_bytes * v->step_k;
+    v->round_steps = (int)min64(v->steps, max64(1, LONGEST_ROUND / step_fmas));
+    return GEMMLET_OK;
+}
+
+static gemmlet_status derive_multistage(const struct config *c, const struct arch_target_info *target,
+                                        struct variant *v)
+{
+    struct operand *a = &v->operands[OPERAND_A], *b = &v->operands[OPERAND_B];
+    bool async = target->features & ARCH_ASYNC_COPY;
+    REQUIRE(is_power_of_two(c->tile_m) && is_power_of_two(c->tile_n) && is_power_of_two(c->tile_k) &&
+                is_power_of_two(c->warps_m) && is_power_of_two(c->warps_n),
+            "multistage needs powers of two for tile and warps");
+    REQUIRE(c->stages <= (async ? 8 : 2), "stages is %d, but multistage on %s has at most %d", c->stages,
+            target->name, async ? 8 : 2);
+    TRY(derive_warp_parts(c, target, v));
+    if (v->acc_words >= 128 && v->chunk_frags > 2) { /* which leave few registers */
+        v->staging_bytes /= v->chunk_frags / 2;
+        v->chunk_frags = 2;
+    }
+    int round = v->team_threads * VEC_BYTES / element_size(v); /* elements that the team copies at once */
+    int shortest = (int)min64(c->tile_m, c->tile_n), longest = (int)max64(c->tile_m, c->tile_n);
+    REQUIRE(
+        shortest * c->tile_k >= round && longest <= round,
+        "%d threads copy %d elements at once, which must be whole lines and no more than an operand's tile",
+        v->team_threads, round);
+    derive_tile_layout(a, v, target->features);
+    derive_tile_layout(b, v, target->features);
+
+    v->threads = v->teams * v->team_threads;
+    v->shared_bytes =
+        v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes);
+    int operands = (v->frags_m + v->products * v->frags_n) * v->step_words;
+    if (!v->uses_mma && async) /* its compiler loads a fragment only just before it is needed */
+        operands = (int)min64(operands, 4L * v->step_words);
+    int registers =
+        held_accumulators(v) + operands + (async ? 0 : 4 * (a->copies + v->products * b->copies)) + 32;
+    v->lookahead = v->lookahead && registers + operands <= register_limit(v, target);
+    registers += v->lookahead * operands;
+    TRY(check_registers(v, target, registers));
+    /* Compilers want room to load ahead, except for FMA where it is counted above or arch_compute_now keeps
+     * the steps apart. On AMD the epilogue of f64, or of two products, needs that room all the same. */
+    bool lean = target->vendor == ARCH_AMD ? v->acc_bytes == 4 && v->products == 1 : async;
+    v->blocks = blocks_that_fit(v, target, registers + (!v->uses_mma && lean ? 0 : 32));
+    return GEMMLET_OK;
+}
+
+static const char *multistage_fault(const struct config *c, const struct variant *v)
+{
+    return c->split > 1 && v->teams > 1 ? "multistage teams share their barriers, so they cannot split k"
+                                        : NULL;
+}
+
+/* ---- Cost ---- */
+
+/* Rows of the tile that are copied by elements. Gathered ones count for more, as each element has a sector of
+ * its own. */
+static double rows_by_elements(const struct side *s)
+{
+    return s->gathered ? 4 * s->rows : s->aligned ? 0 : s->rows;
+}
+
+static struct block_cost multistage_cost(const struct job *job)
+{
+    const struct rates *rate = job->rate;
+    const struct variant *v = job->variant;
+    const struct side *a = &job->a, *b = &job->b;
+    double read = (a->rows * v->warps_n + b->rows * v->warps_m) * job->row_bytes * rate->fragment_read;
+    double products = warp_products_time(job) + (v->uses_mma ? 0 : read); /* loads take FMA's issue slots */
+    double copy = (a->inside + b->inside) * job->row_bytes * rate->copy_byte;
+
+    /* 8- and 16-bit elements are too small for cp.async, so a thread also waits for each vector of them. */
+    double unaligned_bytes = (rows_by_elements(a) + rows_by_elements(b)) * job->row_bytes;
+    double stalls = element_size(v) < 4 ? unaligned_bytes / VEC_BYTES / v->team_threads : 0;
+    double own_products = products * larger(1, (double)SM_SCHEDULERS / (v->warps_m * v->warps_n));
+    return (struct block_cost){
+        .busy =
+            slowest(products, read, copy, 0) + unaligned_bytes / pow(element_size(v), 2) * rate->element_copy,
+        .wait =
+            larger(rate->copy_turn + own_products, rate->latency / (v->stages - 1)) + stalls * rate->latency,
+        .products = products,
+        .tiles_in_flight = v->stages - 1,
+        .start = rate->multistage_start,
+        .epilogue = rolled_epilogue_time(job),
+        .side_by_side = v->teams};
+}
+
+const struct family multistage_family = {
+    .derive = derive_multistage,
+    .launch_fault = multistage_fault,
+    .cost = multistage_cost,
+    .clusters = (const int[][3]){{0}},
+    .most_split_waves = 6, /* its blocks share an SM, and take their tiles as they come */
+    .further_side = ARCH_B,
+    .gathers = true};

@@ -1,0 +1,162 @@
+/* The warpgroup family: its constraints, when it takes the linear epilogue, and its cost. */
+#include "gemm/family/family.h"
+#include "gemm/family/mma.h"
+#include "gemm/problem/types.h"
+
+enum {
+    GROUP_ROWS = 64,     /* of A, in one wgmma */
+    LEAST_STAGING = 2048 /* bytes: two boxes of one fragment of a 32-bit C */
+};
+
+/* A warp for each producer is enough, unless the consumers need the registers of a whole warpgroup. */
+static gemmlet_status share_registers(struct variant *v, const struct arch_target_info *target, int groups)
+{
+    static const struct {
+        int most_accumulators;
+        int start, producer, consumer; /* registers: of an even share, and after moving them */
+    } budgets[] = {[1] = {208, 255, 0, 0},
+                   [2] = {208, 168, 40, 232},
+                   [3] = {128, 128, 32, 160},
+                   [4] = {64, 96, 32, 112}};
+    int most = groups == 3 && held_accumulators(v) == v->acc_words ? 96 : budgets[groups].most_accumulators,
+        registers = held_accumulators(v) + 64;
+    REQUIRE(held_accumulators(v) <= most,
+            "a thread would hold %d accumulators, but with %d consumer warpgroups can hold %d",
+            held_accumulators(v), groups, most);
+    v->threads = (4 * groups + v->operand_count) * target->lanes;
+    v->blocks = blocks_that_fit(v, target, registers);
+    if (groups > 1 && registers > budgets[groups].start) {
+        int more = held_accumulators(v) > 192 ? 8 : 0;
+        v->threads = 4 * (groups + 1) * target->lanes;
+        v->producer_registers = budgets[groups].producer - 2 * more;
+        v->consumer_registers = budgets[groups].consumer + more;
+    }
+    return GEMMLET_OK;
+}
+
+static gemmlet_status derive_warpgroup(const struct config *c, const struct arch_target_info *target,
+                                       struct variant *v)
+{
+    if (!(target->features & ARCH_WARPGROUPS))
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the warpgroup family needs sm_90a, not %s", target->name);
+    if (v->type == ARCH_F32 || v->type == ARCH_F64)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                    "the warpgroup family takes f16, bf16, tf32, i8 and fp8, not %s",
+                    kernel_type_name((enum arch_type)v->type));
+    int groups = c->teams * c->warps_m / 4;
+    REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams <= 2 && groups <= 2 + c->teams,
+            "warpgroup needs warps of 4x1, 8x1 or 12x1, or teams=2 with 4x1 or 8x1");
+    TRY(derive_wgmma(c, target, v));
+    v->staging_bytes = (int)max64(v->staging_bytes, LEAST_STAGING);
+    /* Many accumulators leave few registers, and two products little room for code. */
+    if (v->acc_words > (groups >= 3 ? 64 : 128) || v->products > 1)
+        v->chunk_frags = (int)min64(v->chunk_frags, 2);
+    if (element_size(v) == 2 && v->products == 1 && v->mma == MMA_PLAIN && v->frags_n % v->chunk_frags == 0)
+        v->box_frags = v->chunk_frags;
+    v->prefetches_early = held_accumulators(v) == v->acc_words;
+    struct operand *a = &v->operands[OPERAND_A], *b = &v->operands[OPERAND_B];
+    a->k_major = b->k_major = 0; /* one kernel serves every layout */
+    a->line_bytes = WGMMA_ROW_BYTES;
+    /* The widest box that divides the tile. */
+    b->line_bytes =
+        v->k_major_only ? WGMMA_ROW_BYTES : (int)min64(c->tile_n & -c->tile_n, 64) * element_size(v);
+    v->shared_bytes =
+        v->stages * v->stage_bytes + 4 * groups * v->staging_bytes + (2 * v->stages + v->teams + 1) * 8;
+
+    /* The largest tiles never gain from a cluster along k, whose code would be a tenth of the kernel. */
+    v->reduction_bytes =
+        c->teams == 1 && v->acc_words < 96 && !repacking_of(v) ? v->stages * v->stage_bytes : 0;
+
+    return share_registers(v, target, groups);
+}
+
+static const char *warpgroup_fault(const struct config *c, const struct variant *v)
+{
+    if (c->tile_n % (8 * c->cluster_m) != 0)
+        return "the blocks of a cluster along m each load a multiple of 8 of the tile's columns";
+    return c->cluster_k > 1 && v->teams > 1 ? "teams cannot share a cluster along k" : NULL;
+}
+
+/* An addend must fit in the ring, which a cluster along k needs for its reduction. With two teams it must fit
+ * beside the last stage of k, since a team waits for it before it releases that. It is not multicast, so only
+ * a cluster whose blocks are all each other's peers keeps in step through its stages. */
+static void take_linear(const struct plan_key *key, const struct config *c, struct variant *v)
+{
+    int stages = addend_stage_count(v, (int)gemmlet_type_size((gemmlet_type)key->c.type), key->c.by_rows);
+    if (key->terms & TERM_ADDEND &&
+        (c->cluster_k > 1 || (c->cluster_m > 1 && c->cluster_n > 1) || stages > v->stages - (v->teams - 1)))
+        return;
+    v->epilogue = EPILOGUE_LINEAR;
+    v->box_frags = element_size(v) == 2 ? 1 << log2_floor(min64(v->frags_n, 4)) : 0;
+    v->prefetches_early = v->prefetches_early && v->acc_words <= 128;
+}
+
+/* ---- Cost ---- */
+
+static double linear_epilogue_time(const struct job *job)
+{
+    const struct rates *rate = job->rate;
+    const struct variant *v = job->variant;
+    const struct plan_key *key = job->key;
+    int bytes = (int)gemmlet_type_size((gemmlet_type)key->c.type);
+    double elements = v->tile_m * job->owned_cols;
+    double terms = elements * rate->linear_term * __builtin_popcount((unsigned)key->terms);
+    if (!key->c.aligned || !c_box_frags(v, job->config->cluster_k, (gemmlet_type)key->c.type))
+        return terms + rolled_epilogue_time(job);
+    return terms + elements * bytes * (key->c.by_rows ? rate->box_byte : rate->transposed_box_byte);
+}
+
+/* A block issues only its slice of the lines that its cluster has in common. */
+static double lines_time(const struct rates *rate, const struct side *s)
+{
+    return s->lines * (1 + s->misaligned) * rate->tma_line / s->sharers;
+}
+
+static struct block_cost warpgroup_cost(const struct job *job)
+{
+    const struct rates *rate = job->rate;
+    const struct variant *v = job->variant;
+    const struct side *a = &job->a, *b = &job->b;
+    double products = tile_products(job) * rate->wgmma * element_size(v) / 2;
+    /* Each wgmma reads its own rows of A and all of B from shared memory. */
+    double read = a->rows / GROUP_ROWS * (GROUP_ROWS + b->rows) * job->row_bytes * mma_kinds[v->mma].products;
+    double multiply = larger(products, read * rate->wgmma_read);
+    double receive = (a->fullest + b->fullest) * job->row_bytes * rate->tma_byte;
+    /* A warpgroup that promotes has nothing in flight while it adds. */
+    double promoting =
+        mma_kinds[v->mma].extra_rows * (multiply * 4 / v->warps_m + v->acc_words * rate->promote_word);
+    /* One stage is being multiplied, and on average half of another is not yet released. */
+    double refill = (a->sharers * b->sharers > 1 ? rate->cluster_latency : rate->latency) / (v->stages - 1.5);
+    return (struct block_cost){
+        .busy = slowest(multiply, lines_time(rate, a) + lines_time(rate, b), receive, 0),
+        .wait = slowest(rate->stage_turn, refill, rate->tma_box * larger(a->boxes, b->boxes), promoting),
+        .products = products,
+        .tiles_in_flight = v->stages - 1,
+        .start = rate->warpgroup_start,
+        .epilogue = v->epilogue == EPILOGUE_LINEAR ? linear_epilogue_time(job) : rolled_epilogue_time(job),
+        .side_by_side = 1,
+        .takes_turns = v->teams > 1};
+}
+
+const struct family warpgroup_family = {.derive = derive_warpgroup,
+                                        .launch_fault = warpgroup_fault,
+                                        .take_linear = take_linear,
+                                        .cost = warpgroup_cost,
+                                        .fill_params = warpgroup_fill_params,
+                                        .clusters = (const int[][3]){{2, 1, 1},
+                                                                     {1, 2, 1},
+                                                                     {2, 2, 1},
+                                                                     {4, 1, 1},
+                                                                     {1, 4, 1},
+                                                                     {2, 1, 2},
+                                                                     {1, 2, 2},
+                                                                     {1, 1, 2},
+                                                                     {1, 1, 3},
+                                                                     {1, 1, 4},
+                                                                     {1, 1, 5},
+                                                                     {1, 1, 6},
+                                                                     {1, 1, 8},
+                                                                     {0}},
+                                        .most_split_waves = 3,
+                                        .further_side = ARCH_B,
+                                        .uses_tma = true};

@@ -1,0 +1,183 @@
+/* The warpgroup family's own parameters: tensor maps, and how its producers use them. */
+#include <string.h>
+
+#include "gemm/family/family.h"
+
+enum { MOST_PREFETCHED_TILES = 16 };
+
+/* Maps `rows` x `cols` of a matrix, with boxes whose lines are as long as their swizzle. */
+static gemmlet_status map_matrix(const struct launch *launch, const struct matrix *matrix, int64_t rows,
+                                 int64_t cols, int box_width, int box_lines, struct arch_tensor_map *map)
+{
+    bool is_operand = matrix != &launch->panel->c && matrix != addend_of(launch->panel);
+    int bytes = (int)gemmlet_type_size(matrix->type);
+    int64_t width = matrix->by_rows ? cols : rows,
+            ld = matrix->ld ? matrix->ld : round_up(width * bytes, VEC_BYTES);
+    struct arch_tensor tensor = {.base = matrix->data,
+                                 .element_bytes = bytes,
+                                 .width = width,
+                                 .lines = matrix->by_rows ? rows : cols,
+                                 .planes = matrix->stride ? launch->panel->count : 1,
+                                 .line_bytes = ld,
+                                 .plane_bytes = matrix->stride ? matrix->stride : ld,
+                                 .box_width = box_width,
+                                 .box_lines = box_lines,
+                                 .swizzle = box_width * bytes,
+                                 .rounds_to_tf32 = is_operand && launch->panel->type == ARCH_TF32,
+                                 .anywhere = matrix->indirect};
+    return launch->device->driver->tensor_map(launch->device, &tensor, map);
+}
+
+static uint8_t planes_of(const struct matrix *matrix)
+{
+    return matrix->indirect ? PLANES_POINTED : matrix->stride ? PLANES_STRIDED : PLANES_ONE;
+}
+
+/* ---- Operands ---- */
+
+/* Slices a tile of which `rows` lie inside the matrix. Sets the lines of its boxes. */
+static struct tma_slicing slice_tile(const struct variant *v, const struct operand *operand, bool k_major,
+                                     int rows, int sharers, int *box_lines)
+{
+    /* A K-major slice starts where the swizzle's pattern of eight lines does. */
+    int pitch = k_major ? (int)round_up(divide_up(rows, sharers), 8) : v->tile_k / sharers;
+    int boxes = k_major ? 1 : (int)divide_up((int64_t)rows * operand->bits / 8, operand->line_bytes);
+    *box_lines = k_major ? (int)min64(pitch, rows) : pitch;
+    return (struct tma_slicing){(int16_t)pitch, (int16_t)boxes, (int16_t)rows, 0,
+                                sharers * boxes * *box_lines *
+                                    (k_major ? WGMMA_ROW_BYTES : operand->line_bytes)};
+}
+
+/* Whether each cache line of an input belongs to one tile of one matrix of the batch. */
+static bool lines_are_private(const struct problem *panel, const struct matrix *input, int tile_rows)
+{
+    int64_t width = input->by_rows ? 0 : tile_rows * (int64_t)gemmlet_type_size(input->type);
+    return !input->indirect && (input->stride || panel->count == 1) &&
+           ((int64_t)(uintptr_t)input->data | input->ld | input->stride | width) % CACHE_LINE == 0;
+}
+
+static gemmlet_status map_operand(const struct launch *launch, int o)
+{
+    const struct problem *panel = launch->panel;
+    const struct variant *v = launch->variant;
+    const struct matrix *matrix = &panel->operands[o];
+    const struct operand *operand = &v->operands[o];
+    bool is_a = operand->side == ARCH_A;
+    int64_t rows = is_a ? panel->m : panel->n;
+    int sharers = is_a ? launch->config->cluster_n : launch->config->cluster_m, lines, last_lines;
+    /* At a ragged end of k a slice may lie wholly outside the matrix, which an `anywhere` map cannot serve.
+     */
+    if (matrix->indirect && !matrix->by_rows && panel->k % v->tile_k != 0)
+        sharers = 1;
+    /* Lines that are read once should be the first to leave L2. */
+    bool once = (is_a ? launch->grid.cols : launch->grid.rows) == 1 &&
+                lines_are_private(panel, matrix, operand->rows);
+    struct tma_input *input = &launch->room->inputs[o];
+    *input = (struct tma_input){
+        .last_row = (int)((rows - 1) / operand->rows * operand->rows),
+        .offset = operand->offset,
+        .box_rows = (int16_t)(8 * operand->line_bytes / operand->bits),
+        .alone = sharers == 1,
+        .policy = (uint8_t)(operand->policy == ARCH_LOAD_DEFAULT && once ? ARCH_LOAD_CS : operand->policy),
+        .mapping = {matrix->by_rows, (uint8_t)matrix->type, planes_of(matrix)}};
+    input->slicings[0] =
+        slice_tile(v, operand, matrix->by_rows, (int)min64(rows, operand->rows), sharers, &lines);
+    input->slicings[1] =
+        slice_tile(v, operand, matrix->by_rows, (int)rows - input->last_row, sharers, &last_lines);
+    input->slicings[1].map = (int16_t)(last_lines != lines);
+    int width = matrix->by_rows ? v->tile_k : input->box_rows;
+    if (last_lines != lines)
+        TRY(map_matrix(launch, matrix, rows, panel->k, width, last_lines, &launch->room->maps[o][1]));
+    return map_matrix(launch, matrix, rows, panel->k, width, lines, &launch->room->maps[o][0]);
+}
+
+/* Memory can deliver about a sixteenth of L2 in the gap between two kernels. */
+static int tiles_to_prefetch(const struct launch *launch)
+{
+    const struct config *c = launch->config;
+    const struct grid *grid = &launch->grid;
+    double blocks = (double)min64(grid->work_tiles, grid->wave) * grid->cluster;
+    /* A block's share of its tiles' rows, among the blocks that read the same ones. */
+    double rows = (double)c->tile_m / (double)(min64(grid->cols, grid->wave) * c->cluster_n) +
+                  (double)c->tile_n / (double)(min64(grid->rows, c->band) * c->cluster_m);
+    return (int)smaller(MOST_PREFETCHED_TILES,
+                        (double)launch->device->info.cache_bytes / 16 / (blocks * rows * WGMMA_ROW_BYTES));
+}
+
+/* ---- The addend and C ---- */
+
+int addend_stage_count(const struct variant *v, int element_bytes, bool by_rows)
+{
+    int64_t slabs = divide_up((int64_t)(by_rows ? v->tile_n : v->tile_m) * element_bytes, WGMMA_ROW_BYTES);
+    return (int)divide_up(slabs, v->stage_bytes / ((by_rows ? v->tile_m : v->tile_n) * WGMMA_ROW_BYTES));
+}
+
+static gemmlet_status map_addend(const struct launch *launch)
+{
+    const struct problem *panel = launch->panel;
+    const struct variant *v = launch->variant;
+    const struct matrix *addend = addend_of(panel);
+    int bytes = (int)gemmlet_type_size(addend->type), stages = addend_stage_count(v, bytes, addend->by_rows);
+    int lines = (int)(addend->by_rows ? min64(panel->m, v->tile_m) : min64(panel->n, v->tile_n));
+    /* After a short main loop the producers are ahead by as much anyway. */
+    bool prefetches = divide_up(panel->k, v->tile_k) + stages > v->stages;
+    launch->room->addend =
+        (struct tma_addend){(int16_t)stages, planes_of(addend), prefetches, lines * WGMMA_ROW_BYTES};
+    return map_matrix(launch, addend, panel->m, panel->n, WGMMA_ROW_BYTES / bytes, lines,
+                      &launch->room->addend_map);
+}
+
+int c_box_frags(const struct variant *v, int cluster_k, gemmlet_type c)
+{
+    /* Except in the linear epilogue's straight-line code, a box is a chunk, or half a chunk of 32-bit
+     * elements. */
+    bool straight = v->epilogue == EPILOGUE_LINEAR && v->box_frags && (int)c == v->type;
+    int frags = straight || v->epilogue != EPILOGUE_LINEAR ? v->box_frags
+                : gemmlet_type_size(c) == 2                ? v->chunk_frags
+                                                           : (v->chunk_frags + 1) / 2;
+    return frags && ((straight && cluster_k == 1) ||
+                     (v->frags_n | divide_up(v->frags_n, cluster_k)) % frags == 0)
+               ? frags
+               : 0;
+}
+
+/* A chunk that leaves as a box has half of the staging memory, which holds 16-bit elements but no wider. */
+static bool chunks_can_be_boxes(const struct variant *v, const struct problem *panel)
+{
+    return (int)panel->c.type == v->type && !panel->saved.type && !panel->partial.type &&
+           (panel->beta == 0 || gemmlet_type_size(addend_of(panel)->type) == 2) &&
+           gemmlet_type_size(panel->derivative_at.type) <= 2;
+}
+
+static gemmlet_status map_c(const struct launch *launch)
+{
+    const struct variant *v = launch->variant;
+    const struct problem *panel = launch->panel;
+    const struct matrix *c = &panel->c;
+    int box = c_box_frags(v, launch->config->cluster_k, c->type) * ARCH_MMA_SIDE;
+    if (!box || !matrix_aligned(c) || !matrix_mappable(c) ||
+        (v->epilogue != EPILOGUE_LINEAR && !chunks_can_be_boxes(v, panel)))
+        return GEMMLET_OK;
+    launch->room->gemm.c_mapping.planes = planes_of(c);
+    return map_matrix(launch, c, panel->m, panel->n, c->by_rows ? box : ARCH_MMA_SIDE,
+                      c->by_rows ? ARCH_MMA_SIDE : box, &launch->room->c_map);
+}
+
+gemmlet_status warpgroup_fill_params(struct launch *launch)
+{
+    memset(launch->room, 0, offsetof(struct warpgroup_params, gemm));
+    launch->params = launch->room;
+    launch->params_bytes = sizeof *launch->room;
+    /* Blocks are persistent, but a cluster's reduction overwrites the ring. */
+    launch->clusters = launch->config->cluster_k > 1 ? launch->grid.work_tiles
+                                                     : min64(launch->grid.work_tiles, launch->grid.wave);
+    launch->room->prefetch_tiles = tiles_to_prefetch(launch);
+    for (int o = 0; o < launch->variant->operand_count && launch->panel->k > 0; o++)
+        TRY(map_operand(launch, o));
+    /* Blocks keep in step by waiting for each other's slices. With none, one could release a stage twice. */
+    bool apart = launch->room->inputs[OPERAND_A].alone && launch->room->inputs[OPERAND_B].alone;
+    launch->room->peers = apart ? 1 : launch->config->cluster_m + launch->config->cluster_n - 1;
+    if (launch->variant->epilogue == EPILOGUE_LINEAR && launch->panel->beta != 0)
+        TRY(map_addend(launch));
+    return map_c(launch);
+}

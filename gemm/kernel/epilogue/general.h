@@ -1,0 +1,131 @@
+/* The general epilogue: any terms, on any target, in one rolled loop over a warp's chunks.
+ *
+ * Each warp finishes its own accumulators through its own staging memory, so no barrier wider than a warp is
+ * needed. A `boxed` chunk leaves by a TMA store. */
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_GENERAL_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_GENERAL_H
+
+#include "gemm/kernel/epilogue/passes.h"
+#include "gemm/kernel/epilogue/store_tma.h"
+#include "gemm/kernel/mma/step.h"
+
+/* The gated form: z times the second product, which has scales and biases of its own. */
+ARCH_DEVICE void apply_gate(const struct gemm_params *p, struct scalars s, struct chunk chunk, uint32_t *z,
+                            uint32_t *gate)
+{
+    scale_chunk(p, s, chunk, 1, gate);
+    if (s.terms & HAS_BIASES << 1) {
+        struct pair_values values = load_pair(&p->epilogue.biases[1], chunk.at, 1, cfg.chunk_frags);
+        add_biases(p, &values, chunk, 1, gate);
+    }
+    ARCH_UNROLL
+    for (int i = 0; i < cfg.chunk_frags * frag_accs(); i++)
+        set_number(z, i, times(get_number(z, i), get_number(gate, i)));
+}
+
+/* All that a pass does to z before it is written. */
+ARCH_DEVICE void apply_pass(const struct gemm_params *p, struct scalars s, struct chunk chunk, int pass,
+                            uint32_t *z)
+{
+    if (s.terms & HAS_PARTIAL << pass)
+        apply_matrix(p, s.beta, chunk, pass, z);
+    else if (pass == PASS_FINAL && s.terms & HAS_ACTIVATION)
+        activate_chunk(p, z);
+    if (pass == PASS_FINAL && cfg.epilogue == EPILOGUE_USER)
+        apply_user_function(p, chunk, z);
+    if (pass == PASS_FINAL && cfg.products > 1)
+        apply_gate(p, s, chunk, z, z + fragment_at(1, 0));
+}
+
+/* The passes share their code for reading a matrix and for writing one. A plain product jumps over all
+ * the rest at once, since in a short kernel every jump is a miss in the instruction cache. `biases` holds
+ * this chunk's, and is left loading those of the chunk at `next`. */
+ARCH_DEVICE void finish_chunk(const struct gemm_params *p, const struct arch_tensor_map *c_map,
+                              struct scalars s, struct chunk chunk, struct warp_tile next,
+                              struct pair_values *biases, bool boxed, uint32_t *z)
+{
+    bool plain = !s.terms && cfg.epilogue != EPILOGUE_USER && cfg.products == 1 && cfg.type != ARCH_I8;
+    int scaled =
+        s.terms & (HAS_ADDEND | HAS_SAVE) ? PASS_LINEAR : PASS_FINAL; /* the pass that alpha precedes */
+    ARCH_ROLLED
+    for (int pass = s.terms & HAS_PARTIAL ? PASS_PARTIAL : scaled; pass <= PASS_FINAL;
+         pass = pass < scaled ? scaled : pass + 1) {
+        if (plain) {
+            scale_words_if_needed(p, s.alpha, z, chunk_words());
+        } else {
+            if (pass == (int)arch_broadcast((uint32_t)scaled)) { /* or that turn would get code of its own */
+                scale_chunk(p, s, chunk, 0, z);
+                if (s.terms & HAS_BIASES) {
+                    add_biases(p, biases, chunk, 0, z);
+                    *biases = load_pair(&p->epilogue.biases[0], next, 1, cfg.chunk_frags);
+                }
+            }
+            apply_pass(p, s, chunk, pass, z);
+        }
+        if (boxed && pass == PASS_FINAL) {
+            arch_warp_sync(); /* the staging memory is free */
+            fill_c_box(p, input_type(), z, cfg.chunk_frags, chunk.staging);
+            send_box(c_map, chunk.staging, plane_of_c(p, chunk.at.batch), chunk.at.row, chunk.at.col, true,
+                     p->c_mapping.by_rows);
+        } else if (pass == PASS_FINAL || (pass == PASS_LINEAR && s.terms & HAS_SAVE)) {
+            store_chunk(&p->epilogue.outputs[pass - PASS_LINEAR], chunk, z);
+        }
+    }
+}
+
+ARCH_DEVICE void prefetch_matrix(const struct array *matrix, struct warp_tile tile)
+{
+    ARCH_ROLLED
+    for (int i = 0; i < cfg.frags_m; i++, tile.row += cfg.frag_pitch) {
+        struct chunk strip = {tile, least(tile.m_end - tile.row, cfg.frag_m),
+                              least(tile.n_end - tile.col, tile.frags * cfg.frag_n), 0};
+        struct window window = window_of(matrix, batch_start(matrix, tile.batch), strip, matrix->by_rows);
+        int bytes = cfg.acc_bytes >> is_narrow(matrix->type);
+        ARCH_ROLLED
+        for (int line = fresh_lane(); line < window.lines; line += ARCH_LANES) {
+            ARCH_ROLLED
+            for (int position = 0; position < window.length; position += 32)
+                arch_prefetch(window_at(window, line, position, bytes));
+        }
+    }
+}
+
+/* Whole warp, once the previous kernel has finished, and as long before the epilogue as registers allow.
+ * Starts loading the first chunk's biases, and brings a matrix that will be read into L2. */
+ARCH_DEVICE struct pair_values general_prefetch(const struct gemm_params *p, struct warp_tile tile)
+{
+    struct pair_values biases = {{{0, 0}}, {{0, 0}}};
+    if (!p->terms || !reaches_c(tile))
+        return biases;
+    if (p->terms & HAS_BIASES)
+        biases = load_pair(&p->epilogue.biases[0], tile, 1, cfg.chunk_frags);
+    if (p->terms & (HAS_ADDEND | HAS_DERIVATIVE) && !p->epilogue.device_beta)
+        prefetch_matrix(&p->epilogue.inputs[p->terms & HAS_ADDEND ? PASS_LINEAR : PASS_FINAL], tile);
+    return biases;
+}
+
+/* Whole warp. `c_map` matters only to a kernel with TMA stores. */
+ARCH_DEVICE void general_epilogue(const struct gemm_params *p, const struct arch_tensor_map *c_map,
+                                  uint32_t *acc, struct warp_tile tile, struct pair_values biases,
+                                  arch_shared staging)
+{
+    mma_convert(acc, is_exact(p));
+    if (cfg.box_frags)
+        await_boxes(0); /* the last tile has left the staging memory */
+    bool boxed = boxes_serve(p, tile);
+    struct scalars scalars = read_scalars(p);
+    struct chunk_walk walk = first_chunk(tile);
+    int box = 0; /* its offset in the staging memory */
+    ARCH_ROLLED
+    do {
+        if (boxed)
+            await_boxes(1);
+        bool left = mma_leaves(p, walk.next);
+        struct chunk chunk = take_chunk(&walk, tile, acc, staging + box);
+        chunk.rows = left ? 0 : chunk.rows;
+        box ^= boxed ? cfg.staging_bytes / 2 : 0;
+        finish_chunk(p, c_map, scalars, chunk, walk.next, &biases, boxed, acc);
+    } while (has_chunk(&walk));
+}
+
+#endif

@@ -1,0 +1,178 @@
+/* The general epilogue's arithmetic, on the accumulators of one chunk. */
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_PASSES_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_PASSES_H
+
+#include "gemm/kernel/epilogue/terms.h"
+#include "gemm/kernel/epilogue/user.h"
+
+struct scalars {
+    number alpha, beta;
+    int terms; /* the parameters', as a zero on the device changes them */
+};
+
+ARCH_DEVICE number load_scalar(const void *from, number otherwise)
+{
+    uint32_t words[2] = {(uint32_t)otherwise, (uint32_t)(otherwise >> 32)};
+    if (from)
+        arch_load(ARCH_LOAD_DEFAULT, cfg.acc_bytes, words, from);
+    return get_number(words, 0);
+}
+
+ARCH_DEVICE struct scalars read_scalars(const struct gemm_params *p)
+{
+    struct scalars s = {p->alpha, p->beta, p->terms};
+    if (!(s.terms & HAS_DEVICE_SCALARS))
+        return s;
+    s.alpha = load_scalar(p->epilogue.device_alpha, s.alpha);
+    s.beta = load_scalar(p->epilogue.device_beta, s.beta);
+    if (p->epilogue.device_beta && is_zero(is_exact(p), s.beta))
+        s.terms &= ~HAS_ADDEND;
+    if (is_zero(is_exact(p), s.alpha))
+        s.terms |= HAS_NO_PRODUCT;
+    s.terms = (int)arch_broadcast((uint32_t)s.terms);
+    return s;
+}
+
+/* A rolled loop can name only the first registers of a chunk, so it sends them to the back after each turn.
+ */
+ARCH_DEVICE void rotate_chunk(uint32_t *z, int words)
+{
+    uint32_t old[cfg.chunk_frags * cfg.frag_words];
+    ARCH_UNROLL
+    for (int w = 0; w < chunk_words(); w++)
+        old[w] = z[w];
+    ARCH_UNROLL
+    for (int w = 0; w < chunk_words(); w++)
+        z[w] = old[(w + words) % chunk_words()];
+}
+
+/* z times its scales and alpha, or z plus its biases. */
+ARCH_DEVICE void apply_pair(const struct gemm_params *p, arch_shared staging, enum pair_join join,
+                            number alpha, uint32_t *z)
+{
+    struct staged_pair staged = staged_pair_at(staging, cfg.chunk_frags);
+    ARCH_UNROLL
+    for (int j = 0; j < cfg.chunk_frags; j++, z += cfg.frag_words) {
+        uint32_t x[cfg.frag_words];
+        join_pair(staged, 0, j, join, is_exact(p), alpha, x);
+        ARCH_UNROLL
+        for (int i = 0; i < frag_accs(); i++)
+            set_number(z, i,
+                       join == JOIN_SCALES ? times_plus(false, get_number(x, i), get_number(z, i), p->zero)
+                                           : plus(is_exact(p), get_number(z, i), get_number(x, i)));
+    }
+}
+
+ARCH_DEVICE void scale_chunk(const struct gemm_params *p, struct scalars s, struct chunk chunk, int product,
+                             uint32_t *z)
+{
+    if (is_exact(p)) {
+        scale_words(true, s.alpha, 0, z, chunk_words());
+        return;
+    }
+    integers_to_floats(z, chunk_words());
+    if (!(s.terms & (HAS_SCALES << product | HAS_NO_PRODUCT))) {
+        scale_words_if_needed(p, s.alpha, z, chunk_words());
+    } else if (s.terms & HAS_NO_PRODUCT) { /* -0 lets beta C keep the sign of its zeros */
+        ARCH_UNROLL
+        for (int i = 0; i < cfg.chunk_frags * frag_accs(); i++)
+            set_number(z, i, number_of(s.terms & HAS_ADDEND ? -0.0F : 0.0F));
+    } else {
+        struct pair_values values = load_pair(&p->epilogue.scales[product], chunk.at, 1, cfg.chunk_frags);
+        stage_pair(&p->epilogue.scales[product], &values, 1, cfg.chunk_frags, chunk.staging, false, true);
+        apply_pair(p, chunk.staging, JOIN_SCALES, s.alpha, z);
+    }
+}
+
+ARCH_DEVICE void add_biases(const struct gemm_params *p, const struct pair_values *values, struct chunk chunk,
+                            int product, uint32_t *z)
+{
+    const struct vector_pair *pair = &p->epilogue.biases[product];
+    stage_pair(pair, values, 1, cfg.chunk_frags, chunk.staging, is_exact(p), false);
+    if (!pair->rows.type && arch_type_bytes(input_type()) == 2) /* the usual layer */
+        apply_pair(p, chunk.staging, JOIN_COLS, 0, z);
+    else
+        apply_pair(p, chunk.staging, JOIN_BIASES, 0, z);
+}
+
+/* z plus the earlier panels' sums, z plus beta times the addend, or z times the derivative at a matrix. */
+ARCH_DEVICE void apply_matrix(const struct gemm_params *p, number beta, struct chunk chunk, int pass,
+                              uint32_t *z)
+{
+    const struct array *matrix = &p->epilogue.inputs[pass];
+    bool exact = is_exact(p) || (cfg.type == ARCH_I8 && pass == PASS_PARTIAL);
+    if (pass == PASS_PARTIAL)
+        beta = exact ? 1 : number_of(1);
+    fetch_chunk(matrix, chunk);
+    ARCH_ROLLED
+    for (int j = 0; j < cfg.chunk_frags; j++) {
+        /* One word is spare, or NVRTC shares local memory between this and an array of the same size. */
+        uint32_t x[cfg.frag_words + 1];
+        unstage_fragment(matrix, chunk.staging, x, j);
+        if (pass != PASS_FINAL) {
+            ARCH_UNROLL
+            for (int i = 0; i < frag_accs(); i++)
+                set_number(z, i, times_plus(exact, beta, get_number(x, i), get_number(z, i)));
+        } else if (cfg.acc_bytes == 8) {
+            ARCH_ROLLED
+            for (int turn = 0; turn < frag_accs(); turn++) {
+                number slope = arch_double_bits(derivative64(p->epilogue.activation, get_double(x)));
+                ARCH_UNROLL
+                for (int i = 0; i < frag_accs(); i++)
+                    set_number(x, i, i + 1 < frag_accs() ? get_number(x, i + 1) : slope);
+            }
+            ARCH_UNROLL
+            for (int i = 0; i < frag_accs(); i++)
+                set_number(z, i,
+                           p->epilogue.activation == ACTIVATION_RELU && !get_number(x, i)
+                               ? 0
+                               : times(get_number(z, i), get_number(x, i)));
+        } else {
+            times_derivative(p->epilogue.activation, z, x, cfg.frag_words);
+        }
+        rotate_chunk(z, cfg.frag_words);
+    }
+}
+
+ARCH_DEVICE void activate_chunk(const struct gemm_params *p, uint32_t *z)
+{
+    if (cfg.acc_bytes == 8) {
+        ARCH_ROLLED
+        for (int turn = 0; turn < chunk_words() / 2; turn++) {
+            set_double(z, activate64(p->epilogue.activation, get_double(z)));
+            rotate_chunk(z, 2);
+        }
+    } else if (is_exact(p)) { /* ReLU is the only one */
+        ARCH_UNROLL
+        for (int w = 0; w < chunk_words(); w++)
+            z[w] = (int32_t)z[w] > 0 ? z[w] : 0;
+    } else {
+        activate(p->epilogue.activation, z, chunk_words());
+    }
+}
+
+/* The user's function sees only elements of C, at the caller's own coordinates. */
+ARCH_DEVICE void apply_user_function(const struct gemm_params *p, struct chunk chunk, uint32_t *z)
+{
+    const struct epilogue_params *f = &p->epilogue;
+    int lane = fresh_lane();
+    ARCH_ROLLED
+    for (int j = 0; j < cfg.chunk_frags; j++) {
+        ARCH_UNROLL
+        for (int i = 0; i < frag_accs(); i++) {
+            int row = acc_row(lane, i), col = j * cfg.frag_n + acc_col(lane, i);
+            int64_t down = f->first_row + chunk.at.row + row, across = f->first_col + chunk.at.col + col;
+            int64_t at_m = f->swapped ? across : down, at_n = f->swapped ? down : across;
+            int64_t batch = f->first_batch + chunk.at.batch;
+            if (row >= chunk.rows || col >= chunk.cols)
+                continue;
+            if (cfg.acc_bytes == 8)
+                set_double(z + 2 * i, user_epilogue64(&f->user, get_double(z + 2 * i), at_m, at_n, batch));
+            else
+                z[i] = arch_float_bits(user_epilogue(&f->user, arch_as_float(z[i]), at_m, at_n, batch));
+        }
+        rotate_chunk(z, cfg.frag_words);
+    }
+}
+
+#endif

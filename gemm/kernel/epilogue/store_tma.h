@@ -1,0 +1,122 @@
+/* How an aligned C leaves by TMA: from the registers to a box in the warp's staging memory, which holds two,
+ * so that one fills while the other is read. A box is 16 rows by a few fragments. */
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_TMA_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_TMA_H
+
+#include "gemm/kernel/epilogue/store_smem.h"
+
+/* An element's offset in a box whose swizzle is as long as its lines. */
+ARCH_DEVICE uint32_t box_offset(int line_bytes, int line, int byte)
+{
+    uint32_t offset = line * line_bytes + byte;
+    return offset ^ (offset >> 3 & (line_bytes - VEC_BYTES));
+}
+
+/* A lane moves accumulator `element` of the fragment at `row` and `col` at the offset that joins box_lane and
+ * box_element. 16-bit elements move by ldmatrix and stmatrix, a fragment at a time. */
+ARCH_DEVICE uint32_t box_lane(int line_bytes, int lane, int bytes, bool by_rows)
+{
+    if (bytes == 2)
+        return box_offset(line_bytes, stmatrix_line(lane, by_rows), stmatrix_byte(lane, by_rows));
+    int row = acc_row(lane, 0), col = acc_col(lane, 0);
+    return box_offset(line_bytes, by_rows ? row : col, (by_rows ? col : row) * bytes);
+}
+
+ARCH_DEVICE uint32_t box_element(int line_bytes, int row, int col, int element, int bytes, bool by_rows)
+{
+    row += acc_row(0, element);
+    col += acc_col(0, element);
+    return box_offset(line_bytes, by_rows ? row : col, (by_rows ? col : row) * bytes);
+}
+
+ARCH_DEVICE void fill_box(enum arch_type type, const uint32_t *acc, int frags, arch_shared box, int lane,
+                          bool by_rows)
+{
+    int bytes = arch_type_bytes(type), run = bytes == 2 ? 8 : by_rows ? 2 : 1;
+    int line_bytes = bytes * ARCH_MMA_SIDE * (by_rows ? frags : 1);
+    uint32_t mine = box_lane(line_bytes, lane, bytes, by_rows);
+    ARCH_UNROLL
+    for (int w = 0; w < frags * 8; w += run) {
+        arch_shared to = box + join_offsets(mine, box_element(line_bytes, 0, w / 8 * ARCH_MMA_SIDE, w % 8,
+                                                              bytes, by_rows));
+        uint32_t pairs[4];
+        if (bytes == 2) {
+            narrow_accs(type, pairs, acc + w, 8);
+            arch_stmatrix(4, !by_rows, to, pairs);
+        } else {
+            arch_shared_store(4 * run, to, acc + w);
+        }
+    }
+}
+
+/* Whole warp, after fill_box. `row` and `col` are the box's corner in C. */
+ARCH_DEVICE void send_box(const struct arch_tensor_map *map, arch_shared box, int64_t plane, int row, int col,
+                          bool inside, bool by_rows)
+{
+    arch_async_fence();
+    arch_warp_sync(); /* the box is full */
+    if (arch_elect() && inside)
+        arch_tensor_store(store_policy(), map, by_rows ? col : row, by_rows ? row : col, plane, box);
+}
+
+/* Whole warp. Waits until at most `pending` of its stores have yet to read their boxes. */
+ARCH_DEVICE void await_boxes(int pending)
+{
+    arch_tensor_store_wait(pending); /* which holds only the lane that sent them */
+    arch_warp_sync();
+}
+
+ARCH_DEVICE const struct array *array_c(const struct gemm_params *p)
+{
+    return &p->epilogue.outputs[PASS_FINAL - PASS_LINEAR];
+}
+
+/* TMA clips a line only to whole 16-byte vectors. */
+ARCH_DEVICE bool boxes_serve(const struct gemm_params *p, struct warp_tile tile)
+{
+    struct mapping c = p->c_mapping;
+    int length = c.by_rows ? tile.n_end : tile.m_end;
+    int end = c.by_rows ? tile.col + cfg.tile_n : tile.row + cfg.frags_m * cfg.frag_pitch;
+    return (cfg.box_frags || cfg.epilogue == EPILOGUE_LINEAR) && c.planes != PLANES_UNMAPPED &&
+           (end <= length || (length & (is_narrow(c.type) ? 7 : 3)) == 0);
+}
+
+/* Whole warp. Stores all its accumulators in straight-line code, as the inputs' 16-bit type. A last box that
+ * would pass the end of the tile moves left, and stores some columns a second time. */
+ARCH_DEVICE void store_boxes(const struct arch_tensor_map *map, int64_t plane, const uint32_t *acc,
+                             struct warp_tile tile, arch_shared staging, bool by_rows)
+{
+    int across = cfg.box_frags ? (cfg.frags_n + cfg.box_frags - 1) / cfg.box_frags : 1;
+    /* Boxes outside C are not stored, and then the count of stores no longer tells the two apart. */
+    bool every_box = tile.frags == cfg.frags_n && tile.col + cfg.tile_n <= tile.n_end &&
+                     tile.row + (cfg.frags_m - 1) * cfg.frag_pitch < tile.m_end;
+    ARCH_UNROLL
+    for (int index = 0; index < cfg.frags_m * across; index++) {
+        int i = index / across, first = least(index % across * cfg.box_frags, cfg.frags_n - cfg.box_frags);
+        arch_shared box = staging + index % 2 * cfg.staging_bytes / 2;
+        if (first >= tile.frags) /* a cluster along k has left this block only some boxes */
+            continue;
+        if (index >= 2)
+            await_boxes(every_box ? 1 : 0);
+        fill_box(input_type(), acc + fragment_at(i, first), cfg.box_frags, box, this_lane(), by_rows);
+        int row = tile.row + i * cfg.frag_pitch, col = tile.col + first * ARCH_MMA_SIDE;
+        send_box(map, box, plane, row, col, row < tile.m_end && col < tile.n_end, by_rows);
+    }
+}
+
+/* Whole warp. Fills a box with the first `frags` fragments of z. */
+ARCH_DEVICE void fill_c_box(const struct gemm_params *p, enum arch_type type, const uint32_t *z, int frags,
+                            arch_shared box)
+{
+    if (p->c_mapping.by_rows)
+        fill_box(type, z, frags, box, fresh_lane(), true);
+    else
+        fill_box(type, z, frags, box, fresh_lane(), false);
+}
+
+ARCH_DEVICE int64_t plane_of_c(const struct gemm_params *p, int batch)
+{
+    return batch_plane(p->c_mapping.planes, array_c(p), batch);
+}
+
+#endif

@@ -1,0 +1,257 @@
+/* The multistage family's load stage: from global to shared memory, by cp.async or through registers.
+ *
+ * A team's threads take neighbouring 16-byte vectors. A tile of whole vectors that copies can reach takes the
+ * quick path, which leaves out rows past the edge: whatever stands in their place reaches only accumulators
+ * that are never stored. Any other tile takes the careful path, which reads no byte outside the matrix and
+ * pads k with zeros. It also gathers, slowly, an input that has not the kernel's layout. */
+#ifndef GEMMLET_GEMM_KERNEL_LOAD_CP_ASYNC_H
+#define GEMMLET_GEMM_KERNEL_LOAD_CP_ASYNC_H
+
+#include "gemm/kernel/load/swizzle.h"
+#include "gemm/kernel/load/unaligned.h"
+#include "gemm/kernel/schedule/scheduler.h"
+
+/* One thread's view of one operand. */
+struct source {
+    const struct array *input;
+    int rows_left;
+    int k_begin, k_tiles;
+    int quick_tiles;
+    int quick_copies;  /* this thread's vectors that lie inside the matrix */
+    const char *next;  /* its first vector of the next tile */
+    uint32_t offset;   /* and where that goes in a tile */
+    uint32_t quick_ld; /* the quick path takes 32 bits, so that a vector's address is one instruction */
+    bool aligned;
+};
+
+ARCH_DEVICE int team_thread(void)
+{
+    return (int)((uint32_t)arch_thread() % (uint32_t)cfg.team_threads);
+}
+
+/* Lines between two vectors of the same thread. */
+ARCH_DEVICE int line_jump(const struct operand *operand)
+{
+    return cfg.team_threads * VEC_BYTES / operand->line_bytes;
+}
+
+ARCH_DEVICE int first_line(const struct operand *operand)
+{
+    return team_thread() * VEC_BYTES / operand->line_bytes;
+}
+
+/* In elements, along its line. */
+ARCH_DEVICE int vec_position(const struct operand *operand)
+{
+    return team_thread() * VEC_BYTES % operand->line_bytes / element_bytes(operand);
+}
+
+ARCH_DEVICE bool gathers(const struct array *input)
+{
+    return cfg.k_major_only && !input->by_rows;
+}
+
+/* Bytes in memory from a line of the tile to the next, and from an element of a line to the next. */
+ARCH_DEVICE int64_t line_step(const struct operand *operand, const struct array *input)
+{
+    return gathers(input) ? element_bytes(operand) : input->ld;
+}
+
+ARCH_DEVICE int64_t element_step(const struct operand *operand, const struct array *input)
+{
+    return gathers(input) ? input->ld : element_bytes(operand);
+}
+
+/* Whether an asynchronous copy can take a single element, so that unaligned lines need no careful path. */
+ARCH_DEVICE bool copies_elements(const struct operand *operand)
+{
+    return ARCH_HAS(ARCH_ASYNC_COPY) && element_bytes(operand) >= 4;
+}
+
+ARCH_DEVICE struct source open_source(const struct operand *operand, const struct array *input,
+                                      struct work_tile work)
+{
+    int first_row = operand->side == ARCH_A ? work.m0 : work.n0,
+        rows = operand->side == ARCH_A ? work.m_end : work.n_end;
+    struct source source = {
+        input, rows - first_row, work.k_begin, work.k_tiles, 0, 0, 0, 0, arch_afresh((uint32_t)input->ld),
+        false};
+    int inside = least(source.rows_left, operand->rows);
+    int64_t first_k = (int64_t)work.k_begin * cfg.tile_k;
+    int64_t line = first_line(operand) + (operand->k_major ? first_row : first_k);
+    int64_t position = vec_position(operand) + (operand->k_major ? first_k : first_row);
+    source.next = batch_start(input, work.batch) + line * line_step(operand, input) +
+                  position * element_step(operand, input);
+    source.aligned = arch_afresh(lines_aligned(input, source.next) && !gathers(input));
+    if (input->ld >> 32 == 0 && (source.aligned || (copies_elements(operand) && !gathers(input))) &&
+        (operand->k_major || inside * element_bytes(operand) % VEC_BYTES == 0))
+        source.quick_tiles = clamp(work.k_end / cfg.tile_k - work.k_begin, work.k_tiles);
+    if (operand->k_major)
+        source.quick_copies = (inside - first_line(operand) + line_jump(operand) - 1) / line_jump(operand);
+    else if (vec_position(operand) < inside)
+        source.quick_copies = operand->copies;
+    source.offset = arch_afresh(swizzle(operand, team_thread() * VEC_BYTES));
+    return source;
+}
+
+ARCH_DEVICE arch_shared vec_address(const struct operand *operand, const struct source *source,
+                                    arch_shared stage, int copy)
+{
+    return stage + operand->offset +
+           join_offsets(source->offset, swizzle(operand, copy * cfg.team_threads * VEC_BYTES));
+}
+
+ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct source *source, int64_t k_size,
+                                 arch_shared stage, int tile)
+{
+    int64_t k = (int64_t)(source->k_begin + tile) * cfg.tile_k;
+    int k_left = clamp(k_size - k, cfg.tile_k), bytes = element_bytes(operand);
+    int lines = (operand->k_major ? source->rows_left : k_left) - first_line(operand);
+    int length =
+        clamp((operand->k_major ? k_left : source->rows_left) - vec_position(operand), VEC_BYTES / bytes);
+    const char *from = source->next;
+    int64_t step = element_step(operand, source->input);
+    ARCH_ROLLED
+    for (int copy = 0; copy < operand->copies;
+         copy++, from += line_jump(operand) * line_step(operand, source->input)) {
+        int valid = copy * line_jump(operand) < lines ? length : 0;
+        arch_shared to = vec_address(operand, source, stage, copy);
+        /* Part of a vector goes by elements, since memcheck takes a partial copy to read the whole. */
+        if (ARCH_HAS(ARCH_ASYNC_COPY) && source->aligned && valid * bytes == VEC_BYTES) {
+            arch_copy(load_policy(operand), VEC_BYTES, to, from, VEC_BYTES);
+        } else if (copies_elements(operand)) {
+            ARCH_UNROLL
+            for (int e = 0; e < VEC_BYTES / bytes; e++)
+                arch_copy(ARCH_LOAD_CA, bytes, to + e * bytes,
+                          e < valid ? from + e * step : source->input->data, e < valid ? bytes : 0);
+        } else {
+            uint32_t words[VEC_BYTES / 4];
+            load_elements(words, from, bytes, step, valid);
+            arch_shared_store(VEC_BYTES, to, words);
+        }
+    }
+}
+
+ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct source *source, uint32_t *held,
+                               arch_shared stage, int copies, int share, int shares, int width)
+{
+    ARCH_UNROLL
+    for (int copy = 0; copy < operand->copies; copy++) {
+        const char *from = source->next + (uint64_t)(copy * line_jump(operand)) * source->quick_ld;
+        if (copy * shares / operand->copies != share || copy >= copies)
+            continue;
+        if (!ARCH_HAS(ARCH_ASYNC_COPY))
+            arch_load(load_policy(operand), VEC_BYTES, held + copy * 4, from);
+        ARCH_UNROLL
+        for (int byte = 0; byte < VEC_BYTES && ARCH_HAS(ARCH_ASYNC_COPY); byte += width)
+            arch_copy(load_policy(operand), width, vec_address(operand, source, stage, copy) + byte,
+                      from + byte, width);
+    }
+}
+
+/* How many of the first tiles go by whole vectors. */
+ARCH_DEVICE int smooth_tiles(const struct source *source)
+{
+    return source->aligned ? source->quick_tiles : 0;
+}
+
+/* ---- Every operand ---- */
+
+struct feed {
+    struct source sources[MAX_OPERANDS];
+    int64_t k_end;
+    uint32_t *held; /* feed_words of them for each operand */
+};
+
+ARCH_DEVICE int feed_words(void)
+{
+    return 4 * (cfg.operands[OPERAND_A].copies + cfg.operands[OPERAND_B].copies);
+}
+
+ARCH_DEVICE void open_feed(struct feed *feed, const struct gemm_params *p, struct work_tile work,
+                           uint32_t *held)
+{
+    ARCH_UNROLL
+    for (int o = 0; o < cfg.operand_count; o++)
+        feed->sources[o] = open_source(&cfg.operands[o], &p->operands[o], work);
+    feed->k_end = work.k_end;
+    feed->held = held;
+}
+
+/* Starts share `share` of `shares` of tile `tile` on its way to `stage`; past the last tile, nothing.
+ * A target without asynchronous copies keeps the vectors in `held` until fetch_finish.
+ * `smooth` promises that the tile is among the smooth_tiles, or past the last. */
+ARCH_DEVICE void fetch_start(struct feed *feed, int o, arch_shared stage, int tile, int share, int shares,
+                             bool smooth)
+{
+    const struct operand *operand = &cfg.operands[o];
+    const struct source *source = &feed->sources[o];
+    uint32_t *held = feed->held + o * feed_words();
+    bool quick = tile < source->quick_tiles && (smooth || source->aligned || !copies_elements(operand));
+    if (!smooth && share == 0 && !quick && tile < source->k_tiles) {
+        if (copies_elements(operand) && tile < source->quick_tiles)
+            fetch_quickly(operand, source, held, stage, source->quick_copies, 0, 1, element_bytes(operand));
+        else
+            fetch_carefully(operand, source, feed->k_end, stage, tile);
+    }
+    fetch_quickly(operand, source, held, stage, quick ? source->quick_copies : 0, share, shares, VEC_BYTES);
+}
+
+ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int tile)
+{
+    const struct operand *operand = &cfg.operands[o];
+    struct source *source = &feed->sources[o];
+    const uint32_t *held = feed->held + o * feed_words();
+    /* On every path, or the compiler would think loads still in flight, and wait between the next ones. */
+    if (!ARCH_HAS(ARCH_ASYNC_COPY))
+        arch_compute_now(held, 4 * operand->copies);
+    if (!ARCH_HAS(ARCH_ASYNC_COPY) && tile < source->quick_tiles) {
+        ARCH_UNROLL
+        for (int copy = 0; copy < operand->copies; copy++)
+            arch_shared_store(VEC_BYTES, vec_address(operand, source, stage, copy), held + copy * 4);
+    }
+    source->next +=
+        cfg.tile_k * (operand->k_major ? element_step(operand, source->input) : source->input->ld);
+}
+
+/* These two name each operand. In a loop over them, NVRTC unrolls the inner loops before it knows their
+ * lengths, and moves their arrays to local memory. */
+ARCH_DEVICE void feed_start(struct feed *feed, arch_shared stage, int tile, int share, int shares,
+                            bool smooth)
+{
+    fetch_start(feed, OPERAND_A, stage, tile, share, shares, smooth);
+    fetch_start(feed, OPERAND_B, stage, tile, share, shares, smooth);
+    if (cfg.operand_count > 2)
+        fetch_start(feed, 2, stage, tile, share, shares, smooth);
+}
+
+ARCH_DEVICE void feed_finish(struct feed *feed, arch_shared stage, int tile)
+{
+    fetch_finish(feed, OPERAND_A, stage, tile);
+    fetch_finish(feed, OPERAND_B, stage, tile);
+    if (cfg.operand_count > 2)
+        fetch_finish(feed, 2, stage, tile);
+    if (ARCH_HAS(ARCH_ASYNC_COPY))
+        arch_copy_commit();
+}
+
+ARCH_DEVICE void await_oldest_tile(void)
+{
+    if (ARCH_HAS(ARCH_ASYNC_COPY))
+        arch_copy_wait(cfg.stages - 2); /* this thread's share of the tile has landed */
+    if (cfg.uses_wgmma)
+        arch_async_fence();
+    arch_shared_sync(); /* so has everyone's, and the stage before it is free */
+}
+
+ARCH_DEVICE void fill_ring(struct feed *feed, arch_shared ring)
+{
+    ARCH_ROLLED
+    for (int tile = 0; tile < cfg.stages - 1; tile++) {
+        feed_start(feed, ring + tile * cfg.stage_bytes, tile, 0, 1, false);
+        feed_finish(feed, ring + tile * cfg.stage_bytes, tile);
+    }
+    await_oldest_tile();
+}
+
+#endif

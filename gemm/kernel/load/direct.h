@@ -1,0 +1,193 @@
+/* The streaming family's load stage: 16-bit operands from global memory straight into fragments.
+ *
+ * The order of k does not matter, nor which rows share a fragment, so a lane takes a patch of neighbouring
+ * rows and neighbouring k, reads it along whichever way is contiguous, and rearranges it in registers. */
+#ifndef GEMMLET_GEMM_KERNEL_LOAD_DIRECT_H
+#define GEMMLET_GEMM_KERNEL_LOAD_DIRECT_H
+
+#include "gemm/kernel/accumulator.h"
+#include "gemm/kernel/load/unaligned.h"
+#include "gemm/kernel/schedule/scheduler.h"
+
+enum { VEC_ELEMENTS = VEC_BYTES / 2 };
+
+/* One lane's view of one operand. */
+struct stream {
+    const struct operand *operand;
+    const struct array *input;
+    const char *patch; /* this lane's first row, at its slice of the first step */
+    int rows_left;     /* from that row to the end of the matrix */
+    bool quick;        /* the tile's rows can be read in whole aligned runs */
+};
+
+ARCH_DEVICE int slice_k(void)
+{
+    return cfg.uses_mma ? cfg.step_k / arch_mma_slices(ARCH_UNIT) : cfg.step_k;
+}
+
+ARCH_DEVICE int slice_start(void)
+{
+    return cfg.uses_mma ? arch_mma_slice(ARCH_UNIT, this_lane()) * slice_k() : 0;
+}
+
+/* A lane's rows in one fragment, and in all of them. */
+ARCH_DEVICE int fragment_share(void)
+{
+    return 2 * cfg.step_words / slice_k();
+}
+
+ARCH_DEVICE int patch_rows(const struct operand *operand)
+{
+    return operand->rows / operand->frag_rows * fragment_share();
+}
+
+/* The row of the tile that stands as row `row` of fragment `frag`. */
+ARCH_DEVICE int tile_row(const struct operand *operand, int frag, int row)
+{
+    int patches = operand->frag_rows / fragment_share();
+    int patch = cfg.uses_mma ? row % patches : row / fragment_share();
+    return patch * patch_rows(operand) + frag * fragment_share() +
+           (cfg.uses_mma ? row / patches : row % fragment_share());
+}
+
+/* A patch is read in runs of at most a vector, line after line. */
+ARCH_DEVICE int patch_length(const struct operand *operand)
+{
+    return operand->k_major ? slice_k() : patch_rows(operand);
+}
+
+ARCH_DEVICE int run_elements(const struct operand *operand)
+{
+    return least(patch_length(operand), VEC_ELEMENTS);
+}
+
+ARCH_DEVICE int patch_runs(const struct operand *operand)
+{
+    return patch_rows(operand) * slice_k() / run_elements(operand);
+}
+
+ARCH_DEVICE int run_row(const struct operand *operand, int run)
+{
+    int first = run * run_elements(operand);
+    return operand->k_major ? first / patch_length(operand) : first % patch_length(operand);
+}
+
+ARCH_DEVICE int run_k(const struct operand *operand, int run)
+{
+    int first = run * run_elements(operand);
+    return operand->k_major ? first % patch_length(operand) : first / patch_length(operand);
+}
+
+ARCH_DEVICE int64_t stream_offset(const struct stream *stream, int64_t row, int64_t k)
+{
+    return stream->operand->k_major ? row * stream->input->ld + 2 * k : k * stream->input->ld + 2 * row;
+}
+
+ARCH_DEVICE struct stream open_stream(const struct operand *operand, const struct array *input,
+                                      struct work_tile work)
+{
+    enum arch_operand side = (enum arch_operand)operand->side;
+    int first_row = side == ARCH_A ? work.m0 : work.n0, rows = side == ARCH_A ? work.m_end : work.n_end;
+    int lane = this_lane();
+    int mine = cfg.uses_mma     ? arch_mma_row(ARCH_UNIT, input_type(), side, lane, 0)
+               : side == ARCH_A ? acc_row(lane, 0)
+                                : acc_col(lane, 0);
+    int row = first_row + tile_row(operand, 0, mine);
+    bool whole = operand->k_major || least(rows - first_row, operand->rows) % run_elements(operand) == 0;
+    const char *start = batch_start(input, work.batch);
+    struct stream stream = {operand, input, 0, rows - row, lines_aligned(input, start) && whole};
+    stream.patch = start + stream_offset(&stream, row, slice_start());
+    return stream;
+}
+
+/* `runs` has a vector for each run. Those of rows past the edge keep what they held, which does no harm. */
+ARCH_DEVICE void load_quickly(const struct stream *stream, uint32_t *runs, const char *patch, int k)
+{
+    const struct operand *operand = stream->operand;
+    ARCH_UNROLL
+    for (int run = 0; run < patch_runs(operand); run++)
+        if (run_row(operand, run) < stream->rows_left)
+            arch_load(load_policy(operand), 2 * run_elements(operand), runs + 4 * run,
+                      patch + stream_offset(stream, run_row(operand, run), k + run_k(operand, run)));
+}
+
+/* For any alignment, where k is at least a step from both its ends, so that the aligned vectors around a
+ * run lie inside the matrix. Fills two vectors for each run. No load is waited for until align_runs. */
+ARCH_DEVICE void load_unaligned(const struct stream *stream, uint32_t *pairs, const char *patch)
+{
+    const struct operand *operand = stream->operand;
+    ARCH_UNROLL
+    for (int run = 0; run < patch_runs(operand); run++) {
+        const char *from = patch + stream_offset(stream, run_row(operand, run), run_k(operand, run));
+        if (run_row(operand, run) < stream->rows_left && run_elements(operand) == VEC_ELEMENTS)
+            load_straddle(pairs + 8 * run, from);
+        ARCH_UNROLL
+        for (int e = 0; e < run_elements(operand) && run_elements(operand) < VEC_ELEMENTS; e++)
+            if (run_row(operand, run) + e < stream->rows_left)
+                arch_load(ARCH_LOAD_DEFAULT, 2, pairs + 8 * run + e, from + 2 * e);
+    }
+}
+
+/* For the ends of k. Reads only the matrix's own elements, and pads with zeros. */
+ARCH_DEVICE void load_carefully(const struct stream *stream, uint32_t *runs, int64_t k, int64_t k_size)
+{
+    const struct operand *operand = stream->operand;
+    int k_left = clamp(k_size - k - slice_start(), slice_k());
+    ARCH_UNROLL
+    for (int run = 0; run < patch_runs(operand); run++) {
+        int rows = stream->rows_left - run_row(operand, run), depth = k_left - run_k(operand, run);
+        int valid =
+            rows <= 0 || depth <= 0 ? 0 : least(operand->k_major ? depth : rows, run_elements(operand));
+        load_elements(runs + 4 * run,
+                      stream->patch + stream_offset(stream, run_row(operand, run), k + run_k(operand, run)),
+                      2, 2, valid);
+    }
+}
+
+ARCH_DEVICE void align_runs(const struct stream *stream, uint32_t *runs, const uint32_t *pairs)
+{
+    const struct operand *operand = stream->operand;
+    ARCH_UNROLL
+    for (int run = 0; run < patch_runs(operand); run++) {
+        const uint32_t *pair = pairs + 8 * run;
+        if (run_elements(operand) == VEC_ELEMENTS)
+            shift_straddle(runs + 4 * run, pair, /* whole steps leave the misalignment as it is */
+                           misalignment(stream->patch +
+                                        stream_offset(stream, run_row(operand, run), run_k(operand, run))),
+                           2);
+        ARCH_UNROLL
+        for (int w = 0; w < 2 && run_elements(operand) < VEC_ELEMENTS; w++)
+            runs[4 * run + w] = pair[2 * w] | pair[2 * w + 1] << 16;
+    }
+}
+
+/* The word that holds a patch's elements k and k + 1 of one row. */
+ARCH_DEVICE uint32_t patch_word(const struct operand *operand, const uint32_t *runs, int row, int k)
+{
+    if (operand->k_major)
+        return runs[(row * slice_k() + k) / 2];
+    int line_runs = patch_rows(operand) / run_elements(operand);
+    int word = 4 * (k * line_runs + row / run_elements(operand)) + row % run_elements(operand) / 2;
+    uint32_t low = runs[word], high = runs[word + 4 * line_runs];
+    return row % 2 ? low >> 16 | (high & 0xffff0000) : (low & 0xffff) | high << 16;
+}
+
+ARCH_DEVICE void arrange_fragments(const struct stream *stream, uint32_t *frags, const uint32_t *runs)
+{
+    const struct operand *operand = stream->operand;
+    int words =
+        cfg.uses_mma ? arch_mma_words(ARCH_UNIT, input_type()) : cfg.step_words; /* of one instruction */
+    int row_words = words / fragment_share();
+    /* NVIDIA's A alternates between its two rows; everything else has one row after another. */
+    bool alternates =
+        cfg.uses_mma && arch_mma_row(ARCH_UNIT, input_type(), (enum arch_operand)operand->side, 0, 2) != 0;
+    ARCH_UNROLL
+    for (int index = 0; index < operand->rows / operand->frag_rows * cfg.step_words; index++) {
+        int w = index % words, pass = index % cfg.step_words / words;
+        int row = alternates ? w % fragment_share() : w / row_words;
+        int pair = pass * row_words + (alternates ? w / fragment_share() : w % row_words);
+        frags[index] = patch_word(operand, runs, index / cfg.step_words * fragment_share() + row, 2 * pair);
+    }
+}
+
+#endif

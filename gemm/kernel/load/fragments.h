@@ -1,0 +1,130 @@
+/* Loading a warp's operand fragments from a stage of the multistage family. */
+#ifndef GEMMLET_GEMM_KERNEL_LOAD_FRAGMENTS_H
+#define GEMMLET_GEMM_KERNEL_LOAD_FRAGMENTS_H
+
+#include "gemm/kernel/accumulator.h"
+#include "gemm/kernel/load/swizzle.h"
+
+/* f64 operands are loaded element by element, as the lane maps have them. */
+ARCH_DEVICE bool loads_doubles(void)
+{
+    return cfg.uses_mma && cfg.type == ARCH_F64 && ARCH_HAS(ARCH_LDMATRIX);
+}
+
+ARCH_DEVICE bool uses_ldmatrix(void)
+{
+    return cfg.uses_mma && ARCH_HAS(ARCH_LDMATRIX) && !loads_doubles();
+}
+
+ARCH_DEVICE int operand_row(const struct operand *operand, int lane, int element)
+{
+    return arch_mma_row(ARCH_UNIT, input_type(), (enum arch_operand)operand->side, lane, element);
+}
+
+ARCH_DEVICE int operand_k(const struct operand *operand, int lane, int element)
+{
+    return arch_mma_k(ARCH_UNIT, input_type(), (enum arch_operand)operand->side, lane, element);
+}
+
+/* The swizzled offset from which this lane reads, for a warp whose part of the tile starts at `row`. */
+ARCH_DEVICE uint32_t lane_offset(const struct operand *operand, int row)
+{
+    int lane = this_lane();
+    if (uses_ldmatrix()) {
+        /* Eight lanes address the lines of the 8 x 8 matrix that fills one word. */
+        int element = lane / 8 * 4 / element_bytes(operand), line = lane % 8;
+        return element_offset(operand, row + operand_row(operand, 0, element) + (operand->k_major ? line : 0),
+                              operand_k(operand, 0, element) + (operand->k_major ? 0 : line));
+    }
+    if (loads_doubles())
+        return element_offset(operand, row + operand_row(operand, lane, 0), operand_k(operand, lane, 0));
+    if (cfg.uses_mma)
+        return element_offset(operand, row + operand_row(operand, lane, 0),
+                              arch_mma_slice(ARCH_UNIT, lane) * cfg.step_k / arch_mma_slices(ARCH_UNIT));
+    return element_offset(operand, row + (operand->side == ARCH_A ? acc_row(lane, 0) : acc_col(lane, 0)), 0);
+}
+
+ARCH_DEVICE arch_shared lane_address(const struct operand *operand, arch_shared stage, uint32_t lane, int row,
+                                     int k)
+{
+    return stage + operand->offset + join_offsets(lane, element_offset(operand, row, k));
+}
+
+/* Without ldmatrix, a lane fills its slice of k with neighbouring elements of its row. */
+ARCH_DEVICE void load_slice(const struct operand *operand, uint32_t *words, arch_shared stage, uint32_t lane,
+                            int row, int k)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < cfg.step_words; w += operand->k_major ? 4 : element_bytes(operand) == 8 ? 2 : 1) {
+        if (operand->k_major) {
+            arch_shared_load(VEC_BYTES, words + w,
+                             lane_address(operand, stage, lane, row, k + w * 4 / element_bytes(operand)));
+        } else if (element_bytes(operand) == 8) {
+            arch_shared_load(8, words + w, lane_address(operand, stage, lane, row, k + w / 2));
+        } else {
+            uint32_t low, high;
+            arch_shared_load(2, &low, lane_address(operand, stage, lane, row, k + 2 * w));
+            arch_shared_load(2, &high, lane_address(operand, stage, lane, row, k + 2 * w + 1));
+            words[w] = low | high << 16;
+        }
+    }
+}
+
+ARCH_DEVICE void load_doubles(const struct operand *operand, uint32_t *words, arch_shared stage,
+                              uint32_t lane, int row, int k)
+{
+    int count = arch_mma_words(ARCH_UNIT, ARCH_F64) / 2, depth = arch_mma_depth(ARCH_UNIT, ARCH_F64);
+    ARCH_UNROLL
+    for (int e = 0; e < cfg.step_words / 2; e++)
+        arch_shared_load(8, words + 2 * e,
+                         lane_address(operand, stage, lane, row + operand_row(operand, 0, e % count),
+                                      k + e / count * depth + operand_k(operand, 0, e % count)));
+}
+
+/* For FMA a lane takes FMA_SIDE rows by cfg.step_k, line after line. */
+ARCH_DEVICE void load_square(const struct operand *operand, uint32_t *words, arch_shared stage, uint32_t lane,
+                             int row, int k)
+{
+    int length = operand->k_major ? cfg.step_k : FMA_SIDE,
+        run = least(length, VEC_BYTES / element_bytes(operand));
+    ARCH_UNROLL
+    for (int e = 0; e < FMA_SIDE * cfg.step_k; e += run) {
+        int line = e / length, position = e % length;
+        arch_shared_load(run * element_bytes(operand), words + e * element_bytes(operand) / 4,
+                         operand->k_major ? lane_address(operand, stage, lane, row + line, k + position)
+                                          : lane_address(operand, stage, lane, row + position, k + line));
+    }
+}
+
+ARCH_DEVICE void load_fragments(const struct operand *operand, uint32_t *frags, arch_shared stage,
+                                uint32_t lane, int step)
+{
+    ARCH_UNROLL
+    for (int i = 0; i < operand->frags; i++) {
+        uint32_t *words = frags + i * cfg.step_words;
+        int row = i * operand->frag_rows, k = step * cfg.step_k;
+        if (uses_ldmatrix())
+            arch_ldmatrix(4, !operand->k_major, words, lane_address(operand, stage, lane, row, k));
+        else if (loads_doubles())
+            load_doubles(operand, words, stage, lane, row, k);
+        else if (cfg.uses_mma)
+            load_slice(operand, words, stage, lane, row, k);
+        else
+            load_square(operand, words, stage, lane, row, k);
+        ARCH_UNROLL
+        for (int w = 0; w < cfg.step_words && cfg.type == ARCH_TF32; w++)
+            words[w] = arch_round_tf32(words[w]);
+    }
+}
+
+/* Every operand's fragments for one step: A's, then the others'. `lanes` has a lane_offset for each side. */
+ARCH_DEVICE void load_step(uint32_t *frags, arch_shared stage, const uint32_t lanes[2], int step)
+{
+    uint32_t *b = frags + cfg.frags_m * cfg.step_words;
+    load_fragments(&cfg.operands[OPERAND_A], frags, stage, lanes[0], step);
+    load_fragments(&cfg.operands[OPERAND_B], b, stage, lanes[1], step);
+    if (cfg.operand_count > 2)
+        load_fragments(&cfg.operands[2], b + cfg.frags_n * cfg.step_words, stage, lanes[1], step);
+}
+
+#endif

@@ -1,0 +1,84 @@
+/* A warp's products of operand fragments in registers: by mma.sync, MFMA or WMMA, or else by FMA. */
+#ifndef GEMMLET_GEMM_KERNEL_MMA_WARP_H
+#define GEMMLET_GEMM_KERNEL_MMA_WARP_H
+
+#include "gemm/kernel/mma/subnormals.h"
+
+/* An operand that has not been through shared memory has been rearranged as if K-major. */
+ARCH_DEVICE int square_element(const struct operand *operand, int row, int k)
+{
+    return operand->k_major || !operand->line_bytes ? row * cfg.step_k + k : k * FMA_SIDE + row;
+}
+
+ARCH_DEVICE float float_element(const uint32_t *words, int e)
+{
+    return cfg.type == ARCH_F32 ? arch_as_float(words[e])
+                                : arch_widen(input_type(), words[e / 2] >> e % 2 * 16);
+}
+
+/* Adds the outer product of two squares' elements at one k. */
+ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, const uint32_t *b, int k)
+{
+    ARCH_UNROLL
+    for (int element = 0; element < FMA_SIDE * FMA_SIDE; element++) {
+        int i = square_element(&cfg.operands[OPERAND_A], element / FMA_SIDE, k),
+            j = square_element(&cfg.operands[OPERAND_B], element % FMA_SIDE, k);
+        if (cfg.acc_bytes == 8)
+            set_double(acc + 2 * element, arch_fma64(get_double(a + 2 * i), get_double(b + 2 * j),
+                                                     get_double(acc + 2 * element)));
+        else
+            acc[element] = arch_float_bits(
+                arch_fma(float_element(a, i), float_element(b, j), arch_as_float(acc[element])));
+    }
+}
+
+ARCH_DEVICE void multiply_pairs(enum arch_type type, uint32_t *acc, const uint32_t *a, int a_frags,
+                                const uint32_t *b, int b_frags, bool has_subnormals)
+{
+    int words = cfg.uses_mma ? arch_mma_words(ARCH_UNIT, type) : 0;
+    int passes = cfg.uses_mma ? cfg.step_words / words : cfg.step_k;
+    ARCH_UNROLL
+    for (int pass = 0; pass < passes; pass++) {
+        ARCH_UNROLL
+        for (int index = 0; index < a_frags * b_frags; index++) {
+            /* Back and forth, so that each product shares an operand with the one before. */
+            int i = index / b_frags, j = i % 2 ? b_frags - 1 - index % b_frags : index % b_frags;
+            const uint32_t *x = a + i * cfg.step_words, *y = b + j * cfg.step_words;
+            uint32_t *z = acc + (i * b_frags + j) * cfg.frag_words;
+            if (has_subnormals)
+                mma_with_subnormals(type, z, x + pass * words, y + pass * words);
+            else if (cfg.uses_mma)
+                arch_mma(type, z, x + pass * words, y + pass * words);
+            else
+                multiply_squares(z, x, y, pass);
+        }
+    }
+}
+
+ARCH_DEVICE void multiply_fragments(enum arch_type type, uint32_t *acc, const uint32_t *a, int a_frags,
+                                    const uint32_t *b, int b_frags)
+{
+    if (would_flush(type, a, a_frags, b, b_frags))
+        multiply_pairs(type, acc, a, a_frags, b, b_frags, true);
+    else
+        multiply_pairs(type, acc, a, a_frags, b, b_frags, false);
+}
+
+/* The plain MMA step, on the fragments that load_step gives. */
+ARCH_DEVICE void multiply_step(const struct gemm_params *p, uint32_t *acc, const uint32_t *a)
+{
+    const uint32_t *b = a + cfg.frags_m * cfg.step_words;
+    int b_frags = cfg.frags_n * cfg.products;
+    if (cfg.type != ARCH_E4M3 || fp8_formats(p) == ARCH_E4M3)
+        multiply_fragments(input_type(), acc, a, cfg.frags_m, b, b_frags);
+    else if (fp8_formats(p) == ARCH_E5M2)
+        multiply_fragments(ARCH_E5M2, acc, a, cfg.frags_m, b, b_frags);
+    else if (fp8_formats(p) == ARCH_E4M3_E5M2)
+        multiply_fragments(ARCH_E4M3_E5M2, acc, a, cfg.frags_m, b, b_frags);
+    else
+        multiply_fragments(ARCH_E5M2_E4M3, acc, a, cfg.frags_m, b, b_frags);
+    if (!cfg.uses_mma)
+        arch_compute_now(acc, cfg.acc_words);
+}
+
+#endif

@@ -1,0 +1,60 @@
+/* The tile scheduler, which hands each block its work tiles. Every family calls it.
+ *
+ * It is static: cluster c takes the raster's tiles c, c + clusters, and so on. A launch with a cluster for
+ * each tile leaves the balancing to the hardware. A tile's bits must not depend on which block takes it. */
+#ifndef GEMMLET_GEMM_KERNEL_SCHEDULE_SCHEDULER_H
+#define GEMMLET_GEMM_KERNEL_SCHEDULE_SCHEDULER_H
+
+#include "gemm/kernel/schedule/raster.h"
+
+struct scheduler {
+    const struct gemm_params *p;
+    struct block_coords block;
+    int index; /* of the tile at hand */
+};
+
+ARCH_DEVICE struct scheduler cluster_scheduler(const struct gemm_params *p)
+{
+    const struct raster *r = &p->raster;
+    struct scheduler self = {p, {0, 0, 0, 0}, arch_block()};
+    if (ARCH_HAS(ARCH_CLUSTERS)) {
+        self.index = quotient(arch_block(), r->cluster);
+        self.block.rank = arch_block() - self.index * r->cluster.by;
+        int column = quotient(self.block.rank, r->cluster_m);
+        self.block.m = self.block.rank - column * r->cluster_m.by;
+        self.block.k = quotient(column, r->cluster_n);
+        self.block.n = column - self.block.k * r->cluster_n.by;
+    }
+    return self;
+}
+
+/* For a block with no cluster, whose teams each take one tile. */
+ARCH_DEVICE struct scheduler team_scheduler(const struct gemm_params *p, int team)
+{
+    struct scheduler self = {p, {0, 0, 0, 0}, arch_block() * cfg.teams + team};
+    return self;
+}
+
+ARCH_DEVICE bool has_tile(const struct scheduler *self)
+{
+    return self->index < self->p->raster.work_tiles;
+}
+
+/* A team that has no tile gets the last one again. */
+ARCH_DEVICE struct work_tile first_tile(const struct scheduler *self)
+{
+    int last = self->p->raster.work_tiles - 1;
+    return raster_tile(self->p, self->block, cfg.teams > 1 ? least(self->index, last) : self->index);
+}
+
+/* False if this cluster has no more. */
+ARCH_DEVICE bool next_tile(struct scheduler *self, struct work_tile *work)
+{
+    self->index += quotient(arch_blocks(), self->p->raster.cluster);
+    if (!has_tile(self))
+        return false;
+    *work = raster_tile(self->p, self->block, self->index);
+    return true;
+}
+
+#endif

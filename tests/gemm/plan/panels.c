@@ -1,0 +1,104 @@
+/* Panels along k, which let packing fit a small workspace. */
+#include "gemm/api/validate.h"
+#include "gemm/plan/planner.h"
+#include "tests/support/suite/suite.h"
+
+/* Unaligned inputs, and so deep that the workspace holds only a part of k for the rows of one tile. */
+static struct check_spec deep_spec(enum arch_type type)
+{
+    int traits[TRAITS];
+    draw_traits(traits);
+    struct check_spec spec = spec_with_traits(type, draw(40, sized(300, 80)), draw(40, sized(300, 80)),
+                                              draw(1, 999) + 12000 / arch_type_bytes(type), traits, false);
+    spec.a.offset = spec.b.offset = 1;
+    return spec;
+}
+
+static struct plan plan_of(const struct check_spec *spec, const gemmlet_args *args)
+{
+    struct problem problem;
+    struct plan plan;
+    MUST(problem_from_call(device, spec->count, spec->alpha, spec->beta, args, true, &problem));
+    struct plan_key key = plan_key_of(&problem, (int64_t)args->workspace_size);
+    MUST(planner_choose(device, &key, args->config, 0, false, &plan));
+    return plan;
+}
+
+/* Gives whether C itself held the partial sums. */
+static bool check_in_panels(const struct check_spec *spec, struct config config)
+{
+    enum { BYTES = 160 << 10, GUARD = 256 };
+    struct check *check = make_check(spec);
+    config.pack = config.family != FAMILY_WARPGROUP && config.limbs == 1;
+    config.swap = (int)draw(0, 1);
+    struct config_text text = spell(&config);
+    gemmlet_args args = check_args(check);
+    args.config = text.text;
+    args.workspace = filled_memory(BYTES + GUARD, 0xff);
+    args.workspace_size = BYTES;
+    note("%s: %s", text.text, describe_spec(spec).text);
+    struct plan plan = plan_of(spec, &args);
+    assert_true(plan.panel_k < spec->k);
+    MUST(enqueue_spec(device, spec, &args));
+    check_result(check, false);
+    assert_true(still_filled((char *)args.workspace + BYTES, GUARD, 0xff));
+    gemmlet_free(device, args.workspace);
+    check_destroy(check);
+    return plan.partial_in_c;
+}
+
+static void partial_sums_stay_in_c_or_in_scratch(void)
+{
+    for (int i = 0; i < 3; i++) {
+        struct check_spec spec = deep_spec(this_test->type);
+        if (this_test->type == ARCH_F32)
+            spec.precision = GEMMLET_PRECISION_SPLIT;
+        if (i == 0) { /* a plain product, whose C is of the accumulators' type */
+            spec.c.type = (gemmlet_type)arch_sum_type(this_test->type);
+            spec.alpha = -3;
+            spec.beta = 0;
+        }
+        add_terms(&spec, i == 0 ? 0 : i == 1 ? UNGATED_TERMS : draw_terms());
+        spec.batch = draw(0, 3) ? spec.batch : CHECK_POINTERS;
+        struct config configs[MAX_FAMILIES];
+        for (int family = 0, families = configs_for(&spec, configs); family < families; family++) {
+            bool in_c = check_in_panels(&spec, configs[family]);
+            assert_true(i == 2 || in_c == (i == 0));
+        }
+    }
+}
+
+static void split_k_serves_each_panel(void)
+{
+    struct check_spec spec = deep_spec(ARCH_F16);
+    spec.m = spec.n = 32;
+    spec.k *= 2;
+    struct config configs[MAX_FAMILIES];
+    for (int family = 0, families = configs_for(&spec, configs); family < families; family++) {
+        configs[family].split = 2;
+        spec.count = 1;
+        check_in_panels(&spec, configs[family]);
+    }
+}
+
+/* It must pack, and was refused where a tile's rows of all k did not fit. */
+static void a_rounded_input_fits_any_depth(void)
+{
+    struct check_spec spec = plain_spec(GEMMLET_F16, 20, 20, 30000);
+    spec.a.type = spec.c.type = GEMMLET_F32;
+    struct check *check = make_check(&spec);
+    gemmlet_args args = check_args(check);
+    args.workspace_size = 64 << 10;
+    args.workspace = filled_memory(args.workspace_size, 0xff);
+    MUST(enqueue_spec(device, &spec, &args));
+    check_result(check, false);
+    gemmlet_free(device, args.workspace);
+    check_destroy(check);
+}
+
+void add_panel_tests(void)
+{
+    ADD_TYPED_TESTS("panels", partial_sums_stay_in_c_or_in_scratch);
+    ADD_TEST("panels", split_k_serves_each_panel);
+    ADD_TEST("panels", a_rounded_input_fits_any_depth);
+}

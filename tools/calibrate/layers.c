@@ -1,0 +1,72 @@
+/* Tokens against widths in the three products of a layer, batches as attention has them, and cubes. */
+#include "tools/calibrate/layers.h"
+
+#include "core/arithmetic.h"
+
+/* Log-uniform: half the time a power of two or three times one, and else a multiple of `step`. */
+static int64_t draw_size(struct random *random, double least, double most, int64_t step)
+{
+    double size = least * pow(most / least, random_uniform(random));
+    int64_t power = (int64_t)exp2(floor(log2(size)));
+    if (random_one_in(random, 2))
+        return size < 1.6 * (double)power ? power : power + power / 2;
+    return round_up((int64_t)size, step);
+}
+
+static void draw_sizes(struct random *random, struct shape *s)
+{
+    int64_t tokens = draw_size(random, 1, 32768, 1), in = draw_size(random, 512, 32768, 128),
+            out = draw_size(random, 512, 65536, 128);
+    int64_t length = draw_size(random, 32, 4096, 8), head = draw_size(random, 32, 256, 16),
+            side = draw_size(random, 256, 8192, 16);
+    int64_t odd = draw_size(random, 700, 6000, 1) | 1, heads = draw_size(random, 4, 512, 1);
+    const struct {
+        int64_t m, n, k, batch;
+        const char *layout;
+    } forms[] = {{tokens, out, in, 1, "nt"},
+                 {tokens, out, in, 1, "nt"},
+                 {tokens, out, in, 1, "nt"},
+                 {tokens, out, in, 1, "nt"},
+                 {tokens, in, out, 1, "nn"},
+                 {out, in, round_up(tokens, 256), 1, "tn"},
+                 {length, length, head, heads, "nt"},
+                 {length, head, length, heads, "nn"},
+                 {side, side, side, 1, random_one_in(random, 2) ? "nn" : "nt"},
+                 {odd, odd + 2, side + 1, 1, "nn"},
+                 {round_up(tokens, 64), out + 1, side, 1, "nt"},
+                 {side, length, in * 4, 1, "nn"}};
+    size_t form = (size_t)random_between(random, 0, COUNT_OF(forms) - 1);
+    s->m = forms[form].m, s->n = forms[form].n, s->k = forms[form].k, s->batch = forms[form].batch;
+    s->layout.a = forms[form].layout[0] == 'n' ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
+    s->layout.b = forms[form].layout[1] == 'n' ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
+}
+
+struct shape layers_draw(struct random *random)
+{
+    /* With the most operations, which take about a millisecond. Half of the draws are of the first. */
+    static const struct {
+        struct input_types type;
+        double flops;
+    } types[] = {{{.input = GEMMLET_BF16}, 6e11},
+                 {{.input = GEMMLET_F16}, 6e11},
+                 {{.input = GEMMLET_F32}, 5e10},
+                 {{.input = GEMMLET_F32, .precision = GEMMLET_PRECISION_TF32}, 3e11},
+                 {{.input = GEMMLET_F32, .precision = GEMMLET_PRECISION_SPLIT}, 1e11},
+                 {{.input = GEMMLET_F64}, 5e10},
+                 {{.input = GEMMLET_I8}, 1e12},
+                 {{.input = GEMMLET_E4M3}, 1e12}};
+    static const struct epilogue_parts epilogues[] = {{.terms = TERM_ADDEND},
+                                                      {.terms = TERM_ADDEND},
+                                                      {.terms = TERM_BIAS_N},
+                                                      {TERM_BIAS_N, GEMMLET_ACTIVATION_GELU_TANH},
+                                                      {TERM_GATE, GEMMLET_ACTIVATION_SILU}};
+    struct shape shape = SHAPE_DEFAULT;
+    size_t type = random_one_in(random, 2) ? 0 : (size_t)random_between(random, 1, COUNT_OF(types) - 1);
+    shape.type = types[type].type;
+    if (random_one_in(random, 4))
+        shape.epilogue = epilogues[random_between(random, 0, type < 2 ? COUNT_OF(epilogues) - 1 : 2)];
+    do
+        draw_sizes(random, &shape);
+    while (shape_flops(&shape) > types[type].flops || shape_bytes(&shape) > 1e9);
+    return shape;
+}
