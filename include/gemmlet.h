@@ -275,7 +275,7 @@ GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_dgemm(gemmlet_device *device,
                                                          const double *b, int64_t ldb, double beta, double *c,
                                                          int64_t ldc, void *stream);
 
-/* ---- Tuning (docs/tuning-files.md) ---- */
+/* ---- Tuning (docs/tuning.md) ---- */
 
 /* Makes the device use a tuning file in place of any earlier one, and compiles the kernels that it names.
  * NULL means no file. gemmlet_open does this with $GEMMLET_TUNING, and fails if it fails.

@@ -14,7 +14,7 @@
 #elif defined(__gfx1201__)
 #define ARCH_TARGET ARCH_GFX1201
 #else
-#error "gemmlet's arch headers know gfx906, gfx90a, gfx942, gfx1100 and gfx1201: see docs/extending.md"
+#error "gemmlet's arch headers know gfx906, gfx90a, gfx942, gfx1100 and gfx1201: see docs/architecture.md"
 #endif
 
 /* A CU deals its warps out to four SIMDs. */

@@ -1,4 +1,4 @@
-/* A tile configuration and its one spelling, which docs/configurations.md describes:
+/* A tile configuration and its one spelling, which docs/tuning.md describes:
  *
  *     warpgroup:tile=128x256x64,warps=8x1,stages=4,cluster=2x1x1
  */

@@ -1,4 +1,4 @@
-/* The cost model's constants, fitted to bench/timings/ as docs/planner.md describes.
+/* The cost model's constants, fitted to bench/timings/ as docs/architecture.md describes.
  *
  * Times are in clocks of an SM at its peak frequency. Each has a physical meaning, but the fit is free to
  * move it to make up for what the model leaves out. */

@@ -1,4 +1,4 @@
-/* The cost model: how long a plan should take. docs/planner.md has an outline of it. */
+/* The cost model: how long a plan should take. docs/architecture.md has an outline of it. */
 #ifndef GEMMLET_GEMM_PLAN_COST_H
 #define GEMMLET_GEMM_PLAN_COST_H
 

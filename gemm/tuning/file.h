@@ -1,4 +1,4 @@
-/* Tuning files: reading one, finding a problem's entry, and saving an entry. docs/tuning-files.md has the
+/* Tuning files: reading one, finding a problem's entry, and saving an entry. docs/tuning.md has the
  * format. gemm/plan/planner.h makes a device use one. */
 #ifndef GEMMLET_GEMM_TUNING_FILE_H
 #define GEMMLET_GEMM_TUNING_FILE_H

@@ -1,5 +1,5 @@
-/* gemmlet-calibrate: takes timings on a GPU, and fits the cost model's rates to them. docs/planner.md has the
- * steps. */
+/* gemmlet-calibrate: takes timings on a GPU, and fits the cost model's rates to them. docs/architecture.md
+ * has the steps. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>

@@ -32,7 +32,7 @@ install(DIRECTORY arch DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gemmlet FILES_MAT
         REGEX "/arch/host$|(_api|/emu/(device|fiber|machine))\\.h$" EXCLUDE)
 
 set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/gemmlet) # CMAKE_INSTALL_DOCDIR may have a parent's name
-install(FILES README.md LICENSE DESTINATION ${documents})
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${documents})
 install(DIRECTORY docs DESTINATION ${documents} USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 
 # zstd and xxHash are part of the binaries, and their licences ask for their notices to go with them.

@@ -1,4 +1,4 @@
-/* Reads a list of shapes. docs/shape-lists.md describes the format. */
+/* Reads a list of shapes. docs/command.md describes the format. */
 #ifndef GEMMLET_TOOLS_SHAPES_LIST_H
 #define GEMMLET_TOOLS_SHAPES_LIST_H
 

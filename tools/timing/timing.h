@@ -1,4 +1,4 @@
-/* Times routines against each other on one product. docs/benchmark.md describes the method. */
+/* Times routines against each other on one product. docs/performance.md describes the method. */
 #ifndef GEMMLET_TOOLS_TIMING_TIMING_H
 #define GEMMLET_TOOLS_TIMING_TIMING_H
 

@@ -36,7 +36,7 @@ if(KEPT)
 endif()
 
 # The manual's file is the one that is built in. The other keeps its numbers from being the only ones.
-file(READ ${ROOT}/docs/own-epilogue.md manual)
+file(READ ${ROOT}/docs/epilogues.md manual)
 string(REGEX MATCH "```c\n(float gemmlet_epilogue[^`]*)```" found "${manual}")
 file(WRITE ${WORK}/soft_cap.c "${CMAKE_MATCH_1}")
 set(head "gemmlet_real gemmlet_epilogue(gemmlet_real z, int64_t row, int64_t col, int64_t entry, const void *data)\n")
