@@ -50,9 +50,8 @@ void shim_say(enum shim_message kind, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    if (kind == SHIM_NOTE || is_news(seen[kind], line))
-        fprintf(stderr, "%s: %s\n", shim_name,
-                line); /* in one write, since many ranks may share the stream */
+    if (kind == SHIM_NOTE || is_news(seen[kind], line)) /* in one write, since ranks may share the stream */
+        fprintf(stderr, "%s: %s\n", shim_name, line);
 }
 
 int64_t shim_setting(const char *variable, int64_t least, int64_t most, int64_t fallback)

@@ -14,8 +14,7 @@
 extern const char shim_name[]; /* which each library defines, such as "gemmlet_blas" */
 
 /* Prints a line to standard error. These interfaces have no other way to report a bad setting or a lost GPU.
- * Notes and reasons need $GEMMLET_VERBOSE. Of warnings and of reasons, only the first few distinct ones
- * count. */
+ * Notes and reasons need $GEMMLET_VERBOSE. Only the first few distinct warnings and reasons are printed. */
 enum shim_message { SHIM_WARNING, SHIM_REASON, SHIM_NOTE };
 void shim_say(enum shim_message kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -6,22 +6,18 @@
  * So the objects' dynamic sections are read here. dlsym cannot stand in for that: it needs a handle, and
  * dlopen runs a library's constructors out of turn if it is called while the program starts or ends. */
 #include <dlfcn.h>
-#include <limits.h>
 #include <link.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 
 #include "gemm/compat/shim.h"
 
-enum { VERSION_HIDDEN = 0x8000, MOST_IN_SCOPE = 1024, MOST_ANSWERS = 128 };
+enum { VERSION_HIDDEN = 0x8000, MOST_IN_SCOPE = 1024, MOST_ANSWERS = 1024 };
 
 typedef const struct link_map *elf_object;
 
 /* ---- One object's dynamic section ---- */
-
-/* NOLINTBEGIN(performance-no-int-to-ptr): ELF has its addresses as integers */
 
 /* The value of the entry of this tag that has `skip` such entries before it, or 0. */
 static ElfW(Xword) value_of(elf_object object, ElfW(Sxword) tag, int skip)
@@ -38,16 +34,6 @@ static const void *table_of(elf_object object, ElfW(Sxword) tag)
     ElfW(Addr) address = value_of(object, tag, 0);
     return (const void *)(address && address < object->l_addr ? object->l_addr + address : address);
 }
-
-static ElfW(Addr) address_of(elf_object object, const ElfW(Sym) * symbol)
-{
-    ElfW(Addr) address = object->l_addr + symbol->st_value;
-    if (ELF64_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC)
-        return address;
-    return ((ElfW(Addr) (*)(unsigned long))address)(getauxval(AT_HWCAP));
-}
-
-/* NOLINTEND(performance-no-int-to-ptr) */
 
 static const char *string_at(elf_object object, ElfW(Xword) offset)
 {
@@ -81,13 +67,6 @@ static const char *version_of(elf_object object, size_t symbol)
             if ((need->vna_other & ~VERSION_HIDDEN) == number)
                 return string_at(object, need->vna_name);
     return NULL;
-}
-
-static bool has_version(elf_object object, size_t symbol, const char *wanted)
-{
-    const char *version = version_of(object, symbol);
-    const ElfW(Versym) *numbers = table_of(object, DT_VERSYM);
-    return !version || (wanted ? strcmp(version, wanted) == 0 : !(numbers[symbol] & VERSION_HIDDEN));
 }
 
 /* The symbols that may have this name are one chain of the GNU hash table, or all where there is none. Gives
@@ -131,52 +110,21 @@ static bool imports(elf_object object, const char *name, const char **version)
 
 /* ---- Searching the objects. All of this runs within dl_iterate_phdr, which keeps their list still. ---- */
 
-enum question { NEXT, BESIDE, DEFINITION };
-
-struct segment {
-    uintptr_t start, end;
-    const char *path;
-};
-
 struct answer {
-    enum question question;
+    enum question { NEXT, BESIDE, DEFINITION } question;
     const char *name;
-    struct segment segment; /* the addresses, or the index, for which it holds */
+    uintptr_t at; /* the caller's address, the function's, or the index */
     struct shim_next next;
+    bool for_everyone;
 };
 
 struct search {
     struct answer answer;
-    elf_object program, ours, global_object;
-    uintptr_t first, global; /* the global scope's first definition, and its first after ours */
-    bool for_everyone;
-    char keep[PATH_MAX]; /* a library that must stay loaded */
+    uintptr_t first, second;         /* the global scope's first definition, and its first after ours */
+    elf_object ours, object, global; /* which have this code, `answer.at` and `second` */
+    elf_object program;
+    uintptr_t keep; /* an address in a library that must stay loaded */
 };
-
-static int find_segment(struct dl_phdr_info *info, size_t size, void *context)
-{
-    (void)size;
-    struct segment *found = context;
-    for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
-        uintptr_t start = info->dlpi_addr + header->p_vaddr;
-        if (header->p_type == PT_LOAD && found->start - start < header->p_memsz) {
-            *found = (struct segment){start, start + header->p_memsz, info->dlpi_name};
-            return 1;
-        }
-    }
-    return 0;
-}
-
-/* The object that has a segment's start, to whose whole segment it is widened. Code that was made at run time
- * has none. */
-static elf_object object_at(const struct search *search, struct segment *segment)
-{
-    dl_iterate_phdr(find_segment, segment);
-    elf_object object = search->program;
-    while (object && object->l_name != segment->path)
-        object = object->l_next;
-    return object;
-}
 
 /* The object that serves as a library that another needs. */
 static elf_object object_called(const struct search *search, const char *name)
@@ -210,17 +158,24 @@ static bool precedes(elf_object object, elf_object other)
     return object;
 }
 
-/* The address of another object's own function that a reference would accept, or 0. `version` may be NULL. */
-static uintptr_t definition_in(const struct search *search, elf_object object, const char *version)
+/* The address of another object's own function that a reference would accept, or 0. `wanted` is the
+ * reference's version, or NULL. */
+static uintptr_t definition_in(const struct search *search, elf_object object, const char *wanted)
 {
     if (!object || object == search->ours)
         return 0;
     const ElfW(Sym) *symbols = table_of(object, DT_SYMTAB);
+    const ElfW(Versym) *numbers = table_of(object, DT_VERSYM);
     const char *strings = table_of(object, DT_STRTAB), *name = search->answer.name;
-    for (size_t end, i = candidates_for(object, name, &end); i < end; i++)
-        if (symbols[i].st_shndx != SHN_UNDEF && strcmp(strings + symbols[i].st_name, name) == 0 &&
-            has_version(object, i, version))
-            return address_of(object, &symbols[i]);
+    for (size_t end, i = candidates_for(object, name, &end); i < end; i++) {
+        if (symbols[i].st_shndx == SHN_UNDEF || strcmp(strings + symbols[i].st_name, name) != 0)
+            continue;
+        const char *version = version_of(object, i);
+        uintptr_t address = object->l_addr + symbols[i].st_value;
+        bool is_resolver = ELF64_ST_TYPE(symbols[i].st_info) == STT_GNU_IFUNC;
+        if (!version || (wanted ? strcmp(version, wanted) == 0 : !(numbers[i] & VERSION_HIDDEN)))
+            return is_resolver ? ((uintptr_t (*)(unsigned long))address)(getauxval(AT_HWCAP)) : address;
+    }
     return 0;
 }
 
@@ -260,29 +215,26 @@ static bool bind_import(struct search *search, elf_object object, uintptr_t *fou
     const char *version;
     if (!object || object == search->ours || !imports(object, search->answer.name, &version))
         return false;
-    elf_object root = root_of(search, object), global = search->global_object;
-    uintptr_t in_global = definition_in(search, global, version);
+    elf_object root = root_of(search, object);
+    uintptr_t global = definition_in(search, search->global, version);
     /* A library that came after the plug-in came after its references were bound. */
-    *found = in_global && (root == search->program || precedes(global, root))
-                 ? in_global
-                 : definition_under(search, root, version);
-    *found = *found ? *found : in_global;
+    bool was_there = global && (root == search->program || precedes(search->global, root));
+    uintptr_t local = was_there ? 0 : definition_under(search, root, version);
+    *found = local ? local : global;
     /* The loader keeps a library for as long as an object is bound to it, but sees this one bound to us. */
-    elf_object owner = object_at(search, &(struct segment){.start = *found});
-    if (owner && *found != definition_under(search, object, version))
-        snprintf(search->keep, sizeof search->keep, "%s", owner->l_name);
+    search->keep = *found != definition_under(search, object, version) ? *found : 0;
     return true;
 }
 
 /* The likeliest source of a call whose return address is in an object that does not import the name: a
  * library of that object's that made a tail call, then dlsym, then the latest plug-in. */
-static uintptr_t guess(struct search *search, elf_object caller)
+static uintptr_t guess(struct search *search)
 {
     uintptr_t found = 0;
     const char *name;
-    for (int i = 0; caller && !found && (name = needed_by(caller, i)); i++)
+    for (int i = 0; search->object && !found && (name = needed_by(search->object, i)); i++)
         bind_import(search, object_called(search, name), &found);
-    found = found ? found : search->global;
+    found = found || !search->global ? found : search->second;
     elf_object object = search->program;
     while (object->l_next)
         object = object->l_next;
@@ -291,28 +243,26 @@ static uintptr_t guess(struct search *search, elf_object caller)
     return found ? found : nth_definition(search, 0);
 }
 
-static uintptr_t find_next(struct search *search, elf_object caller)
+static uintptr_t find_next(struct search *search)
 {
+    struct answer *answer = &search->answer;
     elf_object our_root = root_of(search, search->ours);
     if (our_root != search->program && our_root != search->ours)
-        search->global = 0; /* a plug-in brought this library, and RTLD_NEXT looked among that one's */
-    elf_object global = search->global_object = object_at(search, &(struct segment){.start = search->global});
-    search->for_everyone =
-        global && root_of(search, global) == search->program && !value_of(global, DT_VERDEF, 0);
-    if (search->for_everyone)
-        return search->global;
+        search->global = NULL; /* a plug-in brought this library, and RTLD_NEXT looked among that one's */
+    answer->for_everyone = search->global && root_of(search, search->global) == search->program &&
+                           !value_of(search->global, DT_VERDEF, 0);
+    if (answer->for_everyone)
+        return search->second;
     uintptr_t found = 0;
-    search->answer.next.guessed = !bind_import(search, caller, &found);
-    search->answer.next.rivals = nth_definition(search, 1) != 0;
-    return search->answer.next.guessed ? guess(search, caller) : found;
+    answer->next.guessed = !bind_import(search, search->object, &found);
+    answer->next.rivals = nth_definition(search, 1) != 0;
+    return answer->next.guessed ? guess(search) : found;
 }
 
 /* ---- Keeping the answers ---- */
 
 /* Also held round each dl_iterate_phdr, whose own lock a forked child would inherit as it was. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct answer answers[MOST_ANSWERS];
-static size_t answer_count;
 
 static void take_lock(void)
 {
@@ -329,81 +279,87 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
-static int drop_old_answers(struct dl_phdr_info *info, size_t size, void *context)
+/* Recalls a search's answer, or else works it out. Negative if the search has yet to be given its objects. */
+static int settle(struct dl_phdr_info *info, size_t size, void *context)
 {
-    (void)size, (void)context;
-    static unsigned long long changes; /* to the list of objects */
-    if (changes != info->dlpi_adds + info->dlpi_subs)
-        answer_count = 0;
-    changes = info->dlpi_adds + info->dlpi_subs;
-    return 1;
-}
-
-static int add_answer(struct dl_phdr_info *info, size_t size, void *context)
-{
-    drop_old_answers(info, size, NULL);
+    static struct answer kept[MOST_ANSWERS];
+    static unsigned long long count, changes; /* of answers, and to the list of objects */
     struct search *search = context;
     struct answer *answer = &search->answer;
+    (void)size;
+    count = changes == info->dlpi_adds + info->dlpi_subs ? count : 0;
+    changes = info->dlpi_adds + info->dlpi_subs;
+    for (size_t i = 0; i < count && i < MOST_ANSWERS; i++) {
+        if (kept[i].at == answer->at && kept[i].name == answer->name &&
+            kept[i].question == answer->question) {
+            *answer = kept[i];
+            return 1;
+        }
+    }
+    if (!search->ours)
+        return -1;
     for (search->program = search->ours; search->program->l_prev;)
         search->program = search->program->l_prev;
-    elf_object object = answer->question == DEFINITION ? NULL : object_at(search, &answer->segment);
-    uintptr_t found = answer->question == NEXT     ? find_next(search, object)
-                      : answer->question == BESIDE ? definition_in(search, object, NULL)
-                                                   : nth_definition(search, answer->segment.start);
-    memcpy(&answer->next.function, &found, sizeof found);
-    answers[answer_count++ % MOST_ANSWERS] = *answer;
+    /* Either may have been unloaded since it was found. */
+    search->object = precedes(search->program, search->object) ? search->object : NULL;
+    search->global = precedes(search->program, search->global) ? search->global : NULL;
+    uintptr_t found = answer->question == NEXT     ? find_next(search)
+                      : answer->question == BESIDE ? definition_in(search, search->object, NULL)
+                                                   : nth_definition(search, answer->at);
+    answer->next.function = (shim_function)found;
+    kept[count++ % MOST_ANSWERS] = *answer;
     return 1;
 }
 
-/* The loader's other calls are made without the lock, since a constructor may call us while it holds its own.
- */
-__attribute__((noinline)) static struct shim_next work_out(struct answer question, struct shim_symbol *symbol)
+static bool is_settled(struct search *search)
 {
-    void *ours = NULL;
-    dladdr1(answers, &(Dl_info){0}, &ours, RTLD_DL_LINKMAP);
-    struct search search = {question, .ours = ours};
-    search.first = (uintptr_t)dlsym(RTLD_DEFAULT, question.name);
-    search.global = (uintptr_t)dlsym(RTLD_NEXT, question.name);
     take_lock();
-    dl_iterate_phdr(add_answer, &search);
+    int result = dl_iterate_phdr(settle, search);
     drop_lock();
-    if (*search.keep)
-        (void)dlopen(search.keep, RTLD_LAZY | RTLD_NOLOAD);
-    dlerror(); /* or the program would read our misses as its own */
-    if (symbol && search.for_everyone)
-        symbol->everyones = search.answer.next.function;
-    return search.answer.next;
+    return result > 0;
 }
 
-static struct shim_next ask(enum question question, const char *name, uintptr_t at,
-                            struct shim_symbol *symbol)
+/* NULL for 0, and for code that was made at run time. */
+static elf_object object_at(uintptr_t address)
 {
-    take_lock();
-    dl_iterate_phdr(drop_old_answers, NULL);
-    for (const struct answer *a = answers; a < answers + answer_count && a < answers + MOST_ANSWERS; a++) {
-        if (a->name == name && a->question == question && a->segment.start <= at && at < a->segment.end) {
-            struct shim_next next = a->next;
-            drop_lock();
-            return next;
-        }
+    void *object;
+    return address && dladdr1((void *)address, &(Dl_info){0}, &object, RTLD_DL_LINKMAP) ? object : NULL;
+}
+
+/* The loader's other calls are made without our lock, since a constructor may call us under the loader's. */
+static struct answer ask(enum question question, const char *name, uintptr_t at)
+{
+    struct search search = {.answer = {question, name, .at = at}};
+    while (!is_settled(&search)) {
+        search.first = (uintptr_t)dlsym(RTLD_DEFAULT, name);
+        search.second = (uintptr_t)dlsym(RTLD_NEXT, name);
+        search.ours = object_at((uintptr_t)&lock);
+        search.object = object_at(at);
+        search.global = object_at(search.second);
+        dlerror(); /* or the program would read our misses as its own */
     }
-    drop_lock();
-    return work_out((struct answer){question, name, .segment = {at, at + 1, NULL}}, symbol);
+    elf_object owner = object_at(search.keep);
+    if (owner && !dlopen(owner->l_name, RTLD_LAZY | RTLD_NOLOAD))
+        dlerror();
+    return search.answer;
 }
 
 struct shim_next shim_next(struct shim_symbol *symbol, const void *caller)
 {
-    shim_function everyones = symbol->everyones;
-    return everyones ? (struct shim_next){.function = everyones}
-                     : ask(NEXT, symbol->name, (uintptr_t)caller, symbol);
+    if (symbol->everyones)
+        return (struct shim_next){.function = symbol->everyones};
+    struct answer answer = ask(NEXT, symbol->name, (uintptr_t)caller);
+    if (answer.for_everyone)
+        symbol->everyones = answer.next.function;
+    return answer.next;
 }
 
 shim_function shim_beside(const char *name, shim_function function)
 {
-    return function ? ask(BESIDE, name, (uintptr_t)function, NULL).function : NULL;
+    return function ? ask(BESIDE, name, (uintptr_t)function).next.function : NULL;
 }
 
 shim_function shim_definition(const char *name, int index)
 {
-    return ask(DEFINITION, name, (uintptr_t)index, NULL).function;
+    return ask(DEFINITION, name, (uintptr_t)index).next.function;
 }

@@ -26,14 +26,15 @@ struct host_product {
     } next;
 };
 
-/* A box of a product's multiplications. */
-struct host_part {
-    int64_t row, col, start; /* where it begins in m, n and k */
+/* A place among a product's multiplications, or the size of a box of them. */
+struct host_box {
     int64_t m, n, k;
 };
 
-/* Parts that share some of C must be computed in the order of k, since only the first applies beta. */
-struct host_product host_part_of(const struct host_product *whole, struct host_part part);
+/* The box that starts at `from`, cut short where the product ends. Parts that share some of C must be
+ * computed in the order of k, since only the first applies beta. */
+struct host_product host_part_of(const struct host_product *whole, struct host_box from,
+                                 struct host_box size);
 
 /* GEMM's interfaces, with every integer as a whole 64-bit word. A BLAS with 32-bit integers reads the low
  * half of each, whether from a register, the stack or memory. Fortran passes each string's length last. */
@@ -56,44 +57,32 @@ enum blas_width { BLAS_UNKNOWN, BLAS_32, BLAS_64 };
 struct blas_routine {
     struct shim_symbol symbol;
     gemmlet_type type;
-    bool is_cblas;
-    _Atomic bool searched; /* for `system` */
+    struct blas_routine *fortran; /* a CBLAS routine's twin, or else NULL */
+    _Atomic bool searched;        /* for `system` */
     _Atomic shim_function system;
 };
-
-enum { BLAS_M, BLAS_N, BLAS_K, BLAS_LDA, BLAS_LDB, BLAS_LDC, BLAS_INTEGERS };
 
 struct blas_call {
     struct blas_routine *routine;
     int layout, trans_a, trans_b; /* CBLAS's numbers, if they are valid */
-    const void *alpha, *beta, *a, *b, *c;
-    const void *integers[BLAS_INTEGERS]; /* of either width */
+    const void *m, *n, *k, *alpha, *a, *lda, *b, *ldb, *beta, *c, *ldc; /* integers are of either width */
 };
 
 int64_t blas_integer_at(const void *integer, enum blas_width width);
 
-/* The call, if its integers have this width. alpha, beta and `next` are left empty. */
-struct host_product blas_product_of(const struct blas_call *call, enum blas_width width);
+/* Sets all of the product but `next`, as if the integers have this width. NULL, or why it is then invalid. */
+const char *blas_read(const struct blas_call *call, enum blas_width width, struct host_product *product);
 
-/* NULL, or why the call is invalid. */
-const char *blas_fault_of(const struct blas_call *call, const struct host_product *product);
-
-/* The caller's own BLAS's function, or else the system's; or NULL. */
-shim_function blas_next_of(const struct blas_call *call, const void *caller);
-
-/* What computes a product on the CPU: `next`, or for want of one, perhaps a BLAS that has no CBLAS. */
-struct host_gemm blas_host_gemm(const struct blas_routine *routine, shim_function next);
+/* The caller's own BLAS, or else the system's. For want of a CBLAS function, that may be the Fortran one. */
+struct host_gemm blas_next_of(const struct blas_call *call, const void *caller);
 
 /* Found by trial each time, since MKL chooses at run time. With no BLAS, integers have 32 bits. */
 enum blas_width blas_width_of(struct host_gemm gemm);
 
 /* ---- panels.c ---- */
 
-enum {
-    PANELS_IN_FLIGHT = 3, /* products queued on the GPU while the host copies */
-    PANELS_MOST_THREADS = 16,
-    PANELS_LEAST_MEMORY = 16 << 10
-};
+/* PANELS_IN_FLIGHT products are queued on the GPU while the host copies. */
+enum { PANELS_IN_FLIGHT = 3, PANELS_MOST_THREADS = 16, PANELS_LEAST_MEMORY = 16 << 10 };
 
 /* What lasts from one product to the next, and serves one at a time. Set the first two and clear the rest. */
 struct panels {

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "core/arithmetic.h"
 #include "gemm/compat/blas/blas.h"
@@ -24,8 +25,7 @@ enum {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct panels panels;
-static int64_t misses; /* large products in a row that the GPU has not computed */
-static atomic_bool forked;
+static int64_t misses;              /* large products in a row that the GPU has not computed */
 static _Thread_local bool has_lock; /* while the next BLAS finishes a product, and perhaps calls us */
 
 /* This process's number among those of its job on this machine, as its launcher gives it; or -1. */
@@ -52,17 +52,6 @@ static gemmlet_device *open_device(void)
     return shim_open(gpus ? devices[(size_t)rank % gpus].name : NULL);
 }
 
-/* A forked child cannot use its parent's GPU, and may have inherited the lock while it was held. */
-static void give_up_gpu(void)
-{
-    forked = true;
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, give_up_gpu);
-}
-
 /* A failure may pass, as when the card is full for a while. If it lasts, the GPU is tried ever more rarely.
  * The caller holds the lock. */
 static bool has_gpu(void)
@@ -86,11 +75,14 @@ static bool has_gpu(void)
     return true;
 }
 
-/* False if there is no GPU, and C is untouched. */
+/* False if there is no GPU, and C is untouched. A forked child cannot use its parent's GPU, and may have
+ * inherited the lock while it was held. */
 static bool multiply_on_gpu(const struct host_product *product)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    static _Atomic pid_t first_user;
+    pid_t user = 0;
+    if (!atomic_compare_exchange_strong(&first_user, &user, getpid()) && user != getpid())
+        return false;
     pthread_mutex_lock(&lock);
     has_lock = true;
     fenv_t environment; /* the program's traps are for its own arithmetic, not for the driver's */
@@ -121,56 +113,30 @@ static void read_threshold(void)
     shim_say(SHIM_NOTE, "the threshold is %" PRId64, threshold);
 }
 
-/* Compares the harmonic mean of m, n and k, which is 1.5 times the operations for each element copied. */
-static bool is_large(const struct host_product *p)
+/* NULL, or why a valid product is not for the GPU. Its size is the harmonic mean of m, n and k, which is 1.5
+ * times the operations for each element copied. */
+static const char *obstacle_of(const struct host_product *p)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (p->m == 0 || p->n == 0 || p->k == 0 || p->alpha == 0)
+        return "there is nothing to multiply";
     pthread_once(&once, read_threshold);
     double m = (double)p->m, n = (double)p->n, k = (double)p->k;
-    return 3 * m * n * k >= (double)threshold * (m * n + n * k + k * m);
-}
-
-/* NULL, or why a product is not for the GPU. */
-static const char *obstacle_of(const struct blas_call *call, const struct host_product *p)
-{
-    const char *fault = blas_fault_of(call, p);
-    if (fault)
-        return fault;
-    if (p->m == 0 || p->n == 0 || p->k == 0)
-        return "there is nothing to multiply";
-    if (!is_large(p))
+    if (3 * m * n * k < (double)threshold * (m * n + n * k + k * m))
         return "the product is below GEMMLET_BLAS_THRESHOLD";
     return p->c.data == p->a.data || p->c.data == p->b.data ? "C is also A or B" : NULL;
 }
 
-/* Only once the call is known to be valid. */
-static void read_scalars(const struct blas_call *call, struct host_product *p)
+/* NULL if the GPU has computed the call, or else why not. */
+static const char *try_gpu(const struct blas_call *call, struct host_gemm next)
 {
-    bool single = p->type == GEMMLET_F32;
-    p->alpha = single ? *(const float *)call->alpha : *(const double *)call->alpha;
-    p->beta = single ? *(const float *)call->beta : *(const double *)call->beta;
-}
-
-/* NULL if the GPU has computed the product, or else why not. The low halves of the integers rule out most
- * calls, which then need not know their width. */
-static const char *try_gpu(const struct blas_call *call, struct host_product *p)
-{
-    const char *why = obstacle_of(call, p);
-    if (why)
-        return why;
-    struct host_gemm next = p->next;
+    struct host_product product = {.next = next};
     enum blas_width width = blas_width_of(next);
     if (width == BLAS_UNKNOWN)
         return "the width of the next BLAS's integers is unknown";
-    *p = blas_product_of(call, width);
-    p->next = next;
-    why = obstacle_of(call, p);
-    if (why)
-        return why;
-    read_scalars(call, p);
-    if (p->alpha == 0)
-        return "there is nothing to multiply";
-    return !forked && multiply_on_gpu(p) ? NULL : "there is no GPU";
+    const char *why = blas_read(call, width, &product);
+    why = why ? why : obstacle_of(&product);
+    return why || multiply_on_gpu(&product) ? why : "there is no GPU";
 }
 
 /* The reference CBLAS calls the Fortran function, which is ours. That call has been judged and counted. */
@@ -179,28 +145,24 @@ static _Thread_local bool in_next_cblas;
 /* Gives the function to which the call is to be handed on, or NULL if it is done. */
 static shim_function serve(const struct blas_call *call, const void *caller)
 {
-    shim_function next = blas_next_of(call, caller);
-    bool judged = has_lock || (in_next_cblas && !call->routine->is_cblas);
+    struct host_product product = {.next = blas_next_of(call, caller)};
+    bool is_cblas = call->routine->fortran, judged = has_lock || (in_next_cblas && !is_cblas);
+    shim_function next = product.next.is_cblas == is_cblas ? product.next.function : NULL;
     in_next_cblas = false; /* now, since an error handler may never return */
     if (judged && next)
         return next;
-    struct host_product product = blas_product_of(call, BLAS_32);
-    product.next = blas_host_gemm(call->routine, next);
-    const char *why = judged ? "there is no GPU" : try_gpu(call, &product);
+    /* The low halves of the integers rule out most calls, which then need not know their width. */
+    const char *fault = blas_read(call, BLAS_32, &product), *why = fault ? fault : obstacle_of(&product);
+    why = why ? why : judged ? "there is no GPU" : try_gpu(call, product.next);
     if (!why)
         return NULL;
     shim_count(why);
-    if (next)
-        return next;
-    const char *fault = blas_fault_of(call, &product);
-    if (fault) {
+    if (!next && fault)
         shim_say(SHIM_WARNING, "a call to %cgemm was invalid, and did nothing: %s",
                  product.type == GEMMLET_F32 ? 's' : 'd', fault);
-    } else {
-        read_scalars(call, &product);
+    else if (!next)
         host_multiply(&product);
-    }
-    return NULL;
+    return next;
 }
 
 /* ---- The interfaces, which hand on every word as it came ---- */
@@ -211,50 +173,33 @@ static int transpose_of(char letter)
     return capital == 'N' ? CBLAS_NO_TRANS : capital == 'T' || capital == 'C' ? CBLAS_TRANS : 0;
 }
 
-#define FORTRAN_GEMM(name, type)                                                                      \
-    GEMMLET_API void name(FORTRAN_PARAMETERS)                                                         \
-    {                                                                                                 \
-        static struct blas_routine routine = {.symbol = {#name, NULL}, type, .is_cblas = false};      \
-        struct blas_call call = {&routine,                                                            \
-                                 CBLAS_COL_MAJOR,                                                     \
-                                 transpose_of(*trans_a),                                              \
-                                 transpose_of(*trans_b),                                              \
-                                 .alpha = alpha,                                                      \
-                                 beta,                                                                \
-                                 a,                                                                   \
-                                 b,                                                                   \
-                                 c,                                                                   \
-                                 {m, n, k, lda, ldb, ldc}};                                           \
-        __typeof__(&(name)) next = (__typeof__(&(name)))serve(&call, SHIM_CALLER);                    \
-        if (next)                                                                                     \
-            next(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, a_length, b_length); \
+#define OPERANDS m, n, k, alpha, a, lda, b, ldb, beta, c, ldc
+#define ADDRESSES &m, &n, &k, &alpha, a, &lda, b, &ldb, &beta, c, &ldc
+
+/* A type's Fortran and CBLAS functions. */
+#define GEMMS(fortran, cblas, type, real)                                                         \
+    static struct blas_routine fortran##routine = {.symbol = {#fortran, NULL}, type};             \
+    GEMMLET_API void fortran(FORTRAN_PARAMETERS)                                                  \
+    {                                                                                             \
+        struct blas_call call = {&fortran##routine, CBLAS_COL_MAJOR, transpose_of(*trans_a),      \
+                                 transpose_of(*trans_b), OPERANDS};                               \
+        __typeof__(&(fortran)) next = (__typeof__(next))serve(&call, SHIM_CALLER);                \
+        if (next)                                                                                 \
+            next(trans_a, trans_b, OPERANDS, a_length, b_length);                                 \
+    }                                                                                             \
+    GEMMLET_API void cblas(CBLAS_PARAMETERS(real))                                                \
+    {                                                                                             \
+        static struct blas_routine routine = {.symbol = {#cblas, NULL}, type, &fortran##routine}; \
+        struct blas_call call = {&routine, (int)layout, (int)trans_a, (int)trans_b, ADDRESSES};   \
+        __typeof__(&(cblas)) next = (__typeof__(next))serve(&call, SHIM_CALLER);                  \
+        in_next_cblas = next;                                                                     \
+        if (next)                                                                                 \
+            next(layout, trans_a, trans_b, OPERANDS);                                             \
+        in_next_cblas = false;                                                                    \
     }
 
-#define CBLAS_GEMM(name, type, real)                                                            \
-    GEMMLET_API void name(CBLAS_PARAMETERS(real))                                               \
-    {                                                                                           \
-        static struct blas_routine routine = {.symbol = {#name, NULL}, type, .is_cblas = true}; \
-        struct blas_call call = {&routine,                                                      \
-                                 (int)layout,                                                   \
-                                 (int)trans_a,                                                  \
-                                 (int)trans_b,                                                  \
-                                 .alpha = &alpha,                                               \
-                                 &beta,                                                         \
-                                 a,                                                             \
-                                 b,                                                             \
-                                 c,                                                             \
-                                 {&m, &n, &k, &lda, &ldb, &ldc}};                               \
-        __typeof__(&(name)) next = (__typeof__(&(name)))serve(&call, SHIM_CALLER);              \
-        in_next_cblas = next;                                                                   \
-        if (next)                                                                               \
-            next(layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);       \
-        in_next_cblas = false;                                                                  \
-    }
-
-FORTRAN_GEMM(sgemm_, GEMMLET_F32)
-FORTRAN_GEMM(dgemm_, GEMMLET_F64)
-CBLAS_GEMM(cblas_sgemm, GEMMLET_F32, float)
-CBLAS_GEMM(cblas_dgemm, GEMMLET_F64, double)
+GEMMS(sgemm_, cblas_sgemm, GEMMLET_F32, float)
+GEMMS(dgemm_, cblas_dgemm, GEMMLET_F64, double)
 
 void gemmlet_blas_counts(uint64_t *served, uint64_t *passed_on)
 {

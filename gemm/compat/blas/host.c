@@ -1,4 +1,5 @@
 /* A product in host memory, and the CPU's ways to compute it. */
+#include "core/arithmetic.h"
 #include "gemm/compat/blas/blas.h"
 
 /* Of element (row, col) of op(X), in elements. */
@@ -7,18 +8,18 @@ static int64_t offset_of(struct host_matrix matrix, int64_t row, int64_t col)
     return matrix.transposed ? col + row * matrix.ld : row + col * matrix.ld;
 }
 
-struct host_product host_part_of(const struct host_product *whole, struct host_part part)
+struct host_product host_part_of(const struct host_product *whole, struct host_box from, struct host_box size)
 {
-    int64_t size = (int64_t)gemmlet_type_size(whole->type);
-    struct host_product product = *whole;
-    product.m = part.m;
-    product.n = part.n;
-    product.k = part.k;
-    product.beta = part.start == 0 ? whole->beta : 1;
-    product.a.data += offset_of(whole->a, part.row, part.start) * size;
-    product.b.data += offset_of(whole->b, part.start, part.col) * size;
-    product.c.data += offset_of(whole->c, part.row, part.col) * size;
-    return product;
+    int64_t bytes = (int64_t)gemmlet_type_size(whole->type);
+    struct host_product part = *whole;
+    part.m = min64(size.m, whole->m - from.m);
+    part.n = min64(size.n, whole->n - from.n);
+    part.k = min64(size.k, whole->k - from.k);
+    part.beta = from.k == 0 ? whole->beta : 1;
+    part.a.data += offset_of(whole->a, from.m, from.k) * bytes;
+    part.b.data += offset_of(whole->b, from.k, from.n) * bytes;
+    part.c.data += offset_of(whole->c, from.m, from.n) * bytes;
+    return part;
 }
 
 static double element(gemmlet_type type, struct host_matrix matrix, int64_t row, int64_t col)

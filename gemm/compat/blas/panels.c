@@ -31,18 +31,46 @@ enum {
 };
 _Static_assert(MOST_DEPTH * sizeof(double) <= CHUNK_BYTES, "a chunk holds at least one line");
 
-/* ---- Tiling the product to fit ---- */
+/* ---- Steps ---- */
 
-/* Slots in the GPU's memory, which are used in turn. */
-struct ring {
-    int64_t slots, slot_bytes;
-    char *start;
+enum { A, B, C, MATRICES };
+
+/* A matrix as it is stored on the host, and its copy on the GPU. */
+struct copy {
+    char *host, *gpu;
+    int64_t lines;
+    int64_t line_bytes, host_ld, gpu_ld; /* bytes */
 };
 
+struct step {
+    struct host_product product;
+    struct copy copies[MATRICES];
+};
+
+static struct copy copy_of(gemmlet_type type, struct host_matrix matrix, int64_t rows, int64_t cols)
+{
+    int64_t size = (int64_t)gemmlet_type_size(type), lines = matrix.transposed ? rows : cols;
+    int64_t bytes = (matrix.transposed ? cols : rows) * size;
+    return (struct copy){matrix.data, NULL, lines, bytes, matrix.ld * size, round_up(bytes, LINE_ALIGNMENT)};
+}
+
+/* Its copies have no place on the GPU yet. */
+static struct step step_of(const struct host_product *whole, struct host_box from, struct host_box size)
+{
+    struct host_product p = host_part_of(whole, from, size);
+    return (struct step){
+        p, {copy_of(p.type, p.a, p.m, p.k), copy_of(p.type, p.b, p.k, p.n), copy_of(p.type, p.c, p.m, p.n)}};
+}
+
+/* ---- Tiling the product to fit ---- */
+
 struct tiling {
-    int64_t rows, cols, depth; /* of a whole step */
-    int64_t held;              /* panels of A that one pass over B serves */
-    struct ring a, b, c;
+    struct host_box step; /* a whole one */
+    int64_t held;         /* panels of A that one pass over B serves */
+    int64_t bytes;
+    struct ring { /* slots in the GPU's memory, which are used in turn */
+        int64_t offset, slots, slot_bytes;
+    } rings[MATRICES];
 };
 
 /* The length of equal parts of `size`, none longer than `most`. */
@@ -51,40 +79,26 @@ static int64_t even_part(int64_t size, int64_t most)
     return min64(min64(size, most), round_up(divide_up(size, divide_up(size, most)), SIDE_GRAIN));
 }
 
-static struct ring ring_of(gemmlet_type type, int64_t rows, int64_t cols, bool transposed, int64_t uses)
-{
-    int64_t line = round_up((transposed ? cols : rows) * (int64_t)gemmlet_type_size(type), LINE_ALIGNMENT);
-    return (struct ring){min64(uses, PANELS_IN_FLIGHT),
-                         round_up(line * (transposed ? rows : cols), SLOT_ALIGNMENT), NULL};
-}
-
-static int64_t ring_bytes(struct ring ring)
-{
-    return ring.slots * ring.slot_bytes;
-}
-
-static int64_t tiling_bytes(const struct tiling *tiling)
-{
-    return ring_bytes(tiling->a) + ring_bytes(tiling->b) + ring_bytes(tiling->c);
-}
-
 static struct tiling tile_to_fit(const struct host_product *p, int64_t limit)
 {
     int64_t side = max64(p->m, p->n) >= 4 * MOST_SIDE ? MOST_SIDE : LEAST_SIDE, depth = MOST_DEPTH;
     for (;;) {
-        struct tiling tiling = {
-            .rows = even_part(p->m, side), .cols = even_part(p->n, side), .depth = even_part(p->k, depth)};
-        int64_t down = divide_up(p->m, tiling.rows), across = divide_up(p->n, tiling.cols);
-        int64_t deep = divide_up(p->k, tiling.depth), steps = down * across * deep;
-        tiling.a = ring_of(p->type, tiling.rows, tiling.depth, p->a.transposed, down * deep);
-        tiling.b = ring_of(p->type, tiling.depth, tiling.cols, p->b.transposed, across > 1 ? steps : deep);
-        tiling.c = ring_of(p->type, tiling.rows, tiling.cols, false, steps);
-        int64_t spare = limit - tiling_bytes(&tiling);
-        if (spare >= 0) {
-            /* With one panel of B, no panel of A is needed twice. */
-            tiling.held = min64(down, tiling.a.slots + (across > 1 ? spare / tiling.a.slot_bytes : 0));
-            tiling.a.slots = max64(tiling.a.slots, tiling.held);
-            return tiling;
+        struct tiling t = {.step = {even_part(p->m, side), even_part(p->n, side), even_part(p->k, depth)}};
+        int64_t down = divide_up(p->m, t.step.m), across = divide_up(p->n, t.step.n);
+        int64_t deep = divide_up(p->k, t.step.k), steps = down * across * deep;
+        int64_t uses[] = {[A] = down * deep, [B] = across > 1 ? steps : deep, [C] = steps};
+        struct step first = step_of(p, (struct host_box){0}, t.step);
+        for (int i = C; i >= A; i--) { /* A's ring is last, so that it can grow */
+            int64_t slot_bytes = round_up(first.copies[i].lines * first.copies[i].gpu_ld, SLOT_ALIGNMENT);
+            t.rings[i] = (struct ring){t.bytes, min64(uses[i], PANELS_IN_FLIGHT), slot_bytes};
+            t.bytes += t.rings[i].slots * slot_bytes;
+        }
+        if (t.bytes <= limit) {
+            struct ring *a = &t.rings[A]; /* with one panel of B, no panel of A is needed twice */
+            t.held = min64(down, a->slots + (across > 1 ? (limit - t.bytes) / a->slot_bytes : 0));
+            a->slots = max64(a->slots, t.held);
+            t.bytes = a->offset + a->slots * a->slot_bytes;
+            return t;
         }
         if (depth > side)
             depth /= 2;
@@ -96,52 +110,19 @@ static struct tiling tile_to_fit(const struct host_product *p, int64_t limit)
 /* Takes less memory if the GPU has less to give just now. */
 static gemmlet_status make_room(struct panels *panels, const struct host_product *p, struct tiling *tiling)
 {
-    for (int64_t limit = panels->memory_limit;;) {
+    for (int64_t limit = panels->memory_limit;; limit = tiling->bytes / 2) {
         *tiling = tile_to_fit(p, limit);
-        int64_t bytes = tiling_bytes(tiling);
-        if (panels->memory && bytes <= panels->memory_bytes)
-            break;
+        if (tiling->bytes <= panels->memory_bytes)
+            return GEMMLET_OK;
         gemmlet_free(panels->device, panels->memory);
-        gemmlet_status status = gemmlet_alloc(panels->device, (size_t)bytes, &panels->memory);
-        panels->memory_bytes = panels->memory ? bytes : 0;
-        if (status == GEMMLET_ERROR_MEMORY && bytes / 2 >= PANELS_LEAST_MEMORY)
-            limit = bytes / 2;
-        else
-            TRY(status);
+        gemmlet_status status = gemmlet_alloc(panels->device, (size_t)tiling->bytes, &panels->memory);
+        panels->memory_bytes = panels->memory ? tiling->bytes : 0;
+        if (status != GEMMLET_ERROR_MEMORY || tiling->bytes / 2 < PANELS_LEAST_MEMORY)
+            return status;
     }
-    tiling->a.start = panels->memory;
-    tiling->b.start = tiling->a.start + ring_bytes(tiling->a);
-    tiling->c.start = tiling->b.start + ring_bytes(tiling->b);
-    return GEMMLET_OK;
 }
 
 /* ---- Copies ---- */
-
-/* A matrix as it is stored on the host, and its copy on the GPU. */
-struct copy {
-    char *host, *gpu;
-    int64_t lines, lines_per_chunk;
-    int64_t line_bytes, host_ld, gpu_ld; /* bytes */
-};
-
-static struct copy copy_of(gemmlet_type type, struct host_matrix matrix, int64_t rows, int64_t cols,
-                           struct ring ring, int64_t turn)
-{
-    int64_t size = (int64_t)gemmlet_type_size(type), line_bytes = (matrix.transposed ? cols : rows) * size;
-    int64_t gpu_ld = round_up(line_bytes, LINE_ALIGNMENT);
-    return (struct copy){.host = matrix.data,
-                         .gpu = ring.start + turn % ring.slots * ring.slot_bytes,
-                         .lines = matrix.transposed ? rows : cols,
-                         .lines_per_chunk = CHUNK_BYTES / gpu_ld,
-                         .line_bytes = line_bytes,
-                         .host_ld = matrix.ld * size,
-                         .gpu_ld = gpu_ld};
-}
-
-struct step {
-    struct host_product product;
-    struct copy a, b, c;
-};
 
 struct run {
     struct panels *panels;
@@ -152,11 +133,10 @@ struct run {
 
     int64_t steps, panels_of_b; /* so far */
     struct step in_flight[PANELS_IN_FLIGHT];
-    struct host_part last;
 
-    /* The exchange under way. A copy that it does not make has no lines. */
-    struct copy a, b, c;
-    double beta;
+    /* The exchange under way: an old step's product and C, and a new one's A and B. A copy that it does not
+     * make has no lines. */
+    struct step moving;
     atomic_int_fast64_t next_chunk;
     bool arrived[MOST_SIDE]; /* for each chunk of C */
 };
@@ -169,25 +149,24 @@ static bool succeeds(struct run *run, gemmlet_status status)
     return status == GEMMLET_OK;
 }
 
-static int64_t chunks_of(const struct copy *copy)
+static int64_t chunks_of(struct copy copy)
 {
-    return copy->lines ? divide_up(copy->lines, copy->lines_per_chunk) : 0;
+    return copy.lines ? divide_up(copy.lines, CHUNK_BYTES / copy.gpu_ld) : 0;
 }
 
 static struct copy chunk_of(struct copy copy, int64_t index)
 {
-    int64_t first = index * copy.lines_per_chunk;
+    int64_t most = CHUNK_BYTES / copy.gpu_ld, first = index * most;
     copy.host += first * copy.host_ld;
     copy.gpu += first * copy.gpu_ld;
-    copy.lines = min64(copy.lines_per_chunk, copy.lines - first);
+    copy.lines = min64(most, copy.lines - first);
     return copy;
 }
 
 static gemmlet_status send(struct arch_device *arch, struct queue queue, struct copy chunk)
 {
-    for (int64_t line = 0; line < chunk.lines; line++)
-        memcpy(queue.pinned + line * chunk.gpu_ld, chunk.host + line * chunk.host_ld,
-               (size_t)chunk.line_bytes);
+    for (int64_t i = 0; i < chunk.lines; i++)
+        memcpy(queue.pinned + i * chunk.gpu_ld, chunk.host + i * chunk.host_ld, (size_t)chunk.line_bytes);
     TRY(arch->driver->pinned_upload(arch, queue.stream, chunk.gpu, queue.pinned,
                                     (size_t)(chunk.lines * chunk.gpu_ld)));
     return arch->driver->stream_sync(arch, queue.stream);
@@ -209,13 +188,13 @@ static void add_line(gemmlet_type type, void *restrict to, const void *restrict 
 static gemmlet_status fetch(struct run *run, struct queue queue, size_t index)
 {
     struct arch_device *arch = run->arch;
-    struct copy chunk = chunk_of(run->c, (int64_t)index);
+    struct copy chunk = chunk_of(run->moving.copies[C], (int64_t)index);
     TRY(arch->driver->pinned_download(arch, queue.stream, queue.pinned, chunk.gpu,
                                       (size_t)(chunk.lines * chunk.gpu_ld)));
     TRY(arch->driver->stream_sync(arch, queue.stream));
-    for (int64_t line = 0; line < chunk.lines; line++)
-        add_line(run->product->type, chunk.host + line * chunk.host_ld, queue.pinned + line * chunk.gpu_ld,
-                 (size_t)chunk.line_bytes, run->beta);
+    for (int64_t i = 0; i < chunk.lines; i++)
+        add_line(run->product->type, chunk.host + i * chunk.host_ld, queue.pinned + i * chunk.gpu_ld,
+                 (size_t)chunk.line_bytes, run->moving.product.beta);
     run->arrived[index] = true;
     return GEMMLET_OK;
 }
@@ -223,9 +202,8 @@ static gemmlet_status fetch(struct run *run, struct queue queue, size_t index)
 static gemmlet_status open_queue(struct arch_device *arch, struct queue *queue, bool copies)
 {
     TRY(queue->stream ? GEMMLET_OK : arch->driver->stream_create(arch, &queue->stream));
-    return queue->pinned || !copies
-               ? GEMMLET_OK
-               : arch->driver->pinned_allocate(arch, CHUNK_BYTES, (void **)&queue->pinned);
+    bool is_ready = queue->pinned || !copies;
+    return is_ready ? GEMMLET_OK : arch->driver->pinned_allocate(arch, CHUNK_BYTES, (void **)&queue->pinned);
 }
 
 /* Chunks go up and come down by turns, since the bus carries both ways at once. */
@@ -233,88 +211,74 @@ static void copy_chunks(void *context, size_t index)
 {
     struct run *run = context;
     struct queue *queue = &run->panels->queues[PANELS_IN_FLIGHT + index];
-    int64_t of_a = chunks_of(&run->a), up = of_a + chunks_of(&run->b), down = chunks_of(&run->c);
+    struct copy a = run->moving.copies[A], b = run->moving.copies[B];
+    int64_t of_a = chunks_of(a), up = of_a + chunks_of(b), down = chunks_of(run->moving.copies[C]);
     for (int64_t turn; run->status == GEMMLET_OK && (turn = run->next_chunk++) < 2 * max64(up, down);) {
         int64_t i = turn / 2;
         bool sends = turn % 2 == 0;
-        if (i >= (sends ? up : down) || !succeeds(run, open_queue(run->arch, queue, true)))
-            continue;
-        succeeds(run,
-                 sends ? send(run->arch, *queue, i < of_a ? chunk_of(run->a, i) : chunk_of(run->b, i - of_a))
-                       : fetch(run, *queue, (size_t)i));
+        if (i < (sends ? up : down) && succeeds(run, open_queue(run->arch, queue, true)))
+            succeeds(run, sends ? send(run->arch, *queue, i < of_a ? chunk_of(a, i) : chunk_of(b, i - of_a))
+                                : fetch(run, *queue, (size_t)i));
     }
 }
 
-/* ---- Steps ---- */
+/* ---- The pipeline ---- */
 
 /* Finishes the step, if any, that is PANELS_IN_FLIGHT before step `turn`, and meanwhile sends `a` and `b`.
  * No later step in flight reads the slots that they go to. */
 static void exchange(struct run *run, int64_t turn, struct copy a, struct copy b)
 {
     const struct step *old = &run->in_flight[turn % PANELS_IN_FLIGHT]; /* all zero at first */
-    if (old->c.lines && run->status == GEMMLET_OK)
+    struct copy c = old->copies[C];
+    if (c.lines && run->status == GEMMLET_OK)
         succeeds(run, gemmlet_sync(run->panels->device, run->panels->queues[turn % PANELS_IN_FLIGHT].stream));
 
-    run->a = a;
-    run->b = b;
-    run->c = old->c;
-    run->beta = old->product.beta;
+    run->moving = (struct step){old->product, {a, b, c}};
     run->next_chunk = 0;
-    memset(run->arrived, 0, (size_t)chunks_of(&old->c));
-    int64_t bytes = a.lines * a.gpu_ld + b.lines * b.gpu_ld + old->c.lines * old->c.gpu_ld;
-    int64_t threads =
-        min64(chunks_of(&a) + chunks_of(&b) + chunks_of(&old->c), divide_up(bytes, BYTES_PER_THREAD));
+    memset(run->arrived, 0, (size_t)chunks_of(c));
+    int64_t bytes = a.lines * a.gpu_ld + b.lines * b.gpu_ld + c.lines * c.gpu_ld;
+    int64_t threads = min64(chunks_of(a) + chunks_of(b) + chunks_of(c), divide_up(bytes, BYTES_PER_THREAD));
     parallel_for((size_t)min64(threads, PANELS_MOST_THREADS), copy_chunks, run);
 
-    for (int64_t i = 0; i < chunks_of(&old->c); i++) {
-        struct host_part part = {.col = i * old->c.lines_per_chunk,
-                                 .m = old->product.m,
-                                 .n = chunk_of(old->c, i).lines,
-                                 .k = old->product.k};
-        struct host_product rest = host_part_of(&old->product, part);
+    for (int64_t i = 0; i < chunks_of(c); i++) {
+        struct host_box chunk = {old->product.m, CHUNK_BYTES / c.gpu_ld, old->product.k};
+        struct host_product rest = host_part_of(&old->product, (struct host_box){.n = i * chunk.n}, chunk);
         if (!run->arrived[i])
             host_multiply(&rest);
     }
 }
 
-static gemmlet_input input_of(gemmlet_type type, struct host_matrix matrix, const struct copy *copy)
-{
-    return (gemmlet_input){copy->gpu, type, matrix.transposed ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR,
-                           copy->gpu_ld / (int64_t)gemmlet_type_size(type), 0};
-}
-
 static gemmlet_status launch(struct run *run, const struct step *step, struct queue *queue)
 {
     const struct host_product *p = &step->product;
+    const struct copy *a = &step->copies[A], *b = &step->copies[B], *c = &step->copies[C];
+    int64_t size = (int64_t)gemmlet_type_size(p->type);
+    gemmlet_layout layouts[] = {[false] = GEMMLET_COL_MAJOR, [true] = GEMMLET_ROW_MAJOR};
     TRY(open_queue(run->arch, queue, false));
     gemmlet_args args = {.m = p->m, .n = p->n, .k = p->k, .stream = queue->stream};
-    args.a = input_of(p->type, p->a, &step->a);
-    args.b = input_of(p->type, p->b, &step->b);
-    args.c =
-        (gemmlet_output){step->c.gpu, p->type, GEMMLET_COL_MAJOR, input_of(p->type, p->c, &step->c).ld, 0};
+    args.a = (gemmlet_input){a->gpu, p->type, layouts[p->a.transposed], a->gpu_ld / size, 0};
+    args.b = (gemmlet_input){b->gpu, p->type, layouts[p->b.transposed], b->gpu_ld / size, 0};
+    args.c = (gemmlet_output){c->gpu, p->type, GEMMLET_COL_MAJOR, c->gpu_ld / size, 0};
     return gemmlet_gemm(run->panels->device, p->alpha, 0, &args);
 }
 
-static void take_step(struct run *run, int64_t row, int64_t col, int64_t start)
+static void take_step(struct run *run, struct host_box from)
 {
-    const struct host_product *whole = run->product;
-    const struct tiling *tiling = &run->tiling;
-    struct host_part part = {row,
-                             col,
-                             start,
-                             .m = min64(tiling->rows, whole->m - row),
-                             .n = min64(tiling->cols, whole->n - col),
-                             .k = min64(tiling->depth, whole->k - start)};
-    bool new_b = run->steps == 0 || col != run->last.col || start != run->last.start;
+    const struct tiling *t = &run->tiling;
+    struct step step = step_of(run->product, from, t->step);
+    int64_t row = from.m / t->step.m; /* of tiles */
+    int64_t panel_of_a = from.k / t->step.k * divide_up(run->product->m, t->step.m) + row;
+    /* Each band of `held` rows passes over B again, unless B is one panel and so is still there. */
+    bool new_b = row == 0 || (row % t->held == 0 && run->product->n > t->step.n);
     run->panels_of_b += new_b;
-    run->last = part;
-    int64_t panel_of_a = start / tiling->depth * divide_up(whole->m, tiling->rows) + row / tiling->rows;
-
-    struct host_product p = host_part_of(whole, part);
-    struct step step = {p, copy_of(p.type, p.a, p.m, p.k, tiling->a, panel_of_a),
-                        copy_of(p.type, p.b, p.k, p.n, tiling->b, run->panels_of_b),
-                        copy_of(p.type, p.c, p.m, p.n, tiling->c, run->steps)};
-    exchange(run, run->steps, col == 0 ? step.a : (struct copy){0}, new_b ? step.b : (struct copy){0});
+    int64_t turns[] = {[A] = panel_of_a, [B] = run->panels_of_b, [C] = run->steps};
+    for (int i = A; i <= C; i++) {
+        struct ring ring = t->rings[i];
+        step.copies[i].gpu =
+            (char *)run->panels->memory + ring.offset + turns[i] % ring.slots * ring.slot_bytes;
+    }
+    struct copy none = {0};
+    exchange(run, run->steps, from.n == 0 ? step.copies[A] : none, new_b ? step.copies[B] : none);
     int64_t place = run->steps++ % PANELS_IN_FLIGHT;
     run->in_flight[place] = step;
     if (run->status == GEMMLET_OK)
@@ -328,12 +292,13 @@ gemmlet_status panels_multiply(struct panels *panels, const struct host_product 
         host_multiply(p);
         return run.status;
     }
-    int64_t band = run.tiling.held * run.tiling.rows;
-    for (int64_t start = 0; start < p->k; start += run.tiling.depth)
+    struct host_box step = run.tiling.step;
+    int64_t band = run.tiling.held * step.m;
+    for (int64_t start = 0; start < p->k; start += step.k)
         for (int64_t top = 0; top < p->m; top += band)
-            for (int64_t col = 0; col < p->n; col += run.tiling.cols)
-                for (int64_t row = top; row < min64(top + band, p->m); row += run.tiling.rows)
-                    take_step(&run, row, col, start);
+            for (int64_t col = 0; col < p->n; col += step.n)
+                for (int64_t row = top; row < min64(top + band, p->m); row += step.m)
+                    take_step(&run, (struct host_box){row, col, start});
     for (int64_t turn = run.steps; turn < run.steps + PANELS_IN_FLIGHT; turn++)
         exchange(&run, turn, (struct copy){0}, (struct copy){0});
     if (run.status != GEMMLET_OK)

@@ -33,30 +33,20 @@ static enum blas_width integers_of(shim_function gemm)
     return !numroc ? BLAS_UNKNOWN : numroc(&rows, &block, &first, &first, &ranks) == 2 ? BLAS_32 : BLAS_64;
 }
 
-/* A descriptor's entries. */
-enum { KIND, CONTEXT, ROWS, COLS, ROW_BLOCK, COL_BLOCK, FIRST_GRID_ROW, FIRST_GRID_COL };
-
-static int64_t entry_of(const void *descriptor, size_t index, enum blas_width integers)
+/* The most that a rank can have of so many rows or columns of a matrix: all, unless it is block-cyclic. */
+static int64_t share_of(int64_t length, shim_function gemm, const char *descriptor, enum blas_width integers)
 {
-    size_t size = integers == BLAS_64 ? sizeof(int64_t) : sizeof(int32_t);
-    return blas_integer_at((const char *)descriptor + index * size, integers);
-}
-
-/* The most that a rank can have of so many rows or columns of a matrix: all, unless they are plainly dealt.
- */
-static int64_t share_of(int64_t length, shim_function gemm, const void *descriptor, enum blas_width integers)
-{
+    enum { KIND, CONTEXT, ROWS, COLS, ROW_BLOCK, COL_BLOCK, FIRST_GRID_ROW, FIRST_GRID_COL, ENTRIES };
     typedef void describe_grid(const int64_t *, int64_t *, int64_t *, int64_t *, int64_t *);
     describe_grid *gridinfo = (describe_grid *)shim_beside("blacs_gridinfo_", gemm);
-    if (!gridinfo || entry_of(descriptor, KIND, integers) != 1 ||
-        entry_of(descriptor, FIRST_GRID_ROW, integers) < 0 ||
-        entry_of(descriptor, FIRST_GRID_COL, integers) < 0)
+    int64_t entries[ENTRIES], rows = 0, cols = 0, row, col;
+    for (size_t i = 0; i < ENTRIES; i++)
+        entries[i] = blas_integer_at(descriptor + i * (integers == BLAS_64 ? 8 : 4), integers);
+    if (!gridinfo || entries[KIND] != 1 || entries[FIRST_GRID_ROW] < 0 || entries[FIRST_GRID_COL] < 0)
         return length;
-    int64_t context = entry_of(descriptor, CONTEXT, integers), rows = 0, cols = 0, row, col;
-    gridinfo(&context, &rows, &cols, &row, &col);
+    gridinfo(&entries[CONTEXT], &rows, &cols, &row, &col);
     int64_t ranks = min64(blas_integer_at(&rows, BLAS_32), blas_integer_at(&cols, BLAS_32));
-    int64_t block =
-        max64(entry_of(descriptor, ROW_BLOCK, integers), entry_of(descriptor, COL_BLOCK, integers));
+    int64_t block = max64(entries[ROW_BLOCK], entries[COL_BLOCK]);
     return ranks > 1 && block < length ? min64(length, length / ranks + block) : length;
 }
 

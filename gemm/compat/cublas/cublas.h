@@ -24,13 +24,11 @@
 #define CUBLAS_NUMBER(name, number, meaning) CUBLAS_##name = (number),
 typedef enum { PASS_ON = -1, CUBLAS_STATUSES(CUBLAS_NUMBER) } cublas_status;
 
-enum { CUBLAS_MAJOR = 13 }; /* the version whose interface this is */
 enum { CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C };
 enum { CUBLAS_POINTERS_ON_HOST, CUBLAS_POINTERS_ON_DEVICE };
 /* A math mode is a kind and some flags. */
 enum { CUBLAS_MATH_TENSOR_OP = 1, CUBLAS_MATH_PEDANTIC, CUBLAS_MATH_TF32, CUBLAS_MATH_BF16X9 };
 enum { CUBLAS_MATH_KIND = 7, CUBLAS_MATH_FIXED_POINT = 8, CUBLAS_MATH_FLAGS = CUBLAS_MATH_FIXED_POINT | 16 };
-enum { CUDA_F32 = 0, CUDA_F64 = 1, CUDA_F16 = 2, CUDA_I8 = 3, CUDA_I32 = 10, CUDA_BF16 = 14 };
 enum { COMPUTE_16F = 64, COMPUTE_32F = 68, COMPUTE_32F_PEDANTIC = 69, COMPUTE_64F = 70 };
 
 /* ---- real.c ---- */
@@ -38,23 +36,21 @@ enum { COMPUTE_16F = 64, COMPUTE_32F = 68, COMPUTE_32F_PEDANTIC = 69, COMPUTE_64
 /* The real cuBLAS's function for a caller, or NULL if none is loaded. `library` is the cublasCreate_v2 that
  * made the call's handle, or NULL if that is unknown. */
 shim_function cublas_next(struct shim_symbol *symbol, shim_function library, const void *caller);
-cublas_status cublas_lacks_it(void);
 
-/* In an exported function: the real one of this name and type, or else `otherwise`. */
-#define REAL_OR(name, library, otherwise)                                  \
-    (__extension__({                                                       \
-        static struct shim_symbol symbol = {#name, NULL};                  \
-        shim_function found = cublas_next(&symbol, library, SHIM_CALLER);  \
-        (__typeof__(&(name)))(found ? found : (shim_function)(otherwise)); \
+/* In an exported function: calls the real one of this name, or if there is none, gives `otherwise`. */
+#define REAL_OR(otherwise, name, library, ...)                           \
+    (__extension__({                                                     \
+        static struct shim_symbol symbol = {#name, NULL};                \
+        shim_function real = cublas_next(&symbol, library, SHIM_CALLER); \
+        real ? ((__typeof__(&(name)))real)(__VA_ARGS__) : (otherwise);   \
     }))
-#define REAL(name, library) REAL_OR(name, library, cublas_lacks_it)
+#define REAL(...) REAL_OR(CUBLAS_NOT_SUPPORTED, __VA_ARGS__)
 
 bool cublas_is_loaded(void);
 
 /* ---- devices.c ---- */
 
-/* The thread's current device, or NULL if gemmlet cannot work on it now. It stays open for the life of the
- * process. */
+/* The thread's current device, or NULL if gemmlet cannot work on it now. It is never closed. */
 gemmlet_device *cublas_current_device(void);
 
 /* Opens a device again, in place, if its context has been destroyed. NULL if that fails, or for NULL. */
@@ -72,29 +68,29 @@ struct cublas_state {
     gemmlet_device *device; /* NULL if gemmlet cannot work for this handle */
     void *stream;
     int pointer_mode, math_mode, atomics_mode;
-    bool has_workspace; /* even one of no bytes, which forbids the pool */
-    void *workspace;
-    size_t workspace_bytes;
+    struct cublas_workspace {
+        void *memory;
+        size_t bytes;
+        uint32_t flags; /* GEMMLET_NO_SCRATCH for one of no bytes, which forbids the pool too */
+    } workspace;
 };
 
-/* As it is at this moment. An unknown handle has no device. */
+/* As this library last saw it, and as it is at this moment. An unknown handle has no device. */
+struct cublas_state cublas_recall(const void *handle);
 struct cublas_state cublas_state_of(void *handle);
 
 /* ---- product.c ---- */
 
-/* The arguments of any of the GEMM calls. */
+/* Any of the GEMM calls. */
 struct cublas_call {
-    int64_t m, n, k, count;
+    struct cublas_state state;
+    int64_t count;
     const void *alpha, *beta;
-    struct cublas_matrix {
-        const void *data;
-        int type, operation;
-        int64_t ld, stride;
-    } a, b, c;
     int compute, algorithm;
-    bool pointer_arrays;
+    gemmlet_args args; /* its sizes, matrices and flags; a type or layout that is not known is 0 */
 };
 
-cublas_status cublas_serve(struct cublas_state state, struct cublas_call call);
+/* Changes `call->args` as it goes. */
+cublas_status cublas_serve(struct cublas_call *call);
 
 #endif

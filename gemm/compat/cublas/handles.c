@@ -28,7 +28,7 @@ static struct record **link_to(const void *handle)
 }
 
 /* An unknown handle may have come straight from the real cuBLAS. */
-static struct cublas_state recall(const void *handle)
+struct cublas_state cublas_recall(const void *handle)
 {
     pthread_mutex_lock(&table_lock);
     const struct record *record = *link_to(handle);
@@ -54,110 +54,92 @@ static cublas_status end_change(cublas_status status)
     return status;
 }
 
-/* What a call returns when this library stands alone. */
-static cublas_status verdict(struct cublas_state state, bool valid)
-{
-    return !state.device ? CUBLAS_NOT_INITIALIZED : valid ? CUBLAS_SUCCESS : CUBLAS_INVALID_VALUE;
-}
-
-static void forget(const void *handle)
+/* Puts a record, or for NULL nothing, in place of the handle's. Even a new handle has one, if the real cuBLAS
+ * has destroyed another at its address out of our sight. */
+static void replace(const void *handle, struct record *record)
 {
     pthread_mutex_lock(&table_lock);
-    struct record **link = link_to(handle), *record = *link;
+    struct record **link = link_to(handle), *old = *link, *rest = old ? old->next : NULL;
     if (record)
-        *link = record->next;
+        record->next = rest;
+    *link = record ? record : rest;
     pthread_mutex_unlock(&table_lock);
-    free(record);
+    free(old);
 }
 
 /* ---- cuBLAS's calls ---- */
 
+/* The status of a call on a handle in this `state`: the real cuBLAS's, or else by whether it is valid. */
+#define STATUS_OF(name, valid, ...)                           \
+    (state.real      ? REAL(name, state.library, __VA_ARGS__) \
+     : !state.device ? CUBLAS_NOT_INITIALIZED                 \
+     : (valid)       ? CUBLAS_SUCCESS                         \
+                     : CUBLAS_INVALID_VALUE)
+
 GEMMLET_API cublas_status cublasCreate_v2(void **handle)
 {
-    struct record *record = calloc(1, sizeof *record);
+    static struct shim_symbol symbol = {"cublasCreate_v2", NULL};
+    struct record *record = malloc(sizeof *record);
     if (!record)
         return CUBLAS_ALLOC_FAILED;
-    __typeof__(&cublasCreate_v2) create = REAL_OR(cublasCreate_v2, NULL, NULL);
-    record->state = (struct cublas_state){.real = create, .library = (shim_function)create};
+    __typeof__(&cublasCreate_v2) create = (__typeof__(create))cublas_next(&symbol, NULL, SHIM_CALLER);
     cublas_status status = create ? create(handle) : handle ? CUBLAS_SUCCESS : CUBLAS_INVALID_VALUE;
-    record->state.device = status == CUBLAS_SUCCESS ? cublas_current_device() : NULL;
-    if (status != CUBLAS_SUCCESS || (!create && !record->state.device)) {
+    gemmlet_device *device = status == CUBLAS_SUCCESS ? cublas_current_device() : NULL;
+    if (status != CUBLAS_SUCCESS || (!create && !device)) {
         free(record);
         return status != CUBLAS_SUCCESS ? status : CUBLAS_NOT_INITIALIZED;
     }
-    record->handle = *handle = create ? *handle : record;
-    forget(*handle); /* an earlier one at this address, which was destroyed out of our sight */
-    pthread_mutex_lock(&table_lock);
-    record->next = records;
-    records = record;
-    pthread_mutex_unlock(&table_lock);
+    *handle = create ? *handle : record;
+    *record = (struct record){NULL, *handle, {.real = create, .library = (shim_function)create, device}};
+    replace(*handle, record);
     return CUBLAS_SUCCESS;
 }
 
 GEMMLET_API cublas_status cublasDestroy_v2(void *handle)
 {
-    struct cublas_state state = recall(handle);
-    forget(handle);
-    if (state.real)
-        return REAL(cublasDestroy_v2, state.library)(handle);
-    if (state.device && cublas_is_alive(state.device))
+    struct cublas_state state = cublas_recall(handle);
+    replace(handle, NULL);
+    if (!state.real && state.device && cublas_is_alive(state.device))
         state.device->arch->driver->wait(state.device->arch); /* as cuBLAS does */
-    return verdict(state, true);
+    return STATUS_OF(cublasDestroy_v2, true, handle);
 }
-
-GEMMLET_API cublas_status cublasGetVersion_v2(void *handle, int *version)
-{
-    if (cublas_is_loaded())
-        return REAL(cublasGetVersion_v2, recall(handle).library)(handle, version);
-    if (version)
-        *version = CUBLAS_MAJOR * 10000;
-    return version ? CUBLAS_SUCCESS : CUBLAS_INVALID_VALUE;
-}
-
-/* ---- Settings ---- */
-
-/* The status of a call on `handle`: the real cuBLAS's, or else by whether its arguments are valid. */
-#define STATUS_OF(name, valid, ...) \
-    (state.real ? REAL(name, state.library)(handle, __VA_ARGS__) : verdict(state, valid))
 
 GEMMLET_API cublas_status cublasSetStream_v2(void *handle, void *stream)
 {
-    struct cublas_state state = recall(handle);
-    cublas_status status = STATUS_OF(cublasSetStream_v2, true, stream);
+    struct cublas_state state = cublas_recall(handle);
+    cublas_status status = STATUS_OF(cublasSetStream_v2, true, handle, stream);
     struct cublas_state *kept = begin_change(handle, status);
     kept->stream = stream;
-    kept->has_workspace = false; /* as in cuBLAS, even if the stream is the same */
+    kept->workspace = (struct cublas_workspace){0}; /* as in cuBLAS, even if the stream is the same */
     return end_change(status);
 }
 
-GEMMLET_API cublas_status cublasSetWorkspace_v2(void *handle, void *workspace, size_t bytes)
+GEMMLET_API cublas_status cublasSetWorkspace_v2(void *handle, void *memory, size_t bytes)
 {
-    struct cublas_state state = recall(handle);
-    bool aligned = (uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0;
-    cublas_status status = STATUS_OF(cublasSetWorkspace_v2, aligned, workspace, bytes);
-    struct cublas_state *kept = begin_change(handle, status);
-    kept->has_workspace = true;
-    kept->workspace = workspace;
-    kept->workspace_bytes = workspace ? bytes : 0;
+    struct cublas_state state = cublas_recall(handle);
+    bool aligned = (uintptr_t)memory % WORKSPACE_ALIGNMENT == 0;
+    cublas_status status = STATUS_OF(cublasSetWorkspace_v2, aligned, handle, memory, bytes);
+    struct cublas_workspace given = {memory, bytes, 0}, none = {.flags = GEMMLET_NO_SCRATCH};
+    begin_change(handle, status)->workspace = memory && bytes ? given : none;
     return end_change(status);
 }
 
-#define SETTER(name, member, valid)                          \
-    GEMMLET_API cublas_status name(void *handle, int mode)   \
-    {                                                        \
-        struct cublas_state state = recall(handle);          \
-        cublas_status status = STATUS_OF(name, valid, mode); \
-        begin_change(handle, status)->member = mode;         \
-        return end_change(status);                           \
+#define SETTER(name, member, valid)                                  \
+    GEMMLET_API cublas_status name(void *handle, int mode)           \
+    {                                                                \
+        struct cublas_state state = cublas_recall(handle);           \
+        cublas_status status = STATUS_OF(name, valid, handle, mode); \
+        begin_change(handle, status)->member = mode;                 \
+        return end_change(status);                                   \
     }
 
 #define GETTER(name, member)                                                                         \
     GEMMLET_API cublas_status name(void *handle, __typeof__((struct cublas_state){0}.member) *value) \
     {                                                                                                \
-        struct cublas_state state = recall(handle);                                                  \
+        struct cublas_state state = cublas_recall(handle);                                           \
         if (!state.real && state.device && value)                                                    \
             *value = state.member;                                                                   \
-        return STATUS_OF(name, value, value);                                                        \
+        return STATUS_OF(name, value, handle, value);                                                \
     }
 
 SETTER(cublasSetPointerMode_v2, pointer_mode,
@@ -181,7 +163,7 @@ static bool ask(const char *name, shim_function library, void *handle, void *val
 /* A real handle is asked each time, since code that opens cuBLAS by name changes it out of our sight. */
 struct cublas_state cublas_state_of(void *handle)
 {
-    struct cublas_state state = recall(handle);
+    struct cublas_state state = cublas_recall(handle);
     state.device = cublas_revive(state.device);
     if (!state.real)
         state.device = cublas_if_usable(state.device);
@@ -193,14 +175,14 @@ struct cublas_state cublas_state_of(void *handle)
         !ask("cublasGetMathMode", state.library, handle, &state.math_mode) ||
         !state.device->arch->driver->is_current(state.device->arch))
         state.device = NULL;
-    state.has_workspace = state.has_workspace && stream == state.stream;
+    state.workspace = stream == state.stream ? state.workspace : (struct cublas_workspace){0};
     state.stream = stream;
     return state;
 }
 
 gemmlet_device *gemmlet_cublas_device(void *handle)
 {
-    return cublas_revive(recall(handle).device);
+    return cublas_revive(cublas_recall(handle).device);
 }
 
 void gemmlet_cublas_counts(uint64_t *served, uint64_t *passed_on)

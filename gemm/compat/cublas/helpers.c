@@ -1,38 +1,39 @@
 /* The rest that small cuBLAS programs call: the version, the names of statuses, and blocking copies. */
 #include "gemm/compat/cublas/cublas.h"
 
-/* The properties are the three parts of the version. */
-GEMMLET_API cublas_status cublasGetProperty(int property, int *value)
+enum { MAJOR = 13 }; /* the version whose interface this is */
+
+static cublas_status give(int *to, int value, bool valid)
 {
-    if (cublas_is_loaded())
-        return REAL(cublasGetProperty, NULL)(property, value);
-    if (property < 0 || property > 2 || !value)
-        return CUBLAS_INVALID_VALUE;
-    *value = property == 0 ? CUBLAS_MAJOR : 0;
-    return CUBLAS_SUCCESS;
+    if (to && valid)
+        *to = value;
+    return to && valid ? CUBLAS_SUCCESS : CUBLAS_INVALID_VALUE;
+}
+
+GEMMLET_API cublas_status cublasGetVersion_v2(void *handle, int *version)
+{
+    return REAL_OR(give(version, MAJOR * 10000, true), cublasGetVersion_v2, cublas_recall(handle).library,
+                   handle, version);
+}
+
+/* The properties are the three parts of the version. */
+GEMMLET_API cublas_status cublasGetProperty(int part, int *value)
+{
+    return REAL_OR(give(value, part == 0 ? MAJOR : 0, part >= 0 && part <= 2), cublasGetProperty, NULL, part,
+                   value);
 }
 
 #define NAME(name, number, meaning) status == (number) ? "CUBLAS_STATUS_" #name:
 #define MEANING(name, number, meaning) status == (number) ? (meaning):
 
-static const char *name_of(int status)
-{
-    return CUBLAS_STATUSES(NAME) "not a cuBLAS status";
-}
-
-static const char *meaning_of(int status)
-{
-    return CUBLAS_STATUSES(MEANING) "not a cuBLAS status";
-}
-
 GEMMLET_API const char *cublasGetStatusName(int status)
 {
-    return REAL_OR(cublasGetStatusName, NULL, name_of)(status);
+    return REAL_OR(CUBLAS_STATUSES(NAME) "not a cuBLAS status", cublasGetStatusName, NULL, status);
 }
 
 GEMMLET_API const char *cublasGetStatusString(int status)
 {
-    return REAL_OR(cublasGetStatusString, NULL, meaning_of)(status);
+    return REAL_OR(CUBLAS_STATUSES(MEANING) "not a cuBLAS status", cublasGetStatusString, NULL, status);
 }
 
 /* ---- Copies ---- */
@@ -55,20 +56,18 @@ static cublas_status copy(bool up, int64_t rows, int64_t cols, int64_t size, con
     return CUBLAS_SUCCESS;
 }
 
-#define VECTOR(name, integer, up)                                                                          \
-    GEMMLET_API cublas_status name(integer n, integer size, const void *from, integer from_step, void *to, \
-                                   integer to_step)                                                        \
-    {                                                                                                      \
-        return cublas_is_loaded() ? REAL(name, NULL)(n, size, from, from_step, to, to_step)                \
-                                  : copy(up, 1, n, size, from, from_step, to, to_step);                    \
+#define VECTOR(name, integer, up)                                                                      \
+    GEMMLET_API cublas_status name(integer n, integer size, const void *x, integer incx, void *y,      \
+                                   integer incy)                                                       \
+    {                                                                                                  \
+        return REAL_OR(copy(up, 1, n, size, x, incx, y, incy), name, NULL, n, size, x, incx, y, incy); \
     }
 
-#define MATRIX(name, integer, up)                                                                \
-    GEMMLET_API cublas_status name(integer rows, integer cols, integer size, const void *from,   \
-                                   integer from_ld, void *to, integer to_ld)                     \
-    {                                                                                            \
-        return cublas_is_loaded() ? REAL(name, NULL)(rows, cols, size, from, from_ld, to, to_ld) \
-                                  : copy(up, rows, cols, size, from, from_ld, to, to_ld);        \
+#define MATRIX(name, integer, up)                                                                           \
+    GEMMLET_API cublas_status name(integer m, integer n, integer size, const void *a, integer lda, void *b, \
+                                   integer ldb)                                                             \
+    {                                                                                                       \
+        return REAL_OR(copy(up, m, n, size, a, lda, b, ldb), name, NULL, m, n, size, a, lda, b, ldb);       \
     }
 
 VECTOR(cublasSetVector, int, true)

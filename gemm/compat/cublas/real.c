@@ -13,11 +13,6 @@ bool cublas_is_loaded(void)
     return shim_definition(create, 0);
 }
 
-cublas_status cublas_lacks_it(void)
-{
-    return CUBLAS_NOT_SUPPORTED;
-}
-
 /* A handle belongs to the version that made it, whoever seems to be calling. A library that does not make
  * handles, such as a tracer, keeps its place. */
 shim_function cublas_next(struct shim_symbol *symbol, shim_function library, const void *caller)
