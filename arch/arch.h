@@ -44,8 +44,9 @@ ARCH_DEVICE bool arch_elect(void);
 /* Orders this thread's global accesses, and those it has synchronised with, for the whole device. */
 ARCH_DEVICE void arch_device_fence(void);
 
-/* Device-wide, on global memory. Releases and acquires, and returns the old value. */
+/* Device-wide, on global memory. Each returns the old value. Only the addition releases and acquires. */
 ARCH_CHECKED uint64_t arch_atomic_add(uint64_t *at, uint64_t value);
+ARCH_CHECKED uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value);
 
 /* Programmatic dependent launch; both do nothing without ARCH_DEPENDENT_LAUNCH. The second lets the stream's
  * next kernel start early. In a kernel that was launched early, each thread calls the first before it reads

@@ -68,6 +68,13 @@ ARCH_DEVICE uint64_t arch_atomic_add(uint64_t *at, uint64_t value)
                                   __HIP_MEMORY_SCOPE_AGENT);
 }
 
+ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value)
+{
+    __hip_atomic_compare_exchange_strong((AMD_GLOBAL uint64_t *)at, &expected, value, __ATOMIC_RELAXED,
+                                         __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+    return expected;
+}
+
 ARCH_DEVICE void arch_launch_dependents(void)
 {
 }

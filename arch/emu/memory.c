@@ -95,13 +95,23 @@ void arch_store(enum arch_store_policy policy, int bytes, void *global, const ui
     emu_step(emu_here);
 }
 
-uint64_t arch_atomic_add(uint64_t *at, uint64_t value)
+static uint64_t after_atomic(const uint64_t *at, uint64_t old)
 {
-    emu_check_global(__func__, at, sizeof *at, sizeof *at);
-    uint64_t old = __atomic_fetch_add(at, value, __ATOMIC_RELAXED);
     poll_word(at, (uint32_t)(old ^ old >> 32));
     emu_step(emu_here);
     return old;
+}
+
+uint64_t arch_atomic_add(uint64_t *at, uint64_t value)
+{
+    emu_check_global(__func__, at, sizeof *at, sizeof *at);
+    return after_atomic(at, __atomic_fetch_add(at, value, __ATOMIC_RELAXED));
+}
+
+uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value)
+{
+    emu_check_global(__func__, at, sizeof *at, sizeof *at);
+    return after_atomic(at, __sync_val_compare_and_swap(at, expected, value));
 }
 
 void arch_copy(enum arch_load_policy policy, int bytes, arch_shared to, const void *from, int valid)

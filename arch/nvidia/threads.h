@@ -68,6 +68,16 @@ ARCH_DEVICE uint64_t arch_atomic_add(uint64_t *at, uint64_t value)
     return old;
 }
 
+ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value)
+{
+    uint64_t old;
+    asm volatile("atom.relaxed.gpu.global.cas.b64 %0, [%1], %2, %3;"
+                 : "=l"(old)
+                 : "l"(at), "l"(expected), "l"(value)
+                 : "memory");
+    return old;
+}
+
 ARCH_DEVICE void arch_launch_dependents(void)
 {
 #if NVIDIA_SM >= 900

@@ -57,15 +57,25 @@ static void test_warp_sync(void)
     check_exchange(WARP_SYNC);
 }
 
-static void test_atomic_add(void)
+static void check_tickets(bool swap)
 {
     begin();
     for (int i = 0; i < 3 * THREADS; i++) {
         expected.u64[1 + i] = expected.u64[0];
         expected.u64[0] += TICKET_STEP;
     }
-    run((struct run){OF(take_tickets), .blocks = 3}, (struct params){0});
+    run((struct run){OF(take_tickets), .blocks = 3}, (struct params){.form = swap});
     compare("the counter, then each old value");
+}
+
+static void test_atomic_add(void)
+{
+    check_tickets(false);
+}
+
+static void test_compare_swap(void)
+{
+    check_tickets(true);
 }
 
 static void test_device_fence(void)
@@ -104,6 +114,7 @@ const struct test threads_tests[] = {
     {.name = "shared_sync", .run = test_shared_sync},
     {.name = "warp_sync", .run = test_warp_sync},
     {.name = "atomic_add", .run = test_atomic_add},
+    {.name = "atomic_compare_swap", .run = test_compare_swap},
     {.name = "device_fence", .run = test_device_fence},
     {.name = "dependent_launch", .run = test_dependent_launch},
     {0},

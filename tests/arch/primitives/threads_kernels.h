@@ -64,10 +64,17 @@ KERNEL(exchange)
 /* Carries into the high word at every other step. */
 #define TICKET_STEP 0x80000001UL
 
-/* Each thread takes a ticket from a counter, and files it in order. */
+/* Each thread takes a ticket from a counter, by compare-and-swap if `form` is set, and files it in order. */
 KERNEL(take_tickets)
 {
-    uint64_t *counter = (uint64_t *)p.out, ticket = arch_atomic_add(counter, TICKET_STEP);
+    uint64_t *counter = (uint64_t *)p.out, ticket = 0;
+    if (p.form) {
+        for (uint64_t seen;
+             (seen = arch_atomic_compare_swap(counter, ticket, ticket + TICKET_STEP)) != ticket;)
+            ticket = seen;
+    } else {
+        ticket = arch_atomic_add(counter, TICKET_STEP);
+    }
     counter[1 + (ticket - POISON_64) / TICKET_STEP % 4096] = ticket;
 }
 
