@@ -49,9 +49,8 @@ ARCH_CHECKED uint64_t arch_atomic_add(uint64_t *at, uint64_t value);
 ARCH_CHECKED uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value);
 
 /* Programmatic dependent launch; both do nothing without ARCH_DEPENDENT_LAUNCH. The second lets the stream's
- * next kernel start early. In a kernel that was launched early, each thread calls the first before it reads
- * or writes global memory, and before it calls the second: or the next kernel could overtake the one before.
- */
+ * next kernel start early. In a kernel that was launched early, each thread calls the first before it touches
+ * global memory, and before it calls the second: or the next kernel could overtake the one before. */
 ARCH_CHECKED void arch_wait_for_predecessor(void);
 ARCH_CHECKED void arch_launch_dependents(void);
 
@@ -73,10 +72,17 @@ ARCH_DEVICE void arch_shared_store(int bytes, arch_shared to, const uint32_t *wo
 
 /* ---- Numbers ---- */
 
-ARCH_DEVICE float arch_as_float(uint32_t bits);
-ARCH_DEVICE uint32_t arch_float_bits(float value);
-ARCH_DEVICE double arch_as_double(uint64_t bits);
-ARCH_DEVICE uint64_t arch_double_bits(double value);
+#define ARCH_BIT_CAST(to, name, from)            \
+    ARCH_DEVICE to name(from value)              \
+    {                                            \
+        to same;                                 \
+        ARCH_MEMCPY(&same, &value, sizeof same); \
+        return same;                             \
+    }
+ARCH_BIT_CAST(float, arch_as_float, uint32_t)
+ARCH_BIT_CAST(uint32_t, arch_float_bits, float)
+ARCH_BIT_CAST(double, arch_as_double, uint64_t)
+ARCH_BIT_CAST(uint64_t, arch_double_bits, double)
 
 /* The f16 or bf16 in the low half of `bits`. The high half is ignored. */
 ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits);
@@ -87,8 +93,7 @@ ARCH_CHECKED uint32_t arch_narrow(enum arch_type type, float low, float high);
 /* The bits of an f32 rounded to the nearest even TF32, whose low 13 bits are zero. A NaN stays one. */
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits);
 
-/* 2^x and 1 / x in one instruction, to 2 units in the last place. Subnormal arguments and results are zero.
- */
+/* 2^x and 1 / x in one instruction, to 2 ulp. Subnormal arguments and results are zero. */
 ARCH_DEVICE float arch_exp2(float x);
 ARCH_DEVICE float arch_reciprocal(float x);
 
@@ -103,8 +108,7 @@ ARCH_DEVICE float arch_fma(float a, float b, float c);
 ARCH_DEVICE double arch_fma64(double a, double b, double c);
 
 /* Hint that these words should be computed, or loaded, by now. AMD's compiler otherwise puts arithmetic off
- * until its result is used, even past a wait for memory, and keeps all its operands in registers meanwhile.
- */
+ * until its result is used, even past a wait for memory, and holds its operands in registers meanwhile. */
 ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count);
 
 /* An optimisation barrier. Gives `value`, but hides it from the compiler, which then cannot move what depends
@@ -134,8 +138,7 @@ ARCH_CHECKED void arch_ldmatrix(int count, bool transposed, uint32_t *out, arch_
 ARCH_CHECKED void arch_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *in);
 
 /* Whole warp, where arch_mma_depth is not 0. Adds A B^T to the accumulators, which hold the bits of
- * arch_sum_type(type), an f64's low word first. Integer accumulators wrap. fragments.h says which lane has
- * which element. */
+ * arch_sum_type(type), an f64's low word first. Integers wrap. fragments.h has the lane maps. */
 ARCH_CHECKED void arch_mma(enum arch_type type, uint32_t *acc, const uint32_t *a, const uint32_t *b);
 
 /* ARCH_FLUSHING_MMA. Whole warp. Bit l is set if lane l's words hold a subnormal f16 or bf16. */

@@ -47,6 +47,13 @@ typedef unsigned long uint64_t;
 #define ARCH_ROLLED
 #endif
 
+/* NVRTC knows only the plain name, and the others know it only through a header. */
+#if defined(__CUDACC_RTC__)
+#define ARCH_MEMCPY memcpy
+#else
+#define ARCH_MEMCPY __builtin_memcpy
+#endif
+
 #define ARCH_ALIGNED(bytes) __attribute__((aligned(bytes)))
 
 #endif

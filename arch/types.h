@@ -97,7 +97,7 @@ enum arch_store_policy {
 /* A byte address in the block's shared memory. */
 typedef uint32_t arch_shared;
 
-/* Describes an array to the tensor copy engine. The host driver fills it in, and it reaches the
+/* Describes an array to the TMA. The host driver fills it in, and it reaches the
  * kernel inside an ARCH_GRID_CONSTANT parameter. */
 struct ARCH_ALIGNED(64) arch_tensor_map {
     uint64_t opaque[16];

@@ -37,8 +37,7 @@
 #endif
 // clang-format on
 
-/* Declares `name`, a vector of `element` that holds `count` words, and `name_words`, the same bits as words.
- */
+/* Declares `name`, a vector of `element` that holds `count` words, and `name_words`, its bits as words. */
 #define AMD_VECTOR(name, element, words, count)                                                    \
     typedef element name##_vector __attribute__((ext_vector_type(4 * (count) / sizeof(element)))); \
     typedef uint32_t name##_bits __attribute__((ext_vector_type(count)));                          \

@@ -155,9 +155,8 @@ ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *glob
 extern __attribute__((shared)) ARCH_ALIGNED(1024) char amd_shared_memory[];
 
 /* These targets have no such hint for a lane's own address. */
-ARCH_DEVICE void arch_prefetch(const void *global)
+ARCH_DEVICE void arch_prefetch(const void *)
 {
-    (void)global;
 }
 
 ARCH_DEVICE arch_shared arch_shared_base(void)

@@ -1,26 +1,6 @@
-/* AMD: bit casts, conversions, arithmetic and optimisation barriers. */
+/* AMD: conversions, arithmetic and optimisation barriers. */
 #ifndef GEMMLET_ARCH_AMD_NUMBERS_H
 #define GEMMLET_ARCH_AMD_NUMBERS_H
-
-ARCH_DEVICE float arch_as_float(uint32_t bits)
-{
-    return __builtin_bit_cast(float, bits);
-}
-
-ARCH_DEVICE uint32_t arch_float_bits(float value)
-{
-    return __builtin_bit_cast(uint32_t, value);
-}
-
-ARCH_DEVICE double arch_as_double(uint64_t bits)
-{
-    return __builtin_bit_cast(double, bits);
-}
-
-ARCH_DEVICE uint64_t arch_double_bits(double value)
-{
-    return __builtin_bit_cast(uint64_t, value);
-}
 
 ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
 {

@@ -73,8 +73,167 @@ static inline void emu_check_width(const char *what, int bytes)
         emu_fail("%s takes 1, 2, 4, 8 or 16 bytes, not %d", what, bytes);
 }
 
-#include "memory.h"
-#include "numbers.h"
-#include "threads.h"
+/* ---- Threads ---- */
+
+ARCH_DEVICE int arch_thread(void)
+{
+    return emu_here->thread;
+}
+
+ARCH_DEVICE int arch_block(void)
+{
+    return emu_here->block;
+}
+
+ARCH_DEVICE int arch_blocks(void)
+{
+    return emu_here->blocks;
+}
+
+ARCH_DEVICE void arch_shared_sync(void)
+{
+    arch_block_sync();
+}
+
+ARCH_DEVICE bool arch_elect(void)
+{
+    return arch_broadcast((uint32_t)arch_thread()) == (uint32_t)arch_thread();
+}
+
+ARCH_DEVICE void arch_device_fence(void)
+{
+    __atomic_thread_fence(__ATOMIC_ACQ_REL);
+}
+
+/* ---- Memory ---- */
+
+ARCH_DEVICE void arch_prefetch(const void *global)
+{
+    (void)global;
+}
+
+ARCH_DEVICE arch_shared arch_shared_base(void)
+{
+    return EMU_SHARED_BASE;
+}
+
+ARCH_DEVICE arch_shared arch_shared_address(const void *pointer)
+{
+    uintptr_t offset = (uintptr_t)pointer - (uintptr_t)emu_here->shared;
+    if (offset > emu_here->shared_bytes)
+        emu_fail("arch_shared_address: %p is not in this block's shared memory", pointer);
+    return EMU_SHARED_BASE + (arch_shared)offset;
+}
+
+ARCH_DEVICE void *arch_shared_pointer(arch_shared address)
+{
+    return emu_here->shared + emu_shared_offset("arch_shared_pointer", address, 0, 1);
+}
+
+ARCH_DEVICE void arch_shared_load(int bytes, uint32_t *words, arch_shared from)
+{
+    struct emu_place *here = emu_here;
+    emu_check_width("arch_shared_load", bytes);
+    uint32_t offset = emu_shared_offset("arch_shared_load", from, bytes, bytes);
+    words[0] = 0;
+    __builtin_memcpy(words, here->shared + offset, (size_t)bytes);
+    emu_step(here);
+}
+
+ARCH_DEVICE void arch_shared_store(int bytes, arch_shared to, const uint32_t *words)
+{
+    struct emu_place *here = emu_here;
+    emu_check_width("arch_shared_store", bytes);
+    uint32_t offset = emu_shared_offset("arch_shared_store", to, bytes, bytes);
+    __builtin_memcpy(here->shared + offset, words, (size_t)bytes);
+    emu_mark(here->marks, offset, bytes);
+    emu_step(here);
+}
+
+/* ---- Numbers ---- */
+
+ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
+{
+    if (type == ARCH_BF16)
+        return arch_as_float(bits << 16);
+    /* Masks in place of branches, so that loops of this vectorise. */
+    int32_t magnitude = (int32_t)(bits & 0x7fff);
+    uint32_t tiny = -(uint32_t)(magnitude < 0x400), infinite = -(uint32_t)(magnitude >= 0x7c00);
+    uint32_t normal = (((uint32_t)magnitude << 13) + (112U << 23)) | (infinite & 0x7f800000);
+    uint32_t subnormal = arch_float_bits((float)magnitude * 0x1p-24F);
+    return arch_as_float((bits & 0x8000) << 16 | (tiny & subnormal) | (~tiny & normal));
+}
+
+ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)
+{
+    return arch_nearest_tf32(bits);
+}
+
+static inline float emu_flush(float x)
+{
+    uint32_t bits = arch_float_bits(x);
+    return arch_as_float(bits & 0x7f800000 ? bits : bits & 0x80000000);
+}
+
+ARCH_DEVICE float arch_exp2(float x)
+{
+    return emu_flush(__builtin_exp2f(x));
+}
+
+ARCH_DEVICE float arch_reciprocal(float x)
+{
+    return emu_flush(1 / emu_flush(x));
+}
+
+/* No compiler contracts across a volatile. */
+ARCH_DEVICE float arch_multiply(float a, float b)
+{
+    volatile float product = a * b;
+    return product;
+}
+
+ARCH_DEVICE float arch_add(float a, float b)
+{
+    volatile float x = a, y = b;
+    return x + y;
+}
+
+ARCH_DEVICE double arch_multiply64(double a, double b)
+{
+    volatile double product = a * b;
+    return product;
+}
+
+ARCH_DEVICE double arch_add64(double a, double b)
+{
+    volatile double x = a, y = b;
+    return x + y;
+}
+
+ARCH_DEVICE float arch_fma(float a, float b, float c)
+{
+    return __builtin_fmaf(a, b, c);
+}
+
+ARCH_DEVICE double arch_fma64(double a, double b, double c)
+{
+    return __builtin_fma(a, b, c);
+}
+
+ARCH_DEVICE uint32_t arch_afresh(uint32_t value)
+{
+    return value;
+}
+
+ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count)
+{
+    (void)words, (void)count;
+}
+
+/* The wait is a call, above which the host compiler moves no read. */
+ARCH_DEVICE void arch_wgmma_settle(uint32_t *acc, int count)
+{
+    (void)acc, (void)count;
+}
 
 #endif

@@ -48,8 +48,7 @@ ARCH_DEVICE void arch_stmatrix(int count, bool transposed, arch_shared row, cons
     }
 }
 
-/* Each of these adds to 8 columns of accumulators. They are named after their counts of A's and B's
- * registers. */
+/* Each of these adds to 8 columns of accumulators. The numbers count A's and B's registers. */
 #define NVIDIA_MMA_1_1(form, d, a, b)                                        \
     asm volatile("mma.sync.aligned." form " {%0, %1}, {%2}, {%3}, {%0, %1};" \
                  : "+r"((d)[0]), "+r"((d)[1])                                \

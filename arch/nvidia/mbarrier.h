@@ -1,4 +1,4 @@
-/* NVIDIA: mbarrier. */
+/* NVIDIA: mbarriers, in this block or a peer, and a cluster's own barrier. */
 #ifndef GEMMLET_ARCH_NVIDIA_MBARRIER_H
 #define GEMMLET_ARCH_NVIDIA_MBARRIER_H
 
@@ -31,6 +31,38 @@ ARCH_DEVICE void arch_barrier_wait(arch_shared barrier, int parity)
                  "@!over bra retry;\n"
                  "}" ::"r"(barrier),
                  "r"(parity)
+                 : "memory");
+}
+
+ARCH_DEVICE void arch_cluster_sync(void)
+{
+    asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
+}
+
+ARCH_DEVICE void arch_cluster_meet(void)
+{
+    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+ARCH_DEVICE uint32_t nvidia_peer_address(int rank, arch_shared address)
+{
+    uint32_t mapped;
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(mapped) : "r"(address), "r"(rank));
+    return mapped;
+}
+
+ARCH_DEVICE void arch_cluster_store(int rank, arch_shared to, const uint32_t *words, arch_shared barrier)
+{
+    asm volatile(
+        "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+            nvidia_peer_address(rank, to)),
+        "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]), "r"(nvidia_peer_address(rank, barrier))
+        : "memory");
+}
+
+ARCH_DEVICE void arch_barrier_arrive_at(int rank, arch_shared barrier)
+{
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(nvidia_peer_address(rank, barrier))
                  : "memory");
 }
 

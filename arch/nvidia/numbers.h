@@ -1,26 +1,6 @@
-/* NVIDIA: bit casts, conversions, arithmetic and optimisation barriers. */
+/* NVIDIA: conversions, arithmetic and optimisation barriers. */
 #ifndef GEMMLET_ARCH_NVIDIA_NUMBERS_H
 #define GEMMLET_ARCH_NVIDIA_NUMBERS_H
-
-ARCH_DEVICE float arch_as_float(uint32_t bits)
-{
-    return __uint_as_float(bits);
-}
-
-ARCH_DEVICE uint32_t arch_float_bits(float value)
-{
-    return __float_as_uint(value);
-}
-
-ARCH_DEVICE double arch_as_double(uint64_t bits)
-{
-    return __longlong_as_double((long long)bits);
-}
-
-ARCH_DEVICE uint64_t arch_double_bits(double value)
-{
-    return (uint64_t)__double_as_longlong(value);
-}
 
 ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
 {
@@ -31,17 +11,6 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
     return value;
 }
 
-#if NVIDIA_SM >= 800
-ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
-{
-    uint32_t pair;
-    if (type == ARCH_BF16)
-        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    else
-        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
-}
-#else
 ARCH_DEVICE uint32_t nvidia_narrow_one(enum arch_type type, float value)
 {
     if (type == ARCH_BF16) {
@@ -55,9 +24,15 @@ ARCH_DEVICE uint32_t nvidia_narrow_one(enum arch_type type, float value)
 
 ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
 {
-    return nvidia_narrow_one(type, low) | nvidia_narrow_one(type, high) << 16;
+    if (NVIDIA_SM < 800)
+        return nvidia_narrow_one(type, low) | nvidia_narrow_one(type, high) << 16;
+    uint32_t pair;
+    if (type == ARCH_BF16)
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
 }
-#endif
 
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)
 {

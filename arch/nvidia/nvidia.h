@@ -36,14 +36,12 @@
  * moved before and after every f64 instruction. */
 typedef double nvidia_word_pair __attribute__((may_alias, aligned(4)));
 
-#include "cluster.h"
 #include "copy.h"
 #include "matrix.h"
 #include "mbarrier.h"
 #include "memory.h"
 #include "numbers.h"
 #include "threads.h"
-#include "tma.h"
 #include "warpgroup.h"
 
 #endif

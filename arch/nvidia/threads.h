@@ -39,7 +39,8 @@ ARCH_DEVICE uint32_t arch_broadcast(uint32_t value)
 
 ARCH_DEVICE bool arch_elect(void)
 {
-#if NVIDIA_SM >= 900
+    if (NVIDIA_SM < 900)
+        return arch_thread() % 32 == 0;
     uint32_t elected;
     asm volatile("{\n"
                  ".reg .pred me;\n"
@@ -48,9 +49,6 @@ ARCH_DEVICE bool arch_elect(void)
                  "}"
                  : "=r"(elected));
     return elected != 0;
-#else
-    return arch_thread() % 32 == 0;
-#endif
 }
 
 ARCH_DEVICE void arch_device_fence(void)
@@ -80,16 +78,14 @@ ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, u
 
 ARCH_DEVICE void arch_launch_dependents(void)
 {
-#if NVIDIA_SM >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
-#endif
+    if (NVIDIA_SM >= 900)
+        asm volatile("griddepcontrol.launch_dependents;");
 }
 
 ARCH_DEVICE void arch_wait_for_predecessor(void)
 {
-#if NVIDIA_SM >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
+    if (NVIDIA_SM >= 900)
+        asm volatile("griddepcontrol.wait;" ::: "memory");
 }
 
 #endif
