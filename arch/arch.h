@@ -72,12 +72,12 @@ ARCH_DEVICE void arch_shared_store(int bytes, arch_shared to, const uint32_t *wo
 
 /* ---- Numbers ---- */
 
-#define ARCH_BIT_CAST(to, name, from)            \
-    ARCH_DEVICE to name(from value)              \
-    {                                            \
-        to same;                                 \
-        ARCH_MEMCPY(&same, &value, sizeof same); \
-        return same;                             \
+#define ARCH_BIT_CAST(to, name, from)                  \
+    ARCH_DEVICE to name(from value)                    \
+    {                                                  \
+        to same;                                       \
+        ARCH_LIBC(memcpy)(&same, &value, sizeof same); \
+        return same;                                   \
     }
 ARCH_BIT_CAST(float, arch_as_float, uint32_t)
 ARCH_BIT_CAST(uint32_t, arch_float_bits, float)
@@ -104,8 +104,15 @@ ARCH_DEVICE double arch_multiply64(double a, double b);
 ARCH_DEVICE double arch_add64(double a, double b);
 
 /* a b + c, rounded once. */
-ARCH_DEVICE float arch_fma(float a, float b, float c);
-ARCH_DEVICE double arch_fma64(double a, double b, double c);
+ARCH_DEVICE float arch_fma(float a, float b, float c)
+{
+    return ARCH_LIBC(fmaf)(a, b, c);
+}
+
+ARCH_DEVICE double arch_fma64(double a, double b, double c)
+{
+    return ARCH_LIBC(fma)(a, b, c);
+}
 
 /* Hint that these words should be computed, or loaded, by now. AMD's compiler otherwise puts arithmetic off
  * until its result is used, even past a wait for memory, and holds its operands in registers meanwhile. */

@@ -47,11 +47,11 @@ typedef unsigned long uint64_t;
 #define ARCH_ROLLED
 #endif
 
-/* NVRTC knows only the plain name, and the others know it only through a header. */
-#if defined(__CUDACC_RTC__)
-#define ARCH_MEMCPY memcpy
+/* A function of the C library. CUDA's compilers know its plain name; others would need a header for that. */
+#if defined(__CUDACC__) && !defined(__HIP__)
+#define ARCH_LIBC(name) name
 #else
-#define ARCH_MEMCPY __builtin_memcpy
+#define ARCH_LIBC(name) __builtin_##name
 #endif
 
 #define ARCH_ALIGNED(bytes) __attribute__((aligned(bytes)))

@@ -31,28 +31,29 @@ ARCH_DEVICE void arch_load_bytes(enum arch_load_policy policy, void *to, const v
 {
     ARCH_EACH_WORD(bytes, alignment,
                    (arch_load(policy, width, words, (const char *)global + at),
-                    ARCH_MEMCPY((char *)to + at, words, width)));
+                    ARCH_LIBC(memcpy)((char *)to + at, words, width)));
 }
 
 ARCH_DEVICE void arch_store_bytes(enum arch_store_policy policy, void *global, const void *from, int bytes,
                                   int alignment)
 {
     ARCH_EACH_WORD(bytes, alignment,
-                   (ARCH_MEMCPY(words, (const char *)from + at, width),
+                   (ARCH_LIBC(memcpy)(words, (const char *)from + at, width),
                     arch_store(policy, width, (char *)global + at, words)));
 }
 
 ARCH_DEVICE void arch_shared_load_bytes(void *to, arch_shared from, int bytes, int alignment)
 {
-    ARCH_EACH_WORD(bytes, alignment,
-                   (arch_shared_load(width, words, from + at), ARCH_MEMCPY((char *)to + at, words, width)));
+    ARCH_EACH_WORD(
+        bytes, alignment,
+        (arch_shared_load(width, words, from + at), ARCH_LIBC(memcpy)((char *)to + at, words, width)));
 }
 
 ARCH_DEVICE void arch_shared_store_bytes(arch_shared to, const void *from, int bytes, int alignment)
 {
     ARCH_EACH_WORD(
         bytes, alignment,
-        (ARCH_MEMCPY(words, (const char *)from + at, width), arch_shared_store(width, to + at, words)));
+        (ARCH_LIBC(memcpy)(words, (const char *)from + at, width), arch_shared_store(width, to + at, words)));
 }
 
 /* The size of a constant `count` of objects. The compiler objects unless both pointers are to one type. */
@@ -134,7 +135,7 @@ ARCH_WIDE_SCALARS(ARCH_SCALAR)
     ARCH_DEVICE vector arch_vload##form##_private_##name(int offset, const type *base)                   \
     {                                                                                                    \
         vector v;                                                                                        \
-        ARCH_MEMCPY(v.e, base + (int64_t)offset * step, sizeof v);                                       \
+        ARCH_LIBC(memcpy)(v.e, base + (int64_t)offset * step, sizeof v);                                 \
         return v;                                                                                        \
     }                                                                                                    \
     ARCH_DEVICE void arch_vstore##form##_##name(enum arch_store_policy policy, vector v, int64_t offset, \
@@ -149,7 +150,7 @@ ARCH_WIDE_SCALARS(ARCH_SCALAR)
     }                                                                                                    \
     ARCH_DEVICE void arch_vstore##form##_private_##name(vector v, int offset, type *base)                \
     {                                                                                                    \
-        ARCH_MEMCPY(base + (int64_t)offset * step, v.e, sizeof v);                                       \
+        ARCH_LIBC(memcpy)(base + (int64_t)offset * step, v.e, sizeof v);                                 \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 

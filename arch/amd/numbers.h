@@ -65,16 +65,6 @@ ARCH_DEVICE double arch_add64(double a, double b)
     return a + b;
 }
 
-ARCH_DEVICE float arch_fma(float a, float b, float c)
-{
-    return __builtin_fmaf(a, b, c);
-}
-
-ARCH_DEVICE double arch_fma64(double a, double b, double c)
-{
-    return __builtin_fma(a, b, c);
-}
-
 ARCH_DEVICE uint32_t arch_afresh(uint32_t value)
 {
 #if defined(__HIP_DEVICE_COMPILE__)

@@ -77,16 +77,6 @@ ARCH_DEVICE double arch_add64(double a, double b)
     return __dadd_rn(a, b);
 }
 
-ARCH_DEVICE float arch_fma(float a, float b, float c)
-{
-    return __fmaf_rn(a, b, c);
-}
-
-ARCH_DEVICE double arch_fma64(double a, double b, double c)
-{
-    return __fma_rn(a, b, c);
-}
-
 ARCH_DEVICE uint32_t arch_afresh(uint32_t value)
 {
     asm volatile("" : "+r"(value));
