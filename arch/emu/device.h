@@ -17,19 +17,24 @@ struct emu_range {
     size_t bytes;
 };
 
+struct emu_allocation {
+    struct emu_allocation *next; /* at a lower address */
+    struct emu_range range;
+};
+
 struct emu_device {
     struct arch_device base;
     enum arch_target target;
     uint64_t seed;
     double timeout;                /* seconds for one launch; 0 for no limit */
     atomic_uint_fast64_t launches; /* so that each has an order of its own */
+    atomic_int captures;           /* streams that are capturing */
     pthread_rwlock_t work;         /* held for reading by the work in flight */
 
-    pthread_mutex_t lock;          /* guards the rest */
-    struct emu_range *allocations; /* in order of address */
-    size_t allocation_count, allocated_bytes;
+    pthread_mutex_t lock; /* guards the rest */
+    struct emu_allocation *allocations;
+    size_t allocated_bytes;
     struct emu_stream *streams;
-    int captures;
 };
 
 static inline struct emu_device *emu_device_of(struct arch_device *device)
@@ -44,11 +49,13 @@ static inline bool emu_range_holds(struct emu_range range, uintptr_t start, size
 
 /* ---- heap.c ---- */
 
+/* calloc, with a message that names `what` if it fails. */
+gemmlet_status emu_host_take(size_t bytes, const char *what, void **memory);
+
 gemmlet_status emu_heap_take(struct emu_device *device, size_t bytes, void **memory);
 
 /* False if no allocation starts at `memory`. */
 bool emu_heap_return(struct emu_device *device, void *memory);
-void emu_heap_clear(struct emu_device *device);
 
 /* The last allocation that starts at or before `address`, or an empty range. */
 struct emu_range emu_heap_find(struct emu_device *device, uintptr_t address);

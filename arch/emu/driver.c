@@ -79,19 +79,14 @@ static gemmlet_status open_device(int index, struct arch_device **device)
         .base.driver = &arch_emu_driver,
         .target = (enum arch_target)index,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-#ifdef __GLIBC__ /* whose default would let other threads' launches hold up a release for ever */
+        /* The default would let other threads' launches hold up a release for ever. */
         .work = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-#else
-        .work = PTHREAD_RWLOCK_INITIALIZER,
-#endif
     };
     TRY(describe(index, &opened.base.info));
     TRY(read_settings(&opened.seed, &opened.timeout));
-    struct emu_device *emu = malloc(sizeof *emu);
-    if (!emu)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for a device");
-    *emu = opened;
-    *device = &emu->base;
+    void *memory;
+    TRY(emu_host_take(sizeof opened, "a device", &memory));
+    *device = memcpy(memory, &opened, sizeof opened);
     return GEMMLET_OK;
 }
 
@@ -107,7 +102,8 @@ static void close_device(struct arch_device *device)
     wait_for_device(device);
     while (emu->streams)
         emu_stream_destroy(device, emu->streams);
-    emu_heap_clear(emu);
+    while (emu->allocations)
+        emu_heap_return(emu, (void *)emu->allocations->range.start);
     pthread_rwlock_destroy(&emu->work);
     pthread_mutex_destroy(&emu->lock);
     free(emu);
@@ -122,9 +118,7 @@ static void release(struct arch_device *device, void *memory)
 static gemmlet_status pinned_allocate(struct arch_device *device, size_t bytes, void **memory)
 {
     (void)device;
-    *memory = malloc(bytes);
-    return *memory ? GEMMLET_OK
-                   : FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left to pin %zu bytes", bytes);
+    return emu_host_take(bytes, "pinned memory", memory);
 }
 
 static void free_on_host(struct arch_device *device, void *memory)
@@ -156,20 +150,17 @@ static gemmlet_status load(struct arch_device *device, const struct arch_image *
     if (image->shared_bytes < 0 || image->shared_bytes > device->info.block_shared_bytes)
         return FAIL(GEMMLET_ERROR_DRIVER, "%s asks for %d bytes of shared memory, but %s allows 0 to %d",
                     name, image->shared_bytes, device->info.name, device->info.block_shared_bytes);
-    size_t name_bytes = strlen(name) + 1;
-    struct arch_kernel *loaded = malloc(sizeof *loaded + name_bytes);
-    if (!loaded)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for %s", name);
-    loaded->image = *image;
-    loaded->image.name = memcpy(loaded->name, name, name_bytes);
-    *kernel = loaded;
+    void *memory;
+    TRY(emu_host_take(sizeof **kernel + strlen(name) + 1, name, &memory));
+    *kernel = memory;
+    (*kernel)->image = *image;
+    (*kernel)->image.name = memcpy((*kernel)->name, name, strlen(name) + 1);
     return GEMMLET_OK;
 }
 
 static void unload(struct arch_device *device, struct arch_kernel *kernel)
 {
-    (void)device;
-    free(kernel);
+    free_on_host(device, kernel);
 }
 
 static bool has(const struct arch_kernel *kernel, enum arch_feature feature)

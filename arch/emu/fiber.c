@@ -17,6 +17,9 @@
 #ifdef EMU_ASAN
 #include <sanitizer/asan_interface.h>
 static _Thread_local struct emu_fiber *leaving;
+#define IF_ASAN(...) (__VA_ARGS__)
+#else
+#define IF_ASAN(...) ((void)0)
 #endif
 
 /* A mapping holds a guard, a stack and the fiber itself. The guard is whole pages of any usual size. */
@@ -40,8 +43,7 @@ static struct emu_fiber *create(void)
     /* Staggered, or every lane's frames would fight for the same sets of the cache. */
     size_t stack_bytes = STACK_BYTES + created++ * 17 % 512 * 64;
     struct emu_fiber *fiber = (struct emu_fiber *)(stack + stack_bytes);
-    fiber->stack = stack;
-    fiber->stack_bytes = stack_bytes;
+    *fiber = (struct emu_fiber){.stack = stack, .stack_bytes = stack_bytes};
     return fiber;
 }
 
@@ -79,12 +81,8 @@ void emu_fibers_return(struct emu_fiber *list)
 /* Frames that never returned have left AddressSanitizer's red zones behind. */
 static void forget_frames(struct emu_fiber *fiber)
 {
-#ifdef EMU_ASAN
     if (fiber->saved)
-        __asan_unpoison_memory_region(fiber->saved, (size_t)((char *)fiber - (char *)fiber->saved));
-#else
-    (void)fiber;
-#endif
+        IF_ASAN(__asan_unpoison_memory_region(fiber->saved, (size_t)((char *)fiber - (char *)fiber->saved)));
 }
 
 /* For dlclose. At exit other threads may still run, but on fibers that are out of the pool. In the child of a
@@ -102,24 +100,28 @@ __attribute__((destructor)) static void empty_pool(void)
     pthread_mutex_unlock(&pool_lock);
 }
 
-#ifdef EMU_UCONTEXT
+/* Each way of switching defines two functions. `first_frame` fills the top of a fiber's stack so that it
+ * resumes at `entry`. The other saves the registers on this stack, and takes them from that of `resume`. */
+#if defined(EMU_UCONTEXT) || !(defined(__x86_64__) || defined(__aarch64__))
+#include <ucontext.h>
 
-static void start_at(struct emu_fiber *fiber, void (*entry)(void))
+static void *first_frame(struct emu_fiber *fiber, void (*entry)(void))
 {
-    getcontext(&fiber->context);
-    fiber->context.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = fiber->stack_bytes};
-    makecontext(&fiber->context, entry, 0);
+    ucontext_t *context = (ucontext_t *)fiber - 1;
+    getcontext(context);
+    context->uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = fiber->stack_bytes - sizeof *context};
+    makecontext(context, entry, 0);
+    return context;
 }
 
-static void jump(struct emu_fiber *from, struct emu_fiber *to)
+__attribute__((no_sanitize("address"))) static void emu_exchange_stacks(void **save, void *resume)
 {
-    from->saved = __builtin_frame_address(0);
-    swapcontext(&from->context, &to->context);
+    ucontext_t context = {0};
+    *save = &context;
+    swapcontext(&context, resume);
 }
 
 #else
-
-/* Pushes the registers that a call preserves, exchanges stacks, and pops the other fiber's. */
 void emu_exchange_stacks(void **save, void *resume);
 
 #ifdef __x86_64__
@@ -153,43 +155,32 @@ __asm__(".pushsection .text\n"
         "emu_exchange_stacks:\n" EXCHANGE ".size emu_exchange_stacks, . - emu_exchange_stacks\n"
         ".popsection");
 
-static void start_at(struct emu_fiber *fiber, void (*entry)(void))
+static void *first_frame(struct emu_fiber *fiber, void (*entry)(void))
 {
-    uintptr_t *frame = (uintptr_t *)((char *)fiber->stack + fiber->stack_bytes) - FRAME_WORDS;
+    uintptr_t *frame = (uintptr_t *)fiber - FRAME_WORDS;
     memset(frame, 0, FRAME_WORDS * sizeof *frame);
     frame[RETURN_WORD] = (uintptr_t)entry;
-    fiber->saved = frame;
+    return frame;
 }
-
-static void jump(struct emu_fiber *from, struct emu_fiber *to)
-{
-    emu_exchange_stacks(&from->saved, to->saved);
-}
-
 #endif
 
 void emu_fiber_prepare(struct emu_fiber *fiber, void (*entry)(void))
 {
     forget_frames(fiber);
-    start_at(fiber, entry);
+    fiber->saved = first_frame(fiber, entry);
 }
 
+/* This is also how AddressSanitizer makes the host thread's stack known. */
 void emu_fiber_entered(struct emu_fiber *fiber)
 {
-#ifdef EMU_ASAN
-    /* This is also how the host thread's stack becomes known. */
-    __sanitizer_finish_switch_fiber(fiber->fake_stack, (const void **)&leaving->stack, &leaving->stack_bytes);
-#else
     (void)fiber;
-#endif
+    IF_ASAN(__sanitizer_finish_switch_fiber(fiber->fake_stack, (const void **)&leaving->stack,
+                                            &leaving->stack_bytes));
 }
 
 void emu_fiber_switch(struct emu_fiber *from, struct emu_fiber *to)
 {
-#ifdef EMU_ASAN
-    leaving = from;
-    __sanitizer_start_switch_fiber(&from->fake_stack, to->stack, to->stack_bytes);
-#endif
-    jump(from, to);
+    IF_ASAN(leaving = from, __sanitizer_start_switch_fiber(&from->fake_stack, to->stack, to->stack_bytes));
+    emu_exchange_stacks(&from->saved, to->saved);
     emu_fiber_entered(from);
 }

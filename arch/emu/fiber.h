@@ -4,13 +4,6 @@
 
 #include <stddef.h>
 
-#if !defined(EMU_UCONTEXT) && !(defined(__ELF__) && (defined(__x86_64__) || defined(__aarch64__)))
-#define EMU_UCONTEXT
-#endif
-#ifdef EMU_UCONTEXT
-#include <ucontext.h>
-#endif
-
 /* A zeroed one stands for the host thread's own stack. */
 struct emu_fiber {
     void *saved;            /* the stack pointer while another fiber runs */
@@ -18,9 +11,6 @@ struct emu_fiber {
     void *stack;            /* the lowest address */
     size_t stack_bytes;
     void *fake_stack; /* AddressSanitizer's */
-#ifdef EMU_UCONTEXT
-    ucontext_t context;
-#endif
 };
 
 /* A list of `count` fibers from the process's pool, or NULL if memory runs out. */

@@ -1,4 +1,4 @@
-/* Device memory: allocations that start as junk, and the table that tells whose an address is. */
+/* Device memory: allocations that start as junk, and the list that tells whose an address is. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,23 +12,32 @@
  * pages that are written take memory. */
 enum { LARGE_BYTES = 16 << 20, CHUNK_BYTES = 4 << 20 };
 
+gemmlet_status emu_host_take(size_t bytes, const char *what, void **memory)
+{
+    *memory = calloc(1, bytes);
+    return *memory ? GEMMLET_OK
+                   : FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for %s of %zu bytes", what, bytes);
+}
+
 static size_t mapped_bytes(size_t bytes)
 {
     return (size_t)round_up((int64_t)bytes, CHUNK_BYTES);
 }
 
-static bool tile_with_junk(char *start, size_t bytes, int file)
+static void *map_junk(size_t bytes, int file)
 {
-    int access = PROT_READ | PROT_WRITE;
-    if (ftruncate(file, CHUNK_BYTES) != 0 ||
-        mmap(start, CHUNK_BYTES, access, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED)
-        return false;
+    int access = PROT_READ | PROT_WRITE, copied = MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE;
+    char *start = mmap(NULL, mapped_bytes(bytes), access, MAP_SHARED, file, 0);
+    if (start == MAP_FAILED)
+        return NULL;
     memset(start, EMU_POISON, CHUNK_BYTES);
-    for (size_t at = 0; at < bytes; at += CHUNK_BYTES)
-        if (mmap(start + at, CHUNK_BYTES, access, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) ==
-            MAP_FAILED)
-            return false;
-    return true;
+    for (size_t at = 0; at < bytes; at += CHUNK_BYTES) {
+        if (mmap(start + at, CHUNK_BYTES, access, copied, file, 0) == MAP_FAILED) {
+            munmap(start, mapped_bytes(bytes));
+            return NULL;
+        }
+    }
+    return start;
 }
 
 static void *obtain(size_t bytes)
@@ -39,53 +48,37 @@ static void *obtain(size_t bytes)
     int file = memfd_create("gemmlet-emu", MFD_CLOEXEC);
     if (file < 0)
         return NULL;
-    start = mmap(NULL, mapped_bytes(bytes), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start != MAP_FAILED && !tile_with_junk(start, bytes, file)) {
-        munmap(start, mapped_bytes(bytes));
-        start = MAP_FAILED;
-    }
+    start = ftruncate(file, CHUNK_BYTES) == 0 ? map_junk(bytes, file) : NULL;
     close(file);
-    return start == MAP_FAILED ? NULL : start;
+    return start;
 }
 
-static void discard(void *start, size_t bytes)
+/* The link to the last allocation that starts at or before `address`. The caller holds the lock. */
+static struct emu_allocation **link_to(struct emu_device *device, uintptr_t address)
 {
-    if (bytes < LARGE_BYTES)
-        free(start);
-    else
-        munmap(start, mapped_bytes(bytes));
-}
-
-/* How many allocations start at or before `address`. The caller holds the lock. */
-static size_t count_up_to(const struct emu_device *device, uintptr_t address)
-{
-    size_t low = 0, high = device->allocation_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (device->allocations[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    struct emu_allocation **link = &device->allocations;
+    while (*link && (*link)->range.start > address)
+        link = &(*link)->next;
+    return link;
 }
 
 static gemmlet_status take_locked(struct emu_device *device, size_t bytes, void **memory)
 {
-    size_t spare = (size_t)device->base.info.memory_bytes - device->allocated_bytes;
+    const struct arch_device_info *info = &device->base.info;
+    size_t spare = (size_t)info->memory_bytes - device->allocated_bytes;
     if (bytes > spare)
-        return FAIL(GEMMLET_ERROR_MEMORY, "cannot allocate %zu bytes: %s has %zu free", bytes,
-                    device->base.info.name, spare);
-    struct emu_range *table = realloc(device->allocations, (device->allocation_count + 1) * sizeof *table);
-    if (table)
-        device->allocations = table;
-    void *start = table ? obtain(bytes) : NULL;
-    if (!start)
+        return FAIL(GEMMLET_ERROR_MEMORY, "cannot allocate %zu bytes: %s has %zu free", bytes, info->name,
+                    spare);
+    struct emu_allocation *allocation = malloc(sizeof *allocation);
+    void *start = allocation ? obtain(bytes) : NULL;
+    if (!start) {
+        free(allocation);
         return FAIL(GEMMLET_ERROR_MEMORY, "cannot allocate %zu bytes of host memory for %s", bytes,
-                    device->base.info.name);
-    size_t at = count_up_to(device, (uintptr_t)start);
-    memmove(table + at + 1, table + at, (device->allocation_count++ - at) * sizeof *table);
-    table[at] = (struct emu_range){(uintptr_t)start, bytes};
+                    info->name);
+    }
+    struct emu_allocation **link = link_to(device, (uintptr_t)start);
+    *allocation = (struct emu_allocation){*link, {(uintptr_t)start, bytes}};
+    *link = allocation;
     device->allocated_bytes += bytes;
     *memory = start;
     return GEMMLET_OK;
@@ -103,13 +96,9 @@ gemmlet_status emu_heap_take(struct emu_device *device, size_t bytes, void **mem
 
 gemmlet_status emu_allocate(struct arch_device *device, size_t bytes, void **memory)
 {
-    struct emu_device *emu = emu_device_of(device);
-    pthread_mutex_lock(&emu->lock);
-    bool capturing = emu->captures > 0;
-    pthread_mutex_unlock(&emu->lock);
-    if (capturing)
+    if (emu_device_of(device)->captures > 0)
         return FAIL(GEMMLET_ERROR_DRIVER, "memory cannot be allocated while a stream is capturing");
-    return emu_heap_take(emu, bytes, memory);
+    return emu_heap_take(emu_device_of(device), bytes, memory);
 }
 
 gemmlet_status emu_allocate_zeros(struct arch_device *device, size_t bytes, void **memory)
@@ -122,30 +111,26 @@ gemmlet_status emu_allocate_zeros(struct arch_device *device, size_t bytes, void
 bool emu_heap_return(struct emu_device *device, void *memory)
 {
     pthread_mutex_lock(&device->lock);
-    struct emu_range *table = device->allocations;
-    size_t after = count_up_to(device, (uintptr_t)memory);
-    bool found = after > 0 && table[after - 1].start == (uintptr_t)memory;
+    struct emu_allocation **link = link_to(device, (uintptr_t)memory), *allocation = *link;
+    bool found = allocation && allocation->range.start == (uintptr_t)memory;
     if (found) {
-        discard(memory, table[after - 1].bytes);
-        device->allocated_bytes -= table[after - 1].bytes;
-        memmove(table + after - 1, table + after, (device->allocation_count-- - after) * sizeof *table);
+        if (allocation->range.bytes < LARGE_BYTES)
+            free(memory);
+        else
+            munmap(memory, mapped_bytes(allocation->range.bytes));
+        device->allocated_bytes -= allocation->range.bytes;
+        *link = allocation->next;
+        free(allocation);
     }
     pthread_mutex_unlock(&device->lock);
     return found;
 }
 
-void emu_heap_clear(struct emu_device *device)
-{
-    for (size_t i = 0; i < device->allocation_count; i++)
-        discard((void *)device->allocations[i].start, device->allocations[i].bytes);
-    free(device->allocations);
-}
-
 struct emu_range emu_heap_find(struct emu_device *device, uintptr_t address)
 {
     pthread_mutex_lock(&device->lock);
-    size_t after = count_up_to(device, address);
-    struct emu_range range = after > 0 ? device->allocations[after - 1] : (struct emu_range){0};
+    const struct emu_allocation *allocation = *link_to(device, address);
+    struct emu_range range = allocation ? allocation->range : (struct emu_range){0};
     pthread_mutex_unlock(&device->lock);
     return range;
 }

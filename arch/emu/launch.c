@@ -36,29 +36,22 @@ void emu_remove(struct emu_list *list, size_t item_bytes, int first, int count)
     memmove(gap, gap + (size_t)count * item_bytes, (size_t)(list->count - first) * item_bytes);
 }
 
-static size_t mark_bytes(const struct arch_image *image)
-{
-    return ((size_t)image->shared_bytes / 4 + 1) * sizeof(uint32_t);
-}
-
 static bool create(struct emu_launch *launch)
 {
     const struct arch_image *image = launch->image;
     launch->warps = calloc((size_t)launch->warp_count, sizeof *launch->warps);
     launch->threads = calloc((size_t)launch->cluster * (size_t)image->threads, sizeof *launch->threads);
-    if (!launch->warps || !launch->threads)
-        return false;
     for (int rank = 0; rank < launch->cluster; rank++) {
         /* Of the exact size, so that AddressSanitizer checks accesses through pointers. */
         void *shared;
         if (posix_memalign(&shared, 1024, image->shared_bytes ? (size_t)image->shared_bytes : 1) != 0)
             return false;
         launch->blocks[rank].shared = shared;
-        launch->blocks[rank].marks = malloc(mark_bytes(image));
+        launch->blocks[rank].marks = malloc((size_t)image->shared_bytes + sizeof(uint32_t));
         if (!launch->blocks[rank].marks)
             return false;
     }
-    return true;
+    return launch->warps && launch->threads;
 }
 
 static void destroy(struct emu_launch *launch)
@@ -75,23 +68,19 @@ static void destroy(struct emu_launch *launch)
     free(launch->warps);
 }
 
-static void reset_block(const struct arch_image *image, struct emu_block *block)
-{
-    emu_warpgroups_free(block);
-    *block =
-        (struct emu_block){.shared = block->shared, .marks = block->marks, .meeting.live = image->threads};
-    memset(block->shared, EMU_POISON, (size_t)image->shared_bytes);
-    memset(block->marks, 0, mark_bytes(image));
-}
-
 static void reset_cluster(struct emu_launch *launch, const struct arch_launch *request, int first_block,
                           struct emu_fiber *fibers)
 {
     const struct arch_image *image = launch->image;
     struct arch_target_info target = arch_target_describe(image->target);
     launch->meeting = (struct emu_meeting){.live = launch->cluster * image->threads};
-    for (int rank = 0; rank < launch->cluster; rank++)
-        reset_block(image, &launch->blocks[rank]);
+    for (struct emu_block *block = launch->blocks; block < launch->blocks + launch->cluster; block++) {
+        emu_warpgroups_free(block);
+        *block = (struct emu_block){.shared = block->shared, .marks = block->marks};
+        block->meeting.live = image->threads;
+        memset(block->shared, EMU_POISON, (size_t)image->shared_bytes);
+        memset(block->marks, 0, (size_t)image->shared_bytes + sizeof(uint32_t));
+    }
 
     for (int w = 0; w < launch->warp_count; w++) {
         int first = w * target.lanes, rank = first / image->threads;

@@ -8,8 +8,7 @@ enum { MOST_COUNT = (1 << 20) - 1 }; /* of a barrier's arrivals, and of its byte
 
 /* It lives in its 8 bytes of shared memory, where poison reads as `junk`. */
 struct __attribute__((may_alias)) barrier {
-    __extension__ int64_t bytes
-        : 22; /* still expected; negative when they land ahead of arch_barrier_expect */
+    __extension__ int64_t bytes : 22; /* still expected; negative if they land before arch_barrier_expect */
     __extension__ uint64_t missing : 20, arrivals : 20, parity : 1, junk : 1;
 };
 
@@ -175,7 +174,7 @@ bool emu_barrier_awaited(struct emu_block *block, arch_shared address)
 
 void emu_barrier_land(struct emu_block *block, arch_shared address, int bytes)
 {
-    struct barrier *barrier = barrier_at("a tensor load", block, address);
+    struct barrier *barrier = barrier_at("a TMA load", block, address);
     barrier->bytes -= bytes;
     advance(block, address, barrier);
 }

@@ -1,39 +1,28 @@
-/* Streams, events and graphs. Work is done at once, on the calling thread, unless its stream is
- * capturing. */
-#include <math.h>
+/* Streams, events and graphs. Work is done at once, on the calling thread, unless its stream is capturing. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "arch/emu/device.h"
 #include "core/status.h"
 
+/* A graph is a list of these that starts with an empty fill. It owns the scratch memory that its capture
+ * took, and makes it junk again at each replay. */
 struct work {
-    enum { WORK_LAUNCH, WORK_COPY, WORK_UPLOAD, WORK_DOWNLOAD, WORK_FILL, WORK_SCRATCH, WORK_EVENT } kind;
+    enum { FILL, SCRATCH, COPY, UPLOAD, DOWNLOAD, LAUNCH, EVENT } kind;
     struct arch_image image;
     struct arch_launch launch;
-    void *to; /* device memory, or an event: the time of its latest recording */
+    void *to; /* memory, or an event: the time of its latest recording, which is 0 before the first */
     const void *from;
     size_t bytes;
     int byte;
-};
-
-struct node {
-    struct node *next;
-    struct work work;
-    char params[];
-};
-
-/* It owns the scratch memory that its capture took, and makes it junk again at each replay. */
-struct graph {
-    struct node *first, **end;
+    struct work *next;
+    char params[]; /* a graph's copy of the launch's */
 };
 
 struct emu_stream {
     struct emu_stream *next;
-    struct graph *capture;
+    struct work *graph, **end; /* while it is capturing */
 };
-
-#define OUT_OF_MEMORY(what) FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for " what)
 
 /* The link to `stream` in the device's list, or the null one at its end. The caller holds the lock. */
 static struct emu_stream **link_to(struct emu_device *device, const void *stream)
@@ -44,16 +33,27 @@ static struct emu_stream **link_to(struct emu_device *device, const void *stream
     return link;
 }
 
-/* Checks the handle, and sets `capture` to the graph that the stream is recording, or NULL. */
-static gemmlet_status capture_of(struct arch_device *device, const void *stream, struct graph **capture)
+static gemmlet_status check_stream(struct arch_device *device, const void *stream)
 {
     struct emu_device *emu = emu_device_of(device);
     pthread_mutex_lock(&emu->lock);
-    const struct emu_stream *found = *link_to(emu, stream);
-    *capture = found ? found->capture : NULL;
+    bool known = !stream || *link_to(emu, stream);
     pthread_mutex_unlock(&emu->lock);
-    if (stream && !found)
-        return FAIL(GEMMLET_ERROR_DRIVER, "stream %p is not one of %s's", stream, device->info.name);
+    return known ? GEMMLET_OK
+                 : FAIL(GEMMLET_ERROR_DRIVER, "stream %p is not one of %s's", stream, device->info.name);
+}
+
+/* The graph that a checked stream is capturing, or NULL. */
+static struct work *graph_of(const struct emu_stream *stream)
+{
+    return stream ? stream->graph : NULL;
+}
+
+static gemmlet_status check_not_capturing(struct arch_device *device, const void *stream, const char *action)
+{
+    TRY(check_stream(device, stream));
+    if (graph_of(stream))
+        return FAIL(GEMMLET_ERROR_DRIVER, "stream %p is already capturing, so it cannot %s", stream, action);
     return GEMMLET_OK;
 }
 
@@ -68,43 +68,41 @@ static gemmlet_status check_range(struct arch_device *device, const char *name, 
 
 static gemmlet_status perform(struct arch_device *device, const struct work *work)
 {
-    if (work->kind == WORK_LAUNCH)
+    if (work->kind == LAUNCH)
         return emu_run(emu_device_of(device), &work->image, &work->launch);
-    if (work->kind == WORK_EVENT)
+    if (work->kind == EVENT)
         *(double *)work->to = emu_now();
     if (work->bytes == 0)
         return GEMMLET_OK;
-    if (work->kind != WORK_DOWNLOAD)
+    if (work->kind != DOWNLOAD)
         TRY(check_range(device, "destination", work->to, work->bytes));
-    if (work->kind == WORK_DOWNLOAD || work->kind == WORK_COPY)
+    if (work->kind == DOWNLOAD || work->kind == COPY)
         TRY(check_range(device, "source", work->from, work->bytes));
-    if (work->kind == WORK_FILL || work->kind == WORK_SCRATCH)
+    if (work->kind == FILL || work->kind == SCRATCH)
         memset(work->to, work->byte, work->bytes);
     else
         memmove(work->to, work->from, work->bytes);
     return GEMMLET_OK;
 }
 
-static gemmlet_status record(struct graph *graph, const struct work *work)
+static gemmlet_status record(struct emu_stream *stream, const struct work *work)
 {
-    struct node *node = malloc(sizeof *node + work->launch.params_bytes);
+    struct work *node = malloc(sizeof *node + work->launch.params_bytes);
     if (!node)
-        return OUT_OF_MEMORY("a graph's node");
-    node->next = NULL;
-    node->work = *work;
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for a graph's node");
+    *node = *work;
     if (work->launch.params_bytes > 0)
-        node->work.launch.params = memcpy(node->params, work->launch.params, work->launch.params_bytes);
-    *graph->end = node;
-    graph->end = &node->next;
+        node->launch.params = memcpy(node->params, work->launch.params, work->launch.params_bytes);
+    *stream->end = node;
+    stream->end = &node->next;
     return GEMMLET_OK;
 }
 
-static gemmlet_status enqueue(struct arch_device *device, const void *stream, const struct work *work)
+static gemmlet_status enqueue(struct arch_device *device, void *stream, const struct work *work)
 {
-    struct graph *capture;
-    TRY(capture_of(device, stream, &capture));
-    if (capture)
-        return record(capture, work);
+    TRY(check_stream(device, stream));
+    if (graph_of(stream))
+        return record(stream, work);
     pthread_rwlock_rdlock(&emu_device_of(device)->work);
     gemmlet_status status = perform(device, work);
     pthread_rwlock_unlock(&emu_device_of(device)->work);
@@ -115,52 +113,47 @@ gemmlet_status emu_enqueue_launch(struct arch_device *device, const struct arch_
                                   const struct arch_launch *launch)
 {
     return enqueue(device, launch->stream,
-                   &(struct work){.kind = WORK_LAUNCH, .image = *image, .launch = *launch});
+                   &(struct work){.kind = LAUNCH, .image = *image, .launch = *launch});
 }
 
 gemmlet_status emu_copy(struct arch_device *device, void *stream, void *to, const void *from, size_t bytes)
 {
-    return enqueue(device, stream, &(struct work){.kind = WORK_COPY, .to = to, .from = from, .bytes = bytes});
+    return enqueue(device, stream, &(struct work){.kind = COPY, .to = to, .from = from, .bytes = bytes});
 }
 
 gemmlet_status emu_pinned_upload(struct arch_device *device, void *stream, void *to, const void *from,
                                  size_t bytes)
 {
-    return enqueue(device, stream,
-                   &(struct work){.kind = WORK_UPLOAD, .to = to, .from = from, .bytes = bytes});
+    return enqueue(device, stream, &(struct work){.kind = UPLOAD, .to = to, .from = from, .bytes = bytes});
 }
 
 gemmlet_status emu_pinned_download(struct arch_device *device, void *stream, void *to, const void *from,
                                    size_t bytes)
 {
-    return enqueue(device, stream,
-                   &(struct work){.kind = WORK_DOWNLOAD, .to = to, .from = from, .bytes = bytes});
+    return enqueue(device, stream, &(struct work){.kind = DOWNLOAD, .to = to, .from = from, .bytes = bytes});
 }
 
 gemmlet_status emu_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes)
 {
-    return enqueue(device, stream, &(struct work){.kind = WORK_FILL, .to = to, .byte = byte, .bytes = bytes});
+    return enqueue(device, stream, &(struct work){.kind = FILL, .to = to, .byte = byte, .bytes = bytes});
 }
 
 gemmlet_status emu_upload(struct arch_device *device, void *to, const void *from, size_t bytes)
 {
-    return perform(device, &(struct work){.kind = WORK_UPLOAD, .to = to, .from = from, .bytes = bytes});
+    return perform(device, &(struct work){.kind = UPLOAD, .to = to, .from = from, .bytes = bytes});
 }
 
 gemmlet_status emu_download(struct arch_device *device, void *to, const void *from, size_t bytes)
 {
-    return perform(device, &(struct work){.kind = WORK_DOWNLOAD, .to = to, .from = from, .bytes = bytes});
+    return perform(device, &(struct work){.kind = DOWNLOAD, .to = to, .from = from, .bytes = bytes});
 }
 
 gemmlet_status emu_scratch_take(struct arch_device *device, void *stream, size_t bytes, void **memory)
 {
-    struct graph *capture;
-    TRY(capture_of(device, stream, &capture));
+    TRY(check_stream(device, stream));
     TRY(emu_heap_take(emu_device_of(device), bytes, memory));
-    if (!capture)
-        return GEMMLET_OK;
-    struct work work = {.kind = WORK_SCRATCH, .to = *memory, .byte = EMU_POISON, .bytes = bytes};
-    gemmlet_status status = record(capture, &work);
+    struct work *work = &(struct work){.kind = SCRATCH, .to = *memory, .byte = EMU_POISON, .bytes = bytes};
+    gemmlet_status status = graph_of(stream) ? record(stream, work) : GEMMLET_OK;
     if (status != GEMMLET_OK)
         emu_heap_return(emu_device_of(device), *memory);
     return status;
@@ -168,30 +161,23 @@ gemmlet_status emu_scratch_take(struct arch_device *device, void *stream, size_t
 
 gemmlet_status emu_scratch_return(struct arch_device *device, void *stream, void *memory)
 {
-    struct graph *capture;
-    TRY(capture_of(device, stream, &capture));
-    if (!capture) {
-        if (!emu_heap_return(emu_device_of(device), memory))
-            return FAIL(GEMMLET_ERROR_DRIVER, "%p is not scratch memory of %s", memory, device->info.name);
+    TRY(check_stream(device, stream));
+    for (const struct work *node = graph_of(stream); node; node = node->next)
+        if (node->kind == SCRATCH && node->to == memory)
+            return emu_fill(device, stream, memory, EMU_POISON, node->bytes);
+    if (!graph_of(stream) && emu_heap_return(emu_device_of(device), memory))
         return GEMMLET_OK;
-    }
-    for (const struct node *node = capture->first; node; node = node->next)
-        if (node->work.kind == WORK_SCRATCH && node->work.to == memory)
-            return emu_fill(device, stream, memory, EMU_POISON, node->work.bytes);
-    return FAIL(GEMMLET_ERROR_DRIVER, "%p is not scratch memory that this capture took", memory);
+    return FAIL(GEMMLET_ERROR_DRIVER, "%p is not scratch memory of %s", memory,
+                graph_of(stream) ? "this capture" : device->info.name);
 }
 
 gemmlet_status emu_stream_create(struct arch_device *device, void **stream)
 {
     struct emu_device *emu = emu_device_of(device);
-    struct emu_stream *created = calloc(1, sizeof *created);
-    if (!created)
-        return OUT_OF_MEMORY("a stream");
+    TRY(emu_host_take(sizeof(struct emu_stream), "a stream", stream));
     pthread_mutex_lock(&emu->lock);
-    created->next = emu->streams;
-    emu->streams = created;
+    *link_to(emu, NULL) = *stream;
     pthread_mutex_unlock(&emu->lock);
-    *stream = created;
     return GEMMLET_OK;
 }
 
@@ -200,106 +186,76 @@ void emu_stream_destroy(struct arch_device *device, void *stream)
     struct emu_device *emu = emu_device_of(device);
     pthread_mutex_lock(&emu->lock);
     struct emu_stream **link = link_to(emu, stream), *found = *link;
-    if (found) {
-        *link = found->next;
-        emu->captures -= found->capture != NULL;
-    }
-    pthread_mutex_unlock(&emu->lock);
     if (found)
-        emu_graph_destroy(device, found->capture);
+        *link = found->next;
+    pthread_mutex_unlock(&emu->lock);
+    emu->captures -= graph_of(found) != NULL;
+    emu_graph_destroy(device, graph_of(found));
     free(found);
 }
 
 gemmlet_status emu_stream_sync(struct arch_device *device, void *stream)
 {
-    struct graph *capture;
-    TRY(capture_of(device, stream, &capture));
-    if (capture)
-        return FAIL(GEMMLET_ERROR_DRIVER, "stream %p cannot be waited for while it is capturing", stream);
-    return GEMMLET_OK;
+    return check_not_capturing(device, stream, "be waited for");
 }
 
 gemmlet_status emu_event_create(struct arch_device *device, void **event)
 {
     (void)device;
-    double *time = malloc(sizeof *time);
-    if (!time)
-        return OUT_OF_MEMORY("an event");
-    *time = NAN;
-    *event = time;
-    return GEMMLET_OK;
+    return emu_host_take(sizeof(double), "an event", event);
 }
 
 gemmlet_status emu_event_record(struct arch_device *device, void *stream, void *event)
 {
-    return enqueue(device, stream, &(struct work){.kind = WORK_EVENT, .to = event});
+    return enqueue(device, stream, &(struct work){.kind = EVENT, .to = event});
 }
 
 gemmlet_status emu_event_seconds(struct arch_device *device, void *start, void *end, double *seconds)
 {
     (void)device;
-    double elapsed = *(double *)end - *(double *)start;
-    if (isnan(elapsed))
-        return FAIL(GEMMLET_ERROR_DRIVER,
-                    "both events must be recorded before the time between them is read");
-    *seconds = elapsed;
+    if (*(double *)start == 0 || *(double *)end == 0)
+        return FAIL(GEMMLET_ERROR_DRIVER, "both events must be recorded before they are compared");
+    *seconds = *(double *)end - *(double *)start;
     return GEMMLET_OK;
-}
-
-static void set_capture(struct emu_device *device, struct emu_stream *stream, struct graph *capture)
-{
-    pthread_mutex_lock(&device->lock);
-    stream->capture = capture;
-    device->captures += capture ? 1 : -1;
-    pthread_mutex_unlock(&device->lock);
 }
 
 gemmlet_status emu_capture_begin(struct arch_device *device, void *stream)
 {
-    struct graph *capture;
-    TRY(capture_of(device, stream, &capture));
+    struct emu_stream *capturing = stream;
+    TRY(check_not_capturing(device, stream, "start a capture"));
     if (!stream)
         return FAIL(GEMMLET_ERROR_DRIVER, "the default stream cannot be captured; create a stream");
-    if (capture)
-        return FAIL(GEMMLET_ERROR_DRIVER, "stream %p is already capturing", stream);
-    capture = calloc(1, sizeof *capture);
-    if (!capture)
-        return OUT_OF_MEMORY("a graph");
-    capture->end = &capture->first;
-    set_capture(emu_device_of(device), stream, capture);
+    capturing->end = &capturing->graph;
+    TRY(record(capturing, &(struct work){.kind = FILL}));
+    emu_device_of(device)->captures++;
     return GEMMLET_OK;
 }
 
 gemmlet_status emu_capture_end(struct arch_device *device, void *stream, void **graph)
 {
-    struct graph *capture;
-    TRY(capture_of(device, stream, &capture));
-    if (!stream || !capture)
+    TRY(check_stream(device, stream));
+    if (!graph_of(stream))
         return FAIL(GEMMLET_ERROR_DRIVER, "stream %p is not capturing", stream);
-    set_capture(emu_device_of(device), stream, NULL);
-    *graph = capture;
+    *graph = graph_of(stream);
+    ((struct emu_stream *)stream)->graph = NULL;
+    emu_device_of(device)->captures--;
     return GEMMLET_OK;
 }
 
 gemmlet_status emu_graph_launch(struct arch_device *device, void *stream, void *graph)
 {
-    struct graph *capture;
-    TRY(capture_of(device, stream, &capture));
-    if (capture)
-        return FAIL(GEMMLET_ERROR_DRIVER, "a graph cannot be launched on stream %p while it is capturing",
-                    stream);
-    for (const struct node *node = ((struct graph *)graph)->first; node; node = node->next)
-        TRY(enqueue(device, stream, &node->work));
+    TRY(check_not_capturing(device, stream, "launch a graph"));
+    for (const struct work *node = graph; node; node = node->next)
+        TRY(enqueue(device, stream, node));
     return GEMMLET_OK;
 }
 
 void emu_graph_destroy(struct arch_device *device, void *graph)
 {
-    for (struct node *node = graph ? ((struct graph *)graph)->first : NULL, *next; node; node = next) {
+    for (struct work *node = graph, *next; node; node = next) {
         next = node->next;
-        if (node->work.kind == WORK_SCRATCH)
-            emu_heap_return(emu_device_of(device), node->work.to);
+        if (node->kind == SCRATCH)
+            emu_heap_return(emu_device_of(device), node->to);
         free(node);
     }
-    free(graph);
 }

@@ -6,16 +6,23 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 
+typedef uint32_t aliasing_word __attribute__((may_alias));
+
 static const uint64_t map_signature = 0x70616d20756d65; /* "emu map" */
 
 /* A map is this signature, then the description itself. */
 _Static_assert(sizeof(uint64_t) + sizeof(struct arch_tensor) <= sizeof(struct arch_tensor_map), "no room");
 
+/* The part of a box that lies inside the array. All is zero if none does. */
+struct overlap {
+    int first_line, end_line, first_byte, end_byte; /* counted from the box's corner */
+    unsigned char *start;                           /* of the first byte of the first line */
+};
+
 /* A load into one block, or a store. */
 struct transfer {
     struct arch_tensor tensor;
-    int x, y;
-    int64_t plane;
+    struct overlap inside;
     struct emu_block *block;
     arch_shared box;
     arch_shared barrier;       /* of a load */
@@ -102,16 +109,9 @@ static uint32_t box_offset(const struct transfer *transfer, int at)
     return emu_swizzle(transfer->box + (arch_shared)at, transfer->tensor.swizzle) - EMU_SHARED_BASE;
 }
 
-/* The part of a box that lies inside the array. All is zero if none does. */
-struct overlap {
-    int first_line, end_line, first_byte, end_byte; /* counted from the box's corner */
-    unsigned char *start;                           /* of the first byte of the first line */
-};
-
-static struct overlap overlap_of(const struct transfer *transfer)
+static struct overlap overlap_of(const struct arch_tensor *tensor, int64_t x, int64_t y, int64_t plane)
 {
-    const struct arch_tensor *tensor = &transfer->tensor;
-    int64_t x = transfer->x, y = transfer->y, plane = transfer->plane, size = tensor->element_bytes;
+    int64_t size = tensor->element_bytes;
     int64_t left = max64(x, 0), right = min64(x + tensor->box_width, tensor->width);
     int64_t top = max64(y, 0), bottom = min64(y + tensor->box_lines, tensor->lines);
     if (left >= right || top >= bottom || (!tensor->anywhere && (plane < 0 || plane >= tensor->planes)))
@@ -129,46 +129,27 @@ static struct overlap overlap_of(const struct transfer *transfer)
 static struct transfer begin(const char *what, const struct arch_tensor_map *map, int x, int y, int64_t plane,
                              arch_shared box)
 {
-    struct transfer transfer = {.tensor = read_map(what, map),
-                                .x = x,
-                                .y = y,
-                                .plane = plane,
-                                .block = emu_self()->block,
-                                .box = box};
-    const struct arch_tensor *tensor = &transfer.tensor;
-    if (x % (16 / tensor->element_bytes) != 0)
+    const struct arch_tensor tensor = read_map(what, map);
+    if (x % (16 / tensor.element_bytes) != 0)
         emu_fail("%s is misaligned: x is %d, which is not a multiple of 16 bytes", what, x);
-    if (tensor->anywhere && (uint32_t)plane >> 28 != 0)
+    if (tensor.anywhere && (uint32_t)plane >> 28 != 0)
         emu_fail("%s has the plane %#" PRIx64 ", which is not from arch_tensor_plane", what, (uint64_t)plane);
-    emu_shared_offset(what, box, box_bytes(tensor), 128);
-    struct overlap inside = overlap_of(&transfer);
-    if (tensor->anywhere && inside.end_line == 0)
+    emu_shared_offset(what, box, box_bytes(&tensor), 128);
+    struct overlap inside = overlap_of(&tensor, x, y, plane);
+    if (tensor.anywhere && inside.end_line == 0)
         emu_fail("%s has a box wholly outside the array, for which a GPU reads the base that this map lacks",
                  what);
+    int64_t last_line = (inside.end_line - inside.first_line - 1) * tensor.line_bytes;
     if (inside.end_line > 0)
-        emu_check_global(what, inside.start,
-                         (size_t)((inside.end_line - inside.first_line - 1) * tensor->line_bytes +
-                                  inside.end_byte - inside.first_byte),
-                         16);
-    return transfer;
-}
-
-static void round_box(const struct transfer *load)
-{
-    for (int at = 0; at < box_bytes(&load->tensor); at += 4) {
-        unsigned char *element = load->block->shared + box_offset(load, at);
-        uint32_t bits;
-        memcpy(&bits, element, sizeof bits);
-        bits = arch_round_tf32(bits);
-        memcpy(element, &bits, sizeof bits);
-    }
+        emu_check_global(what, inside.start, (size_t)(last_line + inside.end_byte - inside.first_byte), 16);
+    return (struct transfer){.tensor = tensor, .inside = inside, .block = emu_self()->block, .box = box};
 }
 
 /* Carries out the transfer at `index`, 16 bytes at a time, and forgets it. */
 static void finish(struct emu_launch *launch, int index)
 {
     const struct transfer *transfer = (struct transfer *)launch->transfers.items + index;
-    struct overlap inside = overlap_of(transfer);
+    struct overlap inside = transfer->inside;
     unsigned char *shared = transfer->block->shared;
     int line_bytes = transfer->tensor.box_width * transfer->tensor.element_bytes;
     if (!transfer->storer)
@@ -185,8 +166,10 @@ static void finish(struct emu_launch *launch, int index)
                 memcpy(vector, global, (size_t)(inside.end_byte - at));
         }
     }
-    if (transfer->tensor.rounds_to_tf32)
-        round_box(transfer);
+    for (int at = 0; transfer->tensor.rounds_to_tf32 && at < box_bytes(&transfer->tensor); at += 4) {
+        aliasing_word *element = (aliasing_word *)(shared + box_offset(transfer, at));
+        *element = arch_round_tf32(*element);
+    }
     if (!transfer->storer)
         emu_barrier_land(transfer->block, transfer->barrier, box_bytes(&transfer->tensor));
     emu_remove(&launch->transfers, sizeof *transfer, index, 1);
@@ -231,7 +214,7 @@ bool emu_tensor_land(struct emu_launch *launch)
 /* Of what a store reads. When it is being issued, all of that must be fenced. */
 static uint64_t checksum(const struct transfer *store, bool issuing)
 {
-    struct overlap inside = overlap_of(store);
+    struct overlap inside = store->inside;
     int line_bytes = store->tensor.box_width * store->tensor.element_bytes;
     uint64_t sum = 0;
     for (int line = inside.first_line; line < inside.end_line; line++) {
@@ -257,8 +240,8 @@ void arch_tensor_store(enum arch_store_policy policy, const struct arch_tensor_m
                  plane);
     if (store.tensor.rounds_to_tf32)
         emu_fail("%s is given a map that rounds to TF32, which only loads take", __func__);
-    if (overlap_of(&store).end_byte % 16 != 0)
-        emu_fail("%s crosses the end of a line of %" PRId64 " bytes, which is not whole 16-byte pieces",
+    if (store.inside.end_byte % 16 != 0)
+        emu_fail("%s crosses the end of a line of %" PRId64 " bytes, which is not whole 16-byte vectors",
                  __func__, store.tensor.width * store.tensor.element_bytes);
     store.checksum = checksum(&store, true);
     store.storer = emu_self();

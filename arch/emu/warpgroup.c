@@ -1,8 +1,7 @@
 /* wgmma, and moving registers between warpgroups.
  *
  * Issuing a product only notes it and takes the thread's accumulators away, leaving poison. It is computed
- * when a thread waits for it, once all 128 have issued it, and each gets its accumulators back at its own
- * wait. */
+ * when a thread waits for it, once all 128 have issued it. Each gets its own back at its own wait. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -150,9 +149,9 @@ static __attribute__((noinline)) void compute(const struct product *product, str
 /* Every type has the same map of accumulators. */
 static uint32_t *element_of(struct tile *tile, int thread, int index)
 {
-    int row = thread / 32 * SIDE + arch_sum_row(ARCH_UNIT_MMA_K16, ARCH_F16, thread % 32, index % 8);
-    return &tile->acc[row]
-                     [index / 8 * SIDE + arch_sum_col(ARCH_UNIT_MMA_K16, ARCH_F16, thread % 32, index % 8)];
+    int row = arch_sum_row(ARCH_UNIT_MMA_K16, ARCH_F16, thread % 32, index % 8);
+    int col = arch_sum_col(ARCH_UNIT_MMA_K16, ARCH_F16, thread % 32, index % 8);
+    return &tile->acc[thread / 32 * SIDE + row][index / 8 * SIDE + col];
 }
 
 /* The tile that has these accumulators in flight, or else the first free one, which takes them. Threads
@@ -169,10 +168,10 @@ static int lend(struct emu_warpgroup *group, uint32_t *acc, int n, bool accumula
             return slot;
         else if ((uintptr_t)acc < (uintptr_t)(loan->acc + loan->n / 2) &&
                  (uintptr_t)loan->acc < (uintptr_t)(acc + n / 2))
-            emu_fail("arch_wgmma's sums overlap those of a product of another shape that is in flight");
+            emu_fail("arch_wgmma's accumulators overlap those of another shape that are in flight");
     }
     if (vacant < 0 && slot == MOST_TILES)
-        emu_fail("arch_wgmma has more arrays of sums in flight than %d", MOST_TILES);
+        emu_fail("arch_wgmma has more arrays of accumulators in flight than %d", MOST_TILES);
     if (vacant < 0) {
         vacant = slot;
         group->tiles[slot] = allocate_zeroed(sizeof(struct tile), offsetof(struct tile, acc));
@@ -184,7 +183,7 @@ static int lend(struct emu_warpgroup *group, uint32_t *acc, int n, bool accumula
     for (int i = 0; accumulate && i < n / 2; i++) {
         uint32_t *sum = element_of(tile, me, i);
         if (unfenced && *sum != acc[i])
-            emu_fail("arch_wgmma needs an arch_wgmma_fence after its sums are written");
+            emu_fail("arch_wgmma needs an arch_wgmma_fence after its accumulators are written");
         *sum = acc[i];
     }
     memset(acc, EMU_POISON, (size_t)n / 2 * sizeof *acc);
@@ -198,7 +197,7 @@ static void give_back(struct tile *tile, int me)
     const struct loan *loan = &tile->loans[me];
     for (int i = 0; i < loan->n / 2; i++) {
         if (loan->acc[i] != UINT32_MAX)
-            emu_fail("sum %d was written while its arch_wgmma was in flight", i);
+            emu_fail("accumulator %d was written while its arch_wgmma was in flight", i);
         loan->acc[i] = *element_of(tile, me, i);
     }
 }
@@ -234,8 +233,8 @@ void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_
     check_descriptor("a", a);
     check_descriptor("b", b);
 
-    struct product mine = {a,         b,         type,       n, lend(group, acc, n, accumulate),
-                           a_k_major, b_k_major, accumulate, 0};
+    int tile = lend(group, acc, n, accumulate);
+    struct product mine = {a, b, type, n, tile, a_k_major, b_k_major, accumulate, 0};
     int64_t index = progress->issued++ - group->computed;
     group->tiles[mine.tile]->loans[member()].until = progress->issued;
     if (index == group->products.count)
