@@ -124,17 +124,14 @@ struct arch_driver {
     bool (*in_other_context)(struct arch_device *device);
 
     /* Whether the program has destroyed the device's context, and with it all its memory, streams and
-     * kernels. Calls then fail, and those that free something free only its host part. NULL where that cannot
-     * be told.
-     */
+     * kernels. Calls then fail, or free only the host's part. NULL where that cannot be told. */
     bool (*is_lost)(struct arch_device *device);
 
     /* Whether the range lies in one of the device's allocations. NULL where asking would cost time. */
     bool (*owns)(struct arch_device *device, const void *start, size_t bytes);
 
     /* Memory for the work that the stream is given until it is returned. Neither call waits, or makes one
-     * stream wait for another. In a capture the memory stays with the graph, which gets no allocation node.
-     */
+     * stream wait for another. In a capture it stays with the graph, which gets no allocation node. */
     gemmlet_status (*scratch_take)(struct arch_device *device, void *stream, size_t bytes, void **memory);
     gemmlet_status (*scratch_return)(struct arch_device *device, void *stream, void *memory);
 

@@ -26,14 +26,13 @@ bool file_read_open(int file, size_t limit, struct file_text *text)
                 break;
             text->data = grown;
         }
-        ssize_t got = read(file, text->data + text->bytes, room - text->bytes);
-        if (got == 0) {
-            text->data[text->bytes] = '\0';
-            return true;
-        }
-        if (got < 0 && errno != EINTR)
+        ssize_t got = TEMP_FAILURE_RETRY(read(file, text->data + text->bytes, room - text->bytes));
+        if (got < 0)
             break;
-        text->bytes += got > 0 ? (size_t)got : 0;
+        text->bytes += (size_t)got;
+        text->data[text->bytes] = '\0';
+        if (got == 0)
+            return true;
     }
     int cause = text->bytes > limit ? EFBIG : errno;
     free(text->data);
@@ -61,11 +60,10 @@ size_t file_write(int file, const void *data, size_t bytes)
     pthread_sigmask(SIG_BLOCK, &too_large, &blocked);
     sigpending(&pending);
     size_t done = 0;
-    while (done < bytes) {
-        ssize_t put = write(file, (const char *)data + done, bytes - done);
-        if (put < 0 && errno != EINTR)
+    for (ssize_t put; done < bytes; done += (size_t)put) {
+        put = TEMP_FAILURE_RETRY(write(file, (const char *)data + done, bytes - done));
+        if (put < 0)
             break;
-        done += put > 0 ? (size_t)put : 0;
     }
     if (done < bytes && errno == EFBIG && !sigismember(&pending, SIGXFSZ)) {
         sigtimedwait(&too_large, NULL, &(struct timespec){0});
@@ -99,10 +97,7 @@ bool file_publish(int folder, const char *name, mode_t mode, const void *data, s
 
 bool file_lock(int file)
 {
-    while (flock(file, LOCK_EX) != 0)
-        if (errno != EINTR)
-            return false;
-    return true;
+    return TEMP_FAILURE_RETRY(flock(file, LOCK_EX)) == 0;
 }
 
 /* Closing would not be enough, since a forked child may share the descriptor. */

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +52,17 @@ bool library_bind(void *library, const struct library_symbol *symbols, size_t co
         memcpy(symbols[i].slot, &address, sizeof address);
     }
     return true;
+}
+
+bool library_start(_Atomic bool *started, bool (*start)(void))
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (*started)
+        return true;
+    pthread_mutex_lock(&lock);
+    bool ready = *started = *started || start();
+    pthread_mutex_unlock(&lock);
+    return ready;
 }
 
 bool library_path(void *library, char path[PATH_MAX])

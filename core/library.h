@@ -25,6 +25,9 @@ struct library_symbol {
 /* False if a symbol is missing, and gemmlet_last_error() names it. */
 bool library_bind(void *library, const struct library_symbol *symbols, size_t count);
 
+/* Calls `start` under a lock, unless `started` says that it has succeeded. After a failure it tries again. */
+bool library_start(_Atomic bool *started, bool (*start)(void));
+
 /* The file behind an open library, with links resolved. */
 bool library_path(void *library, char path[PATH_MAX]);
 

@@ -1,9 +1,7 @@
-/* Conversions between number formats, in integer arithmetic so that no rounding mode affects the narrow ones.
- */
+/* Conversions between number formats. The narrow ones use integers, so no rounding mode affects them. */
 #include "core/number.h"
 
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "core/arithmetic.h"
@@ -82,14 +80,7 @@ uint32_t number_narrow(gemmlet_type type, double value)
 
 static int32_t nearest_integer(double value, int32_t least, int32_t most)
 {
-    if (isnan(value))
-        return 0;
-    if (value <= least || value >= most)
-        return value < 0 ? least : most;
-    int32_t whole = (int32_t)value;
-    double rest = value < 0 ? whole - value : value - whole;
-    bool away = rest > 0.5 || (rest == 0.5 && whole % 2 != 0);
-    return away ? whole + (value < 0 ? -1 : 1) : whole;
+    return isnan(value) ? 0 : (int32_t)roundeven(value < least ? least : value > most ? most : value);
 }
 
 double number_load(gemmlet_type type, const void *array, size_t index)
@@ -113,26 +104,18 @@ double number_load(gemmlet_type type, const void *array, size_t index)
 
 void number_store(gemmlet_type type, void *array, size_t index, double value)
 {
-    switch (type) {
-    case GEMMLET_F32:
+    if (type == GEMMLET_F32)
         ((float *)array)[index] = (float)value;
-        break;
-    case GEMMLET_F64:
+    else if (type == GEMMLET_F64)
         ((double *)array)[index] = value;
-        break;
-    case GEMMLET_I8:
+    else if (type == GEMMLET_I8)
         ((int8_t *)array)[index] = (int8_t)nearest_integer(value, INT8_MIN, INT8_MAX);
-        break;
-    case GEMMLET_I32:
+    else if (type == GEMMLET_I32)
         ((int32_t *)array)[index] = nearest_integer(value, INT32_MIN, INT32_MAX);
-        break;
-    case GEMMLET_F16:
-    case GEMMLET_BF16:
+    else if (formats[type].bytes == 2)
         ((uint16_t *)array)[index] = (uint16_t)number_narrow(type, value);
-        break;
-    default:
+    else
         ((uint8_t *)array)[index] = (uint8_t)number_narrow(type, value);
-    }
 }
 
 static gemmlet_status check_array(const char *name, const void *array, gemmlet_type type, size_t count)

@@ -27,23 +27,16 @@ const char *gemmlet_last_error(void)
 
 const char *gemmlet_status_string(gemmlet_status status)
 {
-    switch (status) {
-    case GEMMLET_OK:
-        return "success";
-    case GEMMLET_ERROR_ARGUMENT:
-        return "invalid argument";
-    case GEMMLET_ERROR_UNSUPPORTED:
-        return "not supported";
-    case GEMMLET_ERROR_NO_DEVICE:
-        return "no device";
-    case GEMMLET_ERROR_MEMORY:
-        return "out of memory";
-    case GEMMLET_ERROR_DRIVER:
-        return "driver error";
-    case GEMMLET_ERROR_FILE:
-        return "file error";
-    }
-    return "unknown status";
+    static const char *const names[] = {
+        [GEMMLET_OK] = "success",
+        [GEMMLET_ERROR_ARGUMENT] = "invalid argument",
+        [GEMMLET_ERROR_UNSUPPORTED] = "not supported",
+        [GEMMLET_ERROR_NO_DEVICE] = "no device",
+        [GEMMLET_ERROR_MEMORY] = "out of memory",
+        [GEMMLET_ERROR_DRIVER] = "driver error",
+        [GEMMLET_ERROR_FILE] = "file error",
+    };
+    return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown status";
 }
 
 const char *gemmlet_version(void)

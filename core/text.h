@@ -2,8 +2,7 @@
 #ifndef GEMMLET_CORE_TEXT_H
 #define GEMMLET_CORE_TEXT_H
 
-/* The bytes of the character that starts here. 0 for a control, and for anything that UTF-8 or XML forbids.
- */
+/* The bytes of the character that starts here. 0 for a control, and for what UTF-8 or XML forbids. */
 int text_character_bytes(const char *text);
 
 /* Puts a question mark for each byte that is no part of such a character, but keeps newlines and tabs. */

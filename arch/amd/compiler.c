@@ -1,6 +1,6 @@
 /* hipRTC, which compiles AMD kernels at run time. */
-#include "arch/amd/hip_api.h"
-#include "arch/host/rtc.h"
+#include "arch/host/compiler.h"
+#include "arch/host/gpu_api.h"
 #include "core/arithmetic.h"
 #include "core/library.h"
 #include "core/status.h"
@@ -12,7 +12,7 @@
 /* Constant once open_hiprtc has succeeded. */
 static struct rtc_api hiprtc;
 static bool is_rocm_5;
-static bool started;
+static _Atomic bool started;
 static char name[NAME_MAX + 32];
 
 /* The targets that hipRTC has been seen to compile for. */
@@ -26,9 +26,8 @@ static bool open_hiprtc(void)
                                                              "libhiprtc.so.5", "libamdhip64.so.5", NULL},
                                  .variables = (const char *[]){"ROCM_PATH", NULL},
                                  .root = "/opt/rocm"});
-#define SYMBOL(member, symbol) {#symbol, &hiprtc.member},
-    static const struct library_symbol symbols[] = {HIPRTC_SYMBOLS(SYMBOL)};
-#undef SYMBOL
+#define SYMBOL(member, cuda, symbol) {#symbol, &hiprtc.member},
+    static const struct library_symbol symbols[] = {RTC_SYMBOLS(SYMBOL)};
     if (!library || !library_bind(library, symbols, COUNT_OF(symbols)))
         return false;
 
@@ -42,20 +41,9 @@ static bool open_hiprtc(void)
     return true;
 }
 
-/* hipRTC has no list of its targets, so this tries an empty kernel. */
-static gemmlet_status try_target(const struct rtc_setup *setup)
-{
-    struct arch_compiled compiled = {0};
-    gemmlet_status status =
-        rtc_compile(setup, "extern \"C\" __attribute__((global)) void empty() {}", &compiled);
-    free(compiled.binary);
-    free(compiled.log);
-    return status;
-}
-
 static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
 {
-    if (!rtc_start(&started, open_hiprtc))
+    if (!library_start(&started, open_hiprtc))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED,
                     "hipRTC is not available (%s); install ROCm 5.2 or later, or set ROCM_PATH to it",
                     gemmlet_last_error());
@@ -67,17 +55,23 @@ static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s is too old for %s; install ROCm 6 or later", name,
                     info.name);
 
-    *setup = (struct rtc_setup){
-        .api = &hiprtc, .name = name, .options = {"-std=c++17", "-O3", "-ffp-contract=off"}};
+    *setup = (struct rtc_setup){.api = &hiprtc,
+                                .name = name,
+                                .options = {setup->target_option, "-std=c++17", "-O3", "-ffp-contract=off"}};
     snprintf(setup->target_option, sizeof setup->target_option, "--offload-arch=%s", info.name);
-    gemmlet_status status = known[target] ? GEMMLET_OK : try_target(setup);
-    if (status == GEMMLET_ERROR_MEMORY)
-        return status;
-    if (status != GEMMLET_OK)
+    if (known[target])
+        return GEMMLET_OK;
+
+    /* hipRTC has no list of its targets, so this tries an empty kernel. */
+    struct arch_compiled empty = {0};
+    gemmlet_status status = rtc_compile(setup, "extern \"C\" __attribute__((global)) void f() {}", &empty);
+    free(empty.binary);
+    free(empty.log);
+    if (status != GEMMLET_OK && status != GEMMLET_ERROR_MEMORY)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "install a ROCm whose hipRTC can compile for %s: %s",
                     info.name, gemmlet_last_error());
-    known[target] = true;
-    return GEMMLET_OK;
+    known[target] = status == GEMMLET_OK;
+    return status;
 }
 
 const struct arch_compiler arch_hiprtc = {set_up};

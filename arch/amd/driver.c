@@ -12,9 +12,9 @@
 
 enum { MAX_BLOCK_THREADS = 1024 };
 
-/* Constant once find_devices has found some. */
+/* Constant once `start` has succeeded. */
 static struct hip_api hip;
-static int isa_offset;
+static int isa_offset, device_count;
 
 static void explain(gpu_result result, char text[GPU_TEXT_SIZE])
 {
@@ -33,36 +33,40 @@ static void *open_hip(void)
     return library_open(&(struct library_search){sonames, (const char *[]){"ROCM_PATH", NULL}, "/opt/rocm"});
 }
 
-static int find_devices(void)
+#define COMMON_SYMBOL(member, cuda, name, ...) {#name, &hip.gpu.member},
+#define OWN_SYMBOL(member, name, ...) {#name, &hip.member},
+
+static bool start(void)
 {
+    static const struct library_symbol newer = {"hipGetDevicePropertiesR0600", &hip.properties};
+    static const struct library_symbol symbols[] = {{"hipGetErrorName", &hip.error_name},
+                                                    GPU_FUNCTIONS(COMMON_SYMBOL) HIP_FUNCTIONS(OWN_SYMBOL)};
     void *library = open_hip();
     if (!library)
-        return FAIL(0, "AMD's HIP runtime is missing (%s); install ROCm 5.2 or later, or set ROCM_PATH to it",
+        return FAIL(false,
+                    "AMD's HIP runtime is missing (%s); install ROCm 5.2 or later, or set ROCM_PATH to it",
                     gemmlet_last_error());
-#define SYMBOL(member, name) {#name, &hip.member},
-    static const struct library_symbol symbols[] = {HIP_SYMBOLS(SYMBOL)};
-    static const struct library_symbol newer = {"hipGetDevicePropertiesR0600", &hip.properties};
-#undef SYMBOL
     if (!library_bind(library, symbols, COUNT_OF(symbols)))
-        return FAIL(0, "AMD's HIP runtime is too old (%s); install ROCm 5.2 or later", gemmlet_last_error());
-    isa_offset = dlsym(library, newer.name) && library_bind(library, &newer, 1) ? HIP_ISA_OFFSET_R0600
-                                                                                : HIP_ISA_OFFSET;
+        return FAIL(false, "AMD's HIP runtime is too old (%s); install ROCm 5.2 or later",
+                    gemmlet_last_error());
+    bool is_newer = dlsym(library, newer.name) && library_bind(library, &newer, 1);
+    isa_offset = is_newer ? HIP_ISA_OFFSET_R0600 : HIP_ISA_OFFSET;
 
-    int count = 0;
-    gpu_result result = hip.gpu.device_count(&count);
-    if (result == GPU_NO_DEVICE || (result == GPU_SUCCESS && count == 0))
-        return FAIL(0, "HIP sees no AMD GPU; check rocminfo, access to /dev/kfd and HIP_VISIBLE_DEVICES");
+    gpu_result result = hip.gpu.device_count(&device_count);
+    if (result == GPU_NO_DEVICE || (result == GPU_SUCCESS && device_count == 0))
+        return FAIL(false, "HIP sees no AMD GPU; check rocminfo, access to /dev/kfd and HIP_VISIBLE_DEVICES");
     if (result == GPU_SUCCESS)
-        return count;
+        return true;
     char meaning[GPU_TEXT_SIZE];
     explain(result, meaning);
-    return FAIL(0, "HIP did not start: %s; check that rocminfo works", meaning);
+    return FAIL(false, "HIP did not start: %s; check that rocminfo works", meaning);
 }
 
 static gemmlet_status count_devices(int *count)
 {
-    static struct gpu_census census = {.find_devices = find_devices, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return gpu_count(&census, count);
+    static _Atomic bool started;
+    *count = library_start(&started, start) ? device_count : 0;
+    return *count ? GEMMLET_OK : GEMMLET_ERROR_NO_DEVICE;
 }
 
 static int current_device(void)
@@ -139,19 +143,14 @@ static gpu_result load(const struct arch_image *image, struct arch_kernel *kerne
     return hip.gpu.module_function(&kernel->function, module, image->name);
 }
 
+#define NUMBER(name, cuda, hip) hip,
+
 /* It has no pool, since HIP's are reported to lose stores and to crash. Nor does it watch graphs, since not
  * every HIP keeps a user object for as long as an instantiated graph needs it. */
 static const struct gpu_vendor amd = {
     .driver = &arch_hip_driver,
     .api = &hip.gpu,
-    .attributes = {.processors = HIP_PROCESSORS,
-                   .processor_threads = HIP_PROCESSOR_THREADS,
-                   .max_blocks = HIP_MAX_GRID_X,
-                   .cache_bytes = HIP_L2_BYTES,
-                   .block_shared_bytes = HIP_BLOCK_SHARED_BYTES,
-                   .clock_kilohertz = HIP_CLOCK_RATE,
-                   .memory_kilohertz = HIP_MEMORY_CLOCK_RATE,
-                   .memory_bus_bits = HIP_MEMORY_BUS_WIDTH},
+    .attributes = {GPU_ATTRIBUTES(NUMBER)},
     .explain = explain,
     .identify = identify,
     .make_current = make_current,
@@ -162,7 +161,7 @@ static const struct gpu_vendor amd = {
 
 static gemmlet_status describe_device(int index, struct arch_device_info *info)
 {
-    return gpu_describe(&amd, index, info);
+    return gpu_describe(&amd, index, true, info);
 }
 
 static gemmlet_status open_device(int index, struct arch_device **device)

@@ -15,6 +15,19 @@ struct arch_compiled {
     bool rejected;         /* it failed for an error in the source, and not for one of its own */
 };
 
+/* A compiler, set up for one target. */
+struct rtc_setup {
+    const struct rtc_api *api;
+    const char *name;       /* with the version */
+    char target_option[48]; /* which is also the first of the options */
+    const char *options[8]; /* up to a NULL */
+};
+
+/* What each vendor adds: opening its library, and its options for a target. */
+struct arch_compiler {
+    gemmlet_status (*set_up)(enum arch_target target, struct rtc_setup *setup);
+};
+
 extern const struct arch_compiler arch_nvrtc, arch_hiprtc;
 
 /* Both functions may be called from many threads at once.
@@ -27,6 +40,9 @@ gemmlet_status arch_compiler_identify(const struct arch_compiler *compiler, enum
 /* `source` includes no file. The caller frees `compiled`'s parts, whatever the status. */
 gemmlet_status arch_compile(const struct arch_compiler *compiler, enum arch_target target, const char *source,
                             struct arch_compiled *compiled);
+
+/* arch_compile once the compiler is set up. `compiled` starts empty. */
+gemmlet_status rtc_compile(const struct rtc_setup *setup, const char *source, struct arch_compiled *compiled);
 
 /* The lowest version of PTX that serves the target's kernels, such as 74 for 7.4, or 0 if only the toolkit's
  * own is sure to. `user_text` is the epilogue of the user's own that they hold, or NULL. */

@@ -73,6 +73,9 @@ static void destroy(struct arch_device *device, gpu_result (*function)(void *), 
     leave_quietly(&visit);
 }
 
+/* A visit that is one call to a member of struct gpu_api. */
+#define CALL(device, call, ...) GPU_VISIT(gpu_enter(device), api_of(device)->call, __VA_ARGS__)
+
 static const struct gpu_api *api_of(const struct arch_device *device)
 {
     return ((const struct gpu_device *)device)->vendor->api;
@@ -80,23 +83,15 @@ static const struct gpu_api *api_of(const struct arch_device *device)
 
 /* ---- Devices ---- */
 
-gemmlet_status gpu_count(struct gpu_census *census, int *count)
-{
-    pthread_mutex_lock(&census->lock);
-    *count = census->count = census->count ? census->count : census->find_devices();
-    pthread_mutex_unlock(&census->lock);
-    return *count ? GEMMLET_OK : GEMMLET_ERROR_NO_DEVICE;
-}
-
-static int attribute(const struct gpu_vendor *vendor, int index, unsigned which, gpu_result *result)
+static int attribute(const struct gpu_vendor *vendor, int index, enum gpu_attribute which, gpu_result *result)
 {
     int value = 0;
-    return GPU_THEN(*result, vendor->api->device_attribute(&value, which, index)) == GPU_SUCCESS ? value : 0;
+    GPU_THEN(*result, vendor->api->device_attribute(&value, vendor->attributes[which], index));
+    return value;
 }
 
-/* Asking for the SMs' clock can take milliseconds, so opening a device leaves it out. */
-static gemmlet_status describe(const struct gpu_vendor *vendor, int index, bool with_clock,
-                               struct arch_device_info *info)
+gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, bool with_clock,
+                            struct arch_device_info *info)
 {
     const char *name = vendor->driver->name;
     int count = 0;
@@ -112,31 +107,25 @@ static gemmlet_status describe(const struct gpu_vendor *vendor, int index, bool 
     GPU_THEN(result, vendor->api->device_memory(&memory_bytes, index));
     info->memory_bytes = (int64_t)memory_bytes;
 
-    const struct gpu_attributes *which = &vendor->attributes;
-    info->processors = attribute(vendor, index, which->processors, &result);
-    info->processor_threads = attribute(vendor, index, which->processor_threads, &result);
-    info->block_shared_bytes = attribute(vendor, index, which->block_shared_bytes, &result);
-    info->max_blocks = attribute(vendor, index, which->max_blocks, &result);
-    info->cache_bytes = attribute(vendor, index, which->cache_bytes, &result);
-    double memory_hertz = 1e3 * attribute(vendor, index, which->memory_kilohertz, &result);
+    info->processors = attribute(vendor, index, GPU_PROCESSORS, &result);
+    info->processor_threads = attribute(vendor, index, GPU_PROCESSOR_THREADS, &result);
+    info->block_shared_bytes = attribute(vendor, index, GPU_BLOCK_SHARED_BYTES, &result);
+    info->max_blocks = attribute(vendor, index, GPU_MAX_GRID_X, &result);
+    info->cache_bytes = attribute(vendor, index, GPU_L2_BYTES, &result);
+    double memory_hertz = 1e3 * attribute(vendor, index, GPU_MEMORY_CLOCK_RATE, &result);
     info->memory_bytes_per_second =
-        memory_hertz * attribute(vendor, index, which->memory_bus_bits, &result) / 8;
+        memory_hertz * attribute(vendor, index, GPU_MEMORY_BUS_WIDTH, &result) / 8;
     if (with_clock)
-        info->clock_hertz = 1e3 * attribute(vendor, index, which->clock_kilohertz, &result);
+        info->clock_hertz = 1e3 * attribute(vendor, index, GPU_CLOCK_RATE, &result);
     GPU_THEN(result, vendor->identify(index, info));
     return result == GPU_SUCCESS ? GEMMLET_OK : report(vendor, index, result, "reading its properties");
-}
-
-gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, struct arch_device_info *info)
-{
-    return describe(vendor, index, true, info);
 }
 
 gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_device **device)
 {
     *device = NULL;
     struct arch_device_info info;
-    TRY(describe(vendor, index, false, &info));
+    TRY(gpu_describe(vendor, index, false, &info));
     struct gpu_device *gpu = malloc(sizeof *gpu);
     if (!gpu)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory to open %s", info.name);
@@ -168,10 +157,7 @@ static void wait_for_device(struct gpu_visit *visit)
 
 void gpu_wait(struct arch_device *device)
 {
-    struct gpu_visit visit = gpu_enter_relaxed(device);
-    wait_for_device(&visit);
-    gpu_scratch_trim(&visit);
-    leave_quietly(&visit);
+    gpu_release(device, NULL);
 }
 
 void gpu_close(struct arch_device *device)
@@ -217,7 +203,7 @@ void gpu_release(struct arch_device *device, void *memory)
 {
     struct gpu_visit visit = gpu_enter_relaxed(device);
     wait_for_device(&visit); /* the vendors do not promise that freeing waits */
-    if (!visit.lost)
+    if (memory && !visit.lost)
         visit.api->release(memory);
     gpu_scratch_trim(&visit);
     leave_quietly(&visit);
@@ -233,20 +219,18 @@ gemmlet_status gpu_upload(struct arch_device *device, void *to, const void *from
 
 gemmlet_status gpu_download(struct arch_device *device, void *to, const void *from, size_t bytes)
 {
-    return GPU_VISIT(gpu_enter(device), api_of(device)->download(to, (gpu_address)from, bytes),
-                     "downloading %zu bytes from %p", bytes, from);
+    return CALL(device, download(to, (gpu_address)from, bytes), "downloading %zu bytes from %p", bytes, from);
 }
 
 gemmlet_status gpu_copy(struct arch_device *device, void *stream, void *to, const void *from, size_t bytes)
 {
-    return GPU_VISIT(gpu_enter(device), api_of(device)->copy(to, (gpu_address)from, bytes, stream),
-                     "copying %zu bytes from %p to %p", bytes, from, to);
+    return CALL(device, copy(to, (gpu_address)from, bytes, stream), "copying %zu bytes from %p to %p", bytes,
+                from, to);
 }
 
 gemmlet_status gpu_fill(struct arch_device *device, void *stream, void *to, int byte, size_t bytes)
 {
-    return GPU_VISIT(gpu_enter(device), api_of(device)->fill(to, (unsigned char)byte, bytes, stream),
-                     "filling %zu bytes at %p", bytes, to);
+    return CALL(device, fill(to, (unsigned char)byte, bytes, stream), "filling %zu bytes at %p", bytes, to);
 }
 
 gemmlet_status gpu_pinned_allocate(struct arch_device *device, size_t bytes, void **memory)
@@ -264,23 +248,21 @@ void gpu_pinned_release(struct arch_device *device, void *memory)
 gemmlet_status gpu_pinned_upload(struct arch_device *device, void *stream, void *to, const void *from,
                                  size_t bytes)
 {
-    return GPU_VISIT(gpu_enter(device), api_of(device)->pinned_upload(to, from, bytes, stream),
-                     "uploading %zu bytes to %p", bytes, to);
+    return CALL(device, pinned_upload(to, from, bytes, stream), "uploading %zu bytes to %p", bytes, to);
 }
 
 gemmlet_status gpu_pinned_download(struct arch_device *device, void *stream, void *to, const void *from,
                                    size_t bytes)
 {
-    return GPU_VISIT(gpu_enter(device), api_of(device)->pinned_download(to, (gpu_address)from, bytes, stream),
-                     "downloading %zu bytes from %p", bytes, from);
+    return CALL(device, pinned_download(to, (gpu_address)from, bytes, stream),
+                "downloading %zu bytes from %p", bytes, from);
 }
 
 /* ---- Streams, events and graphs ---- */
 
 gemmlet_status gpu_stream_create(struct arch_device *device, void **stream)
 {
-    return GPU_VISIT(gpu_enter(device), api_of(device)->stream_create(stream, GPU_STREAM_NON_BLOCKING),
-                     "creating a stream");
+    return CALL(device, stream_create(stream, GPU_STREAM_NON_BLOCKING), "creating a stream");
 }
 
 void gpu_stream_destroy(struct arch_device *device, void *stream)
@@ -295,7 +277,7 @@ gemmlet_status gpu_stream_sync(struct arch_device *device, void *stream)
 
 gemmlet_status gpu_event_create(struct arch_device *device, void **event)
 {
-    return GPU_VISIT(gpu_enter(device), api_of(device)->event_create(event, 0), "creating an event");
+    return CALL(device, event_create(event, 0), "creating an event");
 }
 
 void gpu_event_destroy(struct arch_device *device, void *event)
@@ -305,7 +287,7 @@ void gpu_event_destroy(struct arch_device *device, void *event)
 
 gemmlet_status gpu_event_record(struct arch_device *device, void *stream, void *event)
 {
-    return GPU_VISIT(gpu_enter(device), api_of(device)->event_record(event, stream), "recording an event");
+    return CALL(device, event_record(event, stream), "recording an event");
 }
 
 gemmlet_status gpu_event_seconds(struct arch_device *device, void *start, void *end, double *seconds)
@@ -320,8 +302,7 @@ gemmlet_status gpu_event_seconds(struct arch_device *device, void *start, void *
 
 gemmlet_status gpu_capture_begin(struct arch_device *device, void *stream)
 {
-    return GPU_VISIT(gpu_enter(device), api_of(device)->capture_begin(stream, GPU_CAPTURE_GLOBAL),
-                     "starting a capture");
+    return CALL(device, capture_begin(stream, GPU_CAPTURE_GLOBAL), "starting a capture");
 }
 
 gemmlet_status gpu_capture_end(struct arch_device *device, void *stream, void **graph)
@@ -338,8 +319,7 @@ gemmlet_status gpu_capture_end(struct arch_device *device, void *stream, void **
 
 gemmlet_status gpu_graph_launch(struct arch_device *device, void *stream, void *graph)
 {
-    return GPU_VISIT(gpu_enter(device), api_of(device)->ready_graph_launch(graph, stream),
-                     "launching a graph");
+    return CALL(device, ready_graph_launch(graph, stream), "launching a graph");
 }
 
 void gpu_graph_destroy(struct arch_device *device, void *graph)

@@ -28,12 +28,6 @@ struct arch_kernel {
     bool refused; /* loading failed, and always will */
 };
 
-/* The vendor's numbers for the device attributes that both have. */
-struct gpu_attributes {
-    unsigned processors, processor_threads, max_blocks, cache_bytes, block_shared_bytes;
-    unsigned clock_kilohertz, memory_kilohertz, memory_bus_bits;
-};
-
 enum { GPU_NOT_SWITCHED = -1, GPU_TEXT_SIZE = 512, GPU_SCRATCH_KEPT = 256 << 20 };
 
 struct gpu_capture {
@@ -44,8 +38,8 @@ struct gpu_capture {
 
 struct gpu_vendor {
     const struct arch_driver *driver;
-    const struct gpu_api *api; /* filled in once driver->count has succeeded */
-    struct gpu_attributes attributes;
+    const struct gpu_api *api;                /* filled in once driver->count has succeeded */
+    unsigned attributes[GPU_ATTRIBUTE_COUNT]; /* the vendor's number for each */
 
     /* The name and meaning of a result. */
     void (*explain)(gpu_result result, char text[GPU_TEXT_SIZE]);
@@ -68,10 +62,8 @@ struct gpu_vendor {
      * that cannot be told. */
     gpu_result (*watch_graph)(gpu_graph graph, sem_t *gone);
 
-    /* Makes a pool that keeps GPU_SCRATCH_KEPT bytes when idle, unless the device has none. Both may be NULL.
-     */
+    /* Makes a pool that keeps GPU_SCRATCH_KEPT bytes when idle, unless the device has none. May be NULL. */
     gpu_result (*pool_open)(int index, gpu_pool *pool);
-    const struct gpu_pool_api *pool;
 
     /* Sets the kernel's module and function. On failure, may leave a module, and advice in `note`. */
     gpu_result (*load)(const struct arch_image *image, struct arch_kernel *kernel, char note[GPU_TEXT_SIZE]);
@@ -107,21 +99,13 @@ gemmlet_status gpu_leave(struct gpu_visit *visit, const char *doing, ...)
         gpu_leave(&visit_, __VA_ARGS__);   \
     })
 
-/* A vendor's devices, which are looked for until some are found, since a driver's failure to start may pass.
- */
-struct gpu_census {
-    int (*find_devices)(void); /* opens the library; 0 sets the last error to why there are none */
-    pthread_mutex_t lock;
-    int count;
-};
-
 /* Both follow a wait for the whole device. The first frees idle scratch memory beyond GPU_SCRATCH_KEPT. */
 void gpu_scratch_trim(struct gpu_visit *visit);
 void gpu_scratch_close(struct gpu_visit *visit);
 
-/* For the members of struct arch_driver that are given no device. */
-gemmlet_status gpu_count(struct gpu_census *census, int *count);
-gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, struct arch_device_info *info);
+/* For the members of struct arch_driver that are given no device. The SMs' clock can take milliseconds. */
+gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, bool with_clock,
+                            struct arch_device_info *info);
 gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_device **device);
 
 /* The members that gpu.c and gpu_scratch.c define for both vendors, each as gpu_<member>. */

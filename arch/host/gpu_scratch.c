@@ -99,8 +99,7 @@ static void take_block(struct gpu_visit *visit, const struct sequence *user, siz
     if (!block)
         return;
     if (block->state == BLOCK_RETURNED) {
-        /* Usually implied. But a new stream may have an old one's handle, and a capture may be made to
-         * branch. */
+        /* Usually implied, but a new stream may have an old one's handle, and a capture may branch. */
         GPU_STEP(*visit, visit->api->stream_wait(user->stream, block->last_use, 0));
     } else if (user->capture.active && visit->device->vendor->watch_graph) {
         GPU_STEP(*visit, visit->device->vendor->watch_graph(user->capture.graph, &block->graph_gone));
@@ -129,7 +128,7 @@ gemmlet_status gpu_scratch_take(struct arch_device *device, void *stream, size_t
         take_block(&visit, &user, bytes, memory);
     pthread_mutex_unlock(&gpu->scratch_lock);
     if (pool)
-        GPU_STEP(visit, gpu->vendor->pool->take(memory, bytes, pool, stream));
+        GPU_STEP(visit, visit.api->pool_take(memory, bytes, pool, stream));
     return gpu_leave(&visit, "taking %zu bytes of scratch memory%s", bytes,
                      user.capture.active ? " for a graph" : "");
 }
@@ -149,7 +148,7 @@ gemmlet_status gpu_scratch_return(struct arch_device *device, void *stream, void
         block->state = BLOCK_RETURNED;
     pthread_mutex_unlock(&gpu->scratch_lock);
     if (!block)
-        GPU_STEP(visit, gpu->vendor->pool->give_back(memory, stream));
+        GPU_STEP(visit, visit.api->pool_give_back(memory, stream));
     return gpu_leave(&visit, "returning scratch memory");
 }
 
@@ -207,5 +206,5 @@ void gpu_scratch_close(struct gpu_visit *visit)
     while (gpu->blocks)
         free_block(visit, &gpu->blocks);
     if (gpu->pool && !visit->lost)
-        gpu->vendor->pool->destroy(gpu->pool);
+        visit->api->pool_destroy(gpu->pool);
 }

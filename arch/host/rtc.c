@@ -1,30 +1,19 @@
 /* The steps of a run-time compilation, which are the same for NVRTC and hipRTC. */
-#include "arch/host/rtc.h"
-
-#include "core/arithmetic.h"
+#include "arch/host/compiler.h"
+#include "arch/host/gpu_api.h"
 #include "core/status.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-bool rtc_start(bool *started, bool (*open)(void))
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
-    bool ready = *started = *started || open();
-    pthread_mutex_unlock(&lock);
-    return ready;
-}
 
 gemmlet_status arch_compiler_identify(const struct arch_compiler *compiler, enum arch_target target,
                                       char *text, size_t capacity)
 {
     struct rtc_setup setup;
     TRY(compiler->set_up(target, &setup));
-    size_t length = (size_t)snprintf(text, capacity, "%s %s", setup.name, setup.target_option);
-    for (size_t i = 0; i < COUNT_OF(setup.options) && setup.options[i] && length < capacity; i++)
+    size_t length = (size_t)snprintf(text, capacity, "%s", setup.name);
+    for (size_t i = 0; setup.options[i] && length < capacity; i++)
         length += (size_t)snprintf(text + length, capacity - length, " %s", setup.options[i]);
     if (length >= capacity)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "the options of %s do not fit in %zu bytes", setup.name,
@@ -39,9 +28,7 @@ static gpu_result fetch(const struct rtc_output *output, gpu_program program, ch
     if (result != GPU_SUCCESS)
         return result;
     *data = calloc(*bytes + 1, 1);
-    if (!*data)
-        return RTC_OUT_OF_MEMORY;
-    return *bytes ? output->get(program, *data) : GPU_SUCCESS;
+    return !*data ? RTC_OUT_OF_MEMORY : *bytes ? output->get(program, *data) : GPU_SUCCESS;
 }
 
 static const char *line_start(const char *log, const char *at)
@@ -67,16 +54,14 @@ static const char *first_error(const char *log)
 
 gemmlet_status rtc_compile(const struct rtc_setup *setup, const char *source, struct arch_compiled *compiled)
 {
-    const char *options[1 + COUNT_OF(setup->options)] = {setup->target_option};
-    int count = 1;
-    for (size_t i = 0; i < COUNT_OF(setup->options) && setup->options[i]; i++)
-        options[count++] = setup->options[i];
-
+    int count = 0;
+    while (setup->options[count])
+        count++;
     const struct rtc_api *api = setup->api;
     gpu_program program = NULL;
     gpu_result result = api->create(&program, source, "kernel.cu", 0, NULL, NULL);
     if (result == GPU_SUCCESS) {
-        result = api->compile(program, count, options);
+        result = api->compile(program, count, setup->options);
         compiled->rejected = result == RTC_COMPILATION;
         size_t log_bytes = 0;
         gpu_result logged = fetch(&api->log, program, &compiled->log, &log_bytes);

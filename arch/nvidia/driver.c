@@ -11,8 +11,9 @@
 
 enum { SHARED_BYTES_WITHOUT_OPT_IN = 48 << 10 };
 
-/* Constant once find_devices has found some. */
+/* Constant once `start` has succeeded. */
 static struct cuda_api cuda;
+static int device_count;
 
 static void explain(gpu_result result, char text[GPU_TEXT_SIZE])
 {
@@ -23,35 +24,34 @@ static void explain(gpu_result result, char text[GPU_TEXT_SIZE])
         snprintf(text, GPU_TEXT_SIZE, "CUDA error %u", result);
 }
 
-static int find_devices(void)
-{
-    void *library = library_open(&(struct library_search){.sonames = (const char *[]){"libcuda.so.1", NULL}});
-    if (!library)
-        return FAIL(0, "the NVIDIA driver is missing (%s); install version 525 or later",
-                    gemmlet_last_error());
-#define SYMBOL(member, name) {#name, &cuda.member},
-    static const struct library_symbol symbols[] = {CUDA_SYMBOLS(SYMBOL)};
-#undef SYMBOL
-    if (!library_bind(library, symbols, COUNT_OF(symbols)))
-        return FAIL(0, "the NVIDIA driver is too old (%s); install version 525 or later",
-                    gemmlet_last_error());
+#define COMMON_SYMBOL(member, name, ...) {#name, &cuda.gpu.member},
+#define OWN_SYMBOL(member, name, ...) {#name, &cuda.member},
 
-    int count = 0;
+static bool start(void)
+{
+    static const struct library_symbol symbols[] = {
+        GPU_FUNCTIONS(COMMON_SYMBOL) GPU_POOL_FUNCTIONS(COMMON_SYMBOL) CUDA_FUNCTIONS(OWN_SYMBOL)};
+    void *library = library_open(&(struct library_search){.sonames = (const char *[]){"libcuda.so.1", NULL}});
+    if (!library || !library_bind(library, symbols, COUNT_OF(symbols)))
+        return FAIL(false, "the NVIDIA driver is %s (%s); install version 525 or later",
+                    library ? "too old" : "missing", gemmlet_last_error());
+
     gpu_result result = cuda.init(0);
-    GPU_THEN(result, cuda.gpu.device_count(&count));
-    if (result == GPU_NO_DEVICE || (result == GPU_SUCCESS && count == 0))
-        return FAIL(0, "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+    GPU_THEN(result, cuda.gpu.device_count(&device_count));
+    if (result == GPU_NO_DEVICE || (result == GPU_SUCCESS && device_count == 0))
+        return FAIL(false, "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
     if (result == GPU_SUCCESS)
-        return count;
+        return true;
     char meaning[GPU_TEXT_SIZE];
     explain(result, meaning);
-    return FAIL(0, "the NVIDIA driver did not start: %s; check that nvidia-smi works", meaning);
+    return FAIL(false, "the NVIDIA driver did not start: %s; check that nvidia-smi works", meaning);
 }
 
 static gemmlet_status count_devices(int *count)
 {
-    static struct gpu_census census = {.find_devices = find_devices, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return gpu_count(&census, count);
+    static _Atomic bool started;
+    *count = library_start(&started, start) ? device_count : 0;
+    return *count ? GEMMLET_OK : GEMMLET_ERROR_NO_DEVICE;
 }
 
 /* Asking for the device with no context would fail, and compute-sanitizer reports every failed call. */
@@ -191,7 +191,7 @@ static gpu_result pool_open(int index, gpu_pool *pool)
     if (result == GPU_SUCCESS)
         *pool = made;
     else
-        cuda.pool.destroy(made);
+        cuda.gpu.pool_destroy(made);
     return result;
 }
 
@@ -220,17 +220,11 @@ static gpu_result load(const struct arch_image *image, struct arch_kernel *kerne
     return result;
 }
 
+#define NUMBER(name, cuda, hip) cuda,
 static const struct gpu_vendor nvidia = {
     .driver = &arch_cuda_driver,
     .api = &cuda.gpu,
-    .attributes = {.processors = CUDA_PROCESSORS,
-                   .processor_threads = CUDA_PROCESSOR_THREADS,
-                   .max_blocks = CUDA_MAX_GRID_X,
-                   .cache_bytes = CUDA_L2_BYTES,
-                   .block_shared_bytes = CUDA_BLOCK_SHARED_BYTES_OPT_IN,
-                   .clock_kilohertz = CUDA_CLOCK_RATE,
-                   .memory_kilohertz = CUDA_MEMORY_CLOCK_RATE,
-                   .memory_bus_bits = CUDA_MEMORY_BUS_WIDTH},
+    .attributes = {GPU_ATTRIBUTES(NUMBER)},
     .explain = explain,
     .identify = identify,
     .attach = attach,
@@ -240,13 +234,12 @@ static const struct gpu_vendor nvidia = {
     .capture_of = capture_of,
     .watch_graph = watch_graph,
     .pool_open = pool_open,
-    .pool = &cuda.pool,
     .load = load,
 };
 
 static gemmlet_status describe_device(int index, struct arch_device_info *info)
 {
-    return gpu_describe(&nvidia, index, info);
+    return gpu_describe(&nvidia, index, true, info);
 }
 
 static gemmlet_status open_device(int index, struct arch_device **device)
@@ -254,45 +247,39 @@ static gemmlet_status open_device(int index, struct arch_device **device)
     return gpu_open(&nvidia, index, device);
 }
 
-static cuda_launch_config configure(const struct arch_kernel *kernel, int blocks,
-                                    struct cuda_launch_attribute *attributes, unsigned attribute_count)
+static cuda_launch_config configure(const struct arch_kernel *kernel, int blocks, gpu_stream stream,
+                                    struct cuda_launch_attribute *attributes, unsigned count)
 {
     return (cuda_launch_config){.grid = {(unsigned)blocks, 1, 1},
                                 .block = {(unsigned)kernel->threads, 1, 1},
                                 .shared_bytes = (unsigned)kernel->shared_bytes,
-                                .attributes = attributes,
-                                .attribute_count = attribute_count};
-}
-
-static struct cuda_launch_attribute cluster_of(int blocks)
-{
-    return (struct cuda_launch_attribute){CUDA_LAUNCH_CLUSTER, {(unsigned)blocks, 1, 1}};
+                                .stream = stream,
+                                .attributes = count ? attributes : NULL,
+                                .attribute_count = count};
 }
 
 static gemmlet_status launch_kernel(struct arch_device *device, const struct arch_kernel *kernel,
                                     const struct arch_launch *launch)
 {
     struct cuda_launch_attribute attributes[2];
-    unsigned count = 0;
-    if (launch->cluster > 1)
-        attributes[count++] = cluster_of(launch->cluster);
+    unsigned count = 0, cluster = (unsigned)max64(launch->cluster, 1);
+    if (cluster > 1)
+        attributes[count++] = (struct cuda_launch_attribute){CUDA_LAUNCH_CLUSTER, {cluster, 1, 1}};
     if (launch->early)
         attributes[count++] = (struct cuda_launch_attribute){CUDA_LAUNCH_EARLY, {1}};
-    cuda_launch_config config = configure(kernel, launch->blocks, count ? attributes : NULL, count);
-    config.stream = launch->stream;
+    cuda_launch_config config = configure(kernel, launch->blocks, launch->stream, attributes, count);
     void *params[] = {(void *)launch->params};
-
     return GPU_VISIT(gpu_enter(device), cuda.launch(&config, kernel->function, params, NULL),
-                     "launching %d blocks of %d threads in clusters of %d", launch->blocks, kernel->threads,
-                     launch->cluster > 1 ? launch->cluster : 1);
+                     "launching %d blocks of %d threads in clusters of %u", launch->blocks, kernel->threads,
+                     cluster);
 }
 
 static gemmlet_status resident_clusters(struct arch_device *device, const struct arch_kernel *kernel,
                                         int cluster, int *count)
 {
     cluster = cluster > 1 ? cluster : 1;
-    struct cuda_launch_attribute attribute = cluster_of(cluster);
-    cuda_launch_config config = configure(kernel, cluster * device->info.processors, &attribute, 1);
+    struct cuda_launch_attribute attribute = {CUDA_LAUNCH_CLUSTER, {(unsigned)cluster, 1, 1}};
+    cuda_launch_config config = configure(kernel, cluster * device->info.processors, NULL, &attribute, 1);
     return GPU_VISIT(gpu_enter_relaxed(device), cuda.resident_clusters(count, kernel->function, &config),
                      "asking how many clusters of %d blocks fit", cluster);
 }

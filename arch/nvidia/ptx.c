@@ -8,8 +8,7 @@
 enum {
     KERNELS_NEED = 74,        /* for ld's hints to the caches */
     OLDEST_DRIVER_TAKES = 80, /* 525 */
-    /* What later toolkits make of plain C is unknown. To raise this, run the test drivers.cuda.ptx with one.
-     */
+    /* What later toolkits make of plain C is unknown. To raise this, run drivers.cuda.ptx with one. */
     NEWEST_CHECKED = 95
 };
 

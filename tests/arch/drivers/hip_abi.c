@@ -24,12 +24,19 @@ typedef hipDeviceProp_t hip_properties;
 #include "arch/amd/hip_api.h"
 #include "tests/arch/drivers/same.h"
 
-#define RUNTIME_PROTOTYPE(member, symbol) SAME_PROTOTYPE(struct hip_api, member, symbol)
-#define HIPRTC_PROTOTYPE(member, symbol) SAME_PROTOTYPE(struct rtc_api, member, symbol)
-HIP_SYMBOLS(RUNTIME_PROTOTYPE)
-HIPRTC_SYMBOLS(HIPRTC_PROTOTYPE)
-ALL_BOUND(struct hip_api, HIP_SYMBOLS, 0);
-ALL_BOUND(struct rtc_api, HIPRTC_SYMBOLS, sizeof(struct rtc_output)); /* no portable form */
+#define COMMON_PROTOTYPE(member, cuda, symbol, ...) SAME_PROTOTYPE(struct gpu_api, member, symbol)
+#define RUNTIME_PROTOTYPE(member, symbol, ...) SAME_PROTOTYPE(struct hip_api, member, symbol)
+#define RTC_PROTOTYPE(member, cuda, symbol) SAME_PROTOTYPE(struct rtc_api, member, symbol)
+GPU_FUNCTIONS(COMMON_PROTOTYPE)
+HIP_FUNCTIONS(RUNTIME_PROTOTYPE)
+SAME_PROTOTYPE(struct hip_api, error_name, hipGetErrorName)
+RTC_SYMBOLS(RTC_PROTOTYPE)
+ALL_BOUND(struct hip_api, 4,
+          GPU_FUNCTIONS(ONE_SYMBOL) HIP_FUNCTIONS(ONE_SYMBOL)); /* error_name, and no pool */
+ALL_BOUND(struct rtc_api, 2, RTC_SYMBOLS(ONE_SYMBOL));          /* no portable form */
+
+#define NUMBER(name, cuda, hip) HIP_##name = (hip),
+enum { GPU_ATTRIBUTES(NUMBER) };
 
 SAME_VALUE(HIP_ISA_OFFSET, offsetof(hipDeviceProp_t, gcnArchName));
 _Static_assert(sizeof(hipDeviceProp_t) <= HIP_PROPERTIES_BYTES, "the properties do not fit");

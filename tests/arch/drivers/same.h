@@ -15,8 +15,8 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A function that the list of symbols leaves out would stay NULL. */
-#define ONE_POINTER(member, symbol) void *symbol##_slot;
-#define ALL_BOUND(table, symbols, unbound) \
-    SAME_VALUE(sizeof(table), sizeof(struct {symbols(ONE_POINTER)}) + (unbound))
+#define ONE_SYMBOL(...) 1,
+#define ALL_BOUND(table, unbound, ...) \
+    SAME_VALUE(sizeof(table) / sizeof(void *), sizeof((char[]){__VA_ARGS__}) + (unbound))
 
 #endif

@@ -12,6 +12,8 @@
 /* Callers have these from the vendor's header. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
+#define NUMBER(name, cuda, hip) CUDA_##name = (cuda),
+enum { GPU_ATTRIBUTES(NUMBER) };
 enum { INVALID_HANDLE = 400, PAUSE_MICROSECONDS = 200 };
 
 /* What a test may look at. */
@@ -96,7 +98,7 @@ gpu_result cuDeviceGetAttribute(int *value, unsigned attribute)
                                                    [CUDA_PROCESSOR_THREADS] = 2048,
                                                    [CUDA_CAPABILITY_MAJOR] = 9,
                                                    [CUDA_PROCESSOR_SHARED_BYTES] = 228 << 10,
-                                                   [CUDA_BLOCK_SHARED_BYTES_OPT_IN] = 227 << 10,
+                                                   [CUDA_BLOCK_SHARED_BYTES] = 227 << 10,
                                                    [CUDA_HAS_POOLS] = 1};
     *value = values[attribute];
     return GPU_SUCCESS;
