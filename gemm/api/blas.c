@@ -5,31 +5,24 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 
+#define REFUSE(...) FAIL(GEMMLET_ERROR_ARGUMENT, __VA_ARGS__)
+
 enum { NO_TRANS = 111, TRANS = 112, CONJ_TRANS = 113 };
 
-/* `name` is "a", "b" or "c", and `rows` and `cols` are the sizes after any transposition. */
-struct blas_matrix {
-    const char *name;
-    const void *data;
-    int trans;
-    int64_t ld;
-    char rows_name, cols_name;
-    int64_t rows, cols;
-};
-
-static gemmlet_status describe(int layout, gemmlet_type type, struct blas_matrix given, gemmlet_input *matrix)
+/* Sets the layout of a, b or c. `sides` names its rows and columns, after any transposition. */
+static gemmlet_status lay_out(char name, const char *sides, int64_t rows, int64_t cols, int layout, int trans,
+                              int64_t ld, gemmlet_layout *result)
 {
-    if (given.trans < NO_TRANS || given.trans > CONJ_TRANS)
-        return FAIL(
-            GEMMLET_ERROR_ARGUMENT,
-            "trans_%s is %d, but must be CblasNoTrans (111), CblasTrans (112) or CblasConjTrans (113)",
-            given.name, given.trans);
-    bool by_rows = (layout == GEMMLET_ROW_MAJOR) == (given.trans == NO_TRANS);
-    int64_t least = max64(1, by_rows ? given.cols : given.rows);
-    if (given.ld < least)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "ld%s is %" PRId64 ", but must be at least max(1, %c) = %" PRId64,
-                    given.name, given.ld, by_rows ? given.cols_name : given.rows_name, least);
-    *matrix = (gemmlet_input){given.data, type, by_rows ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR, given.ld, 0};
+    if (trans < NO_TRANS || trans > CONJ_TRANS)
+        return REFUSE(
+            "trans_%c is %d, but must be CblasNoTrans (111), CblasTrans (112) or CblasConjTrans (113)", name,
+            trans);
+    bool by_rows = (layout == GEMMLET_ROW_MAJOR) == (trans == NO_TRANS);
+    int64_t least = max64(1, by_rows ? cols : rows);
+    if (ld < least)
+        return REFUSE("ld%c is %" PRId64 ", but must be at least max(1, %c) = %" PRId64, name, ld,
+                      sides[by_rows], least);
+    *result = by_rows ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
     return GEMMLET_OK;
 }
 
@@ -57,14 +50,12 @@ static gemmlet_status blas_gemm(gemmlet_device *device, gemmlet_type type, int l
                                 void *stream)
 {
     if (layout != GEMMLET_ROW_MAJOR && layout != GEMMLET_COL_MAJOR)
-        return FAIL(GEMMLET_ERROR_ARGUMENT,
-                    "layout is %d, but must be CblasRowMajor (101) or CblasColMajor (102)", layout);
-    gemmlet_args args = {.m = m, .n = n, .k = k, .stream = stream};
-    gemmlet_input output;
-    TRY(describe(layout, type, (struct blas_matrix){"a", a, trans_a, lda, 'm', 'k', m, k}, &args.a));
-    TRY(describe(layout, type, (struct blas_matrix){"b", b, trans_b, ldb, 'k', 'n', k, n}, &args.b));
-    TRY(describe(layout, type, (struct blas_matrix){"c", c, NO_TRANS, ldc, 'm', 'n', m, n}, &output));
-    args.c = (gemmlet_output){c, type, output.layout, ldc, 0};
+        return REFUSE("layout is %d, but must be CblasRowMajor (101) or CblasColMajor (102)", layout);
+    gemmlet_args args = {m, n, k, {a, type, .ld = lda}, {b, type, .ld = ldb}, .c = {c, type, .ld = ldc}};
+    args.stream = stream;
+    TRY(lay_out('a', "mk", m, k, layout, trans_a, lda, &args.a.layout));
+    TRY(lay_out('b', "kn", k, n, layout, trans_b, ldb, &args.b.layout));
+    TRY(lay_out('c', "mn", m, n, layout, NO_TRANS, ldc, &args.c.layout));
     gemmlet_status status = gemmlet_gemm(device, alpha, beta, &args);
     if (status == GEMMLET_ERROR_ARGUMENT)
         rename_fields();

@@ -14,79 +14,69 @@
 
 static const struct arch_driver *const drivers[] = {&arch_cuda_driver, &arch_hip_driver, &arch_emu_driver};
 
-enum { ANY = -1 };
+#define NEED(pointer) TRY((pointer) ? GEMMLET_OK : FAIL(GEMMLET_ERROR_ARGUMENT, #pointer " is NULL"))
+#define NO_TARGET ARCH_TARGET_COUNT
 
 struct selection {
     const struct arch_driver *driver;
-    int index, target; /* or ANY */
+    int index; /* negative for the current device */
+    enum arch_target target;
 };
 
 static gemmlet_status read_name(const char *name, struct selection *selection)
 {
     const char *rest = strchrnul(name, ':');
-    size_t length = (size_t)(rest - name);
-    *selection = (struct selection){NULL, ANY, ANY};
+    size_t length = (size_t)(rest - name), digits = *rest ? strspn(rest + 1, "0123456789") : 0;
+    *selection = (struct selection){NULL, -1, NO_TARGET};
     for (size_t i = 0; i < COUNT_OF(drivers); i++)
         if (strlen(drivers[i]->name) == length && strncmp(name, drivers[i]->name, length) == 0)
             selection->driver = drivers[i];
     bool emulated = selection->driver == &arch_emu_driver;
-    size_t digits = *rest ? strspn(rest + 1, "0123456789") : 0;
     if (!emulated && digits > 0 && digits < 6) {
         char *end;
         selection->index = (int)strtol(rest + 1, &end, 10);
         rest = end;
     }
-    for (int target = 0; target < ARCH_TARGET_COUNT && *rest == ':'; target++) {
-        if (strcmp(rest + 1, arch_target_describe((enum arch_target)target).name) == 0) {
-            selection->target = target;
-            selection->index = emulated ? target : selection->index;
-            rest = "";
-        }
-    }
+    if (*rest == ':')
+        selection->target = target_named(rest + 1);
+    if (emulated && *rest)
+        selection->index = (int)selection->target;
 #define TARGET_NAME(id, name, ...) " " name
-    if (!selection->driver || *rest)
-        return FAIL(
-            GEMMLET_ERROR_ARGUMENT,
-            "the device name is \"%.64s\", but must be like cuda, cuda:0, hip:1, emu, emu:<target> or "
-            "cuda:0:<target>; the targets are" ARCH_TARGETS(TARGET_NAME),
-            name);
+    if (!selection->driver || (*rest && selection->target == NO_TARGET))
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "the device name is \"%.64s\", but must be like cuda, cuda:0, hip:1, emu, emu:<target> "
+                    "or cuda:0:<target>; the targets are" ARCH_TARGETS(TARGET_NAME),
+                    name);
     return GEMMLET_OK;
 }
 
-/* The newest target that the device runs and this build has, or the one that is wanted; else ANY. */
-static int choose_target(const struct arch_device_info *info, int wanted, enum arch_form *form)
+/* The target that is wanted, or else the newest, if the device runs it. With `built`, only one whose kernels
+ * this build has. */
+static enum arch_target choose_target(const struct arch_device_info *info, enum arch_target wanted,
+                                      bool built)
 {
-    for (int target = ARCH_TARGET_COUNT - 1; target >= 0; target--) {
-        *form = info->runs[target];
-        if ((wanted == ANY || wanted == target) && *form != ARCH_FORM_NONE &&
-            kernels_built((enum arch_target)target, *form))
+    for (enum arch_target target = ARCH_TARGET_COUNT; target-- > 0;)
+        if ((wanted == NO_TARGET || wanted == target) && info->runs[target] != ARCH_FORM_NONE &&
+            (!built || kernels_built(target, info->runs[target])))
             return target;
-    }
-    return ANY;
+    return NO_TARGET;
 }
 
-static gemmlet_status refuse_target(const struct arch_device_info *info, int wanted)
+static gemmlet_status set_up(gemmlet_device *device, struct selection wanted)
 {
-    for (int target = ARCH_TARGET_COUNT - 1; target >= 0; target--)
-        if ((wanted == ANY || wanted == target) && info->runs[target] != ARCH_FORM_NONE)
-            return FAIL(
-                GEMMLET_ERROR_UNSUPPORTED,
-                "this build of gemmlet has no kernels for %s (%s, %s); build it with -DGEMMLET_ARCHS=%s",
-                info->name, info->model, info->isa, arch_target_describe((enum arch_target)target).name);
-    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s (%s, %s) cannot run the kernels of %s", info->name,
-                info->model, info->isa,
-                wanted == ANY ? "any target that gemmlet has"
-                              : arch_target_describe((enum arch_target)wanted).name);
-}
-
-static gemmlet_status set_up(gemmlet_device *device, struct selection selection)
-{
-    TRY(selection.driver->open(selection.index == ANY ? selection.driver->current() : selection.index,
-                               &device->arch));
-    int target = choose_target(&device->arch->info, selection.target, &device->form);
-    if (target == ANY)
-        return refuse_target(&device->arch->info, selection.target);
-    device->target = (enum arch_target)target;
+    TRY(wanted.driver->open(wanted.index < 0 ? wanted.driver->current() : wanted.index, &device->arch));
+    const struct arch_device_info *info = &device->arch->info;
+    enum arch_target runs = choose_target(info, wanted.target, false);
+    if (runs == NO_TARGET)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s (%s, %s) cannot run the kernels of %s", info->name,
+                    info->model, info->isa,
+                    wanted.target == NO_TARGET ? "any target that gemmlet has" : target_name(wanted.target));
+    device->target = choose_target(info, wanted.target, true);
+    if (device->target == NO_TARGET)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                    "this build of gemmlet has no kernels for %s (%s, %s); build it with -DGEMMLET_ARCHS=%s",
+                    info->name, info->model, info->isa, target_name(runs));
+    device->form = info->runs[device->target];
     TRY(counters_open(device));
     TRY(kernels_open(device));
     TRY(planner_open(device));
@@ -102,6 +92,7 @@ static gemmlet_status open_named(const char *name, gemmlet_device **device)
     *device = calloc(1, sizeof **device);
     if (!*device)
         return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
+    pthread_mutex_init(&(*device)->lock, NULL);
     gemmlet_status status = set_up(*device, selection);
     if (status != GEMMLET_OK) {
         if ((*device)->arch)
@@ -150,20 +141,18 @@ void gemmlet_close(gemmlet_device *device)
         counters_close(device);
         device->arch->driver->close(device->arch);
     }
+    pthread_mutex_destroy(&device->lock);
     free(device);
 }
 
-static gemmlet_device_info public_info(const struct arch_device_info *info, int wanted)
+static gemmlet_device_info public_info(const struct arch_device_info *info, enum arch_target target)
 {
-    enum arch_form form;
-    int target = choose_target(info, wanted, &form);
     gemmlet_device_info out = {.memory_bytes = info->memory_bytes,
                                .processors = info->processors,
-                               .emulated = target != ANY && form == ARCH_FORM_HOST};
+                               .emulated = target != NO_TARGET && info->runs[target] == ARCH_FORM_HOST};
     snprintf(out.name, sizeof out.name, "%s", info->name);
     snprintf(out.model, sizeof out.model, "%s", info->model);
-    snprintf(out.target, sizeof out.target, "%s",
-             target == ANY ? "" : arch_target_describe((enum arch_target)target).name);
+    snprintf(out.target, sizeof out.target, "%s", target == NO_TARGET ? "" : target_name(target));
     return out;
 }
 
@@ -182,23 +171,17 @@ gemmlet_status gemmlet_list_devices(gemmlet_device_info *devices, size_t capacit
             if (*count >= capacity)
                 continue;
             TRY(drivers[i]->describe(index, &info));
-            devices[*count] = public_info(&info, ANY);
+            devices[*count] = public_info(&info, choose_target(&info, NO_TARGET, true));
         }
     }
     return GEMMLET_OK;
 }
 
-#define NEED(pointer)                                                 \
-    do {                                                              \
-        if (!(pointer))                                               \
-            return FAIL(GEMMLET_ERROR_ARGUMENT, #pointer " is NULL"); \
-    } while (0)
-
 gemmlet_status gemmlet_describe(const gemmlet_device *device, gemmlet_device_info *info)
 {
     NEED(device);
     NEED(info);
-    *info = public_info(&device->arch->info, (int)device->target);
+    *info = public_info(&device->arch->info, device->target);
     return GEMMLET_OK;
 }
 

@@ -34,11 +34,9 @@ static int64_t scratch_limit(const gemmlet_args *args)
 {
     if (args->flags & GEMMLET_NO_SCRATCH)
         return 0;
-    if (!args->workspace)
+    if (!args->workspace || args->workspace_size >= SCRATCH_CAP + lead(args->workspace))
         return SCRATCH_CAP;
-    size_t usable =
-        args->workspace_size > lead(args->workspace) ? args->workspace_size - lead(args->workspace) : 0;
-    return usable < (size_t)SCRATCH_CAP ? (int64_t)usable : SCRATCH_CAP;
+    return max64(0, (int64_t)args->workspace_size - (int64_t)lead(args->workspace));
 }
 
 static gemmlet_status plan_call(gemmlet_device *device, struct call *call, int64_t limit, bool may_compile)
@@ -49,8 +47,6 @@ static gemmlet_status plan_call(gemmlet_device *device, struct call *call, int64
         TRY(user_code_number(device, &call->args, call->problem.type, may_compile, &custom));
     if (call->problem.count == 0)
         return call->args.config ? config_parse(call->args.config, &call->plan.config) : GEMMLET_OK;
-    if (call->args.epilogue_source && !custom)
-        return kernel_unprepared();
     struct plan_key plan_key = plan_key_of(&call->problem, limit);
     return planner_choose(device, &plan_key, call->args.config, custom, may_compile, &call->plan);
 }
@@ -73,9 +69,8 @@ static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *c
 }
 
 /* Whether the call is C = C. */
-static bool changes_nothing(const struct call *call)
+static bool changes_nothing(const struct problem *p)
 {
-    const struct problem *p = &call->problem;
     return p->k == 0 && p->beta == 1 && !p->device_beta && !p->addend.type && !p->activation &&
            problem_terms(p) == TERM_ADDEND && !p->has_user_epilogue;
 }
@@ -86,16 +81,15 @@ gemmlet_status gemmlet_gemm_sized(gemmlet_device *device, int64_t count, double 
     struct call call;
     TRY(read_call(device, count, alpha, beta, args, args_size, true, &call));
     TRY(plan_call(device, &call, scratch_limit(&call.args), false));
-    if (call.problem.count == 0 || changes_nothing(&call))
+    if (call.problem.count == 0 || changes_nothing(&call.problem))
         return GEMMLET_OK;
     if (device->logs && call.problem.k > 0)
         log_call(&call.problem);
     char *workspace = call.args.workspace;
-    if (call.plan.scratch_bytes == 0)
-        return launch_plan(device, &call.plan, &call.problem, NULL, call.args.stream);
-    if (workspace)
-        return launch_plan(device, &call.plan, &call.problem, workspace + lead(workspace), call.args.stream);
-    return launch_with_scratch(device, &call);
+    if (call.plan.scratch_bytes > 0 && !workspace)
+        return launch_with_scratch(device, &call);
+    char *scratch = call.plan.scratch_bytes > 0 ? workspace + lead(workspace) : NULL;
+    return launch_plan(device, &call.plan, &call.problem, scratch, call.args.stream);
 }
 
 /* Plans the call with a beta of 0 and with any other, and gives the scratch bytes that serve both. */

@@ -93,6 +93,7 @@ static struct choices choices_for(const struct inequality *q, int at)
     uint64_t lacking = q->low;
     for (int i = 0; i < q->size; i++)
         lacking = minus_or_zero(lacking, i == at ? 0 : reach(q->terms[i]));
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no step is 0 */
     uint64_t first = lacking ? (lacking - 1) / term.step + 1 : 0;
     uint64_t last = reach(term) <= q->high ? term.most : q->high / term.step;
     return (struct choices){first, minus_or_zero(last + 1, first)};
@@ -185,8 +186,11 @@ bool entries_overlap(const struct footprint *f)
 
 /* A shared byte's offset from a's first byte, and its offset back from b's last, add up to the distance
  * between those two. */
-static bool interleaved_overlap(const struct footprint *a, const struct footprint *b)
+bool footprints_overlap(const struct footprint *one, const struct footprint *other)
 {
+    const struct footprint *a = one->start <= other->start ? one : other, *b = a == one ? other : one;
+    if (b->start - a->start >= (uint64_t)a->bytes || b->bytes == 0)
+        return false;
     struct inequality q = {.high = b->start - a->start + (uint64_t)b->bytes - 1};
     q.low = minus_or_zero(q.high, (uint64_t)(a->length - 1) + (uint64_t)(b->length - 1));
     add_term(&q, a->ld, a->lines);
@@ -194,11 +198,4 @@ static bool interleaved_overlap(const struct footprint *a, const struct footprin
     add_term(&q, a->stride, a->entries);
     add_term(&q, b->stride, b->entries);
     return has_solution(q);
-}
-
-bool footprints_overlap(const struct footprint *a, const struct footprint *b)
-{
-    const struct footprint *lower = a->start <= b->start ? a : b, *upper = lower == a ? b : a;
-    return upper->start - lower->start < (uint64_t)lower->bytes && upper->bytes > 0 &&
-           interleaved_overlap(lower, upper);
 }

@@ -40,242 +40,143 @@ gemmlet_status read_args(const gemmlet_args *given, size_t size, gemmlet_args *a
     return GEMMLET_OK;
 }
 
-/* ---- The caller's memory ---- */
+/* ---- The arguments that point at memory ---- */
 
-struct dimension {
-    const char *name;
-    int64_t size;
+enum kind { OUTPUT, INPUT, VECTOR, SCALAR };
+enum dimension { M, N, K, ONE };
+enum use { ALWAYS, MULTIPLIED, ADDED }; /* MULTIPLIED unless alpha or k is 0; ADDED unless beta is */
+enum typing { PRODUCT, LIKE_B, SCALE, BIAS, TERM }; /* its row in check_type; PRODUCT is for A, B and C */
+
+/* Outputs come first. A vector or a scalar is seen as a matrix of one row. */
+static const struct argument {
+    const char *name, *title;
+    size_t from, to; /* offsets in gemmlet_args and in the problem */
+    enum kind kind;
+    enum dimension rows, cols;
+    enum use use;
+    enum typing typing;
+} arguments[] = {
+#define FIELD(name, title, to) #name, title, offsetof(gemmlet_args, name), offsetof(struct problem, to)
+    {FIELD(c, "C", c), OUTPUT, M, N, ALWAYS, PRODUCT},
+    {FIELD(save_z, "save_z", saved), OUTPUT, M, N, ALWAYS, TERM},
+    {FIELD(a, "A", a), INPUT, M, K, MULTIPLIED, PRODUCT},
+    {FIELD(b, "B", b), INPUT, K, N, MULTIPLIED, PRODUCT},
+    {FIELD(b2, "B2", b2), INPUT, K, N, MULTIPLIED, LIKE_B},
+    {FIELD(addend, "addend", addend), INPUT, M, N, ADDED, TERM},
+    {FIELD(derivative_at, "derivative_at", derivative_at), INPUT, M, N, ALWAYS, TERM},
+    {FIELD(scale_m, "scale_m", rows.scales[0]), VECTOR, ONE, M, MULTIPLIED, SCALE},
+    {FIELD(scale_n, "scale_n", cols.scales[0]), VECTOR, ONE, N, MULTIPLIED, SCALE},
+    {FIELD(bias_m, "bias_m", rows.biases[0]), VECTOR, ONE, M, ALWAYS, BIAS},
+    {FIELD(bias_n, "bias_n", cols.biases[0]), VECTOR, ONE, N, ALWAYS, BIAS},
+    {FIELD(scale_n2, "scale_n2", cols.scales[1]), VECTOR, ONE, N, MULTIPLIED, SCALE},
+    {FIELD(bias_n2, "bias_n2", cols.biases[1]), VECTOR, ONE, N, ALWAYS, BIAS},
+    {FIELD(device_alpha, "device_alpha", device_alpha), SCALAR, ONE, ONE, MULTIPLIED, BIAS},
+    {FIELD(device_beta, "device_beta", device_beta), SCALAR, ONE, ONE, ALWAYS, BIAS},
 };
 
-/* A matrix, or a vector or scalar seen as a matrix of one row. */
+static const char *const dimension_names[] = {"m", "n", "k", "rows"};
+
+/* An argument that the call has. */
 struct given {
-    const char *name, *title; /* "c" and "C" */
+    const struct argument *is;
     gemmlet_input matrix;
-    struct dimension rows, cols;
-    bool indirect, written;
-    bool used;                  /* by this call */
+    int64_t size;               /* of an element */
+    bool indirect;              /* it is an array of pointers */
     struct footprint footprint; /* of one entry, if it is indirect */
-    struct matrix *to_matrix;   /* where the problem keeps it */
-    struct vector *to_vector;
 };
-
-enum { MOST_GIVEN = 15 };
 
 struct call {
-    gemmlet_device *device;
+    struct arch_device *device;
     const gemmlet_args *args;
     int64_t count;
     bool has_data;
-    int size;
-    struct given given[MOST_GIVEN]; /* what is written comes first */
+    struct given *given, *end;
 };
 
-static gemmlet_status check_fields(const struct given *given, int64_t lines, int64_t length)
+static gemmlet_status measure(struct given *given, int64_t rows, int64_t cols, int64_t count)
 {
     const gemmlet_input *matrix = &given->matrix;
+    const char *name = given->is->name;
     bool by_rows = matrix->layout == GEMMLET_ROW_MAJOR;
-    if (gemmlet_type_size(matrix->type) == 0)
-        return REFUSE("%s.type is %d, which is not a gemmlet_type", given->name, (int)matrix->type);
+    int64_t lines = by_rows ? rows : cols, length = by_rows ? cols : rows, size = given->size;
+    if (size == 0)
+        return REFUSE("%s.type is %d, which is not a gemmlet_type", name, (int)matrix->type);
     if (!by_rows && matrix->layout != GEMMLET_COL_MAJOR)
-        return REFUSE("%s.layout is %d, but must be GEMMLET_ROW_MAJOR or GEMMLET_COL_MAJOR", given->name,
+        return REFUSE("%s.layout is %d, but must be GEMMLET_ROW_MAJOR or GEMMLET_COL_MAJOR", name,
                       (int)matrix->layout);
     if (matrix->ld < 0)
-        return REFUSE("%s.ld is %" PRId64 ", but must be at least 0", given->name, matrix->ld);
+        return REFUSE("%s.ld is %" PRId64 ", but must be at least 0", name, matrix->ld);
     /* With one line the ld is never used, and views of tensors have any value there. */
     if (lines > 1 && matrix->ld != 0 && matrix->ld < length)
         return REFUSE("%s.ld is %" PRId64 ", but a %s-major %s with %s = %" PRId64 " needs at least %" PRId64,
-                      given->name, matrix->ld, by_rows ? "row" : "column", given->title,
-                      by_rows ? given->cols.name : given->rows.name, length, length);
-    if (matrix->stride < 0)
-        return REFUSE("%s.stride is %" PRId64 ", but must be at least 0", given->name, matrix->stride);
-    if (given->indirect && matrix->stride != 0)
-        return REFUSE("%s.stride is %" PRId64 ", but must be 0 with GEMMLET_POINTER_ARRAYS", given->name,
-                      matrix->stride);
-    return GEMMLET_OK;
-}
-
-static gemmlet_status measure(struct given *given, int64_t count)
-{
-    const gemmlet_input *matrix = &given->matrix;
-    struct footprint *footprint = &given->footprint;
-    int64_t size = (int64_t)gemmlet_type_size(matrix->type);
-    bool by_rows = matrix->layout == GEMMLET_ROW_MAJOR;
-    int64_t lines = by_rows ? given->rows.size : given->cols.size;
-    int64_t length = by_rows ? given->cols.size : given->rows.size;
-    TRY(check_fields(given, lines, length));
-    *footprint = (struct footprint){.start = (uintptr_t)matrix->data};
+                      name, matrix->ld, by_rows ? "row" : "column", given->is->title,
+                      dimension_names[by_rows ? given->is->cols : given->is->rows], length, length);
+    if (matrix->stride < 0 || (given->indirect && matrix->stride != 0))
+        return REFUSE("%s.stride is %" PRId64 ", but must be %s", name, matrix->stride,
+                      given->indirect ? "0 with GEMMLET_POINTER_ARRAYS" : "at least 0");
     if (lines == 0 || length == 0 || count == 0)
         return GEMMLET_OK;
+
     /* A step that is never taken is left 0, so that it cannot spoil the alignment. */
-    int64_t ld = matrix->ld ? matrix->ld : length, stride = count == 1 ? 0 : matrix->stride, elements, array;
-    ld = lines == 1 ? 0 : ld;
+    int64_t ld = lines == 1 ? 0 : matrix->ld ? matrix->ld : length, stride = count == 1 ? 0 : matrix->stride;
+    int64_t elements, bytes, array;
+    uintptr_t start = (uintptr_t)matrix->data;
     if (!checked_multiply_add(lines - 1, ld, length, &elements) ||
         !checked_multiply_add(count - 1, stride, elements, &elements) ||
-        !checked_multiply_add(elements, size, 0, &footprint->bytes) ||
-        (uintptr_t)footprint->bytes > UINTPTR_MAX - footprint->start ||
-        (given->indirect && !checked_multiply_add(count, max64(footprint->bytes, sizeof(void *)), 0, &array)))
+        !checked_multiply_add(elements, size, 0, &bytes) || (uintptr_t)bytes > UINTPTR_MAX - start ||
+        (given->indirect && !checked_multiply_add(count, max64(bytes, sizeof(void *)), 0, &array)))
         return REFUSE("%s, with %s = %" PRId64 ", %s = %" PRId64 ", %s.ld = %" PRId64 ", %s.stride = %" PRId64
                       " and count = %" PRId64 ", overflows 64-bit addresses",
-                      given->title, given->rows.name, given->rows.size, given->cols.name, given->cols.size,
-                      given->name, matrix->ld, given->name, matrix->stride, count);
-    footprint->length = length * size;
-    footprint->lines = lines;
-    footprint->ld = ld * size;
-    footprint->entries = stride ? count : 1;
-    footprint->stride = stride * size;
+                      given->is->title, dimension_names[given->is->rows], rows,
+                      dimension_names[given->is->cols], cols, name, matrix->ld, name, matrix->stride, count);
+    given->footprint =
+        (struct footprint){start, bytes, length * size, lines, ld * size, stride ? count : 1, stride * size};
     return GEMMLET_OK;
 }
 
-static gemmlet_status add(struct call *call, struct given given)
-{
-    call->given[call->size] = given;
-    return measure(&call->given[call->size++], call->count);
-}
-
-static gemmlet_input as_input(gemmlet_output output)
-{
-    return (gemmlet_input){output.data, output.type, output.layout, output.ld, output.stride};
-}
-
-/* A field that was set without the type is reported, not ignored. */
-static bool is_given(gemmlet_input matrix)
-{
-    return matrix.type || matrix.data || matrix.layout || matrix.ld || matrix.stride;
-}
-
-static gemmlet_status add_matrices(struct call *call, bool multiplies, bool adds, struct problem *p)
+/* Adds the argument to the call's list, if it is required or has any field set, even without its type. */
+static gemmlet_status take(struct call *call, const struct argument *is)
 {
     const gemmlet_args *args = call->args;
-    const struct dimension m = {"m", args->m}, n = {"n", args->n}, k = {"k", args->k};
-    bool indirect = args->flags & GEMMLET_POINTER_ARRAYS;
-#define MATRIX(name, title, matrix, rows, cols, written, used, to) \
-    add(call, (struct given){name, title, matrix, rows, cols, indirect, written, used, {0}, to, NULL})
-    TRY(MATRIX("c", "C", as_input(args->c), m, n, true, true, &p->c));
-    if (is_given(as_input(args->save_z)))
-        TRY(MATRIX("save_z", "save_z", as_input(args->save_z), m, n, true, true, &p->saved));
-    TRY(MATRIX("a", "A", args->a, m, k, false, multiplies, &p->a));
-    TRY(MATRIX("b", "B", args->b, k, n, false, multiplies, &p->b));
-    if (is_given(args->b2))
-        TRY(MATRIX("b2", "B2", args->b2, k, n, false, multiplies, &p->b2));
-    if (is_given(args->addend))
-        TRY(MATRIX("addend", "addend", args->addend, m, n, false, adds, &p->addend));
-    if (is_given(args->derivative_at))
-        TRY(MATRIX("derivative_at", "derivative_at", args->derivative_at, m, n, false, true,
-                   &p->derivative_at));
-#undef MATRIX
-    return GEMMLET_OK;
-}
-
-static gemmlet_status add_vector(struct call *call, const char *name, gemmlet_vector vector,
-                                 struct dimension length, bool used, struct vector *to)
-{
-    gemmlet_input matrix = {vector.data, vector.type, GEMMLET_ROW_MAJOR, 0, vector.stride};
-    if (!vector.type && !vector.data && !vector.single && !vector.stride)
+    const void *field = (const char *)args + is->from;
+    gemmlet_vector vector = {0};
+    gemmlet_input matrix;
+    if (is->kind == VECTOR)
+        vector = *(const gemmlet_vector *)field;
+    else if (is->kind == SCALAR && *(const void *const *)field)
+        vector = (gemmlet_vector){.data = *(const void *const *)field, .type = scalar_type(args->c.type)};
+    if (is->kind >= VECTOR)
+        matrix = (gemmlet_input){vector.data, vector.type, GEMMLET_ROW_MAJOR, 0, vector.stride};
+    else
+        memcpy(&matrix, field, sizeof matrix); /* a gemmlet_output has the same members */
+    if (is->typing != PRODUCT && !matrix.type && !matrix.data && !matrix.ld && !matrix.stride &&
+        (is->kind >= VECTOR ? !vector.single : !matrix.layout))
         return GEMMLET_OK;
     if (vector.single != 0 && vector.single != 1)
-        return REFUSE("%s.single is %d, but must be 0 or 1", name, (int)vector.single);
-    length.size = vector.single ? 1 : length.size;
-    return add(call, (struct given){name, name, matrix, {"rows", 1}, length, .used = used, .to_vector = to});
-}
-
-static gemmlet_status add_vectors(struct call *call, bool multiplies, struct problem *p)
-{
-    const gemmlet_args *args = call->args;
-    const struct dimension m = {"m", args->m}, n = {"n", args->n}, one = {"n", 1};
-    TRY(add_vector(call, "scale_m", args->scale_m, m, multiplies, &p->rows.scales[0]));
-    TRY(add_vector(call, "scale_n", args->scale_n, n, multiplies, &p->cols.scales[0]));
-    TRY(add_vector(call, "bias_m", args->bias_m, m, true, &p->rows.biases[0]));
-    TRY(add_vector(call, "bias_n", args->bias_n, n, true, &p->cols.biases[0]));
-    TRY(add_vector(call, "scale_n2", args->scale_n2, n, multiplies, &p->cols.scales[1]));
-    TRY(add_vector(call, "bias_n2", args->bias_n2, n, true, &p->cols.biases[1]));
-    const gemmlet_vector alpha = {.data = args->device_alpha, .type = scalar_type(args->c.type)};
-    const gemmlet_vector beta = {.data = args->device_beta, .type = alpha.type};
-    if (alpha.data)
-        TRY(add_vector(call, "device_alpha", alpha, one, multiplies, NULL));
-    if (beta.data)
-        TRY(add_vector(call, "device_beta", beta, one, true, NULL));
-    return GEMMLET_OK;
+        return REFUSE("%s.single is %d, but must be 0 or 1", is->name, (int)vector.single);
+    const int64_t sizes[] = {[M] = args->m, [N] = args->n, [K] = args->k, [ONE] = 1};
+    *call->end = (struct given){is, matrix, (int64_t)gemmlet_type_size(matrix.type),
+                                .indirect = is->kind < VECTOR && (args->flags & GEMMLET_POINTER_ARRAYS)};
+    return measure(call->end++, sizes[is->rows], vector.single ? 1 : sizes[is->cols], call->count);
 }
 
 /* ---- Checks ---- */
 
-/* What `data` itself points at. */
-static struct footprint pointed_at(const struct call *call, const struct given *given)
+/* Whether the memory can be the device's. Most drivers cannot tell. */
+static bool may_own(const struct call *call, const void *data, size_t bytes)
 {
-    return given->indirect ? footprint_of_range(given->matrix.data, (size_t)call->count * sizeof(void *))
-                           : given->footprint;
-}
-
-static const char *field_of(const struct given *given)
-{
-    return given->to_matrix || given->to_vector ? ".data" : "";
-}
-
-static gemmlet_status check_pointer(const struct call *call, const struct given *given)
-{
-    const void *data = given->matrix.data;
-    size_t size = given->indirect ? sizeof(void *) : gemmlet_type_size(given->matrix.type);
-    if (((uintptr_t)data & (size - 1)) != 0)
-        return REFUSE("%s%s is %p, but %s elements must be aligned to %zu bytes", given->name,
-                      field_of(given), data,
-                      given->indirect ? "pointer" : number_type_name(given->matrix.type), size);
-    if (call->has_data && !data)
-        return REFUSE("%s.data is NULL", given->name);
-    struct arch_device *arch = call->device->arch;
-    int64_t bytes = pointed_at(call, given).bytes;
-    if (call->has_data && arch->driver->owns && !arch->driver->owns(arch, data, (size_t)bytes))
-        return REFUSE("%s%s is %p, but the %" PRId64 " bytes of %s there are not memory of device %s",
-                      given->name, field_of(given), data, bytes, given->title, arch->info.name);
-    return GEMMLET_OK;
-}
-
-/* Bytes from an element to the next in its row or its column; 0 if there is no next. */
-static int64_t element_step(const struct given *given, gemmlet_layout along)
-{
-    const struct footprint *f = &given->footprint;
-    int64_t size = (int64_t)gemmlet_type_size(given->matrix.type);
-    return given->matrix.layout != along ? f->ld : f->length > size ? size : 0;
-}
-
-/* An element of the addend or of derivative_at is read before the same element of an output is written. The
- * second is read only after z has been saved. */
-static bool updates_in_place(const struct problem *p, const struct given *output, const struct given *input)
-{
-    const struct footprint *x = &output->footprint, *y = &input->footprint;
-    return (input->to_matrix == &p->addend ||
-            (input->to_matrix == &p->derivative_at && output->to_matrix == &p->c)) &&
-           x->start == y->start && x->bytes == y->bytes && x->stride == y->stride &&
-           element_step(output, GEMMLET_ROW_MAJOR) == element_step(input, GEMMLET_ROW_MAJOR) &&
-           element_step(output, GEMMLET_COL_MAJOR) == element_step(input, GEMMLET_COL_MAJOR);
-}
-
-static gemmlet_status check_overlaps(const struct call *call, const struct problem *p,
-                                     const struct given *given)
-{
-    const gemmlet_args *args = call->args;
-    struct footprint workspace = footprint_of_range(args->workspace, args->workspace_size);
-    struct footprint mine = pointed_at(call, given);
-    for (const struct given *output = call->given; output < given && output->written; output++) {
-        /* Of pointer arrays, the host knows only that the same array gives the same matrices. */
-        bool overlap = output->indirect ? output->matrix.data == given->matrix.data
-                                        : footprints_overlap(&output->footprint, &mine);
-        if (overlap && !updates_in_place(p, output, given))
-            return REFUSE("%s.data is %p, which makes %s overlap %s at %p", output->name, output->matrix.data,
-                          output->title, given->title, given->matrix.data);
-    }
-    if (footprints_overlap(&workspace, &mine))
-        return REFUSE("workspace is %p, and its %zu bytes overlap %s at %p", args->workspace,
-                      args->workspace_size, given->title, given->matrix.data);
-    return GEMMLET_OK;
+    const struct arch_driver *driver = call->device->driver;
+    return !call->has_data || !driver->owns || driver->owns(call->device, data, bytes);
 }
 
 static gemmlet_status check_options(const struct call *call)
 {
     const gemmlet_args *args = call->args;
-    const struct dimension sizes[] = {{"m", args->m}, {"n", args->n}, {"k", args->k}, {"count", call->count}};
-    for (size_t i = 0; i < COUNT_OF(sizes); i++)
-        if (sizes[i].size < 0)
-            return REFUSE("%s is %" PRId64 ", but must be at least 0", sizes[i].name, sizes[i].size);
+    const int64_t sizes[] = {args->m, args->n, args->k, call->count};
+    for (int i = 0; i < 4; i++)
+        if (sizes[i] < 0)
+            return REFUSE("%s is %" PRId64 ", but must be at least 0", i <= K ? dimension_names[i] : "count",
+                          sizes[i]);
     if (args->flags & ~(uint32_t)KNOWN_FLAGS)
         return REFUSE("flags is 0x%" PRIx32 ", but only the bits 0x%x are known", args->flags, KNOWN_FLAGS);
     if ((args->flags & GEMMLET_ALIGNED_POINTERS) && !(args->flags & GEMMLET_POINTER_ARRAYS))
@@ -288,11 +189,9 @@ static gemmlet_status check_options(const struct call *call)
         return REFUSE("reserved is %" PRIu32 ", but must be 0", args->reserved);
     if (call->has_data && !args->workspace && args->workspace_size != 0)
         return REFUSE("workspace_size is %zu, but workspace is NULL", args->workspace_size);
-    struct arch_device *arch = call->device->arch;
-    if (call->has_data && args->workspace_size && arch->driver->owns &&
-        !arch->driver->owns(arch, args->workspace, args->workspace_size))
+    if (args->workspace_size && !may_own(call, args->workspace, args->workspace_size))
         return REFUSE("workspace is %p, but the %zu bytes there are not memory of device %s", args->workspace,
-                      args->workspace_size, arch->info.name);
+                      args->workspace_size, call->device->info.name);
     return GEMMLET_OK;
 }
 
@@ -313,104 +212,185 @@ static gemmlet_status check_epilogue(const gemmlet_args *args)
     return GEMMLET_OK;
 }
 
+/* The types of A, B and C decide those of the other arguments. */
+static gemmlet_status check_type(const gemmlet_args *args, const struct given *given)
+{
+    gemmlet_type c = args->c.type;
+    unsigned scale = c == GEMMLET_I32 ? 0 : 1 << GEMMLET_F32, bias = scale | 1U << c;
+    unsigned term = scalar_type(c) == GEMMLET_F32 ? scale | 1 << GEMMLET_F16 | 1 << GEMMLET_BF16 : bias;
+    const unsigned allowed[] = {
+        [PRODUCT] = ~0U, [LIKE_B] = 1U << args->b.type, [SCALE] = scale, [BIAS] = bias, [TERM] = term};
+    unsigned types = allowed[given->is->typing];
+    if (types >> given->matrix.type & 1)
+        return GEMMLET_OK;
+    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s.type is %s, but with a B of %s and a C of %s it must be %s",
+                given->is->name, number_type_name(given->matrix.type), number_type_name(args->b.type),
+                number_type_name(c),
+                types ? list_types(types).text : "left out; scales give f16, bf16 or f32");
+}
+
+/* The limits of a C of i32. */
+static gemmlet_status check_exact(const gemmlet_args *args, double alpha, double beta)
+{
+    if (args->activation > GEMMLET_ACTIVATION_RELU || args->derivative_at.type || args->b2.type ||
+        args->epilogue_source || args->epilogue_name)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                    "c.type is i32, whose exact epilogue ends with ReLU at most; other activations, "
+                    "derivative_at, b2 and epilogues of your own give f16, bf16 or f32");
+    for (int i = 0; i < 2; i++) {
+        double value = i ? beta : alpha;
+        if (!(value >= INT32_MIN && value <= INT32_MAX && value == (int32_t)value))
+            return REFUSE("%s is %.17g, but with a C of i32 it must be a whole number that fits in 32 bits",
+                          i ? "beta" : "alpha", value);
+    }
+    return GEMMLET_OK;
+}
+
 static gemmlet_status check_batch(const struct call *call, bool multiplies)
 {
     const gemmlet_args *args = call->args;
-    if (call->count < 2 || (args->flags & GEMMLET_POINTER_ARRAYS))
-        return GEMMLET_OK;
     if (multiplies && args->a.stride == 0 && args->b.stride == 0 && args->b2.stride == 0)
         return REFUSE("a.stride and b.stride are both 0 in a batch of %" PRId64 "; only one may be shared",
                       call->count);
-    for (const struct given *output = call->given; output->written; output++) {
+    for (const struct given *output = call->given; output->is->kind == OUTPUT; output++) {
         const struct footprint *f = &output->footprint;
         if (output->matrix.stride == 0 || entries_overlap(f))
             return REFUSE("%s.stride is %" PRId64 ", so the %" PRId64 " entries of %s overlap; %" PRId64
                           " keeps them apart",
-                          output->name, output->matrix.stride, call->count, output->title,
-                          ((f->lines - 1) * f->ld + f->length) /
-                              (int64_t)gemmlet_type_size(output->matrix.type));
+                          output->is->name, output->matrix.stride, call->count, output->is->title,
+                          ((f->lines - 1) * f->ld + f->length) / output->size);
     }
+    return GEMMLET_OK;
+}
+
+/* Bytes from an element to the next in its row or its column; 0 if there is no next. */
+static int64_t element_step(const struct given *given, gemmlet_layout along)
+{
+    const struct footprint *f = &given->footprint;
+    return given->matrix.layout != along ? f->ld : f->length > given->size ? given->size : 0;
+}
+
+/* An element of the addend or of derivative_at is read before the same element of an output is written. The
+ * second is read only after z has been saved. */
+static bool updates_in_place(const struct given *output, const struct given *input)
+{
+    const struct footprint *x = &output->footprint, *y = &input->footprint;
+    return (input->is->from == offsetof(gemmlet_args, addend) ||
+            (input->is->from == offsetof(gemmlet_args, derivative_at) && output->is->typing == PRODUCT)) &&
+           x->start == y->start && x->bytes == y->bytes && x->stride == y->stride &&
+           element_step(output, GEMMLET_ROW_MAJOR) == element_step(input, GEMMLET_ROW_MAJOR) &&
+           element_step(output, GEMMLET_COL_MAJOR) == element_step(input, GEMMLET_COL_MAJOR);
+}
+
+/* Checks an argument's pointer, and that no output or workspace shares a byte with what it points at. */
+static gemmlet_status check_memory(const struct call *call, const struct given *given)
+{
+    const gemmlet_args *args = call->args;
+    const void *data = given->matrix.data;
+    const char *name = given->is->name, *title = given->is->title,
+               *member = given->is->kind == SCALAR ? "" : ".data";
+    size_t size = given->indirect ? sizeof(void *) : (size_t)given->size;
+    if (((uintptr_t)data & (size - 1)) != 0)
+        return REFUSE("%s%s is %p, but %s elements must be aligned to %zu bytes", name, member, data,
+                      given->indirect ? "pointer" : number_type_name(given->matrix.type), size);
+    if (!call->has_data)
+        return GEMMLET_OK;
+    if (!data)
+        return REFUSE("%s.data is NULL", name);
+    struct footprint mine = given->indirect ? footprint_of_range(data, call->count * size) : given->footprint;
+    if (!may_own(call, data, (size_t)mine.bytes))
+        return REFUSE("%s%s is %p, but the %" PRId64 " bytes of %s there are not memory of device %s", name,
+                      member, data, mine.bytes, title, call->device->info.name);
+    for (const struct given *output = call->given; output < given && output->is->kind == OUTPUT; output++) {
+        /* Of pointer arrays, the host knows only that the same array gives the same matrices. */
+        bool overlap =
+            output->indirect ? output->matrix.data == data : footprints_overlap(&output->footprint, &mine);
+        if (overlap && !updates_in_place(output, given))
+            return REFUSE("%s.data is %p, which makes %s overlap %s at %p", output->is->name,
+                          output->matrix.data, output->is->title, title, data);
+    }
+    struct footprint workspace = footprint_of_range(args->workspace, args->workspace_size);
+    if (footprints_overlap(&workspace, &mine))
+        return REFUSE("workspace is %p, and its %zu bytes overlap %s at %p", args->workspace,
+                      args->workspace_size, title, data);
     return GEMMLET_OK;
 }
 
 /* ---- The problem ---- */
 
-/* A matrix that is not used keeps its type and layout, which choose the kernel that gemmlet_prepare has
- * loaded. */
-static void restate_matrix(const struct call *call, const struct given *given, bool is_b)
+/* A matrix that is not used keeps its type and layout, which choose the kernel that gemmlet_prepare loads. */
+static void restate(const gemmlet_args *args, const struct given *given, bool used, struct problem *problem)
 {
     const struct footprint *f = &given->footprint;
-    struct matrix *to = given->to_matrix;
-    /* A tight vector is better seen as one long line than as many of one element. B and B2 must stay alike.
-     */
-    bool turned = f->ld == (int64_t)gemmlet_type_size(given->matrix.type) && !(is_b && call->args->b2.type);
-    *to = (struct matrix){.type = given->matrix.type,
-                          .by_rows = (given->matrix.layout == GEMMLET_ROW_MAJOR) ^ is_b ^ turned};
-    if (!given->used)
+    const gemmlet_input *from = &given->matrix;
+    void *to = (char *)problem + given->is->to;
+    if (given->is->kind == SCALAR && used)
+        *(const void **)to = from->data;
+    if (given->is->kind == VECTOR && used)
+        *(struct vector *)to =
+            (struct vector){from->data, element_step(given, GEMMLET_ROW_MAJOR), f->stride, from->type};
+    if (given->is->kind >= VECTOR)
         return;
-    to->data = (char *)given->matrix.data;
-    to->ld = turned ? 0 : f->ld;
-    to->stride = given->indirect ? (int64_t)sizeof(void *) : f->stride;
-    to->indirect = given->indirect;
-    to->promised = call->args->flags & GEMMLET_ALIGNED_POINTERS;
-}
-
-static void restate(const struct call *call, struct problem *p)
-{
-    for (const struct given *given = call->given; given < call->given + call->size; given++) {
-        const struct footprint *f = &given->footprint;
-        int64_t size = (int64_t)gemmlet_type_size(given->matrix.type);
-        if (given->to_matrix)
-            restate_matrix(call, given, given->to_matrix == &p->b || given->to_matrix == &p->b2);
-        else if (given->to_vector && given->used)
-            *given->to_vector = (struct vector){given->matrix.data, f->length > size ? size : 0, f->stride,
-                                                given->matrix.type};
-    }
-    if (p->b2.type)
-        p->rows.scales[1] = p->rows.scales[0];
-    else if (!p->c.by_rows)
-        *p = problem_swapped(p);
+    /* A tight vector is better seen as one long line than as many of one element. B and B2 stay alike. */
+    bool is_b = given->is->rows == K, turned = f->ld == given->size && !(is_b && args->b2.type);
+    struct matrix *matrix = to;
+    matrix->type = from->type;
+    matrix->by_rows = (from->layout == GEMMLET_ROW_MAJOR) ^ is_b ^ turned;
+    if (!used)
+        return;
+    matrix->data = (char *)from->data;
+    matrix->ld = turned ? 0 : f->ld;
+    matrix->stride = given->indirect ? (int64_t)sizeof(void *) : f->stride;
+    matrix->indirect = given->indirect;
+    matrix->promised = args->flags & GEMMLET_ALIGNED_POINTERS;
 }
 
 gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double alpha, double beta,
                                  const gemmlet_args *args, bool has_data, struct problem *problem)
 {
-    struct call call; /* whose list is too large to clear for nothing */
-    call.device = device, call.args = args, call.count = count, call.has_data = has_data, call.size = 0;
+    struct given list[COUNT_OF(arguments)];
+    struct call call = {device->arch, args, count, has_data, list, list};
     alpha = args->device_alpha ? 1 : alpha;
     beta = args->device_beta ? 1 : beta;
-    bool multiplies = alpha != 0 && args->k > 0;
+    const bool uses[] = {[ALWAYS] = true, [MULTIPLIED] = alpha != 0 && args->k > 0, [ADDED] = beta != 0};
     *problem = (struct problem){0};
     TRY(check_options(&call));
-    TRY(add_matrices(&call, multiplies, beta != 0, problem));
-    TRY(add_vectors(&call, multiplies, problem));
+    for (size_t i = 0; i < COUNT_OF(arguments); i++)
+        TRY(take(&call, &arguments[i]));
     TRY(check_epilogue(args));
-    TRY(check_types(args, alpha, beta, &problem->type));
-    if (call.given[0].footprint.bytes == 0)
+    TRY(check_types((struct input_types){args->a.type, args->b.type, args->precision}, args->c.type,
+                    args->flags & GEMMLET_ROUND_INPUT, &problem->type));
+    for (const struct given *given = list; given < call.end; given++)
+        TRY(check_type(args, given));
+    if (args->c.type == GEMMLET_I32)
+        TRY(check_exact(args, alpha, beta));
+    if (args->m == 0 || args->n == 0 || count == 0)
         return GEMMLET_OK;
     if (args->k > DEEPEST_K)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "k is %" PRId64 ", but can be at most %" PRId64, args->k,
                     DEEPEST_K);
-    TRY(check_batch(&call, multiplies));
-    for (const struct given *given = call.given; given < call.given + call.size; given++) {
-        TRY(given->used ? check_pointer(&call, given) : GEMMLET_OK);
-        TRY(given->used && has_data ? check_overlaps(&call, problem, given) : GEMMLET_OK);
+    if (count > 1 && !(args->flags & GEMMLET_POINTER_ARRAYS))
+        TRY(check_batch(&call, uses[MULTIPLIED]));
+    for (const struct given *given = list; given < call.end; given++) {
+        TRY(uses[given->is->use] ? check_memory(&call, given) : GEMMLET_OK);
+        restate(args, given, uses[given->is->use], problem);
     }
 
     problem->m = args->m;
     problem->n = args->n;
-    problem->k = multiplies ? args->k : 0;
+    problem->k = uses[MULTIPLIED] ? args->k : 0;
     problem->count = count;
-    problem->alpha = multiplies ? alpha : 0;
+    problem->alpha = uses[MULTIPLIED] ? alpha : 0;
     problem->beta = beta;
     problem->invariant = args->flags & GEMMLET_BATCH_INVARIANT;
     if (problem->type == ARCH_TF32 || (problem->type == ARCH_F32 && !problem->invariant))
         problem->precision = args->precision;
     problem->has_user_epilogue = args->epilogue_source || args->epilogue_name;
-    problem->device_alpha = multiplies ? args->device_alpha : NULL;
-    problem->device_beta = args->device_beta;
     problem->activation = args->activation;
     problem->user_data = args->epilogue_data;
-    restate(&call, problem);
+    if (problem->b2.type)
+        problem->rows.scales[1] = problem->rows.scales[0];
+    else if (!problem->c.by_rows)
+        *problem = problem_swapped(problem);
     return GEMMLET_OK;
 }

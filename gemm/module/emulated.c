@@ -1,7 +1,5 @@
-/* Here `cfg` is a run-time value, so one build of the kernels runs every legal configuration. */
-#include "gemm/module/emulated.h"
-
-#include "gemm/kernel/variant.h"
+/* The kernels as host code for the emulator. `cfg` is a run-time value, so they run every configuration. */
+#include "gemm/module/images.h"
 
 static _Thread_local const struct variant *running;
 #define cfg (*running)

@@ -38,4 +38,7 @@ static inline uint64_t image_key(const struct variant *variant)
     return hash_bytes(0, variant, sizeof *variant);
 }
 
+/* The emulator's one image: an arch_image's host_entry, whose context is a struct variant. */
+void run_emulated(const void *variant, const void *params);
+
 #endif

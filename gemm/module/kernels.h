@@ -41,17 +41,10 @@ gemmlet_status kernels_match(void);
 /* Whether this build has kernels for the target in that form. */
 bool kernels_built(enum arch_target target, enum arch_form form);
 
-/* Whether kernels outside the catalogue can be compiled for this device. If not, the message says what to
- * install. The emulator needs no compiler. */
-gemmlet_status kernels_can_compile(const gemmlet_device *device);
-
 /* Finds or loads a kernel of the catalogue, with any epilogue that is built in, or one that was compiled
  * before. Any other is compiled if `may_compile`, and otherwise refused. `config` is only for that refusal,
  * and NULL allows any kernel. */
 gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,
                           bool may_compile, const struct kernel **kernel);
-
-/* The refusal of a product whose epilogue_source has no kernel yet. */
-gemmlet_status kernel_unprepared(void);
 
 #endif

@@ -1,5 +1,4 @@
-/* Joins a variant's constants, its family's headers and any epilogue of the user's into one translation unit.
- */
+/* Joins a variant's constants, its family's headers and any epilogue of the user's into one text. */
 #include "gemm/module/source.h"
 
 #include <stdarg.h>
@@ -12,15 +11,6 @@
 #include "gemm/config/config.h"
 
 enum { MOST_FILES = 128, LONGEST_PATH = 128 };
-
-const char *variant_entry_name(const struct variant *variant)
-{
-    static const char *const names[] = {[FAMILY_MULTISTAGE] = "gemmlet_multistage",
-                                        [FAMILY_WARPGROUP] = "gemmlet_warpgroup",
-                                        [FAMILY_STREAMING] = "gemmlet_streaming",
-                                        [FAMILY_PACK] = "gemmlet_pack"};
-    return names[variant->family];
-}
 
 const struct arch_compiler *target_compiler(enum arch_target target)
 {
@@ -100,8 +90,7 @@ static void write_expanded(struct text *out, const char *path, const char *text,
     }
 }
 
-/* ---- The user's text. It is C to the host's compiler and C++ to a GPU's, and sees the same names in both.
- * ---- */
+/* ---- The user's text: C to the host's compiler and C++ to a GPU's, with the same names in both ---- */
 
 #define USER_PARAMETERS "(gemmlet_real z, int64_t row, int64_t col, int64_t entry, const void *data)"
 

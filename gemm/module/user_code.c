@@ -1,20 +1,17 @@
 /* Finds an epilogue by its name or its text. Those that are built in have the first numbers. */
 #include "gemm/module/user_code.h"
 
-#include <pthread.h>
-#include <stdio.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "core/status.h"
 #include "gemm/module/images.h"
 #include "gemm/problem/types.h"
 
-/* The list grows only at its head, so products read it without a lock. */
+/* The list grows only at its end, so whoever has a text's number may walk to it without the lock. */
 struct user_text {
     struct user_text *next;
     struct user_code code;
-    int custom;
-    uint64_t hash;
     char text[];
 };
 
@@ -37,39 +34,29 @@ static gemmlet_status find_name(const char *name, enum arch_type type, int *cust
     return GEMMLET_ERROR_UNSUPPORTED;
 }
 
-static int find_text(const gemmlet_device *device, const char *text, uint64_t hash)
-{
-    for (const struct user_text *known = device->texts; known; known = known->next)
-        if (known->hash == hash && strcmp(known->text, text) == 0)
-            return known->custom;
-    return 0;
-}
-
 gemmlet_status user_code_number(gemmlet_device *device, const gemmlet_args *args, enum arch_type type,
                                 bool may_add, int *custom)
 {
     if (args->epilogue_name)
         return find_name(args->epilogue_name, type, custom);
     const char *text = args->epilogue_source;
-    size_t bytes = strlen(text) + 1;
-    uint64_t hash = hash_bytes(0, text, bytes);
-    *custom = find_text(device, text, hash);
-    if (*custom || !may_add)
-        return GEMMLET_OK;
-
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* so that no text gets two numbers */
-    pthread_mutex_lock(&lock);
-    *custom = find_text(device, text, hash);
-    struct user_text *head = device->texts, *fresh = *custom ? NULL : malloc(sizeof *fresh + bytes);
+    int number = built_in()->epilogue_count + 1;
+    pthread_mutex_lock(&device->lock);
+    struct user_text **at = &device->texts;
+    for (; *at && strcmp((*at)->text, text) != 0; at = &(*at)->next)
+        number++;
+    struct user_text *fresh = !*at && may_add ? calloc(1, sizeof *fresh + strlen(text) + 1) : NULL;
     if (fresh) {
-        *custom = 1 + (head ? head->custom : built_in()->epilogue_count);
-        *fresh = (struct user_text){head, {.name = "epilogue_source", .text = fresh->text}, *custom, hash};
-        memcpy(fresh->text, text, bytes);
-        device->texts = fresh;
+        fresh->code =
+            (struct user_code){"epilogue_source", .text = memcpy(fresh->text, text, strlen(text) + 1)};
+        *at = fresh;
     }
-    pthread_mutex_unlock(&lock);
-    return *custom ? GEMMLET_OK
-                   : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for the %zu bytes of epilogue_source", bytes);
+    *custom = *at ? number : INT_MAX;
+    pthread_mutex_unlock(&device->lock);
+    if (may_add && *custom == INT_MAX)
+        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for the %zu bytes of epilogue_source",
+                    strlen(text));
+    return GEMMLET_OK;
 }
 
 const struct user_code *user_code_of(const gemmlet_device *device, int custom)
@@ -77,7 +64,7 @@ const struct user_code *user_code_of(const gemmlet_device *device, int custom)
     if (custom <= built_in()->epilogue_count)
         return custom ? &built_in()->epilogues[custom - 1] : NULL;
     const struct user_text *known = device->texts;
-    while (known->custom != custom)
+    while (--custom > built_in()->epilogue_count)
         known = known->next;
     return &known->code;
 }

@@ -1,13 +1,12 @@
-/* The epilogues of the user's own that a device knows. Each has a number, which is its kernels'
- * variant.custom. */
+/* The epilogues of the user's own that a device knows. Each has a number: its kernels' variant.custom. */
 #ifndef GEMMLET_GEMM_MODULE_USER_CODE_H
 #define GEMMLET_GEMM_MODULE_USER_CODE_H
 
 #include "gemm/module/device.h"
 #include "gemm/module/source.h"
 
-/* Sets `custom` to the number of the call's epilogue, or to 0 if it is a text that the device has not seen.
- * With `may_add`, such a text is copied and given a number. `type` is what the kernels multiply. */
+/* Sets `custom` to the number of the call's epilogue. A text that the device has not seen is copied and
+ * numbered if `may_add`, and otherwise gets a number that no kernel has. `type` is what kernels multiply. */
 gemmlet_status user_code_number(gemmlet_device *device, const gemmlet_args *args, enum arch_type type,
                                 bool may_add, int *custom);
 

@@ -16,11 +16,9 @@
 
 #define ENTRY "gemmlet_host_epilogue"
 
-enum { MOST_CC_WORDS = 16, LONGEST_FILE_NAME = 16 };
-
 /* In a folder that only this user can enter. */
 struct files {
-    char folder[PATH_MAX - LONGEST_FILE_NAME], source[PATH_MAX], library[PATH_MAX], log[PATH_MAX];
+    char folder[PATH_MAX - sizeof "/epilogue.so"], source[PATH_MAX], library[PATH_MAX], log[PATH_MAX];
 };
 
 static const char *variable_or(const char *name, const char *usual)
@@ -29,34 +27,17 @@ static const char *variable_or(const char *name, const char *usual)
     return value && value[strspn(value, " ")] ? value : usual;
 }
 
-static gemmlet_status make_folder(struct files *files)
-{
-    const char *parent = variable_or("TMPDIR", "/tmp");
-    snprintf(files->folder, sizeof files->folder, "%s/gemmlet-XXXXXX", parent);
-    if (!mkdtemp(files->folder))
-        return FAIL(GEMMLET_ERROR_FILE,
-                    "cannot make a folder in %s to compile epilogue_source (%m); set TMPDIR", parent);
-    snprintf(files->source, sizeof files->source, "%s/epilogue.c", files->folder);
-    snprintf(files->library, sizeof files->library, "%s/epilogue.so", files->folder);
-    snprintf(files->log, sizeof files->log, "%s/log", files->folder);
-    return GEMMLET_OK;
-}
-
 static gemmlet_status compile(const struct files *files, const char *source)
 {
-    const char *const options[] = {"-std=c11", "-O1",         "-ffp-contract=off", "-nostdinc",
-                                   "-fPIC",    "-shared",     "-Wl,-z,defs",       files->source,
-                                   "-o",       files->library};
-    const char *arguments[MOST_CC_WORDS + COUNT_OF(options) + 1] = {NULL};
+    const char *const options[] = {
+        "-std=c11",    "-O1", "-ffp-contract=off", "-nostdinc", "-fPIC", "-shared", "-Wl,-z,defs",
+        files->source, "-o",  files->library,      NULL};
     char command[PATH_MAX], *rest;
-    int count = 0;
+    const char *arguments[sizeof command / 2 + COUNT_OF(options)] = {NULL}, **last = arguments;
     snprintf(command, sizeof command, "%s", variable_or("CC", "cc"));
-    for (char *word = strtok_r(command, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-        if (count == MOST_CC_WORDS)
-            return FAIL(GEMMLET_ERROR_UNSUPPORTED, "CC has more than %d words", MOST_CC_WORDS);
-        arguments[count++] = word;
-    }
-    memcpy((void *)(arguments + count), (const void *)options, sizeof options);
+    for (*last = strtok_r(command, " ", &rest); *last;)
+        *++last = strtok_r(NULL, " ", &rest);
+    memcpy((void *)last, (const void *)options, sizeof options);
 
     if (!file_publish(AT_FDCWD, files->source, 0600, source, strlen(source)))
         return FAIL(GEMMLET_ERROR_FILE, "cannot write %s: %m", files->source);
@@ -95,8 +76,15 @@ gemmlet_status user_code_on_host(const struct user_code *code, bool wide, void *
     if (*function)
         return GEMMLET_OK;
     struct files files;
-    char *source = NULL;
-    TRY(make_folder(&files));
+    const char *parent = variable_or("TMPDIR", "/tmp");
+    snprintf(files.folder, sizeof files.folder, "%s/gemmlet-XXXXXX", parent);
+    if (!mkdtemp(files.folder))
+        return FAIL(GEMMLET_ERROR_FILE,
+                    "cannot make a folder in %s to compile epilogue_source (%m); set TMPDIR", parent);
+    snprintf(files.source, sizeof files.source, "%s/epilogue.c", files.folder);
+    snprintf(files.library, sizeof files.library, "%s/epilogue.so", files.folder);
+    snprintf(files.log, sizeof files.log, "%s/log", files.folder);
+    char *source;
     gemmlet_status status = user_host_source(code, wide, ENTRY, &source);
     if (status == GEMMLET_OK)
         status = compile(&files, source);

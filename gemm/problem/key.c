@@ -49,6 +49,7 @@ struct plan_key plan_key_for(const struct plan_key *key, bool swap)
     seen.a = key->b;
     seen.b = key->a;
     seen.c.by_rows = !key->c.by_rows;
-    seen.terms = (int32_t)terms_swapped((unsigned)key->terms);
+    const int of_m = TERM_SCALE_M | TERM_BIAS_M, of_n = TERM_SCALE_N | TERM_BIAS_N;
+    seen.terms = (key->terms & ~(of_m | of_n)) | (key->terms & of_m) << 1 | (key->terms & of_n) >> 1;
     return seen;
 }

@@ -26,8 +26,7 @@ struct plan_key {
     int16_t activation; /* gemmlet_activation */
     int16_t precision;  /* gemmlet_precision */
     bool invariant, has_user_epilogue, has_device_scalars;
-    bool odd_addend; /* beta multiplies a matrix that is not of C's type and layout, or is out of TMA's reach
-                      */
+    bool odd_addend; /* the addend differs from C in type or layout, or is out of TMA's reach */
     union {
         struct traits inputs[2]; /* a further operand counts as part of the one beside which it stands */
         struct {

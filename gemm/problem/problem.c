@@ -61,9 +61,3 @@ unsigned problem_terms(const struct problem *p)
            (p->beta != 0 ? TERM_ADDEND : 0) | (p->saved.type ? TERM_SAVE : 0) |
            (p->derivative_at.type ? TERM_DERIVATIVE : 0) | (p->b2.type ? TERM_GATE : 0);
 }
-
-unsigned terms_swapped(unsigned terms)
-{
-    unsigned of_m = TERM_SCALE_M | TERM_BIAS_M, of_n = TERM_SCALE_N | TERM_BIAS_N;
-    return (terms & ~(of_m | of_n)) | (terms & of_m) << 1 | (terms & of_n) >> 1;
-}

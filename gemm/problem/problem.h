@@ -87,7 +87,6 @@ enum epilogue_term {
 
 /* m and n are the problem's own. The second product's vectors count as their twins. */
 unsigned problem_terms(const struct problem *problem);
-unsigned terms_swapped(unsigned terms);
 
 /* Whether every line is known to start on a 16-byte boundary. */
 static inline bool matrix_aligned(const struct matrix *matrix)

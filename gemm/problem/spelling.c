@@ -54,9 +54,8 @@ gemmlet_status input_types_read(const char *text, struct input_types *types)
             "'%.40s' is not an input type: use f16, bf16, f32, tf32, split, f64, i8, e4m3 or e5m2, or a "
             "pair such as e4m3xe5m2 or f32xbf16",
             text);
-    *types =
-        (struct input_types){.input = a == ARCH_TF32 ? GEMMLET_F32 : (gemmlet_type)a,
-                             .precision = a == ARCH_TF32 ? GEMMLET_PRECISION_TF32 : GEMMLET_PRECISION_FULL};
+    *types = a == ARCH_TF32 ? (struct input_types){GEMMLET_F32, .precision = GEMMLET_PRECISION_TF32}
+                            : (struct input_types){.input = (gemmlet_type)a};
     if (b != a)
         types->second = (gemmlet_type)b;
     return GEMMLET_OK;
@@ -85,19 +84,7 @@ struct spelling input_types_spell(struct input_types types)
 gemmlet_type usual_output(struct input_types types)
 {
     gemmlet_type type = types.input == GEMMLET_F32 && types.second ? types.second : types.input;
-    if (type == GEMMLET_I8)
-        return GEMMLET_I32;
-    return arch_type_is_fp8((enum arch_type)type) ? GEMMLET_BF16 : type;
-}
-
-gemmlet_args args_of_types(struct input_types types, gemmlet_type output)
-{
-    bool rounds = types.second && (types.input == GEMMLET_F32 || types.second == GEMMLET_F32);
-    return (gemmlet_args){.a.type = types.input,
-                          .b.type = types.second ? types.second : types.input,
-                          .c.type = output,
-                          .precision = types.precision,
-                          .flags = rounds ? GEMMLET_ROUND_INPUT : 0};
+    return type == GEMMLET_I8 ? GEMMLET_I32 : gemmlet_type_size(type) == 1 ? GEMMLET_BF16 : type;
 }
 
 /* ---- Epilogues ---- */

@@ -12,7 +12,7 @@ struct input_types {
     gemmlet_precision precision;
 };
 
-/* "bias_n+gelu_tanh", "silu+gate"; "none" or nothing for a plain product. */
+/* "bias_n+gelu_tanh", "addend+relu"; "none" or nothing for a plain product. */
 struct epilogue_parts {
     unsigned terms; /* bits of enum epilogue_term */
     gemmlet_activation activation;
@@ -32,8 +32,5 @@ struct spelling epilogue_spell(struct epilogue_parts epilogue); /* empty for a p
 
 /* C's type where none is named: i32 for i8, bf16 for FP8, and otherwise the narrower input's. */
 gemmlet_type usual_output(struct input_types types);
-
-/* The types, the precision and any flag that they need, with every other field zero. */
-gemmlet_args args_of_types(struct input_types types, gemmlet_type output);
 
 #endif

@@ -2,11 +2,13 @@
 #ifndef GEMMLET_GEMM_PROBLEM_TYPES_H
 #define GEMMLET_GEMM_PROBLEM_TYPES_H
 
-#include "arch/types.h"
-#include "gemmlet.h"
+#include "gemm/problem/spelling.h"
 
-/* Refuses a mixture by name, and otherwise gives the type that kernels multiply. Each type is valid or 0. */
-gemmlet_status check_types(const gemmlet_args *args, double alpha, double beta, enum arch_type *type);
+/* Refuses a mixture by name, and otherwise gives the type that kernels multiply. */
+gemmlet_status check_types(struct input_types inputs, gemmlet_type c, bool may_round, enum arch_type *type);
+
+/* "f16, bf16 or f32", from bit t for the type t. */
+struct spelling list_types(unsigned types);
 
 /* That of alpha and beta, and of the epilogue's arithmetic, for a C of type `output`. */
 gemmlet_type scalar_type(gemmlet_type output);

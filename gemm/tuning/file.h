@@ -1,19 +1,23 @@
-/* Tuning files: reading one, finding a problem's entry, and saving an entry. docs/tuning.md has the
- * format. gemm/plan/planner.h makes a device use one. */
+/* Reading a tuning file, and finding a problem's entry. docs/tuning.md has the format. */
 #ifndef GEMMLET_GEMM_TUNING_FILE_H
 #define GEMMLET_GEMM_TUNING_FILE_H
 
 #include "gemm/tuning/entry.h"
+
+#define TUNING_TITLE "gemmlet tuning "
+#define TUNING_HEADER TUNING_TITLE "1"
 
 enum { TUNING_VERSION = 1, TUNING_MAX_LINES = 200000, TUNING_MAX_BYTES = 64 << 20 };
 
 struct tuning {
     char *name;                   /* the path, as given */
     struct tuning_entry *entries; /* legal ones, in the order of their keys */
-    size_t count;
+    size_t count, skipped;
     char *report; /* a line "name:line: cause" for each thing that was skipped or damaged; never NULL */
-    size_t report_bytes, skipped;
     bool report_is_short; /* for want of memory */
+    int lines;
+    bool headed, ended; /* the file has a header; it has an `end` after the last */
+    size_t end_at;      /* where the last `end` starts, or a header that was cut short */
 };
 
 /* Keeps the entries for `device`'s model and target. A file that is missing, is not a tuning file, is of a
@@ -37,10 +41,7 @@ const struct tuning_entry *tuning_find(const struct tuning *tuning, const struct
  * want of its own. */
 const struct tuning_entry *tuning_serving(const struct tuning *tuning, const struct tuning_key *key);
 
-/* Adds an entry for `device`, or replaces the one with the same key, and keeps every other line. The file is
- * created if need be, and is on disk on return. Any number of threads and processes may save at once.
- * The entry's `target`, `line` and `offset` are ignored. A NULL `entry` adds nothing, and so tests early
- * whether saving will work. A file that tuning_read would refuse is left alone. */
-gemmlet_status tuning_save(const char *path, const gemmlet_device *device, const struct tuning_entry *entry);
+/* Fails with "cannot <verb> <path>", and the cause in errno. */
+gemmlet_status tuning_cannot(const char *verb, const char *path);
 
 #endif

@@ -37,9 +37,9 @@ struct row {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     char name[PATH_MAX], folder[PATH_MAX]; /* as they were at the start, for forked children */
-    bool stopped, full;
+    bool stopped;
     struct row *rows; /* a hash table; NULL until this process has started its log */
-    int count;
+    int count;        /* of its rows, and one more once the file says that it is full */
     struct log_file file;
 } state;
 
@@ -70,22 +70,19 @@ static void release_lock(void)
 
 /* ---- Writing ---- */
 
-static void format_cells(const struct call_key *key, char text[LOG_CELLS_SIZE])
-{
-    const struct tuning_key *p = &key->problem;
-    snprintf(text, LOG_CELLS_SIZE,
-             "%s,%s,%s,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64
-             ",%s,%s,%s,%s,",
-             input_types_spell(p->type).text, number_type_name(p->output_type), tuning_layouts[p->layout],
-             p->m, p->n, p->k, p->batch, key->ld[0], key->ld[1], key->ld[2], tuning_matrices[p->unaligned],
-             tuning_matrices[p->shared], tuning_pointers[key->pointers], epilogue_spell(p->epilogue).text);
-}
-
 /* Calls that cannot be written are kept, and tried again ever more rarely. */
 static void write_row(struct row *row)
 {
+    const struct tuning_key *p = &row->key.problem;
+    const int64_t *ld = row->key.ld;
     char cells[LOG_CELLS_SIZE];
-    format_cells(&row->key, cells);
+    snprintf(cells, sizeof cells,
+             "%s,%s,%s,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64
+             ",%s,%s,%s,%s,",
+             input_types_spell(p->type).text, number_type_name(p->output_type), tuning_layouts[p->layout],
+             p->m, p->n, p->k, p->batch, ld[0], ld[1], ld[2], tuning_matrices[p->unaligned],
+             tuning_matrices[p->shared], tuning_pointers[row->key.pointers],
+             epilogue_spell(p->epilogue).text);
     if (log_file_count(&state.file, cells, row->unwritten, &row->written, &row->end))
         row->unwritten = 0;
     row->due = row->unwritten ? 2 * row->unwritten : 1 + row->written / LAG;
@@ -106,7 +103,6 @@ static void forget(void)
     free(state.rows);
     state.rows = NULL;
     state.count = 0;
-    state.full = false;
 }
 
 /* False if the path is too long. */
@@ -125,19 +121,16 @@ static bool expand_name(char path[PATH_MAX])
 /* Opens the file, and makes the table if there is none. */
 static gemmlet_status start(void)
 {
-    gemmlet_status status = GEMMLET_OK;
     const char *fault =
         state.rows || expand_name(state.file.path) ? log_file_open(&state.file) : strerror(ENAMETOOLONG);
     if (!fault && !state.rows)
         state.rows = calloc(SLOTS, sizeof *state.rows);
-    if (fault)
-        status = FAIL(GEMMLET_ERROR_FILE, "GEMMLET_LOG: cannot write %.800s: %s", state.file.path, fault);
-    else if (!state.rows)
-        status = FAIL(GEMMLET_ERROR_MEMORY, "GEMMLET_LOG: no host memory for its table of products");
     state.stopped = !state.rows;
     if (state.stopped)
         log_file_close(&state.file);
-    return status;
+    if (fault)
+        return FAIL(GEMMLET_ERROR_FILE, "GEMMLET_LOG: cannot write %.800s: %s", state.file.path, fault);
+    return state.rows ? GEMMLET_OK : FAIL(GEMMLET_ERROR_MEMORY, "GEMMLET_LOG: no host memory for its rows");
 }
 
 /* A child counts its own calls, in rows of its own. */
@@ -193,9 +186,9 @@ static struct call_key key_of(const struct problem *problem)
 {
     struct plan_key plan_key = plan_key_of(problem, 0);
     struct call_key key = {tuning_key_of(&plan_key), {0}, problem->c.indirect + problem->c.promised};
-    /* In a shape, B2 has B's ld, so the row takes the worse of the two. */
-    const struct matrix *matrices[] = {&problem->a, problem->b2.ld % 16 ? &problem->b2 : &problem->b,
-                                       &problem->c};
+    /* In a shape, a further operand has B's ld, so the row takes the worse of the two. */
+    const struct matrix *further = &problem->operands[OPERAND_B + 1];
+    const struct matrix *matrices[] = {&problem->a, further->ld % 16 ? further : &problem->b, &problem->c};
     const int64_t widths[] = {problem->a.by_rows ? problem->k : problem->m,
                               problem->b.by_rows ? problem->k : problem->n,
                               problem->c.by_rows ? problem->n : problem->m};
@@ -206,7 +199,7 @@ static struct call_key key_of(const struct problem *problem)
         /* A matrix of one line has no ld of its own, so there the ld only spaces the batch. */
         key.ld[i] = matrix->ld ? matrix->ld / size : batched ? round_up(widths[i], 16 / size) : widths[i];
         if (matrix->ld % 16 != 0 || matrix->indirect)
-            key.problem.unaligned &= (int16_t)~(1 << i);
+            key.problem.unaligned &= ~(1 << i);
     }
     return key;
 }
@@ -216,16 +209,14 @@ static void count_call(const struct call_key *key, uint64_t slot)
     while (state.rows[slot].due && memcmp(&state.rows[slot].key, key, sizeof *key) != 0)
         slot = (slot + 1) % SLOTS;
     struct row *row = &state.rows[slot];
-    if (!row->due && state.count < LOG_MAX_ROWS) {
-        *row = (struct row){.key = *key, .due = 1};
-        state.count++;
+    if (!row->due && state.count <= LOG_MAX_ROWS) {
+        if (state.count++ < LOG_MAX_ROWS)
+            *row = (struct row){.key = *key, .due = 1};
+        else
+            log_file_add(&state.file, "\n# The log is full: a process's further problems are left out.\n");
     }
     if (row->due && ++row->unwritten >= row->due)
         write_row(row);
-    if (!row->due && !state.full) {
-        log_file_note(&state.file, "# The log is full: a process's further problems are left out.\n");
-        state.full = true;
-    }
 }
 
 void log_call(const struct problem *problem)

@@ -50,8 +50,7 @@ void log_file_close(struct log_file *log)
     log->descriptor = 0;
 }
 
-/* Makes the descriptor that of the file which has the log's name. NULL, or why it is unchanged, with errno.
- */
+/* Makes the descriptor that of the file with the log's name. NULL, or why it is unchanged, with errno. */
 static const char *follow_name(struct log_file *log)
 {
     struct stat named;
@@ -67,11 +66,9 @@ static const char *follow_name(struct log_file *log)
         return strerror(errno);
     /* What a program prints to a standard stream that it has closed must not land in the log. */
     int file = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (file < 0) {
-        close(first);
-        return strerror(EMFILE);
-    }
     close(first);
+    if (file < 0)
+        return strerror(EMFILE);
     log_file_close(log);
     lseek(file, MARK, SEEK_SET);
     log->descriptor = file;
@@ -272,13 +269,14 @@ const char *log_file_open(struct log_file *log)
 
 /* ---- Rows ---- */
 
-/* `line` starts with a line feed, which is written only if the file lacks its last. Gives where it ends, or
- * -1. A file that is emptied just before a write is mended just after, both here and in recount. */
-static off_t add_line(struct log_file *log, const char *line)
+/* A file that is emptied just before a write is mended just after, both here and in log_file_count. */
+off_t log_file_add(struct log_file *log, const char *line)
 {
-    int file = log->descriptor;
     char last;
     off_t end = -1;
+    if (!reach(log))
+        return -1;
+    int file = log->descriptor;
     try_lock(log);
     if (!mend(file, LINE_SIZE) && pread(file, &last, 1, size_of(file) - 1) == 1)
         end = append(file, line + (last == '\n'));
@@ -294,40 +292,23 @@ static off_t format_row(char line[LINE_SIZE], const char *cells, int64_t count)
     return snprintf(line, LINE_SIZE, "\n%s%*" PRId64 "\n", cells, COUNT_WIDTH, count);
 }
 
-static bool recount(struct log_file *log, const char *line, off_t length, off_t end)
-{
-    char before;
-    off_t at = end - 1 - COUNT_WIDTH;
-    if (!is_within_limit(end) ||
-        pwrite(log->descriptor, line + length - 1 - COUNT_WIDTH, COUNT_WIDTH, at) != COUNT_WIDTH)
-        return false;
-    if (pread(log->descriptor, &before, 1, at - 1) == 1 && before == '\0')
-        mend_under_lock(log);
-    return true;
-}
-
 bool log_file_count(struct log_file *log, const char *cells, int64_t calls, int64_t *written, off_t *end)
 {
     char line[LINE_SIZE], found[LINE_SIZE];
-    if (!reach(log))
-        return false;
-    off_t length = format_row(line, cells, *written);
-    if (*end >= length && pread(log->descriptor, found, (size_t)length, *end - length) == length &&
-        memcmp(found, line, (size_t)length) == 0 && format_row(line, cells, *written + calls) == length) {
-        bool done = recount(log, line, length, *end);
-        *written += done ? calls : 0;
-        return done;
+    off_t length = format_row(line, cells, *written), count_at = *end - 1 - COUNT_WIDTH;
+    if (*end < length || !reach(log) ||
+        pread(log->descriptor, found, (size_t)length, *end - length) != length ||
+        memcmp(found, line, (size_t)length) != 0 || format_row(line, cells, *written + calls) != length) {
+        format_row(line, cells, calls);
+        *end = log_file_add(log, line);
+        *written = calls;
+        return *end >= 0;
     }
-    format_row(line, cells, calls);
-    *end = add_line(log, line);
-    *written = calls;
-    return *end >= 0;
-}
-
-void log_file_note(struct log_file *log, const char *line)
-{
-    char text[LINE_SIZE];
-    snprintf(text, sizeof text, "\n%s", line);
-    if (reach(log))
-        add_line(log, text);
+    if (!is_within_limit(*end) ||
+        pwrite(log->descriptor, line + length - 1 - COUNT_WIDTH, COUNT_WIDTH, count_at) != COUNT_WIDTH)
+        return false;
+    if (pread(log->descriptor, found, 1, count_at - 1) == 1 && *found == '\0')
+        mend_under_lock(log);
+    *written += calls;
+    return true;
 }

@@ -23,10 +23,10 @@ const char *log_file_open(struct log_file *log);
 void log_file_close(struct log_file *log);
 
 /* Adds `calls` to the row that holds `cells` and the count `written`, and whose line ends at `end`. If there
- * is no such row it appends one. False if it could do neither; else it updates `written` and `end`. */
+ * is no such row it appends one. It updates `written` and `end`, and gives false if it could do neither. */
 bool log_file_count(struct log_file *log, const char *cells, int64_t calls, int64_t *written, off_t *end);
 
-/* Appends a comment's line, if it can. */
-void log_file_note(struct log_file *log, const char *line);
+/* Appends a line, whose first line feed is written only if the file lacks its last. Gives its end, or -1. */
+off_t log_file_add(struct log_file *log, const char *line);
 
 #endif

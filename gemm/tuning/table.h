@@ -13,7 +13,7 @@ void tuned_close(gemmlet_device *device);
 
 /* Copies the problem's entry, whose kernel is loaded, and gives its file's name, which lasts until another
  * file is loaded. NULL if there is none. */
-const char *tuned_find(const gemmlet_device *device, enum tuned_source source, const struct tuning_key *key,
+const char *tuned_find(gemmlet_device *device, enum tuned_source source, const struct tuning_key *key,
                        struct tuning_entry *entry);
 
 #endif

@@ -9,8 +9,9 @@
 
 #include "core/status.h"
 #include "gemm/module/kernels.h"
-#include "gemm/tuning/file.h"
+#include "tools/common/compiler.h"
 #include "tools/timing/timing.h"
+#include "tools/tune/save.h"
 
 /* Declares the linker's names for a function and for its stand-in. */
 #define WRAP(name)                                                \

@@ -20,9 +20,8 @@ static gemmlet_status option_kernel_type(const char *text, void *to)
 {
     struct input_types types;
     TRY(input_types_read(strcasecmp(text, kernel_type_name(ARCH_E4M3)) == 0 ? "e4m3" : text, &types));
-    gemmlet_args args = args_of_types(types, usual_output(types));
     request.may_split = types.precision == GEMMLET_PRECISION_SPLIT;
-    return check_types(&args, 1, 0, to);
+    return check_types(types, usual_output(types), true, to);
 }
 
 static const struct option_spec options[] = {

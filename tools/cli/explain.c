@@ -10,6 +10,7 @@
 #include "gemm/tuning/entry.h"
 #include "tools/cli/advice.h"
 #include "tools/cli/command.h"
+#include "tools/tune/save.h"
 
 static struct {
     struct shape shape;

@@ -84,6 +84,16 @@ static void list_matrices(const struct shape *shape, struct sized matrices[3])
             matrices[i].ld = matrices[i].extent.width;
 }
 
+gemmlet_args args_of_types(struct input_types types, gemmlet_type output)
+{
+    bool rounds = types.second && (types.input == GEMMLET_F32 || types.second == GEMMLET_F32);
+    return (gemmlet_args){.a.type = types.input,
+                          .b.type = types.second ? types.second : types.input,
+                          .c.type = output,
+                          .precision = types.precision,
+                          .flags = rounds ? GEMMLET_ROUND_INPUT : 0};
+}
+
 gemmlet_status shape_validate(const struct shape *shape)
 {
     struct sized matrices[3];

@@ -61,6 +61,9 @@ const char *shape_layout_name(struct shape_layout layout);
  * unusual. */
 void shape_name(const struct shape *shape, char name[SHAPE_NAME_SIZE]);
 
+/* The types, the precision and any flag that they need, with every other field zero. */
+gemmlet_args args_of_types(struct input_types types, gemmlet_type output);
+
 /* All but the stream, the workspace and the configuration. The pointers lead nowhere, but have the shape's
  * alignment, which is all that gemmlet_prepare looks at. */
 gemmlet_args shape_args(const struct shape *shape);

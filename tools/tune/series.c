@@ -55,12 +55,12 @@ static gemmlet_status add_ranges(const struct tuner *tuner, struct list series, 
         shape->in_series = true;
         cost += shape->cost;
     }
-    for (int64_t size = tuning_key_size(&next->key, side); next < end;) {
+    for (int64_t size = next->key.sizes[side]; next < end;) {
         struct bounds bounds = range_around(size);
         struct tuned_shape range;
         double range_cost = 0;
         int64_t calls = 0;
-        for (; next < end && tuning_key_size(&next->key, side) <= bounds.last; latest = next++) {
+        for (; next < end && next->key.sizes[side] <= bounds.last; latest = next++) {
             if (bounds.last == 1 || next->cost >= HEAVY_SHARE * cost ||
                 tuning_find(&tuner->file, &next->key)) {
                 TRY(add(list, next));
@@ -103,7 +103,7 @@ static int by_series_and_size(const void *left, const void *right, void *context
 {
     const struct tuned_shape *a = left, *b = right;
     enum tuning_side side = *(enum tuning_side *)context;
-    int64_t x = tuning_key_size(&a->key, side), y = tuning_key_size(&b->key, side);
+    int64_t x = a->key.sizes[side], y = b->key.sizes[side];
     int order = by_series(a, b, side);
     return order ? order : (x > y) - (x < y);
 }

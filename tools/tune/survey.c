@@ -110,8 +110,7 @@ void survey_range(struct search *search, const struct group *group)
     if (!key->last || group->count == 0)
         return;
     struct tuning_key searched = tuning_key_of(&search->shape->plan_key);
-    int64_t sizes[3 + MAX_GROUP] = {tuning_key_size(&searched, key->side), tuning_key_size(key, key->side),
-                                    key->last};
+    int64_t sizes[3 + MAX_GROUP] = {searched.sizes[key->side], key->sizes[key->side], key->last};
     find_worst_sizes(search, group, sizes[1], sizes[2], sizes + 3);
     for (int i = 1; i < 3 + group->count && !search->stopped && worker->carry_on(worker->context); i++) {
         bool is_new = sizes[i] > 0;

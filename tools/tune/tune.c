@@ -11,8 +11,10 @@
 #include "core/arithmetic.h"
 #include "core/disk_cache.h"
 #include "gemm/family/mma.h"
+#include "tools/common/compiler.h"
 #include "tools/tune/model.h"
 #include "tools/tune/report.h"
+#include "tools/tune/save.h"
 #include "tools/tune/search.h"
 #include "tools/tune/series.h"
 #include "tools/tune/text.h"
@@ -210,7 +212,7 @@ static void match_entry(const struct tuner *tuner, struct tuned_shape *shape)
         skip(shape);
     } else if (tuner->request.verify) {
         enum tuning_side side = entry->key.side;
-        tuning_key_span(&shape->key, side, tuning_key_size(&entry->key, side), entry->key.last);
+        tuning_key_span(&shape->key, side, entry->key.sizes[side], entry->key.last);
     } else if (own && !tuner->request.again) {
         shape->fate = SHAPE_IN_FILE;
         shape->config = own->config.family ? own->config : shape->default_config;

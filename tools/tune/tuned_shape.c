@@ -66,7 +66,7 @@ struct spelling tuned_shape_range(const struct tuned_shape *shape)
     const struct tuning_key *key = &shape->key;
     if (key->last)
         snprintf(range.text, sizeof range.text, "%c=%" PRId64 ":%" PRId64, "mnk"[key->side],
-                 tuning_key_size(key, key->side), key->last);
+                 key->sizes[key->side], key->last);
     return range;
 }
 

@@ -2,6 +2,7 @@
 #include "gemm/family/grid.h"
 #include "gemm/module/kernels.h"
 #include "tests/support/suite/suite.h"
+#include "tools/common/compiler.h"
 
 enum { ATTEMPTS = 600000 };
 

@@ -1,7 +1,7 @@
 # Tuning files, the kernel cache and the log. None of these tests needs a GPU.
 foreach(part beta cache choice file frozen log log_file ranges)
     gemmlet_test_program(test_tuning_${part} ${part}.c support.c)
-    target_link_libraries(test_tuning_${part} PRIVATE gemmlet_harness)
+    target_link_libraries(test_tuning_${part} PRIVATE gemmlet_tune)
     gemmlet_test(tuning.${part} COMMAND test_tuning_${part} LABELS sanitize)
 endforeach()
 target_compile_definitions(test_tuning_frozen PRIVATE FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")

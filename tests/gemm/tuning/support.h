@@ -5,8 +5,8 @@
 #include <sys/types.h>
 
 #include "gemm/plan/planner.h"
-#include "gemm/tuning/file.h"
 #include "tests/arch/drivers/support.h"
+#include "tools/tune/save.h"
 
 #define HEAD "gemmlet tuning 1\n"
 #define GPU "gpu=\"Emulated sm_80\" target=sm_80 "

@@ -1,9 +1,7 @@
 /* The input is a tuning file. Its entries are legal and read back equal, and its report is safe to print.
  * Saving an entry keeps every other entry and line, and leaves alone a file that is refused. */
-#include "gemm/tuning/file.h"
-
-#include "gemm/module/device.h"
 #include "tests/robustness/fuzz/fuzz.h"
+#include "tools/tune/save.h"
 
 static struct arch_device arch = {.info = {.model = "G"}};
 static const gemmlet_device device = {.arch = &arch, .target = ARCH_SM_90A};
@@ -37,12 +35,11 @@ static void check_serving(const struct tuning *tuning)
     for (const struct tuning_entry *entry = tuning->entries; entry && entry < tuning->entries + tuning->count;
          entry++) {
         struct tuning_key key = entry->key;
-        int64_t first = tuning_key_size(&key, key.side), ends[] = {first, key.last ? key.last : first};
+        int64_t first = key.sizes[key.side], ends[] = {first, key.last ? key.last : first};
         for (int i = 0; i < 2; i++) {
             tuning_key_span(&key, entry->key.side, ends[i], ends[i]);
             const struct tuning_entry *serving = tuning_serving(tuning, &key);
-            CHECK(serving &&
-                  serving->key.last - tuning_key_size(&serving->key, serving->key.side) <= ends[1] - first);
+            CHECK(serving && serving->key.last - serving->key.sizes[serving->key.side] <= ends[1] - first);
         }
     }
 }
