@@ -20,8 +20,10 @@ gemmlet_status timings_load(const char *path, struct timings *timings)
     *timings = (struct timings){0};
     if (!file_read(path, MOST_BYTES, &file))
         return FAIL(GEMMLET_ERROR_FILE, "cannot read %s: %s", path, strerror(errno));
-    char *text = calloc(MOST_BYTES + 1, 1);
+    char *text = malloc(MOST_BYTES + 1);
     size_t bytes = text ? ZSTD_decompress(text, MOST_BYTES, file.data, file.bytes) : 0;
+    if (text && !ZSTD_isError(bytes))
+        text[bytes] = '\0';
     gemmlet_status status = !text                 ? FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %s", path)
                             : ZSTD_isError(bytes) ? FAIL(GEMMLET_ERROR_FILE, "cannot expand %s: %s", path,
                                                          ZSTD_getErrorName(bytes))
