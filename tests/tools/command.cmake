@@ -24,6 +24,7 @@ expect(out "sm_90a +bf16 .* warpgroup:.*gfx942 +f64 ")
 run(0 configs --device emu:sm_75 --type half --json)
 expect_json(sm_75 configs 0 target)
 expect_json(f16 configs 0 type)
+expect_json(any configs 0 epilogue)
 string(JSON config GET "${out}" configs 0 config)
 
 foreach(type fp8 e5m2xe4m3)

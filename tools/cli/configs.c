@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "core/status.h"
-#include "gemm/config/catalogue.h"
+#include "gemm/config/config.h"
 #include "gemm/family/variant.h"
 #include "gemm/module/device.h"
 #include "gemm/problem/spelling.h"
@@ -36,9 +36,10 @@ static bool is_wanted(const struct catalogue_line *line, enum arch_target target
     return catalogue_serves(line, target, type) && (!request.type || request.type == type);
 }
 
-static gemmlet_status print_kernel(struct json *json, const char *text, enum arch_target target,
-                                   enum arch_type type)
+static gemmlet_status print_kernel(struct json *json, const struct catalogue_line *line,
+                                   enum arch_target target, enum arch_type type)
 {
+    const char *text = line->config, *epilogues = line->general ? "any" : "linear";
     struct config config;
     struct variant variant;
     TRY(config_parse(text, &config));
@@ -48,14 +49,15 @@ static gemmlet_status print_kernel(struct json *json, const char *text, enum arc
     TRY(variant_derive(&config, target, type, true, true, &variant));
     const char *target_name = arch_target_describe(target).name;
     if (!json) {
-        printf("%-8s %-5s %7d %8.1f KiB  %s\n", target_name, type_name, variant.threads,
-               variant.shared_bytes / 1024.0, text);
+        printf("%-8s %-5s %7d %8.1f KiB  %-8s  %s\n", target_name, type_name, variant.threads,
+               variant.shared_bytes / 1024.0, epilogues, text);
         return GEMMLET_OK;
     }
     json_open(json, NULL, '{');
     json_text(json, "target", target_name);
     json_text(json, "type", type_name);
     json_text(json, "config", text);
+    json_text(json, "epilogue", epilogues);
     json_integer(json, "threads", variant.threads);
     json_integer(json, "shared_bytes", variant.shared_bytes);
     json_close(json, '}');
@@ -68,7 +70,7 @@ static gemmlet_status print_targets(struct json *json, unsigned targets)
         for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
             for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
                 if ((targets >> target & 1) && is_wanted(line, target, type))
-                    TRY(print_kernel(json, line->config, target, type));
+                    TRY(print_kernel(json, line, target, type));
     return GEMMLET_OK;
 }
 
@@ -84,7 +86,8 @@ static gemmlet_status run(struct json *json)
     if (json)
         json_open(json, "configs", '[');
     else
-        printf("%-8s %-5s %7s %12s  %s\n", "target", "type", "threads", "shared", "configuration");
+        printf("%-8s %-5s %7s %12s  %-8s  %s\n", "target", "type", "threads", "shared", "epilogue",
+               "configuration");
     gemmlet_status status = print_targets(json, targets);
     if (json)
         json_close(json, ']');
