@@ -9,8 +9,8 @@
 #include "core/status.h"
 #include "gemm/plan/counters.h"
 #include "gemm/plan/planner.h"
+#include "gemm/tuning/file.h"
 #include "gemm/tuning/log.h"
-#include "gemm/tuning/table.h"
 
 static const struct arch_driver *const drivers[] = {&arch_cuda_driver, &arch_hip_driver, &arch_emu_driver};
 

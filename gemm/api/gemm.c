@@ -4,8 +4,8 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/api/validate.h"
-#include "gemm/module/user_code.h"
-#include "gemm/plan/launch.h"
+#include "gemm/module/kernels.h"
+#include "gemm/plan/plan.h"
 #include "gemm/plan/planner.h"
 #include "gemm/tuning/log.h"
 

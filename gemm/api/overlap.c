@@ -2,7 +2,7 @@
  * bounded linear Diophantine inequality has a solution.
  *
  * A footprint has under 2^63 bytes, so no sum over two of them overflows a uint64_t. */
-#include "gemm/api/overlap.h"
+#include "gemm/api/validate.h"
 
 /* step * x, for any x from 0 to `most`. */
 struct term {

@@ -7,7 +7,6 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
-#include "gemm/api/overlap.h"
 #include "gemm/module/device.h"
 #include "gemm/problem/types.h"
 

@@ -1,5 +1,5 @@
 /* From a problem's matrices, vectors and scalars to a kernel's parameters. */
-#include "gemm/family/arguments.h"
+#include "gemm/family/family.h"
 
 #include <string.h>
 

@@ -5,8 +5,9 @@
 #include "arch/fragments.h"
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/family/arguments.h"
 #include "gemm/family/job.h"
+#include "gemm/family/variant.h"
+#include "gemm/kernel/params.h"
 
 /* One kernel's launch on one panel. */
 struct launch {
@@ -29,8 +30,8 @@ struct family {
                              struct variant *variant);
     /* NULL, or which constraint of its own a cluster or a split breaks. */
     const char *(*launch_fault)(const struct config *config, const struct variant *variant);
-    /* Turns a general kernel into a linear one, if that serves the product. NULL if it has no such kind. */
-    void (*take_linear)(const struct plan_key *key, const struct config *config, struct variant *variant);
+    /* Turns a general kernel into a linear one. NULL if it has no such kind. */
+    void (*take_linear)(struct variant *variant);
     struct block_cost (*cost)(const struct job *job);
     gemmlet_status (*fill_params)(struct launch *launch); /* NULL if the head is all */
 
@@ -83,10 +84,18 @@ int blocks_that_fit(const struct variant *v, const struct arch_target_info *targ
 
 gemmlet_status warpgroup_fill_params(struct launch *launch);
 
-/* Of the ring, that a tile of the linear epilogue's addend takes. */
-int addend_stage_count(const struct variant *variant, int element_bytes, bool by_rows);
-
 /* The fragments in a box that TMA stores to a C of this type; 0 unless boxes make up each block's columns. */
 int c_box_frags(const struct variant *variant, int cluster_k, gemmlet_type c);
+
+/* ---- arguments.c: a problem as kernels see it ---- */
+
+struct divider divider(int64_t by);
+
+struct array array_argument(const struct matrix *matrix, int64_t rows, int64_t cols);
+
+/* The parameters that follow from a problem whose m and n fit an int, and from its grid. The rest are zero.
+ */
+struct gemm_params problem_arguments(const struct problem *problem, const struct config *config,
+                                     const struct variant *variant, const struct grid *grid);
 
 #endif

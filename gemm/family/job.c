@@ -28,8 +28,9 @@ double rolled_epilogue_time(const struct job *job)
     double width = v->chunk_frags * v->frag_n,
            chunks = v->frags_m * ceil(smaller(job->owned_cols, (double)key->n) / width);
     bool general = v->epilogue != EPILOGUE_LINEAR;
-    double passes = 1 + general * __builtin_popcount((unsigned)key->terms) * rate->general_term;
-    double element = rate->chunk_element * passes * (key->c.aligned ? 1 : 2) +
-                     (key->activation > GEMMLET_ACTIVATION_RELU ? rate->activation : 0);
+    double passes =
+        1 + general * (__builtin_popcount((unsigned)key->terms) + !!key->activation) * rate->general_term;
+    double element =
+        rate->chunk_element * passes * (1 + (!key->c.aligned + !key->c.by_rows) * rate->scattered);
     return chunks * (rate->chunk * passes + width * v->frag_m * element);
 }

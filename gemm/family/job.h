@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-#include "gemm/family/grid.h"
 #include "gemm/family/rates_sm_90a.h"
+#include "gemm/family/variant.h"
 
 enum { SM_SCHEDULERS = 4 }; /* each with its share of the arithmetic units */
 

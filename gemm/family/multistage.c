@@ -114,22 +114,20 @@ static struct block_cost multistage_cost(const struct job *job)
     const struct side *a = &job->a, *b = &job->b;
     double read = (a->rows * v->warps_n + b->rows * v->warps_m) * job->row_bytes * rate->fragment_read;
     double products = warp_products_time(job) + (v->uses_mma ? 0 : read); /* loads take FMA's issue slots */
-    double copy = (a->inside + b->inside) * job->row_bytes * rate->copy_byte;
+    double copy = (a->inside + b->inside) * job->row_bytes * rate->receive_byte;
 
     /* 8- and 16-bit elements are too small for cp.async, so a thread also waits for each vector of them. */
     double unaligned_bytes = (rows_by_elements(a) + rows_by_elements(b)) * job->row_bytes;
     double stalls = element_size(v) < 4 ? unaligned_bytes / VEC_BYTES / v->team_threads : 0;
     double own_products = products * larger(1, (double)SM_SCHEDULERS / (v->warps_m * v->warps_n));
-    return (struct block_cost){
-        .busy =
-            slowest(products, read, copy, 0) + unaligned_bytes / pow(element_size(v), 2) * rate->element_copy,
-        .wait =
-            larger(rate->copy_turn + own_products, rate->latency / (v->stages - 1)) + stalls * rate->latency,
-        .products = products,
-        .tiles_in_flight = v->stages - 1,
-        .start = rate->multistage_start,
-        .epilogue = rolled_epilogue_time(job),
-        .side_by_side = v->teams};
+    return (struct block_cost){.busy = slowest(products, read, copy, 0) +
+                                       unaligned_bytes / pow(element_size(v), 2) * rate->element_copy,
+                               .wait = own_products + (1 + stalls) * rate->stage_turn,
+                               .products = products,
+                               .tiles_in_flight = v->stages - 1,
+                               .start = rate->block_start,
+                               .epilogue = rolled_epilogue_time(job),
+                               .side_by_side = v->teams};
 }
 
 const struct family multistage_family = {

@@ -80,7 +80,7 @@ static struct block_cost streaming_cost(const struct job *job)
         .products = products,
         .tiles_in_flight = v->warps_m,
         /* A warp waits for its first tile with nothing else in flight. */
-        .start = job->rate->streaming_start +
+        .start = job->rate->block_start +
                  (aligned && job->k == job->k_tiles * v->tile_k ? job->rate->stream_turn : by_steps),
         .epilogue = rolled_epilogue_time(job),
         .side_by_side = 1,

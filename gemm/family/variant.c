@@ -169,7 +169,7 @@ void variant_choose_epilogue(const struct plan_key *key, const struct config *co
     else if (families[config->family]->take_linear && mma_kinds[variant->mma].has_linear &&
              variant->products == 1 && !(key->terms & ~linear_terms) && !key->activation &&
              !key->has_device_scalars && !key->odd_addend)
-        families[config->family]->take_linear(key, config, variant);
+        families[config->family]->take_linear(variant);
 }
 
 gemmlet_status variant_for(const struct plan_key *key, const struct config *config, enum arch_target target,

@@ -2,8 +2,9 @@
 #ifndef GEMMLET_GEMM_FAMILY_VARIANT_H
 #define GEMMLET_GEMM_FAMILY_VARIANT_H
 
+#include "arch/driver.h"
 #include "gemm/config/config.h"
-#include "gemm/problem/key.h"
+#include "gemm/problem/problem.h"
 
 /* Gives the kernel with the general epilogue. The layouts are those of its own A and B, after any swap, and
  * legality does not depend on them. A broken constraint is GEMMLET_ERROR_ARGUMENT, and a family or type that
@@ -40,5 +41,22 @@ static inline int element_size(const struct variant *variant)
 /* The kernel that packs inputs for `product`. One that `reshapes` can also transpose and round, but has fewer
  * threads in flight. */
 struct variant pack_variant(const struct variant *product, bool reshapes);
+
+/* ---- How one launch's work is dealt out. gemm/kernel/params.h has the words. ---- */
+
+struct grid {
+    int64_t rows, cols;  /* of cluster tiles in one C */
+    int64_t tiles;       /* cluster tiles in the whole batch */
+    int64_t split_tiles; /* of those, the ones that split-K divides */
+    int64_t work_tiles;
+    int cluster; /* blocks in one */
+    int wave;    /* clusters that run at once */
+};
+
+/* How many clusters of `cluster` blocks of this kernel the device runs at once. */
+int kernel_wave(const struct arch_device *device, const struct variant *variant, int cluster);
+
+struct grid grid_of(const struct arch_device *device, const struct config *config,
+                    const struct variant *variant, int64_t m, int64_t n, int64_t count);
 
 #endif

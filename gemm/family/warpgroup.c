@@ -54,14 +54,21 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     if (element_size(v) == 2 && v->products == 1 && v->mma == MMA_PLAIN && v->frags_n % v->chunk_frags == 0)
         v->box_frags = v->chunk_frags;
     v->prefetches_early = held_accumulators(v) == v->acc_words;
+    v->strip_frags = 1;
     struct operand *a = &v->operands[OPERAND_A], *b = &v->operands[OPERAND_B];
     a->k_major = b->k_major = 0; /* one kernel serves every layout */
     a->line_bytes = WGMMA_ROW_BYTES;
     /* The widest box that divides the tile. */
     b->line_bytes =
         v->k_major_only ? WGMMA_ROW_BYTES : (int)min64(c->tile_n & -c->tile_n, 64) * element_size(v);
-    v->shared_bytes =
-        v->stages * v->stage_bytes + 4 * groups * v->staging_bytes + (2 * v->stages + v->teams + 1) * 8;
+    /* A block that has its SM to itself gives what the ring leaves to the staging, up to a warp's 32-bit C.
+     */
+    int warps = 4 * groups, fixed = v->stages * v->stage_bytes + (2 * v->stages + v->teams + 1 + warps) * 8;
+    if (fixed + warps * v->staging_bytes > target->shared_bytes / 2)
+        v->staging_bytes = (int)max64(
+            v->staging_bytes,
+            min64(target->shared_bytes - fixed, warps * v->acc_words * 128) / warps & -LEAST_STAGING);
+    v->shared_bytes = fixed + warps * v->staging_bytes;
 
     /* The largest tiles never gain from a cluster along k, whose code would be a tenth of the kernel. */
     v->reduction_bytes =
@@ -77,15 +84,10 @@ static const char *warpgroup_fault(const struct config *c, const struct variant 
     return c->cluster_k > 1 && v->teams > 1 ? "teams cannot share a cluster along k" : NULL;
 }
 
-/* An addend must fit in the ring, which a cluster along k needs for its reduction. With two teams it must fit
- * beside the last stage of k, since a team waits for it before it releases that. It is not multicast, so only
- * a cluster whose blocks are all each other's peers keeps in step through its stages. */
-static void take_linear(const struct plan_key *key, const struct config *c, struct variant *v)
+static void take_linear(struct variant *v)
 {
-    int stages = addend_stage_count(v, (int)gemmlet_type_size((gemmlet_type)key->c.type), key->c.by_rows);
-    if (key->terms & TERM_ADDEND &&
-        (c->cluster_k > 1 || (c->cluster_m > 1 && c->cluster_n > 1) || stages > v->stages - (v->teams - 1)))
-        return;
+    v->strip_frags =
+        (int)min64(min64(v->frags_n & -v->frags_n, v->chunk_frags), v->gather_loads >= 8 ? 4 : 2);
     v->epilogue = EPILOGUE_LINEAR;
     v->box_frags = element_size(v) == 2 ? 1 << log2_floor(min64(v->frags_n, 4)) : 0;
     v->prefetches_early = v->prefetches_early && v->acc_words <= 128;
@@ -100,10 +102,17 @@ static double linear_epilogue_time(const struct job *job)
     const struct plan_key *key = job->key;
     int bytes = (int)gemmlet_type_size((gemmlet_type)key->c.type);
     double elements = v->tile_m * job->owned_cols;
-    double terms = elements * rate->linear_term * __builtin_popcount((unsigned)key->terms);
+    bool straight = key->c.type == v->type && bytes == 2 &&
+                    (key->terms == TERM_BIAS_N ||
+                     (key->terms == TERM_ADDEND && key->c.by_rows && v->staging_bytes >= 64 * v->acc_words));
+    double terms = !key->terms ? 0
+                   : straight  ? v->acc_words * rate->straight_word
+                               : v->frags_m * v->frags_n / v->strip_frags * rate->strip *
+                                     (1 + (key->terms & TERM_ADDEND && key->terms != TERM_ADDEND) +
+                                      !!(key->terms & (TERM_SCALE_M | TERM_SCALE_N)));
     if (!key->c.aligned || !c_box_frags(v, job->config->cluster_k, (gemmlet_type)key->c.type))
         return terms + rolled_epilogue_time(job);
-    return terms + elements * bytes * (key->c.by_rows ? rate->box_byte : rate->transposed_box_byte);
+    return terms + elements * bytes * rate->box_byte * (key->c.by_rows ? 1 : 1.4);
 }
 
 /* A block issues only its slice of the lines that its cluster has in common. */
@@ -121,7 +130,7 @@ static struct block_cost warpgroup_cost(const struct job *job)
     /* Each wgmma reads its own rows of A and all of B from shared memory. */
     double read = a->rows / GROUP_ROWS * (GROUP_ROWS + b->rows) * job->row_bytes * mma_kinds[v->mma].products;
     double multiply = larger(products, read * rate->wgmma_read);
-    double receive = (a->fullest + b->fullest) * job->row_bytes * rate->tma_byte;
+    double receive = (a->fullest + b->fullest) * job->row_bytes * rate->receive_byte;
     /* A warpgroup that promotes has nothing in flight while it adds. */
     double promoting =
         mma_kinds[v->mma].extra_rows * (multiply * 4 / v->warps_m + v->acc_words * rate->promote_word);

@@ -106,25 +106,22 @@ static int tiles_to_prefetch(const struct launch *launch)
 
 /* ---- The addend and C ---- */
 
-int addend_stage_count(const struct variant *v, int element_bytes, bool by_rows)
+/* Maps a matrix of C's size with boxes of 16 rows by `frags` fragments. */
+static gemmlet_status map_boxes(const struct launch *launch, const struct matrix *matrix, int frags,
+                                struct arch_tensor_map *map)
 {
-    int64_t slabs = divide_up((int64_t)(by_rows ? v->tile_n : v->tile_m) * element_bytes, WGMMA_ROW_BYTES);
-    return (int)divide_up(slabs, v->stage_bytes / ((by_rows ? v->tile_m : v->tile_n) * WGMMA_ROW_BYTES));
+    return map_matrix(launch, matrix, launch->panel->m, launch->panel->n,
+                      (matrix->by_rows ? frags : 1) * ARCH_MMA_SIDE,
+                      (matrix->by_rows ? 1 : frags) * ARCH_MMA_SIDE, map);
 }
 
 static gemmlet_status map_addend(const struct launch *launch)
 {
-    const struct problem *panel = launch->panel;
-    const struct variant *v = launch->variant;
-    const struct matrix *addend = addend_of(panel);
-    int bytes = (int)gemmlet_type_size(addend->type), stages = addend_stage_count(v, bytes, addend->by_rows);
-    int lines = (int)(addend->by_rows ? min64(panel->m, v->tile_m) : min64(panel->n, v->tile_n));
-    /* After a short main loop the producers are ahead by as much anyway. */
-    bool prefetches = divide_up(panel->k, v->tile_k) + stages > v->stages;
-    launch->room->addend =
-        (struct tma_addend){(int16_t)stages, planes_of(addend), prefetches, lines * WGMMA_ROW_BYTES};
-    return map_matrix(launch, addend, panel->m, panel->n, WGMMA_ROW_BYTES / bytes, lines,
-                      &launch->room->addend_map);
+    const struct matrix *addend = addend_of(launch->panel);
+    launch->room->addend_planes = planes_of(addend);
+    return map_boxes(launch, addend,
+                     (int)min64(launch->variant->strip_frags, 8 / (int64_t)gemmlet_type_size(addend->type)),
+                     &launch->room->addend_map);
 }
 
 int c_box_frags(const struct variant *v, int cluster_k, gemmlet_type c)
@@ -154,13 +151,12 @@ static gemmlet_status map_c(const struct launch *launch)
     const struct variant *v = launch->variant;
     const struct problem *panel = launch->panel;
     const struct matrix *c = &panel->c;
-    int box = c_box_frags(v, launch->config->cluster_k, c->type) * ARCH_MMA_SIDE;
+    int box = c_box_frags(v, launch->config->cluster_k, c->type);
     if (!box || !matrix_aligned(c) || !matrix_mappable(c) ||
         (v->epilogue != EPILOGUE_LINEAR && !chunks_can_be_boxes(v, panel)))
         return GEMMLET_OK;
     launch->room->gemm.c_mapping.planes = planes_of(c);
-    return map_matrix(launch, c, panel->m, panel->n, c->by_rows ? box : ARCH_MMA_SIDE,
-                      c->by_rows ? ARCH_MMA_SIDE : box, &launch->room->c_map);
+    return map_boxes(launch, c, box, &launch->room->c_map);
 }
 
 gemmlet_status warpgroup_fill_params(struct launch *launch)

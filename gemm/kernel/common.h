@@ -105,4 +105,15 @@ ARCH_DEVICE uint32_t join_offsets(uint32_t lane_part, uint32_t constant_part)
     return (lane_part ^ (constant_part & SWIZZLE_BITS)) + (constant_part & ~(uint32_t)SWIZZLE_BITS);
 }
 
+ARCH_DEVICE uint32_t swizzle(const struct operand *operand, uint32_t offset)
+{
+    return offset ^ (offset >> operand->key_shift & operand->key_mask);
+}
+
+ARCH_DEVICE uint32_t element_offset(const struct operand *operand, int row, int k)
+{
+    return swizzle(operand, operand->k_major ? row * operand->line_bytes + k * element_bytes(operand)
+                                             : k * operand->line_bytes + row * element_bytes(operand));
+}
+
 #endif

@@ -142,8 +142,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     int row = cfg.uses_wgmma ? group_warp_row(warp) : warp / cfg.warps_n * cfg.frags_m * cfg.frag_m;
     int col = warp % cfg.warps_n * cfg.frags_n * cfg.frag_n;
 
-    uint32_t acc[cfg.acc_words],
-        held[MAX_OPERANDS * 4 * (cfg.operands[OPERAND_A].copies + cfg.operands[OPERAND_B].copies)];
+    uint32_t acc[cfg.acc_words];
+    uint32_t held[MAX_OPERANDS * 4 * (cfg.operands[OPERAND_A].copies + cfg.operands[OPERAND_B].copies)];
     struct feed feed;
     open_feed(&feed, p, work, held);
     clear_words(acc, cfg.acc_words);

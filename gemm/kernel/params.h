@@ -2,7 +2,6 @@
 #ifndef GEMMLET_GEMM_KERNEL_PARAMS_H
 #define GEMMLET_GEMM_KERNEL_PARAMS_H
 
-#include "gemm/kernel/user_params.h"
 #include "gemm/kernel/variant.h"
 
 /* Divides numbers under 2^31 by a multiplication. */
@@ -139,17 +138,10 @@ struct tma_input {
     struct mapping mapping;
 };
 
-/* How the linear epilogue's addend follows a tile's operands through the ring. It has C's type and layout. */
-struct tma_addend {
-    int16_t stages; /* 0 if there is no addend */
-    uint8_t planes, prefetches;
-    int box_bytes;
-};
-
 struct warpgroup_params {
     struct arch_tensor_map maps[MAX_OPERANDS][2], c_map, addend_map;
     struct tma_input inputs[MAX_OPERANDS];
-    struct tma_addend addend;
+    int addend_planes; /* enum planes. The addend has C's type and layout. */
     int peers; /* the blocks that exchange tiles with one, itself included: its column of the cluster and its
                   row */
     int prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */

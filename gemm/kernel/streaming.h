@@ -171,7 +171,7 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
     if (cluster_splits_k(&scheduler) && arch_thread() == 0)
         open_cluster_reduction(&scheduler, reduction_buffer() + cfg.reduction_bytes);
     if (cfg.products > 1) { /* nothing is reused, so each product goes alone */
-        stream_tile(p, OPERAND_B + 1, work, warp);
+        stream_tile(p, OPERAND_FURTHER, work, warp);
         take_row(acc + row_words(), warp % tile_frags());
         arch_shared_sync(); /* its total may be overwritten */
     }

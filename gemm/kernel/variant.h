@@ -3,6 +3,7 @@
 #ifndef GEMMLET_GEMM_KERNEL_VARIANT_H
 #define GEMMLET_GEMM_KERNEL_VARIANT_H
 
+#include "arch/dialect.h"
 #include "arch/targets.h"
 #include "arch/types.h"
 
@@ -36,7 +37,7 @@ enum {
 enum tail_word { TAIL_SCALE, TAIL_UNFIT }; /* TAIL_SCALE undoes the row's scale */
 
 /* The operands after A and B each take the place of one of them in a further product. */
-enum { OPERAND_A, OPERAND_B, MAX_OPERANDS = 3 };
+enum { OPERAND_A, OPERAND_B, OPERAND_FURTHER, MAX_OPERANDS };
 
 /* Every operand has rows of k: B's rows are C's columns. */
 struct operand {
@@ -90,13 +91,28 @@ struct variant {
     int prefetches_early; /* the epilogue starts its loads before the main loop, which has registers for them
                            */
     int store_policy;     /* enum arch_store_policy */
-    int box_frags;        /* in a TMA store of the inputs' 16-bit type; 0 if the kernel has none */
+    int box_frags;        /* in a TMA store of the inputs' type; 0 unless that has 16 bits */
     int chunk_frags;      /* a rolled epilogue handles this many neighbouring fragments at a time */
+    int strip_frags;      /* and the linear one this many, which make up a row */
     int staging_bytes;    /* for one warp */
 
     int producer_registers, consumer_registers; /* 0 if warpgroups keep those they start with */
     int threads, shared_bytes;
     int blocks; /* that should fit on an SM */
+};
+
+/* ---- An epilogue of the user's own ---- */
+
+/* The maths functions that the user may call are numbered as activations are, and then so. */
+enum user_maths { USER_EXP = 16, USER_TANH };
+
+/* The user's function as host code. `maths` is user_maths. */
+typedef double user_host_function(double (*maths)(int function, bool wide, double x), double z, int64_t row,
+                                  int64_t col, int64_t entry, const void *data);
+
+struct user_params {
+    const void *data;         /* gemmlet_args.epilogue_data */
+    user_host_function *host; /* on the emulator */
 };
 
 #endif

@@ -22,10 +22,7 @@ struct consumer {
 /* The other team may not look at a barrier until this one has seen its earlier phase end. */
 ARCH_DEVICE void pass_turn(const struct consumer *self)
 {
-    if (cfg.teams == 1)
-        return;
-    await_addend(self->w, self->cursor);
-    if (this_lane() == 0)
+    if (cfg.teams > 1 && this_lane() == 0)
         arch_barrier_arrive(turn_barrier(self->team ^ 1));
 }
 
@@ -79,24 +76,20 @@ ARCH_DEVICE void multiply_tile_k(struct consumer *self, uint32_t *acc, int tiles
     }
 }
 
-ARCH_DEVICE struct pair_values prefetch_biases(const struct gemm_params *p, struct warp_tile tile)
-{
-    return cfg.epilogue == EPILOGUE_LINEAR ? linear_prefetch(p, tile) : general_prefetch(p, tile);
-}
-
 ARCH_DEVICE void consume(const struct warpgroup_params *w, struct scheduler scheduler, struct work_tile work,
                          int block_warp)
 {
     const struct gemm_params *p = &w->gemm;
+    const bool is_linear = cfg.epilogue == EPILOGUE_LINEAR;
     int team = cfg.teams > 1 ? block_warp / cfg.warps_m : 0, warp = block_warp - team * cfg.warps_m;
     struct consumer self = {w, {0, 0}, team, warp / GROUP_WARPS, lane_peer(&scheduler, w->peers)};
+    struct staging staging = {warp_staging(block_warp), epilogue_barrier(1 + block_warp), 0};
     int row = group_warp_row(warp), turn = -1;
-    arch_shared staging = warp_staging(block_warp);
     ARCH_ROLLED
     do {
         turn++;
         if (cfg.teams > 1 && (turn & 1) != team) {
-            advance_by(&self.cursor, work.k_tiles + addend_stages(w)); /* past the other team's stages */
+            advance_by(&self.cursor, work.k_tiles); /* past the other team's stages */
             continue;
         }
         uint32_t acc[cfg.acc_words];
@@ -105,32 +98,28 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, struct scheduler sche
         arch_wait_for_predecessor();
         struct warp_tile tile = owned_tile(&scheduler, work, row, 0);
         struct pair_values biases = {{{0, 0}}, {{0, 0}}};
-        if (addend_stages(w))
-            prefetch_addend(w, work, warp);
+        if (addend_leads(p) && reaches_c(tile))
+            request_round(w, tile, &staging, 0);
         if (cfg.prefetches_early)
-            biases = prefetch_biases(p, tile);
+            biases = is_linear ? linear_prefetch(p, tile) : general_prefetch(p, tile);
         if (cfg.teams > 1)
             arch_barrier_wait(turn_barrier(team), (turn - 1) >> 1 & 1);
         multiply_tile_k(&self, acc, work.k_tiles, tile);
         if (!cfg.prefetches_early)
-            biases = prefetch_biases(p, tile);
-        if (cfg.epilogue == EPILOGUE_LINEAR)
-            linear_stage(p, tile, &biases, staging);
+            biases = is_linear ? linear_prefetch(p, tile) : general_prefetch(p, tile);
+        if (is_linear)
+            linear_stage(p, tile, &biases, staging.start);
 
-        if (cluster_splits_k(&scheduler)) /* such a block has one tile, and no addend in the ring */
-            reduce_in_cluster(&scheduler, acc, stage_at(0), reduction_barrier());
+        if (cluster_splits_k(&scheduler)) /* such a block has one tile */
+            reduce_in_cluster(&scheduler, acc, stage_at(0), epilogue_barrier(0));
         bool stores = reduce_in_grid(&scheduler, warp, acc, tile);
-        if (cfg.epilogue == EPILOGUE_LINEAR) {
-            const struct linear_sources sources = {staging, self.cursor.stage, row};
-            if (cfg.teams == 1)
-                await_addend(w, self.cursor);
-            linear_terms(p, acc, sources);
-            if (addend_stages(w))
-                release_addend(w, &self.cursor, self.peer);
-            if (stores)
-                linear_store(w, acc, tile, staging);
+        if (stores && is_linear) {
+            linear_terms(w, acc, tile, &staging);
+            linear_store(w, acc, tile, staging.start);
         } else if (stores) {
-            general_epilogue(p, &w->c_map, acc, tile, biases, staging);
+            general_epilogue(p, &w->c_map, acc, tile, biases, staging.start);
+        } else if (addend_leads(p) && reaches_c(tile)) {
+            await_round(&staging);
         }
     } while (next_tile(&scheduler, &work));
     if (arch_elect())
@@ -140,6 +129,7 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, struct scheduler sche
 /* The start of a kernel is short of time, so the first four warps do one job each. */
 ARCH_DEVICE void set_up(const struct warpgroup_params *w, const struct scheduler *scheduler, int warp)
 {
+    bool has_addend = cfg.epilogue == EPILOGUE_LINEAR && w->gemm.terms & HAS_ADDEND;
     if (warp < 2 && arch_elect()) {
         ARCH_UNROLL
         for (int stage = 0; stage < cfg.stages; stage++)
@@ -150,8 +140,13 @@ ARCH_DEVICE void set_up(const struct warpgroup_params *w, const struct scheduler
         ARCH_UNROLL
         for (int team = 0; team < cfg.teams && cfg.teams > 1; team++)
             arch_barrier_init(turn_barrier(team), cfg.warps_m);
+        ARCH_ROLLED
+        for (int i = 0; i < cfg.teams * cfg.warps_m && has_addend; i++)
+            arch_barrier_init(epilogue_barrier(1 + i), 1);
+        if (has_addend)
+            arch_barrier_publish();
         if (cluster_splits_k(scheduler))
-            open_cluster_reduction(scheduler, reduction_barrier());
+            open_cluster_reduction(scheduler, epilogue_barrier(0));
     } else if (warp == 3 && arch_elect()) {
         ARCH_UNROLL
         for (int o = 0; o < cfg.operand_count; o++)
@@ -159,7 +154,7 @@ ARCH_DEVICE void set_up(const struct warpgroup_params *w, const struct scheduler
                 arch_tensor_prefetch(w->maps[o]);
         if (w->gemm.c_mapping.planes != PLANES_UNMAPPED)
             arch_tensor_prefetch(&w->c_map);
-        if (addend_stages(w))
+        if (has_addend)
             arch_tensor_prefetch(&w->addend_map);
     }
 }

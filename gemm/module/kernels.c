@@ -9,10 +9,9 @@
 
 #include "core/disk_cache.h"
 #include "core/status.h"
-#include "gemm/config/catalogue.h"
+#include "gemm/config/config.h"
 #include "gemm/family/mma.h"
 #include "gemm/module/images.h"
-#include "gemm/module/user_code.h"
 
 enum { DISK_CACHE_BYTES = 512 << 20, IDENTITY_SIZE = 512 };
 
@@ -39,12 +38,6 @@ gemmlet_status kernels_match(void)
 bool kernels_built(enum arch_target target, enum arch_form form)
 {
     return form == ARCH_FORM_HOST || find_image(target, form, 0);
-}
-
-const struct built_in_line *kernels_catalogue(const gemmlet_device *device, int *count)
-{
-    *count = device->line_count;
-    return device->lines;
 }
 
 const struct built_in_line *kernels_line(const gemmlet_device *device, const struct config *config, int type)

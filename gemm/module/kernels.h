@@ -3,8 +3,9 @@
 #define GEMMLET_GEMM_MODULE_KERNELS_H
 
 #include "gemm/config/config.h"
-#include "gemm/kernel/user_params.h"
+#include "gemm/kernel/variant.h"
 #include "gemm/module/device.h"
+#include "gemm/module/source.h"
 
 /* Stays until the device is closed. */
 struct kernel {
@@ -26,8 +27,6 @@ struct built_in_line {
 gemmlet_status kernels_open(gemmlet_device *device);
 void kernels_close(gemmlet_device *device);
 
-const struct built_in_line *kernels_catalogue(const gemmlet_device *device, int *count);
-
 /* The line that has a configuration's kernel for `type`, an enum arch_type; NULL if there is none. */
 const struct built_in_line *kernels_line(const gemmlet_device *device, const struct config *config, int type);
 
@@ -46,5 +45,21 @@ bool kernels_built(enum arch_target target, enum arch_form form);
  * and NULL allows any kernel. */
 gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,
                           bool may_compile, const struct kernel **kernel);
+
+/* ---- user_code.c: the user's own epilogues. Each has a number, its kernels' variant.custom. ---- */
+
+/* Sets `custom` to the number of the call's epilogue. A text that the device has not seen is copied and
+ * numbered if `may_add`, and otherwise gets a number that no kernel has. `type` is what kernels multiply. */
+gemmlet_status user_code_number(gemmlet_device *device, const gemmlet_args *args, enum arch_type type,
+                                bool may_add, int *custom);
+
+/* NULL for the number 0. Stays until the device is closed. */
+const struct user_code *user_code_of(const gemmlet_device *device, int custom);
+
+void user_codes_close(gemmlet_device *device);
+
+/* Compiles an epilogue for the emulator. The caller gives `library` to dlclose, if it is set. */
+gemmlet_status user_code_on_host(const struct user_code *code, bool wide, void **library,
+                                 user_host_function **function);
 
 #endif

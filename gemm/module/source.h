@@ -5,7 +5,6 @@
 #include <stdbool.h>
 
 #include "arch/host/compiler.h"
-#include "gemm/kernel/user_params.h"
 #include "gemm/kernel/variant.h"
 
 /* The device headers, which the build embeds. The list ends with a NULL path. */

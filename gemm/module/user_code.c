@@ -1,5 +1,5 @@
 /* Finds an epilogue by its name or its text. Those that are built in have the first numbers. */
-#include "gemm/module/user_code.h"
+#include "gemm/module/kernels.h"
 
 #include <limits.h>
 #include <stdlib.h>

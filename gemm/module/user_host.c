@@ -12,7 +12,7 @@
 #include "core/library.h"
 #include "core/process.h"
 #include "core/status.h"
-#include "gemm/module/user_code.h"
+#include "gemm/module/kernels.h"
 
 #define ENTRY "gemmlet_host_epilogue"
 

@@ -45,7 +45,7 @@ static struct side side_of(const struct job *job, const struct plan *plan, int i
     s.boxes = s.k_major ? 1 : ceil(s.fullest / copies * bytes / width);
     s.lines = s.k_major ? s.fullest : copies * s.boxes * v->tile_k;
     width = smaller(smaller(width, (s.k_major ? job->k : rows) * bytes), CACHE_LINE);
-    s.misaligned = packed ? 0 : larger(0, width - traits->ld_alignment) / CACHE_LINE;
+    s.misaligned = ((packed ? 0 : larger(0, width - traits->ld_alignment)) + CACHE_LINE - width) / CACHE_LINE;
     return s;
 }
 
@@ -77,7 +77,8 @@ static double memory_reads(const struct job *job)
 
 static double cache_reads(const struct job *job, const struct side *s)
 {
-    return s->inside * job->row_bytes / s->sharers * (1 + s->misaligned);
+    return s->inside * job->row_bytes * (1 - job->rate->multicast_gain * (1 - 1 / s->sharers)) *
+           (1 + s->misaligned);
 }
 
 /* L2 serves the requests for one cache line in turn, which tells when every block reads the same small input.
@@ -104,13 +105,13 @@ static struct demand demand_of(const struct job *job, const struct plan *plan, c
     double slice_bytes = (double)g->split_tiles * g->cluster * job->config->split *
                          (double)owned_bytes(job->variant, job->config->cluster_k);
 
+    bool whole_lines = c->by_rows && c->aligned && c->ld_alignment >= 32 &&
+                       job->variant->tile_n * gemmlet_type_size((gemmlet_type)c->type) % CACHE_LINE == 0;
     double cache_bytes = steps * (cache_reads(job, &job->a) + cache_reads(job, &job->b)) + c_reads +
                          slice_bytes * (1 + rate->cache_write) +
-                         c_writes * (c->by_rows && c->ld_alignment >= 32 && c->aligned ? rate->cache_write
-                                                                                       : rate->partial_write);
+                         c_writes * (whole_lines ? rate->cache_write : rate->partial_write);
     double reads = memory_reads(job);
-    double transfers =
-        ((reads + c_reads) * rate->memory_read + c_writes * rate->memory_write) / memory_rate(job->info);
+    double transfers = (reads + c_reads + c_writes * rate->memory_write) / memory_rate(job->info);
     double blocks = (double)min64(g->work_tiles, g->wave) * g->cluster;
     double used = job->a.inside * job->b.inside / (job->a.rows * job->b.rows);
     return (struct demand){
@@ -138,13 +139,14 @@ static double sm_time(const struct job *job, const struct block_cost *block, con
     double products = round->k_tiles * larger(block->busy, block->wait); /* of a tile left to itself */
     double alone = products + block->start + round->finish;
     double room = (double)divide_up((int64_t)g->wave * g->cluster, job->info->processors); /* in blocks */
-    /* Blocks are not spread evenly: most go where there is room. */
+    /* Clusters are not spread evenly: some go where there is room. */
     double mean = round->tiles * room / g->wave, even = ceil(mean);
-    double stacked = larger(even + (room * block->side_by_side - even) * smaller(1, mean),
+    double stacked = larger(even + (room * block->side_by_side - even) * smaller(1, mean) * (g->cluster > 1) *
+                                       job->rate->crowding,
                             smaller(block->side_by_side, round->tiles));
-    double busy = round->k_tiles * stacked * block->busy, hindrance = round->finish * job->rate->hindrance;
-    return block->takes_turns ? larger(larger(products, busy) + job->rate->turn + hindrance, alone / 2)
-                              : larger(busy + stacked * hindrance, alone);
+    double busy = round->k_tiles * stacked * block->busy;
+    return block->takes_turns ? larger(larger(products, busy) + job->rate->turn, alone / 2)
+                              : larger(busy, alone);
 }
 
 static struct cost launch_cost(const struct job *job, const struct plan *plan)
@@ -158,9 +160,9 @@ static struct cost launch_cost(const struct job *job, const struct plan *plan)
 
     double owned = (double)owned_bytes(job->variant, c->cluster_k),
            k_tiles = ceil(job->k_tiles / c->cluster_k);
-    double reduce = c->cluster_k > 1 ? rate->cluster_add + c->cluster_k * owned * rate->reduced_byte : 0;
-    double leave = rate->split_add + owned * rate->reduced_byte,
-           gather = c->split * owned * rate->reduced_byte;
+    double reduce = c->cluster_k > 1 ? rate->cluster_add + c->cluster_k * owned * rate->cluster_byte : 0;
+    double leave = rate->split_add + owned * rate->split_byte,
+           gather = c->split * (owned * rate->split_byte + rate->split_slice);
     /* Full rounds of whole tiles, those of split-K's slices, and the last round, whose finish nothing
      * overlaps. */
     bool splits = g->split_tiles > 0;
@@ -170,7 +172,8 @@ static struct cost launch_cost(const struct job *job, const struct plan *plan)
     const struct round rounds[] = {{splits ? whole / wave : 0, wave, k_tiles, reduce + block.epilogue},
                                    {full, wave, rest_k_tiles, reduce + (splits ? leave : block.epilogue)},
                                    {1, rest - full * wave, rest_k_tiles, 0}};
-    double total = rate->launch + (g->cluster > 1 ? rate->cluster_start : 0) + reduce +
+    double total = rate->launch + (job->a.fullest + job->b.fullest) * rate->first_row +
+                   (c->cluster_m * c->cluster_n > 1 ? rate->cluster_start : 0) + reduce +
                    (splits ? leave + gather : 0) + block.epilogue;
     for (const struct round *round = rounds; round < rounds + COUNT_OF(rounds); round++) {
         double share = smaller(1, round->tiles * round->k_tiles * c->cluster_k /
@@ -214,6 +217,8 @@ struct cost plan_cost_at(const struct rates *rate, const gemmlet_device *device,
     bool repacks = repacking_of(variant) && key->k > 0;
     double packing = (a_packs * job.a.bytes + b_packs * job.b.bytes) *
                      (repacks ? rate->repack_byte : rate->pack_byte) / memory_rate(job.info);
+    /* A block repacks all of its rows' k alone. */
+    packing = repacks ? slowest(packing, larger(a_packs, b_packs) * job.k * rate->repack_k, 0, 0) : packing;
     double launches =
         larger(a_packs, b_packs) + (repacks ? 2 * panels : 0); /* a fix-up reads before it leaves */
     return (struct cost){panels * panel.total + packing + launches * rate->pack_launch,

@@ -1,5 +1,5 @@
 /* Cuts a problem into the plan's panels, and runs the plan's steps on each. */
-#include "gemm/plan/launch.h"
+#include "gemm/plan/plan.h"
 
 #include <string.h>
 

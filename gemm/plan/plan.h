@@ -3,7 +3,7 @@
 #ifndef GEMMLET_GEMM_PLAN_PLAN_H
 #define GEMMLET_GEMM_PLAN_PLAN_H
 
-#include "gemm/family/grid.h"
+#include "gemm/family/variant.h"
 #include "gemm/module/kernels.h"
 
 struct step {
@@ -36,5 +36,22 @@ const char *plan_fit(const gemmlet_device *device, const struct plan_key *key, c
 
 /* The key of the early panels of k, whose C is the partial sums. */
 struct plan_key plan_early_key(const struct plan_key *key, const struct plan *plan);
+
+/* ---- steps.c: listing a fitted plan's steps, with their kernels loaded ---- */
+
+/* Which kernels a plan may use beside those that are built in or loaded. */
+struct code_wanted {
+    int custom; /* the number of an epilogue of the user's own, or 0 */
+    bool may_compile;
+    const struct variant *only; /* unless NULL, the one kernel outside the catalogue that it may use */
+};
+
+/* `key` has had the plan's swap. A kernel that `only` rules out sets `fault`, and fails. */
+gemmlet_status plan_list_steps(gemmlet_device *device, const struct plan_key *key, struct code_wanted code,
+                               struct plan *plan, const char **fault);
+
+/* `scratch` has the plan's scratch_bytes, and is aligned to SCRATCH_ALIGNMENT. */
+gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,
+                           char *scratch, void *stream);
 
 #endif

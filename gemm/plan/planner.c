@@ -8,9 +8,9 @@
 #include "core/hash.h"
 #include "core/status.h"
 #include "gemm/module/images.h"
-#include "gemm/plan/search.h"
-#include "gemm/plan/steps.h"
-#include "gemm/tuning/table.h"
+#include "gemm/plan/cost.h"
+#include "gemm/plan/plan.h"
+#include "gemm/tuning/file.h"
 
 enum { CACHE_SETS = 4096, CACHE_WAYS = 4 };
 

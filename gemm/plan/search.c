@@ -1,5 +1,4 @@
 /* Tries kernels with each sensible launch, and keeps the one that the cost model likes best. */
-#include "gemm/plan/search.h"
 
 #include "gemm/family/family.h"
 #include "gemm/family/mma.h"
@@ -140,11 +139,9 @@ gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_k
                                struct config *config)
 {
     struct cheapest cheapest = {.cost = INFINITY};
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
-    for (int i = 0; i < count; i++)
-        if (lines[i].types >> key->type & 1)
-            search_launches(device, key, &lines[i].config, keep_cheapest, &cheapest);
+    for (const struct built_in_line *line = device->lines; line < device->lines + device->line_count; line++)
+        if (line->types >> key->type & 1)
+            search_launches(device, key, &line->config, keep_cheapest, &cheapest);
     *config = cheapest.config;
     return config->family ? GEMMLET_OK : nothing_serves(device, key);
 }

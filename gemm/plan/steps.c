@@ -1,5 +1,5 @@
 /* Lists a plan's steps: packing, the product, and any fix-up that its MMA step needs. */
-#include "gemm/plan/steps.h"
+#include "gemm/plan/plan.h"
 
 #include <string.h>
 
@@ -39,7 +39,8 @@ static gemmlet_status add_fix_up(const struct listing *list, const struct plan_k
                                  enum step_panels panels)
 {
     int count, step;
-    const struct built_in_line *lines = kernels_catalogue(list->device, &count);
+    const struct built_in_line *lines = list->device->lines;
+    count = list->device->line_count;
     for (const struct built_in_line *line = lines; line < lines + count; line++) {
         const struct config *c = &line->config;
         if ((line->types >> key->type & 1) && c->tile_m == cell && c->tile_n == cell &&

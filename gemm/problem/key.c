@@ -1,5 +1,5 @@
 /* From a problem to its plan key. */
-#include "gemm/problem/key.h"
+#include "gemm/problem/problem.h"
 
 #include "core/arithmetic.h"
 

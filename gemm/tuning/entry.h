@@ -4,7 +4,7 @@
 
 #include "gemm/config/config.h"
 #include "gemm/module/device.h"
-#include "gemm/problem/key.h"
+#include "gemm/problem/problem.h"
 #include "gemm/problem/spelling.h"
 
 enum { TUNING_MAX_LINE = 4096 };

@@ -1,5 +1,5 @@
 /* Putting a tuning to use on a device: loading its kernels, then swapping it in beside running products. */
-#include "gemm/tuning/table.h"
+#include "gemm/tuning/file.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -10,6 +10,7 @@ endforeach()
 
 gemmlet_test_program(test_planner plan/test_planner.c)
 target_link_libraries(test_planner PRIVATE gemmlet_calibrate)
+target_compile_definitions(test_planner PRIVATE TIMINGS_FILE="${PROJECT_SOURCE_DIR}/bench/timings/sm_90a.csv.zst")
 gemmlet_test(gemm.planner COMMAND test_planner LABELS sanitize)
 
 gemmlet_test_program(test_gemm

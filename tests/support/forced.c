@@ -1,7 +1,7 @@
 /* Turns a configuration, sizes and traits into a product. */
 #include "tests/support/forced.h"
 
-#include "gemm/family/grid.h"
+#include "gemm/family/variant.h"
 #include "gemm/module/kernels.h"
 #include "tests/support/terms.h"
 

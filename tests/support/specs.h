@@ -3,7 +3,7 @@
 #define GEMMLET_TESTS_SUPPORT_SPECS_H
 
 #include "core/arithmetic.h"
-#include "gemm/config/catalogue.h"
+#include "gemm/config/config.h"
 #include "gemm/module/device.h"
 #include "gemm/problem/types.h"
 #include "tools/check/check.h"

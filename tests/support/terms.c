@@ -1,8 +1,6 @@
 /* Gives a product an epilogue whose types, layouts and alignments are drawn. */
 #include "tests/support/terms.h"
 
-#include "gemm/family/variant.h"
-
 unsigned draw_terms(void)
 {
     unsigned terms = (unsigned)draw(1, UNGATED_TERMS);
@@ -95,24 +93,11 @@ void add_terms(struct check_spec *spec, unsigned terms)
         tame_alpha(spec);
 }
 
-bool addend_can_be_linear(const struct check_spec *spec, const struct config *config)
-{
-    struct plan_key key = {
-        .type = (int32_t)kernel_type(spec),
-        .terms = TERM_ADDEND,
-        .c = {(int32_t)spec->c.type, (spec->c.layout == GEMMLET_ROW_MAJOR) != config->swap}};
-    struct variant variant;
-    return variant_for(&key, config, device->target, &variant) == GEMMLET_OK &&
-           variant.epilogue == EPILOGUE_LINEAR;
-}
-
-void keep_linear(struct check_spec *spec, const struct config *config)
+void keep_linear(struct check_spec *spec)
 {
     spec->activation = GEMMLET_ACTIVATION_NONE;
     spec->save_z = spec->derivative_at = (struct check_matrix){0};
     spec->device_alpha = spec->device_beta = false;
-    if (!addend_can_be_linear(spec, config))
-        spec->beta = 0;
     if (spec->addend.home != CHECK_APART || spec->beta == 0)
         spec->addend = (struct check_matrix){0};
     if (spec->beta == 0)

@@ -27,10 +27,8 @@ unsigned draw_terms(void);
  * leaves out what it cannot have, or becomes f32 for a gate. */
 void add_terms(struct check_spec *spec, unsigned terms);
 
-bool addend_can_be_linear(const struct check_spec *spec, const struct config *config);
-
-/* Takes from a product, or changes in it, what the linear epilogue does not serve with this launch. */
-void keep_linear(struct check_spec *spec, const struct config *config);
+/* Takes from a product, or changes in it, what the linear epilogue does not serve. */
+void keep_linear(struct check_spec *spec);
 
 /* Draws their layouts and alignments again. As often as not, all suit the fastest path. */
 void arrange_terms(struct check_spec *spec);

@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/plan/search.h"
+#include "gemm/plan/cost.h"
 #include "tools/calibrate/card.h"
 #include "tools/calibrate/fit.h"
 #include "tools/common/random.h"
@@ -81,8 +81,8 @@ static void make_timings(struct timings *timings)
     struct shape_source source = SHAPE_SOURCE_DEFAULT;
     source.random = 160;
     assert_int_equal(shapes_draw(&source, false, false, &list), GEMMLET_OK);
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
+    const struct built_in_line *lines = device->lines;
+    int count = device->line_count;
     for (bench.shape = list.shapes; bench.shape < list.shapes + list.count; bench.shape++) {
         assert_int_equal(model_plan_key(device, bench.shape, 64 << 20, &bench.plan_key), GEMMLET_OK);
         for (int i = 0; i < count; i++)
@@ -181,12 +181,12 @@ static void only_the_values_are_rewritten(void **state)
     (void)state;
     char *text, *changed, *restored;
     union rate_list usual = {built_in_rates}, rates = usual;
-    rates.named.memory_read = 1.23456;
+    rates.named.memory_write = 1.23456;
     rates.named.launch = 98765;
     rates_round(&rates);
     assert_int_equal(table_load(RATES_FILE, &text), GEMMLET_OK);
     assert_int_equal(rates_rewrite(text, &rates, &changed), GEMMLET_OK);
-    assert_true(strstr(changed, "X(memory_read, 1.23) ") && strstr(changed, "X(launch, 98800) "));
+    assert_true(strstr(changed, "X(memory_write, 1.23) ") && strstr(changed, "X(launch, 98800) "));
     assert_int_equal(rates_rewrite(changed, &usual, &restored), GEMMLET_OK);
     assert_string_equal(restored, text);
     free(restored);

@@ -7,7 +7,7 @@
 #include <time.h>
 
 #include "core/number.h"
-#include "gemm/plan/search.h"
+#include "gemm/plan/cost.h"
 #include "gemm/tuning/entry.h"
 #include "tools/calibrate/card.h"
 #include "tools/calibrate/layers.h"
@@ -51,7 +51,8 @@ static int by_cost(const void *left, const void *right)
 static int pick_launches(const gemmlet_device *device, const struct plan_key *key, struct launches *all)
 {
     int line_count, picked = 1;
-    const struct built_in_line *lines = kernels_catalogue(device, &line_count);
+    const struct built_in_line *lines = device->lines;
+    line_count = device->line_count;
     all->count = 1;
     if (search_cheapest(device, key, &all->list[0].config) != GEMMLET_OK)
         return 0;

@@ -10,7 +10,7 @@
 #include "core/number.h"
 #include "core/parallel.h"
 #include "core/status.h"
-#include "gemm/config/catalogue.h"
+#include "gemm/config/config.h"
 #include "gemm/family/mma.h"
 #include "gemm/module/images.h"
 #include "gemm/module/source.h"

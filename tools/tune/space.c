@@ -116,8 +116,8 @@ static void add_if_legal(void *context, const struct config *config)
 /* The family's first line for this type; else one with only the defaults, for the ranges to complete. */
 static struct config family_example(const struct space *space, int family)
 {
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(space->device, &count);
+    const struct built_in_line *lines = space->device->lines;
+    int count = space->device->line_count;
     struct config config = {0};
     if (config_parse("multistage:tile=64x64x64,warps=4x1,stages=2", &config) == GEMMLET_OK)
         config.family = family;
@@ -146,8 +146,8 @@ static void add_family(struct filling *filling, int family)
 
 static void measure_novelty(struct space *space)
 {
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(space->device, &count);
+    const struct built_in_line *lines = space->device->lines;
+    int count = space->device->line_count;
     for (struct point *point = space->points; point < space->points + space->count; point++)
         point->novelty = SPACE_AXES;
     for (int i = 0; i < count; i++) {
@@ -185,8 +185,7 @@ static bool has_legal_launch(const struct space *space)
 /* Judges one configuration that the pins allow, to have a constraint to name. */
 static gemmlet_status refuse_pins(const struct space *space)
 {
-    int count;
-    struct config config = kernels_catalogue(space->device, &count)->config;
+    struct config config = space->device->lines->config;
     struct point point;
     pins_impose(space->pins, &config);
     config = space->count ? space->points[0].config : family_example(space, config.family);
@@ -201,8 +200,8 @@ static gemmlet_status refuse_pins(const struct space *space)
 
 gemmlet_status space_fill(struct space *space)
 {
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(space->device, &count);
+    const struct built_in_line *lines = space->device->lines;
+    int count = space->device->line_count;
     struct filling filling = {space, true, false};
     for (int i = 0; i < count; i++)
         add_if_legal(&filling, &lines[i].config);

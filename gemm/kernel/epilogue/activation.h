@@ -65,7 +65,7 @@ ARCH_DEVICE uint32_t smooth_activation(int activation, bool is_erf, uint32_t bit
  * it must if they are to stay in registers. */
 ARCH_DEVICE void rotate_words(uint32_t *words, int count, int step)
 {
-    uint32_t first[8];
+    uint32_t first[32];
     ARCH_UNROLL
     for (int i = 0; i < step; i++)
         first[i] = words[i];
@@ -148,18 +148,20 @@ enum { FLAT_FROM64 = 1024, EXP_TERMS = 12, TAIL_TERMS = 22 };
 /* Chebyshev fits, highest power first. The first is of (e^r - 1) / r for |r| <= ln(2) / 2. The second is of
  * the normal distribution's tail beyond a, divided by t e^(-a^2 / 2), in powers of 1 - 8 t with t = 1 / (a +
  * 4). */
-ARCH_CONSTANT double exp_terms[EXP_TERMS] = {2.09181596693241e-09,
-                                             2.5110079917407737e-08,
-                                             2.7557263219790347e-07,
-                                             2.7557240804190355e-06,
-                                             2.480158733649766e-05,
-                                             0.00019841269890154013,
-                                             0.0013888888888879054,
-                                             0.008333333333319561,
-                                             0.04166666666666668,
-                                             0.1666666666666668,
-                                             0.5,
-                                             1.0};
+ARCH_CONSTANT double exp_terms[EXP_TERMS] = {
+    2.09181596693241e-09,
+    2.5110079917407737e-08,
+    2.7557263219790347e-07,
+    2.7557240804190355e-06,
+    2.480158733649766e-05,
+    0.00019841269890154013,
+    0.0013888888888879054,
+    0.008333333333319561,
+    0.04166666666666668,
+    0.1666666666666668,
+    0.5,
+    1.0,
+};
 ARCH_CONSTANT double tail_terms[TAIL_TERMS] = {
     2.1109251171464097e-09,  1.1562997972745353e-08, 7.387611153180708e-09,  -7.484346352292081e-08,
     -1.4337341225864483e-07, 2.6463915919518295e-07, 1.0105531916209806e-06, -6.272046695935478e-07,

@@ -56,14 +56,8 @@ ARCH_DEVICE void bring_forward(uint32_t *acc, int chunk)
 
 struct chunk_walk {
     struct warp_tile next; /* the corner of the chunk to come */
-    int index, row_end;
+    int index, row;        /* of that chunk, and of its row of fragments */
 };
-
-ARCH_DEVICE struct chunk_walk first_chunk(struct warp_tile tile)
-{
-    struct chunk_walk walk = {tile, 0, row_chunks()};
-    return walk;
-}
 
 /* Brings the next chunk to the front of `acc`. */
 ARCH_DEVICE struct chunk take_chunk(struct chunk_walk *walk, struct warp_tile tile, uint32_t *acc,
@@ -77,8 +71,7 @@ ARCH_DEVICE struct chunk take_chunk(struct chunk_walk *walk, struct warp_tile ti
     if (walk->next.col >= end) {
         walk->next.col = tile.col;
         walk->next.row += cfg.frag_pitch;
-        walk->index = walk->row_end;
-        walk->row_end += row_chunks();
+        walk->index = ++walk->row * row_chunks();
     }
     return chunk;
 }

@@ -64,7 +64,7 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, const struct arch_ten
         }
         if (boxed && pass == PASS_FINAL) {
             arch_warp_sync(); /* the staging memory is free */
-            fill_c_box(p, input_type(), z, cfg.chunk_frags, chunk.staging);
+            move_c_box(p, true, input_type(), z, cfg.chunk_frags, chunk.staging);
             send_box(c_map, chunk.staging, plane_of_c(p, chunk.at.batch), chunk.at.row, chunk.at.col, true,
                      p->c_mapping.by_rows);
         } else if (pass == PASS_FINAL || (pass == PASS_LINEAR && s.terms & HAS_SAVE)) {
@@ -114,7 +114,7 @@ ARCH_DEVICE void general_epilogue(const struct gemm_params *p, const struct arch
         await_boxes(0); /* the last tile has left the staging memory */
     bool boxed = boxes_serve(p, tile);
     struct scalars scalars = read_scalars(p);
-    struct chunk_walk walk = first_chunk(tile);
+    struct chunk_walk walk = {tile, 0, 0};
     int box = 0; /* its offset in the staging memory */
     ARCH_ROLLED
     do {

@@ -33,19 +33,6 @@ ARCH_DEVICE struct scalars read_scalars(const struct gemm_params *p)
     return s;
 }
 
-/* A rolled loop can name only the first registers of a chunk, so it sends them to the back after each turn.
- */
-ARCH_DEVICE void rotate_chunk(uint32_t *z, int words)
-{
-    uint32_t old[cfg.chunk_frags * cfg.frag_words];
-    ARCH_UNROLL
-    for (int w = 0; w < chunk_words(); w++)
-        old[w] = z[w];
-    ARCH_UNROLL
-    for (int w = 0; w < chunk_words(); w++)
-        z[w] = old[(w + words) % chunk_words()];
-}
-
 /* z times its scales and alpha, or z plus its biases. */
 ARCH_DEVICE void apply_pair(const struct gemm_params *p, arch_shared staging, enum pair_join join,
                             number alpha, uint32_t *z)
@@ -116,10 +103,8 @@ ARCH_DEVICE void apply_matrix(const struct gemm_params *p, number beta, struct c
         } else if (cfg.acc_bytes == 8) {
             ARCH_ROLLED
             for (int turn = 0; turn < frag_accs(); turn++) {
-                number slope = arch_double_bits(derivative64(p->epilogue.activation, get_double(x)));
-                ARCH_UNROLL
-                for (int i = 0; i < frag_accs(); i++)
-                    set_number(x, i, i + 1 < frag_accs() ? get_number(x, i + 1) : slope);
+                set_double(x, derivative64(p->epilogue.activation, get_double(x)));
+                rotate_words(x, cfg.frag_words, 2);
             }
             ARCH_UNROLL
             for (int i = 0; i < frag_accs(); i++)
@@ -130,7 +115,7 @@ ARCH_DEVICE void apply_matrix(const struct gemm_params *p, number beta, struct c
         } else {
             times_derivative(p->epilogue.activation, z, x, cfg.frag_words);
         }
-        rotate_chunk(z, cfg.frag_words);
+        rotate_words(z, chunk_words(), cfg.frag_words);
     }
 }
 
@@ -140,7 +125,7 @@ ARCH_DEVICE void activate_chunk(const struct gemm_params *p, uint32_t *z)
         ARCH_ROLLED
         for (int turn = 0; turn < chunk_words() / 2; turn++) {
             set_double(z, activate64(p->epilogue.activation, get_double(z)));
-            rotate_chunk(z, 2);
+            rotate_words(z, chunk_words(), 2);
         }
     } else if (is_exact(p)) { /* ReLU is the only one */
         ARCH_UNROLL
@@ -167,11 +152,12 @@ ARCH_DEVICE void apply_user_function(const struct gemm_params *p, struct chunk c
             if (row >= chunk.rows || col >= chunk.cols)
                 continue;
             if (cfg.acc_bytes == 8)
-                set_double(z + 2 * i, user_epilogue64(&f->user, get_double(z + 2 * i), at_m, at_n, batch));
+                set_double(z + 2 * i, user_function(&f->user, get_double(z + 2 * i), at_m, at_n, batch));
             else
-                z[i] = arch_float_bits(user_epilogue(&f->user, arch_as_float(z[i]), at_m, at_n, batch));
+                z[i] =
+                    arch_float_bits((float)user_function(&f->user, arch_as_float(z[i]), at_m, at_n, batch));
         }
-        rotate_chunk(z, cfg.frag_words);
+        rotate_words(z, chunk_words(), cfg.frag_words);
     }
 }
 

@@ -52,12 +52,6 @@ ARCH_DEVICE uint32_t staged_element(int row, int col, int bytes, bool by_rows)
     return staged_offset((by_rows ? row * chunk_cols() + col : col * cfg.frag_m + row) * bytes);
 }
 
-/* The swizzled offset of this lane's first accumulator. */
-ARCH_DEVICE uint32_t staged_lane(int lane, int bytes, bool by_rows)
-{
-    return staged_element(acc_row(lane, 0), acc_col(lane, 0), bytes, by_rows);
-}
-
 /* The line of a fragment, and the byte in it, whose address this lane gives to stmatrix. */
 ARCH_DEVICE int stmatrix_line(int lane, bool by_rows)
 {
@@ -97,8 +91,10 @@ ARCH_DEVICE void stage_fragment(arch_shared staging, int lane, const uint32_t *w
         uint32_t fixed =
             staged_element(acc_row(0, element), j * cfg.frag_n + acc_col(0, element), bytes, by_rows);
         uint32_t half = words[element * bytes / 4] >> element % 2 * 16;
-        arch_shared_store(run * bytes, staging + join_offsets(staged_lane(lane, bytes, by_rows), fixed),
-                          run * bytes == 2 ? &half : words + element * bytes / 4);
+        arch_shared_store(
+            run * bytes,
+            staging + join_offsets(staged_element(acc_row(lane, 0), acc_col(lane, 0), bytes, by_rows), fixed),
+            run * bytes == 2 ? &half : words + element * bytes / 4);
     }
 }
 
@@ -120,9 +116,9 @@ ARCH_DEVICE void stage_chunk(enum arch_type type, arch_shared staging, const uin
 /* Each element goes to the first word of its accumulator. */
 ARCH_DEVICE void unstage_as(arch_shared staging, uint32_t *x, int j, int bytes, bool by_rows)
 {
-    uint32_t mine =
-        staged_lane(fresh_lane(), bytes, by_rows) ^ staged_element(0, j * cfg.frag_n, bytes, by_rows);
-    int run = by_rows && bytes == cfg.acc_bytes ? acc_run() : 1;
+    int lane = fresh_lane(), run = by_rows && bytes == cfg.acc_bytes ? acc_run() : 1;
+    uint32_t mine = staged_element(acc_row(lane, 0), acc_col(lane, 0), bytes, by_rows) ^
+                    staged_element(0, j * cfg.frag_n, bytes, by_rows);
     ARCH_UNROLL
     for (int element = 0; element < frag_accs(); element += run)
         arch_shared_load(

@@ -1,5 +1,5 @@
-/* How an aligned C leaves by TMA: from the registers to a box in the warp's staging memory, which holds two,
- * so that one fills while the other is read. A box is 16 rows by a few fragments. */
+/* How an aligned C leaves by TMA: from the registers to a box in the warp's staging memory, which holds two
+ * or more, so that one fills while another is read. A box is 16 rows by a few fragments. */
 #ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_TMA_H
 #define GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_TMA_H
 
@@ -12,7 +12,7 @@ ARCH_DEVICE uint32_t box_offset(int line_bytes, int line, int byte)
     return offset ^ (offset >> 3 & (line_bytes - VEC_BYTES));
 }
 
-/* A lane moves accumulator `element` of the fragment at `row` and `col` at the offset that joins box_lane and
+/* A lane moves accumulator `element` of the fragment at `col` at the offset that joins box_lane and
  * box_element. 16-bit elements move by ldmatrix and stmatrix, a fragment at a time. */
 ARCH_DEVICE uint32_t box_lane(int line_bytes, int lane, int bytes, bool by_rows)
 {
@@ -22,34 +22,59 @@ ARCH_DEVICE uint32_t box_lane(int line_bytes, int lane, int bytes, bool by_rows)
     return box_offset(line_bytes, by_rows ? row : col, (by_rows ? col : row) * bytes);
 }
 
-ARCH_DEVICE uint32_t box_element(int line_bytes, int row, int col, int element, int bytes, bool by_rows)
+ARCH_DEVICE uint32_t box_element(int line_bytes, int col, int element, int bytes, bool by_rows)
 {
-    row += acc_row(0, element);
+    int row = acc_row(0, element);
     col += acc_col(0, element);
     return box_offset(line_bytes, by_rows ? row : col, (by_rows ? col : row) * bytes);
 }
 
-ARCH_DEVICE void fill_box(enum arch_type type, const uint32_t *acc, int frags, arch_shared box, int lane,
-                          bool by_rows)
+/* Whole warp. Fills a box with `frags` fragments of accumulators, or else reads them from it. */
+ARCH_DEVICE void move_box(bool fills, enum arch_type type, uint32_t *acc, int frags, arch_shared box,
+                          int lane, bool by_rows)
 {
     int bytes = arch_type_bytes(type), run = bytes == 2 ? 8 : by_rows ? 2 : 1;
     int line_bytes = bytes * ARCH_MMA_SIDE * (by_rows ? frags : 1);
-    uint32_t mine = box_lane(line_bytes, lane, bytes, by_rows);
+    uint32_t mine = box_lane(line_bytes, lane, bytes, by_rows), pairs[4];
     ARCH_UNROLL
     for (int w = 0; w < frags * 8; w += run) {
-        arch_shared to = box + join_offsets(mine, box_element(line_bytes, 0, w / 8 * ARCH_MMA_SIDE, w % 8,
-                                                              bytes, by_rows));
-        uint32_t pairs[4];
-        if (bytes == 2) {
+        arch_shared at =
+            box + join_offsets(mine, box_element(line_bytes, w / 8 * ARCH_MMA_SIDE, w % 8, bytes, by_rows));
+        if (bytes == 2 && fills) {
             narrow_accs(type, pairs, acc + w, 8);
-            arch_stmatrix(4, !by_rows, to, pairs);
+            arch_stmatrix(4, !by_rows, at, pairs);
+        } else if (bytes == 2) {
+            arch_ldmatrix(4, !by_rows, pairs, at);
+            widen_pairs(type, acc + w, pairs);
+        } else if (fills) {
+            arch_shared_store(4 * run, at, acc + w);
         } else {
-            arch_shared_store(4 * run, to, acc + w);
+            arch_shared_load(4 * run, acc + w, at);
         }
     }
 }
 
-/* Whole warp, after fill_box. `row` and `col` are the box's corner in C. */
+/* The same in C's layout, for a rolled loop. */
+ARCH_DEVICE void move_c_box(const struct gemm_params *p, bool fills, enum arch_type type, uint32_t *acc,
+                            int frags, arch_shared box)
+{
+    if (p->c_mapping.by_rows)
+        move_box(fills, type, acc, frags, box, fresh_lane(), true);
+    else
+        move_box(fills, type, acc, frags, box, fresh_lane(), false);
+}
+
+ARCH_DEVICE const struct array *array_c(const struct gemm_params *p)
+{
+    return &p->epilogue.outputs[PASS_FINAL - PASS_LINEAR];
+}
+
+ARCH_DEVICE int64_t plane_of_c(const struct gemm_params *p, int batch)
+{
+    return batch_plane(p->c_mapping.planes, array_c(p), batch);
+}
+
+/* Whole warp, once the box is filled. `row` and `col` are its corner in C. */
 ARCH_DEVICE void send_box(const struct arch_tensor_map *map, arch_shared box, int64_t plane, int row, int col,
                           bool inside, bool by_rows)
 {
@@ -59,16 +84,17 @@ ARCH_DEVICE void send_box(const struct arch_tensor_map *map, arch_shared box, in
         arch_tensor_store(store_policy(), map, by_rows ? col : row, by_rows ? row : col, plane, box);
 }
 
+/* Whether C is of `type`. The test folds away where this kernel cannot give that type. */
+ARCH_DEVICE bool c_is(const struct gemm_params *p, enum arch_type type)
+{
+    return (arch_type_describe(input_type()).outputs >> type & 1) && p->c_mapping.type == type;
+}
+
 /* Whole warp. Waits until at most `pending` of its stores have yet to read their boxes. */
 ARCH_DEVICE void await_boxes(int pending)
 {
     arch_tensor_store_wait(pending); /* which holds only the lane that sent them */
     arch_warp_sync();
-}
-
-ARCH_DEVICE const struct array *array_c(const struct gemm_params *p)
-{
-    return &p->epilogue.outputs[PASS_FINAL - PASS_LINEAR];
 }
 
 /* TMA clips a line only to whole 16-byte vectors. */
@@ -83,40 +109,26 @@ ARCH_DEVICE bool boxes_serve(const struct gemm_params *p, struct warp_tile tile)
 
 /* Whole warp. Stores all its accumulators in straight-line code, as the inputs' 16-bit type. A last box that
  * would pass the end of the tile moves left, and stores some columns a second time. */
-ARCH_DEVICE void store_boxes(const struct arch_tensor_map *map, int64_t plane, const uint32_t *acc,
+ARCH_DEVICE void store_boxes(const struct arch_tensor_map *map, int64_t plane, uint32_t *acc,
                              struct warp_tile tile, arch_shared staging, bool by_rows)
 {
-    int across = cfg.box_frags ? (cfg.frags_n + cfg.box_frags - 1) / cfg.box_frags : 1;
-    /* Boxes outside C are not stored, and then the count of stores no longer tells the two apart. */
+    int frags = cfg.box_frags ? cfg.box_frags : 1, across = (cfg.frags_n + frags - 1) / frags;
+    int box_bytes = frags * ARCH_MMA_SIDE * ARCH_MMA_SIDE * 2, slots = cfg.staging_bytes / box_bytes;
+    /* Boxes outside C are not stored, and then the count of stores no longer tells the slots apart. */
     bool every_box = tile.frags == cfg.frags_n && tile.col + cfg.tile_n <= tile.n_end &&
                      tile.row + (cfg.frags_m - 1) * cfg.frag_pitch < tile.m_end;
     ARCH_UNROLL
     for (int index = 0; index < cfg.frags_m * across; index++) {
-        int i = index / across, first = least(index % across * cfg.box_frags, cfg.frags_n - cfg.box_frags);
-        arch_shared box = staging + index % 2 * cfg.staging_bytes / 2;
+        int i = index / across, first = least(index % across * frags, cfg.frags_n - frags);
+        arch_shared box = staging + index % slots * box_bytes;
         if (first >= tile.frags) /* a cluster along k has left this block only some boxes */
             continue;
-        if (index >= 2)
+        if (index >= slots)
             await_boxes(every_box ? 1 : 0);
-        fill_box(input_type(), acc + fragment_at(i, first), cfg.box_frags, box, this_lane(), by_rows);
+        move_box(true, input_type(), acc + fragment_at(i, first), frags, box, this_lane(), by_rows);
         int row = tile.row + i * cfg.frag_pitch, col = tile.col + first * ARCH_MMA_SIDE;
         send_box(map, box, plane, row, col, row < tile.m_end && col < tile.n_end, by_rows);
     }
-}
-
-/* Whole warp. Fills a box with the first `frags` fragments of z. */
-ARCH_DEVICE void fill_c_box(const struct gemm_params *p, enum arch_type type, const uint32_t *z, int frags,
-                            arch_shared box)
-{
-    if (p->c_mapping.by_rows)
-        fill_box(type, z, frags, box, fresh_lane(), true);
-    else
-        fill_box(type, z, frags, box, fresh_lane(), false);
-}
-
-ARCH_DEVICE int64_t plane_of_c(const struct gemm_params *p, int batch)
-{
-    return batch_plane(p->c_mapping.planes, array_c(p), batch);
 }
 
 #endif

@@ -28,11 +28,6 @@ ARCH_DEVICE void set_number(uint32_t *words, int i, number value)
         words[2 * i + 1] = (uint32_t)(value >> 32);
 }
 
-ARCH_DEVICE float float_of(number value)
-{
-    return arch_as_float((uint32_t)value);
-}
-
 ARCH_DEVICE number number_of(float value)
 {
     return cfg.acc_bytes == 8 ? arch_double_bits(value) : arch_float_bits(value);
@@ -47,14 +42,14 @@ ARCH_DEVICE number times(number a, number b)
 {
     if (cfg.acc_bytes == 8)
         return arch_double_bits(arch_multiply64(arch_as_double(a), arch_as_double(b)));
-    return arch_float_bits(arch_multiply(float_of(a), float_of(b)));
+    return arch_float_bits(arch_multiply(arch_as_float(a), arch_as_float(b)));
 }
 
 ARCH_DEVICE number plus(bool exact, number a, number b)
 {
     if (cfg.acc_bytes == 8)
         return arch_double_bits(arch_add64(arch_as_double(a), arch_as_double(b)));
-    return exact ? (uint32_t)a + (uint32_t)b : arch_float_bits(arch_add(float_of(a), float_of(b)));
+    return exact ? (uint32_t)a + (uint32_t)b : arch_float_bits(arch_add(arch_as_float(a), arch_as_float(b)));
 }
 
 ARCH_DEVICE number times_plus(bool exact, number a, number b, number c)
@@ -62,7 +57,7 @@ ARCH_DEVICE number times_plus(bool exact, number a, number b, number c)
     if (cfg.acc_bytes == 8)
         return arch_double_bits(arch_fma64(arch_as_double(a), arch_as_double(b), arch_as_double(c)));
     return exact ? (uint32_t)a * (uint32_t)b + (uint32_t)c
-                 : arch_float_bits(arch_fma(float_of(a), float_of(b), float_of(c)));
+                 : arch_float_bits(arch_fma(arch_as_float(a), arch_as_float(b), arch_as_float(c)));
 }
 
 /* ---- Vectors ---- */

@@ -3,7 +3,7 @@
 #define GEMMLET_GEMM_KERNEL_EPILOGUE_USER_H
 
 #include "gemm/kernel/epilogue/activation.h"
-#include "gemm/kernel/user_params.h"
+#include "gemm/kernel/variant.h"
 
 /* ---- Maths. AMD's kernels have no libm, so these are the same code on every target. ---- */
 
@@ -59,7 +59,8 @@ ARCH_DEVICE double user_maths(int function, bool wide, double x)
 
 /* ---- The call ---- */
 
-/* If the user's function takes and gives floats, the conversions on the way are exact, and fold away. */
+/* For an element inside C. If the user's function takes and gives floats, the conversions on the way are
+ * exact, and fold away. */
 ARCH_DEVICE double user_function(const struct user_params *user, double z, int64_t row, int64_t col,
                                  int64_t entry);
 
@@ -71,18 +72,5 @@ ARCH_DEVICE double user_function(const struct user_params *user, double z, int64
     return user->host(user_maths, z, row, col, entry, user->data);
 }
 #endif
-
-/* For an element inside C, at the caller's own coordinates. */
-ARCH_DEVICE float user_epilogue(const struct user_params *user, float z, int64_t row, int64_t col,
-                                int64_t entry)
-{
-    return (float)user_function(user, z, row, col, entry);
-}
-
-ARCH_DEVICE double user_epilogue64(const struct user_params *user, double z, int64_t row, int64_t col,
-                                   int64_t entry)
-{
-    return user_function(user, z, row, col, entry);
-}
 
 #endif

@@ -7,7 +7,7 @@
 #ifndef GEMMLET_GEMM_KERNEL_LOAD_CP_ASYNC_H
 #define GEMMLET_GEMM_KERNEL_LOAD_CP_ASYNC_H
 
-#include "gemm/kernel/load/swizzle.h"
+#include "gemm/kernel/common.h"
 #include "gemm/kernel/load/unaligned.h"
 #include "gemm/kernel/schedule/scheduler.h"
 
@@ -222,7 +222,7 @@ ARCH_DEVICE void feed_start(struct feed *feed, arch_shared stage, int tile, int 
     fetch_start(feed, OPERAND_A, stage, tile, share, shares, smooth);
     fetch_start(feed, OPERAND_B, stage, tile, share, shares, smooth);
     if (cfg.operand_count > 2)
-        fetch_start(feed, 2, stage, tile, share, shares, smooth);
+        fetch_start(feed, OPERAND_FURTHER, stage, tile, share, shares, smooth);
 }
 
 ARCH_DEVICE void feed_finish(struct feed *feed, arch_shared stage, int tile)
@@ -230,7 +230,7 @@ ARCH_DEVICE void feed_finish(struct feed *feed, arch_shared stage, int tile)
     fetch_finish(feed, OPERAND_A, stage, tile);
     fetch_finish(feed, OPERAND_B, stage, tile);
     if (cfg.operand_count > 2)
-        fetch_finish(feed, 2, stage, tile);
+        fetch_finish(feed, OPERAND_FURTHER, stage, tile);
     if (ARCH_HAS(ARCH_ASYNC_COPY))
         arch_copy_commit();
 }

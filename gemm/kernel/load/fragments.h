@@ -3,7 +3,7 @@
 #define GEMMLET_GEMM_KERNEL_LOAD_FRAGMENTS_H
 
 #include "gemm/kernel/accumulator.h"
-#include "gemm/kernel/load/swizzle.h"
+#include "gemm/kernel/common.h"
 
 /* f64 operands are loaded element by element, as the lane maps have them. */
 ARCH_DEVICE bool loads_doubles(void)
@@ -124,7 +124,8 @@ ARCH_DEVICE void load_step(uint32_t *frags, arch_shared stage, const uint32_t la
     load_fragments(&cfg.operands[OPERAND_A], frags, stage, lanes[0], step);
     load_fragments(&cfg.operands[OPERAND_B], b, stage, lanes[1], step);
     if (cfg.operand_count > 2)
-        load_fragments(&cfg.operands[2], b + cfg.frags_n * cfg.step_words, stage, lanes[1], step);
+        load_fragments(&cfg.operands[OPERAND_FURTHER], b + cfg.frags_n * cfg.step_words, stage, lanes[1],
+                       step);
 }
 
 #endif

@@ -32,9 +32,10 @@ ARCH_DEVICE arch_shared turn_barrier(int team)
     return full_barrier(2 * cfg.stages + team);
 }
 
-ARCH_DEVICE arch_shared reduction_barrier(void)
+/* For a cluster's reduction, and then one for each consumer warp's addend. */
+ARCH_DEVICE arch_shared epilogue_barrier(int index)
 {
-    return turn_barrier(cfg.teams);
+    return turn_barrier(cfg.teams + index);
 }
 
 struct cursor {

@@ -4,7 +4,7 @@
 #ifndef GEMMLET_GEMM_KERNEL_LOAD_TMA_H
 #define GEMMLET_GEMM_KERNEL_LOAD_TMA_H
 
-#include "gemm/kernel/load/addend.h"
+#include "gemm/kernel/load/ring.h"
 
 struct producer {
     const struct warpgroup_params *w;
@@ -113,8 +113,6 @@ ARCH_DEVICE void produce(const struct warpgroup_params *w, struct scheduler sche
             prefetch_tiles(&self, slice, work);
         arch_wait_for_predecessor();
         load_tiles(&self, slice, work.k_tiles, &cursor);
-        if (addend_stages(w))
-            load_addend(w, work, operand, &cursor);
     } while (next_tile(&scheduler, &work));
     /* Any sooner, and the next kernel's prefetches would compete with these copies. */
     arch_launch_dependents();

@@ -6,7 +6,7 @@
 
 #include "core/file.h"
 #include "core/process.h"
-#include "gemm/config/catalogue.h"
+#include "gemm/config/config.h"
 #include "gemm/family/variant.h"
 #include "gemm/module/images.h"
 #include "gemm/module/source.h"

@@ -197,7 +197,6 @@ static void many_m_with_an_epilogue(void)
 static void check_rearranged(const struct layer *layer, struct config config)
 {
     struct check_spec spec = layer->spec;
-    bool linear = layer->keeps_addend_aligned;
     spec.a.layout = draw_layout();
     spec.b.layout = draw_layout();
     spec.c.layout = draw_layout();
@@ -205,12 +204,8 @@ static void check_rearranged(const struct layer *layer, struct config config)
     arrange_terms(&spec);
     spec.batch = draw(0, 5) ? CHECK_STRIDED : CHECK_POINTERS;
     config.swap = !config.gated && draw(0, 1);
-    if (linear && spec.beta != 0 && !addend_can_be_linear(&spec, &config))
-        config.swap = !config.swap;
-    if (linear && spec.beta != 0 && !addend_can_be_linear(&spec, &config))
-        return;
-    if (linear)
-        keep_linear(&spec, &config);
+    if (layer->keeps_addend_aligned)
+        keep_linear(&spec);
     struct check *check = make_check(&spec);
     gemmlet_args args = check_args(check);
     struct config_text spelling = spell(&config);

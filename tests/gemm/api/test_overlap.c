@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/api/overlap.h"
+#include "gemm/api/validate.h"
 #include "tools/common/random.h"
 
 enum { SPACE = 1 << 21 };

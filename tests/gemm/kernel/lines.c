@@ -132,8 +132,8 @@ static void check_boxed_chunks(const struct catalogue_line *line, enum arch_type
     }
 }
 
-/* Each type and layout of an aligned C, with each term. Waves carry the addend round the ring, and from team
- * to team. */
+/* Each type and layout of an aligned C, with each term. In waves, an addend follows the last tile's stores.
+ */
 static void check_linear_epilogue(const struct catalogue_line *line, enum arch_type type)
 {
     struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
@@ -142,18 +142,18 @@ static void check_linear_epilogue(const struct catalogue_line *line, enum arch_t
     int shapes = cluster_configs(&base, type, clusters), outputs = arch_type_describe(type).outputs;
     for (int i = 0; i < 2 * ARCH_TYPE_COUNT && variant.epilogue == EPILOGUE_LINEAR; i++) {
         for (int round = 0; round < sized(3, 1) && (outputs >> i / 2 & 1); round++) {
-            bool waves = emulated ? draw(0, 3) == 0 : round == 0;
             struct config config = clusters[draw(0, 1) ? 0 : draw(0, shapes - 1)];
-            config = launched(config.cluster_k > 1 ? base : config, draw(0, 3) == 0 ? 2 : 1);
+            bool waves = config.cluster_k == 1 && (emulated ? draw(0, 3) == 0 : round == 0);
+            config = launched(config, draw(0, 3) == 0 ? 2 : 1);
             config.swap = i % 2;
             struct check_spec spec = waves ? waves_spec(&config, type) : few_tiles_spec(&config, type);
             spec.c.type = (gemmlet_type)(i / 2);
             spec.alpha = spec.c.type == GEMMLET_I32 ? 3 : spec.alpha;
             spec.beta = draw(0, 1) ? 1 : -2;
             align_matrix(&spec.c, spec.m, spec.n, ALIGNED);
-            add_terms(&spec, draw(0, 1) ? draw_terms() & LINEAR_TERMS : WITH_BIAS_N);
+            add_terms(&spec, draw(0, 1) ? 0 : draw(0, 1) ? draw_terms() & LINEAR_TERMS : WITH_BIAS_N);
             spec.batch = draw(0, 4) ? spec.batch : CHECK_ALIGNED_POINTERS;
-            keep_linear(&spec, &config);
+            keep_linear(&spec);
             check_with(&config, &spec, (struct call){.sample = waves && !emulated});
         }
     }

@@ -1,5 +1,5 @@
 /* Any legal configuration must be right, not only the catalogue's, since a tuning file may name any. */
-#include "gemm/family/grid.h"
+#include "gemm/family/variant.h"
 #include "gemm/module/kernels.h"
 #include "tests/support/suite/suite.h"
 #include "tools/common/compiler.h"

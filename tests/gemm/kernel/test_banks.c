@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #include "arch/arch.h"
-#include "gemm/config/catalogue.h"
+#include "gemm/config/config.h"
 #include "gemm/family/variant.h"
 
 enum { BANKS = 32, MOST_LANES = 64, MOST_ACCESSES = 1024 };

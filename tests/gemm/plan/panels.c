@@ -9,7 +9,7 @@ static struct check_spec deep_spec(enum arch_type type)
     int traits[TRAITS];
     draw_traits(traits);
     struct check_spec spec = spec_with_traits(type, draw(40, sized(300, 80)), draw(40, sized(300, 80)),
-                                              draw(1, 999) + 12000 / arch_type_bytes(type), traits, false);
+                                              draw(1, 999) + 16000 / arch_type_bytes(type), traits, false);
     spec.a.offset = spec.b.offset = 1;
     return spec;
 }
@@ -27,7 +27,7 @@ static struct plan plan_of(const struct check_spec *spec, const gemmlet_args *ar
 /* Gives whether C itself held the partial sums. */
 static bool check_in_panels(const struct check_spec *spec, struct config config)
 {
-    enum { BYTES = 160 << 10, GUARD = 256 };
+    enum { BYTES = 192 << 10, GUARD = 256 };
     struct check *check = make_check(spec);
     config.pack = config.family != FAMILY_WARPGROUP && config.limbs == 1;
     config.swap = (int)draw(0, 1);

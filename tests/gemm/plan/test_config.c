@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/config/catalogue.h"
+#include "gemm/config/config.h"
 #include "gemm/family/variant.h"
 #include "gemm/problem/types.h"
 #include "tools/common/random.h"

@@ -8,8 +8,9 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/plan/search.h"
+#include "gemm/plan/cost.h"
 #include "tools/calibrate/card.h"
+#include "tools/calibrate/fit.h"
 #include "tools/common/random.h"
 #include "tools/tune/model.h"
 
@@ -201,8 +202,8 @@ static void check_extreme(struct shape shape)
     struct plan_key plan_key = plan_key_of_shape(shape);
     char name[SHAPE_NAME_SIZE];
     shape_name(&shape, name);
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
+    const struct built_in_line *lines = device->lines;
+    int count = device->line_count;
     for (int i = 0; i < count; i++)
         if (lines[i].types >> plan_key.type & 1)
             search_launches(device, &plan_key, &lines[i].config, assert_finite, name);
@@ -282,14 +283,35 @@ static void every_product_has_a_plan_within_its_limits(void **state)
     on_every_card(check_drawn_products);
 }
 
+/* ---- Against a GPU's timings ---- */
+
+static void choices_are_fast_on_held_out_shapes(void **state)
+{
+    (void)state;
+    struct timings timings;
+    assert_int_equal(timings_load(TIMINGS_FILE, &timings), GEMMLET_OK);
+    struct score score = fit_score(&timings, true, &(union rate_list){built_in_rates});
+    print_message("%zu shapes; held out, the regret is %.3f and the error %.3f\n", timings.count,
+                  score.regret, score.error);
+    assert_true(timings.count >= 1000 && timings.unusable < timings.samples / 100);
+    assert_true(score.regret < 1.04 && score.error < 0.15);
+    assert_true(RATE_COUNT <= 50);
+    gemmlet_close(timings.device);
+    timings_free(&timings);
+}
+
 #define ON_H100(test) cmocka_unit_test_setup_teardown(test, open_h100, close_device)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        ON_H100(thin_products_stream_at_memorys_rate), ON_H100(large_products_near_the_arithmetic_peak),
-        ON_H100(small_products_are_bound_by_neither),  ON_H100(deep_products_divide_k_unless_invariant),
-        ON_H100(unaligned_sizes_are_no_cliff),         ON_H100(extreme_sizes_have_finite_costs),
-        ON_H100(limbs_are_chosen_only_where_they_pay), ON_H100(every_product_has_a_plan_within_its_limits)};
+    const struct CMUnitTest tests[] = {ON_H100(thin_products_stream_at_memorys_rate),
+                                       ON_H100(large_products_near_the_arithmetic_peak),
+                                       ON_H100(small_products_are_bound_by_neither),
+                                       ON_H100(deep_products_divide_k_unless_invariant),
+                                       ON_H100(unaligned_sizes_are_no_cliff),
+                                       ON_H100(extreme_sizes_have_finite_costs),
+                                       ON_H100(limbs_are_chosen_only_where_they_pay),
+                                       ON_H100(every_product_has_a_plan_within_its_limits),
+                                       cmocka_unit_test(choices_are_fast_on_held_out_shapes)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

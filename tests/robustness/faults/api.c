@@ -90,8 +90,8 @@ static gemmlet_status use_memory(void)
 /* Forces the catalogue's smallest tile of the target's own family, with `more` settings. */
 static void force(enum arch_type type, int limbs, const char *more)
 {
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
+    const struct built_in_line *lines = device->lines;
+    int count = device->line_count;
     const struct config *best = NULL;
     for (const struct built_in_line *item = lines; item < lines + count; item++) {
         const struct config *c = &item->config;

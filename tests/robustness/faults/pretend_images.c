@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-#include "gemm/config/catalogue.h"
+#include "gemm/config/config.h"
 #include "gemm/family/variant.h"
 #include "gemm/module/images.h"
 

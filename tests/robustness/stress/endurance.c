@@ -46,8 +46,8 @@ static gemmlet_args arguments_for(const struct check_spec *spec, int layouts)
 /* A kernel's first use takes memory, once. */
 static void load_every_kernel(void)
 {
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
+    const struct built_in_line *lines = device->lines;
+    int count = device->line_count;
     for (const struct built_in_line *item = lines; item < lines + count; item++)
         for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
             for (int layouts = 0; layouts < 4 && (item->types >> type & 1) && !item->config.gated;

@@ -116,8 +116,8 @@ static bool read_option(int letter, const char *text)
 
 static bool device_has_family(void)
 {
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
+    const struct built_in_line *lines = device->lines;
+    int count = device->line_count;
     for (int i = 0; i < count; i++)
         if (!options.family || lines[i].config.family == options.family)
             return true;

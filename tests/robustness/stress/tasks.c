@@ -37,8 +37,8 @@ static struct sizes draw_sizes(bool large)
 
 static struct config draw_line(enum arch_type *type)
 {
-    int count;
-    const struct built_in_line *lines = kernels_catalogue(device, &count), *item;
+    int count = device->line_count;
+    const struct built_in_line *lines = device->lines, *item;
     int family = options.family;
     if (!family) /* streaming has few lines, and would otherwise be rare */
         family = one_in(6) ? FAMILY_STREAMING : lines[draw(0, count - 1)].config.family;

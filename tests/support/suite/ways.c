@@ -90,7 +90,7 @@ void check_with(const struct config *config, const struct check_spec *given, str
     const struct built_in_line *line = kernels_line(device, config, kernel_type(given));
     struct check_spec served = *given, *spec = &served;
     if (line && !line->general && !call.prepare)
-        keep_linear(spec, config);
+        keep_linear(spec);
     struct config_text spelling = spell(config);
     call.config = spelling.text;
     if (may_need_scratch(config, spec))

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "core/arithmetic.h"
-#include "gemm/config/catalogue.h"
+#include "gemm/config/config.h"
 #include "gemm/family/variant.h"
 #include "gemm/module/source.h"
 #include "tests/arch/drivers/support.h"

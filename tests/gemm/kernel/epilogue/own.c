@@ -101,7 +101,8 @@ static void every_family(void **state)
     (void)state;
     int count;
     unsigned seen = 0;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
+    const struct built_in_line *lines = device->lines;
+    count = device->line_count;
     for (int i = 0; i < count; i++) {
         if (!(lines[i].types >> ARCH_F16 & 1) || lines[i].config.gated ||
             (seen >> lines[i].config.family & 1))
@@ -127,7 +128,8 @@ static void every_line_with_limbs(void **state)
 {
     (void)state;
     int count, launches = 0;
-    const struct built_in_line *lines = kernels_catalogue(device, &count);
+    const struct built_in_line *lines = device->lines;
+    count = device->line_count;
     for (int i = 0; i < count; i++) {
         for (int swap = 0; swap < 2 && lines[i].config.limbs > 1; swap++) {
             struct config config = lines[i].config;

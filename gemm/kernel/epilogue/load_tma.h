@@ -1,0 +1,91 @@
+/* How the linear epilogue's addend, usually the old C, arrives: by TMA, in boxes, into the warp's own staging
+ * memory. A round is as many strips as that holds. The first round loads while the main loop runs, and any
+ * others go to L2 then. */
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_LOAD_TMA_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_LOAD_TMA_H
+
+#include "gemm/kernel/epilogue/store_tma.h"
+
+/* A warp's staging memory, and the barrier whose phase ends when a round has landed in it. */
+struct staging {
+    arch_shared start, barrier;
+    int parity;
+};
+
+ARCH_DEVICE int strip_count(void)
+{
+    return cfg.frags_m * cfg.frags_n / cfg.strip_frags;
+}
+
+ARCH_DEVICE int strip_bytes(int bytes)
+{
+    return cfg.strip_frags * ARCH_MMA_SIDE * ARCH_MMA_SIDE * bytes;
+}
+
+ARCH_DEVICE int round_strips(bool narrow)
+{
+    return narrow ? cfg.staging_bytes / strip_bytes(2) : cfg.staging_bytes / strip_bytes(4);
+}
+
+/* A box's lines are at most 128 bytes long, so a strip of 32-bit elements may be two. */
+ARCH_DEVICE int addend_box_frags(bool narrow)
+{
+    return least(cfg.strip_frags, narrow ? 4 : 2);
+}
+
+/* Whole warp. Loads the round that starts with strip `first`. A box that
+ * lies outside C repeats one inside it, since a map of pointers cannot serve it. */
+ARCH_DEVICE void request_round(const struct warpgroup_params *w, struct warp_tile tile,
+                               const struct staging *staging, int first)
+{
+    bool narrow = is_narrow(w->gemm.c_mapping.type), by_rows = w->gemm.c_mapping.by_rows;
+    int step = addend_box_frags(narrow), frag_bytes = ARCH_MMA_SIDE * ARCH_MMA_SIDE * (narrow ? 2 : 4);
+    int begin = first * cfg.strip_frags,
+        loaded = least(strip_count() - first, round_strips(narrow)) * cfg.strip_frags;
+    int64_t plane = batch_plane(w->addend_planes, &w->gemm.epilogue.inputs[PASS_LINEAR], tile.batch);
+    arch_tensor_store_wait(0);
+    arch_async_fence();
+    arch_warp_sync(); /* the stores and every lane have finished with the staging memory */
+    if (!arch_elect())
+        return;
+    arch_barrier_expect(staging->barrier, loaded * frag_bytes);
+    ARCH_ROLLED
+    for (uint32_t frag = begin; (int)frag < (first == 0 ? cfg.frags_m * cfg.frags_n : begin + loaded);
+         frag += step) {
+        int row =
+            least(tile.row + (int)(frag / cfg.frags_n) * cfg.frag_pitch, (tile.m_end - 1) & -ARCH_MMA_SIDE);
+        int col =
+            least(tile.col + (int)(frag % cfg.frags_n) * ARCH_MMA_SIDE, (tile.n_end - 1) & -ARCH_MMA_SIDE);
+        if ((int)frag < begin + loaded)
+            arch_tensor_load(ARCH_LOAD_DEFAULT, staging->start + (frag - begin) * frag_bytes, &w->addend_map,
+                             by_rows ? col : row, by_rows ? row : col, plane, staging->barrier, 0);
+        else
+            arch_tensor_prefetch_box(&w->addend_map, by_rows ? col : row, by_rows ? row : col, plane);
+    }
+}
+
+/* Whole warp. */
+ARCH_DEVICE void await_round(struct staging *staging)
+{
+    arch_barrier_wait(staging->barrier, staging->parity);
+    staging->parity ^= 1;
+}
+
+/* Where a strip of the addend has landed. */
+ARCH_DEVICE arch_shared strip_at(const struct staging *staging, uint32_t strip, bool narrow)
+{
+    return staging->start + strip % round_strips(narrow) * strip_bytes(narrow ? 2 : 4);
+}
+
+/* Whole warp. Reads it as accumulators. */
+ARCH_DEVICE void read_strip(const struct gemm_params *p, enum arch_type type, const struct staging *staging,
+                            int strip, uint32_t *x)
+{
+    int frags = addend_box_frags(is_narrow(type));
+    ARCH_UNROLL
+    for (int j = 0; j < cfg.strip_frags; j += frags)
+        move_c_box(p, false, type, x + 8 * j, frags,
+                   strip_at(staging, strip, is_narrow(type)) + j * strip_bytes(4) / cfg.strip_frags);
+}
+
+#endif
