@@ -53,7 +53,7 @@ if(GEMMLET_SANITIZE)
 endif()
 
 include(tools/cmake/library.cmake)
-add_subdirectory(gemm/compat)
+include(tools/cmake/compat.cmake)
 
 if(GEMMLET_BUILD_TOOLS OR GEMMLET_BUILD_TESTS)
     add_subdirectory(tools)

@@ -116,7 +116,7 @@ struct arch_driver {
     gemmlet_status (*pinned_download)(struct arch_device *device, void *stream, void *to, const void *from,
                                       size_t bytes);
 
-    /* Whether the thread's own calls to the vendor now go to this device, and with CUDA to its context. */
+    /* Whether the thread's calls to the vendor now go to this device and its context. NULL with no vendor. */
     bool (*is_current)(struct arch_device *device);
 
     /* Whether they go to another context of this device, whose work is in no order with this one's. NULL

@@ -90,7 +90,7 @@ static const char *absolute_path_in(const char *variable)
     return path && path[0] == '/' ? path : "";
 }
 
-static bool open_folder(int *folder)
+bool disk_cache_open(int *folder)
 {
     const char *cache = absolute_path_in("XDG_CACHE_HOME"), *home = absolute_path_in("HOME");
     char path[PATH_MAX];
@@ -98,16 +98,6 @@ static bool open_folder(int *folder)
                                         *cache ? "" : "/.cache") >= PATH_MAX)
         return FAIL(false, "neither XDG_CACHE_HOME nor HOME is an absolute path");
     return make_way(path, home, &(int){0}) && open_trusted(AT_FDCWD, path, O_DIRECTORY, folder);
-}
-
-bool disk_cache_is_usable(void)
-{
-    int folder;
-    if (!open_folder(&folder))
-        return false;
-    bool writable = faccessat(folder, ".", W_OK, AT_EACCESS) == 0;
-    close(folder);
-    return writable || FAIL(false, "its folder is read-only");
 }
 
 /* ---- Entries ---- */
@@ -124,7 +114,7 @@ bool disk_cache_recall(struct cache_key key, struct file_text *value)
     uint64_t sum;
     *value = (struct file_text){0};
     int folder, file;
-    if (!open_folder(&folder))
+    if (!disk_cache_open(&folder))
         return false;
     bool opened = open_trusted(folder, entry_name(key, name), O_NOFOLLOW, &file);
     close(folder);
@@ -135,11 +125,10 @@ bool disk_cache_recall(struct cache_key key, struct file_text *value)
     close(file);
     if (sound) {
         value->bytes -= sizeof sum;
-        sum = XXH3_64bits_withSeed(value->data, value->bytes, key.seed);
-        if (memcmp(value->data + value->bytes, &sum, sizeof sum) == 0) {
-            value->data[value->bytes] = '\0';
+        memcpy(&sum, value->data + value->bytes, sizeof sum);
+        value->data[value->bytes] = '\0';
+        if (sum == XXH3_64bits_withSeed(value->data, value->bytes, key.seed))
             return true;
-        }
     }
     free(value->data);
     *value = (struct file_text){0};
@@ -171,7 +160,7 @@ void disk_cache_keep(struct cache_key key, const struct file_text *value, int64_
 {
     char name[NAME_DIGITS + 1];
     int folder;
-    if (!open_folder(&folder))
+    if (!disk_cache_open(&folder))
         return;
     uint64_t sum = XXH3_64bits_withSeed(value->data, value->bytes, key.seed);
     char *entry = malloc(value->bytes + sizeof sum);

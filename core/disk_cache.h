@@ -7,8 +7,7 @@
 
 #include "core/file.h"
 
-/* A hash of 128 bits: one half names the entry, and the other seeds its checksum, so a wrong entry must match
- * both. */
+/* Half of a hash names the entry and half seeds its checksum, so a wrong entry must match all 128 bits. */
 struct cache_key {
     uint64_t name, seed;
 };
@@ -16,8 +15,8 @@ struct cache_key {
 /* `parts` ends with NULL. */
 struct cache_key cache_key_of(const char *const *parts);
 
-/* If not, gemmlet_last_error() says why. */
-bool disk_cache_is_usable(void);
+/* Gives the folder's descriptor, making the folder if need be. On failure, gemmlet_last_error() says why. */
+bool disk_cache_open(int *folder);
 
 bool disk_cache_recall(struct cache_key key, struct file_text *value);
 

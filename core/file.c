@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -93,15 +92,4 @@ bool file_publish(int folder, const char *name, mode_t mode, const void *data, s
     if (folder != AT_FDCWD)
         fsync(folder);
     return true;
-}
-
-bool file_lock(int file)
-{
-    return TEMP_FAILURE_RETRY(flock(file, LOCK_EX)) == 0;
-}
-
-/* Closing would not be enough, since a forked child may share the descriptor. */
-void file_unlock(int file)
-{
-    flock(file, LOCK_UN);
 }

@@ -21,8 +21,4 @@ size_t file_write(int file, const void *data, size_t bytes);
 /* Readers see the old file or the new one, whole, even after a crash. `folder` is open, or AT_FDCWD. */
 bool file_publish(int folder, const char *name, mode_t mode, const void *data, size_t bytes);
 
-/* Waits for other threads and processes that lock the same file through another `open`. */
-bool file_lock(int file);
-void file_unlock(int file);
-
 #endif

@@ -23,21 +23,21 @@ static void *open_under(const char *root, const char *const *sonames)
     return library;
 }
 
-void *library_open(const struct library_search *search)
+void *library_open(const char *const *sonames, const char *const *variables, const char *root)
 {
     void *library = NULL;
-    for (const char *const *variable = search->variables; variable && *variable && !library; variable++)
-        library = open_under(secure_getenv(*variable), search->sonames);
+    for (; variables && *variables && !library; variables++)
+        library = open_under(secure_getenv(*variables), sonames);
 
     char reason[STATUS_MESSAGE_SIZE / 2] = "";
-    for (const char *const *soname = search->sonames; *soname && !library; soname++) {
+    for (const char *const *soname = sonames; *soname && !library; soname++) {
         library = dlopen(*soname, RTLD_LAZY | RTLD_LOCAL);
-        if (!library && soname == search->sonames)
+        if (!library && soname == sonames)
             snprintf(reason, sizeof reason, "%s", dlerror());
     }
 
     if (!library)
-        library = open_under(search->root, search->sonames);
+        library = open_under(root, sonames);
     if (!library)
         status_set_message("%s", reason);
     return library;

@@ -6,16 +6,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Lists end with NULL. */
-struct library_search {
-    const char *const *sonames;   /* best first */
-    const char *const *variables; /* environment variables that may name an installation's root */
-    const char *root;             /* where it is usually installed, or NULL */
-};
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Looks under each variable's root, then where the dynamic loader does, then under the usual root. The
- * library stays open for the life of the process. On failure: NULL, and gemmlet_last_error() says why. */
-void *library_open(const struct library_search *search);
+/* Looks for each of the `sonames`, best first: under the root that each environment variable names, then
+ * where the dynamic loader does, then under the usual `root`. Lists end with NULL, and the last two may be
+ * NULL. The library is never closed. On failure: NULL, and gemmlet_last_error() says why. */
+void *library_open(const char *const *sonames, const char *const *variables, const char *root);
 
 struct library_symbol {
     const char *name;

@@ -2,7 +2,7 @@
 #include "core/number.h"
 
 #include <math.h>
-#include <string.h>
+#include <stdbool.h>
 
 #include "core/arithmetic.h"
 #include "core/status.h"
@@ -29,13 +29,10 @@ size_t gemmlet_type_size(gemmlet_type type)
     return (size_t)type < COUNT_OF(formats) ? (size_t)formats[type].bytes : 0;
 }
 
-static double power_of_two(int exponent)
-{
-    uint64_t bits = (uint64_t)(exponent + 1023) << 52;
+union double_bits {
     double value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
+    uint64_t bits;
+};
 
 static uint32_t sign_bit(const struct format *format)
 {
@@ -52,7 +49,8 @@ float number_widen(gemmlet_type type, uint32_t bits)
     } else {
         int exponent = magnitude < one ? 1 : (int)(magnitude >> format->fraction_bits);
         uint32_t significand = magnitude < one ? magnitude : one | (magnitude & (one - 1));
-        value = (float)(significand * power_of_two(exponent - format->bias - format->fraction_bits));
+        union double_bits unit = {.bits = (1023ULL + exponent - format->bias - format->fraction_bits) << 52};
+        value = (float)(significand * unit.value);
     }
     return bits & sign_bit(format) ? -value : value;
 }
@@ -60,8 +58,7 @@ float number_widen(gemmlet_type type, uint32_t bits)
 uint32_t number_narrow(gemmlet_type type, double value)
 {
     const struct format *format = &formats[type];
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
+    uint64_t bits = (union double_bits){value}.bits;
     uint32_t sign = bits >> 63 ? sign_bit(format) : 0;
     if (isnan(value))
         return sign | format->nan;
@@ -85,21 +82,12 @@ static int32_t nearest_integer(double value, int32_t least, int32_t most)
 
 double number_load(gemmlet_type type, const void *array, size_t index)
 {
-    switch (type) {
-    case GEMMLET_F32:
-        return ((const float *)array)[index];
-    case GEMMLET_F64:
-        return ((const double *)array)[index];
-    case GEMMLET_I8:
-        return ((const int8_t *)array)[index];
-    case GEMMLET_I32:
-        return ((const int32_t *)array)[index];
-    case GEMMLET_F16:
-    case GEMMLET_BF16:
-        return number_widen(type, ((const uint16_t *)array)[index]);
-    default:
-        return number_widen(type, ((const uint8_t *)array)[index]);
-    }
+    if (type == GEMMLET_F32 || type == GEMMLET_F64)
+        return type == GEMMLET_F32 ? ((const float *)array)[index] : ((const double *)array)[index];
+    if (type == GEMMLET_I8 || type == GEMMLET_I32)
+        return type == GEMMLET_I8 ? ((const int8_t *)array)[index] : ((const int32_t *)array)[index];
+    bool is_half = formats[type].bytes == 2;
+    return number_widen(type, is_half ? ((const uint16_t *)array)[index] : ((const uint8_t *)array)[index]);
 }
 
 void number_store(gemmlet_type type, void *array, size_t index, double value)
@@ -122,13 +110,12 @@ static gemmlet_status check_array(const char *name, const void *array, gemmlet_t
 {
     size_t size = gemmlet_type_size(type);
     if (size == 0)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s_type is %d, which is not a gemmlet_type", name, (int)type);
+        return REFUSE("%s_type is %d, which is not a gemmlet_type", name, (int)type);
     if (count > PTRDIFF_MAX / size)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "count is %zu, but an array of %s holds at most %zu", count,
-                    number_type_name(type), PTRDIFF_MAX / size);
+        return REFUSE("count is %zu, but an array of %s holds at most %zu", count, number_type_name(type),
+                      PTRDIFF_MAX / size);
     if (count > 0 && (!array || (uintptr_t)array % size != 0))
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s is %p, but it must point to an array aligned to %zu bytes",
-                    name, array, size);
+        return REFUSE("%s is %p, but it must point to an array aligned to %zu bytes", name, array, size);
     return GEMMLET_OK;
 }
 
@@ -140,8 +127,7 @@ gemmlet_status gemmlet_convert(void *to, gemmlet_type to_type, const void *from,
     uintptr_t to_start = (uintptr_t)to, from_start = (uintptr_t)from;
     if (to_start < from_start + count * gemmlet_type_size(from_type) &&
         from_start < to_start + count * gemmlet_type_size(to_type))
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "to (%p) overlaps from (%p); convert into another array", to,
-                    from);
+        return REFUSE("to (%p) overlaps from (%p); convert into another array", to, from);
     for (size_t i = 0; i < count; i++)
         number_store(to_type, to, i, number_load(from_type, from, i));
     return GEMMLET_OK;

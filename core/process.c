@@ -11,16 +11,12 @@ bool process_run(const char *const *arguments, const char *log)
 {
     posix_spawn_file_actions_t actions;
     pid_t child = 0;
-    int status = 0, error = posix_spawn_file_actions_init(&actions);
-    if (error == 0) {
-        error = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT | O_APPEND,
-                                                 0644);
-        if (error == 0)
-            error = posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-        if (error == 0)
-            error = posix_spawnp(&child, arguments[0], &actions, NULL, (char *const *)arguments, environ);
-        posix_spawn_file_actions_destroy(&actions);
-    }
+    int status = 0, flags = O_WRONLY | O_CREAT | O_APPEND;
+    posix_spawn_file_actions_init(&actions); /* which only clears them */
+    int error = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, flags, 0644);
+    error = error ? error : posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    error = error ? error : posix_spawnp(&child, *arguments, &actions, NULL, (char **)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
     while (error == 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
     errno = error;

@@ -2,6 +2,8 @@
 #ifndef GEMMLET_CORE_STATUS_H
 #define GEMMLET_CORE_STATUS_H
 
+#include <stdlib.h>
+
 #include "gemmlet.h"
 
 enum { STATUS_MESSAGE_SIZE = 1024 };
@@ -10,8 +12,12 @@ enum { STATUS_MESSAGE_SIZE = 1024 };
  * user's: the message is cleaned as by text_clean. */
 void status_set_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Sets the message and yields `status`: `return FAIL(GEMMLET_ERROR_ARGUMENT, "m is %d, ...", m);` */
+/* Sets the message and yields `status`: `return FAIL(GEMMLET_ERROR_DRIVER, "%s failed", what);` */
 #define FAIL(status, ...) (status_set_message(__VA_ARGS__), (status))
+#define REFUSE(...) FAIL(GEMMLET_ERROR_ARGUMENT, __VA_ARGS__)
+#define UNSUPPORTED(...) FAIL(GEMMLET_ERROR_UNSUPPORTED, __VA_ARGS__)
+#define BAD_FILE(...) FAIL(GEMMLET_ERROR_FILE, __VA_ARGS__)
+#define NO_MEMORY(...) FAIL(GEMMLET_ERROR_MEMORY, "no host memory for " __VA_ARGS__)
 
 /* Returns from the calling function if `call` fails. */
 #define TRY(call)                       \
@@ -20,5 +26,10 @@ void status_set_message(const char *format, ...) __attribute__((format(printf, 1
         if (tried_ != GEMMLET_OK)       \
             return tried_;              \
     } while (0)
+
+/* These return likewise: if an argument is NULL, and if calloc has no `bytes` for the thing that is named. */
+#define NEED(pointer) TRY((pointer) ? GEMMLET_OK : REFUSE(#pointer " is NULL"))
+#define ALLOCATE(pointer, bytes, ...) \
+    TRY(((pointer) = calloc(1, bytes)) ? GEMMLET_OK : NO_MEMORY(__VA_ARGS__))
 
 #endif

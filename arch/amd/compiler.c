@@ -21,11 +21,9 @@ static _Atomic bool known[ARCH_TARGET_COUNT];
 static bool open_hiprtc(void)
 {
     /* Early versions of ROCm 5 keep hipRTC inside the runtime. */
-    void *library = library_open(
-        &(struct library_search){.sonames = (const char *[]){"libhiprtc.so.7", "libhiprtc.so.6",
-                                                             "libhiprtc.so.5", "libamdhip64.so.5", NULL},
-                                 .variables = (const char *[]){"ROCM_PATH", NULL},
-                                 .root = "/opt/rocm"});
+    void *library =
+        library_open(NAMES("libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"),
+                     NAMES("ROCM_PATH"), "/opt/rocm");
 #define SYMBOL(member, cuda, symbol) {#symbol, &hiprtc.member},
     static const struct library_symbol symbols[] = {RTC_SYMBOLS(SYMBOL)};
     if (!library || !library_bind(library, symbols, COUNT_OF(symbols)))
@@ -41,19 +39,17 @@ static bool open_hiprtc(void)
     return true;
 }
 
-static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
+gemmlet_status arch_hiprtc(enum arch_target target, struct rtc_setup *setup)
 {
     if (!library_start(&started, open_hiprtc))
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "hipRTC is not available (%s); install ROCm 5.2 or later, or set ROCM_PATH to it",
-                    gemmlet_last_error());
+        return UNSUPPORTED("hipRTC is not available (%s); install ROCm 5.2 or later, or set ROCM_PATH to it",
+                           gemmlet_last_error());
     struct arch_target_info info = arch_target_describe(target);
     if (info.vendor != ARCH_AMD)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s cannot compile for %s", name, info.name);
+        return UNSUPPORTED("%s cannot compile for %s", name, info.name);
     /* Given a target that it does not know, ROCm 5's compiler aborts the process. */
     if (is_rocm_5 && target > ARCH_GFX90A)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s is too old for %s; install ROCm 6 or later", name,
-                    info.name);
+        return UNSUPPORTED("%s is too old for %s; install ROCm 6 or later", name, info.name);
 
     *setup = (struct rtc_setup){.api = &hiprtc,
                                 .name = name,
@@ -68,10 +64,8 @@ static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
     free(empty.binary);
     free(empty.log);
     if (status != GEMMLET_OK && status != GEMMLET_ERROR_MEMORY)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "install a ROCm whose hipRTC can compile for %s: %s",
-                    info.name, gemmlet_last_error());
+        return UNSUPPORTED("install a ROCm whose hipRTC can compile for %s: %s", info.name,
+                           gemmlet_last_error());
     known[target] = status == GEMMLET_OK;
     return status;
 }
-
-const struct arch_compiler arch_hiprtc = {set_up};

@@ -25,12 +25,10 @@ static void explain(gpu_result result, char text[GPU_TEXT_SIZE])
 static void *open_hip(void)
 {
     static const char *const sonames[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", NULL};
-    for (const char *const *soname = sonames; *soname; soname++) {
-        void *library = dlopen(*soname, RTLD_LAZY | RTLD_NOLOAD);
-        if (library)
-            return library;
-    }
-    return library_open(&(struct library_search){sonames, (const char *[]){"ROCM_PATH", NULL}, "/opt/rocm"});
+    void *library = NULL;
+    for (int i = 0; sonames[i] && !library; i++)
+        library = dlopen(sonames[i], RTLD_LAZY | RTLD_NOLOAD);
+    return library ? library : library_open(sonames, NAMES("ROCM_PATH"), "/opt/rocm");
 }
 
 #define COMMON_SYMBOL(member, cuda, name, ...) {#name, &hip.gpu.member},
@@ -42,13 +40,9 @@ static bool start(void)
     static const struct library_symbol symbols[] = {{"hipGetErrorName", &hip.error_name},
                                                     GPU_FUNCTIONS(COMMON_SYMBOL) HIP_FUNCTIONS(OWN_SYMBOL)};
     void *library = open_hip();
-    if (!library)
-        return FAIL(false,
-                    "AMD's HIP runtime is missing (%s); install ROCm 5.2 or later, or set ROCM_PATH to it",
-                    gemmlet_last_error());
-    if (!library_bind(library, symbols, COUNT_OF(symbols)))
-        return FAIL(false, "AMD's HIP runtime is too old (%s); install ROCm 5.2 or later",
-                    gemmlet_last_error());
+    if (!library || !library_bind(library, symbols, COUNT_OF(symbols)))
+        return FAIL(false, "AMD's HIP runtime is %s (%s); install ROCm 5.2 or later, or set ROCM_PATH to it",
+                    library ? "too old" : "missing", gemmlet_last_error());
     bool is_newer = dlsym(library, newer.name) && library_bind(library, &newer, 1);
     isa_offset = is_newer ? HIP_ISA_OFFSET_R0600 : HIP_ISA_OFFSET;
 
@@ -173,8 +167,7 @@ static gemmlet_status launch_kernel(struct arch_device *device, const struct arc
                                     const struct arch_launch *launch)
 {
     if (launch->cluster > 1 || launch->early)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s has neither clusters nor dependent launch",
-                    device->info.name);
+        return UNSUPPORTED("%s has neither clusters nor dependent launch", device->info.name);
 
     /* ROCm 5 takes parameters only as one buffer. */
     size_t bytes = launch->params_bytes;

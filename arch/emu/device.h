@@ -6,11 +6,15 @@
 #include <stdatomic.h>
 
 #include "arch/driver.h"
+#include "core/status.h"
 
 /* Every byte of fresh or unfinished memory. It makes a NaN in each floating-point type. */
 enum { EMU_POISON = 0xff };
 
 enum { EMU_MAX_THREADS = 1024, EMU_MAX_BLOCKS = 4096, EMU_MAX_PARAMS = 4096 };
+
+/* What a GPU's driver would refuse. */
+#define FAULT(...) FAIL(GEMMLET_ERROR_DRIVER, __VA_ARGS__)
 
 struct emu_range {
     uintptr_t start;
@@ -48,9 +52,6 @@ static inline bool emu_range_holds(struct emu_range range, uintptr_t start, size
 }
 
 /* ---- heap.c ---- */
-
-/* calloc, with a message that names `what` if it fails. */
-gemmlet_status emu_host_take(size_t bytes, const char *what, void **memory);
 
 gemmlet_status emu_heap_take(struct emu_device *device, size_t bytes, void **memory);
 

@@ -6,7 +6,6 @@
 
 #include "arch/emu/device.h"
 #include "core/arithmetic.h"
-#include "core/status.h"
 
 struct arch_kernel {
     struct arch_image image;
@@ -59,16 +58,13 @@ static gemmlet_status read_settings(uint64_t *seed, double *timeout)
         errno = 0;
         *seed = strtoull(text, &end, 10);
         if (*end || errno || strchr(text, '-'))
-            return FAIL(GEMMLET_ERROR_ARGUMENT,
-                        "GEMMLET_EMU_SEED is \"%s\", but it must be a whole number from 0 to 2^64 - 1", text);
+            return REFUSE("GEMMLET_EMU_SEED is \"%s\", but must be a whole number from 0 to 2^64 - 1", text);
     }
     text = getenv("GEMMLET_EMU_TIMEOUT");
     if (text && *text) {
         *timeout = strtod(text, &end);
         if (*end || !(*timeout >= 0))
-            return FAIL(
-                GEMMLET_ERROR_ARGUMENT,
-                "GEMMLET_EMU_TIMEOUT is \"%s\", but it must be a number of seconds, or 0 for no limit", text);
+            return REFUSE("GEMMLET_EMU_TIMEOUT is \"%s\", but must be in seconds, or 0 for no limit", text);
     }
     return GEMMLET_OK;
 }
@@ -84,9 +80,8 @@ static gemmlet_status open_device(int index, struct arch_device **device)
     };
     TRY(describe(index, &opened.base.info));
     TRY(read_settings(&opened.seed, &opened.timeout));
-    void *memory;
-    TRY(emu_host_take(sizeof opened, "a device", &memory));
-    *device = memcpy(memory, &opened, sizeof opened);
+    ALLOCATE(*device, sizeof opened, "a device");
+    *emu_device_of(*device) = opened;
     return GEMMLET_OK;
 }
 
@@ -118,7 +113,8 @@ static void release(struct arch_device *device, void *memory)
 static gemmlet_status pinned_allocate(struct arch_device *device, size_t bytes, void **memory)
 {
     (void)device;
-    return emu_host_take(bytes, "pinned memory", memory);
+    ALLOCATE(*memory, bytes, "%zu pinned bytes", bytes);
+    return GEMMLET_OK;
 }
 
 static void free_on_host(struct arch_device *device, void *memory)
@@ -127,32 +123,23 @@ static void free_on_host(struct arch_device *device, void *memory)
     free(memory);
 }
 
-static bool is_current(struct arch_device *device)
-{
-    (void)device;
-    return true;
-}
-
 static gemmlet_status load(struct arch_device *device, const struct arch_image *image,
                            struct arch_kernel **kernel)
 {
     const char *name = image->name ? image->name : "a kernel";
     if (!image->host_entry)
-        return FAIL(GEMMLET_ERROR_DRIVER, "%s has no host_entry, which is what the emulator runs", name);
+        return FAULT("%s has no host_entry, which is what the emulator runs", name);
     if (image->target != emu_device_of(device)->target)
-        return FAIL(GEMMLET_ERROR_DRIVER, "%s is for target %d, but %s runs only target %d", name,
-                    (int)image->target, device->info.name, (int)emu_device_of(device)->target);
+        return FAULT("%s is for target %d, but %s runs only target %d", name, (int)image->target,
+                     device->info.name, (int)emu_device_of(device)->target);
     int lanes = arch_target_describe(image->target).lanes;
     if (image->threads < 1 || image->threads > EMU_MAX_THREADS || image->threads % lanes != 0)
-        return FAIL(GEMMLET_ERROR_DRIVER,
-                    "%s has %d threads, but a block is whole warps of %d, up to %d threads", name,
-                    image->threads, lanes, EMU_MAX_THREADS);
+        return FAULT("%s has %d threads, but a block is whole warps of %d, up to %d threads", name,
+                     image->threads, lanes, EMU_MAX_THREADS);
     if (image->shared_bytes < 0 || image->shared_bytes > device->info.block_shared_bytes)
-        return FAIL(GEMMLET_ERROR_DRIVER, "%s asks for %d bytes of shared memory, but %s allows 0 to %d",
-                    name, image->shared_bytes, device->info.name, device->info.block_shared_bytes);
-    void *memory;
-    TRY(emu_host_take(sizeof **kernel + strlen(name) + 1, name, &memory));
-    *kernel = memory;
+        return FAULT("%s asks for %d bytes of shared memory, but %s allows 0 to %d", name,
+                     image->shared_bytes, device->info.name, device->info.block_shared_bytes);
+    ALLOCATE(*kernel, sizeof **kernel + strlen(name) + 1, "%s", name);
     (*kernel)->image = *image;
     (*kernel)->image.name = memcpy((*kernel)->name, name, strlen(name) + 1);
     return GEMMLET_OK;
@@ -173,8 +160,8 @@ static gemmlet_status check_cluster(const struct arch_device *device, const stru
 {
     int most = has(kernel, ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
     if (cluster < 0 || cluster > most)
-        return FAIL(GEMMLET_ERROR_DRIVER, "%s has clusters of %d blocks, but %s allows at most %d",
-                    kernel->name, cluster, device->info.name, most);
+        return FAULT("%s has clusters of %d blocks, but %s allows at most %d", kernel->name, cluster,
+                     device->info.name, most);
     return GEMMLET_OK;
 }
 
@@ -182,18 +169,17 @@ static gemmlet_status launch_kernel(struct arch_device *device, const struct arc
                                     const struct arch_launch *launch)
 {
     if (launch->blocks < 1 || launch->blocks > device->info.max_blocks)
-        return FAIL(GEMMLET_ERROR_DRIVER, "%s has %d blocks, but a launch takes 1 to %d", kernel->name,
-                    launch->blocks, device->info.max_blocks);
+        return FAULT("%s has %d blocks, but a launch takes 1 to %d", kernel->name, launch->blocks,
+                     device->info.max_blocks);
     TRY(check_cluster(device, kernel, launch->cluster));
     if (launch->cluster > 1 && launch->blocks % launch->cluster != 0)
-        return FAIL(GEMMLET_ERROR_DRIVER, "%s has %d blocks, which are not whole clusters of %d",
-                    kernel->name, launch->blocks, launch->cluster);
+        return FAULT("%s has %d blocks, which are not whole clusters of %d", kernel->name, launch->blocks,
+                     launch->cluster);
     if (launch->early && !has(kernel, ARCH_DEPENDENT_LAUNCH))
-        return FAIL(GEMMLET_ERROR_DRIVER, "%s is launched early, but %s has no dependent launch",
-                    kernel->name, device->info.name);
+        return FAULT("%s is launched early, but %s has no dependent launch", kernel->name, device->info.name);
     if (launch->params_bytes > EMU_MAX_PARAMS)
-        return FAIL(GEMMLET_ERROR_DRIVER, "%s has %zu bytes of parameters, but the limit is %d", kernel->name,
-                    launch->params_bytes, EMU_MAX_PARAMS);
+        return FAULT("%s has %zu bytes of parameters, but the limit is %d", kernel->name,
+                     launch->params_bytes, EMU_MAX_PARAMS);
     return emu_enqueue_launch(device, &kernel->image, launch);
 }
 
@@ -203,9 +189,9 @@ static gemmlet_status resident_clusters(struct arch_device *device, const struct
     TRY(check_cluster(device, kernel, cluster));
     const struct arch_device_info *info = &device->info;
     int64_t shared = max64(kernel->image.shared_bytes + info->reserved_shared_bytes, 1);
-    int64_t blocks =
-        min64(info->processor_shared_bytes / shared, info->processor_threads / kernel->image.threads);
-    *count = (int)(blocks * info->processors / max64(cluster, 1));
+    int by_threads = info->processor_threads / kernel->image.threads;
+    int64_t blocks = min64(by_threads, info->processor_shared_bytes / shared) * info->processors;
+    *count = (int)(blocks / max64(cluster, 1));
     return GEMMLET_OK;
 }
 
@@ -221,7 +207,6 @@ const struct arch_driver arch_emu_driver = {.name = "emu",
                                             .pinned_allocate = pinned_allocate,
                                             .pinned_release = free_on_host,
                                             .event_destroy = free_on_host,
-                                            .is_current = is_current,
                                             .load = load,
                                             .unload = unload,
                                             .launch = launch_kernel,

@@ -6,18 +6,10 @@
 
 #include "arch/emu/device.h"
 #include "core/arithmetic.h"
-#include "core/status.h"
 
 /* A large allocation is one chunk of junk, mapped many times and copied on writing, so that only the
  * pages that are written take memory. */
 enum { LARGE_BYTES = 16 << 20, CHUNK_BYTES = 4 << 20 };
-
-gemmlet_status emu_host_take(size_t bytes, const char *what, void **memory)
-{
-    *memory = calloc(1, bytes);
-    return *memory ? GEMMLET_OK
-                   : FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for %s of %zu bytes", what, bytes);
-}
 
 static size_t mapped_bytes(size_t bytes)
 {
@@ -64,17 +56,15 @@ static struct emu_allocation **link_to(struct emu_device *device, uintptr_t addr
 
 static gemmlet_status take_locked(struct emu_device *device, size_t bytes, void **memory)
 {
-    const struct arch_device_info *info = &device->base.info;
-    size_t spare = (size_t)info->memory_bytes - device->allocated_bytes;
+    const char *name = device->base.info.name;
+    size_t spare = (size_t)device->base.info.memory_bytes - device->allocated_bytes;
     if (bytes > spare)
-        return FAIL(GEMMLET_ERROR_MEMORY, "cannot allocate %zu bytes: %s has %zu free", bytes, info->name,
-                    spare);
+        return FAIL(GEMMLET_ERROR_MEMORY, "cannot allocate %zu bytes: %s has %zu free", bytes, name, spare);
     struct emu_allocation *allocation = malloc(sizeof *allocation);
     void *start = allocation ? obtain(bytes) : NULL;
     if (!start) {
         free(allocation);
-        return FAIL(GEMMLET_ERROR_MEMORY, "cannot allocate %zu bytes of host memory for %s", bytes,
-                    info->name);
+        return NO_MEMORY("%zu bytes of %s", bytes, name);
     }
     struct emu_allocation **link = link_to(device, (uintptr_t)start);
     *allocation = (struct emu_allocation){*link, {(uintptr_t)start, bytes}};
@@ -87,7 +77,7 @@ static gemmlet_status take_locked(struct emu_device *device, size_t bytes, void 
 gemmlet_status emu_heap_take(struct emu_device *device, size_t bytes, void **memory)
 {
     if (bytes == 0)
-        return FAIL(GEMMLET_ERROR_DRIVER, "an allocation of 0 bytes; the least is 1");
+        return FAULT("an allocation of 0 bytes; the least is 1");
     pthread_mutex_lock(&device->lock);
     gemmlet_status status = take_locked(device, bytes, memory);
     pthread_mutex_unlock(&device->lock);
@@ -97,7 +87,7 @@ gemmlet_status emu_heap_take(struct emu_device *device, size_t bytes, void **mem
 gemmlet_status emu_allocate(struct arch_device *device, size_t bytes, void **memory)
 {
     if (emu_device_of(device)->captures > 0)
-        return FAIL(GEMMLET_ERROR_DRIVER, "memory cannot be allocated while a stream is capturing");
+        return FAULT("memory cannot be allocated while a stream is capturing");
     return emu_heap_take(emu_device_of(device), bytes, memory);
 }
 

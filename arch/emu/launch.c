@@ -5,7 +5,6 @@
 #include <time.h>
 
 #include "arch/emu/machine.h"
-#include "core/status.h"
 
 double emu_now(void)
 {
@@ -120,22 +119,6 @@ static void reset_cluster(struct emu_launch *launch, const struct arch_launch *r
     }
 }
 
-static void run_clusters(struct emu_launch *launch, const struct arch_launch *request,
-                         struct emu_fiber *fibers)
-{
-    int count = request->blocks / launch->cluster, order[EMU_MAX_BLOCKS];
-    for (int i = 0; i < count; i++) {
-        int other = (int)emu_random(launch, (uint32_t)i + 1);
-        order[i] = i;
-        order[i] = order[other];
-        order[other] = i;
-    }
-    for (int i = 0; i < count && !launch->failed; i++) {
-        reset_cluster(launch, request, order[i] * launch->cluster, fibers);
-        emu_run_cluster(launch);
-    }
-}
-
 gemmlet_status emu_run(struct emu_device *device, const struct arch_image *image,
                        const struct arch_launch *request)
 {
@@ -153,12 +136,19 @@ gemmlet_status emu_run(struct emu_device *device, const struct arch_image *image
         .warp_count = threads / arch_target_describe(image->target).lanes,
     };
     struct emu_fiber *fibers = create(&launch) ? emu_fibers_take(threads) : NULL;
-    if (fibers)
-        run_clusters(&launch, request, fibers);
+    int count = request->blocks / cluster, order[EMU_MAX_BLOCKS];
+    for (int i = 0; i < count; i++) { /* a random order of the clusters */
+        int other = (int)emu_random(&launch, (uint32_t)i + 1);
+        order[i] = other < i ? order[other] : i;
+        order[other] = i;
+    }
+    for (int i = 0; fibers && i < count && !launch.failed; i++) {
+        reset_cluster(&launch, request, order[i] * cluster, fibers);
+        emu_run_cluster(&launch);
+    }
     destroy(&launch);
     if (!fibers)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left to emulate %d threads of %s", threads,
-                    image->name);
+        return NO_MEMORY("%d emulated threads of %s", threads, image->name);
     emu_fibers_return(fibers);
     return launch.failed ? GEMMLET_ERROR_DRIVER : GEMMLET_OK;
 }

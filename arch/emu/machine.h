@@ -5,7 +5,6 @@
 
 #include "arch/arch.h"
 #include "arch/emu/device.h"
-#include "arch/emu/fiber.h"
 
 enum {
     EMU_MARK_STEP = EMU_MAX_THREADS * ARCH_MAX_CLUSTER, /* a mark's remainder is its thread in the cluster */
@@ -20,6 +19,15 @@ enum {
 struct emu_list {
     void *items;
     int count, capacity;
+};
+
+/* A stack that takes turns with others on one host thread. A zeroed one stands for that thread's own. */
+struct emu_fiber {
+    void *saved;            /* the stack pointer while another fiber runs */
+    struct emu_fiber *next; /* in the pool, or in a list taken from it */
+    void *stack;            /* the lowest address */
+    size_t stack_bytes;
+    void *fake_stack; /* AddressSanitizer's */
 };
 
 struct emu_thread {
@@ -110,6 +118,19 @@ static inline struct emu_thread *emu_self(void)
 {
     return (struct emu_thread *)emu_here;
 }
+
+/* ---- fiber.c ---- */
+
+/* A list of `count` fibers from the process's pool, or NULL if memory runs out. */
+struct emu_fiber *emu_fibers_take(int count);
+void emu_fibers_return(struct emu_fiber *list);
+
+/* Abandons whatever the fiber was doing. The next switch to it calls `entry`, which must first call
+ * emu_fiber_entered and must never return. */
+void emu_fiber_prepare(struct emu_fiber *fiber, void (*entry)(void));
+void emu_fiber_entered(struct emu_fiber *fiber);
+
+void emu_fiber_switch(struct emu_fiber *from, struct emu_fiber *to);
 
 /* ---- schedule.c ---- */
 

@@ -66,8 +66,7 @@ static int operand_lanes(void)
 static void find_maps(struct emu_lane_maps *maps, enum arch_type type)
 {
     enum arch_unit unit = ARCH_UNIT;
-    int depth = arch_mma_depth(unit, type), elements = SIDE * depth / operand_lanes(),
-        acc = AREA / ARCH_LANES;
+    int depth = arch_mma_depth(unit, type), elements = SIDE * depth / operand_lanes();
     for (int i = 0; i < SIDE * depth; i++) {
         int lane = i / elements, e = i % elements;
         maps->operands[ARCH_A][i] = (uint16_t)(arch_mma_row(unit, type, ARCH_A, lane, e) * depth +
@@ -75,7 +74,7 @@ static void find_maps(struct emu_lane_maps *maps, enum arch_type type)
         maps->operands[ARCH_B][i] = (uint16_t)(arch_mma_k(unit, type, ARCH_B, lane, e) * SIDE +
                                                arch_mma_row(unit, type, ARCH_B, lane, e));
     }
-    for (int i = 0; i < AREA; i++)
+    for (int i = 0, acc = AREA / ARCH_LANES; i < AREA; i++)
         maps->acc[i] = (uint8_t)(arch_sum_row(unit, type, i / acc, i % acc) * SIDE +
                                  arch_sum_col(unit, type, i / acc, i % acc));
     maps->type = type;
@@ -87,8 +86,7 @@ static void check_half_waves(enum arch_type type, const struct emu_thread *lanes
     for (int lane = 0; lane < 16; lane++)
         if (memcmp(lanes[lane].a, lanes[lane + 16].a, bytes) != 0 ||
             memcmp(lanes[lane].b, lanes[lane + 16].b, bytes) != 0)
-            emu_fail("arch_mma needs lanes %d and %d to hold the same operands on this target", lane,
-                     lane + 16);
+            emu_fail("arch_mma on this target needs the same operands in lanes %d and %d", lane, lane + 16);
 }
 
 /* Keeps only the signs of a word's subnormal f16 or bf16 elements. */

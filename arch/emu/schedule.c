@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "arch/emu/machine.h"
-#include "core/status.h"
 
 _Thread_local struct emu_place *emu_here;
 

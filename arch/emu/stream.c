@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "arch/emu/device.h"
-#include "core/status.h"
 
 /* A graph is a list of these that starts with an empty fill. It owns the scratch memory that its capture
  * took, and makes it junk again at each replay. */
@@ -39,8 +38,7 @@ static gemmlet_status check_stream(struct arch_device *device, const void *strea
     pthread_mutex_lock(&emu->lock);
     bool known = !stream || *link_to(emu, stream);
     pthread_mutex_unlock(&emu->lock);
-    return known ? GEMMLET_OK
-                 : FAIL(GEMMLET_ERROR_DRIVER, "stream %p is not one of %s's", stream, device->info.name);
+    return known ? GEMMLET_OK : FAULT("stream %p is not one of %s's", stream, device->info.name);
 }
 
 /* The graph that a checked stream is capturing, or NULL. */
@@ -53,7 +51,7 @@ static gemmlet_status check_not_capturing(struct arch_device *device, const void
 {
     TRY(check_stream(device, stream));
     if (graph_of(stream))
-        return FAIL(GEMMLET_ERROR_DRIVER, "stream %p is already capturing, so it cannot %s", stream, action);
+        return FAULT("stream %p is already capturing, so it cannot %s", stream, action);
     return GEMMLET_OK;
 }
 
@@ -61,8 +59,8 @@ static gemmlet_status check_range(struct arch_device *device, const char *name, 
                                   size_t bytes)
 {
     if (!emu_owns(device, start, bytes))
-        return FAIL(GEMMLET_ERROR_DRIVER, "the %s, %zu bytes at %p, is not inside one of %s's allocations",
-                    name, bytes, start, device->info.name);
+        return FAULT("the %s, %zu bytes at %p, is not inside one of %s's allocations", name, bytes, start,
+                     device->info.name);
     return GEMMLET_OK;
 }
 
@@ -87,9 +85,8 @@ static gemmlet_status perform(struct arch_device *device, const struct work *wor
 
 static gemmlet_status record(struct emu_stream *stream, const struct work *work)
 {
-    struct work *node = malloc(sizeof *node + work->launch.params_bytes);
-    if (!node)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory is left for a graph's node");
+    struct work *node;
+    ALLOCATE(node, sizeof *node + work->launch.params_bytes, "a graph's node");
     *node = *work;
     if (work->launch.params_bytes > 0)
         node->launch.params = memcpy(node->params, work->launch.params, work->launch.params_bytes);
@@ -112,8 +109,7 @@ static gemmlet_status enqueue(struct arch_device *device, void *stream, const st
 gemmlet_status emu_enqueue_launch(struct arch_device *device, const struct arch_image *image,
                                   const struct arch_launch *launch)
 {
-    return enqueue(device, launch->stream,
-                   &(struct work){.kind = LAUNCH, .image = *image, .launch = *launch});
+    return enqueue(device, launch->stream, &(struct work){LAUNCH, *image, .launch = *launch});
 }
 
 gemmlet_status emu_copy(struct arch_device *device, void *stream, void *to, const void *from, size_t bytes)
@@ -167,14 +163,14 @@ gemmlet_status emu_scratch_return(struct arch_device *device, void *stream, void
             return emu_fill(device, stream, memory, EMU_POISON, node->bytes);
     if (!graph_of(stream) && emu_heap_return(emu_device_of(device), memory))
         return GEMMLET_OK;
-    return FAIL(GEMMLET_ERROR_DRIVER, "%p is not scratch memory of %s", memory,
-                graph_of(stream) ? "this capture" : device->info.name);
+    return FAULT("%p is not scratch memory of %s", memory,
+                 graph_of(stream) ? "this capture" : device->info.name);
 }
 
 gemmlet_status emu_stream_create(struct arch_device *device, void **stream)
 {
     struct emu_device *emu = emu_device_of(device);
-    TRY(emu_host_take(sizeof(struct emu_stream), "a stream", stream));
+    ALLOCATE(*stream, sizeof(struct emu_stream), "a stream");
     pthread_mutex_lock(&emu->lock);
     *link_to(emu, NULL) = *stream;
     pthread_mutex_unlock(&emu->lock);
@@ -202,7 +198,8 @@ gemmlet_status emu_stream_sync(struct arch_device *device, void *stream)
 gemmlet_status emu_event_create(struct arch_device *device, void **event)
 {
     (void)device;
-    return emu_host_take(sizeof(double), "an event", event);
+    ALLOCATE(*event, sizeof(double), "an event");
+    return GEMMLET_OK;
 }
 
 gemmlet_status emu_event_record(struct arch_device *device, void *stream, void *event)
@@ -214,7 +211,7 @@ gemmlet_status emu_event_seconds(struct arch_device *device, void *start, void *
 {
     (void)device;
     if (*(double *)start == 0 || *(double *)end == 0)
-        return FAIL(GEMMLET_ERROR_DRIVER, "both events must be recorded before they are compared");
+        return FAULT("both events must be recorded before they are compared");
     *seconds = *(double *)end - *(double *)start;
     return GEMMLET_OK;
 }
@@ -224,7 +221,7 @@ gemmlet_status emu_capture_begin(struct arch_device *device, void *stream)
     struct emu_stream *capturing = stream;
     TRY(check_not_capturing(device, stream, "start a capture"));
     if (!stream)
-        return FAIL(GEMMLET_ERROR_DRIVER, "the default stream cannot be captured; create a stream");
+        return FAULT("the default stream cannot be captured; create a stream");
     capturing->end = &capturing->graph;
     TRY(record(capturing, &(struct work){.kind = FILL}));
     emu_device_of(device)->captures++;
@@ -235,7 +232,7 @@ gemmlet_status emu_capture_end(struct arch_device *device, void *stream, void **
 {
     TRY(check_stream(device, stream));
     if (!graph_of(stream))
-        return FAIL(GEMMLET_ERROR_DRIVER, "stream %p is not capturing", stream);
+        return FAULT("stream %p is not capturing", stream);
     *graph = graph_of(stream);
     ((struct emu_stream *)stream)->graph = NULL;
     emu_device_of(device)->captures--;

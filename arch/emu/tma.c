@@ -4,7 +4,6 @@
 
 #include "arch/emu/machine.h"
 #include "core/arithmetic.h"
-#include "core/status.h"
 
 typedef uint32_t aliasing_word __attribute__((may_alias));
 
@@ -33,10 +32,9 @@ struct transfer {
 static gemmlet_status check_field(const char *name, int64_t value, int64_t least, int64_t most, int multiple)
 {
     if (value < least || value > most || value % multiple != 0)
-        return FAIL(GEMMLET_ERROR_DRIVER,
-                    "a tensor map's %s is %" PRId64 ", but it must be %" PRId64 " to %" PRId64
-                    " in steps of %d",
-                    name, value, least, most, multiple);
+        return FAULT("a tensor map's %s is %" PRId64 ", but it must be %" PRId64 " to %" PRId64
+                     " in steps of %d",
+                     name, value, least, most, multiple);
     return GEMMLET_OK;
 }
 
@@ -45,17 +43,14 @@ gemmlet_status emu_tensor_map(struct arch_device *device, const struct arch_tens
 {
     const int64_t most_side = (int64_t)1 << 31, most_stride = ((int64_t)1 << 40) - 16;
     if (!(arch_target_describe(emu_device_of(device)->target).features & ARCH_TMA))
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s has no tensor maps", device->info.name);
+        return UNSUPPORTED("%s has no tensor maps", device->info.name);
     if (!tensor->anywhere && (!tensor->base || (uintptr_t)tensor->base % 16 != 0))
-        return FAIL(GEMMLET_ERROR_DRIVER, "a tensor map's base is %p, but it must be aligned to 16 bytes",
-                    tensor->base);
-    if (!is_power_of_two(tensor->element_bytes) || tensor->element_bytes > 8)
-        return FAIL(GEMMLET_ERROR_DRIVER, "a tensor map's element_bytes is %d, but it must be 1, 2, 4 or 8",
-                    tensor->element_bytes);
-    if (tensor->rounds_to_tf32 && tensor->element_bytes != 4)
-        return FAIL(GEMMLET_ERROR_DRIVER,
-                    "a tensor map's element_bytes is %d, but it must be 4 to round to TF32",
-                    tensor->element_bytes);
+        return FAULT("a tensor map's base is %p, but it must be aligned to 16 bytes", tensor->base);
+    int size = tensor->element_bytes;
+    if (!is_power_of_two(size) || size > 8)
+        return FAULT("a tensor map's element_bytes is %d, but it must be 1, 2, 4 or 8", size);
+    if (tensor->rounds_to_tf32 && size != 4)
+        return FAULT("a tensor map's element_bytes is %d, but it must be 4 to round to TF32", size);
     TRY(check_field("width", tensor->width, 1, most_side, 1));
     TRY(check_field("lines", tensor->lines, 1, most_side, 1));
     TRY(check_field("line_bytes", tensor->line_bytes, 0, most_stride, 16));
@@ -63,15 +58,13 @@ gemmlet_status emu_tensor_map(struct arch_device *device, const struct arch_tens
         TRY(check_field("planes", tensor->planes, 1, most_side, 1));
         TRY(check_field("plane_bytes", tensor->plane_bytes, 0, most_stride, 16));
     }
-    int vector = 16 / tensor->element_bytes, swizzle = tensor->swizzle;
+    int vector = 16 / size, swizzle = tensor->swizzle;
     TRY(check_field("box_width", tensor->box_width, vector, 256, vector));
     TRY(check_field("box_lines", tensor->box_lines, 1, 256, 1));
-    int line = tensor->box_width * tensor->element_bytes;
+    int line = tensor->box_width * size;
     if (swizzle != 0 && (swizzle != line || (line != 32 && line != 64 && line != 128)))
-        return FAIL(
-            GEMMLET_ERROR_DRIVER,
-            "a tensor map's swizzle is %d, but it must be 0, or a box line (here %d) of 32, 64 or 128 bytes",
-            swizzle, line);
+        return FAULT("a tensor map's swizzle is %d, but must be 0, or a box line (%d bytes) of 32, 64 or 128",
+                     swizzle, line);
     *map = (struct arch_tensor_map){{map_signature}};
     memcpy(&map->opaque[1], tensor, sizeof *tensor);
     return GEMMLET_OK;
@@ -117,10 +110,9 @@ static struct overlap overlap_of(const struct arch_tensor *tensor, int64_t x, in
     if (left >= right || top >= bottom || (!tensor->anywhere && (plane < 0 || plane >= tensor->planes)))
         return (struct overlap){0};
     /* Unsigned, since a wrong map may reach past any address. */
-    uintptr_t start =
-        tensor->anywhere
-            ? ARCH_TENSOR_ORIGIN + ((uintptr_t)plane >> 32 << 32) + (uintptr_t)(uint32_t)plane * 16
-            : (uintptr_t)tensor->base + (uintptr_t)plane * (uintptr_t)tensor->plane_bytes;
+    uintptr_t index = (uintptr_t)plane;
+    uintptr_t start = tensor->anywhere ? ARCH_TENSOR_ORIGIN + (index >> 32 << 32) + (index & UINT32_MAX) * 16
+                                       : (uintptr_t)tensor->base + index * (uintptr_t)tensor->plane_bytes;
     start += (uintptr_t)top * (uintptr_t)tensor->line_bytes + (uintptr_t)(left * size);
     return (struct overlap){(int)(top - y), (int)(bottom - y), (int)((left - x) * size),
                             (int)((right - x) * size), (unsigned char *)start};
@@ -175,11 +167,6 @@ static void finish(struct emu_launch *launch, int index)
     emu_remove(&launch->transfers, sizeof *transfer, index, 1);
 }
 
-static void issue(const struct transfer *transfer)
-{
-    *(struct transfer *)emu_append(&emu_self()->launch->transfers, sizeof *transfer) = *transfer;
-}
-
 void arch_tensor_load(enum arch_load_policy policy, arch_shared to, const struct arch_tensor_map *map, int x,
                       int y, int64_t plane, arch_shared barrier, int ranks)
 {
@@ -195,7 +182,7 @@ void arch_tensor_load(enum arch_load_policy policy, arch_shared to, const struct
         emu_barrier_check(__func__, load.block, barrier);
         memset(load.block->shared + offset, EMU_POISON, bytes);
         memset(load.block->marks + offset / 4, 0, bytes);
-        issue(&load);
+        *(struct transfer *)emu_append(&emu_self()->launch->transfers, sizeof load) = load;
     }
 }
 
@@ -246,7 +233,7 @@ void arch_tensor_store(enum arch_store_policy policy, const struct arch_tensor_m
     store.checksum = checksum(&store, true);
     store.storer = emu_self();
     store.storer->stores++;
-    issue(&store);
+    *(struct transfer *)emu_append(&emu_self()->launch->transfers, sizeof store) = store;
 }
 
 void arch_tensor_store_wait(int pending)

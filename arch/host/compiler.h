@@ -1,4 +1,4 @@
-/* The vendors' run-time compilers, NVRTC and hipRTC, opened when first asked for. */
+/* The vendors' run-time compilers, NVRTC and hipRTC, opened when first asked for. All is thread-safe. */
 #ifndef GEMMLET_ARCH_HOST_COMPILER_H
 #define GEMMLET_ARCH_HOST_COMPILER_H
 
@@ -24,21 +24,16 @@ struct rtc_setup {
 };
 
 /* What each vendor adds: opening its library, and its options for a target. */
-struct arch_compiler {
-    gemmlet_status (*set_up)(enum arch_target target, struct rtc_setup *setup);
-};
+typedef gemmlet_status arch_compiler(enum arch_target target, struct rtc_setup *setup);
+arch_compiler arch_nvrtc, arch_hiprtc;
 
-extern const struct arch_compiler arch_nvrtc, arch_hiprtc;
-
-/* Both functions may be called from many threads at once.
- *
- * The compiler's name, version and options for `target`: all that shapes its output but the source.
+/* The compiler's name, version and options for `target`: all that shapes its output but the source.
  * GEMMLET_ERROR_UNSUPPORTED, saying what to install, if it is missing or does not know the target. */
-gemmlet_status arch_compiler_identify(const struct arch_compiler *compiler, enum arch_target target,
-                                      char *text, size_t capacity);
+gemmlet_status arch_compiler_identify(arch_compiler *compiler, enum arch_target target, char *text,
+                                      size_t capacity);
 
 /* `source` includes no file. The caller frees `compiled`'s parts, whatever the status. */
-gemmlet_status arch_compile(const struct arch_compiler *compiler, enum arch_target target, const char *source,
+gemmlet_status arch_compile(arch_compiler *compiler, enum arch_target target, const char *source,
                             struct arch_compiled *compiled);
 
 /* arch_compile once the compiler is set up. `compiled` starts empty. */

@@ -112,9 +112,8 @@ gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, bool wit
     info->block_shared_bytes = attribute(vendor, index, GPU_BLOCK_SHARED_BYTES, &result);
     info->max_blocks = attribute(vendor, index, GPU_MAX_GRID_X, &result);
     info->cache_bytes = attribute(vendor, index, GPU_L2_BYTES, &result);
-    double memory_hertz = 1e3 * attribute(vendor, index, GPU_MEMORY_CLOCK_RATE, &result);
-    info->memory_bytes_per_second =
-        memory_hertz * attribute(vendor, index, GPU_MEMORY_BUS_WIDTH, &result) / 8;
+    double hertz = 1e3 * attribute(vendor, index, GPU_MEMORY_CLOCK_RATE, &result);
+    info->memory_bytes_per_second = hertz * attribute(vendor, index, GPU_MEMORY_BUS_WIDTH, &result) / 8;
     if (with_clock)
         info->clock_hertz = 1e3 * attribute(vendor, index, GPU_CLOCK_RATE, &result);
     GPU_THEN(result, vendor->identify(index, info));
@@ -126,13 +125,10 @@ gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_
     *device = NULL;
     struct arch_device_info info;
     TRY(gpu_describe(vendor, index, false, &info));
-    struct gpu_device *gpu = malloc(sizeof *gpu);
-    if (!gpu)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory to open %s", info.name);
-    *gpu = (struct gpu_device){.base = {.driver = vendor->driver, .info = info},
-                               .vendor = vendor,
-                               .index = index,
-                               .scratch_lock = PTHREAD_MUTEX_INITIALIZER};
+    struct gpu_device *gpu;
+    ALLOCATE(gpu, sizeof *gpu, "%s", info.name);
+    *gpu = (struct gpu_device){{vendor->driver, .info = info}, vendor, .index = index};
+    pthread_mutex_init(&gpu->scratch_lock, NULL);
     gpu_result result = vendor->attach ? vendor->attach(gpu) : GPU_SUCCESS;
     if (result != GPU_SUCCESS) {
         free(gpu);
@@ -149,12 +145,6 @@ bool gpu_is_current(struct arch_device *device)
     return visit.result == GPU_SUCCESS && visit.previous == GPU_NOT_SWITCHED;
 }
 
-static void wait_for_device(struct gpu_visit *visit)
-{
-    if (!visit->device->base.owner_waits)
-        GPU_STEP(*visit, visit->api->device_sync());
-}
-
 void gpu_wait(struct arch_device *device)
 {
     gpu_release(device, NULL);
@@ -164,7 +154,7 @@ void gpu_close(struct arch_device *device)
 {
     struct gpu_visit visit = gpu_enter_relaxed(device);
     struct gpu_device *gpu = visit.device;
-    wait_for_device(&visit);
+    GPU_STEP(visit, device->owner_waits ? GPU_SUCCESS : visit.api->device_sync());
     gpu_scratch_close(&visit);
     leave_quietly(&visit);
     if (gpu->vendor->detach)
@@ -202,7 +192,8 @@ gemmlet_status gpu_allocate_zeros(struct arch_device *device, size_t bytes, void
 void gpu_release(struct arch_device *device, void *memory)
 {
     struct gpu_visit visit = gpu_enter_relaxed(device);
-    wait_for_device(&visit); /* the vendors do not promise that freeing waits */
+    /* The vendors do not promise that freeing waits. */
+    GPU_STEP(visit, device->owner_waits ? GPU_SUCCESS : visit.api->device_sync());
     if (memory && !visit.lost)
         visit.api->release(memory);
     gpu_scratch_trim(&visit);
@@ -332,9 +323,7 @@ void gpu_graph_destroy(struct arch_device *device, void *graph)
 gemmlet_status gpu_load(struct arch_device *device, const struct arch_image *image,
                         struct arch_kernel **kernel)
 {
-    *kernel = malloc(sizeof **kernel);
-    if (!*kernel)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory to load the kernel %s", image->name);
+    ALLOCATE(*kernel, sizeof **kernel, "the kernel %s", image->name);
     **kernel = (struct arch_kernel){.threads = image->threads, .shared_bytes = image->shared_bytes};
 
     char note[GPU_TEXT_SIZE] = "";

@@ -58,8 +58,7 @@ struct gpu_vendor {
 
     gpu_result (*capture_of)(gpu_stream stream, struct gpu_capture *capture);
 
-    /* Has `gone` posted once the graph, its copies and their launches are no more, or on failure. NULL if
-     * that cannot be told. */
+    /* Has `gone` posted once the graph, its copies and their launches end, or on failure. May be NULL. */
     gpu_result (*watch_graph)(gpu_graph graph, sem_t *gone);
 
     /* Makes a pool that keeps GPU_SCRATCH_KEPT bytes when idle, unless the device has none. May be NULL. */

@@ -6,8 +6,6 @@
  * device, so idle ones are reused, and freed only when the caller has waited anyway. */
 #include "arch/host/gpu.h"
 
-#include "core/status.h"
-
 #include <stdlib.h>
 
 enum { LEAST_BLOCK = 64 << 10 };

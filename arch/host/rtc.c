@@ -7,17 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-gemmlet_status arch_compiler_identify(const struct arch_compiler *compiler, enum arch_target target,
-                                      char *text, size_t capacity)
+gemmlet_status arch_compiler_identify(arch_compiler *compiler, enum arch_target target, char *text,
+                                      size_t capacity)
 {
     struct rtc_setup setup;
-    TRY(compiler->set_up(target, &setup));
+    TRY(compiler(target, &setup));
     size_t length = (size_t)snprintf(text, capacity, "%s", setup.name);
     for (size_t i = 0; setup.options[i] && length < capacity; i++)
         length += (size_t)snprintf(text + length, capacity - length, " %s", setup.options[i]);
     if (length >= capacity)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "the options of %s do not fit in %zu bytes", setup.name,
-                    capacity);
+        return REFUSE("the options of %s do not fit in %zu bytes", setup.name, capacity);
     return GEMMLET_OK;
 }
 
@@ -33,9 +32,8 @@ static gpu_result fetch(const struct rtc_output *output, gpu_program program, ch
 
 static const char *line_start(const char *log, const char *at)
 {
-    while (at > log && at[-1] != '\n')
-        at--;
-    return at;
+    const char *feed = memrchr(log, '\n', (size_t)(at - log));
+    return feed ? feed + 1 : log;
 }
 
 /* The log from its first error on, since warnings before it could fill a message. For an error in a header,
@@ -78,11 +76,11 @@ gemmlet_status rtc_compile(const struct rtc_setup *setup, const char *source, st
                 compiled->log ? first_error(compiled->log) : "it left no log");
 }
 
-gemmlet_status arch_compile(const struct arch_compiler *compiler, enum arch_target target, const char *source,
+gemmlet_status arch_compile(arch_compiler *compiler, enum arch_target target, const char *source,
                             struct arch_compiled *compiled)
 {
     *compiled = (struct arch_compiled){0};
     struct rtc_setup setup;
-    TRY(compiler->set_up(target, &setup));
+    TRY(compiler(target, &setup));
     return rtc_compile(&setup, source, compiled);
 }

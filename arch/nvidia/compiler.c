@@ -17,23 +17,10 @@ static int major, minor, capabilities[128];
 static _Atomic bool started;
 static char name[32];
 
-/* NVRTC opens its builtins by their bare name, which finds them outside the loader's path only if they
- * are already open. If they are not beside it, that search may still succeed. */
-static void open_builtins(void *library)
-{
-    char folder[PATH_MAX], path[PATH_MAX + 64];
-    if (!library_path(library, folder))
-        return;
-    snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", dirname(folder), major, minor);
-    dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-}
-
 static bool open_nvrtc(void)
 {
-    void *library = library_open(
-        &(struct library_search){.sonames = (const char *[]){"libnvrtc.so.13", "libnvrtc.so.12", NULL},
-                                 .variables = (const char *[]){"CUDA_HOME", "CUDA_PATH", NULL},
-                                 .root = "/usr/local/cuda"});
+    const char *const *sonames = NAMES("libnvrtc.so.13", "libnvrtc.so.12");
+    void *library = library_open(sonames, NAMES("CUDA_HOME", "CUDA_PATH"), "/usr/local/cuda");
 #define COMMON_SYMBOL(member, symbol, hip) {#symbol, &nvrtc.rtc.member},
 #define OWN_SYMBOL(member, symbol) {#symbol, &nvrtc.member},
     static const struct library_symbol symbols[] = {RTC_SYMBOLS(COMMON_SYMBOL) NVRTC_SYMBOLS(OWN_SYMBOL)};
@@ -44,7 +31,14 @@ static bool open_nvrtc(void)
         count > (int)COUNT_OF(capabilities) || nvrtc.targets(capabilities) != GPU_SUCCESS)
         return FAIL(false, "it does not give its version and targets");
     snprintf(name, sizeof name, "NVRTC %d.%d", major, minor);
-    open_builtins(library);
+
+    /* NVRTC opens its builtins by their bare name, which finds them outside the loader's path only if they
+     * are already open. If they are not beside it, that search may still succeed. */
+    char real[PATH_MAX], path[PATH_MAX + 64];
+    if (library_path(library, real)) {
+        snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", dirname(real), major, minor);
+        dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    }
     return true;
 }
 
@@ -56,27 +50,22 @@ static bool knows(struct arch_target_info target)
     return false;
 }
 
-static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
+gemmlet_status arch_nvrtc(enum arch_target target, struct rtc_setup *setup)
 {
     if (!library_start(&started, open_nvrtc))
-        return FAIL(
-            GEMMLET_ERROR_UNSUPPORTED,
+        return UNSUPPORTED(
             "NVRTC is not available (%s); install the CUDA toolkit, 12.0 or later, or set CUDA_HOME to it",
             gemmlet_last_error());
     struct arch_target_info info = arch_target_describe(target);
     if (!knows(info))
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s cannot compile for %s; install a toolkit that can", name,
-                    info.name);
+        return UNSUPPORTED("%s cannot compile for %s; install a toolkit that can", name, info.name);
     if ((info.features & ARCH_CLUSTERS) && major == 12 && minor == 0)
-        return FAIL(
-            GEMMLET_ERROR_UNSUPPORTED,
-            "%s cannot compile for %s, since it lacks st.async; install the CUDA toolkit 12.1 or later", name,
-            info.name);
+        return UNSUPPORTED("%s cannot compile for %s, for want of st.async; install CUDA 12.1 or later", name,
+                           info.name);
 
     /* The third and fourth are for a user's plain C: it runs on the device, and is not contracted. From 12.9
      * NVRTC has a cache, which starts the driver, and whose hits come without ptxas's report. */
-    *setup = (struct rtc_setup){.api = &nvrtc.rtc,
-                                .name = name,
+    *setup = (struct rtc_setup){&nvrtc.rtc, name,
                                 .options = {setup->target_option, "--std=c++20",
                                             "--device-as-default-execution-space", "--fmad=false",
                                             "--ptxas-options=--verbose",
@@ -85,4 +74,42 @@ static gemmlet_status set_up(enum arch_target target, struct rtc_setup *setup)
     return GEMMLET_OK;
 }
 
-const struct arch_compiler arch_nvrtc = {set_up};
+/* ---- The version of PTX. A driver refuses a later one than its own, and NVRTC writes its toolkit's whatever
+ * the kernel needs. ---- */
+
+enum {
+    KERNELS_NEED = 74,        /* for ld's hints to the caches */
+    OLDEST_DRIVER_TAKES = 80, /* 525 */
+    /* What later toolkits make of plain C is unknown. To raise this, run drivers.cuda.ptx with one. */
+    NEWEST_CHECKED = 95
+};
+
+int arch_ptx_version(enum arch_target target, const char *user_text)
+{
+    if (target != ARCH_SM_75 && target != ARCH_SM_80)
+        return 0;
+    if (!user_text)
+        return KERNELS_NEED;
+    /* Assembly and intrinsics may be of any version. */
+    return strstr(user_text, "asm") || strstr(user_text, "__") ? 0 : OLDEST_DRIVER_TAKES;
+}
+
+void arch_ptx_relabel(char *ptx, int version)
+{
+    static const char directive[] = "\n.version ";
+    char *label = strstr(ptx, directive);
+    if (!label || version == 0)
+        return;
+    label += strlen(directive);
+    char *end;
+    long given = 10 * strtol(label, &end, 10);
+    given += *end == '.' ? strtol(end + 1, &end, 10) : 0;
+    if (end - label != 3 || given <= version || given > NEWEST_CHECKED)
+        return;
+    label[0] = (char)('0' + version / 10);
+    label[2] = (char)('0' + version % 10);
+
+    /* This pragma is of version 8.3, and only tells ptxas which bytes of a load go unused. */
+    for (char *at = label; (at = strstr(at, ".pragma \"used_bytes_mask "));)
+        memset(at, ' ', strcspn(at, "\n"));
+}

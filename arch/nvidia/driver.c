@@ -31,7 +31,7 @@ static bool start(void)
 {
     static const struct library_symbol symbols[] = {
         GPU_FUNCTIONS(COMMON_SYMBOL) GPU_POOL_FUNCTIONS(COMMON_SYMBOL) CUDA_FUNCTIONS(OWN_SYMBOL)};
-    void *library = library_open(&(struct library_search){.sonames = (const char *[]){"libcuda.so.1", NULL}});
+    void *library = library_open(NAMES("libcuda.so.1"), NULL, NULL);
     if (!library || !library_bind(library, symbols, COUNT_OF(symbols)))
         return FAIL(false, "the NVIDIA driver is %s (%s); install version 525 or later",
                     library ? "too old" : "missing", gemmlet_last_error());
@@ -81,13 +81,11 @@ static enum arch_form form_on(int capability, enum arch_target target)
 
 static gpu_result identify(int index, struct arch_device_info *info)
 {
-    int major = 0, minor = 0;
+    int major = 0, minor = 0, *reserved = &info->reserved_shared_bytes, *all = &info->processor_shared_bytes;
     gpu_result result = cuda.gpu.device_attribute(&major, CUDA_CAPABILITY_MAJOR, index);
     GPU_THEN(result, cuda.gpu.device_attribute(&minor, CUDA_CAPABILITY_MINOR, index));
-    GPU_THEN(result,
-             cuda.gpu.device_attribute(&info->reserved_shared_bytes, CUDA_RESERVED_SHARED_BYTES, index));
-    GPU_THEN(result,
-             cuda.gpu.device_attribute(&info->processor_shared_bytes, CUDA_PROCESSOR_SHARED_BYTES, index));
+    GPU_THEN(result, cuda.gpu.device_attribute(reserved, CUDA_RESERVED_SHARED_BYTES, index));
+    GPU_THEN(result, cuda.gpu.device_attribute(all, CUDA_PROCESSOR_SHARED_BYTES, index));
     info->memory_bytes_per_second *= 2; /* transfers for each clock that the driver reports */
     int capability = 10 * major + minor;
     snprintf(info->isa, sizeof info->isa, "sm_%d", capability);

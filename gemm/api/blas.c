@@ -5,8 +5,6 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 
-#define REFUSE(...) FAIL(GEMMLET_ERROR_ARGUMENT, __VA_ARGS__)
-
 enum { NO_TRANS = 111, TRANS = 112, CONJ_TRANS = 113 };
 
 /* Sets the layout of a, b or c. `sides` names its rows and columns, after any transposition. */
@@ -14,9 +12,8 @@ static gemmlet_status lay_out(char name, const char *sides, int64_t rows, int64_
                               int64_t ld, gemmlet_layout *result)
 {
     if (trans < NO_TRANS || trans > CONJ_TRANS)
-        return REFUSE(
-            "trans_%c is %d, but must be CblasNoTrans (111), CblasTrans (112) or CblasConjTrans (113)", name,
-            trans);
+        return REFUSE("trans_%c is %d, but must be CblasNoTrans, CblasTrans or CblasConjTrans (111 to 113)",
+                      name, trans);
     bool by_rows = (layout == GEMMLET_ROW_MAJOR) == (trans == NO_TRANS);
     int64_t least = max64(1, by_rows ? cols : rows);
     if (ld < least)

@@ -14,7 +14,6 @@
 
 static const struct arch_driver *const drivers[] = {&arch_cuda_driver, &arch_hip_driver, &arch_emu_driver};
 
-#define NEED(pointer) TRY((pointer) ? GEMMLET_OK : FAIL(GEMMLET_ERROR_ARGUMENT, #pointer " is NULL"))
 #define NO_TARGET ARCH_TARGET_COUNT
 
 struct selection {
@@ -43,15 +42,13 @@ static gemmlet_status read_name(const char *name, struct selection *selection)
         selection->index = (int)selection->target;
 #define TARGET_NAME(id, name, ...) " " name
     if (!selection->driver || (*rest && selection->target == NO_TARGET))
-        return FAIL(GEMMLET_ERROR_ARGUMENT,
-                    "the device name is \"%.64s\", but must be like cuda, cuda:0, hip:1, emu, emu:<target> "
-                    "or cuda:0:<target>; the targets are" ARCH_TARGETS(TARGET_NAME),
-                    name);
+        return REFUSE("the device name is \"%.64s\", but must be like cuda, cuda:0, hip:1, emu, emu:<target> "
+                      "or cuda:0:<target>; the targets are" ARCH_TARGETS(TARGET_NAME),
+                      name);
     return GEMMLET_OK;
 }
 
-/* The target that is wanted, or else the newest, if the device runs it. With `built`, only one whose kernels
- * this build has. */
+/* The wanted target, or else the newest, if the device runs it and, with `built`, the build has it. */
 static enum arch_target choose_target(const struct arch_device_info *info, enum arch_target wanted,
                                       bool built)
 {
@@ -68,14 +65,14 @@ static gemmlet_status set_up(gemmlet_device *device, struct selection wanted)
     const struct arch_device_info *info = &device->arch->info;
     enum arch_target runs = choose_target(info, wanted.target, false);
     if (runs == NO_TARGET)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s (%s, %s) cannot run the kernels of %s", info->name,
-                    info->model, info->isa,
-                    wanted.target == NO_TARGET ? "any target that gemmlet has" : target_name(wanted.target));
+        return UNSUPPORTED("%s (%s, %s) cannot run the kernels of %s", info->name, info->model, info->isa,
+                           wanted.target == NO_TARGET ? "any target that gemmlet has"
+                                                      : target_name(wanted.target));
     device->target = choose_target(info, wanted.target, true);
     if (device->target == NO_TARGET)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "this build of gemmlet has no kernels for %s (%s, %s); build it with -DGEMMLET_ARCHS=%s",
-                    info->name, info->model, info->isa, target_name(runs));
+        return UNSUPPORTED(
+            "this build of gemmlet has no kernels for %s (%s, %s); build it with -DGEMMLET_ARCHS=%s",
+            info->name, info->model, info->isa, target_name(runs));
     device->form = info->runs[device->target];
     TRY(counters_open(device));
     TRY(kernels_open(device));
@@ -89,9 +86,7 @@ static gemmlet_status open_named(const char *name, gemmlet_device **device)
     struct selection selection;
     TRY(read_name(name, &selection));
     TRY(kernels_match());
-    *device = calloc(1, sizeof **device);
-    if (!*device)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
+    ALLOCATE(*device, sizeof **device, "a device");
     pthread_mutex_init(&(*device)->lock, NULL);
     gemmlet_status status = set_up(*device, selection);
     if (status != GEMMLET_OK) {
@@ -105,8 +100,7 @@ static gemmlet_status open_named(const char *name, gemmlet_device **device)
 
 gemmlet_status gemmlet_open(const char *name, gemmlet_device **device)
 {
-    if (!device)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "device is NULL, so there is nowhere to put the handle");
+    NEED(device);
     *device = NULL;
     if (name)
         return open_named(name, device);
@@ -159,7 +153,7 @@ static gemmlet_device_info public_info(const struct arch_device_info *info, enum
 gemmlet_status gemmlet_list_devices(gemmlet_device_info *devices, size_t capacity, size_t *count)
 {
     if (!count || (!devices && capacity > 0))
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s is NULL", count ? "devices" : "count");
+        return REFUSE("%s is NULL", count ? "devices" : "count");
     *count = 0;
     TRY(kernels_match());
     for (size_t i = 0; i < COUNT_OF(drivers); i++) {

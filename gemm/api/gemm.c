@@ -18,8 +18,7 @@ struct call {
 static gemmlet_status read_call(gemmlet_device *device, int64_t count, double alpha, double beta,
                                 const gemmlet_args *args, size_t args_size, bool has_data, struct call *call)
 {
-    if (!device)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "device is NULL");
+    NEED(device);
     TRY(read_args(args, args_size, &call->args));
     return problem_from_call(device, count, alpha, beta, &call->args, has_data, &call->problem);
 }
@@ -128,8 +127,7 @@ gemmlet_status gemmlet_chosen_config_sized(gemmlet_device *device, int64_t count
                                            size_t args_size, char config[GEMMLET_CONFIG_SIZE])
 {
     struct call call;
-    if (!config)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "config is NULL");
+    NEED(config);
     config[0] = '\0';
     TRY(read_call(device, count, 1, 0, args, args_size, false, &call));
     call.problem.beta = call.args.addend.type || call.args.device_beta;

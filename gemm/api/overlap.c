@@ -42,8 +42,7 @@ static void remove_term(struct inequality *q, int at)
         q->terms[at] = q->terms[at + 1];
 }
 
-/* Lets the smallest term take any value up to its reach. That adds no solution if its step is no longer than
- * the interval. */
+/* Lets the smallest term take any value up to its reach: no new solution, if its step fits the interval. */
 static void absorb_smallest(struct inequality *q)
 {
     q->low = minus_or_zero(q->low, reach(q->terms[0]));
@@ -184,8 +183,7 @@ bool entries_overlap(const struct footprint *f)
     return footprints_overlap(&first, &rest);
 }
 
-/* A shared byte's offset from a's first byte, and its offset back from b's last, add up to the distance
- * between those two. */
+/* A shared byte's distances from a's first byte and from b's last add up to the distance between those. */
 bool footprints_overlap(const struct footprint *one, const struct footprint *other)
 {
     const struct footprint *a = one->start <= other->start ? one : other, *b = a == one ? other : one;

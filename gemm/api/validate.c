@@ -10,8 +10,6 @@
 #include "gemm/module/device.h"
 #include "gemm/problem/types.h"
 
-#define REFUSE(...) FAIL(GEMMLET_ERROR_ARGUMENT, __VA_ARGS__)
-
 enum {
     KNOWN_FLAGS = GEMMLET_NO_SCRATCH | GEMMLET_BATCH_INVARIANT | GEMMLET_ROUND_INPUT |
                   GEMMLET_POINTER_ARRAYS | GEMMLET_ALIGNED_POINTERS,
@@ -200,8 +198,7 @@ static gemmlet_status check_epilogue(const gemmlet_args *args)
     if (!args->b2.type && (args->scale_n2.type || args->bias_n2.type))
         return REFUSE("%s is given, but b2 is not", args->scale_n2.type ? "scale_n2" : "bias_n2");
     if (args->b2.type && args->b2.layout != args->b.layout)
-        return REFUSE("b2.layout is %d, but must be that of B, %d", (int)args->b2.layout,
-                      (int)args->b.layout);
+        return REFUSE("b2.layout is %d, but must be that of B, %d", args->b2.layout, args->b.layout);
     if (args->derivative_at.type && !args->activation)
         return REFUSE("derivative_at is given, but activation is GEMMLET_ACTIVATION_NONE");
     if (args->epilogue_source && args->epilogue_name)
@@ -222,10 +219,10 @@ static gemmlet_status check_type(const gemmlet_args *args, const struct given *g
     unsigned types = allowed[given->is->typing];
     if (types >> given->matrix.type & 1)
         return GEMMLET_OK;
-    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s.type is %s, but with a B of %s and a C of %s it must be %s",
-                given->is->name, number_type_name(given->matrix.type), number_type_name(args->b.type),
-                number_type_name(c),
-                types ? list_types(types).text : "left out; scales give f16, bf16 or f32");
+    return UNSUPPORTED("%s.type is %s, but with a B of %s and a C of %s it must be %s", given->is->name,
+                       number_type_name(given->matrix.type), number_type_name(args->b.type),
+                       number_type_name(c),
+                       types ? list_types(types).text : "left out; scales give f16, bf16 or f32");
 }
 
 /* The limits of a C of i32. */
@@ -233,9 +230,8 @@ static gemmlet_status check_exact(const gemmlet_args *args, double alpha, double
 {
     if (args->activation > GEMMLET_ACTIVATION_RELU || args->derivative_at.type || args->b2.type ||
         args->epilogue_source || args->epilogue_name)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "c.type is i32, whose exact epilogue ends with ReLU at most; other activations, "
-                    "derivative_at, b2 and epilogues of your own give f16, bf16 or f32");
+        return UNSUPPORTED("c.type is i32, whose exact epilogue ends with ReLU at most; other activations, "
+                           "derivative_at, b2 and epilogues of your own give f16, bf16 or f32");
     for (int i = 0; i < 2; i++) {
         double value = i ? beta : alpha;
         if (!(value >= INT32_MIN && value <= INT32_MAX && value == (int32_t)value))
@@ -286,8 +282,8 @@ static gemmlet_status check_memory(const struct call *call, const struct given *
 {
     const gemmlet_args *args = call->args;
     const void *data = given->matrix.data;
-    const char *name = given->is->name, *title = given->is->title,
-               *member = given->is->kind == SCALAR ? "" : ".data";
+    const char *name = given->is->name, *title = given->is->title;
+    const char *member = given->is->kind == SCALAR ? "" : ".data";
     size_t size = given->indirect ? sizeof(void *) : (size_t)given->size;
     if (((uintptr_t)data & (size - 1)) != 0)
         return REFUSE("%s%s is %p, but %s elements must be aligned to %zu bytes", name, member, data,
@@ -327,7 +323,7 @@ static void restate(const gemmlet_args *args, const struct given *given, bool us
         *(const void **)to = from->data;
     if (given->is->kind == VECTOR && used)
         *(struct vector *)to =
-            (struct vector){from->data, element_step(given, GEMMLET_ROW_MAJOR), f->stride, from->type};
+            (struct vector){from->data, element_step(given, from->layout), f->stride, from->type};
     if (given->is->kind >= VECTOR)
         return;
     /* A tight vector is better seen as one long line than as many of one element. B and B2 stay alike. */
@@ -366,8 +362,7 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     if (args->m == 0 || args->n == 0 || count == 0)
         return GEMMLET_OK;
     if (args->k > DEEPEST_K)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "k is %" PRId64 ", but can be at most %" PRId64, args->k,
-                    DEEPEST_K);
+        return UNSUPPORTED("k is %" PRId64 ", but can be at most %" PRId64, args->k, DEEPEST_K);
     if (count > 1 && !(args->flags & GEMMLET_POINTER_ARRAYS))
         TRY(check_batch(&call, uses[MULTIPLIED]));
     for (const struct given *given = list; given < call.end; given++) {

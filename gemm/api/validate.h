@@ -2,10 +2,6 @@
 #ifndef GEMMLET_GEMM_API_VALIDATE_H
 #define GEMMLET_GEMM_API_VALIDATE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "gemm/problem/problem.h"
 
 /* Copies a caller's arguments, of any release, into today's struct. */

@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "core/hash.h"
-#include "gemm/module/device.h"
 
 /* ---- Messages and settings ---- */
 

@@ -2,9 +2,8 @@
 #ifndef GEMMLET_GEMM_COMPAT_SHIM_H
 #define GEMMLET_GEMM_COMPAT_SHIM_H
 
-#include <stdbool.h>
-
 #include "gemm/compat/gemmlet_compat.h"
+#include "gemm/module/device.h"
 
 /* Callers have the exported functions from their own library's headers. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"

@@ -49,8 +49,7 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x192x64,warps=4x1,stages=4,teams=2"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x160x64,warps=4x1,stages=5,teams=2"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=4x1,stages=6,teams=2"},
-    {SM_90A, HALVES, LINEAR,
-     "warpgroup:tile=128x128x64,warps=4x1,stages=5,teams=2"}, /* with room for an addend */
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=4x1,stages=5,teams=2"}, /* fits an addend */
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=5,teams=2"}, /* for a long epilogue */
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x64x64,warps=4x1,stages=8,teams=2"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x128x64,warps=4x1,stages=8,teams=2"},

@@ -7,7 +7,6 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 
-#define REFUSE(...) FAIL(GEMMLET_ERROR_ARGUMENT, __VA_ARGS__)
 #define AT(member) offsetof(struct config, member)
 
 static const char *const family_names[] = {[FAMILY_MULTISTAGE] = "multistage",
@@ -16,6 +15,7 @@ static const char *const family_names[] = {[FAMILY_MULTISTAGE] = "multistage",
                                            [FAMILY_PACK] = "pack"};
 static const char *const loads[] = {"default", "ca", "cg", "cs", "cv", "nc", "volatile", "no-allocate", NULL};
 static const char *const stores[] = {"default", "wb", "cg", "cs", "wt", "volatile", NULL};
+static const char any_load[] = "default, ca, cg, cs, cv, nc, volatile or no-allocate";
 
 enum { UNSET = -1, LARGEST_NUMBER = 1 << 20 };
 
@@ -31,10 +31,8 @@ static const struct parameter {
     {"warps", AT(warps_m), 2, UNSET, NULL, "4x1"},
     {"stages", AT(stages), 1, UNSET, NULL, "3"},
     {"teams", AT(teams), 1, 1, NULL, "2"},
-    {"load_a", AT(load_a), 1, ARCH_LOAD_DEFAULT, loads,
-     "default, ca, cg, cs, cv, nc, volatile or no-allocate"},
-    {"load_b", AT(load_b), 1, ARCH_LOAD_DEFAULT, loads,
-     "default, ca, cg, cs, cv, nc, volatile or no-allocate"},
+    {"load_a", AT(load_a), 1, ARCH_LOAD_DEFAULT, loads, any_load},
+    {"load_b", AT(load_b), 1, ARCH_LOAD_DEFAULT, loads, any_load},
     {"store_c", AT(store_c), 1, ARCH_STORE_DEFAULT, stores, "default, wb, cg, cs, wt or volatile"},
     {"gated", AT(gated), 1, 0, NULL, "1"},
     {"limbs", AT(limbs), 1, 1, NULL, "2"},

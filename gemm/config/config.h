@@ -1,7 +1,5 @@
-/* A tile configuration and its one spelling, which docs/tuning.md describes:
- *
- *     warpgroup:tile=128x256x64,warps=8x1,stages=4,cluster=2x1x1
- */
+/* A tile configuration, and its one spelling: "warpgroup:tile=128x256x64,warps=8x1,stages=4,cluster=2x1x1".
+ * docs/tuning.md describes it. */
 #ifndef GEMMLET_GEMM_CONFIG_CONFIG_H
 #define GEMMLET_GEMM_CONFIG_CONFIG_H
 
@@ -64,11 +62,5 @@ struct catalogue_line {
 
 extern const struct catalogue_line catalogue[];
 extern const int catalogue_size;
-
-static inline bool catalogue_serves(const struct catalogue_line *line, enum arch_target target,
-                                    enum arch_type type)
-{
-    return (line->targets >> target & 1) && (line->types >> type & 1);
-}
 
 #endif

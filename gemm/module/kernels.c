@@ -9,7 +9,6 @@
 
 #include "core/disk_cache.h"
 #include "core/status.h"
-#include "gemm/config/config.h"
 #include "gemm/family/mma.h"
 #include "gemm/module/images.h"
 
@@ -29,8 +28,7 @@ gemmlet_status kernels_match(void)
     if (strcmp(built_in()->source_digest, source_digest) == 0)
         return GEMMLET_OK;
     Dl_info library;
-    return FAIL(
-        GEMMLET_ERROR_UNSUPPORTED,
+    return UNSUPPORTED(
         "this program takes its kernels from %.600s, which is of another version: install them together, or take its folder out of LD_LIBRARY_PATH",
         dladdr(built_in(), &library) ? library.dli_fname : "libgemmlet.so");
 }
@@ -61,9 +59,9 @@ static gemmlet_status expand_image(const struct image *image, struct file_text *
     code->data = malloc(image->bytes);
     code->bytes = code->data ? ZSTD_decompress(code->data, image->bytes, frame, image->code_bytes) : 0;
     if (!code->data || ZSTD_getErrorCode(code->bytes) == ZSTD_error_memory_allocation)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a kernel of %zu bytes", image->bytes);
+        return NO_MEMORY("a kernel of %zu bytes", image->bytes);
     if (code->bytes != image->bytes)
-        return FAIL(GEMMLET_ERROR_FILE, "a kernel inside the library is damaged; install gemmlet again");
+        return BAD_FILE("a kernel inside the library is damaged; install gemmlet again");
     return GEMMLET_OK;
 }
 
@@ -71,7 +69,7 @@ static gemmlet_status compile(const gemmlet_device *device, const struct variant
                               struct file_text *code)
 {
     const struct user_code *user = user_code_of(device, variant->custom);
-    const struct arch_compiler *compiler = target_compiler(device->target);
+    arch_compiler *compiler = target_compiler(device->target);
     bool portable = device->form == ARCH_FORM_PORTABLE;
     char identity[IDENTITY_SIZE], *source;
     gemmlet_status status = arch_compiler_identify(compiler, device->target, identity, sizeof identity);
@@ -93,7 +91,7 @@ static gemmlet_status compile(const gemmlet_device *device, const struct variant
     free(compiled.log);
     free(source);
     if (compiled.rejected && user)
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "the epilogue does not compile: %s", gemmlet_last_error());
+        return REFUSE("the epilogue does not compile: %s", gemmlet_last_error());
     if (status == GEMMLET_OK && portable)
         arch_ptx_relabel(code->data, arch_ptx_version(device->target, user ? user->text : NULL));
     return status;
@@ -156,14 +154,13 @@ static gemmlet_status check_built_in(const gemmlet_device *device, const struct 
                                      const struct variant *variant)
 {
     if (variant->custom > built_in()->epilogue_count)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "epilogue_source has not been compiled for this product" PREPARE_FIRST);
+        return UNSUPPORTED("epilogue_source has not been compiled for this product" PREPARE_FIRST);
     if (!config || kernels_built_in(device, config, variant))
         return GEMMLET_OK;
     char text[GEMMLET_CONFIG_SIZE];
     config_format(config, text);
-    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "config \"%s\" is not built in%s" PREPARE_FIRST, text,
-                kernels_line(device, config, served_type(variant)) ? " with this epilogue" : "");
+    return UNSUPPORTED("config \"%s\" is not built in%s" PREPARE_FIRST, text,
+                       kernels_line(device, config, served_type(variant)) ? " with this epilogue" : "");
 }
 
 gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,
@@ -172,9 +169,8 @@ gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, c
     *kernel = find_or_add(device, variant, NULL);
     if (!*kernel) {
         TRY(may_compile ? GEMMLET_OK : check_built_in(device, config, variant));
-        struct kernel *fresh = calloc(1, sizeof *fresh);
-        if (!fresh)
-            return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a kernel");
+        struct kernel *fresh;
+        ALLOCATE(fresh, sizeof *fresh, "a kernel");
         fresh->variant = *variant;
         /* Loading holds no lock, so that compiling delays no other thread. If two race, one copy goes. */
         gemmlet_status status = load(device, fresh);
@@ -208,9 +204,7 @@ static gemmlet_status count_clusters(gemmlet_device *device)
 
 gemmlet_status kernels_open(gemmlet_device *device)
 {
-    device->lines = calloc((size_t)catalogue_size, sizeof *device->lines);
-    if (!device->lines)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
+    ALLOCATE(device->lines, catalogue_size * sizeof *device->lines, "a device");
     for (int i = 0; i < catalogue_size; i++) {
         if (catalogue[i].targets >> device->target & 1) {
             struct built_in_line *item = &device->lines[device->line_count++];

@@ -12,7 +12,7 @@
 
 enum { MOST_FILES = 128, LONGEST_PATH = 128 };
 
-const struct arch_compiler *target_compiler(enum arch_target target)
+arch_compiler *target_compiler(enum arch_target target)
 {
     return arch_target_describe(target).vendor == ARCH_NVIDIA ? &arch_nvrtc : &arch_hiprtc;
 }
@@ -49,7 +49,7 @@ static gemmlet_status finish(struct text *out, char **source)
     if (*source)
         return GEMMLET_OK;
     free(out->data);
-    return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a kernel's source");
+    return NO_MEMORY("a kernel's source");
 }
 
 /* Looks beside the including file, then from the root. Negative if the file is not embedded. */
@@ -98,22 +98,15 @@ static void write_expanded(struct text *out, const char *path, const char *text,
 static void write_user_text(struct text *out, const struct user_code *code, bool wide, const char *maths,
                             const char *prototype)
 {
-    static const struct {
-        const char *name;
-        int number;
-    } functions[] = {{"exp", USER_EXP},
-                     {"tanh", USER_TANH},
-                     {"gelu_tanh", GEMMLET_ACTIVATION_GELU_TANH},
-                     {"gelu_erf", GEMMLET_ACTIVATION_GELU_ERF},
-                     {"silu", GEMMLET_ACTIVATION_SILU}};
-    put(out,
-        "typedef %s gemmlet_real;\ntypedef uint64_t size_t;\n"
-        "#undef NULL\n#define NULL 0\n",
-        wide ? "double" : "float");
-    for (size_t i = 0; i < COUNT_OF(functions); i++)
+    static const char *const names[] = {"exp", "tanh", "gelu_tanh", "gelu_erf", "silu"};
+    static const int numbers[] = {USER_EXP, USER_TANH, GEMMLET_ACTIVATION_GELU_TANH,
+                                  GEMMLET_ACTIVATION_GELU_ERF, GEMMLET_ACTIVATION_SILU};
+    put(out, "typedef %s gemmlet_real;\n", wide ? "double" : "float");
+    put(out, "typedef uint64_t size_t;\n#undef NULL\n#define NULL 0\n");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
         put(out,
             "static inline __attribute__((unused)) gemmlet_real gemmlet_%s(gemmlet_real x) { return (gemmlet_real)%s(%d, %d, x); }\n",
-            functions[i].name, maths, functions[i].number, wide);
+            names[i], maths, numbers[i], wide);
     put(out, "%s\n#line 1 \"%s\"\n%s\n\n#line 1 \"the call of %s\"\n", prototype, code->name, code->text,
         code->name);
 }

@@ -34,6 +34,6 @@ gemmlet_status variant_source(const struct variant *variant, const struct user_c
 /* Gives text from malloc, which defines a user_host_function called `symbol`, on doubles if `wide`. */
 gemmlet_status user_host_source(const struct user_code *code, bool wide, const char *symbol, char **source);
 
-const struct arch_compiler *target_compiler(enum arch_target target);
+arch_compiler *target_compiler(enum arch_target target);
 
 #endif

@@ -102,7 +102,7 @@ static inline bool matrix_mappable(const struct matrix *matrix)
     return (matrix->ld | matrix->stride) >> 40 == 0;
 }
 
-/* ---- key.c: the plan key, which is all that a plan depends on ---- */
+/* ---- The plan key, which is all that a plan depends on ---- */
 
 enum { SCRATCH_ALIGNMENT = 256, CACHE_LINE = 128 };
 

@@ -1,5 +1,5 @@
 /* Reading and writing the names of input types and epilogues. */
-#include "gemm/problem/spelling.h"
+#include "gemm/problem/types.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -8,8 +8,6 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
-
-#define REFUSE(...) FAIL(GEMMLET_ERROR_ARGUMENT, __VA_ARGS__)
 
 static bool is_word(const char *text, size_t length, const char *word)
 {

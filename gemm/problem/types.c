@@ -6,13 +6,9 @@
 #include "core/number.h"
 #include "core/status.h"
 
-_Static_assert((int)ARCH_F16 == GEMMLET_F16 && (int)ARCH_BF16 == GEMMLET_BF16 &&
-                   (int)ARCH_F32 == GEMMLET_F32 && (int)ARCH_F64 == GEMMLET_F64 &&
-                   (int)ARCH_I8 == GEMMLET_I8 && (int)ARCH_I32 == GEMMLET_I32 &&
-                   (int)ARCH_E4M3 == GEMMLET_E4M3 && (int)ARCH_E5M2 == GEMMLET_E5M2,
-               "the two numberings of types agree");
-
-#define UNSUPPORTED(...) FAIL(GEMMLET_ERROR_UNSUPPORTED, __VA_ARGS__)
+#define AGREES(type) ((int)ARCH_##type == GEMMLET_##type)
+_Static_assert(AGREES(F16) && AGREES(BF16) && AGREES(F32) && AGREES(F64), "types are numbered alike");
+_Static_assert(AGREES(I8) && AGREES(I32) && AGREES(E4M3) && AGREES(E5M2), "types are numbered alike");
 
 struct spelling list_types(unsigned types)
 {

@@ -8,9 +8,7 @@
 
 #include "core/status.h"
 #include "gemm/family/variant.h"
-#include "gemm/problem/types.h"
 
-#define REFUSE(...) FAIL(GEMMLET_ERROR_FILE, __VA_ARGS__)
 #define BLANKS " \t"
 
 const char *const tuning_layouts[] = {"nn", "nt", "tn", "tt", "nnt", "ntt", "tnt", "ttt"};
@@ -59,7 +57,7 @@ gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct var
     key = plan_key_for(&key, entry->config.swap);
     TRY(variant_for(&key, &entry->config, entry->target, variant));
     const char *fault = product_fault(&key, &entry->config, variant);
-    return fault ? REFUSE("%s", fault) : GEMMLET_OK;
+    return fault ? BAD_FILE("%s", fault) : GEMMLET_OK;
 }
 
 gemmlet_device_info tuning_gpu(const gemmlet_device *device)
@@ -84,35 +82,35 @@ static gemmlet_status split_fields(char *at, const char *values[FIELDS])
 {
     char *end = strchr(at, ';');
     if (!end)
-        return REFUSE("the line does not end with a semicolon, so it may have been cut short");
+        return BAD_FILE("the line does not end with a semicolon, so it may have been cut short");
     *end++ = '\0';
     end += strspn(end, BLANKS);
     if (*end && *end != '#')
-        return REFUSE("\"%.40s\" follows the semicolon, but only a # comment may", end);
+        return BAD_FILE("\"%.40s\" follows the semicolon, but only a # comment may", end);
     for (; *(at += strspn(at, BLANKS)); at = end) {
         char *name_end = at + strcspn(at, "=" BLANKS), *value = name_end + strspn(name_end, BLANKS);
         bool assigns = *value == '=';
         *name_end = '\0';
         int field = find_word(at, names, FIELDS);
         if (field == FIELDS && assigns)
-            return REFUSE("\"%.40s\" is not a field that this release knows", at);
+            return BAD_FILE("\"%.40s\" is not a field that this release knows", at);
         if (!assigns)
-            return REFUSE(
+            return BAD_FILE(
                 "\"%.40s\" is not a field with a value, such as m=4096; quote a value that has spaces", at);
         if (values[field])
-            return REFUSE("%s is given twice", names[field]);
+            return BAD_FILE("%s is given twice", names[field]);
         value += 1 + strspn(value + 1, BLANKS);
         bool quoted = *value == '"';
         values[field] = value + quoted;
         end = value + quoted + strcspn(value + quoted, quoted ? "\"" : BLANKS);
         if (quoted && !*end)
-            return REFUSE("%s has no closing quote", names[field]);
+            return BAD_FILE("%s has no closing quote", names[field]);
         if (*end)
             *end++ = '\0';
     }
     for (int field = 0; field < REQUIRED_FIELDS; field++)
         if (!values[field])
-            return REFUSE("%s is missing", names[field]);
+            return BAD_FILE("%s is missing", names[field]);
     return GEMMLET_OK;
 }
 
@@ -131,11 +129,11 @@ static gemmlet_status read_size(int field, const char *text, struct tuning_key *
     const char *rest = read_digits(text, &first);
     bool is_range = field != BATCH && *rest == ':';
     if (*read_digits(is_range ? rest + 1 : text, &last) || !first || last < first || last > INT64_C(1) << 62)
-        return REFUSE("%s is \"%.40s\", but %s", names[field], text,
-                      is_range ? "a range is first:last, with 1 <= first <= last <= 2^62"
-                               : "must be a whole number from 1 to 2^62, in digits alone");
+        return BAD_FILE("%s is \"%.40s\", but %s", names[field], text,
+                        is_range ? "a range is first:last, with 1 <= first <= last <= 2^62"
+                                 : "must be a whole number from 1 to 2^62, in digits alone");
     if (is_range && key->last)
-        return REFUSE("%s and %s are both ranges, but only one may be", names[M + key->side], names[field]);
+        return BAD_FILE("%s and %s are both ranges, but only one may be", names[M + key->side], names[field]);
     key->sizes[field - M] = first;
     if (is_range)
         tuning_key_span(key, (enum tuning_side)(field - M), first, last);
@@ -152,13 +150,13 @@ static gemmlet_status read_time(const char *const *values, int field, double *mi
     while (++point < end)
         *microseconds /= 10;
     *microseconds += (double)whole;
-    return *end ? REFUSE("%s is \"%.40s\", but must be a number such as 12.5", names[field], values[field])
+    return *end ? BAD_FILE("%s is \"%.40s\", but must be a number such as 12.5", names[field], values[field])
                 : GEMMLET_OK;
 }
 
 static gemmlet_status in_field(int field, gemmlet_status status)
 {
-    return status == GEMMLET_OK ? status : REFUSE("%s: %s", names[field], gemmlet_last_error());
+    return status == GEMMLET_OK ? status : BAD_FILE("%s: %s", names[field], gemmlet_last_error());
 }
 
 /* A field that is left out has the first of the words. */
@@ -167,7 +165,7 @@ static gemmlet_status read_word(const char *const *values, int field, const char
 {
     *index = values[field] ? find_word(values[field], words, count) : 0;
     return *index < count ? GEMMLET_OK
-                          : REFUSE("%s is \"%.40s\", but must be %s", names[field], values[field], choices);
+                          : BAD_FILE("%s is \"%.40s\", but must be %s", names[field], values[field], choices);
 }
 
 static gemmlet_status read_key(const char *const *values, struct tuning_key *key)
@@ -194,10 +192,10 @@ gemmlet_status tuning_entry_parse(char *line, const gemmlet_device *device, stru
     TRY(split_fields(line, values));
     *entry = (struct tuning_entry){.target = target_named(values[TARGET])};
     if (device && (entry->target != device->target || strcasecmp(values[GPU], tuning_gpu(device).model) != 0))
-        return REFUSE("the entry is for \"%.127s\" (%.16s), but this GPU is \"%s\" (%s)", values[GPU],
-                      values[TARGET], tuning_gpu(device).model, target_name(device->target));
+        return BAD_FILE("the entry is for \"%.127s\" (%.16s), but this GPU is \"%s\" (%s)", values[GPU],
+                        values[TARGET], tuning_gpu(device).model, target_name(device->target));
     if (entry->target == ARCH_TARGET_COUNT)
-        return REFUSE("target is \"%.40s\", which this release does not have", values[TARGET]);
+        return BAD_FILE("target is \"%.40s\", which this release does not have", values[TARGET]);
     TRY(read_key(values, &entry->key));
     TRY(read_time(values, DEFAULT_US, &entry->default_us));
     TRY(read_time(values, TUNED_US, &entry->tuned_us));

@@ -4,8 +4,7 @@
 
 #include "gemm/config/config.h"
 #include "gemm/module/device.h"
-#include "gemm/problem/problem.h"
-#include "gemm/problem/spelling.h"
+#include "gemm/problem/types.h"
 
 enum { TUNING_MAX_LINE = 4096 };
 
@@ -50,8 +49,7 @@ struct tuning_entry {
 /* The kernel of an entry that has a configuration, or why that is illegal. */
 gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct variant *variant);
 
-/* Reads a line, which it overwrites. Refuses an entry that is illegal, or is for another GPU than a `device`
- * that is not NULL. */
+/* Reads and overwrites a line. Refuses an illegal entry, and if `device` is given, one for another GPU. */
 gemmlet_status tuning_entry_parse(char *line, const gemmlet_device *device, struct tuning_entry *entry);
 
 /* Sets only `model`: the device's, less any character that would end its field or its line. */

@@ -48,8 +48,8 @@ static int compare_key(const void *key, const void *entry)
 
 const struct tuning_entry *tuning_find(const struct tuning *tuning, const struct tuning_key *key)
 {
-    return tuning->count ? bsearch(key, tuning->entries, tuning->count, sizeof *tuning->entries, compare_key)
-                         : NULL;
+    const struct tuning_entry *entries = tuning->entries;
+    return entries ? bsearch(key, entries, tuning->count, sizeof *entries, compare_key) : NULL;
 }
 
 /* The exact entry, or else the narrowest range that holds the problem, and of those the last. */
@@ -120,7 +120,7 @@ static gemmlet_status read_line(struct tuning *tuning, const gemmlet_device *dev
                                 size_t at, size_t end, bool is_cut)
 {
     if (++tuning->lines > TUNING_MAX_LINES)
-        return FAIL(GEMMLET_ERROR_FILE, "the limit is %d lines", TUNING_MAX_LINES);
+        return BAD_FILE("the limit is %d lines", TUNING_MAX_LINES);
     char copy[TUNING_MAX_LINE + 1] = "";
     bool is_text = end - at <= TUNING_MAX_LINE && !memchr(text + at, '\0', end - at);
     memcpy(copy, text + at, is_text ? end - at : 0);
@@ -132,9 +132,9 @@ static gemmlet_status read_line(struct tuning *tuning, const gemmlet_device *dev
     size_t title = strlen(TUNING_TITLE);
     long version = strncasecmp(line, TUNING_TITLE, title) == 0 ? strtol(line + title, &rest, 10) : 0;
     if (version > TUNING_VERSION)
-        return FAIL(GEMMLET_ERROR_FILE,
-                    "the format is version %ld, but this release reads only version %d; use a later gemmlet",
-                    version, TUNING_VERSION);
+        return BAD_FILE(
+            "the format is version %ld, but this release reads only version %d; use a later gemmlet", version,
+            TUNING_VERSION);
     struct tuning_entry entry;
     if (version == TUNING_VERSION && is_over(rest)) {
         if (tuning->headed && !tuning->ended)
@@ -145,9 +145,8 @@ static gemmlet_status read_line(struct tuning *tuning, const gemmlet_device *dev
         tuning->end_at = at;
         if (!is_text || !is_cut ||
             (strncmp(line, TUNING_HEADER, strlen(line)) != 0 && strncmp(line, BOM, strlen(line)) != 0))
-            return FAIL(GEMMLET_ERROR_FILE,
-                        "this is not a tuning file, which is UTF-8 text that starts with \"" TUNING_HEADER
-                        "\"");
+            return BAD_FILE("this is not a tuning file, which is UTF-8 text that starts with \"%s\"",
+                            TUNING_HEADER);
     } else if (strncasecmp(line, "end", 3) == 0 && is_over(line + 3)) {
         tuning->ended = true;
         tuning->end_at = at;
@@ -169,12 +168,12 @@ gemmlet_status tuning_parse(const char *name, const char *text, size_t bytes, co
     *tuning = (struct tuning){.name = strdup(name), .report = calloc(1, 1), .end_at = bytes};
     tuning->entries = calloc(min64(bytes / SHORTEST_ENTRY + 1, TUNING_MAX_LINES), sizeof *tuning->entries);
     if (!tuning->name || !tuning->report || !tuning->entries)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for the entries of %s", name);
+        return NO_MEMORY("the entries of %s", name);
     for (size_t at = 0, end = 0; at < bytes; at = ++end) {
         while (end < bytes && text[end] != '\n' && text[end] != '\r')
             end++;
         if (read_line(tuning, device, text, at, end, end == bytes) != GEMMLET_OK)
-            return FAIL(GEMMLET_ERROR_FILE, "%s:%d: %s", name, tuning->lines, gemmlet_last_error());
+            return BAD_FILE("%s:%d: %s", name, tuning->lines, gemmlet_last_error());
         end += end + 1 < bytes && text[end] == '\r' && text[end + 1] == '\n';
     }
     if (!tuning->ended)

@@ -37,8 +37,7 @@ void tuning_skip(struct tuning *tuning, int line, const char *cause);
 /* The entry with that very key, or NULL. */
 const struct tuning_entry *tuning_find(const struct tuning *tuning, const struct tuning_key *key);
 
-/* The entry, exact or a range, that a call gets; or NULL. One without `addend` serves a call with it, for
- * want of its own. */
+/* The entry or range that a call gets, or NULL. A call with `addend` falls back on one without it. */
 const struct tuning_entry *tuning_serving(const struct tuning *tuning, const struct tuning_key *key);
 
 /* Fails with "cannot <verb> <path>", and the cause in errno. */

@@ -15,7 +15,6 @@
 #include "core/number.h"
 #include "core/status.h"
 #include "gemm/tuning/entry.h"
-#include "gemm/tuning/log_file.h"
 
 enum {
     SLOTS = 2 * LOG_MAX_ROWS,
@@ -111,8 +110,7 @@ static bool expand_name(char path[PATH_MAX])
     int used = snprintf(path, PATH_MAX, "%s", state.name[0] == '/' ? "" : state.folder);
     for (const char *at = state.name; *at && used < PATH_MAX; at++) {
         bool is_pid = at[0] == '%' && at[1] == 'p';
-        used +=
-            snprintf(path + used, (size_t)(PATH_MAX - used), is_pid ? "%d" : "%c", is_pid ? getpid() : *at);
+        used += snprintf(path + used, PATH_MAX - used, is_pid ? "%d" : "%c", is_pid ? getpid() : *at);
         at += is_pid;
     }
     return used < PATH_MAX;
@@ -129,7 +127,7 @@ static gemmlet_status start(void)
     if (state.stopped)
         log_file_close(&state.file);
     if (fault)
-        return FAIL(GEMMLET_ERROR_FILE, "GEMMLET_LOG: cannot write %.800s: %s", state.file.path, fault);
+        return BAD_FILE("GEMMLET_LOG: cannot write %.800s: %s", state.file.path, fault);
     return state.rows ? GEMMLET_OK : FAIL(GEMMLET_ERROR_MEMORY, "GEMMLET_LOG: no host memory for its rows");
 }
 
@@ -180,8 +178,7 @@ gemmlet_status log_open(bool *on)
 
 /* ---- Counting ---- */
 
-/* A shape list packs a batch's entries tightly and aligns their start. This is a row that then has the call's
- * own tuning key. */
+/* A row that has the call's own tuning key when read as a shape, whose batch is tight and starts aligned. */
 static struct call_key key_of(const struct problem *problem)
 {
     struct plan_key plan_key = plan_key_of(problem, 0);

@@ -1,5 +1,6 @@
-/* Writing to the log's file, and to nothing else. */
-#include "gemm/tuning/log_file.h"
+/* Writing to the log's file, a shape list, and to nothing else. Anyone may change the file, and the program
+ * may take its descriptor, so both are checked before each write. */
+#include "gemm/tuning/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -250,7 +251,7 @@ static const char *mend_under_lock(struct log_file *log)
 {
     try_lock(log);
     const char *fault = mend(log->descriptor, MOST_MENDED);
-    file_unlock(log->descriptor);
+    flock(log->descriptor, LOCK_UN);
     return fault;
 }
 
@@ -282,7 +283,7 @@ off_t log_file_add(struct log_file *log, const char *line)
         end = append(file, line + (last == '\n'));
     if (end >= 0 && end <= (off_t)strlen(line))
         mend(file, MOST_MENDED);
-    file_unlock(file);
+    flock(file, LOCK_UN);
     return end;
 }
 

@@ -53,7 +53,7 @@ static gemmlet_status load_kernels(struct needs *needs, struct tuning *tuning)
     size_t kept = 0;
     for (size_t i = 0; i < tuning->count; i++)
         if (tuning->entries[i].config.family && !need_of(needs, &tuning->entries[i]))
-            return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for the kernels of %s", tuning->name);
+            return NO_MEMORY("the kernels of %s", tuning->name);
     parallel_for(needs->count, meet_need, needs);
     for (size_t i = 0; i < tuning->count; i++) {
         const struct tuning_entry *entry = &tuning->entries[i];
@@ -67,7 +67,7 @@ static gemmlet_status load_kernels(struct needs *needs, struct tuning *tuning)
     }
     tuning->count = kept;
     if (tuning->report_is_short)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory to report what was skipped in %s", tuning->name);
+        return NO_MEMORY("the report of what was skipped in %s", tuning->name);
     return GEMMLET_OK;
 }
 
@@ -101,14 +101,12 @@ static gemmlet_status load(gemmlet_device *device, enum tuned_source source, con
 
 gemmlet_status gemmlet_load_tuning(gemmlet_device *device, const char *path)
 {
-    return device ? load(device, TUNED_FILE, path) : FAIL(GEMMLET_ERROR_ARGUMENT, "device is NULL");
+    return device ? load(device, TUNED_FILE, path) : REFUSE("device is NULL");
 }
 
 gemmlet_status tuned_open(gemmlet_device *device)
 {
-    device->tuned = calloc(TUNED_SOURCES, sizeof *device->tuned);
-    if (!device->tuned)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
+    ALLOCATE(device->tuned, TUNED_SOURCES * sizeof *device->tuned, "a device");
     if (built_in()->tuning_bytes > 0)
         TRY(load(device, TUNED_BUILT_IN, NULL));
     const char *path = secure_getenv("GEMMLET_TUNING");
@@ -138,7 +136,7 @@ const char *tuned_find(gemmlet_device *device, enum tuned_source source, const s
 gemmlet_status gemmlet_tuning_report(gemmlet_device *device, char *text, size_t capacity, size_t *length)
 {
     if (!device || !length || (!text && capacity > 0))
-        return FAIL(GEMMLET_ERROR_ARGUMENT, "%s is NULL", !device ? "device" : !length ? "length" : "text");
+        return REFUSE("%s is NULL", !device ? "device" : !length ? "length" : "text");
     pthread_mutex_lock(&device->lock);
     const char *file = device->tuned[TUNED_FILE].report, *built_in = device->tuned[TUNED_BUILT_IN].report;
     *length = (size_t)snprintf(text, capacity, "%s%s", file ? file : "", built_in ? built_in : "");

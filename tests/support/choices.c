@@ -2,6 +2,7 @@
 #include "core/status.h"
 #include "gemm/family/variant.h"
 #include "tests/support/specs.h"
+#include "tools/common/catalogue.h"
 
 struct config_text spell(const struct config *config)
 {

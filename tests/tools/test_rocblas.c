@@ -131,9 +131,7 @@ TEST(a_toolkit_is_found_through_its_variable)
     assert_non_null(mkdtemp(root));
     snprintf(folder, sizeof folder, "%s/lib", root);
     snprintf(file, sizeof file, "%s/%s", folder, *sonames);
-    assert_true(library_path(
-        library_open(&(struct library_search){.sonames = (const char *[]){"librocblas.so.5", NULL}}),
-        target));
+    assert_true(library_path(library_open(NAMES("librocblas.so.5"), NULL, NULL), target));
     assert_true(mkdir(folder, 0700) == 0 && symlink(target, file) == 0);
 
     assert_refused(vendor_load_cuda(sonames, symbols), *sonames);

@@ -5,9 +5,9 @@
 #include "gemm/config/config.h"
 #include "gemm/family/variant.h"
 #include "gemm/module/device.h"
-#include "gemm/problem/spelling.h"
 #include "gemm/problem/types.h"
 #include "tools/cli/command.h"
+#include "tools/common/catalogue.h"
 
 static struct {
     const char *device;

@@ -29,7 +29,7 @@ endif()
 install(TARGETS ${libraries} EXPORT gemmlet INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/gemmlet.h gemm/compat/gemmlet_compat.h TYPE INCLUDE)
 install(DIRECTORY arch DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gemmlet FILES_MATCHING PATTERN "*.h"
-        REGEX "/arch/host$|(_api|/emu/(device|fiber|machine))\\.h$" EXCLUDE)
+        REGEX "/arch/host$|(_api|/emu/(device|machine))\\.h$" EXCLUDE)
 
 set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/gemmlet) # CMAKE_INSTALL_DOCDIR may have a parent's name
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${documents})

@@ -40,7 +40,7 @@ void jobs_prune(const struct job *jobs, size_t count, const struct options *opti
 /* Text that changes with the compiler's file and flags, so that kept code is never another compiler's. */
 void clang_identify(const struct options *options, enum arch_target target, char *text, size_t size);
 
-/* As arch_compiler.compile. The log has clang's report of registers, and the disassembly. */
+/* As arch_compile. The log has clang's report of registers, and the disassembly. */
 gemmlet_status clang_compile(const struct options *options, const struct job *job, const char *source,
                              struct arch_compiled *compiled);
 

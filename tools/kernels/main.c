@@ -16,6 +16,7 @@
 #include "gemm/module/source.h"
 #include "gemm/problem/types.h"
 #include "gemm/tuning/file.h"
+#include "tools/common/catalogue.h"
 #include "tools/kernels/epilogues.h"
 #include "tools/kernels/job.h"
 #include "tools/kernels/progress.h"

@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_PEER_PEER_H
 #define GEMMLET_TOOLS_PEER_PEER_H
 
-#include "gemm/problem/spelling.h"
+#include "gemm/problem/types.h"
 #include "tools/common/product.h"
 
 /* A library has up to nine ways to compute a product, and the gated form can be put to it in two. */

@@ -6,29 +6,30 @@
 
 #include "core/status.h"
 
-static gemmlet_status load(struct library_search search, const struct library_symbol *symbols)
+static gemmlet_status load(const char *const *sonames, const char *const *variables, const char *root,
+                           const struct library_symbol *symbols)
 {
-    void *library = library_open(&search);
+    void *library = library_open(sonames, variables, root);
     if (!library)
         return GEMMLET_ERROR_UNSUPPORTED;
     char path[PATH_MAX];
     for (; symbols->name; symbols++)
         if (!library_bind(library, symbols, 1))
             return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%.200s has no %s",
-                        library_path(library, path) ? path : *search.sonames, symbols->name);
+                        library_path(library, path) ? path : *sonames, symbols->name);
     return GEMMLET_OK;
 }
 
 gemmlet_status vendor_load_cuda(const char *const *sonames, const struct library_symbol *symbols)
 {
     static const char *const variables[] = {"CUDA_HOME", "CUDA_PATH", NULL};
-    return load((struct library_search){sonames, variables, "/usr/local/cuda"}, symbols);
+    return load(sonames, variables, "/usr/local/cuda", symbols);
 }
 
 gemmlet_status vendor_load_rocm(const char *const *sonames, const struct library_symbol *symbols)
 {
     static const char *const variables[] = {"ROCM_PATH", NULL};
-    return load((struct library_search){sonames, variables, "/opt/rocm"}, symbols);
+    return load(sonames, variables, "/opt/rocm", symbols);
 }
 
 static struct {
@@ -68,7 +69,7 @@ static gemmlet_status enter_cuda(int index)
                                                     {NULL, NULL}};
     int device;
     void *context;
-    TRY(load((struct library_search){.sonames = files}, symbols));
+    TRY(load(files, NULL, NULL, symbols));
     TRY(CALL(cuInit, 0));
     TRY(CALL(cuDeviceGet, &device, index));
     TRY(CALL(cuDevicePrimaryCtxRetain, &context, device));

@@ -11,7 +11,6 @@
 #include "core/text.h"
 #include "tools/shapes/words.h"
 
-#define REFUSE(...) FAIL(GEMMLET_ERROR_FILE, __VA_ARGS__)
 #define BIT(meaning) (1U << (meaning))
 
 enum meaning {
@@ -155,12 +154,12 @@ static gemmlet_status find_meaning(struct shape_columns *columns, enum meaning m
     for (const char *const *other = meanings[meaning].others; *other && position < 0; other++)
         position = find_named(columns, *other);
     if (second >= 0)
-        return REFUSE("columns %d and %d both give %s", position + 1, second + 1, name);
+        return BAD_FILE("columns %d and %d both give %s", position + 1, second + 1, name);
     if (position < 0 && meaning <= K)
-        return REFUSE("the header has no column %s, but m, n and k are required", name);
+        return BAD_FILE("the header has no column %s, but m, n and k are required", name);
     if (position < 0 && doubtful >= 0)
-        return REFUSE("column '%.40s' is ambiguous: add a column %s, or rename this one",
-                      columns->header.cells[doubtful], name);
+        return BAD_FILE("column '%.40s' is ambiguous: add a column %s, or rename this one",
+                        columns->header.cells[doubtful], name);
     assign(columns, position, meaning);
     return GEMMLET_OK;
 }
@@ -194,7 +193,7 @@ gemmlet_status shape_columns_begin(struct shape_columns *columns, const struct t
     for (enum meaning meaning = M; meaning < MEANINGS; meaning++)
         TRY(BIT(meaning) & MATRICES ? GEMMLET_OK : find_meaning(columns, meaning));
     if ((columns->present & MATRICES) && (columns->present & (BIT(TYPE) | BIT(OUT) | BIT(LAYOUT))))
-        return REFUSE(
+        return BAD_FILE(
             "columns such as A give types and layouts, and so does type, out or layout: keep one kind");
     return GEMMLET_OK;
 }
@@ -247,11 +246,11 @@ gemmlet_status shape_columns_end(const struct shape_columns *columns)
         if (!column->filled || is_harmless(columns, name))
             continue;
         if (column->types > column->filled / 2)
-            return REFUSE(
+            return BAD_FILE(
                 "column %d, '%.40s', holds types, which would be ignored: give them as type or out, or remove it",
                 i + 1, name);
         if (column->transposes == column->filled) /* all of them, since N is also the opposite of Y */
-            return REFUSE(
+            return BAD_FILE(
                 "column %d, '%.40s', holds transposes, which would be ignored: give them as layout, or as transA and transB, or remove it",
                 i + 1, name);
     }
@@ -314,7 +313,7 @@ static gemmlet_status read_number(const char *cell, char separator, enum meaning
     int least = meaning >= LDA ? 0 : 1;
     TRY(table_read_integer(cell, separator, numbers[meaning]));
     if (*numbers[meaning] < least)
-        return REFUSE("%" PRId64 " is below the minimum of %d", *numbers[meaning], least);
+        return BAD_FILE("%" PRId64 " is below the minimum of %d", *numbers[meaning], least);
     return GEMMLET_OK;
 }
 
@@ -322,7 +321,7 @@ static gemmlet_status read_cell(const char *cell, char separator, enum meaning m
 {
     struct shape *shape = &to->shape;
     if (!*cell)
-        return meaning <= K ? REFUSE("the cell is empty") : GEMMLET_OK;
+        return meaning <= K ? BAD_FILE("the cell is empty") : GEMMLET_OK;
     if (BIT(meaning) & MATRICES)
         TRY(word_read_order(cell, &to->transposed[meaning - MATRIX_A]));
     switch (meaning) {
@@ -382,7 +381,7 @@ static gemmlet_status join_types(struct reading *reading)
     if (!*sums || (output_type_read(sums, &named) == GEMMLET_OK && (named == own || named == type->input)))
         return GEMMLET_OK;
     if (input_types_read(sums, &compute) != GEMMLET_OK || compute.input != type->input || type->second)
-        return REFUSE("gemmlet has no compute type '%.40s' for %s", sums, input_types_spell(*type).text);
+        return BAD_FILE("gemmlet has no compute type '%.40s' for %s", sums, input_types_spell(*type).text);
     *type = compute;
     return GEMMLET_OK;
 }
@@ -436,19 +435,20 @@ gemmlet_status shape_columns_read(struct shape_columns *columns, const struct ta
                                        "subtotal", "sum",    "average", NULL};
     const struct table_row *header = &columns->header;
     if (is_one_of(row->cells[0], sums))
-        return REFUSE("'%s' looks like a summary, not a shape: remove the row, or rename it", row->cells[0]);
+        return BAD_FILE("'%s' looks like a summary, not a shape: remove the row, or rename it",
+                        row->cells[0]);
     for (int i = header->count; i < row->count; i++)
         if (*row->cells[i])
-            return REFUSE("the row has %d cells, but the header has %d", i + 1, header->count);
+            return BAD_FILE("the row has %d cells, but the header has %d", i + 1, header->count);
 
     struct reading reading = {.shape = SHAPE_DEFAULT};
     for (int i = 0; i < header->count; i++) {
         enum meaning meaning = (enum meaning)columns->list[i].meaning;
         if (meaning && i >= row->count)
-            return REFUSE("the row ends at cell %d, but the header has %.40s in cell %d", row->count,
-                          header->cells[i], i + 1);
+            return BAD_FILE("the row ends at cell %d, but the header has %.40s in cell %d", row->count,
+                            header->cells[i], i + 1);
         if (meaning && read_cell(row->cells[i], separator, meaning, &reading) != GEMMLET_OK)
-            return REFUSE("%.40s: %s", header->cells[i], gemmlet_last_error());
+            return BAD_FILE("%.40s: %s", header->cells[i], gemmlet_last_error());
     }
     TRY(finish_reading(columns->present, &reading));
     count_ignored(columns, row, &reading.shape);

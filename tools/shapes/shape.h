@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_SHAPES_SHAPE_H
 #define GEMMLET_TOOLS_SHAPES_SHAPE_H
 
-#include "gemm/problem/spelling.h"
+#include "gemm/problem/types.h"
 
 enum { SHAPE_GROUP_SIZE = 64, SHAPE_NAME_SIZE = 512 };
 

@@ -12,7 +12,6 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 
-#define REFUSE(...) FAIL(GEMMLET_ERROR_FILE, __VA_ARGS__)
 #define LIBRARY_OP "?(cublas_op_|hipblas_op_|cblas|rocblas_operation_)"
 
 enum { LONGEST_WORD = 48 };
@@ -61,7 +60,7 @@ static bool is_flag(const char *cell, bool *flag)
 
 gemmlet_status word_read_flag(const char *cell, bool *flag)
 {
-    return is_flag(cell, flag) ? GEMMLET_OK : REFUSE("'%.40s' is neither true nor false", cell);
+    return is_flag(cell, flag) ? GEMMLET_OK : BAD_FILE("'%.40s' is neither true nor false", cell);
 }
 
 /* A conjugate transpose of real numbers is a transpose. 111 to 113 are CBLAS's values. */
@@ -75,14 +74,14 @@ gemmlet_status word_read_transpose(const char *cell, bool *flag)
 {
     return is_operation(cell, flag) || is_flag(cell, flag) || read_either(cell, "111", "11[23]", flag)
                ? GEMMLET_OK
-               : REFUSE("'%.40s' is not a transpose: use N or T", cell);
+               : BAD_FILE("'%.40s' is not a transpose: use N or T", cell);
 }
 
 gemmlet_status word_read_order(const char *cell, bool *by_columns)
 {
     return read_either(cell, "*:row?(?([-_ ])major)", "*:col?(umn)?(?([-_ ])major)", by_columns)
                ? GEMMLET_OK
-               : REFUSE("'%.40s' is not a type with an order, such as f16:row or f32:column", cell);
+               : BAD_FILE("'%.40s' is not a type with an order, such as f16:row or f32:column", cell);
 }
 
 gemmlet_status word_read_nonzero(const char *cell, bool *not_zero)
@@ -96,7 +95,7 @@ gemmlet_status word_read_nonzero(const char *cell, bool *not_zero)
     *not_zero = value != 0;
     return (size_t)(end - number) == strlen(cell) && isfinite(value)
                ? GEMMLET_OK
-               : REFUSE("'%.40s' is not a number", cell);
+               : BAD_FILE("'%.40s' is not a number", cell);
 }
 
 bool word_is_type(const char *cell)

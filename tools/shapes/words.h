@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_SHAPES_WORDS_H
 #define GEMMLET_TOOLS_SHAPES_WORDS_H
 
-#include "gemm/problem/spelling.h"
+#include "gemm/problem/types.h"
 
 /* "bfloat16" for "torch.bfloat16", "f32" for "f32_r", "CUDA_R_32F" and "f32:column". Others stay as they are.
  */

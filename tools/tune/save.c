@@ -1,12 +1,14 @@
 /* Spells an entry, and changes that one line of a tuning file. */
 #include "tools/tune/save.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -140,7 +142,7 @@ gemmlet_status tuning_save(const char *path, const gemmlet_device *device, const
         int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
         if (file < 0)
             return tuning_cannot("write", path);
-        if (!file_lock(file) || fstat(file, &locked) != 0)
+        if (TEMP_FAILURE_RETRY(flock(file, LOCK_EX)) != 0 || fstat(file, &locked) != 0)
             status = tuning_cannot("lock", path);
         else if (!S_ISREG(locked.st_mode))
             status = FAIL(GEMMLET_ERROR_FILE, "cannot write %s: it is not a regular file", path);
@@ -148,7 +150,7 @@ gemmlet_status tuning_save(const char *path, const gemmlet_device *device, const
             stale = stat(path, &named) != 0 || named.st_ino != locked.st_ino || named.st_dev != locked.st_dev;
         if (!stale)
             status = rewrite(file, path, locked.st_mode & 0777, device, entry ? &read_back.key : NULL, line);
-        file_unlock(file);
+        flock(file, LOCK_UN); /* closing would not be enough, since a forked child may share the descriptor */
         close(file);
         if (!stale || status != GEMMLET_OK)
             return status;

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "core/arithmetic.h"
-#include "core/disk_cache.h"
 #include "gemm/family/mma.h"
 #include "tools/common/compiler.h"
 #include "tools/tune/model.h"

@@ -9,7 +9,6 @@
 
 #include "core/arithmetic.h"
 #include "gemm/compat/blas/blas.h"
-#include "gemm/module/device.h"
 
 const char shim_name[] = "gemmlet_blas";
 

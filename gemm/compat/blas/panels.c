@@ -16,7 +16,6 @@
 #include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "gemm/compat/blas/blas.h"
-#include "gemm/module/device.h"
 
 enum {
     /* A tile's side. Smaller ones start the GPU sooner; larger ones have more arithmetic to hide copies. */
@@ -167,8 +166,7 @@ static gemmlet_status send(struct arch_device *arch, struct queue queue, struct 
 {
     for (int64_t i = 0; i < chunk.lines; i++)
         memcpy(queue.pinned + i * chunk.gpu_ld, chunk.host + i * chunk.host_ld, (size_t)chunk.line_bytes);
-    TRY(arch->driver->pinned_upload(arch, queue.stream, chunk.gpu, queue.pinned,
-                                    (size_t)(chunk.lines * chunk.gpu_ld)));
+    TRY(arch->driver->pinned_upload(arch, queue.stream, chunk.gpu, queue.pinned, chunk.lines * chunk.gpu_ld));
     return arch->driver->stream_sync(arch, queue.stream);
 }
 

@@ -26,8 +26,7 @@ static int64_t setting_or(int64_t fallback)
 /* Of 3 rows on two ranks, the first has 2 if the block size is read as 1, and all if as 2^32 + 1. */
 static enum blas_width integers_of(shim_function gemm)
 {
-    typedef int count_rows(const int64_t *, const int64_t *, const int64_t *, const int64_t *,
-                           const int64_t *);
+    typedef int count_rows(const void *, const void *, const void *, const void *, const void *);
     count_rows *numroc = (count_rows *)shim_beside("numroc_", gemm);
     const int64_t rows = 3, block = ((int64_t)1 << 32) + 1, first = 0, ranks = 2;
     return !numroc ? BLAS_UNKNOWN : numroc(&rows, &block, &first, &first, &ranks) == 2 ? BLAS_32 : BLAS_64;

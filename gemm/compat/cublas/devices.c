@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "gemm/compat/cublas/cublas.h"
-#include "gemm/module/device.h"
 
 enum {
     MOST_DEVICES = 64,

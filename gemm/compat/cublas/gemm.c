@@ -16,10 +16,7 @@ static gemmlet_type type_of(int cuda_type)
 
 static gemmlet_layout layout_of(int op)
 {
-    static const gemmlet_layout layouts[CUBLAS_OP_C + 2] = {[CUBLAS_OP_N] = GEMMLET_COL_MAJOR,
-                                                            [CUBLAS_OP_T] = GEMMLET_ROW_MAJOR,
-                                                            [CUBLAS_OP_C] = GEMMLET_ROW_MAJOR};
-    return layouts[min64((unsigned)op, CUBLAS_OP_C + 1)];
+    return (unsigned)op > CUBLAS_OP_C ? 0 : op == CUBLAS_OP_N ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
 }
 
 /* A call has each of these groups of parameters, or lacks it: a type for each matrix, strides, a batch count,

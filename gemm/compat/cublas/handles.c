@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "gemm/compat/cublas/cublas.h"
-#include "gemm/module/device.h"
 
 enum { WORKSPACE_ALIGNMENT = 256 };
 
@@ -169,11 +168,12 @@ struct cublas_state cublas_state_of(void *handle)
         state.device = cublas_if_usable(state.device);
     if (!state.real || !state.device)
         return state;
+    struct arch_device *arch = state.device->arch;
     void *stream = NULL;
     if (!ask("cublasGetStream_v2", state.library, handle, &stream) ||
         !ask("cublasGetPointerMode_v2", state.library, handle, &state.pointer_mode) ||
         !ask("cublasGetMathMode", state.library, handle, &state.math_mode) ||
-        !state.device->arch->driver->is_current(state.device->arch))
+        (arch->driver->is_current && !arch->driver->is_current(arch)))
         state.device = NULL;
     state.workspace = stream == state.stream ? state.workspace : (struct cublas_workspace){0};
     state.stream = stream;

@@ -6,7 +6,6 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/compat/cublas/cublas.h"
-#include "gemm/module/device.h"
 
 /* ---- Types and precision ---- */
 
@@ -120,10 +119,9 @@ static const char *obstacle_of(const struct cublas_call *call)
 {
     /* The targets on which gemmlet has been measured to win. A newer GPU runs an older target's PTX. */
     static const bool wins_on[ARCH_TARGET_COUNT] = {[ARCH_SM_90A] = true};
-    gemmlet_type in = call->args.a.type;
+    gemmlet_type in = call->args.a.type, scalar = scalar_of(call);
     bool pedantic = (call->state.math_mode & CUBLAS_MATH_KIND) == CUBLAS_MATH_PEDANTIC;
-    if (in != call->args.b.type || !scalar_of(call) ||
-        !types_go_together(in, call->args.c.type, scalar_of(call)))
+    if (in != call->args.b.type || !scalar || !types_go_together(in, call->args.c.type, scalar))
         return "gemmlet has no product for these types and this compute type";
     if (gemmlet_type_size(in) == 2 &&
         (call->compute == COMPUTE_32F_PEDANTIC || (call->compute == COMPUTE_32F && pedantic)))

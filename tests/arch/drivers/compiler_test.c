@@ -3,7 +3,7 @@
 #include "arch/host/compiler.h"
 #include "tests/arch/drivers/support.h"
 
-static const struct arch_compiler *compiler;
+static arch_compiler *compiler;
 static enum arch_vendor vendor;
 static enum arch_target oldest;
 static bool is_nvrtc_12_0;

@@ -12,6 +12,7 @@
 #include "gemm/module/source.h"
 #include "tests/arch/drivers/support.h"
 #include "tests/support/epilogue_texts.h"
+#include "tools/common/catalogue.h"
 
 static const char *ptxas;
 
@@ -40,7 +41,7 @@ static void check(enum arch_target target, const struct variant *variant, const 
     if (!label)
         assert_string_equal(compiled.portable, original);
     else if (!strstr(compiled.portable, label))
-        fail_msg("the PTX lacks \"%s\"; if this toolkit is new, see arch/nvidia/ptx.c", label);
+        fail_msg("the PTX lacks \"%s\"; if this toolkit is new, see arch/nvidia/compiler.c", label);
     else
         assemble(compiled.portable, target == ARCH_SM_75 ? "sm_80" : "sm_90");
     free(original);

@@ -142,7 +142,7 @@ static void types_that_do_not_go_together(void)
     check_destroy(check);
 }
 
-#define UNSUPPORTED(words, ...) REFUSED_AS(GEMMLET_ERROR_UNSUPPORTED, words, (__VA_ARGS__))
+#define NOT_SERVED(words, ...) REFUSED_AS(GEMMLET_ERROR_UNSUPPORTED, words, (__VA_ARGS__))
 #define TYPES(x, y, z) args.a.type = GEMMLET_##x, args.b.type = GEMMLET_##y, args.c.type = GEMMLET_##z
 
 /* The manual's table. */
@@ -203,25 +203,25 @@ static void make_full_fixture(enum check_batch batch)
 static void types_of_the_epilogue(void)
 {
     make_full_fixture(CHECK_STRIDED);
-    UNSUPPORTED("scale_m.type f16 f32", args.scale_m.type = GEMMLET_F16);
-    UNSUPPORTED("scale_n.type f64 f32", args.scale_n.type = GEMMLET_F64);
-    UNSUPPORTED("scale_n2.type bf16 f32", args.scale_n2.type = GEMMLET_BF16);
-    UNSUPPORTED("bias_m.type bf16 f16 f32", args.bias_m.type = GEMMLET_BF16);
-    UNSUPPORTED("bias_n.type i32", args.bias_n.type = GEMMLET_I32);
-    UNSUPPORTED("bias_n2.type f64", args.bias_n2.type = GEMMLET_F64);
-    UNSUPPORTED("addend.type i8", args.addend.type = GEMMLET_I8);
-    UNSUPPORTED("save_z.type e4m3", args.save_z.type = GEMMLET_E4M3);
-    UNSUPPORTED("derivative_at.type f64", args.derivative_at.type = GEMMLET_F64);
-    UNSUPPORTED("b2.type bf16 f16", args.b2.type = GEMMLET_BF16);
+    NOT_SERVED("scale_m.type f16 f32", args.scale_m.type = GEMMLET_F16);
+    NOT_SERVED("scale_n.type f64 f32", args.scale_n.type = GEMMLET_F64);
+    NOT_SERVED("scale_n2.type bf16 f32", args.scale_n2.type = GEMMLET_BF16);
+    NOT_SERVED("bias_m.type bf16 f16 f32", args.bias_m.type = GEMMLET_BF16);
+    NOT_SERVED("bias_n.type i32", args.bias_n.type = GEMMLET_I32);
+    NOT_SERVED("bias_n2.type f64", args.bias_n2.type = GEMMLET_F64);
+    NOT_SERVED("addend.type i8", args.addend.type = GEMMLET_I8);
+    NOT_SERVED("save_z.type e4m3", args.save_z.type = GEMMLET_E4M3);
+    NOT_SERVED("derivative_at.type f64", args.derivative_at.type = GEMMLET_F64);
+    NOT_SERVED("b2.type bf16 f16", args.b2.type = GEMMLET_BF16);
     check_destroy(check);
 
     make_fixture(2);
-    UNSUPPORTED("f32 f16 GEMMLET_ROUND_INPUT", TYPES(F32, F16, F16));
-    UNSUPPORTED("scale_m i32", TYPES(I8, I8, I32), args.scale_m.type = GEMMLET_F32);
-    UNSUPPORTED("bias_n f32 i32", TYPES(I8, I8, I32), args.bias_n.type = GEMMLET_F32);
-    UNSUPPORTED("i32 ReLU", TYPES(I8, I8, I32), args.activation = GEMMLET_ACTIVATION_SILU);
-    UNSUPPORTED("i32 b2", TYPES(I8, I8, I32), args.b2 = args.b);
-    UNSUPPORTED("i32 own", TYPES(I8, I8, I32), args.epilogue_name = "any");
+    NOT_SERVED("f32 f16 GEMMLET_ROUND_INPUT", TYPES(F32, F16, F16));
+    NOT_SERVED("scale_m i32", TYPES(I8, I8, I32), args.scale_m.type = GEMMLET_F32);
+    NOT_SERVED("bias_n f32 i32", TYPES(I8, I8, I32), args.bias_n.type = GEMMLET_F32);
+    NOT_SERVED("i32 ReLU", TYPES(I8, I8, I32), args.activation = GEMMLET_ACTIVATION_SILU);
+    NOT_SERVED("i32 b2", TYPES(I8, I8, I32), args.b2 = args.b);
+    NOT_SERVED("i32 own", TYPES(I8, I8, I32), args.epilogue_name = "any");
 
     gemmlet_args args = check_args(check);
     TYPES(I8, I8, I32);

@@ -5,6 +5,7 @@
 #include "core/hash.h"
 #include "core/number.h"
 #include "tests/support/suite/suite.h"
+#include "tools/common/catalogue.h"
 
 static uint64_t bits_at(int64_t row, int64_t column)
 {

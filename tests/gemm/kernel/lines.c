@@ -4,6 +4,7 @@
 #include "gemm/family/variant.h"
 #include "tests/gemm/kernel/cover.h"
 #include "tests/support/suite/suite.h"
+#include "tools/common/catalogue.h"
 
 enum { FACTOR_M = TRAITS, FACTOR_N, FACTOR_K, FACTOR_TYPE, FACTORS };
 

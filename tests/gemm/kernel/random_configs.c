@@ -2,6 +2,7 @@
 #include "gemm/family/variant.h"
 #include "gemm/module/kernels.h"
 #include "tests/support/suite/suite.h"
+#include "tools/common/catalogue.h"
 #include "tools/common/compiler.h"
 
 enum { ATTEMPTS = 600000 };

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/hash.h"
+#include "tools/common/catalogue.h"
 
 /* ---- Data ---- */
 

@@ -49,6 +49,7 @@ static void note(int bytes, arch_shared address, uint32_t *result)
 #define arch_shared_sync() (void)0
 
 #include "gemm/kernel/multistage.h"
+#include "tools/common/catalogue.h"
 
 /* Takes the thread that `emu_here` names once round the ring, on whole aligned tiles. */
 static void trace_thread(void)

@@ -12,6 +12,7 @@
 #include "gemm/config/config.h"
 #include "gemm/family/variant.h"
 #include "gemm/problem/types.h"
+#include "tools/common/catalogue.h"
 #include "tools/common/random.h"
 
 #define KERNEL "warpgroup:tile=128x256x64,warps=8x1,stages=4"

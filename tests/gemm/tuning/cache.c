@@ -8,6 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/disk_cache.h"
 #include "tests/gemm/tuning/support.h"
+#include "tools/common/compiler.h"
 
 enum { ROOMY = 1 << 20, ENTRY_BYTES = 16 + 8 };
 static char value[] = "sixteen bytes ok";

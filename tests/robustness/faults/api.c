@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/emu/fiber.h"
+#include "arch/emu/machine.h"
 #include "core/arithmetic.h"
 #include "core/file.h"
 #include "core/status.h"

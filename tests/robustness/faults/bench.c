@@ -74,7 +74,7 @@ void watch(gemmlet_device *device)
 __typeof__(arch_compile) real_compile __asm__("__real_arch_compile"), wrap_compile
     __asm__("__wrap_arch_compile");
 
-gemmlet_status wrap_compile(const struct arch_compiler *compiler, enum arch_target target, const char *source,
+gemmlet_status wrap_compile(arch_compiler *compiler, enum arch_target target, const char *source,
                             struct arch_compiled *compiled)
 {
     expect_usual("a kernel's source", source, strlen(source));

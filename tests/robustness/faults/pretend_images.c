@@ -7,6 +7,7 @@
 #include "gemm/config/config.h"
 #include "gemm/family/variant.h"
 #include "gemm/module/images.h"
+#include "tools/common/catalogue.h"
 
 enum { MOST_IMAGES = 4096 };
 

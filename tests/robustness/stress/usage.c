@@ -11,7 +11,7 @@ int64_t device_bytes_in_use(void)
     bool cuda = device->arch->driver == &arch_cuda_driver;
     const char *const hips[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", NULL};
     const char *const cudas[] = {"libcuda.so.1", NULL};
-    void *library = library_open(&(struct library_search){.sonames = cuda ? cudas : hips});
+    void *library = library_open(cuda ? cudas : hips, NULL, NULL);
     gpu_result (*ask)(size_t *spare, size_t *total) = NULL;
     struct library_symbol symbol = {cuda ? "cuMemGetInfo_v2" : "hipMemGetInfo", (void *)&ask};
     if (!library || !library_bind(library, &symbol, 1) || !ask) {

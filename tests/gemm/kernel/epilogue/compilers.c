@@ -9,6 +9,7 @@
 #include "gemm/module/source.h"
 #include "tests/arch/drivers/support.h"
 #include "tests/support/epilogue_texts.h"
+#include "tools/common/catalogue.h"
 
 static enum arch_target target;
 

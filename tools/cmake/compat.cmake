@@ -1,13 +1,10 @@
 # libgemmlet_blas and libgemmlet_cublas. Each finds libgemmlet, which has the kernels, in its own folder.
-if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
-    set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-endif()
 foreach(interface blas cublas)
     set(library gemmlet_${interface})
-    file(GLOB sources CONFIGURE_DEPENDS *.c ${interface}/*.c)
+    file(GLOB sources CONFIGURE_DEPENDS gemm/compat/*.c gemm/compat/${interface}/*.c)
     add_library(${library} SHARED ${sources})
     target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}
-                               INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+                               INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/gemm/compat>)
     target_compile_definitions(${library} PRIVATE GEMMLET_VERSION="${PROJECT_VERSION}")
     target_link_libraries(${library} PUBLIC gemmlet PRIVATE ${system_libraries})
     # Its calls to its own functions must not reach the library that it stands in for, and it holds devices
@@ -16,7 +13,7 @@ foreach(interface blas cublas)
     set_target_properties(${library} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
         BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 endforeach()
-target_sources(gemmlet_blas PRIVATE ${PROJECT_SOURCE_DIR}/core/parallel.c)
-set(blas_script ${CMAKE_CURRENT_SOURCE_DIR}/blas/scalapack.map)
+target_sources(gemmlet_blas PRIVATE core/parallel.c)
+set(blas_script ${CMAKE_CURRENT_LIST_DIR}/scalapack.map)
 target_link_options(gemmlet_blas PRIVATE LINKER:--version-script=${blas_script})
 set_target_properties(gemmlet_blas PROPERTIES LINK_DEPENDS ${blas_script})
