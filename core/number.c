@@ -68,6 +68,7 @@ uint32_t number_narrow(gemmlet_type type, double value)
     if (dropped > 53)
         return sign;
     uint64_t significand = (bits & ((1ULL << 52) - 1)) | 1ULL << 52;
+    // NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): no format has more than 10 fraction bits
     significand += (1ULL << (dropped - 1)) - 1 + (significand >> dropped & 1);
     /* The significand's leading one, or a carry out of it, completes the exponent. */
     uint64_t magnitude =

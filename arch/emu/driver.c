@@ -80,8 +80,9 @@ static gemmlet_status open_device(int index, struct arch_device **device)
     };
     TRY(describe(index, &opened.base.info));
     TRY(read_settings(&opened.seed, &opened.timeout));
-    ALLOCATE(*device, sizeof opened, "a device");
-    *emu_device_of(*device) = opened;
+    struct emu_device *emu;
+    ALLOCATE(emu, sizeof *emu, "a device");
+    *device = memcpy(emu, &opened, sizeof opened);
     return GEMMLET_OK;
 }
 
