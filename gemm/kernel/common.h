@@ -21,6 +21,13 @@ ARCH_DEVICE int quotient(int value, struct divider divider)
     return (int)((high + (uint32_t)value) >> divider.shift);
 }
 
+ARCH_DEVICE void clear_words(uint32_t *words, int count)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < count; w++)
+        words[w] = 0;
+}
+
 /* Unsigned arithmetic spares the compiler the negative case. */
 ARCH_DEVICE int this_lane(void)
 {
@@ -68,7 +75,7 @@ ARCH_DEVICE char *pointed_start(const struct array *array, int batch)
     uint32_t words[2];
     arch_wait_for_predecessor(); /* which may be what writes the pointers */
     arch_load(ARCH_LOAD_DEFAULT, sizeof words, words, array->data + (uint32_t)batch * sizeof words);
-    return (char *)(words[0] | (uint64_t)words[1] << 32) + array->shift; // NOLINT(performance-no-int-to-ptr)
+    return (char *)(words[0] | (uint64_t)words[1] << 32) + array->shift;
 }
 
 ARCH_DEVICE char *batch_start(const struct array *array, int batch)

@@ -44,12 +44,11 @@ ARCH_DEVICE arch_shared next_stage(const struct walk *walk)
 ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *acc, struct feed *feed,
                                struct walk *walk, int ahead, bool smooth)
 {
-    /* Asynchronous copies are spread between the products; loads into registers need all the time they can
-     * get. */
-    int shares = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && cfg.round_steps > 1 ? cfg.round_steps - 1 : 1;
-    /* With no fragments at hand after the barrier, the first products must not wait for the copies'
-     * addresses. */
-    bool late = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2 && !cfg.lookahead;
+    bool deep = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2;
+    /* cp.async is spread between the products; loads into registers need all the time they can get. */
+    int shares = deep && cfg.round_steps > 1 ? cfg.round_steps - 1 : 1;
+    /* With no fragments at hand after the barrier, the first products must not wait for copies' addresses. */
+    bool late = deep && !cfg.lookahead;
     int k = 0;
     ARCH_ROLLED
     do {
@@ -86,11 +85,9 @@ ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int ti
 {
     uint32_t frags[2][(cfg.frags_m + cfg.products * cfg.frags_n) * cfg.step_words];
     /* The lanes' offsets are hidden from the compiler, which would rather work them out in every round. */
-    struct walk walk = {mma->ring,
-                        mma->ring,
-                        mma->ring + (cfg.stages - 1) * cfg.stage_bytes,
-                        {arch_afresh(mma->lanes[0]), arch_afresh(mma->lanes[1])},
-                        {frags[0], frags[1]}};
+    uint32_t a_lane = arch_afresh(mma->lanes[0]), b_lane = arch_afresh(mma->lanes[1]);
+    arch_shared last = mma->ring + (cfg.stages - 1) * cfg.stage_bytes;
+    struct walk walk = {mma->ring, mma->ring, last, {a_lane, b_lane}, {frags[0], frags[1]}};
     fill_ring(feed, mma->ring);
     if (cfg.lookahead)
         load_step(frags[0], mma->ring, walk.lanes, 0);
@@ -118,10 +115,8 @@ ARCH_DEVICE void multiply_work(const struct gemm_params *p, uint32_t *acc, struc
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
     struct mma mma = {p, acc, {part, more}, {true, true}, warp / GROUP_WARPS, ring, {0, 0}};
-    if (!cfg.uses_wgmma) {
-        mma.lanes[0] = lane_offset(&cfg.operands[OPERAND_A], row);
-        mma.lanes[1] = lane_offset(&cfg.operands[OPERAND_B], col);
-    }
+    mma.lanes[0] = lane_offset(&cfg.operands[OPERAND_A], row);
+    mma.lanes[1] = lane_offset(&cfg.operands[OPERAND_B], col);
     if (cfg.mma == MMA_PLAIN || mma_run_tiles())
         multiply_tiles(&mma, feed, tiles, tile);
     else
@@ -143,8 +138,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     int col = warp % cfg.warps_n * cfg.frags_n * cfg.frag_n;
 
     uint32_t acc[cfg.acc_words];
-    uint32_t held[MAX_OPERANDS * 4 * (cfg.operands[OPERAND_A].copies + cfg.operands[OPERAND_B].copies)];
-    struct feed feed;
+    uint32_t held[4 * (cfg.operands[OPERAND_A].copies + cfg.products * cfg.operands[OPERAND_B].copies)];
+    struct feed feed = {0};
     open_feed(&feed, p, work, held);
     clear_words(acc, cfg.acc_words);
     arch_wait_for_predecessor();
@@ -157,7 +152,7 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     arch_shared_sync(); /* the ring is free to stage the accumulators */
     if (cfg.teams > 1 && !has_tile(&scheduler))
         return;
-    struct pair_values biases = general_prefetch(p, tile);
+    struct pair_values biases = prefetch_terms(p, tile);
     if (reduce_in_grid(&scheduler, warp, acc, tile))
         general_epilogue(p, 0, acc, tile, biases, ring + warp * cfg.staging_bytes);
 }

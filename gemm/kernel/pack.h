@@ -1,6 +1,5 @@
 /* The packing kernel: copies inputs into scratch memory in which every line is aligned, transposing them or
- * rounding them from f32 if it must. What it leaves after the end of a line is arbitrary, like any padding.
- */
+ * rounding them from f32 if it must. What follows the end of a line is arbitrary, like any padding. */
 #ifndef GEMMLET_GEMM_KERNEL_PACK_H
 #define GEMMLET_GEMM_KERNEL_PACK_H
 

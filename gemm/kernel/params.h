@@ -20,8 +20,7 @@ struct k_shares {
 struct raster {
     int work_tiles, whole_tiles, slices;
     struct divider split_tiles;
-    struct divider batch_tiles,
-        band_tiles; /* cluster tiles in one C of the batch, and in a full band of it */
+    struct divider batch_tiles, band_tiles; /* cluster tiles in one C, and in a full band of it */
     struct divider band_rows, last_band_rows;
     int last_band, rows, cols; /* the last two count cluster tiles */
     struct divider cluster, cluster_m, cluster_n;
@@ -92,8 +91,7 @@ enum {
 struct epilogue_params {
     struct vector_pair biases[2], scales[2]; /* by product */
     struct array outputs[PASSES - 1];        /* from PASS_LINEAR on: the saved z, and C */
-    struct array
-        inputs[PASSES]; /* the sums of earlier panels, the addend, and where the derivative is taken */
+    struct array inputs[PASSES];             /* earlier panels' sums, the addend, and derivative_at */
     int activation;
     int swapped; /* rows are the caller's columns */
     const void *device_alpha, *device_beta;
@@ -128,22 +126,20 @@ struct tma_slicing {
 };
 
 struct tma_input {
-    struct tma_slicing
-        slicings[2];  /* the second is for the last tile, since TMA is slow outside the matrix */
-    int last_row;     /* where that tile starts */
-    int offset;       /* bytes from the start of a stage */
-    int16_t box_rows; /* of a box that is not K-major */
-    uint8_t alone;    /* every block copies the whole tile for itself */
-    uint8_t policy;   /* enum arch_load_policy */
+    struct tma_slicing slicings[2]; /* [1] is the last tile's, since TMA is slow outside the matrix */
+    int last_row;                   /* where that tile starts */
+    int offset;                     /* bytes from the start of a stage */
+    int16_t box_rows;               /* of a box that is not K-major */
+    uint8_t alone;                  /* every block copies the whole tile for itself */
+    uint8_t policy;                 /* enum arch_load_policy */
     struct mapping mapping;
 };
 
 struct warpgroup_params {
     struct arch_tensor_map maps[MAX_OPERANDS][2], c_map, addend_map;
     struct tma_input inputs[MAX_OPERANDS];
-    int addend_planes; /* enum planes. The addend has C's type and layout. */
-    int peers; /* the blocks that exchange tiles with one, itself included: its column of the cluster and its
-                  row */
+    int addend_planes;  /* enum planes. The addend has C's type and layout. */
+    int peers;          /* blocks that share tiles with one, itself included: its cluster row and column */
     int prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */
     struct gemm_params gemm;
 };

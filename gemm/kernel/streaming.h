@@ -69,10 +69,8 @@ ARCH_DEVICE void stream_by_steps(uint32_t *acc, const struct stream *a, const st
             break;
         if (k > 0 && k + 2 * cfg.step_k <= k_size) {
             uint32_t a_pairs[8 * cfg.operands[OPERAND_A].copies], b_pairs[8 * cfg.operands[OPERAND_B].copies];
-            clear_words(a_pairs, 8 * cfg.operands[OPERAND_A].copies);
-            clear_words(b_pairs, 8 * cfg.operands[OPERAND_B].copies);
-            load_unaligned(a, a_pairs, a->patch + stream_offset(a, 0, k));
-            load_unaligned(b, b_pairs, b->patch + stream_offset(b, 0, k));
+            load_unaligned(a, a_pairs, k);
+            load_unaligned(b, b_pairs, k);
             align_runs(a, a_runs, a_pairs);
             align_runs(b, b_runs, b_pairs);
         } else {
@@ -87,17 +85,6 @@ ARCH_DEVICE void stream_by_steps(uint32_t *acc, const struct stream *a, const st
 ARCH_DEVICE arch_shared partial_at(int warp, int row, int col)
 {
     return arch_shared_base() + warp * cfg.stage_bytes + (row * (cfg.tile_n + 1) + col) * 4;
-}
-
-/* After those come the staging memory, then a cluster's reduction buffer and its barrier. */
-ARCH_DEVICE arch_shared streaming_staging(int warp)
-{
-    return partial_at(cfg.warps_m, 0, 0) + warp * cfg.staging_bytes;
-}
-
-ARCH_DEVICE arch_shared reduction_buffer(void)
-{
-    return streaming_staging(tile_frags());
 }
 
 ARCH_DEVICE void share_accs(const uint32_t *acc, int warp)
@@ -117,16 +104,13 @@ ARCH_DEVICE void add_across_warps(void)
     ARCH_ROLLED
     for (int element = arch_thread(); element < cfg.tile_m * cfg.tile_n; element += cfg.threads) {
         int row = element / cfg.tile_n, col = element % cfg.tile_n;
-        uint32_t parts[cfg.warps_m];
-        float total = 0;
+        uint32_t total = 0, part;
         ARCH_UNROLL
-        for (int warp = 0; warp < cfg.warps_m; warp++)
-            arch_shared_load(4, parts + warp, partial_at(warp, row, col));
-        ARCH_UNROLL
-        for (int warp = 0; warp < cfg.warps_m; warp++)
-            total += arch_as_float(parts[warp]);
-        parts[0] = arch_float_bits(total);
-        arch_shared_store(4, partial_at(0, row, col), parts);
+        for (int warp = 0; warp < cfg.warps_m; warp++) {
+            arch_shared_load(4, &part, partial_at(warp, row, col));
+            total = arch_float_bits(arch_add(arch_as_float(total), arch_as_float(part)));
+        }
+        arch_shared_store(4, partial_at(0, row, col), &total);
     }
 }
 
@@ -154,10 +138,9 @@ ARCH_DEVICE void take_row(uint32_t *acc, int warp)
 {
     ARCH_UNROLL
     for (int index = 0; index < row_words(); index++) {
-        int element = index % cfg.frag_words,
-            col = index / cfg.frag_words * cfg.frag_n + acc_col(this_lane(), element);
-        arch_shared_load(4, acc + index,
-                         partial_at(0, warp * cfg.frag_m + acc_row(this_lane(), element), col));
+        int element = index % cfg.frag_words, row = warp * cfg.frag_m + acc_row(this_lane(), element);
+        int col = index / cfg.frag_words * cfg.frag_n + acc_col(this_lane(), element);
+        arch_shared_load(4, acc + index, partial_at(0, row, col));
     }
 }
 
@@ -168,8 +151,10 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
     struct work_tile work = first_tile(&scheduler);
     int warp = this_warp();
     uint32_t acc[cfg.acc_words];
+    /* After the warps' tiles come the staging memory, and a cluster's reduction buffer and barrier. */
+    arch_shared staging = partial_at(cfg.warps_m, 0, 0), buffer = staging + tile_frags() * cfg.staging_bytes;
     if (cluster_splits_k(&scheduler) && arch_thread() == 0)
-        open_cluster_reduction(&scheduler, reduction_buffer() + cfg.reduction_bytes);
+        open_cluster_reduction(&scheduler, buffer + cfg.reduction_bytes);
     if (cfg.products > 1) { /* nothing is reused, so each product goes alone */
         stream_tile(p, OPERAND_FURTHER, work, warp);
         take_row(acc + row_words(), warp % tile_frags());
@@ -180,11 +165,11 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
         return;
     take_row(acc, warp);
     if (cluster_splits_k(&scheduler))
-        reduce_in_cluster(&scheduler, acc, reduction_buffer(), reduction_buffer() + cfg.reduction_bytes);
+        reduce_in_cluster(&scheduler, acc, buffer, buffer + cfg.reduction_bytes);
     struct warp_tile tile = owned_tile(&scheduler, work, warp * cfg.frag_m, 0);
-    struct pair_values biases = general_prefetch(p, tile);
+    struct pair_values biases = prefetch_terms(p, tile);
     if (reduce_in_grid(&scheduler, warp, acc, tile))
-        general_epilogue(p, 0, acc, tile, biases, streaming_staging(warp));
+        general_epilogue(p, 0, acc, tile, biases, staging + warp * cfg.staging_bytes);
 }
 
 #endif

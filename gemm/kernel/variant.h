@@ -88,8 +88,7 @@ struct variant {
 
     int epilogue;         /* enum epilogue_kind */
     int custom;           /* the number of the user's epilogue, or 0; only the host reads it */
-    int prefetches_early; /* the epilogue starts its loads before the main loop, which has registers for them
-                           */
+    int prefetches_early; /* the main loop has registers for the epilogue's first loads */
     int store_policy;     /* enum arch_store_policy */
     int box_frags;        /* in a TMA store of the inputs' type; 0 unless that has 16 bits */
     int chunk_frags;      /* a rolled epilogue handles this many neighbouring fragments at a time */

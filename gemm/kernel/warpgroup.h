@@ -13,7 +13,7 @@
 #include "gemm/kernel/schedule/split_k.h"
 
 struct consumer {
-    const struct warpgroup_params *w;
+    const struct gemm_params *p;
     struct cursor cursor;
     int team, group;
     int peer; /* from lane_peer */
@@ -23,7 +23,7 @@ struct consumer {
 ARCH_DEVICE void pass_turn(const struct consumer *self)
 {
     if (cfg.teams > 1 && this_lane() == 0)
-        arch_barrier_arrive(turn_barrier(self->team ^ 1));
+        arch_barrier_arrive(barrier_at(BARRIER_TURN, self->team ^ 1));
 }
 
 /* The main loop. */
@@ -31,14 +31,13 @@ ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles
                                  bool a_k_major, bool b_k_major)
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
-    const struct mma mma = {&self->w->gemm, acc, {part, more}, {a_k_major, b_k_major},
-                            self->group,    0,   {0, 0}};
+    const struct mma mma = {self->p, acc, {part, more}, {a_k_major, b_k_major}, self->group, 0, {0, 0}};
     int previous = 0, done = 0;
     mma_begin(&mma);
     ARCH_ROLLED
     do {
         int stage = self->cursor.stage;
-        arch_barrier_wait(full_barrier(stage), self->cursor.parity);
+        arch_barrier_wait(barrier_at(BARRIER_FULL, stage), self->cursor.parity);
         mma_multiply(&mma, stage);
         if (done > 0 || !mma_is_async())
             release_stage(self->peer, mma_is_async() ? previous : stage);
@@ -54,10 +53,11 @@ ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles
     mma_end(&mma, tile);
 }
 
-ARCH_DEVICE void multiply_tile_k(struct consumer *self, uint32_t *acc, int tiles, struct warp_tile tile)
+/* Each layout has a main loop of its own. */
+ARCH_DEVICE void multiply_tile_k(struct consumer *self, const struct tma_input *inputs, uint32_t *acc,
+                                 int tiles, struct warp_tile tile)
 {
-    bool a_k_major = self->w->inputs[OPERAND_A].mapping.by_rows,
-         b_k_major = self->w->inputs[OPERAND_B].mapping.by_rows;
+    bool a_k_major = inputs[OPERAND_A].mapping.by_rows, b_k_major = inputs[OPERAND_B].mapping.by_rows;
     if (tiles == 0) {
         arch_warp_sync(); /* every lane has seen this turn come */
         pass_turn(self);
@@ -82,8 +82,8 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, struct scheduler sche
     const struct gemm_params *p = &w->gemm;
     const bool is_linear = cfg.epilogue == EPILOGUE_LINEAR;
     int team = cfg.teams > 1 ? block_warp / cfg.warps_m : 0, warp = block_warp - team * cfg.warps_m;
-    struct consumer self = {w, {0, 0}, team, warp / GROUP_WARPS, lane_peer(&scheduler, w->peers)};
-    struct staging staging = {warp_staging(block_warp), epilogue_barrier(1 + block_warp), 0};
+    struct consumer self = {p, {0, 0}, team, warp / GROUP_WARPS, lane_peer(&scheduler, w->peers)};
+    struct staging staging = {warp_staging(block_warp), barrier_at(BARRIER_ADDEND, block_warp), 0};
     int row = group_warp_row(warp), turn = -1;
     ARCH_ROLLED
     do {
@@ -101,17 +101,17 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, struct scheduler sche
         if (addend_leads(p) && reaches_c(tile))
             request_round(w, tile, &staging, 0);
         if (cfg.prefetches_early)
-            biases = is_linear ? linear_prefetch(p, tile) : general_prefetch(p, tile);
+            biases = prefetch_terms(p, tile);
         if (cfg.teams > 1)
-            arch_barrier_wait(turn_barrier(team), (turn - 1) >> 1 & 1);
-        multiply_tile_k(&self, acc, work.k_tiles, tile);
+            arch_barrier_wait(barrier_at(BARRIER_TURN, team), (turn - 1) >> 1 & 1);
+        multiply_tile_k(&self, w->inputs, acc, work.k_tiles, tile);
         if (!cfg.prefetches_early)
-            biases = is_linear ? linear_prefetch(p, tile) : general_prefetch(p, tile);
+            biases = prefetch_terms(p, tile);
         if (is_linear)
-            linear_stage(p, tile, &biases, staging.start);
+            linear_stage(p, tile, biases, staging.start);
 
         if (cluster_splits_k(&scheduler)) /* such a block has one tile */
-            reduce_in_cluster(&scheduler, acc, stage_at(0), epilogue_barrier(0));
+            reduce_in_cluster(&scheduler, acc, stage_at(0), barrier_at(BARRIER_REDUCTION, 0));
         bool stores = reduce_in_grid(&scheduler, warp, acc, tile);
         if (stores && is_linear) {
             linear_terms(w, acc, tile, &staging);
@@ -132,21 +132,21 @@ ARCH_DEVICE void set_up(const struct warpgroup_params *w, const struct scheduler
     bool has_addend = cfg.epilogue == EPILOGUE_LINEAR && w->gemm.terms & HAS_ADDEND;
     if (warp < 2 && arch_elect()) {
         ARCH_UNROLL
-        for (int stage = 0; stage < cfg.stages; stage++)
-            arch_barrier_init(full_barrier(warp * cfg.stages + stage),
+        for (int stage = 0; stage < cfg.stages; stage++) /* the empty barriers follow the full ones */
+            arch_barrier_init(barrier_at(BARRIER_FULL, warp * cfg.stages + stage),
                               warp == 0 ? cfg.operand_count : cfg.warps_m * w->peers);
         arch_barrier_publish();
     } else if (warp == 2 && arch_elect()) {
         ARCH_UNROLL
         for (int team = 0; team < cfg.teams && cfg.teams > 1; team++)
-            arch_barrier_init(turn_barrier(team), cfg.warps_m);
+            arch_barrier_init(barrier_at(BARRIER_TURN, team), cfg.warps_m);
         ARCH_ROLLED
         for (int i = 0; i < cfg.teams * cfg.warps_m && has_addend; i++)
-            arch_barrier_init(epilogue_barrier(1 + i), 1);
+            arch_barrier_init(barrier_at(BARRIER_ADDEND, i), 1);
         if (has_addend)
             arch_barrier_publish();
         if (cluster_splits_k(scheduler))
-            open_cluster_reduction(scheduler, epilogue_barrier(0));
+            open_cluster_reduction(scheduler, barrier_at(BARRIER_REDUCTION, 0));
     } else if (warp == 3 && arch_elect()) {
         ARCH_UNROLL
         for (int o = 0; o < cfg.operand_count; o++)

@@ -108,9 +108,9 @@ ARCH_DEVICE float smooth_derivative(int activation, bool is_erf, float x)
     return x < 0 ? arch_fma(-rise, low, low) : arch_fma(rise, low, high);
 }
 
-/* z[i] *= activation'(x[i]). ReLU chooses instead, since 0 times an infinite z would be NaN. `count` is a
- * constant multiple of 4, up to 16. */
-ARCH_DEVICE void times_derivative(int activation, uint32_t *z, const uint32_t *x, int count)
+/* z[i] *= activation'(x[i]), which takes x[i]'s place. ReLU chooses instead, since 0 times an infinite z
+ * would be NaN. `count` is a constant multiple of 4. */
+ARCH_DEVICE void times_derivative(int activation, uint32_t *z, uint32_t *x, int count)
 {
     if (activation == ACTIVATION_RELU) {
         ARCH_UNROLL
@@ -119,35 +119,30 @@ ARCH_DEVICE void times_derivative(int activation, uint32_t *z, const uint32_t *x
         return;
     }
     const int step = 4;
-    uint32_t at[16]; /* each x, until the derivative there takes its place */
-    ARCH_UNROLL
-    for (int i = 0; i < count; i++)
-        at[i] = x[i];
     ARCH_ROLLED
     for (int done = 0; done < count; done += step) {
         if (activation != ACTIVATION_GELU_ERF) {
             ARCH_UNROLL
             for (int i = 0; i < step; i++)
-                at[i] = arch_float_bits(smooth_derivative(activation, false, arch_as_float(at[i])));
+                x[i] = arch_float_bits(smooth_derivative(activation, false, arch_as_float(x[i])));
         } else {
             ARCH_UNROLL
             for (int i = 0; i < step; i++)
-                at[i] = arch_float_bits(smooth_derivative(activation, true, arch_as_float(at[i])));
+                x[i] = arch_float_bits(smooth_derivative(activation, true, arch_as_float(x[i])));
         }
-        rotate_words(at, count, step);
+        rotate_words(x, count, step);
     }
     ARCH_UNROLL
     for (int i = 0; i < count; i++)
-        z[i] = arch_float_bits(arch_multiply(arch_as_float(z[i]), arch_as_float(at[i])));
+        z[i] = arch_float_bits(arch_multiply(arch_as_float(z[i]), arch_as_float(x[i])));
 }
 
 /* ---- f64 ---- */
 
 enum { FLAT_FROM64 = 1024, EXP_TERMS = 12, TAIL_TERMS = 22 };
 
-/* Chebyshev fits, highest power first. The first is of (e^r - 1) / r for |r| <= ln(2) / 2. The second is of
- * the normal distribution's tail beyond a, divided by t e^(-a^2 / 2), in powers of 1 - 8 t with t = 1 / (a +
- * 4). */
+/* Chebyshev fits, highest power first: of (e^r - 1) / r for |r| <= ln(2) / 2; and of the normal
+ * distribution's tail beyond a, divided by t e^(-a^2 / 2), in powers of 1 - 8 t with t = 1 / (a + 4). */
 ARCH_CONSTANT double exp_terms[EXP_TERMS] = {
     2.09181596693241e-09,
     2.5110079917407737e-08,
@@ -206,10 +201,9 @@ ARCH_DEVICE double smooth_factor64(int activation, bool derivative, double x)
     size = size > (double)FLAT_FROM64 ? (double)FLAT_FROM64 : size;
     double square = arch_multiply64(size, size);
     double linear = is_silu ? 1 : 1.5957691216057308, cubic = is_silu ? 0 : 0.07135481627260025;
-    double exponent =
-        arch_multiply64(-size, is_erf ? arch_multiply64(size, 0.5) : arch_fma64(square, cubic, linear));
-    double power = exp_less64(exponent, 0),
-           t = reciprocal64(is_erf ? arch_add64(size, 4) : arch_add64(power, 1));
+    double rate = is_erf ? arch_multiply64(size, 0.5) : arch_fma64(square, cubic, linear);
+    double power = exp_less64(arch_multiply64(-size, rate), 0);
+    double t = reciprocal64(is_erf ? arch_add64(size, 4) : arch_add64(power, 1));
     double low = arch_multiply64(power, t), slope; /* g and g' at -|x| */
     if (is_erf) {
         low = arch_multiply64(low, polynomial64(tail_terms, TAIL_TERMS, arch_fma64(t, -8, 1)));

@@ -1,5 +1,4 @@
-/* Visiting a warp's accumulators a chunk at a time, in a rolled loop, which keeps an epilogue's code small.
- */
+/* Visiting a warp's accumulators a chunk at a time, in a rolled loop that keeps an epilogue small. */
 #ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_CHUNK_H
 #define GEMMLET_GEMM_KERNEL_EPILOGUE_CHUNK_H
 

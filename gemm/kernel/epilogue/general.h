@@ -14,10 +14,8 @@ ARCH_DEVICE void apply_gate(const struct gemm_params *p, struct scalars s, struc
                             uint32_t *gate)
 {
     scale_chunk(p, s, chunk, 1, gate);
-    if (s.terms & HAS_BIASES << 1) {
-        struct pair_values values = load_pair(&p->epilogue.biases[1], chunk.at, 1, cfg.chunk_frags);
-        add_biases(p, &values, chunk, 1, gate);
-    }
+    if (s.terms & HAS_BIASES << 1)
+        add_biases(p, load_pair(&p->epilogue.biases[1], chunk.at), chunk, 1, gate);
     ARCH_UNROLL
     for (int i = 0; i < cfg.chunk_frags * frag_accs(); i++)
         set_number(z, i, times(get_number(z, i), get_number(gate, i)));
@@ -45,8 +43,7 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, const struct arch_ten
                               struct pair_values *biases, bool boxed, uint32_t *z)
 {
     bool plain = !s.terms && cfg.epilogue != EPILOGUE_USER && cfg.products == 1 && cfg.type != ARCH_I8;
-    int scaled =
-        s.terms & (HAS_ADDEND | HAS_SAVE) ? PASS_LINEAR : PASS_FINAL; /* the pass that alpha precedes */
+    int scaled = s.terms & (HAS_ADDEND | HAS_SAVE) ? PASS_LINEAR : PASS_FINAL; /* alpha precedes this pass */
     ARCH_ROLLED
     for (int pass = s.terms & HAS_PARTIAL ? PASS_PARTIAL : scaled; pass <= PASS_FINAL;
          pass = pass < scaled ? scaled : pass + 1) {
@@ -56,8 +53,8 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, const struct arch_ten
             if (pass == (int)arch_broadcast((uint32_t)scaled)) { /* or that turn would get code of its own */
                 scale_chunk(p, s, chunk, 0, z);
                 if (s.terms & HAS_BIASES) {
-                    add_biases(p, biases, chunk, 0, z);
-                    *biases = load_pair(&p->epilogue.biases[0], next, 1, cfg.chunk_frags);
+                    add_biases(p, *biases, chunk, 0, z);
+                    *biases = load_pair(&p->epilogue.biases[0], next);
                 }
             }
             apply_pass(p, s, chunk, pass, z);
@@ -71,37 +68,6 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, const struct arch_ten
             store_chunk(&p->epilogue.outputs[pass - PASS_LINEAR], chunk, z);
         }
     }
-}
-
-ARCH_DEVICE void prefetch_matrix(const struct array *matrix, struct warp_tile tile)
-{
-    ARCH_ROLLED
-    for (int i = 0; i < cfg.frags_m; i++, tile.row += cfg.frag_pitch) {
-        struct chunk strip = {tile, least(tile.m_end - tile.row, cfg.frag_m),
-                              least(tile.n_end - tile.col, tile.frags * cfg.frag_n), 0};
-        struct window window = window_of(matrix, batch_start(matrix, tile.batch), strip, matrix->by_rows);
-        int bytes = cfg.acc_bytes >> is_narrow(matrix->type);
-        ARCH_ROLLED
-        for (int line = fresh_lane(); line < window.lines; line += ARCH_LANES) {
-            ARCH_ROLLED
-            for (int position = 0; position < window.length; position += 32)
-                arch_prefetch(window_at(window, line, position, bytes));
-        }
-    }
-}
-
-/* Whole warp, once the previous kernel has finished, and as long before the epilogue as registers allow.
- * Starts loading the first chunk's biases, and brings a matrix that will be read into L2. */
-ARCH_DEVICE struct pair_values general_prefetch(const struct gemm_params *p, struct warp_tile tile)
-{
-    struct pair_values biases = {{{0, 0}}, {{0, 0}}};
-    if (!p->terms || !reaches_c(tile))
-        return biases;
-    if (p->terms & HAS_BIASES)
-        biases = load_pair(&p->epilogue.biases[0], tile, 1, cfg.chunk_frags);
-    if (p->terms & (HAS_ADDEND | HAS_DERIVATIVE) && !p->epilogue.device_beta)
-        prefetch_matrix(&p->epilogue.inputs[p->terms & HAS_ADDEND ? PASS_LINEAR : PASS_FINAL], tile);
-    return biases;
 }
 
 /* Whole warp. `c_map` matters only to a kernel with TMA stores. */

@@ -14,26 +14,24 @@ enum { MOST_STRIP_WORDS = 32 };
 
 /* ---- Terms ---- */
 
-ARCH_DEVICE void read_pair(arch_shared staging, uint32_t strip, enum pair_join join, bool exact, number alpha,
-                           uint32_t *x)
+ARCH_DEVICE void read_pair(const struct gemm_params *p, arch_shared staging, uint32_t strip,
+                           enum pair_join join, uint32_t *x)
 {
-    struct staged_pair staged = staged_pair_at(staging, cfg.frags_n);
     uint32_t across = cfg.frags_n / cfg.strip_frags;
+    int lane = fresh_lane(), i = (int)(strip / across), first = (int)(strip % across) * cfg.strip_frags;
     ARCH_UNROLL
-    for (int frag = 0; frag < cfg.strip_frags; frag++)
-        join_pair(staged, (int)(strip / across), (int)(strip % across) * cfg.strip_frags + frag, join, exact,
-                  alpha, x + 8 * frag);
+    for (int j = 0; j < cfg.strip_frags; j++)
+        join_pair(p, staging, lane, i, first + j, join, p->alpha, x + 8 * j);
 }
 
 /* The values of a term, HAS_SCALES, HAS_BIASES or HAS_ADDEND, for a strip. The staging memory has the biases
  * in its first half and the scales in its second, and later the addend. */
-ARCH_DEVICE void read_term(const struct gemm_params *p, int term, const struct staging *staging, int strip,
-                           uint32_t *x)
+ARCH_DEVICE void read_term(const struct gemm_params *p, int term, arch_shared staging, int strip, uint32_t *x)
 {
     if (term == HAS_SCALES)
-        read_pair(staging->start + cfg.staging_bytes / 2, strip, JOIN_SCALES, false, p->alpha, x);
+        read_pair(p, staging + cfg.staging_bytes / 2, strip, JOIN_SCALES, x);
     else if (term == HAS_BIASES)
-        read_pair(staging->start, strip, JOIN_BIASES, is_exact(p), 0, x);
+        read_pair(p, staging, strip, JOIN_BIASES, x);
     else if (c_is(p, ARCH_BF16))
         read_strip(p, ARCH_BF16, staging, strip, x);
     else if (c_is(p, ARCH_F16))
@@ -42,8 +40,7 @@ ARCH_DEVICE void read_term(const struct gemm_params *p, int term, const struct s
         read_strip(p, ARCH_F32, staging, strip, x);
 }
 
-/* A strip's accumulators times x, plus `constant`; or else plus x times `constant`. `strip` need not be a
- * constant. */
+/* A strip's accumulators times x, plus `constant`; or else plus x times `constant`. `strip` may vary. */
 ARCH_DEVICE void combine_strip(uint32_t *acc, int strip, const uint32_t *x, bool scales, bool exact,
                                number constant)
 {
@@ -59,8 +56,7 @@ ARCH_DEVICE void combine_strip(uint32_t *acc, int strip, const uint32_t *x, bool
     }
 }
 
-/* Whether the addend's first round can load during the main loop, as no vector needs the staging memory
- * first. */
+/* Whether the addend's first round loads during the main loop, as no vector needs the staging memory. */
 ARCH_DEVICE bool addend_leads(const struct gemm_params *p)
 {
     return cfg.epilogue == EPILOGUE_LINEAR && p->terms == HAS_ADDEND;
@@ -75,16 +71,17 @@ ARCH_DEVICE void apply_term(const struct warpgroup_params *w, int term, struct w
     if (cfg.box_frags && term == HAS_BIASES && !p->epilogue.biases[0].rows.type) {
         ARCH_UNROLL
         for (int strip = 0; strip < strip_count(); strip++) {
-            read_pair(staging->start, strip, JOIN_COLS, false, 0, x);
+            read_pair(p, staging->start, strip, JOIN_COLS, x);
             combine_strip(acc, strip, x, false, false, number_of(1));
         }
     } else if (cfg.box_frags && round_strips(true) >= strip_count() && addend_leads(p) &&
                c_is(p, input_type()) && p->c_mapping.by_rows) {
+        const struct layout layout = {2, cfg.strip_frags, true, true};
         await_round(staging);
         ARCH_UNROLL
         for (int strip = 0; strip < strip_count(); strip++) {
-            move_box(false, input_type(), x, cfg.strip_frags, strip_at(staging, strip, true), this_lane(),
-                     true);
+            arch_shared box = staging->start + strip * cfg.strip_frags * NARROW_FRAG_BYTES;
+            move_row(false, input_type(), layout, box, this_lane(), x);
             combine_strip(acc, strip, x, false, false, p->beta);
         }
     } else {
@@ -96,7 +93,7 @@ ARCH_DEVICE void apply_term(const struct warpgroup_params *w, int term, struct w
                 await_round(staging);
                 next_round += round_strips(is_narrow(p->c_mapping.type));
             }
-            read_term(p, term, staging, strip, x);
+            read_term(p, term, staging->start, strip, x);
             if (term == HAS_SCALES)
                 combine_strip(acc, strip, x, true, false, p->zero);
             else if (is_exact(p))
@@ -107,27 +104,16 @@ ARCH_DEVICE void apply_term(const struct warpgroup_params *w, int term, struct w
     }
 }
 
-/* Whole warp, once the previous kernel has finished. Starts loading the biases, and waits for nothing. */
-ARCH_DEVICE struct pair_values linear_prefetch(const struct gemm_params *p, struct warp_tile tile)
-{
-    struct pair_values biases = {{{0, 0}}, {{0, 0}}};
-    if (p->terms & HAS_BIASES)
-        biases = load_pair(&p->epilogue.biases[0], tile, cfg.frags_m, cfg.frags_n);
-    return biases;
-}
-
 /* Whole warp, after the main loop. Puts the vectors in the staging memory. */
-ARCH_DEVICE void linear_stage(const struct gemm_params *p, struct warp_tile tile,
-                              const struct pair_values *biases, arch_shared staging)
+ARCH_DEVICE void linear_stage(const struct gemm_params *p, struct warp_tile tile, struct pair_values biases,
+                              arch_shared staging)
 {
+    const struct vector_pair *scales = &p->epilogue.scales[0];
     await_boxes(0); /* the last tile has left the staging memory */
     if (p->terms & HAS_BIASES)
-        stage_pair(&p->epilogue.biases[0], biases, cfg.frags_m, cfg.frags_n, staging, is_exact(p), false);
-    if (p->terms & HAS_SCALES) {
-        struct pair_values scales = load_pair(&p->epilogue.scales[0], tile, cfg.frags_m, cfg.frags_n);
-        stage_pair(&p->epilogue.scales[0], &scales, cfg.frags_m, cfg.frags_n, staging + cfg.staging_bytes / 2,
-                   false, true);
-    }
+        stage_pair(p, &p->epilogue.biases[0], biases, staging, false);
+    if (p->terms & HAS_SCALES)
+        stage_pair(p, scales, load_pair(scales, tile), staging + cfg.staging_bytes / 2, true);
 }
 
 /* Whole warp. Applies every term. */

@@ -1,6 +1,5 @@
 /* How the linear epilogue's addend, usually the old C, arrives: by TMA, in boxes, into the warp's own staging
- * memory. A round is as many strips as that holds. The first round loads while the main loop runs, and any
- * others go to L2 then. */
+ * memory. A round is as many strips as that holds. As the first round loads, any others go to L2. */
 #ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_LOAD_TMA_H
 #define GEMMLET_GEMM_KERNEL_EPILOGUE_LOAD_TMA_H
 
@@ -17,14 +16,10 @@ ARCH_DEVICE int strip_count(void)
     return cfg.frags_m * cfg.frags_n / cfg.strip_frags;
 }
 
-ARCH_DEVICE int strip_bytes(int bytes)
-{
-    return cfg.strip_frags * ARCH_MMA_SIDE * ARCH_MMA_SIDE * bytes;
-}
-
 ARCH_DEVICE int round_strips(bool narrow)
 {
-    return narrow ? cfg.staging_bytes / strip_bytes(2) : cfg.staging_bytes / strip_bytes(4);
+    int narrow_strips = cfg.staging_bytes / NARROW_FRAG_BYTES / cfg.strip_frags;
+    return narrow ? narrow_strips : narrow_strips / 2;
 }
 
 /* A box's lines are at most 128 bytes long, so a strip of 32-bit elements may be two. */
@@ -33,15 +28,16 @@ ARCH_DEVICE int addend_box_frags(bool narrow)
     return least(cfg.strip_frags, narrow ? 4 : 2);
 }
 
-/* Whole warp. Loads the round that starts with strip `first`. A box that
- * lies outside C repeats one inside it, since a map of pointers cannot serve it. */
+/* Whole warp. Loads the round that starts with strip `first`. A box that lies outside C repeats one inside
+ * it, since a map of pointers cannot serve it. */
 ARCH_DEVICE void request_round(const struct warpgroup_params *w, struct warp_tile tile,
                                const struct staging *staging, int first)
 {
     bool narrow = is_narrow(w->gemm.c_mapping.type), by_rows = w->gemm.c_mapping.by_rows;
-    int step = addend_box_frags(narrow), frag_bytes = ARCH_MMA_SIDE * ARCH_MMA_SIDE * (narrow ? 2 : 4);
-    int begin = first * cfg.strip_frags,
-        loaded = least(strip_count() - first, round_strips(narrow)) * cfg.strip_frags;
+    int frag_bytes = NARROW_FRAG_BYTES * (narrow ? 1 : 2), begin = first * cfg.strip_frags;
+    int loaded = least(strip_count() - first, round_strips(narrow)) * cfg.strip_frags;
+    int end = first == 0 ? cfg.frags_m * cfg.frags_n : begin + loaded;
+    int last_row = (tile.m_end - 1) & -ARCH_MMA_SIDE, last_col = (tile.n_end - 1) & -ARCH_MMA_SIDE;
     int64_t plane = batch_plane(w->addend_planes, &w->gemm.epilogue.inputs[PASS_LINEAR], tile.batch);
     arch_tensor_store_wait(0);
     arch_async_fence();
@@ -50,12 +46,9 @@ ARCH_DEVICE void request_round(const struct warpgroup_params *w, struct warp_til
         return;
     arch_barrier_expect(staging->barrier, loaded * frag_bytes);
     ARCH_ROLLED
-    for (uint32_t frag = begin; (int)frag < (first == 0 ? cfg.frags_m * cfg.frags_n : begin + loaded);
-         frag += step) {
-        int row =
-            least(tile.row + (int)(frag / cfg.frags_n) * cfg.frag_pitch, (tile.m_end - 1) & -ARCH_MMA_SIDE);
-        int col =
-            least(tile.col + (int)(frag % cfg.frags_n) * ARCH_MMA_SIDE, (tile.n_end - 1) & -ARCH_MMA_SIDE);
+    for (uint32_t frag = begin; (int)frag < end; frag += addend_box_frags(narrow)) {
+        int row = least(tile.row + (int)(frag / cfg.frags_n) * cfg.frag_pitch, last_row);
+        int col = least(tile.col + (int)(frag % cfg.frags_n) * ARCH_MMA_SIDE, last_col);
         if ((int)frag < begin + loaded)
             arch_tensor_load(ARCH_LOAD_DEFAULT, staging->start + (frag - begin) * frag_bytes, &w->addend_map,
                              by_rows ? col : row, by_rows ? row : col, plane, staging->barrier, 0);
@@ -71,21 +64,15 @@ ARCH_DEVICE void await_round(struct staging *staging)
     staging->parity ^= 1;
 }
 
-/* Where a strip of the addend has landed. */
-ARCH_DEVICE arch_shared strip_at(const struct staging *staging, uint32_t strip, bool narrow)
+/* Whole warp. Reads a strip of the round that has landed, as accumulators. */
+ARCH_DEVICE void read_strip(const struct gemm_params *p, enum arch_type type, arch_shared staging,
+                            uint32_t strip, uint32_t *x)
 {
-    return staging->start + strip % round_strips(narrow) * strip_bytes(narrow ? 2 : 4);
-}
-
-/* Whole warp. Reads it as accumulators. */
-ARCH_DEVICE void read_strip(const struct gemm_params *p, enum arch_type type, const struct staging *staging,
-                            int strip, uint32_t *x)
-{
-    int frags = addend_box_frags(is_narrow(type));
+    int frags = addend_box_frags(is_narrow(type)), frag_bytes = NARROW_FRAG_BYTES * (is_narrow(type) ? 1 : 2);
+    staging += strip % round_strips(is_narrow(type)) * cfg.strip_frags * frag_bytes;
     ARCH_UNROLL
     for (int j = 0; j < cfg.strip_frags; j += frags)
-        move_c_box(p, false, type, x + 8 * j, frags,
-                   strip_at(staging, strip, is_narrow(type)) + j * strip_bytes(4) / cfg.strip_frags);
+        move_c_box(p, false, type, x + 8 * j, frags, staging + j * frag_bytes);
 }
 
 #endif

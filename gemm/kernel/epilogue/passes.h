@@ -18,6 +18,11 @@ ARCH_DEVICE number load_scalar(const void *from, number otherwise)
     return get_number(words, 0);
 }
 
+ARCH_DEVICE bool is_zero(bool exact, number value)
+{
+    return exact || cfg.acc_bytes == 4 ? (uint32_t)value << !exact == 0 : value << 1 == 0;
+}
+
 ARCH_DEVICE struct scalars read_scalars(const struct gemm_params *p)
 {
     struct scalars s = {p->alpha, p->beta, p->terms};
@@ -37,11 +42,11 @@ ARCH_DEVICE struct scalars read_scalars(const struct gemm_params *p)
 ARCH_DEVICE void apply_pair(const struct gemm_params *p, arch_shared staging, enum pair_join join,
                             number alpha, uint32_t *z)
 {
-    struct staged_pair staged = staged_pair_at(staging, cfg.chunk_frags);
+    int lane = fresh_lane();
     ARCH_UNROLL
     for (int j = 0; j < cfg.chunk_frags; j++, z += cfg.frag_words) {
         uint32_t x[cfg.frag_words];
-        join_pair(staged, 0, j, join, is_exact(p), alpha, x);
+        join_pair(p, staging, lane, 0, j, join, alpha, x);
         ARCH_UNROLL
         for (int i = 0; i < frag_accs(); i++)
             set_number(z, i,
@@ -53,6 +58,7 @@ ARCH_DEVICE void apply_pair(const struct gemm_params *p, arch_shared staging, en
 ARCH_DEVICE void scale_chunk(const struct gemm_params *p, struct scalars s, struct chunk chunk, int product,
                              uint32_t *z)
 {
+    const struct vector_pair *pair = &p->epilogue.scales[product];
     if (is_exact(p)) {
         scale_words(true, s.alpha, 0, z, chunk_words());
         return;
@@ -65,17 +71,16 @@ ARCH_DEVICE void scale_chunk(const struct gemm_params *p, struct scalars s, stru
         for (int i = 0; i < cfg.chunk_frags * frag_accs(); i++)
             set_number(z, i, number_of(s.terms & HAS_ADDEND ? -0.0F : 0.0F));
     } else {
-        struct pair_values values = load_pair(&p->epilogue.scales[product], chunk.at, 1, cfg.chunk_frags);
-        stage_pair(&p->epilogue.scales[product], &values, 1, cfg.chunk_frags, chunk.staging, false, true);
+        stage_pair(p, pair, load_pair(pair, chunk.at), chunk.staging, true);
         apply_pair(p, chunk.staging, JOIN_SCALES, s.alpha, z);
     }
 }
 
-ARCH_DEVICE void add_biases(const struct gemm_params *p, const struct pair_values *values, struct chunk chunk,
+ARCH_DEVICE void add_biases(const struct gemm_params *p, struct pair_values values, struct chunk chunk,
                             int product, uint32_t *z)
 {
     const struct vector_pair *pair = &p->epilogue.biases[product];
-    stage_pair(pair, values, 1, cfg.chunk_frags, chunk.staging, is_exact(p), false);
+    stage_pair(p, pair, values, chunk.staging, false);
     if (!pair->rows.type && arch_type_bytes(input_type()) == 2) /* the usual layer */
         apply_pair(p, chunk.staging, JOIN_COLS, 0, z);
     else
@@ -103,15 +108,14 @@ ARCH_DEVICE void apply_matrix(const struct gemm_params *p, number beta, struct c
         } else if (cfg.acc_bytes == 8) {
             ARCH_ROLLED
             for (int turn = 0; turn < frag_accs(); turn++) {
-                set_double(x, derivative64(p->epilogue.activation, get_double(x)));
+                set_number(x, 0, number_of(derivative64(p->epilogue.activation, get_real(x, 0))));
                 rotate_words(x, cfg.frag_words, 2);
             }
+            bool is_relu = p->epilogue.activation == ACTIVATION_RELU;
             ARCH_UNROLL
             for (int i = 0; i < frag_accs(); i++)
                 set_number(z, i,
-                           p->epilogue.activation == ACTIVATION_RELU && !get_number(x, i)
-                               ? 0
-                               : times(get_number(z, i), get_number(x, i)));
+                           is_relu && !get_number(x, i) ? 0 : times(get_number(z, i), get_number(x, i)));
         } else {
             times_derivative(p->epilogue.activation, z, x, cfg.frag_words);
         }
@@ -124,7 +128,7 @@ ARCH_DEVICE void activate_chunk(const struct gemm_params *p, uint32_t *z)
     if (cfg.acc_bytes == 8) {
         ARCH_ROLLED
         for (int turn = 0; turn < chunk_words() / 2; turn++) {
-            set_double(z, activate64(p->epilogue.activation, get_double(z)));
+            set_number(z, 0, number_of(activate64(p->epilogue.activation, get_real(z, 0))));
             rotate_words(z, chunk_words(), 2);
         }
     } else if (is_exact(p)) { /* ReLU is the only one */
@@ -149,13 +153,8 @@ ARCH_DEVICE void apply_user_function(const struct gemm_params *p, struct chunk c
             int64_t down = f->first_row + chunk.at.row + row, across = f->first_col + chunk.at.col + col;
             int64_t at_m = f->swapped ? across : down, at_n = f->swapped ? down : across;
             int64_t batch = f->first_batch + chunk.at.batch;
-            if (row >= chunk.rows || col >= chunk.cols)
-                continue;
-            if (cfg.acc_bytes == 8)
-                set_double(z + 2 * i, user_function(&f->user, get_double(z + 2 * i), at_m, at_n, batch));
-            else
-                z[i] =
-                    arch_float_bits((float)user_function(&f->user, arch_as_float(z[i]), at_m, at_n, batch));
+            if (row < chunk.rows && col < chunk.cols)
+                set_number(z, i, number_of(user_function(&f->user, get_real(z, i), at_m, at_n, batch)));
         }
         rotate_words(z, chunk_words(), cfg.frag_words);
     }

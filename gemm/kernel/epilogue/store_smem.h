@@ -7,12 +7,6 @@
 
 #include "gemm/kernel/epilogue/chunk.h"
 
-/* A lane's accumulators in one fragment. */
-ARCH_DEVICE int frag_accs(void)
-{
-    return cfg.frag_words * 4 / cfg.acc_bytes;
-}
-
 /* ---- Types ---- */
 
 ARCH_DEVICE bool is_narrow(int type)
@@ -20,26 +14,22 @@ ARCH_DEVICE bool is_narrow(int type)
     return cfg.acc_bytes == 8 ? type == ARCH_F32 : type == ARCH_F16 || type == ARCH_BF16;
 }
 
-/* Rounds `words` of accumulators into half as many. */
-ARCH_DEVICE void narrow_accs(enum arch_type type, uint32_t *narrow, const uint32_t *acc, int words)
-{
-    ARCH_UNROLL
-    for (int w = 0; w < words / 2; w++)
-        narrow[w] = cfg.acc_bytes == 8
-                        ? arch_float_bits((float)get_double(acc + 2 * w))
-                        : arch_narrow(type, arch_as_float(acc[2 * w]), arch_as_float(acc[2 * w + 1]));
-}
-
-ARCH_DEVICE void widen_element(int type, uint32_t *element, uint32_t bits)
+/* The element of a narrow type in the low bits of a word. */
+ARCH_DEVICE number widen(int type, uint32_t bits)
 {
     if (cfg.acc_bytes == 8)
-        set_double(element, arch_as_float(bits));
-    else
-        *element =
-            arch_float_bits(type == ARCH_F16 ? arch_widen(ARCH_F16, bits) : arch_widen(ARCH_BF16, bits));
+        return number_of(arch_as_float(bits));
+    return arch_float_bits(type == ARCH_F16 ? arch_widen(ARCH_F16, bits) : arch_widen(ARCH_BF16, bits));
 }
 
 /* ---- Between registers and the staging memory ---- */
+
+/* How a row of fragments lies there. Every field must be a constant. */
+struct layout {
+    int bytes, frags; /* bytes of an element, and fragments in the row */
+    bool by_rows;
+    bool is_box; /* it has TMA's swizzle, which is as long as a line, and not staged_offset's */
+};
 
 /* Keeps a fragment's accesses on different banks, in either layout and width. */
 ARCH_DEVICE uint32_t staged_offset(uint32_t byte)
@@ -47,20 +37,11 @@ ARCH_DEVICE uint32_t staged_offset(uint32_t byte)
     return byte ^ (byte >> 3 & 0x10) ^ (byte >> 2 & 0x60) ^ (byte >> 4 & 0x20);
 }
 
-ARCH_DEVICE uint32_t staged_element(int row, int col, int bytes, bool by_rows)
+ARCH_DEVICE uint32_t staged_element(struct layout layout, int row, int col)
 {
-    return staged_offset((by_rows ? row * chunk_cols() + col : col * cfg.frag_m + row) * bytes);
-}
-
-/* The line of a fragment, and the byte in it, whose address this lane gives to stmatrix. */
-ARCH_DEVICE int stmatrix_line(int lane, bool by_rows)
-{
-    return by_rows ? lane % 16 : lane / 16 * 8 + lane % 8;
-}
-
-ARCH_DEVICE int stmatrix_byte(int lane, bool by_rows)
-{
-    return (by_rows ? lane / 16 : lane / 8 % 2) * VEC_BYTES;
+    int line_bytes = layout.bytes * (layout.by_rows ? layout.frags * cfg.frag_n : cfg.frag_m);
+    uint32_t byte = (layout.by_rows ? row : col) * line_bytes + (layout.by_rows ? col : row) * layout.bytes;
+    return layout.is_box ? byte ^ (byte >> 3 & (line_bytes - VEC_BYTES)) : staged_offset(byte);
 }
 
 /* Whether stmatrix and ldmatrix move fragments with elements of this size. */
@@ -69,67 +50,36 @@ ARCH_DEVICE bool moves_matrices(int bytes)
     return bytes == 2 && cfg.uses_mma && ARCH_HAS(ARCH_STMATRIX);
 }
 
-/* The swizzled offset that this lane gives them for the first fragment. */
-ARCH_DEVICE uint32_t staged_matrix(int lane, bool by_rows)
+/* A lane's part of its offsets: that of its first accumulator, or of the line that it gives stmatrix. */
+ARCH_DEVICE uint32_t staged_lane(struct layout layout, int lane)
 {
-    int line_bytes = 2 * (by_rows ? chunk_cols() : ARCH_MMA_SIDE);
-    return staged_offset(stmatrix_line(lane, by_rows) * line_bytes + stmatrix_byte(lane, by_rows));
+    if (!moves_matrices(layout.bytes))
+        return staged_element(layout, acc_row(lane, 0), acc_col(lane, 0));
+    return layout.by_rows ? staged_element(layout, lane % 16, lane / 16 * 8)
+                          : staged_element(layout, lane / 8 % 2 * 8, lane / 16 * 8 + lane % 8);
 }
 
-/* `words` are fragment j's elements, side by side. */
-ARCH_DEVICE void stage_fragment(arch_shared staging, int lane, const uint32_t *words, int j, int bytes,
-                                bool by_rows)
+/* Whole warp. Writes fragment j from its elements, which stand side by side in `x`, or else reads it. Only
+ * ldmatrix leaves them so; other loads put each in the first word of its accumulator. */
+ARCH_DEVICE void move_fragment(bool writes, struct layout layout, arch_shared staging, uint32_t lane_part,
+                               int j, uint32_t *x)
 {
-    if (moves_matrices(bytes)) {
-        uint32_t fixed = staged_element(0, j * ARCH_MMA_SIDE, 2, by_rows);
-        arch_stmatrix(4, !by_rows, staging + join_offsets(staged_matrix(lane, by_rows), fixed), words);
-        return;
-    }
-    int run = by_rows ? acc_run() : 1;
+    int bytes = layout.bytes, run = layout.by_rows && (writes || bytes == cfg.acc_bytes) ? acc_run() : 1;
+    bool joins = writes || layout.is_box; /* ptxas would merge a chunk's loads, and then move every word */
     ARCH_UNROLL
-    for (int element = 0; element < frag_accs(); element += run) {
-        uint32_t fixed =
-            staged_element(acc_row(0, element), j * cfg.frag_n + acc_col(0, element), bytes, by_rows);
-        uint32_t half = words[element * bytes / 4] >> element % 2 * 16;
-        arch_shared_store(
-            run * bytes,
-            staging + join_offsets(staged_element(acc_row(lane, 0), acc_col(lane, 0), bytes, by_rows), fixed),
-            run * bytes == 2 ? &half : words + element * bytes / 4);
+    for (int e = 0; e < frag_accs(); e += moves_matrices(bytes) ? frag_accs() : run) {
+        uint32_t fixed = staged_element(layout, acc_row(0, e), j * cfg.frag_n + acc_col(0, e));
+        arch_shared at = staging + (joins ? join_offsets(lane_part, fixed) : lane_part ^ fixed);
+        uint32_t half = writes ? x[e * bytes / 4] >> e % 2 * 16 : 0;
+        if (moves_matrices(bytes) && writes)
+            arch_stmatrix(4, !layout.by_rows, at, x);
+        else if (moves_matrices(bytes))
+            arch_ldmatrix(4, !layout.by_rows, x, at);
+        else if (writes)
+            arch_shared_store(run * bytes, at, run * bytes == 2 ? &half : x + e * bytes / 4);
+        else
+            arch_shared_load(run * bytes, x + e * cfg.acc_bytes / 4, at);
     }
-}
-
-ARCH_DEVICE void stage_chunk(enum arch_type type, arch_shared staging, const uint32_t *z, bool by_rows)
-{
-    int lane = fresh_lane();
-    ARCH_UNROLL
-    for (int j = 0; j < cfg.chunk_frags; j++) {
-        uint32_t narrow[cfg.frag_words / 2];
-        if (is_narrow(type)) {
-            narrow_accs(type, narrow, z + j * cfg.frag_words, cfg.frag_words);
-            stage_fragment(staging, lane, narrow, j, cfg.acc_bytes / 2, by_rows);
-        } else {
-            stage_fragment(staging, lane, z + j * cfg.frag_words, j, cfg.acc_bytes, by_rows);
-        }
-    }
-}
-
-/* Each element goes to the first word of its accumulator. */
-ARCH_DEVICE void unstage_as(arch_shared staging, uint32_t *x, int j, int bytes, bool by_rows)
-{
-    int lane = fresh_lane(), run = by_rows && bytes == cfg.acc_bytes ? acc_run() : 1;
-    uint32_t mine = staged_element(acc_row(lane, 0), acc_col(lane, 0), bytes, by_rows) ^
-                    staged_element(0, j * cfg.frag_n, bytes, by_rows);
-    ARCH_UNROLL
-    for (int element = 0; element < frag_accs(); element += run)
-        arch_shared_load(
-            run * bytes, x + element * cfg.acc_bytes / 4,
-            staging + (mine ^ staged_element(acc_row(0, element), acc_col(0, element), bytes, by_rows)));
-}
-
-ARCH_DEVICE void unstage_pairs(arch_shared staging, uint32_t *pairs, int j, bool by_rows)
-{
-    uint32_t fixed = staged_element(0, j * ARCH_MMA_SIDE, 2, by_rows);
-    arch_ldmatrix(4, !by_rows, pairs, staging + (staged_matrix(fresh_lane(), by_rows) ^ fixed));
 }
 
 ARCH_DEVICE void widen_pairs(enum arch_type type, uint32_t *x, const uint32_t *pairs)
@@ -139,6 +89,32 @@ ARCH_DEVICE void widen_pairs(enum arch_type type, uint32_t *x, const uint32_t *p
         x[element] = arch_float_bits(arch_widen(type, pairs[element / 2] >> element % 2 * 16));
 }
 
+/* Whole warp. Writes a row of fragments of accumulators, rounded to `type`; or else reads a box's. */
+ARCH_DEVICE void move_row(bool writes, enum arch_type type, struct layout layout, arch_shared staging,
+                          int lane, uint32_t *acc)
+{
+    bool narrow = layout.bytes < cfg.acc_bytes;
+    uint32_t lane_part = staged_lane(layout, lane), rounded[cfg.frag_words / 2];
+    ARCH_UNROLL
+    for (int j = 0; j < layout.frags; j++, acc += cfg.frag_words) {
+        ARCH_UNROLL
+        for (int w = 0; w < cfg.frag_words / 2 && narrow && writes; w++)
+            rounded[w] = cfg.acc_bytes == 8
+                             ? arch_float_bits((float)get_real(acc, w))
+                             : arch_narrow(type, arch_as_float(acc[2 * w]), arch_as_float(acc[2 * w + 1]));
+        move_fragment(writes, layout, staging, lane_part, j, narrow ? rounded : acc);
+        if (narrow && !writes)
+            widen_pairs(type, acc, rounded);
+    }
+}
+
+ARCH_DEVICE void unstage_as(arch_shared staging, uint32_t *x, int j, int bytes, bool by_rows)
+{
+    const struct layout layout = {bytes, cfg.chunk_frags, by_rows, false};
+    uint32_t lane_part = staged_lane(layout, fresh_lane()) ^ staged_element(layout, 0, j * cfg.frag_n);
+    move_fragment(false, layout, staging, lane_part, 0, x);
+}
+
 /* Reads fragment j of a chunk that fetch_chunk has staged, as accumulators. j need not be a constant. */
 ARCH_DEVICE void unstage_fragment(const struct array *matrix, arch_shared staging, uint32_t *x, int j)
 {
@@ -146,9 +122,9 @@ ARCH_DEVICE void unstage_fragment(const struct array *matrix, arch_shared stagin
     if (narrow && moves_matrices(cfg.acc_bytes / 2)) {
         uint32_t pairs[4];
         if (matrix->by_rows)
-            unstage_pairs(staging, pairs, j, true);
+            unstage_as(staging, pairs, j, 2, true);
         else
-            unstage_pairs(staging, pairs, j, false);
+            unstage_as(staging, pairs, j, 2, false);
         if (matrix->type == ARCH_F16)
             widen_pairs(ARCH_F16, x, pairs);
         else
@@ -164,9 +140,9 @@ ARCH_DEVICE void unstage_fragment(const struct array *matrix, arch_shared stagin
     else
         unstage_as(staging, x, j, cfg.acc_bytes, false);
     ARCH_UNROLL
-    for (int w = 0; w < cfg.frag_words; w += cfg.acc_bytes / 4)
+    for (int i = 0; i < frag_accs(); i++)
         if (narrow)
-            widen_element(matrix->type, x + w, x[w]);
+            set_number(x, i, widen(matrix->type, x[i * cfg.acc_bytes / 4]));
 }
 
 /* ---- Between the staging memory and the matrix ---- */
@@ -182,14 +158,10 @@ struct window {
 
 ARCH_DEVICE struct window window_of(const struct array *matrix, char *start, struct chunk chunk, bool by_rows)
 {
-    struct window window = {start,
-                            matrix->ld,
-                            (uint32_t)(by_rows ? chunk.at.row : chunk.at.col),
-                            (uint32_t)(by_rows ? chunk.at.col : chunk.at.row),
-                            by_rows ? chunk.rows : chunk.cols,
-                            by_rows ? chunk.cols : chunk.rows,
-                            by_rows ? chunk_cols() : cfg.frag_m};
-    return window;
+    uint32_t row = chunk.at.row, col = chunk.at.col;
+    struct window rows = {start, matrix->ld, row, col, chunk.rows, chunk.cols, chunk_cols()};
+    struct window cols = {start, matrix->ld, col, row, chunk.cols, chunk.rows, cfg.frag_m};
+    return by_rows ? rows : cols;
 }
 
 ARCH_DEVICE char *window_at(struct window window, int line, int position, int bytes)
@@ -200,8 +172,7 @@ ARCH_DEVICE char *window_at(struct window window, int line, int position, int by
 /* A chunk's corner is always a whole number of 16-byte vectors along its line. */
 ARCH_DEVICE bool has_vecs_of(struct window window, int bytes)
 {
-    return ((uint64_t)window.start | (uint64_t)window.ld | (uint32_t)(window.length * bytes)) % VEC_BYTES ==
-           0;
+    return ((uint64_t)window.start | window.ld | (uint32_t)(window.length * bytes)) % VEC_BYTES == 0;
 }
 
 /* Writes a window in accesses of `width` bytes. Every choice here is a constant, because a warp that has a
@@ -210,11 +181,10 @@ ARCH_DEVICE void write_window(struct window window, arch_shared staging, int byt
 {
     enum { MOST = 8 };                                                       /* accesses in flight */
     int run = width / bytes, across = least(window.pitch / run, ARCH_LANES); /* lanes side by side */
-    int jump = ARCH_LANES / across, spans = window.pitch / run / across;     /* the second make up a line */
-    int usual = cfg.mma == MMA_PLAIN ? arch_type_bytes(input_type()) : cfg.acc_bytes;
-    bool rare = width != VEC_BYTES && arch_type_bytes(input_type()) > 1 &&
-                bytes != usual;                                    /* so its code is kept small */
-    int all = (chunk_words() * 4 / cfg.acc_bytes + run - 1) / run; /* of a lane, for the whole chunk */
+    int jump = ARCH_LANES / across, spans = window.pitch / run / across;     /* spans make up a line */
+    int input = arch_type_bytes(input_type()), usual = cfg.mma == MMA_PLAIN ? input : cfg.acc_bytes;
+    bool rare = width != VEC_BYTES && input > 1 && bytes != usual; /* so its code is kept small */
+    int all = (cfg.chunk_frags * frag_accs() + run - 1) / run;     /* of a lane, for the whole chunk */
     int batch = least(all, rare ? 2 : width == VEC_BYTES ? least(4, cfg.gather_loads) : MOST);
     int lane = fresh_lane(), position = lane % across * run;
     char *far = window_at(window, lane / across, position, bytes);
@@ -235,42 +205,35 @@ ARCH_DEVICE void write_window(struct window window, arch_shared staging, int byt
     }
 }
 
-ARCH_DEVICE void write_chunk(struct window window, arch_shared staging, int bytes)
-{
-    arch_warp_sync(); /* the chunk is staged */
-    if (has_vecs_of(window, bytes))
-        write_window(window, staging, bytes, VEC_BYTES);
-    else
-        write_window(window, staging, bytes, bytes);
-}
-
-ARCH_DEVICE void store_laid_out(const struct array *matrix, char *start, struct chunk chunk,
-                                const uint32_t *z, bool by_rows)
+ARCH_DEVICE void store_as(const struct array *matrix, char *start, struct chunk chunk, uint32_t *z, int bytes,
+                          bool by_rows)
 {
     struct window window = window_of(matrix, start, chunk, by_rows);
-    if (!is_narrow(matrix->type)) {
-        stage_chunk(cfg.acc_bytes == 8 ? ARCH_F64 : ARCH_F32, chunk.staging, z, by_rows);
-        write_chunk(window, chunk.staging, cfg.acc_bytes);
-        return;
-    }
-    if (cfg.acc_bytes == 8)
-        stage_chunk(ARCH_F32, chunk.staging, z, by_rows);
-    else if (matrix->type == ARCH_F16)
-        stage_chunk(ARCH_F16, chunk.staging, z, by_rows);
+    const struct layout layout = {bytes, cfg.chunk_frags, by_rows, false};
+    if (bytes == 2 && matrix->type == ARCH_F16)
+        move_row(true, ARCH_F16, layout, chunk.staging, fresh_lane(), z);
     else
-        stage_chunk(ARCH_BF16, chunk.staging, z, by_rows);
-    write_chunk(window, chunk.staging, cfg.acc_bytes / 2);
+        move_row(true, bytes == 2 ? ARCH_BF16 : ARCH_F32, layout, chunk.staging, fresh_lane(), z);
+    arch_warp_sync(); /* the chunk is staged */
+    if (has_vecs_of(window, bytes))
+        write_window(window, chunk.staging, bytes, VEC_BYTES);
+    else
+        write_window(window, chunk.staging, bytes, bytes);
 }
 
 /* Whole warp. Rounds the accumulators to the matrix's type, and writes them. */
-ARCH_DEVICE void store_chunk(const struct array *matrix, struct chunk chunk, const uint32_t *z)
+ARCH_DEVICE void store_chunk(const struct array *matrix, struct chunk chunk, uint32_t *z)
 {
     char *start = batch_start(matrix, chunk.at.batch);
     arch_warp_sync(); /* the staging memory is free */
-    if (matrix->by_rows)
-        store_laid_out(matrix, start, chunk, z, true);
+    if (matrix->by_rows && !is_narrow(matrix->type))
+        store_as(matrix, start, chunk, z, cfg.acc_bytes, true);
+    else if (matrix->by_rows)
+        store_as(matrix, start, chunk, z, cfg.acc_bytes / 2, true);
+    else if (!is_narrow(matrix->type))
+        store_as(matrix, start, chunk, z, cfg.acc_bytes, false);
     else
-        store_laid_out(matrix, start, chunk, z, false);
+        store_as(matrix, start, chunk, z, cfg.acc_bytes / 2, false);
 }
 
 ARCH_DEVICE int log2_of(int power)
@@ -297,19 +260,18 @@ ARCH_DEVICE void read_window(struct window window, arch_shared staging, int byte
             uint32_t position = byte - (line << pitch_bits);
             inside[i] = (int)line < window.lines && (int)position < window.length * bytes;
             clear_words(words[i], VEC_BYTES / 4);
+            const char *from = corner + line * window.ld + position;
             if (inside[i] && copies)
-                arch_copy(ARCH_LOAD_DEFAULT, width, staging + staged_offset(byte),
-                          corner + line * window.ld + position, width);
+                arch_copy(ARCH_LOAD_DEFAULT, width, staging + staged_offset(byte), from, width);
             else if (inside[i])
-                arch_load(ARCH_LOAD_DEFAULT, width, words[i], corner + line * window.ld + position);
+                arch_load(ARCH_LOAD_DEFAULT, width, words[i], from);
         }
         ARCH_UNROLL
-        for (int i = 0; i < batch && !copies; i++)
+        for (int i = 0; i < batch && !copies; i++) {
+            uint32_t offset = join_offsets(staged_offset(first), staged_offset(i * ARCH_LANES * width));
             if (inside[i])
-                arch_shared_store(
-                    width,
-                    staging + join_offsets(staged_offset(first), staged_offset(i * ARCH_LANES * width)),
-                    words[i]);
+                arch_shared_store(width, staging + offset, words[i]);
+        }
     }
 }
 
@@ -318,9 +280,8 @@ ARCH_DEVICE void fetch_chunk(const struct array *matrix, struct chunk chunk)
 {
     struct window window = window_of(matrix, batch_start(matrix, chunk.at.batch), chunk, matrix->by_rows);
     bool narrow = is_narrow(matrix->type);
-    int bytes = cfg.acc_bytes >> narrow;
-    int pitch_bits =
-        (matrix->by_rows ? log2_of(chunk_cols()) : log2_of(cfg.frag_m)) + log2_of(cfg.acc_bytes) - narrow;
+    int line_bits = matrix->by_rows ? log2_of(chunk_cols()) : log2_of(cfg.frag_m);
+    int bytes = cfg.acc_bytes >> narrow, pitch_bits = line_bits + log2_of(cfg.acc_bytes) - narrow;
     arch_warp_sync(); /* the staging memory is free */
     if (has_vecs_of(window, bytes))
         read_window(window, chunk.staging, bytes, pitch_bits, VEC_BYTES);
@@ -333,6 +294,24 @@ ARCH_DEVICE void fetch_chunk(const struct array *matrix, struct chunk chunk)
         arch_copy_wait(0);
     }
     arch_warp_sync(); /* the chunk is staged */
+}
+
+/* Whole warp. Brings its part of a matrix into L2. */
+ARCH_DEVICE void prefetch_matrix(const struct array *matrix, struct warp_tile tile)
+{
+    ARCH_ROLLED
+    for (int i = 0; i < cfg.frags_m; i++, tile.row += cfg.frag_pitch) {
+        struct chunk strip = {tile, least(tile.m_end - tile.row, cfg.frag_m),
+                              least(tile.n_end - tile.col, tile.frags * cfg.frag_n), 0};
+        struct window window = window_of(matrix, batch_start(matrix, tile.batch), strip, matrix->by_rows);
+        int bytes = cfg.acc_bytes >> is_narrow(matrix->type);
+        ARCH_ROLLED
+        for (int line = fresh_lane(); line < window.lines; line += ARCH_LANES) {
+            ARCH_ROLLED
+            for (int position = 0; position < window.length; position += 32)
+                arch_prefetch(window_at(window, line, position, bytes));
+        }
+    }
 }
 
 #endif

@@ -5,63 +5,18 @@
 
 #include "gemm/kernel/epilogue/store_smem.h"
 
-/* An element's offset in a box whose swizzle is as long as its lines. */
-ARCH_DEVICE uint32_t box_offset(int line_bytes, int line, int byte)
-{
-    uint32_t offset = line * line_bytes + byte;
-    return offset ^ (offset >> 3 & (line_bytes - VEC_BYTES));
-}
+enum { NARROW_FRAG_BYTES = 2 * ARCH_MMA_SIDE * ARCH_MMA_SIDE };
 
-/* A lane moves accumulator `element` of the fragment at `col` at the offset that joins box_lane and
- * box_element. 16-bit elements move by ldmatrix and stmatrix, a fragment at a time. */
-ARCH_DEVICE uint32_t box_lane(int line_bytes, int lane, int bytes, bool by_rows)
-{
-    if (bytes == 2)
-        return box_offset(line_bytes, stmatrix_line(lane, by_rows), stmatrix_byte(lane, by_rows));
-    int row = acc_row(lane, 0), col = acc_col(lane, 0);
-    return box_offset(line_bytes, by_rows ? row : col, (by_rows ? col : row) * bytes);
-}
-
-ARCH_DEVICE uint32_t box_element(int line_bytes, int col, int element, int bytes, bool by_rows)
-{
-    int row = acc_row(0, element);
-    col += acc_col(0, element);
-    return box_offset(line_bytes, by_rows ? row : col, (by_rows ? col : row) * bytes);
-}
-
-/* Whole warp. Fills a box with `frags` fragments of accumulators, or else reads them from it. */
-ARCH_DEVICE void move_box(bool fills, enum arch_type type, uint32_t *acc, int frags, arch_shared box,
-                          int lane, bool by_rows)
-{
-    int bytes = arch_type_bytes(type), run = bytes == 2 ? 8 : by_rows ? 2 : 1;
-    int line_bytes = bytes * ARCH_MMA_SIDE * (by_rows ? frags : 1);
-    uint32_t mine = box_lane(line_bytes, lane, bytes, by_rows), pairs[4];
-    ARCH_UNROLL
-    for (int w = 0; w < frags * 8; w += run) {
-        arch_shared at =
-            box + join_offsets(mine, box_element(line_bytes, w / 8 * ARCH_MMA_SIDE, w % 8, bytes, by_rows));
-        if (bytes == 2 && fills) {
-            narrow_accs(type, pairs, acc + w, 8);
-            arch_stmatrix(4, !by_rows, at, pairs);
-        } else if (bytes == 2) {
-            arch_ldmatrix(4, !by_rows, pairs, at);
-            widen_pairs(type, acc + w, pairs);
-        } else if (fills) {
-            arch_shared_store(4 * run, at, acc + w);
-        } else {
-            arch_shared_load(4 * run, acc + w, at);
-        }
-    }
-}
-
-/* The same in C's layout, for a rolled loop. */
-ARCH_DEVICE void move_c_box(const struct gemm_params *p, bool fills, enum arch_type type, uint32_t *acc,
+/* Whole warp. Writes `frags` fragments of accumulators to a box in C's layout, or else reads them from it. */
+ARCH_DEVICE void move_c_box(const struct gemm_params *p, bool writes, enum arch_type type, uint32_t *acc,
                             int frags, arch_shared box)
 {
+    int bytes = arch_type_bytes(type);
+    const struct layout by_rows = {bytes, frags, true, true}, by_cols = {bytes, frags, false, true};
     if (p->c_mapping.by_rows)
-        move_box(fills, type, acc, frags, box, fresh_lane(), true);
+        move_row(writes, type, by_rows, box, fresh_lane(), acc);
     else
-        move_box(fills, type, acc, frags, box, fresh_lane(), false);
+        move_row(writes, type, by_cols, box, fresh_lane(), acc);
 }
 
 ARCH_DEVICE const struct array *array_c(const struct gemm_params *p)
@@ -113,7 +68,8 @@ ARCH_DEVICE void store_boxes(const struct arch_tensor_map *map, int64_t plane, u
                              struct warp_tile tile, arch_shared staging, bool by_rows)
 {
     int frags = cfg.box_frags ? cfg.box_frags : 1, across = (cfg.frags_n + frags - 1) / frags;
-    int box_bytes = frags * ARCH_MMA_SIDE * ARCH_MMA_SIDE * 2, slots = cfg.staging_bytes / box_bytes;
+    const struct layout layout = {2, frags, by_rows, true};
+    int box_bytes = frags * NARROW_FRAG_BYTES, slots = cfg.staging_bytes / box_bytes;
     /* Boxes outside C are not stored, and then the count of stores no longer tells the slots apart. */
     bool every_box = tile.frags == cfg.frags_n && tile.col + cfg.tile_n <= tile.n_end &&
                      tile.row + (cfg.frags_m - 1) * cfg.frag_pitch < tile.m_end;
@@ -125,7 +81,7 @@ ARCH_DEVICE void store_boxes(const struct arch_tensor_map *map, int64_t plane, u
             continue;
         if (index >= slots)
             await_boxes(every_box ? 1 : 0);
-        move_box(true, input_type(), acc + fragment_at(i, first), frags, box, this_lane(), by_rows);
+        move_row(true, input_type(), layout, box, this_lane(), acc + fragment_at(i, first));
         int row = tile.row + i * cfg.frag_pitch, col = tile.col + first * ARCH_MMA_SIDE;
         send_box(map, box, plane, row, col, row < tile.m_end && col < tile.n_end, by_rows);
     }

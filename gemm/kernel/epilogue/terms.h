@@ -7,170 +7,10 @@
 
 #include "gemm/kernel/epilogue/store_smem.h"
 
-/* ---- Numbers: the bits of an f64 beside f64 accumulators, else of an f32, or of an i32 if `exact` ---- */
-
-typedef uint64_t number;
-
+/* Whether the epilogue works in i32. */
 ARCH_DEVICE bool is_exact(const struct gemm_params *p)
 {
     return cfg.type == ARCH_I8 && p->c_mapping.type == ARCH_I32;
-}
-
-ARCH_DEVICE number get_number(const uint32_t *words, int i)
-{
-    return cfg.acc_bytes == 8 ? words[2 * i] | (uint64_t)words[2 * i + 1] << 32 : words[i];
-}
-
-ARCH_DEVICE void set_number(uint32_t *words, int i, number value)
-{
-    words[i * cfg.acc_bytes / 4] = (uint32_t)value;
-    if (cfg.acc_bytes == 8)
-        words[2 * i + 1] = (uint32_t)(value >> 32);
-}
-
-ARCH_DEVICE number number_of(float value)
-{
-    return cfg.acc_bytes == 8 ? arch_double_bits(value) : arch_float_bits(value);
-}
-
-ARCH_DEVICE bool is_zero(bool exact, number value)
-{
-    return exact || cfg.acc_bytes == 4 ? (uint32_t)value << !exact == 0 : value << 1 == 0;
-}
-
-ARCH_DEVICE number times(number a, number b)
-{
-    if (cfg.acc_bytes == 8)
-        return arch_double_bits(arch_multiply64(arch_as_double(a), arch_as_double(b)));
-    return arch_float_bits(arch_multiply(arch_as_float(a), arch_as_float(b)));
-}
-
-ARCH_DEVICE number plus(bool exact, number a, number b)
-{
-    if (cfg.acc_bytes == 8)
-        return arch_double_bits(arch_add64(arch_as_double(a), arch_as_double(b)));
-    return exact ? (uint32_t)a + (uint32_t)b : arch_float_bits(arch_add(arch_as_float(a), arch_as_float(b)));
-}
-
-ARCH_DEVICE number times_plus(bool exact, number a, number b, number c)
-{
-    if (cfg.acc_bytes == 8)
-        return arch_double_bits(arch_fma64(arch_as_double(a), arch_as_double(b), arch_as_double(c)));
-    return exact ? (uint32_t)a * (uint32_t)b + (uint32_t)c
-                 : arch_float_bits(arch_fma(arch_as_float(a), arch_as_float(b), arch_as_float(c)));
-}
-
-/* ---- Vectors ---- */
-
-enum { MOST_LANE_COLS = 8, MOST_FRAG_ROWS = 4 };
-
-/* A lane's share of a pair's values for some fragments, as they were loaded. Unused ones take no registers.
- */
-struct pair_values {
-    uint32_t cols[MOST_LANE_COLS][2], rows[MOST_FRAG_ROWS][2];
-};
-
-/* Past the `last` element it loads that one. */
-ARCH_DEVICE void load_value(const struct vector_param *vector, int batch, int index, int last,
-                            uint32_t *words)
-{
-    const char *from = vector->data + (uint32_t)batch * vector->stride +
-                       (uint64_t)(uint32_t)least(index, last) * (uint32_t)vector->step;
-    if (is_narrow(vector->type))
-        arch_load(ARCH_LOAD_DEFAULT, cfg.acc_bytes / 2, words, from);
-    else
-        arch_load(ARCH_LOAD_DEFAULT, cfg.acc_bytes, words, from);
-}
-
-/* Whole warp. Starts loading for `down` x `across` fragments whose corner is `at`, and waits for nothing. */
-ARCH_DEVICE struct pair_values load_pair(const struct vector_pair *pair, struct warp_tile at, int down,
-                                         int across)
-{
-    struct pair_values values = {{{0, 0}}, {{0, 0}}};
-    int lane = fresh_lane();
-    ARCH_UNROLL
-    for (int i = 0; i * ARCH_LANES < across * cfg.frag_n; i++)
-        if (pair->cols.type)
-            load_value(&pair->cols, at.batch, at.col + lane + i * ARCH_LANES, at.n_end - 1, values.cols[i]);
-    ARCH_UNROLL
-    for (int i = 0; i < down; i++)
-        if (pair->rows.type)
-            load_value(&pair->rows, at.batch, at.row + i * cfg.frag_pitch + lane % cfg.frag_m, at.m_end - 1,
-                       values.rows[i]);
-    return values;
-}
-
-ARCH_DEVICE void stage_value(int type, const uint32_t *loaded, number absent, arch_shared to)
-{
-    uint32_t words[2];
-    set_number(words, 0, type ? get_number(loaded, 0) : absent);
-    if (type && is_narrow(type))
-        widen_element(type, words, loaded[0]);
-    arch_shared_store(cfg.acc_bytes, to, words);
-}
-
-/* Where this lane's first column's value, and its first row's, are staged. */
-struct staged_pair {
-    arch_shared cols, rows;
-};
-
-ARCH_DEVICE int col_slots(int across)
-{
-    return (across * cfg.frag_n + ARCH_LANES - 1) / ARCH_LANES;
-}
-
-ARCH_DEVICE struct staged_pair staged_pair_at(arch_shared staging, int across)
-{
-    int lane = fresh_lane();
-    struct staged_pair staged = {staging + acc_col(lane, 0) * cfg.acc_bytes,
-                                 staging +
-                                     (col_slots(across) * ARCH_LANES + acc_row(lane, 0)) * cfg.acc_bytes};
-    return staged;
-}
-
-/* Whole warp. The values reach the lanes that need them through the staging memory. An absent vector gives 1
- * among scales, and among biases -0, which changes nothing. */
-ARCH_DEVICE void stage_pair(const struct vector_pair *pair, const struct pair_values *values, int down,
-                            int across, arch_shared staging, bool exact, bool scales)
-{
-    number absent = scales ? number_of(1) : exact ? 0 : number_of(-0.0F);
-    int lane = fresh_lane(), slots = col_slots(across);
-    arch_shared rows = staging + slots * ARCH_LANES * cfg.acc_bytes;
-    arch_warp_sync(); /* the staging memory is free */
-    ARCH_UNROLL
-    for (int i = 0; i < slots; i++)
-        stage_value(pair->cols.type, values->cols[i], absent,
-                    staging + (lane + i * ARCH_LANES) * cfg.acc_bytes);
-    ARCH_UNROLL
-    for (int i = 0; i < down; i++)
-        stage_value(pair->rows.type, values->rows[i], absent, rows + (lane + i * ARCH_LANES) * cfg.acc_bytes);
-    arch_warp_sync(); /* the values are staged */
-}
-
-enum pair_join { JOIN_SCALES, JOIN_BIASES, JOIN_COLS };
-
-/* Gives each accumulator of one fragment alpha times its row's and its column's value, or the sum of the two,
- * or the column's alone. */
-ARCH_DEVICE void join_pair(struct staged_pair staged, int i, int j, enum pair_join join, bool exact,
-                           number alpha, uint32_t *x)
-{
-    enum { LONGEST = 16 }; /* from a lane's first row or column in a fragment to past its last */
-    uint32_t rows[2 * LONGEST], cols[2 * LONGEST];
-    ARCH_UNROLL
-    for (int index = 0; index < frag_accs(); index++) {
-        int row = acc_row(0, index), col = acc_col(0, index);
-        if (col == 0 && join != JOIN_COLS)
-            arch_shared_load(cfg.acc_bytes, rows + row * cfg.acc_bytes / 4,
-                             staged.rows + (i * ARCH_LANES + row) * cfg.acc_bytes);
-        if (row == 0 && col % acc_run() == 0)
-            arch_shared_load(acc_run() * cfg.acc_bytes, cols + col * cfg.acc_bytes / 4,
-                             staged.cols + (j * cfg.frag_n + col) * cfg.acc_bytes);
-        number value = get_number(cols, col);
-        set_number(x, index,
-                   join == JOIN_SCALES   ? times(alpha, times(get_number(rows, row), value))
-                   : join == JOIN_BIASES ? plus(exact, get_number(rows, row), value)
-                                         : value);
-    }
 }
 
 /* ---- alpha alone ---- */
@@ -193,6 +33,116 @@ ARCH_DEVICE void integers_to_floats(uint32_t *z, int words)
     ARCH_UNROLL
     for (int w = 0; w < words && cfg.type == ARCH_I8 && cfg.mma == MMA_PLAIN; w++)
         z[w] = arch_float_bits((float)(int32_t)z[w]);
+}
+
+/* ---- Vectors ---- */
+
+/* A pair's values are taken for all of a warp's fragments in the linear epilogue, and else for a chunk. A
+ * slot holds one for each lane. The columns' slots come first, and then one for each row of fragments. */
+ARCH_DEVICE int col_slots(void)
+{
+    int frags = cfg.epilogue == EPILOGUE_LINEAR ? cfg.frags_n : cfg.chunk_frags;
+    return (frags * cfg.frag_n + ARCH_LANES - 1) / ARCH_LANES;
+}
+
+ARCH_DEVICE int row_slots(void)
+{
+    return cfg.epilogue == EPILOGUE_LINEAR ? cfg.frags_m : 1;
+}
+
+enum { MOST_COL_SLOTS = 8, MOST_ROW_SLOTS = 4 };
+
+/* A lane's values, as they were loaded. Unused ones take no registers. */
+struct pair_values {
+    uint32_t cols[MOST_COL_SLOTS][2], rows[MOST_ROW_SLOTS][2];
+};
+
+/* Past the `last` element it loads that one. */
+ARCH_DEVICE void load_value(const struct vector_param *vector, int batch, int index, int last,
+                            uint32_t *words)
+{
+    const char *from = vector->data + (uint32_t)batch * vector->stride +
+                       (uint64_t)(uint32_t)least(index, last) * (uint32_t)vector->step;
+    if (is_narrow(vector->type))
+        arch_load(ARCH_LOAD_DEFAULT, cfg.acc_bytes / 2, words, from);
+    else
+        arch_load(ARCH_LOAD_DEFAULT, cfg.acc_bytes, words, from);
+}
+
+/* Whole warp. Starts loading for the fragments whose corner is `at`, and waits for nothing. */
+ARCH_DEVICE struct pair_values load_pair(const struct vector_pair *pair, struct warp_tile at)
+{
+    struct pair_values values = {{{0, 0}}, {{0, 0}}};
+    int lane = fresh_lane(), row = at.row + lane % cfg.frag_m;
+    ARCH_UNROLL
+    for (int i = 0; i < col_slots(); i++)
+        if (pair->cols.type)
+            load_value(&pair->cols, at.batch, at.col + lane + i * ARCH_LANES, at.n_end - 1, values.cols[i]);
+    ARCH_UNROLL
+    for (int i = 0; i < row_slots(); i++)
+        if (pair->rows.type)
+            load_value(&pair->rows, at.batch, row + i * cfg.frag_pitch, at.m_end - 1, values.rows[i]);
+    return values;
+}
+
+/* Whole warp. The values reach the lanes that need them through the staging memory. An absent vector gives 1
+ * among scales, and among biases -0, which changes nothing. */
+ARCH_DEVICE void stage_pair(const struct gemm_params *p, const struct vector_pair *pair,
+                            struct pair_values values, arch_shared staging, bool scales)
+{
+    number absent = scales ? number_of(1) : is_exact(p) ? 0 : number_of(-0.0);
+    int lane = fresh_lane();
+    arch_warp_sync(); /* the staging memory is free */
+    ARCH_UNROLL
+    for (int slot = 0; slot < col_slots() + row_slots(); slot++) {
+        int type = slot < col_slots() ? pair->cols.type : pair->rows.type;
+        uint32_t *loaded = slot < col_slots() ? values.cols[slot] : values.rows[slot - col_slots()], words[2];
+        set_number(words, 0, type ? get_number(loaded, 0) : absent);
+        if (type && is_narrow(type))
+            set_number(words, 0, widen(type, loaded[0]));
+        arch_shared_store(cfg.acc_bytes, staging + (slot * ARCH_LANES + lane) * cfg.acc_bytes, words);
+    }
+    arch_warp_sync(); /* the values are staged */
+}
+
+enum pair_join { JOIN_SCALES, JOIN_BIASES, JOIN_COLS };
+
+/* Gives each accumulator of fragment (i, j) alpha times its row's and its column's staged value, or the sum
+ * of the two, or the column's alone. */
+ARCH_DEVICE void join_pair(const struct gemm_params *p, arch_shared staging, int lane, int i, int j,
+                           enum pair_join join, number alpha, uint32_t *x)
+{
+    int bytes = cfg.acc_bytes;
+    arch_shared first_row = staging + (col_slots() * ARCH_LANES + acc_row(lane, 0)) * bytes;
+    arch_shared first_col = staging + acc_col(lane, 0) * bytes;
+    uint32_t rows[2 * LANE_SPAN], cols[2 * LANE_SPAN];
+    ARCH_UNROLL
+    for (int index = 0; index < frag_accs(); index++) {
+        int row = acc_row(0, index), col = acc_col(0, index), run = acc_run();
+        if (col == 0 && join != JOIN_COLS)
+            arch_shared_load(bytes, rows + row * bytes / 4, first_row + (i * ARCH_LANES + row) * bytes);
+        if (row == 0 && col % run == 0)
+            arch_shared_load(run * bytes, cols + col * bytes / 4, first_col + (j * cfg.frag_n + col) * bytes);
+        number value = get_number(cols, col);
+        if (join == JOIN_SCALES)
+            value = times(alpha, times(get_number(rows, row), value));
+        set_number(x, index, join == JOIN_BIASES ? plus(is_exact(p), get_number(rows, row), value) : value);
+    }
+}
+
+/* Whole warp, once the previous kernel has finished, and as long before the epilogue as registers allow.
+ * Starts loading the first biases, and brings a matrix that the general epilogue will read into L2. */
+ARCH_DEVICE struct pair_values prefetch_terms(const struct gemm_params *p, struct warp_tile tile)
+{
+    struct pair_values biases = {{{0, 0}}, {{0, 0}}};
+    bool is_general = cfg.epilogue != EPILOGUE_LINEAR;
+    if (is_general && (!p->terms || !reaches_c(tile)))
+        return biases;
+    if (p->terms & HAS_BIASES)
+        biases = load_pair(&p->epilogue.biases[0], tile);
+    if (is_general && p->terms & (HAS_ADDEND | HAS_DERIVATIVE) && !p->epilogue.device_beta)
+        prefetch_matrix(&p->epilogue.inputs[p->terms & HAS_ADDEND ? PASS_LINEAR : PASS_FINAL], tile);
+    return biases;
 }
 
 #endif

@@ -7,43 +7,27 @@
 #ifndef GEMMLET_GEMM_KERNEL_LOAD_CP_ASYNC_H
 #define GEMMLET_GEMM_KERNEL_LOAD_CP_ASYNC_H
 
-#include "gemm/kernel/common.h"
 #include "gemm/kernel/load/unaligned.h"
 #include "gemm/kernel/schedule/scheduler.h"
 
 /* One thread's view of one operand. */
 struct source {
     const struct array *input;
+    int line, position; /* of this thread's first vector in a tile; position counts elements */
     int rows_left;
-    int k_begin, k_tiles;
     int quick_tiles;
     int quick_copies;  /* this thread's vectors that lie inside the matrix */
     const char *next;  /* its first vector of the next tile */
     uint32_t offset;   /* and where that goes in a tile */
     uint32_t quick_ld; /* the quick path takes 32 bits, so that a vector's address is one instruction */
     bool aligned;
+    uint32_t *held; /* without cp.async, its vectors from fetch_start to fetch_finish */
 };
-
-ARCH_DEVICE int team_thread(void)
-{
-    return (int)((uint32_t)arch_thread() % (uint32_t)cfg.team_threads);
-}
 
 /* Lines between two vectors of the same thread. */
 ARCH_DEVICE int line_jump(const struct operand *operand)
 {
     return cfg.team_threads * VEC_BYTES / operand->line_bytes;
-}
-
-ARCH_DEVICE int first_line(const struct operand *operand)
-{
-    return team_thread() * VEC_BYTES / operand->line_bytes;
-}
-
-/* In elements, along its line. */
-ARCH_DEVICE int vec_position(const struct operand *operand)
-{
-    return team_thread() * VEC_BYTES % operand->line_bytes / element_bytes(operand);
 }
 
 ARCH_DEVICE bool gathers(const struct array *input)
@@ -69,29 +53,35 @@ ARCH_DEVICE bool copies_elements(const struct operand *operand)
 }
 
 ARCH_DEVICE struct source open_source(const struct operand *operand, const struct array *input,
-                                      struct work_tile work)
+                                      struct work_tile work, uint32_t *held)
 {
-    int first_row = operand->side == ARCH_A ? work.m0 : work.n0,
-        rows = operand->side == ARCH_A ? work.m_end : work.n_end;
-    struct source source = {
-        input, rows - first_row, work.k_begin, work.k_tiles, 0, 0, 0, 0, arch_afresh((uint32_t)input->ld),
-        false};
-    int inside = least(source.rows_left, operand->rows);
+    bool is_a = operand->side == ARCH_A;
+    int bytes = element_bytes(operand), first_row = is_a ? work.m0 : work.n0;
+    int byte = (int)((uint32_t)arch_thread() % (uint32_t)cfg.team_threads) * VEC_BYTES;
+    struct source s = {0};
+    s.input = input;
+    s.held = held;
+    s.line = byte / operand->line_bytes;
+    s.position = byte % operand->line_bytes / bytes;
+    s.rows_left = (is_a ? work.m_end : work.n_end) - first_row;
+    s.quick_ld = arch_afresh((uint32_t)input->ld);
+
+    int inside = least(s.rows_left, operand->rows);
     int64_t first_k = (int64_t)work.k_begin * cfg.tile_k;
-    int64_t line = first_line(operand) + (operand->k_major ? first_row : first_k);
-    int64_t position = vec_position(operand) + (operand->k_major ? first_k : first_row);
-    source.next = batch_start(input, work.batch) + line * line_step(operand, input) +
-                  position * element_step(operand, input);
-    source.aligned = arch_afresh(lines_aligned(input, source.next) && !gathers(input));
-    if (input->ld >> 32 == 0 && (source.aligned || (copies_elements(operand) && !gathers(input))) &&
-        (operand->k_major || inside * element_bytes(operand) % VEC_BYTES == 0))
-        source.quick_tiles = clamp(work.k_end / cfg.tile_k - work.k_begin, work.k_tiles);
+    int64_t line = s.line + (operand->k_major ? first_row : first_k);
+    int64_t position = s.position + (operand->k_major ? first_k : first_row);
+    s.next = batch_start(input, work.batch) + line * line_step(operand, input) +
+             position * element_step(operand, input);
+    s.aligned = arch_afresh(lines_aligned(input, s.next) && !gathers(input));
+    if (input->ld >> 32 == 0 && (s.aligned || (copies_elements(operand) && !gathers(input))) &&
+        (operand->k_major || inside * bytes % VEC_BYTES == 0))
+        s.quick_tiles = clamp(work.k_end / cfg.tile_k - work.k_begin, work.k_tiles);
     if (operand->k_major)
-        source.quick_copies = (inside - first_line(operand) + line_jump(operand) - 1) / line_jump(operand);
-    else if (vec_position(operand) < inside)
-        source.quick_copies = operand->copies;
-    source.offset = arch_afresh(swizzle(operand, team_thread() * VEC_BYTES));
-    return source;
+        s.quick_copies = (inside - s.line + line_jump(operand) - 1) / line_jump(operand);
+    else if (s.position < inside)
+        s.quick_copies = operand->copies;
+    s.offset = arch_afresh(swizzle(operand, byte));
+    return s;
 }
 
 ARCH_DEVICE arch_shared vec_address(const struct operand *operand, const struct source *source,
@@ -101,14 +91,13 @@ ARCH_DEVICE arch_shared vec_address(const struct operand *operand, const struct 
            join_offsets(source->offset, swizzle(operand, copy * cfg.team_threads * VEC_BYTES));
 }
 
-ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct source *source, int64_t k_size,
-                                 arch_shared stage, int tile)
+ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct source *source,
+                                 struct work_tile work, arch_shared stage, int tile)
 {
-    int64_t k = (int64_t)(source->k_begin + tile) * cfg.tile_k;
-    int k_left = clamp(k_size - k, cfg.tile_k), bytes = element_bytes(operand);
-    int lines = (operand->k_major ? source->rows_left : k_left) - first_line(operand);
-    int length =
-        clamp((operand->k_major ? k_left : source->rows_left) - vec_position(operand), VEC_BYTES / bytes);
+    int bytes = element_bytes(operand);
+    int k_left = clamp(work.k_end - (int64_t)(work.k_begin + tile) * cfg.tile_k, cfg.tile_k);
+    int lines = (operand->k_major ? source->rows_left : k_left) - source->line;
+    int length = clamp((operand->k_major ? k_left : source->rows_left) - source->position, VEC_BYTES / bytes);
     const char *from = source->next;
     int64_t step = element_step(operand, source->input);
     ARCH_ROLLED
@@ -132,8 +121,8 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
     }
 }
 
-ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct source *source, uint32_t *held,
-                               arch_shared stage, int copies, int share, int shares, int width)
+ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct source *source, arch_shared stage,
+                               int copies, int share, int shares, int width)
 {
     ARCH_UNROLL
     for (int copy = 0; copy < operand->copies; copy++) {
@@ -141,7 +130,7 @@ ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct sourc
         if (copy * shares / operand->copies != share || copy >= copies)
             continue;
         if (!ARCH_HAS(ARCH_ASYNC_COPY))
-            arch_load(load_policy(operand), VEC_BYTES, held + copy * 4, from);
+            arch_load(load_policy(operand), VEC_BYTES, source->held + copy * 4, from);
         ARCH_UNROLL
         for (int byte = 0; byte < VEC_BYTES && ARCH_HAS(ARCH_ASYNC_COPY); byte += width)
             arch_copy(load_policy(operand), width, vec_address(operand, source, stage, copy) + byte,
@@ -159,59 +148,50 @@ ARCH_DEVICE int smooth_tiles(const struct source *source)
 
 struct feed {
     struct source sources[MAX_OPERANDS];
-    int64_t k_end;
-    uint32_t *held; /* feed_words of them for each operand */
+    struct work_tile work;
 };
 
-ARCH_DEVICE int feed_words(void)
-{
-    return 4 * (cfg.operands[OPERAND_A].copies + cfg.operands[OPERAND_B].copies);
-}
-
+/* `held` has room for all the vectors of a stage that are this thread's. */
 ARCH_DEVICE void open_feed(struct feed *feed, const struct gemm_params *p, struct work_tile work,
                            uint32_t *held)
 {
     ARCH_UNROLL
-    for (int o = 0; o < cfg.operand_count; o++)
-        feed->sources[o] = open_source(&cfg.operands[o], &p->operands[o], work);
-    feed->k_end = work.k_end;
-    feed->held = held;
+    for (int o = 0; o < cfg.operand_count; held += 4 * cfg.operands[o++].copies)
+        feed->sources[o] = open_source(&cfg.operands[o], &p->operands[o], work, held);
+    feed->work = work;
 }
 
 /* Starts share `share` of `shares` of tile `tile` on its way to `stage`; past the last tile, nothing.
- * A target without asynchronous copies keeps the vectors in `held` until fetch_finish.
  * `smooth` promises that the tile is among the smooth_tiles, or past the last. */
 ARCH_DEVICE void fetch_start(struct feed *feed, int o, arch_shared stage, int tile, int share, int shares,
                              bool smooth)
 {
     const struct operand *operand = &cfg.operands[o];
     const struct source *source = &feed->sources[o];
-    uint32_t *held = feed->held + o * feed_words();
     bool quick = tile < source->quick_tiles && (smooth || source->aligned || !copies_elements(operand));
-    if (!smooth && share == 0 && !quick && tile < source->k_tiles) {
+    if (!smooth && share == 0 && !quick && tile < feed->work.k_tiles) {
         if (copies_elements(operand) && tile < source->quick_tiles)
-            fetch_quickly(operand, source, held, stage, source->quick_copies, 0, 1, element_bytes(operand));
+            fetch_quickly(operand, source, stage, source->quick_copies, 0, 1, element_bytes(operand));
         else
-            fetch_carefully(operand, source, feed->k_end, stage, tile);
+            fetch_carefully(operand, source, feed->work, stage, tile);
     }
-    fetch_quickly(operand, source, held, stage, quick ? source->quick_copies : 0, share, shares, VEC_BYTES);
+    fetch_quickly(operand, source, stage, quick ? source->quick_copies : 0, share, shares, VEC_BYTES);
 }
 
 ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int tile)
 {
     const struct operand *operand = &cfg.operands[o];
     struct source *source = &feed->sources[o];
-    const uint32_t *held = feed->held + o * feed_words();
     /* On every path, or the compiler would think loads still in flight, and wait between the next ones. */
     if (!ARCH_HAS(ARCH_ASYNC_COPY))
-        arch_compute_now(held, 4 * operand->copies);
+        arch_compute_now(source->held, 4 * operand->copies);
     if (!ARCH_HAS(ARCH_ASYNC_COPY) && tile < source->quick_tiles) {
         ARCH_UNROLL
         for (int copy = 0; copy < operand->copies; copy++)
-            arch_shared_store(VEC_BYTES, vec_address(operand, source, stage, copy), held + copy * 4);
+            arch_shared_store(VEC_BYTES, vec_address(operand, source, stage, copy), source->held + copy * 4);
     }
-    source->next +=
-        cfg.tile_k * (operand->k_major ? element_step(operand, source->input) : source->input->ld);
+    const struct array *input = source->input;
+    source->next += cfg.tile_k * (operand->k_major ? element_step(operand, input) : input->ld);
 }
 
 /* These two name each operand. In a loop over them, NVRTC unrolls the inner loops before it knows their

@@ -5,7 +5,7 @@
 #ifndef GEMMLET_GEMM_KERNEL_LOAD_DIRECT_H
 #define GEMMLET_GEMM_KERNEL_LOAD_DIRECT_H
 
-#include "gemm/kernel/accumulator.h"
+#include "gemm/kernel/load/fragments.h"
 #include "gemm/kernel/load/unaligned.h"
 #include "gemm/kernel/schedule/scheduler.h"
 
@@ -19,16 +19,6 @@ struct stream {
     int rows_left;     /* from that row to the end of the matrix */
     bool quick;        /* the tile's rows can be read in whole aligned runs */
 };
-
-ARCH_DEVICE int slice_k(void)
-{
-    return cfg.uses_mma ? cfg.step_k / arch_mma_slices(ARCH_UNIT) : cfg.step_k;
-}
-
-ARCH_DEVICE int slice_start(void)
-{
-    return cfg.uses_mma ? arch_mma_slice(ARCH_UNIT, this_lane()) * slice_k() : 0;
-}
 
 /* A lane's rows in one fragment, and in all of them. */
 ARCH_DEVICE int fragment_share(void)
@@ -50,32 +40,22 @@ ARCH_DEVICE int tile_row(const struct operand *operand, int frag, int row)
            (cfg.uses_mma ? row / patches : row % fragment_share());
 }
 
-/* A patch is read in runs of at most a vector, line after line. */
-ARCH_DEVICE int patch_length(const struct operand *operand)
-{
-    return operand->k_major ? slice_k() : patch_rows(operand);
-}
-
+/* A patch is read line after line, in operand->copies runs of at most a vector. */
 ARCH_DEVICE int run_elements(const struct operand *operand)
 {
-    return least(patch_length(operand), VEC_ELEMENTS);
-}
-
-ARCH_DEVICE int patch_runs(const struct operand *operand)
-{
-    return patch_rows(operand) * slice_k() / run_elements(operand);
+    return least(operand->k_major ? slice_k() : patch_rows(operand), VEC_ELEMENTS);
 }
 
 ARCH_DEVICE int run_row(const struct operand *operand, int run)
 {
     int first = run * run_elements(operand);
-    return operand->k_major ? first / patch_length(operand) : first % patch_length(operand);
+    return operand->k_major ? first / slice_k() : first % patch_rows(operand);
 }
 
 ARCH_DEVICE int run_k(const struct operand *operand, int run)
 {
     int first = run * run_elements(operand);
-    return operand->k_major ? first % patch_length(operand) : first / patch_length(operand);
+    return operand->k_major ? first % slice_k() : first / patch_rows(operand);
 }
 
 ARCH_DEVICE int64_t stream_offset(const struct stream *stream, int64_t row, int64_t k)
@@ -83,16 +63,18 @@ ARCH_DEVICE int64_t stream_offset(const struct stream *stream, int64_t row, int6
     return stream->operand->k_major ? row * stream->input->ld + 2 * k : k * stream->input->ld + 2 * row;
 }
 
+/* Bytes from a patch to a run of the patch that is `k` further on. */
+ARCH_DEVICE int64_t run_offset(const struct stream *stream, int run, int64_t k)
+{
+    return stream_offset(stream, run_row(stream->operand, run), k + run_k(stream->operand, run));
+}
+
 ARCH_DEVICE struct stream open_stream(const struct operand *operand, const struct array *input,
                                       struct work_tile work)
 {
-    enum arch_operand side = (enum arch_operand)operand->side;
-    int first_row = side == ARCH_A ? work.m0 : work.n0, rows = side == ARCH_A ? work.m_end : work.n_end;
-    int lane = this_lane();
-    int mine = cfg.uses_mma     ? arch_mma_row(ARCH_UNIT, input_type(), side, lane, 0)
-               : side == ARCH_A ? acc_row(lane, 0)
-                                : acc_col(lane, 0);
-    int row = first_row + tile_row(operand, 0, mine);
+    bool is_a = operand->side == ARCH_A;
+    int first_row = is_a ? work.m0 : work.n0, rows = is_a ? work.m_end : work.n_end;
+    int row = first_row + tile_row(operand, 0, operand_row(operand, this_lane(), 0));
     bool whole = operand->k_major || least(rows - first_row, operand->rows) % run_elements(operand) == 0;
     const char *start = batch_start(input, work.batch);
     struct stream stream = {operand, input, 0, rows - row, lines_aligned(input, start) && whole};
@@ -105,26 +87,43 @@ ARCH_DEVICE void load_quickly(const struct stream *stream, uint32_t *runs, const
 {
     const struct operand *operand = stream->operand;
     ARCH_UNROLL
-    for (int run = 0; run < patch_runs(operand); run++)
+    for (int run = 0; run < operand->copies; run++)
         if (run_row(operand, run) < stream->rows_left)
             arch_load(load_policy(operand), 2 * run_elements(operand), runs + 4 * run,
-                      patch + stream_offset(stream, run_row(operand, run), k + run_k(operand, run)));
+                      patch + run_offset(stream, run, k));
 }
 
 /* For any alignment, where k is at least a step from both its ends, so that the aligned vectors around a
  * run lie inside the matrix. Fills two vectors for each run. No load is waited for until align_runs. */
-ARCH_DEVICE void load_unaligned(const struct stream *stream, uint32_t *pairs, const char *patch)
+ARCH_DEVICE void load_unaligned(const struct stream *stream, uint32_t *pairs, int64_t k)
 {
     const struct operand *operand = stream->operand;
+    const char *patch = stream->patch + stream_offset(stream, 0, k);
     ARCH_UNROLL
-    for (int run = 0; run < patch_runs(operand); run++) {
-        const char *from = patch + stream_offset(stream, run_row(operand, run), run_k(operand, run));
+    for (int run = 0; run < operand->copies; run++, pairs += 8) {
+        const char *from = patch + run_offset(stream, run, 0);
+        clear_words(pairs, 8);
         if (run_row(operand, run) < stream->rows_left && run_elements(operand) == VEC_ELEMENTS)
-            load_straddle(pairs + 8 * run, from);
+            load_straddle(pairs, from);
         ARCH_UNROLL
         for (int e = 0; e < run_elements(operand) && run_elements(operand) < VEC_ELEMENTS; e++)
             if (run_row(operand, run) + e < stream->rows_left)
-                arch_load(ARCH_LOAD_DEFAULT, 2, pairs + 8 * run + e, from + 2 * e);
+                arch_load(ARCH_LOAD_DEFAULT, 2, pairs + e, from + 2 * e);
+    }
+}
+
+ARCH_DEVICE void align_runs(const struct stream *stream, uint32_t *runs, const uint32_t *pairs)
+{
+    const struct operand *operand = stream->operand;
+    ARCH_UNROLL
+    for (int run = 0; run < operand->copies; run++, pairs += 8) {
+        if (run_elements(operand) == VEC_ELEMENTS) /* whole steps leave the misalignment as it is */
+            shift_straddle(runs + 4 * run, pairs, misalignment(stream->patch + run_offset(stream, run, 0)),
+                           2);
+        ARCH_UNROLL
+        for (int w = 0; w < 2 && run_elements(operand) < VEC_ELEMENTS; w++)
+            // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): `runs` has four words for each run
+            runs[4 * run + w] = pairs[2 * w] | pairs[2 * w + 1] << 16;
     }
 }
 
@@ -134,30 +133,11 @@ ARCH_DEVICE void load_carefully(const struct stream *stream, uint32_t *runs, int
     const struct operand *operand = stream->operand;
     int k_left = clamp(k_size - k - slice_start(), slice_k());
     ARCH_UNROLL
-    for (int run = 0; run < patch_runs(operand); run++) {
+    for (int run = 0; run < operand->copies; run++) {
         int rows = stream->rows_left - run_row(operand, run), depth = k_left - run_k(operand, run);
-        int valid =
-            rows <= 0 || depth <= 0 ? 0 : least(operand->k_major ? depth : rows, run_elements(operand));
-        load_elements(runs + 4 * run,
-                      stream->patch + stream_offset(stream, run_row(operand, run), k + run_k(operand, run)),
-                      2, 2, valid);
-    }
-}
-
-ARCH_DEVICE void align_runs(const struct stream *stream, uint32_t *runs, const uint32_t *pairs)
-{
-    const struct operand *operand = stream->operand;
-    ARCH_UNROLL
-    for (int run = 0; run < patch_runs(operand); run++) {
-        const uint32_t *pair = pairs + 8 * run;
-        if (run_elements(operand) == VEC_ELEMENTS)
-            shift_straddle(runs + 4 * run, pair, /* whole steps leave the misalignment as it is */
-                           misalignment(stream->patch +
-                                        stream_offset(stream, run_row(operand, run), run_k(operand, run))),
-                           2);
-        ARCH_UNROLL
-        for (int w = 0; w < 2 && run_elements(operand) < VEC_ELEMENTS; w++)
-            runs[4 * run + w] = pair[2 * w] | pair[2 * w + 1] << 16;
+        int length = least(operand->k_major ? depth : rows, run_elements(operand));
+        const char *from = stream->patch + run_offset(stream, run, k);
+        load_elements(runs + 4 * run, from, 2, 2, rows <= 0 || depth <= 0 ? 0 : length);
     }
 }
 
@@ -175,12 +155,10 @@ ARCH_DEVICE uint32_t patch_word(const struct operand *operand, const uint32_t *r
 ARCH_DEVICE void arrange_fragments(const struct stream *stream, uint32_t *frags, const uint32_t *runs)
 {
     const struct operand *operand = stream->operand;
-    int words =
-        cfg.uses_mma ? arch_mma_words(ARCH_UNIT, input_type()) : cfg.step_words; /* of one instruction */
+    int words = cfg.uses_mma ? arch_mma_words(ARCH_UNIT, input_type()) : cfg.step_words; /* of one MMA */
     int row_words = words / fragment_share();
     /* NVIDIA's A alternates between its two rows; everything else has one row after another. */
-    bool alternates =
-        cfg.uses_mma && arch_mma_row(ARCH_UNIT, input_type(), (enum arch_operand)operand->side, 0, 2) != 0;
+    bool alternates = operand_row(operand, 0, 2) != 0;
     ARCH_UNROLL
     for (int index = 0; index < operand->rows / operand->frag_rows * cfg.step_words; index++) {
         int w = index % words, pass = index % cfg.step_words / words;

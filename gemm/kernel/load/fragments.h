@@ -1,9 +1,8 @@
-/* Loading a warp's operand fragments from a stage of the multistage family. */
+/* Which elements of an operand's fragment a lane holds, and loading them from a stage in shared memory. */
 #ifndef GEMMLET_GEMM_KERNEL_LOAD_FRAGMENTS_H
 #define GEMMLET_GEMM_KERNEL_LOAD_FRAGMENTS_H
 
 #include "gemm/kernel/accumulator.h"
-#include "gemm/kernel/common.h"
 
 /* f64 operands are loaded element by element, as the lane maps have them. */
 ARCH_DEVICE bool loads_doubles(void)
@@ -18,12 +17,25 @@ ARCH_DEVICE bool uses_ldmatrix(void)
 
 ARCH_DEVICE int operand_row(const struct operand *operand, int lane, int element)
 {
+    if (!cfg.uses_mma)
+        return operand->side == ARCH_A ? acc_row(lane, 0) : acc_col(lane, 0);
     return arch_mma_row(ARCH_UNIT, input_type(), (enum arch_operand)operand->side, lane, element);
 }
 
 ARCH_DEVICE int operand_k(const struct operand *operand, int lane, int element)
 {
     return arch_mma_k(ARCH_UNIT, input_type(), (enum arch_operand)operand->side, lane, element);
+}
+
+/* A lane's slice of a step's k: its length, and where it starts. */
+ARCH_DEVICE int slice_k(void)
+{
+    return cfg.uses_mma ? cfg.step_k / arch_mma_slices(ARCH_UNIT) : cfg.step_k;
+}
+
+ARCH_DEVICE int slice_start(void)
+{
+    return cfg.uses_mma ? arch_mma_slice(ARCH_UNIT, this_lane()) * slice_k() : 0;
 }
 
 /* The swizzled offset from which this lane reads, for a warp whose part of the tile starts at `row`. */
@@ -36,12 +48,8 @@ ARCH_DEVICE uint32_t lane_offset(const struct operand *operand, int row)
         return element_offset(operand, row + operand_row(operand, 0, element) + (operand->k_major ? line : 0),
                               operand_k(operand, 0, element) + (operand->k_major ? 0 : line));
     }
-    if (loads_doubles())
-        return element_offset(operand, row + operand_row(operand, lane, 0), operand_k(operand, lane, 0));
-    if (cfg.uses_mma)
-        return element_offset(operand, row + operand_row(operand, lane, 0),
-                              arch_mma_slice(ARCH_UNIT, lane) * cfg.step_k / arch_mma_slices(ARCH_UNIT));
-    return element_offset(operand, row + (operand->side == ARCH_A ? acc_row(lane, 0) : acc_col(lane, 0)), 0);
+    return element_offset(operand, row + operand_row(operand, lane, 0),
+                          loads_doubles() ? operand_k(operand, lane, 0) : slice_start());
 }
 
 ARCH_DEVICE arch_shared lane_address(const struct operand *operand, arch_shared stage, uint32_t lane, int row,
@@ -85,12 +93,12 @@ ARCH_DEVICE void load_doubles(const struct operand *operand, uint32_t *words, ar
 ARCH_DEVICE void load_square(const struct operand *operand, uint32_t *words, arch_shared stage, uint32_t lane,
                              int row, int k)
 {
-    int length = operand->k_major ? cfg.step_k : FMA_SIDE,
-        run = least(length, VEC_BYTES / element_bytes(operand));
+    int bytes = element_bytes(operand), length = operand->k_major ? cfg.step_k : FMA_SIDE;
+    int run = least(length, VEC_BYTES / bytes);
     ARCH_UNROLL
     for (int e = 0; e < FMA_SIDE * cfg.step_k; e += run) {
         int line = e / length, position = e % length;
-        arch_shared_load(run * element_bytes(operand), words + e * element_bytes(operand) / 4,
+        arch_shared_load(run * bytes, words + e * bytes / 4,
                          operand->k_major ? lane_address(operand, stage, lane, row + line, k + position)
                                           : lane_address(operand, stage, lane, row + position, k + line));
     }
@@ -120,12 +128,11 @@ ARCH_DEVICE void load_fragments(const struct operand *operand, uint32_t *frags, 
 /* Every operand's fragments for one step: A's, then the others'. `lanes` has a lane_offset for each side. */
 ARCH_DEVICE void load_step(uint32_t *frags, arch_shared stage, const uint32_t lanes[2], int step)
 {
-    uint32_t *b = frags + cfg.frags_m * cfg.step_words;
+    uint32_t *b = frags + cfg.frags_m * cfg.step_words, *further = b + cfg.frags_n * cfg.step_words;
     load_fragments(&cfg.operands[OPERAND_A], frags, stage, lanes[0], step);
     load_fragments(&cfg.operands[OPERAND_B], b, stage, lanes[1], step);
     if (cfg.operand_count > 2)
-        load_fragments(&cfg.operands[OPERAND_FURTHER], b + cfg.frags_n * cfg.step_words, stage, lanes[1],
-                       step);
+        load_fragments(&cfg.operands[OPERAND_FURTHER], further, stage, lanes[1], step);
 }
 
 #endif

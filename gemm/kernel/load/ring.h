@@ -14,28 +14,20 @@ ARCH_DEVICE arch_shared warp_staging(int warp)
     return stage_at(cfg.stages) + warp * cfg.staging_bytes;
 }
 
-/* A phase ends when every producer's copies have landed in the stage. */
-ARCH_DEVICE arch_shared full_barrier(int stage)
-{
-    return warp_staging(cfg.teams * cfg.warps_m) + 8 * stage;
-}
+/* The kinds of barrier, and when a phase of each ends. */
+enum barrier_kind {
+    BARRIER_FULL,      /* by stage: every producer's copies have landed in it */
+    BARRIER_EMPTY,     /* by stage: every warp, here or in a peer, is done with what this block wrote to it */
+    BARRIER_TURN,      /* by team: the other team has seen the last of its tile's stages land */
+    BARRIER_REDUCTION, /* the cluster's slices of split-K have landed */
+    BARRIER_ADDEND     /* by consumer warp: a round of the addend has landed */
+};
 
-/* A phase ends when every warp that reads what this block writes, here or in a peer, is done with it. */
-ARCH_DEVICE arch_shared empty_barrier(int stage)
+ARCH_DEVICE arch_shared barrier_at(enum barrier_kind kind, int index)
 {
-    return full_barrier(cfg.stages + stage);
-}
-
-/* A phase ends when the other team has seen the last of its tile's stages land. */
-ARCH_DEVICE arch_shared turn_barrier(int team)
-{
-    return full_barrier(2 * cfg.stages + team);
-}
-
-/* For a cluster's reduction, and then one for each consumer warp's addend. */
-ARCH_DEVICE arch_shared epilogue_barrier(int index)
-{
-    return turn_barrier(cfg.teams + index);
+    const int stages = cfg.stages, teams = cfg.teams;
+    const int first[] = {0, stages, 2 * stages, 2 * stages + teams, 2 * stages + teams + 1};
+    return warp_staging(teams * cfg.warps_m) + 8 * (first[kind] + index);
 }
 
 struct cursor {
@@ -72,7 +64,7 @@ ARCH_DEVICE int lane_peer(const struct scheduler *s, int peers)
 ARCH_DEVICE void release_stage(int peer, int stage)
 {
     if (peer >= 0)
-        arch_barrier_arrive_at(peer, empty_barrier(stage));
+        arch_barrier_arrive_at(peer, barrier_at(BARRIER_EMPTY, stage));
 }
 
 #endif

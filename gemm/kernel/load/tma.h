@@ -1,32 +1,18 @@
 /* The warpgroup family's load stage. A producer thread for each operand fills the ring by TMA, and multicasts
- * its slice of each tile that the cluster shares. All producers run the same code, which is then fetched
- * once. */
+ * its slice of each tile that the cluster shares. All producers run the same code, so it is fetched once. */
 #ifndef GEMMLET_GEMM_KERNEL_LOAD_TMA_H
 #define GEMMLET_GEMM_KERNEL_LOAD_TMA_H
 
 #include "gemm/kernel/load/ring.h"
 
-struct producer {
-    const struct warpgroup_params *w;
-    const struct tma_input *input;
-    int operand;
-    int index; /* among the blocks that need the same tiles */
-    int ranks; /* of those blocks, or 0 if this is the only one */
-};
-
-ARCH_DEVICE struct producer open_producer(const struct warpgroup_params *w, struct block_coords block,
-                                          int operand)
+/* The multicast mask of the blocks that need the same tiles. This one is number `sharer` among them. */
+ARCH_DEVICE int sharing_ranks(const struct raster *r, int rank, int sharer, bool is_a)
 {
-    const struct raster *r = &w->gemm.raster;
-    struct producer self = {w, &w->inputs[operand], operand, 0, 0};
-    if (self.input->alone)
-        return self;
-    bool is_a = operand == OPERAND_A;
-    self.index = is_a ? block.n : block.m;
+    int ranks = 0;
     ARCH_ROLLED
     for (int i = 0; i < (is_a ? r->cluster_n.by : r->cluster_m.by); i++)
-        self.ranks |= 1 << (block.rank + (i - self.index) * (is_a ? r->cluster_m.by : 1));
-    return self;
+        ranks |= 1 << (rank + (i - sharer) * (is_a ? r->cluster_m.by : 1));
+    return ranks;
 }
 
 /* This block's slice of a work tile's tiles of one operand. */
@@ -42,17 +28,17 @@ struct slice {
 
 /* A tile or a slice that lies wholly outside the matrix repeats one inside it. It cannot be left out,
  * since a block keeps in step with its peers by waiting for their slices. */
-ARCH_DEVICE struct slice find_slice(const struct producer *self, struct work_tile work)
+ARCH_DEVICE struct slice find_slice(const struct warpgroup_params *w, int operand, int sharer,
+                                    struct work_tile work)
 {
-    const struct tma_input *input = self->input;
-    int row = least(self->operand == OPERAND_A ? work.m0 : work.n0, input->last_row),
-        k = work.k_begin * cfg.tile_k;
+    const struct tma_input *input = &w->inputs[operand];
+    int row = least(operand == OPERAND_A ? work.m0 : work.n0, input->last_row), k = work.k_begin * cfg.tile_k;
     const struct tma_slicing *slicing = &input->slicings[row == input->last_row];
-    int first = self->index * slicing->pitch;
+    int first = sharer * slicing->pitch;
     bool k_major = cfg.k_major_only || input->mapping.by_rows;
     struct slice slice = {
-        &self->w->maps[self->operand][slicing->map],
-        batch_plane(input->mapping.planes, &self->w->gemm.operands[self->operand], work.batch),
+        &w->maps[operand][slicing->map],
+        batch_plane(input->mapping.planes, &w->gemm.operands[operand], work.batch),
         k_major ? k : row,
         k_major ? row + (first < slicing->rows ? first : 0) : k + first,
         k_major ? cfg.tile_k : 0,
@@ -65,37 +51,37 @@ ARCH_DEVICE struct slice find_slice(const struct producer *self, struct work_til
 
 /* Memory is idle from the end of one kernel until the next may read, so the first tiles go to L2 then.
  * The clusters that will read the same tiles take turns, since asking twice is slow. */
-ARCH_DEVICE void prefetch_tiles(const struct producer *self, struct slice slice, struct work_tile work)
+ARCH_DEVICE void prefetch_tiles(const struct warpgroup_params *w, int operand, struct slice slice,
+                                struct work_tile work)
 {
-    const struct raster *r = &self->w->gemm.raster;
-    bool is_a = self->operand == OPERAND_A;
-    if (work.k_tiles > 0 &&
-        slice.map != self->w->maps[self->operand]) /* the set-up has asked for the first */
+    bool is_a = operand == OPERAND_A;
+    if (work.k_tiles > 0 && slice.map != w->maps[operand]) /* the set-up has asked for the first */
         arch_tensor_prefetch(slice.map);
     ARCH_ROLLED
-    for (int tile = is_a ? work.cluster_col : work.cluster_row;
-         tile < least(work.k_tiles, self->w->prefetch_tiles); tile += is_a ? r->cols : r->rows) {
+    for (int tile = is_a ? work.cluster_col : work.cluster_row; tile < least(work.k_tiles, w->prefetch_tiles);
+         tile += is_a ? w->gemm.raster.cols : w->gemm.raster.rows) {
         ARCH_ROLLED
         for (int box = 0; box < slice.boxes; box++)
-            arch_tensor_prefetch_box(slice.map, slice.x + tile * slice.dx + box * self->input->box_rows,
+            arch_tensor_prefetch_box(slice.map, slice.x + tile * slice.dx + box * w->inputs[operand].box_rows,
                                      slice.y + tile * slice.dy, slice.z);
     }
 }
 
-ARCH_DEVICE void load_tiles(const struct producer *self, struct slice slice, int tiles, struct cursor *cursor)
+ARCH_DEVICE void load_tiles(const struct tma_input *input, int ranks, struct slice slice, int tiles,
+                            struct cursor *cursor)
 {
-    enum arch_load_policy policy = (enum arch_load_policy)self->input->policy;
-    int box_rows = self->input->box_rows;
+    enum arch_load_policy policy = (enum arch_load_policy)input->policy;
+    int box_rows = input->box_rows;
     ARCH_ROLLED
     for (int tile = 0; tile < tiles; tile++, slice.x += slice.dx, slice.y += slice.dy, advance(cursor)) {
-        arch_barrier_wait(empty_barrier(cursor->stage), cursor->parity);
-        arch_barrier_expect(full_barrier(cursor->stage), slice.expect);
+        arch_shared full = barrier_at(BARRIER_FULL, cursor->stage);
+        arch_barrier_wait(barrier_at(BARRIER_EMPTY, cursor->stage), cursor->parity);
+        arch_barrier_expect(full, slice.expect);
         int box = 0;
         ARCH_ROLLED
         do {
-            arch_tensor_load(
-                policy, stage_at(cursor->stage) + slice.offset + box * box_rows * WGMMA_ROW_BYTES, slice.map,
-                slice.x + box * box_rows, slice.y, slice.z, full_barrier(cursor->stage), self->ranks);
+            arch_shared to = stage_at(cursor->stage) + slice.offset + box * box_rows * WGMMA_ROW_BYTES;
+            arch_tensor_load(policy, to, slice.map, slice.x + box * box_rows, slice.y, slice.z, full, ranks);
         } while (++box < slice.boxes);
     }
 }
@@ -103,16 +89,17 @@ ARCH_DEVICE void load_tiles(const struct producer *self, struct slice slice, int
 ARCH_DEVICE void produce(const struct warpgroup_params *w, struct scheduler scheduler, struct work_tile work,
                          int operand)
 {
-    const struct producer self = open_producer(w, scheduler.block, operand);
+    bool is_a = operand == OPERAND_A, alone = w->inputs[operand].alone;
+    int sharer = alone ? 0 : is_a ? scheduler.block.n : scheduler.block.m, first = scheduler.index;
+    int ranks = alone ? 0 : sharing_ranks(&w->gemm.raster, scheduler.block.rank, sharer, is_a);
     struct cursor cursor = {0, 1}; /* every stage starts empty */
-    int first = scheduler.index;
     ARCH_ROLLED
     do {
-        struct slice slice = find_slice(&self, work);
+        struct slice slice = find_slice(w, operand, sharer, work);
         if (scheduler.index == first)
-            prefetch_tiles(&self, slice, work);
+            prefetch_tiles(w, operand, slice, work);
         arch_wait_for_predecessor();
-        load_tiles(&self, slice, work.k_tiles, &cursor);
+        load_tiles(&w->inputs[operand], ranks, slice, work.k_tiles, &cursor);
     } while (next_tile(&scheduler, &work));
     /* Any sooner, and the next kernel's prefetches would compete with these copies. */
     arch_launch_dependents();
@@ -120,7 +107,7 @@ ARCH_DEVICE void produce(const struct warpgroup_params *w, struct scheduler sche
     /* The block must outlive its peers' last signals. */
     ARCH_ROLLED
     for (int i = 0; i < cfg.stages && w->peers > 1; i++, advance(&cursor))
-        arch_barrier_wait(empty_barrier(cursor.stage), cursor.parity);
+        arch_barrier_wait(barrier_at(BARRIER_EMPTY, cursor.stage), cursor.parity);
 }
 
 #endif

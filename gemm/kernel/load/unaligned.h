@@ -18,14 +18,7 @@ ARCH_DEVICE void load_elements(uint32_t *words, const char *from, int bytes, int
     }
 }
 
-/* Whether the two aligned vectors around `from` lie inside the matrix that starts at `start`. */
-ARCH_DEVICE bool straddle_fits(const char *from, const char *start, int64_t extent)
-{
-    int64_t first = from - start - misalignment(from);
-    return first >= 0 && first + 2 * VEC_BYTES <= extent;
-}
-
-/* Loads those two. Neighbouring lanes read each twice, so they go through the nearest cache. */
+/* Loads the two aligned vectors around `from`, through the nearest cache: a neighbour reads each too. */
 ARCH_DEVICE void load_straddle(uint32_t *pair, const char *from)
 {
     arch_load(ARCH_LOAD_DEFAULT, VEC_BYTES, pair, from - misalignment(from));

@@ -1,8 +1,7 @@
 /* The MMA step for i8 sums of more than 32 bits, in kernels with carry=1.
  *
  * The second half of a lane's accumulators holds the carries of the first: a sum is its low word plus its
- * carry times 2^CARRY_SHIFT. Split-K adds both halves as it adds any accumulators, so the total stays exact.
- */
+ * carry times 2^CARRY_SHIFT. Split-K adds both halves like any accumulators, so the total stays exact. */
 #ifndef GEMMLET_GEMM_KERNEL_MMA_CARRY_H
 #define GEMMLET_GEMM_KERNEL_MMA_CARRY_H
 

@@ -12,13 +12,15 @@
 #include "gemm/kernel/mma/warp.h"
 #include "gemm/kernel/mma/wgmma.h"
 
-ARCH_DEVICE uint32_t tail_word(const struct row_tails *tails, int batch, int row, int rows,
+/* A word from the tail of the row of A, or of B, that is `offset` past a corner in C. */
+ARCH_DEVICE uint32_t tail_word(const struct gemm_params *p, int operand, struct warp_tile at, int offset,
                                enum tail_word word)
 {
-    uint32_t value;
-    arch_load(ARCH_LOAD_DEFAULT, 4, &value,
-              tails->data + batch * tails->stride + (uint32_t)least(row, rows - 1) * (uint64_t)tails->ld +
-                  4 * word);
+    const struct row_tails *tails = &p->tails[operand];
+    int first = operand == OPERAND_A ? at.row : at.col, end = operand == OPERAND_A ? at.m_end : at.n_end;
+    uint32_t row = least(first + offset, end - 1), value;
+    const char *tail = tails->data + at.batch * tails->stride + row * (uint64_t)tails->ld;
+    arch_load(ARCH_LOAD_DEFAULT, 4, &value, tail + 4 * word);
     return value;
 }
 
@@ -26,12 +28,11 @@ ARCH_DEVICE uint32_t tail_word(const struct row_tails *tails, int batch, int row
 ARCH_DEVICE bool cell_needs_fix_up(const struct gemm_params *p, struct warp_tile at)
 {
     uint32_t unfit = 0;
+    at.row &= -SPLIT_F32_CELL;
+    at.col &= -SPLIT_F32_CELL;
     ARCH_UNROLL
-    for (int band = 0; band < SPLIT_F32_CELL; band += SPLIT_F32_BAND)
-        unfit |= tail_word(&p->tails[OPERAND_A], at.batch, (at.row & -SPLIT_F32_CELL) + band, at.m_end,
-                           TAIL_UNFIT) |
-                 tail_word(&p->tails[OPERAND_B], at.batch, (at.col & -SPLIT_F32_CELL) + band, at.n_end,
-                           TAIL_UNFIT);
+    for (int row = 0; row < SPLIT_F32_CELL; row += SPLIT_F32_BAND)
+        unfit |= tail_word(p, OPERAND_A, at, row, TAIL_UNFIT) | tail_word(p, OPERAND_B, at, row, TAIL_UNFIT);
     return arch_broadcast(unfit) != 0;
 }
 
@@ -71,28 +72,23 @@ ARCH_DEVICE void split_f32_by_warp(const struct mma *mma, int stage)
 /* Adds the cross products to the accumulators, and undoes the rows' scales, which is exact. */
 ARCH_DEVICE void join_split_f32(const struct mma *mma, struct warp_tile at)
 {
-    enum { LONGEST = 16 }; /* from a lane's first row or column in a fragment to past its last */
-    const struct row_tails *tails = mma->p->tails;
+    number lo_weight = number_of(1 / (double)SPLIT_F32_LO_SCALE);
     int lane = fresh_lane();
     at.row += acc_row(lane, 0);
     at.col += acc_col(lane, 0);
     ARCH_UNROLL
     for (int i = 0; i < cfg.frags_m; i++) {
-        uint32_t rows[LONGEST], cols[LONGEST];
+        uint32_t rows[LANE_SPAN], cols[LANE_SPAN];
         ARCH_UNROLL
         for (int index = 0; index < cfg.frags_n * cfg.frag_words; index++) {
             int j = index / cfg.frag_words, w = fragment_at(i, 0) + index;
             int row = acc_row(0, index % cfg.frag_words), col = acc_col(0, index % cfg.frag_words);
             if (j == 0 && col == 0)
-                rows[row] = tail_word(&tails[OPERAND_A], at.batch, at.row + i * cfg.frag_pitch + row,
-                                      at.m_end, TAIL_SCALE);
+                rows[row] = tail_word(mma->p, OPERAND_A, at, i * cfg.frag_pitch + row, TAIL_SCALE);
             if (row == 0)
-                cols[col] = tail_word(&tails[OPERAND_B], at.batch, at.col + j * cfg.frag_n + col, at.n_end,
-                                      TAIL_SCALE);
-            float sum = arch_fma(arch_as_float(mma->extra[1][w]), 1 / (float)SPLIT_F32_LO_SCALE,
-                                 arch_as_float(mma->acc[w]));
-            mma->acc[w] = arch_float_bits(
-                arch_multiply(sum, arch_multiply(arch_as_float(rows[row]), arch_as_float(cols[col]))));
+                cols[col] = tail_word(mma->p, OPERAND_B, at, j * cfg.frag_n + col, TAIL_SCALE);
+            number sum = times_plus(false, mma->extra[1][w], lo_weight, mma->acc[w]);
+            mma->acc[w] = (uint32_t)times(sum, times(rows[row], cols[col]));
         }
     }
 }

@@ -25,8 +25,7 @@ ARCH_DEVICE uint32_t subnormal_rows(enum arch_type type, const uint32_t *operand
 }
 
 /* Whole warp. arch_mma, with nothing flushed. The two instructions round differently, so an accumulator takes
- * the f32 one's only if its own row or column holds a subnormal. Its bits then depend on no other row or
- * column. */
+ * the f32 one's only if its own row or column holds a subnormal. Its bits then depend on no others. */
 ARCH_DEVICE void mma_with_subnormals(enum arch_type type, uint32_t *acc, const uint32_t *a, const uint32_t *b)
 {
     uint32_t careful[FLUSHING_ACCS];

@@ -5,30 +5,22 @@
 #include "gemm/kernel/mma/subnormals.h"
 
 /* An operand that has not been through shared memory has been rearranged as if K-major. */
-ARCH_DEVICE int square_element(const struct operand *operand, int row, int k)
+ARCH_DEVICE number square_element(const struct operand *operand, const uint32_t *words, int row, int k)
 {
-    return operand->k_major || !operand->line_bytes ? row * cfg.step_k + k : k * FMA_SIDE + row;
-}
-
-ARCH_DEVICE float float_element(const uint32_t *words, int e)
-{
-    return cfg.type == ARCH_F32 ? arch_as_float(words[e])
-                                : arch_widen(input_type(), words[e / 2] >> e % 2 * 16);
+    int e = operand->k_major || !operand->line_bytes ? row * cfg.step_k + k : k * FMA_SIDE + row;
+    if (element_bytes(operand) == 2)
+        return arch_float_bits(arch_widen(input_type(), words[e / 2] >> e % 2 * 16));
+    return get_number(words, e);
 }
 
 /* Adds the outer product of two squares' elements at one k. */
 ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, const uint32_t *b, int k)
 {
     ARCH_UNROLL
-    for (int element = 0; element < FMA_SIDE * FMA_SIDE; element++) {
-        int i = square_element(&cfg.operands[OPERAND_A], element / FMA_SIDE, k),
-            j = square_element(&cfg.operands[OPERAND_B], element % FMA_SIDE, k);
-        if (cfg.acc_bytes == 8)
-            set_double(acc + 2 * element, arch_fma64(get_double(a + 2 * i), get_double(b + 2 * j),
-                                                     get_double(acc + 2 * element)));
-        else
-            acc[element] = arch_float_bits(
-                arch_fma(float_element(a, i), float_element(b, j), arch_as_float(acc[element])));
+    for (int i = 0; i < FMA_SIDE * FMA_SIDE; i++) {
+        number x = square_element(&cfg.operands[OPERAND_A], a, i / FMA_SIDE, k);
+        number y = square_element(&cfg.operands[OPERAND_B], b, i % FMA_SIDE, k);
+        set_number(acc, i, times_plus(false, x, y, get_number(acc, i)));
     }
 }
 

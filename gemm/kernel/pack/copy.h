@@ -45,13 +45,12 @@ ARCH_DEVICE void read_bytes(const struct pack_job *job, const struct origin *ori
     ARCH_UNROLL
     for (int i = 0; i < PACK_VECS; i++) {
         shifts[i] = 0;
-        ARCH_UNROLL
-        for (int w = 0; w < 2 * VEC_BYTES / 4; w++)
-            pairs[i][w] = 0;
+        clear_words(pairs[i], 2 * VEC_BYTES / 4);
         if (origins[i].bytes <= skip)
             continue;
         const char *from = origins[i].from + skip;
-        if (straddle_fits(from, origins[i].start, job->from.extent)) {
+        int64_t first = from - origins[i].start - misalignment(from), extent = job->from.extent;
+        if (first >= 0 && first + 2 * VEC_BYTES <= extent) { /* both aligned vectors lie inside */
             shifts[i] = misalignment(from);
             arch_load(ARCH_LOAD_DEFAULT, VEC_BYTES, pairs[i], from - shifts[i]);
             if (shifts[i] > 0)

@@ -1,13 +1,11 @@
 /* Packing f32 inputs as the f16 hi and lo that mma/split_f32.h describes.
  *
  * A block takes a band of rows, and reads it twice: for each row's range, and then, mostly from L2, to scale
- * and split it. A row fits if every element but 0 becomes a normal f16, so that its hi and lo hold it to
- * 2^-22.
- */
+ * and split it. A row fits if every element but 0 becomes a normal f16, so hi and lo hold it to 2^-22. */
 #ifndef GEMMLET_GEMM_KERNEL_PACK_SPLIT_F32_H
 #define GEMMLET_GEMM_KERNEL_PACK_SPLIT_F32_H
 
-#include "gemm/kernel/accumulator.h"
+#include "gemm/kernel/common.h"
 
 enum {
     SPLIT_RUN = 8, /* elements of k, whose hi and lo are a vector each */
@@ -88,11 +86,11 @@ ARCH_DEVICE struct range find_range(const struct strand *strand, int row)
 }
 
 /* Whole block. Whether any row of the band does not fit. */
-ARCH_DEVICE uint32_t share_unfitness(const struct strand *strand, int row, uint32_t unfit)
+ARCH_DEVICE uint32_t share_unfitness(int run, int row, uint32_t unfit)
 {
     arch_shared flags = arch_shared_base() + SPLIT_F32_THREADS * 8;
     uint32_t words[SPLIT_F32_BAND / 4];
-    if (strand->run == 0)
+    if (run == 0)
         arch_shared_store(1, flags + row, &unfit);
     arch_shared_sync(); /* every row's flag is there */
     arch_shared_load(SPLIT_F32_BAND, words, flags);
@@ -136,33 +134,29 @@ ARCH_DEVICE void split_strand(const struct strand *strand, char *line, int runs,
 ARCH_DEVICE void split_band(const struct pack_job *job, int block)
 {
     bool by_rows = job->from.by_rows;
-    int rows = by_rows ? job->lines : job->length, thread = arch_thread();
-    int batch = quotient(block, job->batch_lines),
-        within = by_rows ? thread / ROW_THREADS : thread % SPLIT_F32_BAND;
+    int rows = by_rows ? job->lines : job->length, k = by_rows ? job->length : job->lines;
+    int within = by_rows ? arch_thread() / ROW_THREADS : arch_thread() % SPLIT_F32_BAND;
+    int run = by_rows ? arch_thread() % ROW_THREADS : arch_thread() / SPLIT_F32_BAND;
+    int batch = quotient(block, job->batch_lines);
     int row = (block - batch * job->batch_lines.by) * SPLIT_F32_BAND + within;
     arch_wait_for_predecessor();
     arch_launch_dependents();
     const char *start = batch_start(&job->from, batch);
     struct strand strand = {start + least(row, rows - 1) * (by_rows ? job->from.ld : 4),
-                            by_rows ? 4 : job->from.ld,
-                            row >= rows ? 0
-                            : by_rows   ? job->length
-                                        : job->lines,
-                            by_rows ? thread % ROW_THREADS : thread / SPLIT_F32_BAND,
+                            by_rows ? 4 : job->from.ld, row < rows ? k : 0, run,
                             by_rows && lines_aligned(&job->from, start)};
 
     struct range range = find_range(&strand, within);
     int exponent = range.most ? (int)(range.most >> 23) - EXPONENT_BIAS : 0;
-    bool fits =
-        exponent >= -FAR_EXPONENT && exponent <= FAR_EXPONENT &&
-        (!range.most || (int)((range.least + 1) >> 23) - EXPONENT_BIAS >= exponent - 2 * TOP_EXPONENT);
+    int lowest = (int)((range.least + 1) >> 23) - EXPONENT_BIAS;
+    bool fits = exponent >= -FAR_EXPONENT && exponent <= FAR_EXPONENT &&
+                (!range.most || lowest >= exponent - 2 * TOP_EXPONENT);
     int shift = fits ? TOP_EXPONENT - exponent : 0;
-    const uint32_t tail[2] = {(uint32_t)(EXPONENT_BIAS - shift) << 23,
-                              share_unfitness(&strand, within, !fits)};
+    const uint32_t tail[2] = {(uint32_t)(EXPONENT_BIAS - shift) << 23, share_unfitness(run, within, !fits)};
     if (row >= rows)
         return;
     char *line = job->to + ((int64_t)batch * rows + row) * job->ld;
-    if (strand.run == 0)
+    if (run == 0)
         arch_store(ARCH_STORE_DEFAULT, sizeof tail, line + job->ld - SPLIT_F32_TAIL_BYTES, tail);
     split_strand(&strand, line, (int)((job->ld - SPLIT_F32_TAIL_BYTES) / (2 * VEC_BYTES)),
                  arch_as_float((uint32_t)(EXPONENT_BIAS + shift) << 23));

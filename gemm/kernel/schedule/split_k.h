@@ -35,9 +35,8 @@ ARCH_DEVICE int owned_columns(const struct scheduler *s)
 /* What a warp is left with once its cluster has added, if its part of the tile starts at `row` and `col`. */
 ARCH_DEVICE struct warp_tile owned_tile(const struct scheduler *s, struct work_tile work, int row, int col)
 {
-    col += s->block.k * s->p->raster.owned_frags * cfg.frag_n;
-    struct warp_tile tile = {work.batch,       work.m0 + row, work.n0 + col,
-                             owned_columns(s), work.m_end,    work.n_end};
+    int first = work.n0 + (col + s->block.k * s->p->raster.owned_frags * cfg.frag_n);
+    struct warp_tile tile = {work.batch, work.m0 + row, first, owned_columns(s), work.m_end, work.n_end};
     return tile;
 }
 
@@ -128,14 +127,11 @@ ARCH_DEVICE void gather_slices(uint32_t *acc, int vecs, const char *from, int sl
 ARCH_DEVICE bool reduce_in_grid(const struct scheduler *s, int warp, uint32_t *acc, struct warp_tile tile)
 {
     const struct raster *r = &s->p->raster;
-    int index =
-        (int)arch_afresh((uint32_t)s->index) - r->whole_tiles; /* the main loop has no registers for these */
+    int index = (int)arch_afresh((uint32_t)s->index) - r->whole_tiles; /* kept out of the main loop */
     if (!reaches_c(tile) || index < 0)
         return reaches_c(tile);
-    int slice = quotient(index, r->split_tiles);
-    int slot = ((index - slice * r->split_tiles.by) * r->cluster.by + s->block.rank) *
-                   (cfg.acc_threads / ARCH_LANES) +
-               warp;
+    int slice = quotient(index, r->split_tiles), split_tile = index - slice * r->split_tiles.by;
+    int slot = (split_tile * r->cluster.by + s->block.rank) * (cfg.acc_threads / ARCH_LANES) + warp;
     int vecs = tile.frags * column_vecs(), lane = this_lane();
     int slice_bytes = r->owned_frags * column_vecs() * ARCH_LANES * VEC_BYTES;
     uint64_t *counter = s->p->split.counters + slot;
