@@ -7,7 +7,6 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/plan/counters.h"
 #include "gemm/plan/planner.h"
 #include "gemm/tuning/file.h"
 #include "gemm/tuning/log.h"

@@ -5,7 +5,6 @@
 #include "core/status.h"
 #include "gemm/api/validate.h"
 #include "gemm/module/kernels.h"
-#include "gemm/plan/plan.h"
 #include "gemm/plan/planner.h"
 #include "gemm/tuning/log.h"
 
@@ -40,14 +39,14 @@ static int64_t scratch_limit(const gemmlet_args *args)
 
 static gemmlet_status plan_call(gemmlet_device *device, struct call *call, int64_t limit, bool may_compile)
 {
-    int custom = 0;
+    struct code_wanted code = {.may_compile = may_compile};
     call->plan = (struct plan){0};
     if (call->args.epilogue_source || call->args.epilogue_name)
-        TRY(user_code_number(device, &call->args, call->problem.type, may_compile, &custom));
+        TRY(user_code_number(device, &call->args, call->problem.type, may_compile, &code.custom));
     if (call->problem.count == 0)
         return call->args.config ? config_parse(call->args.config, &call->plan.config) : GEMMLET_OK;
     struct plan_key plan_key = plan_key_of(&call->problem, limit);
-    return planner_choose(device, &plan_key, call->args.config, custom, may_compile, &call->plan);
+    return planner_choose(device, &plan_key, call->args.config, code, &call->plan, NULL);
 }
 
 static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *call)

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "core/arithmetic.h"
-
 struct divider divider(int64_t by)
 {
     uint32_t shift = by > 1 ? 64 - (uint32_t)__builtin_clzll((uint64_t)by - 1) : 0;
@@ -15,24 +13,17 @@ struct divider divider(int64_t by)
 struct array array_argument(const struct matrix *matrix, int64_t rows, int64_t cols)
 {
     int64_t lines = matrix->by_rows ? rows : cols, length = matrix->by_rows ? cols : rows;
-    return (struct array){.data = matrix->data,
-                          .ld = matrix->ld,
-                          .stride = matrix->stride,
-                          .by_rows = matrix->by_rows,
-                          .type = (int)matrix->type,
-                          .indirect = matrix->indirect,
-                          .shift = matrix->shift,
-                          .extent =
-                              (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(matrix->type)};
+    int64_t extent = (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(matrix->type);
+    return (struct array){matrix->data,      matrix->ld,       matrix->stride, matrix->by_rows,
+                          (int)matrix->type, matrix->indirect, matrix->shift,  extent};
 }
 
-/* Gives `bit` if the pair has either vector. */
-static int pair_argument(struct vector_pair *pair, const struct vector *rows, const struct vector *cols,
-                         int bit)
+/* Gives whether the pair has either vector. */
+static bool pair_argument(struct vector_pair *pair, const struct vector *rows, const struct vector *cols)
 {
     pair->rows = (struct vector_param){rows->data, rows->stride, (int)rows->step, (int)rows->type};
     pair->cols = (struct vector_param){cols->data, cols->stride, (int)cols->step, (int)cols->type};
-    return rows->type || cols->type ? bit : 0;
+    return rows->type || cols->type;
 }
 
 static uint64_t scalar_argument(gemmlet_type output, double value)
@@ -53,11 +44,12 @@ static struct k_shares k_shares(int64_t tiles, int slices)
     return (struct k_shares){(int)(tiles / slices), (int)(tiles % slices)};
 }
 
-static struct raster raster_of(const struct config *c, const struct variant *variant, const struct grid *grid,
-                               int64_t k)
+static struct raster raster_of(const struct launch *launch)
 {
+    const struct config *c = launch->config;
+    const struct grid *grid = &launch->grid;
     int64_t band = min64(divide_up(c->band, c->cluster_m), grid->rows), last = (grid->rows - 1) / band;
-    int64_t k_tiles = divide_up(k, c->tile_k);
+    int64_t k_tiles = divide_up(launch->panel->k, c->tile_k);
     return (struct raster){
         .work_tiles = (int)grid->work_tiles,
         .whole_tiles = (int)(grid->tiles - grid->split_tiles),
@@ -74,22 +66,25 @@ static struct raster raster_of(const struct config *c, const struct variant *var
         .cluster_m = divider(c->cluster_m),
         .cluster_n = divider(c->cluster_n),
         .cluster_k = c->cluster_k,
-        .owned_frags = (int)divide_up(variant->frags_n, c->cluster_k),
+        .owned_frags = (int)divide_up(launch->variant->frags_n, c->cluster_k),
         .whole_k = k_shares(k_tiles, c->cluster_k),
         .split_k = k_shares(k_tiles, c->cluster_k * c->split),
     };
 }
 
-struct gemm_params problem_arguments(const struct problem *p, const struct config *config,
-                                     const struct variant *variant, const struct grid *grid)
+gemmlet_status launch_prepare(struct launch *launch)
 {
+    const struct problem *p = launch->panel;
+    const struct variant *variant = launch->variant;
+    struct gemm_params *params = &launch->params.gemm;
+    launch->grid = grid_of(launch->device, launch->config, variant, p->m, p->n, p->count);
     /* With no products the sums are 0, and an alpha of -0 lets beta C keep the sign of its zeros. */
     double alpha = p->alpha == 0 && p->beta != 0 ? -0.0 : p->alpha;
-    struct gemm_params params = {
+    *params = (struct gemm_params){
         .m = (int)p->m,
         .n = (int)p->n,
         .k = p->k,
-        .raster = raster_of(config, variant, grid, p->k),
+        .raster = raster_of(launch),
         .terms = (p->partial.type ? HAS_PARTIAL : 0) | (p->beta != 0 ? HAS_ADDEND : 0) |
                  (p->saved.type ? HAS_SAVE : 0) | (p->derivative_at.type ? HAS_DERIVATIVE : 0) |
                  (p->activation ? HAS_ACTIVATION : 0) |
@@ -108,11 +103,15 @@ struct gemm_params problem_arguments(const struct problem *p, const struct confi
                      .device_beta = p->device_beta},
     };
     for (int o = 0; o < variant->operand_count; o++)
-        params.operands[o] = array_argument(&p->operands[o], runs_along_m(p, o) ? p->m : p->n, p->k);
-    for (int i = 0; i < variant->products; i++)
-        params.terms |= pair_argument(&params.epilogue.scales[i], &p->rows.scales[i], &p->cols.scales[i],
-                                      HAS_SCALES << i) |
-                        pair_argument(&params.epilogue.biases[i], &p->rows.biases[i], &p->cols.biases[i],
-                                      HAS_BIASES << i);
-    return params;
+        params->operands[o] = array_argument(&p->operands[o], runs_along_m(p, o) ? p->m : p->n, p->k);
+    for (int i = 0; i < variant->products; i++) {
+        if (pair_argument(&params->epilogue.scales[i], &p->rows.scales[i], &p->cols.scales[i]))
+            params->terms |= HAS_SCALES << i;
+        if (pair_argument(&params->epilogue.biases[i], &p->rows.biases[i], &p->cols.biases[i]))
+            params->terms |= HAS_BIASES << i;
+    }
+    int cluster = launch->grid.cluster, clusters = (int)divide_up(launch->grid.work_tiles, variant->teams);
+    launch->arch = (struct arch_launch){NULL, clusters * cluster, cluster, false, params, sizeof *params};
+    const struct family *family = families[variant->family];
+    return family->fill_params ? family->fill_params(launch) : GEMMLET_OK;
 }

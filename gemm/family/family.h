@@ -6,7 +6,6 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/family/job.h"
-#include "gemm/family/variant.h"
 #include "gemm/kernel/params.h"
 
 /* One kernel's launch on one panel. */
@@ -15,13 +14,11 @@ struct launch {
     const struct config *config;
     const struct variant *variant;
     const struct problem *panel;
-    struct grid grid;
 
-    /* The caller fills in the common head of the parameters, and sets these as if that were all. */
-    struct warpgroup_params *room; /* for any family's; the head is room->gemm */
-    const void *params;
-    size_t params_bytes;
-    int64_t clusters;
+    /* launch_prepare sets these. */
+    struct grid grid;
+    struct arch_launch arch;        /* but for its stream, and whether it starts early */
+    struct warpgroup_params params; /* room for any family's, of which `gemm` is the common head */
 };
 
 struct family {
@@ -29,14 +26,14 @@ struct family {
     gemmlet_status (*derive)(const struct config *config, const struct arch_target_info *target,
                              struct variant *variant);
     /* NULL, or which constraint of its own a cluster or a split breaks. */
-    const char *(*launch_fault)(const struct config *config, const struct variant *variant);
+    const char *(*launch_fault)(const struct config *config);
     /* Turns a general kernel into a linear one. NULL if it has no such kind. */
     void (*take_linear)(struct variant *variant);
     struct block_cost (*cost)(const struct job *job);
-    gemmlet_status (*fill_params)(struct launch *launch); /* NULL if the head is all */
+    gemmlet_status (*fill_params)(struct launch *launch); /* adds its own to the head; or NULL */
 
     /* The candidates that the planner tries. */
-    const int (*clusters)[3]; /* besides none; the list ends with zeros */
+    const int (*clusters)[3]; /* besides none, in a list that ends with zeros; or NULL */
     int most_split_waves;     /* that the slices of a last wave may fill */
 
     enum arch_operand further_side; /* where operands after B stand */
@@ -47,6 +44,12 @@ struct family {
 
 extern const struct family multistage_family, warpgroup_family, streaming_family;
 extern const struct family *const families[FAMILY_PACK];
+
+/* Whether the kernel wants an input K-major, if the caller's is or is not. Packing makes it so. */
+static inline bool reads_k_major(const struct variant *v, int input, bool by_rows)
+{
+    return v->k_major_only || (families[v->family]->uses_tma ? by_rows : v->operands[input].k_major);
+}
 
 /* ---- For the families' derive functions ---- */
 
@@ -74,11 +77,12 @@ void derive_accumulators(struct variant *v, int lanes);
 /* A thread's words of accumulators, with those that the MMA step adds apart. */
 int held_accumulators(const struct variant *v);
 
+/* The most registers that a thread can have; and the blocks that fit on an SM, if it takes `registers`. */
 int register_limit(const struct variant *v, const struct arch_target_info *target);
-gemmlet_status check_registers(const struct variant *v, const struct arch_target_info *target, int registers);
-
-/* How many blocks fit on an SM, if a thread needs `registers`. */
 int blocks_that_fit(const struct variant *v, const struct arch_target_info *target, int registers);
+
+/* Checks that a thread can have the registers `needed`, and sets the blocks as if it took `spare` more. */
+gemmlet_status fit_registers(struct variant *v, const struct arch_target_info *target, int needed, int spare);
 
 /* ---- warpgroup_tma.c ---- */
 
@@ -90,12 +94,9 @@ int c_box_frags(const struct variant *variant, int cluster_k, gemmlet_type c);
 /* ---- arguments.c: a problem as kernels see it ---- */
 
 struct divider divider(int64_t by);
-
 struct array array_argument(const struct matrix *matrix, int64_t rows, int64_t cols);
 
-/* The parameters that follow from a problem whose m and n fit an int, and from its grid. The rest are zero.
- */
-struct gemm_params problem_arguments(const struct problem *problem, const struct config *config,
-                                     const struct variant *variant, const struct grid *grid);
+/* Deals out a panel whose m and n fit an int, and sets the parameters that follow from it. */
+gemmlet_status launch_prepare(struct launch *launch);
 
 #endif

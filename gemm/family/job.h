@@ -1,5 +1,4 @@
-/* One launch as the cost model sees it, and what each family says of one of its blocks. Times are in clocks
- * of an SM. */
+/* A launch as the cost model sees it, and what a family says of its blocks. Times are in clocks of an SM. */
 #ifndef GEMMLET_GEMM_FAMILY_JOB_H
 #define GEMMLET_GEMM_FAMILY_JOB_H
 
@@ -33,8 +32,8 @@ struct job {
     struct grid grid;
     struct side a, b;
     double k, k_tiles;
-    double row_bytes;  /* of a tile of either input */
-    double owned_cols; /* of a tile, that a block writes */
+    double row_bytes;               /* of a tile of either input */
+    double owned_cols, owned_bytes; /* of a tile, that a block writes; and of their accumulators */
 };
 
 struct block_cost {
@@ -46,8 +45,7 @@ struct block_cost {
     double tiles_in_flight; /* of k */
     double start;           /* from taking a work tile to its first product */
     double epilogue;
-    int side_by_side; /* work tiles in a block */
-    bool takes_turns; /* one team multiplies while the other finishes its tile and starts the next */
+    bool takes_turns; /* one team multiplies while the other changes tiles; else they work side by side */
     bool uses_l1;     /* for its loads */
 };
 
@@ -70,11 +68,36 @@ static inline double slowest(double a, double b, double c, double d)
     return sqrt(sqrt(sqrt(a * a + b * b + c * c + d * d)));
 }
 
-/* The multiply-adds of one tile of k, and their time without wgmma. */
-double tile_products(const struct job *job);
-double warp_products_time(const struct job *job);
+/* The multiply-adds of one tile of k. */
+static inline double tile_products(const struct job *job)
+{
+    return job->a.rows * job->b.rows * job->variant->tile_k * mma_kinds[job->variant->mma].products;
+}
 
-/* Of an epilogue whose warps store C themselves, a chunk at a time. */
-double rolled_epilogue_time(const struct job *job);
+/* Their time without wgmma. */
+static inline double warp_products_time(const struct job *job)
+{
+    const struct variant *v = job->variant;
+    const struct rates *rate = job->rate;
+    if (!v->uses_mma) /* f64 runs at half the rate */
+        return tile_products(job) * rate->fma * v->acc_bytes / 4;
+    return tile_products(job) * (v->type == ARCH_F64 ? rate->mma_f64 : rate->mma * element_size(v) / 2);
+}
+
+/* Warps store C themselves, and take as long over a chunk that is mostly outside it as over a full one. Each
+ * waits for its own instructions, so several on a scheduler take little longer than one. */
+static inline double rolled_epilogue_time(const struct job *job)
+{
+    const struct rates *rate = job->rate;
+    const struct plan_key *key = job->key;
+    const struct variant *v = job->variant;
+    double width = v->chunk_frags * v->frag_n;
+    double chunks = v->frags_m * ceil(smaller(job->owned_cols, (double)key->n) / width);
+    int terms = __builtin_popcount((unsigned)key->terms) + !!key->activation;
+    double passes = v->epilogue == EPILOGUE_LINEAR ? 1 : 1 + terms * rate->general_term;
+    int scatterings = !key->c.aligned + !key->c.by_rows;
+    double element = rate->chunk_element * passes * (1 + scatterings * rate->scattered);
+    return chunks * (rate->chunk * passes + width * v->frag_m * element);
+}
 
 #endif

@@ -1,56 +1,45 @@
 /* The table of MMA steps, and which products each is for. */
-#include "gemm/family/mma.h"
-
 #include "gemm/family/family.h"
 
 enum {
+    SPLIT_SHARED_BYTES = 8 * SPLIT_F32_THREADS + SPLIT_F32_BAND, /* threads' ranges, and rows' flags */
     SHORTEST_SPLIT_K = 64,     /* from here on, split f32's error is within the bound of a plain f32 sum */
     SHORTEST_CARRY_K = 1 << 17 /* from here on, an i8 sum can reach 2^31 */
 };
 
-static gemmlet_status check_carried(const struct config *c, const struct arch_target_info *target)
-{
-    (void)target;
-    REQUIRE(c->teams == 1, "carry must be 0, or 1 for i8 with one team");
-    return GEMMLET_OK;
-}
-
-static gemmlet_status check_split_f32(const struct config *c, const struct arch_target_info *target)
-{
-    const struct family *family = families[c->family];
-    if (target->unit == ARCH_UNIT_NONE || (target->features & ARCH_FLUSHING_MMA))
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "limbs need tensor cores that keep f16 subnormals, which %s lacks", target->name);
-    REQUIRE(
-        !family->reorders_k && operand_count(c) == 2 && c->tile_k == 2 * SPLIT_F32_TILE_K &&
-            is_power_of_two(c->tile_n),
-        "limbs need multistage or warpgroup, one product, and a tile whose n is a power of two and whose k is %d",
-        2 * SPLIT_F32_TILE_K);
-    REQUIRE(!family->uses_tma || c->tile_m == ARCH_MMA_SIDE * c->warps_m,
-            "with limbs, the tile's m must be %d for each warp", ARCH_MMA_SIDE);
-    return GEMMLET_OK;
-}
+static const struct repacking hi_lo = {
+    SPLIT_F32_BAND,       ARCH_F32,          ARCH_F16,           SPLIT_F32_TILE_K, 2,
+    SPLIT_F32_TAIL_BYTES, SPLIT_F32_THREADS, SPLIT_SHARED_BYTES, SPLIT_F32_CELL};
 
 const struct mma_kind mma_kinds[MMA_STEPS] = {
     [MMA_PLAIN] = {.acc_copies = 1, .products = 1, .has_linear = true, .resumes = true},
     [MMA_PROMOTED] = {.acc_copies = 1, .extra_rows = 1, .products = 1, .has_linear = true, .resumes = true},
-    [MMA_CARRIED] = {.acc_copies = 2, .products = 1, .check = check_carried},
-    [MMA_SPLIT_F32] = {.acc_copies = 1,
-                       .extra_sets = 2,
-                       .products = 1.5,
-                       .resumes = true,
-                       .repacking = {SPLIT_F32_BAND, ARCH_F32, ARCH_F16, SPLIT_F32_TILE_K, 2,
-                                     SPLIT_F32_TAIL_BYTES, SPLIT_F32_THREADS,
-                                     8 * SPLIT_F32_THREADS + SPLIT_F32_BAND, SPLIT_F32_CELL},
-                       .check = check_split_f32},
+    [MMA_CARRIED] = {.acc_copies = 2, .products = 1},
+    [MMA_SPLIT_F32] = {.acc_copies = 1, .extra_sets = 2, .products = 1.5, .resumes = true, .form = &hi_lo},
 };
 
-gemmlet_status mma_step_of(const struct config *c, enum arch_type type, int *step)
+int mma_step_of(const struct config *c)
 {
-    REQUIRE(c->carry == 0 || (c->carry == 1 && type == ARCH_I8),
+    return c->carry ? MMA_CARRIED : c->limbs > 1 ? MMA_SPLIT_F32 : MMA_PLAIN;
+}
+
+gemmlet_status mma_check(const struct config *c, enum arch_type type, const struct arch_target_info *target)
+{
+    REQUIRE(c->carry == 0 || (c->carry == 1 && type == ARCH_I8 && c->teams == 1),
             "carry must be 0, or 1 for i8 with one team");
     REQUIRE(c->limbs == 1 || (c->limbs == 2 && type == ARCH_F32), "limbs must be 1, or 2 for f32");
-    *step = c->carry ? MMA_CARRIED : c->limbs > 1 ? MMA_SPLIT_F32 : MMA_PLAIN;
+    if (mma_step_of(c) != MMA_SPLIT_F32)
+        return GEMMLET_OK;
+    if (target->unit == ARCH_UNIT_NONE || (target->features & ARCH_FLUSHING_MMA))
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                    "limbs need tensor cores that keep f16 subnormals, which %s lacks", target->name);
+    REQUIRE(
+        !families[c->family]->reorders_k && operand_count(c) == 2 && c->tile_k == 2 * SPLIT_F32_TILE_K &&
+            is_power_of_two(c->tile_n),
+        "limbs need multistage or warpgroup, one product, and a tile whose n is a power of two and whose k is %d",
+        2 * SPLIT_F32_TILE_K);
+    REQUIRE(!families[c->family]->uses_tma || c->tile_m == ARCH_MMA_SIDE * c->warps_m,
+            "with limbs, the tile's m must be %d for each warp", ARCH_MMA_SIDE);
     return GEMMLET_OK;
 }
 

@@ -83,25 +83,21 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     int registers =
         held_accumulators(v) + operands + (async ? 0 : 4 * (a->copies + v->products * b->copies)) + 32;
     v->lookahead = v->lookahead && registers + operands <= register_limit(v, target);
-    registers += v->lookahead * operands;
-    TRY(check_registers(v, target, registers));
     /* Compilers want room to load ahead, except for FMA where it is counted above or arch_compute_now keeps
      * the steps apart. On AMD the epilogue of f64, or of two products, needs that room all the same. */
     bool lean = target->vendor == ARCH_AMD ? v->acc_bytes == 4 && v->products == 1 : async;
-    v->blocks = blocks_that_fit(v, target, registers + (!v->uses_mma && lean ? 0 : 32));
-    return GEMMLET_OK;
+    return fit_registers(v, target, registers + v->lookahead * operands, !v->uses_mma && lean ? 0 : 32);
 }
 
-static const char *multistage_fault(const struct config *c, const struct variant *v)
+static const char *multistage_fault(const struct config *c)
 {
-    return c->split > 1 && v->teams > 1 ? "multistage teams share their barriers, so they cannot split k"
+    return c->split > 1 && c->teams > 1 ? "multistage teams share their barriers, so they cannot split k"
                                         : NULL;
 }
 
 /* ---- Cost ---- */
 
-/* Rows of the tile that are copied by elements. Gathered ones count for more, as each element has a sector of
- * its own. */
+/* Rows of the tile that are copied by elements. A gathered element counts for more: it takes a sector. */
 static double rows_by_elements(const struct side *s)
 {
     return s->gathered ? 4 * s->rows : s->aligned ? 0 : s->rows;
@@ -126,15 +122,13 @@ static struct block_cost multistage_cost(const struct job *job)
                                .products = products,
                                .tiles_in_flight = v->stages - 1,
                                .start = rate->block_start,
-                               .epilogue = rolled_epilogue_time(job),
-                               .side_by_side = v->teams};
+                               .epilogue = rolled_epilogue_time(job)};
 }
 
 const struct family multistage_family = {
     .derive = derive_multistage,
     .launch_fault = multistage_fault,
     .cost = multistage_cost,
-    .clusters = (const int[][3]){{0}},
     .most_split_waves = 6, /* its blocks share an SM, and take their tiles as they come */
     .further_side = ARCH_B,
     .gathers = true};

@@ -1,6 +1,5 @@
 /* What a kernel takes, in any family: fragments, steps, registers, room on an SM, and waves of a launch. */
 #include "gemm/family/family.h"
-#include "gemm/family/mma.h"
 #include "gemm/problem/types.h"
 
 enum {
@@ -58,10 +57,9 @@ void derive_accumulators(struct variant *v, int lanes)
 {
     v->frag_words = v->frag_m * v->frag_n * v->acc_bytes / 4 / lanes;
     v->acc_words = mma_kinds[v->mma].acc_copies * v->frags_m * v->products * v->frags_n * v->frag_words;
-    v->chunk_frags =
-        1 << log2_floor((int)min64(v->frags_n, min64(WIDEST_CHUNK / v->frag_n, CHUNK_WORDS / v->frag_words)));
-    if (!v->uses_mma) /* whose fragments are wide, and whose main loop needs the room for code */
-        v->chunk_frags = 1;
+    int64_t most = min64(v->frags_n, min64(WIDEST_CHUNK / v->frag_n, CHUNK_WORDS / v->frag_words));
+    /* FMA's fragments are wide, and its main loop needs the room for code. */
+    v->chunk_frags = v->uses_mma ? 1 << log2_floor(most) : 1;
     v->staging_bytes = v->frag_m * v->chunk_frags * v->frag_n * v->acc_bytes;
 }
 
@@ -77,10 +75,11 @@ int register_limit(const struct variant *v, const struct arch_target_info *targe
                       target->processor_registers / round_up(v->threads, 4L * target->lanes));
 }
 
-gemmlet_status check_registers(const struct variant *v, const struct arch_target_info *target, int registers)
+gemmlet_status fit_registers(struct variant *v, const struct arch_target_info *target, int needed, int spare)
 {
     int limit = register_limit(v, target);
-    REQUIRE(registers <= limit, "a thread would need about %d registers, but can have %d", registers, limit);
+    REQUIRE(needed <= limit, "a thread would need about %d registers, but can have %d", needed, limit);
+    v->blocks = blocks_that_fit(v, target, needed + spare);
     return GEMMLET_OK;
 }
 
@@ -90,26 +89,21 @@ int blocks_that_fit(const struct variant *v, const struct arch_target_info *targ
     int warps = target->processor_registers / 4 / target->lanes / (int)round_up(registers, 8) * 4;
     int reserve = target->vendor == ARCH_NVIDIA ? BLOCK_RESERVE : 0;
     int by_shared = (target->processor_shared_bytes + reserve) / (v->shared_bytes + reserve);
-    return (int)max64(
-        1, min64(min64(by_shared, warps * target->lanes / v->threads), MAX_BLOCK_THREADS / v->threads));
-}
-
-int kernel_wave(const struct arch_device *device, const struct variant *variant, int cluster)
-{
-    const struct arch_device_info *info = &device->info;
-    int64_t blocks =
-        info->processor_shared_bytes / max64(1, variant->shared_bytes + info->reserved_shared_bytes);
-    return (int)max64(1, min64(blocks, variant->blocks)) *
-           (cluster == 1 ? info->processors : device->resident_clusters[cluster]);
+    int by_threads = (int)min64((int64_t)warps * target->lanes, MAX_BLOCK_THREADS) / v->threads;
+    return (int)max64(1, min64(by_shared, by_threads));
 }
 
 struct grid grid_of(const struct arch_device *device, const struct config *c, const struct variant *variant,
                     int64_t m, int64_t n, int64_t count)
 {
-    struct grid grid = {.rows = divide_up(m, (int64_t)c->tile_m * c->cluster_m),
-                        .cols = divide_up(n, (int64_t)c->tile_n * c->cluster_n),
-                        .cluster = c->cluster_m * c->cluster_n * c->cluster_k};
-    grid.wave = kernel_wave(device, variant, grid.cluster);
+    const struct arch_device_info *info = &device->info;
+    struct grid grid = {.tile_m = c->tile_m * c->cluster_m, .tile_n = c->tile_n * c->cluster_n};
+    grid.rows = divide_up(m, grid.tile_m);
+    grid.cols = divide_up(n, grid.tile_n);
+    grid.cluster = c->cluster_m * c->cluster_n * c->cluster_k;
+    int64_t by_shared = info->processor_shared_bytes / (variant->shared_bytes + info->reserved_shared_bytes);
+    grid.wave = (int)max64(1, min64(by_shared, variant->blocks)) *
+                (grid.cluster == 1 ? info->processors : device->resident_clusters[grid.cluster]);
     grid.tiles = grid.rows * grid.cols * count;
     grid.split_tiles = c->split > 1 && grid.wave > 0 ? grid.tiles % grid.wave : 0;
     grid.work_tiles = grid.tiles + grid.split_tiles * (c->split - 1);

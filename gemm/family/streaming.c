@@ -26,14 +26,12 @@ static gemmlet_status derive_streaming(const struct config *c, const struct arch
             "the tile must be at least %dx%dx%d, and its k at most %d", v->frag_m, v->frag_n, v->step_k,
             8 * v->step_k);
     REQUIRE(c->warps_m >= frags, "the tile's m is %d, which takes at least %d warps", c->tile_m, frags);
-    int a_rows = frags * 2 * v->step_words / slice,
-        b_rows = v->frags_n * 2 * v->step_words / slice; /* of a lane */
-    v->operands[OPERAND_A].copies =
-        a_rows * slice / (int)min64(v->operands[OPERAND_A].k_major ? slice : a_rows, VEC_BYTES / 2);
-    v->operands[OPERAND_B].copies =
-        b_rows * slice / (int)min64(v->operands[OPERAND_B].k_major ? slice : b_rows, VEC_BYTES / 2);
-    REQUIRE(min64(a_rows, b_rows) >= 2,
-            "a lane must read at least two rows: the tile's m and n must be at least %d", 2 * ARCH_MMA_SIDE);
+    for (struct operand *input = v->operands; input <= &v->operands[OPERAND_B]; input++) {
+        int rows = (input->side == ARCH_A ? frags : v->frags_n) * 2 * v->step_words / slice; /* of a lane */
+        REQUIRE(rows >= 2, "a lane must read at least two rows: the tile's m and n must be at least %d",
+                2 * ARCH_MMA_SIDE);
+        input->copies = rows * slice / (int)min64(input->k_major ? slice : rows, VEC_BYTES / 2);
+    }
     derive_accumulators(v, target->lanes);
 
     v->threads = v->team_threads;
@@ -45,14 +43,11 @@ static gemmlet_status derive_streaming(const struct config *c, const struct arch
     v->shared_bytes = c->warps_m * v->stage_bytes + frags * v->staging_bytes + v->reduction_bytes + 8;
     int registers = (frags + v->products - 1) * v->acc_words / v->products +
                     (int)max64(v->steps, 3) * (frags + v->frags_n) * v->step_words + 40;
-    TRY(check_registers(v, target, registers));
-    v->blocks = blocks_that_fit(v, target, registers + 16);
-    return GEMMLET_OK;
+    return fit_registers(v, target, registers, 16);
 }
 
-static const char *streaming_fault(const struct config *c, const struct variant *v)
+static const char *streaming_fault(const struct config *c)
 {
-    (void)v;
     return c->cluster_m != 1 || c->cluster_n != 1 ? "streaming has clusters only along k" : NULL;
 }
 
@@ -83,7 +78,6 @@ static struct block_cost streaming_cost(const struct job *job)
         .start = job->rate->block_start +
                  (aligned && job->k == job->k_tiles * v->tile_k ? job->rate->stream_turn : by_steps),
         .epilogue = rolled_epilogue_time(job),
-        .side_by_side = 1,
         .uses_l1 = true};
 }
 

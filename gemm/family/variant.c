@@ -1,8 +1,5 @@
 /* From a configuration to its kernel: what holds for every family. */
-#include "gemm/family/variant.h"
-
 #include "gemm/family/family.h"
-#include "gemm/family/mma.h"
 #include "gemm/problem/types.h"
 
 enum { LONGEST_TILE = 512, MOST_SLICES = 255 };
@@ -16,22 +13,9 @@ int64_t owned_bytes(const struct variant *v, int cluster_k)
     return divide_up(v->frags_n, cluster_k) * (v->acc_words / v->frags_n) * 4 * v->acc_threads;
 }
 
-const char *launch_fault(const struct config *c, enum arch_target target, const struct variant *v)
+const char *launch_fault(const struct config *c, const struct variant *v)
 {
-    if (c->swap > 1 || c->pack > 1)
-        return "swap and pack must be 0 or 1";
-    if (c->band < 1 || c->band > 1024)
-        return "band must be from 1 to 1024";
-    if (c->split < 1 || c->split > MOST_SLICES)
-        return "split must be from 1 to 255";
-    if (c->cluster_m != 1 || c->cluster_n != 1 || c->cluster_k != 1) {
-        if (!families[c->family]->clusters[0][0] || !(arch_target_describe(target).features & ARCH_CLUSTERS))
-            return "clusters are for warpgroup and streaming, on sm_90a";
-        if (!is_power_of_two(c->cluster_m) || !is_power_of_two(c->cluster_n) || c->cluster_k < 1 ||
-            (double)c->cluster_m * c->cluster_n * c->cluster_k > ARCH_MAX_CLUSTER)
-            return "a cluster has at most 8 blocks, and powers of two along m and n";
-    }
-    const char *fault = families[c->family]->launch_fault(c, v);
+    const char *fault = families[c->family]->launch_fault(c);
     if (!fault && c->cluster_k > 1 && c->cluster_k * owned_bytes(v, c->cluster_k) > v->reduction_bytes)
         return "it has too many accumulators, or too little shared memory, for a cluster along k";
     return fault;
@@ -63,16 +47,13 @@ gemmlet_status target_multiplies(const struct arch_target_info *target, enum arc
 /* Sets what follows from the registers that a thread ends up with. */
 static void derive_gather(struct variant *v, const struct arch_target_info *target)
 {
-    int warps =
-        (int)divide_up((int64_t)v->blocks * v->threads, 4L * target->lanes); /* on one register file */
+    int warps = (int)divide_up((int64_t)v->blocks * v->threads, 4L * target->lanes); /* on a register file */
     int registers = v->consumer_registers ? v->consumer_registers
                                           : target->processor_registers / 4 / target->lanes / warps;
     int spare = (int)min64(registers, target->thread_registers) - v->acc_words - 40;
-    v->gather_loads = spare >= 144 && v->acc_words <= 64 ? 32
-                      : spare >= 64                      ? 16
-                      : spare >= 32                      ? 8
-                      : spare >= 16                      ? 4
-                                                         : 2;
+    v->gather_loads = spare >= 144 && v->acc_words <= 64 ? 32 : 16;
+    while (v->gather_loads > 2 && 4 * v->gather_loads > spare)
+        v->gather_loads /= 2;
 }
 
 /* Sets A and B as far as they are the same in every family, and lays a stage out. */
@@ -106,14 +87,28 @@ static void finish_operands(const struct family *family, struct variant *v)
     }
 }
 
+static gemmlet_status check_launch(const struct config *c, int features, const struct variant *v)
+{
+    REQUIRE(c->swap <= 1 && c->pack <= 1, "swap and pack must be 0 or 1");
+    REQUIRE(c->band >= 1 && c->band <= 1024, "band must be from 1 to 1024");
+    REQUIRE(c->split >= 1 && c->split <= MOST_SLICES, "split must be from 1 to %d", MOST_SLICES);
+    double cluster = (double)c->cluster_m * c->cluster_n * c->cluster_k;
+    REQUIRE(cluster == 1 || (families[c->family]->clusters && (features & ARCH_CLUSTERS)),
+            "clusters are for warpgroup and streaming, on sm_90a");
+    REQUIRE(is_power_of_two(c->cluster_m) && is_power_of_two(c->cluster_n) && cluster >= 1 &&
+                cluster <= ARCH_MAX_CLUSTER,
+            "a cluster has at most 8 blocks, and powers of two along m and n");
+    REQUIRE(!launch_fault(c, v), "%s", launch_fault(c, v));
+    return GEMMLET_OK;
+}
+
 static gemmlet_status derive(const struct config *c, enum arch_target target, bool a_k_major, bool b_k_major,
                              struct variant *v)
 {
     struct arch_target_info info = arch_target_describe(target);
     TRY(target_multiplies(&info, (enum arch_type)v->type));
     REQUIRE(c->gated <= 1, "gated must be 0 or 1");
-    TRY(mma_step_of(c, (enum arch_type)v->type, &v->mma));
-    TRY(mma_kinds[v->mma].check ? mma_kinds[v->mma].check(c, &info) : GEMMLET_OK);
+    TRY(mma_check(c, (enum arch_type)v->type, &info));
     REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&
                 max64(max64(c->tile_m, c->tile_n), c->tile_k) <= LONGEST_TILE,
             "a tile's sides must be from 1 to %d", LONGEST_TILE);
@@ -131,9 +126,7 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, bo
             v->shared_bytes, info.name, info.shared_bytes);
     derive_gather(v, &info);
     finish_operands(families[c->family], v);
-    const char *fault = launch_fault(c, target, v);
-    REQUIRE(!fault, "%s", fault);
-    return GEMMLET_OK;
+    return check_launch(c, info.features, v);
 }
 
 gemmlet_status variant_derive(const struct config *c, enum arch_target target, enum arch_type type,
@@ -143,6 +136,7 @@ gemmlet_status variant_derive(const struct config *c, enum arch_target target, e
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no kernel takes inputs of type %d", (int)type);
     *variant = (struct variant){.family = c->family,
                                 .type = (int)type,
+                                .mma = mma_step_of(c),
                                 .operand_count = operand_count(c),
                                 .products = operand_count(c) - 1,
                                 .tile_m = c->tile_m,
@@ -161,22 +155,17 @@ gemmlet_status variant_derive(const struct config *c, enum arch_target target, e
     return FAIL(status, "config \"%s\": %s", text, gemmlet_last_error());
 }
 
-void variant_choose_epilogue(const struct plan_key *key, const struct config *config, struct variant *variant)
+gemmlet_status variant_for(const struct plan_key *key, const struct config *config, enum arch_target target,
+                           struct variant *v)
 {
     const int linear_terms = TERM_SCALE_M | TERM_SCALE_N | TERM_BIAS_M | TERM_BIAS_N | TERM_ADDEND;
+    TRY(variant_derive(config, target, (enum arch_type)key->type, key->a.by_rows, key->b.by_rows, v));
     if (key->has_user_epilogue)
-        variant->epilogue = EPILOGUE_USER;
-    else if (families[config->family]->take_linear && mma_kinds[variant->mma].has_linear &&
-             variant->products == 1 && !(key->terms & ~linear_terms) && !key->activation &&
-             !key->has_device_scalars && !key->odd_addend)
-        families[config->family]->take_linear(variant);
-}
-
-gemmlet_status variant_for(const struct plan_key *key, const struct config *config, enum arch_target target,
-                           struct variant *variant)
-{
-    TRY(variant_derive(config, target, (enum arch_type)key->type, key->a.by_rows, key->b.by_rows, variant));
-    variant_choose_epilogue(key, config, variant);
+        v->epilogue = EPILOGUE_USER;
+    else if (families[v->family]->take_linear && mma_kinds[v->mma].has_linear && v->products == 1 &&
+             !(key->terms & ~linear_terms) && !key->activation && !key->has_device_scalars &&
+             !key->odd_addend)
+        families[v->family]->take_linear(v);
     return GEMMLET_OK;
 }
 

@@ -12,16 +12,12 @@
 gemmlet_status variant_derive(const struct config *config, enum arch_target target, enum arch_type type,
                               bool a_k_major, bool b_k_major, struct variant *variant);
 
-/* The part of that judgement which concerns the launch parameters: NULL, or the broken constraint. */
-const char *launch_fault(const struct config *config, enum arch_target target, const struct variant *variant);
-
-/* Gives a general kernel the epilogue that suits the product, whose key has had the configuration's swap. */
-void variant_choose_epilogue(const struct plan_key *key, const struct config *config,
-                             struct variant *variant);
-
-/* Derives the kernel for such a key, with that epilogue. */
+/* The same, with the epilogue that suits the product. The key has had the configuration's swap. */
 gemmlet_status variant_for(const struct plan_key *key, const struct config *config, enum arch_target target,
                            struct variant *variant);
+
+/* NULL, or why this kernel cannot have the configuration's cluster or split. */
+const char *launch_fault(const struct config *config, const struct variant *variant);
 
 /* NULL, or why the kernel is not for this kind of product, whatever its size and the device. */
 const char *product_fault(const struct plan_key *key, const struct config *config,
@@ -38,13 +34,72 @@ static inline int element_size(const struct variant *variant)
     return arch_type_bytes((enum arch_type)variant->type);
 }
 
+/* A or B, and any further operand that stands beside it. */
+static inline int operands_on_side(const struct variant *v, int input)
+{
+    return v->operands[v->operand_count - 1].side == v->operands[input].side ? v->products : 1;
+}
+
 /* The kernel that packs inputs for `product`. One that `reshapes` can also transpose and round, but has fewer
  * threads in flight. */
 struct variant pack_variant(const struct variant *product, bool reshapes);
 
+/* ---- mma.c: what the host knows of each MMA step in gemm/kernel/mma/ ---- */
+
+/* A step may need its inputs in a form of its own, which packing makes a band of rows at a time. */
+struct repacking {
+    int band;
+    enum arch_type from, to;
+    int k_multiple, k_copies;  /* a row has k_copies elements for each of a k that is rounded up */
+    int tail_bytes;            /* and then these */
+    int threads, shared_bytes; /* of a block that packs */
+    int cell; /* the side of the tile of a plain kernel, the fix-up, that follows the product */
+};
+
+struct mma_kind {
+    int acc_copies;               /* words of accumulators for each of a plain step's */
+    int extra_sets, extra_rows;   /* that it adds apart: whole sets of accumulators, or rows of fragments */
+    double products;              /* on a tile, over a plain step's */
+    bool has_linear;              /* the linear epilogue can follow it */
+    bool resumes;                 /* a sum can go on from one word of an earlier panel of k */
+    const struct repacking *form; /* or NULL */
+};
+
+extern const struct mma_kind mma_kinds[MMA_STEPS];
+
+/* The step that a configuration asks for. A family may turn the plain one into another. */
+int mma_step_of(const struct config *config);
+
+/* Refuses a step that the type, the target or the rest of the configuration rules out. */
+gemmlet_status mma_check(const struct config *c, enum arch_type type, const struct arch_target_info *target);
+
+/* Whether the product's i8 sums could wrap before they become floats. */
+bool could_wrap(const struct plan_key *key);
+
+/* NULL, or why the step cannot serve this product. */
+const char *mma_fault(int step, const struct plan_key *key);
+
+/* Whether the planner should try the configuration's step on this product. */
+bool mma_is_candidate(const struct config *config, const struct plan_key *key);
+
+static inline const struct repacking *repacking_of(const struct variant *variant)
+{
+    return mma_kinds[variant->mma].form;
+}
+
+/* The elements of k that the kernel multiplies, for a product of depth `k`. */
+int64_t kernel_depth(const struct variant *variant, int64_t k);
+
+/* The type under which the catalogue lists the kernel. */
+static inline enum arch_type served_type(const struct variant *variant)
+{
+    return repacking_of(variant) ? repacking_of(variant)->from : (enum arch_type)variant->type;
+}
+
 /* ---- How one launch's work is dealt out. gemm/kernel/params.h has the words. ---- */
 
 struct grid {
+    int tile_m, tile_n;  /* of a cluster tile */
     int64_t rows, cols;  /* of cluster tiles in one C */
     int64_t tiles;       /* cluster tiles in the whole batch */
     int64_t split_tiles; /* of those, the ones that split-K divides */
@@ -52,9 +107,6 @@ struct grid {
     int cluster; /* blocks in one */
     int wave;    /* clusters that run at once */
 };
-
-/* How many clusters of `cluster` blocks of this kernel the device runs at once. */
-int kernel_wave(const struct arch_device *device, const struct variant *variant, int cluster);
 
 struct grid grid_of(const struct arch_device *device, const struct config *config,
                     const struct variant *variant, int64_t m, int64_t n, int64_t count);

@@ -1,6 +1,5 @@
 /* The warpgroup family: its constraints, when it takes the linear epilogue, and its cost. */
 #include "gemm/family/family.h"
-#include "gemm/family/mma.h"
 #include "gemm/problem/types.h"
 
 enum {
@@ -8,28 +7,27 @@ enum {
     LEAST_STAGING = 2048 /* bytes: two boxes of one fragment of a 32-bit C */
 };
 
+/* A thread's registers, with one to four consumer warpgroups. */
+static const struct budget {
+    int most_accumulators;
+    int start, producer, consumer; /* of an even share, and after moving them */
+} budgets[] = {{208, 255, 0, 0}, {208, 168, 40, 232}, {128, 128, 32, 160}, {64, 96, 32, 112}};
+
 /* A warp for each producer is enough, unless the consumers need the registers of a whole warpgroup. */
 static gemmlet_status share_registers(struct variant *v, const struct arch_target_info *target, int groups)
 {
-    static const struct {
-        int most_accumulators;
-        int start, producer, consumer; /* registers: of an even share, and after moving them */
-    } budgets[] = {[1] = {208, 255, 0, 0},
-                   [2] = {208, 168, 40, 232},
-                   [3] = {128, 128, 32, 160},
-                   [4] = {64, 96, 32, 112}};
-    int most = groups == 3 && held_accumulators(v) == v->acc_words ? 96 : budgets[groups].most_accumulators,
-        registers = held_accumulators(v) + 64;
-    REQUIRE(held_accumulators(v) <= most,
-            "a thread would hold %d accumulators, but with %d consumer warpgroups can hold %d",
-            held_accumulators(v), groups, most);
+    const struct budget *budget = &budgets[groups - 1];
+    int held = held_accumulators(v), registers = held + 64;
+    int most = groups == 3 && held == v->acc_words ? 96 : budget->most_accumulators;
+    REQUIRE(held <= most, "a thread would hold %d accumulators, but with %d consumer warpgroups can hold %d",
+            held, groups, most);
     v->threads = (4 * groups + v->operand_count) * target->lanes;
     v->blocks = blocks_that_fit(v, target, registers);
-    if (groups > 1 && registers > budgets[groups].start) {
-        int more = held_accumulators(v) > 192 ? 8 : 0;
+    if (groups > 1 && registers > budget->start) {
+        int more = held > 192 ? 8 : 0;
         v->threads = 4 * (groups + 1) * target->lanes;
-        v->producer_registers = budgets[groups].producer - 2 * more;
-        v->consumer_registers = budgets[groups].consumer + more;
+        v->producer_registers = budget->producer - 2 * more;
+        v->consumer_registers = budget->consumer + more;
     }
     return GEMMLET_OK;
 }
@@ -58,36 +56,32 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     struct operand *a = &v->operands[OPERAND_A], *b = &v->operands[OPERAND_B];
     a->k_major = b->k_major = 0; /* one kernel serves every layout */
     a->line_bytes = WGMMA_ROW_BYTES;
-    /* The widest box that divides the tile. */
-    b->line_bytes =
-        v->k_major_only ? WGMMA_ROW_BYTES : (int)min64(c->tile_n & -c->tile_n, 64) * element_size(v);
-    /* A block that has its SM to itself gives what the ring leaves to the staging, up to a warp's 32-bit C.
-     */
+    int widest_box = (int)min64(c->tile_n & -c->tile_n, 64); /* that divides the tile */
+    b->line_bytes = v->k_major_only ? WGMMA_ROW_BYTES : widest_box * element_size(v);
+    /* A block with an SM to itself gives what the ring leaves to the staging, up to a warp's 32-bit C. */
     int warps = 4 * groups, fixed = v->stages * v->stage_bytes + (2 * v->stages + v->teams + 1 + warps) * 8;
+    int64_t spare = min64((target->shared_bytes - fixed) / warps, v->acc_words * 128L) & -LEAST_STAGING;
     if (fixed + warps * v->staging_bytes > target->shared_bytes / 2)
-        v->staging_bytes = (int)max64(
-            v->staging_bytes,
-            min64(target->shared_bytes - fixed, warps * v->acc_words * 128) / warps & -LEAST_STAGING);
+        v->staging_bytes = (int)max64(v->staging_bytes, spare);
     v->shared_bytes = fixed + warps * v->staging_bytes;
 
     /* The largest tiles never gain from a cluster along k, whose code would be a tenth of the kernel. */
-    v->reduction_bytes =
-        c->teams == 1 && v->acc_words < 96 && !repacking_of(v) ? v->stages * v->stage_bytes : 0;
-
+    if (c->teams == 1 && v->acc_words < 96 && !repacking_of(v))
+        v->reduction_bytes = v->stages * v->stage_bytes;
     return share_registers(v, target, groups);
 }
 
-static const char *warpgroup_fault(const struct config *c, const struct variant *v)
+static const char *warpgroup_fault(const struct config *c)
 {
     if (c->tile_n % (8 * c->cluster_m) != 0)
         return "the blocks of a cluster along m each load a multiple of 8 of the tile's columns";
-    return c->cluster_k > 1 && v->teams > 1 ? "teams cannot share a cluster along k" : NULL;
+    return c->cluster_k > 1 && c->teams > 1 ? "teams cannot share a cluster along k" : NULL;
 }
 
 static void take_linear(struct variant *v)
 {
-    v->strip_frags =
-        (int)min64(min64(v->frags_n & -v->frags_n, v->chunk_frags), v->gather_loads >= 8 ? 4 : 2);
+    int64_t most = min64(v->chunk_frags, v->gather_loads >= 8 ? 4 : 2);
+    v->strip_frags = (int)min64(v->frags_n & -v->frags_n, most);
     v->epilogue = EPILOGUE_LINEAR;
     v->box_frags = element_size(v) == 2 ? 1 << log2_floor(min64(v->frags_n, 4)) : 0;
     v->prefetches_early = v->prefetches_early && v->acc_words <= 128;
@@ -95,24 +89,28 @@ static void take_linear(struct variant *v)
 
 /* ---- Cost ---- */
 
-static double linear_epilogue_time(const struct job *job)
+/* The usual 16-bit layers have straight-line code: a bias along n, or an addend that the staging memory holds
+ * whole. Otherwise biases, scales and the addend each take a turn of the rolled loop over the strips. */
+static double linear_terms_time(const struct job *job)
 {
-    const struct rates *rate = job->rate;
     const struct variant *v = job->variant;
-    const struct plan_key *key = job->key;
-    int bytes = (int)gemmlet_type_size((gemmlet_type)key->c.type);
-    double elements = v->tile_m * job->owned_cols;
-    bool straight = key->c.type == v->type && bytes == 2 &&
-                    (key->terms == TERM_BIAS_N ||
-                     (key->terms == TERM_ADDEND && key->c.by_rows && v->staging_bytes >= 64 * v->acc_words));
-    double terms = !key->terms ? 0
-                   : straight  ? v->acc_words * rate->straight_word
-                               : v->frags_m * v->frags_n / v->strip_frags * rate->strip *
-                                     (1 + (key->terms & TERM_ADDEND && key->terms != TERM_ADDEND) +
-                                      !!(key->terms & (TERM_SCALE_M | TERM_SCALE_N)));
-    if (!key->c.aligned || !c_box_frags(v, job->config->cluster_k, (gemmlet_type)key->c.type))
-        return terms + rolled_epilogue_time(job);
-    return terms + elements * bytes * rate->box_byte * (key->c.by_rows ? 1 : 1.4);
+    int terms = job->key->terms, strips = v->frags_m * v->frags_n / v->strip_frags;
+    bool whole_addend = terms == TERM_ADDEND && job->key->c.by_rows && v->staging_bytes >= 64 * v->acc_words;
+    bool narrow = element_size(v) == 2 && gemmlet_type_size((gemmlet_type)job->key->c.type) == 2;
+    if (narrow && (terms == TERM_BIAS_N || whole_addend))
+        return v->acc_words * job->rate->straight_word;
+    bool addend = terms & TERM_ADDEND, scales = terms & (TERM_SCALE_M | TERM_SCALE_N);
+    bool biases = scales || terms & (TERM_BIAS_M | TERM_BIAS_N); /* scales are costed as if they had some */
+    return strips * job->rate->strip * (biases + scales + addend);
+}
+
+static double linear_store_time(const struct job *job)
+{
+    const struct traits *c = &job->key->c;
+    if (!c->aligned || !c_box_frags(job->variant, job->config->cluster_k, (gemmlet_type)c->type))
+        return rolled_epilogue_time(job);
+    double bytes = job->variant->tile_m * job->owned_cols * (double)gemmlet_type_size((gemmlet_type)c->type);
+    return bytes * job->rate->box_byte * (c->by_rows ? 1 : 1.4);
 }
 
 /* A block issues only its slice of the lines that its cluster has in common. */
@@ -142,30 +140,20 @@ static struct block_cost warpgroup_cost(const struct job *job)
         .products = products,
         .tiles_in_flight = v->stages - 1,
         .start = rate->warpgroup_start,
-        .epilogue = v->epilogue == EPILOGUE_LINEAR ? linear_epilogue_time(job) : rolled_epilogue_time(job),
-        .side_by_side = 1,
+        .epilogue = v->epilogue == EPILOGUE_LINEAR ? linear_terms_time(job) + linear_store_time(job)
+                                                   : rolled_epilogue_time(job),
         .takes_turns = v->teams > 1};
 }
+
+static const int clusters[][3] = {{2, 1, 1}, {1, 2, 1}, {2, 2, 1}, {4, 1, 1}, {1, 4, 1}, {2, 1, 2}, {1, 2, 2},
+                                  {1, 1, 2}, {1, 1, 3}, {1, 1, 4}, {1, 1, 5}, {1, 1, 6}, {1, 1, 8}, {0}};
 
 const struct family warpgroup_family = {.derive = derive_warpgroup,
                                         .launch_fault = warpgroup_fault,
                                         .take_linear = take_linear,
                                         .cost = warpgroup_cost,
                                         .fill_params = warpgroup_fill_params,
-                                        .clusters = (const int[][3]){{2, 1, 1},
-                                                                     {1, 2, 1},
-                                                                     {2, 2, 1},
-                                                                     {4, 1, 1},
-                                                                     {1, 4, 1},
-                                                                     {2, 1, 2},
-                                                                     {1, 2, 2},
-                                                                     {1, 1, 2},
-                                                                     {1, 1, 3},
-                                                                     {1, 1, 4},
-                                                                     {1, 1, 5},
-                                                                     {1, 1, 6},
-                                                                     {1, 1, 8},
-                                                                     {0}},
+                                        .clusters = clusters,
                                         .most_split_waves = 3,
                                         .further_side = ARCH_B,
                                         .uses_tma = true};

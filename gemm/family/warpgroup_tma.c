@@ -1,6 +1,4 @@
 /* The warpgroup family's own parameters: tensor maps, and how its producers use them. */
-#include <string.h>
-
 #include "gemm/family/family.h"
 
 enum { MOST_PREFETCHED_TILES = 16 };
@@ -43,9 +41,8 @@ static struct tma_slicing slice_tile(const struct variant *v, const struct opera
     int pitch = k_major ? (int)round_up(divide_up(rows, sharers), 8) : v->tile_k / sharers;
     int boxes = k_major ? 1 : (int)divide_up((int64_t)rows * operand->bits / 8, operand->line_bytes);
     *box_lines = k_major ? (int)min64(pitch, rows) : pitch;
-    return (struct tma_slicing){(int16_t)pitch, (int16_t)boxes, (int16_t)rows, 0,
-                                sharers * boxes * *box_lines *
-                                    (k_major ? WGMMA_ROW_BYTES : operand->line_bytes)};
+    int bytes = sharers * boxes * *box_lines * (k_major ? WGMMA_ROW_BYTES : operand->line_bytes);
+    return (struct tma_slicing){(int16_t)pitch, (int16_t)boxes, (int16_t)rows, 0, bytes};
 }
 
 /* Whether each cache line of an input belongs to one tile of one matrix of the batch. */
@@ -56,39 +53,36 @@ static bool lines_are_private(const struct problem *panel, const struct matrix *
            ((int64_t)(uintptr_t)input->data | input->ld | input->stride | width) % CACHE_LINE == 0;
 }
 
-static gemmlet_status map_operand(const struct launch *launch, int o)
+static gemmlet_status map_operand(struct launch *launch, int o)
 {
     const struct problem *panel = launch->panel;
     const struct variant *v = launch->variant;
     const struct matrix *matrix = &panel->operands[o];
     const struct operand *operand = &v->operands[o];
-    bool is_a = operand->side == ARCH_A;
+    bool is_a = operand->side == ARCH_A, k_major = matrix->by_rows;
     int64_t rows = is_a ? panel->m : panel->n;
     int sharers = is_a ? launch->config->cluster_n : launch->config->cluster_m, lines, last_lines;
-    /* At a ragged end of k a slice may lie wholly outside the matrix, which an `anywhere` map cannot serve.
-     */
-    if (matrix->indirect && !matrix->by_rows && panel->k % v->tile_k != 0)
+    /* At a ragged end of k a slice may be wholly outside the matrix, which `anywhere` maps cannot serve. */
+    if (matrix->indirect && !k_major && panel->k % v->tile_k != 0)
         sharers = 1;
     /* Lines that are read once should be the first to leave L2. */
     bool once = (is_a ? launch->grid.cols : launch->grid.rows) == 1 &&
                 lines_are_private(panel, matrix, operand->rows);
-    struct tma_input *input = &launch->room->inputs[o];
+    struct tma_input *input = &launch->params.inputs[o];
     *input = (struct tma_input){
         .last_row = (int)((rows - 1) / operand->rows * operand->rows),
         .offset = operand->offset,
         .box_rows = (int16_t)(8 * operand->line_bytes / operand->bits),
         .alone = sharers == 1,
         .policy = (uint8_t)(operand->policy == ARCH_LOAD_DEFAULT && once ? ARCH_LOAD_CS : operand->policy),
-        .mapping = {matrix->by_rows, (uint8_t)matrix->type, planes_of(matrix)}};
-    input->slicings[0] =
-        slice_tile(v, operand, matrix->by_rows, (int)min64(rows, operand->rows), sharers, &lines);
-    input->slicings[1] =
-        slice_tile(v, operand, matrix->by_rows, (int)rows - input->last_row, sharers, &last_lines);
+        .mapping = {k_major, (uint8_t)matrix->type, planes_of(matrix)}};
+    input->slicings[0] = slice_tile(v, operand, k_major, (int)min64(rows, operand->rows), sharers, &lines);
+    input->slicings[1] = slice_tile(v, operand, k_major, (int)rows - input->last_row, sharers, &last_lines);
     input->slicings[1].map = (int16_t)(last_lines != lines);
-    int width = matrix->by_rows ? v->tile_k : input->box_rows;
+    int width = k_major ? v->tile_k : input->box_rows;
     if (last_lines != lines)
-        TRY(map_matrix(launch, matrix, rows, panel->k, width, last_lines, &launch->room->maps[o][1]));
-    return map_matrix(launch, matrix, rows, panel->k, width, lines, &launch->room->maps[o][0]);
+        TRY(map_matrix(launch, matrix, rows, panel->k, width, last_lines, &launch->params.maps[o][1]));
+    return map_matrix(launch, matrix, rows, panel->k, width, lines, &launch->params.maps[o][0]);
 }
 
 /* Memory can deliver about a sixteenth of L2 in the gap between two kernels. */
@@ -110,32 +104,27 @@ static int tiles_to_prefetch(const struct launch *launch)
 static gemmlet_status map_boxes(const struct launch *launch, const struct matrix *matrix, int frags,
                                 struct arch_tensor_map *map)
 {
-    return map_matrix(launch, matrix, launch->panel->m, launch->panel->n,
-                      (matrix->by_rows ? frags : 1) * ARCH_MMA_SIDE,
-                      (matrix->by_rows ? 1 : frags) * ARCH_MMA_SIDE, map);
+    int width = (matrix->by_rows ? frags : 1) * ARCH_MMA_SIDE,
+        lines = (matrix->by_rows ? 1 : frags) * ARCH_MMA_SIDE;
+    return map_matrix(launch, matrix, launch->panel->m, launch->panel->n, width, lines, map);
 }
 
-static gemmlet_status map_addend(const struct launch *launch)
+static gemmlet_status map_addend(struct launch *launch)
 {
     const struct matrix *addend = addend_of(launch->panel);
-    launch->room->addend_planes = planes_of(addend);
-    return map_boxes(launch, addend,
-                     (int)min64(launch->variant->strip_frags, 8 / (int64_t)gemmlet_type_size(addend->type)),
-                     &launch->room->addend_map);
+    int frags = (int)min64(launch->variant->strip_frags, 8 / (int64_t)gemmlet_type_size(addend->type));
+    launch->params.addend_planes = planes_of(addend);
+    return map_boxes(launch, addend, frags, &launch->params.addend_map);
 }
 
 int c_box_frags(const struct variant *v, int cluster_k, gemmlet_type c)
 {
-    /* Except in the linear epilogue's straight-line code, a box is a chunk, or half a chunk of 32-bit
-     * elements. */
-    bool straight = v->epilogue == EPILOGUE_LINEAR && v->box_frags && (int)c == v->type;
-    int frags = straight || v->epilogue != EPILOGUE_LINEAR ? v->box_frags
-                : gemmlet_type_size(c) == 2                ? v->chunk_frags
-                                                           : (v->chunk_frags + 1) / 2;
-    return frags && ((straight && cluster_k == 1) ||
-                     (v->frags_n | divide_up(v->frags_n, cluster_k)) % frags == 0)
-               ? frags
-               : 0;
+    int frags = v->box_frags;
+    bool straight = v->epilogue == EPILOGUE_LINEAR && frags && (int)c == v->type;
+    if (v->epilogue == EPILOGUE_LINEAR && !straight) /* a chunk, or half a chunk of 32-bit elements */
+        frags = gemmlet_type_size(c) == 2 ? v->chunk_frags : (v->chunk_frags + 1) / 2;
+    bool divides = frags && (v->frags_n | divide_up(v->frags_n, cluster_k)) % frags == 0;
+    return divides || (straight && cluster_k == 1) ? frags : 0;
 }
 
 /* A chunk that leaves as a box has half of the staging memory, which holds 16-bit elements but no wider. */
@@ -146,7 +135,7 @@ static bool chunks_can_be_boxes(const struct variant *v, const struct problem *p
            gemmlet_type_size(panel->derivative_at.type) <= 2;
 }
 
-static gemmlet_status map_c(const struct launch *launch)
+static gemmlet_status map_c(struct launch *launch)
 {
     const struct variant *v = launch->variant;
     const struct problem *panel = launch->panel;
@@ -155,24 +144,24 @@ static gemmlet_status map_c(const struct launch *launch)
     if (!box || !matrix_aligned(c) || !matrix_mappable(c) ||
         (v->epilogue != EPILOGUE_LINEAR && !chunks_can_be_boxes(v, panel)))
         return GEMMLET_OK;
-    launch->room->gemm.c_mapping.planes = planes_of(c);
-    return map_boxes(launch, c, box, &launch->room->c_map);
+    launch->params.gemm.c_mapping.planes = planes_of(c);
+    return map_boxes(launch, c, box, &launch->params.c_map);
 }
 
 gemmlet_status warpgroup_fill_params(struct launch *launch)
 {
-    memset(launch->room, 0, offsetof(struct warpgroup_params, gemm));
-    launch->params = launch->room;
-    launch->params_bytes = sizeof *launch->room;
+    const struct grid *grid = &launch->grid;
+    launch->arch.params = &launch->params;
+    launch->arch.params_bytes = sizeof launch->params;
     /* Blocks are persistent, but a cluster's reduction overwrites the ring. */
-    launch->clusters = launch->config->cluster_k > 1 ? launch->grid.work_tiles
-                                                     : min64(launch->grid.work_tiles, launch->grid.wave);
-    launch->room->prefetch_tiles = tiles_to_prefetch(launch);
+    int64_t clusters = launch->config->cluster_k > 1 ? grid->work_tiles : min64(grid->work_tiles, grid->wave);
+    launch->arch.blocks = (int)clusters * grid->cluster;
+    launch->params.prefetch_tiles = tiles_to_prefetch(launch);
     for (int o = 0; o < launch->variant->operand_count && launch->panel->k > 0; o++)
         TRY(map_operand(launch, o));
     /* Blocks keep in step by waiting for each other's slices. With none, one could release a stage twice. */
-    bool apart = launch->room->inputs[OPERAND_A].alone && launch->room->inputs[OPERAND_B].alone;
-    launch->room->peers = apart ? 1 : launch->config->cluster_m + launch->config->cluster_n - 1;
+    bool apart = launch->params.inputs[OPERAND_A].alone && launch->params.inputs[OPERAND_B].alone;
+    launch->params.peers = apart ? 1 : launch->config->cluster_m + launch->config->cluster_n - 1;
     if (launch->variant->epilogue == EPILOGUE_LINEAR && launch->panel->beta != 0)
         TRY(map_addend(launch));
     return map_c(launch);

@@ -9,7 +9,7 @@
 
 #include "core/disk_cache.h"
 #include "core/status.h"
-#include "gemm/family/mma.h"
+#include "gemm/family/variant.h"
 #include "gemm/module/images.h"
 
 enum { DISK_CACHE_BYTES = 512 << 20, IDENTITY_SIZE = 512 };

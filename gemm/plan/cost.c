@@ -1,11 +1,8 @@
-/* A launch runs in rounds of as many work tiles as the device holds. A round takes as long as the slowest of
- * four things: its busiest SM, its traffic to L2, its traffic to memory, and its energy at the card's power
- * limit. The launch's start and its last tile's ending add to that. Each family says what one of its blocks
- * costs. */
-#include "gemm/plan/cost.h"
-
+/* The cost model. A launch runs in rounds of as many work tiles as the device holds. A round takes as long as
+ * the slowest of its busiest SM, its traffic to L2, its traffic to memory, and its energy at the power limit.
+ * The launch's start and its last tile's ending add to that. Each family says what a block costs. */
 #include "gemm/family/family.h"
-#include "gemm/family/mma.h"
+#include "gemm/plan/plan.h"
 
 #define RATE_VALUE(name, value) value,
 const struct rates built_in_rates = {RATES(RATE_VALUE)};
@@ -27,21 +24,17 @@ static struct side side_of(const struct job *job, const struct plan *plan, int i
     const struct traits *traits = &job->key->inputs[input];
     bool is_a = input == OPERAND_A, packed = plan->packs[input];
     double rows = (double)(is_a ? plan->panel_m : plan->panel_n), bytes = element_size(v);
-    double tiles =
-        (double)(is_a ? job->grid.rows * plan->config.cluster_m : job->grid.cols * plan->config.cluster_n);
-    double copies = v->operands[v->operand_count - 1].side == operand->side ? v->products : 1;
-    struct side s = {
-        .rows = copies * operand->rows,
-        .fullest = copies * smaller(operand->rows, rows),
-        .inside = copies * rows / tiles,
-        .sharers = is_a ? plan->config.cluster_n : plan->config.cluster_m,
-        .bytes = copies * rows * job->k * bytes * (traits->shared ? 1 : (double)plan->panel_count),
-        .k_major = families[v->family]->uses_tma ? traits->by_rows || v->k_major_only : operand->k_major,
-        .aligned = packed || traits->aligned,
-        .gathered = !packed && !traits->by_rows && v->k_major_only};
-    double width = s.k_major             ? job->row_bytes
-                   : operand->line_bytes ? operand->line_bytes
-                                         : operand->rows * bytes;
+    double copies = operands_on_side(v, input);
+    int64_t tiles = is_a ? job->grid.rows * plan->config.cluster_m : job->grid.cols * plan->config.cluster_n;
+    struct side s = {.rows = copies * operand->rows, .aligned = packed || traits->aligned};
+    s.sharers = is_a ? plan->config.cluster_n : plan->config.cluster_m;
+    s.fullest = copies * smaller(operand->rows, rows);
+    s.inside = copies * rows / (double)tiles;
+    s.bytes = copies * rows * job->k * bytes * (traits->shared ? 1 : (double)plan->panel_count);
+    s.k_major = reads_k_major(v, input, traits->by_rows);
+    s.gathered = !packed && !traits->by_rows && v->k_major_only;
+    double line_bytes = operand->line_bytes ? operand->line_bytes : operand->rows * bytes;
+    double width = s.k_major ? job->row_bytes : line_bytes;
     s.boxes = s.k_major ? 1 : ceil(s.fullest / copies * bytes / width);
     s.lines = s.k_major ? s.fullest : copies * s.boxes * v->tile_k;
     width = smaller(smaller(width, (s.k_major ? job->k : rows) * bytes), CACHE_LINE);
@@ -81,8 +74,7 @@ static double cache_reads(const struct job *job, const struct side *s)
            (1 + s->misaligned);
 }
 
-/* L2 serves the requests for one cache line in turn, which tells when every block reads the same small input.
- */
+/* L2 serves the requests for one cache line in turn, which tells if all blocks read one small input. */
 static double queueing(const struct job *job, const struct side *s)
 {
     double slices = job->config->cluster_k * job->config->split;
@@ -97,30 +89,25 @@ static struct demand demand_of(const struct job *job, const struct plan *plan, c
     const struct grid *g = &job->grid;
     const struct traits *c = &job->key->c;
     double sms = job->info->processors;
-    double c_bytes = (double)plan->panel_m * (double)plan->panel_n * (double)plan->panel_count *
-                     (double)gemmlet_type_size((gemmlet_type)c->type);
-    double c_reads =
-        c_bytes * __builtin_popcount((unsigned)job->key->terms & (TERM_ADDEND | TERM_DERIVATIVE));
+    int c_size = (int)gemmlet_type_size((gemmlet_type)c->type);
+    double c_bytes = (double)plan->panel_m * (double)plan->panel_n * (double)plan->panel_count * c_size;
+    double c_reads = c_bytes * (!!(job->key->terms & TERM_ADDEND) + !!(job->key->terms & TERM_DERIVATIVE));
     double c_writes = c_bytes * (job->key->terms & TERM_SAVE ? 2 : 1);
-    double slice_bytes = (double)g->split_tiles * g->cluster * job->config->split *
-                         (double)owned_bytes(job->variant, job->config->cluster_k);
+    double slice_bytes = (double)g->split_tiles * g->cluster * job->config->split * job->owned_bytes;
 
-    bool whole_lines = c->by_rows && c->aligned && c->ld_alignment >= 32 &&
-                       job->variant->tile_n * gemmlet_type_size((gemmlet_type)c->type) % CACHE_LINE == 0;
+    bool whole_lines =
+        c->by_rows && c->aligned && c->ld_alignment >= 32 && job->variant->tile_n * c_size % CACHE_LINE == 0;
     double cache_bytes = steps * (cache_reads(job, &job->a) + cache_reads(job, &job->b)) + c_reads +
                          slice_bytes * (1 + rate->cache_write) +
                          c_writes * (whole_lines ? rate->cache_write : rate->partial_write);
-    double reads = memory_reads(job);
-    double transfers = (reads + c_reads + c_writes * rate->memory_write) / memory_rate(job->info);
+    double transfers = (memory_reads(job) + c_reads + c_writes * rate->memory_write) / memory_rate(job->info);
     double blocks = (double)min64(g->work_tiles, g->wave) * g->cluster;
     double used = job->a.inside * job->b.inside / (job->a.rows * job->b.rows);
-    return (struct demand){
-        .cache = larger(cache_bytes / sms * rate->cache_byte,
-                        block->uses_l1 ? 0 : steps * (queueing(job, &job->a) + queueing(job, &job->b))),
-        .memory = transfers + steps / (blocks * block->tiles_in_flight) * rate->memory_latency,
-        .power =
-            (steps * block->products * used * rate->power_product + cache_bytes * rate->power_cache) / sms,
-        .transfers = transfers};
+    double queues = block->uses_l1 ? 0 : steps * (queueing(job, &job->a) + queueing(job, &job->b));
+    double waiting = steps / (blocks * block->tiles_in_flight) * rate->memory_latency;
+    double energy = steps * block->products * used * rate->power_product + cache_bytes * rate->power_cache;
+    return (struct demand){larger(cache_bytes / sms * rate->cache_byte, queues), transfers + waiting,
+                           energy / sms, transfers};
 }
 
 /* ---- Rounds ---- */
@@ -139,11 +126,11 @@ static double sm_time(const struct job *job, const struct block_cost *block, con
     double products = round->k_tiles * larger(block->busy, block->wait); /* of a tile left to itself */
     double alone = products + block->start + round->finish;
     double room = (double)divide_up((int64_t)g->wave * g->cluster, job->info->processors); /* in blocks */
+    double abreast = block->takes_turns ? 1 : job->variant->teams; /* work tiles in a block */
     /* Clusters are not spread evenly: some go where there is room. */
     double mean = round->tiles * room / g->wave, even = ceil(mean);
-    double stacked = larger(even + (room * block->side_by_side - even) * smaller(1, mean) * (g->cluster > 1) *
-                                       job->rate->crowding,
-                            smaller(block->side_by_side, round->tiles));
+    double crowded = (room * abreast - even) * smaller(1, mean) * (g->cluster > 1) * job->rate->crowding;
+    double stacked = larger(even + crowded, smaller(abreast, round->tiles));
     double busy = round->k_tiles * stacked * block->busy;
     return block->takes_turns ? larger(larger(products, busy) + job->rate->turn, alone / 2)
                               : larger(busy, alone);
@@ -158,15 +145,13 @@ static struct cost launch_cost(const struct job *job, const struct plan *plan)
     double steps = (double)g->tiles * c->cluster_m * c->cluster_n * job->k_tiles;
     const struct demand demand = demand_of(job, plan, &block, steps);
 
-    double owned = (double)owned_bytes(job->variant, c->cluster_k),
-           k_tiles = ceil(job->k_tiles / c->cluster_k);
+    double owned = job->owned_bytes, k_tiles = ceil(job->k_tiles / c->cluster_k);
     double reduce = c->cluster_k > 1 ? rate->cluster_add + c->cluster_k * owned * rate->cluster_byte : 0;
     double leave = rate->split_add + owned * rate->split_byte,
            gather = c->split * (owned * rate->split_byte + rate->split_slice);
-    /* Full rounds of whole tiles, those of split-K's slices, and the last round, whose finish nothing
-     * overlaps. */
+    /* Full rounds of whole tiles, those of split-K's slices, and the last, whose finish nothing overlaps. */
     bool splits = g->split_tiles > 0;
-    double wave = g->wave * block.side_by_side, whole = (double)(g->tiles - g->split_tiles);
+    double wave = g->wave * (block.takes_turns ? 1 : c->teams), whole = (double)(g->tiles - g->split_tiles);
     double rest = splits ? (double)g->work_tiles - whole : whole, full = floor((rest - 1) / wave);
     double rest_k_tiles = splits ? ceil(k_tiles / c->split) : k_tiles;
     const struct round rounds[] = {{splits ? whole / wave : 0, wave, k_tiles, reduce + block.epilogue},
@@ -187,21 +172,19 @@ static struct cost launch_cost(const struct job *job, const struct plan *plan)
 
 /* ---- The whole plan ---- */
 
-struct cost plan_cost_at(const struct rates *rate, const gemmlet_device *device, const struct plan_key *key,
-                         const struct variant *variant, const struct plan *plan)
+struct cost draft_cost(const struct rates *rate, const struct draft *d)
 {
+    const struct plan *plan = &d->plan;
     const struct config *c = &plan->config;
-    const struct plan_key early = plan->panel_k < key->k ? plan_early_key(key, plan) : *key;
-    struct job job = {.rate = rate,
-                      .info = &device->arch->info,
-                      .key = &early,
-                      .variant = variant,
-                      .config = c,
-                      .grid =
-                          grid_of(device->arch, c, variant, plan->panel_m, plan->panel_n, plan->panel_count),
-                      .k = (double)kernel_depth(variant, plan->panel_k),
-                      .row_bytes = c->tile_k * element_size(variant),
-                      .owned_cols = (double)divide_up(variant->frags_n, c->cluster_k) * variant->frag_n};
+    const struct variant *variant = &d->variant;
+    /* Every panel of k is costed as an early one. */
+    const struct plan_key *key = &d->key, costed = plan->panel_k < key->k ? early_key(d) : *key;
+    struct job job = {rate, &d->device->arch->info, &costed, variant, .config = c};
+    job.grid = grid_of(d->device->arch, c, variant, plan->panel_m, plan->panel_n, plan->panel_count);
+    job.row_bytes = c->tile_k * element_size(variant);
+    job.owned_cols = (double)divide_up(variant->frags_n, c->cluster_k) * variant->frag_n;
+    job.owned_bytes = (double)owned_bytes(variant, c->cluster_k);
+    job.k = (double)kernel_depth(variant, plan->panel_k);
     job.k_tiles = ceil(job.k / c->tile_k);
     job.a = side_of(&job, plan, OPERAND_A);
     job.b = side_of(&job, plan, OPERAND_B);
@@ -210,8 +193,7 @@ struct cost plan_cost_at(const struct rates *rate, const gemmlet_device *device,
     double rows = (double)divide_up(key->m, plan->panel_m), cols = (double)divide_up(key->n, plan->panel_n);
     double deep = plan->panel_k < key->k ? (double)divide_up(key->k, plan->panel_k) : 1;
     double panels = rows * cols * deep * (double)divide_up(key->count, plan->panel_count);
-    /* With all of k in a panel, B is packed once for each column of panels, and A once if it has one panel.
-     */
+    /* Unless k is cut, B is packed once for each column of panels, and A once if it is one panel. */
     double a_packs = !plan->packs[OPERAND_A] ? 0 : rows * deep > 1 ? panels : panels / cols;
     double b_packs = !plan->packs[OPERAND_B] ? 0 : deep > 1 ? panels : panels / rows;
     bool repacks = repacking_of(variant) && key->k > 0;
@@ -219,8 +201,8 @@ struct cost plan_cost_at(const struct rates *rate, const gemmlet_device *device,
                      (repacks ? rate->repack_byte : rate->pack_byte) / memory_rate(job.info);
     /* A block repacks all of its rows' k alone. */
     packing = repacks ? slowest(packing, larger(a_packs, b_packs) * job.k * rate->repack_k, 0, 0) : packing;
-    double launches =
-        larger(a_packs, b_packs) + (repacks ? 2 * panels : 0); /* a fix-up reads before it leaves */
+    /* A fix-up counts as two launches, since it waits for a read even if it has nothing to do. */
+    double launches = larger(a_packs, b_packs) + (repacks ? 2 * panels : 0);
     return (struct cost){panels * panel.total + packing + launches * rate->pack_launch,
                          panels * panel.arithmetic, panels * panel.traffic + packing};
 }

@@ -3,14 +3,13 @@
  *
  * Scratch memory serves one product at a time, in a stream or in a graph. So counters that belong to its
  * address do too. They never pass to another address, since a graph may still use them. */
-#include "gemm/plan/counters.h"
-
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "core/arithmetic.h"
 #include "core/hash.h"
 #include "core/status.h"
+#include "gemm/plan/plan.h"
 
 enum {
     ARENA_BYTES = 2 << 20,

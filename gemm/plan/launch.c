@@ -1,12 +1,8 @@
 /* Cuts a problem into the plan's panels, and runs the plan's steps on each. */
-#include "gemm/plan/plan.h"
-
 #include <string.h>
 
 #include "gemm/family/family.h"
-#include "gemm/family/mma.h"
-#include "gemm/plan/counters.h"
-#include "gemm/plan/pack.h"
+#include "gemm/plan/plan.h"
 
 struct run {
     gemmlet_device *device;
@@ -22,31 +18,30 @@ struct run {
     struct row_tails tails[2];
 };
 
-static gemmlet_status enqueue(const struct run *run, const struct kernel *kernel, int64_t blocks, int cluster,
-                              const void *params, size_t params_bytes)
+static gemmlet_status enqueue(const struct run *run, const struct kernel *kernel, struct arch_launch launch)
 {
     /* Read-only loads need data that is constant for the kernel's whole life, but one that starts early is
      * alive while its predecessor writes. */
     const struct operand *operands = kernel->variant.operands;
     bool read_only = operands[OPERAND_A].policy == ARCH_LOAD_NC || operands[OPERAND_B].policy == ARCH_LOAD_NC;
-    bool early = (arch_target_describe(run->device->target).features & ARCH_DEPENDENT_LAUNCH) && !read_only;
-    struct arch_launch launch = {run->stream, (int)blocks, cluster, early, params, params_bytes};
+    launch.early = (arch_target_describe(run->device->target).features & ARCH_DEPENDENT_LAUNCH) && !read_only;
+    launch.stream = run->stream;
     return run->device->arch->driver->launch(run->device->arch, kernel->loaded, &launch);
 }
 
 static gemmlet_status run_pack(struct run *run, const struct step *step)
 {
-    const struct plan *plan = run->plan;
     const struct variant *product = &step[1].kernel->variant;
     struct pack_params p;
-    int64_t blocks = pack_panel(plan, product, run->scratch, run->stays, &run->packed, &p);
+    int64_t blocks = pack_panel(run->plan, product, run->scratch, run->stays, &run->packed, &p);
     p.early_blocks = (int)(run->device->arch->info.cache_bytes / 8 / (PACK_THREADS * PACK_VECS * VEC_BYTES));
     for (int o = OPERAND_A; o <= OPERAND_B && repacking_of(product); o++) {
         const struct matrix *rows = &run->packed.operands[o];
         run->tails[o] = (struct row_tails){rows->data + rows->ld - repacking_of(product)->tail_bytes,
                                            rows->stride, (uint32_t)rows->ld};
     }
-    return blocks > 0 ? enqueue(run, step->kernel, blocks, 1, &p, sizeof p) : GEMMLET_OK;
+    struct arch_launch launch = {.blocks = (int)blocks, .cluster = 1, .params = &p, .params_bytes = sizeof p};
+    return blocks > 0 ? enqueue(run, step->kernel, launch) : GEMMLET_OK;
 }
 
 /* A fix-up reads the inputs as they were given. */
@@ -54,33 +49,19 @@ static gemmlet_status run_product(struct run *run, const struct step *step)
 {
     const struct problem *panel = step->kind == STEP_FIX_UP ? &run->given : &run->packed;
     const struct config *config = step->config ? step->config : &run->plan->config;
-    const struct variant *variant = &step->kernel->variant;
-    struct grid grid = grid_of(run->device->arch, config, variant, panel->m, panel->n, panel->count);
-    struct warpgroup_params room;
-    struct gemm_params *p = &room.gemm;
-    *p = problem_arguments(panel, config, variant, &grid);
+    struct launch launch = {run->device->arch, config, &step->kernel->variant, .panel = panel};
+    struct gemm_params *p = &launch.params.gemm;
+    TRY(launch_prepare(&launch));
     memcpy(p->tails, run->tails, sizeof p->tails);
     p->epilogue.first_batch = run->batch;
     p->epilogue.first_row = run->row;
     p->epilogue.first_col = run->col;
     p->epilogue.user = (struct user_params){panel->user_data, step->kernel->user_host};
-    if (grid.split_tiles > 0) {
+    if (launch.grid.split_tiles > 0) {
         p->split.accs = run->scratch + run->plan->slices_at;
         TRY(counters_take(run->device, run->stream, run->scratch, run->plan->slices_at, &p->split.counters));
     }
-    struct launch launch = {run->device->arch,
-                            config,
-                            variant,
-                            panel,
-                            grid,
-                            &room,
-                            p,
-                            sizeof *p,
-                            divide_up(grid.work_tiles, config->teams)};
-    if (families[config->family]->fill_params)
-        TRY(families[config->family]->fill_params(&launch));
-    gemmlet_status status = enqueue(run, step->kernel, launch.clusters * grid.cluster, grid.cluster,
-                                    launch.params, launch.params_bytes);
+    gemmlet_status status = enqueue(run, step->kernel, launch.arch);
     if (status != GEMMLET_OK && p->split.counters)
         counters_abandon(run->device, run->scratch);
     run->wrote |= status == GEMMLET_OK;
@@ -92,21 +73,15 @@ static void use_partial_sums(const struct run *run, bool last, struct problem *p
 {
     const struct plan *plan = run->plan;
     gemmlet_type type = (gemmlet_type)arch_sum_type(panel->type);
-    struct matrix partial = {.data = run->scratch + plan->partial_at,
-                             .ld = packed_ld(plan->panel_n * (int64_t)gemmlet_type_size(type)),
-                             .type = type,
-                             .by_rows = true};
-    panel->partial = plan->partial_in_c ? panel->c : partial;
+    int64_t ld = packed_ld(plan->panel_n * (int64_t)gemmlet_type_size(type));
+    struct matrix in_scratch = {run->scratch + plan->partial_at, ld, .type = type, .by_rows = true};
+    panel->partial = plan->partial_in_c ? panel->c : in_scratch;
+    struct problem plain = {panel->m, panel->n, panel->k, panel->count, panel->type, .c = panel->partial};
+    memcpy(plain.operands, panel->operands, sizeof plain.operands);
+    plain.alpha = 1;
+    plain.beta = run->k > 0;
     if (!last)
-        *panel = (struct problem){.m = panel->m,
-                                  .n = panel->n,
-                                  .k = panel->k,
-                                  .count = panel->count,
-                                  .type = panel->type,
-                                  .operands = {panel->a, panel->b},
-                                  .c = panel->partial,
-                                  .alpha = 1,
-                                  .beta = run->k > 0};
+        *panel = plain;
 }
 
 static gemmlet_status run_panel(struct run *run, const struct problem *whole)

@@ -1,44 +1,30 @@
 /* Decides which inputs are packed, lays their copies out, and deals out the work of making them. */
-#include "gemm/plan/pack.h"
-
 #include "gemm/family/family.h"
-#include "gemm/family/mma.h"
+#include "gemm/plan/plan.h"
 
-/* Whether the packed copy is K-major. */
-static bool packs_by_rows(const struct variant *v, int operand, bool by_rows)
+static bool is_turned(const struct draft *d, int input)
 {
-    return v->k_major_only || (families[v->family]->uses_tma ? by_rows : v->operands[operand].k_major);
+    return reads_k_major(&d->variant, input, d->key.inputs[input].by_rows) != d->key.inputs[input].by_rows;
 }
 
-static bool is_turned(const struct plan_key *key, const struct variant *v, int input)
+static bool is_converted(const struct draft *d, int input)
 {
-    return packs_by_rows(v, input, key->inputs[input].by_rows) != key->inputs[input].by_rows;
+    return arch_type_bytes((enum arch_type)d->key.inputs[input].type) != element_size(&d->variant);
 }
 
-static bool is_converted(const struct plan_key *key, const struct variant *v, int input)
+bool packs_input(const struct draft *d, int input, bool eager)
 {
-    return (int)gemmlet_type_size((gemmlet_type)key->inputs[input].type) != element_size(v);
+    const struct family *family = families[d->variant.family];
+    return d->key.k > 0 && (is_converted(d, input) || (is_turned(d, input) && (eager || !family->gathers)) ||
+                            (!d->key.inputs[input].aligned && (eager || family->uses_tma)));
 }
 
-bool packing_helps(const struct plan_key *key, const struct variant *v, int input)
-{
-    return key->k > 0 &&
-           (!key->inputs[input].aligned || is_turned(key, v, input) || is_converted(key, v, input));
-}
-
-bool packing_needed(const struct plan_key *key, const struct variant *v, int input)
-{
-    const struct family *family = families[v->family];
-    return packing_helps(key, v, input) && (family->uses_tma || is_converted(key, v, input) ||
-                                            (!family->gathers && is_turned(key, v, input)));
-}
-
-struct variant plan_packer(const struct plan_key *key, const struct variant *v, const struct plan *plan)
+struct variant draft_packer(const struct draft *d)
 {
     bool reshapes = false;
     for (int input = OPERAND_A; input <= OPERAND_B; input++)
-        reshapes |= plan->packs[input] && (is_turned(key, v, input) || is_converted(key, v, input));
-    return pack_variant(v, reshapes);
+        reshapes |= d->plan.packs[input] && (is_turned(d, input) || is_converted(d, input));
+    return pack_variant(&d->variant, reshapes);
 }
 
 /* ---- Layout ---- */
@@ -50,20 +36,19 @@ int64_t packed_ld(int64_t line_bytes)
 
 static int64_t packed_row(const struct variant *v, int64_t k)
 {
-    return packed_ld(kernel_depth(v, k) * element_size(v) + mma_kinds[v->mma].repacking.tail_bytes);
+    return packed_ld(kernel_depth(v, k) * element_size(v) +
+                     (repacking_of(v) ? repacking_of(v)->tail_bytes : 0));
 }
 
-static int operands_beside(const struct variant *v, int input)
+int64_t packed_bytes(const struct draft *d, int input, int64_t rows)
 {
-    return v->operands[v->operand_count - 1].side == v->operands[input].side ? v->products : 1;
-}
-
-int64_t packed_bytes(const struct plan_key *key, const struct variant *v, int input, int64_t rows, int64_t k)
-{
-    int64_t bytes = packs_by_rows(v, input, key->inputs[input].by_rows)
-                        ? rows * packed_row(v, k)
-                        : k * packed_ld(rows * element_size(v));
-    return operands_beside(v, input) * round_up(bytes, SCRATCH_ALIGNMENT);
+    const struct variant *v = &d->variant;
+    if (!d->plan.packs[input])
+        return 0;
+    bool by_rows = reads_k_major(v, input, d->key.inputs[input].by_rows);
+    int64_t k = d->plan.panel_k, ld = by_rows ? packed_row(v, k) : packed_ld(rows * element_size(v));
+    double bytes = smaller((double)(by_rows ? rows : k) * (double)ld, 0x1p60); /* padding could overflow */
+    return operands_on_side(v, input) * round_up((int64_t)bytes, SCRATCH_ALIGNMENT);
 }
 
 /* ---- Jobs ---- */
@@ -89,17 +74,17 @@ static int64_t deal_squares(struct pack_job *job, int bytes, int64_t count)
     return divide_up(job->units, PACK_THREADS);
 }
 
+/* Makes the job that copies an operand to `to`, points the panel at the copy, and gives the blocks. */
 static int64_t redirect(const struct variant *v, struct problem *panel, int operand, char *to,
                         struct pack_job *job)
 {
     struct matrix *matrix = &panel->operands[operand];
-    bool by_rows = packs_by_rows(v, operand, matrix->by_rows);
+    bool by_rows = reads_k_major(v, operand, matrix->by_rows);
     int64_t rows = runs_along_m(panel, operand) ? panel->m : panel->n,
             count = matrix->stride ? panel->count : 1, blocks;
-    *job = (struct pack_job){.from = array_argument(matrix, rows, panel->k),
-                             .to = to,
-                             .lines = (int)(matrix->by_rows ? rows : panel->k),
-                             .length = (int)(matrix->by_rows ? panel->k : rows)};
+    *job = (struct pack_job){.from = array_argument(matrix, rows, panel->k), .to = to};
+    job->lines = (int)(matrix->by_rows ? rows : panel->k);
+    job->length = (int)(matrix->by_rows ? panel->k : rows);
     if (repacking_of(v)) {
         job->ld = packed_row(v, panel->k);
         job->batch_lines = divider(divide_up(rows, repacking_of(v)->band));
@@ -107,11 +92,9 @@ static int64_t redirect(const struct variant *v, struct problem *panel, int oper
     } else {
         blocks = (by_rows != matrix->by_rows ? deal_squares : deal_vecs)(job, element_size(v), count);
     }
-    *matrix = (struct matrix){.data = to,
-                              .ld = job->ld,
-                              .stride = matrix->stride ? (by_rows ? rows : panel->k) * job->ld : 0,
-                              .type = element_size(v) == 2 ? (gemmlet_type)v->type : matrix->type,
-                              .by_rows = by_rows};
+    gemmlet_type type = v->operands[operand].bits == 16 ? (gemmlet_type)v->operands->type : matrix->type;
+    int64_t stride = matrix->stride ? (by_rows ? rows : panel->k) * job->ld : 0;
+    *matrix = (struct matrix){to, job->ld, stride, .type = type, .by_rows = by_rows};
     return blocks;
 }
 

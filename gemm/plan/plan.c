@@ -2,25 +2,13 @@
 #include "gemm/plan/plan.h"
 
 #include "gemm/family/family.h"
-#include "gemm/family/mma.h"
-#include "gemm/plan/cost.h"
-#include "gemm/plan/pack.h"
 
 enum {
     LONGEST_PANEL = 1 << 30, /* kernels hold rows, columns and work tiles in ints */
     FEWEST_K_TILES = 2       /* in a panel of k */
 };
 
-struct fit {
-    const gemmlet_device *device;
-    const struct plan_key *key;
-    const struct variant *variant;
-    struct grid grid;       /* of the whole product */
-    int64_t tile_m, tile_n; /* of a cluster */
-};
-
-/* The length of the fewest equal panels of whole tiles that are no longer than `longest`; 0 if there are
- * none. */
+/* The length of the fewest equal panels of whole tiles that are at most `longest`, or else 0. */
 static int64_t even_panel(int64_t rows, int64_t tile, int64_t longest)
 {
     if (rows <= longest)
@@ -28,83 +16,78 @@ static int64_t even_panel(int64_t rows, int64_t tile, int64_t longest)
     return longest < tile ? 0 : round_up(divide_up(rows, divide_up(rows, longest / tile * tile)), tile);
 }
 
-static void fit_launch_limits(const struct fit *fit, struct plan *plan)
+static void fit_launch_limits(struct draft *d)
 {
+    struct plan *plan = &d->plan;
     const struct config *c = &plan->config;
-    const struct repacking *form = repacking_of(fit->variant); /* whose fix-up has a block for each cell */
+    const struct repacking *form = repacking_of(&d->variant); /* whose fix-up has a block for each cell */
     int64_t cells = form ? divide_up(c->tile_m, form->cell) * divide_up(c->tile_n, form->cell) : 1;
-    int64_t tiles = max64(1, min64(fit->device->arch->info.max_blocks, LONGEST_PANEL) /
-                                 (cells * fit->grid.cluster * c->split));
-    plan->panel_n = even_panel(fit->key->n, fit->tile_n, min64(tiles * fit->tile_n, LONGEST_PANEL));
-    tiles /= max64(1, divide_up(plan->panel_n, fit->tile_n));
-    plan->panel_m = even_panel(fit->key->m, fit->tile_m, min64(tiles * fit->tile_m, LONGEST_PANEL));
-    plan->panel_count = min64(fit->key->count, tiles / max64(1, divide_up(plan->panel_m, fit->tile_m)));
+    int64_t blocks = min64(d->device->arch->info.max_blocks, LONGEST_PANEL);
+    int64_t tiles = max64(1, blocks / (cells * d->grid.cluster * c->split));
+    plan->panel_n = even_panel(d->key.n, d->grid.tile_n, min64(tiles * d->grid.tile_n, LONGEST_PANEL));
+    tiles /= max64(1, divide_up(plan->panel_n, d->grid.tile_n));
+    plan->panel_m = even_panel(d->key.m, d->grid.tile_m, min64(tiles * d->grid.tile_m, LONGEST_PANEL));
+    plan->panel_count = min64(d->key.count, tiles / max64(1, divide_up(plan->panel_m, d->grid.tile_m)));
 }
 
-static bool covers_c(const struct fit *fit, const struct plan *plan)
+static bool covers_c(const struct draft *d)
 {
-    return plan->panel_m == fit->key->m && plan->panel_n == fit->key->n &&
-           plan->panel_count == fit->key->count;
+    return d->plan.panel_m == d->key.m && d->plan.panel_n == d->key.n && d->plan.panel_count == d->key.count;
 }
 
 /* Panels of C have last waves of their own, for which split-K needs more room. */
-static void fit_split(const struct fit *fit, bool in_panels, struct plan *plan)
+static bool fit_split(struct draft *d, bool in_panels)
 {
+    struct plan *plan = &d->plan;
     const struct config *c = &plan->config;
-    int64_t blocks =
-        fit->grid.cluster *
-        (in_panels && c->split > 1 ? min64(fit->grid.tiles, fit->grid.wave - 1) : fit->grid.split_tiles);
+    int64_t tiles = in_panels && c->split > 1 ? min64(d->grid.tiles, d->grid.wave - 1) : d->grid.split_tiles;
+    int64_t blocks = tiles * d->grid.cluster;
     plan->slices_at = round_up(blocks * c->warps_m * c->warps_n * 8, SCRATCH_ALIGNMENT);
-    plan->scratch_bytes = plan->partial_at =
-        plan->slices_at + blocks * c->split * owned_bytes(fit->variant, c->cluster_k);
+    plan->partial_at = plan->slices_at + blocks * c->split * owned_bytes(&d->variant, c->cluster_k);
+    plan->scratch_bytes = plan->partial_at;
+    return plan->scratch_bytes <= d->key.scratch_limit;
 }
 
 /* Halves the panel's longer side until its partial sums take at most half of the room. */
-static bool fit_partial(const struct fit *fit, struct plan *plan)
+static bool fit_partial(struct draft *d)
 {
+    struct plan *plan = &d->plan;
     plan->panel_count = 1;
-    int64_t room = (fit->key->scratch_limit - plan->partial_at) / 2, ld;
-    while ((ld = packed_ld(plan->panel_n * fit->variant->acc_bytes)) > room / plan->panel_m) {
-        bool rows =
-            plan->panel_n <= fit->tile_n || (plan->panel_m > fit->tile_m && plan->panel_m > plan->panel_n);
-        if (rows && plan->panel_m <= fit->tile_m)
+    int64_t room = (d->key.scratch_limit - plan->partial_at) / 2, ld;
+    while ((ld = packed_ld(plan->panel_n * d->variant.acc_bytes)) > room / plan->panel_m) {
+        bool several_rows = plan->panel_m > d->grid.tile_m, several_cols = plan->panel_n > d->grid.tile_n;
+        if (several_rows && (!several_cols || plan->panel_m > plan->panel_n))
+            plan->panel_m = round_up(divide_up(plan->panel_m, 2), d->grid.tile_m);
+        else if (several_cols)
+            plan->panel_n = round_up(divide_up(plan->panel_n, 2), d->grid.tile_n);
+        else
             return false;
-        int64_t *side = rows ? &plan->panel_m : &plan->panel_n;
-        *side = round_up(divide_up(*side, 2), rows ? fit->tile_m : fit->tile_n);
     }
     plan->scratch_bytes += round_up(plan->panel_m * ld, SCRATCH_ALIGNMENT);
     return true;
 }
 
-/* Shortens an input's panel until its copy fits in `room`, and gives the copy's bytes. */
-static int64_t fit_input(const struct fit *fit, int input, int64_t room, struct plan *plan)
+/* Shortens `rows` of an input, by whole tiles, until its copy fits in `room`. Gives the copy's bytes. */
+static int64_t fit_input(const struct draft *d, int input, int64_t room, int64_t tile, int64_t *rows)
 {
-    int64_t *rows = input == OPERAND_A ? &plan->panel_m : &plan->panel_n,
-            tile = input == OPERAND_A ? fit->tile_m : fit->tile_n;
-    if (!plan->packs[input])
-        return 0;
-    int64_t bytes = packed_bytes(fit->key, fit->variant, input, *rows, plan->panel_k), longest = *rows;
-    while (bytes > room && longest > 0) {
+    int64_t longest = *rows, bytes;
+    while (longest > 0 && (bytes = packed_bytes(d, input, longest)) > max64(room, 0))
         longest = min64(longest - 1, (int64_t)((double)longest * (double)room / (double)bytes)) / tile * tile;
-        bytes = packed_bytes(fit->key, fit->variant, input, longest, plan->panel_k);
-    }
     *rows = even_panel(*rows, tile, longest);
-    return packed_bytes(fit->key, fit->variant, input, *rows, plan->panel_k);
+    return packed_bytes(d, input, *rows);
 }
 
-/* Shrinks the panels until their packed inputs fit. Each input may have half the room, or all that the other
- * leaves. */
-static bool fit_packing(const struct fit *fit, struct plan *plan)
+/* Shrinks the panels until their copies fit. Each input may have half the room, or all the other leaves. */
+static bool fit_packing(struct draft *d)
 {
-    const struct plan_key *key = fit->key;
-    if (plan->panel_k < key->k && !plan->partial_in_c && !fit_partial(fit, plan))
+    struct plan *plan = &d->plan;
+    const struct plan_key *key = &d->key;
+    if (plan->panel_k < key->k && !plan->partial_in_c && !fit_partial(d))
         return false;
-    int64_t room = key->scratch_limit - plan->scratch_bytes;
-    int64_t b =
-        plan->packs[OPERAND_B] ? packed_bytes(key, fit->variant, OPERAND_B, plan->panel_n, plan->panel_k) : 0;
-    int64_t a = fit_input(fit, OPERAND_A, max64(room - b, room / 2), plan);
-    b = fit_input(fit, OPERAND_B, room - a, plan);
-    if (plan->panel_m <= 0 || plan->panel_n <= 0)
+    int64_t room = key->scratch_limit - plan->scratch_bytes, b = packed_bytes(d, OPERAND_B, plan->panel_n);
+    int64_t a = fit_input(d, OPERAND_A, max64(room - b, room / 2), d->grid.tile_m, &plan->panel_m);
+    b = fit_input(d, OPERAND_B, room - a, d->grid.tile_n, &plan->panel_n);
+    if (plan->panel_m == 0 || plan->panel_n == 0)
         return false;
     int64_t once = (key->a.shared ? a : 0) + (key->b.shared ? b : 0), each = a + b - once;
     if (each > 0)
@@ -115,97 +98,103 @@ static bool fit_packing(const struct fit *fit, struct plan *plan)
     return true;
 }
 
-static bool fit_panels(const struct fit *fit, struct plan *plan)
+/* Makes the draft's plan from `whole`, with that many panels of k. */
+static bool fit_panels(struct draft *d, struct plan whole, int64_t panels)
 {
-    struct plan unpacked = *plan;
-    bool fits = fit_packing(fit, plan);
-    if (!fits || plan->config.split == 1 || covers_c(fit, plan))
+    whole.panel_k = min64(d->key.k, round_up(divide_up(d->key.k, panels), whole.config.tile_k));
+    d->plan = whole;
+    bool fits = fit_packing(d);
+    if (!fits || whole.config.split == 1 || covers_c(d))
         return fits;
-    *plan = unpacked;
-    fit_split(fit, true, plan);
-    return plan->scratch_bytes < fit->key->scratch_limit && fit_packing(fit, plan);
+    d->plan = whole;
+    return fit_split(d, true) && fit_packing(d);
 }
 
 /* The last panel of k takes up the partial sums in the general epilogue, which has room for one product's. */
-static bool may_cut_k(const struct fit *fit, const struct config *config)
+static bool may_cut_k(const struct draft *d, int64_t panels)
 {
-    const struct built_in_line *line = kernels_line(fit->device, config, fit->key->type);
-    return !fit->key->invariant && fit->variant->products == 1 && mma_kinds[fit->variant->mma].resumes &&
-           (!line || line->general);
+    return d->key.k / panels >= (int64_t)FEWEST_K_TILES * d->variant.tile_k && !d->key.invariant &&
+           d->variant.products == 1 && mma_kinds[d->variant.mma].resumes && (!d->line || d->line->general);
 }
 
-/* Short panels of k let those of C be large. This tries k's halves, quarters and so on, and keeps the
- * cheapest. */
-static bool fit_panels_of_k(const struct fit *fit, struct plan *plan)
+/* Short panels of k let those of C be large. This tries all of k, then ever less, and keeps the cheapest. */
+static bool fit_panels_of_k(struct draft *d)
 {
-    const struct plan whole = *plan;
-    bool fits = fit_panels(fit, plan);
-    if ((fits && plan->panel_m == whole.panel_m && plan->panel_n == whole.panel_n) ||
-        !may_cut_k(fit, &plan->config))
-        return fits;
-    double least = fits ? plan_cost(fit->device, fit->key, fit->variant, plan).total : INFINITY;
-    for (int64_t panels = 2; fit->key->k / panels >= (int64_t)FEWEST_K_TILES * whole.config.tile_k;
-         panels += (panels + 1) / 2) {
-        struct plan cut = whole;
-        cut.panel_k = round_up(divide_up(fit->key->k, panels), whole.config.tile_k);
-        if (!fit_panels(fit, &cut))
+    const struct plan whole = d->plan;
+    struct plan best = whole;
+    d->cost.total = INFINITY;
+    for (int64_t panels = 1; panels == 1 || may_cut_k(d, panels); panels += (panels + 1) / 2) {
+        if (!fit_panels(d, whole, panels))
             continue;
-        double cost = plan_cost(fit->device, fit->key, fit->variant, &cut).total;
-        if (cost < least)
-            *plan = cut, least = cost;
-        if (cost > 2 * least || (cut.panel_m == whole.panel_m && cut.panel_n == whole.panel_n))
+        struct cost cost = draft_cost(&built_in_rates, d);
+        if (cost.total < d->cost.total)
+            best = d->plan, d->cost = cost;
+        if (cost.total > 2 * d->cost.total ||
+            (d->plan.panel_m == whole.panel_m && d->plan.panel_n == whole.panel_n))
             break;
     }
-    return least < INFINITY;
+    d->plan = best;
+    return d->cost.total < INFINITY;
 }
 
-const char *plan_fit(const gemmlet_device *device, const struct plan_key *key, const struct config *config,
-                     const struct variant *variant, struct plan *plan)
+const char *draft_fit(struct draft *d, const struct config *config)
 {
-    const struct fit fit = {device,
-                            key,
-                            variant,
-                            grid_of(device->arch, config, variant, key->m, key->n, key->count),
-                            (int64_t)config->tile_m * config->cluster_m,
-                            (int64_t)config->tile_n * config->cluster_n};
-    const char *fault = product_fault(key, config, variant);
-    int64_t depth = kernel_depth(variant, key->k);
+    const struct plan_key *key = &d->key;
+    const char *fault = product_fault(key, config, &d->variant);
+    int64_t depth = kernel_depth(&d->variant, key->k);
+    d->grid = grid_of(d->device->arch, config, &d->variant, key->m, key->n, key->count);
     if (fault)
         return fault;
-    if (variant->shared_bytes > device->arch->info.block_shared_bytes)
+    if (d->variant.shared_bytes > d->device->arch->info.block_shared_bytes)
         return "it needs more shared memory than a block of this device can have";
-    if (fit.grid.wave == 0)
+    if (d->grid.wave == 0)
         return "this device cannot hold a cluster of that size";
     if (depth / config->tile_k > LONGEST_PANEL)
         return "k can be at most 2^30 of its tiles";
     if (families[config->family]->uses_tma && (depth > LONGEST_PANEL || !key->a.mappable || !key->b.mappable))
         return "TMA takes k up to 2^30, and an ld and a stride under 2^40 bytes";
 
-    *plan = (struct plan){.config = *config,
-                          .panel_k = key->k,
-                          .partial_in_c = key->c.type == (int)arch_sum_type((enum arch_type)key->type) &&
-                                          !(key->terms & (TERM_ADDEND | TERM_DERIVATIVE)) &&
-                                          !key->has_user_epilogue};
+    struct plan *plan = &d->plan;
+    *plan = (struct plan){.config = *config, .panel_k = key->k};
+    plan->partial_in_c = key->c.type == (int)arch_sum_type((enum arch_type)key->type) &&
+                         !(key->terms & (TERM_ADDEND | TERM_DERIVATIVE)) && !key->has_user_epilogue;
     for (int input = OPERAND_A; input <= OPERAND_B; input++)
-        plan->packs[input] = (config->pack ? packing_helps : packing_needed)(key, variant, input);
-    fit_launch_limits(&fit, plan);
-    fit_split(&fit, !covers_c(&fit, plan), plan);
-    if (plan->scratch_bytes > key->scratch_limit)
+        plan->packs[input] = packs_input(d, input, config->pack);
+    fit_launch_limits(d);
+    if (!fit_split(d, !covers_c(d)))
         return "its split needs more scratch memory";
-    if ((plan->packs[OPERAND_A] || plan->packs[OPERAND_B]) && !fit_panels_of_k(&fit, plan))
+    if (!plan->packs[OPERAND_A] && !plan->packs[OPERAND_B])
+        d->cost = draft_cost(&built_in_rates, d);
+    else if (!fit_panels_of_k(d))
         return "an input that must be aligned to 16 bytes, transposed, rounded or split needs more scratch memory to be packed into";
     return NULL;
 }
 
-struct plan_key plan_early_key(const struct plan_key *key, const struct plan *plan)
+gemmlet_status draft_plan(const gemmlet_device *device, const struct plan_key *key,
+                          const struct config *config, struct draft *d)
 {
-    struct plan_key early = *key;
-    if (!plan->partial_in_c)
-        early.c = (struct traits){(int32_t)arch_sum_type((enum arch_type)key->type), .by_rows = true,
-                                  .aligned = true, .mappable = true, .ld_alignment = CACHE_LINE};
-    early.terms = TERM_ADDEND;
-    early.activation = GEMMLET_ACTIVATION_NONE;
-    early.has_user_epilogue = early.has_device_scalars = false;
-    early.odd_addend = !early.c.aligned || !early.c.mappable;
-    return early;
+    *d = (struct draft){device, plan_key_for(key, config->swap), .fault = NULL};
+    d->line = kernels_line(device, config, key->type);
+    TRY(variant_for(&d->key, config, device->target, &d->variant));
+    d->fault = draft_fit(d, config);
+    if (!d->fault)
+        return GEMMLET_OK;
+    char text[GEMMLET_CONFIG_SIZE];
+    config_format(config, text);
+    return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                "config \"%s\" cannot serve this product, with %lld bytes of workspace or scratch: %s", text,
+                (long long)key->scratch_limit, d->fault);
+}
+
+struct plan_key early_key(const struct draft *d)
+{
+    struct plan_key key = d->key;
+    if (!d->plan.partial_in_c)
+        key.c = (struct traits){(int32_t)arch_sum_type((enum arch_type)key.type), .by_rows = true,
+                                .aligned = true, .mappable = true, .ld_alignment = CACHE_LINE};
+    key.terms = TERM_ADDEND;
+    key.activation = GEMMLET_ACTIVATION_NONE;
+    key.has_user_epilogue = key.has_device_scalars = false;
+    key.odd_addend = !key.c.aligned || !key.c.mappable;
+    return key;
 }

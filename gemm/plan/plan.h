@@ -3,7 +3,9 @@
 #ifndef GEMMLET_GEMM_PLAN_PLAN_H
 #define GEMMLET_GEMM_PLAN_PLAN_H
 
+#include "gemm/family/rates_sm_90a.h"
 #include "gemm/family/variant.h"
+#include "gemm/kernel/params.h"
 #include "gemm/module/kernels.h"
 
 struct step {
@@ -30,14 +32,74 @@ struct plan {
     struct step steps[MAX_STEPS];
 };
 
-/* Fits a legal configuration and its kernel to a key from plan_key_for. NULL, or why it cannot be used. */
-const char *plan_fit(const gemmlet_device *device, const struct plan_key *key, const struct config *config,
-                     const struct variant *variant, struct plan *plan);
+/* In clocks of an SM. */
+struct cost {
+    double total;
+    double arithmetic; /* the products of its tiles alone, padding included, spread over every SM */
+    double traffic;    /* the bytes to and from memory alone, packing included, with no wait for any */
+};
+
+/* A plan in the making, with what it is made from and what it would cost. */
+struct draft {
+    const gemmlet_device *device;
+    struct plan_key key; /* after the configuration's swap */
+    struct variant variant;
+    const struct built_in_line *line; /* the catalogue's for this kernel, or NULL */
+    struct plan plan;
+    struct grid grid; /* as if one launch covered the product */
+    struct cost cost;
+    const char *fault; /* NULL, or why the configuration cannot serve this call, though it is legal */
+};
+
+/* Refuses a configuration that is illegal or has a fault. Loads no kernel, and lists no steps. */
+gemmlet_status draft_plan(const gemmlet_device *device, const struct plan_key *key,
+                          const struct config *config, struct draft *draft);
+
+/* Fits a launch of the draft's kernel to its key, and sets its plan, grid and cost; or else gives a fault. */
+const char *draft_fit(struct draft *draft, const struct config *config);
 
 /* The key of the early panels of k, whose C is the partial sums. */
-struct plan_key plan_early_key(const struct plan_key *key, const struct plan *plan);
+struct plan_key early_key(const struct draft *draft);
 
-/* ---- steps.c: listing a fitted plan's steps, with their kernels loaded ---- */
+/* ---- cost.c: how long a plan should take. docs/architecture.md has an outline of the model. ---- */
+
+extern const struct rates built_in_rates; /* the values in rates_sm_90a.h */
+
+struct cost draft_cost(const struct rates *rate, const struct draft *draft);
+
+/* ---- pack.c: copying inputs into scratch memory. An `input` is OPERAND_A or OPERAND_B. ---- */
+
+/* Whether the kernel needs the input packed or, if `eager`, whether packing would change it at all. */
+bool packs_input(const struct draft *draft, int input, bool eager);
+
+/* Of the copy of `rows` of that input in a panel of k, with any further operand beside it. */
+int64_t packed_bytes(const struct draft *draft, int input, int64_t rows);
+
+/* Bytes from one line of a matrix in scratch memory to the next. */
+int64_t packed_ld(int64_t line_bytes);
+
+/* The kernel that does the plan's packing. */
+struct variant draft_packer(const struct draft *draft);
+
+/* Points the panel's inputs at their packed copies, and gives the blocks that make those. An input that
+ * `stays` has its copy from the panel before. */
+int64_t pack_panel(const struct plan *plan, const struct variant *variant, char *scratch, const bool stays[2],
+                   struct problem *panel, struct pack_params *params);
+
+/* ---- counters.c: through which split-K's blocks meet. A kernel finds them 0, and leaves them so. ---- */
+
+gemmlet_status counters_open(gemmlet_device *device);
+void counters_close(gemmlet_device *device);
+
+/* Gives `bytes` of counters to the kernels that `stream` runs next on the scratch memory at `scratch`. They
+ * are the device's own or, once those have run out, its first `bytes`, cleared in stream order. */
+gemmlet_status counters_take(gemmlet_device *device, void *stream, void *scratch, int64_t bytes,
+                             uint64_t **counters);
+
+/* After a launch that failed, and may have left those of `scratch` counting. */
+void counters_abandon(gemmlet_device *device, const void *scratch);
+
+/* ---- steps.c and launch.c ---- */
 
 /* Which kernels a plan may use beside those that are built in or loaded. */
 struct code_wanted {
@@ -46,9 +108,8 @@ struct code_wanted {
     const struct variant *only; /* unless NULL, the one kernel outside the catalogue that it may use */
 };
 
-/* `key` has had the plan's swap. A kernel that `only` rules out sets `fault`, and fails. */
-gemmlet_status plan_list_steps(gemmlet_device *device, const struct plan_key *key, struct code_wanted code,
-                               struct plan *plan, const char **fault);
+/* Lists the plan's steps, and loads their kernels. One that `only` rules out is a fault of the draft. */
+gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struct draft *draft);
 
 /* `scratch` has the plan's scratch_bytes, and is aligned to SCRATCH_ALIGNMENT. */
 gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,

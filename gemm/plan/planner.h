@@ -8,11 +8,6 @@
 gemmlet_status planner_open(gemmlet_device *device);
 void planner_close(gemmlet_device *device);
 
-/* Gives a plan whose kernels are loaded. `forced` is a configuration's spelling, or NULL for the tuned one,
- * or else the cheapest. `custom` is the number of an epilogue of the user's own, or 0. */
-gemmlet_status planner_choose(gemmlet_device *device, const struct plan_key *key, const char *forced,
-                              int custom, bool may_compile, struct plan *plan);
-
 /* Where a plan's configuration came from. */
 struct origin {
     enum origin_kind { ORIGIN_COST_MODEL, ORIGIN_FORCED, ORIGIN_TUNING_FILE, ORIGIN_BUILT_IN } kind;
@@ -24,11 +19,21 @@ struct origin {
     const char *refusal;   /* why the entry cannot serve this call, or NULL */
 };
 
-/* The plan that planner_choose gives when it may compile, and its origin. */
-gemmlet_status planner_explain(gemmlet_device *device, const struct plan_key *key, const char *forced,
-                               struct plan *plan, struct origin *origin);
+/* Gives a plan whose kernels are loaded. `forced` is a configuration's spelling, or NULL for the tuned one,
+ * or else the cheapest. `origin` may be NULL; if it is not, the plan is made afresh. */
+gemmlet_status planner_choose(gemmlet_device *device, const struct plan_key *key, const char *forced,
+                              struct code_wanted code, struct plan *plan, struct origin *origin);
 
-/* The cost model's plan, whatever tuning the device has. */
-gemmlet_status planner_default(gemmlet_device *device, const struct plan_key *key, struct plan *plan);
+/* ---- search.c: the cost model's choice ---- */
+
+/* Calls `visit` with every sensible way to launch the kernel, and its cost in clocks. A kernel of the
+ * catalogue is launched only in ways that need no epilogue but those that are built in. */
+typedef void plan_visitor(void *context, const struct plan *plan, double cost);
+void search_launches(const gemmlet_device *device, const struct plan_key *key, const struct config *kernel,
+                     plan_visitor *visit, void *context);
+
+/* The cheapest launch of any kernel in the catalogue, whatever tuning the device has. */
+gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_key *key,
+                               struct config *config);
 
 #endif

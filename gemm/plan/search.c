@@ -1,104 +1,87 @@
 /* Tries kernels with each sensible launch, and keeps the one that the cost model likes best. */
-
 #include "gemm/family/family.h"
-#include "gemm/family/mma.h"
-#include "gemm/plan/cost.h"
-#include "gemm/plan/pack.h"
+#include "gemm/plan/planner.h"
 #include "gemm/problem/types.h"
 
 enum { FEWEST_K_TILES = 2, MOST_SLICES = 64 }; /* in a slice of split-K, and of one tile */
-
-enum { SHORT_K = 1024, WRITING_BAND = 4 };
+enum { SHORT_K = 1024, WRITING_BAND = 4 };     /* for writes_lead */
 
 struct search {
-    const gemmlet_device *device;
     plan_visitor *visit;
     void *context;
-
-    /* The kernel at hand. */
-    bool linear_only;
-    struct plan_key key; /* after the swap */
-    struct variant general;
+    struct draft draft; /* with the kernel at hand */
 };
 
-static void try_launch(const struct search *s, const struct config *config, const struct variant *variant)
+static void try_launch(struct search *s, const struct config *config)
 {
-    struct plan plan;
-    if (!launch_fault(config, s->device->target, variant) &&
-        !plan_fit(s->device, &s->key, config, variant, &plan))
-        s->visit(s->context, &plan, plan_cost(s->device, &s->key, variant, &plan).total);
+    if (!launch_fault(config, &s->draft.variant) && !draft_fit(&s->draft, config))
+        s->visit(s->context, &s->draft.plan, s->draft.cost.total);
 }
 
 /* With a short k, much of the time goes to writing C, which memory takes faster along its rows. A low band
  * does that, and costs nothing if L2 keeps all of B. */
-static bool writes_lead(const struct search *s, const struct grid *grid)
+static bool writes_lead(const struct draft *d, const struct grid *grid)
 {
-    double b_bytes = (double)s->key.n * (double)s->key.k * element_size(&s->general);
-    return s->key.c.by_rows && s->key.k <= SHORT_K && grid->tiles > grid->wave && grid->cols > 1 &&
-           b_bytes <= (double)s->device->arch->info.cache_bytes / 8;
+    double b_bytes = (double)d->key.n * (double)d->key.k * element_size(&d->variant);
+    return d->key.c.by_rows && d->key.k <= SHORT_K && grid->tiles > grid->wave && grid->cols > 1 &&
+           b_bytes <= (double)d->device->arch->info.cache_bytes / 8;
 }
 
-/* Splits that cut the last wave's tiles into half a wave of slices, or into whole waves. */
-static void try_splits(const struct search *s, struct config config)
+/* No split, and those that cut the last wave's tiles into half a wave of slices, or into whole waves. */
+static void try_splits(struct search *s, struct config config)
 {
-    struct grid grid = grid_of(s->device->arch, &config, &s->general, s->key.m, s->key.n, s->key.count);
-    int64_t most =
-        divide_up(kernel_depth(&s->general, s->key.k), config.tile_k) / config.cluster_k / FEWEST_K_TILES;
+    const struct draft *d = &s->draft;
+    struct grid grid = grid_of(d->device->arch, &config, &d->variant, d->key.m, d->key.n, d->key.count);
+    int64_t k_tiles = divide_up(kernel_depth(&d->variant, d->key.k), config.tile_k);
+    int64_t most = min64(k_tiles / config.cluster_k / FEWEST_K_TILES, MOST_SLICES);
     if (grid.wave == 0 || (config.cluster_k > 1 && (most == 0 || grid.tiles > 2 * (int64_t)grid.wave)))
         return;
-    struct variant variant = s->general;
-    variant_choose_epilogue(&s->key, &config, &variant);
-    if (s->linear_only && variant.epilogue != EPILOGUE_LINEAR)
-        return;
-    if (writes_lead(s, &grid) && config.band == CONFIG_USUAL_BAND)
+    if (writes_lead(d, &grid) && config.band == CONFIG_USUAL_BAND)
         config.band = WRITING_BAND;
-    try_launch(s, &config, &variant);
+    try_launch(s, &config);
     int64_t last = grid.tiles % grid.wave, tried = 1;
-    for (int halves = 1; last > 0 && halves <= 2 * families[config.family]->most_split_waves;
-         halves += halves == 1 ? 1 : 2) {
-        config.split = (int)min64(grid.wave * halves / 2 / last, min64(most, MOST_SLICES));
-        if (config.split > tried && (halves <= 2 || (config.split <= 8 && config.cluster_k == 1)))
-            try_launch(s, &config, &variant);
+    for (int waves = 0; last > 0 && waves <= families[config.family]->most_split_waves; waves++) {
+        config.split = (int)min64((waves ? grid.wave * waves : grid.wave / 2) / last, most);
+        if (config.split > tried && (waves <= 1 || (config.split <= 8 && config.cluster_k == 1)))
+            try_launch(s, &config);
         tried = max64(tried, config.split);
     }
 }
 
-static void try_clusters(const struct search *s, struct config config)
+static void try_clusters(struct search *s, struct config config)
 {
     try_splits(s, config);
-    for (const int (*cluster)[3] = families[config.family]->clusters; **cluster; cluster++) {
+    for (const int (*cluster)[3] = families[config.family]->clusters; cluster && **cluster; cluster++) {
         config.cluster_m = (*cluster)[0];
         config.cluster_n = (*cluster)[1];
         config.cluster_k = (*cluster)[2];
-        if (s->key.m > (int64_t)config.tile_m * (config.cluster_m - 1) &&
-            s->key.n > (int64_t)config.tile_n * (config.cluster_n - 1))
+        if (s->draft.key.m > (int64_t)config.tile_m * (config.cluster_m - 1) &&
+            s->draft.key.n > (int64_t)config.tile_n * (config.cluster_n - 1))
             try_splits(s, config);
     }
 }
 
-static bool packing_is_a_choice(const struct search *s)
+static bool packing_is_a_choice(const struct draft *d)
 {
-    return packing_helps(&s->key, &s->general, OPERAND_A) !=
-               packing_needed(&s->key, &s->general, OPERAND_A) ||
-           packing_helps(&s->key, &s->general, OPERAND_B) != packing_needed(&s->key, &s->general, OPERAND_B);
+    return packs_input(d, OPERAND_A, true) != packs_input(d, OPERAND_A, false) ||
+           packs_input(d, OPERAND_B, true) != packs_input(d, OPERAND_B, false);
 }
 
 /* As it is and swapped, each also with packing if that is a choice. */
 void search_launches(const gemmlet_device *device, const struct plan_key *key, const struct config *kernel,
                      plan_visitor *visit, void *context)
 {
-    const struct built_in_line *line = kernels_line(device, kernel, key->type);
-    struct search s = {
-        .device = device, .visit = visit, .context = context, .linear_only = line && !line->general};
+    struct search s = {visit, context, {device, .line = kernels_line(device, kernel, key->type)}};
+    struct draft *d = &s.draft;
     struct config config = *kernel;
     for (int choice = 0; choice < 4 && mma_is_candidate(kernel, key); choice++) {
         config.swap = choice / 2;
         config.pack = choice % 2;
-        s.key = plan_key_for(key, config.swap);
+        const struct plan_key seen = d->key = plan_key_for(key, config.swap);
         if ((!config.pack || !families[config.family]->uses_tma) &&
-            variant_derive(&config, device->target, (enum arch_type)key->type, s.key.a.by_rows,
-                           s.key.b.by_rows, &s.general) == GEMMLET_OK &&
-            !product_fault(&s.key, &config, &s.general) && (!config.pack || packing_is_a_choice(&s)))
+            variant_for(&seen, &config, device->target, &d->variant) == GEMMLET_OK &&
+            (!d->line || d->line->general || d->variant.epilogue == EPILOGUE_LINEAR) &&
+            !product_fault(&seen, &config, &d->variant) && (!config.pack || packing_is_a_choice(d)))
             try_clusters(&s, config);
     }
 }
@@ -127,7 +110,7 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
             GEMMLET_ERROR_UNSUPPORTED,
             "GEMMLET_ROUND_INPUT rounds into scratch memory, and %lld bytes are too few for this product",
             (long long)key->scratch_limit);
-    if (key->k > (int64_t)1 << 33)
+    if (key->k > 1LL << 33)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED,
                     "k is %lld, but can be at most 2^30 tiles of a built-in %s kernel", (long long)key->k,
                     type);

@@ -1,77 +1,58 @@
 /* Lists a plan's steps: packing, the product, and any fix-up that its MMA step needs. */
-#include "gemm/plan/plan.h"
-
 #include <string.h>
 
-#include "core/status.h"
-#include "gemm/family/mma.h"
-#include "gemm/plan/pack.h"
+#include "gemm/family/family.h"
+#include "gemm/plan/plan.h"
 
-struct listing {
-    gemmlet_device *device;
-    struct code_wanted code;
-    struct plan *plan;
-    const char **fault;
-};
-
-static gemmlet_status add_product(const struct listing *list, const struct plan_key *key, struct step step)
+static gemmlet_status add_product(gemmlet_device *device, struct code_wanted code, struct draft *d,
+                                  struct step step)
 {
-    const struct config *config = step.config ? step.config : &list->plan->config;
+    const struct config *config = step.config ? step.config : &d->plan.config;
+    struct plan_key key = step.panels == EARLY_PANELS ? early_key(d) : d->key;
+    key.terms |= step.panels == LAST_PANEL && d->plan.panel_k < key.k ? TERM_PARTIAL : 0;
     struct variant variant;
-    TRY(variant_derive(config, list->device->target, (enum arch_type)key->type, key->a.by_rows,
-                       key->b.by_rows, &variant));
-    /* Only the general epilogue takes up partial sums. */
-    if (key->has_user_epilogue || step.panels == EARLY_PANELS || list->plan->panel_k == key->k)
-        variant_choose_epilogue(key, config, &variant);
-    variant.custom = key->has_user_epilogue ? list->code.custom : 0;
-    if (list->code.only && !kernels_built_in(list->device, config, &variant) &&
-        memcmp(list->code.only, &variant, sizeof variant) != 0) {
-        *list->fault = "this call needs its kernel with another epilogue, which is not built in";
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s", *list->fault);
+    TRY(variant_for(&key, config, device->target, &variant));
+    variant.custom = key.has_user_epilogue ? code.custom : 0;
+    if (code.only && !kernels_built_in(device, config, &variant) &&
+        memcmp(code.only, &variant, sizeof variant) != 0) {
+        d->fault = "this call needs its kernel with another epilogue, which is not built in";
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s", d->fault);
     }
-    TRY(kernel_get(list->device, config, &variant, list->code.may_compile, &step.kernel));
-    list->plan->steps[list->plan->step_count++] = step;
+    TRY(kernel_get(device, config, &variant, code.may_compile, &step.kernel));
+    d->plan.steps[d->plan.step_count++] = step;
     return GEMMLET_OK;
 }
 
-/* The catalogue's plain kernel whose tile is a cell. */
-static gemmlet_status add_fix_up(const struct listing *list, const struct plan_key *key, int cell,
-                                 enum step_panels panels)
+/* The fix-up is the catalogue's plain kernel whose tile is a cell. */
+static gemmlet_status find_fix_up(const gemmlet_device *device, const struct repacking *form,
+                                  const struct config **config)
 {
-    int count, step;
-    const struct built_in_line *lines = list->device->lines;
-    count = list->device->line_count;
-    for (const struct built_in_line *line = lines; line < lines + count; line++) {
-        const struct config *c = &line->config;
-        if ((line->types >> key->type & 1) && c->tile_m == cell && c->tile_n == cell &&
-            operand_count(c) == 2 && mma_step_of(c, (enum arch_type)key->type, &step) == GEMMLET_OK &&
-            step == MMA_PLAIN)
-            return add_product(list, key, (struct step){STEP_FIX_UP, panels, c, NULL});
+    for (int i = 0; i < device->line_count; i++) {
+        const struct config *c = *config = &device->lines[i].config;
+        if ((device->lines[i].types >> form->from & 1) && c->tile_m == form->cell &&
+            c->tile_n == form->cell && operand_count(c) == 2 && mma_step_of(c) == MMA_PLAIN)
+            return GEMMLET_OK;
     }
-    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the fix-up needs a built-in kernel whose tile is %dx%d", cell,
-                cell);
+    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the fix-up needs a built-in kernel whose tile is %dx%d",
+                form->cell, form->cell);
 }
 
-gemmlet_status plan_list_steps(gemmlet_device *device, const struct plan_key *key, struct code_wanted code,
-                               struct plan *plan, const char **fault)
+gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struct draft *d)
 {
-    const struct listing list = {device, code, plan, fault};
-    const struct plan_key early = plan_early_key(key, plan);
-    bool packs = plan->packs[OPERAND_A] || plan->packs[OPERAND_B];
-    struct variant variant;
-    TRY(variant_for(key, &plan->config, device->target, &variant));
-    plan->step_count = 0;
-    if (packs) {
-        struct variant packer = plan_packer(key, &variant, plan);
+    struct plan *plan = &d->plan;
+    const struct config *fix_up = NULL;
+    if (plan->packs[OPERAND_A] || plan->packs[OPERAND_B]) {
+        struct variant packer = draft_packer(d);
         plan->steps[plan->step_count++] = (struct step){.kind = STEP_PACK, .panels = EVERY_PANEL};
         TRY(kernel_get(device, NULL, &packer, false, &plan->steps[0].kernel));
+        if (repacking_of(&d->variant))
+            TRY(find_fix_up(device, repacking_of(&d->variant), &fix_up));
     }
-    for (enum step_panels panels = plan->panel_k < key->k ? EARLY_PANELS : LAST_PANEL; panels <= LAST_PANEL;
-         panels++) {
-        const struct plan_key *own = panels == EARLY_PANELS ? &early : key;
-        TRY(add_product(&list, own, (struct step){.kind = STEP_PRODUCT, .panels = panels}));
-        if (packs && repacking_of(&variant))
-            TRY(add_fix_up(&list, own, repacking_of(&variant)->cell, panels));
+    enum step_panels first = plan->panel_k < d->key.k ? EARLY_PANELS : LAST_PANEL;
+    for (enum step_panels panels = first; panels <= LAST_PANEL; panels++) {
+        TRY(add_product(device, code, d, (struct step){STEP_PRODUCT, panels, NULL, NULL}));
+        if (fix_up)
+            TRY(add_product(device, code, d, (struct step){STEP_FIX_UP, panels, fix_up, NULL}));
     }
     return GEMMLET_OK;
 }

@@ -82,7 +82,8 @@ enum epilogue_term {
     TERM_ADDEND = 1 << 4, /* beta is not 0, so the addend or C is read */
     TERM_SAVE = 1 << 5,
     TERM_DERIVATIVE = 1 << 6,
-    TERM_GATE = 1 << 7
+    TERM_GATE = 1 << 7,
+    TERM_PARTIAL = 1 << 8 /* only in the key of a last panel of k, which adds the earlier ones' sums */
 };
 
 /* m and n are the problem's own. The second product's vectors count as their twins. */

@@ -116,7 +116,7 @@ struct check_spec waves_spec(const struct config *config, enum arch_type type)
     struct variant variant;
     MUST(variant_derive(config, device->target, type, true, true, &variant));
     int patch = config->cluster_m * config->cluster_n;
-    int64_t wave = (int64_t)kernel_wave(device->arch, &variant, patch * config->cluster_k) * patch;
+    int64_t wave = (int64_t)grid_of(device->arch, config, &variant, 1, 1, 1).wave * patch;
     int traits[TRAITS];
     draw_traits(traits);
     if (traits[TRAIT_BATCH] != SINGLE && draw(0, 1))

@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/plan/cost.h"
+#include "gemm/plan/planner.h"
 #include "tools/calibrate/card.h"
 #include "tools/calibrate/fit.h"
 #include "tools/common/random.h"
@@ -54,9 +54,9 @@ static void time_launch(void *context, const struct plan *plan, double cost)
     struct bench *bench = context;
     if (random_between(&bench->random, 0, 7))
         return;
-    struct prediction p;
-    assert_int_equal(model_predict(device, &bench->plan_key, &plan->config, &p), GEMMLET_OK);
-    double clocks = plan_cost_at(&bench->truth.named, device, &p.plan_key, &p.variant, &p.plan).total;
+    struct draft p;
+    assert_int_equal(draft_plan(device, &bench->plan_key, &plan->config, &p), GEMMLET_OK);
+    double clocks = draft_cost(&bench->truth.named, &p).total;
     clocks *= exp(0.01 * random_normal(&bench->random)) * (random_between(&bench->random, 0, 99) ? 1 : 2);
     char config[GEMMLET_CONFIG_SIZE];
     config_format(&plan->config, config);

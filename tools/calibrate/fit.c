@@ -40,7 +40,6 @@ struct part {
 };
 
 struct fit {
-    const gemmlet_device *device;
     enum fit_stage stage;
     struct part *parts;
     size_t count;
@@ -49,9 +48,9 @@ struct fit {
     double gradient[RATE_COUNT], hessian[RATE_COUNT][RATE_COUNT]; /* its lower triangle */
 };
 
-static double predict(const gemmlet_device *device, const union rate_list *rates, const struct sample *s)
+static double predict(const union rate_list *rates, const struct sample *s)
 {
-    return log(plan_cost_at(&rates->named, device, &s->plan_key, &s->variant, &s->plan).total);
+    return log(draft_cost(&rates->named, &s->draft).total);
 }
 
 /* ---- One shape's loss ---- */
@@ -132,7 +131,7 @@ static void evaluate_part(void *context, size_t index)
     const struct fit *fit = context;
     struct part *part = &fit->parts[index];
     for (size_t i = 0; i < part->heat->count; i++)
-        part->terms[i].predicted = predict(fit->device, &fit->rates, &part->heat->samples[i]);
+        part->terms[i].predicted = predict(&fit->rates, &part->heat->samples[i]);
     judge(fit->stage, part);
 }
 
@@ -144,10 +143,10 @@ static void differentiate_part(void *context, size_t index)
     for (size_t i = 0; i < part->heat->count; i++) {
         const struct sample *sample = &part->heat->samples[i];
         struct term *t = &part->terms[i];
-        t->predicted = predict(fit->device, &fit->rates, sample);
+        t->predicted = predict(&fit->rates, sample);
         for (int r = 0; r < RATE_COUNT; r++) {
             nudged.at[r] *= exp(NUDGE);
-            t->derivatives[r] = (predict(fit->device, &nudged, sample) - t->predicted) / NUDGE;
+            t->derivatives[r] = (predict(&nudged, sample) - t->predicted) / NUDGE;
             nudged.at[r] = fit->rates.at[r];
         }
     }
@@ -251,8 +250,7 @@ gemmlet_status fit_rates(const struct timings *timings, enum fit_stage stage, in
     if (timings->count < HELD_OUT_EVERY)
         return FAIL(GEMMLET_ERROR_FILE, "there are timings of %zu shapes, but a fit needs at least %d",
                     timings->count, HELD_OUT_EVERY);
-    struct fit fit = {
-        .device = timings->device, .stage = stage, .start = *rates, .rates = *rates, .damping = 1e-3};
+    struct fit fit = {.stage = stage, .start = *rates, .rates = *rates, .damping = 1e-3};
     struct term *terms = calloc(timings->samples, sizeof *terms);
     struct part *parts = calloc(timings->count, sizeof *parts);
     bool has_memory = terms && parts;
@@ -281,7 +279,7 @@ struct score fit_score(const struct timings *timings, bool held_out, const union
         const struct heat *heat = &timings->heats[i];
         double least = INFINITY, regret = 0;
         for (const struct sample *s = heat->samples; s < heat->samples + heat->count; s++) {
-            double predicted = predict(timings->device, rates, s);
+            double predicted = predict(rates, s);
             if (predicted < least) {
                 least = predicted;
                 regret = s->regret;

@@ -120,12 +120,11 @@ static gemmlet_status read_row(struct reader *r, struct table_cursor *cursor)
 
     struct config config;
     struct plan_key plan_key;
-    struct prediction p;
+    struct draft p;
     TRY(config_parse(cells[CONFIG], &config));
     TRY(read_plan_key(r, start, (int)(cursor->at - start), &plan_key));
-    if (model_predict(r->timings->device, &plan_key, &config, &p) == GEMMLET_OK)
-        return add_sample(r->timings, &plan_key,
-                          &(struct sample){p.plan_key, p.variant, p.plan, log(clocks), 0});
+    if (draft_plan(r->timings->device, &plan_key, &config, &p) == GEMMLET_OK)
+        return add_sample(r->timings, &plan_key, &(struct sample){p, log(clocks), 0});
     r->timings->unusable++;
     return GEMMLET_OK;
 }

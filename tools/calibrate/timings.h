@@ -6,9 +6,7 @@
 
 /* Times are logarithms of clocks throughout. */
 struct sample {
-    struct plan_key plan_key; /* after the plan's swap */
-    struct variant variant;
-    struct plan plan;
+    struct draft draft;
     double measured;
     double regret; /* over the fastest of its shape */
 };

@@ -32,14 +32,14 @@ __attribute__((format(printf, 2, 3))) static void advise(struct explanation *x, 
 static double cost_if(const struct explanation *x, const struct shape *shape, int64_t scratch_limit)
 {
     struct plan_key plan_key;
-    struct plan plan;
-    struct prediction prediction;
+    struct config config;
+    struct draft draft;
     if (shape_validate(shape) != GEMMLET_OK ||
         model_plan_key(x->device, shape, scratch_limit, &plan_key) != GEMMLET_OK ||
-        planner_default(x->device, &plan_key, &plan) != GEMMLET_OK ||
-        model_predict(x->device, &plan_key, &plan.config, &prediction) != GEMMLET_OK)
+        search_cheapest(x->device, &plan_key, &config) != GEMMLET_OK ||
+        draft_plan(x->device, &plan_key, &config, &draft) != GEMMLET_OK)
         return INFINITY;
-    return prediction.cost.total;
+    return draft.cost.total;
 }
 
 static double speed_up_if(const struct explanation *x, const struct shape *shape, int64_t scratch_limit)

@@ -12,8 +12,8 @@ struct explanation {
     const struct shape *shape;
     struct plan_key plan_key;
     struct origin origin;
-    struct prediction chosen;
-    struct plan usual; /* the cost model's */
+    struct draft chosen;
+    struct config usual; /* the cost model's */
     double hertz;
     char reason[SENTENCE_SIZE];
     char advice[MAX_ADVICE][SENTENCE_SIZE];

@@ -64,10 +64,10 @@ static double waves_of(const struct grid *grid)
     return (double)grid->work_tiles / grid->wave;
 }
 
-static int64_t launches_of(const struct prediction *p)
+static int64_t launches_of(const struct draft *p)
 {
-    return divide_up(p->plan_key.m, p->plan.panel_m) * divide_up(p->plan_key.n, p->plan.panel_n) *
-           divide_up(p->plan_key.count, p->plan.panel_count) * divide_up(p->plan_key.k, p->plan.panel_k);
+    return divide_up(p->key.m, p->plan.panel_m) * divide_up(p->key.n, p->plan.panel_n) *
+           divide_up(p->key.count, p->plan.panel_count) * divide_up(p->key.k, p->plan.panel_k);
 }
 
 /* As gemmlet_prepare reports it. */
@@ -92,7 +92,7 @@ static void print_time(const struct explanation *x, const char *before, double c
 static void print_text(const struct explanation *x, const gemmlet_device_info *info, const char *product,
                        const char *config, const char *usual)
 {
-    const struct prediction *p = &x->chosen;
+    const struct draft *p = &x->chosen;
     const struct plan *plan = &p->plan;
     bool splits = plan->config.limbs > 1;
     printf("device     %s (%s, %s kernels)\n", info->name, info->model, info->target);
@@ -139,7 +139,7 @@ static void print_json(struct json *json, const struct explanation *x, const gem
                                           [ORIGIN_FORCED] = "forced",
                                           [ORIGIN_TUNING_FILE] = "tuning file",
                                           [ORIGIN_BUILT_IN] = "built-in tuning"};
-    const struct prediction *p = &x->chosen;
+    const struct draft *p = &x->chosen;
     json_text(json, "device", info->name);
     json_text(json, "model", info->model);
     json_text(json, "target", info->target);
@@ -183,15 +183,16 @@ static gemmlet_status explain(struct explanation *x, struct json *json)
 {
     gemmlet_device_info info;
     struct plan plan;
+    const struct code_wanted code = {.may_compile = true};
     int64_t limit = min64(request.workspace, SCRATCH_CAP);
     TRY(gemmlet_describe(x->device, &info));
     if (request.tuning)
         TRY(gemmlet_load_tuning(x->device, request.tuning));
     TRY(warn_of_skipped_entries(x->device));
     TRY(model_plan_key(x->device, &request.shape, limit, &x->plan_key));
-    TRY(planner_explain(x->device, &x->plan_key, request.config, &plan, &x->origin));
-    TRY(planner_default(x->device, &x->plan_key, &x->usual));
-    TRY(model_predict(x->device, &x->plan_key, &plan.config, &x->chosen));
+    TRY(planner_choose(x->device, &x->plan_key, request.config, code, &plan, &x->origin));
+    TRY(search_cheapest(x->device, &x->plan_key, &x->usual));
+    TRY(draft_plan(x->device, &x->plan_key, &plan.config, &x->chosen));
     x->hertz = model_hertz(x->device);
     give_reason(x);
     gather_advice(x);
@@ -200,7 +201,7 @@ static gemmlet_status explain(struct explanation *x, struct json *json)
     struct tuning_key key = tuning_key_of(&x->plan_key);
     tuning_key_format(&key, product);
     config_format(&plan.config, config);
-    config_format(&x->usual.config, usual);
+    config_format(&x->usual, usual);
     if (json)
         print_json(json, x, &info, product, config, usual);
     else

@@ -11,7 +11,7 @@
 #include "core/parallel.h"
 #include "core/status.h"
 #include "gemm/config/config.h"
-#include "gemm/family/mma.h"
+#include "gemm/family/variant.h"
 #include "gemm/module/images.h"
 #include "gemm/module/source.h"
 #include "gemm/problem/types.h"
@@ -53,10 +53,9 @@ static gemmlet_status derive_line(const char *line, enum arch_target target, enu
 {
     struct config config;
     TRY(config_parse(line, &config));
-    TRY(variant_derive(&config, target, type, layout / 2 == 0, layout % 2 == 1, variant));
-    if (!general)
-        variant_choose_epilogue(&(struct plan_key){0}, &config, variant);
-    return GEMMLET_OK;
+    struct plan_key key = {.type = (int32_t)type, .a.by_rows = layout / 2 == 0, .b.by_rows = layout % 2 == 1};
+    return general ? variant_derive(&config, target, type, key.a.by_rows, key.b.by_rows, variant)
+                   : variant_for(&key, &config, target, variant);
 }
 
 static gemmlet_status add_job(struct batch *batch, const struct job *job)

@@ -9,7 +9,7 @@
 #include "core/arithmetic.h"
 #include "core/hash.h"
 #include "core/status.h"
-#include "gemm/plan/cost.h"
+#include "gemm/plan/planner.h"
 #include "tools/tune/model.h"
 
 enum {
@@ -62,16 +62,16 @@ struct candidate *frontier_add(struct frontier *frontier, const struct config *c
         if (memcmp(&frontier->slots[slot]->config, config, sizeof *config) == 0)
             return frontier->slots[slot];
     const struct space *space = frontier->space;
-    struct prediction prediction;
+    struct draft draft;
     if (frontier->count == CAPACITY)
         return FAIL(NULL, "a search has room for %d candidates", CAPACITY);
-    if (model_predict(space->device, &frontier->plan_key, config, &prediction) != GEMMLET_OK)
+    if (draft_plan(space->device, &frontier->plan_key, config, &draft) != GEMMLET_OK)
         return NULL;
     struct candidate *candidate = &frontier->candidates[frontier->count++];
     *candidate = (struct candidate){.config = *config,
-                                    .kernel = hash_bytes(0, &prediction.variant, sizeof prediction.variant),
-                                    .built_in = kernels_built_in(space->device, config, &prediction.variant),
-                                    .predicted = prediction.cost.total,
+                                    .kernel = hash_bytes(0, &draft.variant, sizeof draft.variant),
+                                    .built_in = kernels_built_in(space->device, config, &draft.variant),
+                                    .predicted = draft.cost.total,
                                     .promise = INFINITY,
                                     .hope = INFINITY};
     return frontier->slots[slot] = candidate;
@@ -89,9 +89,9 @@ static void note_launch(void *context, const struct plan *plan, double cost)
 static void note_pinned_launch(void *context, const struct config *config)
 {
     const struct frontier *frontier = context;
-    struct prediction prediction;
-    if (model_predict(frontier->space->device, &frontier->plan_key, config, &prediction) == GEMMLET_OK)
-        note_launch(context, &prediction.plan, prediction.cost.total);
+    struct draft draft;
+    if (draft_plan(frontier->space->device, &frontier->plan_key, config, &draft) == GEMMLET_OK)
+        note_launch(context, &draft.plan, draft.cost.total);
 }
 
 static int by_cost(const void *a, const void *b)
@@ -219,7 +219,7 @@ struct candidate *frontier_candidates(struct frontier *frontier, size_t *count)
 /* ---- The neighbours' queue ---- */
 
 /* Whether a launch parameter is set that can change nothing for this shape, or that leaves blocks idle. */
-static bool is_pointless(const struct prediction *p)
+static bool is_pointless(const struct draft *p)
 {
     const struct config *c = &p->plan.config;
     bool is_one_band = p->grid.tiles <= p->grid.wave || p->grid.cols == 1 || p->grid.rows == 1 ||
@@ -228,20 +228,20 @@ static bool is_pointless(const struct prediction *p)
         c->family == FAMILY_WARPGROUP || !(p->plan.packs[OPERAND_A] || p->plan.packs[OPERAND_B]);
     return (c->band != CONFIG_USUAL_BAND && is_one_band) || (c->pack && packs_nothing) ||
            (c->split > 1 && p->grid.split_tiles == 0) ||
-           (int64_t)c->split * c->cluster_k > divide_up(p->plan_key.k, c->tile_k) ||
-           p->plan_key.m <= (int64_t)c->tile_m * (c->cluster_m - 1) ||
-           p->plan_key.n <= (int64_t)c->tile_n * (c->cluster_n - 1);
+           (int64_t)c->split * c->cluster_k > divide_up(p->key.k, c->tile_k) ||
+           p->key.m <= (int64_t)c->tile_m * (c->cluster_m - 1) ||
+           p->key.n <= (int64_t)c->tile_n * (c->cluster_n - 1);
 }
 
 /* A neighbour is expected to do as its parent did, corrected by half of what the model says. */
 static void propose_neighbour(struct frontier *frontier, const struct config *config)
 {
     const struct space *space = frontier->space;
-    struct prediction prediction;
+    struct draft draft;
     if (!pins_allow(space->pins, config, PIN_COUNT) ||
-        model_predict(space->device, &frontier->plan_key, config, &prediction) != GEMMLET_OK ||
-        (space->catalogue_only && !kernels_built_in(space->device, config, &prediction.variant)) ||
-        is_pointless(&prediction))
+        draft_plan(space->device, &frontier->plan_key, config, &draft) != GEMMLET_OK ||
+        (space->catalogue_only && !kernels_built_in(space->device, config, &draft.variant)) ||
+        is_pointless(&draft))
         return;
     struct candidate *candidate = frontier_add(frontier, config);
     if (!candidate)

@@ -17,25 +17,11 @@ gemmlet_status model_plan_key(gemmlet_device *device, const struct shape *shape,
     return GEMMLET_OK;
 }
 
-gemmlet_status model_predict(const gemmlet_device *device, const struct plan_key *plan_key,
-                             const struct config *config, struct prediction *prediction)
-{
-    struct prediction *p = prediction;
-    p->plan_key = plan_key_for(plan_key, config->swap);
-    TRY(variant_for(&p->plan_key, config, device->target, &p->variant));
-    const char *fault = plan_fit(device, &p->plan_key, config, &p->variant, &p->plan);
-    if (fault)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s", fault);
-    p->grid = grid_of(device->arch, config, &p->variant, p->plan_key.m, p->plan_key.n, plan_key->count);
-    p->cost = plan_cost(device, &p->plan_key, &p->variant, &p->plan);
-    return GEMMLET_OK;
-}
-
 bool model_built_in(const gemmlet_device *device, const struct plan_key *plan_key,
                     const struct config *config)
 {
-    struct prediction p;
-    return model_predict(device, plan_key, config, &p) == GEMMLET_OK &&
+    struct draft p;
+    return draft_plan(device, plan_key, config, &p) == GEMMLET_OK &&
            kernels_built_in(device, config, &p.variant);
 }
 

@@ -2,23 +2,11 @@
 #ifndef GEMMLET_TOOLS_TUNE_MODEL_H
 #define GEMMLET_TOOLS_TUNE_MODEL_H
 
-#include "gemm/plan/cost.h"
+#include "gemm/plan/planner.h"
 #include "tools/shapes/shape.h"
-
-struct prediction {
-    struct plan_key plan_key; /* after the configuration's swap */
-    struct variant variant;
-    struct plan plan; /* without its kernels */
-    struct grid grid;
-    struct cost cost;
-};
 
 gemmlet_status model_plan_key(gemmlet_device *device, const struct shape *shape, int64_t scratch_limit,
                               struct plan_key *plan_key);
-
-/* Refuses, with the reason, a configuration that is illegal or cannot serve the plan key. */
-gemmlet_status model_predict(const gemmlet_device *device, const struct plan_key *plan_key,
-                             const struct config *config, struct prediction *prediction);
 
 /* Whether the configuration serves the key with a kernel of the catalogue. */
 bool model_built_in(const gemmlet_device *device, const struct plan_key *plan_key,

@@ -35,7 +35,7 @@ static void enter(struct search *search, struct candidate *candidate, enum sourc
 
 /* ---- Screening ---- */
 
-struct draft {
+struct intake {
     struct search *search;
     struct group group;
     enum source sources[MAX_GROUP];
@@ -43,28 +43,28 @@ struct draft {
     bool waiting; /* some candidate's kernel is yet to be compiled */
 };
 
-static bool draft_if_ready(void *context, struct candidate *candidate, enum source source)
+static bool admit_if_ready(void *context, struct candidate *candidate, enum source source)
 {
-    struct draft *draft = context;
-    struct search *search = draft->search;
+    struct intake *intake = context;
+    struct search *search = intake->search;
     double seconds = search->timing_seconds * fmax(1, candidate->predicted / search->baseline->predicted);
-    if (draft->timing_seconds + seconds > draft->seconds_left)
+    if (intake->timing_seconds + seconds > intake->seconds_left)
         return false;
-    for (int i = 0; i < draft->group.count; i++)
-        if (draft->group.members[i] == candidate)
+    for (int i = 0; i < intake->group.count; i++)
+        if (intake->group.members[i] == candidate)
             return false;
     enum readiness readiness = compilers_readiness(search->tuner->compilers, candidate);
     if (readiness == KERNEL_FAILED) {
         enter(search, candidate, source);
         search_disqualify(search, candidate, CANDIDATE_REFUSED);
     }
-    draft->waiting |= readiness == KERNEL_ABSENT || readiness == KERNEL_COMPILING;
+    intake->waiting |= readiness == KERNEL_ABSENT || readiness == KERNEL_COMPILING;
     if (readiness != KERNEL_READY)
         return false;
-    draft->sources[draft->group.count] = source;
-    draft->group.members[draft->group.count++] = candidate;
-    draft->timing_seconds += seconds;
-    draft->seconds_left = fmin(draft->seconds_left, LONGEST_SCREENING + 2 * search->timing_seconds);
+    intake->sources[intake->group.count] = source;
+    intake->group.members[intake->group.count++] = candidate;
+    intake->timing_seconds += seconds;
+    intake->seconds_left = fmin(intake->seconds_left, LONGEST_SCREENING + 2 * search->timing_seconds);
     return true;
 }
 
@@ -90,17 +90,17 @@ static void screen(struct search *search, double end)
         else
             compile_for_next(search);
 
-        struct draft draft = {search, {{search->baseline}, 1}, {0}, end - seconds_now(), 0, false};
-        if (frontier_offer(search->frontier, MAX_GROUP - 1, 1, draft_if_ready, &draft) == 0) {
-            if (!draft.waiting)
+        struct intake intake = {search, {{search->baseline}, 1}, {0}, end - seconds_now(), 0, false};
+        if (frontier_offer(search->frontier, MAX_GROUP - 1, 1, admit_if_ready, &intake) == 0) {
+            if (!intake.waiting)
                 return;
             usleep(IDLE_MICROSECONDS);
         }
         struct group right = {{search->baseline}, 1};
-        for (int i = 1; i < draft.group.count && may_go_on(search, end); i++) {
-            enter(search, draft.group.members[i], draft.sources[i]);
-            if (measure_check(search, draft.group.members[i], false))
-                right.members[right.count++] = draft.group.members[i];
+        for (int i = 1; i < intake.group.count && may_go_on(search, end); i++) {
+            enter(search, intake.group.members[i], intake.sources[i]);
+            if (measure_check(search, intake.group.members[i], false))
+                right.members[right.count++] = intake.group.members[i];
         }
         if (right.count > 1 && !search->tuner->info.emulated)
             measure_time(search, &right, SCREENING, measure_plans[SCREENING]);

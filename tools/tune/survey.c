@@ -24,10 +24,10 @@ static bool shape_at(const struct search *search, int64_t size, struct tuned_sha
 static double predicted_ratio(const struct search *search, const struct tuned_shape *spot,
                               const struct config *config)
 {
-    struct prediction prediction;
+    struct draft draft;
     bool runs = memcmp(config, &spot->default_config, sizeof *config) != 0 &&
-                model_predict(search->tuner->device, &spot->plan_key, config, &prediction) == GEMMLET_OK;
-    return runs ? prediction.cost.total / spot->cost : 0;
+                draft_plan(search->tuner->device, &spot->plan_key, config, &draft) == GEMMLET_OK;
+    return runs ? draft.cost.total / spot->cost : 0;
 }
 
 /* Sets each member's size between the ends, or leaves it if there is none. */

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "core/arithmetic.h"
-#include "gemm/family/mma.h"
+#include "gemm/family/variant.h"
 #include "tools/common/compiler.h"
 #include "tools/tune/model.h"
 #include "tools/tune/report.h"

@@ -4,22 +4,22 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "gemm/plan/cost.h"
+#include "gemm/plan/planner.h"
 #include "tools/tune/model.h"
 
 gemmlet_status tuned_shape_appraise(const struct tuner *tuner, struct tuned_shape *shape)
 {
-    struct prediction prediction;
+    struct draft draft;
     TRY(model_plan_key(tuner->device, &shape->shape, tuner->request.method.workspace_bytes,
                        &shape->plan_key));
     if (shape_bytes(&shape->shape) > (double)tuner->info.memory_bytes)
         return FAIL(GEMMLET_ERROR_MEMORY, "the matrices take %.1f GB, but the device has %.1f",
                     shape_bytes(&shape->shape) * 1e-9, (double)tuner->info.memory_bytes * 1e-9);
     TRY(search_cheapest(tuner->device, &shape->plan_key, &shape->default_config));
-    TRY(model_predict(tuner->device, &shape->plan_key, &shape->default_config, &prediction));
+    TRY(draft_plan(tuner->device, &shape->plan_key, &shape->default_config, &draft));
     shape->key = tuning_key_of(&shape->plan_key);
     shape->config = shape->default_config;
-    shape->cost = prediction.cost.total * (double)shape->shape.calls;
+    shape->cost = draft.cost.total * (double)shape->shape.calls;
     return GEMMLET_OK;
 }
 

@@ -54,7 +54,7 @@ static bool fits(const struct config *config, enum arch_type type)
     struct variant variant;
     return variant_derive(config, device->target, type, true, true, &variant) == GEMMLET_OK &&
            variant.shared_bytes <= device->arch->info.block_shared_bytes &&
-           kernel_wave(device->arch, &variant, config->cluster_m * config->cluster_n * config->cluster_k) > 0;
+           grid_of(device->arch, config, &variant, 1, 1, 1).wave > 0;
 }
 
 /* The emulator affords many blocks only if they are small. */

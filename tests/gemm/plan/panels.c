@@ -20,7 +20,7 @@ static struct plan plan_of(const struct check_spec *spec, const gemmlet_args *ar
     struct plan plan;
     MUST(problem_from_call(device, spec->count, spec->alpha, spec->beta, args, true, &problem));
     struct plan_key key = plan_key_of(&problem, (int64_t)args->workspace_size);
-    MUST(planner_choose(device, &key, args->config, 0, false, &plan));
+    MUST(planner_choose(device, &key, args->config, (struct code_wanted){0}, &plan, NULL));
     return plan;
 }
 

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/plan/cost.h"
+#include "gemm/plan/planner.h"
 #include "tools/calibrate/card.h"
 #include "tools/calibrate/fit.h"
 #include "tools/common/random.h"
@@ -73,23 +73,23 @@ static struct plan_key plan_key_of_shape(struct shape shape)
     return plan_key;
 }
 
-static struct prediction choose_for(struct plan_key plan_key)
+static struct draft choose_for(struct plan_key plan_key)
 {
     struct config config;
-    struct prediction prediction;
+    struct draft draft;
     if (search_cheapest(device, &plan_key, &config) != GEMMLET_OK)
         fail_msg("%lld x %lld x %lld: %s", (long long)plan_key.m, (long long)plan_key.n,
                  (long long)plan_key.k, gemmlet_last_error());
-    assert_int_equal(model_predict(device, &plan_key, &config, &prediction), GEMMLET_OK);
-    return prediction;
+    assert_int_equal(draft_plan(device, &plan_key, &config, &draft), GEMMLET_OK);
+    return draft;
 }
 
-static struct prediction choose(gemmlet_type type, int64_t m, int64_t n, int64_t k, int64_t batch)
+static struct draft choose(gemmlet_type type, int64_t m, int64_t n, int64_t k, int64_t batch)
 {
     return choose_for(plan_key_of_shape(shape_of(type, m, n, k, batch)));
 }
 
-static int parts_of_k(const struct prediction *p)
+static int parts_of_k(const struct draft *p)
 {
     return p->plan.config.split * p->plan.config.cluster_k;
 }
@@ -101,7 +101,7 @@ static void thin_products_stream_at_memorys_rate(void **state)
     (void)state;
     for (int64_t thin = 1; thin <= 32; thin *= 2) {
         for (int side = 0; side < 2; side++) {
-            struct prediction p = choose(GEMMLET_BF16, side ? thin : 8192, side ? 8192 : thin, 8192, 1);
+            struct draft p = choose(GEMMLET_BF16, side ? thin : 8192, side ? 8192 : thin, 8192, 1);
             double least = 2.0 * 8192 * 8192 / h100.memory_bytes_per_second * H100_HERTZ;
             assert_true(p.cost.traffic > p.cost.arithmetic && p.cost.traffic > p.cost.total / 2);
             assert_true(p.cost.traffic > 0.9 * least && p.cost.total < 1.5 * least);
@@ -118,7 +118,7 @@ static void large_products_near_the_arithmetic_peak(void **state)
         double peak; /* multiply-adds a clock in a processor */
     } units[] = {{GEMMLET_F16, 2048}, {GEMMLET_BF16, 2048}, {GEMMLET_F32, 128}, {GEMMLET_F64, 128}};
     for (size_t i = 0; i < COUNT_OF(units); i++) {
-        struct prediction p = choose(units[i].type, 8192, 8192, 8192, 1);
+        struct draft p = choose(units[i].type, 8192, 8192, 8192, 1);
         double least = pow(8192, 3) / units[i].peak / h100.processors;
         assert_true(p.cost.arithmetic > p.cost.traffic && p.cost.arithmetic > p.cost.total / 2);
         assert_true(p.cost.total > least && p.cost.total < 2 * least);
@@ -132,7 +132,7 @@ static void limbs_are_chosen_only_where_they_pay(void **state)
         struct shape shape = shape_of(GEMMLET_F32, size, size, size, 1);
         double plain = choose_for(plan_key_of_shape(shape)).cost.total;
         shape.type.precision = GEMMLET_PRECISION_SPLIT;
-        struct prediction p = choose_for(plan_key_of_shape(shape));
+        struct draft p = choose_for(plan_key_of_shape(shape));
         assert_true(p.plan.config.limbs > 1 ? p.cost.total <= plain : p.cost.total == plain);
         assert_true(size < 4096 || p.cost.total < plain / 2);
     }
@@ -146,14 +146,14 @@ static void small_products_are_bound_by_neither(void **state)
 {
     (void)state;
     for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
-        struct prediction p = choose(type, 64, 64, 64, 1);
+        struct draft p = choose(type, 64, 64, 64, 1);
         assert_true(fmax(p.cost.arithmetic, p.cost.traffic) < p.cost.total / 2);
         assert_true(p.cost.total < 10e-6 * H100_HERTZ);
     }
     /* One block waits for each of its tiles in turn, which is no load on memory. */
     struct plan_key deep = plan_key_of_shape(shape_of(GEMMLET_F32, 16, 16, 1 << 16, 1));
     deep.invariant = true;
-    struct prediction p = choose_for(deep);
+    struct draft p = choose_for(deep);
     assert_true(p.cost.traffic < p.cost.total / 100);
 }
 
@@ -161,9 +161,9 @@ static void check_deep_products(void)
 {
     for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_F64; type++) {
         struct plan_key plan_key = plan_key_of_shape(shape_of(type, 64, 64, 1 << 18, 1));
-        struct prediction divided = choose_for(plan_key);
+        struct draft divided = choose_for(plan_key);
         plan_key.invariant = true;
-        struct prediction plain = choose_for(plan_key);
+        struct draft plain = choose_for(plan_key);
         assert_true(parts_of_k(&divided) > 1);
         assert_int_equal(parts_of_k(&plain), 1);
         assert_true(divided.cost.total < plain.cost.total / 2);
@@ -181,7 +181,7 @@ static void unaligned_sizes_are_no_cliff(void **state)
     (void)state;
     double even = choose(GEMMLET_BF16, 4096, 4096, 4096, 1).cost.total;
     for (int64_t size = 4088; size <= 4104; size++) {
-        struct prediction p = choose(GEMMLET_BF16, size, size, size, 1);
+        struct draft p = choose(GEMMLET_BF16, size, size, size, 1);
         assert_true(p.cost.total < 1.5 * even);
         assert_int_equal(p.plan.packs[OPERAND_A] && p.plan.packs[OPERAND_B], size % 8 != 0);
     }
@@ -207,7 +207,7 @@ static void check_extreme(struct shape shape)
     for (int i = 0; i < count; i++)
         if (lines[i].types >> plan_key.type & 1)
             search_launches(device, &plan_key, &lines[i].config, assert_finite, name);
-    struct prediction p = choose_for(plan_key);
+    struct draft p = choose_for(plan_key);
     assert_true(p.cost.arithmetic >= 0 && p.cost.arithmetic <= p.cost.total);
     assert_true(isfinite(p.cost.traffic) && p.cost.traffic > 0);
     if (shape.k > 0)
@@ -242,6 +242,22 @@ static void extreme_sizes_have_finite_costs(void **state)
     on_every_card(check_extremes);
 }
 
+/* A is just under 2^63 bytes, so its packed copy, whose rows are longer, would be over that. */
+static void the_largest_input_is_packed_within_the_limit(void **state)
+{
+    (void)state;
+    struct shape shape = shape_of(GEMMLET_F32, 1 << 30, 1, INT32_MAX, 1);
+    shape.type.precision = GEMMLET_PRECISION_SPLIT;
+    struct plan_key key = plan_key_of_shape(shape);
+    struct config config;
+    struct draft p;
+    assert_int_equal(config_parse("multistage:tile=64x64x64,warps=2x2,stages=2,limbs=2", &config),
+                     GEMMLET_OK);
+    assert_int_equal(draft_plan(device, &key, &config, &p), GEMMLET_OK);
+    assert_in_range(p.plan.scratch_bytes, 1, SCRATCH_CAP);
+    assert_true(4.0 * (double)p.plan.panel_m * (double)p.plan.panel_k <= (double)p.plan.scratch_bytes);
+}
+
 /* ---- Random products ---- */
 
 static struct plan_key draw_key(struct random *random)
@@ -271,7 +287,7 @@ static void check_drawn_products(void)
     struct random random = {.seed = 5};
     for (int round = 0; round < 2000; round++) {
         struct plan_key plan_key = draw_key(&random);
-        struct prediction p = choose_for(plan_key);
+        struct draft p = choose_for(plan_key);
         assert_true(isfinite(p.cost.total) && p.plan.scratch_bytes <= plan_key.scratch_limit);
         assert_true(!plan_key.invariant || (parts_of_k(&p) == 1 && p.plan.panel_k == plan_key.k));
     }
@@ -310,6 +326,7 @@ int main(void)
                                        ON_H100(deep_products_divide_k_unless_invariant),
                                        ON_H100(unaligned_sizes_are_no_cliff),
                                        ON_H100(extreme_sizes_have_finite_costs),
+                                       ON_H100(the_largest_input_is_packed_within_the_limit),
                                        ON_H100(limbs_are_chosen_only_where_they_pay),
                                        ON_H100(every_product_has_a_plan_within_its_limits),
                                        cmocka_unit_test(choices_are_fast_on_held_out_shapes)};

@@ -18,7 +18,8 @@ static struct origin origin_of(gemmlet_args args, int64_t count)
     struct plan plan;
     struct origin origin;
     char explained[GEMMLET_CONFIG_SIZE], config[GEMMLET_CONFIG_SIZE];
-    assert_ok(planner_explain(device, &plan_key, args.config, &plan, &origin));
+    assert_ok(planner_choose(device, &plan_key, args.config, (struct code_wanted){.may_compile = true}, &plan,
+                             &origin));
     assert_ok(gemmlet_chosen_config(device, count, &args, config));
     config_format(&plan.config, explained);
     assert_string_equal(explained, config);
@@ -35,9 +36,9 @@ static void loading_replaces_the_plans_in_use(void **state)
     assert_true(multiplies_right(40));
 
     struct plan_key plan_key = outline_of_call(product(40), 1);
-    struct plan plan;
-    assert_ok(planner_default(device, &plan_key, &plan));
-    config_format(&plan.config, untuned);
+    struct config cheapest;
+    assert_ok(search_cheapest(device, &plan_key, &cheapest));
+    config_format(&cheapest, untuned);
     assert_string_equal(untuned, usual);
 
     assert_fails(gemmlet_load_tuning(device, "missing"), GEMMLET_ERROR_FILE, "cannot read missing");

@@ -17,7 +17,8 @@ static struct origin origin_of(gemmlet_args args)
     struct plan_key plan_key = outline_of_call(args, 1);
     struct plan plan;
     struct origin origin;
-    assert_ok(planner_explain(device, &plan_key, NULL, &plan, &origin));
+    assert_ok(
+        planner_choose(device, &plan_key, NULL, (struct code_wanted){.may_compile = true}, &plan, &origin));
     return origin;
 }
 

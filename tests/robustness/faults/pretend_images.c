@@ -48,7 +48,10 @@ void pretend_images(enum arch_target target, enum arch_form form)
                 add(image, pack_variant(&variant, layout % 2));
                 if (line->general)
                     add(image, variant);
-                variant_choose_epilogue(&(struct plan_key){0}, &config, &variant);
+                struct plan_key plain = {
+                    .type = (int32_t)type, .a.by_rows = layout / 2, .b.by_rows = layout % 2};
+                if (variant_for(&plain, &config, target, &variant) != GEMMLET_OK)
+                    abort();
                 add(image, variant);
             }
         }

@@ -89,7 +89,7 @@ static gemmlet_status read_plan(struct run *run)
     struct plan_key plan_key = plan_key_of(&problem, args->flags & GEMMLET_NO_SCRATCH ? 0
                                                      : args->workspace                ? max64(usable, 0)
                                                                                       : SCRATCH_CAP);
-    TRY(planner_choose(device, &plan_key, args->config, 0, false, &plan));
+    TRY(planner_choose(device, &plan_key, args->config, (struct code_wanted){0}, &plan, NULL));
     if (args->config && strcmp(spell(&plan.config).text, args->config) != 0)
         task_fault(task, "the configuration was replaced", spell(&plan.config).text);
     run->family = plan.config.family;
