@@ -100,8 +100,28 @@ __attribute__((destructor)) static void empty_pool(void)
     pthread_mutex_unlock(&pool_lock);
 }
 
-/* Saves the registers on this stack, and takes them from that of `resume`. swapcontext would make a system
- * call each time. */
+/* Each way of switching defines two functions. `first_frame` fills the top of a fiber's stack so that it
+ * resumes at `entry`. The other saves the registers on this stack, and takes them from that of `resume`. */
+#if !(defined(__x86_64__) || defined(__aarch64__))
+#include <ucontext.h> /* which makes a system call at each switch */
+
+static void *first_frame(struct emu_fiber *fiber, void (*entry)(void))
+{
+    ucontext_t *context = (ucontext_t *)fiber - 1;
+    getcontext(context);
+    context->uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = fiber->stack_bytes - sizeof *context};
+    makecontext(context, entry, 0);
+    return context;
+}
+
+__attribute__((no_sanitize("address"))) static void emu_exchange_stacks(void **save, void *resume)
+{
+    ucontext_t context = {0};
+    *save = &context;
+    swapcontext(&context, resume);
+}
+
+#else
 void emu_exchange_stacks(void **save, void *resume);
 
 #ifdef __x86_64__
@@ -112,7 +132,7 @@ enum { FRAME_WORDS = 8, RETURN_WORD = 6 };
     "mov %rsp, (%rdi); mov %rsi, %rsp\n"                                 \
     "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"       \
     "ret\n"
-#elif defined(__aarch64__)
+#else
 enum { FRAME_WORDS = 20, RETURN_WORD = 1 };
 #define EXCHANGE                                                                  \
     "stp x29, x30, [sp, -160]!\n"                                                 \
@@ -125,8 +145,6 @@ enum { FRAME_WORDS = 20, RETURN_WORD = 1 };
     "ldp d10, d11, [sp, 112]; ldp d12, d13, [sp, 128]; ldp d14, d15, [sp, 144]\n" \
     "ldp x29, x30, [sp], 160\n"                                                   \
     "ret\n"
-#else
-#error "gemmlet needs an x86-64 or AArch64 host"
 #endif
 
 __asm__(".pushsection .text\n"
@@ -137,12 +155,19 @@ __asm__(".pushsection .text\n"
         "emu_exchange_stacks:\n" EXCHANGE ".size emu_exchange_stacks, . - emu_exchange_stacks\n"
         ".popsection");
 
+static void *first_frame(struct emu_fiber *fiber, void (*entry)(void))
+{
+    uintptr_t *frame = (uintptr_t *)fiber - FRAME_WORDS;
+    memset(frame, 0, FRAME_WORDS * sizeof *frame);
+    frame[RETURN_WORD] = (uintptr_t)entry;
+    return frame;
+}
+#endif
+
 void emu_fiber_prepare(struct emu_fiber *fiber, void (*entry)(void))
 {
     forget_frames(fiber);
-    uintptr_t *frame = (uintptr_t *)fiber - FRAME_WORDS;
-    fiber->saved = memset(frame, 0, FRAME_WORDS * sizeof *frame);
-    frame[RETURN_WORD] = (uintptr_t)entry;
+    fiber->saved = first_frame(fiber, entry);
 }
 
 /* This is also how AddressSanitizer makes the host thread's stack known. */
