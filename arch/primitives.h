@@ -1,7 +1,6 @@
 /* Everything that a kernel of your own can use: arch.h, and the typed loads and stores that are built on it.
  * docs/primitives.md is the manual. Bits move unchanged, a NaN's payload included. */
-#ifndef GEMMLET_ARCH_PRIMITIVES_H
-#define GEMMLET_ARCH_PRIMITIVES_H
+#pragma once
 
 #include "arch.h"
 
@@ -188,5 +187,3 @@ ARCH_MATRICES(x4, 4, false)
 ARCH_MATRICES(x1_trans, 1, true)
 ARCH_MATRICES(x2_trans, 2, true)
 ARCH_MATRICES(x4_trans, 4, true)
-
-#endif

@@ -1,6 +1,5 @@
 /* Each target's lanes, instructions and limits: one table for the host, the device and the emulator. */
-#ifndef GEMMLET_ARCH_TARGETS_H
-#define GEMMLET_ARCH_TARGETS_H
+#pragma once
 
 #include "dialect.h"
 
@@ -69,5 +68,3 @@ ARCH_CONST struct arch_target_info arch_target_describe(enum arch_target target)
 #undef ARCH_TARGET_ROW
     return table[target];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The names and data that host code and kernels share. */
-#ifndef GEMMLET_ARCH_TYPES_H
-#define GEMMLET_ARCH_TYPES_H
+#pragma once
 
 #include "dialect.h"
 
@@ -106,5 +105,3 @@ struct ARCH_ALIGNED(64) arch_tensor_map {
 /* A map that reaches any address counts its planes from this one, since its base may not be null. A plane's
  * low word counts steps of 16 bytes, and its high word steps of 2^32. */
 enum { ARCH_TENSOR_ORIGIN = 256 };
-
-#endif

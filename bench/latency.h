@@ -1,6 +1,5 @@
 /* Benchmarks of the host's time: the first product of a process, and each call after it. */
-#ifndef GEMMLET_BENCH_LATENCY_H
-#define GEMMLET_BENCH_LATENCY_H
+#pragma once
 
 #include "tools/timing/timer.h"
 
@@ -17,5 +16,3 @@ void latency_register(struct latency *latency);
 /* What the program does with that word, before anything else has touched the device, whose full `name` is
  * like "cuda:0": prints the seconds that opening it and the first product take. */
 gemmlet_status latency_print_first_product(const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* A benchmark for each shape and configuration. products.c runs them, and summary.c sums them up. */
-#ifndef GEMMLET_BENCH_PRODUCTS_H
-#define GEMMLET_BENCH_PRODUCTS_H
+#pragma once
 
 #include <stdio.h>
 
@@ -51,5 +50,3 @@ gemmlet_status products_register(struct products *products);
 void products_summarise(const struct products *products, FILE *file);
 
 void products_free(struct products *products);
-
-#endif

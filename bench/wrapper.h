@@ -1,6 +1,5 @@
 /* Google Benchmark for C programs whose benchmarks take their own times. */
-#ifndef GEMMLET_BENCH_WRAPPER_H
-#define GEMMLET_BENCH_WRAPPER_H
+#pragma once
 
 #include <stddef.h>
 
@@ -30,5 +29,4 @@ void bench_fail(struct bench_state *state, const char *reason);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Integer arithmetic on sizes. */
-#ifndef GEMMLET_CORE_ARITHMETIC_H
-#define GEMMLET_CORE_ARITHMETIC_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -38,5 +37,3 @@ static inline bool checked_multiply_add(int64_t a, int64_t b, int64_t c, int64_t
 {
     return !__builtin_mul_overflow(a, b, result) && !__builtin_add_overflow(*result, c, result);
 }
-
-#endif

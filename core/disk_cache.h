@@ -1,7 +1,6 @@
 /* Bytes kept between runs in the user's cache folder. A folder that is missing, full, read-only or not to be
  * trusted only makes every look-up miss. */
-#ifndef GEMMLET_CORE_DISK_CACHE_H
-#define GEMMLET_CORE_DISK_CACHE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -22,5 +21,3 @@ bool disk_cache_recall(struct cache_key key, struct file_text *value);
 
 /* Then drops the entries that were used longest ago, until the folder holds at most `limit` bytes. */
 void disk_cache_keep(struct cache_key key, const struct file_text *value, int64_t limit);
-
-#endif

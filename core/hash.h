@@ -1,6 +1,5 @@
 /* A 64-bit hash for tables. It does not resist someone who is looking for a collision. */
-#ifndef GEMMLET_CORE_HASH_H
-#define GEMMLET_CORE_HASH_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -25,5 +24,3 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes)
     memcpy(&word, at, bytes);
     return hash_word(hash_word(hash, word), 0);
 }
-
-#endif

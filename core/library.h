@@ -1,6 +1,5 @@
 /* Opening a shared library at run time, and filling a table of its functions. */
-#ifndef GEMMLET_CORE_LIBRARY_H
-#define GEMMLET_CORE_LIBRARY_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -26,5 +25,3 @@ bool library_start(_Atomic bool *started, bool (*start)(void));
 
 /* The file behind an open library, with links resolved. */
 bool library_path(void *library, char path[PATH_MAX]);
-
-#endif

@@ -1,6 +1,5 @@
 /* Failing with a message, and passing a failure up. */
-#ifndef GEMMLET_CORE_STATUS_H
-#define GEMMLET_CORE_STATUS_H
+#pragma once
 
 #include <stdlib.h>
 
@@ -31,5 +30,3 @@ void status_set_message(const char *format, ...) __attribute__((format(printf, 1
 #define NEED(pointer) TRY((pointer) ? GEMMLET_OK : REFUSE(#pointer " is NULL"))
 #define ALLOCATE(pointer, bytes, ...) \
     TRY(((pointer) = calloc(1, bytes)) ? GEMMLET_OK : NO_MEMORY(__VA_ARGS__))
-
-#endif

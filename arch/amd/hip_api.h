@@ -1,6 +1,5 @@
 /* What HIP has beyond arch/host/gpu_api.h. All of both is in ROCm 5.2. */
-#ifndef GEMMLET_ARCH_AMD_HIP_API_H
-#define GEMMLET_ARCH_AMD_HIP_API_H
+#pragma once
 
 #include "arch/host/gpu_api.h"
 
@@ -32,5 +31,3 @@ struct hip_api {
     const char *(*error_name)(gpu_result result); /* hipGetErrorName */
     HIP_FUNCTIONS(GPU_OWN_MEMBER)
 };
-
-#endif

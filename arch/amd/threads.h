@@ -1,6 +1,5 @@
 /* AMD: thread numbers, barriers and atomics. */
-#ifndef GEMMLET_ARCH_AMD_THREADS_H
-#define GEMMLET_ARCH_AMD_THREADS_H
+#pragma once
 
 ARCH_DEVICE int arch_thread(void)
 {
@@ -82,5 +81,3 @@ ARCH_DEVICE void arch_launch_dependents(void)
 ARCH_DEVICE void arch_wait_for_predecessor(void)
 {
 }
-
-#endif

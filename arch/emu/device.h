@@ -1,6 +1,5 @@
 /* The host's view of an emulated device: its memory, its streams, and running a launch. */
-#ifndef GEMMLET_ARCH_EMU_DEVICE_H
-#define GEMMLET_ARCH_EMU_DEVICE_H
+#pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -86,5 +85,3 @@ gemmlet_status emu_enqueue_launch(struct arch_device *device, const struct arch_
 // clang-format on
 #define EMU_DECLARE(member) __typeof__(*arch_emu_driver.member) emu_##member;
 EMU_ENTRIES(EMU_DECLARE)
-
-#endif

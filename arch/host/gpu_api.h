@@ -1,7 +1,6 @@
 /* The functions, constants and structs that CUDA's driver and HIP have in common, under neutral names.
  * Declaring them here lets the library build with neither vendor's headers. */
-#ifndef GEMMLET_ARCH_HOST_GPU_API_H
-#define GEMMLET_ARCH_HOST_GPU_API_H
+#pragma once
 
 #include <stddef.h>
 
@@ -134,5 +133,3 @@ struct rtc_api {
     X(binary.get, nvrtcGetCUBIN, hiprtcGetCode)
 
 enum { RTC_OUT_OF_MEMORY = 1, RTC_COMPILATION = 6 };
-
-#endif

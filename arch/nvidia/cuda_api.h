@@ -1,6 +1,5 @@
 /* What libcuda and NVRTC have beyond arch/host/gpu_api.h. All of it is in CUDA 12.0. */
-#ifndef GEMMLET_ARCH_NVIDIA_CUDA_API_H
-#define GEMMLET_ARCH_NVIDIA_CUDA_API_H
+#pragma once
 
 #include "arch/host/gpu_api.h"
 
@@ -104,5 +103,3 @@ struct nvrtc_api {
     X(rtc.portable.get, nvrtcGetPTX)           \
     X(target_count, nvrtcGetNumSupportedArchs) \
     X(targets, nvrtcGetSupportedArchs)
-
-#endif

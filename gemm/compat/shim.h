@@ -1,6 +1,5 @@
 /* What a library needs to stand in for another. Each of the two has its own copy of this state. */
-#ifndef GEMMLET_GEMM_COMPAT_SHIM_H
-#define GEMMLET_GEMM_COMPAT_SHIM_H
+#pragma once
 
 #include "gemm/compat/gemmlet_compat.h"
 #include "gemm/module/device.h"
@@ -63,5 +62,3 @@ shim_function shim_beside(const char *name, shim_function function);
 
 /* Each other library's function of this name, in the order of loading, and then NULL. */
 shim_function shim_definition(const char *name, int index);
-
-#endif

@@ -1,7 +1,6 @@
 /* A tile configuration, and its one spelling: "warpgroup:tile=128x256x64,warps=8x1,stages=4,cluster=2x1x1".
  * docs/tuning.md describes it. */
-#ifndef GEMMLET_GEMM_CONFIG_CONFIG_H
-#define GEMMLET_GEMM_CONFIG_CONFIG_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -62,5 +61,3 @@ struct catalogue_line {
 
 extern const struct catalogue_line catalogue[];
 extern const int catalogue_size;
-
-#endif

@@ -1,6 +1,5 @@
 /* A launch as the cost model sees it, and what a family says of its blocks. Times are in clocks of an SM. */
-#ifndef GEMMLET_GEMM_FAMILY_JOB_H
-#define GEMMLET_GEMM_FAMILY_JOB_H
+#pragma once
 
 #include <math.h>
 
@@ -99,5 +98,3 @@ static inline double rolled_epilogue_time(const struct job *job)
     double element = rate->chunk_element * passes * (1 + scatterings * rate->scattered);
     return chunks * (rate->chunk * passes + width * v->frag_m * element);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What every kernel starts from. Whoever includes this has defined `cfg`, a struct variant. */
-#ifndef GEMMLET_GEMM_KERNEL_COMMON_H
-#define GEMMLET_GEMM_KERNEL_COMMON_H
+#pragma once
 
 #include "arch/arch.h"
 #include "gemm/kernel/params.h"
@@ -122,5 +121,3 @@ ARCH_DEVICE uint32_t element_offset(const struct operand *operand, int row, int 
     return swizzle(operand, operand->k_major ? row * operand->line_bytes + k * element_bytes(operand)
                                              : k * operand->line_bytes + row * element_bytes(operand));
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the host passes to a kernel: a common head, and a part for the epilogue and for the family. */
-#ifndef GEMMLET_GEMM_KERNEL_PARAMS_H
-#define GEMMLET_GEMM_KERNEL_PARAMS_H
+#pragma once
 
 #include "gemm/kernel/variant.h"
 
@@ -168,5 +167,3 @@ struct pack_params {
     int early_blocks; /* those that prefetch while the previous kernel finishes */
     struct pack_job jobs[MAX_OPERANDS];
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* What is behind a gemmlet_device. */
-#ifndef GEMMLET_GEMM_MODULE_DEVICE_H
-#define GEMMLET_GEMM_MODULE_DEVICE_H
+#pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -38,5 +37,3 @@ static inline enum arch_target target_named(const char *name)
         target++;
     return target;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Choosing a plan for a shape, and remembering the choice. */
-#ifndef GEMMLET_GEMM_PLAN_PLANNER_H
-#define GEMMLET_GEMM_PLAN_PLANNER_H
+#pragma once
 
 #include "gemm/plan/plan.h"
 #include "gemm/tuning/entry.h"
@@ -35,5 +34,3 @@ void search_launches(const gemmlet_device *device, const struct plan_key *key, c
 /* The cheapest launch of any kernel in the catalogue, whatever tuning the device has. */
 gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_key *key,
                                struct config *config);
-
-#endif

@@ -1,6 +1,5 @@
 /* A product's number types and epilogue: how they are spelled, and which types go together. */
-#ifndef GEMMLET_GEMM_PROBLEM_TYPES_H
-#define GEMMLET_GEMM_PROBLEM_TYPES_H
+#pragma once
 
 #include "gemm/problem/problem.h"
 
@@ -51,5 +50,3 @@ static inline const char *kernel_type_name(enum arch_type type)
 {
     return arch_type_describe(type).name;
 }
-
-#endif

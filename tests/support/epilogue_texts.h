@@ -1,6 +1,5 @@
 /* Epilogues that every compiler must take, or must refuse. */
-#ifndef GEMMLET_TESTS_SUPPORT_EPILOGUE_TEXTS_H
-#define GEMMLET_TESTS_SUPPORT_EPILOGUE_TEXTS_H
+#pragma once
 
 #include <stdbool.h>
 #include <string.h>
@@ -44,5 +43,3 @@ static inline bool explains(const char *message, const char *words)
     return words ? strstr(message, words) != NULL
                  : strstr(message, "epilogue_source:3:") || strstr(message, "epilogue_source(3)");
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Drawing products and configurations for one device. It needs no test framework. */
-#ifndef GEMMLET_TESTS_SUPPORT_SPECS_H
-#define GEMMLET_TESTS_SUPPORT_SPECS_H
+#pragma once
 
 #include "core/arithmetic.h"
 #include "gemm/config/config.h"
@@ -135,5 +134,3 @@ int configs_for(const struct check_spec *spec, struct config configs[MAX_FAMILIE
 /* `base` with each cluster that it may have on this device, the first being none. Returns how many. */
 int cluster_configs(const struct config *base, enum arch_type type,
                     struct config configs[MAX_CLUSTER_SHAPES]);
-
-#endif

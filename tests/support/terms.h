@@ -1,6 +1,5 @@
 /* Draws the terms of a product's epilogue. */
-#ifndef GEMMLET_TESTS_SUPPORT_TERMS_H
-#define GEMMLET_TESTS_SUPPORT_TERMS_H
+#pragma once
 
 #include "tests/support/specs.h"
 
@@ -41,5 +40,3 @@ static inline gemmlet_layout draw_layout(void)
 {
     return draw(0, 1) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
 }
-
-#endif

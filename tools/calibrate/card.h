@@ -1,6 +1,5 @@
 /* A GPU's properties, and an emulated device that claims them. That serves to plan with, and runs nothing. */
-#ifndef GEMMLET_TOOLS_CALIBRATE_CARD_H
-#define GEMMLET_TOOLS_CALIBRATE_CARD_H
+#pragma once
 
 #include "gemm/module/device.h"
 
@@ -22,5 +21,3 @@ gemmlet_status card_parse(const char *line, struct card *card);
 
 /* NULL if that fails. gemmlet_close closes it. */
 gemmlet_device *card_open(const struct card *card);
-
-#endif

@@ -1,6 +1,5 @@
 /* Fitting the cost model's rates to timings, and judging them. */
-#ifndef GEMMLET_TOOLS_CALIBRATE_FIT_H
-#define GEMMLET_TOOLS_CALIBRATE_FIT_H
+#pragma once
 
 #include "tools/calibrate/rates_file.h"
 #include "tools/calibrate/timings.h"
@@ -21,5 +20,3 @@ struct score {
 };
 
 struct score fit_score(const struct timings *timings, bool held_out, const union rate_list *rates);
-
-#endif

@@ -1,6 +1,5 @@
 /* Compares a check's device memory with its reference. */
-#ifndef GEMMLET_TOOLS_CHECK_COMPARE_H
-#define GEMMLET_TOOLS_CHECK_COMPARE_H
+#pragma once
 
 #include "tools/check/reference.h"
 
@@ -8,5 +7,3 @@
  * and at every guard. */
 gemmlet_status check_compare(struct arch_device *device, const struct check_buffer buffers[CHECK_ROLES],
                              const struct check_reference *reference, struct check_verdict *verdict);
-
-#endif

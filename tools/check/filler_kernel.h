@@ -1,6 +1,5 @@
 /* Writes a check's values on the device: bit for bit those that check_buffer_drawn gives on the host. */
-#ifndef GEMMLET_TOOLS_CHECK_FILLER_KERNEL_H
-#define GEMMLET_TOOLS_CHECK_FILLER_KERNEL_H
+#pragma once
 
 #include "arch/arch.h"
 #include "tools/common/random_at.h"
@@ -51,5 +50,3 @@ ARCH_KERNEL(FILLER_THREADS, 4) fill_values(ARCH_GRID_CONSTANT struct filler_para
             ((uint64_t *)p.memory)[at] = bits;
     }
 }
-
-#endif

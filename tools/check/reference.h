@@ -1,6 +1,5 @@
 /* What a check's outputs should hold, at all of their elements or at a sample. */
-#ifndef GEMMLET_TOOLS_CHECK_REFERENCE_H
-#define GEMMLET_TOOLS_CHECK_REFERENCE_H
+#pragma once
 
 #include "tools/check/buffer.h"
 #include "tools/check/estimate.h"
@@ -23,5 +22,3 @@ gemmlet_status check_reference_compute(struct check_reference *reference, const 
 
 /* Leaves it zeroed. */
 void check_reference_free(struct check_reference *reference);
-
-#endif

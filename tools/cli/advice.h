@@ -1,6 +1,5 @@
 /* What gemmlet explain knows of a product, and the advice that follows from it. */
-#ifndef GEMMLET_TOOLS_CLI_ADVICE_H
-#define GEMMLET_TOOLS_CLI_ADVICE_H
+#pragma once
 
 #include "gemm/plan/planner.h"
 #include "tools/tune/model.h"
@@ -25,5 +24,3 @@ const char *limit_of(struct cost cost);
 
 /* Fills in `advice` from the members above it. */
 void gather_advice(struct explanation *x);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes indented JSON. */
-#ifndef GEMMLET_TOOLS_CLI_JSON_H
-#define GEMMLET_TOOLS_CLI_JSON_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,5 +20,3 @@ void json_integer(struct json *json, const char *key, int64_t value);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_real(struct json *json, const char *key, double value); /* null unless it is finite */
 void json_bool(struct json *json, const char *key, bool value);
-
-#endif

@@ -1,6 +1,5 @@
 /* Device memory that one shape after another uses, since the driver is slow to allocate and to free. */
-#ifndef GEMMLET_TOOLS_COMMON_ARENA_H
-#define GEMMLET_TOOLS_COMMON_ARENA_H
+#pragma once
 
 #include "arch/driver.h"
 
@@ -19,5 +18,3 @@ gemmlet_status arena_take(struct arena *arena, struct arch_device *device, size_
 void arena_return(struct arena *arena, struct arch_device *device, void *memory); /* NULL is allowed */
 
 void arena_free(struct arena *arena, struct arch_device *device);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which targets and types a catalogue line has kernels for. */
-#ifndef GEMMLET_TOOLS_COMMON_CATALOGUE_H
-#define GEMMLET_TOOLS_COMMON_CATALOGUE_H
+#pragma once
 
 #include "gemm/config/config.h"
 
@@ -9,5 +8,3 @@ static inline bool catalogue_serves(const struct catalogue_line *line, enum arch
 {
     return (line->targets >> target & 1) && (line->types >> type & 1);
 }
-
-#endif

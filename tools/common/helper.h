@@ -1,6 +1,5 @@
 /* One of the harness's own kernels on a device, with the memory that it works on. */
-#ifndef GEMMLET_TOOLS_COMMON_HELPER_H
-#define GEMMLET_TOOLS_COMMON_HELPER_H
+#pragma once
 
 #include "arch/driver.h"
 
@@ -22,5 +21,3 @@ void helper_close(struct helper *helper); /* a zeroed one is allowed */
 /* An ordinary launch: no cluster, and no dependent launch. */
 gemmlet_status helper_launch(const struct helper *helper, void *stream, int blocks, const void *params,
                              size_t params_bytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* A product that is ready to run, and a routine that runs it. */
-#ifndef GEMMLET_TOOLS_COMMON_PRODUCT_H
-#define GEMMLET_TOOLS_COMMON_PRODUCT_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -29,5 +28,3 @@ struct routine {
     gemmlet_status (*enqueue)(const void *context, const struct product *product);
     const void *context;
 };
-
-#endif

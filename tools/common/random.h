@@ -1,6 +1,5 @@
 /* Seeded random numbers (SplitMix64): the same sequence on every machine. */
-#ifndef GEMMLET_TOOLS_COMMON_RANDOM_H
-#define GEMMLET_TOOLS_COMMON_RANDOM_H
+#pragma once
 
 #include <math.h>
 #include <stdbool.h>
@@ -41,5 +40,3 @@ static inline double random_normal(struct random *random)
     double radius = sqrt(-2 * log(1 - random_uniform(random)));
     return radius * cos(2 * M_PI * random_uniform(random));
 }
-
-#endif

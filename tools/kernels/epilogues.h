@@ -1,6 +1,5 @@
 /* The epilogues of the user's own that a build is to embed. */
-#ifndef GEMMLET_TOOLS_KERNELS_EPILOGUES_H
-#define GEMMLET_TOOLS_KERNELS_EPILOGUES_H
+#pragma once
 
 #include <stdio.h>
 
@@ -20,5 +19,3 @@ gemmlet_status epilogues_add(struct epilogues *epilogues, const char *name, cons
 /* Adds the array `epilogues` to `table`, and writes each one's host code to NAME.f32.c and NAME.f64.c in
  * `folder`. */
 gemmlet_status epilogues_write(const struct epilogues *epilogues, const char *folder, FILE *table);
-
-#endif

@@ -1,6 +1,5 @@
 /* Command-line options, from one table that also gives the help text. */
-#ifndef GEMMLET_TOOLS_OPTIONS_OPTIONS_H
-#define GEMMLET_TOOLS_OPTIONS_OPTIONS_H
+#pragma once
 
 #include <stdio.h>
 
@@ -68,5 +67,3 @@ gemmlet_status option_data(const char *text, void *to);     /* enum data_kind */
      option_matrices, &(shape).unaligned}, \
     {"--shared", "A|B", "the input that the whole batch shares", option_matrices, &(shape).shared}
 // clang-format on
-
-#endif

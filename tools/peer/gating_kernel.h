@@ -1,6 +1,5 @@
 /* The peer's gating kernel: C = activation(Z1) Z2 on 16-bit matrices. Each thread moves 16 bytes of each. */
-#ifndef GEMMLET_TOOLS_PEER_GATING_KERNEL_H
-#define GEMMLET_TOOLS_PEER_GATING_KERNEL_H
+#pragma once
 
 #include "arch/arch.h"
 
@@ -44,5 +43,3 @@ ARCH_KERNEL(GATING_THREADS, 4) gate_products(ARCH_GRID_CONSTANT struct gating_pa
     else
         gate_vector(&p, ARCH_F16, vector / p.row_vectors, vector % p.row_vectors);
 }
-
-#endif

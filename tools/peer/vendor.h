@@ -1,6 +1,5 @@
 /* Reaches the vendors' libraries directly, as a CUDA or HIP program does, and not through gemmlet. */
-#ifndef GEMMLET_TOOLS_PEER_VENDOR_H
-#define GEMMLET_TOOLS_PEER_VENDOR_H
+#pragma once
 
 #include "core/library.h"
 #include "gemmlet.h"
@@ -25,5 +24,3 @@ gemmlet_status vendor_driver_version(int *version);
 /* Loads a kernel that does nothing, and launches it with one bare call to the driver. */
 gemmlet_status vendor_load_empty_kernel(void **kernel);
 gemmlet_status vendor_launch(void *kernel, void *stream);
-
-#endif

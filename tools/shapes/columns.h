@@ -1,6 +1,5 @@
 /* What a shape list's columns mean: from a header and a row of cells to a shape. */
-#ifndef GEMMLET_TOOLS_SHAPES_COLUMNS_H
-#define GEMMLET_TOOLS_SHAPES_COLUMNS_H
+#pragma once
 
 #include <stdio.h>
 
@@ -34,5 +33,3 @@ gemmlet_status shape_columns_end(const struct shape_columns *columns);
 void shape_columns_note(const struct shape_columns *columns, const char *place, FILE *notes);
 
 bool shape_columns_count_calls(const struct shape_columns *columns);
-
-#endif

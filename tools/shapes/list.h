@@ -1,6 +1,5 @@
 /* Reads a list of shapes. docs/command.md describes the format. */
-#ifndef GEMMLET_TOOLS_SHAPES_LIST_H
-#define GEMMLET_TOOLS_SHAPES_LIST_H
+#pragma once
 
 #include <stdio.h>
 
@@ -22,5 +21,3 @@ gemmlet_status shape_list_read_noting(const char *path, FILE *notes, struct shap
 gemmlet_status shape_list_parse(const char *name, const char *text, struct shape_list *list);
 
 void shape_list_free(struct shape_list *list);
-
-#endif

@@ -1,6 +1,5 @@
 /* Draws products at random, from the regimes in which programs' products fall. */
-#ifndef GEMMLET_TOOLS_SHAPES_REGIMES_H
-#define GEMMLET_TOOLS_SHAPES_REGIMES_H
+#pragma once
 
 #include "tools/common/random.h"
 #include "tools/shapes/shape.h"
@@ -13,5 +12,3 @@ struct regime_choices {
 
 /* `base` with all that drawn, and with its regime's name as the group. The shape is valid. */
 struct shape regimes_draw(struct random *random, const struct shape *base, struct regime_choices choices);
-
-#endif

@@ -1,6 +1,5 @@
 /* Splits text that a person typed or a spreadsheet saved into rows of cells. */
-#ifndef GEMMLET_TOOLS_SHAPES_TABLE_H
-#define GEMMLET_TOOLS_SHAPES_TABLE_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -32,5 +31,3 @@ gemmlet_status table_skip_line(struct table_cursor *cursor);
 
 /* A cell that holds a whole number, perhaps with grouped digits or a fraction of zeros. */
 gemmlet_status table_read_integer(const char *cell, char separator, int64_t *value);
-
-#endif

@@ -1,6 +1,5 @@
 /* Checks gemmlet's configurations on one shape, and times the right ones beside the peer. */
-#ifndef GEMMLET_TOOLS_TIMING_EVALUATE_H
-#define GEMMLET_TOOLS_TIMING_EVALUATE_H
+#pragma once
 
 #include "tools/timing/result.h"
 #include "tools/timing/workload.h"
@@ -21,5 +20,3 @@ gemmlet_status evaluate_check(const struct workload *workload, const char *confi
  */
 gemmlet_status evaluate_time(const struct workload *workload, const char *const *configs, int count,
                              struct result *results);
-
-#endif

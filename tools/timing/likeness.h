@@ -1,7 +1,6 @@
 /* Judges a peer's approximate result by its likeness to a right one. gemmlet's own results never pass here.
  */
-#ifndef GEMMLET_TOOLS_TIMING_LIKENESS_H
-#define GEMMLET_TOOLS_TIMING_LIKENESS_H
+#pragma once
 
 #include "tools/check/check.h"
 #include "tools/common/product.h"
@@ -16,5 +15,3 @@ void likeness_free(struct likeness *likeness);
 /* Reads those lines again. An element may differ by 1/64 of itself plus 1/128 of its matrix's root mean
  * square. That is room for three roundings to bf16, but not for a missing bias or a missing tile. */
 gemmlet_status likeness_check(const struct likeness *likeness, struct check_verdict *verdict);
-
-#endif

@@ -1,6 +1,5 @@
 /* The conditions under which products are timed, and the options that every timing command has for them. */
-#ifndef GEMMLET_TOOLS_TIMING_METHOD_H
-#define GEMMLET_TOOLS_TIMING_METHOD_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -37,5 +36,3 @@ struct method_spelling method_spell(struct method method);
     {"--neighbour", "N", "time beside a kernel that holds this many SMs (default: 0)", \
      option_count, &(method).neighbour_sms}
 // clang-format on
-
-#endif

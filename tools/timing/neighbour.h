@@ -1,6 +1,5 @@
 /* A kernel on another stream that keeps some SMs to itself, as a collective does in a training step. */
-#ifndef GEMMLET_TOOLS_TIMING_NEIGHBOUR_H
-#define GEMMLET_TOOLS_TIMING_NEIGHBOUR_H
+#pragma once
 
 #include "tools/common/helper.h"
 
@@ -21,5 +20,3 @@ gemmlet_status neighbour_start(const struct neighbour *neighbour, double seconds
 
 /* Waits for the kernel. Fails if it had left by itself, since the times are then of an emptier device. */
 gemmlet_status neighbour_stop(const struct neighbour *neighbour);
-
-#endif

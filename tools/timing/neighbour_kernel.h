@@ -1,6 +1,5 @@
 /* The neighbour: each block holds its SM's shared memory, and spins until it is stopped or gives up. */
-#ifndef GEMMLET_TOOLS_TIMING_NEIGHBOUR_KERNEL_H
-#define GEMMLET_TOOLS_TIMING_NEIGHBOUR_KERNEL_H
+#pragma once
 
 #include "arch/arch.h"
 
@@ -29,5 +28,3 @@ ARCH_KERNEL(NEIGHBOUR_THREADS, 1) hold_sm(ARCH_GRID_CONSTANT struct neighbour_pa
     }
     arch_block_sync();
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The inside of a rotation, for rotation.c and timing.c. Its callers have timing.h. */
-#ifndef GEMMLET_TOOLS_TIMING_ROTATION_H
-#define GEMMLET_TOOLS_TIMING_ROTATION_H
+#pragma once
 
 #include "tools/common/arena.h"
 #include "tools/timing/timing.h"
@@ -23,5 +22,3 @@ struct rotation {
 
 /* The product on the set whose turn it is at that call. */
 struct product rotation_product(const struct rotation *r, int64_t call);
-
-#endif

@@ -1,6 +1,5 @@
 /* Times routines against each other on one product. docs/performance.md describes the method. */
-#ifndef GEMMLET_TOOLS_TIMING_TIMING_H
-#define GEMMLET_TOOLS_TIMING_TIMING_H
+#pragma once
 
 #include "tools/common/product.h"
 
@@ -45,5 +44,3 @@ gemmlet_status timing_compare(const struct rotation *rotation, struct surroundin
 
 /* Sorts the `count` samples, of which there is at least one. */
 struct timing timing_summarise(double *samples, int count);
-
-#endif

@@ -1,6 +1,5 @@
 /* The clock by which the tuner keeps its budget. */
-#ifndef GEMMLET_TOOLS_TUNE_CLOCK_H
-#define GEMMLET_TOOLS_TUNE_CLOCK_H
+#pragma once
 
 #include <time.h>
 
@@ -11,5 +10,3 @@ static inline double seconds_now(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Threads that compile candidates' kernels into the disk cache, ahead of the worker that times them. */
-#ifndef GEMMLET_TOOLS_TUNE_COMPILERS_H
-#define GEMMLET_TOOLS_TUNE_COMPILERS_H
+#pragma once
 
 #include "tools/shapes/shape.h"
 #include "tools/tune/frontier.h"
@@ -25,5 +24,3 @@ enum readiness compilers_readiness(struct compilers *compilers, const struct can
 
 /* How long the latest compilations took, leaving out those that the cache answered at once. */
 double compilers_seconds(struct compilers *compilers);
-
-#endif

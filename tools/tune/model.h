@@ -1,6 +1,5 @@
 /* What the planner and its cost model make of a shape, without running anything. */
-#ifndef GEMMLET_TOOLS_TUNE_MODEL_H
-#define GEMMLET_TOOLS_TUNE_MODEL_H
+#pragma once
 
 #include "gemm/plan/planner.h"
 #include "tools/shapes/shape.h"
@@ -15,5 +14,3 @@ bool model_built_in(const gemmlet_device *device, const struct plan_key *plan_ke
 /* The device's peak clock, which turns a cost into a time. NaN on the emulator, or if the driver is silent.
  */
 double model_hertz(const gemmlet_device *device);
-
-#endif

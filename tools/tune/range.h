@@ -1,6 +1,5 @@
 /* Ranges of whole numbers, as flags spell them: 16, 2:6 or 128:1024:128. */
-#ifndef GEMMLET_TOOLS_TUNE_RANGE_H
-#define GEMMLET_TOOLS_TUNE_RANGE_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -31,5 +30,3 @@ static inline bool range_holds(struct range range, int64_t value)
 {
     return value >= range.first && value <= range.last && (value - range.first) % range.step == 0;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What a tuning run found, for people and for spreadsheets. */
-#ifndef GEMMLET_TOOLS_TUNE_REPORT_H
-#define GEMMLET_TOOLS_TUNE_REPORT_H
+#pragma once
 
 #include <stdio.h>
 
@@ -29,5 +28,3 @@ void report_shape(const struct tuner *tuner, const struct tuned_shape *shape, FI
 void report_table(const struct tuner *tuner, FILE *file);
 void report_csv(const struct tuner *tuner, FILE *file); /* a row for each candidate that was tried */
 void report_plot(const struct tuner *tuner, FILE *file);
-
-#endif

@@ -1,6 +1,5 @@
 /* How far one shape's search has come, and the ways in which it fails. */
-#ifndef GEMMLET_TOOLS_TUNE_SEARCH_STATE_H
-#define GEMMLET_TOOLS_TUNE_SEARCH_STATE_H
+#pragma once
 
 #include "tools/tune/tuner.h"
 
@@ -22,5 +21,3 @@ struct search {
  * does. */
 void search_disqualify(struct search *search, struct candidate *candidate, enum standing standing);
 void search_call_off(struct search *search, enum fate fate);
-
-#endif

@@ -1,7 +1,6 @@
 /* The shapes that the flags of the tuner and of the benchmark name: a file, every combination of some sizes,
  * or a random draw. */
-#ifndef GEMMLET_TOOLS_TUNE_SHAPES_H
-#define GEMMLET_TOOLS_TUNE_SHAPES_H
+#pragma once
 
 #include <math.h>
 
@@ -61,5 +60,3 @@ gemmlet_status shapes_read(const struct shape_source *source, struct shape_list 
  * its regime. `small` keeps the sizes within the emulator's reach. */
 gemmlet_status shapes_draw(const struct shape_source *source, bool every_kind, bool small,
                            struct shape_list *list);
-
-#endif

@@ -1,6 +1,5 @@
 /* The kernels that a search may try, and which of them are neighbours. */
-#ifndef GEMMLET_TOOLS_TUNE_SPACE_H
-#define GEMMLET_TOOLS_TUNE_SPACE_H
+#pragma once
 
 #include "gemm/module/device.h"
 #include "tools/tune/pins.h"
@@ -35,5 +34,3 @@ void space_free(struct space *space);
  * All keep `config`'s launch parameters, which they may not be able to take. */
 void space_neighbours(const struct space *space, const struct config *config, config_visitor *visit,
                       void *context);
-
-#endif

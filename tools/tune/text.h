@@ -1,6 +1,5 @@
 /* Keeps text that came from outside as text, in the tuner's notes, CSV and SVG. */
-#ifndef GEMMLET_TOOLS_TUNE_TEXT_H
-#define GEMMLET_TOOLS_TUNE_TEXT_H
+#pragma once
 
 #include <stdio.h>
 
@@ -11,5 +10,3 @@ char *text_of_error(void);
  * that a spreadsheet would take for a formula gets an apostrophe first. */
 void text_write_cell(FILE *file, const char *text);
 void text_write_xml(FILE *file, const char *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* Visiting a warp's accumulators a chunk at a time, in a rolled loop that keeps an epilogue small. */
-#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_CHUNK_H
-#define GEMMLET_GEMM_KERNEL_EPILOGUE_CHUNK_H
+#pragma once
 
 #include "gemm/kernel/accumulator.h"
 
@@ -80,5 +79,3 @@ ARCH_DEVICE bool has_chunk(const struct chunk_walk *walk)
     return walk->index < cfg.frags_m * row_chunks() &&
            (cfg.frags_m == 1 || walk->next.row < walk->next.m_end);
 }
-
-#endif

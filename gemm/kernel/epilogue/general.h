@@ -2,8 +2,7 @@
  *
  * Each warp finishes its own accumulators through its own staging memory, so no barrier wider than a warp is
  * needed. A `boxed` chunk leaves by a TMA store. */
-#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_GENERAL_H
-#define GEMMLET_GEMM_KERNEL_EPILOGUE_GENERAL_H
+#pragma once
 
 #include "gemm/kernel/epilogue/passes.h"
 #include "gemm/kernel/epilogue/store_tma.h"
@@ -93,5 +92,3 @@ ARCH_DEVICE void general_epilogue(const struct gemm_params *p, const struct arch
         finish_chunk(p, c_map, scalars, chunk, walk.next, &biases, boxed, acc);
     } while (has_chunk(&walk));
 }
-
-#endif

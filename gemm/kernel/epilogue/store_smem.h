@@ -2,8 +2,7 @@
  *
  * It passes through the warp's staging memory, in the matrix's own type and layout, so that neighbouring
  * lanes reach neighbouring bytes of the matrix. An element is as wide as an accumulator, or half as wide. */
-#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_SMEM_H
-#define GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_SMEM_H
+#pragma once
 
 #include "gemm/kernel/epilogue/chunk.h"
 
@@ -313,5 +312,3 @@ ARCH_DEVICE void prefetch_matrix(const struct array *matrix, struct warp_tile ti
         }
     }
 }
-
-#endif

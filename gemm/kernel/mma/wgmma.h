@@ -1,6 +1,5 @@
 /* A warpgroup's products on a stage in shared memory. */
-#ifndef GEMMLET_GEMM_KERNEL_MMA_WGMMA_H
-#define GEMMLET_GEMM_KERNEL_MMA_WGMMA_H
+#pragma once
 
 #include "gemm/kernel/accumulator.h"
 
@@ -64,5 +63,3 @@ ARCH_DEVICE void issue_stage(const struct mma *mma, int stage)
     arch_wgmma_commit();
     arch_wgmma_wait(1);
 }
-
-#endif

@@ -2,8 +2,7 @@
  *
  * It is static: cluster c takes the raster's tiles c, c + clusters, and so on. A launch with a cluster for
  * each tile leaves the balancing to the hardware. A tile's bits must not depend on which block takes it. */
-#ifndef GEMMLET_GEMM_KERNEL_SCHEDULE_SCHEDULER_H
-#define GEMMLET_GEMM_KERNEL_SCHEDULE_SCHEDULER_H
+#pragma once
 
 #include "gemm/kernel/schedule/raster.h"
 
@@ -56,5 +55,3 @@ ARCH_DEVICE bool next_tile(struct scheduler *self, struct work_tile *work)
     *work = raster_tile(self->p, self->block, self->index);
     return true;
 }
-
-#endif

@@ -1,8 +1,7 @@
 /* Split-K: adding up the slices of a tile's k, inside the kernel that made them and always in the same order.
  *
  * Accumulators travel as they lie in registers, a vector from each lane at a time, so no lane map matters. */
-#ifndef GEMMLET_GEMM_KERNEL_SCHEDULE_SPLIT_K_H
-#define GEMMLET_GEMM_KERNEL_SCHEDULE_SPLIT_K_H
+#pragma once
 
 #include "gemm/kernel/accumulator.h"
 #include "gemm/kernel/schedule/scheduler.h"
@@ -157,5 +156,3 @@ ARCH_DEVICE bool reduce_in_grid(const struct scheduler *s, int warp, uint32_t *a
     gather_slices(acc, vecs, s->p->split.accs + first, r->slices, slice_bytes);
     return true;
 }
-
-#endif

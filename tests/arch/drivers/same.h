@@ -1,6 +1,5 @@
 /* Compile-time comparisons of the library's declarations with a vendor's. */
-#ifndef GEMMLET_TESTS_ARCH_DRIVERS_SAME_H
-#define GEMMLET_TESTS_ARCH_DRIVERS_SAME_H
+#pragma once
 
 #include <stddef.h>
 
@@ -18,5 +17,3 @@
 #define ONE_SYMBOL(...) 1,
 #define ALL_BOUND(table, unbound, ...) \
     SAME_VALUE(sizeof(table) / sizeof(void *), sizeof((char[]){__VA_ARGS__}) + (unbound))
-
-#endif

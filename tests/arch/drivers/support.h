@@ -1,6 +1,5 @@
 /* What the tests of the drivers share. */
-#ifndef GEMMLET_TESTS_ARCH_DRIVERS_SUPPORT_H
-#define GEMMLET_TESTS_ARCH_DRIVERS_SUPPORT_H
+#pragma once
 
 #include "gemmlet.h"
 #include "tests/arch/drivers/model.h"
@@ -47,5 +46,3 @@ static inline struct model *find_double(const char *vendor)
     }
     return found;
 }
-
-#endif

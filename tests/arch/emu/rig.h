@@ -1,6 +1,5 @@
 /* An emulated device with some memory on it, and a way to run a small kernel beside its faulty twin. */
-#ifndef GEMMLET_TESTS_ARCH_EMU_RIG_H
-#define GEMMLET_TESTS_ARCH_EMU_RIG_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -91,5 +90,3 @@ static inline void set_shared(int index, uint32_t word)
 {
     arch_shared_store(4, shared_word(index), &word);
 }
-
-#endif

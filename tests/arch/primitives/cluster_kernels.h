@@ -1,6 +1,5 @@
 /* The kernels of cluster.c. */
-#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_CLUSTER_KERNELS_H
-#define GEMMLET_TESTS_ARCH_PRIMITIVES_CLUSTER_KERNELS_H
+#pragma once
 
 #include "tests/arch/primitives/params.h"
 
@@ -134,5 +133,3 @@ KERNEL(store_boxes)
         block_copy(SHARED + stage * STAGE_BYTES / 4, IN + STAGE_BYTES, STAGE_BYTES);
     }
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The kernels of matrix.c. */
-#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_MATRIX_KERNELS_H
-#define GEMMLET_TESTS_ARCH_PRIMITIVES_MATRIX_KERNELS_H
+#pragma once
 
 #include "tests/arch/primitives/params.h"
 
@@ -137,5 +136,3 @@ KERNEL(multiply)
     MULTIPLY_AS(ARCH_E4M3_E5M2);
     MULTIPLY_AS(ARCH_E5M2_E4M3);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The kernels of memory.c. */
-#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_MEMORY_KERNELS_H
-#define GEMMLET_TESTS_ARCH_PRIMITIVES_MEMORY_KERNELS_H
+#pragma once
 
 #include "tests/arch/primitives/params.h"
 
@@ -86,5 +85,3 @@ KERNEL(copy_groups)
             OUT[at + i] = SHARED[at + i];
     }
 }
-
-#endif

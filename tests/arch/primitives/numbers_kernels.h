@@ -1,6 +1,5 @@
 /* The kernels of numbers.c. */
-#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_NUMBERS_KERNELS_H
-#define GEMMLET_TESTS_ARCH_PRIMITIVES_NUMBERS_KERNELS_H
+#pragma once
 
 #include "tests/arch/primitives/params.h"
 
@@ -46,5 +45,3 @@ KERNEL(multiply_add)
                                                                      : arch_add64(a * b, c));
     }
 }
-
-#endif

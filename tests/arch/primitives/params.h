@@ -1,6 +1,5 @@
 /* What every conformance kernel is given, and the helpers that they share. */
-#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_PARAMS_H
-#define GEMMLET_TESTS_ARCH_PRIMITIVES_PARAMS_H
+#pragma once
 
 #include "arch/primitives.h"
 
@@ -34,5 +33,3 @@ ARCH_DEVICE void block_copy(word *to, const word *from, int bytes)
     for (int i = arch_thread(); i < bytes / 4 && arch_thread() < THREADS; i += THREADS)
         to[i] = from[i];
 }
-
-#endif

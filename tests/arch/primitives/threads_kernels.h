@@ -1,6 +1,5 @@
 /* The kernels of threads.c. */
-#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_THREADS_KERNELS_H
-#define GEMMLET_TESTS_ARCH_PRIMITIVES_THREADS_KERNELS_H
+#pragma once
 
 #include "tests/arch/primitives/params.h"
 
@@ -109,5 +108,3 @@ KERNEL(chain)
         value = value * 33 + (value >> 7);
     OUT[arch_thread()] = value;
 }
-
-#endif

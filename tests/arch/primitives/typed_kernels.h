@@ -1,6 +1,5 @@
 /* The kernels of typed.c. */
-#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_TYPED_KERNELS_H
-#define GEMMLET_TESTS_ARCH_PRIMITIVES_TYPED_KERNELS_H
+#pragma once
 
 #include "tests/arch/primitives/params.h"
 
@@ -120,5 +119,3 @@ KERNEL(move_vectors)
     for (int i = 0; i < VECTOR_SLOT / 4; i++)
         out[i] = copy[i];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The kernels of warpgroup.c. */
-#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_WARPGROUP_KERNELS_H
-#define GEMMLET_TESTS_ARCH_PRIMITIVES_WARPGROUP_KERNELS_H
+#pragma once
 
 #include "tests/arch/primitives/params.h"
 
@@ -183,5 +182,3 @@ KERNEL(both_units)
 TRADE_REGISTERS(3, 24, 240, 256)
 TRADE_REGISTERS(3, 40, 232, 256)
 TRADE_REGISTERS(4, 32, 160, 128)
-
-#endif

@@ -1,6 +1,5 @@
 /* A double of libcublas, with one handle and two products that only record that they were called. */
-#ifndef GEMMLET_TESTS_GEMM_COMPAT_CUBLAS_DOUBLE_H
-#define GEMMLET_TESTS_GEMM_COMPAT_CUBLAS_DOUBLE_H
+#pragma once
 
 #include <cublas_v2.h>
 
@@ -16,5 +15,3 @@ struct cublasContext {
 
 /* What its products return, which gemmlet never does. */
 #define DOUBLE_STATUS CUBLAS_STATUS_LICENSE_ERROR
-
-#endif

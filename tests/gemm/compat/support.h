@@ -1,6 +1,5 @@
 /* What the tests of the two libraries share. */
-#ifndef GEMMLET_TESTS_GEMM_COMPAT_SUPPORT_H
-#define GEMMLET_TESTS_GEMM_COMPAT_SUPPORT_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -40,5 +39,3 @@ struct counts {
         assert_int_equal((last).served - before.served, more_served);          \
         assert_int_equal((last).passed_on - before.passed_on, more_passed_on); \
     } while (0)
-
-#endif

@@ -1,6 +1,5 @@
 /* The kernels of test_overtaking.c. */
-#ifndef GEMMLET_TESTS_GEMM_KERNEL_OVERTAKING_KERNELS_H
-#define GEMMLET_TESTS_GEMM_KERNEL_OVERTAKING_KERNELS_H
+#pragma once
 
 #include "arch/arch.h"
 
@@ -28,5 +27,3 @@ ARCH_KERNEL(32, 1) read_early(ARCH_GRID_CONSTANT struct flag_params p)
     arch_wait_for_predecessor();
     arch_store(ARCH_STORE_VOLATILE, 4, p.seen, &value);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the tests of tuning share. Each runs in an empty folder of its own, with an emulated device. */
-#ifndef GEMMLET_TESTS_GEMM_TUNING_SUPPORT_H
-#define GEMMLET_TESTS_GEMM_TUNING_SUPPORT_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -53,5 +52,3 @@ bool multiplies_right(int64_t m);
 /* The child exits with 0 if `job` returns true. */
 pid_t start_child(bool (*job)(int), int argument);
 int wait_for(pid_t child); /* its status */
-
-#endif

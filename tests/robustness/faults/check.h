@@ -1,6 +1,5 @@
 /* Assertions that end the process, from any thread, and even while nothing can be allocated. */
-#ifndef GEMMLET_TESTS_ROBUSTNESS_FAULTS_CHECK_H
-#define GEMMLET_TESTS_ROBUSTNESS_FAULTS_CHECK_H
+#pragma once
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,5 +12,3 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : FAIL_TEST("%s:%d: not %s", __FILE__, __LINE__, #condition))
 #define CHECK_OK(call) CHECK((call) == GEMMLET_OK)
-
-#endif

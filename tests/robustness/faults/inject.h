@@ -1,6 +1,5 @@
 /* Runs a scenario again and again, each time in a new process, and fails another of its calls each time. */
-#ifndef GEMMLET_TESTS_ROBUSTNESS_FAULTS_INJECT_H
-#define GEMMLET_TESTS_ROBUSTNESS_FAULTS_INJECT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -48,5 +47,3 @@ struct holdings {
     size_t blocks, bytes, mapped_bytes;
 };
 struct holdings take_holdings(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the fuzz targets share. Each defines LLVMFuzzerTestOneInput, and aborts when a property fails. */
-#ifndef GEMMLET_TESTS_ROBUSTNESS_FUZZ_FUZZ_H
-#define GEMMLET_TESTS_ROBUSTNESS_FUZZ_FUZZ_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,5 +31,3 @@ const char *scratch_file(void);
 
 void write_file(const char *path, const void *data, size_t bytes);
 struct file_text read_file(const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* A task on the device, in three steps, so that many can be enqueued together; and the tally of them all. */
-#ifndef GEMMLET_TESTS_ROBUSTNESS_STRESS_RUN_H
-#define GEMMLET_TESTS_ROBUSTNESS_STRESS_RUN_H
+#pragma once
 
 #include "tests/robustness/stress/tasks.h"
 
@@ -24,5 +23,3 @@ void run_finish(struct run *run);
 
 /* Prints the tally, and returns how many were right. */
 int64_t runs_report(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the modes of test_stress share. */
-#ifndef GEMMLET_TESTS_ROBUSTNESS_STRESS_STRESS_H
-#define GEMMLET_TESTS_ROBUSTNESS_STRESS_STRESS_H
+#pragma once
 
 #include "tests/support/specs.h"
 
@@ -26,5 +25,3 @@ double seconds_so_far(void);
 
 /* Says that the problems from `first` on are starting, for the report of a hang. */
 void expect_progress(int64_t first);
-
-#endif

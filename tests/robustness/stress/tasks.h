@@ -1,6 +1,5 @@
 /* Seeded random problems, each with the way to call it. */
-#ifndef GEMMLET_TESTS_ROBUSTNESS_STRESS_TASKS_H
-#define GEMMLET_TESTS_ROBUSTNESS_STRESS_TASKS_H
+#pragma once
 
 #include "tests/robustness/stress/stress.h"
 
@@ -52,5 +51,3 @@ gemmlet_args task_args(const struct task *task, const struct check *check);
 
 /* Reports a fault, with the task and the command that repeats it. */
 void task_fault(const struct task *task, const char *what, const char *detail);
-
-#endif

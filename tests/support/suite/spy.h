@@ -1,6 +1,5 @@
 /* Watches a product from the driver's side. */
-#ifndef GEMMLET_TESTS_SUPPORT_SUITE_SPY_H
-#define GEMMLET_TESTS_SUPPORT_SUITE_SPY_H
+#pragma once
 
 #include "tests/support/suite/suite.h"
 
@@ -19,5 +18,3 @@ gemmlet_status watch_product(const gemmlet_args *args, bool exhausted);
 enum { HUNGRY_SPECS = 2 };
 
 struct check_spec hungry_spec(int which);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the tests of this folder share. They run on the device that $GEMMLET_DEVICE names. */
-#ifndef GEMMLET_TESTS_GEMM_KERNEL_EPILOGUE_SUPPORT_H
-#define GEMMLET_TESTS_GEMM_KERNEL_EPILOGUE_SUPPORT_H
+#pragma once
 
 #include "gemmlet.h"
 #include "tests/arch/drivers/support.h"
@@ -17,5 +16,3 @@ void from_device(double *values, gemmlet_type type, const void *memory, size_t c
 
 int free_memory(void **state);
 #define TEST(name) cmocka_unit_test_teardown(name, free_memory)
-
-#endif
