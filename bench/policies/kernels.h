@@ -1,5 +1,6 @@
 /* The kernel of the cache-policy benchmark. Blocks take turns at the tiles of a buffer, round and round. */
-#pragma once
+#ifndef GEMMLET_BENCH_POLICIES_KERNELS_H
+#define GEMMLET_BENCH_POLICIES_KERNELS_H
 
 #include "arch/primitives.h"
 
@@ -90,3 +91,5 @@ ARCH_KERNEL(THREADS, BLOCKS_PER_SM) visit_tiles(ARCH_GRID_CONSTANT struct params
         if (p.store && p.policy == policy)
             visit(&p, true, policy);
 }
+
+#endif

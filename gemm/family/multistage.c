@@ -84,9 +84,11 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
         held_accumulators(v) + operands + (async ? 0 : 4 * (a->copies + v->products * b->copies)) + 32;
     v->lookahead = v->lookahead && registers + operands <= register_limit(v, target);
     /* Compilers want room to load ahead, except for FMA where it is counted above or arch_compute_now keeps
-     * the steps apart. On AMD the epilogue of f64, or of two products, needs that room all the same. */
+     * the steps apart. On AMD the epilogue of f64, or of two products, needs that room all the same, and the
+     * MMA steps that are not plain need more. */
     bool lean = target->vendor == ARCH_AMD ? v->acc_bytes == 4 && v->products == 1 : async;
-    return fit_registers(v, target, registers + v->lookahead * operands, !v->uses_mma && lean ? 0 : 32);
+    int room = 32 + (target->vendor == ARCH_AMD && v->mma != MMA_PLAIN ? held_accumulators(v) : 0);
+    return fit_registers(v, target, registers + v->lookahead * operands, !v->uses_mma && lean ? 0 : room);
 }
 
 static const char *multistage_fault(const struct config *c)

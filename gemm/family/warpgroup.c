@@ -100,7 +100,7 @@ static double linear_terms_time(const struct job *job)
     if (narrow && (terms == TERM_BIAS_N || whole_addend))
         return v->acc_words * job->rate->straight_word;
     bool addend = terms & TERM_ADDEND, scales = terms & (TERM_SCALE_M | TERM_SCALE_N);
-    bool biases = scales || terms & (TERM_BIAS_M | TERM_BIAS_N); /* scales are costed as if they had some */
+    bool biases = terms & (TERM_BIAS_M | TERM_BIAS_N);
     return strips * job->rate->strip * (biases + scales + addend);
 }
 

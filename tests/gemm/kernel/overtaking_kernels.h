@@ -1,5 +1,6 @@
 /* The kernels of test_overtaking.c. */
-#pragma once
+#ifndef GEMMLET_TESTS_GEMM_KERNEL_OVERTAKING_KERNELS_H
+#define GEMMLET_TESTS_GEMM_KERNEL_OVERTAKING_KERNELS_H
 
 #include "arch/arch.h"
 
@@ -27,3 +28,5 @@ ARCH_KERNEL(32, 1) read_early(ARCH_GRID_CONSTANT struct flag_params p)
     arch_wait_for_predecessor();
     arch_store(ARCH_STORE_VOLATILE, 4, p.seen, &value);
 }
+
+#endif
