@@ -36,6 +36,9 @@ static gemmlet_status product_prepare(gemmlet_device *device, const struct produ
                                       const char *config)
 {
     gemmlet_args args = args_to_plan(product, config);
+    /* Preparing would also compile the kernel for the other kind of beta. */
+    if (gemmlet_chosen_config(device, product->count, &args, (char[GEMMLET_CONFIG_SIZE]){0}) == GEMMLET_OK)
+        return GEMMLET_OK;
     return gemmlet_prepare(device, product->count, &args, NULL);
 }
 
