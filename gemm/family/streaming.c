@@ -68,7 +68,7 @@ static struct block_cost streaming_cost(const struct job *job)
     const struct variant *v = job->variant;
     bool aligned = job->a.aligned && job->b.aligned;
     double products = warp_products_time(job),
-           by_steps = job->rate->step_turn * smaller(v->steps, ceil(job->k / v->step_k));
+           by_steps = job->rate->stream_turn * smaller(v->steps, ceil(job->k / v->step_k));
     return (struct block_cost){
         .busy = products + load_time(job, &job->a) + load_time(job, &job->b),
         .wait = (aligned ? job->rate->stream_turn : by_steps) / v->warps_m,

@@ -56,7 +56,8 @@ static double missed_share(const struct job *job, double between)
     return larger(0, 1 - job->rate->cache_share * (double)job->info->cache_bytes / (between + 1));
 }
 
-/* Each band reads all of B from memory, and each wave its band's rows of A, unless L2 has kept them. */
+/* Each band reads all of B from memory, and each wave its band's rows of A, unless L2 has kept them. An
+ * input that several clusters read also crosses between the halves of L2. */
 static double memory_reads(const struct job *job)
 {
     const struct grid *g = &job->grid;
@@ -64,7 +65,8 @@ static double memory_reads(const struct job *job)
     double bands = (double)g->rows / band_rows, waves = band_rows * (double)g->cols / g->wave; /* in a band */
     double count = (double)g->tiles / (double)(g->rows * g->cols), a_band = job->a.bytes / count / bands,
            b_all = job->b.bytes / count;
-    return job->a.bytes * (1 + larger(0, waves - 1) * missed_share(job, a_band + b_all / larger(1, waves))) +
+    double crossing = job->a.bytes * (g->cols > 1) + job->b.bytes * (g->rows > 1);
+    return crossing * job->rate->crossing + job->a.bytes * (1 + larger(0, waves - 1) * missed_share(job, a_band + b_all / larger(1, waves))) +
            job->b.bytes * (1 + (bands - 1) * smaller(1, waves) * missed_share(job, a_band + b_all));
 }
 
@@ -157,7 +159,7 @@ static struct cost launch_cost(const struct job *job, const struct plan *plan)
     const struct round rounds[] = {{splits ? whole / wave : 0, wave, k_tiles, reduce + block.epilogue},
                                    {full, wave, rest_k_tiles, reduce + (splits ? leave : block.epilogue)},
                                    {1, rest - full * wave, rest_k_tiles, 0}};
-    double total = rate->launch + (job->a.fullest + job->b.fullest) * rate->first_row +
+    double total = rate->launch + (double)min64(g->work_tiles, g->wave) * g->cluster * rate->block_launch + (job->a.fullest + job->b.fullest) * rate->first_row +
                    (c->cluster_m * c->cluster_n > 1 ? rate->cluster_start : 0) + reduce +
                    (splits ? leave + gather : 0) + block.epilogue;
     for (const struct round *round = rounds; round < rounds + COUNT_OF(rounds); round++) {
@@ -198,7 +200,7 @@ struct cost draft_cost(const struct rates *rate, const struct draft *d)
     double b_packs = !plan->packs[OPERAND_B] ? 0 : deep > 1 ? panels : panels / rows;
     bool repacks = repacking_of(variant) && key->k > 0;
     double packing = (a_packs * job.a.bytes + b_packs * job.b.bytes) *
-                     (repacks ? rate->repack_byte : rate->pack_byte) / memory_rate(job.info);
+                     rate->pack_byte / memory_rate(job.info);
     /* A block repacks all of its rows' k alone. */
     packing = repacks ? slowest(packing, larger(a_packs, b_packs) * job.k * rate->repack_k, 0, 0) : packing;
     /* A fix-up counts as two launches, since it waits for a read even if it has nothing to do. */

@@ -34,7 +34,9 @@ static void draw_sizes(struct random *random, struct shape *s)
                  {side, side, side, 1, random_one_in(random, 2) ? "nn" : "nt"},
                  {odd, odd + 2, side + 1, 1, "nn"},
                  {round_up(tokens, 64), out + 1, side, 1, "nt"},
-                 {side, length, in * 4, 1, "nn"}};
+                 {side, length, in * 4, 1, "nn"},
+                 {head, length, in * 4, 1, "tn"},
+                 {draw_size(random, 1, 256, 1), side, in, 1, "nt"}};
     size_t form = (size_t)random_between(random, 0, COUNT_OF(forms) - 1);
     s->m = forms[form].m, s->n = forms[form].n, s->k = forms[form].k, s->batch = forms[form].batch;
     s->layout.a = forms[form].layout[0] == 'n' ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
