@@ -151,6 +151,9 @@ struct arch_driver {
     gemmlet_status (*graph_launch)(struct arch_device *device, void *stream, void *graph);
     void (*graph_destroy)(struct arch_device *device, void *graph);
 
+    /* In a capture, what tells the stream's latest work from other work; else NULL. May itself be NULL. */
+    const void *(*last_node)(struct arch_device *device, void *stream);
+
     /* `load` works during a capture, and gives GEMMLET_ERROR_UNSUPPORTED for an image that it will never
      * take. `unload` needs the kernel's launches to have finished. */
     gemmlet_status (*load)(struct arch_device *device, const struct arch_image *image,

@@ -256,3 +256,9 @@ void emu_graph_destroy(struct arch_device *device, void *graph)
         free(node);
     }
 }
+
+const void *emu_last_node(struct arch_device *device, void *stream)
+{
+    return check_stream(device, stream) == GEMMLET_OK && graph_of(stream) ? ((struct emu_stream *)stream)->end
+                                                                          : NULL;
+}

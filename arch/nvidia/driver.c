@@ -157,6 +157,22 @@ static gpu_result capture_of(gpu_stream stream, struct gpu_capture *capture)
     return result;
 }
 
+static const void *last_node(struct arch_device *device, void *stream)
+{
+    unsigned status = GPU_NOT_CAPTURING;
+    gpu_graph graph = NULL;
+    const cuda_node *nodes = NULL;
+    size_t count = 0;
+    /* The default stream cannot be captured. */
+    if (!stream ||
+        GPU_VISIT(gpu_enter(device),
+                  cuda.capture_info(stream, &status, &(uint64_t){0}, &graph, &nodes, &count),
+                  "asking about a capture") != GEMMLET_OK ||
+        status == GPU_NOT_CAPTURING)
+        return NULL;
+    return count ? (const void *)nodes[count - 1] : graph;
+}
+
 /* The driver calls libc's own function, since a graph may outlive this library's code. */
 static gpu_result watch_graph(gpu_graph graph, sem_t *gone)
 {
@@ -326,6 +342,7 @@ const struct arch_driver arch_cuda_driver = {.name = "cuda",
                                              .open = open_device,
                                              .in_other_context = in_other_context,
                                              .is_lost = is_lost,
+                                             .last_node = last_node,
                                              .launch = launch_kernel,
                                              .resident_clusters = resident_clusters,
                                              .tensor_map = tensor_map,

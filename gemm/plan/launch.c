@@ -9,6 +9,7 @@ struct run {
     const struct plan *plan;
     char *scratch;
     void *stream;
+    bool captured;
     bool wrote; /* a kernel that may write C is enqueued */
 
     /* The panel at hand. */
@@ -18,15 +19,36 @@ struct run {
     struct row_tails tails[2];
 };
 
-static gemmlet_status enqueue(const struct run *run, const struct kernel *kernel, struct arch_launch launch)
+/* The node that this thread's latest kernel made in a capture. */
+static _Thread_local const void *own_node;
+
+static const void *last_node(const struct run *run)
+{
+    struct arch_device *arch = run->device->arch;
+    return arch->driver->last_node ? arch->driver->last_node(arch, run->stream) : NULL;
+}
+
+/* Starting early, with prefetches, saves a microsecond after a kernel that allows it, as ours do, and costs a
+ * little after any other. Only a capture can say which comes before. */
+static bool starts_early(struct run *run, const struct kernel *kernel)
 {
     /* Read-only loads need data that is constant for the kernel's whole life, but one that starts early is
      * alive while its predecessor writes. */
     const struct operand *operands = kernel->variant.operands;
     bool read_only = operands[OPERAND_A].policy == ARCH_LOAD_NC || operands[OPERAND_B].policy == ARCH_LOAD_NC;
-    launch.early = (arch_target_describe(run->device->target).features & ARCH_DEPENDENT_LAUNCH) && !read_only;
+    if (!(arch_target_describe(run->device->target).features & ARCH_DEPENDENT_LAUNCH))
+        return false;
+    const void *node = last_node(run);
+    run->captured = node != NULL;
+    return !read_only && (!node || node == own_node);
+}
+
+static gemmlet_status enqueue(const struct run *run, const struct kernel *kernel, struct arch_launch launch)
+{
     launch.stream = run->stream;
-    return run->device->arch->driver->launch(run->device->arch, kernel->loaded, &launch);
+    TRY(run->device->arch->driver->launch(run->device->arch, kernel->loaded, &launch));
+    own_node = run->captured ? last_node(run) : NULL;
+    return GEMMLET_OK;
 }
 
 static gemmlet_status run_pack(struct run *run, const struct step *step)
@@ -34,13 +56,15 @@ static gemmlet_status run_pack(struct run *run, const struct step *step)
     const struct variant *product = &step[1].kernel->variant;
     struct pack_params p;
     int64_t blocks = pack_panel(run->plan, product, run->scratch, run->stays, &run->packed, &p);
-    p.early_blocks = (int)(run->device->arch->info.cache_bytes / 8 / (PACK_THREADS * PACK_VECS * VEC_BYTES));
+    bool early = starts_early(run, step->kernel);
+    p.early_blocks =
+        early * (int)(run->device->arch->info.cache_bytes / 8 / (PACK_THREADS * PACK_VECS * VEC_BYTES));
     for (int o = OPERAND_A; o <= OPERAND_B && repacking_of(product); o++) {
         const struct matrix *rows = &run->packed.operands[o];
         run->tails[o] = (struct row_tails){rows->data + rows->ld - repacking_of(product)->tail_bytes,
                                            rows->stride, (uint32_t)rows->ld};
     }
-    struct arch_launch launch = {.blocks = (int)blocks, .cluster = 1, .params = &p, .params_bytes = sizeof p};
+    struct arch_launch launch = {NULL, (int)blocks, 1, early, &p, sizeof p};
     return blocks > 0 ? enqueue(run, step->kernel, launch) : GEMMLET_OK;
 }
 
@@ -61,6 +85,8 @@ static gemmlet_status run_product(struct run *run, const struct step *step)
         p->split.accs = run->scratch + run->plan->slices_at;
         TRY(counters_take(run->device, run->stream, run->scratch, run->plan->slices_at, &p->split.counters));
     }
+    launch.arch.early = starts_early(run, step->kernel);
+    launch.params.prefetch_tiles *= launch.arch.early;
     gemmlet_status status = enqueue(run, step->kernel, launch.arch);
     if (status != GEMMLET_OK && p->split.counters)
         counters_abandon(run->device, run->scratch);

@@ -103,7 +103,9 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *statu
     unsigned result = model_capture_info(stream, status, &capture);
     *id = capture;
     *graph = model.captured_graph;
-    return dependencies || count ? CUDA_ERROR_INVALID_VALUE : result;
+    if (dependencies && count)
+        *dependencies = NULL, *count = 0;
+    return result;
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device)

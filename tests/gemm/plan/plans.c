@@ -122,6 +122,32 @@ static void a_prepared_configuration_serves_alpha_0(void)
     }
 }
 
+static void a_capture_starts_early_only_after_our_own_kernels(void)
+{
+    const struct arch_driver *driver = device->arch->driver;
+    struct check_spec spec = plain_spec(GEMMLET_F16, 64, 64, 64);
+    struct check *check = make_check(&spec);
+    gemmlet_args args = check_args(check);
+    void *graph, *other = filled_memory(16, 0);
+    args.flags = GEMMLET_NO_SCRATCH;
+    MUST(driver->stream_create(device->arch, &args.stream));
+    MUST(driver->capture_begin(device->arch, args.stream));
+    for (int i = 0; i < 4; i++) {
+        if (i % 2 == 0)
+            MUST(driver->fill(device->arch, args.stream, other, 0, 16));
+        MUST(watch_product(&args, false));
+        assert_int_equal(spy.early_launches, i % 2 == 1 && device_has(ARCH_DEPENDENT_LAUNCH));
+    }
+    MUST(driver->capture_end(device->arch, args.stream, &graph));
+    MUST(driver->graph_launch(device->arch, args.stream, graph));
+    MUST(gemmlet_sync(device, args.stream));
+    check_result(check, false);
+    driver->graph_destroy(device->arch, graph);
+    driver->stream_destroy(device->arch, args.stream);
+    gemmlet_free(device, other);
+    check_destroy(check);
+}
+
 static void read_only_loads_are_never_launched_early(void)
 {
     struct check_spec spec = plain_spec(GEMMLET_F16, 32, 32, 256);
@@ -190,6 +216,7 @@ void add_plan_tests(void)
     ADD_TEST("plans", forced_configurations_are_never_replaced);
     ADD_TEST("plans", the_reported_workspace_gets_the_prepared_plan);
     ADD_TEST("plans", too_many_tiles_of_k_are_refused);
+    ADD_TEST("plans", a_capture_starts_early_only_after_our_own_kernels);
     if (emulated) { /* a GPU would need the compiler */
         ADD_TEST("plans", a_prepared_configuration_serves_alpha_0);
         ADD_TEST("plans", read_only_loads_are_never_launched_early);
