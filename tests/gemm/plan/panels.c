@@ -27,7 +27,7 @@ static struct plan plan_of(const struct check_spec *spec, const gemmlet_args *ar
 /* Gives whether C itself held the partial sums. */
 static bool check_in_panels(const struct check_spec *spec, struct config config)
 {
-    enum { BYTES = 192 << 10, GUARD = 256 };
+    enum { BYTES = 384 << 10, GUARD = 256 };
     struct check *check = make_check(spec);
     config.pack = config.family != FAMILY_WARPGROUP && config.limbs == 1;
     config.swap = (int)draw(0, 1);
