@@ -18,7 +18,7 @@
     X(warpgroup_start, 1570) /* starting a tile */ \
     X(box_byte, 0.0306) /* a byte of C that leaves by TMA */ \
     X(straight_word, 7.25) /* a term in straight-line code, for each of a thread's accumulators */ \
-    X(strip, 767) /* a strip of the linear epilogue's rolled loop */ \
+    X(strip, 2100) /* a strip of the linear epilogue's rolled loop */ \
     /* ---- multistage.c ---- */ \
     X(fragment_read, 0.0141) /* a byte of shared memory that a warp loads */ \
     X(element_copy, 0.523) /* more for a byte that is copied alone */ \
