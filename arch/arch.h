@@ -9,7 +9,8 @@
  *   ARCH_KERNEL(threads, blocks)  starts a kernel's definition; `blocks` should fit on one SM or CU
  *   ARCH_GRID_CONSTANT            qualifies a kernel's read-only parameter whose address is taken
  *   ARCH_CONSTANT                 declares a file-scope constant that kernels read */
-#pragma once
+#ifndef GEMMLET_ARCH_ARCH_H
+#define GEMMLET_ARCH_ARCH_H
 
 #include "dialect.h"
 #include "fragments.h"
@@ -255,4 +256,6 @@ ARCH_CHECKED void arch_set_registers(int count);
 #include "nvidia/nvidia.h"
 #else
 #include "emu/emu.h"
+#endif
+
 #endif

@@ -1,5 +1,6 @@
 /* The types and attributes that let one C source pass NVRTC, nvcc, clang for AMD and a host compiler. */
-#pragma once
+#ifndef GEMMLET_ARCH_DIALECT_H
+#define GEMMLET_ARCH_DIALECT_H
 
 /* Run-time compilers have no standard headers; ARCH_FREESTANDING says the same of a build's clang. */
 #if defined(__CUDACC_RTC__) || defined(__HIPCC_RTC__) || defined(ARCH_FREESTANDING)
@@ -54,3 +55,5 @@ typedef unsigned long uint64_t;
 #endif
 
 #define ARCH_ALIGNED(bytes) __attribute__((aligned(bytes)))
+
+#endif

@@ -3,7 +3,8 @@
  * Every function may be called from any thread, leaves the thread's current device or context as it
  * found it, and on failure sets gemmlet_last_error(). A stream is the vendor's own handle.
  * Allocating, freeing and waiting for a stream do no harm to another stream's capture. */
-#pragma once
+#ifndef GEMMLET_ARCH_DRIVER_H
+#define GEMMLET_ARCH_DRIVER_H
 
 #include "gemmlet.h"
 #include "targets.h"
@@ -174,3 +175,5 @@ extern const struct arch_driver arch_cuda_driver, arch_hip_driver, arch_emu_driv
 
 /* gemmlet_last_error's name in libgemmlet_emu, which keeps messages of its own. */
 const char *arch_emu_last_error(void);
+
+#endif

@@ -3,7 +3,8 @@
  * arch_mma adds A B^T to a 16 x 16 fragment of accumulators, where A and B each have 16 rows of k.
  * A lane's elements are numbered from the low bits of its first word. In every map the lane's term and
  * the element's share no bit, so a kernel may work them out apart, and add or XOR them. */
-#pragma once
+#ifndef GEMMLET_ARCH_FRAGMENTS_H
+#define GEMMLET_ARCH_FRAGMENTS_H
 
 #include "targets.h"
 #include "types.h"
@@ -137,3 +138,5 @@ ARCH_CONST bool arch_wgmma_has_width(enum arch_type type, int n)
     bool multiplied = arch_type_bytes(type) <= 2 || type == ARCH_TF32;
     return multiplied && n >= 16 && n <= 256 && n % 16 == 0;
 }
+
+#endif

@@ -1,6 +1,7 @@
 /* Everything that a kernel of your own can use: arch.h, and the typed loads and stores that are built on it.
  * docs/primitives.md is the manual. Bits move unchanged, a NaN's payload included. */
-#pragma once
+#ifndef GEMMLET_ARCH_PRIMITIVES_H
+#define GEMMLET_ARCH_PRIMITIVES_H
 
 #include "arch.h"
 
@@ -187,3 +188,5 @@ ARCH_MATRICES(x4, 4, false)
 ARCH_MATRICES(x1_trans, 1, true)
 ARCH_MATRICES(x2_trans, 2, true)
 ARCH_MATRICES(x4_trans, 4, true)
+
+#endif

@@ -1,5 +1,6 @@
 /* Each target's lanes, instructions and limits: one table for the host, the device and the emulator. */
-#pragma once
+#ifndef GEMMLET_ARCH_TARGETS_H
+#define GEMMLET_ARCH_TARGETS_H
 
 #include "dialect.h"
 
@@ -68,3 +69,5 @@ ARCH_CONST struct arch_target_info arch_target_describe(enum arch_target target)
 #undef ARCH_TARGET_ROW
     return table[target];
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* The names and data that host code and kernels share. */
-#pragma once
+#ifndef GEMMLET_ARCH_TYPES_H
+#define GEMMLET_ARCH_TYPES_H
 
 #include "dialect.h"
 
@@ -105,3 +106,5 @@ struct ARCH_ALIGNED(64) arch_tensor_map {
 /* A map that reaches any address counts its planes from this one, since its base may not be null. A plane's
  * low word counts steps of 16 bytes, and its high word steps of 2^32. */
 enum { ARCH_TENSOR_ORIGIN = 256 };
+
+#endif

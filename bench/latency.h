@@ -1,5 +1,6 @@
 /* Benchmarks of the host's time: the first product of a process, and each call after it. */
-#pragma once
+#ifndef GEMMLET_BENCH_LATENCY_H
+#define GEMMLET_BENCH_LATENCY_H
 
 #include "tools/timing/timer.h"
 
@@ -16,3 +17,5 @@ void latency_register(struct latency *latency);
 /* What the program does with that word, before anything else has touched the device, whose full `name` is
  * like "cuda:0": prints the seconds that opening it and the first product take. */
 gemmlet_status latency_print_first_product(const char *name);
+
+#endif

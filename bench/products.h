@@ -1,5 +1,6 @@
 /* A benchmark for each shape and configuration. products.c runs them, and summary.c sums them up. */
-#pragma once
+#ifndef GEMMLET_BENCH_PRODUCTS_H
+#define GEMMLET_BENCH_PRODUCTS_H
 
 #include <stdio.h>
 
@@ -50,3 +51,5 @@ gemmlet_status products_register(struct products *products);
 void products_summarise(const struct products *products, FILE *file);
 
 void products_free(struct products *products);
+
+#endif

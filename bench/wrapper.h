@@ -1,5 +1,6 @@
 /* Google Benchmark for C programs whose benchmarks take their own times. */
-#pragma once
+#ifndef GEMMLET_BENCH_WRAPPER_H
+#define GEMMLET_BENCH_WRAPPER_H
 
 #include <stddef.h>
 
@@ -29,4 +30,6 @@ void bench_fail(struct bench_state *state, const char *reason);
 
 #ifdef __cplusplus
 }
+#endif
+
 #endif

@@ -1,5 +1,6 @@
 /* Integer arithmetic on sizes. */
-#pragma once
+#ifndef GEMMLET_CORE_ARITHMETIC_H
+#define GEMMLET_CORE_ARITHMETIC_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -37,3 +38,5 @@ static inline bool checked_multiply_add(int64_t a, int64_t b, int64_t c, int64_t
 {
     return !__builtin_mul_overflow(a, b, result) && !__builtin_add_overflow(*result, c, result);
 }
+
+#endif

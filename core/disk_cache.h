@@ -1,6 +1,7 @@
 /* Bytes kept between runs in the user's cache folder. A folder that is missing, full, read-only or not to be
  * trusted only makes every look-up miss. */
-#pragma once
+#ifndef GEMMLET_CORE_DISK_CACHE_H
+#define GEMMLET_CORE_DISK_CACHE_H
 
 #include <stdint.h>
 
@@ -21,3 +22,5 @@ bool disk_cache_recall(struct cache_key key, struct file_text *value);
 
 /* Then drops the entries that were used longest ago, until the folder holds at most `limit` bytes. */
 void disk_cache_keep(struct cache_key key, const struct file_text *value, int64_t limit);
+
+#endif

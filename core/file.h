@@ -1,5 +1,6 @@
 /* Reading and replacing whole files. A failure returns false and leaves its cause in errno. */
-#pragma once
+#ifndef GEMMLET_CORE_FILE_H
+#define GEMMLET_CORE_FILE_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,3 +20,5 @@ size_t file_write(int file, const void *data, size_t bytes);
 
 /* Readers see the old file or the new one, whole, even after a crash. `folder` is open, or AT_FDCWD. */
 bool file_publish(int folder, const char *name, mode_t mode, const void *data, size_t bytes);
+
+#endif

@@ -1,5 +1,6 @@
 /* A 64-bit hash for tables. It does not resist someone who is looking for a collision. */
-#pragma once
+#ifndef GEMMLET_CORE_HASH_H
+#define GEMMLET_CORE_HASH_H
 
 #include <stdint.h>
 #include <string.h>
@@ -24,3 +25,5 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes)
     memcpy(&word, at, bytes);
     return hash_word(hash_word(hash, word), 0);
 }
+
+#endif

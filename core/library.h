@@ -1,5 +1,6 @@
 /* Opening a shared library at run time, and filling a table of its functions. */
-#pragma once
+#ifndef GEMMLET_CORE_LIBRARY_H
+#define GEMMLET_CORE_LIBRARY_H
 
 #include <limits.h>
 #include <stdbool.h>
@@ -25,3 +26,5 @@ bool library_start(_Atomic bool *started, bool (*start)(void));
 
 /* The file behind an open library, with links resolved. */
 bool library_path(void *library, char path[PATH_MAX]);
+
+#endif

@@ -1,5 +1,6 @@
 /* Number formats on the host. */
-#pragma once
+#ifndef GEMMLET_CORE_NUMBER_H
+#define GEMMLET_CORE_NUMBER_H
 
 #include "gemmlet.h"
 
@@ -13,3 +14,5 @@ uint32_t number_narrow(gemmlet_type type, double value);
 /* Element `index` of an array of any type. Storing rounds as gemmlet_convert does. */
 double number_load(gemmlet_type type, const void *array, size_t index);
 void number_store(gemmlet_type type, void *array, size_t index, double value);
+
+#endif

@@ -1,5 +1,6 @@
 /* Running another program, with no shell between. */
-#pragma once
+#ifndef GEMMLET_CORE_PROCESS_H
+#define GEMMLET_CORE_PROCESS_H
 
 #include <stdbool.h>
 
@@ -7,3 +8,5 @@
  * NULL. False if it failed; errno then says why it could not start, or is 0. A process that reaps children by
  * itself hides their failures, so look for the program's output too. */
 bool process_run(const char *const *arguments, const char *log);
+
+#endif

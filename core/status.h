@@ -1,5 +1,6 @@
 /* Failing with a message, and passing a failure up. */
-#pragma once
+#ifndef GEMMLET_CORE_STATUS_H
+#define GEMMLET_CORE_STATUS_H
 
 #include <stdlib.h>
 
@@ -30,3 +31,5 @@ void status_set_message(const char *format, ...) __attribute__((format(printf, 1
 #define NEED(pointer) TRY((pointer) ? GEMMLET_OK : REFUSE(#pointer " is NULL"))
 #define ALLOCATE(pointer, bytes, ...) \
     TRY(((pointer) = calloc(1, bytes)) ? GEMMLET_OK : NO_MEMORY(__VA_ARGS__))
+
+#endif

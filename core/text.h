@@ -1,5 +1,6 @@
 /* Making text from outside safe to print: valid UTF-8, with nothing that steers a terminal. */
-#pragma once
+#ifndef GEMMLET_CORE_TEXT_H
+#define GEMMLET_CORE_TEXT_H
 
 /* The bytes of the character that starts here. 0 for a control, and for what UTF-8 or XML forbids. */
 int text_character_bytes(const char *text);
@@ -9,3 +10,5 @@ void text_clean(char *text);
 
 /* The same, with spaces for the newlines and tabs. */
 void text_clean_line(char *text);
+
+#endif

@@ -1,5 +1,6 @@
 /* What HIP has beyond arch/host/gpu_api.h. All of both is in ROCm 5.2. */
-#pragma once
+#ifndef GEMMLET_ARCH_AMD_HIP_API_H
+#define GEMMLET_ARCH_AMD_HIP_API_H
 
 #include "arch/host/gpu_api.h"
 
@@ -31,3 +32,5 @@ struct hip_api {
     const char *(*error_name)(gpu_result result); /* hipGetErrorName */
     HIP_FUNCTIONS(GPU_OWN_MEMBER)
 };
+
+#endif

@@ -1,5 +1,6 @@
 /* AMD: thread numbers, barriers and atomics. */
-#pragma once
+#ifndef GEMMLET_ARCH_AMD_THREADS_H
+#define GEMMLET_ARCH_AMD_THREADS_H
 
 ARCH_DEVICE int arch_thread(void)
 {
@@ -81,3 +82,5 @@ ARCH_DEVICE void arch_launch_dependents(void)
 ARCH_DEVICE void arch_wait_for_predecessor(void)
 {
 }
+
+#endif

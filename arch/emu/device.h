@@ -1,5 +1,6 @@
 /* The host's view of an emulated device: its memory, its streams, and running a launch. */
-#pragma once
+#ifndef GEMMLET_ARCH_EMU_DEVICE_H
+#define GEMMLET_ARCH_EMU_DEVICE_H
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -85,3 +86,5 @@ gemmlet_status emu_enqueue_launch(struct arch_device *device, const struct arch_
 // clang-format on
 #define EMU_DECLARE(member) __typeof__(*arch_emu_driver.member) emu_##member;
 EMU_ENTRIES(EMU_DECLARE)
+
+#endif

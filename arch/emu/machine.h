@@ -1,6 +1,7 @@
 /* The state of a running launch, and what the emulator's primitives need from each other.
  * One cluster exists at a time, and all of it belongs to the host thread that launched it. */
-#pragma once
+#ifndef GEMMLET_ARCH_EMU_MACHINE_H
+#define GEMMLET_ARCH_EMU_MACHINE_H
 
 #include "arch/arch.h"
 #include "arch/emu/device.h"
@@ -205,3 +206,5 @@ const char *emu_type_name(enum arch_type type);
 
 void emu_warpgroup_thread_exits(void);
 void emu_warpgroups_free(struct emu_block *block);
+
+#endif

@@ -1,5 +1,6 @@
 /* The vendors' run-time compilers, NVRTC and hipRTC, opened when first asked for. All is thread-safe. */
-#pragma once
+#ifndef GEMMLET_ARCH_HOST_COMPILER_H
+#define GEMMLET_ARCH_HOST_COMPILER_H
 
 #include "arch/targets.h"
 #include "gemmlet.h"
@@ -44,3 +45,5 @@ int arch_ptx_version(enum arch_target target, const char *user_text);
 
 /* Lowers PTX to that version, so that older drivers take it. Its length stays the same. */
 void arch_ptx_relabel(char *ptx, int version);
+
+#endif

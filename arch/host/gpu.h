@@ -1,5 +1,6 @@
 /* The part of a host driver that is the same for CUDA and HIP, and what each vendor adds to it. */
-#pragma once
+#ifndef GEMMLET_ARCH_HOST_GPU_H
+#define GEMMLET_ARCH_HOST_GPU_H
 
 #include "arch/driver.h"
 #include "arch/host/gpu_api.h"
@@ -119,3 +120,5 @@ gemmlet_status gpu_open(const struct gpu_vendor *vendor, int index, struct arch_
 #define GPU_DECLARE(member) __typeof__(*arch_cuda_driver.member) gpu_##member;
 #define GPU_ENTRY(member) .member = gpu_##member,
 GPU_ENTRIES(GPU_DECLARE)
+
+#endif

@@ -1,6 +1,7 @@
 /* The functions, constants and structs that CUDA's driver and HIP have in common, under neutral names.
  * Declaring them here lets the library build with neither vendor's headers. */
-#pragma once
+#ifndef GEMMLET_ARCH_HOST_GPU_API_H
+#define GEMMLET_ARCH_HOST_GPU_API_H
 
 #include <stddef.h>
 
@@ -133,3 +134,5 @@ struct rtc_api {
     X(binary.get, nvrtcGetCUBIN, hiprtcGetCode)
 
 enum { RTC_OUT_OF_MEMORY = 1, RTC_COMPILATION = 6 };
+
+#endif

@@ -1,5 +1,6 @@
 /* What libcuda and NVRTC have beyond arch/host/gpu_api.h. All of it is in CUDA 12.0. */
-#pragma once
+#ifndef GEMMLET_ARCH_NVIDIA_CUDA_API_H
+#define GEMMLET_ARCH_NVIDIA_CUDA_API_H
 
 #include "arch/host/gpu_api.h"
 
@@ -103,3 +104,5 @@ struct nvrtc_api {
     X(rtc.portable.get, nvrtcGetPTX)           \
     X(target_count, nvrtcGetNumSupportedArchs) \
     X(targets, nvrtcGetSupportedArchs)
+
+#endif

@@ -1,5 +1,6 @@
 /* NVIDIA: ldmatrix, stmatrix and mma.sync. */
-#pragma once
+#ifndef GEMMLET_ARCH_NVIDIA_MATRIX_H
+#define GEMMLET_ARCH_NVIDIA_MATRIX_H
 
 #define NVIDIA_LDMATRIX(op)                                                                 \
     if (count == 1)                                                                         \
@@ -134,3 +135,5 @@ ARCH_DEVICE void arch_mma_f32(uint32_t *, float, float)
 {
     NVIDIA_REFUSE(arch_mma_f32_needs_ARCH_FLUSHING_MMA);
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* NVIDIA: mbarriers, in this block or a peer, and a cluster's own barrier. */
-#pragma once
+#ifndef GEMMLET_ARCH_NVIDIA_MBARRIER_H
+#define GEMMLET_ARCH_NVIDIA_MBARRIER_H
 
 ARCH_DEVICE void arch_barrier_init(arch_shared barrier, int arrivals)
 {
@@ -64,3 +65,5 @@ ARCH_DEVICE void arch_barrier_arrive_at(int rank, arch_shared barrier)
     asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(nvidia_peer_address(rank, barrier))
                  : "memory");
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* NVIDIA: thread numbers, barriers, atomics and dependent launch. */
-#pragma once
+#ifndef GEMMLET_ARCH_NVIDIA_THREADS_H
+#define GEMMLET_ARCH_NVIDIA_THREADS_H
 
 ARCH_DEVICE int arch_thread(void)
 {
@@ -86,3 +87,5 @@ ARCH_DEVICE void arch_wait_for_predecessor(void)
     if (NVIDIA_SM >= 900)
         asm volatile("griddepcontrol.wait;" ::: "memory");
 }
+
+#endif

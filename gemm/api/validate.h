@@ -1,5 +1,6 @@
 /* Validation: from a caller's arguments to a problem, or to a message that says what to change. */
-#pragma once
+#ifndef GEMMLET_GEMM_API_VALIDATE_H
+#define GEMMLET_GEMM_API_VALIDATE_H
 
 #include "gemm/problem/problem.h"
 
@@ -28,3 +29,5 @@ bool entries_overlap(const struct footprint *footprint);
 /* Exact. The time is logarithmic unless the ranges interleave by three or four unrelated strides, and then at
  * worst that for each line of the smaller batch. */
 bool footprints_overlap(const struct footprint *a, const struct footprint *b);
+
+#endif

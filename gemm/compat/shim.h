@@ -1,5 +1,6 @@
 /* What a library needs to stand in for another. Each of the two has its own copy of this state. */
-#pragma once
+#ifndef GEMMLET_GEMM_COMPAT_SHIM_H
+#define GEMMLET_GEMM_COMPAT_SHIM_H
 
 #include "gemm/compat/gemmlet_compat.h"
 #include "gemm/module/device.h"
@@ -62,3 +63,5 @@ shim_function shim_beside(const char *name, shim_function function);
 
 /* Each other library's function of this name, in the order of loading, and then NULL. */
 shim_function shim_definition(const char *name, int index);
+
+#endif

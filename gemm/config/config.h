@@ -1,6 +1,7 @@
 /* A tile configuration, and its one spelling: "warpgroup:tile=128x256x64,warps=8x1,stages=4,cluster=2x1x1".
  * docs/tuning.md describes it. */
-#pragma once
+#ifndef GEMMLET_GEMM_CONFIG_CONFIG_H
+#define GEMMLET_GEMM_CONFIG_CONFIG_H
 
 #include <stdbool.h>
 
@@ -61,3 +62,5 @@ struct catalogue_line {
 
 extern const struct catalogue_line catalogue[];
 extern const int catalogue_size;
+
+#endif

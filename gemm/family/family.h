@@ -1,5 +1,6 @@
 /* What the host knows of a family of kernels. To add one, give it a file here and a row in `families`. */
-#pragma once
+#ifndef GEMMLET_GEMM_FAMILY_FAMILY_H
+#define GEMMLET_GEMM_FAMILY_FAMILY_H
 
 #include "arch/fragments.h"
 #include "core/arithmetic.h"
@@ -97,3 +98,5 @@ struct array array_argument(const struct matrix *matrix, int64_t rows, int64_t c
 
 /* Deals out a panel whose m and n fit an int, and sets the parameters that follow from it. */
 gemmlet_status launch_prepare(struct launch *launch);
+
+#endif

@@ -1,5 +1,6 @@
 /* A launch as the cost model sees it, and what a family says of its blocks. Times are in clocks of an SM. */
-#pragma once
+#ifndef GEMMLET_GEMM_FAMILY_JOB_H
+#define GEMMLET_GEMM_FAMILY_JOB_H
 
 #include <math.h>
 
@@ -98,3 +99,5 @@ static inline double rolled_epilogue_time(const struct job *job)
     double element = rate->chunk_element * passes * (1 + scatterings * rate->scattered);
     return chunks * (rate->chunk * passes + width * v->frag_m * element);
 }
+
+#endif

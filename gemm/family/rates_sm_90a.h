@@ -2,7 +2,8 @@
  *
  * Times are in clocks of an SM at its peak frequency. Each has a physical meaning, but the fit is free to
  * move it to make up for what the model leaves out. */
-#pragma once
+#ifndef GEMMLET_GEMM_FAMILY_RATES_SM_90A_H
+#define GEMMLET_GEMM_FAMILY_RATES_SM_90A_H
 
 /* name, value, and what it is the time of unless it says otherwise */
 // clang-format off
@@ -71,3 +72,5 @@ struct rates {
     RATES(RATE_FIELD)
 };
 #undef RATE_FIELD
+
+#endif

@@ -1,5 +1,6 @@
 /* Whether a configuration is legal, why not, and the kernel that it stands for. */
-#pragma once
+#ifndef GEMMLET_GEMM_FAMILY_VARIANT_H
+#define GEMMLET_GEMM_FAMILY_VARIANT_H
 
 #include "arch/driver.h"
 #include "gemm/config/config.h"
@@ -109,3 +110,5 @@ struct grid {
 
 struct grid grid_of(const struct arch_device *device, const struct config *config,
                     const struct variant *variant, int64_t m, int64_t n, int64_t count);
+
+#endif

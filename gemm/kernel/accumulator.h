@@ -1,6 +1,7 @@
 /* A warp's accumulators, and arithmetic on them. They are cfg.frags_m * cfg.products rows of cfg.frags_n
  * fragments, kept as words in its lanes' registers. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_ACCUMULATOR_H
+#define GEMMLET_GEMM_KERNEL_ACCUMULATOR_H
 
 #include "gemm/kernel/common.h"
 
@@ -106,3 +107,5 @@ ARCH_DEVICE void add_words(uint32_t *acc, const uint32_t *more, int count)
     for (int i = 0; i < count * 4 / cfg.acc_bytes; i++)
         set_number(acc, i, plus(cfg.type == ARCH_I8, get_number(acc, i), get_number(more, i)));
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* What every kernel starts from. Whoever includes this has defined `cfg`, a struct variant. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_COMMON_H
+#define GEMMLET_GEMM_KERNEL_COMMON_H
 
 #include "arch/arch.h"
 #include "gemm/kernel/params.h"
@@ -121,3 +122,5 @@ ARCH_DEVICE uint32_t element_offset(const struct operand *operand, int row, int 
     return swizzle(operand, operand->k_major ? row * operand->line_bytes + k * element_bytes(operand)
                                              : k * operand->line_bytes + row * element_bytes(operand));
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* What the host passes to a kernel: a common head, and a part for the epilogue and for the family. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_PARAMS_H
+#define GEMMLET_GEMM_KERNEL_PARAMS_H
 
 #include "gemm/kernel/variant.h"
 
@@ -167,3 +168,5 @@ struct pack_params {
     int early_blocks; /* those that prefetch while the previous kernel finishes */
     struct pack_job jobs[MAX_OPERANDS];
 };
+
+#endif

@@ -1,6 +1,7 @@
 /* One kernel's compile-time parameters: a constant on a GPU, a run-time value on the emulator.
  * Kernels see it as `cfg`. variant_derive fills it in; it holds only ints, and is compiled in as a list. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_VARIANT_H
+#define GEMMLET_GEMM_KERNEL_VARIANT_H
 
 #include "arch/dialect.h"
 #include "arch/targets.h"
@@ -112,3 +113,5 @@ struct user_params {
     const void *data;         /* gemmlet_args.epilogue_data */
     user_host_function *host; /* on the emulator */
 };
+
+#endif

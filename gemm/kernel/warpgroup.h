@@ -4,7 +4,8 @@
  * one's epilogue runs beside the other's products.
  *
  * The operands' layouts are run-time values here: they change only descriptors and two instruction flags. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_WARPGROUP_H
+#define GEMMLET_GEMM_KERNEL_WARPGROUP_H
 
 #include "gemm/kernel/epilogue/general.h"
 #include "gemm/kernel/epilogue/linear.h"
@@ -179,3 +180,5 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct
         consume(&params, scheduler, work, warp);
     }
 }
+
+#endif

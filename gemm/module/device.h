@@ -1,5 +1,6 @@
 /* What is behind a gemmlet_device. */
-#pragma once
+#ifndef GEMMLET_GEMM_MODULE_DEVICE_H
+#define GEMMLET_GEMM_MODULE_DEVICE_H
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -37,3 +38,5 @@ static inline enum arch_target target_named(const char *name)
         target++;
     return target;
 }
+
+#endif

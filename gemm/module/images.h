@@ -1,5 +1,6 @@
 /* The kernels that the build compiled and embedded, with the tuning and the epilogues that go with them. */
-#pragma once
+#ifndef GEMMLET_GEMM_MODULE_IMAGES_H
+#define GEMMLET_GEMM_MODULE_IMAGES_H
 
 #include "arch/driver.h"
 #include "core/hash.h"
@@ -39,3 +40,5 @@ static inline uint64_t image_key(const struct variant *variant)
 
 /* The emulator's one image: an arch_image's host_entry, whose context is a struct variant. */
 void run_emulated(const void *variant, const void *params);
+
+#endif

@@ -1,5 +1,6 @@
 /* A device's kernels: those it may use, and loading each at its first use. */
-#pragma once
+#ifndef GEMMLET_GEMM_MODULE_KERNELS_H
+#define GEMMLET_GEMM_MODULE_KERNELS_H
 
 #include "gemm/config/config.h"
 #include "gemm/kernel/variant.h"
@@ -60,3 +61,5 @@ void user_codes_close(gemmlet_device *device);
 /* Compiles an epilogue for the emulator. The caller gives `library` to dlclose, if it is set. */
 gemmlet_status user_code_on_host(const struct user_code *code, bool wide, void **library,
                                  user_host_function **function);
+
+#endif

@@ -82,7 +82,7 @@ static void write_expanded(struct text *out, const char *path, const char *text,
                 write_expanded(out, source_files[file].path, source_files[file].text, written);
                 put(out, "#line %d \"%s\"", number + 1, path);
             }
-        } else if (strncmp(text, "#pragma once\n", length + 1) != 0) {
+        } else {
             put(out, "%.*s", (int)length, text);
         }
         put(out, "\n");

@@ -1,5 +1,6 @@
 /* From a variant to the source that is compiled: one path for the build and for run-time compilation. */
-#pragma once
+#ifndef GEMMLET_GEMM_MODULE_SOURCE_H
+#define GEMMLET_GEMM_MODULE_SOURCE_H
 
 #include <stdbool.h>
 
@@ -34,3 +35,5 @@ gemmlet_status variant_source(const struct variant *variant, const struct user_c
 gemmlet_status user_host_source(const struct user_code *code, bool wide, const char *symbol, char **source);
 
 arch_compiler *target_compiler(enum arch_target target);
+
+#endif

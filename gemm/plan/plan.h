@@ -1,6 +1,7 @@
 /* A plan: how one problem is computed with one configuration, in the scratch memory that it may use. It is a
  * list of steps, which runs once for each panel of the batch, n, m and k. */
-#pragma once
+#ifndef GEMMLET_GEMM_PLAN_PLAN_H
+#define GEMMLET_GEMM_PLAN_PLAN_H
 
 #include "gemm/family/rates_sm_90a.h"
 #include "gemm/family/variant.h"
@@ -113,3 +114,5 @@ gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struc
 /* `scratch` has the plan's scratch_bytes, and is aligned to SCRATCH_ALIGNMENT. */
 gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,
                            char *scratch, void *stream);
+
+#endif

@@ -1,5 +1,6 @@
 /* Choosing a plan for a shape, and remembering the choice. */
-#pragma once
+#ifndef GEMMLET_GEMM_PLAN_PLANNER_H
+#define GEMMLET_GEMM_PLAN_PLANNER_H
 
 #include "gemm/plan/plan.h"
 #include "gemm/tuning/entry.h"
@@ -34,3 +35,5 @@ void search_launches(const gemmlet_device *device, const struct plan_key *key, c
 /* The cheapest launch of any kernel in the catalogue, whatever tuning the device has. */
 gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_key *key,
                                struct config *config);
+
+#endif

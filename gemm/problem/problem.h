@@ -1,5 +1,6 @@
 /* A product that has been checked and restated in one form. */
-#pragma once
+#ifndef GEMMLET_GEMM_PROBLEM_PROBLEM_H
+#define GEMMLET_GEMM_PROBLEM_PROBLEM_H
 
 #include <stdbool.h>
 
@@ -140,3 +141,5 @@ struct plan_key plan_key_of(const struct problem *problem, int64_t scratch_limit
 
 /* As a kernel sees it that computes the transpose of C if `swap`. */
 struct plan_key plan_key_for(const struct plan_key *key, bool swap);
+
+#endif

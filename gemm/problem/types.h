@@ -1,5 +1,6 @@
 /* A product's number types and epilogue: how they are spelled, and which types go together. */
-#pragma once
+#ifndef GEMMLET_GEMM_PROBLEM_TYPES_H
+#define GEMMLET_GEMM_PROBLEM_TYPES_H
 
 #include "gemm/problem/problem.h"
 
@@ -50,3 +51,5 @@ static inline const char *kernel_type_name(enum arch_type type)
 {
     return arch_type_describe(type).name;
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* One entry of a tuning file: a problem's key, its configuration, and their spelling on a line. */
-#pragma once
+#ifndef GEMMLET_GEMM_TUNING_ENTRY_H
+#define GEMMLET_GEMM_TUNING_ENTRY_H
 
 #include "gemm/config/config.h"
 #include "gemm/module/device.h"
@@ -53,3 +54,5 @@ gemmlet_status tuning_entry_parse(char *line, const gemmlet_device *device, stru
 
 /* Sets only `model`: the device's, less any character that would end its field or its line. */
 gemmlet_device_info tuning_gpu(const gemmlet_device *device);
+
+#endif

@@ -1,5 +1,6 @@
 /* Reading a tuning file, and finding a problem's entry. docs/tuning.md has the format. */
-#pragma once
+#ifndef GEMMLET_GEMM_TUNING_FILE_H
+#define GEMMLET_GEMM_TUNING_FILE_H
 
 #include "gemm/tuning/entry.h"
 
@@ -55,3 +56,5 @@ void tuned_close(gemmlet_device *device);
  * file is loaded. NULL if there is none. */
 const char *tuned_find(gemmlet_device *device, enum tuned_source source, const struct tuning_key *key,
                        struct tuning_entry *entry);
+
+#endif

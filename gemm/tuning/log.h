@@ -1,5 +1,6 @@
 /* The log of a program's products, which $GEMMLET_LOG names. One log serves all of a process's devices. */
-#pragma once
+#ifndef GEMMLET_GEMM_TUNING_LOG_H
+#define GEMMLET_GEMM_TUNING_LOG_H
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -39,3 +40,5 @@ bool log_file_count(struct log_file *log, const char *cells, int64_t calls, int6
 
 /* Appends a line, whose first line feed is written only if the file lacks its last. Gives its end, or -1. */
 off_t log_file_add(struct log_file *log, const char *line);
+
+#endif

@@ -1,5 +1,6 @@
 /* Epilogues that every compiler must take, or must refuse. */
-#pragma once
+#ifndef GEMMLET_TESTS_SUPPORT_EPILOGUE_TEXTS_H
+#define GEMMLET_TESTS_SUPPORT_EPILOGUE_TEXTS_H
 
 #include <stdbool.h>
 #include <string.h>
@@ -43,3 +44,5 @@ static inline bool explains(const char *message, const char *words)
     return words ? strstr(message, words) != NULL
                  : strstr(message, "epilogue_source:3:") || strstr(message, "epilogue_source(3)");
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* Products whose sizes derive from the configuration that they are forced to run with. */
-#pragma once
+#ifndef GEMMLET_TESTS_SUPPORT_FORCED_H
+#define GEMMLET_TESTS_SUPPORT_FORCED_H
 
 #include "tests/support/specs.h"
 
@@ -39,3 +40,5 @@ struct check_spec waves_spec(const struct config *config, enum arch_type type);
 
 /* Whether its pointer, ld and stride are multiples of 16 bytes. */
 bool is_aligned(const struct check_matrix *matrix, int64_t rows, int64_t columns);
+
+#endif

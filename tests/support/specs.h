@@ -1,5 +1,6 @@
 /* Drawing products and configurations for one device. It needs no test framework. */
-#pragma once
+#ifndef GEMMLET_TESTS_SUPPORT_SPECS_H
+#define GEMMLET_TESTS_SUPPORT_SPECS_H
 
 #include "core/arithmetic.h"
 #include "gemm/config/config.h"
@@ -134,3 +135,5 @@ int configs_for(const struct check_spec *spec, struct config configs[MAX_FAMILIE
 /* `base` with each cluster that it may have on this device, the first being none. Returns how many. */
 int cluster_configs(const struct config *base, enum arch_type type,
                     struct config configs[MAX_CLUSTER_SHAPES]);
+
+#endif

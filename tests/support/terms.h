@@ -1,5 +1,6 @@
 /* Draws the terms of a product's epilogue. */
-#pragma once
+#ifndef GEMMLET_TESTS_SUPPORT_TERMS_H
+#define GEMMLET_TESTS_SUPPORT_TERMS_H
 
 #include "tests/support/specs.h"
 
@@ -40,3 +41,5 @@ static inline gemmlet_layout draw_layout(void)
 {
     return draw(0, 1) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* cmocka, and assertions that show gemmlet's message. */
-#pragma once
+#ifndef GEMMLET_TESTS_TOOLS_EXPECT_H
+#define GEMMLET_TESTS_TOOLS_EXPECT_H
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -28,3 +29,5 @@ static inline const char *part_of(const char *text, const char *part)
 #define assert_ok(call) assert_string_equal(failure_of(call), "no failure")
 #define assert_holds(text, part) assert_string_equal(part_of(text, part), part)
 #define assert_refused(call, part) assert_holds(failure_of(call), part)
+
+#endif

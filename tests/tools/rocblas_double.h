@@ -1,5 +1,6 @@
 /* A stand-in for rocBLAS, which records its latest call and computes f32 products on the host. */
-#pragma once
+#ifndef GEMMLET_TESTS_TOOLS_ROCBLAS_DOUBLE_H
+#define GEMMLET_TESTS_TOOLS_ROCBLAS_DOUBLE_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -33,3 +34,5 @@ int rocblas_gemm_strided_batched_ex(void *handle, int trans_a, int trans_b, int 
                                     const void *c, int c_type, int ldc, int64_t stride_c, void *d, int d_type,
                                     int ldd, int64_t stride_d, int count, int compute_type, int algorithm,
                                     int32_t solution, uint32_t flags);
+
+#endif

@@ -1,5 +1,6 @@
 /* A GPU's properties, and an emulated device that claims them. That serves to plan with, and runs nothing. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CALIBRATE_CARD_H
+#define GEMMLET_TOOLS_CALIBRATE_CARD_H
 
 #include "gemm/module/device.h"
 
@@ -21,3 +22,5 @@ gemmlet_status card_parse(const char *line, struct card *card);
 
 /* NULL if that fails. gemmlet_close closes it. */
 gemmlet_device *card_open(const struct card *card);
+
+#endif

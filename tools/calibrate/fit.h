@@ -1,5 +1,6 @@
 /* Fitting the cost model's rates to timings, and judging them. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CALIBRATE_FIT_H
+#define GEMMLET_TOOLS_CALIBRATE_FIT_H
 
 #include "tools/calibrate/rates_file.h"
 #include "tools/calibrate/timings.h"
@@ -20,3 +21,5 @@ struct score {
 };
 
 struct score fit_score(const struct timings *timings, bool held_out, const union rate_list *rates);
+
+#endif

@@ -1,5 +1,6 @@
 /* The cost model's rates as a list, and as the text of gemm/family/rates_sm_90a.h. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CALIBRATE_RATES_FILE_H
+#define GEMMLET_TOOLS_CALIBRATE_RATES_FILE_H
 
 #include "gemm/family/rates_sm_90a.h"
 #include "gemmlet.h"
@@ -16,3 +17,5 @@ void rates_round(union rate_list *rates);
 
 /* Gives `text` with these values in place of its own. The caller frees `result`, which is NULL on failure. */
 gemmlet_status rates_rewrite(const char *text, const union rate_list *rates, char **result);
+
+#endif

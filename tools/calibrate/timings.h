@@ -1,5 +1,6 @@
 /* The measured launches that the cost model is fitted to. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CALIBRATE_TIMINGS_H
+#define GEMMLET_TOOLS_CALIBRATE_TIMINGS_H
 
 #include "tools/tune/model.h"
 
@@ -34,3 +35,5 @@ void timings_free(struct timings *timings);
  * properties of its first card, which the caller closes, even after a failure. */
 gemmlet_status timings_load(const char *path, struct timings *timings);
 gemmlet_status timings_append(const char *path, const char *text, size_t bytes);
+
+#endif

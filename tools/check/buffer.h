@@ -1,6 +1,7 @@
 /* One of a check's arrays in device memory. Its values are a function of a seed and their position, so any of
  * them can be had on the host without keeping a copy. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CHECK_BUFFER_H
+#define GEMMLET_TOOLS_CHECK_BUFFER_H
 
 #include "arch/driver.h"
 #include "tools/check/check.h"
@@ -112,3 +113,5 @@ static inline double check_buffer_value(const struct check_buffer *buffer, int64
     int64_t line = check_buffer_slot(buffer, entry) * buffer->lines + (by_rows ? row : column);
     return check_buffer_drawn(buffer, line * buffer->width + (by_rows ? column : row));
 }
+
+#endif

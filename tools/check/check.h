@@ -1,5 +1,6 @@
 /* A check of one product: its matrices on the device, and the comparison of its result with OpenBLAS's. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CHECK_CHECK_H
+#define GEMMLET_TOOLS_CHECK_CHECK_H
 
 #include <stdbool.h>
 
@@ -107,3 +108,5 @@ gemmlet_status check_reset(struct check *check);
  * and takes well under a second for any k up to millions. The reference is kept for the next check. */
 gemmlet_status check_all(struct check *check, struct check_verdict *verdict);
 gemmlet_status check_sample(struct check *check, struct check_verdict *verdict);
+
+#endif

@@ -1,5 +1,6 @@
 /* Compares a check's device memory with its reference. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CHECK_COMPARE_H
+#define GEMMLET_TOOLS_CHECK_COMPARE_H
 
 #include "tools/check/reference.h"
 
@@ -7,3 +8,5 @@
  * and at every guard. */
 gemmlet_status check_compare(struct arch_device *device, const struct check_buffer buffers[CHECK_ROLES],
                              const struct check_reference *reference, struct check_verdict *verdict);
+
+#endif

@@ -1,5 +1,6 @@
 /* Follows a kernel's arithmetic on the host, with a bound on how far the kernel's own value may lie. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CHECK_ESTIMATE_H
+#define GEMMLET_TOOLS_CHECK_ESTIMATE_H
 
 #include "gemmlet.h"
 
@@ -30,3 +31,5 @@ struct estimate estimate_sum(gemmlet_type type, struct estimate x, struct estima
 struct estimate estimate_product(gemmlet_type type, struct estimate x, struct estimate y);
 struct estimate estimate_activation(gemmlet_type type, gemmlet_activation activation, struct estimate z);
 struct estimate estimate_derivative(gemmlet_type type, gemmlet_activation activation, double x);
+
+#endif

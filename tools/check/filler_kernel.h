@@ -1,5 +1,6 @@
 /* Writes a check's values on the device: bit for bit those that check_buffer_drawn gives on the host. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CHECK_FILLER_KERNEL_H
+#define GEMMLET_TOOLS_CHECK_FILLER_KERNEL_H
 
 #include "arch/arch.h"
 #include "tools/common/random_at.h"
@@ -50,3 +51,5 @@ ARCH_KERNEL(FILLER_THREADS, 4) fill_values(ARCH_GRID_CONSTANT struct filler_para
             ((uint64_t *)p.memory)[at] = bits;
     }
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* What a check's outputs should hold, at all of their elements or at a sample. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CHECK_REFERENCE_H
+#define GEMMLET_TOOLS_CHECK_REFERENCE_H
 
 #include "tools/check/buffer.h"
 #include "tools/check/estimate.h"
@@ -22,3 +23,5 @@ gemmlet_status check_reference_compute(struct check_reference *reference, const 
 
 /* Leaves it zeroed. */
 void check_reference_free(struct check_reference *reference);
+
+#endif

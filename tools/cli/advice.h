@@ -1,5 +1,6 @@
 /* What gemmlet explain knows of a product, and the advice that follows from it. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CLI_ADVICE_H
+#define GEMMLET_TOOLS_CLI_ADVICE_H
 
 #include "gemm/plan/planner.h"
 #include "tools/tune/model.h"
@@ -24,3 +25,5 @@ const char *limit_of(struct cost cost);
 
 /* Fills in `advice` from the members above it. */
 void gather_advice(struct explanation *x);
+
+#endif

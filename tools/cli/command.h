@@ -1,5 +1,6 @@
 /* A subcommand of gemmlet. Each has a file of its own, and a line in main.c's table. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CLI_COMMAND_H
+#define GEMMLET_TOOLS_CLI_COMMAND_H
 
 #include "tools/cli/json.h"
 #include "tools/options/options.h"
@@ -14,3 +15,5 @@ struct command {
 };
 
 extern const struct command run_command, tune_command, explain_command, devices_command, configs_command;
+
+#endif

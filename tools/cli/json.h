@@ -1,5 +1,6 @@
 /* Writes indented JSON. */
-#pragma once
+#ifndef GEMMLET_TOOLS_CLI_JSON_H
+#define GEMMLET_TOOLS_CLI_JSON_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,3 +21,5 @@ void json_integer(struct json *json, const char *key, int64_t value);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_real(struct json *json, const char *key, double value); /* null unless it is finite */
 void json_bool(struct json *json, const char *key, bool value);
+
+#endif

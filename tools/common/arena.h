@@ -1,5 +1,6 @@
 /* Device memory that one shape after another uses, since the driver is slow to allocate and to free. */
-#pragma once
+#ifndef GEMMLET_TOOLS_COMMON_ARENA_H
+#define GEMMLET_TOOLS_COMMON_ARENA_H
 
 #include "arch/driver.h"
 
@@ -18,3 +19,5 @@ gemmlet_status arena_take(struct arena *arena, struct arch_device *device, size_
 void arena_return(struct arena *arena, struct arch_device *device, void *memory); /* NULL is allowed */
 
 void arena_free(struct arena *arena, struct arch_device *device);
+
+#endif

@@ -1,5 +1,6 @@
 /* Which targets and types a catalogue line has kernels for. */
-#pragma once
+#ifndef GEMMLET_TOOLS_COMMON_CATALOGUE_H
+#define GEMMLET_TOOLS_COMMON_CATALOGUE_H
 
 #include "gemm/config/config.h"
 
@@ -8,3 +9,5 @@ static inline bool catalogue_serves(const struct catalogue_line *line, enum arch
 {
     return (line->targets >> target & 1) && (line->types >> type & 1);
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* Asking for a device's run-time compiler, and the cache of its kernels, before they are needed. */
-#pragma once
+#ifndef GEMMLET_TOOLS_COMMON_COMPILER_H
+#define GEMMLET_TOOLS_COMMON_COMPILER_H
 
 #include <stdbool.h>
 
@@ -11,3 +12,5 @@ gemmlet_status kernels_can_compile(const gemmlet_device *device);
 
 /* Whether compiled kernels can be kept. If not, gemmlet_last_error() says why. */
 bool disk_cache_is_usable(void);
+
+#endif

@@ -1,5 +1,6 @@
 /* The distributions that programs' matrices have. */
-#pragma once
+#ifndef GEMMLET_TOOLS_COMMON_DATA_H
+#define GEMMLET_TOOLS_COMMON_DATA_H
 
 #include "gemmlet.h"
 
@@ -14,3 +15,5 @@ gemmlet_status data_read(const char *text, enum data_kind *kind);
 /* Bin i runs from starts[i] to starts[i] + widths[i], and a width may be negative. The values suit the range
  * of `type`, but are not rounded to it. In a symmetric distribution, bins 2i and 2i + 1 mirror each other. */
 void data_bins(enum data_kind kind, gemmlet_type type, double starts[DATA_BINS], double widths[DATA_BINS]);
+
+#endif

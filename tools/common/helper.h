@@ -1,5 +1,6 @@
 /* One of the harness's own kernels on a device, with the memory that it works on. */
-#pragma once
+#ifndef GEMMLET_TOOLS_COMMON_HELPER_H
+#define GEMMLET_TOOLS_COMMON_HELPER_H
 
 #include "arch/driver.h"
 
@@ -21,3 +22,5 @@ void helper_close(struct helper *helper); /* a zeroed one is allowed */
 /* An ordinary launch: no cluster, and no dependent launch. */
 gemmlet_status helper_launch(const struct helper *helper, void *stream, int blocks, const void *params,
                              size_t params_bytes);
+
+#endif

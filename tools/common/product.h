@@ -1,5 +1,6 @@
 /* A product that is ready to run, and a routine that runs it. */
-#pragma once
+#ifndef GEMMLET_TOOLS_COMMON_PRODUCT_H
+#define GEMMLET_TOOLS_COMMON_PRODUCT_H
 
 #include <stdbool.h>
 
@@ -28,3 +29,5 @@ struct routine {
     gemmlet_status (*enqueue)(const void *context, const struct product *product);
     const void *context;
 };
+
+#endif

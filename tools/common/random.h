@@ -1,5 +1,6 @@
 /* Seeded random numbers (SplitMix64): the same sequence on every machine. */
-#pragma once
+#ifndef GEMMLET_TOOLS_COMMON_RANDOM_H
+#define GEMMLET_TOOLS_COMMON_RANDOM_H
 
 #include <math.h>
 #include <stdbool.h>
@@ -40,3 +41,5 @@ static inline double random_normal(struct random *random)
     double radius = sqrt(-2 * log(1 - random_uniform(random)));
     return radius * cos(2 * M_PI * random_uniform(random));
 }
+
+#endif

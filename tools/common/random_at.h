@@ -1,5 +1,6 @@
 /* SplitMix64, for the host and for kernels. */
-#pragma once
+#ifndef GEMMLET_TOOLS_COMMON_RANDOM_AT_H
+#define GEMMLET_TOOLS_COMMON_RANDOM_AT_H
 
 #include "arch/dialect.h"
 
@@ -11,3 +12,5 @@ ARCH_CONST uint64_t random_at(uint64_t seed, uint64_t index)
     bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
     return bits ^ bits >> 31;
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* The epilogues of the user's own that a build is to embed. */
-#pragma once
+#ifndef GEMMLET_TOOLS_KERNELS_EPILOGUES_H
+#define GEMMLET_TOOLS_KERNELS_EPILOGUES_H
 
 #include <stdio.h>
 
@@ -19,3 +20,5 @@ gemmlet_status epilogues_add(struct epilogues *epilogues, const char *name, cons
 /* Adds the array `epilogues` to `table`, and writes each one's host code to NAME.f32.c and NAME.f64.c in
  * `folder`. */
 gemmlet_status epilogues_write(const struct epilogues *epilogues, const char *folder, FILE *table);
+
+#endif

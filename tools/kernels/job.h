@@ -1,5 +1,6 @@
 /* One variant for the build to compile. */
-#pragma once
+#ifndef GEMMLET_TOOLS_KERNELS_JOB_H
+#define GEMMLET_TOOLS_KERNELS_JOB_H
 
 #include "arch/host/compiler.h"
 #include "gemm/config/config.h"
@@ -45,3 +46,5 @@ gemmlet_status clang_compile(const struct options *options, const struct job *jo
 
 /* Prints each way in which the code is slower or larger than it should be, and returns their number. */
 int inspect(const struct job *job, const struct arch_compiled *compiled);
+
+#endif

@@ -1,5 +1,6 @@
 /* What the loops in an AMD kernel's disassembly do. */
-#pragma once
+#ifndef GEMMLET_TOOLS_KERNELS_LOOPS_H
+#define GEMMLET_TOOLS_KERNELS_LOOPS_H
 
 #include <stdbool.h>
 
@@ -15,3 +16,5 @@ enum {
 /* Whether one loop, with those inside it, does all of `wanted` and none of `unwanted`. `listing` is
  * llvm-objdump's, of one kernel. False also if there is no memory to find out. */
 bool has_loop(const char *listing, unsigned wanted, unsigned unwanted);
+
+#endif

@@ -1,5 +1,6 @@
 /* Tells how far the compiling has come, in whole lines, which suit a terminal and a log alike. */
-#pragma once
+#ifndef GEMMLET_TOOLS_KERNELS_PROGRESS_H
+#define GEMMLET_TOOLS_KERNELS_PROGRESS_H
 
 #include <stddef.h>
 #include <time.h>
@@ -14,3 +15,5 @@ void progress_start(struct progress *progress, size_t total, size_t kept);
 
 /* Counts one kernel. Any thread may call it. */
 void progress_advance(struct progress *progress);
+
+#endif

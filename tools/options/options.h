@@ -1,5 +1,6 @@
 /* Command-line options, from one table that also gives the help text. */
-#pragma once
+#ifndef GEMMLET_TOOLS_OPTIONS_OPTIONS_H
+#define GEMMLET_TOOLS_OPTIONS_OPTIONS_H
 
 #include <stdio.h>
 
@@ -67,3 +68,5 @@ gemmlet_status option_data(const char *text, void *to);     /* enum data_kind */
      option_matrices, &(shape).unaligned}, \
     {"--shared", "A|B", "the input that the whole batch shares", option_matrices, &(shape).shared}
 // clang-format on
+
+#endif

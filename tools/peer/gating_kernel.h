@@ -1,5 +1,6 @@
 /* The peer's gating kernel: C = activation(Z1) Z2 on 16-bit matrices. Each thread moves 16 bytes of each. */
-#pragma once
+#ifndef GEMMLET_TOOLS_PEER_GATING_KERNEL_H
+#define GEMMLET_TOOLS_PEER_GATING_KERNEL_H
 
 #include "arch/arch.h"
 
@@ -43,3 +44,5 @@ ARCH_KERNEL(GATING_THREADS, 4) gate_products(ARCH_GRID_CONSTANT struct gating_pa
     else
         gate_vector(&p, ARCH_F16, vector / p.row_vectors, vector % p.row_vectors);
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* The vendor's BLAS as the peer that gemmlet is timed against, opened at run time. */
-#pragma once
+#ifndef GEMMLET_TOOLS_PEER_PEER_H
+#define GEMMLET_TOOLS_PEER_PEER_H
 
 #include "gemm/problem/types.h"
 #include "tools/common/product.h"
@@ -69,3 +70,5 @@ struct peer_call {
 /* Refuses what no library takes: sizes beyond 32 bits, a column-major C, an input to be rounded,
  * scalars in device memory and an epilogue of the user's own. */
 gemmlet_status peer_restate(const struct product *product, struct peer_call *call);
+
+#endif

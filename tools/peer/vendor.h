@@ -1,5 +1,6 @@
 /* Reaches the vendors' libraries directly, as a CUDA or HIP program does, and not through gemmlet. */
-#pragma once
+#ifndef GEMMLET_TOOLS_PEER_VENDOR_H
+#define GEMMLET_TOOLS_PEER_VENDOR_H
 
 #include "core/library.h"
 #include "gemmlet.h"
@@ -24,3 +25,5 @@ gemmlet_status vendor_driver_version(int *version);
 /* Loads a kernel that does nothing, and launches it with one bare call to the driver. */
 gemmlet_status vendor_load_empty_kernel(void **kernel);
 gemmlet_status vendor_launch(void *kernel, void *stream);
+
+#endif

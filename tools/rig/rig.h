@@ -1,6 +1,7 @@
 /* Opens a device and loads kernels for a program that brings its own and runs them through arch/driver.h.
  * gemmlet_rig() in rig.cmake compiles the kernels for each GPU target and embeds them. */
-#pragma once
+#ifndef GEMMLET_TOOLS_RIG_RIG_H
+#define GEMMLET_TOOLS_RIG_RIG_H
 
 #include "arch/driver.h"
 
@@ -20,3 +21,5 @@ bool rig_runs(const struct arch_device *device, enum arch_target target);
 
 /* Loads `image` with the program's code for its target. */
 gemmlet_status rig_load(struct arch_device *device, struct arch_image image, struct arch_kernel **kernel);
+
+#endif

@@ -1,5 +1,6 @@
 /* What a shape list's columns mean: from a header and a row of cells to a shape. */
-#pragma once
+#ifndef GEMMLET_TOOLS_SHAPES_COLUMNS_H
+#define GEMMLET_TOOLS_SHAPES_COLUMNS_H
 
 #include <stdio.h>
 
@@ -33,3 +34,5 @@ gemmlet_status shape_columns_end(const struct shape_columns *columns);
 void shape_columns_note(const struct shape_columns *columns, const char *place, FILE *notes);
 
 bool shape_columns_count_calls(const struct shape_columns *columns);
+
+#endif

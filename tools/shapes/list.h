@@ -1,5 +1,6 @@
 /* Reads a list of shapes. docs/command.md describes the format. */
-#pragma once
+#ifndef GEMMLET_TOOLS_SHAPES_LIST_H
+#define GEMMLET_TOOLS_SHAPES_LIST_H
 
 #include <stdio.h>
 
@@ -21,3 +22,5 @@ gemmlet_status shape_list_read_noting(const char *path, FILE *notes, struct shap
 gemmlet_status shape_list_parse(const char *name, const char *text, struct shape_list *list);
 
 void shape_list_free(struct shape_list *list);
+
+#endif

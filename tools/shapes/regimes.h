@@ -1,5 +1,6 @@
 /* Draws products at random, from the regimes in which programs' products fall. */
-#pragma once
+#ifndef GEMMLET_TOOLS_SHAPES_REGIMES_H
+#define GEMMLET_TOOLS_SHAPES_REGIMES_H
 
 #include "tools/common/random.h"
 #include "tools/shapes/shape.h"
@@ -12,3 +13,5 @@ struct regime_choices {
 
 /* `base` with all that drawn, and with its regime's name as the group. The shape is valid. */
 struct shape regimes_draw(struct random *random, const struct shape *base, struct regime_choices choices);
+
+#endif

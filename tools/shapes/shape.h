@@ -1,5 +1,6 @@
 /* A product as the tools name it: a row of a shape list, or the flags of a command. */
-#pragma once
+#ifndef GEMMLET_TOOLS_SHAPES_SHAPE_H
+#define GEMMLET_TOOLS_SHAPES_SHAPE_H
 
 #include "gemm/problem/types.h"
 
@@ -79,3 +80,5 @@ static inline struct extent extent_of(gemmlet_layout layout, int64_t rows, int64
 {
     return layout == GEMMLET_ROW_MAJOR ? (struct extent){rows, columns} : (struct extent){columns, rows};
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* Splits text that a person typed or a spreadsheet saved into rows of cells. */
-#pragma once
+#ifndef GEMMLET_TOOLS_SHAPES_TABLE_H
+#define GEMMLET_TOOLS_SHAPES_TABLE_H
 
 #include <stdbool.h>
 
@@ -31,3 +32,5 @@ gemmlet_status table_skip_line(struct table_cursor *cursor);
 
 /* A cell that holds a whole number, perhaps with grouped digits or a fraction of zeros. */
 gemmlet_status table_read_integer(const char *cell, char separator, int64_t *value);
+
+#endif

@@ -1,5 +1,6 @@
 /* How other projects' shape lists spell types, transposes and flags. Letter case never counts. */
-#pragma once
+#ifndef GEMMLET_TOOLS_SHAPES_WORDS_H
+#define GEMMLET_TOOLS_SHAPES_WORDS_H
 
 #include "gemm/problem/types.h"
 
@@ -15,3 +16,5 @@ gemmlet_status word_read_nonzero(const char *cell, bool *not_zero); /* any real 
 /* These take in types and orders that gemmlet lacks. `column` is the name above the cell. */
 bool word_is_type(const char *cell);
 bool word_is_transpose(const char *column, const char *cell);
+
+#endif

@@ -1,5 +1,6 @@
 /* Checks gemmlet's configurations on one shape, and times the right ones beside the peer. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_EVALUATE_H
+#define GEMMLET_TOOLS_TIMING_EVALUATE_H
 
 #include "tools/timing/result.h"
 #include "tools/timing/workload.h"
@@ -20,3 +21,5 @@ gemmlet_status evaluate_check(const struct workload *workload, const char *confi
  */
 gemmlet_status evaluate_time(const struct workload *workload, const char *const *configs, int count,
                              struct result *results);
+
+#endif

@@ -1,6 +1,7 @@
 /* Judges a peer's approximate result by its likeness to a right one. gemmlet's own results never pass here.
  */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_LIKENESS_H
+#define GEMMLET_TOOLS_TIMING_LIKENESS_H
 
 #include "tools/check/check.h"
 #include "tools/common/product.h"
@@ -15,3 +16,5 @@ void likeness_free(struct likeness *likeness);
 /* Reads those lines again. An element may differ by 1/64 of itself plus 1/128 of its matrix's root mean
  * square. That is room for three roundings to bf16, but not for a missing bias or a missing tile. */
 gemmlet_status likeness_check(const struct likeness *likeness, struct check_verdict *verdict);
+
+#endif

@@ -1,5 +1,6 @@
 /* The conditions under which products are timed, and the options that every timing command has for them. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_METHOD_H
+#define GEMMLET_TOOLS_TIMING_METHOD_H
 
 #include <stdbool.h>
 
@@ -36,3 +37,5 @@ struct method_spelling method_spell(struct method method);
     {"--neighbour", "N", "time beside a kernel that holds this many SMs (default: 0)", \
      option_count, &(method).neighbour_sms}
 // clang-format on
+
+#endif

@@ -1,5 +1,6 @@
 /* A kernel on another stream that keeps some SMs to itself, as a collective does in a training step. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_NEIGHBOUR_H
+#define GEMMLET_TOOLS_TIMING_NEIGHBOUR_H
 
 #include "tools/common/helper.h"
 
@@ -20,3 +21,5 @@ gemmlet_status neighbour_start(const struct neighbour *neighbour, double seconds
 
 /* Waits for the kernel. Fails if it had left by itself, since the times are then of an emptier device. */
 gemmlet_status neighbour_stop(const struct neighbour *neighbour);
+
+#endif

@@ -1,5 +1,6 @@
 /* The neighbour: each block holds its SM's shared memory, and spins until it is stopped or gives up. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_NEIGHBOUR_KERNEL_H
+#define GEMMLET_TOOLS_TIMING_NEIGHBOUR_KERNEL_H
 
 #include "arch/arch.h"
 
@@ -28,3 +29,5 @@ ARCH_KERNEL(NEIGHBOUR_THREADS, 1) hold_sm(ARCH_GRID_CONSTANT struct neighbour_pa
     }
     arch_block_sync();
 }
+
+#endif

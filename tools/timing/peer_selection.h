@@ -1,5 +1,6 @@
 /* Chooses which of the peer's ways to compute a workload are timed in full. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_PEER_SELECTION_H
+#define GEMMLET_TOOLS_TIMING_PEER_SELECTION_H
 
 #include "tools/timing/result.h"
 #include "tools/timing/workload.h"
@@ -13,3 +14,5 @@ struct peer_selection {
  * its label and timing. `right` is a routine of gemmlet's that has passed its check. */
 gemmlet_status peer_select(const struct workload *workload, struct routine right,
                            struct peer_selection *selection, struct result *result);
+
+#endif

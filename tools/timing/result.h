@@ -1,5 +1,6 @@
 /* What became of one configuration, or of the peer, on one shape. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_RESULT_H
+#define GEMMLET_TOOLS_TIMING_RESULT_H
 
 #include "core/status.h"
 #include "tools/check/check.h"
@@ -22,3 +23,5 @@ struct result {
 /* Both note the last error. A refusal skips one result, and any other failure is passed on. */
 void result_skip(struct result *result);
 gemmlet_status result_skip_if_refused(gemmlet_status status, struct result *result);
+
+#endif

@@ -1,5 +1,6 @@
 /* The inside of a rotation, for rotation.c and timing.c. Its callers have timing.h. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_ROTATION_H
+#define GEMMLET_TOOLS_TIMING_ROTATION_H
 
 #include "tools/common/arena.h"
 #include "tools/timing/timing.h"
@@ -22,3 +23,5 @@ struct rotation {
 
 /* The product on the set whose turn it is at that call. */
 struct product rotation_product(const struct rotation *r, int64_t call);
+
+#endif

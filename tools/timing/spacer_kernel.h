@@ -1,5 +1,6 @@
 /* The spacer: a small ordinary kernel, such as programs run between their products. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_SPACER_KERNEL_H
+#define GEMMLET_TOOLS_TIMING_SPACER_KERNEL_H
 
 #include "arch/arch.h"
 
@@ -13,3 +14,5 @@ ARCH_KERNEL(SPACER_THREADS, 1) add_one(ARCH_GRID_CONSTANT struct spacer_params p
 {
     p.values[arch_block() * SPACER_THREADS + arch_thread()] += 1;
 }
+
+#endif

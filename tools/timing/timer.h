@@ -1,5 +1,6 @@
 /* A device set up for timing: its stream, workspace, helper kernels and peer, kept from shape to shape. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_TIMER_H
+#define GEMMLET_TOOLS_TIMING_TIMER_H
 
 #include "tools/common/arena.h"
 #include "tools/peer/peer.h"
@@ -41,3 +42,5 @@ double timer_beta(const struct timer *timer, const struct shape *shape);
 
 /* Adds the timer's stream, workspace, flags and scalars to `args`. */
 struct product timer_product(const struct timer *timer, const struct shape *shape, gemmlet_args args);
+
+#endif

@@ -1,5 +1,6 @@
 /* Times routines against each other on one product. docs/performance.md describes the method. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_TIMING_H
+#define GEMMLET_TOOLS_TIMING_TIMING_H
 
 #include "tools/common/product.h"
 
@@ -44,3 +45,5 @@ gemmlet_status timing_compare(const struct rotation *rotation, struct surroundin
 
 /* Sorts the `count` samples, of which there is at least one. */
 struct timing timing_summarise(double *samples, int count);
+
+#endif

@@ -1,5 +1,6 @@
 /* One shape's matrices on the device, on which routines are run and timed. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TIMING_WORKLOAD_H
+#define GEMMLET_TOOLS_TIMING_WORKLOAD_H
 
 #include "tools/check/check.h"
 #include "tools/timing/timer.h"
@@ -23,3 +24,5 @@ gemmlet_status workload_run(const struct workload *workload, struct routine rout
 /* timing_compare, by the timer's method. */
 gemmlet_status workload_compare(const struct workload *workload, struct timing_plan plan,
                                 const struct routine *routines, int count, struct timing *timings);
+
+#endif

@@ -1,5 +1,6 @@
 /* The clock by which the tuner keeps its budget. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_CLOCK_H
+#define GEMMLET_TOOLS_TUNE_CLOCK_H
 
 #include <time.h>
 
@@ -10,3 +11,5 @@ static inline double seconds_now(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* Threads that compile candidates' kernels into the disk cache, ahead of the worker that times them. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_COMPILERS_H
+#define GEMMLET_TOOLS_TUNE_COMPILERS_H
 
 #include "tools/shapes/shape.h"
 #include "tools/tune/frontier.h"
@@ -24,3 +25,5 @@ enum readiness compilers_readiness(struct compilers *compilers, const struct can
 
 /* How long the latest compilations took, leaving out those that the cache answered at once. */
 double compilers_seconds(struct compilers *compilers);
+
+#endif

@@ -1,5 +1,6 @@
 /* One shape's candidates, and the order in which to try them. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_FRONTIER_H
+#define GEMMLET_TOOLS_TUNE_FRONTIER_H
 
 #include "gemm/plan/plan.h"
 #include "tools/tune/space.h"
@@ -64,3 +65,5 @@ void frontier_expand(struct frontier *frontier);
  * for each one from the model's. Gives how many it took. `take` must not take the same one twice. */
 typedef bool candidate_taker(void *context, struct candidate *candidate, enum source source);
 int frontier_offer(struct frontier *frontier, int most, int neighbours, candidate_taker *take, void *context);
+
+#endif

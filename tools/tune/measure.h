@@ -1,5 +1,6 @@
 /* Checking and timing a search's candidates. Those that go wrong are disqualified on the way. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_MEASURE_H
+#define GEMMLET_TOOLS_TUNE_MEASURE_H
 
 #include "tools/tune/search_state.h"
 
@@ -16,3 +17,5 @@ bool measure_check(struct search *search, struct candidate *candidate, bool in_f
 
 /* Whether what is left of the group has been timed. The final has the vendor's library in it too. */
 bool measure_time(struct search *search, struct group *group, enum stage stage, struct timing_plan plan);
+
+#endif

@@ -1,5 +1,6 @@
 /* What the planner and its cost model make of a shape, without running anything. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_MODEL_H
+#define GEMMLET_TOOLS_TUNE_MODEL_H
 
 #include "gemm/plan/planner.h"
 #include "tools/shapes/shape.h"
@@ -14,3 +15,5 @@ bool model_built_in(const gemmlet_device *device, const struct plan_key *plan_ke
 /* The device's peak clock, which turns a cost into a time. NaN on the emulator, or if the driver is silent.
  */
 double model_hertz(const gemmlet_device *device);
+
+#endif

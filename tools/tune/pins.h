@@ -1,5 +1,6 @@
 /* The values that a user allows for each parameter of a configuration. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_PINS_H
+#define GEMMLET_TOOLS_TUNE_PINS_H
 
 #include "gemm/config/config.h"
 #include "tools/tune/range.h"
@@ -58,3 +59,5 @@ void pins_walk(const struct pins *pins, const struct choice usual[PIN_COUNT], en
 
 /* Gives `config` the first allowed value of each pinned parameter. */
 void pins_impose(const struct pins *pins, struct config *config);
+
+#endif

@@ -1,5 +1,6 @@
 /* Ranges of whole numbers, as flags spell them: 16, 2:6 or 128:1024:128. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_RANGE_H
+#define GEMMLET_TOOLS_TUNE_RANGE_H
 
 #include <stdbool.h>
 
@@ -30,3 +31,5 @@ static inline bool range_holds(struct range range, int64_t value)
 {
     return value >= range.first && value <= range.last && (value - range.first) % range.step == 0;
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* What a tuning run found, for people and for spreadsheets. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_REPORT_H
+#define GEMMLET_TOOLS_TUNE_REPORT_H
 
 #include <stdio.h>
 
@@ -28,3 +29,5 @@ void report_shape(const struct tuner *tuner, const struct tuned_shape *shape, FI
 void report_table(const struct tuner *tuner, FILE *file);
 void report_csv(const struct tuner *tuner, FILE *file); /* a row for each candidate that was tried */
 void report_plot(const struct tuner *tuner, FILE *file);
+
+#endif

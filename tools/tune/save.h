@@ -1,5 +1,6 @@
 /* Writing tuning files, which the library only reads. docs/tuning.md has the format. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_SAVE_H
+#define GEMMLET_TOOLS_TUNE_SAVE_H
 
 #include "gemm/tuning/file.h"
 
@@ -17,3 +18,5 @@ void tuning_entry_format(const struct tuning_entry *entry, const gemmlet_device 
  * The entry's `target`, `line` and `offset` are ignored. A NULL `entry` adds nothing, and so tests early
  * whether saving will work. A file that tuning_read would refuse is left alone. */
 gemmlet_status tuning_save(const char *path, const gemmlet_device *device, const struct tuning_entry *entry);
+
+#endif

@@ -1,5 +1,6 @@
 /* How far one shape's search has come, and the ways in which it fails. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_SEARCH_STATE_H
+#define GEMMLET_TOOLS_TUNE_SEARCH_STATE_H
 
 #include "tools/tune/tuner.h"
 
@@ -21,3 +22,5 @@ struct search {
  * does. */
 void search_disqualify(struct search *search, struct candidate *candidate, enum standing standing);
 void search_call_off(struct search *search, enum fate fate);
+
+#endif

@@ -1,6 +1,7 @@
 /* The shapes that the flags of the tuner and of the benchmark name: a file, every combination of some sizes,
  * or a random draw. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_SHAPES_H
+#define GEMMLET_TOOLS_TUNE_SHAPES_H
 
 #include <math.h>
 
@@ -60,3 +61,5 @@ gemmlet_status shapes_read(const struct shape_source *source, struct shape_list 
  * its regime. `small` keeps the sizes within the emulator's reach. */
 gemmlet_status shapes_draw(const struct shape_source *source, bool every_kind, bool small,
                            struct shape_list *list);
+
+#endif

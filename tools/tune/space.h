@@ -1,5 +1,6 @@
 /* The kernels that a search may try, and which of them are neighbours. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_SPACE_H
+#define GEMMLET_TOOLS_TUNE_SPACE_H
 
 #include "gemm/module/device.h"
 #include "tools/tune/pins.h"
@@ -34,3 +35,5 @@ void space_free(struct space *space);
  * All keep `config`'s launch parameters, which they may not be able to take. */
 void space_neighbours(const struct space *space, const struct config *config, config_visitor *visit,
                       void *context);
+
+#endif

@@ -1,5 +1,6 @@
 /* Keeps text that came from outside as text, in the tuner's notes, CSV and SVG. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_TEXT_H
+#define GEMMLET_TOOLS_TUNE_TEXT_H
 
 #include <stdio.h>
 
@@ -10,3 +11,5 @@ char *text_of_error(void);
  * that a spreadsheet would take for a formula gets an apostrophe first. */
 void text_write_cell(FILE *file, const char *text);
 void text_write_xml(FILE *file, const char *text);
+
+#endif

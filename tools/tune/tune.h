@@ -1,5 +1,6 @@
 /* Tunes a list of shapes within a budget of time. docs/tuning.md describes the method. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_TUNE_H
+#define GEMMLET_TOOLS_TUNE_TUNE_H
 
 #include "tools/tune/tuner.h"
 
@@ -15,3 +16,5 @@ gemmlet_status tuner_plan(struct tuner *tuner, const struct shape_list *list);
 /* Saves each shape as it ends, and tells of its progress on stderr. SIGINT and SIGTERM end it early, as a
  * failure. Whatever the status, the shapes say how far it came. */
 gemmlet_status tuner_run(struct tuner *tuner);
+
+#endif

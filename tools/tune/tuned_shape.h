@@ -1,5 +1,6 @@
 /* One shape of a tuning run: what it is, the entry that it is to get, and how it fared. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_TUNED_SHAPE_H
+#define GEMMLET_TOOLS_TUNE_TUNED_SHAPE_H
 
 #include "tools/tune/tuner.h"
 
@@ -18,3 +19,5 @@ struct spelling tuned_shape_range(const struct tuned_shape *shape);
 
 /* As shape_name, then any range: "shapes/bf16/nt/192x4096x4096x1/m=129:192". */
 void tuned_shape_name(const struct tuned_shape *shape, char name[TUNED_NAME_SIZE]);
+
+#endif

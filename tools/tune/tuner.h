@@ -1,5 +1,6 @@
 /* The state of a tuning run: its request, its shapes and how each has fared. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_TUNER_H
+#define GEMMLET_TOOLS_TUNE_TUNER_H
 
 #include <string.h>
 
@@ -85,3 +86,5 @@ static inline double tuned_seconds(const struct tuned_shape *shape)
     bool changed = memcmp(&shape->config, &shape->default_config, sizeof shape->config) != 0;
     return changed ? shape->challenger_seconds : shape->default_seconds;
 }
+
+#endif

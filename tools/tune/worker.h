@@ -1,6 +1,7 @@
 /* The process in which candidates run. A fault poisons a GPU's context and a hang never returns, so either
  * ends the worker, and another takes its place. */
-#pragma once
+#ifndef GEMMLET_TOOLS_TUNE_WORKER_H
+#define GEMMLET_TOOLS_TUNE_WORKER_H
 
 #include <sys/types.h>
 
@@ -48,3 +49,5 @@ void worker_stop(struct worker *worker);
 /* A task that takes more than `patience` seconds has hung. */
 enum ending worker_run(struct worker *worker, const struct task *task, double patience,
                        struct answer *answer);
+
+#endif

@@ -1,5 +1,6 @@
 /* What the parts of libgemmlet_blas share. */
-#pragma once
+#ifndef GEMMLET_GEMM_COMPAT_BLAS_BLAS_H
+#define GEMMLET_GEMM_COMPAT_BLAS_BLAS_H
 
 #include "core/status.h"
 #include "gemm/compat/shim.h"
@@ -103,3 +104,5 @@ gemmlet_status panels_multiply(struct panels *panels, const struct host_product 
 
 /* Returns all that it holds, but for the device. */
 void panels_release(struct panels *panels);
+
+#endif

@@ -2,7 +2,8 @@
  *
  * Where the real cuBLAS is loaded, handles are the real one's, and whatever gemmlet does not serve is passed
  * on to it. Elsewhere this library stands alone. */
-#pragma once
+#ifndef GEMMLET_GEMM_COMPAT_CUBLAS_CUBLAS_H
+#define GEMMLET_GEMM_COMPAT_CUBLAS_CUBLAS_H
 
 #include "gemm/compat/shim.h"
 
@@ -91,3 +92,5 @@ struct cublas_call {
 
 /* Changes `call->args` as it goes. */
 cublas_status cublas_serve(struct cublas_call *call);
+
+#endif

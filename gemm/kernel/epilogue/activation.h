@@ -1,6 +1,7 @@
 /* The built-in activations and their derivatives. Each smooth one is x g(x), where g rises from 0 to 1.
  * Every operation is one of arch/'s, which no compiler contracts, so a value's bits depend on it alone. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_ACTIVATION_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_ACTIVATION_H
 
 #include "arch/arch.h"
 
@@ -229,3 +230,5 @@ ARCH_DEVICE double derivative64(int activation, double x)
         return x > 0 ? 1 : 0;
     return smooth_factor64(activation, true, x);
 }
+
+#endif

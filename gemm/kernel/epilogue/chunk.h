@@ -1,5 +1,6 @@
 /* Visiting a warp's accumulators a chunk at a time, in a rolled loop that keeps an epilogue small. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_CHUNK_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_CHUNK_H
 
 #include "gemm/kernel/accumulator.h"
 
@@ -79,3 +80,5 @@ ARCH_DEVICE bool has_chunk(const struct chunk_walk *walk)
     return walk->index < cfg.frags_m * row_chunks() &&
            (cfg.frags_m == 1 || walk->next.row < walk->next.m_end);
 }
+
+#endif

@@ -2,7 +2,8 @@
  *
  * Each warp finishes its own accumulators through its own staging memory, so no barrier wider than a warp is
  * needed. A `boxed` chunk leaves by a TMA store. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_GENERAL_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_GENERAL_H
 
 #include "gemm/kernel/epilogue/passes.h"
 #include "gemm/kernel/epilogue/store_tma.h"
@@ -92,3 +93,5 @@ ARCH_DEVICE void general_epilogue(const struct gemm_params *p, const struct arch
         finish_chunk(p, c_map, scalars, chunk, walk.next, &biases, boxed, acc);
     } while (has_chunk(&walk));
 }
+
+#endif

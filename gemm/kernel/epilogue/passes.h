@@ -1,5 +1,6 @@
 /* The general epilogue's arithmetic, on the accumulators of one chunk. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_PASSES_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_PASSES_H
 
 #include "gemm/kernel/epilogue/terms.h"
 #include "gemm/kernel/epilogue/user.h"
@@ -158,3 +159,5 @@ ARCH_DEVICE void apply_user_function(const struct gemm_params *p, struct chunk c
         rotate_words(z, chunk_words(), cfg.frag_words);
     }
 }
+
+#endif

@@ -2,7 +2,8 @@
  *
  * It passes through the warp's staging memory, in the matrix's own type and layout, so that neighbouring
  * lanes reach neighbouring bytes of the matrix. An element is as wide as an accumulator, or half as wide. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_SMEM_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_SMEM_H
 
 #include "gemm/kernel/epilogue/chunk.h"
 
@@ -312,3 +313,5 @@ ARCH_DEVICE void prefetch_matrix(const struct array *matrix, struct warp_tile ti
         }
     }
 }
+
+#endif

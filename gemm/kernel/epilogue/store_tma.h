@@ -1,6 +1,7 @@
 /* How an aligned C leaves by TMA: from the registers to a box in the warp's staging memory, which holds two
  * or more, so that one fills while another is read. A box is 16 rows by a few fragments. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_TMA_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_TMA_H
 
 #include "gemm/kernel/epilogue/store_smem.h"
 
@@ -85,3 +86,5 @@ ARCH_DEVICE void store_boxes(const struct arch_tensor_map *map, int64_t plane, u
         send_box(map, box, plane, row, col, row < tile.m_end && col < tile.n_end, by_rows);
     }
 }
+
+#endif

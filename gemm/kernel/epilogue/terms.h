@@ -2,7 +2,8 @@
  *
  * Each step is rounded on its own, and treats rows and columns alike, so an element's bits do not depend on
  * the kernel or on whether the operands were swapped. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_TERMS_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_TERMS_H
 
 #include "gemm/kernel/epilogue/store_smem.h"
 
@@ -143,3 +144,5 @@ ARCH_DEVICE struct pair_values prefetch_terms(const struct gemm_params *p, struc
         prefetch_matrix(&p->epilogue.inputs[p->terms & HAS_ADDEND ? PASS_LINEAR : PASS_FINAL], tile);
     return biases;
 }
+
+#endif

@@ -2,7 +2,8 @@
  *
  * The order of k does not matter, nor which rows share a fragment, so a lane takes a patch of neighbouring
  * rows and neighbouring k, reads it along whichever way is contiguous, and rearranges it in registers. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_LOAD_DIRECT_H
+#define GEMMLET_GEMM_KERNEL_LOAD_DIRECT_H
 
 #include "gemm/kernel/load/fragments.h"
 #include "gemm/kernel/load/unaligned.h"
@@ -166,3 +167,5 @@ ARCH_DEVICE void arrange_fragments(const struct stream *stream, uint32_t *frags,
         frags[index] = patch_word(operand, runs, index / cfg.step_words * fragment_share() + row, 2 * pair);
     }
 }
+
+#endif

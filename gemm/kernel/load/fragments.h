@@ -1,5 +1,6 @@
 /* Which elements of an operand's fragment a lane holds, and loading them from a stage in shared memory. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_LOAD_FRAGMENTS_H
+#define GEMMLET_GEMM_KERNEL_LOAD_FRAGMENTS_H
 
 #include "gemm/kernel/accumulator.h"
 
@@ -133,3 +134,5 @@ ARCH_DEVICE void load_step(uint32_t *frags, arch_shared stage, const uint32_t la
     if (cfg.operand_count > 2)
         load_fragments(&cfg.operands[OPERAND_FURTHER], further, stage, lanes[1], step);
 }
+
+#endif

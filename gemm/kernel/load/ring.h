@@ -1,5 +1,6 @@
 /* The warpgroup family's shared memory: a ring of stages, each consumer warp's staging, then the barriers. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_LOAD_RING_H
+#define GEMMLET_GEMM_KERNEL_LOAD_RING_H
 
 #include "gemm/kernel/schedule/scheduler.h"
 
@@ -65,3 +66,5 @@ ARCH_DEVICE void release_stage(int peer, int stage)
     if (peer >= 0)
         arch_barrier_arrive_at(peer, barrier_at(BARRIER_EMPTY, stage));
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* Reading a 16-byte vector from any address, at the speed of aligned loads. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_LOAD_UNALIGNED_H
+#define GEMMLET_GEMM_KERNEL_LOAD_UNALIGNED_H
 
 #include "gemm/kernel/common.h"
 
@@ -45,3 +46,5 @@ ARCH_DEVICE void shift_straddle(uint32_t *words, const uint32_t *pair, int skip,
     for (int w = 0; w < 4; w++)
         words[w] = (uint32_t)(((uint64_t)five[w + 1] << 32 | five[w]) >> (skip & 3 & -bytes) * 8);
 }
+
+#endif

@@ -3,7 +3,8 @@
  *
  * A main loop calls mma_begin; for each stage mma_multiply, and mma_retire once it has released what it can;
  * and then mma_end. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_MMA_STEP_H
+#define GEMMLET_GEMM_KERNEL_MMA_STEP_H
 
 #include "gemm/kernel/mma/carry.h"
 #include "gemm/kernel/mma/promote.h"
@@ -80,3 +81,5 @@ ARCH_DEVICE bool fix_up_skips(const struct gemm_params *p, struct warp_tile at)
 {
     return cfg.type == ARCH_F32 && p->tails[0].data && !cell_needs_fix_up(p, at);
 }
+
+#endif

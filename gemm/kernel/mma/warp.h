@@ -1,5 +1,6 @@
 /* A warp's products of operand fragments in registers: by mma.sync, MFMA or WMMA, or else by FMA. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_MMA_WARP_H
+#define GEMMLET_GEMM_KERNEL_MMA_WARP_H
 
 #include "gemm/kernel/mma/subnormals.h"
 
@@ -71,3 +72,5 @@ ARCH_DEVICE void multiply_step(const struct gemm_params *p, uint32_t *acc, const
     if (!cfg.uses_mma)
         arch_compute_now(acc, cfg.acc_words);
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* A warpgroup's products on a stage in shared memory. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_MMA_WGMMA_H
+#define GEMMLET_GEMM_KERNEL_MMA_WGMMA_H
 
 #include "gemm/kernel/accumulator.h"
 
@@ -63,3 +64,5 @@ ARCH_DEVICE void issue_stage(const struct mma *mma, int stage)
     arch_wgmma_commit();
     arch_wgmma_wait(1);
 }
+
+#endif

@@ -2,7 +2,8 @@
  *
  * Cluster tiles go down a band of rows, then across it, so that the blocks running together share rows of A
  * and B in L2. Every second band runs backwards, and starts on the columns that are still there. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_SCHEDULE_RASTER_H
+#define GEMMLET_GEMM_KERNEL_SCHEDULE_RASTER_H
 
 #include "gemm/kernel/common.h"
 
@@ -49,3 +50,5 @@ ARCH_DEVICE struct work_tile raster_tile(const struct gemm_params *p, struct blo
     work.n0 = (work.cluster_col * r->cluster_n.by + block.n) * cfg.tile_n;
     return work;
 }
+
+#endif

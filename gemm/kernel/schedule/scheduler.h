@@ -2,7 +2,8 @@
  *
  * It is static: cluster c takes the raster's tiles c, c + clusters, and so on. A launch with a cluster for
  * each tile leaves the balancing to the hardware. A tile's bits must not depend on which block takes it. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_SCHEDULE_SCHEDULER_H
+#define GEMMLET_GEMM_KERNEL_SCHEDULE_SCHEDULER_H
 
 #include "gemm/kernel/schedule/raster.h"
 
@@ -55,3 +56,5 @@ ARCH_DEVICE bool next_tile(struct scheduler *self, struct work_tile *work)
     *work = raster_tile(self->p, self->block, self->index);
     return true;
 }
+
+#endif

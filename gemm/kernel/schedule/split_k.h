@@ -1,7 +1,8 @@
 /* Split-K: adding up the slices of a tile's k, inside the kernel that made them and always in the same order.
  *
  * Accumulators travel as they lie in registers, a vector from each lane at a time, so no lane map matters. */
-#pragma once
+#ifndef GEMMLET_GEMM_KERNEL_SCHEDULE_SPLIT_K_H
+#define GEMMLET_GEMM_KERNEL_SCHEDULE_SPLIT_K_H
 
 #include "gemm/kernel/accumulator.h"
 #include "gemm/kernel/schedule/scheduler.h"
@@ -156,3 +157,5 @@ ARCH_DEVICE bool reduce_in_grid(const struct scheduler *s, int warp, uint32_t *a
     gather_slices(acc, vecs, s->p->split.accs + first, r->slices, slice_bytes);
     return true;
 }
+
+#endif

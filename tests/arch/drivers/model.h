@@ -1,6 +1,7 @@
 /* A pretend GPU driver, which the doubles of libcuda and libamdhip64 present under their vendors' names.
  * It records each call, notices misuse, and can be told to fail. It serves one thread. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_DRIVERS_MODEL_H
+#define GEMMLET_TESTS_ARCH_DRIVERS_MODEL_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -99,3 +100,5 @@ unsigned model_module_function(void *function, void *module, const char *name);
 unsigned model_allow_shared(void *function, int bytes);
 unsigned model_launch(void *function, const unsigned grid[3], const unsigned block[3], unsigned shared_bytes,
                       void *stream, const void *params, size_t params_bytes);
+
+#endif

@@ -1,5 +1,6 @@
 /* Compile-time comparisons of the library's declarations with a vendor's. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_DRIVERS_SAME_H
+#define GEMMLET_TESTS_ARCH_DRIVERS_SAME_H
 
 #include <stddef.h>
 
@@ -17,3 +18,5 @@
 #define ONE_SYMBOL(...) 1,
 #define ALL_BOUND(table, unbound, ...) \
     SAME_VALUE(sizeof(table) / sizeof(void *), sizeof((char[]){__VA_ARGS__}) + (unbound))
+
+#endif

@@ -1,5 +1,6 @@
 /* What the tests of the drivers share. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_DRIVERS_SUPPORT_H
+#define GEMMLET_TESTS_ARCH_DRIVERS_SUPPORT_H
 
 #include "gemmlet.h"
 #include "tests/arch/drivers/model.h"
@@ -46,3 +47,5 @@ static inline struct model *find_double(const char *vendor)
     }
     return found;
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* An emulated device with some memory on it, and a way to run a small kernel beside its faulty twin. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_EMU_RIG_H
+#define GEMMLET_TESTS_ARCH_EMU_RIG_H
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -90,3 +91,5 @@ static inline void set_shared(int index, uint32_t word)
 {
     arch_shared_store(4, shared_word(index), &word);
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* The kernels of cluster.c. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_CLUSTER_KERNELS_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_CLUSTER_KERNELS_H
 
 #include "tests/arch/primitives/params.h"
 
@@ -133,3 +134,5 @@ KERNEL(store_boxes)
         block_copy(SHARED + stage * STAGE_BYTES / 4, IN + STAGE_BYTES, STAGE_BYTES);
     }
 }
+
+#endif

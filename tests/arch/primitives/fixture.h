@@ -2,7 +2,8 @@
  *
  * A case starts with begin(), works out `expected` from `input` on the host, and ends with run() and
  * compare(). The whole output buffer is compared, so a stray write fails too. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_FIXTURE_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_FIXTURE_H
 
 #include "arch/driver.h"
 #include "tests/arch/primitives/params.h"
@@ -73,3 +74,5 @@ int swizzled(int address, int swizzle);
 gemmlet_status fixture_open(struct arch_device **opened);
 void fixture_close(void);
 int fixture_try(const struct test *test, enum arch_target on);
+
+#endif

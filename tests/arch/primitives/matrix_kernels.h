@@ -1,5 +1,6 @@
 /* The kernels of matrix.c. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_MATRIX_KERNELS_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_MATRIX_KERNELS_H
 
 #include "tests/arch/primitives/params.h"
 
@@ -136,3 +137,5 @@ KERNEL(multiply)
     MULTIPLY_AS(ARCH_E4M3_E5M2);
     MULTIPLY_AS(ARCH_E5M2_E4M3);
 }
+
+#endif

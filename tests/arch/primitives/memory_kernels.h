@@ -1,5 +1,6 @@
 /* The kernels of memory.c. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_MEMORY_KERNELS_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_MEMORY_KERNELS_H
 
 #include "tests/arch/primitives/params.h"
 
@@ -85,3 +86,5 @@ KERNEL(copy_groups)
             OUT[at + i] = SHARED[at + i];
     }
 }
+
+#endif

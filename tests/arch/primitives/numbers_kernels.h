@@ -1,5 +1,6 @@
 /* The kernels of numbers.c. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_NUMBERS_KERNELS_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_NUMBERS_KERNELS_H
 
 #include "tests/arch/primitives/params.h"
 
@@ -45,3 +46,5 @@ KERNEL(multiply_add)
                                                                      : arch_add64(a * b, c));
     }
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* What every conformance kernel is given, and the helpers that they share. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_PARAMS_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_PARAMS_H
 
 #include "arch/primitives.h"
 
@@ -33,3 +34,5 @@ ARCH_DEVICE void block_copy(word *to, const word *from, int bytes)
     for (int i = arch_thread(); i < bytes / 4 && arch_thread() < THREADS; i += THREADS)
         to[i] = from[i];
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* The kernels of threads.c. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_THREADS_KERNELS_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_THREADS_KERNELS_H
 
 #include "tests/arch/primitives/params.h"
 
@@ -108,3 +109,5 @@ KERNEL(chain)
         value = value * 33 + (value >> 7);
     OUT[arch_thread()] = value;
 }
+
+#endif

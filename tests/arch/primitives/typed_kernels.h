@@ -1,5 +1,6 @@
 /* The kernels of typed.c. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_TYPED_KERNELS_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_TYPED_KERNELS_H
 
 #include "tests/arch/primitives/params.h"
 
@@ -119,3 +120,5 @@ KERNEL(move_vectors)
     for (int i = 0; i < VECTOR_SLOT / 4; i++)
         out[i] = copy[i];
 }
+
+#endif

@@ -1,5 +1,6 @@
 /* The kernels of warpgroup.c. */
-#pragma once
+#ifndef GEMMLET_TESTS_ARCH_PRIMITIVES_WARPGROUP_KERNELS_H
+#define GEMMLET_TESTS_ARCH_PRIMITIVES_WARPGROUP_KERNELS_H
 
 #include "tests/arch/primitives/params.h"
 
@@ -182,3 +183,5 @@ KERNEL(both_units)
 TRADE_REGISTERS(3, 24, 240, 256)
 TRADE_REGISTERS(3, 40, 232, 256)
 TRADE_REGISTERS(4, 32, 160, 128)
+
+#endif

@@ -1,5 +1,6 @@
 /* A batch of small whole numbers on the device, each way of handing it to cuBLAS, and an exact check. */
-#pragma once
+#ifndef GEMMLET_TESTS_GEMM_COMPAT_CUBLAS_CASE_H
+#define GEMMLET_TESTS_GEMM_COMPAT_CUBLAS_CASE_H
 
 #include <cublas_v2.h>
 
@@ -49,3 +50,5 @@ cublasStatus_t case_call(const struct cublas_case *test, cublasHandle_t handle);
  * must be complete, or on the default stream. */
 bool case_is_right(const struct cublas_case *test, bool computed);
 void case_close(struct cublas_case *test);
+
+#endif

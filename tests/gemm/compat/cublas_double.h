@@ -1,5 +1,6 @@
 /* A double of libcublas, with one handle and two products that only record that they were called. */
-#pragma once
+#ifndef GEMMLET_TESTS_GEMM_COMPAT_CUBLAS_DOUBLE_H
+#define GEMMLET_TESTS_GEMM_COMPAT_CUBLAS_DOUBLE_H
 
 #include <cublas_v2.h>
 
@@ -15,3 +16,5 @@ struct cublasContext {
 
 /* What its products return, which gemmlet never does. */
 #define DOUBLE_STATUS CUBLAS_STATUS_LICENSE_ERROR
+
+#endif

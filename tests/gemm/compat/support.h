@@ -1,5 +1,6 @@
 /* What the tests of the two libraries share. */
-#pragma once
+#ifndef GEMMLET_TESTS_GEMM_COMPAT_SUPPORT_H
+#define GEMMLET_TESTS_GEMM_COMPAT_SUPPORT_H
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -39,3 +40,5 @@ struct counts {
         assert_int_equal((last).served - before.served, more_served);          \
         assert_int_equal((last).passed_on - before.passed_on, more_passed_on); \
     } while (0)
+
+#endif

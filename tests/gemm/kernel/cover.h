@@ -1,5 +1,6 @@
 /* A pairwise cover: few rows of choices, in which every two values of every two factors meet. */
-#pragma once
+#ifndef GEMMLET_TESTS_GEMM_KERNEL_COVER_H
+#define GEMMLET_TESTS_GEMM_KERNEL_COVER_H
 
 #include "tools/common/random.h"
 
@@ -12,3 +13,5 @@ struct cover {
 
 /* Factor f takes the values from 0 to levels[f] - 1. */
 void cover_build(struct cover *cover, int factors, const int levels[], struct random *random);
+
+#endif

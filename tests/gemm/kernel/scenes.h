@@ -1,5 +1,6 @@
 /* Inputs that try the limits of limbs, and their products. A line is a row of A or a column of B. */
-#pragma once
+#ifndef GEMMLET_TESTS_GEMM_KERNEL_SCENES_H
+#define GEMMLET_TESTS_GEMM_KERNEL_SCENES_H
 
 #include "tests/support/suite/suite.h"
 
@@ -58,3 +59,5 @@ void compare_with_plain(const struct check_spec *spec, const float *got, const f
 
 /* Runs both products with a drawn configuration, and compares them. */
 void check_scene(const struct check_spec *spec, int split, int withheld_percent);
+
+#endif

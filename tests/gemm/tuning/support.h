@@ -1,5 +1,6 @@
 /* What the tests of tuning share. Each runs in an empty folder of its own, with an emulated device. */
-#pragma once
+#ifndef GEMMLET_TESTS_GEMM_TUNING_SUPPORT_H
+#define GEMMLET_TESTS_GEMM_TUNING_SUPPORT_H
 
 #include <sys/types.h>
 
@@ -52,3 +53,5 @@ bool multiplies_right(int64_t m);
 /* The child exits with 0 if `job` returns true. */
 pid_t start_child(bool (*job)(int), int argument);
 int wait_for(pid_t child); /* its status */
+
+#endif

@@ -1,5 +1,6 @@
 /* What the scenarios share: their device, and a watch on its driver. */
-#pragma once
+#ifndef GEMMLET_TESTS_ROBUSTNESS_FAULTS_BENCH_H
+#define GEMMLET_TESTS_ROBUSTNESS_FAULTS_BENCH_H
 
 #include "tests/arch/drivers/model.h"
 #include "tests/robustness/faults/inject.h"
@@ -21,3 +22,5 @@ void check_driver_at_end(void);
 /* From now on, counts the launches that write C. */
 void watch(gemmlet_device *device);
 extern int writes;
+
+#endif

@@ -1,5 +1,6 @@
 /* Assertions that end the process, from any thread, and even while nothing can be allocated. */
-#pragma once
+#ifndef GEMMLET_TESTS_ROBUSTNESS_FAULTS_CHECK_H
+#define GEMMLET_TESTS_ROBUSTNESS_FAULTS_CHECK_H
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,3 +13,5 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : FAIL_TEST("%s:%d: not %s", __FILE__, __LINE__, #condition))
 #define CHECK_OK(call) CHECK((call) == GEMMLET_OK)
+
+#endif

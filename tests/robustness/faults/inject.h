@@ -1,5 +1,6 @@
 /* Runs a scenario again and again, each time in a new process, and fails another of its calls each time. */
-#pragma once
+#ifndef GEMMLET_TESTS_ROBUSTNESS_FAULTS_INJECT_H
+#define GEMMLET_TESTS_ROBUSTNESS_FAULTS_INJECT_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -47,3 +48,5 @@ struct holdings {
     size_t blocks, bytes, mapped_bytes;
 };
 struct holdings take_holdings(void);
+
+#endif

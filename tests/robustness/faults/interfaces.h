@@ -1,5 +1,6 @@
 /* The calls of CBLAS and cuBLAS that these tests make, so that they build without either's headers. */
-#pragma once
+#ifndef GEMMLET_TESTS_ROBUSTNESS_FAULTS_INTERFACES_H
+#define GEMMLET_TESTS_ROBUSTNESS_FAULTS_INTERFACES_H
 
 #include "gemm/compat/cublas/cublas.h"
 
@@ -22,3 +23,5 @@ cublas_status cublasSgemmStridedBatched(void *handle, int op_a, int op_b, int m,
                                         const void *alpha, const void *a, int lda, long long a_stride,
                                         const void *b, int ldb, long long b_stride, const void *beta, void *c,
                                         int ldc, long long c_stride, int count);
+
+#endif

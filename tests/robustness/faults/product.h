@@ -1,5 +1,6 @@
 /* A product whose result is known, for any thread. */
-#pragma once
+#ifndef GEMMLET_TESTS_ROBUSTNESS_FAULTS_PRODUCT_H
+#define GEMMLET_TESTS_ROBUSTNESS_FAULTS_PRODUCT_H
 
 #include "gemm/module/device.h"
 
@@ -27,3 +28,5 @@ void product_destroy(struct product *product);
 
 /* Writes a tuning file whose line 2 is damaged, and whose line 3 gives UNBUILT to 16 x 8 x 32 in f16. */
 void product_write_tuning(const gemmlet_device *device, const char *path);
+
+#endif

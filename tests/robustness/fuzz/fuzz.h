@@ -1,5 +1,6 @@
 /* What the fuzz targets share. Each defines LLVMFuzzerTestOneInput, and aborts when a property fails. */
-#pragma once
+#ifndef GEMMLET_TESTS_ROBUSTNESS_FUZZ_FUZZ_H
+#define GEMMLET_TESTS_ROBUSTNESS_FUZZ_FUZZ_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -31,3 +32,5 @@ const char *scratch_file(void);
 
 void write_file(const char *path, const void *data, size_t bytes);
 struct file_text read_file(const char *path);
+
+#endif

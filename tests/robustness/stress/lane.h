@@ -1,6 +1,7 @@
 /* A stream with a view of the device in which a check's allocations and copies use that stream alone. The
  * device's own calls would wait for every other thread's work. */
-#pragma once
+#ifndef GEMMLET_TESTS_ROBUSTNESS_STRESS_LANE_H
+#define GEMMLET_TESTS_ROBUSTNESS_STRESS_LANE_H
 
 #include "tests/robustness/stress/stress.h"
 
@@ -13,3 +14,5 @@ struct lane {
 /* The lane must stay where it is. */
 void lane_open(struct lane *lane);
 void lane_close(struct lane *lane);
+
+#endif

@@ -1,5 +1,6 @@
 /* A task on the device, in three steps, so that many can be enqueued together; and the tally of them all. */
-#pragma once
+#ifndef GEMMLET_TESTS_ROBUSTNESS_STRESS_RUN_H
+#define GEMMLET_TESTS_ROBUSTNESS_STRESS_RUN_H
 
 #include "tests/robustness/stress/tasks.h"
 
@@ -23,3 +24,5 @@ void run_finish(struct run *run);
 
 /* Prints the tally, and returns how many were right. */
 int64_t runs_report(void);
+
+#endif

@@ -1,5 +1,6 @@
 /* What the modes of test_stress share. */
-#pragma once
+#ifndef GEMMLET_TESTS_ROBUSTNESS_STRESS_STRESS_H
+#define GEMMLET_TESTS_ROBUSTNESS_STRESS_STRESS_H
 
 #include "tests/support/specs.h"
 
@@ -25,3 +26,5 @@ double seconds_so_far(void);
 
 /* Says that the problems from `first` on are starting, for the report of a hang. */
 void expect_progress(int64_t first);
+
+#endif

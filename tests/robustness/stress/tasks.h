@@ -1,5 +1,6 @@
 /* Seeded random problems, each with the way to call it. */
-#pragma once
+#ifndef GEMMLET_TESTS_ROBUSTNESS_STRESS_TASKS_H
+#define GEMMLET_TESTS_ROBUSTNESS_STRESS_TASKS_H
 
 #include "tests/robustness/stress/stress.h"
 
@@ -51,3 +52,5 @@ gemmlet_args task_args(const struct task *task, const struct check *check);
 
 /* Reports a fault, with the task and the command that repeats it. */
 void task_fault(const struct task *task, const char *what, const char *detail);
+
+#endif

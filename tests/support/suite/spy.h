@@ -1,5 +1,6 @@
 /* Watches a product from the driver's side. */
-#pragma once
+#ifndef GEMMLET_TESTS_SUPPORT_SUITE_SPY_H
+#define GEMMLET_TESTS_SUPPORT_SUITE_SPY_H
 
 #include "tests/support/suite/suite.h"
 
@@ -18,3 +19,5 @@ gemmlet_status watch_product(const gemmlet_args *args, bool exhausted);
 enum { HUNGRY_SPECS = 2 };
 
 struct check_spec hungry_spec(int which);
+
+#endif

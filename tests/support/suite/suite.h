@@ -1,5 +1,6 @@
 /* What the GEMM tests share: the list of tests, and ways to run a product and judge it. */
-#pragma once
+#ifndef GEMMLET_TESTS_SUPPORT_SUITE_SUITE_H
+#define GEMMLET_TESTS_SUPPORT_SUITE_SUITE_H
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -126,3 +127,5 @@ void check_launches(const struct check_spec *spec);
 
 /* Notes a launch, and gives its `args.config`. */
 const char *take_launch(const struct launches *launches, int index);
+
+#endif

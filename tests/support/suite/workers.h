@@ -1,6 +1,7 @@
 /* Runs tests in worker processes. A GPU fault poisons its process and a hang never returns, so a worker that
  * meets either is replaced, and the other tests still run. */
-#pragma once
+#ifndef GEMMLET_TESTS_SUPPORT_SUITE_WORKERS_H
+#define GEMMLET_TESTS_SUPPORT_SUITE_WORKERS_H
 
 #include <stdatomic.h>
 
@@ -26,3 +27,5 @@ bool workers_run(int count, int (*work)(struct worker_state *state));
 
 /* Shows, in one piece, a headline (if not empty) and what this worker has printed (if `show`). */
 void workers_flush(const char *headline, bool show);
+
+#endif

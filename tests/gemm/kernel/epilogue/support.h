@@ -1,5 +1,6 @@
 /* What the tests of this folder share. They run on the device that $GEMMLET_DEVICE names. */
-#pragma once
+#ifndef GEMMLET_TESTS_GEMM_KERNEL_EPILOGUE_SUPPORT_H
+#define GEMMLET_TESTS_GEMM_KERNEL_EPILOGUE_SUPPORT_H
 
 #include "gemmlet.h"
 #include "tests/arch/drivers/support.h"
@@ -16,3 +17,5 @@ void from_device(double *values, gemmlet_type type, const void *memory, size_t c
 
 int free_memory(void **state);
 #define TEST(name) cmocka_unit_test_teardown(name, free_memory)
+
+#endif
