@@ -176,9 +176,9 @@ int main(int argc, char **argv)
     const char *format = setting(argc, argv, "--benchmark_format=", "BENCHMARK_FORMAT", "console");
     request.out = setting(argc, argv, "--benchmark_out=", "BENCHMARK_OUT", "");
     request.out_format = setting(argc, argv, "--benchmark_out_format=", "BENCHMARK_OUT_FORMAT", "json");
+    bool wants_csv = strcmp(format, "csv") == 0 || strcmp(request.out_format, "csv") == 0;
     bench_initialize(&argc, argv, print_help);
-    gemmlet_status status =
-        read_request(argc, argv, strcmp(format, "csv") == 0 || strcmp(request.out_format, "csv") == 0);
+    gemmlet_status status = read_request(argc, argv, wants_csv);
     if (status == GEMMLET_OK)
         status = serve_request(strcmp(format, "console") == 0 ? stdout : stderr);
     products_free(&products);

@@ -163,12 +163,11 @@ static const void *last_node(struct arch_device *device, void *stream)
     gpu_graph graph = NULL;
     const cuda_node *nodes = NULL;
     size_t count = 0;
-    /* The default stream cannot be captured. */
-    if (!stream ||
-        GPU_VISIT(gpu_enter(device),
-                  cuda.capture_info(stream, &status, &(uint64_t){0}, &graph, &nodes, &count),
-                  "asking about a capture") != GEMMLET_OK ||
-        status == GPU_NOT_CAPTURING)
+    if (!stream) /* which cannot be captured */
+        return NULL;
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, cuda.capture_info(stream, &status, &(uint64_t){0}, &graph, &nodes, &count));
+    if (gpu_leave(&visit, "asking about a capture") != GEMMLET_OK || status == GPU_NOT_CAPTURING)
         return NULL;
     return count ? (const void *)nodes[count - 1] : graph;
 }

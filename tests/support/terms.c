@@ -96,10 +96,11 @@ void add_terms(struct check_spec *spec, unsigned terms)
 void keep_linear(struct check_spec *spec)
 {
     spec->activation = GEMMLET_ACTIVATION_NONE;
-    spec->save_z = spec->derivative_at = (struct check_matrix){0};
+    static const struct check_matrix none;
+    spec->save_z = spec->derivative_at = none;
     spec->device_alpha = spec->device_beta = false;
     if (spec->addend.home != CHECK_APART || spec->beta == 0)
-        spec->addend = (struct check_matrix){0};
+        spec->addend = none;
     if (spec->beta == 0)
         return;
     struct check_matrix *addend = spec->addend.type ? &spec->addend : &spec->c;

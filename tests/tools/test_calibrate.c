@@ -70,7 +70,7 @@ static void make_timings(struct timings *timings)
 {
     struct bench bench = {.truth = {built_in_rates}, .random = {.seed = 3}};
     for (int r = 0; r < RATE_COUNT; r++)
-        bench.truth.at[r] *= exp(0.4 * random_normal(&bench.random));
+        bench.truth.at[r] *= exp(0.6 * random_normal(&bench.random));
 
     char *text;
     size_t bytes;

@@ -102,7 +102,8 @@ TEST(the_bounds_pass_right_results_and_no_missing_tile)
         shape.n = 16;
         shape.k = i % 2 ? 1024 : 16;
         assert_ok(input_types_read(types[i / 10], &shape.type));
-        shape.out = shape.type.input == GEMMLET_F64 || shape.type.input == GEMMLET_I8 ? 0 : GEMMLET_F32;
+        if (shape.type.input != GEMMLET_F64 && shape.type.input != GEMMLET_I8)
+            shape.out = GEMMLET_F32;
         struct check_spec spec = shape_check_spec(&shape);
         spec.fill = CHECK_REAL;
         spec.data = (enum data_kind)(i % 5);

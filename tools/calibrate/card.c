@@ -23,8 +23,7 @@ gemmlet_status card_parse(const char *line, struct card *card)
 {
     *card = (struct card){.emulator = ""};
     int *r = card->resident;
-    // NOLINTNEXTLINE(cert-err34-c,bugprone-unchecked-string-to-number-conversion): the numbers are
-    // card_format's
+    // NOLINTNEXTLINE(cert-err34-c,bugprone-unchecked-string-to-number-conversion): card_format wrote them
     if (sscanf(line, "# %31s " PROPERTIES, card->emulator, &card->processors, &card->shared_kib,
                &card->cache_mib, &card->memory_bytes_per_second, &card->hertz, &r[2], &r[3], &r[4], &r[5],
                &r[6], &r[7], &r[8]) != 13)

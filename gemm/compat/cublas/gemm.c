@@ -16,6 +16,7 @@ static gemmlet_type type_of(int cuda_type)
 
 static gemmlet_layout layout_of(int op)
 {
+    // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): 0 marks an operation that is refused
     return (unsigned)op > CUBLAS_OP_C ? 0 : op == CUBLAS_OP_N ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
 }
 

@@ -99,7 +99,7 @@ gemmlet_status copy_by_kernel(void *stream, void *to, const void *from, gemmlet_
 
 /* Draws the kind of scratch memory, or none if the configuration must do without. A line that has only the
  * linear epilogue gets only what that serves, unless the call prepares. */
-void check_with(const struct config *config, const struct check_spec *spec, struct call call);
+void check_with(const struct config *config, const struct check_spec *given, struct call call);
 
 /* The products of forced_spec, few_tiles_spec and waves_spec, checked as they are. */
 void check_forced(const struct config *config, enum arch_type type, int64_t m, int64_t n, int64_t k,
