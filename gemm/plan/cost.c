@@ -66,7 +66,8 @@ static double memory_reads(const struct job *job)
     double count = (double)g->tiles / (double)(g->rows * g->cols), a_band = job->a.bytes / count / bands,
            b_all = job->b.bytes / count;
     double crossing = job->a.bytes * (g->cols > 1) + job->b.bytes * (g->rows > 1);
-    return crossing * job->rate->crossing + job->a.bytes * (1 + larger(0, waves - 1) * missed_share(job, a_band + b_all / larger(1, waves))) +
+    return crossing * job->rate->crossing +
+           job->a.bytes * (1 + larger(0, waves - 1) * missed_share(job, a_band + b_all / larger(1, waves))) +
            job->b.bytes * (1 + (bands - 1) * smaller(1, waves) * missed_share(job, a_band + b_all));
 }
 
@@ -159,7 +160,8 @@ static struct cost launch_cost(const struct job *job, const struct plan *plan)
     const struct round rounds[] = {{splits ? whole / wave : 0, wave, k_tiles, reduce + block.epilogue},
                                    {full, wave, rest_k_tiles, reduce + (splits ? leave : block.epilogue)},
                                    {1, rest - full * wave, rest_k_tiles, 0}};
-    double total = rate->launch + (double)min64(g->work_tiles, g->wave) * g->cluster * rate->block_launch + (job->a.fullest + job->b.fullest) * rate->first_row +
+    double total = rate->launch + (double)min64(g->work_tiles, g->wave) * g->cluster * rate->block_launch +
+                   (job->a.fullest + job->b.fullest) * rate->first_row +
                    (c->cluster_m * c->cluster_n > 1 ? rate->cluster_start : 0) + reduce +
                    (splits ? leave + gather : 0) + block.epilogue;
     for (const struct round *round = rounds; round < rounds + COUNT_OF(rounds); round++) {
@@ -199,8 +201,8 @@ struct cost draft_cost(const struct rates *rate, const struct draft *d)
     double a_packs = !plan->packs[OPERAND_A] ? 0 : rows * deep > 1 ? panels : panels / cols;
     double b_packs = !plan->packs[OPERAND_B] ? 0 : deep > 1 ? panels : panels / rows;
     bool repacks = repacking_of(variant) && key->k > 0;
-    double packing = (a_packs * job.a.bytes + b_packs * job.b.bytes) *
-                     rate->pack_byte / memory_rate(job.info);
+    double packing =
+        (a_packs * job.a.bytes + b_packs * job.b.bytes) * rate->pack_byte / memory_rate(job.info);
     /* A block repacks all of its rows' k alone. */
     packing = repacks ? slowest(packing, larger(a_packs, b_packs) * job.k * rate->repack_k, 0, 0) : packing;
     /* A fix-up counts as two launches, since it waits for a read even if it has nothing to do. */
