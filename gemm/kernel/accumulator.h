@@ -33,6 +33,7 @@ ARCH_DEVICE int frag_accs(void)
  * each lane reads the same as its neighbour, or as the next but one, which sets the squares' order there. */
 ARCH_DEVICE int acc_row(int lane, int element)
 {
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only some kernels read it
     int square = ARCH_HAS(ARCH_LDMATRIX) ? lane / 16 * 2 + lane / 2 % 2 : lane / FMA_LANES_N;
     return cfg.uses_mma ? arch_sum_row(ARCH_UNIT, input_type(), lane, element)
                         : square * FMA_SIDE + element / FMA_SIDE;
@@ -40,6 +41,7 @@ ARCH_DEVICE int acc_row(int lane, int element)
 
 ARCH_DEVICE int acc_col(int lane, int element)
 {
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only some kernels read it
     int square = ARCH_HAS(ARCH_LDMATRIX) ? lane / 4 % 4 * 2 + lane % 2 : lane % FMA_LANES_N;
     return cfg.uses_mma ? arch_sum_col(ARCH_UNIT, input_type(), lane, element)
                         : square * FMA_SIDE + element % FMA_SIDE;

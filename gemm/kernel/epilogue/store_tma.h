@@ -56,7 +56,9 @@ ARCH_DEVICE void await_boxes(int pending)
 ARCH_DEVICE bool boxes_serve(const struct gemm_params *p, struct warp_tile tile)
 {
     struct mapping c = p->c_mapping;
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only some kernels read it
     int length = c.by_rows ? tile.n_end : tile.m_end;
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only some kernels read it
     int end = c.by_rows ? tile.col + cfg.tile_n : tile.row + cfg.frags_m * cfg.frag_pitch;
     return (cfg.box_frags || cfg.epilogue == EPILOGUE_LINEAR) && c.planes != PLANES_UNMAPPED &&
            (end <= length || (length & (is_narrow(c.type) ? 7 : 3)) == 0);

@@ -28,6 +28,7 @@ ARCH_DEVICE bool cluster_splits_k(const struct scheduler *s)
 
 ARCH_DEVICE int owned_columns(const struct scheduler *s)
 {
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only some kernels read it
     int owned = s->p->raster.owned_frags;
     return cfg.reduction_bytes ? clamp(cfg.frags_n - s->block.k * owned, owned) : cfg.frags_n;
 }

@@ -102,6 +102,7 @@ ARCH_DEVICE void multiply_as(enum arch_type type, const struct params *p)
 KERNEL(find_subnormals)
 {
     const word *mine = IN + 4 * arch_thread();
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only some kernels read it
     const uint32_t words[4] = {mine[0], mine[1], mine[2], mine[3]};
     if (ARCH_HAS(ARCH_FLUSHING_MMA))
         ((uint64_t *)p.out)[arch_thread()] = p.type == ARCH_F16 ? arch_subnormal_lanes(ARCH_F16, words, 4)
