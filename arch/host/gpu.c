@@ -83,13 +83,6 @@ static const struct gpu_api *api_of(const struct arch_device *device)
 
 /* ---- Devices ---- */
 
-static int attribute(const struct gpu_vendor *vendor, int index, enum gpu_attribute which, gpu_result *result)
-{
-    int value = 0;
-    GPU_THEN(*result, vendor->api->device_attribute(&value, vendor->attributes[which], index));
-    return value;
-}
-
 gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, bool with_clock,
                             struct arch_device_info *info)
 {
@@ -107,15 +100,17 @@ gemmlet_status gpu_describe(const struct gpu_vendor *vendor, int index, bool wit
     GPU_THEN(result, vendor->api->device_memory(&memory_bytes, index));
     info->memory_bytes = (int64_t)memory_bytes;
 
-    info->processors = attribute(vendor, index, GPU_PROCESSORS, &result);
-    info->processor_threads = attribute(vendor, index, GPU_PROCESSOR_THREADS, &result);
-    info->block_shared_bytes = attribute(vendor, index, GPU_BLOCK_SHARED_BYTES, &result);
-    info->max_blocks = attribute(vendor, index, GPU_MAX_GRID_X, &result);
-    info->cache_bytes = attribute(vendor, index, GPU_L2_BYTES, &result);
-    double hertz = 1e3 * attribute(vendor, index, GPU_MEMORY_CLOCK_RATE, &result);
-    info->memory_bytes_per_second = hertz * attribute(vendor, index, GPU_MEMORY_BUS_WIDTH, &result) / 8;
-    if (with_clock)
-        info->clock_hertz = 1e3 * attribute(vendor, index, GPU_CLOCK_RATE, &result);
+    int values[GPU_ATTRIBUTE_COUNT] = {0};
+    for (int i = 0; i < GPU_ATTRIBUTE_COUNT; i++)
+        if (i != GPU_CLOCK_RATE || with_clock)
+            GPU_THEN(result, vendor->api->device_attribute(&values[i], vendor->attributes[i], index));
+    info->processors = values[GPU_PROCESSORS];
+    info->processor_threads = values[GPU_PROCESSOR_THREADS];
+    info->block_shared_bytes = values[GPU_BLOCK_SHARED_BYTES];
+    info->max_blocks = values[GPU_MAX_GRID_X];
+    info->cache_bytes = values[GPU_L2_BYTES];
+    info->memory_bytes_per_second = 1e3 * values[GPU_MEMORY_CLOCK_RATE] * values[GPU_MEMORY_BUS_WIDTH] / 8;
+    info->clock_hertz = 1e3 * values[GPU_CLOCK_RATE];
     GPU_THEN(result, vendor->identify(index, info));
     return result == GPU_SUCCESS ? GEMMLET_OK : report(vendor, index, result, "reading its properties");
 }
