@@ -11,7 +11,6 @@
 
 /* Constant once open_hiprtc has succeeded. */
 static struct rtc_api hiprtc;
-static bool is_rocm_5;
 static _Atomic bool started;
 static char name[NAME_MAX + 32];
 
@@ -35,7 +34,6 @@ static bool open_hiprtc(void)
     if (hiprtc.version(&major, &minor) != GPU_SUCCESS || !library_path(library, path))
         return FAIL(false, "it does not give its version");
     snprintf(name, sizeof name, "hipRTC %d.%d (%s)", major, minor, basename(path));
-    is_rocm_5 = strstr(basename(path), ".so.5") != NULL;
     return true;
 }
 
@@ -48,7 +46,7 @@ gemmlet_status arch_hiprtc(enum arch_target target, struct rtc_setup *setup)
     if (info.vendor != ARCH_AMD)
         return UNSUPPORTED("%s cannot compile for %s", name, info.name);
     /* Given a target that it does not know, ROCm 5's compiler aborts the process. */
-    if (is_rocm_5 && target > ARCH_GFX90A)
+    if (strstr(name, ".so.5") && target > ARCH_GFX90A)
         return UNSUPPORTED("%s is too old for %s; install ROCm 6 or later", name, info.name);
 
     *setup = (struct rtc_setup){.api = &hiprtc,
