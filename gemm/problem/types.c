@@ -1,8 +1,11 @@
-/* The rules for a product's number types. docs/api.md has them as a table. */
+/* Which number types go together, and the names of types and epilogues. docs/api.md has a table of types. */
 #include "gemm/problem/types.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
+#include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
 
@@ -46,4 +49,146 @@ gemmlet_status check_types(struct input_types inputs, gemmlet_type c, bool may_r
         return UNSUPPORTED("c.type is %s, but %s inputs give %s", number_type_name(c),
                            number_type_name(narrower), list_types(outputs).text);
     return GEMMLET_OK;
+}
+
+/* ---- The names of types ---- */
+
+static bool is_word(const char *text, size_t length, const char *word)
+{
+    return strlen(word) == length && strncasecmp(text, word, length) == 0;
+}
+
+static const char *const type_names[ARCH_TF32 + 1][6] = {
+    [ARCH_F16] = {"f16", "fp16", "half", "float16"},
+    [ARCH_BF16] = {"bf16", "bfloat16", "bfloat"},
+    [ARCH_F32] = {"f32", "fp32", "float", "float32", "single"},
+    [ARCH_F64] = {"f64", "fp64", "double", "float64"},
+    [ARCH_I8] = {"i8", "int8", "s8"},
+    [ARCH_I32] = {"i32", "int32", "s32"},
+    [ARCH_E4M3] = {"e4m3", "fp8_e4m3", "fp8e4m3", "float8_e4m3", "float8_e4m3fn"},
+    [ARCH_E5M2] = {"e5m2", "fp8_e5m2", "fp8e5m2", "float8_e5m2"},
+    [ARCH_TF32] = {"tf32", "tfloat32", "tensorfloat32"},
+};
+
+/* An enum arch_type, or 0. */
+static int find_type(const char *text, size_t length)
+{
+    for (int type = ARCH_F16; type <= ARCH_TF32; type++)
+        for (const char *const *name = type_names[type]; *name; name++)
+            if (is_word(text, length, *name))
+                return type;
+    return 0;
+}
+
+gemmlet_status input_types_read(const char *text, struct input_types *types)
+{
+    if (is_word(text, strlen(text), "split")) {
+        *types = (struct input_types){.input = GEMMLET_F32, .precision = GEMMLET_PRECISION_SPLIT};
+        return GEMMLET_OK;
+    }
+    size_t length = strcspn(text, "xX");
+    int a = find_type(text, length);
+    int b = text[length] ? find_type(text + length + 1, strlen(text + length + 1)) : a;
+    if (!a || !b || a == ARCH_I32 || b == ARCH_I32 || (a == ARCH_TF32) != (b == ARCH_TF32))
+        return REFUSE(
+            "'%.40s' is not an input type: use f16, bf16, f32, tf32, split, f64, i8, e4m3 or e5m2, or a "
+            "pair such as e4m3xe5m2 or f32xbf16",
+            text);
+    *types = a == ARCH_TF32 ? (struct input_types){GEMMLET_F32, .precision = GEMMLET_PRECISION_TF32}
+                            : (struct input_types){.input = (gemmlet_type)a};
+    if (b != a)
+        types->second = (gemmlet_type)b;
+    return GEMMLET_OK;
+}
+
+gemmlet_status output_type_read(const char *text, gemmlet_type *type)
+{
+    int found = find_type(text, strlen(text));
+    if (gemmlet_type_size((gemmlet_type)found) < 2)
+        return REFUSE("'%.40s' is not an output type: use f16, bf16, f32, f64 or i32", text);
+    *type = (gemmlet_type)found;
+    return GEMMLET_OK;
+}
+
+struct spelling input_types_spell(struct input_types types)
+{
+    struct spelling spelling;
+    snprintf(spelling.text, sizeof spelling.text, "%s%s%s",
+             types.precision == GEMMLET_PRECISION_TF32    ? "tf32"
+             : types.precision == GEMMLET_PRECISION_SPLIT ? "split"
+                                                          : number_type_name(types.input),
+             types.second ? "x" : "", types.second ? number_type_name(types.second) : "");
+    return spelling;
+}
+
+gemmlet_type usual_output(struct input_types types)
+{
+    gemmlet_type type = types.input == GEMMLET_F32 && types.second ? types.second : types.input;
+    return type == GEMMLET_I8 ? GEMMLET_I32 : gemmlet_type_size(type) == 1 ? GEMMLET_BF16 : type;
+}
+
+/* ---- The names of epilogues ---- */
+
+/* In the order in which they are applied, and written. */
+static const struct part {
+    const char *name;
+    struct epilogue_parts adds;
+} parts[] = {
+    {"scale_m", {.terms = TERM_SCALE_M}},
+    {"scale_n", {.terms = TERM_SCALE_N}},
+    {"addend", {.terms = TERM_ADDEND}},
+    {"bias_m", {.terms = TERM_BIAS_M}},
+    {"bias_n", {.terms = TERM_BIAS_N}},
+    {"save_z", {.terms = TERM_SAVE}},
+    {"relu", {.activation = GEMMLET_ACTIVATION_RELU}},
+    {"gelu_tanh", {.activation = GEMMLET_ACTIVATION_GELU_TANH}},
+    {"gelu_erf", {.activation = GEMMLET_ACTIVATION_GELU_ERF}},
+    {"silu", {.activation = GEMMLET_ACTIVATION_SILU}},
+    {"derivative", {.terms = TERM_DERIVATIVE}},
+    {"gate", {.terms = TERM_GATE}},
+};
+
+static gemmlet_status add_part(const char *word, size_t length, struct epilogue_parts *epilogue)
+{
+    for (const struct part *part = parts; part < parts + COUNT_OF(parts); part++) {
+        if (!is_word(word, length, part->name))
+            continue;
+        if ((part->adds.terms & epilogue->terms) || (part->adds.activation && epilogue->activation))
+            return REFUSE("%s is %s", part->name, part->adds.terms ? "given twice" : "a second activation");
+        epilogue->terms |= part->adds.terms;
+        epilogue->activation = part->adds.terms ? epilogue->activation : part->adds.activation;
+        return GEMMLET_OK;
+    }
+    return REFUSE(
+        "'%.*s' is not a part of an epilogue: join any of scale_m, scale_n, addend, bias_m, bias_n, "
+        "save_z, derivative, gate and one of relu, gelu_tanh, gelu_erf and silu with +",
+        (int)min64((int64_t)length, 40), word);
+}
+
+gemmlet_status epilogue_read(const char *text, struct epilogue_parts *epilogue)
+{
+    struct epilogue_parts read = {0};
+    for (bool more = *text && strcasecmp(text, "none") != 0; more;) {
+        size_t span = strcspn(text, "+"), lead = strspn(text, " "), end = span;
+        while (end > lead && text[end - 1] == ' ')
+            end--;
+        TRY(add_part(text + lead, end - lead, &read));
+        more = text[span] == '+';
+        text += span + more;
+    }
+    if ((read.terms & TERM_DERIVATIVE) && !read.activation)
+        return REFUSE("derivative needs an activation, as in gelu_tanh+derivative");
+    *epilogue = read;
+    return GEMMLET_OK;
+}
+
+struct spelling epilogue_spell(struct epilogue_parts epilogue)
+{
+    struct spelling spelling = {""};
+    char *at = spelling.text;
+    for (const struct part *part = parts; part < parts + COUNT_OF(parts); part++)
+        if (part->adds.terms ? part->adds.terms & epilogue.terms
+                             : part->adds.activation == epilogue.activation)
+            at = stpcpy(stpcpy(at, at == spelling.text ? "" : "+"), part->name);
+    return spelling;
 }

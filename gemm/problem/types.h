@@ -4,7 +4,7 @@
 
 #include "gemm/problem/problem.h"
 
-/* ---- spelling.c: the one spelling that shape lists, the command line, the log and tuning files share.
+/* ---- The one spelling that shape lists, the command line, the log and tuning files share.
  * Reading ignores letter case, and a refusal lists the choices. ---- */
 
 /* "bf16"; "tf32" and "split", which are f32 at another precision; or A's type and B's, as in "e4m3xe5m2". */
@@ -35,7 +35,7 @@ struct spelling epilogue_spell(struct epilogue_parts epilogue); /* empty for a p
 /* C's type where none is named: i32 for i8, bf16 for FP8, and otherwise the narrower input's. */
 gemmlet_type usual_output(struct input_types types);
 
-/* ---- types.c ---- */
+/* ---- Which types go together ---- */
 
 /* Refuses a mixture by name, and otherwise gives the type that kernels multiply. */
 gemmlet_status check_types(struct input_types inputs, gemmlet_type c, bool may_round, enum arch_type *type);
