@@ -31,7 +31,7 @@ enum { CUBLAS_MATH_TENSOR_OP = 1, CUBLAS_MATH_PEDANTIC, CUBLAS_MATH_TF32, CUBLAS
 enum { CUBLAS_MATH_KIND = 7, CUBLAS_MATH_FIXED_POINT = 8, CUBLAS_MATH_FLAGS = CUBLAS_MATH_FIXED_POINT | 16 };
 enum { COMPUTE_16F = 64, COMPUTE_32F = 68, COMPUTE_32F_PEDANTIC = 69, COMPUTE_64F = 70 };
 
-/* ---- real.c ---- */
+/* ---- devices.c ---- */
 
 /* The real cuBLAS's function for a caller, or NULL if none is loaded. `library` is the cublasCreate_v2 that
  * made the call's handle, or NULL if that is unknown. */
@@ -47,8 +47,6 @@ shim_function cublas_next(struct shim_symbol *symbol, shim_function library, con
 #define REAL(...) REAL_OR(CUBLAS_NOT_SUPPORTED, __VA_ARGS__)
 
 bool cublas_is_loaded(void);
-
-/* ---- devices.c ---- */
 
 /* The thread's current device, or NULL if gemmlet cannot work on it now. It is never closed. */
 gemmlet_device *cublas_current_device(void);

@@ -40,7 +40,7 @@ endfunction()
 # Both libraries in one program, where they share shim.c.
 file(GLOB_RECURSE compat_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/gemm/compat/*.c)
 add_library(doubled_objects OBJECT pretend_images.c product.c ../../gemm/compat/host_case.c ${compat_sources})
-set_source_files_properties(${PROJECT_SOURCE_DIR}/gemm/compat/cublas/real.c
+set_source_files_properties(${PROJECT_SOURCE_DIR}/gemm/compat/cublas/devices.c
                             PROPERTIES COMPILE_DEFINITIONS shim_name=cublas_shim_name)
 target_compile_definitions(doubled_objects PRIVATE GEMMLET_VERSION="${PROJECT_VERSION}")
 target_include_directories(doubled_objects SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
