@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "bench/wrapper.h"
-#include "core/text.h"
+#include "core/status.h"
 #include "tools/tune/clock.h"
 
 /* A shape's configurations are timed together, for the first of their lines to run. */

@@ -1,4 +1,4 @@
-/* Failing with a message, and passing a failure up. */
+/* Failing with a message, passing a failure up, and making text from outside safe to print. */
 #ifndef GEMMLET_CORE_STATUS_H
 #define GEMMLET_CORE_STATUS_H
 
@@ -31,5 +31,16 @@ void status_set_message(const char *format, ...) __attribute__((format(printf, 1
 #define NEED(pointer) TRY((pointer) ? GEMMLET_OK : REFUSE(#pointer " is NULL"))
 #define ALLOCATE(pointer, bytes, ...) \
     TRY(((pointer) = calloc(1, bytes)) ? GEMMLET_OK : NO_MEMORY(__VA_ARGS__))
+
+/* ---- Safe text: valid UTF-8, with nothing that steers a terminal, whatever the program's locale ---- */
+
+/* The bytes of the character that starts here. 0 for a control, and for what UTF-8 or XML forbids. */
+int text_character_bytes(const char *text);
+
+/* Puts a question mark for each byte that is no part of such a character, but keeps newlines and tabs. */
+void text_clean(char *text);
+
+/* The same, with spaces for the newlines and tabs. */
+void text_clean_line(char *text);
 
 #endif

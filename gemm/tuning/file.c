@@ -10,7 +10,6 @@
 #include "core/arithmetic.h"
 #include "core/file.h"
 #include "core/status.h"
-#include "core/text.h"
 
 #define BOM "\xef\xbb\xbf"
 

@@ -6,7 +6,6 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "core/text.h"
 #include "gemm/tuning/entry.h"
 #include "tools/cli/advice.h"
 #include "tools/cli/command.h"

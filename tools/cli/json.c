@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "core/text.h"
+#include "core/status.h"
 
 /* JSON is UTF-8, so a byte that is not becomes the replacement character. */
 static void write_string(FILE *file, const char *text)

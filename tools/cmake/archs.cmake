@@ -22,7 +22,7 @@ set(with_nvrtc ${CMAKE_COMMAND} -E env "LD_LIBRARY_PATH=${nvrtc_path}")
 set(nvrtc_probe ${PROJECT_BINARY_DIR}/CMakeFiles/nvrtc_probe)
 file(REMOVE ${nvrtc_probe})
 function(gemmlet_build_nvrtc_probe)
-    set(sources tools/cmake/nvrtc_probe.c arch/nvidia/compiler.c arch/host/rtc.c core/library.c core/status.c core/text.c)
+    set(sources tools/cmake/nvrtc_probe.c arch/nvidia/compiler.c arch/host/rtc.c core/library.c core/status.c)
     list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
     try_compile(GEMMLET_NVRTC_PROBE ${nvrtc_probe}.dir SOURCES ${sources}
                 CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR};${PROJECT_SOURCE_DIR}/include"

@@ -8,7 +8,6 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "core/text.h"
 #include "tools/shapes/words.h"
 
 #define BIT(meaning) (1U << (meaning))

@@ -9,7 +9,6 @@
 #include "core/arithmetic.h"
 #include "core/hash.h"
 #include "core/status.h"
-#include "core/text.h"
 #include "tools/shapes/columns.h"
 
 /* A place in the hash table of shapes that have a count of calls. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/text.h"
+#include "core/status.h"
 #include "gemmlet.h"
 
 char *text_of_error(void)

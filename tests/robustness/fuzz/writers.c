@@ -1,6 +1,6 @@
 /* The input is a user's text. As JSON, CSV and XML it is printable UTF-8 that cannot end its string, cell or
  * element, or start a formula. If it was printable, it reads back unchanged. */
-#include "core/text.h"
+#include "core/status.h"
 #include "tests/robustness/fuzz/fuzz.h"
 #include "tools/cli/json.h"
 #include "tools/tune/text.h"
