@@ -250,6 +250,7 @@ ARCH_DEVICE void arch_wgmma_settle(uint32_t *acc, int count);
  * Growing waits for others to shrink, for ever if the block's total would pass what it started with. */
 ARCH_CHECKED void arch_set_registers(int count);
 
+/* A back end is the rest of this file, and is included from nowhere else. */
 #if defined(__HIP__)
 #include "amd/amd.h"
 #elif defined(__CUDACC__)

@@ -1,6 +1,4 @@
 /* The AMD back end of arch.h, for clang, hipcc and hipRTC. It needs no ROCm header or device library. */
-#ifndef GEMMLET_ARCH_AMD_AMD_H
-#define GEMMLET_ARCH_AMD_AMD_H
 
 /* hipcc's host pass parses kernels too, and sees the oldest target. */
 #if defined(__gfx906__) || !defined(__HIP_DEVICE_COMPILE__)
@@ -52,5 +50,3 @@ typedef uint32_t amd_words4 __attribute__((ext_vector_type(4), may_alias));
 #include "memory.h"
 #include "numbers.h"
 #include "threads.h"
-
-#endif

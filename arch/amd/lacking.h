@@ -1,6 +1,4 @@
 /* AMD: the primitives that no AMD target has. Each is an error if a call to it survives. */
-#ifndef GEMMLET_ARCH_AMD_LACKING_H
-#define GEMMLET_ARCH_AMD_LACKING_H
 
 #define AMD_LACKS(feature, name, ...)                                          \
     ARCH_DEVICE void name(__VA_ARGS__)                                         \
@@ -39,5 +37,3 @@ AMD_LACKS(ARCH_WARPGROUPS, arch_wgmma_commit, void)
 AMD_LACKS(ARCH_WARPGROUPS, arch_wgmma_wait, int)
 AMD_LACKS(ARCH_WARPGROUPS, arch_wgmma_settle, uint32_t *, int)
 AMD_LACKS(ARCH_WARPGROUPS, arch_set_registers, int)
-
-#endif

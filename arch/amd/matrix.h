@@ -1,6 +1,4 @@
 /* AMD: MFMA and WMMA. */
-#ifndef GEMMLET_ARCH_AMD_MATRIX_H
-#define GEMMLET_ARCH_AMD_MATRIX_H
 
 /* The type, the elements of the builtin's operands and accumulators, and its call on x, y and z. A builtin
  * that the target lacks fails even in a dead branch, so the preprocessor chooses. */
@@ -108,5 +106,3 @@ ARCH_DEVICE void arch_mma_f32(uint32_t *acc, float a, float b)
     AMD_REFUSE(mma_f32, "arch_mma_f32 needs ARCH_FLUSHING_MMA, which this target lacks");
 #endif
 }
-
-#endif

@@ -2,8 +2,6 @@
  *
  * A policy is stated by its meaning (nontemporal, volatile, or coherent in a scope), and the compiler picks
  * the generation's bits. Unlike assembly, that leaves it to place the waits and to avoid hazards. */
-#ifndef GEMMLET_ARCH_AMD_MEMORY_H
-#define GEMMLET_ARCH_AMD_MEMORY_H
 
 #define AMD_GLOBAL __attribute__((address_space(1)))
 #define AMD_SHARED __attribute__((address_space(3)))
@@ -183,5 +181,3 @@ ARCH_DEVICE void arch_shared_store(int bytes, arch_shared to, const uint32_t *wo
 {
     AMD_STORE(AMD_WRITE, AMD_WRITE, AMD_SHARED, bytes, (uint64_t)to, words);
 }
-
-#endif

@@ -1,6 +1,4 @@
 /* AMD: conversions, arithmetic and optimisation barriers. */
-#ifndef GEMMLET_ARCH_AMD_NUMBERS_H
-#define GEMMLET_ARCH_AMD_NUMBERS_H
 
 ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
 {
@@ -79,5 +77,3 @@ ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count)
     for (int w = 0; w < count; w++)
         AMD_COMPUTE_NOW(words[w]);
 }
-
-#endif

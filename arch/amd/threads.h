@@ -1,6 +1,4 @@
 /* AMD: thread numbers, barriers and atomics. */
-#ifndef GEMMLET_ARCH_AMD_THREADS_H
-#define GEMMLET_ARCH_AMD_THREADS_H
 
 ARCH_DEVICE int arch_thread(void)
 {
@@ -82,5 +80,3 @@ ARCH_DEVICE void arch_launch_dependents(void)
 ARCH_DEVICE void arch_wait_for_predecessor(void)
 {
 }
-
-#endif

@@ -1,7 +1,5 @@
 /* The emulator's back end of arch.h, for a host C compiler. What runs once for each element is inline;
  * the rest is in the library. docs/primitives.md lists the checks. */
-#ifndef GEMMLET_ARCH_EMU_EMU_H
-#define GEMMLET_ARCH_EMU_EMU_H
 
 #include <stddef.h>
 
@@ -225,5 +223,3 @@ ARCH_DEVICE void arch_wgmma_settle(uint32_t *acc, int count)
 {
     (void)acc, (void)count;
 }
-
-#endif

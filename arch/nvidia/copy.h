@@ -1,6 +1,4 @@
 /* NVIDIA: asynchronous copies, by cp.async and by the tensor memory accelerator (TMA). */
-#ifndef GEMMLET_ARCH_NVIDIA_COPY_H
-#define GEMMLET_ARCH_NVIDIA_COPY_H
 
 #define NVIDIA_COPY(cache, bytes)                                                                   \
     asm volatile("cp.async." cache ".shared.global.L2::128B [%0], [%1], " #bytes ", %2;" ::"r"(to), \
@@ -117,5 +115,3 @@ ARCH_DEVICE void arch_tensor_store_wait(int pending)
     else
         asm volatile("cp.async.bulk.wait_group.read 1;" ::: "memory");
 }
-
-#endif

@@ -1,6 +1,4 @@
 /* NVIDIA: ldmatrix, stmatrix and mma.sync. */
-#ifndef GEMMLET_ARCH_NVIDIA_MATRIX_H
-#define GEMMLET_ARCH_NVIDIA_MATRIX_H
 
 #define NVIDIA_LDMATRIX(op)                                                                 \
     if (count == 1)                                                                         \
@@ -135,5 +133,3 @@ ARCH_DEVICE void arch_mma_f32(uint32_t *, float, float)
 {
     NVIDIA_REFUSE(arch_mma_f32_needs_ARCH_FLUSHING_MMA);
 }
-
-#endif

@@ -1,6 +1,4 @@
 /* NVIDIA: mbarriers, in this block or a peer, and a cluster's own barrier. */
-#ifndef GEMMLET_ARCH_NVIDIA_MBARRIER_H
-#define GEMMLET_ARCH_NVIDIA_MBARRIER_H
 
 ARCH_DEVICE void arch_barrier_init(arch_shared barrier, int arrivals)
 {
@@ -65,5 +63,3 @@ ARCH_DEVICE void arch_barrier_arrive_at(int rank, arch_shared barrier)
     asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(nvidia_peer_address(rank, barrier))
                  : "memory");
 }
-
-#endif

@@ -1,6 +1,4 @@
 /* NVIDIA: cache-modified global loads and stores, and shared memory. */
-#ifndef GEMMLET_ARCH_NVIDIA_MEMORY_H
-#define GEMMLET_ARCH_NVIDIA_MEMORY_H
 
 /* One instruction at each width. `address` is an assembly operand. */
 #define NVIDIA_LOAD(op, bytes, w, address)                                                            \
@@ -116,5 +114,3 @@ ARCH_DEVICE void arch_shared_store(int bytes, arch_shared to, const uint32_t *wo
 {
     NVIDIA_STORE("st.shared", bytes, "r"(to), words);
 }
-
-#endif

@@ -1,6 +1,4 @@
 /* NVIDIA: conversions, arithmetic and optimisation barriers. */
-#ifndef GEMMLET_ARCH_NVIDIA_NUMBERS_H
-#define GEMMLET_ARCH_NVIDIA_NUMBERS_H
 
 ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
 {
@@ -86,5 +84,3 @@ ARCH_DEVICE uint32_t arch_afresh(uint32_t value)
 ARCH_DEVICE void arch_compute_now(const uint32_t *, int)
 {
 }
-
-#endif

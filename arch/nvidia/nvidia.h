@@ -1,6 +1,4 @@
 /* The NVIDIA back end of arch.h, for NVRTC, nvcc and clang. */
-#ifndef GEMMLET_ARCH_NVIDIA_NVIDIA_H
-#define GEMMLET_ARCH_NVIDIA_NVIDIA_H
 
 /* nvcc's host pass parses kernels too, and sees the oldest target. */
 #if defined(__CUDA_ARCH__)
@@ -43,5 +41,3 @@ typedef double nvidia_word_pair __attribute__((may_alias, aligned(4)));
 #include "numbers.h"
 #include "threads.h"
 #include "warpgroup.h"
-
-#endif

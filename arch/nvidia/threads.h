@@ -1,6 +1,4 @@
 /* NVIDIA: thread numbers, barriers, atomics and dependent launch. */
-#ifndef GEMMLET_ARCH_NVIDIA_THREADS_H
-#define GEMMLET_ARCH_NVIDIA_THREADS_H
 
 ARCH_DEVICE int arch_thread(void)
 {
@@ -87,5 +85,3 @@ ARCH_DEVICE void arch_wait_for_predecessor(void)
     if (NVIDIA_SM >= 900)
         asm volatile("griddepcontrol.wait;" ::: "memory");
 }
-
-#endif

@@ -1,6 +1,4 @@
 /* NVIDIA: wgmma and setmaxnreg. */
-#ifndef GEMMLET_ARCH_NVIDIA_WARPGROUP_H
-#define GEMMLET_ARCH_NVIDIA_WARPGROUP_H
 
 /* A ladder of operand lists: each rung adds one fragment's eight accumulators. The descriptors and the
  * flag come first, as %0 to %2, so that their numbers are the same at every width. */
@@ -162,5 +160,3 @@ ARCH_DEVICE void arch_set_registers(int count)
         NVIDIA_REFUSE(arch_set_registers_takes_a_constant_24_32_40_112_160_232_or_240);
     }
 }
-
-#endif

@@ -1,7 +1,5 @@
 /* The multistage family, for every target. A team of warps copies tiles of A and B through a ring of
  * stages in shared memory, and multiplies the oldest while the newer ones are on their way. */
-#ifndef GEMMLET_GEMM_KERNEL_MULTISTAGE_H
-#define GEMMLET_GEMM_KERNEL_MULTISTAGE_H
 
 #include "gemm/kernel/epilogue/general.h"
 #include "gemm/kernel/load/cp_async.h"
@@ -156,5 +154,3 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     if (reduce_in_grid(&scheduler, warp, acc, tile))
         general_epilogue(p, 0, acc, tile, biases, ring + warp * cfg.staging_bytes);
 }
-
-#endif

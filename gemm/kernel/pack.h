@@ -1,7 +1,5 @@
 /* The packing kernel: copies inputs into scratch memory in which every line is aligned, transposing them or
  * rounding them from f32 if it must. What follows the end of a line is arbitrary, like any padding. */
-#ifndef GEMMLET_GEMM_KERNEL_PACK_H
-#define GEMMLET_GEMM_KERNEL_PACK_H
 
 #include "gemm/kernel/pack/split_f32.h"
 #include "gemm/kernel/pack/transpose.h"
@@ -18,5 +16,3 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_pack(ARCH_GRID_CONSTANT struct pack
     else
         copy_vecs(job, block - job->first_block, block < params.early_blocks);
 }
-
-#endif

@@ -2,8 +2,6 @@
  *
  * Nothing is reused, so operands skip shared memory. A block's warps all work on its one small tile and
  * take turns along k, each with a whole tile of loads in flight. Then they add their accumulators. */
-#ifndef GEMMLET_GEMM_KERNEL_STREAMING_H
-#define GEMMLET_GEMM_KERNEL_STREAMING_H
 
 #include "gemm/kernel/epilogue/general.h"
 #include "gemm/kernel/load/direct.h"
@@ -171,5 +169,3 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
     if (reduce_in_grid(&scheduler, warp, acc, tile))
         general_epilogue(p, 0, acc, tile, biases, staging + warp * cfg.staging_bytes);
 }
-
-#endif

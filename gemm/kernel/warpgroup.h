@@ -4,8 +4,6 @@
  * one's epilogue runs beside the other's products.
  *
  * The operands' layouts are run-time values here: they change only descriptors and two instruction flags. */
-#ifndef GEMMLET_GEMM_KERNEL_WARPGROUP_H
-#define GEMMLET_GEMM_KERNEL_WARPGROUP_H
 
 #include "gemm/kernel/epilogue/general.h"
 #include "gemm/kernel/epilogue/linear.h"
@@ -180,5 +178,3 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct
         consume(&params, scheduler, work, warp);
     }
 }
-
-#endif
