@@ -11,8 +11,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
+#include "core/hash.h"
 #include "core/status.h"
 
 enum { NAME_DIGITS = 16, LARGEST_ENTRY = 64 << 20, MOST_LINKS = 16 };

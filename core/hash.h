@@ -2,8 +2,8 @@
 #ifndef GEMMLET_CORE_HASH_H
 #define GEMMLET_CORE_HASH_H
 
-#include <stdint.h>
-#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 static inline uint64_t hash_word(uint64_t hash, uint64_t word)
 {
@@ -14,16 +14,7 @@ static inline uint64_t hash_word(uint64_t hash, uint64_t word)
 /* `hash` is 0, or the hash of what came before. */
 static inline uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes)
 {
-    const char *at = data;
-    uint64_t word = 0;
-    hash = hash_word(hash, bytes + 1);
-    for (; bytes >= sizeof word; at += sizeof word, bytes -= sizeof word) {
-        memcpy(&word, at, sizeof word);
-        hash = hash_word(hash, word);
-    }
-    word = 0;
-    memcpy(&word, at, bytes);
-    return hash_word(hash_word(hash, word), 0);
+    return XXH3_64bits_withSeed(data, bytes, hash);
 }
 
 #endif

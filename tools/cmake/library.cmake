@@ -18,7 +18,6 @@ if(NOT GEMMLET_ZSTD OR NOT GEMMLET_ZSTD_HEADERS OR NOT GEMMLET_XXHASH_HEADERS)
                         "or add their prefix to CMAKE_PREFIX_PATH.")
 endif()
 include_directories(SYSTEM ${GEMMLET_ZSTD_HEADERS} ${GEMMLET_XXHASH_HEADERS})
-set_source_files_properties(core/disk_cache.c PROPERTIES COMPILE_DEFINITIONS XXH_INLINE_ALL)
 
 function(gemmlet_objects name)
     add_library(${name} OBJECT ${ARGN})
