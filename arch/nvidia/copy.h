@@ -60,16 +60,16 @@ ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int
                  NVIDIA_CORNER);
 }
 
-ARCH_DEVICE uint64_t nvidia_evict_first(void)
+/* The hint for L2, as createpolicy encodes it: lines leave first if they are used `once`, or else normally.
+ */
+ARCH_DEVICE uint64_t nvidia_eviction(bool once)
 {
-    uint64_t hint;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(hint));
-    return hint;
+    return once ? 0x12f0000000000000 : 0x1000000000000000;
 }
 
-#define NVIDIA_TENSOR_LOAD(modifiers, operands, hint)                                                    \
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes" modifiers \
-                 " [%0], [%1, {%2, %3, %4, %5}], [%6]" operands ";" ::"r"(to),                           \
+#define NVIDIA_TENSOR_LOAD(multicast, mask)                                                              \
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes" multicast \
+                 ".L2::cache_hint [%0], [%1, {%2, %3, %4, %5}], [%6]" mask ", %8;" ::"r"(to),            \
                  "l"(map), NVIDIA_CORNER, "r"(barrier), "h"((uint16_t)ranks), "l"(hint)                  \
                  : "memory")
 
@@ -77,15 +77,11 @@ ARCH_DEVICE void arch_tensor_load(enum arch_load_policy policy, arch_shared to,
                                   const struct arch_tensor_map *map, int x, int y, int64_t plane,
                                   arch_shared barrier, int ranks)
 {
-    bool once = policy == ARCH_LOAD_CS || policy == ARCH_LOAD_NO_ALLOCATE;
-    if (once && ranks)
-        NVIDIA_TENSOR_LOAD(".multicast::cluster.L2::cache_hint", ", %7, %8", nvidia_evict_first());
-    else if (once)
-        NVIDIA_TENSOR_LOAD(".L2::cache_hint", ", %8", nvidia_evict_first());
-    else if (ranks)
-        NVIDIA_TENSOR_LOAD(".multicast::cluster", ", %7", 0UL);
+    uint64_t hint = nvidia_eviction(policy == ARCH_LOAD_CS || policy == ARCH_LOAD_NO_ALLOCATE);
+    if (ranks)
+        NVIDIA_TENSOR_LOAD(".multicast::cluster", ", %7");
     else
-        NVIDIA_TENSOR_LOAD("", "", 0UL);
+        NVIDIA_TENSOR_LOAD("", "");
 }
 
 ARCH_DEVICE void arch_async_fence(void)
@@ -93,19 +89,13 @@ ARCH_DEVICE void arch_async_fence(void)
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-#define NVIDIA_TENSOR_STORE(modifiers, operands, hint)                                                \
-    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group" modifiers                    \
-                 " [%0, {%1, %2, %3, %4}], [%5]" operands "; cp.async.bulk.commit_group;" ::"l"(map), \
-                 NVIDIA_CORNER, "r"(from), "l"(hint)                                                  \
-                 : "memory")
-
 ARCH_DEVICE void arch_tensor_store(enum arch_store_policy policy, const struct arch_tensor_map *map, int x,
                                    int y, int64_t plane, arch_shared from)
 {
-    if (policy == ARCH_STORE_CS)
-        NVIDIA_TENSOR_STORE(".L2::cache_hint", ", %6", nvidia_evict_first());
-    else
-        NVIDIA_TENSOR_STORE("", "", 0UL);
+    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group.L2::cache_hint "
+                 "[%0, {%1, %2, %3, %4}], [%5], %6; cp.async.bulk.commit_group;" ::"l"(map),
+                 NVIDIA_CORNER, "r"(from), "l"(nvidia_eviction(policy == ARCH_STORE_CS))
+                 : "memory");
 }
 
 ARCH_DEVICE void arch_tensor_store_wait(int pending)

@@ -37,6 +37,8 @@
 #define NVIDIA_SLOTS_224 NVIDIA_SLOTS_208 ", %107, %108, %109, %110, %111, %112, %113, %114"
 #define NVIDIA_SLOTS_240 NVIDIA_SLOTS_224 ", %115, %116, %117, %118, %119, %120, %121, %122"
 #define NVIDIA_SLOTS_256 NVIDIA_SLOTS_240 ", %123, %124, %125, %126, %127, %128, %129, %130"
+#define NVIDIA_WIDTHS(X) X(16); X(32); X(48); X(64); X(80); X(96); X(112); X(128); \
+    X(144); X(160); X(176); X(192); X(208); X(224); X(240); X(256)
 // clang-format on
 
 #define NVIDIA_WGMMA(n, form, immediates)                                          \
@@ -89,22 +91,7 @@ ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t 
         NVIDIA_REFUSE(arch_wgmma_takes_this_type_only_k_major);
     int keep = accumulate;
     switch (n) {
-        NVIDIA_WGMMA_WIDTH(16);
-        NVIDIA_WGMMA_WIDTH(32);
-        NVIDIA_WGMMA_WIDTH(48);
-        NVIDIA_WGMMA_WIDTH(64);
-        NVIDIA_WGMMA_WIDTH(80);
-        NVIDIA_WGMMA_WIDTH(96);
-        NVIDIA_WGMMA_WIDTH(112);
-        NVIDIA_WGMMA_WIDTH(128);
-        NVIDIA_WGMMA_WIDTH(144);
-        NVIDIA_WGMMA_WIDTH(160);
-        NVIDIA_WGMMA_WIDTH(176);
-        NVIDIA_WGMMA_WIDTH(192);
-        NVIDIA_WGMMA_WIDTH(208);
-        NVIDIA_WGMMA_WIDTH(224);
-        NVIDIA_WGMMA_WIDTH(240);
-        NVIDIA_WGMMA_WIDTH(256);
+        NVIDIA_WIDTHS(NVIDIA_WGMMA_WIDTH);
     default:
         break;
     }
