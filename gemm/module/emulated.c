@@ -12,17 +12,12 @@ static _Thread_local const struct variant *running;
 void run_emulated(const void *variant, const void *params)
 {
     running = variant;
-    switch (cfg.family) {
-    case FAMILY_MULTISTAGE:
+    if (cfg.family == FAMILY_MULTISTAGE)
         gemmlet_multistage(*(const struct gemm_params *)params);
-        break;
-    case FAMILY_WARPGROUP:
+    else if (cfg.family == FAMILY_WARPGROUP)
         gemmlet_warpgroup(*(const struct warpgroup_params *)params);
-        break;
-    case FAMILY_STREAMING:
+    else if (cfg.family == FAMILY_STREAMING)
         gemmlet_streaming(*(const struct gemm_params *)params);
-        break;
-    default:
+    else
         gemmlet_pack(*(const struct pack_params *)params);
-    }
 }

@@ -128,12 +128,12 @@ ARCH_DEVICE void load_fragments(const struct operand *operand, uint32_t *frags, 
 /* Every operand's fragments for one step: A's, then the others'. `lanes` has a lane_offset for each side. */
 ARCH_DEVICE void load_step(uint32_t *frags, arch_shared stage, const uint32_t lanes[2], int step)
 {
-    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only some kernels read it
-    uint32_t *b = frags + cfg.frags_m * cfg.step_words, *further = b + cfg.frags_n * cfg.step_words;
     load_fragments(&cfg.operands[OPERAND_A], frags, stage, lanes[0], step);
-    load_fragments(&cfg.operands[OPERAND_B], b, stage, lanes[1], step);
+    frags += cfg.frags_m * cfg.step_words;
+    load_fragments(&cfg.operands[OPERAND_B], frags, stage, lanes[1], step);
     if (cfg.operand_count > 2)
-        load_fragments(&cfg.operands[OPERAND_FURTHER], further, stage, lanes[1], step);
+        load_fragments(&cfg.operands[OPERAND_FURTHER], frags + cfg.frags_n * cfg.step_words, stage, lanes[1],
+                       step);
 }
 
 #endif

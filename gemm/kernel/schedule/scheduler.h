@@ -15,10 +15,9 @@ struct scheduler {
 
 ARCH_DEVICE struct scheduler cluster_scheduler(const struct gemm_params *p)
 {
-    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only some kernels read it
-    const struct raster *r = &p->raster;
     struct scheduler self = {p, {0, 0, 0, 0}, arch_block()};
     if (ARCH_HAS(ARCH_CLUSTERS)) {
+        const struct raster *r = &p->raster;
         self.index = quotient(arch_block(), r->cluster);
         self.block.rank = arch_block() - self.index * r->cluster.by;
         int column = quotient(self.block.rank, r->cluster_m);
@@ -44,9 +43,8 @@ ARCH_DEVICE bool has_tile(const struct scheduler *self)
 /* A team that has no tile gets the last one again. */
 ARCH_DEVICE struct work_tile first_tile(const struct scheduler *self)
 {
-    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only some kernels read it
-    int last = self->p->raster.work_tiles - 1;
-    return raster_tile(self->p, self->block, cfg.teams > 1 ? least(self->index, last) : self->index);
+    int index = cfg.teams > 1 ? least(self->index, self->p->raster.work_tiles - 1) : self->index;
+    return raster_tile(self->p, self->block, index);
 }
 
 /* False if this cluster has no more. */
