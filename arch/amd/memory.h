@@ -26,18 +26,19 @@ typedef uint64_t amd_double_word __attribute__((may_alias));
     else                                                                \
         AMD_REFUSE(load_width, "a load takes a constant 1, 2, 4, 8 or 16 bytes")
 
-#define AMD_STORE(write, write_16, space, bytes, address, w)       \
-    if ((bytes) == 1)                                              \
-        write((uint8_t)(w)[0], (space uint8_t *)(address));        \
-    else if ((bytes) == 2)                                         \
-        write((uint16_t)(w)[0], (space amd_half_word *)(address)); \
-    else if ((bytes) == 4)                                         \
-        write((w)[0], (space amd_word *)(address));                \
-    else if ((bytes) == 8)                                         \
-        write(amd_join_2(w), (space amd_double_word *)(address));  \
-    else if ((bytes) == 16)                                        \
-        write_16(amd_join_4(w), (space amd_words4 *)(address));    \
-    else                                                           \
+#define AMD_STORE(write, write_16, space, bytes, address, w)                                   \
+    if ((bytes) == 1)                                                                          \
+        write((uint8_t)(w)[0], (space uint8_t *)(address));                                    \
+    else if ((bytes) == 2)                                                                     \
+        write((uint16_t)(w)[0], (space amd_half_word *)(address));                             \
+    else if ((bytes) == 4)                                                                     \
+        write((w)[0], (space amd_word *)(address));                                            \
+    else if ((bytes) == 8)                                                                     \
+        write(__builtin_bit_cast(uint64_t, (amd_words2{(w)[0], (w)[1]})),                      \
+              (space amd_double_word *)(address));                                             \
+    else if ((bytes) == 16)                                                                    \
+        write_16((amd_words4{(w)[0], (w)[1], (w)[2], (w)[3]}), (space amd_words4 *)(address)); \
+    else                                                                                       \
         AMD_REFUSE(store_width, "a store takes a constant 1, 2, 4, 8 or 16 bytes")
 
 ARCH_DEVICE void amd_split_2(uint32_t *words, uint64_t value)
@@ -49,22 +50,9 @@ ARCH_DEVICE void amd_split_2(uint32_t *words, uint64_t value)
 
 ARCH_DEVICE void amd_split_4(uint32_t *words, amd_words4 value)
 {
-    words[0] = value.x;
-    words[1] = value.y;
-    words[2] = value.z;
-    words[3] = value.w;
-}
-
-ARCH_DEVICE uint64_t amd_join_2(const uint32_t *words)
-{
-    amd_words2 pair = {words[0], words[1]};
-    return __builtin_bit_cast(uint64_t, pair);
-}
-
-ARCH_DEVICE amd_words4 amd_join_4(const uint32_t *words)
-{
-    amd_words4 value = {words[0], words[1], words[2], words[3]};
-    return value;
+    ARCH_UNROLL
+    for (int w = 0; w < 4; w++)
+        words[w] = value[w];
 }
 
 /* A scope belongs to atomic accesses, which stop at 8 bytes. Sixteen go through a buffer instruction, whose

@@ -25,25 +25,20 @@ ARCH_DEVICE void arch_copy_commit(void)
     asm volatile("cp.async.commit_group;" ::: "memory");
 }
 
-#define NVIDIA_COPY_WAIT(groups)                                       \
-    case groups:                                                       \
-        asm volatile("cp.async.wait_group " #groups ";" ::: "memory"); \
-        break
+#define NVIDIA_COPY_WAIT(n) \
+    NVIDIA_IF(pending == (n), asm volatile("cp.async.wait_group " #n ";" :: : "memory"))
 
 ARCH_DEVICE void arch_copy_wait(int pending)
 {
-    switch (pending) {
-        NVIDIA_COPY_WAIT(0);
-        NVIDIA_COPY_WAIT(1);
-        NVIDIA_COPY_WAIT(2);
-        NVIDIA_COPY_WAIT(3);
-        NVIDIA_COPY_WAIT(4);
-        NVIDIA_COPY_WAIT(5);
-        NVIDIA_COPY_WAIT(6);
-        NVIDIA_COPY_WAIT(7);
-    default:
-        NVIDIA_REFUSE(arch_copy_wait_takes_a_constant_from_0_to_7);
-    }
+    NVIDIA_COPY_WAIT(0);
+    NVIDIA_COPY_WAIT(1);
+    NVIDIA_COPY_WAIT(2);
+    NVIDIA_COPY_WAIT(3);
+    NVIDIA_COPY_WAIT(4);
+    NVIDIA_COPY_WAIT(5);
+    NVIDIA_COPY_WAIT(6);
+    NVIDIA_COPY_WAIT(7);
+    NVIDIA_REFUSE(arch_copy_wait_takes_a_constant_from_0_to_7);
 }
 
 ARCH_DEVICE void arch_tensor_prefetch(const struct arch_tensor_map *map)
@@ -60,11 +55,13 @@ ARCH_DEVICE void arch_tensor_prefetch_box(const struct arch_tensor_map *map, int
                  NVIDIA_CORNER);
 }
 
-/* The hint for L2, as createpolicy encodes it: lines leave first if they are used `once`, or else normally.
- */
+/* The hint for L2: lines leave first if they are used `once`, or else in their turn. */
 ARCH_DEVICE uint64_t nvidia_eviction(bool once)
 {
-    return once ? 0x12f0000000000000 : 0x1000000000000000;
+    uint64_t first, normal;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
+    return once ? first : normal;
 }
 
 #define NVIDIA_TENSOR_LOAD(multicast, mask)                                                              \

@@ -41,32 +41,25 @@
 #define NVIDIA_NO_ALLOCATE "ld.global.L1::no_allocate.L2::128B"
 #endif
 
-/* Makes the access and leaves the function, if `policy` is the one that is named. */
-#define NVIDIA_IF(name, access) \
-    if (policy == (name)) {     \
-        access;                 \
-        return;                 \
-    }
-
 ARCH_DEVICE void arch_load(enum arch_load_policy policy, int bytes, uint32_t *words, const void *global)
 {
-    NVIDIA_IF(ARCH_LOAD_CA, NVIDIA_LOAD("ld.global.ca", bytes, words, "l"(global)));
-    NVIDIA_IF(ARCH_LOAD_CG, NVIDIA_LOAD("ld.global.cg", bytes, words, "l"(global)));
-    NVIDIA_IF(ARCH_LOAD_CS, NVIDIA_LOAD("ld.global.cs", bytes, words, "l"(global)));
-    NVIDIA_IF(ARCH_LOAD_CV, NVIDIA_LOAD("ld.global.cv", bytes, words, "l"(global)));
-    NVIDIA_IF(ARCH_LOAD_NC, NVIDIA_LOAD("ld.global.nc", bytes, words, "l"(global)));
-    NVIDIA_IF(ARCH_LOAD_VOLATILE, NVIDIA_LOAD("ld.volatile.global", bytes, words, "l"(global)));
-    NVIDIA_IF(ARCH_LOAD_NO_ALLOCATE, NVIDIA_LOAD(NVIDIA_NO_ALLOCATE, bytes, words, "l"(global)));
+    NVIDIA_IF(policy == ARCH_LOAD_CA, NVIDIA_LOAD("ld.global.ca", bytes, words, "l"(global)));
+    NVIDIA_IF(policy == ARCH_LOAD_CG, NVIDIA_LOAD("ld.global.cg", bytes, words, "l"(global)));
+    NVIDIA_IF(policy == ARCH_LOAD_CS, NVIDIA_LOAD("ld.global.cs", bytes, words, "l"(global)));
+    NVIDIA_IF(policy == ARCH_LOAD_CV, NVIDIA_LOAD("ld.global.cv", bytes, words, "l"(global)));
+    NVIDIA_IF(policy == ARCH_LOAD_NC, NVIDIA_LOAD("ld.global.nc", bytes, words, "l"(global)));
+    NVIDIA_IF(policy == ARCH_LOAD_VOLATILE, NVIDIA_LOAD("ld.volatile.global", bytes, words, "l"(global)));
+    NVIDIA_IF(policy == ARCH_LOAD_NO_ALLOCATE, NVIDIA_LOAD(NVIDIA_NO_ALLOCATE, bytes, words, "l"(global)));
     NVIDIA_LOAD("ld.global", bytes, words, "l"(global));
 }
 
 ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *global, const uint32_t *words)
 {
-    NVIDIA_IF(ARCH_STORE_WB, NVIDIA_STORE("st.global.wb", bytes, "l"(global), words));
-    NVIDIA_IF(ARCH_STORE_CG, NVIDIA_STORE("st.global.cg", bytes, "l"(global), words));
-    NVIDIA_IF(ARCH_STORE_CS, NVIDIA_STORE("st.global.cs", bytes, "l"(global), words));
-    NVIDIA_IF(ARCH_STORE_WT, NVIDIA_STORE("st.global.wt", bytes, "l"(global), words));
-    NVIDIA_IF(ARCH_STORE_VOLATILE, NVIDIA_STORE("st.volatile.global", bytes, "l"(global), words));
+    NVIDIA_IF(policy == ARCH_STORE_WB, NVIDIA_STORE("st.global.wb", bytes, "l"(global), words));
+    NVIDIA_IF(policy == ARCH_STORE_CG, NVIDIA_STORE("st.global.cg", bytes, "l"(global), words));
+    NVIDIA_IF(policy == ARCH_STORE_CS, NVIDIA_STORE("st.global.cs", bytes, "l"(global), words));
+    NVIDIA_IF(policy == ARCH_STORE_WT, NVIDIA_STORE("st.global.wt", bytes, "l"(global), words));
+    NVIDIA_IF(policy == ARCH_STORE_VOLATILE, NVIDIA_STORE("st.volatile.global", bytes, "l"(global), words));
     NVIDIA_STORE("st.global", bytes, "l"(global), words);
 }
 

@@ -30,6 +30,13 @@
 #define NVIDIA_REFUSE(reason) asm volatile(#reason ";")
 #endif
 
+/* A row of a table of instructions: if `condition` holds, issues that one and leaves the function. */
+#define NVIDIA_IF(condition, ...) \
+    if (condition) {              \
+        __VA_ARGS__;              \
+        return;                   \
+    }
+
 /* Words that are reached as whole doubles stay in pairs of registers. Joined from their halves, they would be
  * moved before and after every f64 instruction. */
 typedef double nvidia_word_pair __attribute__((may_alias, aligned(4)));

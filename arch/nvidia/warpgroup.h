@@ -128,22 +128,17 @@ ARCH_DEVICE void arch_wgmma_settle(uint32_t *acc, int count)
         asm volatile("" : "+r"(acc[i]));
 }
 
-#define NVIDIA_SET_REGISTERS(direction, registers)                                 \
-    case registers:                                                                \
-        asm volatile("setmaxnreg." direction ".sync.aligned.u32 " #registers ";"); \
-        break
+#define NVIDIA_SET_REGISTERS(direction, n) \
+    NVIDIA_IF(count == (n), asm volatile("setmaxnreg." direction ".sync.aligned.u32 " #n ";"))
 
 ARCH_DEVICE void arch_set_registers(int count)
 {
-    switch (count) {
-        NVIDIA_SET_REGISTERS("dec", 24);
-        NVIDIA_SET_REGISTERS("dec", 32);
-        NVIDIA_SET_REGISTERS("dec", 40);
-        NVIDIA_SET_REGISTERS("inc", 112);
-        NVIDIA_SET_REGISTERS("inc", 160);
-        NVIDIA_SET_REGISTERS("inc", 232);
-        NVIDIA_SET_REGISTERS("inc", 240);
-    default:
-        NVIDIA_REFUSE(arch_set_registers_takes_a_constant_24_32_40_112_160_232_or_240);
-    }
+    NVIDIA_SET_REGISTERS("dec", 24);
+    NVIDIA_SET_REGISTERS("dec", 32);
+    NVIDIA_SET_REGISTERS("dec", 40);
+    NVIDIA_SET_REGISTERS("inc", 112);
+    NVIDIA_SET_REGISTERS("inc", 160);
+    NVIDIA_SET_REGISTERS("inc", 232);
+    NVIDIA_SET_REGISTERS("inc", 240);
+    NVIDIA_REFUSE(arch_set_registers_takes_a_constant_24_32_40_112_160_232_or_240);
 }
