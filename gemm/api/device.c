@@ -7,7 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "gemm/tuning/file.h"
 #include "gemm/tuning/log.h"
 

@@ -5,7 +5,7 @@
 #include "core/status.h"
 #include "gemm/api/validate.h"
 #include "gemm/module/kernels.h"
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "gemm/tuning/log.h"
 
 struct call {

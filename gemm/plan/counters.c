@@ -29,9 +29,7 @@ struct counters {
 
 gemmlet_status counters_open(gemmlet_device *device)
 {
-    device->counters = calloc(1, sizeof *device->counters);
-    if (!device->counters)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
+    ALLOCATE(device->counters, sizeof *device->counters, "a device");
     pthread_mutex_init(&device->counters->lock, NULL);
     return device->arch->driver->allocate_zeros(device->arch, ARENA_BYTES, (void **)&device->counters->arena);
 }
@@ -48,7 +46,7 @@ void counters_close(gemmlet_device *device)
 /* The address's slot, or the free one that it would take. The caller holds the lock. */
 static struct owner *owner_of(struct counters *table, const void *scratch)
 {
-    uint64_t slot = hash_word(0, (uintptr_t)scratch) % SLOTS;
+    uint64_t slot = hash_bytes(0, (const void *)&scratch, sizeof scratch) % SLOTS;
     while (table->owners[slot].scratch && table->owners[slot].scratch != scratch)
         slot = (slot + 1) % SLOTS;
     return &table->owners[slot];

@@ -1,5 +1,5 @@
 /* From a plan key to a plan that is ready to launch, through a cache of recent plans. */
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -29,9 +29,7 @@ struct plan_cache {
 
 gemmlet_status planner_open(gemmlet_device *device)
 {
-    device->plans = calloc(1, sizeof *device->plans);
-    if (!device->plans)
-        return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for a device");
+    ALLOCATE(device->plans, sizeof *device->plans, "a device");
     pthread_mutex_init(&device->plans->lock, NULL);
     return GEMMLET_OK;
 }

@@ -1,6 +1,6 @@
 /* Tries kernels with each sensible launch, and keeps the one that the cost model likes best. */
 #include "gemm/family/family.h"
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "gemm/problem/types.h"
 
 enum { FEWEST_K_TILES = 2, MOST_SLICES = 64 }; /* in a slice of split-K, and of one tile */

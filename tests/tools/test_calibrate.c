@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "tools/calibrate/card.h"
 #include "tools/calibrate/fit.h"
 #include "tools/common/random.h"

@@ -7,7 +7,7 @@
 #include <time.h>
 
 #include "core/number.h"
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "gemm/tuning/entry.h"
 #include "tools/calibrate/card.h"
 #include "tools/calibrate/layers.h"

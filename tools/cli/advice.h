@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_CLI_ADVICE_H
 #define GEMMLET_TOOLS_CLI_ADVICE_H
 
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "tools/tune/model.h"
 
 enum { MAX_ADVICE = 12, SENTENCE_SIZE = 512 };

@@ -9,7 +9,7 @@
 #include "core/arithmetic.h"
 #include "core/hash.h"
 #include "core/status.h"
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "tools/tune/model.h"
 
 enum {

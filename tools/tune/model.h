@@ -2,7 +2,7 @@
 #ifndef GEMMLET_TOOLS_TUNE_MODEL_H
 #define GEMMLET_TOOLS_TUNE_MODEL_H
 
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "tools/shapes/shape.h"
 
 gemmlet_status model_plan_key(gemmlet_device *device, const struct shape *shape, int64_t scratch_limit,

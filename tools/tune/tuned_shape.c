@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "tools/tune/model.h"
 
 gemmlet_status tuned_shape_appraise(const struct tuner *tuner, struct tuned_shape *shape)

@@ -1,6 +1,6 @@
 /* Panels along k, which let packing fit a small workspace. */
 #include "gemm/api/validate.h"
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "tests/support/suite/suite.h"
 
 /* Unaligned inputs, and so deep that the workspace holds only a part of k for the rows of one tile. */

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 #include "tests/arch/drivers/support.h"
 #include "tools/tune/save.h"
 

@@ -7,7 +7,7 @@
 
 #include "core/status.h"
 #include "gemm/api/validate.h"
-#include "gemm/plan/planner.h"
+#include "gemm/plan/plan.h"
 
 enum { GUARD_BYTES = 1024, GUARD = 0x5a, MOST_ATTEMPTS = 200 };
 
