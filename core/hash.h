@@ -5,12 +5,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-static inline uint64_t hash_word(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-    return hash ^ hash >> 29;
-}
-
 /* `hash` is 0, or the hash of what came before. */
 static inline uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes)
 {

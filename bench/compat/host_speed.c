@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "core/hash.h"
 #include "core/parallel.h"
+#include "tools/common/random_at.h"
 
 void dgemm_(const char *trans_a, const char *trans_b, const int *m, const int *n, const int *k,
             const double *alpha, const double *a, const int *lda, const double *b, const int *ldb,
@@ -30,7 +30,7 @@ static void fill_column(void *context, size_t col)
 {
     const struct matrix *matrix = context;
     for (size_t i = col * (size_t)matrix->rows; i < (col + 1) * (size_t)matrix->rows; i++)
-        matrix->data[i] = (double)(hash_word(hash_word(matrix->seed, i), 1) >> 11) * 0x1p-52 - 1;
+        matrix->data[i] = (double)(random_at(random_at(matrix->seed, i), 1) >> 11) * 0x1p-52 - 1;
 }
 
 /* Uniform from -1 to 1. */

@@ -4,8 +4,6 @@
  * The steps and their roundings are the general epilogue's, so the two give the same bits. The usual 16-bit
  * layers get straight-line code. For the rest a rolled loop makes a strip's values, and only their last
  * instruction is repeated. */
-#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_LINEAR_H
-#define GEMMLET_GEMM_KERNEL_EPILOGUE_LINEAR_H
 
 #include "gemm/kernel/epilogue/load_tma.h"
 #include "gemm/kernel/epilogue/terms.h"
@@ -188,5 +186,3 @@ ARCH_DEVICE void linear_store(const struct warpgroup_params *w, uint32_t *acc, s
             store_chunk(array_c(p), chunk, acc);
     } while (has_chunk(&walk));
 }
-
-#endif

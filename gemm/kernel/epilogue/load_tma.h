@@ -1,7 +1,5 @@
 /* How the linear epilogue's addend, usually the old C, arrives: by TMA, in boxes, into the warp's own staging
  * memory. A round is as many strips as that holds. As the first round loads, any others go to L2. */
-#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_LOAD_TMA_H
-#define GEMMLET_GEMM_KERNEL_EPILOGUE_LOAD_TMA_H
 
 #include "gemm/kernel/epilogue/store_tma.h"
 
@@ -74,5 +72,3 @@ ARCH_DEVICE void read_strip(const struct gemm_params *p, enum arch_type type, ar
     for (int j = 0; j < cfg.strip_frags; j += frags)
         move_c_box(p, false, type, x + 8 * j, frags, staging + j * frag_bytes);
 }
-
-#endif

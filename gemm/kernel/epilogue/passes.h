@@ -1,6 +1,4 @@
 /* The general epilogue's arithmetic, on the accumulators of one chunk. */
-#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_PASSES_H
-#define GEMMLET_GEMM_KERNEL_EPILOGUE_PASSES_H
 
 #include "gemm/kernel/epilogue/terms.h"
 #include "gemm/kernel/epilogue/user.h"
@@ -159,5 +157,3 @@ ARCH_DEVICE void apply_user_function(const struct gemm_params *p, struct chunk c
         rotate_words(z, chunk_words(), cfg.frag_words);
     }
 }
-
-#endif

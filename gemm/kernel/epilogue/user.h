@@ -1,6 +1,4 @@
 /* Calling an epilogue of the user's own, and the maths functions that it may call in turn. */
-#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_USER_H
-#define GEMMLET_GEMM_KERNEL_EPILOGUE_USER_H
 
 #include "gemm/kernel/epilogue/activation.h"
 #include "gemm/kernel/variant.h"
@@ -71,6 +69,4 @@ ARCH_DEVICE double user_function(const struct user_params *user, double z, int64
 {
     return user->host(user_maths, z, row, col, entry, user->data);
 }
-#endif
-
 #endif

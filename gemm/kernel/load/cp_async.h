@@ -4,8 +4,6 @@
  * quick path, which leaves out rows past the edge: whatever stands in their place reaches only accumulators
  * that are never stored. Any other tile takes the careful path, which reads no byte outside the matrix and
  * pads k with zeros. It also gathers, slowly, an input that has not the kernel's layout. */
-#ifndef GEMMLET_GEMM_KERNEL_LOAD_CP_ASYNC_H
-#define GEMMLET_GEMM_KERNEL_LOAD_CP_ASYNC_H
 
 #include "gemm/kernel/load/unaligned.h"
 #include "gemm/kernel/schedule/scheduler.h"
@@ -233,5 +231,3 @@ ARCH_DEVICE void fill_ring(struct feed *feed, arch_shared ring)
     }
     await_oldest_tile();
 }
-
-#endif

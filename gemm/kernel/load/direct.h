@@ -2,8 +2,6 @@
  *
  * The order of k does not matter, nor which rows share a fragment, so a lane takes a patch of neighbouring
  * rows and neighbouring k, reads it along whichever way is contiguous, and rearranges it in registers. */
-#ifndef GEMMLET_GEMM_KERNEL_LOAD_DIRECT_H
-#define GEMMLET_GEMM_KERNEL_LOAD_DIRECT_H
 
 #include "gemm/kernel/load/fragments.h"
 #include "gemm/kernel/load/unaligned.h"
@@ -167,5 +165,3 @@ ARCH_DEVICE void arrange_fragments(const struct stream *stream, uint32_t *frags,
         frags[index] = patch_word(operand, runs, index / cfg.step_words * fragment_share() + row, 2 * pair);
     }
 }
-
-#endif

@@ -1,7 +1,5 @@
 /* The warpgroup family's load stage. A producer thread for each operand fills the ring by TMA, and multicasts
  * its slice of each tile that the cluster shares. All producers run the same code, so it is fetched once. */
-#ifndef GEMMLET_GEMM_KERNEL_LOAD_TMA_H
-#define GEMMLET_GEMM_KERNEL_LOAD_TMA_H
 
 #include "gemm/kernel/load/ring.h"
 
@@ -109,5 +107,3 @@ ARCH_DEVICE void produce(const struct warpgroup_params *w, struct scheduler sche
     for (int i = 0; i < cfg.stages && w->peers > 1; i++, advance(&cursor))
         arch_barrier_wait(barrier_at(BARRIER_EMPTY, cursor.stage), cursor.parity);
 }
-
-#endif

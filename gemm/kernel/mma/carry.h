@@ -2,8 +2,6 @@
  *
  * The second half of a lane's accumulators holds the carries of the first: a sum is its low word plus its
  * carry times 2^CARRY_SHIFT. Split-K adds both halves like any accumulators, so the total stays exact. */
-#ifndef GEMMLET_GEMM_KERNEL_MMA_CARRY_H
-#define GEMMLET_GEMM_KERNEL_MMA_CARRY_H
 
 #include "gemm/kernel/accumulator.h"
 
@@ -31,5 +29,3 @@ ARCH_DEVICE void join_carries(uint32_t *acc, bool wraps)
         acc[w] = wraps ? (uint32_t)total : arch_float_bits((float)total);
     }
 }
-
-#endif

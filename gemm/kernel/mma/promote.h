@@ -1,8 +1,6 @@
 /* The MMA step for FP8 on sm_90a, whose wgmma adds with about 13 bits of fraction. A stage's products are
  * added apart, for one row of fragments at a time, and then promoted: added to the accumulators in full f32.
  * While one warpgroup does that, the other's products keep the tensor cores busy. */
-#ifndef GEMMLET_GEMM_KERNEL_MMA_PROMOTE_H
-#define GEMMLET_GEMM_KERNEL_MMA_PROMOTE_H
 
 #include "gemm/kernel/mma/wgmma.h"
 
@@ -41,5 +39,3 @@ ARCH_DEVICE void multiply_rows_apart(const struct mma *mma, int stage)
             multiply_apart(ARCH_E5M2_E4M3, mma, stage, i);
     }
 }
-
-#endif

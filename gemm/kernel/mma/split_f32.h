@@ -5,8 +5,6 @@
  * pack/split_f32.h makes the operands. A tile's row is 32 hi, then their 32 lo. Each row ends with a tail
  * that holds its scale, and a flag if any row of its band cannot be split. The cells of C that a flagged row
  * reaches are left to a plain f32 kernel, the fix-up, which is launched next. */
-#ifndef GEMMLET_GEMM_KERNEL_MMA_SPLIT_F32_H
-#define GEMMLET_GEMM_KERNEL_MMA_SPLIT_F32_H
 
 #include "gemm/kernel/load/fragments.h"
 #include "gemm/kernel/mma/warp.h"
@@ -92,5 +90,3 @@ ARCH_DEVICE void join_split_f32(const struct mma *mma, struct warp_tile at)
         }
     }
 }
-
-#endif

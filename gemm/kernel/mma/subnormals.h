@@ -1,7 +1,5 @@
 /* 16-bit products on an MFMA unit that takes subnormal inputs as 0, which gfx90a's does. A step whose
  * fragments hold one is multiplied by the unit's f32 instruction too. */
-#ifndef GEMMLET_GEMM_KERNEL_MMA_SUBNORMALS_H
-#define GEMMLET_GEMM_KERNEL_MMA_SUBNORMALS_H
 
 #include "gemm/kernel/accumulator.h"
 
@@ -43,5 +41,3 @@ ARCH_DEVICE void mma_with_subnormals(enum arch_type type, uint32_t *acc, const u
     for (int s = 0; s < FLUSHING_ACCS; s++)
         acc[s] = (rows >> acc_row(0, s) | col) & 1 ? careful[s] : acc[s];
 }
-
-#endif

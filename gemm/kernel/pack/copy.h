@@ -1,6 +1,4 @@
 /* Packing an input as it is, or rounded from f32, into lines that are aligned. */
-#ifndef GEMMLET_GEMM_KERNEL_PACK_COPY_H
-#define GEMMLET_GEMM_KERNEL_PACK_COPY_H
 
 #include "gemm/kernel/load/unaligned.h"
 
@@ -110,5 +108,3 @@ ARCH_DEVICE void copy_vecs(const struct pack_job *job, int block, bool early)
             arch_store(ARCH_STORE_DEFAULT, VEC_BYTES,
                        job->to + (int64_t)(first + i * PACK_THREADS) * VEC_BYTES, words + 4 * i);
 }
-
-#endif

@@ -2,8 +2,6 @@
  *
  * A block takes a band of rows, and reads it twice: for each row's range, and then, mostly from L2, to scale
  * and split it. A row fits if every element but 0 becomes a normal f16, so hi and lo hold it to 2^-22. */
-#ifndef GEMMLET_GEMM_KERNEL_PACK_SPLIT_F32_H
-#define GEMMLET_GEMM_KERNEL_PACK_SPLIT_F32_H
 
 #include "gemm/kernel/common.h"
 
@@ -161,5 +159,3 @@ ARCH_DEVICE void split_band(const struct pack_job *job, int block)
     split_strand(&strand, line, (int)((job->ld - SPLIT_F32_TAIL_BYTES) / (2 * VEC_BYTES)),
                  arch_as_float((uint32_t)(EXPONENT_BIAS + shift) << 23));
 }
-
-#endif

@@ -1,6 +1,4 @@
 /* Packing an input transposed. */
-#ifndef GEMMLET_GEMM_KERNEL_PACK_TRANSPOSE_H
-#define GEMMLET_GEMM_KERNEL_PACK_TRANSPOSE_H
 
 #include "gemm/kernel/pack/copy.h"
 
@@ -52,5 +50,3 @@ ARCH_DEVICE void transpose_square(const struct pack_job *job, int block, bool ea
             arch_store(ARCH_STORE_DEFAULT, VEC_BYTES, to + column * job->ld, words);
     }
 }
-
-#endif

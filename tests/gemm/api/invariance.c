@@ -2,14 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/hash.h"
 #include "core/number.h"
 #include "tests/support/suite/suite.h"
 #include "tools/common/catalogue.h"
+#include "tools/common/random_at.h"
 
 static uint64_t bits_at(int64_t row, int64_t column)
 {
-    return hash_word(hash_word(hash_word(1, (uint64_t)row), (uint64_t)column), 0);
+    return random_at(random_at(random_at(1, (uint64_t)row), (uint64_t)column), 0);
 }
 
 /* Exact in every type of 16 bits or more, and of such mixed sizes that the order of summation shows. */

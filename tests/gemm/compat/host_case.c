@@ -70,7 +70,7 @@ bool host_case_is_right(struct host_product p)
 {
     double *x = allocate(p.n, sizeof *x);
     for (int64_t col = 0; col < p.n; col++)
-        x[col] = (double)(hash_word(SEED_WEIGHTS, (uint64_t)col) % 100003 + 1);
+        x[col] = (double)(random_at(SEED_WEIGHTS, (uint64_t)col) % 100003 + 1);
     struct host_matrix old = matrix_of(p.type, p.m, p.n, false, SEED_C);
     double *bx = times(p.type, p.b, p.k, p.n, x), *abx = times(p.type, p.a, p.m, p.k, bx);
     double *before = times(p.type, old, p.m, p.n, x), *after = times(p.type, p.c, p.m, p.n, x);

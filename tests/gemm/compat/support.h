@@ -11,8 +11,8 @@
 #include <cmocka.h>
 
 #include "core/arithmetic.h"
-#include "core/hash.h"
 #include "gemmlet.h"
+#include "tools/common/random_at.h"
 
 enum { SKIPPED = 77 };
 
@@ -25,7 +25,7 @@ enum { SKIPPED = 77 };
 /* From -2 to 2, so that sums are exact in every type. */
 static inline int small_number(uint64_t seed, int64_t index)
 {
-    return (int)(hash_word(hash_word(seed, (uint64_t)index), 1) % 5) - 2;
+    return (int)(random_at(random_at(seed, (uint64_t)index), 1) % 5) - 2;
 }
 
 struct counts {

@@ -75,7 +75,7 @@ static void try_form(struct kind kind, enum form form)
 {
     static unsigned turn;
     for (int i = 0; i < 4; i++) {
-        uint64_t choice = hash_word(hash_word(1, turn++), 1);
+        uint64_t choice = random_at(random_at(1, turn++), 1);
         struct cublas_case t = {kind,
                                 form,
                                 .wide = i & 1,

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/hash.h"
 #include "tools/common/catalogue.h"
+#include "tools/common/random_at.h"
 
 /* ---- Data ---- */
 
@@ -39,7 +39,7 @@ struct scene scene;
 
 static uint64_t bits_at(int side, int64_t line, int64_t p)
 {
-    return random_at(hash_word(scene.seed + (uint64_t)side, (uint64_t)line), (uint64_t)p);
+    return random_at(random_at(scene.seed + (uint64_t)side, (uint64_t)line), (uint64_t)p);
 }
 
 /* From 1 to 2, with all 24 bits. */

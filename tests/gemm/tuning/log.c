@@ -7,11 +7,11 @@
 
 #include "core/arithmetic.h"
 #include "core/file.h"
-#include "core/hash.h"
 #include "gemm/api/validate.h"
 #include "gemm/tuning/log.h"
 #include "tests/gemm/tuning/support.h"
 #include "tools/check/shape_spec.h"
+#include "tools/common/random_at.h"
 #include "tools/shapes/list.h"
 
 static struct shape_list list;
@@ -63,7 +63,7 @@ static void only_products_are_counted(void **state)
 
 static int64_t pick(uint64_t *seed, int64_t choices)
 {
-    *seed = hash_word(*seed, 1);
+    *seed = random_at(*seed, 1);
     return (int64_t)(*seed >> 33) % choices;
 }
 

@@ -1,7 +1,7 @@
 /* Entries that cover a range of sizes: which calls they serve, which of several wins, and saving one. */
 #include "core/arithmetic.h"
-#include "core/hash.h"
 #include "tests/gemm/tuning/support.h"
+#include "tools/common/random_at.h"
 
 #define SIZED(fields, config) GPU "type=f16 layout=nt " fields " config=" config ";\n"
 #define ROWS(m, config) SIZED("m=" m " n=24 k=128", config)
@@ -66,7 +66,7 @@ static void a_range_with_addend_comes_before_any_entry_without(void **state)
 
 static int64_t pick(uint64_t *seed, int64_t choices)
 {
-    *seed = hash_word(*seed, 1);
+    *seed = random_at(*seed, 1);
     return (int64_t)(*seed >> 33) % choices;
 }
 
