@@ -48,6 +48,9 @@ ARCH_DEVICE void arch_device_fence(void);
 ARCH_CHECKED uint64_t arch_atomic_add(uint64_t *at, uint64_t value);
 ARCH_CHECKED uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t value);
 
+/* Device-wide, and orders nothing. Returns the count, and moves it on by 1, or from `count - 1` back to 0. */
+ARCH_CHECKED uint32_t arch_atomic_ticket(uint32_t *at, uint32_t count);
+
 /* Programmatic dependent launch; both do nothing without ARCH_DEPENDENT_LAUNCH. The second lets the stream's
  * next kernel start early. In a kernel that was launched early, each thread calls the first before it touches
  * global memory, and before it calls the second: or the next kernel could overtake the one before. */
@@ -166,6 +169,10 @@ ARCH_CHECKED void arch_barrier_publish(void);
 ARCH_CHECKED void arch_barrier_arrive(arch_shared barrier);
 ARCH_CHECKED void arch_barrier_expect(arch_shared barrier, int bytes);
 
+/* Keeps the current phase from ending until this thread's arch_copy calls so far have landed. It is no
+ * arrival. */
+ARCH_CHECKED void arch_barrier_await_copies(arch_shared barrier);
+
 /* Waits until the current phase's parity differs from `parity`. The first phase has parity 0. */
 ARCH_CHECKED void arch_barrier_wait(arch_shared barrier, int parity);
 
@@ -231,9 +238,12 @@ ARCH_DEVICE uint64_t arch_wgmma_operand(arch_shared start, int swizzle, int box_
 }
 
 /* Starts acc = A B^T, plus the old acc if `accumulate`, where A has 64 rows and B has `n` (see
- * arch_wgmma_has_width) of 32 bytes each. Warp w holds rows 16w and on, as n / 16 of arch_mma's fragments.
+ * arch_wgmma_has_width) of 32 bytes each. Warp w holds rows 16w and on, as n / 16 of arch_mma's fragments,
+ * of which the last may be the first half alone.
  * All types but f16 and bf16 must be K-major. FP8 products and their sums keep 13 fraction bits below the
  * largest of them, so a long sum must be moved into f32 now and then.
+ *
+ * A file compiles faster if it first lists the widths that it uses: #define ARCH_WGMMA_WIDTHS(X) X(64); X(72)
  *
  * A fence precedes the first product, and any that follows another use of its accumulators. Commit closes a
  * group; wait returns when at most `pending` (0 or 1) groups are in flight. After the wait that ends
@@ -246,8 +256,9 @@ ARCH_CHECKED void arch_wgmma_commit(void);
 ARCH_CHECKED void arch_wgmma_wait(int pending);
 ARCH_DEVICE void arch_wgmma_settle(uint32_t *acc, int count);
 
-/* Sets the registers of each thread of this warpgroup: down to 24, 32 or 40, or up to 112, 160, 232 or 240.
- * Growing waits for others to shrink, for ever if the block's total would pass what it started with. */
+/* Sets the registers of each thread of this warpgroup: down to 24, 32, 40 or 88, or up to 112, 160, 208, 232
+ * or 240. Growing waits for others to shrink, for ever if the block's total would pass what it started with.
+ */
 ARCH_CHECKED void arch_set_registers(int count);
 
 /* A back end is the rest of this file, and is included from nowhere else. */

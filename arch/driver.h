@@ -155,6 +155,10 @@ struct arch_driver {
     /* In a capture, what tells the stream's latest work from other work; else NULL. May itself be NULL. */
     const void *(*last_node)(struct arch_device *device, void *stream);
 
+    /* A number that work has in common only if it runs in order, as one stream's does. 0 in a capture, or if
+     * it cannot be told. NULL without ARCH_CLUSTERS. */
+    uint64_t (*order_of)(struct arch_device *device, void *stream);
+
     /* `load` works during a capture, and gives GEMMLET_ERROR_UNSUPPORTED for an image that it will never
      * take. `unload` needs the kernel's launches to have finished. */
     gemmlet_status (*load)(struct arch_device *device, const struct arch_image *image,

@@ -136,7 +136,7 @@ ARCH_CONST int arch_sum_run(enum arch_unit unit)
 ARCH_CONST bool arch_wgmma_has_width(enum arch_type type, int n)
 {
     bool multiplied = arch_type_bytes(type) <= 2 || type == ARCH_TF32;
-    return multiplied && n >= 16 && n <= 256 && n % 16 == 0;
+    return multiplied && n >= 8 && n <= 256 && n % (type == ARCH_I8 ? 16 : 8) == 0;
 }
 
 #endif

@@ -73,6 +73,11 @@ ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, u
     return expected;
 }
 
+ARCH_DEVICE uint32_t arch_atomic_ticket(uint32_t *at, uint32_t count)
+{
+    return __builtin_amdgcn_atomic_inc32(at, count - 1, __ATOMIC_RELAXED, "agent");
+}
+
 ARCH_DEVICE void arch_launch_dependents(void)
 {
 }

@@ -82,7 +82,7 @@ gemmlet_status emu_enqueue_launch(struct arch_device *device, const struct arch_
     X(allocate) X(allocate_zeros) X(owns) X(tensor_map) X(upload) X(download) X(copy) X(fill) \
     X(pinned_upload) X(pinned_download) X(scratch_take) X(scratch_return) \
     X(stream_create) X(stream_destroy) X(stream_sync) X(event_create) X(event_record) X(event_seconds) \
-    X(capture_begin) X(capture_end) X(graph_launch) X(graph_destroy) X(last_node)
+    X(capture_begin) X(capture_end) X(graph_launch) X(graph_destroy) X(last_node) X(order_of)
 // clang-format on
 #define EMU_DECLARE(member) __typeof__(*arch_emu_driver.member) emu_##member;
 EMU_ENTRIES(EMU_DECLARE)

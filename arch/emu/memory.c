@@ -114,6 +114,17 @@ uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, uint64_t valu
     return after_atomic(at, __sync_val_compare_and_swap(at, expected, value));
 }
 
+uint32_t arch_atomic_ticket(uint32_t *at, uint32_t count)
+{
+    emu_check_global(__func__, at, sizeof *at, sizeof *at);
+    uint32_t old = __atomic_load_n(at, __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(at, &old, old + 1 >= count ? 0 : old + 1, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED))
+        continue;
+    emu_step(emu_here);
+    return old;
+}
+
 void arch_copy(enum arch_load_policy policy, int bytes, arch_shared to, const void *from, int valid)
 {
     (void)policy;
@@ -134,22 +145,37 @@ void arch_copy_commit(void)
     emu_self()->copy_groups++;
 }
 
-void arch_copy_wait(int pending)
+/* Lands this thread's copies of the groups before `end`. */
+static void land_copies(int64_t end, bool need_fence)
 {
     struct emu_thread *self = emu_self();
-    emu_require(__func__, ARCH_ASYNC_COPY);
-    if (pending < 0 || pending > 7)
-        emu_fail("arch_copy_wait takes 0 to 7 groups, not %d", pending);
     const struct copy *copies = self->copies.items;
     int landed = 0;
-    for (; landed < self->copies.count && copies[landed].group < self->copy_groups - pending; landed++) {
+    for (; landed < self->copies.count && copies[landed].group < end; landed++) {
         const struct copy *copy = &copies[landed];
         unsigned char *to = self->place.shared + copy->offset;
         if (copy->valid < copy->bytes)
             memset(to, 0, copy->bytes);
         if (copy->valid > 0)
             memcpy(to, copy->from, copy->valid);
-        emu_mark(self->place.marks, copy->offset, copy->bytes);
+        if (need_fence)
+            emu_mark(self->place.marks, copy->offset, copy->bytes);
     }
     emu_remove(&self->copies, sizeof *copies, 0, landed);
+}
+
+void arch_copy_wait(int pending)
+{
+    emu_require(__func__, ARCH_ASYNC_COPY);
+    if (pending < 0 || pending > 7)
+        emu_fail("arch_copy_wait takes 0 to 7 groups, not %d", pending);
+    land_copies(emu_self()->copy_groups - pending, true);
+}
+
+/* They land at once. Their fence is the reader's to make, which the marks cannot check. */
+void arch_barrier_await_copies(arch_shared barrier)
+{
+    emu_require(__func__, ARCH_MBARRIER);
+    emu_barrier_check(__func__, emu_self()->block, barrier);
+    land_copies(INT64_MAX, false);
 }

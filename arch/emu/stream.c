@@ -262,3 +262,10 @@ const void *emu_last_node(struct arch_device *device, void *stream)
     return check_stream(device, stream) == GEMMLET_OK && graph_of(stream) ? ((struct emu_stream *)stream)->end
                                                                           : NULL;
 }
+
+/* Only one thread's work is in order here. */
+uint64_t emu_order_of(struct arch_device *device, void *stream)
+{
+    static _Thread_local char thread;
+    return check_stream(device, stream) == GEMMLET_OK && !graph_of(stream) ? (uintptr_t)&thread : 0;
+}

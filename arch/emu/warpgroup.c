@@ -99,9 +99,9 @@ static int depth_of(enum arch_type type)
     return 32 / arch_type_bytes(type);
 }
 
-/* Reads 16 rows of an operand from `first` on, as [row][k] for A and [k][row] for B. */
+/* Reads 8 or 16 rows of an operand from `first` on, as [row][k] for A and [k][row] for B. */
 static void read_operand(enum arch_type type, uint64_t descriptor, bool k_major, enum arch_operand which,
-                         int first, struct emu_operand *operand)
+                         int first, int rows, struct emu_operand *operand)
 {
     uint32_t start = (descriptor & 0x3fff) << 4, swizzle = 256 >> (descriptor >> 62);
     uint32_t leading = (descriptor >> 16 & 0x3fff) << 4, stride = (descriptor >> 32 & 0x3fff) << 4;
@@ -109,9 +109,9 @@ static void read_operand(enum arch_type type, uint64_t descriptor, bool k_major,
     start += k_major ? row / 8 * stride : row / box_rows * leading + row % box_rows * 2;
 
     /* Either way there are 16 lines of 32 bytes, in two sets of eight. */
-    uint32_t lines[SIDE * 8];
-    for (uint32_t line = 0; line < SIDE; line++) {
-        for (size_t half = 0; half < 2; half++) {
+    uint32_t lines[SIDE * 8] = {0};
+    for (uint32_t line = 0; (int)line < (k_major ? rows : SIDE); line++) {
+        for (size_t half = 0; (int)half < (k_major ? 2 : rows / 8); half++) {
             arch_shared address = start + line / 8 * stride + line % 8 * swizzle + (uint32_t)half * 16;
             uint32_t offset = emu_shared_offset("arch_wgmma", emu_swizzle(address, (int)swizzle), 16, 16);
             emu_check_fenced("arch_wgmma", offset);
@@ -135,9 +135,10 @@ static __attribute__((noinline)) void compute(const struct product *product, str
         memset(tile->acc[row], 0, (size_t)product->n * sizeof(uint32_t));
     struct emu_operand a[ROWS / SIDE], b;
     for (int row = 0; row < ROWS; row += SIDE)
-        read_operand(product->type, product->a, product->a_k_major, ARCH_A, row, &a[row / SIDE]);
+        read_operand(product->type, product->a, product->a_k_major, ARCH_A, row, SIDE, &a[row / SIDE]);
     for (int col = 0; col < product->n; col += SIDE) {
-        read_operand(product->type, product->b, product->b_k_major, ARCH_B, col, &b);
+        read_operand(product->type, product->b, product->b_k_major, ARCH_B, col,
+                     (int)min64(product->n - col, SIDE), &b);
         for (int row = 0; row < ROWS; row += SIDE)
             emu_multiply(ARCH_UNIT, product->type, depth_of(product->type),
                          (uint32_t *)tile->acc + (size_t)row * MOST_N + col, MOST_N, &a[row / SIDE], &b);
@@ -224,7 +225,7 @@ void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_
     struct progress *progress = &group->progress[member()];
     if (!arch_wgmma_has_width(type, n))
         emu_fail(
-            "arch_wgmma takes tf32 or a narrower type, and n from 16 to 256 in steps of 16, not %s and n = %d",
+            "arch_wgmma takes tf32 or a narrower type, and n up to 256 in steps of 8, or 16 for i8, not %s and n = %d",
             emu_type_name(type), n);
     if (arch_type_bytes(type) != 2 && !(a_k_major && b_k_major))
         emu_fail("arch_wgmma takes %s only K-major", emu_type_name(type));
@@ -295,9 +296,9 @@ void arch_set_registers(int count)
     struct emu_thread *self = emu_self();
     struct emu_block *block = self->block;
     my_group(__func__);
-    if (count != 24 && count != 32 && count != 40 && count != 112 && count != 160 && count != 232 &&
-        count != 240)
-        emu_fail("arch_set_registers takes 24, 32, 40, 112, 160, 232 or 240, not %d", count);
+    if (count != 24 && count != 32 && count != 40 && count != 88 && count != 112 && count != 160 &&
+        count != 208 && count != 232 && count != 240)
+        emu_fail("arch_set_registers takes 24, 32, 40, 88, 112, 160, 208, 232 or 240, not %d", count);
     if (self->registers == 0) {
         /* The most that a block can start with: all of an SM's, handed out in eights. */
         int share = arch_target_describe(ARCH_TARGET).processor_registers / self->launch->image->threads;

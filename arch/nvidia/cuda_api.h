@@ -70,6 +70,7 @@ typedef struct arch_tensor_map cuda_tensor_map;
     X(pool_set, cuMemPoolSetAttribute, gpu_pool pool, unsigned attribute, void *value) \
     X(capture_info, cuStreamGetCaptureInfo_v2, gpu_stream stream, unsigned *status, uint64_t *id, \
       gpu_graph *graph, const cuda_node **dependencies, size_t *dependency_count) \
+    X(stream_id, cuStreamGetId, gpu_stream stream, unsigned long long *id) \
     X(object_create, cuUserObjectCreate, cuda_object *object, void *data, void (*destroy)(void *data), \
       unsigned holds, unsigned flags) \
     X(object_release, cuUserObjectRelease, cuda_object object, unsigned holds) \

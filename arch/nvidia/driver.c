@@ -172,6 +172,17 @@ static const void *last_node(struct arch_device *device, void *stream)
     return count ? (const void *)nodes[count - 1] : graph;
 }
 
+/* A stream's handle may pass to another, or stand for one in each thread, but its id never does. */
+static uint64_t order_of(struct arch_device *device, void *stream)
+{
+    struct gpu_capture capture = {.active = false};
+    unsigned long long id = 0;
+    struct gpu_visit visit = gpu_enter(device);
+    GPU_STEP(visit, stream ? capture_of(stream, &capture) : GPU_SUCCESS);
+    GPU_STEP(visit, capture.active ? GPU_SUCCESS : cuda.stream_id(stream, &id));
+    return gpu_leave(&visit, "asking for a stream's id") == GEMMLET_OK && !capture.active ? id + 1 : 0;
+}
+
 /* The driver calls libc's own function, since a graph may outlive this library's code. */
 static gpu_result watch_graph(gpu_graph graph, sem_t *gone)
 {
@@ -342,6 +353,7 @@ const struct arch_driver arch_cuda_driver = {.name = "cuda",
                                              .in_other_context = in_other_context,
                                              .is_lost = is_lost,
                                              .last_node = last_node,
+                                             .order_of = order_of,
                                              .launch = launch_kernel,
                                              .resident_clusters = resident_clusters,
                                              .tensor_map = tensor_map,

@@ -74,6 +74,16 @@ ARCH_DEVICE uint64_t arch_atomic_compare_swap(uint64_t *at, uint64_t expected, u
     return old;
 }
 
+ARCH_DEVICE uint32_t arch_atomic_ticket(uint32_t *at, uint32_t count)
+{
+    uint32_t old;
+    asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(old)
+                 : "l"(at), "r"(count - 1)
+                 : "memory");
+    return old;
+}
+
 ARCH_DEVICE void arch_launch_dependents(void)
 {
     if (NVIDIA_SM >= 900)

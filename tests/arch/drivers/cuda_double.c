@@ -186,6 +186,12 @@ FORWARD(cuMemAllocFromPoolAsync, (CUdeviceptr * memory, size_t bytes, CUmemoryPo
 FORWARD(cuMemFreeAsync, (CUdeviceptr memory, CUstream stream), model_pool_return((void *)memory, stream))
 FORWARD(cuStreamCreate, (CUstream * stream, unsigned flags), model_create(stream, "stream", flags))
 FORWARD(cuStreamDestroy, (CUstream stream), model_destroy(stream, "stream"))
+CUresult cuStreamGetId(CUstream stream, unsigned long long *id)
+{
+    *id = (uintptr_t)stream;
+    return CUDA_SUCCESS;
+}
+
 FORWARD(cuStreamSynchronize, (CUstream stream), model_stream_sync(stream))
 FORWARD(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
         flags ? CUDA_ERROR_INVALID_VALUE : model_stream_wait(stream, event))

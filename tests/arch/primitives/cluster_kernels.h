@@ -23,6 +23,28 @@ KERNEL(pass_to_peer)
     block_copy(OUT + 4 * THREADS * arch_block(), SHARED, 16 * THREADS);
 }
 
+/* The first warp copies a word for each lane, and arrives without waiting. The others then read those. */
+KERNEL(hand_over_copies)
+{
+    if (!ARCH_HAS(ARCH_MBARRIER))
+        return;
+    int thread = arch_thread();
+    arch_shared full = arch_shared_base() + 128;
+    if (thread == 0) {
+        arch_barrier_init(full, 32);
+        arch_barrier_publish();
+    }
+    arch_block_sync();
+    if (thread < 32) {
+        arch_copy(ARCH_LOAD_CA, 4, arch_shared_base() + 4 * thread, IN + thread, 4);
+        arch_barrier_await_copies(full);
+        arch_barrier_arrive(full);
+    } else {
+        arch_barrier_wait(full, 0);
+        OUT[thread] = SHARED[thread % 32];
+    }
+}
+
 /* The first warp hands `count` rounds of words to the other three, through one stage. */
 KERNEL(hand_over)
 {

@@ -78,6 +78,15 @@ static void test_compare_swap(void)
     check_tickets(true);
 }
 
+static void test_atomic_ticket(void)
+{
+    begin();
+    for (int i = 0; i <= 3 * THREADS; i++)
+        expected.u32[i] = i > 0;
+    run((struct run){OF(draw_tickets), .blocks = 3}, (struct params){.count = 3 * THREADS - 1});
+    compare("the counter, then a mark for each ticket");
+}
+
 static void test_device_fence(void)
 {
     enum { BLOCKS = 200 };
@@ -115,6 +124,7 @@ const struct test threads_tests[] = {
     {.name = "warp_sync", .run = test_warp_sync},
     {.name = "atomic_add", .run = test_atomic_add},
     {.name = "atomic_compare_swap", .run = test_compare_swap},
+    {.name = "atomic_ticket", .run = test_atomic_ticket},
     {.name = "device_fence", .run = test_device_fence},
     {.name = "dependent_launch", .run = test_dependent_launch},
     {0},

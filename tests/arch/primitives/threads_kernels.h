@@ -78,6 +78,14 @@ KERNEL(take_tickets)
     counter[1 + (ticket - POISON_64) / TICKET_STEP % 4096] = ticket;
 }
 
+/* Each thread draws a ticket from a counter that starts as poison, and marks its number. The counter goes to
+ * 0 at the first, which is past any count, and then once round. */
+KERNEL(draw_tickets)
+{
+    uint32_t ticket = arch_atomic_ticket((uint32_t *)p.out, p.count);
+    OUT[1 + (ticket < (uint32_t)p.count ? (int)ticket : p.count)] = 1;
+}
+
 /* Each block publishes its part, and the last one to arrive adds them all. */
 KERNEL(last_block_sums)
 {

@@ -155,6 +155,7 @@ static void test_set_registers(void)
 {
     check_trade((struct run){OF(trade_24_for_240), .threads = 3 * THREADS}, 256);
     check_trade((struct run){OF(trade_40_for_232), .threads = 3 * THREADS}, 256);
+    check_trade((struct run){OF(trade_88_for_208), .threads = 3 * THREADS}, 256);
     check_trade((struct run){OF(trade_32_for_160), .threads = 4 * THREADS}, 128);
 }
 

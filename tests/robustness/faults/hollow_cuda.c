@@ -80,6 +80,7 @@ GIVES(cuDeviceTotalMem_v2, (size_t *bytes), *bytes = (size_t)80 << 30)
 GIVES(cuDevicePrimaryCtxRetain, (cuda_context * context), *context = &primary)
 GIVES(cuCtxGetCurrent, (cuda_context * context), *context = current)
 GIVES(cuCtxGetDevice, (int *device), *device = 0)
+GIVES(cuStreamGetId, (gpu_stream stream, unsigned long long *id), *id = (uintptr_t)stream)
 GIVES(cuCtxGetId, (cuda_context context, unsigned long long *id), *id = (uintptr_t)context)
 GIVES(cuStreamGetCaptureInfo_v2, (gpu_stream stream, unsigned *status),
       ((void)stream, *status = GPU_NOT_CAPTURING))
