@@ -130,7 +130,8 @@ enum {
     /* The `data` of every matrix is an array in device memory, with a pointer for each batch entry, and its
      * `stride` is 0. The array is read in stream order. */
     GEMMLET_POINTER_ARRAYS = 1 << 3,
-    /* Promises that each of those pointers is a multiple of 16 bytes, which the fastest kernels need. */
+    /* Promises that each of those pointers is a multiple of 16 bytes, which some of the fastest kernels need.
+     */
     GEMMLET_ALIGNED_POINTERS = 1 << 4
 };
 
@@ -209,6 +210,9 @@ typedef struct gemmlet_args {
 
     gemmlet_activation activation;
     uint32_t reserved; /* 0; it fills what would be padding */
+
+    /* The most SMs to plan for and to keep busy, which leaves the rest to other streams; 0 means all. */
+    int64_t sm_limit;
 } gemmlet_args;
 
 /* Room for the spelling of any tile configuration, with its terminator. */

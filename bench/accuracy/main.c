@@ -146,7 +146,7 @@ static struct product product_of(const struct study *study, int64_t k, gemmlet_p
                          .c = {study->c, GEMMLET_F32, GEMMLET_ROW_MAJOR, request.side, 0},
                          .precision = precision,
                          .config = precision == GEMMLET_PRECISION_SPLIT ? request.config : NULL};
-    return (struct product){args, 1, 1, 0};
+    return (struct product){args, 1, .alpha = 1};
 }
 
 /* Its default call, which is what a program gets. */

@@ -184,6 +184,8 @@ static gemmlet_status check_options(const struct call *call)
         return REFUSE("activation is %d, which is not a gemmlet_activation", (int)args->activation);
     if (args->reserved != 0)
         return REFUSE("reserved is %" PRIu32 ", but must be 0", args->reserved);
+    if (args->sm_limit < 0)
+        return REFUSE("sm_limit is %" PRId64 ", but must be at least 0", args->sm_limit);
     if (call->has_data && !args->workspace && args->workspace_size != 0)
         return REFUSE("workspace_size is %zu, but workspace is NULL", args->workspace_size);
     if (args->workspace_size && !may_own(call, args->workspace, args->workspace_size))
@@ -376,6 +378,7 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     problem->count = count;
     problem->alpha = uses[MULTIPLIED] ? alpha : 0;
     problem->beta = beta;
+    problem->sm_limit = args->sm_limit < device->arch->info.processors ? (int)args->sm_limit : 0;
     problem->invariant = args->flags & GEMMLET_BATCH_INVARIANT;
     if (problem->type == ARCH_TF32 || (problem->type == ARCH_F32 && !problem->invariant))
         problem->precision = args->precision;

@@ -29,36 +29,37 @@ enum {
 enum { LINEAR, ANY };
 
 const struct catalogue_line catalogue[] = {
-    /* One team on a whole SM. The first line is also the one that clusters are counted with. */
+    /* For any epilogue. The first line is also the one that clusters are counted with. */
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x256x64,warps=8x1,stages=4"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=192x192x64,warps=12x1,stages=3"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x224x64,warps=8x1,stages=4"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=192x96x64,warps=12x1,stages=4"},
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=6"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x96x64,warps=8x1,stages=6"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x192x64,warps=4x1,stages=6"},
+    {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=5,teams=2"},
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x64x64,warps=8x1,stages=8"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x128x64,warps=4x1,stages=8"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x96x64,warps=4x1,stages=10"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x32x64,warps=8x1,stages=10"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x64x64,warps=4x1,stages=13"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x48x64,warps=4x1,stages=15"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x32x64,warps=4x1,stages=16"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x16x64,warps=4x1,stages=16"},
-    /* Two teams, for a short k. */
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x192x64,warps=4x1,stages=4,teams=2"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x160x64,warps=4x1,stages=5,teams=2"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=4x1,stages=6,teams=2"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=4x1,stages=5,teams=2"}, /* fits an addend */
-    {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=5,teams=2"}, /* for a long epilogue */
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x64x64,warps=4x1,stages=8,teams=2"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x128x64,warps=4x1,stages=8,teams=2"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x64x64,warps=4x1,stages=12,teams=2"},
-    /* Several blocks on an SM. */
     {SM_90A, HALVES, ANY, "warpgroup:tile=64x64x64,warps=4x1,stages=6"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x64x64,warps=4x1,stages=3"},
     {SM_90A, HALVES, ANY, "warpgroup:tile=64x32x64,warps=4x1,stages=8"},
     {SM_90A, HALVES, ANY, "warpgroup:tile=64x16x64,warps=4x1,stages=10"},
+    /* For the usual layer, with one team on a whole SM. */
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x256x64,warps=8x1,stages=4,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=256x160x64,warps=8x1,stages=4,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=192x192x64,warps=12x1,stages=4,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x192x64,warps=8x1,stages=5,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=192x128x64,warps=12x1,stages=5,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=8x1,stages=6,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x192x64,warps=4x1,stages=6,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x64x64,warps=8x1,stages=8,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x128x64,warps=4x1,stages=8,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x64x64,warps=4x1,stages=13,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x32x64,warps=4x1,stages=16,lean=1"},
+    /* With two teams, for a short k; and with several blocks on an SM. */
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x192x64,warps=4x1,stages=4,teams=2,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=4x1,stages=5,teams=2,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=8x1,stages=5,teams=2,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x64x64,warps=4x1,stages=8,teams=2,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x128x64,warps=4x1,stages=8,teams=2,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x64x64,warps=4x1,stages=3,lean=1"},
+    /* For inputs that may be unaligned. */
+    {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=4x1,stages=6,teams=2,lean=1,copiers=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x64x64,warps=4x1,stages=4,lean=1,copiers=1"},
+    {SM_90A, HALVES, ANY, "warpgroup:tile=64x64x64,warps=4x1,stages=3,lean=1,copiers=1"},
 
     {SM_90A, TF32, ANY, "warpgroup:tile=128x256x32,warps=8x1,stages=4"},
     {SM_90A, TF32, LINEAR, "warpgroup:tile=192x192x32,warps=12x1,stages=3"},
@@ -122,6 +123,14 @@ const struct catalogue_line catalogue[] = {
     {CDNA | RDNA, HALVES, ANY, "streaming:tile=64x32x32,warps=4x1,stages=2,load_a=cs"},
     {GCN, HALVES, ANY, "streaming:tile=32x32x16,warps=4x1,stages=2"},
     {SM_75, BF16, ANY, "streaming:tile=16x32x16,warps=8x1,stages=2"},
+
+    {SM_80 | SM_90A, HALVES, ANY, "tiny:tile=1x8x1,warps=4x1,stages=4"},
+    {SM_90A, HALVES, ANY, "tiny:tile=2x8x1,warps=4x1,stages=4"},
+    {SM_80 | SM_90A, HALVES, ANY, "tiny:tile=1x8x32,warps=4x1,stages=8"},
+    {SM_80 | SM_90A, HALVES | F32 | F64, ANY, "tiny:tile=1x1x32,warps=4x1,stages=8"},
+    {SM_80 | SM_90A, HALVES | F32 | F64, ANY, "tiny:tile=1x1x1,warps=8x1,stages=8"},
+    {SM_80 | SM_90A, F32, ANY, "tiny:tile=2x4x1,warps=4x1,stages=4"},
+    {SM_80 | SM_90A, F64, ANY, "tiny:tile=2x2x1,warps=4x1,stages=4"},
 
     {SM_75, F16, ANY, "multistage:tile=128x128x32,warps=2x4,stages=2"},
     {SM_75, BF16 | F32, ANY, "multistage:tile=128x64x16,warps=4x1,stages=2"},

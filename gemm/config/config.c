@@ -12,6 +12,7 @@
 static const char *const family_names[] = {[FAMILY_MULTISTAGE] = "multistage",
                                            [FAMILY_WARPGROUP] = "warpgroup",
                                            [FAMILY_STREAMING] = "streaming",
+                                           [FAMILY_TINY] = "tiny",
                                            [FAMILY_PACK] = "pack"};
 static const char *const loads[] = {"default", "ca", "cg", "cs", "cv", "nc", "volatile", "no-allocate", NULL};
 static const char *const stores[] = {"default", "wb", "cg", "cs", "wt", "volatile", NULL};
@@ -37,9 +38,12 @@ static const struct parameter {
     {"gated", AT(gated), 1, 0, NULL, "1"},
     {"limbs", AT(limbs), 1, 1, NULL, "2"},
     {"carry", AT(carry), 1, 0, NULL, "1"},
+    {"lean", AT(lean), 1, 0, NULL, "1"},
+    {"copiers", AT(copiers), 1, 0, NULL, "1"},
     {"cluster", AT(cluster_m), 3, 1, NULL, "2x1x1"},
     {"split", AT(split), 1, 1, NULL, "4"},
     {"band", AT(band), 1, CONFIG_USUAL_BAND, NULL, "8"},
+    {"width", AT(width), 1, 0, NULL, "136"},
     {"swap", AT(swap), 1, 0, NULL, "1"},
     {"pack", AT(pack), 1, 0, NULL, "1"},
 };
@@ -85,7 +89,7 @@ static gemmlet_status read_parameter(char *text, struct config *config)
         return GEMMLET_OK;
     }
     return REFUSE("\"%s\" is not a parameter; they are tile, warps, stages, teams, load_a, load_b, store_c, "
-                  "gated, limbs, carry, cluster, split, band, swap and pack",
+                  "gated, limbs, carry, lean, copiers, cluster, split, band, width, swap and pack",
                   name);
 }
 
@@ -100,7 +104,7 @@ static gemmlet_status read_config(const char *text, struct config *config)
         if (strcmp(name, family_names[family]) == 0)
             config->family = family;
     if (config->family == UNSET)
-        return REFUSE("it must start with a family, multistage, warpgroup or streaming, and a colon");
+        return REFUSE("it must start with a family, multistage, warpgroup, streaming or tiny, and a colon");
     for (char *word; (word = strsep(&rest, ", "));)
         TRY(*word ? read_parameter(word, config) : GEMMLET_OK);
     for (const struct parameter *p = parameters; p < parameters + COUNT_OF(parameters); p++) {

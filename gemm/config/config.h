@@ -22,19 +22,27 @@ struct config {
     int gated;          /* 1 makes the two products of the gated form, and serves nothing else */
     int limbs;          /* 2 multiplies f32 as f16 hi and lo, for GEMMLET_PRECISION_SPLIT */
     int carry;          /* 1 keeps i8 sums from wrapping, at any k */
+    int lean;    /* 1 gives the room of rare epilogues to a main loop for each width, or to activations */
+    int copiers; /* 1 has warps that load what TMA cannot, so nothing need be packed */
 
     /* These choose how it is launched. */
     int cluster_m, cluster_n; /* neighbouring tiles that share their loads */
     int cluster_k;            /* blocks that share a tile's k and add their accumulators in shared memory */
     int split;                /* slices of split-K for each tile of the last wave, added in scratch memory */
     int band;                 /* rows of tiles that are finished together */
+    int width;                /* the columns of a tile, if fewer than tile_n; else 0 */
     int swap;                 /* 1 computes the transpose of C, so that tile_m runs along n */
-    int pack; /* 1 first copies unaligned inputs to scratch memory, as warpgroup always does */
+    int pack; /* 1 first copies unaligned inputs to scratch memory, as TMA alone always needs */
 };
 
 static inline int operand_count(const struct config *config)
 {
     return config->gated ? 3 : 2;
+}
+
+static inline int tile_width(const struct config *config)
+{
+    return config->width ? config->width : config->tile_n;
 }
 
 const char *family_name(int family);
@@ -51,8 +59,8 @@ bool config_same_kernel(const struct config *a, const struct config *b);
 /* ---- catalogue.c: those that are built into the library ---- */
 
 /* A line stands for kernels for each of its targets and types, in all four operand layouts, with
- * the linear epilogue if it can have that. It has no launch parameters: any legal cluster, split, band and
- * swap may be added to it. */
+ * the linear epilogue if it can have that. It has no launch parameters: any legal cluster, split, band,
+ * width and swap may be added to it. */
 struct catalogue_line {
     unsigned targets; /* bit t for enum arch_target t */
     unsigned types;   /* bit t for the kernel type t, an enum arch_type */

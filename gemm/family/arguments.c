@@ -66,10 +66,17 @@ static struct raster raster_of(const struct launch *launch)
         .cluster_m = divider(c->cluster_m),
         .cluster_n = divider(c->cluster_n),
         .cluster_k = c->cluster_k,
+        .width = tile_width(c),
         .owned_frags = (int)divide_up(launch->variant->frags_n, c->cluster_k),
         .whole_k = k_shares(k_tiles, c->cluster_k),
         .split_k = k_shares(k_tiles, c->cluster_k * c->split),
     };
+}
+
+bool launch_is_plain(const struct launch *launch)
+{
+    const struct problem *p = launch->panel;
+    return !launch->params.gemm.terms && p->alpha == 1 && !p->invariant && launch->variant->type != ARCH_I8;
 }
 
 gemmlet_status launch_prepare(struct launch *launch)
@@ -77,7 +84,7 @@ gemmlet_status launch_prepare(struct launch *launch)
     const struct problem *p = launch->panel;
     const struct variant *variant = launch->variant;
     struct gemm_params *params = &launch->params.gemm;
-    launch->grid = grid_of(launch->device, launch->config, variant, p->m, p->n, p->count);
+    launch->grid = grid_of(launch->device, launch->config, variant, p->m, p->n, p->count, p->sm_limit);
     /* With no products the sums are 0, and an alpha of -0 lets beta C keep the sign of its zeros. */
     double alpha = p->alpha == 0 && p->beta != 0 ? -0.0 : p->alpha;
     *params = (struct gemm_params){

@@ -17,8 +17,13 @@ struct launch {
 
     /* launch_prepare sets these. */
     struct grid grid;
-    struct arch_launch arch;        /* but for its stream, and whether it starts early */
-    struct warpgroup_params params; /* room for any family's, of which `gemm` is the common head */
+    struct arch_launch arch; /* but for its stream, and whether it starts early */
+    bool takes_queue;        /* its blocks are persistent, and have tiles that are worth drawing for */
+    union {
+        struct warpgroup_params warpgroup; /* the largest, so an initialiser clears them all */
+        struct gemm_params gemm;           /* the head of every family's */
+        struct tiny_params tiny;
+    } params;
 };
 
 struct family {
@@ -27,9 +32,12 @@ struct family {
                              struct variant *variant);
     /* NULL, or which constraint of its own a cluster or a split breaks. */
     const char *(*launch_fault)(const struct config *config);
-    /* Turns a general kernel into a linear one. NULL if it has no such kind. */
-    void (*take_linear)(struct variant *variant);
+    /* Turns a general kernel into a linear one, if that can serve the product. NULL if it has no such kind.
+     */
+    void (*take_linear)(const struct plan_key *key, const struct config *config, struct variant *variant);
+    /* One of these: what a block costs in the model of plan/cost.c, or what the whole launch does. */
     struct block_cost (*cost)(const struct job *job);
+    struct cost (*launch_cost)(const struct job *job);
     gemmlet_status (*fill_params)(struct launch *launch); /* adds its own to the head; or NULL */
 
     /* The candidates that the planner tries. */
@@ -37,18 +45,24 @@ struct family {
     int most_split_waves;     /* that the slices of a last wave may fill */
 
     enum arch_operand further_side; /* where operands after B stand */
-    bool uses_tma;                  /* so inputs must be aligned, and one kernel serves every layout */
+    bool uses_tma;                  /* so blocks are persistent, and without copiers inputs must be aligned */
+    bool any_layout;                /* one kernel serves them all */
     bool gathers;    /* it can read an input in place that is not laid out as the kernel likes */
     bool reorders_k; /* even without split-K */
 };
 
-extern const struct family multistage_family, warpgroup_family, streaming_family;
+extern const struct family multistage_family, warpgroup_family, streaming_family, tiny_family;
 extern const struct family *const families[FAMILY_PACK];
 
 /* Whether the kernel wants an input K-major, if the caller's is or is not. Packing makes it so. */
 static inline bool reads_k_major(const struct variant *v, int input, bool by_rows)
 {
-    return v->k_major_only || (families[v->family]->uses_tma ? by_rows : v->operands[input].k_major);
+    return v->k_major_only || (families[v->family]->any_layout ? by_rows : v->operands[input].k_major);
+}
+
+static inline bool needs_alignment(const struct config *config)
+{
+    return families[config->family]->uses_tma && !config->copiers;
 }
 
 /* ---- For the families' derive functions ---- */
@@ -95,6 +109,9 @@ int c_box_frags(const struct variant *variant, int cluster_k, gemmlet_type c);
 
 struct divider divider(int64_t by);
 struct array array_argument(const struct matrix *matrix, int64_t rows, int64_t cols);
+
+/* Once the head of the parameters is set: whether the sums need only be rounded and stored. */
+bool launch_is_plain(const struct launch *launch);
 
 /* Deals out a panel whose m and n fit an int, and sets the parameters that follow from it. */
 gemmlet_status launch_prepare(struct launch *launch);

@@ -19,6 +19,7 @@ struct side {
 
     double boxes, lines; /* of TMA, in its fullest tile */
     double misaligned;   /* the share of lines that straddle two cache lines, or that fill less than one */
+    int alignment;       /* of its lines, as in struct traits */
     bool k_major, aligned;
     bool gathered; /* element by element, across its lines */
 };
@@ -36,6 +37,13 @@ struct job {
     double owned_cols, owned_bytes; /* of a tile, that a block writes; and of their accumulators */
 };
 
+/* Of a launch, or of a plan. */
+struct cost {
+    double total;
+    double arithmetic; /* the products of its tiles alone, padding included, spread over every SM */
+    double traffic;    /* the bytes to and from memory alone, packing included, with no wait for any */
+};
+
 struct block_cost {
     /* For one tile of k. */
     double busy;     /* of the SM, which its blocks share */
@@ -46,7 +54,6 @@ struct block_cost {
     double start;           /* from taking a work tile to its first product */
     double epilogue;
     bool takes_turns; /* one team multiplies while the other changes tiles; else they work side by side */
-    bool uses_l1;     /* for its loads */
 };
 
 /* Unlike fmax and fmin, these compile to one instruction. */
@@ -68,6 +75,16 @@ static inline double slowest(double a, double b, double c, double d)
     return sqrt(sqrt(sqrt(a * a + b * b + c * c + d * d)));
 }
 
+#define NOMINAL_HERTZ 1.98e9   /* an H100's; drivers are slow to tell a device's own */
+#define USUAL_MEMORY_RATE 12.8 /* bytes a clock for each SM, where the device does not say */
+
+/* Bytes a clock for the whole device. */
+static inline double memory_rate(const struct arch_device_info *info)
+{
+    return info->memory_bytes_per_second > 0 ? info->memory_bytes_per_second / NOMINAL_HERTZ
+                                             : USUAL_MEMORY_RATE * info->processors;
+}
+
 /* The multiply-adds of one tile of k. */
 static inline double tile_products(const struct job *job)
 {
@@ -79,9 +96,9 @@ static inline double warp_products_time(const struct job *job)
 {
     const struct variant *v = job->variant;
     const struct rates *rate = job->rate;
-    if (!v->uses_mma) /* f64 runs at half the rate */
+    if (!v->uses_mma) /* f64 runs at half the rate, and on tensor cores at the whole */
         return tile_products(job) * rate->fma * v->acc_bytes / 4;
-    return tile_products(job) * (v->type == ARCH_F64 ? rate->mma_f64 : rate->mma * element_size(v) / 2);
+    return tile_products(job) * (v->type == ARCH_F64 ? rate->fma : rate->mma * element_size(v) / 2);
 }
 
 /* Warps store C themselves, and take as long over a chunk that is mostly outside it as over a full one. Each
@@ -96,7 +113,7 @@ static inline double rolled_epilogue_time(const struct job *job)
     int terms = __builtin_popcount((unsigned)key->terms) + !!key->activation;
     double passes = v->epilogue == EPILOGUE_LINEAR ? 1 : 1 + terms * rate->general_term;
     int scatterings = !key->c.aligned + !key->c.by_rows;
-    double element = rate->chunk_element * passes * (1 + scatterings * rate->scattered);
+    double element = rate->chunk_element * passes * (1 + scatterings);
     return chunks * (rate->chunk * passes + width * v->frag_m * element);
 }
 

@@ -110,7 +110,7 @@ static struct block_cost multistage_cost(const struct job *job)
     const struct rates *rate = job->rate;
     const struct variant *v = job->variant;
     const struct side *a = &job->a, *b = &job->b;
-    double read = (a->rows * v->warps_n + b->rows * v->warps_m) * job->row_bytes * rate->fragment_read;
+    double read = (a->rows * v->warps_n + b->rows * v->warps_m) * job->row_bytes * rate->shared_read;
     double products = warp_products_time(job) + (v->uses_mma ? 0 : read); /* loads take FMA's issue slots */
     double copy = (a->inside + b->inside) * job->row_bytes * rate->receive_byte;
 

@@ -9,62 +9,62 @@
 // clang-format off
 #define RATES(X) \
     /* ---- warpgroup.c ---- */ \
-    X(wgmma, 0.000612) /* a 16-bit multiply-add */ \
-    X(wgmma_read, 0.0103)  /* a byte of shared memory that it reads */ \
-    X(tma_line, 1.91) /* a line of a box */ \
-    X(tma_box, 180) /* issuing a box */ \
-    X(latency, 1160) /* a copy, which the stages share */ \
-    X(cluster_latency, 2150) /* the same if it is multicast */ \
-    X(promote_word, 7.6)  /* promoting one of a thread's accumulators */ \
-    X(warpgroup_start, 1570) /* starting a tile */ \
-    X(box_byte, 0.0306) /* a byte of C that leaves by TMA */ \
-    X(straight_word, 7.25) /* a term in straight-line code, for each of a thread's accumulators */ \
-    X(strip, 2100) /* a strip of the linear epilogue's rolled loop */ \
+    X(wgmma, 0.000631) /* a 16-bit multiply-add */ \
+    X(tma_line, 1.44) /* a line of a box */ \
+    X(tma_box, 165) /* issuing a box */ \
+    X(latency, 1720) /* a copy, which the stages share */ \
+    X(copier_word, 1.34) /* a word for every lane of a warp of copiers */ \
+    X(promote_word, 7.74) /* promoting one of a thread's accumulators */ \
+    X(warpgroup_start, 1220) /* starting a tile */ \
+    X(box_byte, 0.0353) /* a byte of C that leaves by TMA */ \
+    X(straight_word, 22.1) /* a term in straight-line code, for each of a thread's accumulators */ \
+    X(strip, 1380) /* a strip of the linear epilogue's rolled loop */ \
     /* ---- multistage.c ---- */ \
-    X(fragment_read, 0.0141) /* a byte of shared memory that a warp loads */ \
-    X(element_copy, 0.523) /* more for a byte that is copied alone */ \
+    X(element_copy, 0.477) /* more for a byte that is copied alone */ \
     /* ---- streaming.c ---- */ \
-    X(stream_byte, 0.04)   /* a byte that is loaded */ \
-    X(stream_turn, 470) /* a warp's loads for a tile, or for a single step */ \
+    X(stream_byte, 0.0332) /* a byte that is loaded */ \
+    X(stream_turn, 127) /* a warp's loads for a tile, or for a single step */ \
+    /* ---- tiny.c ---- */ \
+    X(tiny_launch, 0.863) /* the share of a launch's time that it takes */ \
+    X(tiny_round, 988)  /* a round of loads */ \
+    X(tiny_issue, 0.608) /* a warp's instruction */ \
+    X(tiny_line, 0.968) /* a cache line that an access reaches */ \
     /* ---- Several families ---- */ \
-    X(mma, 0.00215) /* a multiply-add, by each kind of instruction */ \
-    X(mma_f64, 0.00917) \
-    X(fma, 0.00955) \
-    X(receive_byte, 0.0123) /* a byte that is copied into shared memory */ \
-    X(stage_turn, 57.5) /* a round of barriers */ \
-    X(block_start, 5580) /* starting a block that has one tile */ \
-    X(chunk, 858) /* a chunk of a rolled epilogue */ \
-    X(chunk_element, 0.404) /* and an element of it */ \
-    X(general_term, 0.544) /* the share more for each term */ \
-    X(scattered, 1.17) /* the share more for a C that is misaligned, or transposed */ \
+    X(mma, 0.00234) /* a 16-bit multiply-add without wgmma */ \
+    X(fma, 0.01)    /* an f32 one */ \
+    X(shared_read, 0.0117) /* a byte of shared memory that wgmma or a warp reads */ \
+    X(receive_byte, 0.0127)  /* a byte that is copied into shared memory */ \
+    X(stage_turn, 212)  /* a round of barriers */ \
+    X(block_start, 4950) /* starting a block that has one tile */ \
+    X(chunk, 465) /* a chunk of a rolled epilogue */ \
+    X(chunk_element, 0.545) /* and an element of it */ \
+    X(general_term, 1.49)  /* the share more for each term */ \
     /* ---- plan/cost.c: an SM ---- */ \
-    X(turn, 1110) /* handing over to the other team */ \
-    X(crowding, 0.636) /* the share of an SM's spare room that clusters take while other SMs are free */ \
-    X(cluster_add, 459) /* adding across a cluster */ \
-    X(cluster_byte, 0.0925) /* and a byte of accumulators that is sent */ \
-    X(split_add, 1510) /* leaving a slice of split-K */ \
-    X(split_slice, 146) /* gathering one */ \
-    X(split_byte, 0.0227) /* a byte of either */ \
+    X(turn, 1220) /* handing over to the other team */ \
+    X(cluster_add, 625) /* adding across a cluster */ \
+    X(cluster_byte, 0.0865) /* and a byte of accumulators that is sent */ \
+    X(split_add, 2250) /* leaving a slice of split-K */ \
+    X(split_slice, 110)  /* gathering one */ \
+    X(split_byte, 0.0191) /* a byte of either */ \
     /* ---- Memory, over its peak rate; L2; and power ---- */ \
-    X(memory_write, 1.23) \
-    X(crossing, 0.356) /* more for an input that both halves of L2 need */ \
-    X(memory_latency, 416) /* a time, for each round trip of the bytes in flight */ \
-    X(cache_share, 0.085)  /* the share of L2 that keeps inputs from one wave to the next */ \
-    X(cache_byte, 0.0188) /* a byte that an SM reads from L2 */ \
-    X(multicast_gain, 0.648) /* the share of the saved reads that count: L2 also merges neighbours' own */ \
-    X(cache_write, 1.37) /* the weight of a byte of C against a read */ \
-    X(partial_write, 3.49) /* and if it is written in parts of cache lines */ \
-    X(hot_line, 12.6) /* a request for a cache line that all blocks want */ \
-    X(power_product, 0.601) /* the time at the power limit, as a share of the products' */ \
-    X(power_cache, 0.00472) /* and for a byte from L2 */ \
+    X(memory_write, 1.29) \
+    X(crossing, 0.399) /* more for an input that both halves of L2 need */ \
+    X(memory_latency, 538) /* a time, for each round trip of the bytes in flight */ \
+    X(cache_share, 0.126)  /* the share of L2 that keeps inputs from one wave to the next */ \
+    X(cache_byte, 0.024)  /* a byte that an SM reads from L2 */ \
+    X(merge_gain, 0.411) /* the share of the reads that a GPC could merge which it does */ \
+    X(cache_write, 1.35) /* the weight of a byte of C against a read */ \
+    X(partial_write, 3.01) /* and if it is written in parts of cache lines */ \
+    X(power_product, 0.493) /* the time at the power limit, as a share of the products' */ \
+    X(power_cache, 0.00704) /* and for a byte from L2 */ \
     /* ---- A plan ---- */ \
-    X(launch, 5210) \
-    X(block_launch, 2.52) /* more for each block of the first wave */ \
-    X(first_row, 3.97) /* for each row of the first tiles */ \
-    X(cluster_start, 684) /* and for multicast */ \
-    X(pack_launch, 4320) /* a further kernel */ \
-    X(pack_byte, 2.51) /* a byte that it packs, over memory's peak rate */ \
-    X(repack_k, 2.01) /* an element of k, which one block repacks alone for an MMA step */
+    X(launch, 3590) \
+    X(block_launch, 5.22) /* more for each block of the first wave */ \
+    X(cluster_start, 542) /* and for multicast */ \
+    X(narrowed, 627) /* and for tiles that are narrowed */ \
+    X(pack_launch, 4580) /* a further kernel */ \
+    X(pack_byte, 2.13) /* a byte that it packs, over memory's peak rate */ \
+    X(repack_k, 1.79) /* an element of k, which one block repacks alone for an MMA step */
 // clang-format on
 
 #define RATE_FIELD(name, value) double name;

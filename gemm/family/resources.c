@@ -94,16 +94,20 @@ int blocks_that_fit(const struct variant *v, const struct arch_target_info *targ
 }
 
 struct grid grid_of(const struct arch_device *device, const struct config *c, const struct variant *variant,
-                    int64_t m, int64_t n, int64_t count)
+                    int64_t m, int64_t n, int64_t count, int sm_limit)
 {
     const struct arch_device_info *info = &device->info;
-    struct grid grid = {.tile_m = c->tile_m * c->cluster_m, .tile_n = c->tile_n * c->cluster_n};
+    struct grid grid = {.tile_m = c->tile_m * c->cluster_m, .tile_n = tile_width(c) * c->cluster_n};
     grid.rows = divide_up(m, grid.tile_m);
     grid.cols = divide_up(n, grid.tile_n);
     grid.cluster = c->cluster_m * c->cluster_n * c->cluster_k;
     int64_t by_shared = info->processor_shared_bytes / (variant->shared_bytes + info->reserved_shared_bytes);
-    grid.wave = (int)max64(1, min64(by_shared, variant->blocks)) *
-                (grid.cluster == 1 ? info->processors : device->resident_clusters[grid.cluster]);
+    int clusters = grid.cluster == 1 ? info->processors : device->resident_clusters[grid.cluster];
+    /* The GPU spreads blocks over its SMs, so persistent ones keep to a limit only if there are no more than
+     * that. */
+    int stacked =
+        sm_limit && families[c->family]->uses_tma ? 1 : (int)max64(1, min64(by_shared, variant->blocks));
+    grid.wave = stacked * (sm_limit ? (int)min64(clusters, sm_limit / grid.cluster) : clusters);
     grid.tiles = grid.rows * grid.cols * count;
     grid.split_tiles = c->split > 1 && grid.wave > 0 ? grid.tiles % grid.wave : 0;
     grid.work_tiles = grid.tiles + grid.split_tiles * (c->split - 1);

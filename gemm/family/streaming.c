@@ -77,8 +77,7 @@ static struct block_cost streaming_cost(const struct job *job)
         /* A warp waits for its first tile with nothing else in flight. */
         .start = job->rate->block_start +
                  (aligned && job->k == job->k_tiles * v->tile_k ? job->rate->stream_turn : by_steps),
-        .epilogue = rolled_epilogue_time(job),
-        .uses_l1 = true};
+        .epilogue = rolled_epilogue_time(job)};
 }
 
 const struct family streaming_family = {

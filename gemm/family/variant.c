@@ -6,7 +6,8 @@ enum { LONGEST_TILE = 512, MOST_SLICES = 255 };
 
 const struct family *const families[FAMILY_PACK] = {[FAMILY_MULTISTAGE] = &multistage_family,
                                                     [FAMILY_WARPGROUP] = &warpgroup_family,
-                                                    [FAMILY_STREAMING] = &streaming_family};
+                                                    [FAMILY_STREAMING] = &streaming_family,
+                                                    [FAMILY_TINY] = &tiny_family};
 
 int64_t owned_bytes(const struct variant *v, int cluster_k)
 {
@@ -16,6 +17,13 @@ int64_t owned_bytes(const struct variant *v, int cluster_k)
 const char *launch_fault(const struct config *c, const struct variant *v)
 {
     const char *fault = families[c->family]->launch_fault(c);
+    if (!fault && c->width && (!v->narrowest || v->products > 1 || repacking_of(v) || c->cluster_k > 1))
+        return "a width is for warpgroup, with no gate, no limbs and no cluster along k";
+    if (!fault && c->width &&
+        (c->width % WIDTH_STEP != 0 || c->width > c->tile_n || c->width <= c->tile_n - WIDTHS * WIDTH_STEP))
+        return "the width must be a multiple of 8, from the tile's n down to 56 less";
+    if (!fault && c->split > 1 && v->never_splits)
+        return "a lean kernel with over 128 accumulators a thread cannot split k";
     if (!fault && c->cluster_k > 1 && c->cluster_k * owned_bytes(v, c->cluster_k) > v->reduction_bytes)
         return "it has too many accumulators, or too little shared memory, for a cluster along k";
     return fault;
@@ -61,7 +69,7 @@ static void list_operands(const struct config *c, bool a_k_major, bool b_k_major
 {
     /* Gated kernels that are built for each layout do with one, so that there are fewer of them. */
     v->k_major_only = arch_type_describe((enum arch_type)v->type).needs_mma || repacking_of(v) ||
-                      (c->gated && !families[c->family]->uses_tma);
+                      (c->gated && !families[c->family]->any_layout);
     /* Packing transposes f32's B if both are K-major: FMA's operands then lie in different register banks. */
     b_k_major = b_k_major && !(c->pack && v->type == ARCH_F32 && a_k_major);
     int bits = arch_type_describe((enum arch_type)v->type).bits;
@@ -108,6 +116,8 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, bo
     struct arch_target_info info = arch_target_describe(target);
     TRY(target_multiplies(&info, (enum arch_type)v->type));
     REQUIRE(c->gated <= 1, "gated must be 0 or 1");
+    REQUIRE(max64(c->lean, c->copiers) <= families[c->family]->uses_tma,
+            "lean and copiers must be 0, or 1 for warpgroup");
     TRY(mma_check(c, (enum arch_type)v->type, &info));
     REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&
                 max64(max64(c->tile_m, c->tile_n), c->tile_k) <= LONGEST_TILE,
@@ -158,14 +168,12 @@ gemmlet_status variant_derive(const struct config *c, enum arch_target target, e
 gemmlet_status variant_for(const struct plan_key *key, const struct config *config, enum arch_target target,
                            struct variant *v)
 {
-    const int linear_terms = TERM_SCALE_M | TERM_SCALE_N | TERM_BIAS_M | TERM_BIAS_N | TERM_ADDEND;
     TRY(variant_derive(config, target, (enum arch_type)key->type, key->a.by_rows, key->b.by_rows, v));
     if (key->has_user_epilogue)
         v->epilogue = EPILOGUE_USER;
     else if (families[v->family]->take_linear && mma_kinds[v->mma].has_linear && v->products == 1 &&
-             !(key->terms & ~linear_terms) && !key->activation && !key->has_device_scalars &&
-             !key->odd_addend)
-        families[v->family]->take_linear(v);
+             !(key->terms & TERM_PARTIAL) && !key->has_device_scalars && !key->odd_matrix)
+        families[v->family]->take_linear(key, config, v);
     return GEMMLET_OK;
 }
 

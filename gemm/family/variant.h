@@ -109,6 +109,6 @@ struct grid {
 };
 
 struct grid grid_of(const struct arch_device *device, const struct config *config,
-                    const struct variant *variant, int64_t m, int64_t n, int64_t count);
+                    const struct variant *variant, int64_t m, int64_t n, int64_t count, int sm_limit);
 
 #endif

@@ -21,10 +21,10 @@ static gemmlet_status share_registers(struct variant *v, const struct arch_targe
     int most = groups == 3 && held == v->acc_words ? 96 : budget->most_accumulators;
     REQUIRE(held <= most, "a thread would hold %d accumulators, but with %d consumer warpgroups can hold %d",
             held, groups, most);
-    v->threads = (4 * groups + v->operand_count) * target->lanes;
-    v->blocks = blocks_that_fit(v, target, registers);
+    v->threads = (4 * groups + (v->copiers ? COPIER_WARPS : v->operand_count)) * target->lanes;
+    v->blocks = blocks_that_fit(v, target, v->copiers && held <= 32 ? 80 : registers);
     if (groups > 1 && registers > budget->start) {
-        int more = held > 192 ? 8 : 0;
+        int more = v->copiers ? -24 : held > 192 ? 8 : 0; /* copiers hold what they load */
         v->threads = 4 * (groups + 1) * target->lanes;
         v->producer_registers = budget->producer - 2 * more;
         v->consumer_registers = budget->consumer + more;
@@ -45,10 +45,23 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams <= 2 && groups <= 2 + c->teams,
             "warpgroup needs warps of 4x1, 8x1 or 12x1, or teams=2 with 4x1 or 8x1");
     TRY(derive_wgmma(c, target, v));
+    REQUIRE(!(c->lean || c->copiers) || (element_size(v) == 2 && v->mma == MMA_PLAIN && v->products == 1),
+            "lean and copiers need f16 or bf16, and no gate");
+    REQUIRE(!c->copiers || c->tile_n % 64 == 0, "copiers need a tile whose n is a multiple of 64");
+    v->never_splits = c->lean && v->acc_words > 128;
+    v->copiers = c->copiers;
+    v->narrowest = c->tile_n;
+    /* Each main loop takes room, so the finest steps go to the layout of a layer's forward product. */
+    v->width_steps[true] = WIDTH_STEP * (v->acc_words > 160 ? 2 : 1);
+    v->width_steps[false] = WIDTH_STEP * (v->acc_words > 128 ? 4 : 2);
     v->staging_bytes = (int)max64(v->staging_bytes, LEAST_STAGING);
     /* Many accumulators leave few registers, and two products little room for code. */
     if (v->acc_words > (groups >= 3 ? 64 : 128) || v->products > 1)
         v->chunk_frags = (int)min64(v->chunk_frags, 2);
+    if (c->lean && v->stages * v->stage_bytes + 4 * groups * v->staging_bytes >= target->shared_bytes) {
+        v->chunk_frags = (int)min64(v->chunk_frags, 2); /* half the staging is worth a stage */
+        v->staging_bytes = LEAST_STAGING;
+    }
     if (element_size(v) == 2 && v->products == 1 && v->mma == MMA_PLAIN && v->frags_n % v->chunk_frags == 0)
         v->box_frags = v->chunk_frags;
     v->prefetches_early = held_accumulators(v) == v->acc_words;
@@ -59,14 +72,15 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     int widest_box = (int)min64(c->tile_n & -c->tile_n, 64); /* that divides the tile */
     b->line_bytes = v->k_major_only ? WGMMA_ROW_BYTES : widest_box * element_size(v);
     /* A block with an SM to itself gives what the ring leaves to the staging, up to a warp's 32-bit C. */
-    int warps = 4 * groups, fixed = v->stages * v->stage_bytes + (2 * v->stages + v->teams + 1 + warps) * 8;
+    int warps = 4 * groups, barriers = 2 * v->stages + v->teams + 1 + 2 * QUEUE_SLOTS + warps;
+    int fixed = v->stages * v->stage_bytes + QUEUE_SLOTS * VEC_BYTES + barriers * 8;
     int64_t spare = min64((target->shared_bytes - fixed) / warps, v->acc_words * 128L) & -LEAST_STAGING;
     if (fixed + warps * v->staging_bytes > target->shared_bytes / 2)
         v->staging_bytes = (int)max64(v->staging_bytes, spare);
     v->shared_bytes = fixed + warps * v->staging_bytes;
 
     /* The largest tiles never gain from a cluster along k, whose code would be a tenth of the kernel. */
-    if (c->teams == 1 && v->acc_words < 96 && !repacking_of(v))
+    if (c->teams == 1 && v->acc_words < 96 && !c->copiers && !repacking_of(v))
         v->reduction_bytes = v->stages * v->stage_bytes;
     return share_registers(v, target, groups);
 }
@@ -75,30 +89,59 @@ static const char *warpgroup_fault(const struct config *c)
 {
     if (c->tile_n % (8 * c->cluster_m) != 0)
         return "the blocks of a cluster along m each load a multiple of 8 of the tile's columns";
+    if (c->copiers && c->cluster_m * c->cluster_n * c->cluster_k > 1)
+        return "copiers cannot share a cluster";
     return c->cluster_k > 1 && c->teams > 1 ? "teams cannot share a cluster along k" : NULL;
 }
 
-static void take_linear(struct variant *v)
+/* What a lean kernel's linear epilogue serves. */
+static bool is_usual_layer(const struct plan_key *key)
 {
+    const int biases = TERM_BIAS_M | TERM_BIAS_N;
+    return key->c.type == key->type && !(key->terms & (TERM_SCALE_M | TERM_SCALE_N)) &&
+           (key->terms & biases) != biases && (key->c.by_rows || !(key->terms & TERM_ADDEND));
+}
+
+/* What kernel/epilogue/activated.h serves. */
+static bool is_usual_activation(const struct plan_key *key)
+{
+    return key->c.by_rows && key->c.aligned && key->c.mappable && key->n % 8 == 0 &&
+           key->activation != GEMMLET_ACTIVATION_GELU_ERF &&
+           !(key->terms & TERM_DERIVATIVE && key->terms & (TERM_ADDEND | TERM_SAVE));
+}
+
+static void take_linear(const struct plan_key *key, const struct config *c, struct variant *v)
+{
+    /* Two teams of eight warps have the time to hide an activation, and few enough accumulators for its code.
+     */
+    bool activates = c->lean && v->teams * v->warps_m == 16 && v->frags_n % 4 == 0;
+    if ((c->lean && !is_usual_layer(key)) ||
+        ((key->activation || key->terms & TERM_SAVE) && !(activates && is_usual_activation(key))))
+        return;
+    v->lean = c->lean;
+    v->activates = activates;
+    if (c->lean && !activates && !c->copiers)
+        v->narrowest = (int)max64(v->tile_n - (WIDTHS - 1) * WIDTH_STEP, WIDTH_STEP);
     int64_t most = min64(v->chunk_frags, v->gather_loads >= 8 ? 4 : 2);
     v->strip_frags = (int)min64(v->frags_n & -v->frags_n, most);
     v->epilogue = EPILOGUE_LINEAR;
-    v->box_frags = element_size(v) == 2 ? 1 << log2_floor(min64(v->frags_n, 4)) : 0;
+    int64_t box =
+        min64(min64(v->frags_n, 4), v->staging_bytes / 1024); /* so that the staging memory holds two */
+    v->box_frags = element_size(v) == 2 ? 1 << log2_floor(box) : 0;
     v->prefetches_early = v->prefetches_early && v->acc_words <= 128;
 }
 
 /* ---- Cost ---- */
 
-/* The usual 16-bit layers have straight-line code: a bias along n, or an addend that the staging memory holds
- * whole. Otherwise biases, scales and the addend each take a turn of the rolled loop over the strips. */
+/* A lean kernel has straight-line code, and any 16-bit one for a bias along n. Otherwise biases, scales and
+ * the addend each take a turn of the rolled loop over the strips. */
 static double linear_terms_time(const struct job *job)
 {
     const struct variant *v = job->variant;
     int terms = job->key->terms, strips = v->frags_m * v->frags_n / v->strip_frags;
-    bool whole_addend = terms == TERM_ADDEND && job->key->c.by_rows && v->staging_bytes >= 64 * v->acc_words;
-    bool narrow = element_size(v) == 2 && gemmlet_type_size((gemmlet_type)job->key->c.type) == 2;
-    if (narrow && (terms == TERM_BIAS_N || whole_addend))
-        return v->acc_words * job->rate->straight_word;
+    if (v->lean || (v->box_frags && terms == TERM_BIAS_N))
+        return (__builtin_popcount((unsigned)terms) + 3 * !!job->key->activation) * v->acc_words *
+               job->rate->straight_word;
     bool addend = terms & TERM_ADDEND, scales = terms & (TERM_SCALE_M | TERM_SCALE_N);
     bool biases = terms & (TERM_BIAS_M | TERM_BIAS_N);
     return strips * job->rate->strip * (biases + scales + addend);
@@ -107,7 +150,8 @@ static double linear_terms_time(const struct job *job)
 static double linear_store_time(const struct job *job)
 {
     const struct traits *c = &job->key->c;
-    if (!c->aligned || !c_box_frags(job->variant, job->config->cluster_k, (gemmlet_type)c->type))
+    if (c->ld_alignment < VEC_BYTES ||
+        !c_box_frags(job->variant, job->config->cluster_k, (gemmlet_type)c->type))
         return rolled_epilogue_time(job);
     double bytes = job->variant->tile_m * job->owned_cols * (double)gemmlet_type_size((gemmlet_type)c->type);
     return bytes * job->rate->box_byte * (c->by_rows ? 1 : 1.4);
@@ -119,6 +163,19 @@ static double lines_time(const struct rates *rate, const struct side *s)
     return s->lines * (1 + s->misaligned) * rate->tma_line / s->sharers;
 }
 
+/* The instructions that each warp of copiers spends on a tile, in units of a word for every lane. */
+static double copied_words(const struct job *job, const struct side *s)
+{
+    return job->variant->copiers && s->alignment < VEC_BYTES ? s->lines * WGMMA_ROW_BYTES / 4 / s->alignment
+                                                             : 0;
+}
+
+/* What passes through the copiers' registers comes 64 lines at a time, and they wait for each batch. */
+static double copier_batches(const struct job *job, const struct side *s)
+{
+    return job->variant->copiers && s->alignment == 2 ? ceil(s->lines / 64) : 0;
+}
+
 static struct block_cost warpgroup_cost(const struct job *job)
 {
     const struct rates *rate = job->rate;
@@ -127,15 +184,18 @@ static struct block_cost warpgroup_cost(const struct job *job)
     double products = tile_products(job) * rate->wgmma * element_size(v) / 2;
     /* Each wgmma reads its own rows of A and all of B from shared memory. */
     double read = a->rows / GROUP_ROWS * (GROUP_ROWS + b->rows) * job->row_bytes * mma_kinds[v->mma].products;
-    double multiply = larger(products, read * rate->wgmma_read);
+    double multiply = larger(products, read * rate->shared_read);
     double receive = (a->fullest + b->fullest) * job->row_bytes * rate->receive_byte;
     /* A warpgroup that promotes has nothing in flight while it adds. */
     double promoting =
         mma_kinds[v->mma].extra_rows * (multiply * 4 / v->warps_m + v->acc_words * rate->promote_word);
     /* One stage is being multiplied, and on average half of another is not yet released. */
-    double refill = (a->sharers * b->sharers > 1 ? rate->cluster_latency : rate->latency) / (v->stages - 1.5);
+    double refill = rate->latency / (v->stages - 1.5);
+    double copying = copied_words(job, a) + copied_words(job, b);
+    refill += (copier_batches(job, a) + copier_batches(job, b)) * rate->tiny_round;
     return (struct block_cost){
-        .busy = slowest(multiply, lines_time(rate, a) + lines_time(rate, b), receive, 0),
+        .busy = slowest(multiply, lines_time(rate, a) + lines_time(rate, b), receive,
+                        copying * rate->copier_word),
         .wait = slowest(rate->stage_turn, refill, rate->tma_box * larger(a->boxes, b->boxes), promoting),
         .products = products,
         .tiles_in_flight = v->stages - 1,
@@ -156,4 +216,5 @@ const struct family warpgroup_family = {.derive = derive_warpgroup,
                                         .clusters = clusters,
                                         .most_split_waves = 3,
                                         .further_side = ARCH_B,
-                                        .uses_tma = true};
+                                        .uses_tma = true,
+                                        .any_layout = true};

@@ -1,28 +1,31 @@
 /* The warpgroup family's own parameters: tensor maps, and how its producers use them. */
 #include "gemm/family/family.h"
 
-enum { MOST_PREFETCHED_TILES = 16 };
+enum { FEWEST_QUEUED_K_TILES = 8 }; /* in a tile whose loads outlast the drawing of a ticket */
 
-/* Maps `rows` x `cols` of a matrix, with boxes whose lines are as long as their swizzle. */
-static gemmlet_status map_matrix(const struct launch *launch, const struct matrix *matrix, int64_t rows,
-                                 int64_t cols, int box_width, int box_lines, struct arch_tensor_map *map)
+/* `rows` x `cols` of a matrix, with boxes whose lines are as long as their swizzle. */
+static struct arch_tensor tensor_of(const struct launch *launch, const struct matrix *matrix, int64_t rows,
+                                    int64_t cols, int box_width, int box_lines)
 {
-    bool is_operand = matrix != &launch->panel->c && matrix != addend_of(launch->panel);
     int bytes = (int)gemmlet_type_size(matrix->type);
     int64_t width = matrix->by_rows ? cols : rows,
             ld = matrix->ld ? matrix->ld : round_up(width * bytes, VEC_BYTES);
-    struct arch_tensor tensor = {.base = matrix->data,
-                                 .element_bytes = bytes,
-                                 .width = width,
-                                 .lines = matrix->by_rows ? rows : cols,
-                                 .planes = matrix->stride ? launch->panel->count : 1,
-                                 .line_bytes = ld,
-                                 .plane_bytes = matrix->stride ? matrix->stride : ld,
-                                 .box_width = box_width,
-                                 .box_lines = box_lines,
-                                 .swizzle = box_width * bytes,
-                                 .rounds_to_tf32 = is_operand && launch->panel->type == ARCH_TF32,
-                                 .anywhere = matrix->indirect};
+    return (struct arch_tensor){.base = matrix->data,
+                                .element_bytes = bytes,
+                                .width = width,
+                                .lines = matrix->by_rows ? rows : cols,
+                                .planes = matrix->stride ? launch->panel->count : 1,
+                                .line_bytes = ld,
+                                .plane_bytes = matrix->stride ? matrix->stride : ld,
+                                .box_width = box_width,
+                                .box_lines = box_lines,
+                                .swizzle = box_width * bytes,
+                                .anywhere = matrix->indirect};
+}
+
+static gemmlet_status encode(const struct launch *launch, struct arch_tensor tensor,
+                             struct arch_tensor_map *map)
+{
     return launch->device->driver->tensor_map(launch->device, &tensor, map);
 }
 
@@ -42,7 +45,7 @@ static struct tma_slicing slice_tile(const struct variant *v, const struct opera
     int boxes = k_major ? 1 : (int)divide_up((int64_t)rows * operand->bits / 8, operand->line_bytes);
     *box_lines = k_major ? (int)min64(pitch, rows) : pitch;
     int bytes = sharers * boxes * *box_lines * (k_major ? WGMMA_ROW_BYTES : operand->line_bytes);
-    return (struct tma_slicing){(int16_t)pitch, (int16_t)boxes, (int16_t)rows, 0, bytes};
+    return (struct tma_slicing){pitch, boxes, rows, bytes};
 }
 
 /* Whether each cache line of an input belongs to one tile of one matrix of the batch. */
@@ -53,6 +56,15 @@ static bool lines_are_private(const struct problem *panel, const struct matrix *
            ((int64_t)(uintptr_t)input->data | input->ld | input->stride | width) % CACHE_LINE == 0;
 }
 
+/* The ranks that need the same tiles as rank 0. Those of A stand a column of the cluster apart. */
+static int sharing_ranks(const struct config *c, bool is_a)
+{
+    int ranks = 0;
+    for (int i = 0; i < (is_a ? c->cluster_n : c->cluster_m); i++)
+        ranks |= 1 << i * (is_a ? c->cluster_m : 1);
+    return ranks;
+}
+
 static gemmlet_status map_operand(struct launch *launch, int o)
 {
     const struct problem *panel = launch->panel;
@@ -61,60 +73,105 @@ static gemmlet_status map_operand(struct launch *launch, int o)
     const struct operand *operand = &v->operands[o];
     bool is_a = operand->side == ARCH_A, k_major = matrix->by_rows;
     int64_t rows = is_a ? panel->m : panel->n;
-    int sharers = is_a ? launch->config->cluster_n : launch->config->cluster_m, lines, last_lines;
+    int tile = is_a ? operand->rows : tile_width(launch->config), lines, last_lines;
+    int sharers = is_a ? launch->config->cluster_n : launch->config->cluster_m;
     /* At a ragged end of k a slice may be wholly outside the matrix, which `anywhere` maps cannot serve. */
     if (matrix->indirect && !k_major && panel->k % v->tile_k != 0)
         sharers = 1;
     /* Lines that are read once should be the first to leave L2. */
-    bool once = (is_a ? launch->grid.cols : launch->grid.rows) == 1 &&
-                lines_are_private(panel, matrix, operand->rows);
-    struct tma_input *input = &launch->params.inputs[o];
-    *input = (struct tma_input){
-        .last_row = (int)((rows - 1) / operand->rows * operand->rows),
-        .offset = operand->offset,
-        .box_rows = (int16_t)(8 * operand->line_bytes / operand->bits),
-        .alone = sharers == 1,
-        .policy = (uint8_t)(operand->policy == ARCH_LOAD_DEFAULT && once ? ARCH_LOAD_CS : operand->policy),
-        .mapping = {k_major, (uint8_t)matrix->type, planes_of(matrix)}};
-    input->slicings[0] = slice_tile(v, operand, k_major, (int)min64(rows, operand->rows), sharers, &lines);
+    bool once = (is_a ? launch->grid.cols : launch->grid.rows) == 1 && lines_are_private(panel, matrix, tile);
+    struct tma_input *input = &launch->params.warpgroup.inputs[o];
+    *input = (struct tma_input){.last_row = (int)((rows - 1) / tile * tile),
+                                .offset = operand->offset,
+                                .box_rows = 8 * operand->line_bytes / operand->bits,
+                                .sharers = sharers > 1 ? sharing_ranks(launch->config, is_a) : 0,
+                                .policy = operand->policy == ARCH_LOAD_DEFAULT && once ? ARCH_LOAD_CS
+                                                                                       : operand->policy,
+                                .k_major = k_major,
+                                .planes = matrix_may_align(matrix) ? planes_of(matrix) : PLANES_UNMAPPED};
+    input->slicings[0] = slice_tile(v, operand, k_major, (int)min64(rows, tile), sharers, &lines);
     input->slicings[1] = slice_tile(v, operand, k_major, (int)rows - input->last_row, sharers, &last_lines);
-    input->slicings[1].map = (int16_t)(last_lines != lines);
-    int width = k_major ? v->tile_k : input->box_rows;
-    if (last_lines != lines)
-        TRY(map_matrix(launch, matrix, rows, panel->k, width, last_lines, &launch->params.maps[o][1]));
-    return map_matrix(launch, matrix, rows, panel->k, width, lines, &launch->params.maps[o][0]);
+    if (input->planes == PLANES_UNMAPPED)
+        return GEMMLET_OK;
+    struct arch_tensor_map *maps = launch->params.warpgroup.maps[o];
+    struct arch_tensor tensor =
+        tensor_of(launch, matrix, rows, panel->k, k_major ? v->tile_k : input->box_rows, lines);
+    tensor.rounds_to_tf32 = panel->type == ARCH_TF32;
+    TRY(encode(launch, tensor, &maps[0]));
+    maps[1] = maps[0];
+    tensor.box_lines = last_lines;
+    return last_lines == lines ? GEMMLET_OK : encode(launch, tensor, &maps[1]);
 }
 
-/* Memory can deliver about a sixteenth of L2 in the gap between two kernels. */
-static int tiles_to_prefetch(const struct launch *launch)
+/* The first `rows` of an operand, as far along k as `depth` bytes; or the first `matrices` of a batch whole.
+ * Lines come in the order of k, in which they are needed. */
+static struct warm_up first_lines(const struct launch *launch, const struct matrix *input, int64_t rows,
+                                  int64_t depth, int64_t matrices)
 {
-    const struct config *c = launch->config;
-    const struct grid *grid = &launch->grid;
-    double blocks = (double)min64(grid->work_tiles, grid->wave) * grid->cluster;
-    /* A block's share of its tiles' rows, among the blocks that read the same ones. */
-    double rows = (double)c->tile_m / (double)(min64(grid->cols, grid->wave) * c->cluster_n) +
-                  (double)c->tile_n / (double)(min64(grid->rows, c->band) * c->cluster_m);
-    return (int)smaller(MOST_PREFETCHED_TILES,
-                        (double)launch->device->info.cache_bytes / 16 / (blocks * rows * WGMMA_ROW_BYTES));
+    int64_t bytes = element_size(launch->variant), k = min64(launch->panel->k, depth / bytes);
+    const int64_t step = CACHE_LINE;
+    if (input->indirect || k == 0)
+        return (struct warm_up){0};
+    if (matrices > 1 && input->stride) {
+        int64_t lines = min64(matrices * input->stride, matrices * rows * depth) / step;
+        return (struct warm_up){input->data, step, 0, (int)lines, divider(max64(lines, 1))};
+    }
+    int64_t run = input->by_rows ? rows : divide_up(rows * bytes, step),
+            runs = input->by_rows ? divide_up(k * bytes, step) : k;
+    return (struct warm_up){input->data, input->by_rows ? input->ld : step, input->by_rows ? step : input->ld,
+                            (int)(run * runs), divider(run)};
 }
 
-/* ---- The addend and C ---- */
+/* Memory can deliver about a thirty-second of L2 before the producers ask for anything. */
+static void choose_warm_ups(struct launch *launch)
+{
+    const struct problem *p = launch->panel;
+    const struct grid *g = &launch->grid;
+    int64_t band = launch->params.gemm.raster.band_rows.by,
+            matrices = min64(p->count, divide_up(g->wave, g->rows * g->cols));
+    int64_t a_rows = min64(p->m, max64(band, divide_up(g->wave, g->cols)) * g->tile_m);
+    int64_t b_rows = min64(p->n, divide_up(g->wave, band) * g->tile_n);
+    int64_t budget = launch->device->info.cache_bytes / 32;
+    int64_t depth = budget / (matrices * (a_rows + b_rows)) & -CACHE_LINE;
+    launch->params.warpgroup.warm_ups[OPERAND_A] = first_lines(launch, &p->a, a_rows, depth, matrices);
+    launch->params.warpgroup.warm_ups[OPERAND_B] = first_lines(launch, &p->b, b_rows, depth, matrices);
+}
 
-/* Maps a matrix of C's size with boxes of 16 rows by `frags` fragments. */
-static gemmlet_status map_boxes(const struct launch *launch, const struct matrix *matrix, int frags,
-                                struct arch_tensor_map *map)
+/* ---- The epilogue's matrices ---- */
+
+/* `cols` of a matrix of C's size, with boxes of 16 rows by `frags` fragments. */
+static struct arch_tensor boxes_of(const struct launch *launch, const struct matrix *matrix, int64_t cols,
+                                   int frags)
 {
     int width = (matrix->by_rows ? frags : 1) * ARCH_MMA_SIDE,
         lines = (matrix->by_rows ? 1 : frags) * ARCH_MMA_SIDE;
-    return map_matrix(launch, matrix, launch->panel->m, launch->panel->n, width, lines, map);
+    return tensor_of(launch, matrix, launch->panel->m, cols, width, lines);
 }
 
-static gemmlet_status map_addend(struct launch *launch)
+/* The linear epilogue's addend, or its derivative_at. */
+static gemmlet_status map_matrix(struct launch *launch, const struct matrix *matrix)
 {
-    const struct matrix *addend = addend_of(launch->panel);
-    int frags = (int)min64(launch->variant->strip_frags, 8 / (int64_t)gemmlet_type_size(addend->type));
-    launch->params.addend_planes = planes_of(addend);
-    return map_boxes(launch, addend, frags, &launch->params.addend_map);
+    int frags = matrix_box_frags(launch->variant->strip_frags, gemmlet_type_size(matrix->type) == 2);
+    launch->params.warpgroup.matrix_planes = planes_of(matrix);
+    return encode(launch, boxes_of(launch, matrix, launch->panel->n, frags),
+                  &launch->params.warpgroup.matrix_map);
+}
+
+/* Narrowed tiles each stand as a matrix of their own, wherever that starts, and the last may be narrower
+ * still. */
+static gemmlet_status map_output(struct launch *launch, const struct matrix *output, int frags,
+                                 struct arch_tensor_map maps[2], uint8_t *planes)
+{
+    int64_t n = launch->panel->n, width = tile_width(launch->config);
+    bool narrowed = launch->params.warpgroup.is_narrowed;
+    const int64_t cols[] = {narrowed ? width : n, (n - 1) % width + 1};
+    *planes = narrowed ? PLANES_POINTED : planes_of(output);
+    for (int last = 0; last <= narrowed; last++) {
+        struct arch_tensor tensor = boxes_of(launch, output, cols[last], frags);
+        tensor.anywhere = *planes == PLANES_POINTED;
+        TRY(encode(launch, tensor, &maps[last]));
+    }
+    return GEMMLET_OK;
 }
 
 int c_box_frags(const struct variant *v, int cluster_k, gemmlet_type c)
@@ -135,34 +192,42 @@ static bool chunks_can_be_boxes(const struct variant *v, const struct problem *p
            gemmlet_type_size(panel->derivative_at.type) <= 2;
 }
 
-static gemmlet_status map_c(struct launch *launch)
+static gemmlet_status map_epilogue(struct launch *launch)
 {
     const struct variant *v = launch->variant;
     const struct problem *panel = launch->panel;
-    const struct matrix *c = &panel->c;
-    int box = c_box_frags(v, launch->config->cluster_k, c->type);
-    if (!box || !matrix_aligned(c) || !matrix_mappable(c) ||
-        (v->epilogue != EPILOGUE_LINEAR && !chunks_can_be_boxes(v, panel)))
+    struct warpgroup_params *w = &launch->params.warpgroup;
+    bool is_linear = v->epilogue == EPILOGUE_LINEAR;
+    int box = c_box_frags(v, launch->config->cluster_k, panel->c.type);
+    if (is_linear && (panel->beta != 0 || panel->derivative_at.type))
+        TRY(map_matrix(launch, panel->beta != 0 ? addend_of(panel) : &panel->derivative_at));
+    if (is_linear && panel->saved.type)
+        TRY(map_output(launch, &panel->saved, box, w->saved_maps, &w->saved_planes));
+    if (!box || !matrix_may_align(&panel->c) || !matrix_mappable(&panel->c) ||
+        (!is_linear && !chunks_can_be_boxes(v, panel)))
         return GEMMLET_OK;
-    launch->params.gemm.c_mapping.planes = planes_of(c);
-    return map_boxes(launch, c, box, &launch->params.c_map);
+    return map_output(launch, &panel->c, box, w->c_maps, &w->gemm.c_mapping.planes);
 }
 
 gemmlet_status warpgroup_fill_params(struct launch *launch)
 {
     const struct grid *grid = &launch->grid;
-    launch->arch.params = &launch->params;
-    launch->arch.params_bytes = sizeof launch->params;
+    const struct config *c = launch->config;
+    struct warpgroup_params *w = &launch->params.warpgroup;
+    launch->arch.params_bytes = sizeof *w;
     /* Blocks are persistent, but a cluster's reduction overwrites the ring. */
-    int64_t clusters = launch->config->cluster_k > 1 ? grid->work_tiles : min64(grid->work_tiles, grid->wave);
+    int64_t clusters = c->cluster_k > 1 ? grid->work_tiles : min64(grid->work_tiles, grid->wave);
     launch->arch.blocks = (int)clusters * grid->cluster;
-    launch->params.prefetch_tiles = tiles_to_prefetch(launch);
+    launch->takes_queue =
+        grid->work_tiles > clusters && !c->copiers && w->gemm.raster.whole_k.each >= FEWEST_QUEUED_K_TILES;
     for (int o = 0; o < launch->variant->operand_count && launch->panel->k > 0; o++)
         TRY(map_operand(launch, o));
+    choose_warm_ups(launch);
     /* Blocks keep in step by waiting for each other's slices. With none, one could release a stage twice. */
-    bool apart = launch->params.inputs[OPERAND_A].alone && launch->params.inputs[OPERAND_B].alone;
-    launch->params.peers = apart ? 1 : launch->config->cluster_m + launch->config->cluster_n - 1;
-    if (launch->variant->epilogue == EPILOGUE_LINEAR && launch->panel->beta != 0)
-        TRY(map_addend(launch));
-    return map_c(launch);
+    w->peers =
+        w->inputs[OPERAND_A].sharers || w->inputs[OPERAND_B].sharers ? c->cluster_m + c->cluster_n - 1 : 1;
+    w->meets = w->peers > 1 || (launch->takes_queue && grid->cluster > 1);
+    w->is_plain = launch_is_plain(launch) && c->cluster_k == 1;
+    w->is_narrowed = tile_width(c) < c->tile_n;
+    return map_epilogue(launch);
 }

@@ -112,7 +112,7 @@ ARCH_DEVICE void multiply_work(const struct gemm_params *p, uint32_t *acc, struc
                                arch_shared ring, int tiles, int warp, int row, int col, struct warp_tile tile)
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
-    struct mma mma = {p, acc, {part, more}, {true, true}, warp / GROUP_WARPS, ring, {0, 0}};
+    struct mma mma = {p, acc, {part, more}, {true, true}, warp / GROUP_WARPS, cfg.tile_n, ring, {0, 0}};
     mma.lanes[0] = lane_offset(&cfg.operands[OPERAND_A], row);
     mma.lanes[1] = lane_offset(&cfg.operands[OPERAND_B], col);
     if (cfg.mma == MMA_PLAIN || mma_run_tiles())
@@ -152,5 +152,5 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
         return;
     struct pair_values biases = prefetch_terms(p, tile);
     if (reduce_in_grid(&scheduler, warp, acc, tile))
-        general_epilogue(p, 0, acc, tile, biases, ring + warp * cfg.staging_bytes);
+        general_epilogue(p, no_target(), acc, tile, biases, ring + warp * cfg.staging_bytes);
 }

@@ -25,6 +25,7 @@ struct raster {
     int last_band, rows, cols; /* the last two count cluster tiles */
     struct divider cluster, cluster_m, cluster_n;
     int cluster_k;
+    int width;       /* of a tile, along n */
     int owned_frags; /* columns of fragments that a block keeps when its cluster has added along k */
     struct k_shares whole_k, split_k;
 };
@@ -121,27 +122,69 @@ struct gemm_params {
 /* How TMA brings in a tile. The blocks that need it each multicast a slice: `pitch` of its rows if it is
  * K-major, else `pitch` of k in every box. */
 struct tma_slicing {
-    int16_t pitch, boxes, rows, map;
+    int pitch, boxes, rows;
     int bytes; /* that the slices fill between them */
 };
 
-struct tma_input {
+/* One line of the parameters. */
+struct ARCH_ALIGNED(64) tma_input {
     struct tma_slicing slicings[2]; /* [1] is the last tile's, since TMA is slow outside the matrix */
     int last_row;                   /* where that tile starts */
     int offset;                     /* bytes from the start of a stage */
-    int16_t box_rows;               /* of a box that is not K-major */
-    uint8_t alone;                  /* every block copies the whole tile for itself */
-    uint8_t policy;                 /* enum arch_load_policy */
-    struct mapping mapping;
+    int box_rows;                   /* of a box that is not K-major */
+    int sharers; /* the multicast mask, shifted to rank 0; or 0 if each block copies for itself */
+    int policy;  /* enum arch_load_policy */
+    int k_major;
+    int planes; /* enum planes */
+};
+
+/* The fragments in a box of the epilogue's matrix. Its lines are at most 128 bytes long. */
+ARCH_CONST int matrix_box_frags(int strip_frags, bool narrow)
+{
+    return strip_frags < 4 || narrow ? strip_frags : 2;
+}
+
+/* Cache lines that the first tiles will read, as runs of `run.by` lines that are `step` bytes apart. */
+struct warm_up {
+    const char *start;
+    int64_t step, run_step;
+    int lines;
+    struct divider run;
 };
 
 struct warpgroup_params {
-    struct arch_tensor_map maps[MAX_OPERANDS][2], c_map, addend_map;
-    struct tma_input inputs[MAX_OPERANDS];
-    int addend_planes;  /* enum planes. The addend has C's type and layout. */
-    int peers;          /* blocks that share tiles with one, itself included: its cluster row and column */
-    int prefetch_tiles; /* of k, which may go to L2 before the previous kernel has finished */
     struct gemm_params gemm;
+    struct warm_up warm_ups[2]; /* of A and of B */
+    uint32_t *queue;            /* the counter that hands out tiles; NULL for the static order */
+    int peers;         /* blocks that share tiles with one, itself included: its cluster row and column */
+    int meets;         /* the blocks of a cluster signal each other from the start */
+    int is_plain;      /* a whole tile's sums need only be rounded and stored */
+    int is_narrowed;   /* the tiles are narrower than the kernel's, so outputs are mapped tile by tile */
+    int matrix_planes; /* enum planes, of `matrix_map` */
+    uint8_t saved_planes;
+    struct tma_input inputs[MAX_OPERANDS];
+    /* A second map is for the last tile. The matrix is the addend or derivative_at, with C's type and layout.
+     */
+    struct arch_tensor_map maps[MAX_OPERANDS][2], c_maps[2], saved_maps[2], matrix_map;
+};
+
+/* ---- The tiny family ---- */
+
+/* An operand, or C. Steps count bytes. */
+struct strided {
+    char *data;                     /* NULL if the batch is an array of pointers */
+    int64_t row_step, step, stride; /* `step` goes along k, or along n for C */
+};
+
+/* All that a plain product needs is here, in few lines. */
+struct tiny_params {
+    struct gemm_params gemm;
+    ARCH_ALIGNED(64) int tiles;
+    int m, n;
+    int k_each, k_extra; /* elements of k for each lane, and one more for the first `k_extra` */
+    struct divider batch_tiles, row_tiles; /* in one C, and in a row of them */
+    int is_plain; /* the sums need only be rounded to the inputs' type, and stored in a strided C */
+    struct strided a, b, c;
 };
 
 /* ---- Packing ---- */

@@ -8,7 +8,7 @@
 #include "arch/types.h"
 
 /* The last is no GEMM and has no configuration: it copies inputs into scratch memory. */
-enum family_id { FAMILY_MULTISTAGE = 1, FAMILY_WARPGROUP, FAMILY_STREAMING, FAMILY_PACK };
+enum family_id { FAMILY_MULTISTAGE = 1, FAMILY_WARPGROUP, FAMILY_STREAMING, FAMILY_TINY, FAMILY_PACK };
 
 /* What a main loop does with each stage. Each but the first has a file in mma/. */
 enum mma_step { MMA_PLAIN, MMA_PROMOTED, MMA_CARRIED, MMA_SPLIT_F32, MMA_STEPS };
@@ -23,6 +23,11 @@ enum {
     FMA_SIDE = 4,          /* without tensor cores, a lane's part of a fragment is this square */
     FMA_LANES_N = 8        /* and this many lanes stand side by side */
 };
+
+/* A launch of the warpgroup family may use less than its kernel's tile_n, by steps. */
+enum { WIDTH_STEP = 8, WIDTHS = 8 };
+
+enum { COPIER_WARPS = 4, QUEUE_SLOTS = 4 }; /* load/copiers.h and schedule/queue.h explain these */
 
 /* mma/split_f32.h explains these. The threads are those of its packing kernel. */
 enum {
@@ -70,10 +75,13 @@ struct variant {
 
     int uses_mma; /* 0 multiplies by FMA */
     int uses_wgmma;
-    int step_k, steps; /* a tile is multiplied in steps */
-    int round_steps;   /* of those, how many are unrolled */
-    int step_words;    /* of one operand fragment, in each lane */
-    int lookahead;     /* 1 loads a step's fragments during the step before */
+    int narrowest;      /* the least width that has a main loop of its own; 0 if a launch has no width */
+    int width_steps[2]; /* between those loops, for other layouts and for two K-major operands */
+    int copiers;        /* 1 if warps load what TMA cannot */
+    int step_k, steps;  /* a tile is multiplied in steps */
+    int round_steps;    /* of those, how many are unrolled */
+    int step_words;     /* of one operand fragment, in each lane */
+    int lookahead;      /* 1 loads a step's fragments during the step before */
 
     int frag_m, frag_n;   /* the sides of a fragment of accumulators */
     int frags_m, frags_n; /* in a warp */
@@ -84,9 +92,12 @@ struct variant {
     int acc_threads; /* of a team, that hold accumulators in the epilogue */
 
     int reduction_bytes; /* of the buffer that receives accumulators from a cluster */
+    int never_splits;    /* it has no code for split-K across the grid */
     int gather_loads;    /* vectors that a lane has registers for while it adds the slices of split-K */
 
     int epilogue;         /* enum epilogue_kind */
+    int lean;             /* the linear one is only for the usual layer */
+    int activates;        /* the linear one can also save z, and apply an activation or its derivative */
     int custom;           /* the number of the user's epilogue, or 0; only the host reads it */
     int prefetches_early; /* the main loop has registers for the epilogue's first loads */
     int store_policy;     /* enum arch_store_policy */

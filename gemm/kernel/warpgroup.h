@@ -3,11 +3,12 @@
  * and an empty barrier for each stage join the two. Two teams of consumers take turns (ping-pong), so that
  * one's epilogue runs beside the other's products.
  *
- * The operands' layouts are run-time values here: they change only descriptors and two instruction flags. */
+ * The operands' layouts and the tile's width are run-time values here. They change only descriptors and the
+ * instruction's form, so each has a main loop of its own. */
 
+#include "gemm/kernel/epilogue/activated.h"
 #include "gemm/kernel/epilogue/general.h"
-#include "gemm/kernel/epilogue/linear.h"
-#include "gemm/kernel/load/tma.h"
+#include "gemm/kernel/load/copiers.h"
 #include "gemm/kernel/schedule/split_k.h"
 
 struct consumer {
@@ -15,6 +16,7 @@ struct consumer {
     struct cursor cursor;
     int team, group;
     int peer; /* from lane_peer */
+    int cols; /* of the work tile, that C has */
 };
 
 /* The other team may not look at a barrier until this one has seen its earlier phase end. */
@@ -26,16 +28,19 @@ ARCH_DEVICE void pass_turn(const struct consumer *self)
 
 /* The main loop. */
 ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles, struct warp_tile tile,
-                                 bool a_k_major, bool b_k_major)
+                                 bool a_k_major, bool b_k_major, int width)
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
-    const struct mma mma = {self->p, acc, {part, more}, {a_k_major, b_k_major}, self->group, 0, {0, 0}};
+    const struct mma mma = {self->p, acc, {part, more}, {a_k_major, b_k_major}, self->group,
+                            width,   0,   {0, 0}};
     int previous = 0, done = 0;
     mma_begin(&mma);
     ARCH_ROLLED
     do {
         int stage = self->cursor.stage;
         arch_barrier_wait(barrier_at(BARRIER_FULL, stage), self->cursor.parity);
+        if (cfg.copiers)
+            arch_async_fence(); /* for what cp.async wrote */
         mma_multiply(&mma, stage);
         if (done > 0 || !mma_is_async())
             release_stage(self->peer, mma_is_async() ? previous : stage);
@@ -51,42 +56,88 @@ ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles
     mma_end(&mma, tile);
 }
 
-/* Each layout has a main loop of its own. */
+/* Runs the main loop that is `steps` narrower than the tile, if that is the narrowest to cover its columns.
+ */
+ARCH_DEVICE bool multiply_if_fit(struct consumer *self, uint32_t *acc, int tiles, struct warp_tile tile,
+                                 bool a_k_major, bool b_k_major, int steps)
+{
+    int step = cfg.width_steps[a_k_major && b_k_major], width = cfg.tile_n - steps * step;
+    if (width < cfg.narrowest || (width - step >= cfg.narrowest && self->cols <= width - step))
+        return false;
+    multiply_stages(self, acc, tiles, tile, a_k_major, b_k_major, width);
+    return true;
+}
+
+/* The calls are spelled out, since a loop would be unrolled only after every width of wgmma was inlined in
+ * it. */
+ARCH_DEVICE void multiply_widths(struct consumer *self, uint32_t *acc, int tiles, struct warp_tile tile,
+                                 bool a_k_major, bool b_k_major)
+{
+#define FITS(steps) multiply_if_fit(self, acc, tiles, tile, a_k_major, b_k_major, steps)
+    (void)(FITS(0) || FITS(1) || FITS(2) || FITS(3) || FITS(4) || FITS(5) || FITS(6) || FITS(7));
+#undef FITS
+}
+
 ARCH_DEVICE void multiply_tile_k(struct consumer *self, const struct tma_input *inputs, uint32_t *acc,
                                  int tiles, struct warp_tile tile)
 {
-    bool a_k_major = inputs[OPERAND_A].mapping.by_rows, b_k_major = inputs[OPERAND_B].mapping.by_rows;
+    bool a_k_major = inputs[OPERAND_A].k_major, b_k_major = inputs[OPERAND_B].k_major;
     if (tiles == 0) {
         arch_warp_sync(); /* every lane has seen this turn come */
         pass_turn(self);
     } else if (mma_run_tiles()) { /* such a kernel has one team */
         ARCH_ROLLED
         for (; tiles > 0; tiles -= mma_run_tiles())
-            multiply_stages(self, acc, least(tiles, mma_run_tiles()), tile, true, true);
+            multiply_stages(self, acc, least(tiles, mma_run_tiles()), tile, true, true, cfg.tile_n);
     } else if (cfg.k_major_only || (a_k_major && b_k_major)) {
-        multiply_stages(self, acc, tiles, tile, true, true);
+        multiply_widths(self, acc, tiles, tile, true, true);
     } else if (a_k_major) {
-        multiply_stages(self, acc, tiles, tile, true, false);
+        multiply_widths(self, acc, tiles, tile, true, false);
     } else if (b_k_major) {
-        multiply_stages(self, acc, tiles, tile, false, true);
+        multiply_widths(self, acc, tiles, tile, false, true);
     } else {
-        multiply_stages(self, acc, tiles, tile, false, false);
+        multiply_widths(self, acc, tiles, tile, false, false);
     }
 }
 
-ARCH_DEVICE void consume(const struct warpgroup_params *w, struct scheduler scheduler, struct work_tile work,
-                         int block_warp)
+/* Whole warp. Adds up the slices of split-K. True if the accumulators are then totals that belong in C. */
+ARCH_DEVICE bool add_slices(const struct scheduler *scheduler, int warp, uint32_t *acc, struct warp_tile tile)
+{
+    if (cluster_splits_k(scheduler)) /* such a block has one tile */
+        reduce_in_cluster(scheduler, acc, stage_at(0), barrier_at(BARRIER_REDUCTION, 0));
+    return reduce_in_grid(scheduler, warp, acc, tile);
+}
+
+/* Whole warp. All that the linear epilogue does before it stores. False if there is nothing to store. */
+ARCH_DEVICE bool finish_linear(const struct warpgroup_params *w, const struct scheduler *scheduler, int warp,
+                               uint32_t *acc, struct warp_tile tile, struct pair_values biases,
+                               struct staging *staging)
+{
+    linear_stage(&w->gemm, tile, biases, staging->start);
+    if (!add_slices(scheduler, warp, acc, tile)) {
+        if (matrix_leads(&w->gemm) && reaches_c(tile))
+            await_round(staging);
+        return false;
+    }
+    linear_terms(w, acc, tile, staging);
+    if (cfg.activates && w->gemm.terms & (HAS_SAVE | HAS_ACTIVATION))
+        finish_activated(w, acc, tile, staging);
+    return true;
+}
+
+/* Whole warp. What can be worked out before the main loop is, since the wait for the first stage hides it. */
+ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
 {
     const struct gemm_params *p = &w->gemm;
-    const bool is_linear = cfg.epilogue == EPILOGUE_LINEAR;
+    struct scheduler scheduler = cluster_scheduler(p);
+    struct work_tile work = first_tile(&scheduler);
     int team = cfg.teams > 1 ? block_warp / cfg.warps_m : 0, warp = block_warp - team * cfg.warps_m;
-    struct consumer self = {p, {0, 0}, team, warp / GROUP_WARPS, lane_peer(&scheduler, w->peers)};
-    struct staging staging = {warp_staging(block_warp), barrier_at(BARRIER_ADDEND, block_warp), 0};
-    int row = group_warp_row(warp), turn = -1;
+    struct consumer self = {p, {0, 0}, team, warp / GROUP_WARPS, lane_peer(&scheduler, w->peers), 0};
+    struct staging staging = {warp_staging(block_warp), barrier_at(BARRIER_MATRIX, block_warp), 0};
+    int row = group_warp_row(warp);
     ARCH_ROLLED
     do {
-        turn++;
-        if (cfg.teams > 1 && (turn & 1) != team) {
+        if (cfg.teams > 1 && (scheduler.turn & 1) != team) {
             advance_by(&self.cursor, work.k_tiles); /* past the other team's stages */
             continue;
         }
@@ -95,86 +146,96 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, struct scheduler sche
         arch_wgmma_settle(acc, cfg.acc_words); /* now, not when the turn has come */
         arch_wait_for_predecessor();
         struct warp_tile tile = owned_tile(&scheduler, work, row, 0);
+        self.cols = work.n_end - work.n0;
+        struct target c = find_target(w, w->c_maps, p->c_mapping.planes, array_c(p), tile);
+        bool is_plain =
+            arch_afresh(w->is_plain && scheduler.index < p->raster.whole_tiles && reaches_c(tile));
         struct pair_values biases = {{{0, 0}}, {{0, 0}}};
-        if (addend_leads(p) && reaches_c(tile))
+        if (matrix_leads(p) && reaches_c(tile))
             request_round(w, tile, &staging, 0);
         if (cfg.prefetches_early)
             biases = prefetch_terms(p, tile);
         if (cfg.teams > 1)
-            arch_barrier_wait(barrier_at(BARRIER_TURN, team), (turn - 1) >> 1 & 1);
+            arch_barrier_wait(barrier_at(BARRIER_TURN, team), (scheduler.turn - 1) >> 1 & 1);
         multiply_tile_k(&self, w->inputs, acc, work.k_tiles, tile);
         if (!cfg.prefetches_early)
             biases = prefetch_terms(p, tile);
-        if (is_linear)
-            linear_stage(p, tile, biases, staging.start);
-
-        if (cluster_splits_k(&scheduler)) /* such a block has one tile */
-            reduce_in_cluster(&scheduler, acc, stage_at(0), barrier_at(BARRIER_REDUCTION, 0));
-        bool stores = reduce_in_grid(&scheduler, warp, acc, tile);
-        if (stores && is_linear) {
-            linear_terms(w, acc, tile, &staging);
-            linear_store(w, acc, tile, staging.start);
-        } else if (stores) {
-            general_epilogue(p, &w->c_map, acc, tile, biases, staging.start);
-        } else if (addend_leads(p) && reaches_c(tile)) {
-            await_round(&staging);
+        if (cfg.epilogue == EPILOGUE_LINEAR) {
+            await_boxes(0); /* the last tile has left the staging memory */
+            if (is_plain || finish_linear(w, &scheduler, warp, acc, tile, biases, &staging))
+                linear_store(p, c, acc, tile, staging.start);
+        } else if (add_slices(&scheduler, warp, acc, tile)) {
+            general_epilogue(p, c, acc, tile, biases, staging.start);
         }
-    } while (next_tile(&scheduler, &work));
-    if (arch_elect())
-        arch_tensor_store_wait(0); /* shared memory must outlive the stores that read it */
+    } while (next_tile(w, &scheduler, &work));
+    arch_tensor_store_wait(0); /* shared memory must outlive the stores that read it */
 }
 
-/* The start of a kernel is short of time, so the first four warps do one job each. */
-ARCH_DEVICE void set_up(const struct warpgroup_params *w, const struct scheduler *scheduler, int warp)
+/* One thread. The barriers that only some launches use. */
+ARCH_DEVICE void open_other_barriers(const struct warpgroup_params *w)
 {
-    bool has_addend = cfg.epilogue == EPILOGUE_LINEAR && w->gemm.terms & HAS_ADDEND;
-    if (warp < 2 && arch_elect()) {
-        ARCH_UNROLL
-        for (int stage = 0; stage < cfg.stages; stage++) /* the empty barriers follow the full ones */
-            arch_barrier_init(barrier_at(BARRIER_FULL, warp * cfg.stages + stage),
-                              warp == 0 ? cfg.operand_count : cfg.warps_m * w->peers);
+    bool has_matrix = cfg.epilogue == EPILOGUE_LINEAR && w->gemm.terms & (HAS_ADDEND | HAS_DERIVATIVE);
+    ARCH_UNROLL
+    for (int team = 0; team < cfg.teams && cfg.teams > 1; team++)
+        arch_barrier_init(barrier_at(BARRIER_TURN, team), cfg.warps_m);
+    ARCH_UNROLL
+    for (int i = 0; i < cfg.teams * cfg.warps_m && has_matrix; i++)
+        arch_barrier_init(barrier_at(BARRIER_MATRIX, i), 1);
+    if (is_queued(w))
+        open_queue(w);
+    if (has_matrix || is_queued(w))
         arch_barrier_publish();
-    } else if (warp == 2 && arch_elect()) {
-        ARCH_UNROLL
-        for (int team = 0; team < cfg.teams && cfg.teams > 1; team++)
-            arch_barrier_init(barrier_at(BARRIER_TURN, team), cfg.warps_m);
-        ARCH_ROLLED
-        for (int i = 0; i < cfg.teams * cfg.warps_m && has_addend; i++)
-            arch_barrier_init(barrier_at(BARRIER_ADDEND, i), 1);
-        if (has_addend)
+    struct scheduler scheduler = {&w->gemm, {0, 0, 0, 0}, 0, 0};
+    if (cluster_splits_k(&scheduler)) {
+        scheduler = cluster_scheduler(&w->gemm);
+        open_cluster_reduction(&scheduler, barrier_at(BARRIER_REDUCTION, 0));
+    }
+}
+
+/* The start of a kernel is short of time, so the first four warps share the jobs. */
+ARCH_DEVICE void set_up(const struct warpgroup_params *w, int warp)
+{
+    if (warp < 2) {
+        int arrivals = warp == 0 ? cfg.operand_count + cfg.copiers * COPIER_WARPS : cfg.warps_m * w->peers;
+        if (arch_elect()) {
+            ARCH_UNROLL
+            for (int stage = 0; stage < cfg.stages; stage++) /* the empty barriers follow the full ones */
+                arch_barrier_init(barrier_at(BARRIER_FULL, warp * cfg.stages + stage), arrivals);
             arch_barrier_publish();
-        if (cluster_splits_k(scheduler))
-            open_cluster_reduction(scheduler, barrier_at(BARRIER_REDUCTION, 0));
-    } else if (warp == 3 && arch_elect()) {
-        ARCH_UNROLL
-        for (int o = 0; o < cfg.operand_count; o++)
-            if (w->gemm.k > 0)
-                arch_tensor_prefetch(w->maps[o]);
-        if (w->gemm.c_mapping.planes != PLANES_UNMAPPED)
-            arch_tensor_prefetch(&w->c_map);
-        if (has_addend)
-            arch_tensor_prefetch(&w->addend_map);
+        }
+    } else if (warp < 4) {
+        if (warp == 3 && arch_elect()) {
+            ARCH_UNROLL
+            for (int map = 0; map < 2 * cfg.operand_count; map++)
+                if (cfg.copiers ? w->inputs[map / 2].planes != PLANES_UNMAPPED : w->gemm.k > 0)
+                    arch_tensor_prefetch(&w->maps[map / 2][map % 2]);
+        }
+        warm_up(&w->warm_ups[warp - 2]);
+        if (warp == 2 && arch_elect())
+            open_other_barriers(w);
+    }
+    await_set_up(w);
+    if (warp == 3 && w->gemm.c_mapping.planes != PLANES_UNMAPPED && arch_elect()) {
+        arch_tensor_prefetch(&w->c_maps[0]);
+        if (w->is_narrowed)
+            arch_tensor_prefetch(&w->c_maps[1]);
     }
 }
 
 ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct warpgroup_params params)
 {
-    struct scheduler scheduler = cluster_scheduler(&params.gemm);
     int warp = this_warp(), producer = warp - cfg.teams * cfg.warps_m;
-    set_up(&params, &scheduler, warp);
-    struct work_tile work = first_tile(&scheduler);
-    arch_block_sync(); /* the barriers exist */
-    if (params.peers > 1)
-        arch_cluster_meet(); /* and so do the peers' */
-
     if (producer >= 0) {
         if (cfg.producer_registers)
             arch_set_registers(cfg.producer_registers);
-        if (producer < cfg.operand_count && arch_elect())
-            produce(&params, scheduler, work, producer);
+        if (cfg.copiers)
+            copy_tiles(&params, producer);
+        else if (producer < cfg.operand_count)
+            produce(&params, producer);
     } else {
+        set_up(&params, warp);
         if (cfg.consumer_registers)
             arch_set_registers(cfg.consumer_registers);
-        consume(&params, scheduler, work, warp);
+        consume(&params, warp);
     }
 }

@@ -7,6 +7,7 @@ static _Thread_local const struct variant *running;
 #include "gemm/kernel/multistage.h"
 #include "gemm/kernel/pack.h"
 #include "gemm/kernel/streaming.h"
+#include "gemm/kernel/tiny.h"
 #include "gemm/kernel/warpgroup.h"
 
 void run_emulated(const void *variant, const void *params)
@@ -18,6 +19,8 @@ void run_emulated(const void *variant, const void *params)
         gemmlet_warpgroup(*(const struct warpgroup_params *)params);
     else if (cfg.family == FAMILY_STREAMING)
         gemmlet_streaming(*(const struct gemm_params *)params);
+    else if (cfg.family == FAMILY_TINY)
+        gemmlet_tiny(*(const struct tiny_params *)params);
     else
         gemmlet_pack(*(const struct pack_params *)params);
 }

@@ -159,9 +159,16 @@ gemmlet_status variant_source(const struct variant *variant, const struct user_c
     struct variant constants = *variant;
     constants.custom = 0;
     int values[sizeof constants / sizeof(int)];
-    char text[256 + 16 * sizeof values / sizeof(int)];
+    char text[512 + 16 * sizeof values / sizeof(int)];
     memcpy(values, &constants, sizeof values);
     char *at = stpcpy(text, code ? "#define USER_TEXT_FOLLOWS\n" : "");
+    /* Each width takes time to compile, and the list may not be empty. */
+    int width = variant->uses_wgmma ? variant->tile_n : WIDTH_STEP;
+    at += sprintf(at, "#define ARCH_WGMMA_WIDTHS(X) X(%d);",
+                  variant->uses_wgmma ? width * variant->products : width);
+    for (width -= WIDTH_STEP; variant->narrowest && width >= variant->narrowest; width -= WIDTH_STEP)
+        at += sprintf(at, " X(%d);", width);
+    at = stpcpy(at, "\n");
     at = stpcpy(at, "#include \"arch/arch.h\"\n#include \"gemm/kernel/variant.h\"\n"
                     "ARCH_CONSTANT struct variant cfg = {");
     for (size_t i = 0; i < sizeof values / sizeof(int); i++)

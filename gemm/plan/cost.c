@@ -4,18 +4,10 @@
 #include "gemm/family/family.h"
 #include "gemm/plan/plan.h"
 
+enum { GPC_SMS = 16, MOST_MERGED = 4 }; /* of their reads of one line */
+
 #define RATE_VALUE(name, value) value,
 const struct rates built_in_rates = {RATES(RATE_VALUE)};
-
-#define NOMINAL_HERTZ 1.98e9   /* an H100's; drivers are slow to tell a device's own */
-#define USUAL_MEMORY_RATE 12.8 /* bytes a clock for each SM, where the device does not say */
-
-/* Bytes a clock for the whole device. */
-static double memory_rate(const struct arch_device_info *info)
-{
-    return info->memory_bytes_per_second > 0 ? info->memory_bytes_per_second / NOMINAL_HERTZ
-                                             : USUAL_MEMORY_RATE * info->processors;
-}
 
 static struct side side_of(const struct job *job, const struct plan *plan, int input)
 {
@@ -26,9 +18,17 @@ static struct side side_of(const struct job *job, const struct plan *plan, int i
     double rows = (double)(is_a ? plan->panel_m : plan->panel_n), bytes = element_size(v);
     double copies = operands_on_side(v, input);
     int64_t tiles = is_a ? job->grid.rows * plan->config.cluster_m : job->grid.cols * plan->config.cluster_n;
-    struct side s = {.rows = copies * operand->rows, .aligned = packed || traits->aligned};
+    double tile = is_a ? operand->rows : tile_width(&plan->config);
+    /* A kernel with a main loop for each width multiplies only the rows that it loads. */
+    double multiplied =
+        is_a || !v->narrowest
+            ? operand->rows
+            : larger(v->narrowest, (double)round_up(min64((int64_t)tile, plan->panel_n),
+                                                    v->width_steps[job->key->a.by_rows && traits->by_rows]));
+    struct side s = {.rows = copies * multiplied, .aligned = packed || traits->ld_alignment >= VEC_BYTES};
+    s.alignment = packed ? CACHE_LINE : traits->ld_alignment;
     s.sharers = is_a ? plan->config.cluster_n : plan->config.cluster_m;
-    s.fullest = copies * smaller(operand->rows, rows);
+    s.fullest = copies * smaller(tile, rows);
     s.inside = copies * rows / (double)tiles;
     s.bytes = copies * rows * job->k * bytes * (traits->shared ? 1 : (double)plan->panel_count);
     s.k_major = reads_k_major(v, input, traits->by_rows);
@@ -38,7 +38,10 @@ static struct side side_of(const struct job *job, const struct plan *plan, int i
     s.boxes = s.k_major ? 1 : ceil(s.fullest / copies * bytes / width);
     s.lines = s.k_major ? s.fullest : copies * s.boxes * v->tile_k;
     width = smaller(smaller(width, (s.k_major ? job->k : rows) * bytes), CACHE_LINE);
-    s.misaligned = ((packed ? 0 : larger(0, width - traits->ld_alignment)) + CACHE_LINE - width) / CACHE_LINE;
+    int corners =
+        s.k_major || tiles == 1 ? CACHE_LINE : (int)(tile * bytes); /* bytes from one tile to the next */
+    s.misaligned =
+        (larger(0, width - (double)min64(s.alignment, corners & -corners)) + CACHE_LINE - width) / CACHE_LINE;
     return s;
 }
 
@@ -71,18 +74,15 @@ static double memory_reads(const struct job *job)
            job->b.bytes * (1 + (bands - 1) * smaller(1, waves) * missed_share(job, a_band + b_all));
 }
 
+/* A GPC merges its SMs' reads of a line, unless those are multicast. It gets a run of neighbouring blocks,
+ * but only scattered clusters. */
 static double cache_reads(const struct job *job, const struct side *s)
 {
-    return s->inside * job->row_bytes * (1 - job->rate->multicast_gain * (1 - 1 / s->sharers)) *
-           (1 + s->misaligned);
-}
-
-/* L2 serves the requests for one cache line in turn, which tells if all blocks read one small input. */
-static double queueing(const struct job *job, const struct side *s)
-{
-    double slices = job->config->cluster_k * job->config->split;
-    return s->lines / s->sharers * job->rate->hot_line /
-           (1 + s->bytes / CACHE_LINE * smaller(1, 12 * slices / larger(1, job->k_tiles)));
+    const struct grid *g = &job->grid;
+    double wide = smaller((double)g->cols, GPC_SMS / (double)min64(g->rows, job->config->band));
+    double merged = smaller(MOST_MERGED, s == &job->a ? wide : smaller((double)g->rows, GPC_SMS / wide));
+    double saved = g->cluster > 1 ? 1 - 1 / s->sharers : job->rate->merge_gain * (1 - 1 / larger(1, merged));
+    return s->inside * job->row_bytes * (1 - saved) * (1 + s->misaligned);
 }
 
 static struct demand demand_of(const struct job *job, const struct plan *plan, const struct block_cost *block,
@@ -99,18 +99,17 @@ static struct demand demand_of(const struct job *job, const struct plan *plan, c
     double slice_bytes = (double)g->split_tiles * g->cluster * job->config->split * job->owned_bytes;
 
     bool whole_lines =
-        c->by_rows && c->aligned && c->ld_alignment >= 32 && job->variant->tile_n * c_size % CACHE_LINE == 0;
+        c->by_rows && c->ld_alignment >= 32 && tile_width(job->config) * c_size % CACHE_LINE == 0;
     double cache_bytes = steps * (cache_reads(job, &job->a) + cache_reads(job, &job->b)) + c_reads +
                          slice_bytes * (1 + rate->cache_write) +
                          c_writes * (whole_lines ? rate->cache_write : rate->partial_write);
     double transfers = (memory_reads(job) + c_reads + c_writes * rate->memory_write) / memory_rate(job->info);
     double blocks = (double)min64(g->work_tiles, g->wave) * g->cluster;
     double used = job->a.inside * job->b.inside / (job->a.rows * job->b.rows);
-    double queues = block->uses_l1 ? 0 : steps * (queueing(job, &job->a) + queueing(job, &job->b));
     double waiting = steps / (blocks * block->tiles_in_flight) * rate->memory_latency;
     double energy = steps * block->products * used * rate->power_product + cache_bytes * rate->power_cache;
-    return (struct demand){larger(cache_bytes / sms * rate->cache_byte, queues), transfers + waiting,
-                           energy / sms, transfers};
+    return (struct demand){cache_bytes / sms * rate->cache_byte, transfers + waiting, energy / sms,
+                           transfers};
 }
 
 /* ---- Rounds ---- */
@@ -130,16 +129,13 @@ static double sm_time(const struct job *job, const struct block_cost *block, con
     double alone = products + block->start + round->finish;
     double room = (double)divide_up((int64_t)g->wave * g->cluster, job->info->processors); /* in blocks */
     double abreast = block->takes_turns ? 1 : job->variant->teams; /* work tiles in a block */
-    /* Clusters are not spread evenly: some go where there is room. */
-    double mean = round->tiles * room / g->wave, even = ceil(mean);
-    double crowded = (room * abreast - even) * smaller(1, mean) * (g->cluster > 1) * job->rate->crowding;
-    double stacked = larger(even + crowded, smaller(abreast, round->tiles));
+    double stacked = larger(ceil(round->tiles * room / g->wave), smaller(abreast, round->tiles));
     double busy = round->k_tiles * stacked * block->busy;
     return block->takes_turns ? larger(larger(products, busy) + job->rate->turn, alone / 2)
                               : larger(busy, alone);
 }
 
-static struct cost launch_cost(const struct job *job, const struct plan *plan)
+static struct cost rounds_cost(const struct job *job, const struct plan *plan)
 {
     const struct rates *rate = job->rate;
     const struct config *c = job->config;
@@ -161,7 +157,7 @@ static struct cost launch_cost(const struct job *job, const struct plan *plan)
                                    {full, wave, rest_k_tiles, reduce + (splits ? leave : block.epilogue)},
                                    {1, rest - full * wave, rest_k_tiles, 0}};
     double total = rate->launch + (double)min64(g->work_tiles, g->wave) * g->cluster * rate->block_launch +
-                   (job->a.fullest + job->b.fullest) * rate->first_row +
+                   (tile_width(c) < c->tile_n) * rate->narrowed +
                    (c->cluster_m * c->cluster_n > 1 ? rate->cluster_start : 0) + reduce +
                    (splits ? leave + gather : 0) + block.epilogue;
     for (const struct round *round = rounds; round < rounds + COUNT_OF(rounds); round++) {
@@ -184,15 +180,18 @@ struct cost draft_cost(const struct rates *rate, const struct draft *d)
     /* Every panel of k is costed as an early one. */
     const struct plan_key *key = &d->key, costed = plan->panel_k < key->k ? early_key(d) : *key;
     struct job job = {rate, &d->device->arch->info, &costed, variant, .config = c};
-    job.grid = grid_of(d->device->arch, c, variant, plan->panel_m, plan->panel_n, plan->panel_count);
+    job.grid =
+        grid_of(d->device->arch, c, variant, plan->panel_m, plan->panel_n, plan->panel_count, key->sm_limit);
     job.row_bytes = c->tile_k * element_size(variant);
-    job.owned_cols = (double)divide_up(variant->frags_n, c->cluster_k) * variant->frag_n;
+    job.owned_cols =
+        smaller(tile_width(c), (double)divide_up(variant->frags_n, c->cluster_k) * variant->frag_n);
     job.owned_bytes = (double)owned_bytes(variant, c->cluster_k);
     job.k = (double)kernel_depth(variant, plan->panel_k);
     job.k_tiles = ceil(job.k / c->tile_k);
     job.a = side_of(&job, plan, OPERAND_A);
     job.b = side_of(&job, plan, OPERAND_B);
-    struct cost panel = launch_cost(&job, plan);
+    const struct family *family = families[c->family];
+    struct cost panel = family->cost ? rounds_cost(&job, plan) : family->launch_cost(&job);
 
     double rows = (double)divide_up(key->m, plan->panel_m), cols = (double)divide_up(key->n, plan->panel_n);
     double deep = plan->panel_k < key->k ? (double)divide_up(key->k, plan->panel_k) : 1;
@@ -207,6 +206,9 @@ struct cost draft_cost(const struct rates *rate, const struct draft *d)
     packing = repacks ? slowest(packing, larger(a_packs, b_packs) * job.k * rate->repack_k, 0, 0) : packing;
     /* A fix-up counts as two launches, since it waits for a read even if it has nothing to do. */
     double launches = larger(a_packs, b_packs) + (repacks ? 2 * panels : 0);
+    /* A thread that transposes bytes waits for four rounds of loads, which take as long as two more. */
+    if (element_size(variant) == 1)
+        launches += 2 * larger(a_packs * !key->a.by_rows, b_packs * !key->b.by_rows);
     return (struct cost){panels * panel.total + packing + launches * rate->pack_launch,
                          panels * panel.arithmetic, panels * panel.traffic + packing};
 }

@@ -2,9 +2,13 @@
  * take a launch.
  *
  * Scratch memory serves one product at a time, in a stream or in a graph. So counters that belong to its
- * address do too. They never pass to another address, since a graph may still use them. */
+ * address do too. They never pass to another address, since a graph may still use them.
+ *
+ * A tile queue needs no scratch memory. Its counter belongs to a stream, or in a capture to the one launch.
+ */
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/arithmetic.h"
 #include "core/hash.h"
@@ -12,7 +16,9 @@
 #include "gemm/plan/plan.h"
 
 enum {
-    ARENA_BYTES = 2 << 20,
+    ARENA_BYTES = 3 << 19,
+    QUEUES = 1 << 17, /* whose counters follow the arena */
+    STREAMS = 1024,
     LEAST_BYTES = 2 << 10,
     SLOTS = 2 * ARENA_BYTES / LEAST_BYTES /* so that the table is never more than half full */
 };
@@ -25,13 +31,19 @@ struct counters {
         const void *scratch; /* NULL in a free slot */
         int offset, bytes;
     } owners[SLOTS];
+    int queues_used;
+    struct stream_queue {
+        uint64_t order;
+        uint32_t *counter;
+    } streams[STREAMS]; /* one that loses its slot takes a new counter */
 };
 
 gemmlet_status counters_open(gemmlet_device *device)
 {
     ALLOCATE(device->counters, sizeof *device->counters, "a device");
     pthread_mutex_init(&device->counters->lock, NULL);
-    return device->arch->driver->allocate_zeros(device->arch, ARENA_BYTES, (void **)&device->counters->arena);
+    return device->arch->driver->allocate_zeros(device->arch, ARENA_BYTES + QUEUES * sizeof(uint32_t),
+                                                (void **)&device->counters->arena);
 }
 
 void counters_close(gemmlet_device *device)
@@ -69,9 +81,27 @@ gemmlet_status counters_take(gemmlet_device *device, void *stream, void *scratch
     return own ? GEMMLET_OK : device->arch->driver->fill(device->arch, stream, scratch, 0, (size_t)bytes);
 }
 
+uint32_t *counters_queue(gemmlet_device *device, void *stream)
+{
+    struct counters *table = device->counters;
+    uint64_t order = device->arch->driver->order_of(device->arch, stream);
+    struct stream_queue *slot =
+        order ? &table->streams[hash_bytes(0, &order, sizeof order) % STREAMS] : &(struct stream_queue){0};
+    pthread_mutex_lock(&table->lock);
+    if (slot->order != order || !slot->counter)
+        *slot =
+            (struct stream_queue){order, table->queues_used < QUEUES
+                                             ? (uint32_t *)(table->arena + ARENA_BYTES) + table->queues_used++
+                                             : NULL};
+    uint32_t *counter = slot->counter;
+    pthread_mutex_unlock(&table->lock);
+    return counter;
+}
+
 void counters_abandon(gemmlet_device *device, const void *scratch)
 {
     pthread_mutex_lock(&device->counters->lock);
     owner_of(device->counters, scratch)->bytes = 0;
+    memset(device->counters->streams, 0, sizeof device->counters->streams);
     pthread_mutex_unlock(&device->counters->lock);
 }

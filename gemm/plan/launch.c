@@ -86,9 +86,10 @@ static gemmlet_status run_product(struct run *run, const struct step *step)
         TRY(counters_take(run->device, run->stream, run->scratch, run->plan->slices_at, &p->split.counters));
     }
     launch.arch.early = starts_early(run, step->kernel);
-    launch.params.prefetch_tiles *= launch.arch.early;
+    if (launch.takes_queue)
+        launch.params.warpgroup.queue = counters_queue(run->device, run->stream);
     gemmlet_status status = enqueue(run, step->kernel, launch.arch);
-    if (status != GEMMLET_OK && p->split.counters)
+    if (status != GEMMLET_OK && (p->split.counters || launch.takes_queue))
         counters_abandon(run->device, run->scratch);
     run->wrote |= status == GEMMLET_OK;
     return status;
@@ -105,6 +106,7 @@ static void use_partial_sums(const struct run *run, bool last, struct problem *p
     struct problem plain = {panel->m, panel->n, panel->k, panel->count, panel->type, .c = panel->partial};
     memcpy(plain.operands, panel->operands, sizeof plain.operands);
     plain.alpha = 1;
+    plain.sm_limit = panel->sm_limit;
     plain.beta = run->k > 0;
     if (!last)
         *panel = plain;

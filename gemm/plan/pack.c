@@ -16,7 +16,7 @@ bool packs_input(const struct draft *d, int input, bool eager)
 {
     const struct family *family = families[d->variant.family];
     return d->key.k > 0 && (is_converted(d, input) || (is_turned(d, input) && (eager || !family->gathers)) ||
-                            (!d->key.inputs[input].aligned && (eager || family->uses_tma)));
+                            (!d->key.inputs[input].aligned && (eager || needs_alignment(&d->plan.config))));
 }
 
 struct variant draft_packer(const struct draft *d)

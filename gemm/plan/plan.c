@@ -142,13 +142,14 @@ const char *draft_fit(struct draft *d, const struct config *config)
     const struct plan_key *key = &d->key;
     const char *fault = product_fault(key, config, &d->variant);
     int64_t depth = kernel_depth(&d->variant, key->k);
-    d->grid = grid_of(d->device->arch, config, &d->variant, key->m, key->n, key->count);
+    d->grid = grid_of(d->device->arch, config, &d->variant, key->m, key->n, key->count, key->sm_limit);
     if (fault)
         return fault;
     if (d->variant.shared_bytes > d->device->arch->info.block_shared_bytes)
         return "it needs more shared memory than a block of this device can have";
     if (d->grid.wave == 0)
-        return "this device cannot hold a cluster of that size";
+        return key->sm_limit ? "sm_limit leaves no room for a cluster of that size"
+                             : "this device cannot hold a cluster of that size";
     if (depth / config->tile_k > LONGEST_PANEL)
         return "k can be at most 2^30 of its tiles";
     if (families[config->family]->uses_tma && (depth > LONGEST_PANEL || !key->a.mappable || !key->b.mappable))
@@ -195,6 +196,6 @@ struct plan_key early_key(const struct draft *d)
     key.terms = TERM_ADDEND;
     key.activation = GEMMLET_ACTIVATION_NONE;
     key.has_user_epilogue = key.has_device_scalars = false;
-    key.odd_addend = !key.c.aligned || !key.c.mappable;
+    key.odd_matrix = !key.c.aligned || !key.c.mappable;
     return key;
 }

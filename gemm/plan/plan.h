@@ -3,8 +3,7 @@
 #ifndef GEMMLET_GEMM_PLAN_PLAN_H
 #define GEMMLET_GEMM_PLAN_PLAN_H
 
-#include "gemm/family/rates_sm_90a.h"
-#include "gemm/family/variant.h"
+#include "gemm/family/job.h"
 #include "gemm/kernel/params.h"
 #include "gemm/module/kernels.h"
 #include "gemm/tuning/entry.h"
@@ -31,13 +30,6 @@ struct plan {
 
     int step_count; /* the steps are listed once the plan is chosen */
     struct step steps[MAX_STEPS];
-};
-
-/* In clocks of an SM. */
-struct cost {
-    double total;
-    double arithmetic; /* the products of its tiles alone, padding included, spread over every SM */
-    double traffic;    /* the bytes to and from memory alone, packing included, with no wait for any */
 };
 
 /* A plan in the making, with what it is made from and what it would cost. */
@@ -97,7 +89,10 @@ void counters_close(gemmlet_device *device);
 gemmlet_status counters_take(gemmlet_device *device, void *stream, void *scratch, int64_t bytes,
                              uint64_t **counters);
 
-/* After a launch that failed, and may have left those of `scratch` counting. */
+/* The counter of a tile queue, for the kernel that `stream` runs next. NULL once they have run out. */
+uint32_t *counters_queue(gemmlet_device *device, void *stream);
+
+/* After a launch that failed, and may have left its queue or those of `scratch` counting. */
 void counters_abandon(gemmlet_device *device, const void *scratch);
 
 /* ---- steps.c and launch.c ---- */

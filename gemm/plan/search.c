@@ -4,7 +4,8 @@
 #include "gemm/problem/types.h"
 
 enum { FEWEST_K_TILES = 2, MOST_SLICES = 64 }; /* in a slice of split-K, and of one tile */
-enum { SHORT_K = 1024, WRITING_BAND = 4 };     /* for writes_lead */
+enum { SHORT_K = 1024, LOW_BAND = 4 };         /* for writes_lead; in tiles */
+enum { LAST_RESORT = 1 << 20 }; /* times the cost of a launch that should serve only if no other can */
 
 struct search {
     plan_visitor *visit;
@@ -12,10 +13,20 @@ struct search {
     struct draft draft; /* with the kernel at hand */
 };
 
+/* Blocks that are not persistent spread over every SM, though each soon leaves it. */
+static bool passes_limit(const struct draft *d)
+{
+    const struct config *c = &d->plan.config;
+    bool persists = families[c->family]->uses_tma && c->cluster_k == 1;
+    return d->key.sm_limit && !persists &&
+           divide_up(d->grid.work_tiles, d->variant.teams) * d->grid.cluster > d->key.sm_limit;
+}
+
 static void try_launch(struct search *s, const struct config *config)
 {
     if (!launch_fault(config, &s->draft.variant) && !draft_fit(&s->draft, config))
-        s->visit(s->context, &s->draft.plan, s->draft.cost.total);
+        s->visit(s->context, &s->draft.plan,
+                 s->draft.cost.total * (passes_limit(&s->draft) ? LAST_RESORT : 1));
 }
 
 /* With a short k, much of the time goes to writing C, which memory takes faster along its rows. A low band
@@ -31,13 +42,14 @@ static bool writes_lead(const struct draft *d, const struct grid *grid)
 static void try_splits(struct search *s, struct config config)
 {
     const struct draft *d = &s->draft;
-    struct grid grid = grid_of(d->device->arch, &config, &d->variant, d->key.m, d->key.n, d->key.count);
+    struct grid grid =
+        grid_of(d->device->arch, &config, &d->variant, d->key.m, d->key.n, d->key.count, d->key.sm_limit);
     int64_t k_tiles = divide_up(kernel_depth(&d->variant, d->key.k), config.tile_k);
     int64_t most = min64(k_tiles / config.cluster_k / FEWEST_K_TILES, MOST_SLICES);
     if (grid.wave == 0 || (config.cluster_k > 1 && (most == 0 || grid.tiles > 2 * (int64_t)grid.wave)))
         return;
-    if (writes_lead(d, &grid) && config.band == CONFIG_USUAL_BAND)
-        config.band = WRITING_BAND;
+    if (families[config.family]->cost && writes_lead(d, &grid) && config.band == CONFIG_USUAL_BAND)
+        config.band = LOW_BAND;
     try_launch(s, &config);
     int64_t last = grid.tiles % grid.wave, tried = 1;
     for (int waves = 0; last > 0 && waves <= families[config.family]->most_split_waves; waves++) {
@@ -48,16 +60,50 @@ static void try_splits(struct search *s, struct config config)
     }
 }
 
+/* The narrowest tiles that cover n with so many columns of clusters, as a configuration's width. */
+static int width_for(const struct draft *d, const struct config *c, int64_t cols)
+{
+    int64_t width = round_up(divide_up(d->key.n, cols * c->cluster_n), WIDTH_STEP);
+    return width >= c->tile_n ? 0 : (int)max64(width, d->variant.narrowest);
+}
+
+/* The widths that spread n evenly over the fewest columns of tiles, or over as many as fill the last wave or
+ * one more; and the whole tile, whose rows of C may be better aligned. */
+static void try_widths(struct search *s, struct config config)
+{
+    const struct draft *d = &s->draft;
+    try_splits(s, config);
+    if (!d->variant.narrowest || d->variant.narrowest == config.tile_n || config.cluster_k > 1)
+        return;
+    struct grid grid =
+        grid_of(d->device->arch, &config, &d->variant, d->key.m, d->key.n, d->key.count, d->key.sm_limit);
+    int64_t waves = grid.wave ? divide_up(grid.tiles, grid.wave) : 0, column = grid.rows * d->key.count;
+    const int64_t cols[] = {grid.cols, waves * grid.wave / column, (waves + 1) * grid.wave / column};
+    for (int i = 0, tried = 0; i < 3 && waves > 0; i++, tried = config.width) {
+        config.width = width_for(d, &config, cols[i]);
+        if (config.width != tried && d->key.n > (int64_t)config.width * config.cluster_n)
+            try_splits(s, config);
+    }
+}
+
 static void try_clusters(struct search *s, struct config config)
 {
-    try_splits(s, config);
+    try_widths(s, config);
+    /* Without a cluster, the blocks in a GPC share the most lines if their tiles make a square. */
+    if (families[config.family]->uses_tma && s->draft.key.m > LOW_BAND * (int64_t)config.tile_m &&
+        s->draft.key.n > config.tile_n && config.band == CONFIG_USUAL_BAND) {
+        struct config square = config;
+        square.band = LOW_BAND;
+        try_widths(s, square);
+    }
     for (const int (*cluster)[3] = families[config.family]->clusters; cluster && **cluster; cluster++) {
         config.cluster_m = (*cluster)[0];
         config.cluster_n = (*cluster)[1];
         config.cluster_k = (*cluster)[2];
         if (s->draft.key.m > (int64_t)config.tile_m * (config.cluster_m - 1) &&
-            s->draft.key.n > (int64_t)config.tile_n * (config.cluster_n - 1))
-            try_splits(s, config);
+            s->draft.key.n > (int64_t)config.tile_n * (config.cluster_n - 1) &&
+            !launch_fault(&config, &s->draft.variant))
+            try_widths(s, config);
     }
 }
 
@@ -74,11 +120,14 @@ void search_launches(const gemmlet_device *device, const struct plan_key *key, c
     struct search s = {visit, context, {device, .line = kernels_line(device, kernel, key->type)}};
     struct draft *d = &s.draft;
     struct config config = *kernel;
-    for (int choice = 0; choice < 4 && mma_is_candidate(kernel, key); choice++) {
+    for (int choice = 0; choice < 4 && mma_is_candidate(kernel, key) &&
+                         !(kernel->copiers && key->a.aligned && key->b.aligned);
+         choice++) {
         config.swap = choice / 2;
         config.pack = choice % 2;
+        d->plan.config = config;
         const struct plan_key seen = d->key = plan_key_for(key, config.swap);
-        if ((!config.pack || !families[config.family]->uses_tma) &&
+        if ((!config.pack || !families[config.family]->any_layout) &&
             variant_for(&seen, &config, device->target, &d->variant) == GEMMLET_OK &&
             (!d->line || d->line->general || d->variant.epilogue == EPILOGUE_LINEAR) &&
             !product_fault(&seen, &config, &d->variant) && (!config.pack || packing_is_a_choice(d)))

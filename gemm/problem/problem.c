@@ -66,29 +66,38 @@ unsigned problem_terms(const struct problem *p)
 
 static struct traits traits_of(const struct matrix *matrix)
 {
-    int64_t ld = matrix->ld | CACHE_LINE;
+    int64_t steps = matrix->ld | CACHE_LINE;
+    if (!matrix_may_align(
+            matrix)) /* the address is left out, so that plans depend only on whether it is aligned */
+        steps =
+            (steps | matrix->stride) % 16 ? steps | matrix->stride : (int64_t)gemmlet_type_size(matrix->type);
     return (struct traits){(int32_t)matrix->type, matrix->by_rows,         matrix_aligned(matrix),
-                           matrix->stride == 0,   matrix_mappable(matrix), (int32_t)(ld & -ld)};
+                           matrix->stride == 0,   matrix_mappable(matrix), (int32_t)(steps & -steps)};
+}
+
+static bool is_odd(const struct problem *p, const struct matrix *matrix)
+{
+    return matrix->type && !(matrix->type == p->c.type && matrix->by_rows == p->c.by_rows &&
+                             matrix_aligned(matrix) && matrix_mappable(matrix));
 }
 
 struct plan_key plan_key_of(const struct problem *p, int64_t scratch_limit)
 {
-    const struct matrix *addend = addend_of(p);
     struct plan_key key = {.m = p->m,
                            .n = p->n,
                            .k = p->k,
                            .count = p->count,
                            .scratch_limit = min64(scratch_limit, SCRATCH_CAP),
-                           .type = (int32_t)p->type,
-                           .terms = (int32_t)problem_terms(p),
+                           .sm_limit = p->sm_limit,
+                           .type = (int16_t)p->type,
+                           .terms = (int16_t)problem_terms(p),
                            .activation = (int16_t)p->activation,
                            .precision = (int16_t)p->precision,
                            .invariant = p->invariant,
                            .has_user_epilogue = p->has_user_epilogue,
                            .has_device_scalars = p->device_alpha || p->device_beta,
-                           .odd_addend = p->beta != 0 &&
-                                         !(addend->type == p->c.type && addend->by_rows == p->c.by_rows &&
-                                           matrix_aligned(addend) && matrix_mappable(addend)),
+                           .odd_matrix = (p->beta != 0 && is_odd(p, addend_of(p))) || is_odd(p, &p->saved) ||
+                                         is_odd(p, &p->derivative_at),
                            .inputs = {traits_of(&p->a), traits_of(&p->b)},
                            .c = traits_of(&p->c)};
     for (int o = OPERAND_B + 1; o < MAX_OPERANDS && p->operands[o].type; o++) {

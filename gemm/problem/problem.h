@@ -43,6 +43,7 @@ struct problem {
     };
     struct matrix c;
     double alpha, beta; /* 1 for one that is on the device */
+    int sm_limit;       /* 0 if all may be used */
     bool invariant;     /* every sum must be taken in the plain order of k */
 
     /* Shaped like C. `partial` holds the sums of the panels of k before this one. */
@@ -89,12 +90,19 @@ enum epilogue_term {
 /* m and n are the problem's own. The second product's vectors count as their twins. */
 unsigned problem_terms(const struct problem *problem);
 
-/* Whether every line is known to start on a 16-byte boundary. */
+/* Whether every line starts on a 16-byte boundary, provided that any array of pointers holds such addresses.
+ */
+static inline bool matrix_may_align(const struct matrix *matrix)
+{
+    uintptr_t starts =
+        matrix->indirect ? (uintptr_t)matrix->shift : (uintptr_t)matrix->data | (uintptr_t)matrix->stride;
+    return (starts | (uintptr_t)matrix->ld) % 16 == 0;
+}
+
+/* Whether that is known. */
 static inline bool matrix_aligned(const struct matrix *matrix)
 {
-    if (matrix->indirect)
-        return matrix->promised && (matrix->ld | matrix->shift) % 16 == 0;
-    return ((uintptr_t)matrix->data | (uintptr_t)matrix->ld | (uintptr_t)matrix->stride) % 16 == 0;
+    return matrix_may_align(matrix) && (!matrix->indirect || matrix->promised);
 }
 
 /* Whether its steps are within a tensor map's limits. */
@@ -115,19 +123,20 @@ struct traits {
     int32_t by_rows, aligned;
     int32_t shared;       /* one matrix for the whole batch */
     int32_t mappable;     /* by TMA */
-    int32_t ld_alignment; /* in bytes, up to a cache line */
+    int32_t ld_alignment; /* in bytes, up to a cache line; under 16 unless matrix_may_align */
 };
 
 /* Plans are cached by its bytes, so it has no padding. */
 struct plan_key {
     int64_t m, n, k, count;
     int64_t scratch_limit;
-    int32_t type;       /* enum arch_type, as in the problem */
-    int32_t terms;      /* bits of enum epilogue_term */
+    int32_t sm_limit;
+    int16_t type;       /* enum arch_type, as in the problem */
+    int16_t terms;      /* bits of enum epilogue_term */
     int16_t activation; /* gemmlet_activation */
     int16_t precision;  /* gemmlet_precision */
     bool invariant, has_user_epilogue, has_device_scalars;
-    bool odd_addend; /* the addend differs from C in type or layout, or is out of TMA's reach */
+    bool odd_matrix; /* a matrix of the epilogue differs from C in type or layout, or is out of TMA's reach */
     union {
         struct traits inputs[2]; /* a further operand counts as part of the one beside which it stands */
         struct {

@@ -47,13 +47,18 @@ gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct var
     const struct tuning_key *given = &entry->key;
     enum arch_type type;
     TRY(check_types(given->type, given->output_type, true, &type));
-    struct plan_key key = {.type = (int32_t)type,
-                           .terms = (int32_t)given->epilogue.terms,
+    struct plan_key key = {.m = given->m,
+                           .n = given->n,
+                           .type = (int16_t)type,
+                           .terms = (int16_t)given->epilogue.terms,
                            .activation = (int16_t)given->epilogue.activation,
                            .precision = (int16_t)given->type.precision,
-                           .odd_addend = (given->epilogue.terms & TERM_ADDEND) && (given->unaligned & 4),
+                           .odd_matrix =
+                               (given->epilogue.terms & (TERM_ADDEND | TERM_SAVE | TERM_DERIVATIVE)) &&
+                               (given->unaligned & 4),
                            .inputs = {{.by_rows = !(given->layout & 2)}, {.by_rows = given->layout & 1}},
-                           .c = {(int32_t)given->output_type, .by_rows = !(given->layout & 4)}};
+                           .c = {(int32_t)given->output_type, .by_rows = !(given->layout & 4),
+                                 .aligned = !(given->unaligned & 4), .mappable = true}};
     key = plan_key_for(&key, entry->config.swap);
     TRY(variant_for(&key, &entry->config, entry->target, variant));
     const char *fault = product_fault(&key, &entry->config, variant);

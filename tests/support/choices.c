@@ -35,6 +35,10 @@ static bool has_excuse(const struct config *c, enum arch_type type)
     bool takes_no_parts =
         c->family == FAMILY_WARPGROUP &&
         (c->limbs > 1 || halves * (1 + c->carry) * c->tile_m * c->tile_n >= 96L * 32 * c->warps_m);
+    bool is_too_full = c->lean && c->tile_m * c->tile_n > 128 * 32 * c->warps_m;
+    if ((c->split > 1 && (c->family == FAMILY_TINY || is_too_full)) ||
+        (c->copiers && c->cluster_m * c->cluster_n * c->cluster_k > 1))
+        return true;
     return (c->teams > 1 && (c->cluster_k > 1 || (c->split > 1 && c->family == FAMILY_MULTISTAGE))) ||
            max64(c->cluster_m, c->cluster_n) > 4 || c->tile_n % (8 * c->cluster_m) != 0 ||
            (c->cluster_k > 1 && (takes_no_parts || sum_bytes > c->stages * stage_bytes));
@@ -69,7 +73,8 @@ static int smallest_of(enum arch_type type, bool gated, int limbs, bool carry, s
     for (int i = 0; i < catalogue_size; i++)
         if (catalogue_serves(&catalogue[i], device->target, type) &&
             line_config(&catalogue[i]).gated == gated && line_config(&catalogue[i]).limbs == limbs &&
-            line_config(&catalogue[i]).carry == carry && is_smallest(&catalogue[i], type))
+            line_config(&catalogue[i]).carry == carry && is_smallest(&catalogue[i], type) &&
+            line_config(&catalogue[i]).family != FAMILY_TINY)
             configs[count++] = line_config(&catalogue[i]);
     MUST(count > 0
              ? GEMMLET_OK
@@ -90,12 +95,19 @@ int configs_for(const struct check_spec *spec, struct config configs[MAX_FAMILIE
     if (spec->precision == GEMMLET_PRECISION_SPLIT && spec->k >= LEAST_LIMB_K && !spec->b2.type &&
         device_has_limbs())
         count += smallest_of(ARCH_F32, false, 2, false, configs + count);
+    /* A thread for every few elements suits only small products, and the tiny family has no limbs or gate. */
+    double work = (double)spec->m * (double)spec->n * (double)(spec->k + 16) * (double)spec->count;
+    for (int i = 0; i < catalogue_size && work < (double)sized(1 << 28, 1 << 18) && !spec->b2.type; i++)
+        if (line_config(&catalogue[i]).family == FAMILY_TINY && is_smallest(&catalogue[i], kernel_type(spec)))
+            configs[count++] = line_config(&catalogue[i]);
     return count;
 }
 
 int cluster_configs(const struct config *base, enum arch_type type, struct config configs[MAX_CLUSTER_SHAPES])
 {
-    int most = base->family != FAMILY_MULTISTAGE && device_has(ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
+    int most = base->family != FAMILY_MULTISTAGE && base->family != FAMILY_TINY && device_has(ARCH_CLUSTERS)
+                   ? ARCH_MAX_CLUSTER
+                   : 1;
     int side = base->family == FAMILY_WARPGROUP ? ARCH_MAX_CLUSTER : 1, count = 0;
     for (int m = 1; m <= side; m *= 2)
         for (int n = 1; n <= side; n *= 2)

@@ -92,7 +92,7 @@ bool is_aligned(const struct check_matrix *matrix, int64_t rows, int64_t columns
 /* A length that needs this many tiles, and as often as not fills the last. */
 static int64_t length_of(int64_t tiles, int64_t tile)
 {
-    return tiles * tile - (draw(0, 1) ? draw(1, tile - 1) : 0);
+    return tiles * tile - (draw(0, 1) && tile > 1 ? draw(1, tile - 1) : 0);
 }
 
 static int64_t depth_for(const struct config *config, int64_t most_extra_tiles)
@@ -116,7 +116,7 @@ struct check_spec waves_spec(const struct config *config, enum arch_type type)
     struct variant variant;
     MUST(variant_derive(config, device->target, type, true, true, &variant));
     int patch = config->cluster_m * config->cluster_n;
-    int64_t wave = (int64_t)grid_of(device->arch, config, &variant, 1, 1, 1).wave * patch;
+    int64_t wave = (int64_t)grid_of(device->arch, config, &variant, 1, 1, 1, 0).wave * patch;
     int traits[TRAITS];
     draw_traits(traits);
     if (traits[TRAIT_BATCH] != SINGLE && draw(0, 1))

@@ -110,6 +110,18 @@ void keep_linear(struct check_spec *spec)
     spec->batch = spec->batch == CHECK_POINTERS ? CHECK_ALIGNED_POINTERS : spec->batch;
 }
 
+void keep_usual(struct check_spec *spec, bool swap)
+{
+    static const struct check_vector none;
+    spec->c.type = spec->a.type;
+    spec->scale_m = spec->scale_n = none;
+    if (spec->bias_m.type && spec->bias_n.type)
+        *(draw(0, 1) ? &spec->bias_m : &spec->bias_n) = none;
+    /* The library sees a C of one line as it likes. */
+    spec->beta = swap || spec->m == 1 || spec->n == 1 ? 0 : spec->beta;
+    keep_linear(spec);
+}
+
 void arrange_terms(struct check_spec *spec)
 {
     bool tidy = draw(0, 1);

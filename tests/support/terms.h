@@ -30,6 +30,9 @@ void add_terms(struct check_spec *spec, unsigned terms);
 /* Takes from a product, or changes in it, what the linear epilogue does not serve. */
 void keep_linear(struct check_spec *spec);
 
+/* The same for a lean kernel, with or without `swap`. */
+void keep_usual(struct check_spec *spec, bool swap);
+
 /* Draws their layouts and alignments again. As often as not, all suit the fastest path. */
 void arrange_terms(struct check_spec *spec);
 

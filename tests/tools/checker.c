@@ -256,7 +256,7 @@ static void unrounded_inputs_are_seen(void)
 static void pointer_arrays_are_staggered_and_guarded(void)
 {
     enum { COUNT = 4 };
-    for (enum check_batch batch = CHECK_POINTERS; batch <= CHECK_ALIGNED_POINTERS; batch++) {
+    for (enum check_batch batch = CHECK_POINTERS; batch <= CHECK_UNPROMISED_POINTERS; batch++) {
         struct check_spec spec = plain_spec(GEMMLET_F16, 4, 8, 8);
         spec.count = COUNT;
         spec.batch = batch;
@@ -270,10 +270,15 @@ static void pointer_arrays_are_staggered_and_guarded(void)
         gemmlet_args args = check_args(check);
         char *entries[COUNT];
         MUST(gemmlet_download(device, entries, args.save_z.data, sizeof entries));
-        unsigned offsets = 0;
-        for (int i = 0; i < COUNT; i++)
-            offsets |= 1U << (uintptr_t)entries[i] % (batch == CHECK_POINTERS ? 8 : 16);
-        assert_int_equal(offsets, batch == CHECK_POINTERS ? 0x55 : 1);
+        char *inputs[COUNT];
+        MUST(gemmlet_download(device, inputs, args.a.data, sizeof inputs));
+        unsigned offsets = 0, input_offsets = 0;
+        for (int i = 0; i < COUNT; i++) {
+            offsets |= 1U << (uintptr_t)entries[i] % (batch == CHECK_ALIGNED_POINTERS ? 16 : 8);
+            input_offsets |= 1U << (uintptr_t)inputs[i] % (batch == CHECK_POINTERS ? 8 : 16);
+        }
+        assert_int_equal(offsets, batch == CHECK_ALIGNED_POINTERS ? 1 : 0x55);
+        assert_int_equal(input_offsets, batch == CHECK_POINTERS ? 0x55 : 1);
         check_poke(check, entries[1], 9, 0.5, "save_z(1, 1) of entry 1");
         check_poke(check, entries[1], -1, 0, "gap of save_z");
         check_poke(check, entries[2], 32, 0, "gap of save_z");

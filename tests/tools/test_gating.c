@@ -59,7 +59,7 @@ static void check_ways(struct shape shape, bool joined)
     spec.fill = CHECK_INTEGERS;
     struct check *check;
     assert_ok(check_create(device, &spec, &check));
-    struct product product = {check_args(check), shape.batch, 1, 0};
+    struct product product = {check_args(check), shape.batch, .alpha = 1};
     size_t bytes = (size_t)(2 * shape.n * shape.k);
     void *weights;
     assert_ok(gemmlet_alloc(device, 2 * bytes, &weights));
@@ -120,7 +120,7 @@ TEST(what_the_kernel_cannot_do_is_refused)
     for (int i = 0; i < 4; i++) {
         struct peer_candidate candidates[PEER_MAX_CANDIDATES];
         int count;
-        assert_refused(timer.peer->list(timer.peer, &(struct product){shape_args(&shapes[i]), 1, 1, 0},
+        assert_refused(timer.peer->list(timer.peer, &(struct product){shape_args(&shapes[i]), 1, .alpha = 1},
                                         candidates, &count),
                        causes[i]);
     }
@@ -131,7 +131,8 @@ static bool is_alike(float others, float last)
 {
     enum { M = 200, N = 3 };
     float host[M * N];
-    struct product product = {{.m = M, .n = N, .c = {NULL, GEMMLET_F32, GEMMLET_ROW_MAJOR, N, 0}}, 1, 1, 0};
+    struct product product = {
+        {.m = M, .n = N, .c = {NULL, GEMMLET_F32, GEMMLET_ROW_MAJOR, N, 0}}, 1, .alpha = 1};
     struct likeness *likeness = NULL;
     struct check_verdict verdict;
     assert_ok(gemmlet_alloc(device, sizeof host, &product.args.c.data));

@@ -59,7 +59,7 @@ static void check_shape(const char *type, const char *layout, int count, bool op
     shape.batch = count;
     assert_ok(input_types_read(type, &shape.type));
     assert_ok(shape_read_layout(layout, &shape.layout));
-    struct product product = {shape_args(&shape), count, 1, 0};
+    struct product product = {shape_args(&shape), count, .alpha = 1};
     char *memory = timer.workspace; /* the matrices take its second half */
     char *a = memory + METHOD_WORKSPACE_BYTES / 2, *b = a + MOST_BYTES;
     product.args.a.data = a;
@@ -151,6 +151,7 @@ TEST(gated)
 TEST(pointer_arrays)
 {
     check_timer("f16", "none", SHAPE_ALIGNED_POINTERS);
+    check_timer("f16", "none", SHAPE_ANY_POINTERS);
 }
 
 int main(void)

@@ -29,7 +29,7 @@ static struct product product_of(const char *type)
     struct shape shape = SHAPE_DEFAULT;
     assert_ok(input_types_read(type, &shape.type));
     shape.m = shape.n = shape.k = 4;
-    return (struct product){shape_args(&shape), 1, 3, 0};
+    return (struct product){shape_args(&shape), 1, .alpha = 3};
 }
 
 TEST(every_layout_and_batch_gives_the_right_product)
@@ -51,7 +51,7 @@ TEST(every_layout_and_batch_gives_the_right_product)
         struct check *check;
         struct check_verdict verdict;
         assert_ok(check_create(device, &spec, &check));
-        assert_ok(call(&(struct product){check_args(check), spec.count, spec.alpha, spec.beta}));
+        assert_ok(call(&(struct product){check_args(check), spec.count, spec.alpha, spec.beta, false}));
         assert_ok(check_all(check, &verdict));
         assert_string_equal(verdict.fault, "");
         assert_true(verdict.right);

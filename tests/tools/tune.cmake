@@ -270,6 +270,6 @@ expect_none(out "Pad lda")
 
 run(0 explain -m 256 -n 512 -k 1024 --type f32xbf16 --layout ntt --epilogue bias_m --batch 2 --pointers any)
 expect(out "type=bf16xf32 out=bf16 layout=nt m=512 n=256 k=1024 batch=2 unaligned=abc epilogue=bias_n\n")
-expect(out "packed copy of A.*GEMMLET_ALIGNED_POINTERS.*store it as bf16")
+expect(out "packed copy of B.*GEMMLET_ALIGNED_POINTERS.*store it as bf16")
 run(0 explain -m 256 -n 512 -k 1024 --layout ntt --epilogue silu+gate)
 expect(out "layout=ntt m=256 n=512 .*gated=1.*in the catalogue")

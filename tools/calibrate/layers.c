@@ -1,4 +1,5 @@
-/* Tokens against widths in the three products of a layer, batches as attention has them, and cubes. */
+/* Tokens against widths in the three products of large and small layers, batches as attention has them, and
+ * cubes. */
 #include "tools/calibrate/layers.h"
 
 #include "core/arithmetic.h"
@@ -17,24 +18,39 @@ static void draw_sizes(struct random *random, struct shape *s)
 {
     int64_t tokens = draw_size(random, 1, 32768, 1), in = draw_size(random, 512, 32768, 128),
             out = draw_size(random, 512, 65536, 128);
-    int64_t length = draw_size(random, 32, 4096, 8), head = draw_size(random, 32, 256, 16),
-            side = draw_size(random, 256, 8192, 16);
-    int64_t odd = draw_size(random, 700, 6000, 1) | 1, heads = draw_size(random, 4, 512, 1);
+    int64_t prompt = draw_size(random, 64, 4096, 1), pixels = draw_size(random, 512, 1 << 19, 32);
+    int64_t narrow = draw_size(random, 64, 4096, 32), other = draw_size(random, 64, 4096, 32),
+            few = draw_size(random, 1, 64, 1);
+    int64_t length = draw_size(random, 32, 4096, 8), head = draw_size(random, 16, 256, 16),
+            side = draw_size(random, 256, 8192, 16), patches = draw_size(random, 8, 1024, 1);
+    int64_t odd = draw_size(random, 700, 6000, 1) | 1, heads = draw_size(random, 4, 512, 1),
+            windows = draw_size(random, 16, 8192, 1);
+    const char *any = (const char *[]){"nn", "nt", "tn"}[random_between(random, 0, 2)];
     const struct {
         int64_t m, n, k, batch;
         const char *layout;
     } forms[] = {{tokens, out, in, 1, "nt"},
-                 {tokens, out, in, 1, "nt"},
-                 {tokens, out, in, 1, "nt"},
-                 {tokens, out, in, 1, "nt"},
+                 {tokens, narrow, in, 1, "nt"},
+                 {prompt, out, in, 1, "nt"},
+                 {prompt, side, in, 1, "nt"},
                  {tokens, in, out, 1, "nn"},
+                 {tokens, narrow, other, 1, any},
+                 {prompt, narrow, other, 1, any},
+                 {pixels, narrow, other, 1, any},
                  {out, in, round_up(tokens, 256), 1, "tn"},
+                 {narrow, other, round_up(tokens, 256), 1, "tn"},
+                 {narrow, other, pixels, 1, "tn"},
                  {length, length, head, heads, "nt"},
-                 {length, head, length, heads, "nn"},
-                 {side, side, side, 1, random_one_in(random, 2) ? "nn" : "nt"},
+                 {length, head, length, heads, any},
+                 {patches, patches, head, windows, "nt"},
+                 {patches, head, patches, windows, any},
+                 {few, patches, head, heads, any},
+                 {tokens, narrow, few, 1, any},
+                 {pixels, head, few, 1, any},
+                 {few, draw_size(random, 1, 1024, 1), patches, 1, any},
+                 {side, side, side, 1, any},
                  {odd, odd + 2, side + 1, 1, "nn"},
                  {round_up(tokens, 64), out + 1, side, 1, "nt"},
-                 {side, length, in * 4, 1, "nn"},
                  {head, length, in * 4, 1, "tn"},
                  {draw_size(random, 1, 256, 1), side, in, 1, "nt"}};
     size_t form = (size_t)random_between(random, 0, COUNT_OF(forms) - 1);
@@ -45,7 +61,7 @@ static void draw_sizes(struct random *random, struct shape *s)
 
 struct shape layers_draw(struct random *random)
 {
-    /* With the most operations, which take about a millisecond. Half of the draws are of the first. */
+    /* With the most operations, which take about a millisecond. Most draws are of the first. */
     static const struct {
         struct input_types type;
         double flops;
@@ -61,11 +77,12 @@ struct shape layers_draw(struct random *random)
                                                       {.terms = TERM_ADDEND},
                                                       {.terms = TERM_BIAS_N},
                                                       {TERM_BIAS_N, GEMMLET_ACTIVATION_GELU_TANH},
+                                                      {TERM_DERIVATIVE, GEMMLET_ACTIVATION_GELU_TANH},
                                                       {TERM_GATE, GEMMLET_ACTIVATION_SILU}};
     struct shape shape = SHAPE_DEFAULT;
-    size_t type = random_one_in(random, 2) ? 0 : (size_t)random_between(random, 1, COUNT_OF(types) - 1);
+    size_t type = !random_one_in(random, 4) ? 0 : (size_t)random_between(random, 1, COUNT_OF(types) - 1);
     shape.type = types[type].type;
-    if (random_one_in(random, 4))
+    if (random_one_in(random, 5))
         shape.epilogue = epilogues[random_between(random, 0, type < 2 ? COUNT_OF(epilogues) - 1 : 2)];
     do
         draw_sizes(random, &shape);

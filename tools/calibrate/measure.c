@@ -21,7 +21,7 @@ enum {
     TIMED_ALIKE = 3       /* with one kernel and swap */
 };
 
-#define DOUBT 0.1    /* of a log cost, so that launches which the model underrates get their turn */
+#define DOUBT 0.15   /* of a log cost, so that launches which the model underrates get their turn */
 #define HOPELESS 2.5 /* times the least cost */
 
 struct launches {
@@ -119,7 +119,7 @@ gemmlet_status measure_launches(const char *device, int64_t count, int64_t seed,
     gemmlet_status status = GEMMLET_OK;
     for (time_t end = time(NULL) + seconds; count > 0 && time(NULL) < end && status == GEMMLET_OK; count--) {
         struct regime_choices choices = {true, true, true, .small = timer.info.emulated};
-        struct shape shape = choices.small || random_one_in(&random, 3)
+        struct shape shape = choices.small || random_one_in(&random, 5)
                                  ? regimes_draw(&random, &(struct shape)SHAPE_DEFAULT, choices)
                                  : layers_draw(&random);
         status = measure_shape(&timer, &shape, &all, out);

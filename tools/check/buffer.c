@@ -206,7 +206,8 @@ gemmlet_status check_buffer_plan(struct check_buffer *buffer, const struct check
     buffer->element_bytes = (int64_t)gemmlet_type_size(matrix->type);
     buffer->shared = matrix->shared && (int)role >= CHECK_OUTPUTS;
     buffer->indirect = spec->batch != CHECK_STRIDED && (int)role < CHECK_MATRICES;
-    buffer->staggered = buffer->indirect && spec->batch == CHECK_POINTERS;
+    buffer->staggered = buffer->indirect && (spec->batch == CHECK_POINTERS ||
+                                             (spec->batch == CHECK_UNPROMISED_POINTERS && matrix->offset));
     buffer->entries = buffer->shared ? 1 : spec->count;
     buffer->lines = matrix->layout == GEMMLET_ROW_MAJOR ? request.rows : request.columns;
     buffer->width = matrix->layout == GEMMLET_ROW_MAJOR ? request.columns : request.rows;

@@ -16,8 +16,9 @@ enum check_fill {
 /* How the matrices of a batch's entries are found. Vectors always have a stride. */
 enum check_batch {
     CHECK_STRIDED,
-    CHECK_POINTERS,        /* arrays of pointers, out of order, to entries moved on by 0 to 3 elements each */
-    CHECK_ALIGNED_POINTERS /* gaps and offsets are rounded up, so that each is a multiple of 16 bytes */
+    CHECK_POINTERS, /* arrays of pointers, out of order, to entries moved on by 0 to 3 elements each */
+    CHECK_ALIGNED_POINTERS,   /* gaps and offsets are rounded up, so that each is a multiple of 16 bytes */
+    CHECK_UNPROMISED_POINTERS /* as the first for a matrix with an offset, else aligned without saying so */
 };
 
 /* Whose memory an addend or a derivative_at is. */

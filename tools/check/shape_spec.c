@@ -16,7 +16,7 @@ static struct check_vector vector_spec(gemmlet_vector vector)
 struct check_spec shape_check_spec(const struct shape *shape)
 {
     static const enum check_batch batches[] = {[SHAPE_STRIDED] = CHECK_STRIDED,
-                                               [SHAPE_ANY_POINTERS] = CHECK_POINTERS,
+                                               [SHAPE_ANY_POINTERS] = CHECK_UNPROMISED_POINTERS,
                                                [SHAPE_ALIGNED_POINTERS] = CHECK_ALIGNED_POINTERS};
     gemmlet_args x = shape_args(shape);
     struct check_matrix a = {.type = x.a.type,

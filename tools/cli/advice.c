@@ -83,7 +83,7 @@ static void advise_sizes(struct explanation *x)
     for (int i = 0; i < 2; i++) {
         struct shape trimmed = *x->shape;
         int64_t *size = i ? &trimmed.n : &trimmed.m, given = *size;
-        int64_t tile = i == config->swap ? config->tile_m : config->tile_n;
+        int64_t tile = i == config->swap ? config->tile_m : tile_width(config);
         *size = given / tile * tile;
         if (*size == 0 || *size == given)
             continue;

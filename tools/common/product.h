@@ -11,6 +11,7 @@ struct product {
     gemmlet_args args;
     int64_t count;
     double alpha, beta;
+    bool has_misaligned_pointers; /* in its arrays, which only the device can read */
 };
 
 /* Whether B2's columns follow B's in memory, so that the two are one matrix of width 2n. */

@@ -53,7 +53,10 @@ static gemmlet_status derive_line(const char *line, enum arch_target target, enu
 {
     struct config config;
     TRY(config_parse(line, &config));
-    struct plan_key key = {.type = (int32_t)type, .a.by_rows = layout / 2 == 0, .b.by_rows = layout % 2 == 1};
+    struct plan_key key = {.type = (int16_t)type,
+                           .a.by_rows = layout / 2 == 0,
+                           .b.by_rows = layout % 2 == 1,
+                           .c.type = (int32_t)type};
     return general ? variant_derive(&config, target, type, key.a.by_rows, key.b.by_rows, variant)
                    : variant_for(&key, &config, target, variant);
 }

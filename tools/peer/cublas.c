@@ -315,7 +315,7 @@ static gemmlet_status list(struct peer *peer, const struct product *product,
         snprintf(first->name, sizeof first->name, "cublasGemm%sEx", indirect ? "Batched" : "");
     }
     if (indirect)
-        return *count && (args->flags & GEMMLET_ALIGNED_POINTERS)
+        return *count && !product->has_misaligned_pointers
                    ? GEMMLET_OK
                    : FAIL(GEMMLET_ERROR_UNSUPPORTED,
                           "cublasGemmBatchedEx takes only aligned pointers, and neither FP8 nor an epilogue");

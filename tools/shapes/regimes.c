@@ -122,7 +122,7 @@ struct shape regimes_draw(struct random *random, const struct shape *base, struc
     while (is_too_large(&shape));
     if (random_one_in(random, 10))
         pad_lines(random, step, &shape);
-    if (step == 1 && !shape.pointers && random_one_in(random, 4))
+    if (step == 1 && shape.pointers != SHAPE_ALIGNED_POINTERS && random_one_in(random, 4))
         shape.unaligned = (unsigned)random_between(random, 1, 7);
     return shape;
 }

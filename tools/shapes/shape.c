@@ -101,7 +101,7 @@ gemmlet_status shape_validate(const struct shape *shape)
     if (shape->shared > 2)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "shared is %s, but a batch can share only a or b",
                     tuning_matrices[shape->shared]);
-    if (shape->pointers && (shape->unaligned || shape->shared))
+    if ((shape->pointers && shape->shared) || (shape->pointers == SHAPE_ALIGNED_POINTERS && shape->unaligned))
         return FAIL(GEMMLET_ERROR_ARGUMENT, "%s is %s, but that is for strided batches, and pointers is %s",
                     shape->shared ? "shared" : "unaligned",
                     tuning_matrices[shape->shared ? shape->shared : shape->unaligned],
@@ -173,9 +173,10 @@ gemmlet_args shape_args(const struct shape *shape)
     struct sized x[3];
     list_matrices(shape, x);
     gemmlet_input matrices[3];
+    unsigned unaligned = shape->pointers ? 0 : shape->unaligned; /* an array itself is aligned */
     for (int i = 0; i < 3; i++)
         matrices[i] =
-            (gemmlet_input){(void *)(uintptr_t)(shape->unaligned >> i & 1 ? gemmlet_type_size(x[i].type) : 0),
+            (gemmlet_input){(void *)(uintptr_t)(unaligned >> i & 1 ? gemmlet_type_size(x[i].type) : 0),
                             x[i].type, x[i].layout, x[i].ld,
                             shape->pointers || (shape->shared >> i & 1) ? 0 : x[i].ld * x[i].extent.lines};
     gemmlet_input c = matrices[2];

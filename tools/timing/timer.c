@@ -105,5 +105,6 @@ struct product timer_product(const struct timer *timer, const struct shape *shap
     args.workspace = timer->workspace;
     args.workspace_size = (size_t)timer->method.workspace_bytes;
     args.flags |= timer->flags;
-    return (struct product){args, shape->batch, timer->alpha, timer_beta(timer, shape)};
+    return (struct product){args, shape->batch, timer->alpha, timer_beta(timer, shape),
+                            shape->pointers && shape->unaligned};
 }

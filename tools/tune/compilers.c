@@ -19,13 +19,13 @@ enum {
 
 #define CACHE_HIT_SECONDS 0.2
 
-struct job {
+struct errand {
     uint64_t kernel;
     enum readiness readiness;
     struct shape shape;
     char config[GEMMLET_CONFIG_SIZE];
     char *failure;
-    struct job *next; /* in its bucket */
+    struct errand *next; /* in its bucket */
 };
 
 struct compilers {
@@ -37,14 +37,14 @@ struct compilers {
     pthread_cond_t fed;
     bool stopping;
     double seconds;
-    struct job *buckets[BUCKETS];
-    struct job *queue[MAX_COMPILERS * QUEUED_PER_THREAD];
+    struct errand *buckets[BUCKETS];
+    struct errand *queue[MAX_COMPILERS * QUEUED_PER_THREAD];
     int head, tail;
     const struct shape *shape; /* being fed */
 };
 
 /* Called with the lock held, which it gives up meanwhile. */
-static void compile(struct compilers *pool, struct job *job)
+static void compile(struct compilers *pool, struct errand *job)
 {
     job->readiness = KERNEL_COMPILING;
     pthread_mutex_unlock(&pool->lock);
@@ -104,7 +104,7 @@ void compilers_stop(struct compilers *compilers)
     for (int i = 0; i < compilers->thread_count; i++)
         pthread_join(compilers->threads[i], NULL);
     for (int i = 0; i < BUCKETS; i++) {
-        for (struct job *job = compilers->buckets[i], *next; job; job = next) {
+        for (struct errand *job = compilers->buckets[i], *next; job; job = next) {
             next = job->next;
             free(job->failure);
             free(job);
@@ -116,9 +116,9 @@ void compilers_stop(struct compilers *compilers)
 }
 
 /* The link that points at the kernel's job, or that ends its bucket. */
-static struct job **find(struct compilers *pool, uint64_t kernel)
+static struct errand **find(struct compilers *pool, uint64_t kernel)
 {
-    struct job **link = &pool->buckets[kernel % BUCKETS];
+    struct errand **link = &pool->buckets[kernel % BUCKETS];
     while (*link && (*link)->kernel != kernel)
         link = &(*link)->next;
     return link;
@@ -130,10 +130,10 @@ static bool enqueue(void *context, struct candidate *candidate, enum source sour
     struct compilers *pool = context;
     if (candidate->built_in)
         return false;
-    struct job **link = find(pool, candidate->kernel);
+    struct errand **link = find(pool, candidate->kernel);
     if (!*link)
         *link = calloc(1, sizeof **link);
-    struct job *job = *link;
+    struct errand *job = *link;
     if (!job || job->readiness != KERNEL_ABSENT)
         return false;
     for (int i = 0; i < pool->tail; i++)
@@ -163,7 +163,7 @@ enum readiness compilers_readiness(struct compilers *compilers, const struct can
     if (candidate->built_in)
         return KERNEL_READY;
     pthread_mutex_lock(&compilers->lock);
-    const struct job *job = *find(compilers, candidate->kernel);
+    const struct errand *job = *find(compilers, candidate->kernel);
     enum readiness readiness = job ? job->readiness : KERNEL_ABSENT;
     if (readiness == KERNEL_FAILED)
         status_set_message("%s", job->failure ? job->failure : "it could not be compiled");

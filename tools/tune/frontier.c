@@ -105,7 +105,7 @@ static void list_launches(struct frontier *frontier, struct config kernel, bool 
     static const struct choice usual[PIN_COUNT] = {[PIN_SWAP] = {{{0, 1, 1}}}};
     const struct pins *pins = frontier->space->pins;
     kernel.cluster_m = kernel.cluster_n = kernel.cluster_k = kernel.split = 1;
-    kernel.swap = kernel.pack = 0;
+    kernel.swap = kernel.pack = kernel.width = 0;
     frontier->launch_count = 0;
     search_launches(frontier->space->device, &frontier->plan_key, &kernel, note_launch, frontier);
     bool pinned = false;
@@ -222,12 +222,13 @@ struct candidate *frontier_candidates(struct frontier *frontier, size_t *count)
 static bool is_pointless(const struct draft *p)
 {
     const struct config *c = &p->plan.config;
-    bool is_one_band = p->grid.tiles <= p->grid.wave || p->grid.cols == 1 || p->grid.rows == 1 ||
-                       min64(c->band, CONFIG_USUAL_BAND) >= p->grid.rows * c->cluster_m;
-    bool packs_nothing =
-        c->family == FAMILY_WARPGROUP || !(p->plan.packs[OPERAND_A] || p->plan.packs[OPERAND_B]);
+    bool is_one_band = c->family == FAMILY_TINY || p->grid.tiles <= p->grid.wave || p->grid.cols == 1 ||
+                       p->grid.rows == 1 || min64(c->band, CONFIG_USUAL_BAND) >= p->grid.rows * c->cluster_m;
+    bool packs_nothing = (c->family == FAMILY_WARPGROUP && !c->copiers) ||
+                         !(p->plan.packs[OPERAND_A] || p->plan.packs[OPERAND_B]);
     return (c->band != CONFIG_USUAL_BAND && is_one_band) || (c->pack && packs_nothing) ||
            (c->split > 1 && p->grid.split_tiles == 0) ||
+           (c->width && (c->width < p->variant.narrowest || c->width >= p->key.n)) ||
            (int64_t)c->split * c->cluster_k > divide_up(p->key.k, c->tile_k) ||
            p->key.m <= (int64_t)c->tile_m * (c->cluster_m - 1) ||
            p->key.n <= (int64_t)c->tile_n * (c->cluster_n - 1);
@@ -275,6 +276,12 @@ static void propose_neighbour_launches(struct frontier *frontier, const struct c
         }
         *counts[i] = own;
     }
+    for (int step = -WIDTH_STEP; step <= WIDTH_STEP; step += 2 * WIDTH_STEP) {
+        next.width = (tile_width(config) + step) % config->tile_n;
+        if (tile_width(config) + step <= config->tile_n)
+            propose_neighbour(frontier, &next);
+    }
+    next.width = config->width;
     int *switches[] = {&next.swap, &next.pack};
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
         *switches[i] ^= 1;

@@ -24,9 +24,12 @@ static const struct {
     [PIN_LOAD_B] = {offsetof(struct config, load_b), 1, "multistage:" ANY_KERNEL ",load_b=", ""},
     [PIN_STORE_C] = {offsetof(struct config, store_c), 1, "multistage:" ANY_KERNEL ",store_c=", ""},
     [PIN_LIMBS] = {offsetof(struct config, limbs), 1, NULL, NULL},
+    [PIN_LEAN] = {offsetof(struct config, lean), 1, NULL, NULL},
+    [PIN_COPIERS] = {offsetof(struct config, copiers), 1, NULL, NULL},
     [PIN_CLUSTER] = {offsetof(struct config, cluster_m), 3, NULL, NULL},
     [PIN_SPLIT] = {offsetof(struct config, split), 1, NULL, NULL},
     [PIN_BAND] = {offsetof(struct config, band), 1, NULL, NULL},
+    [PIN_WIDTH] = {offsetof(struct config, width), 1, NULL, NULL},
     [PIN_SWAP] = {offsetof(struct config, swap), 1, NULL, NULL},
     [PIN_PACK] = {offsetof(struct config, pack), 1, NULL, NULL},
 };
@@ -63,12 +66,14 @@ static gemmlet_status read_word(int parameter, const char **text, struct choice 
 
 static gemmlet_status read_parts(int parameter, const char **text, struct choice *choice)
 {
-    bool is_switch = parameter == PIN_SWAP || parameter == PIN_PACK;
+    bool is_switch =
+        parameter == PIN_SWAP || parameter == PIN_PACK || parameter == PIN_LEAN || parameter == PIN_COPIERS;
     for (int part = 0;; part++) {
         if (**text == '*')
             ++*text;
         else
-            TRY(range_read(text, !is_switch, is_switch ? 1 : LARGEST_VALUE, &choice->parts[part]));
+            TRY(range_read(text, !is_switch && parameter != PIN_WIDTH, is_switch ? 1 : LARGEST_VALUE,
+                           &choice->parts[part]));
         if (**text != 'x' || part + 1 == parameters[parameter].parts)
             return GEMMLET_OK;
         ++*text;

@@ -15,9 +15,12 @@ enum parameter {
     PIN_LOAD_B,
     PIN_STORE_C,
     PIN_LIMBS,
+    PIN_LEAN,
+    PIN_COPIERS,
     PIN_CLUSTER, /* the first that chooses how a kernel is launched */
     PIN_SPLIT,
     PIN_BAND,
+    PIN_WIDTH,
     PIN_SWAP,
     PIN_PACK,
     PIN_COUNT

@@ -30,7 +30,8 @@ static const struct family_space {
      {[PIN_TILE] = {{{64, 256, 64}, {16, 256, 16}, {128, 256, 128}}},
       [PIN_WARPS] = {{{4, 12, 4}, {1, 1, 1}}},
       [PIN_STAGES] = {{{2, 16, 1}}},
-      [PIN_TEAMS] = {{{1, 2, 1}}}},
+      [PIN_TEAMS] = {{{1, 2, 1}}},
+      [PIN_LEAN] = {{{0, 1, 1}}}},
      1 << ARCH_LOAD_DEFAULT | 1 << ARCH_LOAD_CS,
      1 << ARCH_STORE_DEFAULT | 1 << ARCH_STORE_CS},
     {"streaming",
@@ -40,6 +41,13 @@ static const struct family_space {
       [PIN_TEAMS] = {{{1, 1, 1}}}},
      1 << ARCH_LOAD_DEFAULT | 1 << ARCH_LOAD_CS | 1 << ARCH_LOAD_NC | 1 << ARCH_LOAD_NO_ALLOCATE,
      1 << ARCH_STORE_DEFAULT},
+    {"tiny",
+     {[PIN_TILE] = {{{1, 4, DOUBLING}, {1, 8, DOUBLING}, {1, 256, DOUBLING}}},
+      [PIN_WARPS] = {{{2, 8, DOUBLING}, {1, 1, 1}}},
+      [PIN_STAGES] = {{{2, 8, DOUBLING}}},
+      [PIN_TEAMS] = {{{1, 1, 1}}}},
+     1 << ARCH_LOAD_DEFAULT | 1 << ARCH_LOAD_NO_ALLOCATE,
+     1 << ARCH_STORE_DEFAULT | 1 << ARCH_STORE_CS},
 };
 
 static const struct family_space *family_space(int family)
@@ -70,10 +78,10 @@ static gemmlet_status locate(const struct space *space, const struct config *con
     return GEMMLET_OK;
 }
 
-/* Kernels with limbs are a family apart. */
+/* Kernels with limbs are a family apart, and so are lean ones and those with copiers. */
 static bool are_kin(const struct config *a, const struct config *b)
 {
-    return a->family == b->family && a->limbs == b->limbs;
+    return a->family == b->family && a->limbs == b->limbs && a->lean == b->lean && a->copiers == b->copiers;
 }
 
 static float distance(const struct point *a, const struct point *b)
@@ -139,7 +147,8 @@ static void add_family(struct filling *filling, int family)
     struct family_space ranges = *family_space(family);
     struct range *k = &ranges.usual[PIN_TILE].parts[2];
     int bytes = arch_type_bytes(space->type);
-    *k = (struct range){k->first / bytes, k->last / bytes, k->step == DOUBLING ? DOUBLING : k->step / bytes};
+    *k = (struct range){max64(k->first / bytes, 1), k->last / bytes,
+                        k->step == DOUBLING ? DOUBLING : k->step / bytes};
     ranges.usual[PIN_LIMBS].parts[0] = (struct range){1, 1 + space->may_split, 1};
     pins_walk(space->pins, ranges.usual, PIN_TILE, PIN_CLUSTER, example, add_if_legal, filling);
 }
@@ -262,6 +271,7 @@ void space_neighbours(const struct space *space, const struct config *config, co
         if (!to)
             continue;
         struct config next = *config;
+        next.width = 0;
         memcpy(&next, &to->config,
                to->built_in ? offsetof(struct config, cluster_m) : offsetof(struct config, load_a));
         visit(context, &next);

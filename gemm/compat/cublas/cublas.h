@@ -65,7 +65,7 @@ struct cublas_state {
     shim_function library;  /* the cublasCreate_v2 that made it, if that is known */
     gemmlet_device *device; /* NULL if gemmlet cannot work for this handle */
     void *stream;
-    int pointer_mode, math_mode, atomics_mode;
+    int pointer_mode, math_mode, atomics_mode, sm_target;
     struct cublas_workspace {
         void *memory;
         size_t bytes;

@@ -145,10 +145,12 @@ SETTER(cublasSetPointerMode_v2, pointer_mode,
        mode == CUBLAS_POINTERS_ON_HOST || mode == CUBLAS_POINTERS_ON_DEVICE)
 SETTER(cublasSetMathMode, math_mode, mode >= 0 && (mode & ~CUBLAS_MATH_FLAGS) <= CUBLAS_MATH_BF16X9)
 SETTER(cublasSetAtomicsMode, atomics_mode, mode == 0 || mode == 1) /* it allows atomics; gemmlet uses none */
+SETTER(cublasSetSmCountTarget, sm_target, mode >= 0)
 GETTER(cublasGetStream_v2, stream)
 GETTER(cublasGetPointerMode_v2, pointer_mode)
 GETTER(cublasGetMathMode, math_mode)
 GETTER(cublasGetAtomicsMode, atomics_mode)
+GETTER(cublasGetSmCountTarget, sm_target)
 
 /* ---- For products ---- */
 
@@ -175,6 +177,7 @@ struct cublas_state cublas_state_of(void *handle)
         !ask("cublasGetMathMode", state.library, handle, &state.math_mode) ||
         (arch->driver->is_current && !arch->driver->is_current(arch)))
         state.device = NULL;
+    ask("cublasGetSmCountTarget", state.library, handle, &state.sm_target); /* which an old cuBLAS lacks */
     state.workspace = stream == state.stream ? state.workspace : (struct cublas_workspace){0};
     state.stream = stream;
     return state;

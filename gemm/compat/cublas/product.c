@@ -204,6 +204,7 @@ static gemmlet_status multiply(struct cublas_call *call, double *beta)
     args->workspace = call->state.workspace.memory;
     args->workspace_size = call->state.workspace.bytes;
     args->flags |= call->state.workspace.flags;
+    args->sm_limit = call->state.sm_target;
     args->precision = shortcut_of(call) == TF32_INPUTS ? GEMMLET_PRECISION_TF32 : GEMMLET_PRECISION_FULL;
     double alpha = 0;
     if (call->state.pointer_mode == CUBLAS_POINTERS_ON_HOST) {

@@ -38,9 +38,9 @@ ARCH_DEVICE void apply_pass(const struct gemm_params *p, struct scalars s, struc
 /* The passes share their code for reading a matrix and for writing one. A plain product jumps over all
  * the rest at once, since in a short kernel every jump is a miss in the instruction cache. `biases` holds
  * this chunk's, and is left loading those of the chunk at `next`. */
-ARCH_DEVICE void finish_chunk(const struct gemm_params *p, const struct arch_tensor_map *c_map,
-                              struct scalars s, struct chunk chunk, struct warp_tile next,
-                              struct pair_values *biases, bool boxed, uint32_t *z)
+ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct target c, struct scalars s,
+                              struct chunk chunk, struct warp_tile next, struct pair_values *biases,
+                              bool boxed, uint32_t *z)
 {
     bool plain = !s.terms && cfg.epilogue != EPILOGUE_USER && cfg.products == 1 && cfg.type != ARCH_I8;
     int scaled = s.terms & (HAS_ADDEND | HAS_SAVE) ? PASS_LINEAR : PASS_FINAL; /* alpha precedes this pass */
@@ -62,23 +62,21 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, const struct arch_ten
         if (boxed && pass == PASS_FINAL) {
             arch_warp_sync(); /* the staging memory is free */
             move_c_box(p, true, input_type(), z, cfg.chunk_frags, chunk.staging);
-            send_box(c_map, chunk.staging, plane_of_c(p, chunk.at.batch), chunk.at.row, chunk.at.col, true,
-                     p->c_mapping.by_rows);
+            send_box(c, chunk.staging, chunk.at.row, chunk.at.col, true, p->c_mapping.by_rows);
         } else if (pass == PASS_FINAL || (pass == PASS_LINEAR && s.terms & HAS_SAVE)) {
             store_chunk(&p->epilogue.outputs[pass - PASS_LINEAR], chunk, z);
         }
     }
 }
 
-/* Whole warp. `c_map` matters only to a kernel with TMA stores. */
-ARCH_DEVICE void general_epilogue(const struct gemm_params *p, const struct arch_tensor_map *c_map,
-                                  uint32_t *acc, struct warp_tile tile, struct pair_values biases,
-                                  arch_shared staging)
+/* Whole warp. `c` matters only to a kernel with TMA stores. */
+ARCH_DEVICE void general_epilogue(const struct gemm_params *p, struct target c, uint32_t *acc,
+                                  struct warp_tile tile, struct pair_values biases, arch_shared staging)
 {
     mma_convert(acc, is_exact(p));
     if (cfg.box_frags)
         await_boxes(0); /* the last tile has left the staging memory */
-    bool boxed = boxes_serve(p, tile);
+    bool boxed = cfg.box_frags && c.map;
     struct scalars scalars = read_scalars(p);
     struct chunk_walk walk = {tile, 0, 0};
     int box = 0; /* its offset in the staging memory */
@@ -90,7 +88,7 @@ ARCH_DEVICE void general_epilogue(const struct gemm_params *p, const struct arch
         struct chunk chunk = take_chunk(&walk, tile, acc, staging + box);
         chunk.rows = left ? 0 : chunk.rows;
         box ^= boxed ? cfg.staging_bytes / 2 : 0;
-        finish_chunk(p, c_map, scalars, chunk, walk.next, &biases, boxed, acc);
+        finish_chunk(p, c, scalars, chunk, walk.next, &biases, boxed, acc);
     } while (has_chunk(&walk));
 }
 

@@ -1,10 +1,11 @@
 /* The linear epilogue of the warpgroup family: C = alpha scales A B + biases + beta addend.
  *
  * It takes one term at a time through all of a warp's accumulators, where they stand, and then stores them.
- * The steps and their roundings are the general epilogue's, so the two give the same bits. The usual 16-bit
- * layers get straight-line code. For the rest a rolled loop makes a strip's values, and only their last
- * instruction is repeated. */
-
+ * The steps and their roundings are the general epilogue's, so the two give the same bits. A rolled loop
+ * makes a strip's values, and only their last instruction is repeated.
+ *
+ * A lean kernel serves only the usual layer, in straight-line code: a C of the inputs' 16-bit type, one bias,
+ * and a row-major addend. */
 #include "gemm/kernel/epilogue/load_tma.h"
 #include "gemm/kernel/epilogue/terms.h"
 
@@ -54,10 +55,38 @@ ARCH_DEVICE void combine_strip(uint32_t *acc, int strip, const uint32_t *x, bool
     }
 }
 
-/* Whether the addend's first round loads during the main loop, as no vector needs the staging memory. */
-ARCH_DEVICE bool addend_leads(const struct gemm_params *p)
+/* Whether a matrix's first round loads during the main loop, as no vector needs the staging memory. */
+ARCH_DEVICE bool matrix_leads(const struct gemm_params *p)
 {
-    return cfg.epilogue == EPILOGUE_LINEAR && p->terms == HAS_ADDEND;
+    int terms = cfg.activates ? p->terms & ~(HAS_SAVE | HAS_ACTIVATION) : p->terms;
+    return cfg.epilogue == EPILOGUE_LINEAR &&
+           (terms == HAS_ADDEND || (cfg.activates && terms == HAS_DERIVATIVE));
+}
+
+/* Whole warp. Reads a strip of a row-major matrix of the inputs' 16-bit type. `strip` is a constant, and
+ * counts up. */
+ARCH_DEVICE void read_usual_strip(const struct warpgroup_params *w, struct warp_tile tile,
+                                  struct staging *staging, int strip, uint32_t *x)
+{
+    const struct layout layout = {2, cfg.strip_frags, true, true};
+    int place = strip % round_strips(true);
+    if (place == 0 && (strip > 0 || !matrix_leads(&w->gemm)))
+        request_round(w, tile, staging, strip);
+    if (place == 0)
+        await_round(staging);
+    move_row(false, input_type(), layout, staging->start + place * cfg.strip_frags * NARROW_FRAG_BYTES,
+             this_lane(), x);
+}
+
+ARCH_DEVICE void add_bias(const struct gemm_params *p, arch_shared staging, enum pair_join join,
+                          uint32_t *acc)
+{
+    ARCH_UNROLL
+    for (int strip = 0; strip < strip_count(); strip++) {
+        uint32_t x[MOST_STRIP_WORDS];
+        read_pair(p, staging, strip, join, x);
+        combine_strip(acc, strip, x, false, false, number_of(1));
+    }
 }
 
 ARCH_DEVICE void apply_term(const struct warpgroup_params *w, int term, struct warp_tile tile,
@@ -67,26 +96,20 @@ ARCH_DEVICE void apply_term(const struct warpgroup_params *w, int term, struct w
     number weight = term == HAS_ADDEND ? p->beta : is_exact(p) ? 1 : number_of(1);
     uint32_t x[MOST_STRIP_WORDS];
     if (cfg.box_frags && term == HAS_BIASES && !p->epilogue.biases[0].rows.type) {
+        add_bias(p, staging->start, JOIN_COLS, acc);
+    } else if (cfg.lean && term == HAS_BIASES) {
+        add_bias(p, staging->start, JOIN_ROWS, acc);
+    } else if (cfg.lean) {
         ARCH_UNROLL
         for (int strip = 0; strip < strip_count(); strip++) {
-            read_pair(p, staging->start, strip, JOIN_COLS, x);
-            combine_strip(acc, strip, x, false, false, number_of(1));
-        }
-    } else if (cfg.box_frags && round_strips(true) >= strip_count() && addend_leads(p) &&
-               c_is(p, input_type()) && p->c_mapping.by_rows) {
-        const struct layout layout = {2, cfg.strip_frags, true, true};
-        await_round(staging);
-        ARCH_UNROLL
-        for (int strip = 0; strip < strip_count(); strip++) {
-            arch_shared box = staging->start + strip * cfg.strip_frags * NARROW_FRAG_BYTES;
-            move_row(false, input_type(), layout, box, this_lane(), x);
+            read_usual_strip(w, tile, staging, strip, x);
             combine_strip(acc, strip, x, false, false, p->beta);
         }
     } else {
         ARCH_ROLLED
         for (int strip = 0, next_round = term == HAS_ADDEND ? 0 : -1; strip < strip_count(); strip++) {
             if (strip == next_round) {
-                if (strip > 0 || !addend_leads(p))
+                if (strip > 0 || !matrix_leads(p))
                     request_round(w, tile, staging, strip);
                 await_round(staging);
                 next_round += round_strips(is_narrow(p->c_mapping.type));
@@ -107,10 +130,9 @@ ARCH_DEVICE void linear_stage(const struct gemm_params *p, struct warp_tile tile
                               arch_shared staging)
 {
     const struct vector_pair *scales = &p->epilogue.scales[0];
-    await_boxes(0); /* the last tile has left the staging memory */
     if (p->terms & HAS_BIASES)
         stage_pair(p, &p->epilogue.biases[0], biases, staging, false);
-    if (p->terms & HAS_SCALES)
+    if (!cfg.lean && p->terms & HAS_SCALES)
         stage_pair(p, scales, load_pair(scales, tile), staging + cfg.staging_bytes / 2, true);
 }
 
@@ -128,7 +150,7 @@ ARCH_DEVICE void linear_terms(const struct warpgroup_params *w, uint32_t *acc, s
             scale_words_if_needed(p, p->alpha, acc, cfg.acc_words);
     }
     ARCH_ROLLED
-    for (int terms = p->terms; terms; terms &= terms - 1)
+    for (int terms = p->terms & (HAS_SCALES | HAS_BIASES | HAS_ADDEND); terms; terms &= terms - 1)
         apply_term(w, terms & -terms, tile, staging, acc);
     arch_warp_sync(); /* every lane has read its terms */
 }
@@ -137,11 +159,9 @@ ARCH_DEVICE void linear_terms(const struct warpgroup_params *w, uint32_t *acc, s
 
 /* Whole warp. A chunk of a 32-bit C is two boxes, unless it is one fragment. `box` is the half of the staging
  * memory that comes next. */
-ARCH_DEVICE void store_chunk_boxes(const struct warpgroup_params *w, struct chunk chunk, uint32_t *z,
-                                   int *box)
+ARCH_DEVICE void store_chunk_boxes(const struct gemm_params *p, struct target c, struct chunk chunk,
+                                   uint32_t *z, int *box)
 {
-    const struct gemm_params *p = &w->gemm;
-    int64_t plane = plane_of_c(p, chunk.at.batch);
     int half = (cfg.chunk_frags + 1) / 2;
     bool narrow = c_is(p, ARCH_BF16) || c_is(p, ARCH_F16);
     ARCH_UNROLL
@@ -155,24 +175,21 @@ ARCH_DEVICE void store_chunk_boxes(const struct warpgroup_params *w, struct chun
             move_c_box(p, true, ARCH_F16, z, cfg.chunk_frags, chunk.staging + *box);
         else
             move_c_box(p, true, ARCH_F32, z + fragment_at(0, j), half, chunk.staging + *box);
-        send_box(&w->c_map, chunk.staging + *box, plane, chunk.at.row, chunk.at.col + j * ARCH_MMA_SIDE, true,
+        send_box(c, chunk.staging + *box, chunk.at.row, chunk.at.col + j * ARCH_MMA_SIDE, true,
                  p->c_mapping.by_rows);
         *box ^= cfg.staging_bytes / 2;
     }
 }
 
 /* Whole warp. Lanes store what TMA cannot: an unaligned C, a ragged end of its lines, or part of a box. */
-ARCH_DEVICE void linear_store(const struct warpgroup_params *w, uint32_t *acc, struct warp_tile tile,
-                              arch_shared staging)
+ARCH_DEVICE void linear_store(const struct gemm_params *p, struct target c, uint32_t *acc,
+                              struct warp_tile tile, arch_shared staging)
 {
-    const struct gemm_params *p = &w->gemm;
-    bool boxed = boxes_serve(p, tile);
-    if (cfg.box_frags && boxed && c_is(p, input_type())) {
-        int64_t plane = plane_of_c(p, tile.batch);
+    if (cfg.box_frags && c.map && c_is(p, input_type())) {
         if (p->c_mapping.by_rows)
-            store_boxes(&w->c_map, plane, acc, tile, staging, true);
+            store_boxes(c, acc, tile, staging, true);
         else
-            store_boxes(&w->c_map, plane, acc, tile, staging, false);
+            store_boxes(c, acc, tile, staging, false);
         return;
     }
     struct chunk_walk walk = {tile, 0, 0};
@@ -180,8 +197,8 @@ ARCH_DEVICE void linear_store(const struct warpgroup_params *w, uint32_t *acc, s
     ARCH_ROLLED
     do {
         struct chunk chunk = take_chunk(&walk, tile, acc, staging);
-        if (boxed)
-            store_chunk_boxes(w, chunk, acc, &box);
+        if (c.map && !cfg.lean)
+            store_chunk_boxes(p, c, chunk, acc, &box);
         else
             store_chunk(array_c(p), chunk, acc);
     } while (has_chunk(&walk));

@@ -1,5 +1,6 @@
-/* How the linear epilogue's addend, usually the old C, arrives: by TMA, in boxes, into the warp's own staging
- * memory. A round is as many strips as that holds. As the first round loads, any others go to L2. */
+/* How the linear epilogue's matrix, the addend or derivative_at, arrives: by TMA, in boxes, into the warp's
+ * own staging memory. A round is as many strips as that holds. As the first round loads, any others go to L2.
+ */
 
 #include "gemm/kernel/epilogue/store_tma.h"
 
@@ -20,23 +21,19 @@ ARCH_DEVICE int round_strips(bool narrow)
     return narrow ? narrow_strips : narrow_strips / 2;
 }
 
-/* A box's lines are at most 128 bytes long, so a strip of 32-bit elements may be two. */
-ARCH_DEVICE int addend_box_frags(bool narrow)
-{
-    return least(cfg.strip_frags, narrow ? 4 : 2);
-}
-
 /* Whole warp. Loads the round that starts with strip `first`. A box that lies outside C repeats one inside
  * it, since a map of pointers cannot serve it. */
 ARCH_DEVICE void request_round(const struct warpgroup_params *w, struct warp_tile tile,
                                const struct staging *staging, int first)
 {
-    bool narrow = is_narrow(w->gemm.c_mapping.type), by_rows = w->gemm.c_mapping.by_rows;
+    bool narrow = is_narrow(matrix_type(w->gemm.c_mapping.type)),
+         by_rows = cfg.lean || w->gemm.c_mapping.by_rows;
     int frag_bytes = NARROW_FRAG_BYTES * (narrow ? 1 : 2), begin = first * cfg.strip_frags;
     int loaded = least(strip_count() - first, round_strips(narrow)) * cfg.strip_frags;
     int end = first == 0 ? cfg.frags_m * cfg.frags_n : begin + loaded;
-    int last_row = (tile.m_end - 1) & -ARCH_MMA_SIDE, last_col = (tile.n_end - 1) & -ARCH_MMA_SIDE;
-    int64_t plane = batch_plane(w->addend_planes, &w->gemm.epilogue.inputs[PASS_LINEAR], tile.batch);
+    int last_row = (tile.m_end - 1) & -ARCH_MMA_SIDE, last_col = (tile.n_end - 1) & -WIDTH_STEP;
+    int pass = cfg.activates && w->gemm.terms & HAS_DERIVATIVE ? PASS_FINAL : PASS_LINEAR;
+    int64_t plane = batch_plane(w->matrix_planes, &w->gemm.epilogue.inputs[pass], tile.batch);
     arch_tensor_store_wait(0);
     arch_async_fence();
     arch_warp_sync(); /* the stores and every lane have finished with the staging memory */
@@ -44,14 +41,14 @@ ARCH_DEVICE void request_round(const struct warpgroup_params *w, struct warp_til
         return;
     arch_barrier_expect(staging->barrier, loaded * frag_bytes);
     ARCH_ROLLED
-    for (uint32_t frag = begin; (int)frag < end; frag += addend_box_frags(narrow)) {
+    for (uint32_t frag = begin; (int)frag < end; frag += matrix_box_frags(cfg.strip_frags, narrow)) {
         int row = least(tile.row + (int)(frag / cfg.frags_n) * cfg.frag_pitch, last_row);
         int col = least(tile.col + (int)(frag % cfg.frags_n) * ARCH_MMA_SIDE, last_col);
         if ((int)frag < begin + loaded)
-            arch_tensor_load(ARCH_LOAD_DEFAULT, staging->start + (frag - begin) * frag_bytes, &w->addend_map,
+            arch_tensor_load(ARCH_LOAD_DEFAULT, staging->start + (frag - begin) * frag_bytes, &w->matrix_map,
                              by_rows ? col : row, by_rows ? row : col, plane, staging->barrier, 0);
         else
-            arch_tensor_prefetch_box(&w->addend_map, by_rows ? col : row, by_rows ? row : col, plane);
+            arch_tensor_prefetch_box(&w->matrix_map, by_rows ? col : row, by_rows ? row : col, plane);
     }
 }
 
@@ -66,7 +63,8 @@ ARCH_DEVICE void await_round(struct staging *staging)
 ARCH_DEVICE void read_strip(const struct gemm_params *p, enum arch_type type, arch_shared staging,
                             uint32_t strip, uint32_t *x)
 {
-    int frags = addend_box_frags(is_narrow(type)), frag_bytes = NARROW_FRAG_BYTES * (is_narrow(type) ? 1 : 2);
+    int frags = matrix_box_frags(cfg.strip_frags, is_narrow(type)),
+        frag_bytes = NARROW_FRAG_BYTES * (is_narrow(type) ? 1 : 2);
     staging += strip % round_strips(is_narrow(type)) * cfg.strip_frags * frag_bytes;
     ARCH_UNROLL
     for (int j = 0; j < cfg.strip_frags; j += frags)

@@ -1,4 +1,6 @@
 /* The general epilogue's arithmetic, on the accumulators of one chunk. */
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_PASSES_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_PASSES_H
 
 #include "gemm/kernel/epilogue/terms.h"
 #include "gemm/kernel/epilogue/user.h"
@@ -85,38 +87,43 @@ ARCH_DEVICE void add_biases(const struct gemm_params *p, struct pair_values valu
         apply_pair(p, chunk.staging, JOIN_BIASES, 0, z);
 }
 
-/* z plus the earlier panels' sums, z plus beta times the addend, or z times the derivative at a matrix. */
+/* For one fragment: z plus the earlier panels' sums, z plus beta times the addend, or z times the derivative
+ * at a matrix. `x` has the matrix's values. */
+ARCH_DEVICE void join_matrix(const struct gemm_params *p, number beta, int pass, uint32_t *z, uint32_t *x)
+{
+    bool exact = is_exact(p) || (cfg.type == ARCH_I8 && pass == PASS_PARTIAL);
+    if (pass == PASS_PARTIAL)
+        beta = exact ? 1 : number_of(1);
+    if (pass != PASS_FINAL) {
+        ARCH_UNROLL
+        for (int i = 0; i < frag_accs(); i++)
+            set_number(z, i, times_plus(exact, beta, get_number(x, i), get_number(z, i)));
+    } else if (cfg.acc_bytes == 8) {
+        ARCH_ROLLED
+        for (int turn = 0; turn < frag_accs(); turn++) {
+            set_number(x, 0, number_of(derivative64(p->epilogue.activation, get_real(x, 0))));
+            rotate_words(x, cfg.frag_words, 2);
+        }
+        bool is_relu = p->epilogue.activation == ACTIVATION_RELU;
+        ARCH_UNROLL
+        for (int i = 0; i < frag_accs(); i++)
+            set_number(z, i, is_relu && !get_number(x, i) ? 0 : times(get_number(z, i), get_number(x, i)));
+    } else {
+        times_derivative(p->epilogue.activation, z, x, cfg.frag_words);
+    }
+}
+
 ARCH_DEVICE void apply_matrix(const struct gemm_params *p, number beta, struct chunk chunk, int pass,
                               uint32_t *z)
 {
     const struct array *matrix = &p->epilogue.inputs[pass];
-    bool exact = is_exact(p) || (cfg.type == ARCH_I8 && pass == PASS_PARTIAL);
-    if (pass == PASS_PARTIAL)
-        beta = exact ? 1 : number_of(1);
     fetch_chunk(matrix, chunk);
     ARCH_ROLLED
     for (int j = 0; j < cfg.chunk_frags; j++) {
         /* One word is spare, or NVRTC shares local memory between this and an array of the same size. */
         uint32_t x[cfg.frag_words + 1];
         unstage_fragment(matrix, chunk.staging, x, j);
-        if (pass != PASS_FINAL) {
-            ARCH_UNROLL
-            for (int i = 0; i < frag_accs(); i++)
-                set_number(z, i, times_plus(exact, beta, get_number(x, i), get_number(z, i)));
-        } else if (cfg.acc_bytes == 8) {
-            ARCH_ROLLED
-            for (int turn = 0; turn < frag_accs(); turn++) {
-                set_number(x, 0, number_of(derivative64(p->epilogue.activation, get_real(x, 0))));
-                rotate_words(x, cfg.frag_words, 2);
-            }
-            bool is_relu = p->epilogue.activation == ACTIVATION_RELU;
-            ARCH_UNROLL
-            for (int i = 0; i < frag_accs(); i++)
-                set_number(z, i,
-                           is_relu && !get_number(x, i) ? 0 : times(get_number(z, i), get_number(x, i)));
-        } else {
-            times_derivative(p->epilogue.activation, z, x, cfg.frag_words);
-        }
+        join_matrix(p, beta, pass, z, x);
         rotate_words(z, chunk_words(), cfg.frag_words);
     }
 }
@@ -139,21 +146,28 @@ ARCH_DEVICE void activate_chunk(const struct gemm_params *p, uint32_t *z)
 }
 
 /* The user's function sees only elements of C, at the caller's own coordinates. */
+ARCH_DEVICE number user_element(const struct epilogue_params *f, double z, int batch, int row, int col)
+{
+    int64_t down = f->first_row + row, across = f->first_col + col;
+    return number_of(user_function(&f->user, z, f->swapped ? across : down, f->swapped ? down : across,
+                                   f->first_batch + batch));
+}
+
 ARCH_DEVICE void apply_user_function(const struct gemm_params *p, struct chunk chunk, uint32_t *z)
 {
-    const struct epilogue_params *f = &p->epilogue;
     int lane = fresh_lane();
     ARCH_ROLLED
     for (int j = 0; j < cfg.chunk_frags; j++) {
         ARCH_UNROLL
         for (int i = 0; i < frag_accs(); i++) {
             int row = acc_row(lane, i), col = j * cfg.frag_n + acc_col(lane, i);
-            int64_t down = f->first_row + chunk.at.row + row, across = f->first_col + chunk.at.col + col;
-            int64_t at_m = f->swapped ? across : down, at_n = f->swapped ? down : across;
-            int64_t batch = f->first_batch + chunk.at.batch;
             if (row < chunk.rows && col < chunk.cols)
-                set_number(z, i, number_of(user_function(&f->user, get_real(z, i), at_m, at_n, batch)));
+                set_number(z, i,
+                           user_element(&p->epilogue, get_real(z, i), chunk.at.batch, chunk.at.row + row,
+                                        chunk.at.col + col));
         }
         rotate_words(z, chunk_words(), cfg.frag_words);
     }
 }
+
+#endif

@@ -14,6 +14,12 @@ ARCH_DEVICE bool is_narrow(int type)
     return cfg.acc_bytes == 8 ? type == ARCH_F32 : type == ARCH_F16 || type == ARCH_BF16;
 }
 
+/* A lean kernel's matrices all have the inputs' type. */
+ARCH_DEVICE int matrix_type(int type)
+{
+    return cfg.lean ? cfg.type : type;
+}
+
 /* The element of a narrow type in the low bits of a word. */
 ARCH_DEVICE number widen(int type, uint32_t bits)
 {
@@ -210,7 +216,7 @@ ARCH_DEVICE void store_as(const struct array *matrix, char *start, struct chunk 
 {
     struct window window = window_of(matrix, start, chunk, by_rows);
     const struct layout layout = {bytes, cfg.chunk_frags, by_rows, false};
-    if (bytes == 2 && matrix->type == ARCH_F16)
+    if (bytes == 2 && matrix_type(matrix->type) == ARCH_F16)
         move_row(true, ARCH_F16, layout, chunk.staging, fresh_lane(), z);
     else
         move_row(true, bytes == 2 ? ARCH_BF16 : ARCH_F32, layout, chunk.staging, fresh_lane(), z);
@@ -226,11 +232,11 @@ ARCH_DEVICE void store_chunk(const struct array *matrix, struct chunk chunk, uin
 {
     char *start = batch_start(matrix, chunk.at.batch);
     arch_warp_sync(); /* the staging memory is free */
-    if (matrix->by_rows && !is_narrow(matrix->type))
+    if (matrix->by_rows && !is_narrow(matrix_type(matrix->type)))
         store_as(matrix, start, chunk, z, cfg.acc_bytes, true);
     else if (matrix->by_rows)
         store_as(matrix, start, chunk, z, cfg.acc_bytes / 2, true);
-    else if (!is_narrow(matrix->type))
+    else if (!is_narrow(matrix_type(matrix->type)))
         store_as(matrix, start, chunk, z, cfg.acc_bytes, false);
     else
         store_as(matrix, start, chunk, z, cfg.acc_bytes / 2, false);

@@ -105,10 +105,10 @@ ARCH_DEVICE void stage_pair(const struct gemm_params *p, const struct vector_pai
     arch_warp_sync(); /* the values are staged */
 }
 
-enum pair_join { JOIN_SCALES, JOIN_BIASES, JOIN_COLS };
+enum pair_join { JOIN_SCALES, JOIN_BIASES, JOIN_COLS, JOIN_ROWS };
 
 /* Gives each accumulator of fragment (i, j) alpha times its row's and its column's staged value, or the sum
- * of the two, or the column's alone. */
+ * of the two, or one of them alone. */
 ARCH_DEVICE void join_pair(const struct gemm_params *p, arch_shared staging, int lane, int i, int j,
                            enum pair_join join, number alpha, uint32_t *x)
 {
@@ -121,9 +121,9 @@ ARCH_DEVICE void join_pair(const struct gemm_params *p, arch_shared staging, int
         int row = acc_row(0, index), col = acc_col(0, index), run = acc_run();
         if (col == 0 && join != JOIN_COLS)
             arch_shared_load(bytes, rows + row * bytes / 4, first_row + (i * ARCH_LANES + row) * bytes);
-        if (row == 0 && col % run == 0)
+        if (row == 0 && col % run == 0 && join != JOIN_ROWS)
             arch_shared_load(run * bytes, cols + col * bytes / 4, first_col + (j * cfg.frag_n + col) * bytes);
-        number value = get_number(cols, col);
+        number value = join == JOIN_ROWS ? get_number(rows, row) : get_number(cols, col);
         if (join == JOIN_SCALES)
             value = times(alpha, times(get_number(rows, row), value));
         set_number(x, index, join == JOIN_BIASES ? plus(is_exact(p), get_number(rows, row), value) : value);

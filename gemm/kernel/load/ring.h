@@ -1,4 +1,5 @@
-/* The warpgroup family's shared memory: a ring of stages, each consumer warp's staging, then the barriers. */
+/* The warpgroup family's shared memory: a ring of stages, each consumer warp's staging, the tile queue's
+ * slots, then the barriers. */
 #ifndef GEMMLET_GEMM_KERNEL_LOAD_RING_H
 #define GEMMLET_GEMM_KERNEL_LOAD_RING_H
 
@@ -20,14 +21,31 @@ enum barrier_kind {
     BARRIER_EMPTY,     /* by stage: every warp, here or in a peer, is done with what this block wrote to it */
     BARRIER_TURN,      /* by team: the other team has seen the last of its tile's stages land */
     BARRIER_REDUCTION, /* the cluster's slices of split-K have landed */
-    BARRIER_ADDEND     /* by consumer warp: a round of the addend has landed */
+    BARRIER_POSTED,    /* by slot of the queue: it holds a tile's index */
+    BARRIER_TAKEN,     /* by slot, in rank 0: every warp of the cluster has read it */
+    BARRIER_MATRIX     /* by consumer warp: a round of the epilogue's matrix has landed */
 };
+
+ARCH_DEVICE arch_shared queue_slot(int slot)
+{
+    return warp_staging(cfg.teams * cfg.warps_m) + slot * VEC_BYTES;
+}
 
 ARCH_DEVICE arch_shared barrier_at(enum barrier_kind kind, int index)
 {
-    const int stages = cfg.stages, teams = cfg.teams;
-    const int first[] = {0, stages, 2 * stages, 2 * stages + teams, 2 * stages + teams + 1};
-    return warp_staging(teams * cfg.warps_m) + 8 * (first[kind] + index);
+    const int turn = 2 * cfg.stages, posted = turn + cfg.teams + 1;
+    const int first[] = {
+        0, cfg.stages, turn, posted - 1, posted, posted + QUEUE_SLOTS, posted + 2 * QUEUE_SLOTS};
+    return queue_slot(QUEUE_SLOTS) + 8 * (first[kind] + index);
+}
+
+/* Every warp that stays, once. After it the barriers exist, and so do those of any peer that it signals. */
+ARCH_DEVICE void await_set_up(const struct warpgroup_params *w)
+{
+    if (w->meets)
+        arch_cluster_meet();
+    else
+        arch_block_sync();
 }
 
 struct cursor {

@@ -1,17 +1,6 @@
 /* The warpgroup family's load stage. A producer thread for each operand fills the ring by TMA, and multicasts
  * its slice of each tile that the cluster shares. All producers run the same code, so it is fetched once. */
-
-#include "gemm/kernel/load/ring.h"
-
-/* The multicast mask of the blocks that need the same tiles. This one is number `sharer` among them. */
-ARCH_DEVICE int sharing_ranks(const struct raster *r, int rank, int sharer, bool is_a)
-{
-    int ranks = 0;
-    ARCH_ROLLED
-    for (int i = 0; i < (is_a ? r->cluster_n.by : r->cluster_m.by); i++)
-        ranks |= 1 << (rank + (i - sharer) * (is_a ? r->cluster_m.by : 1));
-    return ranks;
-}
+#include "gemm/kernel/schedule/queue.h"
 
 /* This block's slice of a work tile's tiles of one operand. */
 struct slice {
@@ -20,12 +9,13 @@ struct slice {
     int x, y;   /* the corner of its first box */
     int dx, dy; /* and the move to the next tile's */
     int offset; /* bytes from the start of a stage */
-    int boxes;
+    int boxes, box_rows;
     int expect; /* the bytes of all the slices */
 };
 
-/* A tile or a slice that lies wholly outside the matrix repeats one inside it. It cannot be left out,
- * since a block keeps in step with its peers by waiting for their slices. */
+/* The block is number `sharer` of those that need these tiles. A tile or a slice that lies wholly outside the
+ * matrix repeats one inside it. It cannot be left out, since a block keeps in step with its peers by waiting
+ * for their slices. */
 ARCH_DEVICE struct slice find_slice(const struct warpgroup_params *w, int operand, int sharer,
                                     struct work_tile work)
 {
@@ -33,77 +23,94 @@ ARCH_DEVICE struct slice find_slice(const struct warpgroup_params *w, int operan
     int row = least(operand == OPERAND_A ? work.m0 : work.n0, input->last_row), k = work.k_begin * cfg.tile_k;
     const struct tma_slicing *slicing = &input->slicings[row == input->last_row];
     int first = sharer * slicing->pitch;
-    bool k_major = cfg.k_major_only || input->mapping.by_rows;
+    bool k_major = cfg.k_major_only || input->k_major;
     struct slice slice = {
-        &w->maps[operand][slicing->map],
-        batch_plane(input->mapping.planes, &w->gemm.operands[operand], work.batch),
+        &w->maps[operand][row == input->last_row],
+        batch_plane(input->planes, &w->gemm.operands[operand], work.batch),
         k_major ? k : row,
         k_major ? row + (first < slicing->rows ? first : 0) : k + first,
         k_major ? cfg.tile_k : 0,
         k_major ? 0 : cfg.tile_k,
         input->offset + first * (k_major ? WGMMA_ROW_BYTES : input->box_rows * arch_type_bytes(input_type())),
         cfg.k_major_only ? 1 : slicing->boxes,
+        input->box_rows,
         slicing->bytes};
     return slice;
 }
 
-/* Memory is idle from the end of one kernel until the next may read, so the first tiles go to L2 then.
- * The clusters that will read the same tiles take turns, since asking twice is slow. */
-ARCH_DEVICE void prefetch_tiles(const struct warpgroup_params *w, int operand, struct slice slice,
-                                struct work_tile work)
+/* One thread. Arrives at a stage's full barrier, and starts the slice's boxes on their way to it. */
+ARCH_DEVICE void load_slice_boxes(struct slice slice, int policy, int ranks, int stage)
 {
-    bool is_a = operand == OPERAND_A;
-    if (work.k_tiles > 0 && slice.map != w->maps[operand]) /* the set-up has asked for the first */
-        arch_tensor_prefetch(slice.map);
+    arch_shared full = barrier_at(BARRIER_FULL, stage), to = stage_at(stage) + slice.offset;
+    arch_barrier_expect(full, slice.expect);
     ARCH_ROLLED
-    for (int tile = is_a ? work.cluster_col : work.cluster_row; tile < least(work.k_tiles, w->prefetch_tiles);
-         tile += is_a ? w->gemm.raster.cols : w->gemm.raster.rows) {
-        ARCH_ROLLED
-        for (int box = 0; box < slice.boxes; box++)
-            arch_tensor_prefetch_box(slice.map, slice.x + tile * slice.dx + box * w->inputs[operand].box_rows,
-                                     slice.y + tile * slice.dy, slice.z);
+    do {
+        arch_tensor_load((enum arch_load_policy)policy, to, slice.map, slice.x, slice.y, slice.z, full,
+                         ranks);
+        to += slice.box_rows * WGMMA_ROW_BYTES;
+        slice.x += slice.box_rows;
+    } while (--slice.boxes > 0);
+}
+
+ARCH_DEVICE void load_tiles(struct slice slice, int policy, int ranks, int tiles, struct cursor cursor)
+{
+    ARCH_ROLLED
+    for (; tiles > 0; tiles--, slice.x += slice.dx, slice.y += slice.dy, advance(&cursor)) {
+        arch_barrier_wait(barrier_at(BARRIER_EMPTY, cursor.stage), cursor.parity);
+        load_slice_boxes(slice, policy, ranks, cursor.stage);
     }
 }
 
-ARCH_DEVICE void load_tiles(const struct tma_input *input, int ranks, struct slice slice, int tiles,
-                            struct cursor *cursor)
+/* Whole warp. A short kernel spends much of its time getting here, so the first slice is worked out while the
+ * barriers are being set up. */
+ARCH_DEVICE void produce(const struct warpgroup_params *w, int operand)
 {
-    enum arch_load_policy policy = (enum arch_load_policy)input->policy;
-    int box_rows = input->box_rows;
-    ARCH_ROLLED
-    for (int tile = 0; tile < tiles; tile++, slice.x += slice.dx, slice.y += slice.dy, advance(cursor)) {
-        arch_shared full = barrier_at(BARRIER_FULL, cursor->stage);
-        arch_barrier_wait(barrier_at(BARRIER_EMPTY, cursor->stage), cursor->parity);
-        arch_barrier_expect(full, slice.expect);
-        int box = 0;
-        ARCH_ROLLED
-        do {
-            arch_shared to = stage_at(cursor->stage) + slice.offset + box * box_rows * WGMMA_ROW_BYTES;
-            arch_tensor_load(policy, to, slice.map, slice.x + box * box_rows, slice.y, slice.z, full, ranks);
-        } while (++box < slice.boxes);
-    }
-}
-
-ARCH_DEVICE void produce(const struct warpgroup_params *w, struct scheduler scheduler, struct work_tile work,
-                         int operand)
-{
-    bool is_a = operand == OPERAND_A, alone = w->inputs[operand].alone;
-    int sharer = alone ? 0 : is_a ? scheduler.block.n : scheduler.block.m, first = scheduler.index;
-    int ranks = alone ? 0 : sharing_ranks(&w->gemm.raster, scheduler.block.rank, sharer, is_a);
+    const struct tma_input *input = &w->inputs[operand];
+    struct scheduler scheduler = cluster_scheduler(&w->gemm);
+    struct work_tile work = first_tile(&scheduler);
+    bool is_a = operand == OPERAND_A, posts = is_a && is_queued(w);
+    int sharer = !input->sharers ? 0 : is_a ? scheduler.block.n : scheduler.block.m;
+    int ranks = input->sharers << (scheduler.block.rank - sharer * (is_a ? w->gemm.raster.cluster_m.by : 1));
     struct cursor cursor = {0, 1}; /* every stage starts empty */
     ARCH_ROLLED
     do {
         struct slice slice = find_slice(w, operand, sharer, work);
-        if (scheduler.index == first)
-            prefetch_tiles(w, operand, slice, work);
+        if (scheduler.turn == 0)
+            await_set_up(w);
         arch_wait_for_predecessor();
-        load_tiles(&w->inputs[operand], ranks, slice, work.k_tiles, &cursor);
-    } while (next_tile(&scheduler, &work));
+        if (arch_elect()) {
+            uint32_t ticket = posts ? draw_ticket(w, &scheduler) : 0;
+            if (ranks) /* each case has a loop without branches */
+                load_tiles(slice, input->policy, ranks, work.k_tiles, cursor);
+            else
+                load_tiles(slice, input->policy, 0, work.k_tiles, cursor);
+            if (posts)
+                post_tile(&scheduler, ticket);
+        }
+        arch_warp_sync(); /* no lane waits for a tile that is yet to be posted */
+        advance_by(&cursor, work.k_tiles);
+    } while (next_tile(w, &scheduler, &work));
     /* Any sooner, and the next kernel's prefetches would compete with these copies. */
     arch_launch_dependents();
 
     /* The block must outlive its peers' last signals. */
+    if (posts)
+        close_queue(&scheduler);
     ARCH_ROLLED
     for (int i = 0; i < cfg.stages && w->peers > 1; i++, advance(&cursor))
         arch_barrier_wait(barrier_at(BARRIER_EMPTY, cursor.stage), cursor.parity);
+}
+
+/* Whole warp. Memory would be idle until the producers have found their first slices and TMA has fetched its
+ * maps, or until the previous kernel has finished. So the grid's warps deal out the first cache lines of an
+ * operand, whichever blocks will need them, and ask L2 for those. */
+ARCH_DEVICE void warm_up(const struct warm_up *lines)
+{
+    ARCH_ROLLED
+    for (int line = arch_block() * ARCH_LANES + this_lane(); line < lines->lines;
+         line += arch_blocks() * ARCH_LANES) {
+        uint32_t run = quotient(line, lines->run);
+        arch_prefetch(lines->start + run * lines->run_step +
+                      (uint32_t)(line - run * lines->run.by) * lines->step);
+    }
 }

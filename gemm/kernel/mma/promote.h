@@ -9,8 +9,8 @@ ARCH_DEVICE void multiply_apart(enum arch_type formats, const struct mma *mma, i
     arch_wgmma_fence();
     ARCH_UNROLL
     for (int step = 0; step < cfg.steps; step++)
-        issue_wgmma(formats, mma->extra[0], stage, group_row(mma->group, i), step, step, mma->k_major,
-                    step > 0);
+        issue_wgmma(formats, mma->width, mma->extra[0], stage, group_row(mma->group, i), step, step,
+                    mma->k_major, step > 0);
     arch_wgmma_commit();
     arch_wgmma_wait(0);
     arch_wgmma_settle(mma->extra[0], cfg.acc_words / cfg.frags_m);

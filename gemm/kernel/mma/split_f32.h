@@ -28,6 +28,7 @@ ARCH_DEVICE bool cell_needs_fix_up(const struct gemm_params *p, struct warp_tile
     uint32_t unfit = 0;
     at.row &= -SPLIT_F32_CELL;
     at.col &= -SPLIT_F32_CELL;
+    at.n_end = p->n; /* a cell may be wider than a tile */
     ARCH_UNROLL
     for (int row = 0; row < SPLIT_F32_CELL; row += SPLIT_F32_BAND)
         unfit |= tail_word(p, OPERAND_A, at, row, TAIL_UNFIT) | tail_word(p, OPERAND_B, at, row, TAIL_UNFIT);
@@ -41,11 +42,11 @@ ARCH_DEVICE void split_f32_by_wgmma(const struct mma *mma, int stage)
     arch_wgmma_fence();
     ARCH_UNROLL
     for (int step = 0; step < half; step++)
-        issue_wgmma(ARCH_F16, mma->extra[0], stage, row, step, step, mma->k_major, step > 0);
+        issue_wgmma(ARCH_F16, mma->width, mma->extra[0], stage, row, step, step, mma->k_major, step > 0);
     arch_wgmma_commit();
     ARCH_UNROLL
     for (int step = 0; step < cfg.steps; step++)
-        issue_wgmma(ARCH_F16, mma->extra[1], stage, row, step, step ^ half, mma->k_major, true);
+        issue_wgmma(ARCH_F16, mma->width, mma->extra[1], stage, row, step, step ^ half, mma->k_major, true);
     arch_wgmma_commit();
     arch_wgmma_wait(1);
     arch_wgmma_settle(mma->extra[0], cfg.acc_words);

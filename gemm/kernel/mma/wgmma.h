@@ -31,10 +31,10 @@ ARCH_DEVICE uint64_t describe(const struct operand *operand, bool k_major, int s
 
 /* Starts the product of step `a_step` of A's rows from `row` on, and step `b_step` of B. The further
  * operands' tiles follow B's, so one instruction takes them all. */
-ARCH_DEVICE void issue_wgmma(enum arch_type type, uint32_t *acc, int stage, int row, int a_step, int b_step,
-                             const bool k_major[2], bool accumulate)
+ARCH_DEVICE void issue_wgmma(enum arch_type type, int width, uint32_t *acc, int stage, int row, int a_step,
+                             int b_step, const bool k_major[2], bool accumulate)
 {
-    arch_wgmma(type, cfg.tile_n * cfg.products, acc,
+    arch_wgmma(type, width * cfg.products, acc,
                describe(&cfg.operands[OPERAND_A], k_major[0], stage, row, a_step), k_major[0],
                describe(&cfg.operands[OPERAND_B], k_major[1], stage, 0, b_step), k_major[1], accumulate);
 }
@@ -46,6 +46,7 @@ struct mma {
     uint32_t *extra[2]; /* as many words again, each; they take no registers unless the step uses them */
     bool k_major[2];    /* A, and B */
     int group;          /* for wgmma: the warpgroup's number in its team */
+    int width;          /* and the columns that it multiplies, a constant */
     arch_shared ring;   /* without wgmma: the first stage, */
     uint32_t lanes[2];  /* and the lane_offset of A and of B */
 };
@@ -58,7 +59,7 @@ ARCH_DEVICE void issue_stage(const struct mma *mma, int stage)
     for (int step = 0; step < cfg.steps; step++) {
         ARCH_UNROLL
         for (int i = 0; i < cfg.frags_m; i++)
-            issue_wgmma(input_type(), mma->acc + fragment_at(i * cfg.products, 0), stage,
+            issue_wgmma(input_type(), mma->width, mma->acc + fragment_at(i * cfg.products, 0), stage,
                         group_row(mma->group, i), step, step, mma->k_major, true);
     }
     arch_wgmma_commit();

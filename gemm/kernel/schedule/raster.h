@@ -17,14 +17,13 @@ struct work_tile {
     int batch, m0, n0; /* the tile's corner, which may lie outside C in a cluster */
     int m_end, n_end;
     int64_t k_end;
-    int k_begin, k_tiles;         /* in tiles */
-    int cluster_row, cluster_col; /* of its cluster tile */
+    int k_begin, k_tiles; /* in tiles */
 };
 
 ARCH_DEVICE struct work_tile raster_tile(const struct gemm_params *p, struct block_coords block, int index)
 {
     const struct raster *r = &p->raster;
-    struct work_tile work = {0, 0, 0, p->m, p->n, p->k, 0, 0, 0, 0};
+    struct work_tile work = {0, 0, 0, p->m, p->n, p->k, 0, 0};
     struct k_shares shares = r->whole_k;
     int slice = 0;
     if (index >= r->whole_tiles) {
@@ -44,10 +43,12 @@ ARCH_DEVICE struct work_tile raster_tile(const struct gemm_params *p, struct blo
     if (band == r->last_band)
         rows = r->last_band_rows;
     int col = quotient(index, rows);
-    work.cluster_row = band * r->band_rows.by + index - col * rows.by;
-    work.cluster_col = band & 1 ? r->cols - 1 - col : col;
-    work.m0 = (work.cluster_row * r->cluster_m.by + block.m) * cfg.tile_m;
-    work.n0 = (work.cluster_col * r->cluster_n.by + block.n) * cfg.tile_n;
+    int row = band * r->band_rows.by + index - col * rows.by;
+    col = band & 1 ? r->cols - 1 - col : col;
+    work.m0 = (row * r->cluster_m.by + block.m) * cfg.tile_m;
+    work.n0 = (col * r->cluster_n.by + block.n) * (cfg.narrowest ? r->width : cfg.tile_n);
+    if (cfg.narrowest)
+        work.n_end = least(work.n_end, work.n0 + r->width);
     return work;
 }
 

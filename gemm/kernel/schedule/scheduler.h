@@ -1,7 +1,8 @@
 /* The tile scheduler, which hands each block its work tiles. Every family calls it.
  *
- * It is static: cluster c takes the raster's tiles c, c + clusters, and so on. A launch with a cluster for
- * each tile leaves the balancing to the hardware. A tile's bits must not depend on which block takes it. */
+ * Cluster c starts with the raster's tile c. A launch with a cluster for each tile leaves the balancing to
+ * the hardware, and persistent blocks go on as queue.h says. A tile's bits must not depend on which block
+ * takes it. */
 #ifndef GEMMLET_GEMM_KERNEL_SCHEDULE_SCHEDULER_H
 #define GEMMLET_GEMM_KERNEL_SCHEDULE_SCHEDULER_H
 
@@ -11,11 +12,12 @@ struct scheduler {
     const struct gemm_params *p;
     struct block_coords block;
     int index; /* of the tile at hand */
+    int turn;  /* tiles that this cluster had before it */
 };
 
 ARCH_DEVICE struct scheduler cluster_scheduler(const struct gemm_params *p)
 {
-    struct scheduler self = {p, {0, 0, 0, 0}, arch_block()};
+    struct scheduler self = {p, {0, 0, 0, 0}, arch_block(), 0};
     if (ARCH_HAS(ARCH_CLUSTERS)) {
         const struct raster *r = &p->raster;
         self.index = quotient(arch_block(), r->cluster);
@@ -31,7 +33,7 @@ ARCH_DEVICE struct scheduler cluster_scheduler(const struct gemm_params *p)
 /* For a block with no cluster, whose teams each take one tile. */
 ARCH_DEVICE struct scheduler team_scheduler(const struct gemm_params *p, int team)
 {
-    struct scheduler self = {p, {0, 0, 0, 0}, arch_block() * cfg.teams + team};
+    struct scheduler self = {p, {0, 0, 0, 0}, arch_block() * cfg.teams + team, 0};
     return self;
 }
 
@@ -47,14 +49,20 @@ ARCH_DEVICE struct work_tile first_tile(const struct scheduler *self)
     return raster_tile(self->p, self->block, index);
 }
 
-/* False if this cluster has no more. */
-ARCH_DEVICE bool next_tile(struct scheduler *self, struct work_tile *work)
+/* Moves on to the tile with that index. False if there is none. */
+ARCH_DEVICE bool go_to_tile(struct scheduler *self, int index, struct work_tile *work)
 {
-    self->index += quotient(arch_blocks(), self->p->raster.cluster);
+    self->index = index;
+    self->turn++;
     if (!has_tile(self))
         return false;
-    *work = raster_tile(self->p, self->block, self->index);
+    *work = raster_tile(self->p, self->block, index);
     return true;
+}
+
+ARCH_DEVICE int grid_clusters(const struct scheduler *self)
+{
+    return quotient(arch_blocks(), self->p->raster.cluster);
 }
 
 #endif

@@ -41,13 +41,13 @@ ARCH_DEVICE struct warp_tile owned_tile(const struct scheduler *s, struct work_t
     return tile;
 }
 
-/* One thread, before the cluster first meets. The barrier's phase ends when the block's buffer is full. */
+/* One thread, before the cluster first meets. The barrier's phase ends when its peers' slices have landed. */
 ARCH_DEVICE void open_cluster_reduction(const struct scheduler *s, arch_shared barrier)
 {
     arch_barrier_init(barrier, 1);
     arch_barrier_publish();
-    arch_barrier_expect(barrier, s->p->raster.cluster_k * owned_columns(s) * column_vecs() * cfg.acc_threads *
-                                     VEC_BYTES);
+    arch_barrier_expect(barrier, (s->p->raster.cluster_k - 1) * owned_columns(s) * column_vecs() *
+                                     cfg.acc_threads * VEC_BYTES);
 }
 
 /* Every thread that is left in the cluster. The blocks that share a tile deal out its columns of
@@ -66,8 +66,13 @@ ARCH_DEVICE void reduce_in_cluster(const struct scheduler *s, uint32_t *acc, arc
     ARCH_UNROLL
     for (int j = 0; j < cfg.frags_n; j++) {
         ARCH_UNROLL
-        for (int i = 0; i < column_vecs(); i++)
-            arch_cluster_store(owner, to + i * pitch, acc + vec_at(j * column_vecs() + i), barrier);
+        for (int i = 0; i < column_vecs(); i++) {
+            const uint32_t *words = acc + vec_at(j * column_vecs() + i);
+            if (owner == s->block.rank) /* the cluster's network is slow, even from a block to itself */
+                arch_shared_store(VEC_BYTES, to + i * pitch, words);
+            else
+                arch_cluster_store(owner, to + i * pitch, words, barrier);
+        }
         to += column_bytes;
         if (to == first + owned * column_bytes) {
             to = first;
@@ -91,12 +96,11 @@ ARCH_DEVICE void reduce_in_cluster(const struct scheduler *s, uint32_t *acc, arc
 
 /* ---- Across the grid, through scratch memory ---- */
 
-/* Replaces the first `vecs` of the accumulators with the total of the slices at `from`. Many loads are in
+/* Adds the slices at `from` to the first `vecs` of the accumulators. Many loads are in
  * flight at once: `wide` vectors of each of `deep` slices. */
 ARCH_DEVICE void gather_slices(uint32_t *acc, int vecs, const char *from, int slices, int slice_bytes)
 {
     int all = cfg.acc_words / 4, wide = least(all, cfg.gather_loads), deep = cfg.gather_loads / wide;
-    clear_words(acc, cfg.acc_words);
     ARCH_ROLLED
     for (int slice = 0; slice < slices; slice += deep, from += deep * slice_bytes) {
         ARCH_UNROLL
@@ -129,7 +133,7 @@ ARCH_DEVICE bool reduce_in_grid(const struct scheduler *s, int warp, uint32_t *a
 {
     const struct raster *r = &s->p->raster;
     int index = (int)arch_afresh((uint32_t)s->index) - r->whole_tiles; /* kept out of the main loop */
-    if (!reaches_c(tile) || index < 0)
+    if (!reaches_c(tile) || index < 0 || cfg.never_splits)
         return reaches_c(tile);
     int slice = quotient(index, r->split_tiles), split_tile = index - slice * r->split_tiles.by;
     int slot = (split_tile * r->cluster.by + s->block.rank) * (cfg.acc_threads / ARCH_LANES) + warp;
@@ -155,7 +159,13 @@ ARCH_DEVICE bool reduce_in_grid(const struct scheduler *s, int warp, uint32_t *a
         const uint32_t wiped[2] = {0, 0};
         arch_store(ARCH_STORE_CG, 8, counter, wiped);
     }
-    gather_slices(acc, vecs, s->p->split.accs + first, r->slices, slice_bytes);
+    /* Two slices have the same sum in either order, so this one need not be read back. That leaves out f64
+     * and AMD GPUs, whose sum of two NaNs is the first. */
+    bool keeps_own = cfg.uses_wgmma && r->slices == 2;
+    if (!keeps_own)
+        clear_words(acc, cfg.acc_words);
+    first += keeps_own && slice == 0 ? slice_bytes : 0;
+    gather_slices(acc, vecs, s->p->split.accs + first, r->slices - keeps_own, slice_bytes);
     return true;
 }
 

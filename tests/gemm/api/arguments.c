@@ -259,6 +259,7 @@ static void fields_of_the_epilogue(void)
     REFUSED("scale_m.single 2", args.scale_m.single = 2);
     REFUSED("activation 5", args.activation = 5);
     REFUSED("reserved 1", args.reserved = 1);
+    REFUSED("sm_limit -1", args.sm_limit = -1);
     REFUSED("bias_m.data NULL", args.bias_m.data = NULL);
     REFUSED("addend.data NULL", args.addend.data = NULL);
     REFUSED("save_z.data NULL", args.save_z.data = NULL);

@@ -204,14 +204,23 @@ static void check_rearranged(const struct layer *layer, struct config config)
     align_spec(&spec, draw(0, ALIGNMENTS - 1), draw(0, ALIGNMENTS - 1));
     arrange_terms(&spec);
     spec.batch = draw(0, 5) ? CHECK_STRIDED : CHECK_POINTERS;
-    config.swap = !config.gated && draw(0, 1);
-    if (layer->keeps_addend_aligned)
+    config.swap = !config.gated && !(config.lean && (spec.beta != 0 || spec.activation)) && draw(0, 1);
+    config.width = config.lean && config.tile_n > 32 ? config.tile_n - 8 * (int)draw(0, 7) : 0;
+    if (layer->keeps_addend_aligned && !spec.activation)
         keep_linear(&spec);
+    if (layer->keeps_addend_aligned && spec.activation) {
+        spec.c.layout = GEMMLET_ROW_MAJOR;
+        spec.batch = CHECK_STRIDED;
+        align_matrix(&spec.c, spec.m, spec.n, ALIGNED);
+        spec.derivative_at.layout = spec.derivative_at.type ? GEMMLET_ROW_MAJOR : 0;
+        if (spec.derivative_at.type)
+            align_matrix(&spec.derivative_at, spec.m, spec.n, ALIGNED);
+    }
     struct check *check = make_check(&spec);
     gemmlet_args args = check_args(check);
     struct config_text spelling = spell(&config);
     args.config = spelling.text;
-    check_rows(layer, args, draw(1, spec.m));
+    check_rows(layer, args, draw(config.lean ? 2 : 1, spec.m));
     args.config = NULL;
     if (kernel_type(&spec) == ARCH_F32 && draw(0, 1))
         args.precision = GEMMLET_PRECISION_SPLIT;
@@ -226,12 +235,16 @@ static void check_every_kernel(struct check_spec spec)
     struct layer layer = make_layer(spec);
     bool is_linear = !spec.activation && !spec.save_z.type && !spec.device_alpha && !spec.device_beta &&
                      (!spec.addend.type || spec.addend.type == spec.c.type);
+    bool is_usual = spec.c.type == spec.a.type && !spec.scale_m.type && !spec.scale_n.type;
     for (int checked = 0; checked < 8;) {
         for (int i = 0; i < catalogue_size; i++) {
             struct config config = line_config(&catalogue[i]);
             if (catalogue_serves(&catalogue[i], device->target, kernel_type(&spec)) &&
-                config.family != FAMILY_STREAMING && config.limbs == 1 &&
-                config.gated == (spec.b2.type != 0) && (catalogue[i].general || is_linear)) {
+                config.family != FAMILY_STREAMING && config.family != FAMILY_TINY && config.limbs == 1 &&
+                config.gated == (spec.b2.type != 0) &&
+                (catalogue[i].general ||
+                 (config.lean ? is_usual && (is_linear || config.teams * config.warps_m == 16)
+                              : is_linear))) {
                 layer.keeps_addend_aligned = !catalogue[i].general;
                 check_rearranged(&layer, config);
                 checked++;
@@ -264,6 +277,20 @@ static void every_kernel_with_linear_terms(void)
     struct check_spec spec =
         small_layer(this_test->type, LINEAR_TERMS & ~(unsigned)(draw(0, 1) * (WITH_SCALE_M | WITH_BIAS_M)));
     spec.addend.type = spec.c.type;
+    check_every_kernel(spec);
+}
+
+/* Lean kernels serve only these, which must agree with the others too. */
+static void every_kernel_on_the_usual_layer(void)
+{
+    static const unsigned layers[] = {0, WITH_BIAS_N | WITH_ADDEND, WITH_BIAS_M,
+                                      WITH_BIAS_N | WITH_ACTIVATION, WITH_DERIVATIVE};
+    enum arch_type type = this_test->variation % 2 ? ARCH_F16 : ARCH_BF16;
+    struct check_spec spec = layer_spec(type, (gemmlet_type)type, sized(300, 40), sized(264, 24),
+                                        sized(2056, 136), layers[this_test->variation]);
+    spec.addend.type = spec.addend.type ? spec.c.type : 0;
+    spec.derivative_at.type = spec.derivative_at.type ? spec.c.type : 0;
+    spec.activation = spec.activation ? GEMMLET_ACTIVATION_GELU_TANH : GEMMLET_ACTIVATION_NONE;
     check_every_kernel(spec);
 }
 
@@ -319,6 +346,9 @@ void add_invariance_tests(void)
     ADD_TYPED_TESTS("invariance", every_kernel_layout_and_alignment);
     ADD_TYPED_TESTS("invariance", every_kernel_with_an_epilogue);
     ADD_TYPED_TESTS("invariance", every_kernel_with_linear_terms);
+    for (int i = 0; i < 5; i++)
+        add_test(every_kernel_on_the_usual_layer, "invariance/every_kernel_on_the_usual_layer/%d", i)
+            ->variation = i;
     ADD_TYPED_TESTS("invariance", every_kernel_with_a_gate);
     ADD_TYPED_TESTS("invariance", many_m_with_an_epilogue);
 }

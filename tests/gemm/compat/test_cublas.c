@@ -338,6 +338,36 @@ static void a_workspace_lasts_until_the_stream_is_set(void **state)
     assert_no_faults();
 }
 
+static const struct arch_driver *unwatched;
+static int most_blocks;
+
+static gemmlet_status count_blocks(struct arch_device *on, const struct arch_kernel *kernel,
+                                   const struct arch_launch *launch)
+{
+    most_blocks = launch->blocks > most_blocks ? launch->blocks : most_blocks;
+    return unwatched->launch(on, kernel, launch);
+}
+
+static void the_sm_count_target_is_honoured(void **state)
+{
+    (void)state;
+    if (mode == REAL || device->target != ARCH_SM_90A)
+        skip();
+    struct arch_driver watched = *(unwatched = device->arch->driver);
+    watched.launch = count_blocks;
+    for (int target = 0; target <= 2; target += 2) {
+        struct cublas_case t = {bf16, STRIDED_EX, .m = 136, .n = 136, .k = 64};
+        case_open(&t, device);
+        assert_success(cublasSetSmCountTarget(handle, target));
+        most_blocks = 0;
+        device->arch->driver = &watched;
+        expect("a target", &t, CUBLAS_STATUS_SUCCESS, true);
+        device->arch->driver = unwatched;
+        assert_in_range(most_blocks, target ? 1 : 3, target ? target : INT32_MAX);
+    }
+    assert_no_faults();
+}
+
 static void matrices_and_vectors_are_copied(void **state)
 {
     (void)state;
@@ -398,7 +428,8 @@ static void settings_are_kept_and_checked(void **state)
     cublasPointerMode_t pointers;
     cublasAtomicsMode_t atomics;
     cudaStream_t stream;
-    int version, major;
+    int version, major, target;
+    assert_success(cublasSetSmCountTarget(handle, 3));
     assert_success(cublasSetMathMode(handle, wanted));
     assert_success(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
     assert_success(cublasSetAtomicsMode(handle, CUBLAS_ATOMICS_ALLOWED));
@@ -408,6 +439,7 @@ static void settings_are_kept_and_checked(void **state)
         EXPECT_STATUS(cublasSetWorkspace(handle, (void *)4100, 256), INVALID_VALUE);
     }
     EXPECT_STATUS(cublasSetPointerMode(handle, 2), INVALID_VALUE);
+    EXPECT_STATUS(cublasSetSmCountTarget(handle, -1), INVALID_VALUE);
     EXPECT_STATUS(cublasGetStream(handle, NULL), INVALID_VALUE);
     EXPECT_STATUS(cublasGetMathMode(handle, NULL), INVALID_VALUE);
     EXPECT_STATUS(cublasSetStream(NULL, NULL), NOT_INITIALIZED);
@@ -417,6 +449,7 @@ static void settings_are_kept_and_checked(void **state)
     assert_no_faults();
     assert_true(!cublasGetMathMode(handle, &math) && math == wanted);
     assert_true(!cublasGetPointerMode(handle, &pointers) && pointers == CUBLAS_POINTER_MODE_DEVICE);
+    assert_true(!cublasGetSmCountTarget(handle, &target) && target == 3);
     assert_true(!cublasGetAtomicsMode(handle, &atomics) && atomics == CUBLAS_ATOMICS_ALLOWED);
     assert_true(!cublasGetStream(handle, &stream) && stream == cudaStreamPerThread);
     assert_true(!cublasGetVersion(handle, &version) && !cublasGetProperty(MAJOR_VERSION, &major) &&
@@ -489,6 +522,7 @@ int main(int count, char **arguments)
         TEST(a_stream_can_be_captured),
         TEST(a_product_can_be_the_body_of_an_if_node),
         TEST(a_workspace_lasts_until_the_stream_is_set),
+        TEST(the_sm_count_target_is_honoured),
         TEST(matrices_and_vectors_are_copied),
         TEST(edges_are_right),
         TEST(pointers_need_only_their_elements_alignment),

@@ -11,6 +11,7 @@ enum { FACTOR_M = TRAITS, FACTOR_N, FACTOR_K, FACTOR_TYPE, FACTORS };
 static int64_t edge_length(int level, int64_t tile)
 {
     int64_t tiles = draw(1, sized(3, 1));
+    tile = max64(tile, 4);
     const int64_t lengths[] = {draw(0, 1) ? 1 : draw(2, tile - 2), tiles * tile - 1, tiles * tile,
                                tiles * tile + (draw(0, 2) ? 1 : draw(2, tile - 2))};
     return lengths[level];
@@ -22,7 +23,8 @@ static int64_t edge_depth(int level, const struct config *config)
     int64_t stages = config->stages;
     const int64_t tiles[] = {0, draw(1, max64(stages - 1, 1)), stages,
                              draw(stages + 1, sized(3 * stages, stages + 2))};
-    return level == 0 ? draw(1, config->tile_k - 1) : tiles[level] * config->tile_k + draw(-1, 1);
+    return level == 0 ? draw(1, max64(config->tile_k - 1, 1))
+                      : max64(tiles[level] * config->tile_k + draw(-1, 1), 1);
 }
 
 /* How many of the line's types come before `type`. */
@@ -139,10 +141,12 @@ static void check_linear_epilogue(const struct catalogue_line *line, enum arch_t
 {
     struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
     struct variant variant;
-    MUST(variant_for(&(struct plan_key){.type = (int32_t)type}, &base, device->target, &variant));
+    MUST(variant_for(&(struct plan_key){.type = (int16_t)type, .c.type = (int32_t)type}, &base,
+                     device->target, &variant));
     int shapes = cluster_configs(&base, type, clusters), outputs = arch_type_describe(type).outputs;
     for (int i = 0; i < 2 * ARCH_TYPE_COUNT && variant.epilogue == EPILOGUE_LINEAR; i++) {
-        for (int round = 0; round < sized(3, 1) && (outputs >> i / 2 & 1); round++) {
+        for (int round = 0;
+             round < sized(3, 1) && (outputs >> i / 2 & 1) && (!base.lean || i / 2 == (int)type); round++) {
             struct config config = clusters[draw(0, 1) ? 0 : draw(0, shapes - 1)];
             bool waves = config.cluster_k == 1 && (emulated ? draw(0, 3) == 0 : round == 0);
             config = launched(config, draw(0, 3) == 0 ? 2 : 1);

@@ -15,11 +15,16 @@ static int power_of_two(int least, int most)
 /* These know nothing of any family's constraints, so they also reach what the tuner's table leaves out. */
 static struct config draw_kernel(int family, bool gated, int limbs)
 {
+    bool is_tiny = family == FAMILY_TINY, has_tma = family == FAMILY_WARPGROUP;
     return (struct config){
         .family = family,
-        .tile_m = draw(0, 1) ? power_of_two(8, 512) : 64 * (int)draw(1, 4),
-        .tile_n = draw(0, 1) ? power_of_two(8, 512) : 16 * (int)draw(1, 16),
-        .tile_k = limbs > 1 ? 64 : power_of_two(2, 512),
+        .tile_m = is_tiny      ? power_of_two(1, 32)
+                  : draw(0, 1) ? power_of_two(8, 512)
+                               : 64 * (int)draw(1, 4),
+        .tile_n = is_tiny      ? power_of_two(1, 16)
+                  : draw(0, 1) ? power_of_two(8, 512)
+                               : 16 * (int)draw(1, 16),
+        .tile_k = limbs > 1 ? 64 : power_of_two(1, 512),
         .warps_m = draw(0, 1) ? power_of_two(1, 32) : (int)draw(1, 16),
         .warps_n = draw(0, 1) ? power_of_two(1, 16) : 1,
         .stages = draw(0, 2) ? (int)draw(2, 10) : 2,
@@ -29,6 +34,8 @@ static struct config draw_kernel(int family, bool gated, int limbs)
         .store_c = (int)draw(ARCH_STORE_DEFAULT, ARCH_STORE_VOLATILE),
         .gated = gated,
         .limbs = limbs,
+        .lean = has_tma && draw(0, 2) == 0,
+        .copiers = has_tma && draw(0, 2) == 0,
         .swap = gated && family == FAMILY_STREAMING,
         .cluster_m = 1,
         .cluster_n = 1,
@@ -46,6 +53,7 @@ static void draw_launch(struct config *config)
     config->split = draw(0, 1) ? 1 : (int)draw(2, 5);
     config->band = (int)draw(1, 20);
     config->swap = config->gated ? config->swap : (int)draw(0, 1);
+    config->width = draw(0, 2) ? 0 : (int)max64(config->tile_n - 8 * draw(0, 8), 0);
     config->pack = draw(0, 3) == 0;
 }
 
@@ -54,7 +62,7 @@ static bool fits(const struct config *config, enum arch_type type)
     struct variant variant;
     return variant_derive(config, device->target, type, true, true, &variant) == GEMMLET_OK &&
            variant.shared_bytes <= device->arch->info.block_shared_bytes &&
-           grid_of(device->arch, config, &variant, 1, 1, 1).wave > 0;
+           grid_of(device->arch, config, &variant, 1, 1, 1, 0).wave > 0;
 }
 
 /* The emulator affords many blocks only if they are small. */
@@ -87,6 +95,8 @@ static void check_drawn(int family, enum arch_type type, bool gated, int limbs)
     struct check_spec spec = few_tiles_spec(&config, type);
     if (draw(0, 1))
         add_terms(&spec, draw_terms());
+    if (config.lean && draw(0, 2))
+        keep_usual(&spec, config.swap);
     if (draw(0, 5) == 0)
         spec.batch = draw(0, 1) ? CHECK_POINTERS : CHECK_ALIGNED_POINTERS;
     check_with(&config, &spec, (struct call){.prepare = true});

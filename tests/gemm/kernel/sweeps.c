@@ -113,10 +113,12 @@ void add_sweep_tests(void)
         struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
         if (cluster_configs(&base, ARCH_F16, clusters) > 1)
             ADD_SWEEP(line, every_cluster);
-        ADD_SWEEP(line, every_split);
         ADD_SWEEP(line, every_k_through_two_pipelines);
         ADD_SWEEP(line, every_short_edge);
         ADD_SWEEP(line, every_band);
+        if (base.family == FAMILY_TINY)
+            continue;
+        ADD_SWEEP(line, every_split);
         ADD_SWEEP(line, more_parts_than_k_tiles);
     }
 }

@@ -96,7 +96,8 @@ static void force(enum arch_type type, int limbs, const char *more)
     for (const struct built_in_line *item = lines; item < lines + count; item++) {
         const struct config *c = &item->config;
         if (item->general && (item->types >> type & 1) && c->limbs == limbs && !c->gated &&
-            c->family != FAMILY_STREAMING && (!best || c->tile_m * c->tile_n < best->tile_m * best->tile_n))
+            c->family != FAMILY_STREAMING && c->family != FAMILY_TINY &&
+            (!best || c->tile_m * c->tile_n < best->tile_m * best->tile_n))
             best = c;
     }
     CHECK(best);

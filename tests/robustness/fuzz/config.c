@@ -37,10 +37,13 @@ static void check_source(const struct variant *variant)
 {
     static const char start[] =
         "#include \"arch/arch.h\"\n#include \"gemm/kernel/variant.h\"\nARCH_CONSTANT struct variant cfg = {";
+    static const char widths[] = "#define ARCH_WGMMA_WIDTHS(X) X(";
     char *source, end[64];
     CHECK(variant_source(variant, NULL, false, &source) == GEMMLET_OK);
-    CHECK(strncmp(source, start, strlen(start)) == 0);
-    const char *numbers = source + strlen(start);
+    CHECK(strncmp(source, widths, strlen(widths)) == 0);
+    const char *second = strchr(source, '\n') + 1;
+    CHECK(strncmp(second, start, strlen(start)) == 0);
+    const char *numbers = second + strlen(start);
     snprintf(end, sizeof end, "};\n#include \"gemm/kernel/%s.h\"\n", family_name(variant->family));
     CHECK(strcmp(numbers + strspn(numbers, "0123456789, "), end) == 0);
     free(source);

@@ -99,6 +99,9 @@ static void choose_tests(void)
 {
     add_stream_tests();
     add_line_tests(options.smallest);
+    add_lean_tests();
+    add_tiny_tests();
+    add_sharing_tests();
     add_random_config_tests();
     add_size_tests();
     add_sweep_tests();

@@ -38,6 +38,9 @@ void add_typed_tests(void (*run)(void), const char *name);
 
 void add_stream_tests(void);
 void add_line_tests(bool smallest_only);
+void add_lean_tests(void);
+void add_tiny_tests(void);
+void add_sharing_tests(void);
 void add_random_config_tests(void);
 void add_sweep_tests(void);
 void add_planner_tests(void);

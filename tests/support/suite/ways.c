@@ -18,7 +18,8 @@ void check_every_way(const struct check_spec *spec, struct call call, bool split
     struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
     for (int i = 0, count = configs_for(spec, configs); i < count; i++) {
         check_config(check, spec, call, &configs[i]);
-        for (int parts = 2; split && parts <= 8; parts += emulated ? 5 : 1) {
+        for (int parts = 2; split && configs[i].family != FAMILY_TINY && parts <= 8;
+             parts += emulated ? 5 : 1) {
             struct config config = configs[i];
             config.split = parts;
             check_config(check, spec, call, &config);
@@ -48,7 +49,8 @@ struct launches draw_launches(const struct check_spec *spec)
         if (along_k > 1)
             launches.spellings[launches.count++] = spell(&clusters[draw(1, min64(along_k - 1, sized(7, 2)))]);
         config.split = (int)draw(2, sized(5, 3));
-        launches.spellings[launches.count++] = spell(&config);
+        if (config.family != FAMILY_TINY)
+            launches.spellings[launches.count++] = spell(&config);
     }
     return launches;
 }
@@ -79,7 +81,7 @@ static bool may_need_scratch(const struct config *config, const struct check_spe
     bool aligned = is_aligned(&spec->a, spec->m, spec->k) && is_aligned(&spec->b, spec->k, spec->n) &&
                    (!spec->b2.type || is_aligned(&spec->b2, spec->k, spec->n)) &&
                    spec->batch == CHECK_STRIDED;
-    bool packs = config->family == FAMILY_WARPGROUP || config->pack;
+    bool packs = (config->family == FAMILY_WARPGROUP && !config->copiers) || config->pack;
     return config->split > 1 || config->limbs > 1 || (config->pack && type == ARCH_F32 && k_major) ||
            gemmlet_type_size(spec->a.type) != gemmlet_type_size(spec->b.type) ||
            (turns && config->family == FAMILY_STREAMING) || (packs && (turns || !aligned));
@@ -89,7 +91,9 @@ void check_with(const struct config *config, const struct check_spec *given, str
 {
     const struct built_in_line *line = kernels_line(device, config, kernel_type(given));
     struct check_spec served = *given, *spec = &served;
-    if (line && !line->general && !call.prepare)
+    if (line && !line->general && !call.prepare && config->lean)
+        keep_usual(spec, config->swap);
+    else if (line && !line->general && !call.prepare)
         keep_linear(spec);
     struct config_text spelling = spell(config);
     call.config = spelling.text;

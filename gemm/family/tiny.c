@@ -1,0 +1,126 @@
+/* The tiny family: its constraints, its parameters, and its cost. */
+#include "gemm/family/family.h"
+#include "gemm/problem/types.h"
+
+enum { MOST_ELEMENTS = 16, SECTOR = 32 }; /* in a tile; bytes that the nearest cache serves a lane at once */
+
+static gemmlet_status derive_tiny(const struct config *c, const struct arch_target_info *target,
+                                  struct variant *v)
+{
+    int bytes = element_size(v), elements = c->tile_m * c->tile_n;
+    if (arch_type_describe((enum arch_type)v->type).needs_mma || v->mma != MMA_PLAIN)
+        return UNSUPPORTED("the tiny family takes f16, bf16, f32 and f64, not %s",
+                           kernel_type_name((enum arch_type)v->type));
+    REQUIRE(c->warps_n == 1 && c->teams == 1 && !c->gated && c->stages <= 8,
+            "tiny needs warps of Nx1, at most 8 stages, one team and no gate");
+    REQUIRE((c->tile_n == 1 || c->tile_n * bytes == VEC_BYTES) && is_power_of_two(c->tile_m) &&
+                elements * v->acc_bytes <= 4 * MOST_ELEMENTS,
+            "the tile's n must be 1 or %d, and its m a power of two that makes at most %d elements",
+            VEC_BYTES / bytes, 4 * MOST_ELEMENTS / v->acc_bytes);
+    REQUIRE(c->tile_k == 1 ||
+                (is_power_of_two(c->tile_k) && c->tile_k >= max64(elements, 4) && c->tile_k <= target->lanes),
+            "the tile's k must be 1, or a power of two from %d to %d", (int)max64(elements, 4),
+            target->lanes);
+    /* The tile stands as one fragment, and each as a team's. */
+    v->frag_m = c->tile_m;
+    v->frag_n = c->tile_n;
+    v->frags_m = v->frags_n = v->chunk_frags = v->steps = v->step_k = v->step_words = 1;
+    v->acc_words = v->frag_words = (int)round_up(elements * v->acc_bytes / 4, 4);
+    v->operands[OPERAND_A].k_major = v->operands[OPERAND_B].k_major = 0;
+    v->threads = v->team_threads;
+    v->teams = v->threads / c->tile_k;
+    v->shared_bytes = c->tile_k > 1 ? elements * (v->threads * v->acc_bytes + VEC_BYTES) : 0;
+    int loaded = c->stages * (c->tile_m + c->tile_n) * v->acc_bytes / 4;
+    return fit_registers(v, target, (int)max64(loaded + v->acc_words + 32, 4 * v->acc_words + 40), 8);
+}
+
+static const char *tiny_fault(const struct config *c)
+{
+    return c->split > 1 ? "tiny cannot split k" : NULL;
+}
+
+static struct strided strided(const struct matrix *matrix)
+{
+    int64_t bytes = (int64_t)gemmlet_type_size(matrix->type);
+    return (struct strided){matrix->indirect ? NULL : matrix->data, matrix->by_rows ? matrix->ld : bytes,
+                            matrix->by_rows ? bytes : matrix->ld, matrix->stride};
+}
+
+static gemmlet_status tiny_fill_params(struct launch *launch)
+{
+    const struct problem *p = launch->panel;
+    struct tiny_params *t = &launch->params.tiny;
+    launch->arch.params_bytes = sizeof *t;
+    t->tiles = (int)launch->grid.tiles;
+    t->m = (int)p->m;
+    t->n = (int)p->n;
+    t->k_each = (int)(p->k / launch->config->tile_k);
+    t->k_extra = (int)(p->k % launch->config->tile_k);
+    t->batch_tiles = t->gemm.raster.batch_tiles;
+    t->row_tiles = divider(launch->grid.cols);
+    t->is_plain = launch_is_plain(launch) && p->c.type == p->a.type && !p->c.indirect;
+    t->a = strided(&p->a);
+    t->b = strided(&p->b);
+    t->c = strided(&p->c);
+    return GEMMLET_OK;
+}
+
+/* ---- Cost ---- */
+
+/* The cache lines that one load of a warp reaches, if its lanes have `rows` of the operand and `ks` of k. */
+static double lines_reached(const struct job *job, const struct side *s, double rows, double ks,
+                            double length)
+{
+    double bytes = element_size(job->variant), along = s->k_major ? ks : rows, lines = s->k_major ? rows : ks;
+    return larger(1, lines * smaller(ceil(along * bytes / CACHE_LINE), length * bytes / CACHE_LINE));
+}
+
+/* A launch takes as long as its instructions, its accesses to the nearest cache, its traffic to memory, or
+ * its threads' waits for each round of loads. */
+static struct cost tiny_cost(const struct job *job)
+{
+    const struct rates *rate = job->rate;
+    const struct variant *v = job->variant;
+    const struct plan_key *key = job->key;
+    double m = (double)job->grid.rows * v->tile_m, n = (double)key->n, sms = job->info->processors;
+    double warps = ceil((double)job->grid.tiles * v->tile_k / 32), rounds = ceil(job->k_tiles / v->stages);
+    double tiles = 32.0 / v->tile_k, across = smaller(tiles, (double)job->grid.cols), down = tiles / across;
+    double matrices = larger(1, down / (double)job->grid.rows);
+    bool vectors = v->tile_n == 1 || (!job->b.k_major && job->b.aligned);
+    double b_loads = vectors ? 1 : smaller(v->tile_n, n), elements = v->tile_m * v->tile_n;
+    double a_lines =
+        v->tile_m * lines_reached(job, &job->a, down * v->tile_m, v->tile_k, job->a.k_major ? job->k : m);
+    double b_lines = b_loads * matrices *
+                     lines_reached(job, &job->b, across * v->tile_n, v->tile_k, job->b.k_major ? job->k : n);
+    double stores = key->c.by_rows && key->c.aligned ? v->tile_m : elements;
+    double c_lines =
+        stores * (key->c.by_rows ? ceil(tiles * v->tile_n * v->acc_bytes / CACHE_LINE / 2) : across);
+    double terms = key->terms || key->activation || key->c.type != v->type
+                       ? 2 + __builtin_popcount((unsigned)key->terms)
+                       : 0;
+    double work =
+        rounds * v->stages *
+            (elements * v->acc_bytes / 4 + 3 * (v->tile_m + (vectors ? v->tile_n / 2.0 : v->tile_n))) +
+        3 * stores + 16 * elements * terms + 80 + (v->tile_k > 1) * (v->tile_k + 2 * elements);
+    double waves = larger(1, warps / sms / (v->blocks * v->warps_m));
+    double waiting = waves * (rounds + terms) * rate->tiny_round + work / rate->tiny_issue;
+    double bytes = job->a.bytes + job->b.bytes +
+                   (double)job->grid.tiles * elements * (double)gemmlet_type_size((gemmlet_type)key->c.type);
+    double busiest = ceil(warps / sms / v->warps_m) * smaller(v->warps_m, warps);
+    double traffic = bytes * rate->memory_write / memory_rate(job->info);
+    double total =
+        rate->launch * rate->tiny_launch +
+        slowest(waiting, busiest * work * rate->tiny_issue,
+                busiest * (job->k_tiles * (a_lines + b_lines) + c_lines) * rate->tiny_line, traffic);
+    return (struct cost){
+        total, (double)job->grid.tiles * elements * job->k * rate->fma * v->acc_bytes / 4 / sms, traffic};
+}
+
+const struct family tiny_family = {.derive = derive_tiny,
+                                   .launch_fault = tiny_fault,
+                                   .launch_cost = tiny_cost,
+                                   .fill_params = tiny_fill_params,
+                                   .most_split_waves = -1,
+                                   .any_layout = true,
+                                   .gathers = true,
+                                   .reorders_k = true};

@@ -1,0 +1,133 @@
+/* The tiny family, for products with a side of a few elements, where tensor cores would mostly multiply
+ * padding.
+ *
+ * A thread has a small tile to itself, reads its operands from global memory in any layout, and multiplies by
+ * FMA. With a tile_k above 1, that many neighbouring lanes share the tile and take turns along k.
+ * Neighbouring threads have neighbouring tiles, through the whole batch. Nothing is set up first, so it is
+ * also the quickest to start. */
+#include "gemm/kernel/epilogue/elements.h"
+#include "gemm/kernel/load/unaligned.h"
+
+/* Where a tile's first row starts, at this lane's first k. */
+ARCH_DEVICE const char *first_element(const struct strided *operand, const struct array *array, int batch,
+                                      int row, int k)
+{
+    const char *start =
+        operand->data ? operand->data + (uint32_t)batch * operand->stride : batch_start(array, batch);
+    return start + (uint32_t)row * operand->row_step + (uint32_t)k * operand->step;
+}
+
+ARCH_DEVICE number input_element(const uint32_t *words, int i)
+{
+    if (arch_type_bytes(input_type()) == 2)
+        return arch_float_bits(arch_widen(input_type(), words[i / 2] >> i % 2 * 16));
+    return get_number(words, i);
+}
+
+/* Adds the products of `count` of this lane's k, up to cfg.stages, whose loads are all in flight at once.
+ * Rows past the edge, and k past the end, are zeros. A tile's row of B is one element or one vector. */
+ARCH_DEVICE void multiply_some(const struct tiny_params *t, const char *a, const char *b, int rows, int cols,
+                               bool has_vecs, int count, uint32_t *acc)
+{
+    int bytes = arch_type_bytes(input_type());
+    int64_t a_step = cfg.tile_k * t->a.step, b_step = cfg.tile_k * t->b.step;
+    uint32_t x[cfg.stages][cfg.tile_m][2], y[cfg.stages][VEC_BYTES / 4];
+    ARCH_UNROLL
+    for (int s = 0; s < cfg.stages; s++) {
+        clear_words(y[s], VEC_BYTES / 4);
+        ARCH_UNROLL
+        for (int i = 0; i < cfg.tile_m; i++) {
+            clear_words(x[s][i], 2);
+            if (s < count && (i == 0 || i < rows))
+                arch_load(load_policy(&cfg.operands[OPERAND_A]), bytes, x[s][i],
+                          a + s * a_step + i * t->a.row_step);
+        }
+    }
+    ARCH_UNROLL
+    for (int s = 0; s < cfg.stages && has_vecs; s++)
+        if (s < count)
+            arch_load(load_policy(&cfg.operands[OPERAND_B]), cfg.tile_n * bytes, y[s], b + s * b_step);
+    ARCH_UNROLL
+    for (int s = 0; s < cfg.stages && !has_vecs; s++)
+        load_elements(y[s], b + s * b_step, bytes, t->b.row_step, s < count ? cols : 0);
+    ARCH_UNROLL
+    for (int s = 0; s < cfg.stages; s++) {
+        ARCH_UNROLL
+        for (int i = 0; i < tile_elements(); i++)
+            set_number(acc, i,
+                       times_plus(false, input_element(x[s][i / cfg.tile_n], 0),
+                                  input_element(y[s], i % cfg.tile_n), get_number(acc, i)));
+    }
+}
+
+/* Whole warp. Leaves each tile's totals in the first of its lanes. Lane i adds up element i, in four chains.
+ */
+ARCH_DEVICE void add_across_lanes(uint32_t *acc, int slice)
+{
+    int bytes = cfg.acc_bytes, pitch = cfg.threads * bytes + VEC_BYTES, words = bytes / 4;
+    arch_shared first = arch_shared_base() + (arch_thread() - slice) * bytes;
+    ARCH_UNROLL
+    for (int i = 0; i < tile_elements(); i++)
+        arch_shared_store(bytes, first + i * pitch + slice * bytes, acc + i * words);
+    arch_warp_sync(); /* every lane's sums are there */
+    uint32_t sums[VEC_BYTES / 4], more[VEC_BYTES / 4];
+    arch_shared own = first + least(slice, tile_elements() - 1) * pitch;
+    arch_shared_load(VEC_BYTES, sums, own);
+    ARCH_UNROLL
+    for (int byte = VEC_BYTES; byte < cfg.tile_k * bytes; byte += VEC_BYTES) {
+        arch_shared_load(VEC_BYTES, more, own + byte);
+        add_words(sums, more, VEC_BYTES / 4);
+    }
+    add_words(sums, sums + 2, 2);
+    if (bytes == 4)
+        add_words(sums, sums + 1, 1);
+    set_number(acc, 0, get_number(sums, 0));
+    if (tile_elements() == 1)
+        return;
+    arch_warp_sync(); /* they have been read */
+    if (slice < tile_elements())
+        arch_shared_store(bytes, own, sums);
+    arch_warp_sync(); /* and the totals are in their place */
+    ARCH_UNROLL
+    for (int i = 1; i < tile_elements(); i++)
+        arch_shared_load(bytes, acc + i * words, first + i * pitch);
+}
+
+ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_tiny(ARCH_GRID_CONSTANT struct tiny_params params)
+{
+    const struct tiny_params *t = &params;
+    int slice = (int)((uint32_t)arch_thread() % cfg.tile_k);
+    int tile = arch_block() * cfg.teams + (int)((uint32_t)arch_thread() / cfg.tile_k);
+    int index = least(tile, t->tiles - 1), batch = quotient(index, t->batch_tiles);
+    index -= batch * t->batch_tiles.by;
+    int row = quotient(index, t->row_tiles), col = index - row * t->row_tiles.by;
+    struct warp_tile at = {batch, row * cfg.tile_m, col * cfg.tile_n, 1, t->m, t->n};
+    const char *a = first_element(&t->a, &t->gemm.operands[OPERAND_A], batch, at.row, slice);
+    const char *b = first_element(&t->b, &t->gemm.operands[OPERAND_B], batch, at.col, slice);
+    bool has_vecs =
+        cfg.tile_n == 1 || (t->b.row_step * cfg.tile_n == VEC_BYTES && at.col + cfg.tile_n <= t->n &&
+                            ((uint64_t)b | t->b.step) % VEC_BYTES == 0);
+    uint32_t acc[cfg.acc_words];
+    clear_words(acc, cfg.acc_words);
+    arch_wait_for_predecessor();
+    arch_launch_dependents();
+
+    ARCH_ROLLED
+    for (int left = t->k_each + (slice < t->k_extra); left > 0; left -= cfg.stages) {
+        multiply_some(t, a, b, t->m - at.row, t->n - at.col, has_vecs, left, acc);
+        a += cfg.stages * cfg.tile_k * t->a.step;
+        b += cfg.stages * cfg.tile_k * t->b.step;
+    }
+    if (cfg.tile_k > 1)
+        add_across_lanes(acc, slice);
+    bool stores = tile < t->tiles && slice == 0;
+    if (t->is_plain && cfg.epilogue != EPILOGUE_USER) {
+        struct strided c = {t->c.data + (uint32_t)batch * t->c.stride, t->c.row_step, t->c.step, 0};
+        if (stores)
+            write_as(c, input_type(), at, acc);
+        return;
+    }
+    struct scalars scalars = read_scalars(&t->gemm); /* which takes the whole warp */
+    if (stores)
+        element_epilogue(&t->gemm, scalars, at, acc);
+}
