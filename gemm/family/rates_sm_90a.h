@@ -9,62 +9,62 @@
 // clang-format off
 #define RATES(X) \
     /* ---- warpgroup.c ---- */ \
-    X(wgmma, 0.000631) /* a 16-bit multiply-add */ \
-    X(tma_line, 1.44) /* a line of a box */ \
-    X(tma_box, 165) /* issuing a box */ \
-    X(latency, 1720) /* a copy, which the stages share */ \
-    X(copier_word, 1.34) /* a word for every lane of a warp of copiers */ \
-    X(promote_word, 7.74) /* promoting one of a thread's accumulators */ \
-    X(warpgroup_start, 1220) /* starting a tile */ \
-    X(box_byte, 0.0353) /* a byte of C that leaves by TMA */ \
-    X(straight_word, 22.1) /* a term in straight-line code, for each of a thread's accumulators */ \
-    X(strip, 1380) /* a strip of the linear epilogue's rolled loop */ \
+    X(wgmma, 0.000622) /* a 16-bit multiply-add */ \
+    X(tma_line, 1.55) /* a line of a box */ \
+    X(tma_box, 162) /* issuing a box */ \
+    X(latency, 1690) /* a copy, which the stages share */ \
+    X(copier_word, 1.3)  /* a word for every lane of a warp of copiers */ \
+    X(promote_word, 7.43) /* promoting one of a thread's accumulators */ \
+    X(warpgroup_start, 1190) /* starting a tile */ \
+    X(box_byte, 0.0345) /* a byte of C that leaves by TMA */ \
+    X(straight_word, 21.9) /* a term in straight-line code, for each of a thread's accumulators */ \
+    X(strip, 1330) /* a strip of the linear epilogue's rolled loop */ \
     /* ---- multistage.c ---- */ \
-    X(element_copy, 0.477) /* more for a byte that is copied alone */ \
+    X(element_copy, 0.467) /* more for a byte that is copied alone */ \
     /* ---- streaming.c ---- */ \
     X(stream_byte, 0.0332) /* a byte that is loaded */ \
-    X(stream_turn, 127) /* a warp's loads for a tile, or for a single step */ \
+    X(stream_turn, 131) /* a warp's loads for a tile, or for a single step */ \
     /* ---- tiny.c ---- */ \
-    X(tiny_launch, 0.863) /* the share of a launch's time that it takes */ \
-    X(tiny_round, 988)  /* a round of loads */ \
-    X(tiny_issue, 0.608) /* a warp's instruction */ \
-    X(tiny_line, 0.968) /* a cache line that an access reaches */ \
+    X(tiny_launch, 0.872) /* the share of a launch's time that it takes */ \
+    X(tiny_round, 979)  /* a round of loads */ \
+    X(tiny_issue, 0.601) /* a warp's instruction */ \
+    X(tiny_line, 0.955) /* a cache line that an access reaches */ \
     /* ---- Several families ---- */ \
-    X(mma, 0.00234) /* a 16-bit multiply-add without wgmma */ \
-    X(fma, 0.01)    /* an f32 one */ \
-    X(shared_read, 0.0117) /* a byte of shared memory that wgmma or a warp reads */ \
-    X(receive_byte, 0.0127)  /* a byte that is copied into shared memory */ \
-    X(stage_turn, 212)  /* a round of barriers */ \
-    X(block_start, 4950) /* starting a block that has one tile */ \
-    X(chunk, 465) /* a chunk of a rolled epilogue */ \
-    X(chunk_element, 0.545) /* and an element of it */ \
-    X(general_term, 1.49)  /* the share more for each term */ \
+    X(mma, 0.00233) /* a 16-bit multiply-add without wgmma */ \
+    X(fma, 0.00997) /* an f32 one */ \
+    X(shared_read, 0.0114) /* a byte of shared memory that wgmma or a warp reads */ \
+    X(receive_byte, 0.0126)  /* a byte that is copied into shared memory */ \
+    X(stage_turn, 210)  /* a round of barriers */ \
+    X(block_start, 4850) /* starting a block that has one tile */ \
+    X(chunk, 468) /* a chunk of a rolled epilogue */ \
+    X(chunk_element, 0.53)  /* and an element of it */ \
+    X(general_term, 1.51)  /* the share more for each term */ \
     /* ---- plan/cost.c: an SM ---- */ \
-    X(turn, 1220) /* handing over to the other team */ \
-    X(cluster_add, 625) /* adding across a cluster */ \
-    X(cluster_byte, 0.0865) /* and a byte of accumulators that is sent */ \
-    X(split_add, 2250) /* leaving a slice of split-K */ \
-    X(split_slice, 110)  /* gathering one */ \
-    X(split_byte, 0.0191) /* a byte of either */ \
+    X(turn, 1190) /* handing over to the other team */ \
+    X(cluster_add, 634) /* adding across a cluster */ \
+    X(cluster_byte, 0.0841) /* and a byte of accumulators that is sent */ \
+    X(split_add, 2200) /* leaving a slice of split-K */ \
+    X(split_slice, 111)  /* gathering one */ \
+    X(split_byte, 0.0186) /* a byte of either */ \
     /* ---- Memory, over its peak rate; L2; and power ---- */ \
     X(memory_write, 1.29) \
-    X(crossing, 0.399) /* more for an input that both halves of L2 need */ \
-    X(memory_latency, 538) /* a time, for each round trip of the bytes in flight */ \
-    X(cache_share, 0.126)  /* the share of L2 that keeps inputs from one wave to the next */ \
-    X(cache_byte, 0.024)  /* a byte that an SM reads from L2 */ \
-    X(merge_gain, 0.411) /* the share of the reads that a GPC could merge which it does */ \
-    X(cache_write, 1.35) /* the weight of a byte of C against a read */ \
-    X(partial_write, 3.01) /* and if it is written in parts of cache lines */ \
-    X(power_product, 0.493) /* the time at the power limit, as a share of the products' */ \
-    X(power_cache, 0.00704) /* and for a byte from L2 */ \
+    X(crossing, 0.389) /* more for an input that both halves of L2 need */ \
+    X(memory_latency, 528) /* a time, for each round trip of the bytes in flight */ \
+    X(cache_share, 0.104)  /* the share of L2 that keeps inputs from one wave to the next */ \
+    X(cache_byte, 0.0228) /* a byte that an SM reads from L2 */ \
+    X(merge_gain, 0.561) /* the share of the reads that a GPC could merge which it does */ \
+    X(cache_write, 1.25) /* the weight of a byte of C against a read */ \
+    X(partial_write, 3.09) /* and if it is written in parts of cache lines */ \
+    X(power_product, 0.579) /* the time at the power limit, as a share of the products' */ \
+    X(power_cache, 0.00658) /* and for a byte from L2 */ \
     /* ---- A plan ---- */ \
-    X(launch, 3590) \
-    X(block_launch, 5.22) /* more for each block of the first wave */ \
-    X(cluster_start, 542) /* and for multicast */ \
-    X(narrowed, 627) /* and for tiles that are narrowed */ \
-    X(pack_launch, 4580) /* a further kernel */ \
-    X(pack_byte, 2.13) /* a byte that it packs, over memory's peak rate */ \
-    X(repack_k, 1.79) /* an element of k, which one block repacks alone for an MMA step */
+    X(launch, 3520) \
+    X(block_launch, 5.41) /* more for each block of the first wave */ \
+    X(cluster_start, 510) /* and for multicast */ \
+    X(narrowed, 585) /* and for tiles that are narrowed */ \
+    X(pack_launch, 4550) /* a further kernel */ \
+    X(pack_byte, 2.14) /* a byte that it packs, over memory's peak rate */ \
+    X(repack_k, 1.8)  /* an element of k, which one block repacks alone for an MMA step */
 // clang-format on
 
 #define RATE_FIELD(name, value) double name;

@@ -81,7 +81,8 @@ static double cache_reads(const struct job *job, const struct side *s)
     const struct grid *g = &job->grid;
     double wide = smaller((double)g->cols, GPC_SMS / (double)min64(g->rows, job->config->band));
     double merged = smaller(MOST_MERGED, s == &job->a ? wide : smaller((double)g->rows, GPC_SMS / wide));
-    double saved = g->cluster > 1 ? 1 - 1 / s->sharers : job->rate->merge_gain * (1 - 1 / larger(1, merged));
+    double in_step = job->rate->merge_gain * smaller(1, g->wave / (double)g->work_tiles); /* waves drift apart */
+    double saved = g->cluster > 1 ? 1 - 1 / s->sharers : in_step * (1 - 1 / larger(1, merged));
     return s->inside * job->row_bytes * (1 - saved) * (1 + s->misaligned);
 }
 
