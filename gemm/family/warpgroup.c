@@ -194,8 +194,8 @@ static struct block_cost warpgroup_cost(const struct job *job)
     double copying = copied_words(job, a) + copied_words(job, b);
     refill += (copier_batches(job, a) + copier_batches(job, b)) * rate->tiny_round;
     return (struct block_cost){
-        .busy = slowest(multiply, lines_time(rate, a) + lines_time(rate, b), receive,
-                        copying * rate->copier_word),
+        .busy = slowest(multiply, lines_time(rate, a) + lines_time(rate, b), receive, 0) +
+                copying * rate->copier_word,
         .wait = slowest(rate->stage_turn, refill, rate->tma_box * larger(a->boxes, b->boxes), promoting),
         .products = products,
         .tiles_in_flight = v->stages - 1,

@@ -75,15 +75,17 @@ static double memory_reads(const struct job *job)
 }
 
 /* A GPC merges its SMs' reads of a line, unless those are multicast. It gets a run of neighbouring blocks,
- * but only scattered clusters. */
+ * but only scattered clusters. A cluster along k has nothing to merge, and crowds one GPC. */
 static double cache_reads(const struct job *job, const struct side *s)
 {
     const struct grid *g = &job->grid;
     double wide = smaller((double)g->cols, GPC_SMS / (double)min64(g->rows, job->config->band));
     double merged = smaller(MOST_MERGED, s == &job->a ? wide : smaller((double)g->rows, GPC_SMS / wide));
-    double in_step = job->rate->merge_gain * smaller(1, g->wave / (double)g->work_tiles); /* waves drift apart */
+    double in_step =
+        job->rate->merge_gain * smaller(1, g->wave / (double)g->work_tiles); /* waves drift apart */
     double saved = g->cluster > 1 ? 1 - 1 / s->sharers : in_step * (1 - 1 / larger(1, merged));
-    return s->inside * job->row_bytes * (1 - saved) * (1 + s->misaligned);
+    double crowding = job->rate->cluster_read * (1 - 1.0 / job->config->cluster_k);
+    return s->inside * job->row_bytes * (1 - saved) * (1 + s->misaligned) * (1 + crowding);
 }
 
 static struct demand demand_of(const struct job *job, const struct plan *plan, const struct block_cost *block,
