@@ -29,14 +29,8 @@ enum {
 enum { LINEAR, ANY };
 
 const struct catalogue_line catalogue[] = {
-    /* For any epilogue. The first line is also the one that clusters are counted with. */
+    /* Clusters are counted with the first line, which must have the general epilogue. */
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x256x64,warps=8x1,stages=4"},
-    {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=6"},
-    {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=5,teams=2"},
-    {SM_90A, HALVES, ANY, "warpgroup:tile=128x64x64,warps=8x1,stages=8"},
-    {SM_90A, HALVES, ANY, "warpgroup:tile=64x64x64,warps=4x1,stages=6"},
-    {SM_90A, HALVES, ANY, "warpgroup:tile=64x32x64,warps=4x1,stages=8"},
-    {SM_90A, HALVES, ANY, "warpgroup:tile=64x16x64,warps=4x1,stages=10"},
     /* For the usual layer, with one team on a whole SM. */
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x256x64,warps=8x1,stages=4,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=256x160x64,warps=8x1,stages=4,lean=1"},
@@ -46,16 +40,20 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=8x1,stages=6,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x192x64,warps=4x1,stages=6,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x64x64,warps=8x1,stages=8,lean=1"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x128x64,warps=4x1,stages=8,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x64x64,warps=4x1,stages=13,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x32x64,warps=4x1,stages=16,lean=1"},
     /* With two teams, for a short k; and with several blocks on an SM. */
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x192x64,warps=4x1,stages=4,teams=2,lean=1"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=4x1,stages=5,teams=2,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=8x1,stages=5,teams=2,lean=1"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x64x64,warps=4x1,stages=8,teams=2,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x128x64,warps=4x1,stages=8,teams=2,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x64x64,warps=4x1,stages=3,lean=1"},
+    /* For any epilogue. They start a little later, and of two lines that cost the same the first wins. */
+    {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=6"},
+    {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=5,teams=2"},
+    {SM_90A, HALVES, ANY, "warpgroup:tile=128x64x64,warps=8x1,stages=8"},
+    {SM_90A, HALVES, ANY, "warpgroup:tile=64x64x64,warps=4x1,stages=6"},
+    {SM_90A, HALVES, ANY, "warpgroup:tile=64x32x64,warps=4x1,stages=8"},
+    {SM_90A, HALVES, ANY, "warpgroup:tile=64x16x64,warps=4x1,stages=10"},
     /* For inputs that may be unaligned. */
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=4x1,stages=6,teams=2,lean=1,copiers=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x64x64,warps=4x1,stages=4,lean=1,copiers=1"},
