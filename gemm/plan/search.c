@@ -7,10 +7,14 @@ enum { FEWEST_K_TILES = 2, MOST_SLICES = 64 }; /* in a slice of split-K, and of 
 enum { SHORT_K = 1024, LOW_BAND = 4 };         /* for writes_lead; in tiles */
 enum { LAST_RESORT = 1 << 20 }; /* times the cost of a launch that should serve only if no other can */
 
+#define MOST_SHARING_GAIN 1.4 /* that the model expects of multicast or a low band */
+
 struct search {
     plan_visitor *visit;
     void *context;
-    struct draft draft; /* with the kernel at hand */
+    const double *to_beat; /* NULL if every launch is wanted */
+    double least;          /* cost of the kernel at hand */
+    struct draft draft;    /* with the kernel at hand */
 };
 
 /* Blocks that are not persistent spread over every SM, though each soon leaves it. */
@@ -24,9 +28,11 @@ static bool passes_limit(const struct draft *d)
 
 static void try_launch(struct search *s, const struct config *config)
 {
-    if (!launch_fault(config, &s->draft.variant) && !draft_fit(&s->draft, config))
-        s->visit(s->context, &s->draft.plan,
-                 s->draft.cost.total * (passes_limit(&s->draft) ? LAST_RESORT : 1));
+    if (launch_fault(config, &s->draft.variant) || draft_fit(&s->draft, config))
+        return;
+    double cost = s->draft.cost.total * (passes_limit(&s->draft) ? LAST_RESORT : 1);
+    s->least = smaller(s->least, cost);
+    s->visit(s->context, &s->draft.plan, cost);
 }
 
 /* With a short k, much of the time goes to writing C, which memory takes faster along its rows. A low band
@@ -88,9 +94,11 @@ static void try_widths(struct search *s, struct config config)
 
 static void try_clusters(struct search *s, struct config config)
 {
+    s->least = INFINITY;
     try_widths(s, config);
+    bool may_win = !s->to_beat || s->least <= MOST_SHARING_GAIN * *s->to_beat;
     /* Without a cluster, the blocks in a GPC share the most lines if their tiles make a square. */
-    if (families[config.family]->uses_tma && s->draft.key.m > LOW_BAND * (int64_t)config.tile_m &&
+    if (may_win && families[config.family]->uses_tma && s->draft.key.m > LOW_BAND * (int64_t)config.tile_m &&
         s->draft.key.n > config.tile_n && config.band == CONFIG_USUAL_BAND) {
         struct config square = config;
         square.band = LOW_BAND;
@@ -100,7 +108,8 @@ static void try_clusters(struct search *s, struct config config)
         config.cluster_m = (*cluster)[0];
         config.cluster_n = (*cluster)[1];
         config.cluster_k = (*cluster)[2];
-        if (s->draft.key.m > (int64_t)config.tile_m * (config.cluster_m - 1) &&
+        if ((may_win || config.cluster_k > 1) &&
+            s->draft.key.m > (int64_t)config.tile_m * (config.cluster_m - 1) &&
             s->draft.key.n > (int64_t)config.tile_n * (config.cluster_n - 1) &&
             !launch_fault(&config, &s->draft.variant))
             try_widths(s, config);
@@ -114,11 +123,11 @@ static bool packing_is_a_choice(const struct draft *d)
 }
 
 /* As it is and swapped, each also with packing if that is a choice. */
-void search_launches(const gemmlet_device *device, const struct plan_key *key, const struct config *kernel,
-                     plan_visitor *visit, void *context)
+static void try_kernel(struct search *s, const struct plan_key *key, const struct config *kernel)
 {
-    struct search s = {visit, context, {device, .line = kernels_line(device, kernel, key->type)}};
-    struct draft *d = &s.draft;
+    struct draft *d = &s->draft;
+    const gemmlet_device *device = d->device;
+    d->line = kernels_line(device, kernel, key->type);
     struct config config = *kernel;
     for (int choice = 0; choice < 4 && mma_is_candidate(kernel, key) &&
                          !(kernel->copiers && key->a.aligned && key->b.aligned);
@@ -131,8 +140,14 @@ void search_launches(const gemmlet_device *device, const struct plan_key *key, c
             variant_for(&seen, &config, device->target, &d->variant) == GEMMLET_OK &&
             (!d->line || d->line->general || d->variant.epilogue == EPILOGUE_LINEAR) &&
             !product_fault(&seen, &config, &d->variant) && (!config.pack || packing_is_a_choice(d)))
-            try_clusters(&s, config);
+            try_clusters(s, config);
     }
+}
+
+void search_launches(const gemmlet_device *device, const struct plan_key *key, const struct config *kernel,
+                     plan_visitor *visit, void *context)
+{
+    try_kernel(&(struct search){visit, context, .draft.device = device}, key, kernel);
 }
 
 /* ---- The cheapest ---- */
@@ -171,9 +186,10 @@ gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_k
                                struct config *config)
 {
     struct cheapest cheapest = {.cost = INFINITY};
+    struct search s = {keep_cheapest, &cheapest, &cheapest.cost, .draft.device = device};
     for (const struct built_in_line *line = device->lines; line < device->lines + device->line_count; line++)
         if (line->types >> key->type & 1)
-            search_launches(device, key, &line->config, keep_cheapest, &cheapest);
+            try_kernel(&s, key, &line->config);
     *config = cheapest.config;
     return config->family ? GEMMLET_OK : nothing_serves(device, key);
 }
