@@ -16,7 +16,7 @@ ARCH_KERNEL(128, 1) optional(uint32_t *words, const struct arch_tensor_map *map)
         arch_load(ARCH_LOAD_DEFAULT, 3, words, map);
         arch_mma(ARCH_F32, words, words + 8, words + 16);
         arch_wgmma(ARCH_TF32, 16, words, 0, false, 0, true, true);
-        arch_wgmma(ARCH_F16, 24, words, 0, true, 0, true, true);
+        arch_wgmma(ARCH_F16, 20, words, 0, true, 0, true, true);
     }
     IF(arch_mma_depth(ARCH_UNIT, ARCH_BF16))
     {
