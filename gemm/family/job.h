@@ -14,6 +14,7 @@ struct side {
     double rows;    /* in a tile */
     double fullest; /* of those, the most that the matrix has in any tile */
     double inside;  /* that it has in the average tile */
+    double excess;  /* what whole boxes of TMA fetch, over what is wanted */
     double sharers; /* blocks that get a tile from one copy */
     double bytes;   /* of all of it */
 

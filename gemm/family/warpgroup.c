@@ -185,7 +185,7 @@ static struct block_cost warpgroup_cost(const struct job *job)
     /* Each wgmma reads its own rows of A and all of B from shared memory. */
     double read = a->rows / GROUP_ROWS * (GROUP_ROWS + b->rows) * job->row_bytes * mma_kinds[v->mma].products;
     double multiply = larger(products, read * rate->shared_read);
-    double receive = (a->fullest + b->fullest) * job->row_bytes * rate->receive_byte;
+    double receive = (a->fullest * a->excess + b->fullest * b->excess) * job->row_bytes * rate->receive_byte;
     /* A warpgroup that promotes has nothing in flight while it adds. */
     double promoting =
         mma_kinds[v->mma].extra_rows * (multiply * 4 / v->warps_m + v->acc_words * rate->promote_word);

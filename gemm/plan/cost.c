@@ -36,6 +36,7 @@ static struct side side_of(const struct job *job, const struct plan *plan, int i
     double line_bytes = operand->line_bytes ? operand->line_bytes : operand->rows * bytes;
     double width = s.k_major ? job->row_bytes : line_bytes;
     s.boxes = s.k_major ? 1 : ceil(s.fullest / copies * bytes / width);
+    s.excess = s.k_major ? 1 : larger(1, copies * smaller(s.boxes * width / bytes, rows) / s.fullest);
     s.lines = s.k_major ? s.fullest : copies * s.boxes * v->tile_k;
     width = smaller(smaller(width, (s.k_major ? job->k : rows) * bytes), CACHE_LINE);
     int corners =
@@ -85,7 +86,7 @@ static double cache_reads(const struct job *job, const struct side *s)
         job->rate->merge_gain * smaller(1, g->wave / (double)g->work_tiles); /* waves drift apart */
     double saved = g->cluster > 1 ? 1 - 1 / s->sharers : in_step * (1 - 1 / larger(1, merged));
     double crowding = job->rate->cluster_read * (1 - 1.0 / job->config->cluster_k);
-    return s->inside * job->row_bytes * (1 - saved) * (1 + s->misaligned) * (1 + crowding);
+    return s->inside * s->excess * job->row_bytes * (1 - saved) * (1 + s->misaligned) * (1 + crowding);
 }
 
 static struct demand demand_of(const struct job *job, const struct plan *plan, const struct block_cost *block,

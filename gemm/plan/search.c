@@ -66,11 +66,13 @@ static void try_splits(struct search *s, struct config config)
     }
 }
 
-/* The narrowest tiles that cover n with so many columns of clusters, as a configuration's width. */
+/* The narrowest tiles that cover n with so many columns of clusters, as a configuration's width. Unless B is
+ * K-major, its tiles should start on L2's sectors of 32 bytes. */
 static int width_for(const struct draft *d, const struct config *c, int64_t cols)
 {
-    int64_t width = round_up(divide_up(d->key.n, cols * c->cluster_n), WIDTH_STEP);
-    return width >= c->tile_n ? 0 : (int)max64(width, d->variant.narrowest);
+    int64_t width = round_up(max64(divide_up(d->key.n, cols * c->cluster_n), d->variant.narrowest),
+                             d->key.b.by_rows ? WIDTH_STEP : 2 * WIDTH_STEP);
+    return width >= c->tile_n ? 0 : (int)width;
 }
 
 /* The widths that spread n evenly over the fewest columns of tiles, or over as many as fill the last wave or
