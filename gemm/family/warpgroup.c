@@ -50,6 +50,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     REQUIRE(!c->copiers || c->tile_n % 64 == 0, "copiers need a tile whose n is a multiple of 64");
     v->never_splits = c->lean && v->acc_words > 128;
     v->copiers = c->copiers;
+    v->staggers = c->teams == 1 && groups > 1 && v->mma == MMA_PLAIN && v->acc_words >= 64;
     v->narrowest = c->tile_n;
     /* Each main loop takes room, so the finest steps go to the layout of a layer's forward product. */
     v->width_steps[true] = WIDTH_STEP * (v->acc_words > 160 ? 2 : 1);
@@ -72,7 +73,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     int widest_box = (int)min64(c->tile_n & -c->tile_n, 64); /* that divides the tile */
     b->line_bytes = v->k_major_only ? WGMMA_ROW_BYTES : widest_box * element_size(v);
     /* A block with an SM to itself gives what the ring leaves to the staging, up to a warp's 32-bit C. */
-    int warps = 4 * groups, barriers = 2 * v->stages + v->teams + 1 + 2 * QUEUE_SLOTS + warps;
+    int warps = 4 * groups, barriers = 2 * v->stages + TURN_BARRIERS + 1 + 2 * QUEUE_SLOTS + warps;
     int fixed = v->stages * v->stage_bytes + QUEUE_SLOTS * VEC_BYTES + barriers * 8;
     int64_t spare = min64((target->shared_bytes - fixed) / warps, v->acc_words * 128L) & -LEAST_STAGING;
     if (fixed + warps * v->staging_bytes > target->shared_bytes / 2)

@@ -2,6 +2,7 @@
 #include "gemm/family/family.h"
 
 enum { FEWEST_QUEUED_K_TILES = 8 }; /* in a tile whose loads outlast the drawing of a ticket */
+enum { LONGEST_LAG = 3 };           /* in tiles of k; by then an epilogue is mostly hidden */
 
 /* `rows` x `cols` of a matrix, with boxes whose lines are as long as their swizzle. */
 static struct arch_tensor tensor_of(const struct launch *launch, const struct matrix *matrix, int64_t rows,
@@ -209,6 +210,16 @@ static gemmlet_status map_epilogue(struct launch *launch)
     return map_output(launch, &panel->c, box, w->c_maps, &w->gemm.c_mapping.planes);
 }
 
+/* A warpgroup that lags keeps one stage more than its lag from the producers. And only a tile that is longer
+ * than the ring keeps the first warpgroup from passing the turn twice. */
+static int lag_of(const struct launch *launch)
+{
+    const struct config *c = launch->config;
+    const struct raster *r = &launch->params.gemm.raster;
+    int k_tiles = launch->grid.split_tiles > 0 ? r->split_k.each : r->whole_k.each;
+    return c->cluster_k == 1 && k_tiles > c->stages ? (int)min64(LONGEST_LAG, c->stages - 1) : 0;
+}
+
 gemmlet_status warpgroup_fill_params(struct launch *launch)
 {
     const struct grid *grid = &launch->grid;
@@ -227,6 +238,7 @@ gemmlet_status warpgroup_fill_params(struct launch *launch)
     w->peers =
         w->inputs[OPERAND_A].sharers || w->inputs[OPERAND_B].sharers ? c->cluster_m + c->cluster_n - 1 : 1;
     w->meets = w->peers > 1 || (launch->takes_queue && grid->cluster > 1);
+    w->lag = lag_of(launch);
     w->is_plain = launch_is_plain(launch) && c->cluster_k == 1;
     w->is_narrowed = tile_width(c) < c->tile_n;
     return map_epilogue(launch);

@@ -158,6 +158,7 @@ struct warpgroup_params {
     uint32_t *queue;            /* the counter that hands out tiles; NULL for the static order */
     int peers;         /* blocks that share tiles with one, itself included: its cluster row and column */
     int meets;         /* the blocks of a cluster signal each other from the start */
+    int lag;           /* tiles of k by which each warpgroup finishes after the one before */
     int is_plain;      /* a whole tile's sums need only be rounded and stored */
     int is_narrowed;   /* the tiles are narrower than the kernel's, so outputs are mapped tile by tile */
     int matrix_planes; /* enum planes, of `matrix_map` */

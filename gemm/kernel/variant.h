@@ -27,7 +27,8 @@ enum {
 /* A launch of the warpgroup family may use less than its kernel's tile_n, by steps. */
 enum { WIDTH_STEP = 8, WIDTHS = 8 };
 
-enum { COPIER_WARPS = 4, QUEUE_SLOTS = 4 }; /* load/copiers.h and schedule/queue.h explain these */
+/* load/copiers.h, schedule/queue.h and load/ring.h explain these. */
+enum { COPIER_WARPS = 4, QUEUE_SLOTS = 4, TURN_BARRIERS = 2 };
 
 /* mma/split_f32.h explains these. The threads are those of its packing kernel. */
 enum {
@@ -78,6 +79,7 @@ struct variant {
     int narrowest;      /* the least width that has a main loop of its own; 0 if a launch has no width */
     int width_steps[2]; /* between those loops, for other layouts and for two K-major operands */
     int copiers;        /* 1 if warps load what TMA cannot */
+    int staggers;       /* 1 if its warpgroups can finish a tile one after another */
     int step_k, steps;  /* a tile is multiplied in steps */
     int round_steps;    /* of those, how many are unrolled */
     int step_words;     /* of one operand fragment, in each lane */

@@ -1,7 +1,8 @@
 /* The warpgroup family, for sm_90a. Blocks are persistent. A producer thread for each operand fills a ring of
  * stages by TMA, sharing tiles across the cluster, and consumer warpgroups multiply them with wgmma. A full
  * and an empty barrier for each stage join the two. Two teams of consumers take turns (ping-pong), so that
- * one's epilogue runs beside the other's products.
+ * one's epilogue runs beside the other's products. A single team's warpgroups take turns at the end of a
+ * tile.
  *
  * The operands' layouts and the tile's width are run-time values here. They change only descriptors and the
  * instruction's form, so each has a main loop of its own. */
@@ -17,13 +18,18 @@ struct consumer {
     int team, group;
     int peer; /* from lane_peer */
     int cols; /* of the work tile, that C has */
+    int turn; /* of the scheduler */
+    int lag;  /* tiles of k that this warpgroup leaves until the one before has issued all its own */
 };
 
-/* The other team may not look at a barrier until this one has seen its earlier phase end. */
+/* The other team may not look at a barrier until this one has seen its earlier phase end. In a single team,
+ * the next warpgroup now has the tensor cores for its last tiles of k, which hide this one's epilogue. */
 ARCH_DEVICE void pass_turn(const struct consumer *self)
 {
     if (cfg.teams > 1 && this_lane() == 0)
         arch_barrier_arrive(barrier_at(BARRIER_TURN, self->team ^ 1));
+    if (cfg.staggers && self->group < cfg.warps_m / GROUP_WARPS - 1 && this_lane() == 0)
+        arch_barrier_arrive(barrier_at(BARRIER_TURN, self->group));
 }
 
 /* The main loop. */
@@ -38,6 +44,8 @@ ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles
     ARCH_ROLLED
     do {
         int stage = self->cursor.stage;
+        if (cfg.staggers && done == tiles - self->lag)
+            arch_barrier_wait(barrier_at(BARRIER_TURN, self->group - 1), self->turn & 1);
         arch_barrier_wait(barrier_at(BARRIER_FULL, stage), self->cursor.parity);
         if (cfg.copiers)
             arch_async_fence(); /* for what cp.async wrote */
@@ -132,7 +140,14 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
     struct scheduler scheduler = cluster_scheduler(p);
     struct work_tile work = first_tile(&scheduler);
     int team = cfg.teams > 1 ? block_warp / cfg.warps_m : 0, warp = block_warp - team * cfg.warps_m;
-    struct consumer self = {p, {0, 0}, team, warp / GROUP_WARPS, lane_peer(&scheduler, w->peers), 0};
+    struct consumer self = {p,
+                            {0, 0},
+                            team,
+                            warp / GROUP_WARPS,
+                            lane_peer(&scheduler, w->peers),
+                            0,
+                            0,
+                            warp < GROUP_WARPS ? 0 : w->lag};
     struct staging staging = {warp_staging(block_warp), barrier_at(BARRIER_MATRIX, block_warp), 0};
     int row = group_warp_row(warp);
     ARCH_ROLLED
@@ -147,6 +162,7 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
         arch_wait_for_predecessor();
         struct warp_tile tile = owned_tile(&scheduler, work, row, 0);
         self.cols = work.n_end - work.n0;
+        self.turn = scheduler.turn;
         struct target c = find_target(w, w->c_maps, p->c_mapping.planes, array_c(p), tile);
         bool is_plain =
             arch_afresh(w->is_plain && scheduler.index < p->raster.whole_tiles && reaches_c(tile));
@@ -176,8 +192,8 @@ ARCH_DEVICE void open_other_barriers(const struct warpgroup_params *w)
 {
     bool has_matrix = cfg.epilogue == EPILOGUE_LINEAR && w->gemm.terms & (HAS_ADDEND | HAS_DERIVATIVE);
     ARCH_UNROLL
-    for (int team = 0; team < cfg.teams && cfg.teams > 1; team++)
-        arch_barrier_init(barrier_at(BARRIER_TURN, team), cfg.warps_m);
+    for (int i = 0; i < TURN_BARRIERS && (cfg.teams > 1 || cfg.staggers); i++)
+        arch_barrier_init(barrier_at(BARRIER_TURN, i), cfg.staggers ? GROUP_WARPS : cfg.warps_m);
     ARCH_UNROLL
     for (int i = 0; i < cfg.teams * cfg.warps_m && has_matrix; i++)
         arch_barrier_init(barrier_at(BARRIER_MATRIX, i), 1);

@@ -19,7 +19,7 @@ ARCH_DEVICE arch_shared warp_staging(int warp)
 enum barrier_kind {
     BARRIER_FULL,      /* by stage: every producer's copies have landed in it */
     BARRIER_EMPTY,     /* by stage: every warp, here or in a peer, is done with what this block wrote to it */
-    BARRIER_TURN,      /* by team: the other team has seen the last of its tile's stages land */
+    BARRIER_TURN,      /* the other team, or this warpgroup, has seen the last of its tile's stages land */
     BARRIER_REDUCTION, /* the cluster's slices of split-K have landed */
     BARRIER_POSTED,    /* by slot of the queue: it holds a tile's index */
     BARRIER_TAKEN,     /* by slot, in rank 0: every warp of the cluster has read it */
@@ -33,7 +33,7 @@ ARCH_DEVICE arch_shared queue_slot(int slot)
 
 ARCH_DEVICE arch_shared barrier_at(enum barrier_kind kind, int index)
 {
-    const int turn = 2 * cfg.stages, posted = turn + cfg.teams + 1;
+    const int turn = 2 * cfg.stages, posted = turn + TURN_BARRIERS + 1;
     const int first[] = {
         0, cfg.stages, turn, posted - 1, posted, posted + QUEUE_SLOTS, posted + 2 * QUEUE_SLOTS};
     return queue_slot(QUEUE_SLOTS) + 8 * (first[kind] + index);
