@@ -88,7 +88,7 @@ int blocks_that_fit(const struct variant *v, const struct arch_target_info *targ
 {
     int warps = target->processor_registers / 4 / target->lanes / (int)round_up(registers, 8) * 4;
     int reserve = target->vendor == ARCH_NVIDIA ? BLOCK_RESERVE : 0;
-    int by_shared = (target->processor_shared_bytes + reserve) / (v->shared_bytes + reserve);
+    int by_shared = (target->processor_shared_bytes + reserve) / (int)max64(1, v->shared_bytes + reserve);
     int by_threads = (int)min64((int64_t)warps * target->lanes, MAX_BLOCK_THREADS) / v->threads;
     return (int)max64(1, min64(by_shared, by_threads));
 }
@@ -101,7 +101,8 @@ struct grid grid_of(const struct arch_device *device, const struct config *c, co
     grid.rows = divide_up(m, grid.tile_m);
     grid.cols = divide_up(n, grid.tile_n);
     grid.cluster = c->cluster_m * c->cluster_n * c->cluster_k;
-    int64_t by_shared = info->processor_shared_bytes / (variant->shared_bytes + info->reserved_shared_bytes);
+    int64_t by_shared =
+        info->processor_shared_bytes / max64(1, variant->shared_bytes + info->reserved_shared_bytes);
     int clusters = grid.cluster == 1 ? info->processors : device->resident_clusters[grid.cluster];
     /* The GPU spreads blocks over its SMs, so persistent ones keep to a limit only if there are no more than
      * that. */

@@ -110,17 +110,16 @@ static struct warm_up first_lines(const struct launch *launch, const struct matr
                                   int64_t depth, int64_t matrices)
 {
     int64_t bytes = element_size(launch->variant), k = min64(launch->panel->k, depth / bytes);
-    const int64_t step = CACHE_LINE;
     if (input->indirect || k == 0)
         return (struct warm_up){0};
     if (matrices > 1 && input->stride) {
-        int64_t lines = min64(matrices * input->stride, matrices * rows * depth) / step;
-        return (struct warm_up){input->data, step, 0, (int)lines, divider(max64(lines, 1))};
+        int64_t lines = min64(matrices * input->stride, matrices * rows * depth) / CACHE_LINE;
+        return (struct warm_up){input->data, CACHE_LINE, 0, (int)lines, divider(max64(lines, 1))};
     }
-    int64_t run = input->by_rows ? rows : divide_up(rows * bytes, step),
-            runs = input->by_rows ? divide_up(k * bytes, step) : k;
-    return (struct warm_up){input->data, input->by_rows ? input->ld : step, input->by_rows ? step : input->ld,
-                            (int)(run * runs), divider(run)};
+    int64_t run = input->by_rows ? rows : divide_up(rows * bytes, CACHE_LINE),
+            runs = input->by_rows ? divide_up(k * bytes, CACHE_LINE) : k;
+    return (struct warm_up){input->data, input->by_rows ? input->ld : CACHE_LINE,
+                            input->by_rows ? CACHE_LINE : input->ld, (int)(run * runs), divider(run)};
 }
 
 /* Memory can deliver about a thirty-second of L2 before the producers ask for anything. */
