@@ -243,7 +243,9 @@ ARCH_DEVICE uint64_t arch_wgmma_operand(arch_shared start, int swizzle, int box_
  * All types but f16 and bf16 must be K-major. FP8 products and their sums keep 13 fraction bits below the
  * largest of them, so a long sum must be moved into f32 now and then.
  *
- * A file compiles faster if it first lists the widths that it uses: #define ARCH_WGMMA_WIDTHS(X) X(64); X(72)
+ * A file compiles faster if it first lists the widths and the types that it uses:
+ *     #define ARCH_WGMMA_WIDTHS(X) X(64); X(72)
+ *     #define ARCH_WGMMA_TYPES (1 << ARCH_F16 | 1 << ARCH_BF16)
  *
  * A fence precedes the first product, and any that follows another use of its accumulators. Commit closes a
  * group; wait returns when at most `pending` (0 or 1) groups are in flight. After the wait that ends

@@ -73,6 +73,9 @@
     X(96); X(104); X(112); X(120); X(128); X(136); X(144); X(152); X(160); X(168); X(176); \
     X(184); X(192); X(200); X(208); X(216); X(224); X(232); X(240); X(248); X(256)
 #endif
+#ifndef ARCH_WGMMA_TYPES
+#define ARCH_WGMMA_TYPES ~0U
+#endif
 // clang-format on
 
 #define NVIDIA_WGMMA(n, form, immediates)                                          \
@@ -94,23 +97,24 @@
     else                                       \
         NVIDIA_WGMMA(n, form, ", 1, 1, 1, 1")
 
+#define NVIDIA_IS(listed) ((ARCH_WGMMA_TYPES) >> (listed) & 1 && type == (listed))
 #define NVIDIA_WGMMA_WIDTH(n)                               \
     case n:                                                 \
-        if (type == ARCH_F16)                               \
+        if (NVIDIA_IS(ARCH_F16))                            \
             NVIDIA_WGMMA_LAYOUTS(n, "k16.f32.f16.f16");     \
-        else if (type == ARCH_BF16)                         \
+        else if (NVIDIA_IS(ARCH_BF16))                      \
             NVIDIA_WGMMA_LAYOUTS(n, "k16.f32.bf16.bf16");   \
-        else if (type == ARCH_TF32)                         \
+        else if (NVIDIA_IS(ARCH_TF32))                      \
             NVIDIA_WGMMA(n, "k8.f32.tf32.tf32", ", 1, 1");  \
-        else if (type == ARCH_I8)                           \
+        else if (NVIDIA_IS(ARCH_I8))                        \
             NVIDIA_WGMMA(n, "k32.s32.s8.s8", "");           \
-        else if (type == ARCH_E4M3)                         \
+        else if (NVIDIA_IS(ARCH_E4M3))                      \
             NVIDIA_WGMMA(n, "k32.f32.e4m3.e4m3", ", 1, 1"); \
-        else if (type == ARCH_E5M2)                         \
+        else if (NVIDIA_IS(ARCH_E5M2))                      \
             NVIDIA_WGMMA(n, "k32.f32.e5m2.e5m2", ", 1, 1"); \
-        else if (type == ARCH_E4M3_E5M2)                    \
+        else if (NVIDIA_IS(ARCH_E4M3_E5M2))                 \
             NVIDIA_WGMMA(n, "k32.f32.e4m3.e5m2", ", 1, 1"); \
-        else                                                \
+        else if (NVIDIA_IS(ARCH_E5M2_E4M3))                 \
             NVIDIA_WGMMA(n, "k32.f32.e5m2.e4m3", ", 1, 1"); \
         break
 
@@ -123,6 +127,8 @@ ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t 
         NVIDIA_REFUSE(arch_wgmma_takes_a_constant_type_and_n_that_pass_arch_wgmma_has_width);
     if (arch_type_bytes(type) != 2 && !(a_k_major && b_k_major))
         NVIDIA_REFUSE(arch_wgmma_takes_this_type_only_k_major);
+    if (!((ARCH_WGMMA_TYPES) >> type & 1))
+        NVIDIA_REFUSE(arch_wgmma_takes_a_type_that_is_in_ARCH_WGMMA_TYPES);
     int keep = accumulate;
     switch (n) {
         ARCH_WGMMA_WIDTHS(NVIDIA_WGMMA_WIDTH);

@@ -152,6 +152,12 @@ gemmlet_status user_host_source(const struct user_code *code, bool wide, const c
     return finish(out, source);
 }
 
+static unsigned wgmma_types(const struct variant *v)
+{
+    const unsigned fp8 = 1U << ARCH_E4M3 | 1U << ARCH_E5M2 | 1U << ARCH_E4M3_E5M2 | 1U << ARCH_E5M2_E4M3;
+    return !v->uses_wgmma ? 0 : v->type == ARCH_E4M3 ? fp8 : 1U << v->type;
+}
+
 gemmlet_status variant_source(const struct variant *variant, const struct user_code *code, bool whole,
                               char **source)
 {
@@ -162,13 +168,13 @@ gemmlet_status variant_source(const struct variant *variant, const struct user_c
     char text[512 + 16 * sizeof values / sizeof(int)];
     memcpy(values, &constants, sizeof values);
     char *at = stpcpy(text, code ? "#define USER_TEXT_FOLLOWS\n" : "");
-    /* Each width takes time to compile, and the list may not be empty. */
+    /* Each width and type takes time to compile, and the list may not be empty. */
     int width = variant->uses_wgmma ? variant->tile_n : WIDTH_STEP;
     at += sprintf(at, "#define ARCH_WGMMA_WIDTHS(X) X(%d);",
                   variant->uses_wgmma ? width * variant->products : width);
     for (width -= WIDTH_STEP; variant->narrowest && width >= variant->narrowest; width -= WIDTH_STEP)
         at += sprintf(at, " X(%d);", width);
-    at = stpcpy(at, "\n");
+    at += sprintf(at, "\n#define ARCH_WGMMA_TYPES %u\n", wgmma_types(variant));
     at = stpcpy(at, "#include \"arch/arch.h\"\n#include \"gemm/kernel/variant.h\"\n"
                     "ARCH_CONSTANT struct variant cfg = {");
     for (size_t i = 0; i < sizeof values / sizeof(int); i++)

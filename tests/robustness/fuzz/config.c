@@ -37,13 +37,15 @@ static void check_source(const struct variant *variant)
 {
     static const char start[] =
         "#include \"arch/arch.h\"\n#include \"gemm/kernel/variant.h\"\nARCH_CONSTANT struct variant cfg = {";
-    static const char widths[] = "#define ARCH_WGMMA_WIDTHS(X) X(";
+    static const char widths[] = "#define ARCH_WGMMA_WIDTHS(X) X(", types[] = "#define ARCH_WGMMA_TYPES ";
     char *source, end[64];
     CHECK(variant_source(variant, NULL, false, &source) == GEMMLET_OK);
     CHECK(strncmp(source, widths, strlen(widths)) == 0);
     const char *second = strchr(source, '\n') + 1;
-    CHECK(strncmp(second, start, strlen(start)) == 0);
-    const char *numbers = second + strlen(start);
+    CHECK(strncmp(second, types, strlen(types)) == 0);
+    const char *third = strchr(second, '\n') + 1;
+    CHECK(strncmp(third, start, strlen(start)) == 0);
+    const char *numbers = third + strlen(start);
     snprintf(end, sizeof end, "};\n#include \"gemm/kernel/%s.h\"\n", family_name(variant->family));
     CHECK(strcmp(numbers + strspn(numbers, "0123456789, "), end) == 0);
     free(source);
