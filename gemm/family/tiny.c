@@ -75,8 +75,8 @@ static double lines_reached(const struct job *job, const struct side *s, double 
     return larger(1, lines * smaller(ceil(along * bytes / CACHE_LINE), length * bytes / CACHE_LINE));
 }
 
-/* A launch takes as long as its instructions, its accesses to the nearest cache, its traffic to memory, or
- * its threads' waits for each round of loads. */
+/* A launch takes as long as its instructions, its traffic to memory, or its threads' waits: for each round of
+ * loads, and for their SM's accesses to the nearest cache. */
 static struct cost tiny_cost(const struct job *job)
 {
     const struct rates *rate = job->rate;
@@ -107,11 +107,10 @@ static struct cost tiny_cost(const struct job *job)
     double bytes = job->a.bytes + job->b.bytes +
                    (double)job->grid.tiles * elements * (double)gemmlet_type_size((gemmlet_type)key->c.type);
     double busiest = ceil(warps / sms / v->warps_m) * smaller(v->warps_m, warps);
+    waiting += busiest * (job->k_tiles * (a_lines + b_lines) + c_lines) * rate->tiny_line;
     double traffic = bytes * rate->memory_write / memory_rate(job->info);
     double total =
-        rate->launch * rate->tiny_launch +
-        slowest(waiting, busiest * work * rate->tiny_issue,
-                busiest * (job->k_tiles * (a_lines + b_lines) + c_lines) * rate->tiny_line, traffic);
+        rate->launch * rate->tiny_launch + slowest(waiting, busiest * work * rate->tiny_issue, traffic, 0);
     return (struct cost){
         total, (double)job->grid.tiles * elements * job->k * rate->fma * v->acc_bytes / 4 / sms, traffic};
 }

@@ -104,9 +104,10 @@ static struct demand demand_of(const struct job *job, const struct plan *plan, c
 
     bool whole_lines =
         c->by_rows && c->ld_alignment >= 32 && tile_width(job->config) * c_size % CACHE_LINE == 0;
+    int parts = !c->by_rows && c->ld_alignment < 32 ? 2 : 1; /* sectors that 32 bytes of a column straddle */
     double cache_bytes = steps * (cache_reads(job, &job->a) + cache_reads(job, &job->b)) + c_reads +
                          slice_bytes * (1 + rate->cache_write) +
-                         c_writes * (whole_lines ? rate->cache_write : rate->partial_write);
+                         c_writes * (whole_lines ? rate->cache_write : rate->partial_write * parts);
     double transfers = (memory_reads(job) + c_reads + c_writes * rate->memory_write) / memory_rate(job->info);
     double blocks = (double)min64(g->work_tiles, g->wave) * g->cluster;
     double used = job->a.inside * job->b.inside / (job->a.rows * job->b.rows);
