@@ -46,6 +46,7 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x192x64,warps=4x1,stages=4,teams=2,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=8x1,stages=5,teams=2,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x128x64,warps=4x1,stages=8,teams=2,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=256x32x64,warps=4x1,stages=5,teams=2,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x64x64,warps=4x1,stages=3,lean=1"},
     /* For any epilogue. They start a little later, and of two lines that cost the same the first wins. */
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=6"},
