@@ -105,7 +105,7 @@ static struct cost tiny_cost(const struct job *job)
     double waves = larger(1, warps / sms / (v->blocks * v->warps_m));
     double waiting = waves * (rounds + terms) * rate->tiny_round + work / rate->tiny_issue;
     double bytes = job->a.bytes + job->b.bytes +
-                   (double)job->grid.tiles * elements * (double)gemmlet_type_size((gemmlet_type)key->c.type);
+                   (double)job->grid.tiles * elements * arch_type_bytes((enum arch_type)key->c.type);
     double busiest = ceil(warps / sms / v->warps_m) * smaller(v->warps_m, warps);
     waiting += busiest * (job->k_tiles * (a_lines + b_lines) + c_lines) * rate->tiny_line;
     double traffic = bytes * rate->memory_write / memory_rate(job->info);

@@ -138,7 +138,8 @@ ARCH_DEVICE void apply_element_user(const struct epilogue_params *f, struct warp
 }
 
 /* Every term, in the general epilogue's passes. */
-ARCH_DEVICE void element_epilogue(const struct gemm_params *p, struct scalars s, struct warp_tile at, uint32_t *z)
+ARCH_DEVICE void element_epilogue(const struct gemm_params *p, struct scalars s, struct warp_tile at,
+                                  uint32_t *z)
 {
     const struct epilogue_params *f = &p->epilogue;
     ARCH_ROLLED

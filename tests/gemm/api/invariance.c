@@ -288,8 +288,10 @@ static void every_kernel_on_the_usual_layer(void)
     enum arch_type type = this_test->variation % 2 ? ARCH_F16 : ARCH_BF16;
     struct check_spec spec = layer_spec(type, (gemmlet_type)type, sized(300, 40), sized(264, 24),
                                         sized(2056, 136), layers[this_test->variation]);
-    spec.addend.type = spec.addend.type ? spec.c.type : 0;
-    spec.derivative_at.type = spec.derivative_at.type ? spec.c.type : 0;
+    if (spec.addend.type)
+        spec.addend.type = spec.c.type;
+    if (spec.derivative_at.type)
+        spec.derivative_at.type = spec.c.type;
     spec.activation = spec.activation ? GEMMLET_ACTIVATION_GELU_TANH : GEMMLET_ACTIVATION_NONE;
     check_every_kernel(spec);
 }

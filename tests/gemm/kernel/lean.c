@@ -87,10 +87,11 @@ static void activations_are_right(void)
         add_terms(&spec, terms);
         struct check_matrix *matrices[] = {&spec.c, &spec.addend, &spec.save_z, &spec.derivative_at};
         for (size_t j = 0; j < COUNT_OF(matrices); j++) {
-            matrices[j]->layout = matrices[j]->type ? GEMMLET_ROW_MAJOR : 0;
-            matrices[j]->type = matrices[j]->type ? spec.c.type : 0;
-            if (matrices[j]->type)
-                align_matrix(matrices[j], spec.m, spec.n, ALIGNED);
+            if (!matrices[j]->type)
+                continue;
+            matrices[j]->layout = GEMMLET_ROW_MAJOR;
+            matrices[j]->type = spec.c.type;
+            align_matrix(matrices[j], spec.m, spec.n, ALIGNED);
         }
         check_product(&spec, (struct call){.config = spell(&config).text, .sample = waves && !emulated});
     }
