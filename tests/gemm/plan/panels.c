@@ -77,7 +77,8 @@ static void split_k_serves_each_panel(void)
     for (int family = 0, families = configs_for(&spec, configs); family < families; family++) {
         configs[family].split = 2;
         spec.count = 1;
-        check_in_panels(&spec, configs[family]);
+        if (configs[family].family != FAMILY_TINY) /* which cannot split k */
+            check_in_panels(&spec, configs[family]);
     }
 }
 

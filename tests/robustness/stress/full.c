@@ -30,14 +30,17 @@ static bool try_product(struct product *product)
     product->check = make_check(spec);
     gemmlet_args args = task_args(task, product->check);
     size_t wanted = 0;
-    if (gemmlet_prepare(device, spec->count, &args, &wanted) != GEMMLET_OK ||
+    product->untouched = hash_output(&args, spec->count);
+    /* The call comes first, to refuse a kernel that is not built in: no other handle would have it. */
+    gemmlet_status status = enqueue_spec(device, spec, &args);
+    MUST(status == GEMMLET_ERROR_UNSUPPORTED || status == GEMMLET_ERROR_ARGUMENT ? GEMMLET_OK : status);
+    MUST(gemmlet_sync(device, NULL));
+    if (status != GEMMLET_OK || gemmlet_prepare(device, spec->count, &args, &wanted) != GEMMLET_OK ||
         (wanted > 0) != (task->index % 4 != 3)) {
         check_destroy(product->check);
         return false;
     }
     struct check_verdict verdict;
-    product->untouched = hash_output(&args, spec->count);
-    MUST(enqueue_spec(device, spec, &args));
     MUST(check_sample(product->check, &verdict));
     if (!verdict.right)
         task_fault(task, "wrong", verdict.fault);
