@@ -16,15 +16,15 @@ from typing import Any, Callable
 
 Tensor = Any  # only the workers import torch
 
-# Each operation's inputs, and how many products of a forward and backward pass reach cuBLAS's classic calls.
-# With a bias, the forward pass goes to cuBLASLt.
+# Each operation's inputs, and how many products of a forward and backward pass are to be served.
+# With a bias, the forward pass comes through cuBLASLt.
 CASES: list[tuple[str, list[list[int]], int]] = [
     ("mm", [[384, 256], [256, 320]], 3),
     ("mm", [[131, 257], [257, 67]], 3),
     ("bmm", [[5, 96, 128], [5, 128, 72]], 3),
     ("bmm", [[3, 33, 65], [3, 65, 17]], 3),
     ("linear", [[4, 64, 256], [1001, 256]], 3),
-    ("linear", [[128, 256], [192, 256], [192]], 2),
+    ("linear", [[128, 256], [192, 256], [192]], 3),
 ]
 # Type, tokens, outputs, inputs, and the least speed-up that passes.
 LAYERS: list[tuple[str, int, int, int, float]] = [

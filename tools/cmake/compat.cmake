@@ -1,7 +1,7 @@
 # libgemmlet_blas and libgemmlet_cublas. Each finds libgemmlet, which has the kernels, in its own folder.
 foreach(interface blas cublas)
     set(library gemmlet_${interface})
-    file(GLOB sources CONFIGURE_DEPENDS gemm/compat/*.c gemm/compat/${interface}/*.c)
+    file(GLOB sources CONFIGURE_DEPENDS gemm/compat/*.c gemm/compat/${interface}*/*.c)
     add_library(${library} SHARED ${sources})
     target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}
                                INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/gemm/compat>)

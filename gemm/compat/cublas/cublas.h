@@ -24,6 +24,16 @@
 #define CUBLAS_NUMBER(name, number, meaning) CUBLAS_##name = (number),
 typedef enum { PASS_ON = -1, CUBLAS_STATUSES(CUBLAS_NUMBER) } cublas_status;
 
+enum {
+    CUDA_F32 = 0,
+    CUDA_F64 = 1,
+    CUDA_F16 = 2,
+    CUDA_I8 = 3,
+    CUDA_I32 = 10,
+    CUDA_BF16 = 14,
+    CUDA_E4M3 = 28,
+    CUDA_E5M2 = 29
+};
 enum { CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C };
 enum { CUBLAS_POINTERS_ON_HOST, CUBLAS_POINTERS_ON_DEVICE };
 /* A math mode is a kind and some flags. */
@@ -58,6 +68,9 @@ bool cublas_is_alive(const gemmlet_device *device);
 /* NULL if another of the device's contexts is current. */
 gemmlet_device *cublas_if_usable(gemmlet_device *device);
 
+/* NULL unless its own context is. Without one, the real cuBLAS decides where a call runs. */
+gemmlet_device *cublas_if_current(gemmlet_device *device);
+
 /* ---- handles.c ---- */
 
 struct cublas_state {
@@ -77,18 +90,43 @@ struct cublas_state {
 struct cublas_state cublas_recall(const void *handle);
 struct cublas_state cublas_state_of(void *handle);
 
-/* ---- product.c ---- */
+/* ---- rules.c ---- */
 
-/* Any of the GEMM calls. */
+/* Any of the GEMM calls, or cuBLASLt's. */
 struct cublas_call {
     struct cublas_state state;
     int64_t count;
     const void *alpha, *beta;
     int compute, algorithm;
     gemmlet_args args; /* its sizes, matrices and flags; a type or layout that is not known is 0 */
+
+    bool is_light;                /* it is cuBLASLt's: C is the addend, and D is the product's C */
+    bool accumulates_fast;        /* FP8's sums need not be promoted */
+    const char *fault, *obstacle; /* why its descriptors are invalid, or ask for what gemmlet lacks */
 };
+
+/* These give 0 for a number that is not known. The second is the type of alpha and beta. */
+gemmlet_type cublas_type(int cuda_type);
+gemmlet_type cublas_scalar_type(const struct cublas_call *call);
+
+static inline bool cublas_is_fp8(gemmlet_type type)
+{
+    return type == GEMMLET_E4M3 || type == GEMMLET_E5M2;
+}
+
+/* Strides that cuBLAS takes, and one batch of gemmlet's does not. */
+bool cublas_has_odd_strides(const struct cublas_call *call);
+
+/* Sets the precision and invariance of a call that gemmlet may serve. For any other it gives the status where
+ * there is no cuBLAS to pass it on to, and says why. */
+cublas_status cublas_check(struct cublas_call *call, const char **why);
+
+/* ---- product.c ---- */
 
 /* Changes `call->args` as it goes. */
 cublas_status cublas_serve(struct cublas_call *call);
+
+/* The status that a call with no scalars or data yet would have, and the workspace that it could use. */
+cublas_status cublas_prepare(struct cublas_call *call, size_t *workspace_bytes);
 
 #endif

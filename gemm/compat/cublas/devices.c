@@ -15,6 +15,11 @@ bool cublas_is_loaded(void)
     return shim_definition(create, 0);
 }
 
+static bool vendor_is_loaded(void)
+{
+    return cublas_is_loaded() || shim_definition("cublasLtCreate", 0);
+}
+
 /* A handle belongs to the version that made it, whoever seems to be calling. A library that does not make
  * handles, such as a tracer, keeps its place. */
 shim_function cublas_next(struct shim_symbol *symbol, shim_function library, const void *caller)
@@ -33,10 +38,8 @@ __attribute__((destructor)) static void note_silence(void)
     shim_counts(&served, &passed_on);
     const char *preloads = getenv("LD_PRELOAD");
     bool preloaded = preloads && strstr(preloads, shim_name);
-    if (!served && !passed_on && shim_is_on("GEMMLET_VERBOSE") &&
-        (!preloaded || cublas_is_loaded() || shim_definition("cublasLtCreate", 0)))
-        shim_say(SHIM_NOTE,
-                 "no GEMM call arrived: calls to cuBLASLt, through dlsym, or to a static cuBLAS never do");
+    if (!served && !passed_on && shim_is_on("GEMMLET_VERBOSE") && (!preloaded || vendor_is_loaded()))
+        shim_say(SHIM_NOTE, "no GEMM call arrived: calls through dlsym, or to a static cuBLAS, never do");
 }
 
 /* ---- Devices ---- */
@@ -51,7 +54,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static gemmlet_device *open_device(const char *name)
 {
     gemmlet_device *device = shim_open(name);
-    if (device && cublas_is_loaded())
+    if (device && vendor_is_loaded())
         device->arch->graph_scratch_limit = device->arch->info.memory_bytes / GRAPHS_SHARE;
     return device;
 }
@@ -87,11 +90,17 @@ gemmlet_device *cublas_if_usable(gemmlet_device *device)
     const struct arch_driver *driver = device ? device->arch->driver : NULL;
     if (!driver || !driver->in_other_context || !driver->in_other_context(device->arch))
         return device;
-    if (!cublas_is_loaded())
+    if (!vendor_is_loaded())
         shim_say(SHIM_WARNING,
                  "refusing a call: the current context is not %s's primary one, in which gemmlet works",
                  device->arch->info.name);
     return NULL;
+}
+
+gemmlet_device *cublas_if_current(gemmlet_device *device)
+{
+    const struct arch_driver *driver = device ? device->arch->driver : NULL;
+    return !driver || !driver->is_current || driver->is_current(device->arch) ? device : NULL;
 }
 
 /* Devices are never closed, since a captured graph may outlive every handle and still needs its kernels. One

@@ -1,18 +1,6 @@
 /* cuBLAS's 26 real GEMM calls. Each gathers its arguments, and passes them on unchanged if gemmlet does not
  * serve them. Pointers to numbers are all `void *` here, and enums are all `int`. */
-#include "core/arithmetic.h"
 #include "gemm/compat/cublas/cublas.h"
-
-enum { CUDA_F32 = 0, CUDA_F64 = 1, CUDA_F16 = 2, CUDA_I8 = 3, CUDA_I32 = 10, CUDA_BF16 = 14 };
-
-/* This and the next give 0 for a number that is not known. */
-static gemmlet_type type_of(int cuda_type)
-{
-    static const gemmlet_type types[UINT8_MAX + 1] = {[CUDA_F16] = GEMMLET_F16, [CUDA_BF16] = GEMMLET_BF16,
-                                                      [CUDA_F32] = GEMMLET_F32, [CUDA_F64] = GEMMLET_F64,
-                                                      [CUDA_I8] = GEMMLET_I8,   [CUDA_I32] = GEMMLET_I32};
-    return types[min64((unsigned)cuda_type, UINT8_MAX)];
-}
 
 static gemmlet_layout layout_of(int op)
 {
@@ -31,29 +19,29 @@ static gemmlet_layout layout_of(int op)
 
 /* `own_type` and `own_compute` hold where the call has no parameter for them. A batch without strides is one
  * of pointer arrays. */
-#define GEMM(name, integer, TYPES, STRIDES, COUNT, COMPUTE, own_type, own_compute)                          \
-    GEMMLET_API cublas_status name(                                                                         \
-        void *handle, int op_a, int op_b, integer m, integer n, integer k, const void *alpha,               \
-        MATRIX(a, integer, TYPES, STRIDES), MATRIX(b, integer, TYPES, STRIDES), const void *beta,           \
-        MATRIX(c, integer, TYPES, STRIDES) COUNT(, integer count) COMPUTE(, int compute, int algorithm))    \
-    {                                                                                                       \
-        struct cublas_call call = {cublas_state_of(handle), .count = 1, alpha, beta, own_compute};          \
-        gemmlet_args *args = &call.args;                                                                    \
-        *args = (gemmlet_args){m, n, k, .c = {(void *)c, type_of(own_type), GEMMLET_COL_MAJOR, ldc, 0}};    \
-        args->a = (gemmlet_input){a, type_of(own_type), layout_of(op_a), lda, 0};                           \
-        args->b = (gemmlet_input){b, type_of(own_type), layout_of(op_b), ldb, 0};                           \
-        TYPES(args->a.type = type_of(a_type), args->b.type = type_of(b_type),                               \
-              args->c.type = type_of(c_type));                                                              \
-        COUNT(call.count = count, args->flags = GEMMLET_POINTER_ARRAYS);                                    \
-        STRIDES(args->a.stride = a_stride, args->b.stride = b_stride, args->c.stride = c_stride,            \
-                args->flags = 0);                                                                           \
-        COMPUTE(call.compute = compute, call.algorithm = algorithm);                                        \
-        cublas_status status = cublas_serve(&call);                                                         \
-        if (status != PASS_ON)                                                                              \
-            return status;                                                                                  \
-        return REAL(name, call.state.library, handle, op_a, op_b, m, n, k, alpha, WORDS(a, TYPES, STRIDES), \
-                    WORDS(b, TYPES, STRIDES), beta,                                                         \
-                    WORDS(c, TYPES, STRIDES) COUNT(, count) COMPUTE(, compute, algorithm));                 \
+#define GEMM(name, integer, TYPES, STRIDES, COUNT, COMPUTE, own_type, own_compute)                           \
+    GEMMLET_API cublas_status name(                                                                          \
+        void *handle, int op_a, int op_b, integer m, integer n, integer k, const void *alpha,                \
+        MATRIX(a, integer, TYPES, STRIDES), MATRIX(b, integer, TYPES, STRIDES), const void *beta,            \
+        MATRIX(c, integer, TYPES, STRIDES) COUNT(, integer count) COMPUTE(, int compute, int algorithm))     \
+    {                                                                                                        \
+        struct cublas_call call = {cublas_state_of(handle), .count = 1, alpha, beta, own_compute};           \
+        gemmlet_args *args = &call.args;                                                                     \
+        *args = (gemmlet_args){m, n, k, .c = {(void *)c, cublas_type(own_type), GEMMLET_COL_MAJOR, ldc, 0}}; \
+        args->a = (gemmlet_input){a, cublas_type(own_type), layout_of(op_a), lda, 0};                        \
+        args->b = (gemmlet_input){b, cublas_type(own_type), layout_of(op_b), ldb, 0};                        \
+        TYPES(args->a.type = cublas_type(a_type), args->b.type = cublas_type(b_type),                        \
+              args->c.type = cublas_type(c_type));                                                           \
+        COUNT(call.count = count, args->flags = GEMMLET_POINTER_ARRAYS);                                     \
+        STRIDES(args->a.stride = a_stride, args->b.stride = b_stride, args->c.stride = c_stride,             \
+                args->flags = 0);                                                                            \
+        COMPUTE(call.compute = compute, call.algorithm = algorithm);                                         \
+        cublas_status status = cublas_serve(&call);                                                          \
+        if (status != PASS_ON)                                                                               \
+            return status;                                                                                   \
+        return REAL(name, call.state.library, handle, op_a, op_b, m, n, k, alpha, WORDS(a, TYPES, STRIDES),  \
+                    WORDS(b, TYPES, STRIDES), beta,                                                          \
+                    WORDS(c, TYPES, STRIDES) COUNT(, count) COMPUTE(, compute, algorithm));                  \
     }
 
 /* Each call has a twin for 64-bit sizes. The columns are GEMM's: types, strides, count, compute. */

@@ -170,12 +170,11 @@ struct cublas_state cublas_state_of(void *handle)
         state.device = cublas_if_usable(state.device);
     if (!state.real || !state.device)
         return state;
-    struct arch_device *arch = state.device->arch;
+    state.device = cublas_if_current(state.device);
     void *stream = NULL;
     if (!ask("cublasGetStream_v2", state.library, handle, &stream) ||
         !ask("cublasGetPointerMode_v2", state.library, handle, &state.pointer_mode) ||
-        !ask("cublasGetMathMode", state.library, handle, &state.math_mode) ||
-        (arch->driver->is_current && !arch->driver->is_current(arch)))
+        !ask("cublasGetMathMode", state.library, handle, &state.math_mode))
         state.device = NULL;
     ask("cublasGetSmCountTarget", state.library, handle, &state.sm_target); /* which an old cuBLAS lacks */
     state.workspace = stream == state.stream ? state.workspace : (struct cublas_workspace){0};

@@ -16,25 +16,33 @@ GEMMLET_API cublas_status cublasGetVersion_v2(void *handle, int *version)
                    handle, version);
 }
 
-/* The properties are the three parts of the version. */
-GEMMLET_API cublas_status cublasGetProperty(int part, int *value)
+GEMMLET_API size_t cublasLtGetVersion(void)
 {
-    return REAL_OR(give(value, part == 0 ? MAJOR : 0, part >= 0 && part <= 2), cublasGetProperty, NULL, part,
-                   value);
+    return REAL_OR((size_t)MAJOR * 10000, cublasLtGetVersion, NULL, );
 }
 
 #define NAME(name, number, meaning) status == (number) ? "CUBLAS_STATUS_" #name:
 #define MEANING(name, number, meaning) status == (number) ? (meaning):
 
-GEMMLET_API const char *cublasGetStatusName(int status)
-{
-    return REAL_OR(CUBLAS_STATUSES(NAME) "not a cuBLAS status", cublasGetStatusName, NULL, status);
-}
+/* cuBLAS and cuBLASLt each have these. The properties are the three parts of the version. */
+#define DESCRIPTIONS(library)                                                                              \
+    GEMMLET_API cublas_status library##GetProperty(int part, int *value)                                   \
+    {                                                                                                      \
+        return REAL_OR(give(value, part == 0 ? MAJOR : 0, part >= 0 && part <= 2), library##GetProperty,   \
+                       NULL, part, value);                                                                 \
+    }                                                                                                      \
+    GEMMLET_API const char *library##GetStatusName(int status)                                             \
+    {                                                                                                      \
+        return REAL_OR(CUBLAS_STATUSES(NAME) "not a cuBLAS status", library##GetStatusName, NULL, status); \
+    }                                                                                                      \
+    GEMMLET_API const char *library##GetStatusString(int status)                                           \
+    {                                                                                                      \
+        return REAL_OR(CUBLAS_STATUSES(MEANING) "not a cuBLAS status", library##GetStatusString, NULL,     \
+                       status);                                                                            \
+    }
 
-GEMMLET_API const char *cublasGetStatusString(int status)
-{
-    return REAL_OR(CUBLAS_STATUSES(MEANING) "not a cuBLAS status", cublasGetStatusString, NULL, status);
-}
+DESCRIPTIONS(cublas)
+DESCRIPTIONS(cublasLt)
 
 /* ---- Copies ---- */
 

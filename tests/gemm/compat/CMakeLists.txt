@@ -126,3 +126,23 @@ endforeach()
 compat_program(test_cublas_front MODULE SOURCES test_cublas_front.c LIBRARIES cublas_double ${CMOCKA_LIBRARY})
 script_test(cublas.double cublas_front ${cublas} $<TARGET_FILE:plugin_host> $<TARGET_FILE:test_cublas_front>
             $<TARGET_FILE:cublas_double_caller> $<TARGET_FILE:cublas_other_double_caller>)
+
+# ---- cuBLASLt ----
+
+compat_program(test_cublaslt EXECUTABLE SOURCES test_cublaslt.c cublaslt_case.c
+               LIBRARIES gemmlet_cublas ${CMOCKA_LIBRARY})
+gemmlet_test(compat.cublaslt COMMAND test_cublaslt alone DEVICE emu LABELS sanitize)
+gemmlet_test(compat.cublaslt.alone COMMAND test_cublaslt alone DEVICE cuda:0 LABELS gpu)
+find_library(GEMMLET_CUBLASLT cublasLt HINTS ${CUBLAS_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib)
+if(NOT GEMMLET_CUBLASLT OR GEMMLET_SANITIZE)
+    skipped_test(cublaslt.double "cuBLASLt, and a build without sanitizers")
+    return()
+endif()
+gemmlet_test(compat.cublaslt.front DEVICE cuda:0 LABELS gpu
+             COMMAND env GEMMLET_SERVE=all LD_PRELOAD=${cublas}:${GEMMLET_CUBLASLT} $<TARGET_FILE:test_cublaslt> front)
+gemmlet_test(compat.cublaslt.real DEVICE cuda:0 LABELS gpu
+             COMMAND env LD_PRELOAD=${GEMMLET_CUBLASLT} $<TARGET_FILE:test_cublaslt> real)
+compat_program(cublaslt_double MODULE SOURCES cublaslt_double.c)
+compat_program(cublaslt_descriptors EXECUTABLE SOURCES cublaslt_descriptors.c LIBRARIES gemmlet_cublas)
+script_test(cublaslt.double cublaslt_front ${cublas} ${GEMMLET_CUBLASLT} $<TARGET_FILE:cublaslt_double>
+            $<TARGET_FILE:test_cublaslt> $<TARGET_FILE:cublaslt_descriptors>)
