@@ -24,6 +24,8 @@ static gemmlet_status share_registers(struct variant *v, const struct arch_targe
     v->threads = (4 * groups + (v->copiers ? COPIER_WARPS : v->operand_count)) * target->lanes;
     v->blocks = blocks_that_fit(v, target, v->copiers && held <= 32 ? 80 : registers);
     if (groups > 1 && registers > budget->start) {
+        REQUIRE(!v->copiers || groups == 2,
+                "%d consumer warpgroups with that tile leave copiers too few registers", groups);
         int more = v->copiers ? -24 : held > 192 ? 8 : 0; /* copiers hold what they load */
         v->threads = 4 * (groups + 1) * target->lanes;
         v->producer_registers = budget->producer - 2 * more;

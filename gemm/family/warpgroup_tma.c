@@ -113,7 +113,8 @@ static struct warm_up first_lines(const struct launch *launch, const struct matr
     if (input->indirect || k == 0)
         return (struct warm_up){0};
     if (matrices > 1 && input->stride) {
-        int64_t lines = min64(matrices * input->stride, matrices * rows * depth) / CACHE_LINE;
+        int64_t inside = (matrices - 1) * input->stride + rows * launch->panel->k * bytes;
+        int64_t lines = min64(inside, matrices * rows * depth) / CACHE_LINE;
         return (struct warm_up){input->data, CACHE_LINE, 0, (int)lines, divider(max64(lines, 1))};
     }
     int64_t run = input->by_rows ? rows : divide_up(rows * bytes, CACHE_LINE),

@@ -463,6 +463,8 @@ static void illegal_configurations(void)
     make_fixture(2);
     check_config_refused("fastest", "fastest");
     check_config_refused("multistage:tile=64x64", "tile");
+    if (device_has(ARCH_WARPGROUPS))
+        check_config_refused("warpgroup:tile=192x192x64,warps=12x1,stages=3,copiers=1", "copiers registers");
     struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
     for (int i = 0, families = smallest_configs(ARCH_F16, configs); i < families; i++) {
         const struct config base = configs[i];
