@@ -50,8 +50,9 @@ static _Atomic int64_t latest_first;
 void expect_progress(int64_t first)
 {
     latest_first = first;
-    snprintf(hang_report, sizeof hang_report, "FAILED: stopped in the problems from %lld on\n",
-             (long long)first);
+    snprintf(hang_report, sizeof hang_report,
+             "FAILED: stopped in the problems from %lld on, which began after %.0f s\n", (long long)first,
+             seconds_so_far());
     alarm(PATIENCE_SECONDS);
 }
 

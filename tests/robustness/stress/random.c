@@ -217,8 +217,9 @@ void stress_randomly(void)
            rounds.overlapped, rounds.batches, (int)options.threads);
     if (!emulated && options.threads > 1 && rounds.batches >= 100 && rounds.overlapped < rounds.batches / 2)
         fault("the threads' products seldom overlapped");
-    if (runs_report() != options.count)
-        fault("not all %" PRId64 " problems ran and were right", options.count);
+    int64_t started = min64(options.count, rounds.first - options.first); /* fewer if the time was up */
+    if (runs_report() != started)
+        fault("not all %" PRId64 " problems ran and were right", started);
     for (struct worker *worker = workers; worker < workers + options.threads; worker++) {
         driver->event_destroy(device->arch, worker->start);
         driver->event_destroy(device->arch, worker->end);
