@@ -40,14 +40,7 @@ else()
     skipped_example(batch "a C++ compiler")
 endif()
 
-# Neither Python nor nvcc's program would load the sanitizers' library first.
-find_program(GEMMLET_PYTHON python3)
-if(GEMMLET_PYTHON AND NOT GEMMLET_SANITIZE)
-    example_test(linear ${GEMMLET_PYTHON} ${examples}/linear.py $<TARGET_FILE:gemmlet>)
-else()
-    skipped_example(linear "Python and a build without sanitizers")
-endif()
-
+# nvcc's programs would not load the sanitizers' library first.
 foreach(name graph layers)
     if(GEMMLET_NVCC AND NOT GEMMLET_SANITIZE)
         set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/example_${name})

@@ -42,9 +42,16 @@ foreach(part zstd xxhash)
     if(${notice})
         file(REAL_PATH ${${notice}} notice)
         install(FILES ${notice} DESTINATION ${documents} RENAME LICENSE.${part})
+        install(FILES ${notice} DESTINATION gemmlet RENAME LICENSE.${part} COMPONENT wheel EXCLUDE_FROM_ALL)
     else()
         message(STATUS "The licence notice of ${part} is missing, so it is not installed. Set ${notice} to its file.")
     endif()
+endforeach()
+
+# pyproject.toml installs only this component. A wheel has no links, so each library goes by its soname.
+foreach(library gemmlet gemmlet_cublas)
+    install(PROGRAMS $<TARGET_FILE:${library}> DESTINATION gemmlet RENAME lib${library}.so.${PROJECT_VERSION_MAJOR}
+            COMPONENT wheel EXCLUDE_FROM_ALL)
 endforeach()
 
 # The commands take their kernels from libgemmlet.so.

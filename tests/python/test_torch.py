@@ -1,0 +1,104 @@
+"""PyTorch's tensors, autograd and torch.compile: on a GPU if there is one, and else copied to the emulator."""
+import pytest
+
+import gemmlet
+
+torch = pytest.importorskip("torch")
+F = torch.nn.functional
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+ACTIVATIONS = {None: lambda z: z, "relu": F.relu, "silu": F.silu, "gelu_erf": F.gelu,
+               "gelu_tanh": lambda z: F.gelu(z, approximate="tanh")}
+torch.manual_seed(1)
+
+
+def draw(*shape, dtype=torch.float32):
+    return torch.randint(-3, 4, shape, device=DEVICE).to(dtype)
+
+
+def leaf(*shape):
+    return torch.randn(shape, dtype=torch.float64, device=DEVICE, requires_grad=True)
+
+
+@pytest.mark.parametrize("dtype, result", [(torch.bfloat16, torch.bfloat16), (torch.float16, torch.float16),
+                                           (torch.int8, torch.int32), (torch.float8_e4m3fn, torch.bfloat16)])
+def test_types(dtype, result):
+    a, w = draw(2, 9, 16, dtype=dtype), draw(24, 16, dtype=dtype)
+    got = gemmlet.matmul(a, w.T)
+    assert got.dtype == result and got.device == a.device
+    assert torch.equal(got.float(), a.float() @ w.float().T)
+
+
+def test_scaled_fp8():
+    a, w = draw(16, 32, dtype=torch.float8_e4m3fn), draw(16, 32, dtype=torch.float8_e5m2)
+    rows, cols = draw(16, 1), draw(1, 16)
+    got = gemmlet.scaled_matmul(a, w.T, rows, cols, out_dtype=torch.float32)
+    assert torch.equal(got, rows * cols * (a.float() @ w.float().T))
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("left, right, bias", [((4, 5), (5, 3), (3,)), ((2, 4, 5), (5, 3), (2, 3)), ((5,), (5, 3), ()),
+                                               ((2, 1, 4, 5), (3, 5, 2), (2,)), ((2, 4, 5), (5,), (1,))])
+def test_gradients_are_pytorchs(activation, left, right, bias):
+    a, b, bias = leaf(*left), leaf(*right), leaf(*bias)
+    addend = leaf(*(a @ b).shape[-2:])
+    got = gemmlet.matmul(a, b, bias=bias, addend=addend, alpha=0.5, beta=-2, activation=activation)
+    wanted = ACTIVATIONS[activation](0.5 * a @ b - 2 * addend + (bias[:, None] if bias.dim() > 1 else bias))
+    torch.testing.assert_close(got, wanted)
+    inputs = a, b, bias, addend
+    torch.testing.assert_close(torch.autograd.grad(got.sum(), inputs), torch.autograd.grad(wanted.sum(), inputs))
+
+
+@pytest.mark.parametrize("activation", ["silu", "gelu_tanh"])
+def test_second_derivatives(activation):
+    assert torch.autograd.gradgradcheck(lambda a, b, bias: gemmlet.matmul(a, b, bias=bias, activation=activation),
+                                        (leaf(2, 3), leaf(3, 2), leaf(2)))
+
+
+def test_what_autograd_cannot_follow_is_an_error():
+    a, b = draw(3, 4).requires_grad_(), draw(4, 5)
+    with pytest.raises(NotImplementedError, match="scales"):
+        gemmlet.matmul(a, b, scale_n=draw(5)).sum().backward()
+    with pytest.raises(ValueError, match="into out"):
+        gemmlet.matmul(a, b, out=draw(3, 5))
+    loss = (a @ b).sum()
+    gemmlet.matmul(draw(4, 2), draw(2, 5), out=b)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_the_operator_keeps_pytorchs_rules():
+    from gemmlet._torch import operator
+    terms = [leaf(3), leaf(4, 3)] + [None] * 8
+    torch.library.opcheck(operator, (leaf(2, 4, 5), leaf(5, 3), *terms, 2.0, 1.0, "silu", "full", False, None, 0,
+                                     torch.float64, torch.float64))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_compiled_block_has_no_graph_break(dynamic):
+    def block(x, up, down, bias):
+        return gemmlet.matmul(gemmlet.matmul(x, up.T, bias=bias, activation="gelu_tanh"), down.T, addend=x)
+
+    inputs = leaf(2, 6, 8), leaf(16, 8), leaf(8, 16), leaf(16)
+    got, wanted = torch.compile(block, fullgraph=True, dynamic=dynamic, backend="aot_eager")(*inputs), block(*inputs)
+    torch.testing.assert_close(got, wanted)
+    torch.testing.assert_close(torch.autograd.grad(got.sum(), inputs), torch.autograd.grad(wanted.sum(), inputs))
+
+
+def test_a_compiled_call_writes_its_outputs():
+    def layer(a, b, out, z):
+        return gemmlet.matmul(a, b, out=out, beta=1, save_z=z, activation="relu")
+
+    a, b, out, z = draw(4, 5), draw(5, 3), draw(4, 3), draw(4, 3)
+    wanted = a @ b + out
+    torch.compile(layer, fullgraph=True, backend="aot_eager")(a, b, out, z)
+    assert torch.equal(z, wanted) and torch.equal(out, wanted.relu())
+
+
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
+def test_a_graph_replays_a_product_with_scratch_memory():
+    a, b, graph = draw(33, 16385, dtype=torch.float16), draw(16385, 35, dtype=torch.float16), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        got = gemmlet.matmul(a, b, out_dtype=torch.float32)
+    a.copy_(draw(*a.shape))
+    graph.replay()
+    assert torch.equal(got.double(), a.double() @ b.double())

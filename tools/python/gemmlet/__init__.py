@@ -1,0 +1,54 @@
+"""Matrix products on a GPU, for the arrays of PyTorch, CuPy, JAX and NumPy. docs/python.md is the manual."""
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from ._arrays import Array, multiply
+from ._dlpack import frame_of
+from ._library import Error, version
+from ._product import Options
+
+__all__ = ["Error", "matmul", "scaled_matmul"]
+__version__ = version()
+
+
+def matmul(a: Array, b: Array, *, bias: Array = None, activation: str | None = None, precision: str = "full",
+           batch_invariant: bool = False, out: Array = None, out_dtype: Any = None, alpha: float = 1.0,
+           beta: float | None = None, addend: Array = None, bias_m: Array = None, scale_m: Array = None,
+           scale_n: Array = None, save_z: Array = None, derivative_at: Array = None, b2: Array = None,
+           bias2: Array = None, scale_n2: Array = None, epilogue: str | None = None, epilogue_data: Array = None,
+           sm_limit: int = 0) -> Array:
+    """Gives activation(z), as an array of a's kind, where
+
+        z = alpha * scale_m[i] * scale_n[j] * (a @ b)[i, j] + beta * addend[i, j] + bias_m[i] + bias[j]
+
+    Leading dimensions are batches, and broadcast as they do for `@`. Beta is 1 with an addend; without one it is
+    0, or multiplies what `out` holds. `activation` is "relu", "gelu_tanh", "gelu_erf" or "silu", and `precision`,
+    for f32, is "full", "tf32" or "split". `epilogue` is the C text of a function in the activation's place.
+    """
+    if beta and addend is None and out is None:
+        raise ValueError(f"beta is {beta}, but there is no addend and no out for it to multiply")
+    arrays = {"a": a, "b": b, "out": out, "addend": out if beta and addend is None else addend, "save_z": save_z,
+              "derivative_at": derivative_at, "b2": b2, "bias": bias, "bias_m": bias_m, "scale_m": scale_m,
+              "scale_n": scale_n, "bias2": bias2, "scale_n2": scale_n2, "epilogue_data": epilogue_data}
+    arrays = {name: array for name, array in arrays.items() if array is not None or name in ("a", "b")}
+    options = Options(float(alpha), float(addend is not None) if beta is None else float(beta), activation, precision,
+                      batch_invariant, epilogue, sm_limit)
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(a, torch.Tensor):
+        from . import _torch
+        return _torch.multiply_tensors(arrays, options, out_dtype)
+    return multiply(frame_of(a), arrays, options, out_dtype)
+
+
+def scaled_matmul(a: Array, b: Array, scale_a: Array, scale_b: Array, *, bias: Array = None,
+                  out_dtype: Any = None) -> Array:
+    """Gives (scale_a * a) @ (scale_b * b) + bias for 8-bit matrices, as torch._scaled_mm does.
+
+    The scales are f32. Each has one element, or the shape (m, 1) for a and (1, n) for b.
+    """
+    for name, scale, whole in ("scale_a", scale_a, (a.shape[-2], 1)), ("scale_b", scale_b, (1, b.shape[-1])):
+        if tuple(scale.shape) not in ((), (1,), (1, 1), whole):
+            raise ValueError(f"{name} has the shape {tuple(scale.shape)}, but must have one element or be {whole}")
+    return matmul(a, b, scale_m=scale_a.reshape(-1), scale_n=scale_b.reshape(-1), bias=bias, out_dtype=out_dtype)

@@ -1,0 +1,174 @@
+"""PyTorch's tensors, and the custom operator through which autograd and torch.compile see a product."""
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ._arrays import Array, Frame, HostFrame, multiply, named_type, usual_output
+from ._library import open_device
+from ._product import Options, Shape, View, shape_of_product
+
+# ---- Frames ----
+
+
+class _TensorFrame(Frame):
+    def __init__(self, where: Any) -> None:
+        self.where = where
+        self.kept: list[Array] = []
+
+    def describe(self, name: str, array: Array) -> View:
+        if not isinstance(array, torch.Tensor) or array.device != self.where:
+            raise TypeError(f"{name} is not a tensor on {self.where}, as a is")
+        if array.is_neg():
+            raise ValueError(f"{name} is negated lazily; call resolve_neg() first")
+        return View(array.data_ptr(), named_type(name, str(array.dtype)[6:], array.element_size()),
+                    tuple(array.shape), array.stride())
+
+    def empty(self, shape: Shape, dtype: Any) -> Array:
+        return torch.empty(shape, dtype=getattr(torch, dtype) if isinstance(dtype, str) else dtype, device=self.where)
+
+    def dense(self, name: str, array: Array) -> Array:
+        self.kept.append(array.contiguous())
+        return self.kept[-1]
+
+
+class _GpuFrame(_TensorFrame):
+    def __init__(self, where: Any) -> None:
+        super().__init__(where)
+        self.device = open_device(f"{'hip' if torch.version.hip else 'cuda'}:{where.index}")
+        self.stream = torch.cuda.current_stream(where).cuda_stream
+
+    def scratch(self, size: int) -> int:
+        self.kept.append(self.empty((size,), torch.uint8))
+        return int(self.kept[-1].data_ptr())
+
+
+class _CpuFrame(_TensorFrame, HostFrame):
+    def __init__(self, where: Any) -> None:
+        _TensorFrame.__init__(self, where)
+        HostFrame.__init__(self)
+
+
+def _multiply_now(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
+    where = arrays["a"].device
+    if where.type not in ("cuda", "cpu"):
+        raise TypeError(f"a is on {where}, but gemmlet takes tensors on a GPU or the CPU")
+    return multiply((_GpuFrame if where.type == "cuda" else _CpuFrame)(where), arrays, options, out_dtype)
+
+
+# ---- The operator ----
+
+_DIFFERENTIABLE = ("a", "b", "bias", "addend")
+_INPUTS = (*_DIFFERENTIABLE, "bias_m", "scale_m", "scale_n", "derivative_at", "b2", "bias2", "scale_n2",
+           "epilogue_data")
+_SCHEMA = ("(Tensor a, Tensor b, " + "".join(f"Tensor? {name}, " for name in _INPUTS[2:])
+           + "float alpha, float beta, str? activation, str precision, bool batch_invariant, str? epilogue, "
+           "int sm_limit, ScalarType out_dtype, ScalarType? z_dtype) -> (Tensor, Tensor)")
+
+
+def _empty_outputs(*arguments: Any) -> tuple[Array, Array]:
+    """The product and z, which has no elements unless its type is given."""
+    a, b, *_, out_dtype, z_dtype = arguments
+    shape = shape_of_product(a.shape, b.shape)
+    return a.new_empty(shape, dtype=out_dtype), a.new_empty(0 if z_dtype is None else shape, dtype=z_dtype or out_dtype)
+
+
+def _compute(*arguments: Any) -> tuple[Array, Array]:
+    out, z = _empty_outputs(*arguments)
+    arrays = {name: array for name, array in zip(_INPUTS, arguments) if array is not None}
+    arrays.update({"out": out} if arguments[-1] is None else {"out": out, "save_z": z})
+    _multiply_now(arrays, Options(*arguments[len(_INPUTS):-2]), None)
+    return out, z
+
+
+operator = torch.library.custom_op("gemmlet::matmul", _compute, mutates_args=(), schema=_SCHEMA)
+operator.register_fake(_empty_outputs)
+
+
+def _call_operator(arrays: dict[str, Array], options: Options, out_dtype: Any, z_dtype: Any = None) -> Any:
+    return operator(*[arrays.get(name) for name in _INPUTS], *options, out_dtype, z_dtype)
+
+
+# ---- Autograd ----
+
+def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, Array]) -> None:
+    ctx.options = Options(*inputs[len(_INPUTS):-2])
+    ctx.is_plain = ctx.options.epilogue is None and all(x is None for x in inputs[len(_DIFFERENTIABLE):len(_INPUTS)])
+    ctx.terms = [None if x is None else (x.shape, x.dtype) for x in inputs[2:len(_DIFFERENTIABLE)]]
+    ctx.saves_z = inputs[-1] is not None
+    ctx.save_for_backward(inputs[0], inputs[1], output[1])
+    ctx.set_materialize_grads(False)
+
+
+def _through_activation(activation: str | None, gradient: Array, z: Array) -> Array:
+    if activation == "relu":
+        return torch.ops.aten.threshold_backward(gradient, z, 0)
+    if activation == "silu":
+        sigmoid = torch.sigmoid(z)
+        return gradient * sigmoid * (1 + z * (1 - sigmoid)) if torch.is_grad_enabled() else \
+            torch.ops.aten.silu_backward(gradient, z)  # which has no derivative of its own
+    return torch.ops.aten.gelu_backward(gradient, z, approximate="tanh" if activation == "gelu_tanh" else "none")
+
+
+def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]:
+    if not ctx.is_plain or (ctx.options.activation and not ctx.saves_z):
+        raise NotImplementedError("gemmlet differentiates a product with a bias, an addend and an activation, "
+                                  "but not with scales, bias_m, a gate, derivative_at or an epilogue of your own")
+    a, b, z = ctx.saved_tensors
+    if gradient is not None and ctx.options.activation:
+        gradient = _through_activation(ctx.options.activation, gradient, z.to(gradient.dtype))
+    if z_gradient is not None and ctx.saves_z:
+        gradient = z_gradient if gradient is None else gradient + z_gradient
+    results = [None] * len(ctx.needs_input_grad)
+    if gradient is None:
+        return tuple(results)
+    needs_a, needs_b, needs_bias, needs_addend = ctx.needs_input_grad[:len(_DIFFERENTIABLE)]
+    if needs_addend:
+        results[3] = (gradient * ctx.options.beta).sum_to_size(ctx.terms[1][0]).to(ctx.terms[1][1])
+
+    def product(left: Array, right: Array) -> Array:
+        options = ctx.options._replace(beta=0.0, activation=None)
+        return _call_operator({"a": left, "b": right}, options, a.dtype)[0]
+
+    left, right = a if a.dim() > 1 else a[None], b if b.dim() > 1 else b[:, None]
+    gradient = gradient if b.dim() > 1 else gradient.unsqueeze(-1)
+    gradient = gradient if a.dim() > 1 else gradient.unsqueeze(-2)
+    if needs_bias:
+        results[2] = gradient.sum(-2).sum_to_size(ctx.terms[0][0]).to(ctx.terms[0][1]) if len(ctx.terms[0][0]) > 1 \
+            else gradient.sum_to_size(ctx.terms[0][0]).to(ctx.terms[0][1])
+    gradient = gradient.to(a.dtype)
+    if needs_a:
+        results[0] = product(gradient, right.mT).sum_to_size(left.shape).reshape(a.shape)
+    if needs_b and right.dim() == 2:  # one product over the whole batch, which rounds once
+        left, gradient = left.flatten(0, -2), gradient.flatten(0, -2)
+    if needs_b:
+        results[1] = product(left.mT, gradient).sum_to_size(right.shape).reshape(b.shape)
+    return tuple(results)
+
+
+operator.register_autograd(_backward, setup_context=_keep)
+
+_ORDINARY = (torch.Tensor, torch.nn.Parameter)
+
+
+def multiply_tensors(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
+    """A call that nothing records goes round the operator, whose dispatch would take most of its time."""
+    records = torch.is_grad_enabled() and any([getattr(x, "requires_grad", False) for x in arrays.values()])
+    outputs = [arrays[name] for name in ("out", "save_z") if name in arrays]
+    if records and outputs:
+        raise ValueError("autograd cannot follow a product into out or save_z")
+    if not records and not torch.compiler.is_compiling() and all([type(x) in _ORDINARY for x in arrays.values()]):
+        result = _multiply_now(arrays, options, out_dtype)
+        for output in outputs:
+            torch.autograd.graph.increment_version(output)
+        return result
+
+    out, saved = arrays.get("out"), arrays.get("save_z")
+    usual = getattr(torch, usual_output(str(arrays["a"].dtype)[6:], "scale_m" in arrays or "scale_n" in arrays))
+    out_dtype = out.dtype if out is not None else out_dtype or usual
+    z_dtype = saved.dtype if saved is not None else out_dtype if records and options.activation else None
+    result, z = _call_operator(arrays, options, out_dtype, z_dtype)
+    if saved is not None:
+        saved.copy_(z)
+    return result if out is None else out.copy_(result)
