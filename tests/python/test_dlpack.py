@@ -102,3 +102,19 @@ def test_what_cannot_be_read_in_place_is_refused():
     with pytest.raises(gemmlet.Error, match="overlap") as raised:
         multiply(a, draw(4, 4), out=a)
     assert raised.value.status == "invalid argument"
+
+
+def test_one_call_of_several_never_writes_what_another_reads():
+    a, b, c = draw(2, 4, 4), draw(2, 4, 4), draw(2, 4, 4)[::-1]
+    with pytest.raises(ValueError, match="out overlaps or interleaves with a"):
+        multiply(a, b, out=a[::-1])
+    with pytest.raises(ValueError, match="with addend"):
+        multiply(a, b, out=c, addend=c[::-1])
+    with pytest.raises(ValueError, match="with out"):
+        multiply(a[::-1], b, out=np.lib.stride_tricks.as_strided(c, strides=(0, 16, 4)))
+    wanted = a @ b + c
+    np.testing.assert_array_equal(multiply(a, b, out=c, addend=c), wanted)
+
+
+def test_an_empty_batch_may_have_any_strides():
+    assert multiply(draw(1, 3, 4)[:0], draw(4), addend=draw(1, 3)[:0, ::-1]).shape == (0, 3)

@@ -94,6 +94,30 @@ def test_a_compiled_call_writes_its_outputs():
     assert torch.equal(z, wanted) and torch.equal(out, wanted.relu())
 
 
+def test_a_compiled_call_does_not_broadcast_into_out():
+    compiled = torch.compile(lambda a, b, out: gemmlet.matmul(a, b, out=out), backend="eager")
+    with pytest.raises(ValueError, match="shape"):
+        compiled(draw(1, 5), draw(5, 3), draw(4, 3))
+
+
+@pytest.mark.filterwarnings("ignore")  # of torch.jit's deprecation
+def test_tracers_see_the_product():
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def product(a, b):
+        return gemmlet.matmul(a, b)
+
+    a, b, other = draw(4, 5), draw(5, 3), draw(4, 5)
+    for traced in torch.jit.trace(product, (a, b)), make_fx(product)(a, b):
+        assert torch.equal(traced(other, b), other @ b)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_tangent_is_never_dropped():
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
+        gemmlet.matmul(torch.autograd.forward_ad.make_dual(draw(4, 5), draw(4, 5)), draw(5, 3))
+
+
 @pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
 def test_a_graph_replays_a_product_with_scratch_memory():
     a, b, graph = draw(33, 16385, dtype=torch.float16), draw(16385, 35, dtype=torch.float16), torch.cuda.CUDAGraph()

@@ -29,6 +29,8 @@ def matmul(a: Array, b: Array, *, bias: Array = None, activation: str | None = N
     """
     if beta and addend is None and out is None:
         raise ValueError(f"beta is {beta}, but there is no addend and no out for it to multiply")
+    if out is not None and out_dtype is not None and out_dtype != out.dtype:
+        raise TypeError(f"out is of {out.dtype}, but out_dtype is {out_dtype}")
     arrays = {"a": a, "b": b, "out": out, "addend": out if beta and addend is None else addend, "save_z": save_z,
               "derivative_at": derivative_at, "b2": b2, "bias": bias, "bias_m": bias_m, "scale_m": scale_m,
               "scale_n": scale_n, "bias2": bias2, "scale_n2": scale_n2, "epilogue_data": epilogue_data}

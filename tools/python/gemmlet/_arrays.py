@@ -99,8 +99,6 @@ def usual_output(input_type: str, is_scaled: bool) -> str:
 
 def multiply(frame: Frame, arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
     out, computed = arrays.get("out"), False
-    if out is not None and out_dtype is not None and out_dtype != out.dtype:
-        raise TypeError(f"out is of {out.dtype}, but out_dtype is {out_dtype}")
     try:
         views = {name: frame.place(name, array) for name, array in arrays.items()}
         shape = shape_of_product(views["a"].shape, views["b"].shape)

@@ -137,6 +137,27 @@ def _is_one_call(last: _Dimension) -> bool:
     return min(last.strides.values()) >= 0 and any(last.strides.get(name) for name in ("a", "b", "b2"))
 
 
+def _span(view: View) -> range:
+    """From its lowest address to past its highest."""
+    size = TYPES[view.type][1]
+    reaches = [(length - 1) * stride * size for length, stride in zip(view.shape, view.strides)]
+    ends = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + size
+    return range(0) if 0 in view.shape else range(view.data + ends[0], view.data + ends[1])
+
+
+def _check_apart(views: dict[str, View], outer: list[_Dimension]) -> None:
+    """The library sees overlaps only within a call, and one call could write what the next reads."""
+    in_place = ("out", "addend"), ("save_z", "addend"), ("out", "derivative_at")
+    for output, name in itertools.product([output for output in OUTPUTS if output in views], views):
+        written, other = _span(views[output]), _span(views[name])
+        if name == output:
+            overlaps = any(dimension.strides[name] == 0 for dimension in outer)
+        else:
+            overlaps = not ((output, name) in in_place and views[output] == views[name])
+        if overlaps and max(written.start, other.start) < min(written.stop, other.stop):
+            raise ValueError(f"{output} overlaps or interleaves with {name}, in a batch that takes several calls")
+
+
 # ---- The calls ----
 
 def _number(name: str, value: str | None, numbers: dict[str | None, int] | dict[str, int]) -> int:
@@ -166,7 +187,8 @@ def _arrange(forms: tuple[tuple[str, tuple[str, Shape, Shape]], ...],
     sides = {"m": 1 if len(a) == 1 else a[-2], "n": 1 if len(b) == 1 else b[-1], "k": a[-1]}
     batch = out[:len(out) + len(lacking) - 2]
     strides = {name: _strides_of(name, view, batch, sides, lacking) for name, view in views.items()}
-    outer = _merged(batch, strides)
+    sides["m"] *= 0 not in batch  # an empty array's strides mean nothing
+    outer = [] if 0 in batch else _merged(batch, strides)
     if outer and not has_epilogue and _take_as_rows(outer[-1], sides, strides):
         outer.pop()
     inner = outer.pop() if outer and _is_one_call(outer[-1]) else _Dimension(1, {})
@@ -177,7 +199,7 @@ def _arrange(forms: tuple[tuple[str, tuple[str, Shape, Shape]], ...],
     for name, view in views.items():
         own = _fields_of(name, view, sides, strides[name]) + [inner.strides.get(name, 0)]
         fields[_SLOTS[name]:_SLOTS[name] + len(own)] = own
-    return tuple(fields), 0 if 0 in batch else inner.size, outer
+    return tuple(fields), inner.size, outer
 
 
 def enqueue(device: c_void_p, stream: int, views: dict[str, View], options: Options, epilogue_data: int,
@@ -185,6 +207,8 @@ def enqueue(device: c_void_p, stream: int, views: dict[str, View], options: Opti
     """`scratch` gives a workspace of so many bytes, or 0 to leave that to the library."""
     text = options.epilogue.encode() if options.epilogue is not None else None
     arranged, count, outer = _arrange(tuple([(name, view[1:]) for name, view in views.items()]), text is not None)
+    if outer:
+        _check_apart(views, outer)
     fields = list(arranged)
     fields[_STREAM:_STREAM + 6] = (stream, 0, 0, 0, _number("precision", options.precision, PRECISIONS),
                                    BATCH_INVARIANT * bool(options.batch_invariant))

@@ -4,6 +4,7 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from ._arrays import Array, Frame, HostFrame, multiply, named_type, usual_output
 from ._library import open_device
@@ -152,13 +153,19 @@ operator.register_autograd(_backward, setup_context=_keep)
 _ORDINARY = (torch.Tensor, torch.nn.Parameter)
 
 
+def _is_traced() -> bool:
+    return bool(torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack())
+
+
 def multiply_tensors(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
     """A call that nothing records goes round the operator, whose dispatch would take most of its time."""
     records = torch.is_grad_enabled() and any([getattr(x, "requires_grad", False) for x in arrays.values()])
     outputs = [arrays[name] for name in ("out", "save_z") if name in arrays]
     if records and outputs:
         raise ValueError("autograd cannot follow a product into out or save_z")
-    if not records and not torch.compiler.is_compiling() and all([type(x) in _ORDINARY for x in arrays.values()]):
+    if forward_ad._current_level >= 0 and any([forward_ad.unpack_dual(x).tangent is not None for x in arrays.values()]):
+        raise NotImplementedError("gemmlet has no forward-mode derivatives")
+    if not records and not _is_traced() and all([type(x) in _ORDINARY for x in arrays.values()]):
         result = _multiply_now(arrays, options, out_dtype)
         for output in outputs:
             torch.autograd.graph.increment_version(output)
@@ -169,6 +176,8 @@ def multiply_tensors(arrays: dict[str, Array], options: Options, out_dtype: Any)
     out_dtype = out.dtype if out is not None else out_dtype or usual
     z_dtype = saved.dtype if saved is not None else out_dtype if records and options.activation else None
     result, z = _call_operator(arrays, options, out_dtype, z_dtype)
+    if any([output.shape != result.shape for output in outputs]):
+        raise ValueError(f"out and save_z must have the product's shape, {tuple(result.shape)}")
     if saved is not None:
         saved.copy_(z)
     return result if out is None else out.copy_(result)
