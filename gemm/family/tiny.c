@@ -2,7 +2,7 @@
 #include "gemm/family/family.h"
 #include "gemm/problem/types.h"
 
-enum { MOST_ELEMENTS = 16, SECTOR = 32 }; /* in a tile; bytes that the nearest cache serves a lane at once */
+enum { MOST_ELEMENTS = 16 }; /* in a tile */
 
 static gemmlet_status derive_tiny(const struct config *c, const struct arch_target_info *target,
                                   struct variant *v)

@@ -137,12 +137,17 @@ static bool fit_panels_of_k(struct draft *d)
     return d->cost.total < INFINITY;
 }
 
+struct grid draft_grid(const struct draft *d, const struct config *config)
+{
+    return grid_of(d->device->arch, config, &d->variant, d->key.m, d->key.n, d->key.count, d->key.sm_limit);
+}
+
 const char *draft_fit(struct draft *d, const struct config *config)
 {
     const struct plan_key *key = &d->key;
     const char *fault = product_fault(key, config, &d->variant);
     int64_t depth = kernel_depth(&d->variant, key->k);
-    d->grid = grid_of(d->device->arch, config, &d->variant, key->m, key->n, key->count, key->sm_limit);
+    d->grid = draft_grid(d, config);
     if (fault)
         return fault;
     if (d->variant.shared_bytes > d->device->arch->info.block_shared_bytes)

@@ -48,6 +48,9 @@ struct draft {
 gemmlet_status draft_plan(const gemmlet_device *device, const struct plan_key *key,
                           const struct config *config, struct draft *draft);
 
+/* The whole product's grid, for a configuration of the draft's variant. */
+struct grid draft_grid(const struct draft *d, const struct config *config);
+
 /* Fits a launch of the draft's kernel to its key, and sets its plan, grid and cost; or else gives a fault. */
 const char *draft_fit(struct draft *draft, const struct config *config);
 

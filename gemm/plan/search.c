@@ -48,8 +48,7 @@ static bool writes_lead(const struct draft *d, const struct grid *grid)
 static void try_splits(struct search *s, struct config config)
 {
     const struct draft *d = &s->draft;
-    struct grid grid =
-        grid_of(d->device->arch, &config, &d->variant, d->key.m, d->key.n, d->key.count, d->key.sm_limit);
+    struct grid grid = draft_grid(d, &config);
     int64_t k_tiles = divide_up(kernel_depth(&d->variant, d->key.k), config.tile_k);
     int64_t most = min64(k_tiles / config.cluster_k / FEWEST_K_TILES, MOST_SLICES);
     if (grid.wave == 0 || (config.cluster_k > 1 && (most == 0 || grid.tiles > 2 * (int64_t)grid.wave)))
@@ -83,8 +82,7 @@ static void try_widths(struct search *s, struct config config)
     try_splits(s, config);
     if (!d->variant.narrowest || d->variant.narrowest == config.tile_n || config.cluster_k > 1)
         return;
-    struct grid grid =
-        grid_of(d->device->arch, &config, &d->variant, d->key.m, d->key.n, d->key.count, d->key.sm_limit);
+    struct grid grid = draft_grid(d, &config);
     int64_t waves = grid.wave ? divide_up(grid.tiles, grid.wave) : 0, column = grid.rows * d->key.count;
     const int64_t cols[] = {grid.cols, waves * grid.wave / column, (waves + 1) * grid.wave / column};
     for (int i = 0, tried = 0; i < 3 && waves > 0; i++, tried = config.width) {

@@ -67,8 +67,8 @@ unsigned problem_terms(const struct problem *p)
 static struct traits traits_of(const struct matrix *matrix)
 {
     int64_t steps = matrix->ld | CACHE_LINE;
-    if (!matrix_may_align(
-            matrix)) /* the address is left out, so that plans depend only on whether it is aligned */
+    /* The address is left out, so that plans depend only on whether it is aligned. */
+    if (!matrix_may_align(matrix))
         steps =
             (steps | matrix->stride) % 16 ? steps | matrix->stride : (int64_t)gemmlet_type_size(matrix->type);
     return (struct traits){(int32_t)matrix->type, matrix->by_rows,         matrix_aligned(matrix),

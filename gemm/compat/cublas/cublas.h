@@ -5,6 +5,7 @@
 #ifndef GEMMLET_GEMM_COMPAT_CUBLAS_CUBLAS_H
 #define GEMMLET_GEMM_COMPAT_CUBLAS_CUBLAS_H
 
+#include "arch/types.h"
 #include "gemm/compat/shim.h"
 
 /* Each status's name, number and meaning. */
@@ -111,7 +112,7 @@ gemmlet_type cublas_scalar_type(const struct cublas_call *call);
 
 static inline bool cublas_is_fp8(gemmlet_type type)
 {
-    return type == GEMMLET_E4M3 || type == GEMMLET_E5M2;
+    return arch_type_is_fp8((enum arch_type)type);
 }
 
 /* Strides that cuBLAS takes, and one batch of gemmlet's does not. */

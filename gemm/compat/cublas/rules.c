@@ -63,20 +63,25 @@ static bool types_go_together(const struct cublas_call *call)
 static bool tf32_is_off, may_shorten_f32, may_shorten_f64; /* by cuBLAS's own variables */
 static bool serves_all, splits_f32, is_invariant;          /* by ours */
 
+/* Whether a variable with two values has the one that is not its default. */
+static bool asks_for(const char *name, const char *choice, const char *usual)
+{
+    const char *value = getenv(name);
+    bool is_chosen = value && strcmp(value, choice) == 0;
+    if (value && *value && !is_chosen && strcmp(value, usual) != 0)
+        shim_say(SHIM_WARNING, "%s is \"%.64s\", but must be %s or %s; using %s", name, value, choice, usual,
+                 usual);
+    return is_chosen;
+}
+
 static void read_variables(void)
 {
-    const char *tf32 = getenv("NVIDIA_TF32_OVERRIDE"), *serve = getenv("GEMMLET_SERVE");
+    const char *tf32 = getenv("NVIDIA_TF32_OVERRIDE");
     tf32_is_off = tf32 && strcmp(tf32, "0") == 0;
     may_shorten_f32 = shim_is_on("CUBLAS_EMULATE_SINGLE_PRECISION") || shim_is_on("NVIDIA_TF32_OVERRIDE");
     may_shorten_f64 = shim_is_on("CUBLAS_EMULATE_DOUBLE_PRECISION");
-    serves_all = serve && strcmp(serve, "all") == 0;
-    if (serve && *serve && !serves_all && strcmp(serve, "measured") != 0)
-        shim_say(SHIM_WARNING, "GEMMLET_SERVE is \"%.64s\", but must be all or measured; using measured",
-                 serve);
-    const char *f32 = getenv("GEMMLET_F32");
-    splits_f32 = f32 && strcmp(f32, "split") == 0;
-    if (f32 && *f32 && !splits_f32 && strcmp(f32, "full") != 0)
-        shim_say(SHIM_WARNING, "GEMMLET_F32 is \"%.64s\", but must be split or full; using full", f32);
+    serves_all = asks_for("GEMMLET_SERVE", "all", "measured");
+    splits_f32 = asks_for("GEMMLET_F32", "split", "full");
     is_invariant = shim_is_on("GEMMLET_BATCH_INVARIANT");
 }
 

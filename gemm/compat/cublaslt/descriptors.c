@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/arithmetic.h"
 #include "gemm/compat/cublaslt/cublaslt.h"
 
 #define MARK 0x74656c6d6d656700U /* plus the kind; no address or size looks like it */

@@ -1,6 +1,5 @@
 /* cuBLASLt's handle, its product and its heuristic: from descriptors to the call that cuBLAS's GEMMs make
  * too. */
-#include "core/arithmetic.h"
 #include "gemm/compat/cublaslt/cublaslt.h"
 
 enum { A, B, C, D, MATRICES };

@@ -46,8 +46,13 @@ class Frame(abc.ABC):
         """Ends the call, also after a failure."""
 
 
+def dense_strides(shape: Shape) -> Shape:
+    return tuple(math.prod(shape[i + 1:]) for i in range(len(shape)))
+
+
 def is_dense(view: View) -> bool:
-    return all(size == 1 or view.strides[i] == math.prod(view.shape[i + 1:]) for i, size in enumerate(view.shape))
+    return all(size == 1 or stride == dense
+               for size, stride, dense in zip(view.shape, view.strides, dense_strides(view.shape)))
 
 
 class HostFrame(Frame):
@@ -66,8 +71,7 @@ class HostFrame(Frame):
         self.copies.append((name, array, dense, memory, size))
         if size and name not in OUTPUTS:
             check(library.gemmlet_upload(self.device, memory, view.data, size))
-        strides = tuple(math.prod(view.shape[i + 1:]) for i in range(len(view.shape)))
-        return View(memory.value or 0, view.type, view.shape, strides)
+        return View(memory.value or 0, view.type, view.shape, dense_strides(view.shape))
 
     def finish(self, computed: bool) -> None:
         try:

@@ -1,13 +1,12 @@
 """The frames of NumPy's arrays, and of any library's on a GPU, which are read through DLPack."""
 from __future__ import annotations
 
-import math
 import sys
 from ctypes import (POINTER, PYFUNCTYPE, Structure, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p,
                     py_object, pythonapi)
 from typing import Any
 
-from ._arrays import Array, Frame, HostFrame, named_type
+from ._arrays import Array, Frame, HostFrame, dense_strides, named_type
 from ._library import check, library, open_device
 from ._product import OUTPUTS, Shape, View
 
@@ -67,11 +66,10 @@ class DLPackFrame(Frame):
         self.capsules.append(array.__dlpack__(stream=self.dlpack_stream))
         tensor = _tensor_in(self.capsules[-1], b"dltensor").contents
         shape = tuple(tensor.shape[:tensor.rank])
-        strides = tensor.strides[:tensor.rank] if tensor.strides else [math.prod(shape[i + 1:])
-                                                                       for i in range(tensor.rank)]
-        kind = _TYPES.get((tensor.code, tensor.bits * tensor.lanes)) if tensor.lanes == 1 else None
+        strides = tuple(tensor.strides[:tensor.rank]) if tensor.strides else dense_strides(shape)
+        kind = _TYPES.get((tensor.code, tensor.bits)) if tensor.lanes == 1 else None
         return View((tensor.data or 0) + tensor.offset, named_type(name, kind or str(array.dtype), tensor.bits // 8),
-                    shape, tuple(strides))
+                    shape, strides)
 
     def empty(self, shape: Shape, dtype: Any) -> Array:
         if self.cupy:

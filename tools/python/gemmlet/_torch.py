@@ -106,9 +106,10 @@ def _through_activation(activation: str | None, gradient: Array, z: Array) -> Ar
     if activation == "relu":
         return torch.ops.aten.threshold_backward(gradient, z, 0)
     if activation == "silu":
+        if not torch.is_grad_enabled():
+            return torch.ops.aten.silu_backward(gradient, z)  # which has no derivative of its own
         sigmoid = torch.sigmoid(z)
-        return gradient * sigmoid * (1 + z * (1 - sigmoid)) if torch.is_grad_enabled() else \
-            torch.ops.aten.silu_backward(gradient, z)  # which has no derivative of its own
+        return gradient * sigmoid * (1 + z * (1 - sigmoid))
     return torch.ops.aten.gelu_backward(gradient, z, approximate="tanh" if activation == "gelu_tanh" else "none")
 
 
