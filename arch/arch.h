@@ -38,6 +38,9 @@ ARCH_DEVICE void arch_shared_sync(void);
 /* Whole warp. Every lane receives lane 0's value, which the compiler then knows to be uniform. */
 ARCH_CHECKED uint32_t arch_broadcast(uint32_t value);
 
+/* Whole warp. How many lanes give true. */
+ARCH_CHECKED int arch_count_lanes(bool vote);
+
 /* Whole warp. True in one lane, always the same. TMA copies issued under it take fewer instructions. */
 ARCH_DEVICE bool arch_elect(void);
 

@@ -50,6 +50,11 @@ ARCH_DEVICE uint32_t arch_broadcast(uint32_t value)
     return (uint32_t)__builtin_amdgcn_readfirstlane((int)value);
 }
 
+ARCH_DEVICE int arch_count_lanes(bool vote)
+{
+    return __builtin_popcountll(__builtin_amdgcn_uicmp(vote, 0, 33 /* not equal */));
+}
+
 ARCH_DEVICE bool arch_elect(void)
 {
     return arch_thread() % ARCH_LANES == 0;

@@ -187,6 +187,17 @@ uint32_t arch_broadcast(uint32_t value)
     return value;
 }
 
+int arch_count_lanes(bool vote)
+{
+    struct emu_thread *self = emu_self(), *lanes = self->warp->threads;
+    uint32_t count = vote;
+    self->out = &count;
+    if (emu_gather(__func__, 0))
+        for (int lane = 1; lane < ARCH_LANES; lane++)
+            *lanes[0].out += *lanes[lane].out;
+    return (int)arch_broadcast(count);
+}
+
 static void release_meeting(struct emu_meeting *meeting)
 {
     if (meeting->arrived == meeting->live) {

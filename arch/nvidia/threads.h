@@ -35,6 +35,11 @@ ARCH_DEVICE uint32_t arch_broadcast(uint32_t value)
     return __shfl_sync(~0U, value, 0);
 }
 
+ARCH_DEVICE int arch_count_lanes(bool vote)
+{
+    return __popc(__ballot_sync(~0U, vote));
+}
+
 ARCH_DEVICE bool arch_elect(void)
 {
     if (NVIDIA_SM < 900)

@@ -2,7 +2,8 @@
 #include "gemm/family/family.h"
 
 enum {
-    SPLIT_SHARED_BYTES = 8 * SPLIT_F32_THREADS + SPLIT_F32_BAND, /* threads' ranges, and rows' flags */
+    SPLIT_SHARED_BYTES =
+        8 * SPLIT_F32_THREADS + SPLIT_F32_BAND, /* two words for each thread, and rows' flags */
     SHORTEST_SPLIT_K = 64,     /* from here on, split f32's error is within the bound of a plain f32 sum */
     SHORTEST_CARRY_K = 1 << 17 /* from here on, an i8 sum can reach 2^31 */
 };
@@ -68,4 +69,19 @@ int64_t kernel_depth(const struct variant *variant, int64_t k)
 {
     const struct repacking *form = repacking_of(variant);
     return form ? form->k_copies * round_up(k, form->k_multiple) : k;
+}
+
+struct form_params form_params_of(const struct repacking *form, const struct problem *packed)
+{
+    struct form_params p = {.patch_rows = (int)divide_up(packed->m, LEAST_PATCH_ROWS),
+                            .patch_cols = (int)divide_up(packed->n, PATCH_COLS),
+                            .count = (int)packed->count};
+    for (int o = OPERAND_A; o <= OPERAND_B; o++) {
+        const struct matrix *copy = &packed->operands[o];
+        p.tails[o] =
+            (struct row_tails){copy->data + copy->ld - form->tail_bytes, copy->stride, (uint32_t)copy->ld};
+        if (o == verdicts_follow(packed->a.stride == 0))
+            p.verdicts = copy->data + packed->count * (o == OPERAND_A ? packed->m : packed->n) * copy->ld + 1;
+    }
+    return p;
 }

@@ -4,6 +4,7 @@
 
 #include "arch/driver.h"
 #include "gemm/config/config.h"
+#include "gemm/kernel/params.h"
 #include "gemm/problem/problem.h"
 
 /* Gives the kernel with the general epilogue. The layouts are those of its own A and B, after any swap, and
@@ -86,6 +87,15 @@ static inline const struct repacking *repacking_of(const struct variant *variant
 {
     return mma_kinds[variant->mma].form;
 }
+
+/* A form's verdicts follow the copy of an input that has a matrix for each C. */
+static inline int verdicts_follow(bool a_is_shared)
+{
+    return a_is_shared ? OPERAND_B : OPERAND_A;
+}
+
+/* For a panel whose inputs have been packed into that form. */
+struct form_params form_params_of(const struct repacking *form, const struct problem *packed);
 
 /* The elements of k that the kernel multiplies, for a product of depth `k`. */
 int64_t kernel_depth(const struct variant *variant, int64_t k);

@@ -6,8 +6,7 @@
 #include "gemm/kernel/schedule/split_k.h"
 
 /* The main loop for MMA steps that take a whole stage at a time. */
-ARCH_DEVICE void multiply_whole_stages(const struct mma *mma, struct feed *feed, int tiles,
-                                       struct warp_tile tile)
+ARCH_DEVICE void multiply_whole_stages(const struct mma *mma, struct feed *feed, int tiles)
 {
     mma_begin(mma);
     fill_ring(feed, mma->ring);
@@ -22,7 +21,7 @@ ARCH_DEVICE void multiply_whole_stages(const struct mma *mma, struct feed *feed,
         await_oldest_tile();
     }
     if (tiles > 0)
-        mma_end(mma, tile);
+        mma_end(mma);
 }
 
 /* A warp's way round the ring. */
@@ -79,7 +78,7 @@ ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *acc, struc
 }
 
 /* The main loop that interleaves its copies, its loads of fragments and its products. */
-ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int tiles, struct warp_tile tile)
+ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int tiles)
 {
     uint32_t frags[2][(cfg.frags_m + cfg.products * cfg.frags_n) * cfg.step_words];
     /* The lanes' offsets are hidden from the compiler, which would rather work them out in every round. */
@@ -103,22 +102,22 @@ ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int ti
     for (; done < tiles; done++) {
         multiply_tile(mma->p, mma->acc, feed, &walk, done + cfg.stages - 1, false);
         if (mma_run_tiles() && (tiles - 1 - done) % mma_run_tiles() == 0)
-            mma_end(mma, tile);
+            mma_end(mma);
     }
 }
 
 /* A team's products for one work tile. `row` and `col` are the corner of this warp's part of it. */
 ARCH_DEVICE void multiply_work(const struct gemm_params *p, uint32_t *acc, struct feed *feed,
-                               arch_shared ring, int tiles, int warp, int row, int col, struct warp_tile tile)
+                               arch_shared ring, int tiles, int warp, int row, int col)
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
     struct mma mma = {p, acc, {part, more}, {true, true}, warp / GROUP_WARPS, cfg.tile_n, ring, {0, 0}};
     mma.lanes[0] = lane_offset(&cfg.operands[OPERAND_A], row);
     mma.lanes[1] = lane_offset(&cfg.operands[OPERAND_B], col);
     if (cfg.mma == MMA_PLAIN || mma_run_tiles())
-        multiply_tiles(&mma, feed, tiles, tile);
+        multiply_tiles(&mma, feed, tiles);
     else
-        multiply_whole_stages(&mma, feed, tiles, tile);
+        multiply_whole_stages(&mma, feed, tiles);
 }
 
 ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struct gemm_params params)
@@ -142,10 +141,10 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     clear_words(acc, cfg.acc_words);
     arch_wait_for_predecessor();
     arch_launch_dependents();
-    if (fix_up_skips(p, owned_tile(&scheduler, work, 0, 0)))
+    if (mma_gives_up(p) || fix_up_skips(p, owned_tile(&scheduler, work, 0, 0), cfg.tile_m, cfg.tile_n))
         return;
     struct warp_tile tile = owned_tile(&scheduler, work, row, col);
-    multiply_work(p, acc, &feed, ring, work.k_tiles, warp, row, col, tile);
+    multiply_work(p, acc, &feed, ring, work.k_tiles, warp, row, col);
 
     arch_shared_sync(); /* the ring is free to stage the accumulators */
     if (cfg.teams > 1 && !has_tile(&scheduler))

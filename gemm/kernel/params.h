@@ -66,12 +66,24 @@ struct split_space {
     char *accs;
 };
 
-/* Words that packing has left after each row of an operand, for the MMA step. */
+/* Words that packing has left after each row of an operand. */
 struct row_tails {
-    const char *data; /* NULL if there are none */
+    const char *data;
     int64_t stride;
     uint32_t ld;
 };
+
+/* What an MMA step with a form of its own shares with its packing and its fix-up. */
+struct form_params {
+    struct row_tails tails[2]; /* of A and of B */
+    /* A byte for each patch of each C, row after row: 1 if the patch is left to the fix-up. The byte before
+     * them is 1 if all are. NULL if there is no fix-up. */
+    char *verdicts;
+    int patch_rows, patch_cols, count;
+};
+
+/* A patch is a fragment of the fix-up, which multiplies by FMA. This is its height with 32 lanes. */
+enum { PATCH_COLS = FMA_LANES_N * FMA_SIDE, LEAST_PATCH_ROWS = 32 / FMA_LANES_N * FMA_SIDE };
 
 /* The general epilogue makes passes, each with a matrix that it may read and one that it may write. */
 enum pass { PASS_PARTIAL, PASS_LINEAR, PASS_FINAL, PASSES };
@@ -113,8 +125,8 @@ struct gemm_params {
     uint64_t zero;
     struct split_space split;
     struct array operands[MAX_OPERANDS];
-    struct row_tails tails[2]; /* of A and of B */
     struct epilogue_params epilogue;
+    struct form_params form;
 };
 
 /* ---- The warpgroup family ---- */

@@ -33,8 +33,8 @@ ARCH_DEVICE void pass_turn(const struct consumer *self)
 }
 
 /* The main loop. */
-ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles, struct warp_tile tile,
-                                 bool a_k_major, bool b_k_major, int width)
+ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles, bool a_k_major,
+                                 bool b_k_major, int width)
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
     const struct mma mma = {self->p, acc, {part, more}, {a_k_major, b_k_major}, self->group,
@@ -61,33 +61,33 @@ ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles
         arch_wgmma_wait(0);
         release_stage(self->peer, previous);
     }
-    mma_end(&mma, tile);
+    mma_end(&mma);
 }
 
 /* Runs the main loop that is `steps` narrower than the tile, if that is the narrowest to cover its columns.
  */
-ARCH_DEVICE bool multiply_if_fit(struct consumer *self, uint32_t *acc, int tiles, struct warp_tile tile,
-                                 bool a_k_major, bool b_k_major, int steps)
+ARCH_DEVICE bool multiply_if_fit(struct consumer *self, uint32_t *acc, int tiles, bool a_k_major,
+                                 bool b_k_major, int steps)
 {
     int step = cfg.width_steps[a_k_major && b_k_major], width = cfg.tile_n - steps * step;
     if (width < cfg.narrowest || (width - step >= cfg.narrowest && self->cols <= width - step))
         return false;
-    multiply_stages(self, acc, tiles, tile, a_k_major, b_k_major, width);
+    multiply_stages(self, acc, tiles, a_k_major, b_k_major, width);
     return true;
 }
 
 /* The calls are spelled out, since a loop would be unrolled only after every width of wgmma was inlined in
  * it. */
-ARCH_DEVICE void multiply_widths(struct consumer *self, uint32_t *acc, int tiles, struct warp_tile tile,
-                                 bool a_k_major, bool b_k_major)
+ARCH_DEVICE void multiply_widths(struct consumer *self, uint32_t *acc, int tiles, bool a_k_major,
+                                 bool b_k_major)
 {
-#define FITS(steps) multiply_if_fit(self, acc, tiles, tile, a_k_major, b_k_major, steps)
+#define FITS(steps) multiply_if_fit(self, acc, tiles, a_k_major, b_k_major, steps)
     (void)(FITS(0) || FITS(1) || FITS(2) || FITS(3) || FITS(4) || FITS(5) || FITS(6) || FITS(7));
 #undef FITS
 }
 
 ARCH_DEVICE void multiply_tile_k(struct consumer *self, const struct tma_input *inputs, uint32_t *acc,
-                                 int tiles, struct warp_tile tile)
+                                 int tiles)
 {
     bool a_k_major = inputs[OPERAND_A].k_major, b_k_major = inputs[OPERAND_B].k_major;
     if (tiles == 0) {
@@ -96,15 +96,15 @@ ARCH_DEVICE void multiply_tile_k(struct consumer *self, const struct tma_input *
     } else if (mma_run_tiles()) { /* such a kernel has one team */
         ARCH_ROLLED
         for (; tiles > 0; tiles -= mma_run_tiles())
-            multiply_stages(self, acc, least(tiles, mma_run_tiles()), tile, true, true, cfg.tile_n);
+            multiply_stages(self, acc, least(tiles, mma_run_tiles()), true, true, cfg.tile_n);
     } else if (cfg.k_major_only || (a_k_major && b_k_major)) {
-        multiply_widths(self, acc, tiles, tile, true, true);
+        multiply_widths(self, acc, tiles, true, true);
     } else if (a_k_major) {
-        multiply_widths(self, acc, tiles, tile, true, false);
+        multiply_widths(self, acc, tiles, true, false);
     } else if (b_k_major) {
-        multiply_widths(self, acc, tiles, tile, false, true);
+        multiply_widths(self, acc, tiles, false, true);
     } else {
-        multiply_widths(self, acc, tiles, tile, false, false);
+        multiply_widths(self, acc, tiles, false, false);
     }
 }
 
@@ -173,7 +173,7 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
             biases = prefetch_terms(p, tile);
         if (cfg.teams > 1)
             arch_barrier_wait(barrier_at(BARRIER_TURN, team), (scheduler.turn - 1) >> 1 & 1);
-        multiply_tile_k(&self, w->inputs, acc, work.k_tiles, tile);
+        multiply_tile_k(&self, w->inputs, acc, work.k_tiles);
         if (!cfg.prefetches_early)
             biases = prefetch_terms(p, tile);
         if (cfg.epilogue == EPILOGUE_LINEAR) {
@@ -241,6 +241,8 @@ ARCH_DEVICE void set_up(const struct warpgroup_params *w, int warp)
 ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct warpgroup_params params)
 {
     int warp = this_warp(), producer = warp - cfg.teams * cfg.warps_m;
+    if (mma_gives_up(&params.gemm))
+        return;
     if (producer >= 0) {
         if (cfg.producer_registers)
             arch_set_registers(cfg.producer_registers);

@@ -16,7 +16,7 @@ struct run {
     int64_t batch, row, col, k;
     struct problem given, packed;
     bool stays[2];
-    struct row_tails tails[2];
+    struct form_params form;
 };
 
 /* The node that this thread's latest kernel made in a capture. */
@@ -59,11 +59,8 @@ static gemmlet_status run_pack(struct run *run, const struct step *step)
     bool early = starts_early(run, step->kernel);
     p.early_blocks =
         early * (int)(run->device->arch->info.cache_bytes / 8 / (PACK_THREADS * PACK_VECS * VEC_BYTES));
-    for (int o = OPERAND_A; o <= OPERAND_B && repacking_of(product); o++) {
-        const struct matrix *rows = &run->packed.operands[o];
-        run->tails[o] = (struct row_tails){rows->data + rows->ld - repacking_of(product)->tail_bytes,
-                                           rows->stride, (uint32_t)rows->ld};
-    }
+    if (repacking_of(product))
+        run->form = form_params_of(repacking_of(product), &run->packed);
     struct arch_launch launch = {NULL, (int)blocks, 1, early, &p, sizeof p};
     return blocks > 0 ? enqueue(run, step->kernel, launch) : GEMMLET_OK;
 }
@@ -76,7 +73,7 @@ static gemmlet_status run_product(struct run *run, const struct step *step)
     struct launch launch = {run->device->arch, config, &step->kernel->variant, .panel = panel};
     struct gemm_params *p = &launch.params.gemm;
     TRY(launch_prepare(&launch));
-    memcpy(p->tails, run->tails, sizeof p->tails);
+    p->form = run->form;
     p->epilogue.first_batch = run->batch;
     p->epilogue.first_row = run->row;
     p->epilogue.first_col = run->col;

@@ -48,6 +48,11 @@ int64_t packed_bytes(const struct draft *d, int input, int64_t rows)
     bool by_rows = reads_k_major(v, input, d->key.inputs[input].by_rows);
     int64_t k = d->plan.panel_k, ld = by_rows ? packed_row(v, k) : packed_ld(rows * element_size(v));
     double bytes = smaller((double)(by_rows ? rows : k) * (double)ld, 0x1p60); /* padding could overflow */
+    if (repacking_of(v) && input == verdicts_follow(d->key.a.shared)) {
+        int64_t m = input == OPERAND_A ? rows : d->plan.panel_m,
+                n = input == OPERAND_B ? rows : d->plan.panel_n;
+        bytes += rows > 0 ? (double)(1 + divide_up(m, LEAST_PATCH_ROWS) * divide_up(n, PATCH_COLS)) : 0;
+    }
     return operands_on_side(v, input) * round_up((int64_t)bytes, SCRATCH_ALIGNMENT);
 }
 

@@ -73,7 +73,8 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct target c, stru
 ARCH_DEVICE void general_epilogue(const struct gemm_params *p, struct target c, uint32_t *acc,
                                   struct warp_tile tile, struct pair_values biases, arch_shared staging)
 {
-    mma_convert(acc, is_exact(p));
+    if (!mma_convert(p, acc, tile, is_exact(p)))
+        return;
     if (cfg.box_frags)
         await_boxes(0); /* the last tile has left the staging memory */
     bool boxed = cfg.box_frags && c.map;
@@ -84,9 +85,9 @@ ARCH_DEVICE void general_epilogue(const struct gemm_params *p, struct target c, 
     do {
         if (boxed)
             await_boxes(1);
-        bool left = mma_leaves(p, walk.next);
+        bool skipped = fix_up_skips(p, walk.next, cfg.frag_m, cfg.frag_n);
         struct chunk chunk = take_chunk(&walk, tile, acc, staging + box);
-        chunk.rows = left ? 0 : chunk.rows;
+        chunk.rows = skipped ? 0 : chunk.rows;
         box ^= boxed ? cfg.staging_bytes / 2 : 0;
         finish_chunk(p, c, scalars, chunk, walk.next, &biases, boxed, acc);
     } while (has_chunk(&walk));

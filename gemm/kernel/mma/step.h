@@ -51,35 +51,39 @@ ARCH_DEVICE int mma_run_tiles(void)
 }
 
 /* No product may be in flight. */
-ARCH_DEVICE void mma_end(const struct mma *mma, struct warp_tile tile)
+ARCH_DEVICE void mma_end(const struct mma *mma)
 {
     if (mma_is_async())
         arch_wgmma_settle(cfg.mma == MMA_SPLIT_F32 ? mma->extra[1] : mma->acc, cfg.acc_words);
     if (cfg.mma == MMA_SPLIT_F32)
-        join_split_f32(mma, tile);
+        add_cross_products(mma);
     if (cfg.mma == MMA_CARRIED)
         carry_accs(mma->acc);
     if (cfg.mma == MMA_CARRIED && cfg.uses_wgmma)
         arch_wgmma_settle(mma->acc, cfg.acc_words);
 }
 
-/* After split-K. Leaves each total in one word: an i32 if `exact`. */
-ARCH_DEVICE void mma_convert(uint32_t *acc, bool exact)
+/* Whole warp, after split-K. Leaves each total in one word: an i32 if `exact`. False if the step cannot vouch
+ * for them, and has left this part of C to its fix-up. */
+ARCH_DEVICE bool mma_convert(const struct gemm_params *p, uint32_t *acc, struct warp_tile tile, bool exact)
 {
     if (cfg.mma == MMA_CARRIED)
         join_carries(acc, exact);
+    return cfg.mma != MMA_SPLIT_F32 || !p->form.verdicts || unscale_and_judge(p, acc, tile);
 }
 
-/* Whole warp. Whether another launch computes the part of C at this corner: a step that cannot serve some
- * rows leaves their cells to a fix-up, which in turn skips all others. */
-ARCH_DEVICE bool mma_leaves(const struct gemm_params *p, struct warp_tile at)
+/* Whole warp, at a kernel's start. Whether the step leaves all of C to its fix-up. */
+ARCH_DEVICE bool mma_gives_up(const struct gemm_params *p)
 {
-    return cfg.mma == MMA_SPLIT_F32 && p->tails[0].data && cell_needs_fix_up(p, at);
+    return cfg.mma == MMA_SPLIT_F32 && p->form.verdicts && leaves_all(p);
 }
 
-ARCH_DEVICE bool fix_up_skips(const struct gemm_params *p, struct warp_tile at)
+/* Whole warp. Whether this kernel is a fix-up that has nothing to write in so many rows and columns from a
+ * corner of its patches. */
+ARCH_DEVICE bool fix_up_skips(const struct gemm_params *p, struct warp_tile at, int rows, int cols)
 {
-    return cfg.type == ARCH_F32 && p->tails[0].data && !cell_needs_fix_up(p, at);
+    return cfg.family == FAMILY_MULTISTAGE && cfg.type == ARCH_F32 && p->form.verdicts &&
+           !any_is_left(p, at, rows, cols);
 }
 
 #endif

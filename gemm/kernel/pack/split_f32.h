@@ -1,17 +1,16 @@
 /* Packing f32 inputs as the f16 hi and lo that mma/split_f32.h describes.
  *
- * A block takes a band of rows, and reads it twice: for each row's range, and then, mostly from L2, to scale
- * and split it. A row fits if every element but 0 becomes a normal f16, so hi and lo hold it to 2^-22. */
+ * A block takes a band of rows, and reads it twice: for each row's largest element, and then, mostly from L2,
+ * to scale and split it. mma/verdict.h says what the rows' tails are for. */
 
-#include "gemm/kernel/common.h"
+#include "gemm/kernel/mma/verdict.h"
 
 enum {
     SPLIT_RUN = 8, /* elements of k, whose hi and lo are a vector each */
     ROW_THREADS = SPLIT_F32_THREADS / SPLIT_F32_BAND,
     RUNS_IN_FLIGHT = 4,
-    EXPONENT_BIAS = 127,
     TOP_EXPONENT = 14, /* of a row's largest element once it is scaled; f16's lowest is its negative */
-    FAR_EXPONENT = 48  /* of that element before. Within it, no product, sum or scale leaves f32's range. */
+    PEAK_EXPONENT = -4 /* below it, a scaled element adds too little to a sum to prove it good */
 };
 
 /* A thread's part of a row: the runs from `run` on, ROW_THREADS apart. */
@@ -44,46 +43,42 @@ ARCH_DEVICE void load_runs(const struct strand *strand, int first, uint32_t word
     }
 }
 
-/* The bits of magnitudes, which order as the numbers do, with Inf and NaN on top. `least` is one less, so
- * that 0 counts as the largest. */
-struct range {
-    uint32_t most, least;
-};
-
-ARCH_DEVICE void widen_range(struct range *range, uint32_t most, uint32_t least)
+/* Magnitudes order as their bits do, with Inf and NaN on top. */
+ARCH_DEVICE uint32_t larger_magnitude(uint32_t most, uint32_t bits)
 {
-    range->most = most > range->most ? most : range->most;
-    range->least = least < range->least ? least : range->least;
+    return (bits & MAGNITUDE) > most ? bits & MAGNITUDE : most;
 }
 
-/* Whole block. The range of this thread's whole row. */
-ARCH_DEVICE struct range find_range(const struct strand *strand, int row)
+/* Where the threads of a row pass each other two words. */
+ARCH_DEVICE arch_shared strand_words(int run, int row)
 {
-    struct range range = {0, ~0U};
+    return arch_shared_base() + (run * SPLIT_F32_BAND + row) * 8;
+}
+
+/* Whole block. The largest magnitude in this thread's whole row. */
+ARCH_DEVICE uint32_t find_largest(const struct strand *strand, int row)
+{
+    uint32_t most = 0;
     ARCH_ROLLED
     for (int run = strand->run; run * SPLIT_RUN < strand->k; run += RUNS_IN_FLIGHT * ROW_THREADS) {
         uint32_t words[RUNS_IN_FLIGHT][SPLIT_RUN];
         load_runs(strand, run, words);
         ARCH_UNROLL
-        for (int i = 0; i < RUNS_IN_FLIGHT * SPLIT_RUN; i++) {
-            uint32_t magnitude = words[i / SPLIT_RUN][i % SPLIT_RUN] & 0x7fffffff;
-            widen_range(&range, magnitude, magnitude - 1);
-        }
+        for (int i = 0; i < RUNS_IN_FLIGHT * SPLIT_RUN; i++)
+            most = larger_magnitude(most, words[i / SPLIT_RUN][i % SPLIT_RUN]);
     }
-    const uint32_t mine[2] = {range.most, range.least};
-    arch_shared ranges = arch_shared_base() + row * 8;
-    arch_shared_store(8, ranges + strand->run * SPLIT_F32_BAND * 8, mine);
-    arch_shared_sync(); /* every thread's range is there */
+    arch_shared_store(4, strand_words(strand->run, row), &most);
+    arch_shared_sync(); /* every thread's is there */
     ARCH_UNROLL
     for (int run = 0; run < ROW_THREADS; run++) {
-        uint32_t theirs[2];
-        arch_shared_load(8, theirs, ranges + run * SPLIT_F32_BAND * 8);
-        widen_range(&range, theirs[0], theirs[1]);
+        uint32_t theirs;
+        arch_shared_load(4, &theirs, strand_words(run, row));
+        most = larger_magnitude(most, theirs);
     }
-    return range;
+    return most;
 }
 
-/* Whole block. Whether any row of the band does not fit. */
+/* Whole block. Whether any row of the band has an Inf or a NaN. */
 ARCH_DEVICE uint32_t share_unfitness(int run, int row, uint32_t unfit)
 {
     arch_shared flags = arch_shared_base() + SPLIT_F32_THREADS * 8;
@@ -111,9 +106,30 @@ ARCH_DEVICE void store_hi_lo(char *to, const uint32_t *words, float scale)
     arch_store(ARCH_STORE_DEFAULT, VEC_BYTES, to + 2 * SPLIT_F32_TILE_K, low);
 }
 
-ARCH_DEVICE void split_strand(const struct strand *strand, char *line, int runs, float scale)
+/* What a thread has seen of its row. */
+struct census {
+    uint32_t tiny;  /* elements but 0 that are below f16's normal range once they are scaled */
+    uint32_t peaks; /* bit i if the ith of up to 32 equal parts of k reaches PEAK_EXPONENT */
+};
+
+ARCH_DEVICE void count_run(struct census *census, const uint32_t *words, float scale, int part)
+{
+    ARCH_UNROLL
+    for (int e = 0; e < SPLIT_RUN; e++) {
+        uint32_t scaled = arch_float_bits(arch_multiply(arch_as_float(words[e]), scale)) & MAGNITUDE;
+        census->tiny += (words[e] & MAGNITUDE) != 0 && scaled < power_of_two(-TOP_EXPONENT);
+        census->peaks |= scaled >= power_of_two(PEAK_EXPONENT) ? 1U << part : 0;
+    }
+}
+
+ARCH_DEVICE struct census split_strand(const struct strand *strand, char *line, int runs, float scale)
 {
     enum { TILE_RUNS = SPLIT_F32_TILE_K / SPLIT_RUN };
+    struct census census = {0, 0};
+    int part_bits = 0;
+    ARCH_ROLLED
+    while (runs > 32 << part_bits)
+        part_bits++;
     ARCH_ROLLED
     for (int first = strand->run; first < runs; first += RUNS_IN_FLIGHT * ROW_THREADS) {
         uint32_t words[RUNS_IN_FLIGHT][SPLIT_RUN];
@@ -121,11 +137,29 @@ ARCH_DEVICE void split_strand(const struct strand *strand, char *line, int runs,
         ARCH_UNROLL
         for (int i = 0; i < RUNS_IN_FLIGHT; i++) {
             uint32_t run = first + i * ROW_THREADS;
-            if ((int)run < runs)
-                store_hi_lo(line + (run / TILE_RUNS * 2 * TILE_RUNS + run % TILE_RUNS) * VEC_BYTES, words[i],
-                            scale);
+            if ((int)run >= runs)
+                continue;
+            store_hi_lo(line + (run / TILE_RUNS * 2 * TILE_RUNS + run % TILE_RUNS) * VEC_BYTES, words[i],
+                        scale);
+            count_run(&census, words[i], scale, (int)(run >> part_bits));
         }
     }
+    return census;
+}
+
+/* Whole block. The first thread of each row gets that of the whole row. */
+ARCH_DEVICE struct census add_censuses(struct census census, int run, int row)
+{
+    uint32_t words[2] = {census.tiny, census.peaks};
+    arch_shared_store(8, strand_words(run, row), words);
+    arch_shared_sync(); /* every thread's is there */
+    ARCH_UNROLL
+    for (int other = 1; other < ROW_THREADS && run == 0; other++) {
+        arch_shared_load(8, words, strand_words(other, row));
+        census.tiny += words[0];
+        census.peaks |= words[1];
+    }
+    return census;
 }
 
 /* Neighbouring threads take whatever is neighbouring in memory. */
@@ -144,18 +178,17 @@ ARCH_DEVICE void split_band(const struct pack_job *job, int block)
                             by_rows ? 4 : job->from.ld, row < rows ? k : 0, run,
                             by_rows && lines_aligned(&job->from, start)};
 
-    struct range range = find_range(&strand, within);
-    int exponent = range.most ? (int)(range.most >> 23) - EXPONENT_BIAS : 0;
-    int lowest = (int)((range.least + 1) >> 23) - EXPONENT_BIAS;
-    bool fits = exponent >= -FAR_EXPONENT && exponent <= FAR_EXPONENT &&
-                (!range.most || lowest >= exponent - 2 * TOP_EXPONENT);
-    int shift = fits ? TOP_EXPONENT - exponent : 0;
-    const uint32_t tail[2] = {(uint32_t)(EXPONENT_BIAS - shift) << 23, share_unfitness(run, within, !fits)};
-    if (row >= rows)
-        return;
-    char *line = job->to + ((int64_t)batch * rows + row) * job->ld;
-    if (run == 0)
+    uint32_t most = find_largest(&strand, within);
+    bool unfit = most >= power_of_two(EXPONENT_BIAS + 1);
+    int shift = least(TOP_EXPONENT + EXPONENT_BIAS - (int)(most >> 23), EXPONENT_BIAS - 1);
+    uint32_t band_unfit = share_unfitness(run, within, unfit);
+    char *line = job->to + ((int64_t)batch * rows + least(row, rows - 1)) * job->ld;
+    int runs = row < rows ? (int)((job->ld - SPLIT_F32_TAIL_BYTES) / (2 * VEC_BYTES)) : 0;
+    struct census census =
+        add_censuses(split_strand(&strand, line, runs, arch_as_float(power_of_two(shift))), run, within);
+    const uint32_t tail[TAIL_WORDS] = {unfit ? UNFIT_EXPONENT : (uint32_t)-shift,
+                                       arch_float_bits(most ? row_doubt(census.tiny, k) : NO_DOUBT),
+                                       band_unfit, census.peaks};
+    if (run == 0 && row < rows)
         arch_store(ARCH_STORE_DEFAULT, sizeof tail, line + job->ld - SPLIT_F32_TAIL_BYTES, tail);
-    split_strand(&strand, line, (int)((job->ld - SPLIT_F32_TAIL_BYTES) / (2 * VEC_BYTES)),
-                 arch_as_float((uint32_t)(EXPONENT_BIAS + shift) << 23));
 }

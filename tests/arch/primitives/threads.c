@@ -23,6 +23,18 @@ static void test_broadcast(void)
     compare("lane 0's value");
 }
 
+static void test_count_lanes(void)
+{
+    begin();
+    for (int i = 0; i < THREADS; i++) {
+        expected.u32[i] = (uint32_t)target.lanes << 16;
+        for (int lane = 0; lane < target.lanes; lane++)
+            expected.u32[i] += input.u32[i - i % target.lanes + lane] & 1;
+    }
+    run((struct run){OF(count_lanes)}, (struct params){0});
+    compare("the lanes with an odd value, and all lanes");
+}
+
 static void test_elect(void)
 {
     begin();
@@ -118,6 +130,7 @@ static void test_dependent_launch(void)
 const struct test threads_tests[] = {
     {.name = "thread_numbers", .run = test_numbers},
     {.name = "broadcast", .run = test_broadcast},
+    {.name = "count_lanes", .run = test_count_lanes},
     {.name = "elect", .run = test_elect},
     {.name = "block_sync", .run = test_block_sync},
     {.name = "shared_sync", .run = test_shared_sync},

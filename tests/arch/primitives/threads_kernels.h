@@ -18,6 +18,11 @@ KERNEL(broadcast)
     OUT[arch_thread()] = arch_broadcast(IN[arch_thread()]);
 }
 
+KERNEL(count_lanes)
+{
+    OUT[arch_thread()] = arch_count_lanes(IN[arch_thread()] & 1) | arch_count_lanes(true) << 16;
+}
+
 /* Each warp elects twice, and counts the lanes that won and, in the high half, those whose answers differed.
  */
 KERNEL(elect)

@@ -15,16 +15,16 @@ const struct oddity oddities[] = {
     {"range_of_2^28", 0x1p20, 0x1p-8, 1, .fits = true},
     {"range_of_2^29", 0x1p20, 0x1p-9, 1, .fits = false},
     {"all_within_2^28", 0x1p20, 0x1p-8, 1, .fits = true, .spread = 28},
-    {"at_2^48", 0x1p48, 0x1p48, 0x1p48, .fits = true},
-    {"at_2^49", 0x1p49, 0x1p48, 0x1p48, .fits = false},
-    {"at_2^-48", 0x1p-48, 0x1p-48, 0x1p-48, .fits = true},
-    {"at_2^-49", 0x1p-49, 0x1p-49, 0x1p-48, .fits = false},
+    {"at_2^44", 0x1p44, 0x1p44, 0x1p44, .fits = true},
+    {"at_2^45", 0x1p45, 0x1p44, 0x1p44, .fits = false},
+    {"at_2^-53", 0x1p-53, 0x1p-53, 0x1p-53, .fits = true},
+    {"subnormal_results", 0x1p-66, 0x1p-66, 0x1p-66, .fits = true},
     {"range_of_2^28_below_2^-48", 0x1p-48, 0x1p-76, 0x1p-40, .fits = true, .alone = true},
-    {"inputs_near_the_largest", 0x1p127, 0x1p127, 0x1p-40, .alone = true},
+    {"inputs_near_the_largest", 0x1p127, 0x1p127, 0x1p-40, .fits = true, .alone = true},
     {"results_near_the_largest", 0x1p127, 0x1p120, 1, .alone = true},
-    {"only_subnormals", 0x1p-130, 0x1p-140, 0x1p30, .fits = false},
+    {"only_subnormals", 0x1p-130, 0x1p-140, 0x1p30, .fits = true},
     {"subnormals_beside_normals", 1, 0x1p-140, 0x1p30, .fits = false},
-    {"a_lone_subnormal", 1, 1, 1, .lone = 0x1p-149},
+    {"a_lone_subnormal", 1, 1, 1, .fits = true, .lone = 0x1p-149},
     {"infinity", 1, 1, 1, .lone = INFINITY},
     {"infinity_times_zero", INFINITY, 1, 1, .fits = false},
     {"nan", 1, 1, 1, .lone = NAN},
@@ -118,8 +118,8 @@ struct check_spec split_spec(int64_t m, int64_t n, int64_t k)
 
 struct check_spec cells_spec(void)
 {
-    struct check_spec spec =
-        split_spec(draw(80, sized(300, 140)), draw(80, sized(300, 140)), draw(LEAST_LIMB_K, sized(200, 100)));
+    struct check_spec spec = split_spec(draw(140, sized(300, 160)), draw(140, sized(300, 160)),
+                                        draw(LEAST_LIMB_K, sized(200, 100)));
     spec.a.layout = draw_layout();
     spec.b.layout = draw_layout();
     spec.c.layout = draw_layout();
@@ -176,13 +176,18 @@ float *checked_c(struct check *check, const struct check_spec *spec, struct call
     return fetch_c(check, spec);
 }
 
-float *plain_c(struct check *check, const struct check_spec *spec)
+const char *fix_up_config(void)
 {
     const struct catalogue_line *line = catalogue;
     while (!catalogue_serves(line, device->target, ARCH_F32) || !strstr(line->config, "tile=64x64x") ||
            line_config(line).limbs > 1)
         assert_true(++line < catalogue + catalogue_size);
-    return checked_c(check, spec, (struct call){.config = line->config});
+    return line->config;
+}
+
+float *plain_c(struct check *check, const struct check_spec *spec)
+{
+    return checked_c(check, spec, (struct call){.config = fix_up_config()});
 }
 
 static bool are_alike(float x, float y)

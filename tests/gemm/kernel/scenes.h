@@ -9,10 +9,10 @@ struct oddity {
     const char *name;
     double peak, rest;
     double usual; /* the magnitude of all other lines */
-    bool fits;
-    bool alone;  /* two such lines would overflow or underflow each other */
-    int spread;  /* the rest are up to this many binades larger */
-    double lone; /* if not 0, it replaces one of the rest */
+    bool fits;    /* its sums are kept, and not left to the fix-up */
+    bool alone;   /* two such lines would overflow or underflow each other */
+    int spread;   /* the rest are up to this many binades larger */
+    double lone;  /* if not 0, it replaces one of the rest */
 };
 
 extern const struct oddity oddities[];
@@ -39,7 +39,7 @@ void set_positive_scene(struct check_spec *spec);
 
 struct check_spec split_spec(int64_t m, int64_t n, int64_t k);
 
-/* More than a cell each way, so that limbs always keep some of C. */
+/* More than two cells each way, so that limbs always keep some of C. */
 struct check_spec cells_spec(void);
 
 enum { MOST_LIMB_LINES = 16 };
@@ -47,6 +47,8 @@ int limb_lines(struct config configs[MOST_LIMB_LINES]); /* returns how many */
 
 /* Any line with limbs, launched in any way. Without `clustered`, its least panel is a tile. */
 struct config_text draw_limb_config(int split, bool clustered);
+
+const char *fix_up_config(void);
 
 /* Each gives all of an f32 C, tight and row-major, for the caller to free: as it is; after a checked call;
  * and after one with the plain kernel that limbs fall back on. */

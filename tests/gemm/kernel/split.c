@@ -1,5 +1,5 @@
-/* GEMMLET_PRECISION_SPLIT: as accurate as plain f32 on any input, and plain f32 itself where limbs cannot
- * hold a line. A line is a row of A or a column of B. */
+/* GEMMLET_PRECISION_SPLIT: as accurate as plain f32 on any input, and plain f32 itself where the limbs' sums
+ * cannot be vouched for. A line is a row of A or a column of B. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -192,11 +192,12 @@ static void the_same_bits_every_time(void)
 /* The graph is made while every line fits, so only the device can notice that one no longer does. */
 static void a_graph_decides_at_each_replay(void)
 {
-    static const struct oddity spoiled = {"spoiled", 1, 1, 1, .lone = 0x1p-100};
+    static const struct oddity spoiled = {"spoiled", 1, 1, 1, .lone = 0x1p40};
     const struct arch_driver *driver = device->arch->driver;
     struct config_text config = draw_limb_config(1, true);
     struct check_spec spec = split_spec(130, 140, 96);
     set_scene(&spec, &spoiled, IN_A);
+    scene.lone_at = 8; /* where it meets zeros, so that C is the same without it */
     struct check *check = make_check(&spec);
     float *plain = plain_c(check, &spec), zero = 0, lone = (float)spoiled.lone;
     gemmlet_args args = check_args(check);
@@ -308,6 +309,7 @@ void add_split_tests(void)
         return;
     for (int i = 0; i < oddity_count; i++)
         add_test(odd_lines, "split/odd_lines/%s", oddities[i].name)->variation = i;
+    add_verdict_tests();
     ADD_TEST("split", every_layout_and_alignment);
     ADD_TEST("split", one_entry_of_a_batch);
     ADD_TEST("split", parts_of_k);

@@ -56,8 +56,7 @@ static void trace_thread(void)
 {
     static _Alignas(VEC_BYTES) char matrix[1 << 16];
     const struct array input = {.data = matrix, .by_rows = 1, .type = ARCH_E4M3};
-    const struct gemm_params params = {.operands = {input, input, input},
-                                       .tails = {{.data = matrix}, {.data = matrix}}};
+    const struct gemm_params params = {.operands = {input, input, input}};
     struct work_tile work = {.m_end = cfg.tile_m,
                              .n_end = cfg.tile_n,
                              .k_end = (int64_t)cfg.stages * cfg.tile_k,
@@ -69,8 +68,7 @@ static void trace_thread(void)
     int warp = arch_thread() / ARCH_LANES;
     int row = warp / cfg.warps_n * cfg.frags_m * cfg.frag_m,
         col = warp % cfg.warps_n * cfg.frags_n * cfg.frag_n;
-    multiply_work(&params, acc, &feed, 0, work.k_tiles, warp, row, col,
-                  (struct warp_tile){.m_end = 1, .n_end = 1});
+    multiply_work(&params, acc, &feed, 0, work.k_tiles, warp, row, col);
     assert_true(access_count <= MOST_ACCESSES);
 }
 

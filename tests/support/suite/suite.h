@@ -51,6 +51,7 @@ void add_epilogue_tests(void);
 void add_pointer_tests(void);
 void add_value_tests(void);
 void add_split_tests(void);
+void add_verdict_tests(void);
 void add_invariance_tests(void);
 void add_argument_tests(void);
 void add_scratch_tests(void);
