@@ -14,6 +14,8 @@ enum arch_type {
     ARCH_I32,
     ARCH_E4M3,
     ARCH_E5M2,
+    ARCH_CF32, /* complex types are only stored: their parts are multiplied */
+    ARCH_CF64,
     ARCH_TF32,      /* an f32 of which only the upper 19 bits count */
     ARCH_E4M3_E5M2, /* A is e4m3 and B is e5m2 */
     ARCH_E5M2_E4M3,
@@ -42,6 +44,8 @@ ARCH_CONST struct arch_type_info arch_type_describe(enum arch_type type)
     ARCH_TYPE_ROW(ARCH_I8,        "i8",    8, ARCH_I32, true,  floats | 1 << ARCH_I32)
     ARCH_TYPE_ROW(ARCH_E4M3,      "fp8",   8, ARCH_F32, true,  floats)
     ARCH_TYPE_ROW(ARCH_E5M2,      0,       8, ARCH_F32, true,  floats)
+    ARCH_TYPE_ROW(ARCH_CF32,      0,      64, ARCH_F32, false, 1 << ARCH_CF32)
+    ARCH_TYPE_ROW(ARCH_CF64,      0,     128, ARCH_F64, false, 1 << ARCH_CF64)
     ARCH_TYPE_ROW(ARCH_TF32,      "tf32", 32, ARCH_F32, true,  f32)
     ARCH_TYPE_ROW(ARCH_E4M3_E5M2, 0,       8, ARCH_F32, true,  floats)
     ARCH_TYPE_ROW(ARCH_E5M2_E4M3, 0,       8, ARCH_F32, true,  floats)

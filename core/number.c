@@ -2,7 +2,6 @@
 #include "core/number.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 #include "core/arithmetic.h"
 #include "core/status.h"
@@ -17,6 +16,7 @@ static const struct format {
     [GEMMLET_F32] = {.name = "f32", .bytes = 4},        [GEMMLET_F64] = {.name = "f64", .bytes = 8},
     [GEMMLET_I8] = {.name = "i8", .bytes = 1},          [GEMMLET_I32] = {.name = "i32", .bytes = 4},
     [GEMMLET_E4M3] = {"e4m3", 1, 3, 7, 0x7f, 0x7f},     [GEMMLET_E5M2] = {"e5m2", 1, 2, 15, 0x7c, 0x7e},
+    [GEMMLET_CF32] = {.name = "cf32", .bytes = 8},      [GEMMLET_CF64] = {.name = "cf64", .bytes = 16},
 };
 
 const char *number_type_name(gemmlet_type type)
@@ -83,6 +83,7 @@ static int32_t nearest_integer(double value, int32_t least, int32_t most)
 
 double number_load(gemmlet_type type, const void *array, size_t index)
 {
+    type = number_part_type(type);
     if (type == GEMMLET_F32 || type == GEMMLET_F64)
         return type == GEMMLET_F32 ? ((const float *)array)[index] : ((const double *)array)[index];
     if (type == GEMMLET_I8 || type == GEMMLET_I32)
@@ -93,6 +94,7 @@ double number_load(gemmlet_type type, const void *array, size_t index)
 
 void number_store(gemmlet_type type, void *array, size_t index, double value)
 {
+    type = number_part_type(type);
     if (type == GEMMLET_F32)
         ((float *)array)[index] = (float)value;
     else if (type == GEMMLET_F64)
@@ -109,14 +111,14 @@ void number_store(gemmlet_type type, void *array, size_t index, double value)
 
 static gemmlet_status check_array(const char *name, const void *array, gemmlet_type type, size_t count)
 {
-    size_t size = gemmlet_type_size(type);
+    size_t size = gemmlet_type_size(type), alignment = size >> number_is_complex(type);
     if (size == 0)
         return REFUSE("%s_type is %d, which is not a gemmlet_type", name, (int)type);
     if (count > PTRDIFF_MAX / size)
         return REFUSE("count is %zu, but an array of %s holds at most %zu", count, number_type_name(type),
                       PTRDIFF_MAX / size);
-    if (count > 0 && (!array || (uintptr_t)array % size != 0))
-        return REFUSE("%s is %p, but it must point to an array aligned to %zu bytes", name, array, size);
+    if (count > 0 && (!array || (uintptr_t)array % alignment != 0))
+        return REFUSE("%s is %p, but it must point to an array aligned to %zu bytes", name, array, alignment);
     return GEMMLET_OK;
 }
 
@@ -125,11 +127,14 @@ gemmlet_status gemmlet_convert(void *to, gemmlet_type to_type, const void *from,
 {
     TRY(check_array("to", to, to_type, count));
     TRY(check_array("from", from, from_type, count));
+    if (number_is_complex(to_type) != number_is_complex(from_type))
+        return REFUSE("to_type is %s and from_type is %s, but both or neither must be complex",
+                      number_type_name(to_type), number_type_name(from_type));
     uintptr_t to_start = (uintptr_t)to, from_start = (uintptr_t)from;
     if (to_start < from_start + count * gemmlet_type_size(from_type) &&
         from_start < to_start + count * gemmlet_type_size(to_type))
         return REFUSE("to (%p) overlaps from (%p); convert into another array", to, from);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count << number_is_complex(to_type); i++)
         number_store(to_type, to, i, number_load(from_type, from, i));
     return GEMMLET_OK;
 }

@@ -95,7 +95,9 @@ typedef enum gemmlet_type {
     GEMMLET_I8,
     GEMMLET_I32,
     GEMMLET_E4M3,
-    GEMMLET_E5M2
+    GEMMLET_E5M2,
+    GEMMLET_CF32, /* complex: an f32 real part, then the imaginary one, aligned as a whole to 8 bytes */
+    GEMMLET_CF64  /* the same of f64, aligned to 16 */
 } gemmlet_type;
 
 /* Bytes in one element, or 0 if `type` is not a type. */
@@ -103,7 +105,7 @@ GEMMLET_API size_t gemmlet_type_size(gemmlet_type type);
 
 /* Converts `count` elements between two host arrays that do not overlap, rounding once, to nearest
  * even. Beyond a type's range the result is infinity; e4m3 has none and gives NaN; integers
- * saturate, and take NaN as 0. */
+ * saturate, and take NaN as 0. A complex type converts only to a complex one. */
 GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_convert(void *to, gemmlet_type to_type, const void *from,
                                                            gemmlet_type from_type, size_t count);
 
@@ -111,7 +113,7 @@ GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_convert(void *to, gemmlet_typ
 
 typedef enum gemmlet_layout { GEMMLET_ROW_MAJOR = 101, GEMMLET_COL_MAJOR = 102 } gemmlet_layout;
 
-/* How f32 inputs are multiplied. */
+/* How f32 and cf32 inputs are multiplied. */
 typedef enum gemmlet_precision {
     GEMMLET_PRECISION_FULL = 0,
     GEMMLET_PRECISION_TF32,
@@ -132,7 +134,10 @@ enum {
     GEMMLET_POINTER_ARRAYS = 1 << 3,
     /* Promises that each of those pointers is a multiple of 16 bytes, which some of the fastest kernels need.
      */
-    GEMMLET_ALIGNED_POINTERS = 1 << 4
+    GEMMLET_ALIGNED_POINTERS = 1 << 4,
+    /* Multiply by the complex conjugate of A, or of B. They change nothing for real types. */
+    GEMMLET_CONJUGATE_A = 1 << 5,
+    GEMMLET_CONJUGATE_B = 1 << 6
 };
 
 /* Each matrix has its own layout, so there are no transpose flags: the transpose of a row-major
@@ -200,7 +205,7 @@ typedef struct gemmlet_args {
     gemmlet_vector scale_n2, bias_n2;
 
     /* Each replaces its argument by a value in device memory, read in stream order: a double for an f64 C, an
-     * int32_t for an i32 C, and otherwise a float. */
+     * int32_t for an i32 C, an element of a complex C, and otherwise a float. */
     const void *device_alpha, *device_beta;
 
     /* A function of your own, in the activation's place: its C text, which gemmlet_prepare compiles, or the
@@ -213,6 +218,10 @@ typedef struct gemmlet_args {
 
     /* The most SMs to plan for and to keep busy, which leaves the rest to other streams; 0 means all. */
     int64_t sm_limit;
+
+    /* The imaginary parts of alpha and beta, for complex types. Of the epilogue, those take only `addend` and
+     * the scalars in device memory, which replace both parts. */
+    double alpha_imag, beta_imag;
 } gemmlet_args;
 
 /* Room for the spelling of any tile configuration, with its terminator. */
@@ -242,7 +251,7 @@ GEMMLET_CHECKED static inline gemmlet_status gemmlet_prepare(gemmlet_device *dev
 
 /* Spells the configuration that this product would run with, as `args.config` takes it.
  * Beta is taken to be 0, unless `addend` (which may be C) or `device_beta` is given.
- * The text is empty when there is nothing to compute. */
+ * The text is empty when there is nothing to compute, or a complex product needs no real one. */
 GEMMLET_CHECKED static inline gemmlet_status gemmlet_chosen_config(gemmlet_device *device, int64_t count,
                                                                    const gemmlet_args *args,
                                                                    char config[GEMMLET_CONFIG_SIZE])
@@ -278,6 +287,18 @@ GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_dgemm(gemmlet_device *device,
                                                          double alpha, const double *a, int64_t lda,
                                                          const double *b, int64_t ldb, double beta, double *c,
                                                          int64_t ldc, void *stream);
+
+/* The same for cf32 and cf64. Alpha and beta each point to a real and an imaginary part in host memory. */
+GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_cgemm(gemmlet_device *device, int layout, int trans_a,
+                                                         int trans_b, int64_t m, int64_t n, int64_t k,
+                                                         const void *alpha, const void *a, int64_t lda,
+                                                         const void *b, int64_t ldb, const void *beta,
+                                                         void *c, int64_t ldc, void *stream);
+GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_zgemm(gemmlet_device *device, int layout, int trans_a,
+                                                         int trans_b, int64_t m, int64_t n, int64_t k,
+                                                         const void *alpha, const void *a, int64_t lda,
+                                                         const void *b, int64_t ldb, const void *beta,
+                                                         void *c, int64_t ldc, void *stream);
 
 /* ---- Tuning (docs/tuning.md) ---- */
 

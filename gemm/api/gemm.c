@@ -2,16 +2,18 @@
 #include <stdio.h>
 
 #include "core/arithmetic.h"
+#include "core/number.h"
 #include "core/status.h"
 #include "gemm/api/validate.h"
 #include "gemm/module/kernels.h"
-#include "gemm/plan/plan.h"
+#include "gemm/plan/complex.h"
 #include "gemm/tuning/log.h"
 
 struct call {
     gemmlet_args args;
     struct problem problem;
-    struct plan plan;
+    struct plan plan; /* of a complex product, only its configuration and its scratch bytes */
+    struct complex_plan complex_plan;
 };
 
 static gemmlet_status read_call(gemmlet_device *device, int64_t count, double alpha, double beta,
@@ -45,8 +47,22 @@ static gemmlet_status plan_call(gemmlet_device *device, struct call *call, int64
         TRY(user_code_number(device, &call->args, call->problem.type, may_compile, &code.custom));
     if (call->problem.count == 0)
         return call->args.config ? config_parse(call->args.config, &call->plan.config) : GEMMLET_OK;
+    if (number_is_complex(call->problem.c.type)) {
+        TRY(complex_choose(device, &call->problem, limit, call->args.config, may_compile,
+                           &call->complex_plan));
+        call->plan =
+            (struct plan){call->complex_plan.config, .scratch_bytes = call->complex_plan.scratch_bytes};
+        return GEMMLET_OK;
+    }
     struct plan_key plan_key = plan_key_of(&call->problem, limit);
     return planner_choose(device, &plan_key, call->args.config, code, &call->plan, NULL);
+}
+
+static gemmlet_status launch_call(gemmlet_device *device, const struct call *call, char *scratch)
+{
+    if (number_is_complex(call->problem.c.type))
+        return complex_launch(device, &call->complex_plan, &call->problem, scratch, call->args.stream);
+    return launch_plan(device, &call->plan, &call->problem, scratch, call->args.stream);
 }
 
 static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *call)
@@ -54,7 +70,7 @@ static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *c
     const struct arch_driver *driver = device->arch->driver;
     void *scratch, *stream = call->args.stream;
     TRY(driver->scratch_take(device->arch, stream, (size_t)call->plan.scratch_bytes, &scratch));
-    gemmlet_status status = launch_plan(device, &call->plan, &call->problem, scratch, stream);
+    gemmlet_status status = launch_call(device, call, scratch);
     if (status != GEMMLET_OK) {
         char cause[STATUS_MESSAGE_SIZE];
         snprintf(cause, sizeof cause, "%s", gemmlet_last_error());
@@ -69,8 +85,8 @@ static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *c
 /* Whether the call is C = C. */
 static bool changes_nothing(const struct problem *p)
 {
-    return p->k == 0 && p->beta == 1 && !p->device_beta && !p->addend.type && !p->activation &&
-           problem_terms(p) == TERM_ADDEND && !p->has_user_epilogue;
+    return p->k == 0 && p->beta == 1 && p->beta_imag == 0 && !p->device_beta && !p->addend.type &&
+           !p->activation && problem_terms(p) == TERM_ADDEND && !p->has_user_epilogue;
 }
 
 gemmlet_status gemmlet_gemm_sized(gemmlet_device *device, int64_t count, double alpha, double beta,
@@ -87,16 +103,19 @@ gemmlet_status gemmlet_gemm_sized(gemmlet_device *device, int64_t count, double 
     if (call.plan.scratch_bytes > 0 && !workspace)
         return launch_with_scratch(device, &call);
     char *scratch = call.plan.scratch_bytes > 0 ? workspace + lead(workspace) : NULL;
-    return launch_plan(device, &call.plan, &call.problem, scratch, call.args.stream);
+    return launch_call(device, &call, scratch);
 }
 
-/* Plans the call with a beta of 0 and with any other, and gives the scratch bytes that serve both. */
+/* Plans the call with a beta of 0 and with any other, and a complex one also with scalars that are not real.
+ * Gives the scratch bytes that serve them all. */
 static gemmlet_status plan_either_beta(gemmlet_device *device, struct call *call, int64_t limit,
                                        int64_t *bytes)
 {
     *bytes = 0;
-    for (int beta = call->args.device_beta != NULL; beta < 2; beta++) {
-        call->problem.beta = beta;
+    for (int i = 0; i < 2 << number_is_complex(call->problem.c.type); i++) {
+        call->problem.beta = i % 2 || call->args.device_beta;
+        call->problem.alpha_imag = i >= 2;
+        call->problem.beta_imag = 0;
         TRY(plan_call(device, call, limit, true));
         *bytes = max64(*bytes, call->plan.scratch_bytes);
     }
@@ -131,7 +150,7 @@ gemmlet_status gemmlet_chosen_config_sized(gemmlet_device *device, int64_t count
     TRY(read_call(device, count, 1, 0, args, args_size, false, &call));
     call.problem.beta = call.args.addend.type || call.args.device_beta;
     TRY(plan_call(device, &call, scratch_limit(&call.args), false));
-    if (call.problem.count > 0)
+    if (call.problem.count > 0 && call.plan.config.family)
         config_format(&call.plan.config, config);
     return GEMMLET_OK;
 }

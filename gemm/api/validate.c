@@ -12,7 +12,8 @@
 
 enum {
     KNOWN_FLAGS = GEMMLET_NO_SCRATCH | GEMMLET_BATCH_INVARIANT | GEMMLET_ROUND_INPUT |
-                  GEMMLET_POINTER_ARRAYS | GEMMLET_ALIGNED_POINTERS,
+                  GEMMLET_POINTER_ARRAYS | GEMMLET_ALIGNED_POINTERS | GEMMLET_CONJUGATE_A |
+                  GEMMLET_CONJUGATE_B,
     LARGEST_ARGS = 4096
 };
 
@@ -214,7 +215,12 @@ static gemmlet_status check_epilogue(const gemmlet_args *args)
 static gemmlet_status check_type(const gemmlet_args *args, const struct given *given)
 {
     gemmlet_type c = args->c.type;
-    unsigned scale = c == GEMMLET_I32 ? 0 : 1 << GEMMLET_F32, bias = scale | 1U << c;
+    if (number_is_complex(c) && given->is->typing != PRODUCT && given->is->kind != SCALAR &&
+        given->is->use != ADDED)
+        return UNSUPPORTED(
+            "%s is given, but of the epilogue a C of %s takes only addend, device_alpha and device_beta",
+            given->is->name, number_type_name(c));
+    unsigned scale = c == GEMMLET_I32 || number_is_complex(c) ? 0 : 1 << GEMMLET_F32, bias = scale | 1U << c;
     unsigned term = scalar_type(c) == GEMMLET_F32 ? scale | 1 << GEMMLET_F16 | 1 << GEMMLET_BF16 : bias;
     const unsigned allowed[] = {
         [PRODUCT] = ~0U, [LIKE_B] = 1U << args->b.type, [SCALE] = scale, [BIAS] = bias, [TERM] = term};
@@ -225,6 +231,19 @@ static gemmlet_status check_type(const gemmlet_args *args, const struct given *g
                        number_type_name(given->matrix.type), number_type_name(args->b.type),
                        number_type_name(c),
                        types ? list_types(types).text : "left out; scales give f16, bf16 or f32");
+}
+
+/* What only a complex product has, and what it cannot. */
+static gemmlet_status check_complex(const gemmlet_args *args)
+{
+    const char *c = number_type_name(args->c.type);
+    if (!number_is_complex(args->c.type) && (args->alpha_imag != 0 || args->beta_imag != 0))
+        return REFUSE("%s_imag is not 0, but c.type is %s, which is not complex",
+                      args->alpha_imag != 0 ? "alpha" : "beta", c);
+    if (number_is_complex(args->c.type) && (args->activation || args->epilogue_source || args->epilogue_name))
+        return UNSUPPORTED("%s is given, but it works on real numbers and c.type is %s",
+                           args->activation ? "activation" : "an epilogue of your own", c);
+    return GEMMLET_OK;
 }
 
 /* The limits of a C of i32. */
@@ -349,7 +368,11 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     struct call call = {device->arch, args, count, has_data, list, list};
     alpha = args->device_alpha ? 1 : alpha;
     beta = args->device_beta ? 1 : beta;
-    const bool uses[] = {[ALWAYS] = true, [MULTIPLIED] = alpha != 0 && args->k > 0, [ADDED] = beta != 0};
+    double alpha_imag = args->device_alpha ? 0 : args->alpha_imag,
+           beta_imag = args->device_beta ? 0 : args->beta_imag;
+    const bool uses[] = {[ALWAYS] = true,
+                         [MULTIPLIED] = (alpha != 0 || alpha_imag != 0) && args->k > 0,
+                         [ADDED] = beta != 0 || beta_imag != 0};
     *problem = (struct problem){0};
     TRY(check_options(&call));
     for (size_t i = 0; i < COUNT_OF(arguments); i++)
@@ -359,6 +382,7 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
                     args->flags & GEMMLET_ROUND_INPUT, &problem->type));
     for (const struct given *given = list; given < call.end; given++)
         TRY(check_type(args, given));
+    TRY(check_complex(args));
     if (args->c.type == GEMMLET_I32)
         TRY(check_exact(args, alpha, beta));
     if (args->m == 0 || args->n == 0 || count == 0)
@@ -378,6 +402,10 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     problem->count = count;
     problem->alpha = uses[MULTIPLIED] ? alpha : 0;
     problem->beta = beta;
+    problem->alpha_imag = uses[MULTIPLIED] ? alpha_imag : 0;
+    problem->beta_imag = beta_imag;
+    problem->a.conjugated = args->flags & GEMMLET_CONJUGATE_A;
+    problem->b.conjugated = args->flags & GEMMLET_CONJUGATE_B;
     problem->sm_limit = args->sm_limit < device->arch->info.processors ? (int)args->sm_limit : 0;
     problem->invariant = args->flags & GEMMLET_BATCH_INVARIANT;
     if (problem->type == ARCH_TF32 || (problem->type == ARCH_F32 && !problem->invariant))

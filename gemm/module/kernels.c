@@ -110,7 +110,7 @@ static gemmlet_status load(gemmlet_device *device, struct kernel *kernel)
                                    &kernel->user_library, &kernel->user_host);
     }
     char name[32];
-    snprintf(name, sizeof name, "gemmlet_%s", family_name(variant->family));
+    snprintf(name, sizeof name, "gemmlet_%s", variant_name(variant));
     struct arch_image image = {name,    code.data,      code.bytes,       run_emulated,
                                variant, device->target, variant->threads, variant->shared_bytes};
     if (status == GEMMLET_OK) {

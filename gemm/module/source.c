@@ -8,13 +8,25 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
-#include "gemm/config/config.h"
+#include "gemm/family/variant.h"
 
 enum { MOST_FILES = 128, LONGEST_PATH = 128 };
 
 arch_compiler *target_compiler(enum arch_target target)
 {
     return arch_target_describe(target).vendor == ARCH_NVIDIA ? &arch_nvrtc : &arch_hiprtc;
+}
+
+struct variant complex_variant(void)
+{
+    struct variant variant = pack_variant(&(struct variant){.type = ARCH_F64}, false);
+    variant.type = ARCH_CF64;
+    return variant;
+}
+
+const char *variant_name(const struct variant *variant)
+{
+    return variant->type == ARCH_CF64 ? "complex" : family_name(variant->family);
 }
 
 /* Text that grows. A memory stream would not do: glibc's drops what it has no room for, and sets no error. */
@@ -179,7 +191,7 @@ gemmlet_status variant_source(const struct variant *variant, const struct user_c
                     "ARCH_CONSTANT struct variant cfg = {");
     for (size_t i = 0; i < sizeof values / sizeof(int); i++)
         at += sprintf(at, "%d, ", values[i]);
-    sprintf(at, "};\n#include \"gemm/kernel/%s.h\"\n", family_name(variant->family));
+    sprintf(at, "};\n#include \"gemm/kernel/%s.h\"\n", variant_name(variant));
 
     bool written[MOST_FILES] = {false};
     struct text *out = &(struct text){0};

@@ -18,6 +18,12 @@ extern const struct source_file source_files[];
 /* Of those headers, and of the host code that decides what an image holds. */
 extern const char source_digest[];
 
+/* The kernel of gemm/kernel/complex.h, which serves both types. It counts as packing. */
+struct variant complex_variant(void);
+
+/* Of the variant's header and, after "gemmlet_", of its entry point. */
+const char *variant_name(const struct variant *variant);
+
 /* An epilogue of the user's own. */
 struct user_code {
     const char *name; /* which compilers give as the file's */

@@ -60,7 +60,7 @@ unsigned problem_terms(const struct problem *p)
 {
     return (has_either(p->rows.scales) ? TERM_SCALE_M : 0) | (has_either(p->cols.scales) ? TERM_SCALE_N : 0) |
            (has_either(p->rows.biases) ? TERM_BIAS_M : 0) | (has_either(p->cols.biases) ? TERM_BIAS_N : 0) |
-           (p->beta != 0 ? TERM_ADDEND : 0) | (p->saved.type ? TERM_SAVE : 0) |
+           (p->beta != 0 || p->beta_imag != 0 ? TERM_ADDEND : 0) | (p->saved.type ? TERM_SAVE : 0) |
            (p->derivative_at.type ? TERM_DERIVATIVE : 0) | (p->b2.type ? TERM_GATE : 0);
 }
 

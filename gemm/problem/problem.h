@@ -16,6 +16,7 @@ struct matrix {
     bool by_rows;       /* its lines are rows: for an input, it is K-major */
     bool indirect;      /* `data` is an array of pointers, `stride` bytes apart */
     bool promised;      /* and they are aligned to 16 bytes */
+    bool conjugated;
 };
 
 struct vector {
@@ -42,9 +43,10 @@ struct problem {
         };
     };
     struct matrix c;
-    double alpha, beta; /* 1 for one that is on the device */
-    int sm_limit;       /* 0 if all may be used */
-    bool invariant;     /* every sum must be taken in the plain order of k */
+    double alpha, beta;           /* 1 for one that is on the device */
+    double alpha_imag, beta_imag; /* a complex problem has complex matrices, but its `type` is real */
+    int sm_limit;                 /* 0 if all may be used */
+    bool invariant;               /* every sum must be taken in the plain order of k */
 
     /* Shaped like C. `partial` holds the sums of the panels of k before this one. */
     struct matrix addend, saved, derivative_at, partial;
@@ -126,6 +128,19 @@ struct traits {
     int32_t ld_alignment; /* in bytes, up to a cache line; under 16 unless matrix_may_align */
 };
 
+/* For a real product that is a panel of a complex one, the fields of the complex one's tuning key. */
+struct tuned_as {
+    int64_t sizes[4];
+    int32_t layout, unaligned, shared;
+    int16_t type, terms; /* type is 0 for any other product */
+};
+
+/* Whether a complex product's expanded input is K-major. FMA's operands are better lying different ways. */
+static inline bool expands_k_major(enum arch_type type, gemmlet_precision precision)
+{
+    return type != ARCH_F32 || precision == GEMMLET_PRECISION_SPLIT;
+}
+
 /* Plans are cached by its bytes, so it has no padding. */
 struct plan_key {
     int64_t m, n, k, count;
@@ -144,6 +159,7 @@ struct plan_key {
         };
     };
     struct traits c;
+    struct tuned_as tuned_as;
 };
 
 struct plan_key plan_key_of(const struct problem *problem, int64_t scratch_limit);

@@ -12,6 +12,7 @@
 #define AGREES(type) ((int)ARCH_##type == GEMMLET_##type)
 _Static_assert(AGREES(F16) && AGREES(BF16) && AGREES(F32) && AGREES(F64), "types are numbered alike");
 _Static_assert(AGREES(I8) && AGREES(I32) && AGREES(E4M3) && AGREES(E5M2), "types are numbered alike");
+_Static_assert(AGREES(CF32) && AGREES(CF64), "types are numbered alike");
 
 struct spelling list_types(unsigned types)
 {
@@ -26,7 +27,7 @@ struct spelling list_types(unsigned types)
 
 gemmlet_type scalar_type(gemmlet_type output)
 {
-    return output == GEMMLET_F64 || output == GEMMLET_I32 ? output : GEMMLET_F32;
+    return output == GEMMLET_F64 || output == GEMMLET_I32 || number_is_complex(output) ? output : GEMMLET_F32;
 }
 
 gemmlet_status check_types(struct input_types inputs, gemmlet_type c, bool may_round, enum arch_type *type)
@@ -38,13 +39,14 @@ gemmlet_status check_types(struct input_types inputs, gemmlet_type c, bool may_r
         return UNSUPPORTED("a.type is %s and b.type is %s, but they must be the same%s", number_type_name(a),
                            number_type_name(b),
                            roundable ? ", unless GEMMLET_ROUND_INPUT allows the f32 one to be rounded" : "");
-    *type = fp8 ? ARCH_E4M3 : (enum arch_type)narrower;
+    *type = fp8 ? ARCH_E4M3 : (enum arch_type)number_part_type(narrower);
     if (!kernel_type_name(*type))
-        return UNSUPPORTED("a.type is %s, but inputs must be f16, bf16, f32, f64, i8, e4m3 or e5m2",
-                           number_type_name(a));
+        return UNSUPPORTED(
+            "a.type is %s, but inputs must be f16, bf16, f32, f64, i8, e4m3, e5m2, cf32 or cf64",
+            number_type_name(a));
     if (*type == ARCH_F32 && inputs.precision == GEMMLET_PRECISION_TF32)
         *type = ARCH_TF32;
-    unsigned outputs = (unsigned)arch_type_describe(*type).outputs;
+    unsigned outputs = (unsigned)arch_type_describe(number_is_complex(a) ? (enum arch_type)a : *type).outputs;
     if (!(outputs >> c & 1))
         return UNSUPPORTED("c.type is %s, but %s inputs give %s", number_type_name(c),
                            number_type_name(narrower), list_types(outputs).text);
@@ -67,6 +69,8 @@ static const char *const type_names[ARCH_TF32 + 1][6] = {
     [ARCH_I32] = {"i32", "int32", "s32"},
     [ARCH_E4M3] = {"e4m3", "fp8_e4m3", "fp8e4m3", "float8_e4m3", "float8_e4m3fn"},
     [ARCH_E5M2] = {"e5m2", "fp8_e5m2", "fp8e5m2", "float8_e5m2"},
+    [ARCH_CF32] = {"cf32", "complex64", "cfloat"},
+    [ARCH_CF64] = {"cf64", "complex128", "cdouble"},
     [ARCH_TF32] = {"tf32", "tfloat32", "tensorfloat32"},
 };
 
@@ -80,19 +84,26 @@ static int find_type(const char *text, size_t length)
     return 0;
 }
 
+/* By precision, for f32 and for cf32. */
+static const char *const precision_names[][2] = {[GEMMLET_PRECISION_TF32] = {"tf32", "ctf32"},
+                                                 [GEMMLET_PRECISION_SPLIT] = {"split", "csplit"}};
+
 gemmlet_status input_types_read(const char *text, struct input_types *types)
 {
-    if (is_word(text, strlen(text), "split")) {
-        *types = (struct input_types){.input = GEMMLET_F32, .precision = GEMMLET_PRECISION_SPLIT};
-        return GEMMLET_OK;
+    for (int i = 2; i < 6; i++) {
+        if (is_word(text, strlen(text), precision_names[i / 2][i % 2])) {
+            *types = (struct input_types){i % 2 ? GEMMLET_CF32 : GEMMLET_F32,
+                                          .precision = (gemmlet_precision)(i / 2)};
+            return GEMMLET_OK;
+        }
     }
-    size_t length = strcspn(text, "xX");
+    size_t length = find_type(text, strlen(text)) ? strlen(text) : strcspn(text, "xX");
     int a = find_type(text, length);
     int b = text[length] ? find_type(text + length + 1, strlen(text + length + 1)) : a;
     if (!a || !b || a == ARCH_I32 || b == ARCH_I32 || (a == ARCH_TF32) != (b == ARCH_TF32))
         return REFUSE(
-            "'%.40s' is not an input type: use f16, bf16, f32, tf32, split, f64, i8, e4m3 or e5m2, or a "
-            "pair such as e4m3xe5m2 or f32xbf16",
+            "'%.40s' is not an input type: use f16, bf16, f32, tf32, split, f64, i8, e4m3 or e5m2, the complex "
+            "cf32, ctf32, csplit or cf64, or a pair such as e4m3xe5m2 or f32xbf16",
             text);
     *types = a == ARCH_TF32 ? (struct input_types){GEMMLET_F32, .precision = GEMMLET_PRECISION_TF32}
                             : (struct input_types){.input = (gemmlet_type)a};
@@ -105,7 +116,7 @@ gemmlet_status output_type_read(const char *text, gemmlet_type *type)
 {
     int found = find_type(text, strlen(text));
     if (gemmlet_type_size((gemmlet_type)found) < 2)
-        return REFUSE("'%.40s' is not an output type: use f16, bf16, f32, f64 or i32", text);
+        return REFUSE("'%.40s' is not an output type: use f16, bf16, f32, f64, i32, cf32 or cf64", text);
     *type = (gemmlet_type)found;
     return GEMMLET_OK;
 }
@@ -114,9 +125,8 @@ struct spelling input_types_spell(struct input_types types)
 {
     struct spelling spelling;
     snprintf(spelling.text, sizeof spelling.text, "%s%s%s",
-             types.precision == GEMMLET_PRECISION_TF32    ? "tf32"
-             : types.precision == GEMMLET_PRECISION_SPLIT ? "split"
-                                                          : number_type_name(types.input),
+             types.precision ? precision_names[types.precision][number_is_complex(types.input)]
+                             : number_type_name(types.input),
              types.second ? "x" : "", types.second ? number_type_name(types.second) : "");
     return spelling;
 }

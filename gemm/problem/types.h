@@ -7,7 +7,8 @@
 /* ---- The one spelling that shape lists, the command line, the log and tuning files share.
  * Reading ignores letter case, and a refusal lists the choices. ---- */
 
-/* "bf16"; "tf32" and "split", which are f32 at another precision; or A's type and B's, as in "e4m3xe5m2". */
+/* "bf16"; "tf32" and "split", which are f32 at another precision, as "ctf32" and "csplit" are cf32; or A's
+ * type and B's, as in "e4m3xe5m2". */
 struct input_types {
     gemmlet_type input;
     gemmlet_type second; /* B's, or 0 if it is the same */

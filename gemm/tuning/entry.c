@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "core/number.h"
 #include "core/status.h"
 #include "gemm/family/variant.h"
 
@@ -26,6 +27,15 @@ struct tuning_key tuning_key_of(const struct plan_key *key)
     struct input_types type = {(gemmlet_type)key->a.type, .precision = (gemmlet_precision)key->precision};
     if (key->b.type != key->a.type)
         type.second = (gemmlet_type)key->b.type;
+    const struct tuned_as *as = &key->tuned_as;
+    if (as->type)
+        return (struct tuning_key){.sizes = {as->sizes[0], as->sizes[1], as->sizes[2], as->sizes[3]},
+                                   .type = {(gemmlet_type)as->type, .precision = type.precision},
+                                   .output_type = (gemmlet_type)as->type,
+                                   .epilogue = {(unsigned)as->terms},
+                                   .layout = as->layout,
+                                   .unaligned = as->unaligned,
+                                   .shared = as->shared};
     return (struct tuning_key){.sizes = {key->m, key->n, key->k, key->count},
                                .type = type,
                                .output_type = (gemmlet_type)key->c.type,
@@ -59,6 +69,13 @@ gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct var
                            .inputs = {{.by_rows = !(given->layout & 2)}, {.by_rows = given->layout & 1}},
                            .c = {(int32_t)given->output_type, .by_rows = !(given->layout & 4),
                                  .aligned = !(given->unaligned & 4), .mappable = true}};
+    if (number_is_complex(given->output_type)) { /* the kernel is its real products' */
+        if (key.activation || (key.terms & ~TERM_ADDEND))
+            return BAD_FILE("a complex product's only epilogue is addend");
+        key.a.by_rows = true;
+        key.b.by_rows = expands_k_major(type, given->type.precision);
+        key.c.type = (int32_t)number_part_type(given->output_type);
+    }
     key = plan_key_for(&key, entry->config.swap);
     TRY(variant_for(&key, &entry->config, entry->target, variant));
     const char *fault = product_fault(&key, &entry->config, variant);

@@ -146,9 +146,10 @@ static void say_matrix(struct description *to, const char *name, const struct ch
     if (matrix->home)
         say(to, "; %s in %s", name, matrix->home == CHECK_IN_C ? "C" : "save_z");
     else if (matrix->type)
-        say(to, "; %s %s %s pad %" PRId64 " gap %" PRId64 " offset %" PRId64 "%s%s", name,
+        say(to, "; %s %s %s pad %" PRId64 " gap %" PRId64 " offset %" PRId64 "%s%s%s", name,
             number_type_name(matrix->type), matrix->layout == GEMMLET_ROW_MAJOR ? "row" : "col", matrix->pad,
-            matrix->gap, matrix->offset, matrix->shared ? " shared" : "", matrix->at_end ? " at end" : "");
+            matrix->gap, matrix->offset, matrix->shared ? " shared" : "", matrix->at_end ? " at end" : "",
+            matrix->conjugated ? " conjugated" : "");
 }
 
 static void say_vector(struct description *to, const char *name, const struct check_vector *vector)
@@ -169,6 +170,8 @@ struct description describe_spec(const struct check_spec *spec)
     say(&all, ", %salpha %g, %sbeta %g, %s%s%s%s", spec->device_alpha ? "device " : "", spec->alpha,
         spec->device_beta ? "device " : "", spec->beta, spec->fill == CHECK_RANDOM ? "random" : "integers",
         precisions[spec->precision], batches[spec->batch], activations[spec->activation]);
+    if (number_is_complex(spec->c.type))
+        say(&all, "; their imaginary parts %g and %g", spec->alpha_imag, spec->beta_imag);
     say_matrix(&all, "A", &spec->a);
     say_matrix(&all, "B", &spec->b);
     say_matrix(&all, "C", &spec->c);

@@ -59,8 +59,8 @@ enum check_role check_holder(const struct check_spec *spec, enum check_role role
 static struct request request_for(const struct check_spec *spec, enum check_role role)
 {
     int64_t m = spec->m, n = spec->n, k = spec->k;
-    bool multiplies = spec->alpha != 0 && k > 0;
-    bool is_term = (spec->beta != 0 && check_holder(spec, ROLE_ADDEND) == role) ||
+    bool multiplies = check_multiplies(spec);
+    bool is_term = (check_adds(spec) && check_holder(spec, ROLE_ADDEND) == role) ||
                    check_holder(spec, ROLE_DERIVATIVE_AT) == role;
     struct check_vector scalar = {.shared = true, .at_end = true};
     if (role == ROLE_ALPHA ? spec->device_alpha : spec->device_beta)
@@ -119,15 +119,16 @@ static double draw_real(struct random *random, enum kind kind, gemmlet_type type
 
 /* Each value comes with its negative, so that sums grow as the root of k. */
 static void choose_palette(struct check_buffer *buffer, const struct check_spec *spec, enum kind kind,
-                           double scalar)
+                           double scalar, double imaginary)
 {
+    gemmlet_type type = number_part_type(buffer->type);
     struct random random = {.seed = random_at(buffer->seed, UINT64_MAX)};
     for (int i = 0; i < CHECK_PALETTE_SIZE; i += 2) {
-        double value = kind == SCALAR                 ? check_round(buffer->type, scalar)
-                       : spec->fill != CHECK_INTEGERS ? draw_real(&random, kind, buffer->type, spec->a.type)
+        double value = kind == SCALAR                 ? check_round(type, scalar)
+                       : spec->fill != CHECK_INTEGERS ? draw_real(&random, kind, type, spec->a.type)
                                                       : draw_exact(&random, kind, i, spec->k);
         buffer->palette[i] = value;
-        buffer->palette[i + 1] = kind == SCALAR ? value : check_round(buffer->type, 0 - value);
+        buffer->palette[i + 1] = check_round(type, kind == SCALAR ? imaginary : 0 - value);
     }
 }
 
@@ -135,7 +136,7 @@ static void choose_palette(struct check_buffer *buffer, const struct check_spec 
 static void choose_bins(struct check_buffer *buffer, enum data_kind data)
 {
     data_bins(data, buffer->type, buffer->palette, buffer->widths);
-    buffer->continuous = buffer->type == GEMMLET_F32 || buffer->type == GEMMLET_F64;
+    buffer->continuous = buffer->type == GEMMLET_F32 || buffer->type == GEMMLET_F64 || buffer->parts == 2;
     for (int i = 0; i < CHECK_PALETTE_SIZE && !buffer->continuous; i++) {
         double place = random_uniform(&(struct random){~buffer->seed, (uint64_t)i / 2});
         buffer->palette[i] = check_round(buffer->type, buffer->palette[i] + place * buffer->widths[i]);
@@ -211,7 +212,10 @@ gemmlet_status check_buffer_plan(struct check_buffer *buffer, const struct check
     buffer->entries = buffer->shared ? 1 : spec->count;
     buffer->lines = matrix->layout == GEMMLET_ROW_MAJOR ? request.rows : request.columns;
     buffer->width = matrix->layout == GEMMLET_ROW_MAJOR ? request.columns : request.rows;
+    buffer->parts = 1 + number_is_complex(matrix->type);
+    buffer->is_scalar = request.kind == SCALAR;
     buffer->value = matrix->value;
+    buffer->imaginary = matrix->imaginary;
     buffer->only_entry = matrix->only_entry;
     buffer->blank = !matrix->value && !request.read;
     buffer->seed = random_at(spec->seed, role);
@@ -224,7 +228,8 @@ gemmlet_status check_buffer_plan(struct check_buffer *buffer, const struct check
     if (spec->fill == CHECK_REAL && request.kind != SCALE && request.kind != SCALAR)
         choose_bins(buffer, role == ROLE_A ? spec->data : DATA_NORMAL);
     else
-        choose_palette(buffer, spec, request.kind, role == ROLE_ALPHA ? spec->alpha : spec->beta);
+        choose_palette(buffer, spec, request.kind, role == ROLE_ALPHA ? spec->alpha : spec->beta,
+                       role == ROLE_ALPHA ? spec->alpha_imag : spec->beta_imag);
     return GEMMLET_OK;
 }
 
@@ -249,10 +254,13 @@ static inline void draw_run(const struct piece *piece, char *restrict to, int64_
 static void compute_run(const struct check_buffer *buffer, char *to, int64_t line, int64_t place,
                         int64_t count)
 {
-    for (int64_t i = 0; i < count; i++)
+    bool by_rows = buffer->layout == GEMMLET_ROW_MAJOR;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t along = place + i / buffer->parts;
         number_store(buffer->type, to, (size_t)i,
-                     buffer->layout == GEMMLET_ROW_MAJOR ? buffer->value(line, place + i)
-                                                         : buffer->value(place + i, line));
+                     check_buffer_part(buffer, buffer->only_entry, by_rows ? line : along,
+                                       by_rows ? along : line, (int)(i % buffer->parts)));
+    }
 }
 
 static void *draw_piece(void *argument)
@@ -268,8 +276,8 @@ static void *draw_piece(void *argument)
             at = check_buffer_start(buffer, slot + (within >= 0));
             continue;
         }
-        int64_t count = min64(buffer->width - place, end - at);
-        int64_t index = (slot * buffer->lines + line) * buffer->width + place;
+        int64_t count = min64(buffer->width - place, end - at) * buffer->parts;
+        int64_t index = ((slot * buffer->lines + line) * buffer->width + place) * buffer->parts;
         char *to = piece->to + (at - piece->from) * bytes;
         if (check_buffer_computes(buffer, check_buffer_slot(buffer, slot)))
             compute_run(buffer, to, line, place, count);
@@ -280,7 +288,7 @@ static void *draw_piece(void *argument)
             draw_run(piece, to, index, count, 1);
         else if (bytes == 2)
             draw_run(piece, to, index, count, 2);
-        else if (bytes == 4)
+        else if (bytes == 4 || buffer->type == GEMMLET_CF32)
             draw_run(piece, to, index, count, 4);
         else
             draw_run(piece, to, index, count, 8);

@@ -4,6 +4,7 @@
 #define GEMMLET_TOOLS_CHECK_BUFFER_H
 
 #include "arch/driver.h"
+#include "core/number.h"
 #include "tools/check/check.h"
 #include "tools/common/random.h"
 
@@ -39,6 +40,7 @@ struct check_buffer {
     gemmlet_type type; /* 0 if the check has no such array, or keeps it in an output */
     gemmlet_layout layout;
     int64_t element_bytes;
+    int parts;                     /* of an element: 2 if it is complex */
     int64_t entries, lines, width; /* a line is a row or a column, whichever is contiguous */
     int64_t ld, stride;            /* the second from one slot, which holds an entry, to the next */
     int64_t first, end, size; /* in elements from `memory`: the first slot, past the last, past the guard */
@@ -47,7 +49,9 @@ struct check_buffer {
     bool staggered;
     bool blank;                                   /* the product must not read it, so it holds NaN */
     double (*value)(int64_t row, int64_t column); /* or NULL to draw from the palette */
+    double (*imaginary)(int64_t row, int64_t column);
     int64_t only_entry;
+    bool is_scalar; /* its parts are the palette's first values */
     uint64_t seed;
     double palette[CHECK_PALETTE_SIZE]; /* the values to draw from, each exact in `type` */
     /* A continuous buffer's values lie anywhere from one of the palette's to that plus its width, so that f32
@@ -82,10 +86,11 @@ static inline int64_t check_buffer_start(const struct check_buffer *buffer, int6
     return buffer->first + slot * buffer->stride + stagger;
 }
 
-/* Which of the palette's values stands at an index that counts the elements in their stored order. */
+/* Which of the palette's values stands at an index that counts the parts in their stored order. */
 static inline int check_buffer_draw(const struct check_buffer *buffer, int64_t index)
 {
-    return (int)(random_at(buffer->seed, (uint64_t)index) % CHECK_PALETTE_SIZE);
+    return buffer->is_scalar ? (int)index
+                             : (int)(random_at(buffer->seed, (uint64_t)index) % CHECK_PALETTE_SIZE);
 }
 
 /* The value at such an index. */
@@ -96,7 +101,7 @@ static inline double check_buffer_drawn(const struct check_buffer *buffer, int64
         return buffer->palette[bin];
     uint64_t place = random_at(buffer->seed, (uint64_t)index) / CHECK_PALETTE_SIZE;
     double value = fma((double)place * 0x1p-52, buffer->widths[bin], buffer->palette[bin]);
-    return buffer->type == GEMMLET_F32 ? (float)value : value;
+    return number_part_type(buffer->type) == GEMMLET_F32 ? (float)value : value;
 }
 
 static inline bool check_buffer_computes(const struct check_buffer *buffer, int64_t entry)
@@ -104,14 +109,22 @@ static inline bool check_buffer_computes(const struct check_buffer *buffer, int6
     return buffer->value && (buffer->only_entry == 0 || buffer->only_entry == entry);
 }
 
+/* Part 0 is the real one. */
+static inline double check_buffer_part(const struct check_buffer *buffer, int64_t entry, int64_t row,
+                                       int64_t column, int part)
+{
+    if (check_buffer_computes(buffer, entry))
+        return !part ? buffer->value(row, column) : buffer->imaginary ? buffer->imaginary(row, column) : 0;
+    bool by_rows = buffer->layout == GEMMLET_ROW_MAJOR;
+    int64_t line = check_buffer_slot(buffer, entry) * buffer->lines + (by_rows ? row : column);
+    return check_buffer_drawn(buffer,
+                              (line * buffer->width + (by_rows ? column : row)) * buffer->parts + part);
+}
+
 static inline double check_buffer_value(const struct check_buffer *buffer, int64_t entry, int64_t row,
                                         int64_t column)
 {
-    if (check_buffer_computes(buffer, entry))
-        return buffer->value(row, column);
-    bool by_rows = buffer->layout == GEMMLET_ROW_MAJOR;
-    int64_t line = check_buffer_slot(buffer, entry) * buffer->lines + (by_rows ? row : column);
-    return check_buffer_drawn(buffer, line * buffer->width + (by_rows ? column : row));
+    return check_buffer_part(buffer, entry, row, column, 0);
 }
 
 #endif

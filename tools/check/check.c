@@ -41,8 +41,9 @@ static gemmlet_status place_pointers(const struct check *check, struct check_buf
 
 static gemmlet_status write_buffer(const struct check *check, const struct check_buffer *buffer)
 {
-    return check->spec.filler && !buffer->blank && !buffer->value ? filler_write(check->spec.filler, buffer)
-                                                                  : check_buffer_write(buffer, check->device);
+    return check->spec.filler && !buffer->blank && !buffer->value && !buffer->is_scalar
+               ? filler_write(check->spec.filler, buffer)
+               : check_buffer_write(buffer, check->device);
 }
 
 static gemmlet_status place_arrays(struct check *check)
@@ -120,7 +121,8 @@ static uint32_t flags_for(const struct check_spec *spec)
 {
     bool rounds = (spec->a.type == GEMMLET_F32) != (spec->b.type == GEMMLET_F32);
     return (rounds ? GEMMLET_ROUND_INPUT : 0) | (spec->batch != CHECK_STRIDED ? GEMMLET_POINTER_ARRAYS : 0) |
-           (spec->batch == CHECK_ALIGNED_POINTERS ? GEMMLET_ALIGNED_POINTERS : 0);
+           (spec->batch == CHECK_ALIGNED_POINTERS ? GEMMLET_ALIGNED_POINTERS : 0) |
+           (spec->a.conjugated ? GEMMLET_CONJUGATE_A : 0) | (spec->b.conjugated ? GEMMLET_CONJUGATE_B : 0);
 }
 
 gemmlet_args check_args(const struct check *check)
@@ -148,6 +150,8 @@ gemmlet_args check_args(const struct check *check)
         .device_alpha = as_input(check, ROLE_ALPHA).data,
         .device_beta = as_input(check, ROLE_BETA).data,
         .activation = spec->activation,
+        .alpha_imag = spec->alpha_imag,
+        .beta_imag = spec->beta_imag,
     };
 }
 

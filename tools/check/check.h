@@ -37,7 +37,9 @@ struct check_matrix {
     /* If not NULL, every entry's values in place of the fill's, even where alpha or beta is 0. Each is exact
      * in `type`. The fill still says how the result is compared. */
     double (*value)(int64_t row, int64_t column);
-    int64_t only_entry; /* if not 0, `value` serves this entry alone */
+    double (*imaginary)(int64_t row, int64_t column); /* with `value`, for a complex type; NULL gives 0 */
+    bool conjugated;                                  /* A or B */
+    int64_t only_entry;                               /* if not 0, `value` serves this entry alone */
 };
 
 /* The fields are as in a matrix of one row. */
@@ -75,6 +77,7 @@ struct check_spec {
     bool device_alpha, device_beta; /* the scalar is put in device memory */
     gemmlet_activation activation;
     struct check_function own;
+    double alpha_imag, beta_imag;
 
     /* For those who make many large checks. Each may be zero. */
     struct arena *arena;
@@ -82,9 +85,19 @@ struct check_spec {
     int sampled_lines; /* the most rows, and columns, in a sample: 128 by default */
 };
 
+static inline bool check_multiplies(const struct check_spec *spec)
+{
+    return (spec->alpha != 0 || spec->alpha_imag != 0) && spec->k > 0;
+}
+
+static inline bool check_adds(const struct check_spec *spec)
+{
+    return spec->beta != 0 || spec->beta_imag != 0;
+}
+
 struct check_verdict {
     bool right;          /* every element compared is within its bound, and padding and guards are intact */
-    int64_t compared;    /* elements */
+    int64_t compared;    /* elements, or a complex type's parts */
     double error, bound; /* of the element that comes nearest to its bound, or passes it furthest */
     char fault[256];     /* if wrong: the first fault, with its position and both values */
 };

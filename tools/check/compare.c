@@ -48,25 +48,28 @@ static gemmlet_status check_blank(struct reader *reader, int64_t from, int64_t e
             byte++;
         if (byte == stop)
             continue;
-        int64_t element = byte / buffer->element_bytes;
+        int64_t element = byte / buffer->element_bytes, part = byte * buffer->parts / buffer->element_bytes;
         reader->verdict->right = false;
         snprintf(reader->verdict->fault, sizeof reader->verdict->fault,
                  "the %s of %s was overwritten with %g, %" PRId64 " elements from its first (ld %" PRId64
                  ", stride %" PRId64 ")",
-                 what, buffer->name, number_load(buffer->type, reader->window, (size_t)element),
+                 what, buffer->name, number_load(buffer->type, reader->window, (size_t)part),
                  reader->from + element - buffer->first, buffer->ld, buffer->stride);
     }
     return GEMMLET_OK;
 }
 
 static void judge(struct reader *reader, const struct check_reference *reference, int64_t entry, int64_t row,
-                  int64_t column, double value)
+                  int64_t column, int part, double value)
 {
     struct check_verdict *verdict = reader->verdict;
-    int64_t index = (entry * reference->rows.count + row) * reference->columns.count + column;
+    int64_t index =
+        ((entry * reference->rows.count + row) * reference->columns.count + column) * reader->buffer->parts +
+        part;
+    gemmlet_type type = number_part_type(reader->buffer->type);
     double expected = reader->expected[index].value, bound = reader->expected[index].bound;
     double error = fabs(value - expected);
-    if (isinf(value) && check_round(reader->buffer->type, expected + copysign(bound, value)) == value)
+    if (isinf(value) && check_round(type, expected + copysign(bound, value)) == value)
         error = 0;    /* the bound reaches past the type's range */
     if (isnan(error)) /* a NaN on either side */
         error = isnan(value) && isnan(expected) ? 0 : INFINITY;
@@ -80,9 +83,12 @@ static void judge(struct reader *reader, const struct check_reference *reference
     if (error <= bound || !verdict->right)
         return;
     verdict->right = false;
-    int digits = reader->buffer->type == GEMMLET_F64 ? 17 : 10;
+    int digits = type == GEMMLET_F64 ? 17 : 10;
     snprintf(verdict->fault, sizeof verdict->fault,
-             "%s(%" PRId64 ", %" PRId64 ") of entry %" PRId64 " is %.*g, but should be %.*g within %.3g",
+             "%s%s(%" PRId64 ", %" PRId64 ") of entry %" PRId64 " is %.*g, but should be %.*g within %.3g",
+             reader->buffer->parts == 1 ? ""
+             : part                     ? "Im "
+                                        : "Re ",
              reader->buffer->name, reference->rows.at[row], reference->columns.at[column],
              reference->entries.at[entry], digits, value, digits, expected, bound);
 }
@@ -103,8 +109,9 @@ static gemmlet_status check_entry(struct reader *reader, const struct check_refe
         for (int64_t place = 0; place < places->count; place++) {
             int64_t at = start + places->at[place];
             TRY(fetch(reader, at, c->size));
-            judge(reader, reference, entry, by_rows ? line : place, by_rows ? place : line,
-                  number_load(c->type, reader->window, (size_t)(at - reader->from)));
+            for (int part = 0; part < c->parts; part++)
+                judge(reader, reference, entry, by_rows ? line : place, by_rows ? place : line, part,
+                      number_load(c->type, reader->window, (size_t)((at - reader->from) * c->parts + part)));
         }
         TRY(check_blank(reader, start + c->width, min64(start + c->ld, c->end), "padding"));
     }

@@ -41,12 +41,12 @@ gemmlet_status filler_write(const struct helper *filler, const struct check_buff
                                    .seed = buffer->seed,
                                    .entries = buffer->entries,
                                    .lines = buffer->lines,
-                                   .width = buffer->width,
-                                   .ld = buffer->ld,
-                                   .stride = buffer->stride,
-                                   .first = buffer->first,
-                                   .element_bytes = (int)buffer->element_bytes,
-                                   .staggered = buffer->staggered,
+                                   .width = buffer->width * buffer->parts,
+                                   .ld = buffer->ld * buffer->parts,
+                                   .stride = buffer->stride * buffer->parts,
+                                   .first = buffer->first * buffer->parts,
+                                   .element_bytes = (int)buffer->element_bytes / buffer->parts,
+                                   .stagger = buffer->staggered * buffer->parts,
                                    .continuous = buffer->continuous};
     int64_t blocks = min64(divide_up(buffer->entries * buffer->lines * buffer->width, FILLER_THREADS),
                            min64((int64_t)BLOCKS_PER_SM * arch->info.processors, arch->info.max_blocks));

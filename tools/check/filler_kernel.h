@@ -12,14 +12,15 @@ struct filler_bin {
     double width;
 };
 
-/* The fields are those of a check_buffer. */
+/* The fields are those of a check_buffer, but count each part of a complex element. */
 struct filler_params {
     char *memory;
     const struct filler_bin *bins;
     uint64_t seed;
     int64_t entries, lines, width, ld, stride, first;
     int element_bytes;
-    bool staggered, continuous;
+    int stagger; /* the step by which entries are staggered, or 0 */
+    bool continuous;
 };
 
 ARCH_DEVICE uint64_t filler_draw(const struct filler_params *p, int64_t index)
@@ -38,7 +39,7 @@ ARCH_KERNEL(FILLER_THREADS, 4) fill_values(ARCH_GRID_CONSTANT struct filler_para
     int64_t count = p.entries * p.lines * p.width, step = (int64_t)arch_blocks() * FILLER_THREADS;
     for (int64_t i = (int64_t)arch_block() * FILLER_THREADS + arch_thread(); i < count; i += step) {
         int64_t line = i / p.width, slot = line / p.lines;
-        int64_t stagger = p.staggered ? (int64_t)((p.seed + (uint64_t)slot) % 4) : 0;
+        int64_t stagger = p.stagger * (int64_t)((p.seed + (uint64_t)slot) % 4);
         int64_t at = p.first + slot * p.stride + stagger + line % p.lines * p.ld + i % p.width;
         uint64_t bits = filler_draw(&p, i);
         if (p.element_bytes == 1)

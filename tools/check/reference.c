@@ -2,6 +2,7 @@
 #include "tools/check/reference.h"
 
 #include <cblas.h>
+#include <float.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -44,7 +45,7 @@ struct job {
     int64_t entry, panel_depth;
     double share; /* of |A| |B|, that a sum may be off by */
     double *panels;
-    double *sums[2], *magnitudes[2]; /* A B and |A| |B|, then the same with B2 */
+    double *sums[2], *magnitudes[2]; /* A B and |A| |B|, then the same with B2 or for the imaginary part */
 };
 
 static bool sums_are_exact(const struct check_spec *spec)
@@ -63,16 +64,19 @@ static double narrowed(const struct check_spec *spec, double value)
     return (float)ldexp(nearbyint(ldexp(value, -last_place)), last_place);
 }
 
-/* Writes `depth` elements of each picked row of A, or column of B, and returns their end. */
-static double *gather(const struct job *job, enum check_role role, int64_t start, int depth, double *to)
+/* Writes one part of `depth` elements of each picked row of A, or column of B, and returns their end. */
+static double *gather(const struct job *job, enum check_role role, int part, int64_t start, int depth,
+                      double *to)
 {
     const struct check_buffer *buffer = &job->buffers[role];
     const struct check_picks *picks = role == ROLE_A ? &job->reference->rows : &job->reference->columns;
+    double sign = part && (role == ROLE_A ? job->spec->a : job->spec->b).conjugated ? -1 : 1;
     for (int64_t i = 0; i < picks->count; i++)
         for (int64_t p = start; p < start + depth; p++) {
-            double value = role == ROLE_A ? check_buffer_value(buffer, job->entry, picks->at[i], p)
-                                          : check_buffer_value(buffer, job->entry, p, picks->at[i]);
-            *to++ = buffer->type == GEMMLET_F32 ? narrowed(job->spec, value) : value;
+            double value = role == ROLE_A ? check_buffer_part(buffer, job->entry, picks->at[i], p, part)
+                                          : check_buffer_part(buffer, job->entry, p, picks->at[i], part);
+            *to++ =
+                sign * (number_part_type(buffer->type) == GEMMLET_F32 ? narrowed(job->spec, value) : value);
         }
     return to;
 }
@@ -97,15 +101,19 @@ static void take_magnitudes(const struct job *job, enum check_role role, double 
     }
 }
 
-static void multiply(const struct job *job, int half)
+/* Adds the terms that have this part of A to the sums of that half. */
+static void multiply(const struct job *job, int half, int a_part)
 {
+    bool is_complex = number_is_complex(job->spec->c.type);
+    int b_part = is_complex ? half ^ a_part : 0;
     int m = (int)job->reference->rows.count, n = (int)job->reference->columns.count;
     for (int64_t start = 0; start < job->spec->k; start += job->panel_depth) {
         int depth = (int)min64(job->panel_depth, job->spec->k - start);
-        double *a = job->panels, *b = gather(job, ROLE_A, start, depth, a);
-        double *end = gather(job, half ? ROLE_B2 : ROLE_B, start, depth, b), kept = start > 0;
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, depth, 1, a, depth, b, depth, kept,
-                    job->sums[half], n);
+        double *a = job->panels, *b = gather(job, ROLE_A, a_part, start, depth, a);
+        double *end = gather(job, half && !is_complex ? ROLE_B2 : ROLE_B, b_part, start, depth, b),
+               kept = start > 0 || a_part;
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, depth, a_part && b_part ? -1 : 1, a, depth,
+                    b, depth, kept, job->sums[half], n);
         if (sums_are_exact(job->spec))
             continue;
         take_magnitudes(job, ROLE_A, a, b);
@@ -159,7 +167,8 @@ static double tail_weight(const struct check_spec *spec, const struct check_buff
 static double sum_error_share(const struct check_spec *spec, double tail)
 {
     bool fp8 = spec->a.type == GEMMLET_E4M3 || spec->a.type == GEMMLET_E5M2;
-    return sum_error_factor(spec->k, tail) * (spec->a.type == GEMMLET_F64 ? 0x1p-52 : 0x1p-23) +
+    return sum_error_factor(spec->k << number_is_complex(spec->a.type), tail) *
+               (number_part_type(spec->a.type) == GEMMLET_F64 ? 0x1p-52 : 0x1p-23) +
            (fp8 ? fp8_error_share(spec->k, tail) : 0);
 }
 
@@ -245,6 +254,29 @@ static struct estimate c_of(const struct element *at, gemmlet_type type, struct 
                             estimate_sum(type, product_term(at, type, 1), vector_at(at, ROLE_BIAS_N2, 0)));
 }
 
+/* One part of alpha A B + beta C. A scalar that is real takes no product with its imaginary 0. */
+static struct estimate complex_part(const struct element *at, gemmlet_type type, int part)
+{
+    const struct check_spec *spec = at->job->spec;
+    const struct check_buffer *addend = &at->job->buffers[check_holder(spec, ROLE_ADDEND)];
+    const double sign = part ? 1 : -1;
+    const double factors[] = {spec->alpha, sign * spec->alpha_imag, spec->beta, sign * spec->beta_imag};
+    struct estimate z = exactly(0);
+    for (int i = check_multiplies(spec) ? 0 : 2; i < (check_adds(spec) ? 4 : 2); i++) {
+        if (i % 2 && factors[i] == 0)
+            continue;
+        int taken = part ^ (i % 2);
+        struct estimate x =
+            i < 2 ? at->sums[taken]
+                  : exactly(check_buffer_part(addend, at->job->entry, at->row, at->column, taken));
+        x = estimate_product(type, estimate_stored(type, exactly(factors[i])), x);
+        if (check_round(type, z.value + x.value) != z.value + x.value)
+            x.bound += DBL_MIN; /* the kernel need not round here, so there is more than one right result */
+        z = estimate_sum(type, z, x);
+    }
+    return z;
+}
+
 /* Turns one entry's sums into its outputs, which start at `first`. */
 static void finish(const struct job *job, int64_t first)
 {
@@ -258,6 +290,12 @@ static void finish(const struct job *job, int64_t first)
                 at.sums[half] =
                     (struct estimate){job->sums[half][index],
                                       sums_are_exact(spec) ? 0 : job->share * job->magnitudes[half][index]};
+            if (number_is_complex(type)) {
+                for (int part = 0; part < 2; part++)
+                    reference->outputs[ROLE_C][2 * (first + index) + part] =
+                        complex_part(&at, number_part_type(type), part);
+                continue;
+            }
             struct estimate z = z_of(&at, type);
             reference->outputs[ROLE_C][first + index] = estimate_stored(spec->c.type, c_of(&at, type, z));
             if (spec->save_z.type)
@@ -281,13 +319,13 @@ gemmlet_status check_reference_compute(struct check_reference *reference, const 
                     n, INT_MAX);
 
     int64_t depth = min64(spec->k, max64(PANEL_ELEMENTS / max64(m + n, 1), LEAST_PANEL_DEPTH));
-    int halves = spec->b2.type ? 2 : 1;
+    int parts = buffers[ROLE_C].parts, halves = spec->b2.type ? 2 : parts;
     double *panels = calloc((size_t)((m + n) * depth + m * n * 2 * halves) + 1, sizeof *panels);
     bool has_room = panels && pick(&reference->entries, spec->count, entries, &random) &&
                     pick(&reference->rows, spec->m, m, &random) &&
                     pick(&reference->columns, spec->n, n, &random);
     for (int role = 0; role < CHECK_OUTPUTS && buffers[role].type; role++) {
-        reference->outputs[role] = calloc((size_t)(entries * m * n) + 1, sizeof(struct estimate));
+        reference->outputs[role] = calloc((size_t)(entries * m * n * parts) + 1, sizeof(struct estimate));
         has_room &= reference->outputs[role] != NULL;
     }
     if (!has_room) {
@@ -307,8 +345,9 @@ gemmlet_status check_reference_compute(struct check_reference *reference, const 
     }
     for (int64_t i = 0; i < entries; i++) {
         job.entry = reference->entries.at[i];
-        for (int half = 0; half < halves && spec->alpha != 0; half++)
-            multiply(&job, half);
+        for (int half = 0; half < halves && check_multiplies(spec); half++)
+            for (int part = 0; part < parts; part++)
+                multiply(&job, half, part);
         finish(&job, i * m * n);
     }
     free(panels);

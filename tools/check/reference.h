@@ -13,7 +13,7 @@ struct check_picks {
 
 struct check_reference {
     struct check_picks entries, rows, columns;
-    /* By picked entry, then row, then column. NULL for an output that the check lacks. */
+    /* By picked entry, then row, then column, then part. NULL for an output that the check lacks. */
     struct estimate *outputs[CHECK_OUTPUTS];
 };
 

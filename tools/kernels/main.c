@@ -104,7 +104,9 @@ static gemmlet_status add_target(struct batch *batch, const char *name)
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
         for (enum arch_type type = ARCH_F16; type < ARCH_TYPE_COUNT; type++)
             TRY(catalogue_serves(line, target, type) ? add_line(batch, line, target, type) : GEMMLET_OK);
-    return GEMMLET_OK;
+    struct job job = {.target = target, .variant = complex_variant()};
+    snprintf(job.name, sizeof job.name, "%s complex", name);
+    return add_job(batch, &job);
 }
 
 static gemmlet_status add_epilogue_type(struct epilogues *epilogues, const char *name)
@@ -294,7 +296,9 @@ static gemmlet_status print_source(bool whole, int count, char **words)
     if (type == ARCH_TYPE_COUNT || strlen(layout) != 2 || strspn(layout, "nt") != 2)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "\"%s\" is not a type, or \"%s\" not a layout", words[1], layout);
     struct variant variant = pack_variant(&(struct variant){.type = (int)type}, true);
-    if (strcmp(words[2], family_name(FAMILY_PACK)) != 0)
+    if (strcmp(words[2], "complex") == 0)
+        variant = complex_variant();
+    else if (strcmp(words[2], family_name(FAMILY_PACK)) != 0)
         TRY(derive_line(words[2], target, type, 2 * (layout[0] == 't') + (layout[1] == 't'),
                         count > 4 && strcmp(words[4], "general") == 0, &variant));
     char *source;

@@ -113,6 +113,7 @@ static void choose_tests(void)
     add_value_tests();
     add_split_tests();
     add_invariance_tests();
+    add_complex_tests();
     add_scratch_tests();
     add_counter_tests();
     add_panel_tests();
