@@ -15,7 +15,8 @@ from matplotlib.figure import Figure
 # 8-bit types at twice it, split makes three 16-bit products, and f32's is 132 SMs making 128 FMAs a
 # clock at 1.98 GHz.
 H100_TERAFLOPS: dict[str, float] = {"f16": 879, "bf16": 879, "tf32": 439.5, "split": 293, "f32": 66.9,
-                                    "f64": 68, "i8": 1758, "e4m3": 1758, "e5m2": 1758}
+                                    "f64": 68, "i8": 1758, "e4m3": 1758, "e5m2": 1758,
+                                    "cf32": 66.9, "ctf32": 439.5, "csplit": 293, "cf64": 68}
 
 # A ratio under this is a loss that a user would notice.
 LOSS = 0.95

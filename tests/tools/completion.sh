@@ -54,7 +54,7 @@ for command in "${commands[@]}"; do
     mapfile -t options < <(gemmlet "$command" --help | grep -oE '^  -[-a-z]+')
     expect "$command -" "${options[@]}"
 done
-expect "run --json --al" --alpha
+expect "run --json --con" --config --conjugate
 expect "run --seed " ""
 expect "tune --shapes ca" calls.csv
 expect "run --device emu:sm_7" emu:sm_75

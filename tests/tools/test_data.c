@@ -92,8 +92,8 @@ static void check_product(gemmlet_device *device, const struct check_spec *spec)
 
 TEST(the_bounds_pass_right_results_and_no_missing_tile)
 {
-    static const char *const types[] = {"f16", "bf16", "f32",  "tf32", "split",
-                                        "f64", "i8",   "e4m3", "e5m2", "f32xf16"};
+    static const char *const types[] = {"f16",  "bf16", "f32",     "tf32", "split", "f64",    "i8",
+                                        "e4m3", "e5m2", "f32xf16", "cf32", "ctf32", "csplit", "cf64"};
     gemmlet_device *device;
     assert_ok(gemmlet_open("emu:sm_90a", &device));
     for (size_t i = 0; i < 10 * COUNT_OF(types); i++) {
@@ -102,7 +102,7 @@ TEST(the_bounds_pass_right_results_and_no_missing_tile)
         shape.n = 16;
         shape.k = i % 2 ? 1024 : 16;
         assert_ok(input_types_read(types[i / 10], &shape.type));
-        if (shape.type.input != GEMMLET_F64 && shape.type.input != GEMMLET_I8)
+        if (gemmlet_type_size(shape.type.input) < 8 && shape.type.input != GEMMLET_I8)
             shape.out = GEMMLET_F32;
         struct check_spec spec = shape_check_spec(&shape);
         spec.fill = CHECK_REAL;

@@ -48,18 +48,18 @@ static void compare_fills(const struct helper *filler, const struct check_spec *
 
 TEST(the_filler_writes_the_bytes_that_the_host_does)
 {
-    static const gemmlet_type types[] = {GEMMLET_F16, GEMMLET_BF16, GEMMLET_F32, GEMMLET_F64,
-                                         GEMMLET_I8,  GEMMLET_I32,  GEMMLET_E4M3};
+    static const gemmlet_type types[] = {GEMMLET_F16, GEMMLET_BF16, GEMMLET_F32,  GEMMLET_F64, GEMMLET_I8,
+                                         GEMMLET_I32, GEMMLET_E4M3, GEMMLET_CF32, GEMMLET_CF64};
     struct helper filler;
     assert_ok(filler_open(device, &filler));
-    for (int i = 0; i < 21; i++)
+    for (int i = 0; i < 27; i++)
         compare_fills(&filler,
                       &(struct check_spec){.m = 37,
                                            .n = 1,
                                            .k = i == 2 ? 3001 : 19,
                                            .count = 3,
                                            .alpha = 1,
-                                           .a = {.type = types[i % 7],
+                                           .a = {.type = types[i / 3],
                                                  .layout = i % 2 ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR,
                                                  .pad = i % 4,
                                                  .gap = 5,

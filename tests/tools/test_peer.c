@@ -143,6 +143,13 @@ TEST(scaled_fp8)
     check_timer("e4m3xe5m2", "scale_m+scale_n", SHAPE_STRIDED);
 }
 
+TEST(complex_types)
+{
+    check_timer("cf32", "none", SHAPE_STRIDED);
+    check_timer("cf64", "addend", SHAPE_STRIDED);
+    check_timer("cf32", "none", SHAPE_ALIGNED_POINTERS);
+}
+
 TEST(gated)
 {
     check_timer("f16", "silu+gate", SHAPE_STRIDED);
@@ -166,6 +173,7 @@ int main(void)
                                        cmocka_unit_test(e4m3),
                                        cmocka_unit_test(fused_epilogues),
                                        cmocka_unit_test(scaled_fp8),
+                                       cmocka_unit_test(complex_types),
                                        cmocka_unit_test(gated),
                                        cmocka_unit_test(pointer_arrays)};
     if (status == GEMMLET_OK)

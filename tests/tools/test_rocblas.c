@@ -68,7 +68,8 @@ TEST(types_scalars_stream_and_workspace_are_passed)
     } cases[] = {{"f16", {150, 150, 150, 150, 151}},
                  {"bf16", {168, 168, 168, 168, 151}},
                  {"f64", {152, 152, 152, 152, 152}},
-                 {"i8", {160, 160, 162, 162, 162}}};
+                 {"i8", {160, 160, 162, 162, 162}},
+                 {"cf32", {154, 154, 154, 154, 154}}};
     const struct rocblas_record *record = rocblas_double_record();
     static char stream, workspace[16];
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -78,9 +79,9 @@ TEST(types_scalars_stream_and_workspace_are_passed)
         product.args.workspace_size = sizeof workspace;
         assert_ok(call(&product));
         assert_memory_equal(record->types, cases[i].types, sizeof record->types);
-        assert_true(i < 2    ? record->alpha.f32 == 3
-                    : i == 2 ? record->alpha.f64 == 3
-                             : record->alpha.i32 == 3);
+        assert_true(i < 2 || i == 4 ? record->alpha.f32 == 3
+                    : i == 2        ? record->alpha.f64 == 3
+                                    : record->alpha.i32 == 3);
         assert_true(record->stream == &stream && record->workspace == workspace);
         assert_int_equal(record->workspace_bytes, sizeof workspace);
     }
@@ -92,6 +93,9 @@ TEST(refusals_and_failures_are_reported)
     assert_refused(call(&product), "does not take e4m3");
     product = product_of("tf32");
     assert_refused(call(&product), "does not take tf32");
+    product = product_of("cf64");
+    product.args.flags = GEMMLET_CONJUGATE_A;
+    assert_refused(call(&product), "conjugates only an input whose layout is t");
     product = product_of("f32xf16");
     assert_refused(call(&product), "an f32 input against a 16-bit one");
     product = product_of("f16");

@@ -39,12 +39,12 @@ static double cost_if(const struct explanation *x, const struct shape *shape, in
         search_cheapest(x->device, &plan_key, &config) != GEMMLET_OK ||
         draft_plan(x->device, &plan_key, &config, &draft) != GEMMLET_OK)
         return INFINITY;
-    return draft.cost.total;
+    return draft.cost.total * model_products(shape, &plan_key);
 }
 
 static double speed_up_if(const struct explanation *x, const struct shape *shape, int64_t scratch_limit)
 {
-    return cost_if(x, x->shape, x->plan_key.scratch_limit) / cost_if(x, shape, scratch_limit);
+    return cost_if(x, x->shape, x->scratch_limit) / cost_if(x, shape, scratch_limit);
 }
 
 static void advise_alignment(struct explanation *x)
@@ -71,7 +71,7 @@ static void advise_alignment(struct explanation *x)
         aligned.pointers = SHAPE_ALIGNED_POINTERS;
     }
     aligned.unaligned = 0;
-    double speed_up = speed_up_if(x, &aligned, x->plan_key.scratch_limit);
+    double speed_up = speed_up_if(x, &aligned, x->scratch_limit);
     if (x->advice_count > before && speed_up >= WORTH_TELLING)
         advise(x, "With everything aligned, the model predicts %.2f times the speed.", speed_up);
 }
@@ -91,7 +91,7 @@ static void advise_sizes(struct explanation *x)
         trimmed.lda = args.a.ld;
         trimmed.ldb = args.b.ld;
         trimmed.ldc = args.c.ld;
-        double speed_up = speed_up_if(x, &trimmed, x->plan_key.scratch_limit) * (double)*size / (double)given;
+        double speed_up = speed_up_if(x, &trimmed, x->scratch_limit) * (double)*size / (double)given;
         if (speed_up >= WORTH_TELLING)
             advise(x,
                    "%c = %" PRId64 " leaves the last tiles partly empty. At %" PRId64
@@ -114,7 +114,7 @@ static void advise_inputs(struct explanation *x)
     changed.layout.a = GEMMLET_ROW_MAJOR;
     changed.layout.b = GEMMLET_COL_MAJOR;
     changed.lda = changed.ldb = 0;
-    double speed_up = speed_up_if(x, &changed, x->plan_key.scratch_limit);
+    double speed_up = speed_up_if(x, &changed, x->scratch_limit);
     if (speed_up >= WORTH_TELLING && x->plan_key.a.aligned && x->plan_key.b.aligned)
         advise(x, "In layout nt, whose lines run along k, the model predicts %.2f times the speed.",
                speed_up);
@@ -126,7 +126,7 @@ static void advise_precision(struct explanation *x)
     if (x->plan_key.type != ARCH_F32 || split.type.precision != GEMMLET_PRECISION_FULL)
         return;
     split.type.precision = GEMMLET_PRECISION_SPLIT;
-    double speed_up = speed_up_if(x, &split, x->plan_key.scratch_limit);
+    double speed_up = speed_up_if(x, &split, x->scratch_limit);
     if (speed_up >= WORTH_TELLING)
         advise(x,
                "With GEMMLET_PRECISION_SPLIT, which is as accurate, the model predicts %.2f times the speed.",
@@ -142,7 +142,8 @@ void gather_advice(struct explanation *x)
     double speed_up = speed_up_if(x, shape, SCRATCH_CAP);
     if (speed_up >= WORTH_TELLING)
         advise(x, "With more workspace, the model predicts %.2f times the speed.", speed_up);
-    advise_sizes(x);
+    if (!number_is_complex(shape->type.input)) /* whose sides are not those of its tiles */
+        advise_sizes(x);
     if (shape->batch > 1 && shape->shared == 2 && shape->layout.a == GEMMLET_ROW_MAJOR &&
         !shape->layout.c_by_columns && !(shape->epilogue.terms & (TERM_SCALE_M | TERM_BIAS_M)))
         advise(x, "The batch shares B, so it can be one product with m = %" PRId64 ".",
@@ -157,7 +158,8 @@ void gather_advice(struct explanation *x)
         advise(
             x,
             "It leaves much of the device idle: batch it with others, or run several on different streams.");
-    else if (!x->chosen.variant.uses_mma && element_size(&x->chosen.variant) > 2 &&
+    else if (!x->chosen.variant.uses_mma && !number_is_complex(shape->type.input) &&
+             element_size(&x->chosen.variant) > 2 &&
              arch_target_describe(x->device->target).unit != ARCH_UNIT_NONE)
         advise(x, "It runs without the tensor cores, which f16 inputs would use.");
     if (!x->origin.file && x->origin.kind == ORIGIN_COST_MODEL)

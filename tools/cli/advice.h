@@ -10,6 +10,8 @@ enum { MAX_ADVICE = 12, SENTENCE_SIZE = 512 };
 struct explanation {
     gemmlet_device *device;
     const struct shape *shape;
+    int64_t scratch_limit;
+    struct complex_plan complex_plan; /* zero for a real product */
     struct plan_key plan_key;
     struct origin origin;
     struct draft chosen;

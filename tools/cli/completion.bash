@@ -5,8 +5,9 @@
 _gemmlet_values() {
     case $2 in
     --device) "$1" devices | awk 'NR > 1 { if (!NF) exit; print $1 }' ;;
-    --type) echo f16 bf16 tf32 split f32 f64 i8 e4m3 e5m2 e4m3xe5m2 e5m2xe4m3 f32xf16 f32xbf16 f16xf32 bf16xf32 ;;
-    --out-type) echo f16 bf16 f32 f64 i32 ;;
+    --type) echo f16 bf16 tf32 split f32 f64 i8 e4m3 e5m2 cf32 ctf32 csplit cf64 \
+        e4m3xe5m2 e5m2xe4m3 f32xf16 f32xbf16 f16xf32 bf16xf32 ;;
+    --out-type) echo f16 bf16 f32 f64 i32 cf32 cf64 ;;
     --layout) echo nn nt tn tt ;;
     --data) echo normal relu gelu softmax gradient ;;
     --pointers) echo any aligned ;;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/arithmetic.h"
+#include "core/number.h"
 #include "core/status.h"
 #include "gemm/tuning/entry.h"
 #include "tools/cli/advice.h"
@@ -70,9 +71,10 @@ static int64_t launches_of(const struct draft *p)
 }
 
 /* As gemmlet_prepare reports it. */
-static int64_t workspace_of(const struct plan *plan)
+static int64_t workspace_of(const struct explanation *x)
 {
-    return plan->scratch_bytes ? plan->scratch_bytes + SCRATCH_ALIGNMENT : 0;
+    int64_t bytes = x->complex_plan.real_at ? x->complex_plan.scratch_bytes : x->chosen.plan.scratch_bytes;
+    return bytes ? bytes + SCRATCH_ALIGNMENT : 0;
 }
 
 static bool packs(const struct plan *plan, char matrix)
@@ -96,6 +98,11 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
     bool splits = plan->config.limbs > 1;
     printf("device     %s (%s, %s kernels)\n", info->name, info->model, info->target);
     printf("product    %s\nconfig     %s\nwhy        %s\n", product, config, x->reason);
+    if (x->complex_plan.real_at)
+        printf("complex    %.3g real products like %" PRId64 " x %" PRId64 " x %" PRId64 ", batch %" PRId64
+               "; the kernel, waves and prediction are one's\n",
+               model_products(&request.shape, &x->plan_key), x->plan_key.m, x->plan_key.n, x->plan_key.k,
+               x->plan_key.count);
     if (strcmp(config, usual) != 0)
         printf("default    %s\n", usual);
     printf("kernel     %s; %s epilogue; %d threads and %.1f KiB of shared memory in a block\n",
@@ -105,10 +112,13 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
            p->variant.shared_bytes / 1024.0);
     printf("waves      %.2f: %" PRId64 " blocks' work, %d at a time on %d SMs\n", waves_of(&p->grid),
            p->grid.work_tiles * p->grid.cluster, p->grid.wave * p->grid.cluster, info->processors);
-    if (plan->scratch_bytes == 0)
+    if (plan->scratch_bytes == 0 && !x->complex_plan.real_at)
         puts("workspace  none");
+    else if (x->complex_plan.real_at)
+        printf("workspace  %" PRId64 " bytes, of which %" PRId64 " hold complex copies and sums\n",
+               workspace_of(x), x->complex_plan.real_at);
     else
-        printf("workspace  %" PRId64 " bytes%s%s%s%s\n", workspace_of(plan),
+        printf("workspace  %" PRId64 " bytes%s%s%s%s\n", workspace_of(x),
                plan->partial_at ? ", for the slices of split-K" : "",
                plan->packed_at[OPERAND_A] > plan->partial_at ? ", for the partial sums of panels along k"
                                                              : "",
@@ -153,8 +163,9 @@ static void print_json(struct json *json, const struct explanation *x, const gem
     json_integer(json, "blocks", p->grid.work_tiles * p->grid.cluster);
     json_integer(json, "blocks_at_once", (int64_t)p->grid.wave * p->grid.cluster);
     json_real(json, "waves", waves_of(&p->grid));
+    json_real(json, "real_products", model_products(&request.shape, &x->plan_key));
     json_integer(json, "panels", launches_of(p));
-    json_integer(json, "workspace_bytes", workspace_of(&p->plan));
+    json_integer(json, "workspace_bytes", workspace_of(x));
     json_bool(json, "packs_a", packs(&p->plan, 'A'));
     json_bool(json, "packs_b", packs(&p->plan, 'B'));
     json_text(json, "limit", limit_of(p->cost));
@@ -183,12 +194,18 @@ static gemmlet_status explain(struct explanation *x, struct json *json)
     gemmlet_device_info info;
     struct plan plan;
     const struct code_wanted code = {.may_compile = true};
-    int64_t limit = min64(request.workspace, SCRATCH_CAP);
+    x->scratch_limit = min64(request.workspace, SCRATCH_CAP);
     TRY(gemmlet_describe(x->device, &info));
     if (request.tuning)
         TRY(gemmlet_load_tuning(x->device, request.tuning));
     TRY(warn_of_skipped_entries(x->device));
-    TRY(model_plan_key(x->device, &request.shape, limit, &x->plan_key));
+    if (number_is_complex(request.shape.type.input)) {
+        TRY(model_complex_plan(x->device, &request.shape, x->scratch_limit, request.config,
+                               &x->complex_plan));
+        x->plan_key = x->complex_plan.key;
+    } else {
+        TRY(model_plan_key(x->device, &request.shape, x->scratch_limit, &x->plan_key));
+    }
     TRY(planner_choose(x->device, &x->plan_key, request.config, code, &plan, &x->origin));
     TRY(search_cheapest(x->device, &x->plan_key, &x->usual));
     TRY(draft_plan(x->device, &x->plan_key, &plan.config, &x->chosen));

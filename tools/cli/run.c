@@ -16,7 +16,8 @@ enum { GPU_SIZE = 4096, EMULATOR_SIZE = 256 };
 static struct {
     struct shape shape;
     const char *config, *device;
-    double alpha, beta;
+    double alpha, beta, alpha_imag, beta_imag;
+    unsigned conjugated;
     uint64_t seed;
     struct method method;
     bool no_peer;
@@ -29,6 +30,10 @@ static const struct option_spec options[] = {
     {"--batch", "N", "products in a batch (default: 1)", option_positive, &request.shape.batch},
     SHAPE_OPTIONS(request.shape, request.beta),
     {"--alpha", "X", "what multiplies A B (default: 1)", option_real, &request.alpha},
+    {"--alpha-imag", "X", "alpha's imaginary part, for a complex type (default: 0)", option_real,
+     &request.alpha_imag},
+    {"--beta-imag", "X", "the same for beta", option_real, &request.beta_imag},
+    {"--conjugate", "AB", "the complex inputs that are conjugated", option_matrices, &request.conjugated},
     {"--seed", "N", "of the random values (default: 1)", option_bits, &request.seed},
     METHOD_OPTIONS(request.method),
     {"--no-peer", NULL, "leave out cuBLAS or rocBLAS", option_switch, &request.no_peer},
@@ -79,6 +84,10 @@ static void print_text(const struct timer *timer, const struct result *result)
            shape->m, shape->n, shape->k, input_types_spell(shape->type).text,
            number_type_name(shape_args(shape).c.type), shape_layout_name(shape->layout), shape->batch,
            request.alpha, timer_beta(timer, shape));
+    if (number_is_complex(shape->type.input))
+        printf("complex  imaginary parts of alpha %g and of beta %g%s%s\n", request.alpha_imag,
+               request.beta_imag, request.conjugated ? ", conjugated " : "",
+               tuning_matrices[request.conjugated]);
     if (shape->pointers)
         printf("batch    arrays of pointers, %s\n",
                shape->pointers == SHAPE_ALIGNED_POINTERS ? "aligned" : "with any alignment");
@@ -89,7 +98,7 @@ static void print_text(const struct timer *timer, const struct result *result)
                shape->shared ? ", shared " : "", tuning_matrices[shape->shared]);
     if (shape->epilogue.terms || shape->epilogue.activation)
         printf("epilogue %s\n", epilogue_spell(shape->epilogue).text);
-    printf("config   %s\n", result->label);
+    printf("config   %s\n", *result->label ? result->label : "none, since there is no real product");
     printf("check    %s: %" PRId64 " elements against OpenBLAS, worst error %.3g with a bound of %.3g\n",
            verdict->right ? "right" : "WRONG", verdict->compared, verdict->error, verdict->bound);
     if (result->outcome != OUTCOME_TIMED)
@@ -127,6 +136,9 @@ static void print_json(struct json *json, const struct timer *timer, const struc
     json_text(json, "epilogue", epilogue_spell(shape->epilogue).text);
     json_real(json, "alpha", request.alpha);
     json_real(json, "beta", timer_beta(timer, shape));
+    json_real(json, "alpha_imag", request.alpha_imag);
+    json_real(json, "beta_imag", request.beta_imag);
+    json_text(json, "conjugate", tuning_matrices[request.conjugated]);
     json_unsigned(json, "seed", request.seed);
     json_bool(json, "back_to_back", timer->method.back_to_back);
     json_integer(json, "workspace_bytes", timer->method.workspace_bytes);
@@ -164,7 +176,13 @@ static gemmlet_status multiply(struct timer *timer, struct json *json)
     TRY(shape_validate(shape));
 
     gemmlet_args args = shape_args(shape);
+    if (request.conjugated & 4)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "--conjugate takes a, b or ab, and not c");
     args.config = request.config;
+    args.alpha_imag = timer->alpha_imag = request.alpha_imag;
+    args.beta_imag = timer->beta_imag = request.beta_imag;
+    timer->flags |= (request.conjugated & 1 ? GEMMLET_CONJUGATE_A : 0) |
+                    (request.conjugated & 2 ? GEMMLET_CONJUGATE_B : 0);
     TRY(gemmlet_prepare(timer->device, shape->batch, &args, NULL));
     if (timer->info.emulated && shape_flops(shape) > SLOW_EMULATED_FLOPS)
         fprintf(stderr, "The emulator is slow, and this product has %.3g operations.\n", shape_flops(shape));

@@ -19,6 +19,7 @@ gemmlet_status peer_open_cublas(struct peer **peer)
 #include <stdlib.h>
 
 #include "core/arithmetic.h"
+#include "core/number.h"
 #include "tools/peer/vendor.h"
 
 enum { HEURISTICS = PEER_LIBRARY_CANDIDATES - 1 };
@@ -93,20 +94,22 @@ struct cublas {
 static const cudaDataType data_types[] = {[GEMMLET_F16] = CUDA_R_16F,      [GEMMLET_BF16] = CUDA_R_16BF,
                                           [GEMMLET_F32] = CUDA_R_32F,      [GEMMLET_F64] = CUDA_R_64F,
                                           [GEMMLET_I8] = CUDA_R_8I,        [GEMMLET_I32] = CUDA_R_32I,
-                                          [GEMMLET_E4M3] = CUDA_R_8F_E4M3, [GEMMLET_E5M2] = CUDA_R_8F_E5M2};
+                                          [GEMMLET_E4M3] = CUDA_R_8F_E4M3, [GEMMLET_E5M2] = CUDA_R_8F_E5M2,
+                                          [GEMMLET_CF32] = CUDA_C_32F,     [GEMMLET_CF64] = CUDA_C_64F};
 
 /* Plain CUBLAS_COMPUTE_32F never rounds f32 to TF32, and FP8's fast accumulation is off unless asked for. */
 static cublasComputeType_t compute_type(const struct product *product, const struct peer_call *call)
 {
-    if (call->sum_type != GEMMLET_F32)
-        return call->sum_type == GEMMLET_F64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32I;
+    gemmlet_type sums = number_part_type(call->sum_type);
+    if (sums != GEMMLET_F32)
+        return sums == GEMMLET_F64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32I;
     return product->args.precision == GEMMLET_PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                              : CUBLAS_COMPUTE_32F;
 }
 
 static cublasOperation_t operation_of(struct peer_operand operand)
 {
-    return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+    return operand.conjugated ? CUBLAS_OP_C : operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
 static gemmlet_status enqueue_default(const void *context, const struct product *product)
@@ -273,9 +276,9 @@ static gemmlet_status describe_product(struct cublas *cublas, const struct produ
                                        struct peer_call x)
 {
     gemmlet_input given = product->args.addend;
-    struct peer_operand c = {x.c, x.c_type, 0, x.ldc, x.c_stride};
+    struct peer_operand c = {x.c, x.c_type, 0, x.ldc, x.c_stride, false};
     struct peer_operand addend =
-        given.type ? (struct peer_operand){given.data, given.type, 0, (int)given.ld, given.stride} : c;
+        given.type ? (struct peer_operand){given.data, given.type, 0, (int)given.ld, given.stride, false} : c;
     /* The other ways to join the parts of a split k round them to C's type. */
     uint32_t reductions =
         x.c_type == x.sum_type ? CUBLASLT_REDUCTION_SCHEME_MASK : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;

@@ -40,10 +40,10 @@ gemmlet_status peer_refuse_epilogue(const gemmlet_args *args, const char *reason
                 epilogue_spell(peer_epilogue(args)).text, *reason ? " " : "", reason);
 }
 
-static struct peer_operand restate_operand(gemmlet_input matrix)
+static struct peer_operand restate_operand(gemmlet_input matrix, bool conjugated)
 {
-    return (struct peer_operand){matrix.data, matrix.type, matrix.layout == GEMMLET_COL_MAJOR, (int)matrix.ld,
-                                 matrix.stride};
+    return (struct peer_operand){matrix.data,    matrix.type,   matrix.layout == GEMMLET_COL_MAJOR,
+                                 (int)matrix.ld, matrix.stride, conjugated && number_is_complex(matrix.type)};
 }
 
 gemmlet_status peer_restate(const struct product *product, struct peer_call *call)
@@ -68,8 +68,8 @@ gemmlet_status peer_restate(const struct product *product, struct peer_call *cal
         .n = (int)args->m,
         .k = (int)args->k,
         .count = (int)product->count,
-        .a = restate_operand(args->b),
-        .b = restate_operand(args->a),
+        .a = restate_operand(args->b, args->flags & GEMMLET_CONJUGATE_B),
+        .b = restate_operand(args->a, args->flags & GEMMLET_CONJUGATE_A),
         .c = args->c.data,
         .c_type = args->c.type,
         .sum_type = scalar_type(args->c.type),
@@ -78,5 +78,11 @@ gemmlet_status peer_restate(const struct product *product, struct peer_call *cal
     };
     number_store(call->sum_type, &call->alpha, 0, product->alpha);
     number_store(call->sum_type, &call->beta, 0, product->beta);
+    if (!number_is_complex(call->sum_type))
+        return GEMMLET_OK;
+    number_store(call->sum_type, &call->alpha, 1, args->alpha_imag);
+    number_store(call->sum_type, &call->beta, 1, args->beta_imag);
+    if (call->a.conjugated > call->a.transposed || call->b.conjugated > call->b.transposed)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "it conjugates only an input whose layout is t");
     return GEMMLET_OK;
 }

@@ -48,6 +48,7 @@ union peer_scalar {
     float f32;
     double f64;
     int32_t i32;
+    double parts[2]; /* room for a complex one */
 };
 
 /* A product as column-major libraries take it. A row-major C is their transpose of C, so the operands swap
@@ -59,6 +60,7 @@ struct peer_call {
         gemmlet_type type;
         int transposed, ld;
         int64_t stride;
+        bool conjugated; /* only if it is transposed */
     } a, b;
     void *c;
     gemmlet_type c_type, sum_type;
@@ -68,7 +70,7 @@ struct peer_call {
 };
 
 /* Refuses what no library takes: sizes beyond 32 bits, a column-major C, an input to be rounded,
- * scalars in device memory and an epilogue of the user's own. */
+ * a conjugate without a transpose, scalars in device memory and an epilogue of the user's own. */
 gemmlet_status peer_restate(const struct product *product, struct peer_call *call);
 
 #endif

@@ -6,12 +6,12 @@
 #include "tools/peer/peer.h"
 #include "tools/peer/vendor.h"
 
-enum { OPERATION_NONE = 111, OPERATION_TRANSPOSE = 112, ALGORITHM_STANDARD = 0 };
+enum { OPERATION_NONE = 111, ALGORITHM_STANDARD = 0 }; /* then come a transpose, and a conjugate one */
 
 /* 0 for a type that rocBLAS lacks. */
-static const int data_types[GEMMLET_E5M2 + 1] = {[GEMMLET_F16] = 150, [GEMMLET_F32] = 151,
-                                                 [GEMMLET_F64] = 152, [GEMMLET_I8] = 160,
-                                                 [GEMMLET_I32] = 162, [GEMMLET_BF16] = 168};
+static const int data_types[ARCH_TYPE_COUNT] = {
+    [GEMMLET_F16] = 150, [GEMMLET_F32] = 151,  [GEMMLET_F64] = 152,  [GEMMLET_I8] = 160,
+    [GEMMLET_I32] = 162, [GEMMLET_BF16] = 168, [GEMMLET_CF32] = 154, [GEMMLET_CF64] = 155};
 
 static struct {
     int (*rocblas_create_handle)(void **handle);
@@ -49,8 +49,8 @@ static gemmlet_status enqueue(const void *context, const struct product *product
     void *handle = ((const struct rocblas *)context)->handle;
     struct peer_call x;
     TRY(peer_restate(product, &x));
-    int trans_a = x.a.transposed ? OPERATION_TRANSPOSE : OPERATION_NONE;
-    int trans_b = x.b.transposed ? OPERATION_TRANSPOSE : OPERATION_NONE;
+    int trans_a = OPERATION_NONE + x.a.transposed + x.a.conjugated;
+    int trans_b = OPERATION_NONE + x.b.transposed + x.b.conjugated;
     int a_type = data_types[x.a.type], b_type = data_types[x.b.type], c_type = data_types[x.c_type];
     int compute_type = data_types[x.sum_type];
 

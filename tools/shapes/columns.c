@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "core/arithmetic.h"
+#include "core/number.h"
 #include "core/status.h"
 #include "tools/shapes/words.h"
 
@@ -371,17 +372,17 @@ static gemmlet_status join_types(struct reading *reading)
     const char *a = reading->a_type.text, *b = reading->b_type.text, *sums = reading->compute_type.text;
     if (*a || *b) {
         char pair[2 * sizeof(struct spelling)];
-        snprintf(pair, sizeof pair, "%sx%s", *a ? a : b, *b ? b : a);
+        bool differ = *a && *b && strcasecmp(a, b) != 0; /* "complex64" has an x of its own */
+        snprintf(pair, sizeof pair, "%s%s%s", *a ? a : b, differ ? "x" : "", differ ? b : "");
         TRY(input_types_read(pair, type));
     }
-    gemmlet_type named, own = type->input == GEMMLET_I8    ? GEMMLET_I32
-                              : type->input == GEMMLET_F64 ? GEMMLET_F64
-                                                           : GEMMLET_F32;
+    gemmlet_type named, part = number_part_type(type->input);
+    gemmlet_type own = part == GEMMLET_I8 ? GEMMLET_I32 : part == GEMMLET_F64 ? GEMMLET_F64 : GEMMLET_F32;
     if (!*sums || (output_type_read(sums, &named) == GEMMLET_OK && (named == own || named == type->input)))
         return GEMMLET_OK;
-    if (input_types_read(sums, &compute) != GEMMLET_OK || compute.input != type->input || type->second)
+    if (input_types_read(sums, &compute) != GEMMLET_OK || compute.input != part || type->second)
         return BAD_FILE("gemmlet has no compute type '%.40s' for %s", sums, input_types_spell(*type).text);
-    *type = compute;
+    type->precision = compute.precision;
     return GEMMLET_OK;
 }
 

@@ -200,8 +200,8 @@ static int count_terms(const struct shape *shape, unsigned terms)
 
 double shape_flops(const struct shape *shape)
 {
-    return 2.0 * (1 + count_terms(shape, TERM_GATE)) * (double)shape->m * (double)shape->n *
-           (double)shape->k * (double)shape->batch;
+    return (number_is_complex(shape->type.input) ? 8.0 : 2.0) * (1 + count_terms(shape, TERM_GATE)) *
+           (double)shape->m * (double)shape->n * (double)shape->k * (double)shape->batch;
 }
 
 double shape_bytes(const struct shape *shape)

@@ -68,7 +68,7 @@ gemmlet_args args_of_types(struct input_types types, gemmlet_type output);
  * alignment, which is all that gemmlet_prepare looks at. */
 gemmlet_args shape_args(const struct shape *shape);
 
-double shape_flops(const struct shape *shape);
+double shape_flops(const struct shape *shape); /* real operations */
 double shape_bytes(const struct shape *shape); /* of its matrices, each moved once */
 
 /* A matrix in memory: `lines` rows or columns of `width` elements each. */

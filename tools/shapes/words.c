@@ -26,10 +26,14 @@ struct spelling word_plain_type(const char *cell)
 {
     static const char *const prefixes[] = {"torch.",  "np.",    "numpy.",          "jnp.", "tf.", "tl.",
                                            "cuda_r_", "hip_r_", "cublas_compute_", "c_"};
-    static const char *const renamed[][2] = {{"16f", "f16"},           {"16bf", "bf16"},    {"32f", "f32"},
-                                             {"64f", "f64"},           {"8i", "i8"},        {"32i", "i32"},
-                                             {"8f_e4m3", "e4m3"},      {"8f_e5m2", "e5m2"}, {"xf32", "tf32"},
-                                             {"32f_fast_tf32", "tf32"}};
+    static const char *const renamed[][2] = {{"16f", "f16"},         {"16bf", "bf16"},
+                                             {"32f", "f32"},         {"64f", "f64"},
+                                             {"8i", "i8"},           {"32i", "i32"},
+                                             {"8f_e4m3", "e4m3"},    {"8f_e5m2", "e5m2"},
+                                             {"xf32", "tf32"},       {"32f_fast_tf32", "tf32"},
+                                             {"f32_c", "cf32"},      {"f64_c", "cf64"},
+                                             {"cuda_c_32f", "cf32"}, {"cuda_c_64f", "cf64"},
+                                             {"hip_c_32f", "cf32"},  {"hip_c_64f", "cf64"}};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncasecmp(cell, prefixes[i], strlen(prefixes[i])) == 0)
             cell += strlen(prefixes[i]);
@@ -63,7 +67,8 @@ gemmlet_status word_read_flag(const char *cell, bool *flag)
     return is_flag(cell, flag) ? GEMMLET_OK : BAD_FILE("'%.40s' is neither true nor false", cell);
 }
 
-/* A conjugate transpose of real numbers is a transpose. 111 to 113 are CBLAS's values. */
+/* A conjugate transpose is a transpose to real numbers, and costs complex ones the same. 111 to 113 are
+ * CBLAS's values. */
 static bool is_operation(const char *cell, bool *flag)
 {
     return read_either(cell, LIBRARY_OP "@(n|no?(_)trans?(pose)|none)",

@@ -22,9 +22,9 @@ struct likeness {
     struct sample {
         const char *name;
         gemmlet_output matrix;
-        struct extent extent;
-        int64_t lines;  /* that are sampled; 0 if there is no such output */
-        double *values; /* [line][place], and then room for one line as it is stored */
+        struct extent extent; /* whose width counts each part of a complex element */
+        int64_t lines;        /* that are sampled; 0 if there is no such output */
+        double *values;       /* [line][place], and then room for one line as it is stored */
         double root_mean_square;
     } samples[2];
 };
@@ -48,7 +48,7 @@ static gemmlet_status fetch_line(const struct likeness *likeness, const struct s
     double *room = sample->values + sample->lines * sample->extent.width;
     *line = room;
     return gemmlet_download(likeness->device, room, start + number % sample->extent.lines * matrix->ld * size,
-                            (size_t)(sample->extent.width * size));
+                            (size_t)(sample->extent.width * size) >> number_is_complex(matrix->type));
 }
 
 static gemmlet_status take_sample(const struct likeness *likeness, int64_t lines, struct sample *sample)
@@ -56,7 +56,7 @@ static gemmlet_status take_sample(const struct likeness *likeness, int64_t lines
     if (!sample->matrix.type)
         return GEMMLET_OK;
     sample->extent = extent_of(sample->matrix.layout, likeness->product.args.m, likeness->product.args.n);
-    int64_t width = sample->extent.width;
+    int64_t width = sample->extent.width <<= number_is_complex(sample->matrix.type);
     lines = max64(2, min64(lines, lines * USUAL_WIDTH / width));
     sample->lines = min64(lines, sample->extent.lines * likeness->product.count);
     sample->values = calloc((size_t)((sample->lines + 1) * width), sizeof *sample->values);

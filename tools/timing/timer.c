@@ -105,6 +105,8 @@ struct product timer_product(const struct timer *timer, const struct shape *shap
     args.workspace = timer->workspace;
     args.workspace_size = (size_t)timer->method.workspace_bytes;
     args.flags |= timer->flags;
+    args.alpha_imag = timer->alpha_imag;
+    args.beta_imag = timer->beta_imag;
     return (struct product){args, shape->batch, timer->alpha, timer_beta(timer, shape),
                             shape->pointers && shape->unaligned};
 }

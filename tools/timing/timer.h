@@ -25,6 +25,7 @@ struct timer {
     int sampled_lines; /* as in a check_spec */
     int64_t rotation_bytes;
     double alpha, beta; /* NaN for a beta of 1 with an addend, and otherwise 0 */
+    double alpha_imag, beta_imag;
     uint64_t seed;
     uint32_t flags;  /* gemmlet_args.flags, besides those that a shape needs */
     bool full_check; /* of every element of gemmlet's results, not of a sample */

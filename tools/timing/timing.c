@@ -51,8 +51,10 @@ static gemmlet_status enqueue_calls(const struct comparison *comparison, const s
     for (int64_t call = 0; call < calls; call++) {
         struct product product = rotation_product(comparison->rotation, call % comparison->turn);
         /* Every other turn takes away what the one before added, or C would grow until it overflowed. */
-        if (accumulates(&product) && call / comparison->turn % 2)
+        if (accumulates(&product) && call / comparison->turn % 2) {
             product.alpha = -product.alpha;
+            product.args.alpha_imag = -product.args.alpha_imag;
+        }
         TRY(spacer->enqueue ? spacer->enqueue(spacer->context, &product) : GEMMLET_OK);
         TRY(routine ? routine->enqueue(routine->context, &product) : GEMMLET_OK);
     }

@@ -37,6 +37,10 @@ static gemmlet_status create_check(struct workload *workload, const struct shape
     struct check_spec spec = shape_check_spec(shape);
     spec.alpha = timer->alpha;
     spec.beta = timer_beta(timer, shape);
+    spec.alpha_imag = timer->alpha_imag;
+    spec.beta_imag = timer->beta_imag;
+    spec.a.conjugated = timer->flags & GEMMLET_CONJUGATE_A;
+    spec.b.conjugated = timer->flags & GEMMLET_CONJUGATE_B;
     spec.addend = (struct check_matrix){.home = CHECK_APART}; /* so beta multiplies C itself */
     spec.fill = CHECK_REAL;
     spec.data = timer->method.data;

@@ -4,15 +4,48 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/arithmetic.h"
+#include "core/number.h"
 #include "core/status.h"
 #include "gemm/api/validate.h"
+
+static gemmlet_status problem_of(gemmlet_device *device, const struct shape *shape, struct problem *problem)
+{
+    gemmlet_args args = shape_args(shape);
+    return problem_from_call(device, shape->batch, 1, args.addend.type != 0, &args, false, problem);
+}
+
+gemmlet_status model_complex_plan(gemmlet_device *device, const struct shape *shape, int64_t scratch_limit,
+                                  const char *forced, struct complex_plan *plan)
+{
+    struct problem problem;
+    TRY(problem_of(device, shape, &problem));
+    TRY(complex_choose(device, &problem, scratch_limit, forced, true, plan));
+    if (plan->direct)
+        return UNSUPPORTED(
+            "with %lld bytes of workspace, a complex product is summed element by element, and has no configuration",
+            (long long)scratch_limit);
+    return GEMMLET_OK;
+}
+
+double model_products(const struct shape *shape, const struct plan_key *key)
+{
+    double each = 2 * (double)key->m * (double)key->n * (double)key->k * (double)key->count;
+    return number_is_complex(shape->type.input) ? shape_flops(shape) / each : 1;
+}
 
 gemmlet_status model_plan_key(gemmlet_device *device, const struct shape *shape, int64_t scratch_limit,
                               struct plan_key *plan_key)
 {
-    gemmlet_args args = shape_args(shape);
+    if (number_is_complex(shape->type.input)) {
+        struct complex_plan plan;
+        TRY(model_complex_plan(device, shape, scratch_limit, NULL, &plan));
+        *plan_key = plan.key;
+        plan_key->scratch_limit = min64(plan.key.scratch_limit, scratch_limit - plan.real_at);
+        return GEMMLET_OK;
+    }
     struct problem problem;
-    TRY(problem_from_call(device, shape->batch, 1, args.addend.type != 0, &args, false, &problem));
+    TRY(problem_of(device, shape, &problem));
     *plan_key = plan_key_of(&problem, scratch_limit);
     return GEMMLET_OK;
 }

@@ -2,9 +2,17 @@
 #ifndef GEMMLET_TOOLS_TUNE_MODEL_H
 #define GEMMLET_TOOLS_TUNE_MODEL_H
 
-#include "gemm/plan/plan.h"
+#include "gemm/plan/complex.h"
 #include "tools/shapes/shape.h"
 
+/* `forced` may be NULL. A complex shape that would run no real product, is refused. */
+gemmlet_status model_complex_plan(gemmlet_device *device, const struct shape *shape, int64_t scratch_limit,
+                                  const char *forced, struct complex_plan *plan);
+
+/* How many real products of the key's size make up the shape: 1, unless it is complex. */
+double model_products(const struct shape *shape, const struct plan_key *plan_key);
+
+/* For a complex shape, that of its first real product. */
 gemmlet_status model_plan_key(gemmlet_device *device, const struct shape *shape, int64_t scratch_limit,
                               struct plan_key *plan_key);
 

@@ -19,7 +19,8 @@ gemmlet_status tuned_shape_appraise(const struct tuner *tuner, struct tuned_shap
     TRY(draft_plan(tuner->device, &shape->plan_key, &shape->default_config, &draft));
     shape->key = tuning_key_of(&shape->plan_key);
     shape->config = shape->default_config;
-    shape->cost = draft.cost.total * (double)shape->shape.calls;
+    shape->cost =
+        draft.cost.total * model_products(&shape->shape, &shape->plan_key) * (double)shape->shape.calls;
     return GEMMLET_OK;
 }
 
