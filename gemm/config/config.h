@@ -24,6 +24,7 @@ struct config {
     int carry;          /* 1 keeps i8 sums from wrapping, at any k */
     int lean;    /* 1 gives the room of rare epilogues to a main loop for each width, or to activations */
     int copiers; /* 1 has warps that load what TMA cannot, so nothing need be packed */
+    int fma;     /* 1 multiplies TF32 as f32 is multiplied, which takes any layout */
 
     /* These choose how it is launched. */
     int cluster_m, cluster_n; /* neighbouring tiles that share their loads */

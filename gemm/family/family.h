@@ -43,11 +43,13 @@ struct family {
     /* The candidates that the planner tries. */
     const int (*clusters)[3]; /* besides none, in a list that ends with zeros; or NULL */
     int most_split_waves;     /* that the slices of a last wave may fill */
+    int most_slices;          /* if a whole block adds them; 0 if each warp adds its own, one after another */
 
     enum arch_operand further_side; /* where operands after B stand */
     bool uses_tma;                  /* so blocks are persistent, and without copiers inputs must be aligned */
     bool any_layout;                /* one kernel serves them all */
     bool gathers;    /* it can read an input in place that is not laid out as the kernel likes */
+    bool rearranges; /* in registers, so tensor cores get any layout */
     bool reorders_k; /* even without split-K */
 };
 
@@ -59,6 +61,18 @@ static inline bool reads_k_major(const struct variant *v, int input, bool by_row
 {
     return v->k_major_only || (families[v->family]->any_layout ? by_rows : v->operands[input].k_major);
 }
+
+static inline int most_slices(const struct config *config)
+{
+    return families[config->family]->most_slices ? families[config->family]->most_slices : 255;
+}
+
+/* The scratch memory in which split-K meets, for so many cluster tiles: the counters, and each slice. */
+struct split_room {
+    int64_t counters, slice;
+};
+
+struct split_room split_room(const struct config *config, const struct variant *variant, int64_t tiles);
 
 static inline bool needs_alignment(const struct config *config)
 {

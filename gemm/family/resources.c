@@ -11,7 +11,7 @@ enum {
 void derive_steps(struct variant *v, const struct arch_target_info *target)
 {
     int depth = arch_mma_depth(target->unit, (enum arch_type)v->type);
-    v->uses_mma = depth > 0;
+    v->uses_mma &= depth > 0;
     if (v->uses_mma) {
         v->frag_m = v->frag_n = ARCH_MMA_SIDE;
         int words = arch_mma_words(target->unit, (enum arch_type)v->type);

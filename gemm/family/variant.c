@@ -2,7 +2,7 @@
 #include "gemm/family/family.h"
 #include "gemm/problem/types.h"
 
-enum { LONGEST_TILE = 512, MOST_SLICES = 255 };
+enum { LONGEST_TILE = 512 };
 
 const struct family *const families[FAMILY_PACK] = {[FAMILY_MULTISTAGE] = &multistage_family,
                                                     [FAMILY_WARPGROUP] = &warpgroup_family,
@@ -12,6 +12,14 @@ const struct family *const families[FAMILY_PACK] = {[FAMILY_MULTISTAGE] = &multi
 int64_t owned_bytes(const struct variant *v, int cluster_k)
 {
     return divide_up(v->frags_n, cluster_k) * (v->acc_words / v->frags_n) * 4 * v->acc_threads;
+}
+
+struct split_room split_room(const struct config *c, const struct variant *v, int64_t tiles)
+{
+    int64_t owners = c->family == FAMILY_STREAMING ? min64(c->cluster_k, v->frags_n) : c->cluster_k;
+    int64_t blocks = tiles * c->cluster_m * c->cluster_n * owners;
+    return (struct split_room){round_up(blocks * c->warps_m * c->warps_n * 8, SCRATCH_ALIGNMENT),
+                               blocks * owned_bytes(v, c->cluster_k)};
 }
 
 const char *launch_fault(const struct config *c, const struct variant *v)
@@ -40,6 +48,8 @@ const char *product_fault(const struct plan_key *key, const struct config *c, co
     const char *fault = mma_fault(v->mma, key);
     if (!fault && key->invariant && (c->split > 1 || c->cluster_k > 1 || family->reorders_k))
         return "it divides k, which GEMMLET_BATCH_INVARIANT forbids";
+    if (!fault && key->invariant && c->fma)
+        return "fma=1 adds otherwise than tensor cores do, which GEMMLET_BATCH_INVARIANT forbids";
     return fault;
 }
 
@@ -67,11 +77,14 @@ static void derive_gather(struct variant *v, const struct arch_target_info *targ
 /* Sets A and B as far as they are the same in every family, and lays a stage out. */
 static void list_operands(const struct config *c, bool a_k_major, bool b_k_major, struct variant *v)
 {
+    const struct family *family = families[c->family];
     /* Gated kernels that are built for each layout do with one, so that there are fewer of them. */
-    v->k_major_only = arch_type_describe((enum arch_type)v->type).needs_mma || repacking_of(v) ||
-                      (c->gated && !families[c->family]->any_layout);
+    v->k_major_only =
+        (arch_type_describe((enum arch_type)v->type).needs_mma && !c->fma && !family->rearranges) ||
+        repacking_of(v) || (c->gated && !family->any_layout);
     /* Packing transposes f32's B if both are K-major: FMA's operands then lie in different register banks. */
-    b_k_major = b_k_major && !(c->pack && v->type == ARCH_F32 && a_k_major);
+    b_k_major =
+        b_k_major && !(c->pack && (v->type == ARCH_F32 || c->fma) && a_k_major && !family->rearranges);
     int bits = arch_type_describe((enum arch_type)v->type).bits;
     v->operands[OPERAND_A] = (struct operand){
         v->type, bits, ARCH_A, c->tile_m, .policy = c->load_a, .k_major = a_k_major || v->k_major_only};
@@ -89,7 +102,8 @@ static void finish_operands(const struct family *family, struct variant *v)
         if (o > OPERAND_B)
             *operand = v->operands[family->further_side == ARCH_A ? OPERAND_A : OPERAND_B];
         operand->frag_rows = operand->side == ARCH_A ? v->frag_m : v->frag_n;
-        operand->frags = operand->side == ARCH_A ? v->frags_m : v->frags_n;
+        if (!operand->frags)
+            operand->frags = operand->side == ARCH_A ? v->frags_m : v->frags_n;
         operand->offset = offset;
         offset += operand->rows * v->tile_k * operand->bits / 8;
     }
@@ -99,7 +113,7 @@ static gemmlet_status check_launch(const struct config *c, int features, const s
 {
     REQUIRE(c->swap <= 1 && c->pack <= 1, "swap and pack must be 0 or 1");
     REQUIRE(c->band >= 1 && c->band <= 1024, "band must be from 1 to 1024");
-    REQUIRE(c->split >= 1 && c->split <= MOST_SLICES, "split must be from 1 to %d", MOST_SLICES);
+    REQUIRE(c->split >= 1 && c->split <= most_slices(c), "split must be from 1 to %d", most_slices(c));
     double cluster = (double)c->cluster_m * c->cluster_n * c->cluster_k;
     REQUIRE(cluster == 1 || (families[c->family]->clusters && (features & ARCH_CLUSTERS)),
             "clusters are for warpgroup and streaming, on sm_90a");
@@ -118,6 +132,9 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, bo
     REQUIRE(c->gated <= 1, "gated must be 0 or 1");
     REQUIRE(max64(c->lean, c->copiers) <= families[c->family]->uses_tma,
             "lean and copiers must be 0, or 1 for warpgroup");
+    REQUIRE(c->fma <=
+                (v->type == ARCH_TF32 && (c->family == FAMILY_MULTISTAGE || c->family == FAMILY_STREAMING)),
+            "fma must be 0, or 1 for tf32 in multistage or streaming");
     TRY(mma_check(c, (enum arch_type)v->type, &info));
     REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&
                 max64(max64(c->tile_m, c->tile_n), c->tile_k) <= LONGEST_TILE,
@@ -156,6 +173,7 @@ gemmlet_status variant_derive(const struct config *c, enum arch_target target, e
                                 .warps_m = c->warps_m,
                                 .warps_n = c->warps_n,
                                 .teams = c->teams,
+                                .uses_mma = !c->fma, /* unless the family finds that it cannot */
                                 .store_policy = c->store_c};
     gemmlet_status status = derive(c, target, a_k_major, b_k_major, variant);
     if (status == GEMMLET_OK)

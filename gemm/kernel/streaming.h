@@ -10,7 +10,7 @@
 /* While it multiplies, a warp holds the whole tile. In the epilogue it has one row of fragments. */
 ARCH_DEVICE int tile_frags(void)
 {
-    return cfg.tile_m / cfg.frag_m;
+    return (cfg.tile_m + cfg.frag_m - 1) / cfg.frag_m;
 }
 
 ARCH_DEVICE int row_words(void)
@@ -18,54 +18,70 @@ ARCH_DEVICE int row_words(void)
     return cfg.frags_n * cfg.frag_words;
 }
 
-ARCH_DEVICE void multiply_runs(uint32_t *acc, const struct stream *a, const uint32_t *a_runs,
-                               const struct stream *b, const uint32_t *b_runs)
+ARCH_DEVICE void multiply_runs(const struct gemm_params *p, uint32_t *acc, const struct stream *a,
+                               const uint32_t *a_runs, const struct stream *b, const uint32_t *b_runs)
 {
-    uint32_t x[cfg.tile_m / cfg.frag_m * cfg.step_words], y[cfg.frags_n * cfg.step_words];
+    uint32_t x[cfg.operands[OPERAND_A].frags * cfg.step_words],
+        y[cfg.operands[OPERAND_B].frags * cfg.step_words];
     arrange_fragments(a, x, a_runs);
     arrange_fragments(b, y, b_runs);
-    multiply_fragments(input_type(), acc, x, tile_frags(), y, cfg.frags_n);
+    const enum arch_type formats[] = {input_type(), ARCH_E5M2, ARCH_E4M3_E5M2, ARCH_E5M2_E4M3};
+    ARCH_UNROLL
+    for (int i = 0; i < (cfg.type == ARCH_E4M3 ? 4 : 1); i++)
+        if (cfg.type != ARCH_E4M3 || fp8_formats(p) == formats[i])
+            multiply_fragments(formats[i], acc, x, a->operand->frags, y, b->operand->frags);
+}
+
+/* Starts all of a tile's loads. Elements of a word or more need no shifting, so they can all be in flight
+ * whatever their alignment, and at the end of k. */
+ARCH_DEVICE void load_tile(const struct stream *stream, uint32_t *runs, const char *patch, int64_t k,
+                           int64_t k_size)
+{
+    int words = 4 * stream->operand->copies;
+    if (input_bytes() < 4 || (stream->quick && k + cfg.tile_k <= k_size)) {
+        ARCH_UNROLL
+        for (int step = 0; step < cfg.steps; step++)
+            load_quickly(stream, runs + step * words, patch, step * step_depth());
+    } else {
+        ARCH_UNROLL
+        for (int step = 0; step < cfg.steps; step++)
+            load_carefully(stream, runs + step * words, k + step * step_depth(), k_size);
+    }
 }
 
 /* Returns the first of this warp's tiles that it leaves undone. */
-ARCH_DEVICE int stream_quickly(uint32_t *acc, const struct stream *a, const struct stream *b, int tile,
-                               int end)
+ARCH_DEVICE int stream_quickly(const struct gemm_params *p, uint32_t *acc, const struct stream *a,
+                               const struct stream *b, int tile, int end, int64_t k_size)
 {
-    uint32_t a_runs[cfg.steps][4 * cfg.operands[OPERAND_A].copies],
-        b_runs[cfg.steps][4 * cfg.operands[OPERAND_B].copies];
-    ARCH_UNROLL
-    for (int step = 0; step < cfg.steps; step++) {
-        clear_words(a_runs[step], 4 * cfg.operands[OPERAND_A].copies);
-        clear_words(b_runs[step], 4 * cfg.operands[OPERAND_B].copies);
-    }
+    int a_words = 4 * a->operand->copies, b_words = 4 * b->operand->copies; /* of a step */
+    uint32_t a_runs[cfg.steps * 4 * cfg.operands[OPERAND_A].copies],
+        b_runs[cfg.steps * 4 * cfg.operands[OPERAND_B].copies];
+    clear_words(a_runs, cfg.steps * a_words);
+    clear_words(b_runs, cfg.steps * b_words);
     ARCH_ROLLED
     for (; tile < end; tile += cfg.warps_m) {
-        const char *a_patch = a->patch + stream_offset(a, 0, (int64_t)tile * cfg.tile_k);
-        const char *b_patch = b->patch + stream_offset(b, 0, (int64_t)tile * cfg.tile_k);
+        int64_t k = (int64_t)tile * cfg.tile_k;
+        const char *a_patch = a->patch + stream_offset(a, 0, k), *b_patch = b->patch + stream_offset(b, 0, k);
+        load_tile(a, a_runs, a_patch, k, k_size);
+        load_tile(b, b_runs, b_patch, k, k_size);
         ARCH_UNROLL
         for (int step = 0; step < cfg.steps; step++)
-            load_quickly(a, a_runs[step], a_patch, step * cfg.step_k);
-        ARCH_UNROLL
-        for (int step = 0; step < cfg.steps; step++)
-            load_quickly(b, b_runs[step], b_patch, step * cfg.step_k);
-        ARCH_UNROLL
-        for (int step = 0; step < cfg.steps; step++)
-            multiply_runs(acc, a, a_runs[step], b, b_runs[step]);
+            multiply_runs(p, acc, a, a_runs + step * a_words, b, b_runs + step * b_words);
     }
     return tile;
 }
 
 /* Takes the rest a step at a time, as there are registers for no more. */
-ARCH_DEVICE void stream_by_steps(uint32_t *acc, const struct stream *a, const struct stream *b, int tile,
-                                 int end, int64_t k_size)
+ARCH_DEVICE void stream_by_steps(const struct gemm_params *p, uint32_t *acc, const struct stream *a,
+                                 const struct stream *b, int tile, int end, int64_t k_size)
 {
     ARCH_ROLLED
     for (int step = 0; tile < end; step = (step + 1) % cfg.steps, tile += step == 0 ? cfg.warps_m : 0) {
-        int64_t k = (int64_t)tile * cfg.tile_k + step * cfg.step_k;
+        int64_t k = (int64_t)tile * cfg.tile_k + step * step_depth();
         uint32_t a_runs[4 * cfg.operands[OPERAND_A].copies], b_runs[4 * cfg.operands[OPERAND_B].copies];
         if (k >= k_size)
             break;
-        if (k > 0 && k + 2 * cfg.step_k <= k_size) {
+        if (k > 0 && k + 2 * step_depth() <= k_size) {
             uint32_t a_pairs[8 * cfg.operands[OPERAND_A].copies], b_pairs[8 * cfg.operands[OPERAND_B].copies];
             load_unaligned(a, a_pairs, k);
             load_unaligned(b, b_pairs, k);
@@ -75,24 +91,30 @@ ARCH_DEVICE void stream_by_steps(uint32_t *acc, const struct stream *a, const st
             load_carefully(a, a_runs, k, k_size);
             load_carefully(b, b_runs, k, k_size);
         }
-        multiply_runs(acc, a, a_runs, b, b_runs);
+        multiply_runs(p, acc, a, a_runs, b, b_runs);
     }
 }
 
-/* Shared memory starts with each warp's tile of accumulators, row by row with one accumulator of padding. */
+/* Shared memory starts with each warp's tile of accumulators, row by row with one accumulator of padding. If
+ * lanes split k, their slices of an element stand side by side. */
 ARCH_DEVICE arch_shared partial_at(int warp, int row, int col)
 {
-    return arch_shared_base() + warp * cfg.stage_bytes + (row * (cfg.tile_n + 1) + col) * 4;
+    return arch_shared_base() + warp * cfg.stage_bytes +
+           (row * (cfg.tile_n * lane_slices() + 1) + col * lane_slices()) * cfg.acc_bytes;
 }
 
 ARCH_DEVICE void share_accs(const uint32_t *acc, int warp)
 {
+    const struct operand *a = &cfg.operands[OPERAND_A], *b = &cfg.operands[OPERAND_B];
     ARCH_UNROLL
-    for (int index = 0; index < tile_frags() * row_words(); index++) {
-        int element = index % cfg.frag_words, frag = index / cfg.frag_words;
-        int row = tile_row(&cfg.operands[OPERAND_A], frag / cfg.frags_n, acc_row(this_lane(), element));
-        int col = tile_row(&cfg.operands[OPERAND_B], frag % cfg.frags_n, acc_col(this_lane(), element));
-        arch_shared_store(4, partial_at(warp, row, col), acc + index);
+    for (int index = 0; index < a->frags * b->frags * frag_accs(); index++) {
+        int element = index % frag_accs(), frag = index / frag_accs();
+        int row = is_narrow_tile() ? square_row() + element / FMA_SIDE
+                                   : tile_row(a, frag / b->frags, acc_row(this_lane(), element));
+        int col = is_narrow_tile() ? frag * FMA_SIDE + element % FMA_SIDE
+                                   : tile_row(b, frag % b->frags, acc_col(this_lane(), element));
+        arch_shared_store(cfg.acc_bytes, partial_at(warp, row, col) + lane_slice() * cfg.acc_bytes,
+                          acc + index * cfg.acc_bytes / 4);
     }
 }
 
@@ -102,13 +124,14 @@ ARCH_DEVICE void add_across_warps(void)
     ARCH_ROLLED
     for (int element = arch_thread(); element < cfg.tile_m * cfg.tile_n; element += cfg.threads) {
         int row = element / cfg.tile_n, col = element % cfg.tile_n;
-        uint32_t total = 0, part;
+        uint32_t total[2] = {0, 0}, part[2];
         ARCH_UNROLL
-        for (int warp = 0; warp < cfg.warps_m; warp++) {
-            arch_shared_load(4, &part, partial_at(warp, row, col));
-            total = arch_float_bits(arch_add(arch_as_float(total), arch_as_float(part)));
+        for (int i = 0; i < cfg.warps_m * lane_slices(); i++) {
+            arch_shared_load(cfg.acc_bytes, part,
+                             partial_at(i / lane_slices(), row, col) + i % lane_slices() * cfg.acc_bytes);
+            add_words(total, part, cfg.acc_bytes / 4);
         }
-        arch_shared_store(4, partial_at(0, row, col), &total);
+        arch_shared_store(cfg.acc_bytes, partial_at(0, row, col), total);
     }
 }
 
@@ -118,14 +141,16 @@ ARCH_DEVICE void stream_tile(const struct gemm_params *p, int large, struct work
     struct stream a = open_stream(&cfg.operands[large], &p->operands[large], work);
     struct stream b = open_stream(&cfg.operands[OPERAND_B], &p->operands[OPERAND_B], work);
     int end = work.k_begin + work.k_tiles;
-    uint32_t tile[cfg.tile_m / cfg.frag_m * cfg.frags_n * cfg.frag_words];
-    clear_words(tile, tile_frags() * row_words());
+    uint32_t tile[cfg.operands[OPERAND_A].frags * cfg.operands[OPERAND_B].frags * cfg.frag_words];
+    clear_words(tile, a.operand->frags * b.operand->frags * cfg.frag_words);
     arch_wait_for_predecessor();
     arch_launch_dependents();
 
-    int next = stream_quickly(tile, &a, &b, work.k_begin + warp,
-                              a.quick && b.quick ? clamp(work.k_end / cfg.tile_k, end) : 0);
-    stream_by_steps(tile, &a, &b, next, end, work.k_end);
+    int whole = a.quick && b.quick ? clamp(work.k_end / cfg.tile_k, end) : 0;
+    int next =
+        stream_quickly(p, tile, &a, &b, work.k_begin + warp, input_bytes() < 4 ? whole : end, work.k_end);
+    if (input_bytes() < 4)
+        stream_by_steps(p, tile, &a, &b, next, end, work.k_end);
     share_accs(tile, warp);
     arch_shared_sync(); /* every warp's accumulators are there */
     add_across_warps();
@@ -135,10 +160,12 @@ ARCH_DEVICE void stream_tile(const struct gemm_params *p, int large, struct work
 ARCH_DEVICE void take_row(uint32_t *acc, int warp)
 {
     ARCH_UNROLL
-    for (int index = 0; index < row_words(); index++) {
-        int element = index % cfg.frag_words, row = warp * cfg.frag_m + acc_row(this_lane(), element);
-        int col = index / cfg.frag_words * cfg.frag_n + acc_col(this_lane(), element);
-        arch_shared_load(4, acc + index, partial_at(0, row, col));
+    for (int index = 0; index < cfg.frags_n * frag_accs(); index++) {
+        int element = index % frag_accs(), row = warp * cfg.frag_m + acc_row(this_lane(), element);
+        int col = index / frag_accs() * cfg.frag_n + acc_col(this_lane(), element);
+        arch_shared from =
+            is_narrow_tile() ? partial_at(0, row % cfg.tile_m, col % cfg.tile_n) : partial_at(0, row, col);
+        arch_shared_load(cfg.acc_bytes, acc + index * cfg.acc_bytes / 4, from);
     }
 }
 
@@ -164,6 +191,10 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
     take_row(acc, warp);
     if (cluster_splits_k(&scheduler))
         reduce_in_cluster(&scheduler, acc, buffer, buffer + cfg.reduction_bytes);
+    if (is_narrow_tile()) { /* the epilogue's fragments reach past it */
+        work.m_end = least(work.m_end, work.m0 + cfg.tile_m);
+        work.n_end = least(work.n_end, work.n0 + cfg.tile_n);
+    }
     struct warp_tile tile = owned_tile(&scheduler, work, warp * cfg.frag_m, 0);
     struct pair_values biases = prefetch_terms(p, tile);
     if (reduce_in_grid(&scheduler, warp, acc, tile))

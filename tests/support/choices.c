@@ -36,7 +36,7 @@ static bool has_excuse(const struct config *c, enum arch_type type)
         c->family == FAMILY_WARPGROUP &&
         (c->limbs > 1 || halves * (1 + c->carry) * c->tile_m * c->tile_n >= 96L * 32 * c->warps_m);
     bool is_too_full = c->lean && c->tile_m * c->tile_n > 128 * 32 * c->warps_m;
-    if ((c->split > 1 && (c->family == FAMILY_TINY || is_too_full)) ||
+    if ((c->split > 1 && ((c->family == FAMILY_TINY && c->tile_k < 128) || is_too_full)) ||
         (c->copiers && c->cluster_m * c->cluster_n * c->cluster_k > 1))
         return true;
     return (c->teams > 1 && (c->cluster_k > 1 || (c->split > 1 && c->family == FAMILY_MULTISTAGE))) ||
@@ -61,7 +61,7 @@ bool is_smallest(const struct catalogue_line *line, enum arch_type type)
         struct config rival = line_config(other);
         if (catalogue_serves(other, device->target, type) && other->general && rival.family == own.family &&
             rival.gated == own.gated && rival.limbs == own.limbs && rival.carry == own.carry &&
-            tile_work(&rival) < tile_work(&own) + (other < line))
+            rival.fma == own.fma && tile_work(&rival) < tile_work(&own) + (other < line))
             return false;
     }
     return catalogue_serves(line, device->target, type) && line->general;

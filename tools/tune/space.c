@@ -78,10 +78,11 @@ static gemmlet_status locate(const struct space *space, const struct config *con
     return GEMMLET_OK;
 }
 
-/* Kernels with limbs are a family apart, and so are lean ones and those with copiers. */
+/* Kernels with limbs are a family apart, and so are lean ones and those with copiers or fma. */
 static bool are_kin(const struct config *a, const struct config *b)
 {
-    return a->family == b->family && a->limbs == b->limbs && a->lean == b->lean && a->copiers == b->copiers;
+    return a->family == b->family && a->limbs == b->limbs && a->lean == b->lean && a->copiers == b->copiers &&
+           a->fma == b->fma;
 }
 
 static float distance(const struct point *a, const struct point *b)

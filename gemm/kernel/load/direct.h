@@ -1,4 +1,4 @@
-/* The streaming family's load stage: 16-bit operands from global memory straight into fragments.
+/* The streaming family's load stage: operands from global memory straight into fragments.
  *
  * The order of k does not matter, nor which rows share a fragment, so a lane takes a patch of neighbouring
  * rows and neighbouring k, reads it along whichever way is contiguous, and rearranges it in registers. */
@@ -6,8 +6,6 @@
 #include "gemm/kernel/load/fragments.h"
 #include "gemm/kernel/load/unaligned.h"
 #include "gemm/kernel/schedule/scheduler.h"
-
-enum { VEC_ELEMENTS = VEC_BYTES / 2 };
 
 /* One lane's view of one operand. */
 struct stream {
@@ -18,15 +16,61 @@ struct stream {
     bool quick;        /* the tile's rows can be read in whole aligned runs */
 };
 
+/* FMA's fragment is 32 columns wide. In a narrower tile each lane has a row of squares, as wide as the tile,
+ * and the lanes that are left over split k. */
+ARCH_DEVICE bool is_narrow_tile(void)
+{
+    return cfg.tile_n < cfg.frag_n;
+}
+
+ARCH_DEVICE int lane_slices(void)
+{
+    return is_narrow_tile() ? ARCH_LANES * FMA_SIDE / cfg.tile_m : 1;
+}
+
+/* Neighbouring lanes read neighbouring vectors of A. */
+ARCH_DEVICE int lane_slice(void)
+{
+    return cfg.operands[OPERAND_A].k_major ? this_lane() % lane_slices()
+                                           : this_lane() / (ARCH_LANES / lane_slices());
+}
+
+ARCH_DEVICE int square_row(void)
+{
+    return FMA_SIDE * (cfg.operands[OPERAND_A].k_major ? this_lane() / lane_slices()
+                                                       : this_lane() % (ARCH_LANES / lane_slices()));
+}
+
+/* The k of a warp's step, and where this lane's part of it starts. */
+ARCH_DEVICE int step_depth(void)
+{
+    return cfg.step_k * lane_slices();
+}
+
+ARCH_DEVICE int patch_k(void)
+{
+    return slice_start() + lane_slice() * cfg.step_k;
+}
+
+ARCH_DEVICE int input_bytes(void)
+{
+    return element_bytes(cfg.operands);
+}
+
+ARCH_DEVICE int full_run(void)
+{
+    return VEC_BYTES / input_bytes();
+}
+
 /* A lane's rows in one fragment, and in all of them. */
 ARCH_DEVICE int fragment_share(void)
 {
-    return 2 * cfg.step_words / slice_k();
+    return cfg.step_words * 4 / input_bytes() / slice_k();
 }
 
 ARCH_DEVICE int patch_rows(const struct operand *operand)
 {
-    return operand->rows / operand->frag_rows * fragment_share();
+    return operand->frags * fragment_share();
 }
 
 /* The row of the tile that stands as row `row` of fragment `frag`. */
@@ -41,7 +85,7 @@ ARCH_DEVICE int tile_row(const struct operand *operand, int frag, int row)
 /* A patch is read line after line, in operand->copies runs of at most a vector. */
 ARCH_DEVICE int run_elements(const struct operand *operand)
 {
-    return least(operand->k_major ? slice_k() : patch_rows(operand), VEC_ELEMENTS);
+    return least(operand->k_major ? slice_k() : patch_rows(operand), full_run());
 }
 
 ARCH_DEVICE int run_row(const struct operand *operand, int run)
@@ -58,7 +102,8 @@ ARCH_DEVICE int run_k(const struct operand *operand, int run)
 
 ARCH_DEVICE int64_t stream_offset(const struct stream *stream, int64_t row, int64_t k)
 {
-    return stream->operand->k_major ? row * stream->input->ld + 2 * k : k * stream->input->ld + 2 * row;
+    return stream->operand->k_major ? row * stream->input->ld + input_bytes() * k
+                                    : k * stream->input->ld + input_bytes() * row;
 }
 
 /* Bytes from a patch to a run of the patch that is `k` further on. */
@@ -72,11 +117,12 @@ ARCH_DEVICE struct stream open_stream(const struct operand *operand, const struc
 {
     bool is_a = operand->side == ARCH_A;
     int first_row = is_a ? work.m0 : work.n0, rows = is_a ? work.m_end : work.n_end;
-    int row = first_row + tile_row(operand, 0, operand_row(operand, this_lane(), 0));
+    int row = first_row + (is_narrow_tile() ? is_a * square_row()
+                                            : tile_row(operand, 0, operand_row(operand, this_lane(), 0)));
     bool whole = operand->k_major || least(rows - first_row, operand->rows) % run_elements(operand) == 0;
     const char *start = batch_start(input, work.batch);
     struct stream stream = {operand, input, 0, rows - row, lines_aligned(input, start) && whole};
-    stream.patch = start + stream_offset(&stream, row, slice_start());
+    stream.patch = start + stream_offset(&stream, row, patch_k());
     return stream;
 }
 
@@ -87,12 +133,13 @@ ARCH_DEVICE void load_quickly(const struct stream *stream, uint32_t *runs, const
     ARCH_UNROLL
     for (int run = 0; run < operand->copies; run++)
         if (run_row(operand, run) < stream->rows_left)
-            arch_load(load_policy(operand), 2 * run_elements(operand), runs + 4 * run,
+            arch_load(load_policy(operand), input_bytes() * run_elements(operand), runs + 4 * run,
                       patch + run_offset(stream, run, k));
 }
 
-/* For any alignment, where k is at least a step from both its ends, so that the aligned vectors around a
- * run lie inside the matrix. Fills two vectors for each run. No load is waited for until align_runs. */
+/* For narrow elements at any alignment, where k is at least a step from both its ends, so that the aligned
+ * vectors around a run lie inside the matrix. Fills two vectors for each run. No load is waited for until
+ * align_runs. */
 ARCH_DEVICE void load_unaligned(const struct stream *stream, uint32_t *pairs, int64_t k)
 {
     const struct operand *operand = stream->operand;
@@ -101,13 +148,23 @@ ARCH_DEVICE void load_unaligned(const struct stream *stream, uint32_t *pairs, in
     for (int run = 0; run < operand->copies; run++, pairs += 8) {
         const char *from = patch + run_offset(stream, run, 0);
         clear_words(pairs, 8);
-        if (run_row(operand, run) < stream->rows_left && run_elements(operand) == VEC_ELEMENTS)
+        if (run_row(operand, run) < stream->rows_left && run_elements(operand) == full_run())
             load_straddle(pairs, from);
         ARCH_UNROLL
-        for (int e = 0; e < run_elements(operand) && run_elements(operand) < VEC_ELEMENTS; e++)
+        for (int e = 0; e < run_elements(operand) && run_elements(operand) < full_run(); e++)
             if (run_row(operand, run) + e < stream->rows_left)
-                arch_load(ARCH_LOAD_DEFAULT, 2, pairs + e, from + 2 * e);
+                arch_load(ARCH_LOAD_DEFAULT, input_bytes(), pairs + e, from + input_bytes() * e);
     }
+}
+
+/* A word of the bytes at `shift` in four others, which are `pitch` apart. */
+ARCH_DEVICE uint32_t join_bytes(const uint32_t *words, int pitch, int shift)
+{
+    uint32_t word = 0;
+    ARCH_UNROLL
+    for (int e = 0; e < 4; e++)
+        word |= (words[e * pitch] >> shift & 0xff) << 8 * e;
+    return word;
 }
 
 ARCH_DEVICE void align_runs(const struct stream *stream, uint32_t *runs, const uint32_t *pairs)
@@ -115,53 +172,60 @@ ARCH_DEVICE void align_runs(const struct stream *stream, uint32_t *runs, const u
     const struct operand *operand = stream->operand;
     ARCH_UNROLL
     for (int run = 0; run < operand->copies; run++, pairs += 8) {
-        if (run_elements(operand) == VEC_ELEMENTS) /* whole steps leave the misalignment as it is */
+        if (run_elements(operand) == full_run()) /* whole steps leave the misalignment as it is */
             shift_straddle(runs + 4 * run, pairs, misalignment(stream->patch + run_offset(stream, run, 0)),
-                           2);
+                           input_bytes());
         ARCH_UNROLL
-        for (int w = 0; w < 2 && run_elements(operand) < VEC_ELEMENTS; w++)
+        for (int w = 0; w < 2 && run_elements(operand) < full_run(); w++)
             // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): `runs` has four words for each run
-            runs[4 * run + w] = pairs[2 * w] | pairs[2 * w + 1] << 16;
+            runs[4 * run + w] =
+                input_bytes() == 2 ? pairs[2 * w] | pairs[2 * w + 1] << 16 : join_bytes(pairs + 4 * w, 1, 0);
     }
 }
 
-/* For the ends of k. Reads only the matrix's own elements, and pads with zeros. */
+/* For the ends of k, and for wide elements at any alignment. Reads only the matrix's own elements, and pads
+ * with zeros. */
 ARCH_DEVICE void load_carefully(const struct stream *stream, uint32_t *runs, int64_t k, int64_t k_size)
 {
     const struct operand *operand = stream->operand;
-    int k_left = clamp(k_size - k - slice_start(), slice_k());
+    int k_left = clamp(k_size - k - patch_k(), slice_k());
     ARCH_UNROLL
     for (int run = 0; run < operand->copies; run++) {
         int rows = stream->rows_left - run_row(operand, run), depth = k_left - run_k(operand, run);
         int length = least(operand->k_major ? depth : rows, run_elements(operand));
         const char *from = stream->patch + run_offset(stream, run, k);
-        load_elements(runs + 4 * run, from, 2, 2, rows <= 0 || depth <= 0 ? 0 : length);
+        load_elements(runs + 4 * run, from, input_bytes(), input_bytes(),
+                      rows <= 0 || depth <= 0 ? 0 : length);
     }
 }
 
-/* The word that holds a patch's elements k and k + 1 of one row. */
-ARCH_DEVICE uint32_t patch_word(const struct operand *operand, const uint32_t *runs, int row, int k)
+/* A word of one row of a patch, as it would be if the patch were K-major. */
+ARCH_DEVICE uint32_t patch_word(const struct operand *operand, const uint32_t *runs, int row, int word)
 {
+    int bytes = input_bytes(), run = run_elements(operand), pitch = 4 * (patch_rows(operand) / run);
     if (operand->k_major)
-        return runs[(row * slice_k() + k) / 2];
-    int line_runs = patch_rows(operand) / run_elements(operand);
-    int word = 4 * (k * line_runs + row / run_elements(operand)) + row % run_elements(operand) / 2;
-    uint32_t low = runs[word], high = runs[word + 4 * line_runs];
-    return row % 2 ? low >> 16 | (high & 0xffff0000) : (low & 0xffff) | high << 16;
+        return runs[row * slice_k() * bytes / 4 + word];
+    runs += word * 4 / bytes * pitch + 4 * (row / run) + row % run * bytes / 4;
+    if (bytes == 2)
+        return row % 2 ? runs[0] >> 16 | (runs[pitch] & 0xffff0000) : (runs[0] & 0xffff) | runs[pitch] << 16;
+    return bytes == 1 ? join_bytes(runs, pitch, row % 4 * 8) : runs[word % (bytes / 4)];
 }
 
 ARCH_DEVICE void arrange_fragments(const struct stream *stream, uint32_t *frags, const uint32_t *runs)
 {
     const struct operand *operand = stream->operand;
+    int unit = input_bytes() == 8 ? 2 : 1; /* words that stay together */
     int words = cfg.uses_mma ? arch_mma_words(ARCH_UNIT, input_type()) : cfg.step_words; /* of one MMA */
-    int row_words = words / fragment_share();
+    int row_units = words / unit / fragment_share();
     /* NVIDIA's A alternates between its two rows; everything else has one row after another. */
-    bool alternates = operand_row(operand, 0, 2) != 0;
+    bool alternates = operand_row(operand, 0, arch_nvidia_run(input_type())) != 0;
     ARCH_UNROLL
-    for (int index = 0; index < operand->rows / operand->frag_rows * cfg.step_words; index++) {
-        int w = index % words, pass = index % cfg.step_words / words;
-        int row = alternates ? w % fragment_share() : w / row_words;
-        int pair = pass * row_words + (alternates ? w / fragment_share() : w % row_words);
-        frags[index] = patch_word(operand, runs, index / cfg.step_words * fragment_share() + row, 2 * pair);
+    for (int index = 0; index < operand->frags * cfg.step_words; index++) {
+        int u = index % words / unit, pass = index % cfg.step_words / words;
+        int row = alternates ? u % fragment_share() : u / row_units;
+        int along = pass * row_units + (alternates ? u / fragment_share() : u % row_units);
+        uint32_t word = patch_word(operand, runs, index / cfg.step_words * fragment_share() + row,
+                                   along * unit + index % unit);
+        frags[index] = cfg.type == ARCH_TF32 ? arch_round_tf32(word) : word;
     }
 }

@@ -136,7 +136,9 @@ ARCH_DEVICE bool reduce_in_grid(const struct scheduler *s, int warp, uint32_t *a
     if (!reaches_c(tile) || index < 0 || cfg.never_splits)
         return reaches_c(tile);
     int slice = quotient(index, r->split_tiles), split_tile = index - slice * r->split_tiles.by;
-    int slot = (split_tile * r->cluster.by + s->block.rank) * (cfg.acc_threads / ARCH_LANES) + warp;
+    /* A thin tile has too few columns of fragments for every block of its cluster to own one. */
+    int owners = cfg.family == FAMILY_STREAMING ? least(r->cluster.by, cfg.frags_n) : r->cluster.by;
+    int slot = (split_tile * owners + s->block.rank) * (cfg.acc_threads / ARCH_LANES) + warp;
     int vecs = tile.frags * column_vecs(), lane = this_lane();
     int slice_bytes = r->owned_frags * column_vecs() * ARCH_LANES * VEC_BYTES;
     uint64_t *counter = s->p->split.counters + slot;

@@ -16,13 +16,14 @@ static int power_of_two(int least, int most)
 static struct config draw_kernel(int family, bool gated, int limbs)
 {
     bool is_tiny = family == FAMILY_TINY, has_tma = family == FAMILY_WARPGROUP;
+    int shortest = family == FAMILY_STREAMING ? 2 : 8;
     return (struct config){
         .family = family,
         .tile_m = is_tiny      ? power_of_two(1, 32)
-                  : draw(0, 1) ? power_of_two(8, 512)
+                  : draw(0, 1) ? power_of_two(shortest, 512)
                                : 64 * (int)draw(1, 4),
         .tile_n = is_tiny      ? power_of_two(1, 16)
-                  : draw(0, 1) ? power_of_two(8, 512)
+                  : draw(0, 1) ? power_of_two(shortest, 512)
                                : 16 * (int)draw(1, 16),
         .tile_k = limbs > 1 ? 64 : power_of_two(1, 512),
         .warps_m = draw(0, 1) ? power_of_two(1, 32) : (int)draw(1, 16),
@@ -88,6 +89,7 @@ static void check_drawn(int family, enum arch_type type, bool gated, int limbs)
         assert_true(attempt < ATTEMPTS);
         config = draw_kernel(family, gated, limbs);
         config.carry = type == ARCH_I8 && draw(0, 2) == 0;
+        config.fma = type == ARCH_TF32 && draw(0, 2) == 0;
     }
     do
         draw_launch(&config);

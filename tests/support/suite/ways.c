@@ -76,13 +76,15 @@ static bool may_need_scratch(const struct config *config, const struct check_spe
 {
     enum arch_type type = kernel_type(spec);
     bool k_major = spec->a.layout == GEMMLET_ROW_MAJOR && spec->b.layout == GEMMLET_COL_MAJOR;
-    bool turns = !k_major && (arch_type_bytes(type) == 1 || type == ARCH_TF32 ||
+    bool rearranges = config->family == FAMILY_STREAMING || config->family == FAMILY_TINY || config->fma;
+    bool turns = !k_major && ((!rearranges && (arch_type_bytes(type) == 1 || type == ARCH_TF32)) ||
                               (config->gated && config->family != FAMILY_WARPGROUP));
     bool aligned = is_aligned(&spec->a, spec->m, spec->k) && is_aligned(&spec->b, spec->k, spec->n) &&
                    (!spec->b2.type || is_aligned(&spec->b2, spec->k, spec->n)) &&
                    spec->batch == CHECK_STRIDED;
     bool packs = (config->family == FAMILY_WARPGROUP && !config->copiers) || config->pack;
-    return config->split > 1 || config->limbs > 1 || (config->pack && type == ARCH_F32 && k_major) ||
+    return config->split > 1 || config->limbs > 1 ||
+           (config->pack && (type == ARCH_F32 || config->fma) && k_major) ||
            gemmlet_type_size(spec->a.type) != gemmlet_type_size(spec->b.type) ||
            (turns && config->family == FAMILY_STREAMING) || (packs && (turns || !aligned));
 }
