@@ -41,9 +41,9 @@ static bool fit_split(struct draft *d, bool in_panels)
     struct plan *plan = &d->plan;
     const struct config *c = &plan->config;
     int64_t tiles = in_panels && c->split > 1 ? min64(d->grid.tiles, d->grid.wave - 1) : d->grid.split_tiles;
-    int64_t blocks = tiles * d->grid.cluster;
-    plan->slices_at = round_up(blocks * c->warps_m * c->warps_n * 8, SCRATCH_ALIGNMENT);
-    plan->partial_at = plan->slices_at + blocks * c->split * owned_bytes(&d->variant, c->cluster_k);
+    struct split_room room = split_room(c, &d->variant, tiles);
+    plan->slices_at = room.counters;
+    plan->partial_at = room.counters + c->split * room.slice;
     plan->scratch_bytes = plan->partial_at;
     return plan->scratch_bytes <= d->key.scratch_limit;
 }

@@ -3,8 +3,8 @@
 #include "gemm/plan/plan.h"
 #include "gemm/problem/types.h"
 
-enum { FEWEST_K_TILES = 2, MOST_SLICES = 64 }; /* in a slice of split-K, and of one tile */
-enum { SHORT_K = 1024, LOW_BAND = 4 };         /* for writes_lead; in tiles */
+enum { FEWEST_K_TILES = 2, USUAL_SLICES = 64 }; /* in a slice of split-K, and of one tile */
+enum { SHORT_K = 1024, LOW_BAND = 4 };          /* for writes_lead; in tiles */
 enum { LAST_RESORT = 1 << 20 }; /* times the cost of a launch that should serve only if no other can */
 
 #define MOST_SHARING_GAIN 1.4 /* that the model expects of multicast or a low band */
@@ -44,24 +44,31 @@ static bool writes_lead(const struct draft *d, const struct grid *grid)
            b_bytes <= (double)d->device->arch->info.cache_bytes / 8;
 }
 
-/* No split, and those that cut the last wave's tiles into half a wave of slices, or into whole waves. */
+/* No split, and those that cut the last wave's tiles into half a wave of slices, or into whole waves, as far
+ * as scratch memory has room. A warp adds its slices one after another, so many pay only if k is slow to
+ * multiply. */
 static void try_splits(struct search *s, struct config config)
 {
     const struct draft *d = &s->draft;
     struct grid grid = draft_grid(d, &config);
     int64_t k_tiles = divide_up(kernel_depth(&d->variant, d->key.k), config.tile_k);
-    int64_t most = min64(k_tiles / config.cluster_k / FEWEST_K_TILES, MOST_SLICES);
+    bool many = families[config.family]->most_slices || element_size(&d->variant) > 2;
+    int64_t most =
+        min64(k_tiles / config.cluster_k / FEWEST_K_TILES, many ? most_slices(&config) : USUAL_SLICES);
     if (grid.wave == 0 || (config.cluster_k > 1 && (most == 0 || grid.tiles > 2 * (int64_t)grid.wave)))
         return;
     if (families[config.family]->cost && writes_lead(d, &grid) && config.band == CONFIG_USUAL_BAND)
         config.band = LOW_BAND;
     try_launch(s, &config);
     int64_t last = grid.tiles % grid.wave, tried = 1;
+    struct split_room room = split_room(&config, &d->variant, max64(last, 1));
+    most = min64(most, (d->key.scratch_limit - room.counters) / room.slice);
     for (int waves = 0; last > 0 && waves <= families[config.family]->most_split_waves; waves++) {
-        config.split = (int)min64((waves ? grid.wave * waves : grid.wave / 2) / last, most);
-        if (config.split > tried && (waves <= 1 || (config.split <= 8 && config.cluster_k == 1)))
+        int64_t slices = min64((waves ? grid.wave * waves : grid.wave / 2) / last, most);
+        while (tried < slices && (waves <= 1 || (slices <= 8 && config.cluster_k == 1))) {
+            tried = config.split = (int)(tried < USUAL_SLICES ? min64(slices, USUAL_SLICES) : slices);
             try_launch(s, &config);
-        tried = max64(tried, config.split);
+        }
     }
 }
 

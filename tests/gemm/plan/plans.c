@@ -185,6 +185,7 @@ static void too_many_tiles_of_k_are_refused(void)
     check_message("2^30 tiles");
     args.config = NULL;
     args.k *= 2;
+    args.flags = GEMMLET_BATCH_INVARIANT; /* which rules out the families with long tiles */
     assert_int_equal(gemmlet_prepare(device, 1, &args, NULL), GEMMLET_ERROR_UNSUPPORTED);
     check_message("68719476736 2^30 tiles");
 }

@@ -110,6 +110,62 @@ static void thin_products_stream_at_memorys_rate(void **state)
     }
 }
 
+/* Its bytes, at the card's peak rate. */
+static double memory_time(struct shape shape)
+{
+    return shape_bytes(&shape) / h100.memory_bytes_per_second * H100_HERTZ;
+}
+
+static struct shape laid_out(struct shape shape, int layout)
+{
+    shape.layout.a = layout & 1 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    shape.layout.b = layout & 2 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR;
+    return shape;
+}
+
+static void thin_and_deep_products_need_little_scratch(void **state)
+{
+    (void)state;
+    static const int64_t sides[][3] = {{1, 16384, 16384},  {16384, 4, 16384}, {8, 16384, 16384},
+                                       {16384, 16, 16384}, {1, 1, 100000000}, {2, 8, 16000000},
+                                       {3, 3, 20000000},   {8, 64, 2000000}};
+    static const struct input_types types[] = {{.input = GEMMLET_F32},
+                                               {.input = GEMMLET_F32, .precision = GEMMLET_PRECISION_TF32},
+                                               {.input = GEMMLET_F64},
+                                               {.input = GEMMLET_I8}};
+    for (size_t i = 0; i < COUNT_OF(sides); i++)
+        for (const struct input_types *type = types; type < types + COUNT_OF(types); type++)
+            for (int layout = 0; layout < 4 && (type->input != GEMMLET_I8 || sides[i][2] == 16384);
+                 layout++) {
+                struct shape shape =
+                    laid_out(shape_of(type->input, sides[i][0], sides[i][1], sides[i][2], 1), layout);
+                shape.type = *type;
+                struct plan_key key = plan_key_of_shape(shape);
+                key.scratch_limit = 128 << 10;
+                struct draft p = choose_for(key);
+                if (p.cost.total > 2 * memory_time(shape))
+                    fail_msg("%s shape %zu in layout %d costs %.2f times its bytes",
+                             input_types_spell(*type).text, i, layout, p.cost.total / memory_time(shape));
+            }
+}
+
+static void tf32_has_f32s_kernels_for_small_sides(void **state)
+{
+    (void)state;
+    static const int64_t sizes[][4] = {{1, 5001, 4001, 1}, {1, 1, 10000000, 1}, {3, 3, 1000000, 1},
+                                       {4000000, 3, 3, 1}, {4, 4, 4, 262144},   {6, 6, 6, 6714}};
+    for (size_t i = 0; i < 4 * COUNT_OF(sizes); i++) {
+        const int64_t *s = sizes[i / 4];
+        struct shape shape = laid_out(shape_of(GEMMLET_F32, s[0], s[1], s[2], s[3]), (int)(i % 4));
+        double full = choose_for(plan_key_of_shape(shape)).cost.total;
+        shape.type.precision = GEMMLET_PRECISION_TF32;
+        struct plan_key key = plan_key_of_shape(shape);
+        assert_true(choose_for(key).cost.total <= full);
+        key.invariant = true;
+        assert_true(choose_for(key).variant.uses_mma);
+    }
+}
+
 static void large_products_near_the_arithmetic_peak(void **state)
 {
     (void)state;
@@ -321,6 +377,8 @@ static void choices_are_fast_on_held_out_shapes(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {ON_H100(thin_products_stream_at_memorys_rate),
+                                       ON_H100(thin_and_deep_products_need_little_scratch),
+                                       ON_H100(tf32_has_f32s_kernels_for_small_sides),
                                        ON_H100(large_products_near_the_arithmetic_peak),
                                        ON_H100(small_products_are_bound_by_neither),
                                        ON_H100(deep_products_divide_k_unless_invariant),
