@@ -71,8 +71,10 @@ static double load_time(const struct job *job, const struct side *s)
     double runs =
         s->k_major || (!job->variant->uses_mma && bytes > 2) ? 1 : larger(1, 64 / (s->rows * bytes));
     double rows = s->inside + s->rows / 8; /* a load takes a little time even outside the matrix */
-    /* Narrow elements are shifted in both inputs if either is unaligned. Wide ones are loaded one by one. */
-    double unaligned = bytes < 4 ? !(job->a.aligned && job->b.aligned) / bytes : !s->aligned * 4 / bytes;
+    /* Unaligned, wide elements load one by one. Narrow ones are shifted, in both inputs, but bytes across k
+     * load one by one too. */
+    double shifting = bytes == 1 && !s->k_major ? 3 : 0.5;
+    double unaligned = bytes < 4 ? !(job->a.aligned && job->b.aligned) * shifting : !s->aligned * 4 / bytes;
     return rows * job->row_bytes * job->rate->stream_byte * runs * (1 + unaligned);
 }
 
