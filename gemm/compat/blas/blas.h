@@ -2,6 +2,7 @@
 #ifndef GEMMLET_GEMM_COMPAT_BLAS_BLAS_H
 #define GEMMLET_GEMM_COMPAT_BLAS_BLAS_H
 
+#include "core/number.h"
 #include "core/status.h"
 #include "gemm/compat/shim.h"
 
@@ -12,19 +13,30 @@ enum { CBLAS_NO_TRANS = 111, CBLAS_TRANS, CBLAS_CONJ_TRANS };
 
 /* C = alpha op(A) op(B) + beta C, with the Fortran BLAS's meanings: every matrix is stored by columns. */
 struct host_product {
-    gemmlet_type type; /* f32 or f64 */
+    gemmlet_type type; /* f32, f64, cf32 or cf64 */
     int64_t m, n, k;
     double alpha, beta;
     struct host_matrix {
         char *data;
         int64_t ld; /* elements */
-        bool transposed;
+        bool transposed, conjugated;
     } a, b, c;
     struct host_gemm {          /* the caller's own BLAS */
         shim_function function; /* NULL if there is none */
         bool is_cblas;
     } next;
+    double alpha_imag, beta_imag;
 };
+
+/* A number of an array of such a type, in which a complex element's two parts both count. */
+static inline double host_number(gemmlet_type type, const void *array, int64_t at)
+{
+    return number_part_type(type) == GEMMLET_F32 ? ((const float *)array)[at] : ((const double *)array)[at];
+}
+
+/* Sets `count` elements of C to those of `products` plus the product's beta times themselves. */
+void host_add(const struct host_product *product, void *restrict c, const void *restrict products,
+              size_t count);
 
 /* A place among a product's multiplications, or the size of a box of them. */
 struct host_box {
@@ -43,9 +55,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
     const char *trans_a, const char *trans_b, const void *m, const void *n, const void *k,                   \
         const void *alpha, const void *a, const void *lda, const void *b, const void *ldb, const void *beta, \
         void *c, const void *ldc, size_t a_length, size_t b_length
-#define CBLAS_PARAMETERS(real)                                                                     \
-    int64_t layout, int64_t trans_a, int64_t trans_b, int64_t m, int64_t n, int64_t k, real alpha, \
-        const void *a, int64_t lda, const void *b, int64_t ldb, real beta, void *c, int64_t ldc
+#define CBLAS_PARAMETERS(scalar)                                                                     \
+    int64_t layout, int64_t trans_a, int64_t trans_b, int64_t m, int64_t n, int64_t k, scalar alpha, \
+        const void *a, int64_t lda, const void *b, int64_t ldb, scalar beta, void *c, int64_t ldc
 
 /* Computes a valid product with the next BLAS, or slowly without one. */
 void host_multiply(const struct host_product *product);

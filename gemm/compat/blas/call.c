@@ -24,17 +24,17 @@ static bool is_transpose(int value)
 const char *blas_read(const struct blas_call *call, enum blas_width width, struct host_product *p)
 {
     struct host_matrix a = {(char *)call->a, blas_integer_at(call->lda, width),
-                            call->trans_a != CBLAS_NO_TRANS};
+                            call->trans_a != CBLAS_NO_TRANS, call->trans_a == CBLAS_CONJ_TRANS};
     struct host_matrix b = {(char *)call->b, blas_integer_at(call->ldb, width),
-                            call->trans_b != CBLAS_NO_TRANS};
-    struct host_matrix c = {(char *)call->c, blas_integer_at(call->ldc, width), false};
+                            call->trans_b != CBLAS_NO_TRANS, call->trans_b == CBLAS_CONJ_TRANS};
+    struct host_matrix c = {(char *)call->c, blas_integer_at(call->ldc, width), false, false};
     int64_t m = blas_integer_at(call->m, width), n = blas_integer_at(call->n, width);
     int64_t k = blas_integer_at(call->k, width);
     gemmlet_type type = call->routine->type;
     /* A row-major C, read by columns, is its transpose: the product of B's and A's. */
     bool by_rows = call->layout == CBLAS_ROW_MAJOR;
-    *p = by_rows ? (struct host_product){type, n, m, k, 0, 0, b, a, c, p->next}
-                 : (struct host_product){type, m, n, k, 0, 0, a, b, c, p->next};
+    *p = by_rows ? (struct host_product){type, n, m, k, 0, 0, b, a, c, .next = p->next}
+                 : (struct host_product){type, m, n, k, 0, 0, a, b, c, .next = p->next};
     if ((!by_rows && call->layout != CBLAS_COL_MAJOR) || !is_transpose(call->trans_a) ||
         !is_transpose(call->trans_b))
         return call->routine->fortran ? "the layout must be 101 or 102, and a transpose 111, 112 or 113"
@@ -45,8 +45,10 @@ const char *blas_read(const struct blas_call *call, enum blas_width width, struc
         c.ld < max64(1, p->m))
         return "a leading dimension must be at least 1, and at least the length of its matrix's lines";
     if (m > 0 && n > 0) {
-        p->alpha = type == GEMMLET_F32 ? *(const float *)call->alpha : *(const double *)call->alpha;
-        p->beta = type == GEMMLET_F32 ? *(const float *)call->beta : *(const double *)call->beta;
+        p->alpha = host_number(type, call->alpha, 0);
+        p->beta = host_number(type, call->beta, 0);
+        p->alpha_imag = number_is_complex(type) ? host_number(type, call->alpha, 1) : 0;
+        p->beta_imag = number_is_complex(type) ? host_number(type, call->beta, 1) : 0;
     }
     return NULL;
 }

@@ -117,7 +117,7 @@ static void read_threshold(void)
 static const char *obstacle_of(const struct host_product *p)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (p->m == 0 || p->n == 0 || p->k == 0 || p->alpha == 0)
+    if (p->m == 0 || p->n == 0 || p->k == 0 || (p->alpha == 0 && p->alpha_imag == 0))
         return "there is nothing to multiply";
     pthread_once(&once, read_threshold);
     double m = (double)p->m, n = (double)p->n, k = (double)p->k;
@@ -158,7 +158,7 @@ static shim_function serve(const struct blas_call *call, const void *caller)
     shim_count(why);
     if (!next && fault)
         shim_say(SHIM_WARNING, "a call to %cgemm was invalid, and did nothing: %s",
-                 product.type == GEMMLET_F32 ? 's' : 'd', fault);
+                 *(is_cblas ? call->routine->fortran : call->routine)->symbol.name, fault);
     else if (!next)
         host_multiply(&product);
     return next;
@@ -169,36 +169,42 @@ static shim_function serve(const struct blas_call *call, const void *caller)
 static int transpose_of(char letter)
 {
     int capital = letter & ~('a' - 'A');
-    return capital == 'N' ? CBLAS_NO_TRANS : capital == 'T' || capital == 'C' ? CBLAS_TRANS : 0;
+    return capital == 'N'   ? CBLAS_NO_TRANS
+           : capital == 'T' ? CBLAS_TRANS
+           : capital == 'C' ? CBLAS_CONJ_TRANS
+                            : 0;
 }
 
 #define OPERANDS m, n, k, alpha, a, lda, b, ldb, beta, c, ldc
-#define ADDRESSES &m, &n, &k, &alpha, a, &lda, b, &ldb, &beta, c, &ldc
+#define ADDRESSES(at) \
+    &m, &n, &k, at alpha, a, &lda, b, &ldb, at beta, c, &ldc // NOLINT(bugprone-macro-parentheses)
 
-/* A type's Fortran and CBLAS functions. */
-#define GEMMS(fortran, cblas, type, real)                                                         \
-    static struct blas_routine fortran##routine = {.symbol = {#fortran, NULL}, type};             \
-    GEMMLET_API void fortran(FORTRAN_PARAMETERS)                                                  \
-    {                                                                                             \
-        struct blas_call call = {&fortran##routine, CBLAS_COL_MAJOR, transpose_of(*trans_a),      \
-                                 transpose_of(*trans_b), OPERANDS};                               \
-        __typeof__(&(fortran)) next = (__typeof__(next))serve(&call, SHIM_CALLER);                \
-        if (next)                                                                                 \
-            next(trans_a, trans_b, OPERANDS, a_length, b_length);                                 \
-    }                                                                                             \
-    GEMMLET_API void cblas(CBLAS_PARAMETERS(real))                                                \
-    {                                                                                             \
-        static struct blas_routine routine = {.symbol = {#cblas, NULL}, type, &fortran##routine}; \
-        struct blas_call call = {&routine, (int)layout, (int)trans_a, (int)trans_b, ADDRESSES};   \
-        __typeof__(&(cblas)) next = (__typeof__(next))serve(&call, SHIM_CALLER);                  \
-        in_next_cblas = next;                                                                     \
-        if (next)                                                                                 \
-            next(layout, trans_a, trans_b, OPERANDS);                                             \
-        in_next_cblas = false;                                                                    \
+/* A type's Fortran and CBLAS functions. The second takes a `scalar`, whose address `at` gives. */
+#define GEMMS(fortran, cblas, type, scalar, at)                                                     \
+    static struct blas_routine fortran##routine = {.symbol = {#fortran, NULL}, type};               \
+    GEMMLET_API void fortran(FORTRAN_PARAMETERS)                                                    \
+    {                                                                                               \
+        struct blas_call call = {&fortran##routine, CBLAS_COL_MAJOR, transpose_of(*trans_a),        \
+                                 transpose_of(*trans_b), OPERANDS};                                 \
+        __typeof__(&(fortran)) next = (__typeof__(next))serve(&call, SHIM_CALLER);                  \
+        if (next)                                                                                   \
+            next(trans_a, trans_b, OPERANDS, a_length, b_length);                                   \
+    }                                                                                               \
+    GEMMLET_API void cblas(CBLAS_PARAMETERS(scalar))                                                \
+    {                                                                                               \
+        static struct blas_routine routine = {.symbol = {#cblas, NULL}, type, &fortran##routine};   \
+        struct blas_call call = {&routine, (int)layout, (int)trans_a, (int)trans_b, ADDRESSES(at)}; \
+        __typeof__(&(cblas)) next = (__typeof__(next))serve(&call, SHIM_CALLER);                    \
+        in_next_cblas = next;                                                                       \
+        if (next)                                                                                   \
+            next(layout, trans_a, trans_b, OPERANDS);                                               \
+        in_next_cblas = false;                                                                      \
     }
 
-GEMMS(sgemm_, cblas_sgemm, GEMMLET_F32, float)
-GEMMS(dgemm_, cblas_dgemm, GEMMLET_F64, double)
+GEMMS(sgemm_, cblas_sgemm, GEMMLET_F32, float, &)
+GEMMS(dgemm_, cblas_dgemm, GEMMLET_F64, double, &)
+GEMMS(cgemm_, cblas_cgemm, GEMMLET_CF32, const void *, )
+GEMMS(zgemm_, cblas_zgemm, GEMMLET_CF64, const void *, )
 
 void gemmlet_blas_counts(uint64_t *served, uint64_t *passed_on)
 {

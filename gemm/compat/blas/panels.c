@@ -28,7 +28,7 @@ enum {
     LINE_ALIGNMENT = 16,
     SLOT_ALIGNMENT = 256
 };
-_Static_assert(MOST_DEPTH * sizeof(double) <= CHUNK_BYTES, "a chunk holds at least one line");
+_Static_assert(2 * sizeof(double) * MOST_DEPTH <= CHUNK_BYTES, "a chunk holds at least one line");
 
 /* ---- Steps ---- */
 
@@ -170,19 +170,6 @@ static gemmlet_status send(struct arch_device *arch, struct queue queue, struct 
     return arch->driver->stream_sync(arch, queue.stream);
 }
 
-static void add_line(gemmlet_type type, void *restrict to, const void *restrict from, size_t bytes,
-                     double beta)
-{
-    if (beta == 0)
-        memcpy(to, from, bytes);
-    else if (type == GEMMLET_F32)
-        for (size_t i = 0; i < bytes / sizeof(float); i++)
-            ((float *)to)[i] = ((const float *)from)[i] + (float)beta * ((float *)to)[i];
-    else
-        for (size_t i = 0; i < bytes / sizeof(double); i++)
-            ((double *)to)[i] = ((const double *)from)[i] + beta * ((double *)to)[i];
-}
-
 static gemmlet_status fetch(struct run *run, struct queue queue, size_t index)
 {
     struct arch_device *arch = run->arch;
@@ -191,8 +178,8 @@ static gemmlet_status fetch(struct run *run, struct queue queue, size_t index)
                                       (size_t)(chunk.lines * chunk.gpu_ld)));
     TRY(arch->driver->stream_sync(arch, queue.stream));
     for (int64_t i = 0; i < chunk.lines; i++)
-        add_line(run->product->type, chunk.host + i * chunk.host_ld, queue.pinned + i * chunk.gpu_ld,
-                 (size_t)chunk.line_bytes, run->moving.product.beta);
+        host_add(&run->moving.product, chunk.host + i * chunk.host_ld, queue.pinned + i * chunk.gpu_ld,
+                 (size_t)run->moving.product.m);
     run->arrived[index] = true;
     return GEMMLET_OK;
 }
@@ -253,7 +240,9 @@ static gemmlet_status launch(struct run *run, const struct step *step, struct qu
     int64_t size = (int64_t)gemmlet_type_size(p->type);
     gemmlet_layout layouts[] = {[false] = GEMMLET_COL_MAJOR, [true] = GEMMLET_ROW_MAJOR};
     TRY(open_queue(run->arch, queue, false));
-    gemmlet_args args = {.m = p->m, .n = p->n, .k = p->k, .stream = queue->stream};
+    gemmlet_args args = {
+        .m = p->m, .n = p->n, .k = p->k, .stream = queue->stream, .alpha_imag = p->alpha_imag};
+    args.flags = (p->a.conjugated ? GEMMLET_CONJUGATE_A : 0) | (p->b.conjugated ? GEMMLET_CONJUGATE_B : 0);
     args.a = (gemmlet_input){a->gpu, p->type, layouts[p->a.transposed], a->gpu_ld / size, 0};
     args.b = (gemmlet_input){b->gpu, p->type, layouts[p->b.transposed], b->gpu_ld / size, 0};
     args.c = (gemmlet_output){c->gpu, p->type, GEMMLET_COL_MAJOR, c->gpu_ld / size, 0};

@@ -30,6 +30,8 @@ enum {
     CUDA_F64 = 1,
     CUDA_F16 = 2,
     CUDA_I8 = 3,
+    CUDA_CF32 = 4,
+    CUDA_CF64 = 5,
     CUDA_I32 = 10,
     CUDA_BF16 = 14,
     CUDA_E4M3 = 28,
@@ -101,6 +103,7 @@ struct cublas_call {
     int compute, algorithm;
     gemmlet_args args; /* its sizes, matrices and flags; a type or layout that is not known is 0 */
 
+    gemmlet_type scalar;          /* of alpha and beta, if the call fixes it; else 0 */
     bool is_light;                /* it is cuBLASLt's: C is the addend, and D is the product's C */
     bool accumulates_fast;        /* FP8's sums need not be promoted */
     const char *fault, *obstacle; /* why its descriptors are invalid, or ask for what gemmlet lacks */
@@ -115,12 +118,22 @@ static inline bool cublas_is_fp8(gemmlet_type type)
     return arch_type_is_fp8((enum arch_type)type);
 }
 
+static inline uint32_t cublas_conjugates(int op_a, int op_b)
+{
+    return (op_a == CUBLAS_OP_C ? GEMMLET_CONJUGATE_A : 0) | (op_b == CUBLAS_OP_C ? GEMMLET_CONJUGATE_B : 0);
+}
+
 /* Strides that cuBLAS takes, and one batch of gemmlet's does not. */
 bool cublas_has_odd_strides(const struct cublas_call *call);
 
 /* Sets the precision and invariance of a call that gemmlet may serve. For any other it gives the status where
  * there is no cuBLAS to pass it on to, and says why. */
 cublas_status cublas_check(struct cublas_call *call, const char **why);
+
+/* ---- speed.c ---- */
+
+/* NULL, or why the real cuBLAS would be faster at a valid call whose precision is set. */
+const char *cublas_loss(const struct cublas_call *call);
 
 /* ---- product.c ---- */
 

@@ -1,4 +1,4 @@
-/* cuBLAS's 26 real GEMM calls. Each gathers its arguments, and passes them on unchanged if gemmlet does not
+/* cuBLAS's 40 GEMM calls. Each gathers its arguments, and passes them on unchanged if gemmlet does not
  * serve them. Pointers to numbers are all `void *` here, and enums are all `int`. */
 #include "gemm/compat/cublas/cublas.h"
 
@@ -17,8 +17,8 @@ static gemmlet_layout layout_of(int op)
     const void *x, TYPES(int x##_type, ) integer ld##x STRIDES(, long long x##_stride)
 #define WORDS(x, TYPES, STRIDES) x, TYPES(x##_type, ) ld##x STRIDES(, x##_stride)
 
-/* `own_type` and `own_compute` hold where the call has no parameter for them. A batch without strides is one
- * of pointer arrays. */
+/* `own_type` and `own_compute` hold where the call has no parameter for them, and the first is that of the
+ * scalars. A batch without strides is one of pointer arrays. */
 #define GEMM(name, integer, TYPES, STRIDES, COUNT, COMPUTE, own_type, own_compute)                           \
     GEMMLET_API cublas_status name(                                                                          \
         void *handle, int op_a, int op_b, integer m, integer n, integer k, const void *alpha,                \
@@ -36,6 +36,8 @@ static gemmlet_layout layout_of(int op)
         STRIDES(args->a.stride = a_stride, args->b.stride = b_stride, args->c.stride = c_stride,             \
                 args->flags = 0);                                                                            \
         COMPUTE(call.compute = compute, call.algorithm = algorithm);                                         \
+        args->flags |= cublas_conjugates(op_a, op_b);                                                        \
+        call.scalar = cublas_type(own_type);                                                                 \
         cublas_status status = cublas_serve(&call);                                                          \
         if (status != PASS_ON)                                                                               \
             return status;                                                                                   \
@@ -50,13 +52,20 @@ static gemmlet_layout layout_of(int op)
 TWINS(cublasHgemm, LACKS, LACKS, LACKS, LACKS, CUDA_F16, COMPUTE_16F)
 TWINS(cublasSgemm_v2, LACKS, LACKS, LACKS, LACKS, CUDA_F32, COMPUTE_32F)
 TWINS(cublasDgemm_v2, LACKS, LACKS, LACKS, LACKS, CUDA_F64, COMPUTE_64F)
+TWINS(cublasCgemm_v2, LACKS, LACKS, LACKS, LACKS, CUDA_CF32, COMPUTE_32F)
+TWINS(cublasZgemm_v2, LACKS, LACKS, LACKS, LACKS, CUDA_CF64, COMPUTE_64F)
 TWINS(cublasHgemmBatched, LACKS, LACKS, HAS, LACKS, CUDA_F16, COMPUTE_16F)
 TWINS(cublasSgemmBatched, LACKS, LACKS, HAS, LACKS, CUDA_F32, COMPUTE_32F)
 TWINS(cublasDgemmBatched, LACKS, LACKS, HAS, LACKS, CUDA_F64, COMPUTE_64F)
+TWINS(cublasCgemmBatched, LACKS, LACKS, HAS, LACKS, CUDA_CF32, COMPUTE_32F)
+TWINS(cublasZgemmBatched, LACKS, LACKS, HAS, LACKS, CUDA_CF64, COMPUTE_64F)
 TWINS(cublasHgemmStridedBatched, LACKS, HAS, HAS, LACKS, CUDA_F16, COMPUTE_16F)
 TWINS(cublasSgemmStridedBatched, LACKS, HAS, HAS, LACKS, CUDA_F32, COMPUTE_32F)
 TWINS(cublasDgemmStridedBatched, LACKS, HAS, HAS, LACKS, CUDA_F64, COMPUTE_64F)
-TWINS(cublasSgemmEx, HAS, LACKS, LACKS, LACKS, 0, COMPUTE_32F)
-TWINS(cublasGemmEx, HAS, LACKS, LACKS, HAS, 0, 0)
-TWINS(cublasGemmBatchedEx, HAS, LACKS, HAS, HAS, 0, 0)
-TWINS(cublasGemmStridedBatchedEx, HAS, HAS, HAS, HAS, 0, 0)
+TWINS(cublasCgemmStridedBatched, LACKS, HAS, HAS, LACKS, CUDA_CF32, COMPUTE_32F)
+TWINS(cublasZgemmStridedBatched, LACKS, HAS, HAS, LACKS, CUDA_CF64, COMPUTE_64F)
+TWINS(cublasSgemmEx, HAS, LACKS, LACKS, LACKS, CUDA_F32, COMPUTE_32F)
+TWINS(cublasCgemmEx, HAS, LACKS, LACKS, LACKS, CUDA_CF32, COMPUTE_32F)
+TWINS(cublasGemmEx, HAS, LACKS, LACKS, HAS, -1, 0)
+TWINS(cublasGemmBatchedEx, HAS, LACKS, HAS, HAS, -1, 0)
+TWINS(cublasGemmStridedBatchedEx, HAS, HAS, HAS, HAS, -1, 0)

@@ -1,4 +1,5 @@
 /* From a call of cuBLAS's or cuBLASLt's to a product of gemmlet's, and back to a status. */
+#include "core/number.h"
 #include "core/status.h"
 #include "gemm/compat/cublas/cublas.h"
 
@@ -88,25 +89,28 @@ static void take_settings(struct cublas_call *call)
     args->sm_limit = call->state.sm_target;
 }
 
-/* Sets `beta` if that is on the host. */
-static gemmlet_status multiply(struct cublas_call *call, double *beta)
+/* Sets `beta`'s two parts if that is on the host. */
+static gemmlet_status multiply(struct cublas_call *call, double beta[2])
 {
     gemmlet_args *args = &call->args;
-    double alpha = 0;
+    gemmlet_type type = cublas_scalar_type(call), wide = number_is_complex(type) ? GEMMLET_CF64 : GEMMLET_F64;
+    double alpha[2] = {0};
     if (call->state.pointer_mode == CUBLAS_POINTERS_ON_HOST) {
-        TRY(gemmlet_convert(&alpha, GEMMLET_F64, call->alpha, cublas_scalar_type(call), 1));
-        TRY(gemmlet_convert(beta, GEMMLET_F64, call->beta, cublas_scalar_type(call), 1));
-    } else if (cublas_scalar_type(call) == GEMMLET_F16) {
+        TRY(gemmlet_convert(alpha, wide, call->alpha, type, 1));
+        TRY(gemmlet_convert(beta, wide, call->beta, type, 1));
+        args->alpha_imag = alpha[1];
+        args->beta_imag = beta[1];
+    } else if (type == GEMMLET_F16) {
         return enqueue_with_device_halves(call);
     } else {
         args->device_alpha = call->alpha;
         args->device_beta = has_no_c(call) ? NULL : call->beta;
     }
-    return enqueue(call, alpha, *beta);
+    return enqueue(call, alpha[0], beta[0]);
 }
 
 /* cuBLASLt's callers often give it little workspace, so the device's own scratch memory is tried first. */
-static gemmlet_status multiply_with_room(struct cublas_call *call, double *beta)
+static gemmlet_status multiply_with_room(struct cublas_call *call, double beta[2])
 {
     take_settings(call);
     if (call->is_light && call->args.workspace_size < AMPLE_WORKSPACE) {
@@ -133,7 +137,8 @@ static bool may_start_again(struct cublas_call *call, double beta)
     if (!call->is_light)
         args->addend =
             (gemmlet_input){args->c.data, args->c.type, args->c.layout, args->c.ld, args->c.stride};
-    return (beta == 0 && call->state.pointer_mode == CUBLAS_POINTERS_ON_HOST && !args->derivative_at.type) ||
+    return (beta == 0 && args->beta_imag == 0 && call->state.pointer_mode == CUBLAS_POINTERS_ON_HOST &&
+            !args->derivative_at.type) ||
            (!cublas_has_odd_strides(call) &&
             gemmlet_chosen_config(call->state.device, call->count, args, config) != GEMMLET_OK);
 }
@@ -150,18 +155,18 @@ static cublas_status status_of(gemmlet_status status)
 cublas_status cublas_serve(struct cublas_call *call)
 {
     const char *why;
-    double beta = 0;
+    double beta[2] = {0};
     cublas_status status = cublas_check(call, &why);
     if (status == CUBLAS_SUCCESS && call->args.m > 0 && call->args.n > 0 && call->count > 0) {
         bool has_scalars = call->alpha && call->beta;
-        status = has_scalars ? status_of(multiply_with_room(call, &beta)) : CUBLAS_INVALID_VALUE;
+        status = has_scalars ? status_of(multiply_with_room(call, beta)) : CUBLAS_INVALID_VALUE;
         why = has_scalars ? gemmlet_last_error() : "alpha or beta is NULL";
     }
     shim_count(status == CUBLAS_SUCCESS ? NULL : why);
     if (status == CUBLAS_EXECUTION_FAILED)
         shim_say(SHIM_WARNING, "a product failed: %s", why);
     bool passes_on = status != CUBLAS_SUCCESS && call->state.real &&
-                     (status != CUBLAS_EXECUTION_FAILED || may_start_again(call, beta));
+                     (status != CUBLAS_EXECUTION_FAILED || may_start_again(call, beta[0]));
     return passes_on ? PASS_ON : status;
 }
 

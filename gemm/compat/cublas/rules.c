@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "core/arithmetic.h"
+#include "core/number.h"
 #include "gemm/compat/cublas/cublas.h"
 
 /* ---- Types and precision ---- */
 
 /* What cuBLAS may do in place of plain f32 or f64 arithmetic, each many times as fast. */
-enum shortcut { NO_SHORTCUT, TF32_INPUTS, HALF_INPUTS, OTHER_SHORTCUT };
+enum shortcut { NO_SHORTCUT, TF32_INPUTS, HALF_INPUTS, EMULATED_F32, OTHER_SHORTCUT };
 
 static const struct compute_type {
     gemmlet_type scalar; /* of alpha and beta; 0 for a number that is not known */
@@ -26,7 +27,7 @@ static const struct compute_type {
     [74] = {GEMMLET_F32, HALF_INPUTS},    /* 32F_FAST_16F */
     [75] = {GEMMLET_F32, HALF_INPUTS},    /* 32F_FAST_16BF */
     [77] = {GEMMLET_F32, TF32_INPUTS},    /* 32F_FAST_TF32 */
-    [78] = {GEMMLET_F32, OTHER_SHORTCUT}, /* 32F_EMULATED_16BFX9 */
+    [78] = {GEMMLET_F32, EMULATED_F32},   /* 32F_EMULATED_16BFX9 */
     [79] = {GEMMLET_F64, OTHER_SHORTCUT}, /* 64F_EMULATED_FIXEDPOINT */
 };
 
@@ -35,23 +36,25 @@ gemmlet_type cublas_type(int cuda_type)
     static const gemmlet_type types[UINT8_MAX + 1] = {[CUDA_F16] = GEMMLET_F16,   [CUDA_BF16] = GEMMLET_BF16,
                                                       [CUDA_F32] = GEMMLET_F32,   [CUDA_F64] = GEMMLET_F64,
                                                       [CUDA_I8] = GEMMLET_I8,     [CUDA_I32] = GEMMLET_I32,
-                                                      [CUDA_E4M3] = GEMMLET_E4M3, [CUDA_E5M2] = GEMMLET_E5M2};
+                                                      [CUDA_E4M3] = GEMMLET_E4M3, [CUDA_E5M2] = GEMMLET_E5M2,
+                                                      [CUDA_CF32] = GEMMLET_CF32, [CUDA_CF64] = GEMMLET_CF64};
     return types[min64((unsigned)cuda_type, UINT8_MAX)];
 }
 
 gemmlet_type cublas_scalar_type(const struct cublas_call *call)
 {
-    return compute_types[min64((unsigned)call->compute, UINT8_MAX)].scalar;
+    gemmlet_type real = compute_types[min64((unsigned)call->compute, UINT8_MAX)].scalar;
+    return real == number_part_type(call->args.c.type) ? call->args.c.type : real;
 }
 
-/* cuBLAS's real combinations. Only cuBLASLt has FP8, whose formats it mixes. */
+/* cuBLAS's combinations. Only cuBLASLt has FP8, whose formats it mixes. */
 static bool types_go_together(const struct cublas_call *call)
 {
     gemmlet_type in = call->args.a.type, out = call->args.c.type, scalar = cublas_scalar_type(call);
     if (cublas_is_fp8(in) && cublas_is_fp8(call->args.b.type))
         return call->is_light && call->compute == COMPUTE_32F &&
                (out == GEMMLET_F16 || out == GEMMLET_BF16 || out == GEMMLET_F32);
-    if (in != call->args.b.type || !scalar)
+    if (in != call->args.b.type || !scalar || (call->scalar && call->scalar != scalar))
         return false;
     if (scalar == GEMMLET_I32)
         return in == GEMMLET_I8 && out == GEMMLET_I32;
@@ -60,8 +63,8 @@ static bool types_go_together(const struct cublas_call *call)
     return out == scalar && (in == scalar || (scalar == GEMMLET_F32 && in == GEMMLET_I8));
 }
 
-static bool tf32_is_off, may_shorten_f32, may_shorten_f64; /* by cuBLAS's own variables */
-static bool serves_all, splits_f32, is_invariant;          /* by ours */
+static bool tf32_is_off, tf32_is_on, emulates_f32, may_shorten_f64; /* by cuBLAS's own variables */
+static bool serves_all, splits_f32, is_invariant;                   /* by ours */
 
 /* Whether a variable with two values has the one that is not its default. */
 static bool asks_for(const char *name, const char *choice, const char *usual)
@@ -78,7 +81,8 @@ static void read_variables(void)
 {
     const char *tf32 = getenv("NVIDIA_TF32_OVERRIDE");
     tf32_is_off = tf32 && strcmp(tf32, "0") == 0;
-    may_shorten_f32 = shim_is_on("CUBLAS_EMULATE_SINGLE_PRECISION") || shim_is_on("NVIDIA_TF32_OVERRIDE");
+    tf32_is_on = shim_is_on("NVIDIA_TF32_OVERRIDE");
+    emulates_f32 = shim_is_on("CUBLAS_EMULATE_SINGLE_PRECISION");
     may_shorten_f64 = shim_is_on("CUBLAS_EMULATE_DOUBLE_PRECISION");
     serves_all = asks_for("GEMMLET_SERVE", "all", "measured");
     splits_f32 = asks_for("GEMMLET_F32", "split", "full");
@@ -91,16 +95,18 @@ static enum shortcut shortcut_of(const struct cublas_call *call)
 {
     static const enum shortcut of_kind[CUBLAS_MATH_KIND + 1] = {[CUBLAS_MATH_TENSOR_OP] = HALF_INPUTS,
                                                                 [CUBLAS_MATH_TF32] = TF32_INPUTS,
-                                                                [CUBLAS_MATH_BF16X9] = OTHER_SHORTCUT};
+                                                                [CUBLAS_MATH_BF16X9] = EMULATED_F32};
     int mode = call->state.math_mode, kind = mode & CUBLAS_MATH_KIND;
     if (call->compute == COMPUTE_64F)
         return may_shorten_f64 || mode & CUBLAS_MATH_FIXED_POINT ? OTHER_SHORTCUT : NO_SHORTCUT;
-    if (call->args.a.type != GEMMLET_F32 && call->args.a.type != GEMMLET_F64)
+    if (gemmlet_type_size(call->args.a.type) < 4)
         return NO_SHORTCUT;
     bool plain = call->compute == COMPUTE_32F;
     enum shortcut shortcut = plain ? of_kind[kind] : compute_types[call->compute].shortcut;
     if (shortcut == NO_SHORTCUT || (shortcut == TF32_INPUTS && tf32_is_off))
-        return plain && may_shorten_f32 ? OTHER_SHORTCUT : NO_SHORTCUT;
+        return plain && tf32_is_on ? OTHER_SHORTCUT : plain && emulates_f32 ? EMULATED_F32 : NO_SHORTCUT;
+    if (shortcut == EMULATED_F32)
+        return shortcut;
     bool allows_tf32 = !tf32_is_off && kind != CUBLAS_MATH_PEDANTIC;
     return shortcut != OTHER_SHORTCUT && allows_tf32 ? TF32_INPUTS : OTHER_SHORTCUT;
 }
@@ -111,8 +117,10 @@ static gemmlet_precision precision_of(const struct cublas_call *call)
         return GEMMLET_PRECISION_TF32;
     bool pedantic = call->compute == COMPUTE_32F_PEDANTIC ||
                     (call->state.math_mode & CUBLAS_MATH_KIND) == CUBLAS_MATH_PEDANTIC;
-    return splits_f32 && call->args.a.type == GEMMLET_F32 && !pedantic ? GEMMLET_PRECISION_SPLIT
-                                                                       : GEMMLET_PRECISION_FULL;
+    bool may_split = splits_f32 || shortcut_of(call) == EMULATED_F32;
+    return may_split && number_part_type(call->args.a.type) == GEMMLET_F32 && !pedantic
+               ? GEMMLET_PRECISION_SPLIT
+               : GEMMLET_PRECISION_FULL;
 }
 
 /* ---- Checks ---- */
@@ -150,11 +158,10 @@ bool cublas_has_odd_strides(const struct cublas_call *call)
            (a < 0 || b < 0 || c < 0 || (a == 0 && b == 0));
 }
 
-/* NULL, or why gemmlet cannot give what a valid call asks for, or the real cuBLAS would be faster. */
-static const char *obstacle_of(const struct cublas_call *call)
+/* NULL, or why gemmlet cannot give what a valid call asks for, or the real cuBLAS would be faster. Sets the
+ * precision. */
+static const char *obstacle_of(struct cublas_call *call)
 {
-    /* The targets on which gemmlet has been measured to win. A newer GPU runs an older target's PTX. */
-    static const bool wins_on[ARCH_TARGET_COUNT] = {[ARCH_SM_90A] = true};
     gemmlet_type in = call->args.a.type;
     bool pedantic = (call->state.math_mode & CUBLAS_MATH_KIND) == CUBLAS_MATH_PEDANTIC;
     if (call->obstacle)
@@ -164,17 +171,14 @@ static const char *obstacle_of(const struct cublas_call *call)
     if (gemmlet_type_size(in) == 2 &&
         (call->compute == COMPUTE_32F_PEDANTIC || (call->compute == COMPUTE_32F && pedantic)))
         return "pedantic f32 accumulation of 16-bit inputs rules out tensor cores";
+    call->args.precision = precision_of(call);
     if (!call->state.real || is_invariant)
         return NULL;
-    if (!serves_all && !wins_on[call->state.device->target])
-        return "gemmlet has not been measured to win on this GPU; GEMMLET_SERVE=all serves on any";
     if (cublas_has_odd_strides(call))
         return "these strides would take a launch for each entry";
-    if (shortcut_of(call) == OTHER_SHORTCUT && precision_of(call) == GEMMLET_PRECISION_FULL)
+    if (shortcut_of(call) == OTHER_SHORTCUT && call->args.precision == GEMMLET_PRECISION_FULL)
         return "cuBLAS may use tensor cores for this call, where gemmlet would compute in full precision";
-    if (call->accumulates_fast && cublas_is_fp8(in) && !serves_all)
-        return "cuBLASLt may accumulate FP8 fast, where gemmlet would keep f32's precision";
-    return NULL;
+    return serves_all ? NULL : cublas_loss(call);
 }
 
 cublas_status cublas_check(struct cublas_call *call, const char **why)
@@ -188,7 +192,6 @@ cublas_status cublas_check(struct cublas_call *call, const char **why)
     *why = fault ? fault : obstacle_of(call);
     if (*why)
         return fault ? CUBLAS_INVALID_VALUE : CUBLAS_NOT_SUPPORTED;
-    call->args.precision = precision_of(call);
     call->args.flags |= is_invariant ? GEMMLET_BATCH_INVARIANT : 0;
     return CUBLAS_SUCCESS;
 }

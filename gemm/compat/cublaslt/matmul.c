@@ -34,6 +34,7 @@ static void take_matrices(struct cublas_call *call, const struct lt_product *pro
     args->n = d->cols;
     args->k = sides[A][1];
     args->flags = d->batch_mode == LT_BATCH_POINTERS ? GEMMLET_POINTER_ARRAYS : 0;
+    args->flags |= cublas_conjugates(product->op_a, product->op_b);
     call->count = d->count;
     if (sides[A][0] != args->m || sides[B][0] != args->k || sides[B][1] != args->n ||
         sides[C][0] != args->m || sides[C][1] != args->n)
@@ -82,7 +83,8 @@ static void take_epilogue(struct cublas_call *call, const struct lt_product *pro
     if (product->epilogue != LT_BIAS && rest != LT_RELU && (rest & ~LT_AUX) != LT_GELU &&
         product->epilogue != (LT_DGELU | LT_AUX))
         call->obstacle = "gemmlet has no bias gradients, and no masks for ReLU";
-    if (args->c.layout != GEMMLET_COL_MAJOR || args->a.type == GEMMLET_I8 || args->flags)
+    if (args->c.layout != GEMMLET_COL_MAJOR || args->a.type == GEMMLET_I8 ||
+        (args->flags & GEMMLET_POINTER_ARRAYS))
         call->obstacle = "an epilogue needs a D in column order, no integers, and no arrays of pointers";
 
     gemmlet_type usual =

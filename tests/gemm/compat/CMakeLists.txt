@@ -71,7 +71,7 @@ else()
 endif()
 
 find_path(GEMMLET_BLAS_TESTERS xblat3d PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas)
-foreach(type s d)
+foreach(type s d c z)
     foreach(interface fortran c)
         script_test(testers.${type}.${interface} blas_testers ${blas} ${GEMMLET_BLAS_TESTERS} ${type} ${interface})
     endforeach()
@@ -133,6 +133,9 @@ compat_program(test_cublaslt EXECUTABLE SOURCES test_cublaslt.c cublaslt_case.c
                LIBRARIES gemmlet_cublas ${CMOCKA_LIBRARY})
 gemmlet_test(compat.cublaslt COMMAND test_cublaslt alone DEVICE emu LABELS sanitize)
 gemmlet_test(compat.cublaslt.alone COMMAND test_cublaslt alone DEVICE cuda:0 LABELS gpu)
+compat_program(test_complex EXECUTABLE SOURCES test_complex.c LIBRARIES gemmlet_cublas ${CMOCKA_LIBRARY})
+gemmlet_test(compat.complex COMMAND test_complex DEVICE emu LABELS sanitize)
+gemmlet_test(compat.complex.alone COMMAND test_complex DEVICE cuda:0 LABELS gpu)
 find_library(GEMMLET_CUBLASLT cublasLt HINTS ${CUBLAS_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib)
 if(NOT GEMMLET_CUBLASLT OR GEMMLET_SANITIZE)
     skipped_test(cublaslt.double "cuBLASLt, and a build without sanitizers")
@@ -142,6 +145,10 @@ gemmlet_test(compat.cublaslt.front DEVICE cuda:0 LABELS gpu
              COMMAND env GEMMLET_SERVE=all LD_PRELOAD=${cublas}:${GEMMLET_CUBLASLT} $<TARGET_FILE:test_cublaslt> front)
 gemmlet_test(compat.cublaslt.real DEVICE cuda:0 LABELS gpu
              COMMAND env LD_PRELOAD=${GEMMLET_CUBLASLT} $<TARGET_FILE:test_cublaslt> real)
+if(GEMMLET_CUBLAS)
+    gemmlet_test(compat.complex.real DEVICE cuda:0 LABELS gpu
+                 COMMAND env LD_PRELOAD=${GEMMLET_CUBLAS}:${GEMMLET_CUBLASLT} $<TARGET_FILE:test_complex> real)
+endif()
 compat_program(cublaslt_double MODULE SOURCES cublaslt_double.c)
 compat_program(cublaslt_descriptors EXECUTABLE SOURCES cublaslt_descriptors.c LIBRARIES gemmlet_cublas)
 script_test(cublaslt.double cublaslt_front ${cublas} ${GEMMLET_CUBLASLT} $<TARGET_FILE:cublaslt_double>

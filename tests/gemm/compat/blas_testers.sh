@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The reference BLAS's own testers, on GEMM alone, with gemmlet preloaded and serving every product.
-# Usage: blas_testers.sh LIBRARY FOLDER s|d fortran|c, where FOLDER has the testers and the reference BLAS.
+# Usage: blas_testers.sh LIBRARY FOLDER s|d|c|z fortran|c, where FOLDER has the testers and the reference BLAS.
 # shellcheck source=tests/gemm/compat/common.sh
 source "$(dirname "$0")/common.sh"
 library=$1 folder=$2 type=$3

@@ -7,11 +7,17 @@ source "$(dirname "$0")/common.sh"
 
 printf 'gemmlet tuning 1\nend\n' >empty.tuning
 run LD_PRELOAD="$1" GEMMLET_VERBOSE=1 GEMMLET_LOG=log.csv GEMMLET_TUNING=empty.tuning "$2" "$3"
-has '^gemmlet_cublas: served 2 calls, passed on 6$'
+has '^gemmlet_cublas: served 9 calls, passed on 12$'
 has '^gemmlet_cublas: not serving a call: .*overlap'
 has 'empty.tuning has 0 usable entries'
 has '^f32,f32,..,1,1,1,1,' log.csv
+has '^split,f32,' log.csv
+has '^csplit,cf32,' log.csv
 lacks 'no GEMM call arrived'
+for switch in GEMMLET_SERVE=all GEMMLET_BATCH_INVARIANT=1; do
+    run LD_PRELOAD="$1" GEMMLET_VERBOSE=1 $switch "$2" "$3"
+    lacks 'cuBLAS is faster'
+done
 
 preloaded=(LD_PRELOAD="$1" GEMMLET_VERBOSE=1 "$2")
 run GEMMLET_DEVICE=emu:sm_80 "${preloaded[@]}" "$4" "$5" "$4"

@@ -37,7 +37,7 @@ static struct host_matrix matrix_of(gemmlet_type type, int64_t rows, int64_t col
                 ((double *)data)[at] = value;
         }
     }
-    return (struct host_matrix){data, ld, transposed};
+    return (struct host_matrix){data, ld, transposed, false};
 }
 
 struct host_product host_case(gemmlet_type type, int64_t m, int64_t n, int64_t k, int transposes, double beta)

@@ -28,6 +28,9 @@ static inline int small_number(uint64_t seed, int64_t index)
     return (int)(random_at(random_at(seed, (uint64_t)index), 1) % 5) - 2;
 }
 
+/* CMPLX, which glibc hides from clang. It is for finite parts, and needs <complex.h>. */
+#define COMPLEX_OF(re, im) ((double)(re) + (double)(im) * I)
+
 struct counts {
     uint64_t served, passed_on;
 };

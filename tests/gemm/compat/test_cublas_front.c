@@ -1,5 +1,6 @@
 /* libgemmlet_cublas preloaded in front of a double of cuBLAS, on the emulator. Like PyTorch, this is a
  * plug-in that was linked to cuBLAS alone, and asks for its symbols by their version. */
+#include <stdlib.h>
 
 #include "gemm/module/device.h"
 #include "gemmlet_compat.h"
@@ -76,13 +77,70 @@ static void the_rest_is_passed_on_unchanged(void **state)
     assert_calls(0, 4);
 }
 
+struct kind {
+    const char *name;
+    cudaDataType type;
+    cublasComputeType_t compute;
+    cublasMath_t math;
+    cublasOperation_t op_a;
+    int m, n, k;
+    bool served;
+};
+
+/* Matrices of zeros, each as tight as it can be. */
+static bool is_served(const struct kind *kind)
+{
+    static const double zeros[2 * 520 * 256];
+    const void *one =
+        kind->type == CUDA_R_64F || kind->type == CUDA_C_64F ? (void *)(double[]){1, 0} : (float[]){1, 0};
+    char *a = NULL;
+    assert_ok(gemmlet_alloc(device, 3 * sizeof zeros, (void **)&a));
+    char *b = a + sizeof zeros, *c = b + sizeof zeros;
+    for (char *matrix = a; matrix <= c; matrix += sizeof zeros)
+        assert_ok(gemmlet_upload(device, matrix, zeros, sizeof zeros));
+    assert_int_equal(cublasSetMathMode(handle, kind->math), CUBLAS_STATUS_SUCCESS);
+    cublasStatus_t status = cublasGemmStridedBatchedEx_64(
+        handle, kind->op_a, CUBLAS_OP_N, kind->m, kind->n, kind->k, one, a, kind->type,
+        kind->op_a ? kind->k : kind->m, 0, b, kind->type, kind->k, 0, zeros, c, kind->type, kind->m, 0, 1,
+        kind->compute, CUBLAS_GEMM_DEFAULT);
+    gemmlet_free(device, a);
+    assert_true(status == CUBLAS_STATUS_SUCCESS || status == DOUBLE_STATUS);
+    assert_calls(status == CUBLAS_STATUS_SUCCESS, status == DOUBLE_STATUS);
+    return status == CUBLAS_STATUS_SUCCESS;
+}
+
+static void kinds_that_lose_are_left_to_cublas(void **state)
+{
+    (void)state;
+#define PLAIN(compute) CUBLAS_COMPUTE_##compute, CUBLAS_DEFAULT_MATH
+#define EMULATED CUBLAS_COMPUTE_32F, CUBLAS_FP32_EMULATED_BF16X9_MATH
+    static const struct kind kinds[] = {
+        {"bf16", CUDA_R_16BF, PLAIN(32F), CUBLAS_OP_N, 264, 64, 64, true},
+        {"tiny f32", CUDA_R_32F, PLAIN(32F), CUBLAS_OP_N, 16, 16, 16, true},
+        {"f32", CUDA_R_32F, PLAIN(32F), CUBLAS_OP_N, 264, 64, 64, false},
+        {"f64", CUDA_R_64F, PLAIN(64F), CUBLAS_OP_N, 264, 64, 64, false},
+        {"complex", CUDA_C_64F, PLAIN(64F), CUBLAS_OP_N, 8, 8, 8, false},
+        {"K-major TF32", CUDA_R_32F, PLAIN(32F_FAST_TF32), CUBLAS_OP_T, 264, 64, 64, true},
+        {"transposed TF32", CUDA_R_32F, PLAIN(32F_FAST_TF32), CUBLAS_OP_N, 264, 64, 64, false},
+        {"misaligned TF32", CUDA_R_32F, PLAIN(32F_FAST_TF32), CUBLAS_OP_N, 265, 64, 64, true},
+        {"deep TF32", CUDA_R_32F, PLAIN(32F_FAST_TF32), CUBLAS_OP_T, 16, 16, 4096, false},
+        {"emulation by the math mode", CUDA_R_32F, EMULATED, CUBLAS_OP_N, 512, 256, 256, true},
+        {"emulation by the compute type", CUDA_R_32F, PLAIN(32F_EMULATED_16BFX9), CUBLAS_OP_N, 512, 256, 256,
+         true},
+        {"complex emulation", CUDA_C_32F, EMULATED, CUBLAS_OP_N, 256, 256, 128, true},
+        {"emulation too shallow to split", CUDA_R_32F, EMULATED, CUBLAS_OP_N, 264, 64, 32, false}};
+    bool serves_all = getenv("GEMMLET_SERVE") || getenv("GEMMLET_BATCH_INVARIANT");
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (!(serves_all && kinds[i].served) && is_served(&kinds[i]) != (kinds[i].served || serves_all))
+            fail_msg("%s went to the wrong library", kinds[i].name);
+}
+
 /* gemmlet would take many times as long, in full precision. */
 static void a_shortcut_that_gemmlet_lacks_is_left_to_cublas(void **state)
 {
     (void)state;
-    assert_int_equal(cublasSetMathMode(handle, CUBLAS_FP32_EMULATED_BF16X9_MATH), CUBLAS_STATUS_SUCCESS);
-    assert_int_equal(multiply(handle, memory + 2, 1), DOUBLE_STATUS);
-    assert_calls(0, 1);
+    struct kind f64 = {"", CUDA_R_64F, PLAIN(64F_EMULATED_FIXEDPOINT), CUBLAS_OP_N, 1, 1, 1, false};
+    assert_int_equal(is_served(&f64), getenv("GEMMLET_BATCH_INVARIANT") != NULL);
 }
 
 static void settings_reach_the_real_handle(void **state)
@@ -131,6 +189,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_product_is_served),
         TEST(the_rest_is_passed_on_unchanged),
+        TEST(kinds_that_lose_are_left_to_cublas),
         TEST(a_shortcut_that_gemmlet_lacks_is_left_to_cublas),
         TEST(settings_reach_the_real_handle),
         TEST(a_stream_that_was_set_out_of_sight_is_used),

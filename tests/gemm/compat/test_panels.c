@@ -1,4 +1,5 @@
 /* The panel pipeline on $GEMMLET_DEVICE: every way of cutting a product, and a GPU that fails part-way. */
+#include <complex.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -155,6 +156,38 @@ static void memory_is_kept_until_more_is_needed(void **state)
     panels_release(&panels);
 }
 
+static void complex_products_are_cut_and_finished_by_the_host(void **state)
+{
+    (void)state;
+    enum { SIDE = 30, NUMBERS = 2 * SIDE * SIDE };
+    static double a[NUMBERS], b[NUMBERS], c[NUMBERS];
+    for (int failing = 0; failing < 40; failing += 7) {
+        for (int i = 0; i < NUMBERS; i++)
+            a[i] = small_number(1, i), b[i] = small_number(2, i), c[i] = small_number(3, i);
+        struct host_product product = {GEMMLET_CF64,
+                                       SIDE,
+                                       SIDE,
+                                       SIDE,
+                                       2,
+                                       0,
+                                       {(char *)a, SIDE, true, true},
+                                       {(char *)b, SIDE, false, false},
+                                       {(char *)c, SIDE, false, false},
+                                       .alpha_imag = 1,
+                                       .beta_imag = -3};
+        struct panels panels = {.device = device, .memory_limit = PANELS_LEAST_MEMORY};
+        calls_until_failure = failing;
+        assert_int_equal(panels_multiply(&panels, &product), failing ? GEMMLET_ERROR_DRIVER : GEMMLET_OK);
+        panels_release(&panels);
+        for (int at = 0; at < NUMBERS; at += 2) {
+            double complex sum = 0, old = COMPLEX_OF(small_number(3, at), small_number(3, at + 1));
+            for (int i = 0, x = at / 2 % SIDE * 2 * SIDE, y = at - at % (2 * SIDE); i < 2 * SIDE; i += 2)
+                sum += COMPLEX_OF(a[x + i], -a[x + i + 1]) * COMPLEX_OF(b[y + i], b[y + i + 1]);
+            assert_true(COMPLEX_OF(c[at], c[at + 1]) == COMPLEX_OF(2, 1) * sum + COMPLEX_OF(0, -3) * old);
+        }
+    }
+}
+
 /* Fails each call in turn, and gives how many there were. */
 static int fail_each_call(int64_t limit, int64_t m, int64_t n, int64_t k)
 {
@@ -204,6 +237,7 @@ int main(void)
         cmocka_unit_test(inputs_that_fit_are_sent_once),
         cmocka_unit_test(a_full_device_gets_smaller_panels),
         cmocka_unit_test(memory_is_kept_until_more_is_needed),
+        cmocka_unit_test(complex_products_are_cut_and_finished_by_the_host),
         cmocka_unit_test(the_host_finishes_after_any_failure),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

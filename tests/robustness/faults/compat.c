@@ -16,6 +16,7 @@ static char warnings[4096];
 static void use_device(void)
 {
     CHECK(setenv("GEMMLET_DEVICE", device_name, 1) == 0);
+    CHECK(setenv("GEMMLET_SERVE", "all", 1) == 0);
     stderr = fmemopen(warnings, sizeof warnings, "w");
     CHECK(stderr && setvbuf(stderr, NULL, _IONBF, 0) == 0);
 }
@@ -199,7 +200,6 @@ static void try_product(const void *context)
     const struct cublas_scenario *scenario = context;
     void *handle;
     use_device();
-    CHECK(setenv("GEMMLET_SERVE", "all", 1) == 0);
     CHECK(!scenario->in_front || dlopen("libcublas_double.so", RTLD_NOW));
     CHECK(cublasCreate_v2(&handle) == CUBLAS_SUCCESS);
     gemmlet_device *device = gemmlet_cublas_device(handle);

@@ -1,0 +1,54 @@
+/* The kinds of product that are left to the real cuBLAS, because it is faster at them. docs/porting.md gives
+ * the measurements behind each. */
+#include <string.h>
+
+#include "core/arithmetic.h"
+#include "core/number.h"
+#include "gemm/compat/cublas/cublas.h"
+
+enum {
+    TINY_SIDE = 16, /* up to which gemmlet's tiny kernels win in f32 and f64 */
+    SMALL_C_SIDE = 256
+};
+
+/* Split precision is only a permission, so this asks the planner whether it would be taken. */
+static bool gets_limbs(const struct cublas_call *call)
+{
+    gemmlet_args args = call->args;
+    char config[GEMMLET_CONFIG_SIZE];
+    if (!call->is_light) { /* cuBLASLt's calls have the device's own scratch memory */
+        args.workspace = call->state.workspace.memory;
+        args.workspace_size = call->state.workspace.bytes;
+        args.flags |= call->state.workspace.flags;
+    }
+    return gemmlet_chosen_config(call->state.device, call->count, &args, config) == GEMMLET_OK &&
+           strstr(config, "limbs=2");
+}
+
+const char *cublas_loss(const struct cublas_call *call)
+{
+    /* The targets on which gemmlet has been measured to win. A newer GPU runs an older target's PTX. */
+    static const bool wins_on[ARCH_TARGET_COUNT] = {[ARCH_SM_90A] = true};
+    const gemmlet_args *args = &call->args;
+    int64_t side = max64(args->m, args->n);
+    if (!wins_on[call->state.device->target])
+        return "gemmlet has not been measured to win on this GPU; GEMMLET_SERVE=all serves on any";
+    if (call->accumulates_fast && cublas_is_fp8(args->a.type))
+        return "cuBLASLt may accumulate FP8 fast, where gemmlet would keep f32's precision";
+    if (gemmlet_type_size(args->a.type) < 4 ||
+        (args->precision == GEMMLET_PRECISION_SPLIT && gets_limbs(call)))
+        return NULL;
+    if (number_is_complex(args->a.type))
+        return "gemmlet expects to win on complex products only at split precision; GEMMLET_SERVE=all serves them";
+    if (args->precision != GEMMLET_PRECISION_TF32)
+        return max64(side, args->k) <= TINY_SIDE
+                   ? NULL
+                   : "cuBLAS is faster in plain f32 and f64, except on tiny matrices; GEMMLET_SERVE=all serves them";
+    if (side <= SMALL_C_SIDE)
+        return "cuBLAS is faster in TF32 with a small C; GEMMLET_SERVE=all serves it";
+    /* cuBLAS slows down far more than gemmlet where lines are not aligned to 16 bytes. */
+    bool k_major = args->a.layout == GEMMLET_ROW_MAJOR && args->b.layout == GEMMLET_COL_MAJOR;
+    return k_major || (args->a.ld | args->b.ld | args->c.ld) % 4 != 0
+               ? NULL
+               : "cuBLAS is faster in TF32 where gemmlet must transpose an input; GEMMLET_SERVE=all serves it";
+}
