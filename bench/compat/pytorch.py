@@ -5,14 +5,13 @@ Usage: pytorch.py path/to/libgemmlet_cublas.so
 
 It starts two workers, one with the library and one without, and gives them the GPU by turns.
 """
-import ctypes
 import functools
-import json
 import os
 import statistics
-import subprocess
 import sys
 from typing import Any, Callable
+
+from workers import Worker, counts, report, since, work
 
 Tensor = Any  # only the workers import torch
 
@@ -41,19 +40,6 @@ DEVICE = "cuda"
 
 
 # ---- The workers ----
-
-def counts() -> list[int]:
-    """How many calls gemmlet has served and passed on."""
-    served, passed_on = ctypes.c_uint64(), ctypes.c_uint64()
-    read = getattr(ctypes.CDLL(None), "gemmlet_cublas_counts", None)
-    if read is not None:
-        read(ctypes.byref(served), ctypes.byref(passed_on))
-    return [served.value, passed_on.value]
-
-
-def since(before: list[int]) -> list[int]:
-    return [now - then for now, then in zip(counts(), before)]
-
 
 def both_passes(operation: Callable[..., Tensor], inputs: list[Tensor], gradient: Tensor) -> list[Tensor]:
     import torch
@@ -136,50 +122,7 @@ def check_layer(type_name: str, tokens: int, outputs: int, inputs: int) -> dict[
     return {"error": worst_error(torch.nn.functional.linear, [x[rows], weight, got], [got])}
 
 
-def work() -> None:
-    """Answers each line of JSON, a function's name and its arguments, with another. Stray output goes to stderr."""
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    import torch
-    torch.set_num_threads(4)
-    functions: dict[str, Callable[..., dict[str, Any]]] = {"check": check, "time": time_layer, "layer": check_layer}
-    for line in sys.stdin:
-        name, *arguments = json.loads(line)
-        try:
-            answer = functions[name](*arguments)
-        except RuntimeError as error:
-            answer = {"failure": str(error)[:400]}
-        print(json.dumps(answer), file=answers, flush=True)
-
-
 # ---- The judge ----
-
-class Worker:
-    def __init__(self, variables: dict[str, str]) -> None:
-        self.process = subprocess.Popen([sys.executable, __file__, "--worker"], env={**os.environ, **variables},
-                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-    def send(self, *request: Any) -> None:
-        assert self.process.stdin
-        print(json.dumps(request), file=self.process.stdin, flush=True)
-
-    def receive(self) -> dict[str, Any]:
-        assert self.process.stdout
-        line = self.process.stdout.readline()
-        if not line:
-            sys.exit(f"FAILED: a worker ended with status {self.process.wait()}")
-        answer: dict[str, Any] = json.loads(line)
-        return answer
-
-    def ask(self, *request: Any) -> dict[str, Any]:
-        self.send(*request)
-        return self.receive()
-
-
-def report(passed: bool, text: str) -> bool:
-    print("ok    " if passed else "FAILED", text, flush=True)
-    return passed
-
 
 def judge_case(ours: Worker, theirs: Worker, case: int, type_name: str, in_graph: bool) -> bool:
     name, shapes, products = CASES[case]
@@ -214,18 +157,19 @@ def judge_layer(ours: Worker, theirs: Worker, shape: tuple[str, int, int, int], 
 
 def main() -> int:
     if sys.argv[1:] == ["--worker"]:
-        work()
+        import torch
+        torch.set_num_threads(4)
+        work({"check": check, "time": time_layer, "layer": check_layer})
         return 0
     if len(sys.argv) != 2 or not os.path.isfile(sys.argv[1]):
         sys.exit(__doc__)
-    ours = Worker({"LD_PRELOAD": os.path.abspath(sys.argv[1]), "GEMMLET_VERBOSE": "1", "GEMMLET_SERVE": "all"})
-    theirs = Worker({"LD_PRELOAD": ""})
+    library = os.path.abspath(sys.argv[1])
+    ours = Worker(__file__, {"LD_PRELOAD": library, "GEMMLET_VERBOSE": "1", "GEMMLET_SERVE": "all"})
+    theirs = Worker(__file__, {"LD_PRELOAD": ""})
     results = [judge_case(ours, theirs, case, type_name, in_graph) for in_graph in (False, True)
                for type_name in ("float32", "float16", "bfloat16") for case in range(len(CASES))]
     results += [judge_layer(ours, theirs, row[:4], row[4]) for row in LAYERS]
-    for worker in ours, theirs:
-        worker.process.communicate()
-        results.append(worker.process.returncode == 0)
+    results += [worker.close() for worker in (ours, theirs)]
     return 0 if report(all(results), f"{sum(results)} of {len(results)} checks passed") else 1
 
 
