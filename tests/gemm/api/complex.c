@@ -132,6 +132,41 @@ static void the_prepared_workspace_gives_the_pools_bits(void)
     }
 }
 
+/* Nothing happens until the graph is launched. */
+static void a_graph(void)
+{
+    struct arch_device *arch = device->arch;
+    struct check_spec spec = complex_spec(67, 59, 61);
+    spec.a.layout = GEMMLET_COL_MAJOR;
+    spec.alpha_imag = 2, spec.beta = 1;
+    struct check *check = make_check(&spec);
+    gemmlet_args args = check_args(check);
+    uint64_t before = hash_output(&args, 1);
+    void *graph = NULL;
+    note("%s", describe_spec(&spec).text);
+    MUST(arch->driver->stream_create(arch, &args.stream));
+    MUST(arch->driver->capture_begin(arch, args.stream));
+    gemmlet_status status = enqueue_spec(device, &spec, &args);
+    MUST(arch->driver->capture_end(arch, args.stream, &graph));
+    MUST(status);
+    assert_int_equal(hash_output(&args, 1), before);
+    MUST(arch->driver->graph_launch(arch, args.stream, graph));
+    MUST(gemmlet_sync(device, args.stream));
+    check_result(check, false);
+    arch->driver->graph_destroy(arch, graph);
+    arch->driver->stream_destroy(arch, args.stream);
+    check_destroy(check);
+}
+
+static void a_device_that_takes_few_blocks(void)
+{
+    struct check_spec spec = any_spec(67, 59, 5);
+    const struct arch_device_info usual = device->arch->info;
+    device->arch->info.max_blocks = 3;
+    check_product(&spec, (struct call){.flags = GEMMLET_NO_SCRATCH});
+    device->arch->info = usual;
+}
+
 /* ---- Known values ---- */
 
 static double constants[6]; /* the parts of A, B and C */
@@ -339,6 +374,8 @@ void add_complex_tests(void)
         ADD_KIND(forced_panels);
         ADD_KIND(any_workspace);
         ADD_KIND(the_prepared_workspace_gives_the_pools_bits);
+        ADD_KIND(a_graph);
+        ADD_KIND(a_device_that_takes_few_blocks);
         ADD_KIND(conjugates_in_every_layout);
         ADD_KIND(both_parts_of_a_scalar_count);
         ADD_KIND(a_small_imaginary_part_survives);
