@@ -172,8 +172,20 @@ typedef enum gemmlet_activation {
     GEMMLET_ACTIVATION_RELU,
     GEMMLET_ACTIVATION_GELU_TANH,
     GEMMLET_ACTIVATION_GELU_ERF,
-    GEMMLET_ACTIVATION_SILU
+    GEMMLET_ACTIVATION_SILU,
+    /* Only with `b2`: C = G sigmoid(1.702 G) (U + 1), where G is z, at most `gate_limit`, and U is the second
+     * product, within that limit either way. */
+    GEMMLET_ACTIVATION_CLAMPED_SWIGLU
 } gemmlet_activation;
+
+/* The side of a product that groups cut. */
+typedef enum gemmlet_axis { GEMMLET_AXIS_NONE = 0, GEMMLET_AXIS_M, GEMMLET_AXIS_K } gemmlet_axis;
+
+/* Row i of a product is row data[i] of a matrix in memory. This struct never grows. */
+typedef struct gemmlet_index {
+    const int32_t *data; /* in device memory */
+    int64_t rows;        /* that the matrix has. Outside them, rows are read as zeros and never written. */
+} gemmlet_index;
 
 /* Grows only at its end, has no hidden padding, and a zero field always means the default.
  * Unknown flags, unknown enum values and non-zero bytes past the known size are refused. */
@@ -222,6 +234,16 @@ typedef struct gemmlet_args {
     /* The imaginary parts of alpha and beta, for complex types. Of the epilogue, those take only `addend` and
      * the scalars in device memory, which replace both parts. */
     double alpha_imag, beta_imag;
+
+    /* A grouped product (docs/models.md). The call's count is the number of groups, and group g has the part
+     * of the axis from group_ends[g - 1], or 0, to group_ends[g]. Along m each has its own B, and along k its
+     * own C, `stride` apart. The ends and the indices are in device memory, and are read in stream order. */
+    const int32_t *group_ends;
+    gemmlet_index gather;  /* for the rows of A along m, or of B along k */
+    gemmlet_index scatter; /* for the rows of C and of the addend, along m */
+    gemmlet_axis group_axis;
+
+    float gate_limit; /* of GEMMLET_ACTIVATION_CLAMPED_SWIGLU; 0 means 7 */
 } gemmlet_args;
 
 /* Room for the spelling of any tile configuration, with its terminator. */

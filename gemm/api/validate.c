@@ -40,12 +40,19 @@ gemmlet_status read_args(const gemmlet_args *given, size_t size, gemmlet_args *a
 
 /* ---- The arguments that point at memory ---- */
 
-enum kind { OUTPUT, INPUT, VECTOR, SCALAR };
-enum dimension { M, N, K, ONE };
+enum kind { OUTPUT, INPUT, VECTOR, SCALAR, INDEX };
+enum dimension { M, N, K, ONE, GROUPS, GATHERED, SCATTERED };
 enum use { ALWAYS, MULTIPLIED, ADDED }; /* MULTIPLIED unless alpha or k is 0; ADDED unless beta is */
-enum typing { PRODUCT, LIKE_B, SCALE, BIAS, TERM }; /* its row in check_type; PRODUCT is for A, B and C */
+enum typing {
+    PRODUCT,
+    LIKE_B,
+    SCALE,
+    BIAS,
+    TERM,
+    WHOLE
+}; /* its row in check_type; PRODUCT is for A, B and C */
 
-/* Outputs come first. A vector or a scalar is seen as a matrix of one row. */
+/* Outputs come first. A vector, a scalar or an index is seen as a matrix of one row. */
 static const struct argument {
     const char *name, *title;
     size_t from, to; /* offsets in gemmlet_args and in the problem */
@@ -70,9 +77,12 @@ static const struct argument {
     {FIELD(bias_n2, "bias_n2", cols.biases[1]), VECTOR, ONE, N, ALWAYS, BIAS},
     {FIELD(device_alpha, "device_alpha", device_alpha), SCALAR, ONE, ONE, MULTIPLIED, BIAS},
     {FIELD(device_beta, "device_beta", device_beta), SCALAR, ONE, ONE, ALWAYS, BIAS},
+    {FIELD(group_ends, "group_ends", group_ends), INDEX, ONE, GROUPS, ALWAYS, WHOLE},
+    {FIELD(gather.data, "gather", group_ends), INDEX, ONE, GATHERED, MULTIPLIED, WHOLE},
+    {FIELD(scatter.data, "scatter", group_ends), INDEX, ONE, SCATTERED, ALWAYS, WHOLE},
 };
 
-static const char *const dimension_names[] = {"m", "n", "k", "rows"};
+static const char *const dimension_names[] = {"m", "n", "k", "rows", "count", "rows", "rows"};
 
 /* An argument that the call has. */
 struct given {
@@ -81,6 +91,7 @@ struct given {
     int64_t size;               /* of an element */
     bool indirect;              /* it is an array of pointers */
     struct footprint footprint; /* of one entry, if it is indirect */
+    gemmlet_index index;        /* of its rows, if that has any */
 };
 
 struct call {
@@ -132,6 +143,28 @@ static gemmlet_status measure(struct given *given, int64_t rows, int64_t cols, i
     return GEMMLET_OK;
 }
 
+/* A matrix that has a group axis is one for all the groups, and may have an index for its rows. */
+static gemmlet_status measure_grouped(const struct call *call, struct given *given, int64_t rows,
+                                      int64_t cols)
+{
+    const gemmlet_args *args = call->args;
+    const struct argument *is = given->is;
+    enum dimension axis = args->group_axis == GEMMLET_AXIS_M ? M : K;
+    if (is->rows != axis && is->cols != axis)
+        return measure(given, rows, cols, call->count);
+    if (given->matrix.stride != 0)
+        return REFUSE("%s.stride is %" PRId64 ", but must be 0, since the groups share %s", is->name,
+                      given->matrix.stride, is->title);
+    if (is->rows == axis && is->use == MULTIPLIED)
+        given->index = args->gather;
+    else if (is->rows == M && (is->typing == PRODUCT || is->use == ADDED))
+        given->index = args->scatter;
+    if (given->index.rows && given->matrix.layout == GEMMLET_COL_MAJOR)
+        return UNSUPPORTED("%s.layout is GEMMLET_COL_MAJOR, but %s needs a row-major %s", is->name,
+                           is->use == MULTIPLIED ? "gather" : "scatter", is->title);
+    return measure(given, given->index.rows ? given->index.rows : rows, cols, 1);
+}
+
 /* Adds the argument to the call's list, if it is required or has any field set, even without its type. */
 static gemmlet_status take(struct call *call, const struct argument *is)
 {
@@ -139,7 +172,17 @@ static gemmlet_status take(struct call *call, const struct argument *is)
     const void *field = (const char *)args + is->from;
     gemmlet_vector vector = {0};
     gemmlet_input matrix;
-    if (is->kind == VECTOR)
+    int64_t tokens = args->group_axis == GEMMLET_AXIS_M ? args->m : args->k;
+    const int64_t sizes[] = {[M] = args->m,
+                             [N] = args->n,
+                             [K] = args->k,
+                             [ONE] = 1,
+                             [GROUPS] = args->group_axis ? call->count : 0,
+                             [GATHERED] = args->gather.rows ? tokens : 0,
+                             [SCATTERED] = args->scatter.rows ? tokens : 0};
+    if (is->kind == INDEX && sizes[is->cols] > 0)
+        vector = (gemmlet_vector){.data = *(const void *const *)field, .type = GEMMLET_I32};
+    else if (is->kind == VECTOR)
         vector = *(const gemmlet_vector *)field;
     else if (is->kind == SCALAR && *(const void *const *)field)
         vector = (gemmlet_vector){.data = *(const void *const *)field, .type = scalar_type(args->c.type)};
@@ -152,9 +195,10 @@ static gemmlet_status take(struct call *call, const struct argument *is)
         return GEMMLET_OK;
     if (vector.single != 0 && vector.single != 1)
         return REFUSE("%s.single is %d, but must be 0 or 1", is->name, (int)vector.single);
-    const int64_t sizes[] = {[M] = args->m, [N] = args->n, [K] = args->k, [ONE] = 1};
     *call->end = (struct given){is, matrix, (int64_t)gemmlet_type_size(matrix.type),
                                 .indirect = is->kind < VECTOR && (args->flags & GEMMLET_POINTER_ARRAYS)};
+    if (args->group_axis && is->kind < VECTOR)
+        return measure_grouped(call, call->end++, sizes[is->rows], sizes[is->cols]);
     return measure(call->end++, sizes[is->rows], vector.single ? 1 : sizes[is->cols], call->count);
 }
 
@@ -181,7 +225,7 @@ static gemmlet_status check_options(const struct call *call)
         return REFUSE("flags has GEMMLET_ALIGNED_POINTERS, which needs GEMMLET_POINTER_ARRAYS");
     if ((unsigned)args->precision > GEMMLET_PRECISION_SPLIT)
         return REFUSE("precision is %d, which is not a gemmlet_precision", (int)args->precision);
-    if ((unsigned)args->activation > GEMMLET_ACTIVATION_SILU)
+    if ((unsigned)args->activation > GEMMLET_ACTIVATION_CLAMPED_SWIGLU)
         return REFUSE("activation is %d, which is not a gemmlet_activation", (int)args->activation);
     if (args->reserved != 0)
         return REFUSE("reserved is %" PRIu32 ", but must be 0", args->reserved);
@@ -195,6 +239,35 @@ static gemmlet_status check_options(const struct call *call)
     return GEMMLET_OK;
 }
 
+static gemmlet_status check_groups(const gemmlet_args *args, int64_t count)
+{
+    if ((unsigned)args->group_axis > GEMMLET_AXIS_K)
+        return REFUSE("group_axis is %d, which is not a gemmlet_axis", (int)args->group_axis);
+    for (int i = 0; i < 2; i++) {
+        const gemmlet_index *index = i ? &args->scatter : &args->gather;
+        const char *name = i ? "scatter" : "gather";
+        if (index->rows < (index->data != NULL) || index->rows > INT32_MAX)
+            return REFUSE("%s.rows is %" PRId64 ", but must be from 1 to %d", name, index->rows, INT32_MAX);
+        if (index->rows && (i ? args->group_axis != GEMMLET_AXIS_M : !args->group_axis))
+            return REFUSE("%s is given, but needs a group_axis%s", name, i ? " of GEMMLET_AXIS_M" : "");
+    }
+    if (!args->group_axis)
+        return args->group_ends ? REFUSE("group_ends is given, but group_axis is not") : GEMMLET_OK;
+    bool along_m = args->group_axis == GEMMLET_AXIS_M;
+    if (max64(along_m ? args->m : args->k, count) > MOST_TOKENS)
+        return UNSUPPORTED("%s is %" PRId64 " and count is %" PRId64
+                           ", but with groups each can be at most %d",
+                           along_m ? "m" : "k", along_m ? args->m : args->k, count, MOST_TOKENS);
+    if (args->flags & GEMMLET_POINTER_ARRAYS)
+        return UNSUPPORTED(
+            "flags has GEMMLET_POINTER_ARRAYS, but with a group_axis matrices must be strided");
+    if (number_is_complex(args->a.type) ||
+        (args->flags & GEMMLET_ROUND_INPUT && args->a.type != args->b.type))
+        return UNSUPPORTED("a.type is %s, but with a group_axis inputs are neither complex nor rounded",
+                           number_type_name(args->a.type) ? number_type_name(args->a.type) : "no type");
+    return GEMMLET_OK;
+}
+
 /* Parts of the epilogue that need, or exclude, each other. */
 static gemmlet_status check_epilogue(const gemmlet_args *args)
 {
@@ -204,6 +277,13 @@ static gemmlet_status check_epilogue(const gemmlet_args *args)
         return REFUSE("b2.layout is %d, but must be that of B, %d", args->b2.layout, args->b.layout);
     if (args->derivative_at.type && !args->activation)
         return REFUSE("derivative_at is given, but activation is GEMMLET_ACTIVATION_NONE");
+    bool clamps = args->activation == GEMMLET_ACTIVATION_CLAMPED_SWIGLU;
+    if (clamps && (!args->b2.type || args->derivative_at.type))
+        return REFUSE(
+            "activation is GEMMLET_ACTIVATION_CLAMPED_SWIGLU, which needs b2 and has no derivative_at");
+    if (clamps ? !(args->gate_limit >= 0) : args->gate_limit != 0)
+        return REFUSE("gate_limit is %g, but must be 0, or above that for GEMMLET_ACTIVATION_CLAMPED_SWIGLU",
+                      args->gate_limit);
     if (args->epilogue_source && args->epilogue_name)
         return REFUSE("epilogue_source and epilogue_name are both given; give one");
     if ((args->epilogue_source || args->epilogue_name) && args->activation)
@@ -222,8 +302,9 @@ static gemmlet_status check_type(const gemmlet_args *args, const struct given *g
             given->is->name, number_type_name(c));
     unsigned scale = c == GEMMLET_I32 || number_is_complex(c) ? 0 : 1 << GEMMLET_F32, bias = scale | 1U << c;
     unsigned term = scalar_type(c) == GEMMLET_F32 ? scale | 1 << GEMMLET_F16 | 1 << GEMMLET_BF16 : bias;
-    const unsigned allowed[] = {
-        [PRODUCT] = ~0U, [LIKE_B] = 1U << args->b.type, [SCALE] = scale, [BIAS] = bias, [TERM] = term};
+    const unsigned allowed[] = {[PRODUCT] = ~0U, [LIKE_B] = 1U << args->b.type,
+                                [SCALE] = scale, [BIAS] = bias,
+                                [TERM] = term,   [WHOLE] = ~0U};
     unsigned types = allowed[given->is->typing];
     if (types >> given->matrix.type & 1)
         return GEMMLET_OK;
@@ -265,7 +346,9 @@ static gemmlet_status check_exact(const gemmlet_args *args, double alpha, double
 static gemmlet_status check_batch(const struct call *call, bool multiplies)
 {
     const gemmlet_args *args = call->args;
-    if (multiplies && args->a.stride == 0 && args->b.stride == 0 && args->b2.stride == 0)
+    if (args->group_axis == GEMMLET_AXIS_M) /* whose groups share C */
+        return GEMMLET_OK;
+    if (multiplies && !args->group_axis && args->a.stride == 0 && args->b.stride == 0 && args->b2.stride == 0)
         return REFUSE("a.stride and b.stride are both 0 in a batch of %" PRId64 "; only one may be shared",
                       call->count);
     for (const struct given *output = call->given; output->is->kind == OUTPUT; output++) {
@@ -293,7 +376,8 @@ static bool updates_in_place(const struct given *output, const struct given *inp
     const struct footprint *x = &output->footprint, *y = &input->footprint;
     return (input->is->from == offsetof(gemmlet_args, addend) ||
             (input->is->from == offsetof(gemmlet_args, derivative_at) && output->is->typing == PRODUCT)) &&
-           x->start == y->start && x->bytes == y->bytes && x->stride == y->stride &&
+           output->index.rows == input->index.rows && x->start == y->start && x->bytes == y->bytes &&
+           x->stride == y->stride &&
            element_step(output, GEMMLET_ROW_MAJOR) == element_step(input, GEMMLET_ROW_MAJOR) &&
            element_step(output, GEMMLET_COL_MAJOR) == element_step(input, GEMMLET_COL_MAJOR);
 }
@@ -304,7 +388,7 @@ static gemmlet_status check_memory(const struct call *call, const struct given *
     const gemmlet_args *args = call->args;
     const void *data = given->matrix.data;
     const char *name = given->is->name, *title = given->is->title;
-    const char *member = given->is->kind == SCALAR ? "" : ".data";
+    const char *member = given->is->kind >= SCALAR ? "" : ".data";
     size_t size = given->indirect ? sizeof(void *) : (size_t)given->size;
     if (((uintptr_t)data & (size - 1)) != 0)
         return REFUSE("%s%s is %p, but %s elements must be aligned to %zu bytes", name, member, data,
@@ -312,7 +396,7 @@ static gemmlet_status check_memory(const struct call *call, const struct given *
     if (!call->has_data)
         return GEMMLET_OK;
     if (!data)
-        return REFUSE("%s.data is NULL", name);
+        return REFUSE("%s%s is NULL", name, member);
     struct footprint mine = given->indirect ? footprint_of_range(data, call->count * size) : given->footprint;
     if (!may_own(call, data, (size_t)mine.bytes))
         return REFUSE("%s%s is %p, but the %" PRId64 " bytes of %s there are not memory of device %s", name,
@@ -347,8 +431,10 @@ static void restate(const gemmlet_args *args, const struct given *given, bool us
             (struct vector){from->data, element_step(given, from->layout), f->stride, from->type};
     if (given->is->kind >= VECTOR)
         return;
-    /* A tight vector is better seen as one long line than as many of one element. B and B2 stay alike. */
-    bool is_b = given->is->rows == K, turned = f->ld == given->size && !(is_b && args->b2.type);
+    /* A tight vector is better seen as one long line than as many of one element. B and B2 stay alike,
+     * and so do tokens and lines. */
+    bool is_b = given->is->rows == K,
+         turned = f->ld == given->size && !(is_b && args->b2.type) && !args->group_axis;
     struct matrix *matrix = to;
     matrix->type = from->type;
     matrix->by_rows = (from->layout == GEMMLET_ROW_MAJOR) ^ is_b ^ turned;
@@ -358,6 +444,7 @@ static void restate(const gemmlet_args *args, const struct given *given, bool us
     matrix->ld = turned ? 0 : f->ld;
     matrix->stride = given->indirect ? (int64_t)sizeof(void *) : f->stride;
     matrix->indirect = given->indirect;
+    matrix->index = given->index;
     matrix->promised = args->flags & GEMMLET_ALIGNED_POINTERS;
 }
 
@@ -375,6 +462,7 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
                          [ADDED] = beta != 0 || beta_imag != 0};
     *problem = (struct problem){0};
     TRY(check_options(&call));
+    TRY(check_groups(args, count));
     for (size_t i = 0; i < COUNT_OF(arguments); i++)
         TRY(take(&call, &arguments[i]));
     TRY(check_epilogue(args));
@@ -412,10 +500,14 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
         problem->precision = args->precision;
     problem->has_user_epilogue = args->epilogue_source || args->epilogue_name;
     problem->activation = args->activation;
+    if (args->activation == GEMMLET_ACTIVATION_CLAMPED_SWIGLU)
+        problem->gate_limit = args->gate_limit > 0 ? args->gate_limit : 7;
     problem->user_data = args->epilogue_data;
+    problem->group_axis = args->group_axis == GEMMLET_AXIS_K ? GROUPS_K : (enum group_axis)args->group_axis;
+    problem->group_ends = args->group_ends;
     if (problem->b2.type)
         problem->rows.scales[1] = problem->rows.scales[0];
-    else if (!problem->c.by_rows)
+    else if (!problem->c.by_rows && !problem->group_axis)
         *problem = problem_swapped(problem);
     return GEMMLET_OK;
 }

@@ -36,6 +36,7 @@ static const struct parameter {
     {"load_b", AT(load_b), 1, ARCH_LOAD_DEFAULT, loads, any_load},
     {"store_c", AT(store_c), 1, ARCH_STORE_DEFAULT, stores, "default, wb, cg, cs, wt or volatile"},
     {"gated", AT(gated), 1, 0, NULL, "1"},
+    {"grouped", AT(grouped), 1, 0, NULL, "1"},
     {"limbs", AT(limbs), 1, 1, NULL, "2"},
     {"carry", AT(carry), 1, 0, NULL, "1"},
     {"lean", AT(lean), 1, 0, NULL, "1"},
@@ -89,9 +90,10 @@ static gemmlet_status read_parameter(char *text, struct config *config)
                           text ? text : "", name, p->example);
         return GEMMLET_OK;
     }
-    return REFUSE("\"%s\" is not a parameter; they are tile, warps, stages, teams, load_a, load_b, store_c, "
-                  "gated, limbs, carry, lean, copiers, fma, cluster, split, band, width, swap and pack",
-                  name);
+    return REFUSE(
+        "\"%s\" is not a parameter; they are tile, warps, stages, teams, load_a, load_b, store_c, "
+        "gated, grouped, limbs, carry, lean, copiers, fma, cluster, split, band, width, swap and pack",
+        name);
 }
 
 static gemmlet_status read_config(const char *text, struct config *config)

@@ -20,8 +20,9 @@ struct config {
     int load_a, load_b; /* enum arch_load_policy */
     int store_c;        /* enum arch_store_policy */
     int gated;          /* 1 makes the two products of the gated form, and serves nothing else */
-    int limbs;          /* 2 multiplies f32 as f16 hi and lo, for GEMMLET_PRECISION_SPLIT */
-    int carry;          /* 1 keeps i8 sums from wrapping, at any k */
+    int grouped; /* 1 takes its tiles from the groups of a product that has them, and serves no other */
+    int limbs;   /* 2 multiplies f32 as f16 hi and lo, for GEMMLET_PRECISION_SPLIT */
+    int carry;   /* 1 keeps i8 sums from wrapping, at any k */
     int lean;    /* 1 gives the room of rare epilogues to a main loop for each width, or to activations */
     int copiers; /* 1 has warps that load what TMA cannot, so nothing need be packed */
     int fma;     /* 1 multiplies TF32 as f32 is multiplied, which takes any layout */

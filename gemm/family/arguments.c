@@ -14,8 +14,18 @@ struct array array_argument(const struct matrix *matrix, int64_t rows, int64_t c
 {
     int64_t lines = matrix->by_rows ? rows : cols, length = matrix->by_rows ? cols : rows;
     int64_t extent = (lines - 1) * matrix->ld + length * (int64_t)gemmlet_type_size(matrix->type);
-    return (struct array){matrix->data,      matrix->ld,       matrix->stride, matrix->by_rows,
-                          (int)matrix->type, matrix->indirect, matrix->shift,  extent};
+    struct array array = {matrix->data,
+                          matrix->ld,
+                          matrix->stride,
+                          matrix->by_rows,
+                          (int)matrix->type,
+                          matrix->indirect,
+                          (int)matrix->index.rows,
+                          {matrix->shift},
+                          extent};
+    if (matrix->index.rows)
+        array.index = matrix->index.data;
+    return array;
 }
 
 /* Gives whether the pair has either vector. */
@@ -84,7 +94,9 @@ gemmlet_status launch_prepare(struct launch *launch)
     const struct problem *p = launch->panel;
     const struct variant *variant = launch->variant;
     struct gemm_params *params = &launch->params.gemm;
-    launch->grid = grid_of(launch->device, launch->config, variant, p->m, p->n, p->count, p->sm_limit);
+    struct batch_size all =
+        launch_size(launch->config, p->group_axis, (struct batch_size){p->m, p->n, p->count});
+    launch->grid = grid_of(launch->device, launch->config, variant, all.m, all.n, all.count, p->sm_limit);
     /* With no products the sums are 0, and an alpha of -0 lets beta C keep the sign of its zeros. */
     double alpha = p->alpha == 0 && p->beta != 0 ? -0.0 : p->alpha;
     *params = (struct gemm_params){
@@ -104,10 +116,11 @@ gemmlet_status launch_prepare(struct launch *launch)
                      .inputs = {[PASS_PARTIAL] = array_argument(&p->partial, p->m, p->n),
                                 [PASS_LINEAR] = array_argument(addend_of(p), p->m, p->n),
                                 [PASS_FINAL] = array_argument(&p->derivative_at, p->m, p->n)},
-                     .activation = (int)p->activation,
+                     .activation = (int)(p->gate_limit > 0 ? GEMMLET_ACTIVATION_SILU : p->activation),
                      .swapped = p->swapped,
                      .device_alpha = p->device_alpha,
                      .device_beta = p->device_beta},
+        .gate_limit = p->gate_limit,
     };
     for (int o = 0; o < variant->operand_count; o++)
         params->operands[o] = array_argument(&p->operands[o], runs_along_m(p, o) ? p->m : p->n, p->k);

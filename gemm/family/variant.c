@@ -24,7 +24,8 @@ struct split_room split_room(const struct config *c, const struct variant *v, in
 
 const char *launch_fault(const struct config *c, const struct variant *v)
 {
-    const char *fault = families[c->family]->launch_fault(c);
+    const char *fault =
+        groups_launch_fault(c) ? groups_launch_fault(c) : families[c->family]->launch_fault(c);
     if (!fault && c->width && (!v->narrowest || v->products > 1 || repacking_of(v) || c->cluster_k > 1))
         return "a width is for warpgroup, with no gate, no limbs and no cluster along k";
     if (!fault && c->width &&
@@ -45,7 +46,8 @@ const char *product_fault(const struct plan_key *key, const struct config *c, co
                         : "gated=0 cannot serve a gate: a product with b2 needs gated=1";
     if (c->gated && c->swap != (family->further_side == ARCH_A))
         return "a gated kernel needs swap=1 if it is streaming, and otherwise swap=0";
-    const char *fault = mma_fault(v->mma, key);
+    const char *fault = groups_fault(key, c, v);
+    fault = fault ? fault : mma_fault(v->mma, key);
     if (!fault && key->invariant && (c->split > 1 || c->cluster_k > 1 || family->reorders_k))
         return "it divides k, which GEMMLET_BATCH_INVARIANT forbids";
     if (!fault && key->invariant && c->fma)
@@ -135,6 +137,7 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, bo
     REQUIRE(c->fma <=
                 (v->type == ARCH_TF32 && (c->family == FAMILY_MULTISTAGE || c->family == FAMILY_STREAMING)),
             "fma must be 0, or 1 for tf32 in multistage or streaming");
+    TRY(groups_check(c));
     TRY(mma_check(c, (enum arch_type)v->type, &info));
     REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&
                 max64(max64(c->tile_m, c->tile_n), c->tile_k) <= LONGEST_TILE,
@@ -173,6 +176,7 @@ gemmlet_status variant_derive(const struct config *c, enum arch_target target, e
                                 .warps_m = c->warps_m,
                                 .warps_n = c->warps_n,
                                 .teams = c->teams,
+                                .grouped = c->grouped,
                                 .uses_mma = !c->fma, /* unless the family finds that it cannot */
                                 .store_policy = c->store_c};
     gemmlet_status status = derive(c, target, a_k_major, b_k_major, variant);

@@ -106,6 +106,24 @@ static inline enum arch_type served_type(const struct variant *variant)
     return repacking_of(variant) ? repacking_of(variant)->from : (enum arch_type)variant->type;
 }
 
+/* ---- groups.c ---- */
+
+/* The first refuses a kernel that cannot be grouped. The others give NULL, or a fault as their namesakes do.
+ */
+gemmlet_status groups_check(const struct config *config);
+const char *groups_launch_fault(const struct config *config);
+const char *groups_fault(const struct plan_key *key, const struct config *config,
+                         const struct variant *variant);
+
+struct batch_size {
+    int64_t m, n, count;
+};
+
+/* A batch with at least as many tiles as the product has, whatever its groups' ends. */
+struct batch_size launch_size(const struct config *config, enum group_axis axis, struct batch_size product);
+
+struct listing_params listing_of(const struct config *config, const struct problem *problem, char *table);
+
 /* ---- How one launch's work is dealt out. gemm/kernel/params.h has the words. ---- */
 
 struct grid {

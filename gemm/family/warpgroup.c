@@ -21,12 +21,13 @@ static gemmlet_status share_registers(struct variant *v, const struct arch_targe
     int most = groups == 3 && held == v->acc_words ? 96 : budget->most_accumulators;
     REQUIRE(held <= most, "a thread would hold %d accumulators, but with %d consumer warpgroups can hold %d",
             held, groups, most);
-    v->threads = (4 * groups + (v->copiers ? COPIER_WARPS : v->operand_count)) * target->lanes;
-    v->blocks = blocks_that_fit(v, target, v->copiers && held <= 32 ? 80 : registers);
+    bool copies = v->copiers || v->grouped;
+    v->threads = (4 * groups + (copies ? COPIER_WARPS : v->operand_count)) * target->lanes;
+    v->blocks = blocks_that_fit(v, target, copies && held <= 32 ? 80 : registers);
     if (groups > 1 && registers > budget->start) {
-        REQUIRE(!v->copiers || groups == 2,
+        REQUIRE(!copies || (groups == 2 && (v->copiers || held <= 128)),
                 "%d consumer warpgroups with that tile leave copiers too few registers", groups);
-        int more = v->copiers ? -24 : held > 192 ? 8 : 0; /* copiers hold what they load */
+        int more = copies ? -24 : held > 192 ? 8 : 0; /* copiers hold what they load */
         v->threads = 4 * (groups + 1) * target->lanes;
         v->producer_registers = budget->producer - 2 * more;
         v->consumer_registers = budget->consumer + more;
@@ -50,13 +51,18 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     REQUIRE(!(c->lean || c->copiers) || (element_size(v) == 2 && v->mma == MMA_PLAIN && v->products == 1),
             "lean and copiers need f16 or bf16, and no gate");
     REQUIRE(!c->copiers || c->tile_n % 64 == 0, "copiers need a tile whose n is a multiple of 64");
-    v->never_splits = c->lean && v->acc_words > 128;
+    v->never_splits = c->grouped || (c->lean && v->acc_words > 128);
     v->copiers = c->copiers;
     v->staggers = c->teams == 1 && groups > 1 && v->mma == MMA_PLAIN && v->acc_words >= 64;
     v->narrowest = c->tile_n;
     /* Each main loop takes room, so the finest steps go to the layout of a layer's forward product. */
     v->width_steps[true] = WIDTH_STEP * (v->acc_words > 160 ? 2 : 1);
     v->width_steps[false] = WIDTH_STEP * (v->acc_words > 128 ? 4 : 2);
+    if (c->grouped && v->products == 1 && element_size(v) == 2) {
+        /* A tile may have any share of its tokens, but with few it waits for its weights all the same. */
+        v->width_steps[true] = v->width_steps[false] = 4 * WIDTH_STEP;
+        v->narrowest = (int)max64(c->tile_n - 3 * v->width_steps[true], min64(c->tile_n, 64));
+    }
     v->staging_bytes = (int)max64(v->staging_bytes, LEAST_STAGING);
     /* Many accumulators leave few registers, and two products little room for code. */
     if (v->acc_words > (groups >= 3 ? 64 : 128) || v->products > 1)
@@ -83,7 +89,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     v->shared_bytes = fixed + warps * v->staging_bytes;
 
     /* The largest tiles never gain from a cluster along k, whose code would be a tenth of the kernel. */
-    if (c->teams == 1 && v->acc_words < 96 && !c->copiers && !repacking_of(v))
+    if (c->teams == 1 && v->acc_words < 96 && !c->copiers && !c->grouped && !repacking_of(v))
         v->reduction_bytes = v->stages * v->stage_bytes;
     return share_registers(v, target, groups);
 }

@@ -79,17 +79,23 @@ static gemmlet_status map_operand(struct launch *launch, int o)
     /* At a ragged end of k a slice may be wholly outside the matrix, which `anywhere` maps cannot serve. */
     if (matrix->indirect && !k_major && panel->k % v->tile_k != 0)
         sharers = 1;
-    /* Lines that are read once should be the first to leave L2. */
-    bool once = (is_a ? launch->grid.cols : launch->grid.rows) == 1 && lines_are_private(panel, matrix, tile);
+    /* Lines that are read once should be the first to leave L2. So are a group's weights, as a rule, if its
+     * mean share of tokens fills under half a tile. */
+    int64_t readers = is_a ? launch->grid.cols : launch->grid.rows;
+    if (panel->group_axis == (is_a ? GROUPS_N : GROUPS_M))
+        readers = divide_up(2 * (is_a ? panel->n : panel->m), panel->count * (is_a ? v->tile_n : v->tile_m));
+    bool once = readers == 1 && lines_are_private(panel, matrix, tile);
+    bool has_tokens = panel->group_axis == (is_a ? GROUPS_M : GROUPS_N); /* whose tiles start at any row */
+    int planes = panel->group_axis == GROUPS_K ? PLANES_SLID : planes_of(matrix);
     struct tma_input *input = &launch->params.warpgroup.inputs[o];
-    *input = (struct tma_input){.last_row = (int)((rows - 1) / tile * tile),
-                                .offset = operand->offset,
-                                .box_rows = 8 * operand->line_bytes / operand->bits,
-                                .sharers = sharers > 1 ? sharing_ranks(launch->config, is_a) : 0,
-                                .policy = operand->policy == ARCH_LOAD_DEFAULT && once ? ARCH_LOAD_CS
-                                                                                       : operand->policy,
-                                .k_major = k_major,
-                                .planes = matrix_may_align(matrix) ? planes_of(matrix) : PLANES_UNMAPPED};
+    *input = (struct tma_input){
+        .last_row = (int)(has_tokens ? rows - 1 : (rows - 1) / tile * tile),
+        .offset = operand->offset,
+        .box_rows = 8 * operand->line_bytes / operand->bits,
+        .sharers = sharers > 1 ? sharing_ranks(launch->config, is_a) : 0,
+        .policy = operand->policy == ARCH_LOAD_DEFAULT && once ? ARCH_LOAD_CS : operand->policy,
+        .k_major = k_major,
+        .planes = matrix_may_align(matrix) && !matrix->index.rows ? planes : PLANES_UNMAPPED};
     input->slicings[0] = slice_tile(v, operand, k_major, (int)min64(rows, tile), sharers, &lines);
     input->slicings[1] = slice_tile(v, operand, k_major, (int)rows - input->last_row, sharers, &last_lines);
     if (input->planes == PLANES_UNMAPPED)
@@ -97,6 +103,7 @@ static gemmlet_status map_operand(struct launch *launch, int o)
     struct arch_tensor_map *maps = launch->params.warpgroup.maps[o];
     struct arch_tensor tensor =
         tensor_of(launch, matrix, rows, panel->k, k_major ? v->tile_k : input->box_rows, lines);
+    tensor.anywhere |= planes == PLANES_SLID;
     tensor.rounds_to_tf32 = panel->type == ARCH_TF32;
     TRY(encode(launch, tensor, &maps[0]));
     maps[1] = maps[0];
@@ -110,7 +117,7 @@ static struct warm_up first_lines(const struct launch *launch, const struct matr
                                   int64_t depth, int64_t matrices)
 {
     int64_t bytes = element_size(launch->variant), k = min64(launch->panel->k, depth / bytes);
-    if (input->indirect || k == 0)
+    if (input->indirect || launch->panel->group_axis || k == 0)
         return (struct warm_up){0};
     if (matrices > 1 && input->stride) {
         int64_t inside = (matrices - 1) * input->stride + rows * launch->panel->k * bytes;
@@ -158,6 +165,11 @@ static gemmlet_status map_matrix(struct launch *launch, const struct matrix *mat
                   &launch->params.warpgroup.matrix_map);
 }
 
+static bool shares_c(const struct problem *panel)
+{
+    return panel->group_axis == GROUPS_M || panel->group_axis == GROUPS_N;
+}
+
 /* Narrowed tiles each stand as a matrix of their own, wherever that starts, and the last may be narrower
  * still. */
 static gemmlet_status map_output(struct launch *launch, const struct matrix *output, int frags,
@@ -166,10 +178,10 @@ static gemmlet_status map_output(struct launch *launch, const struct matrix *out
     int64_t n = launch->panel->n, width = tile_width(launch->config);
     bool narrowed = launch->params.warpgroup.is_narrowed;
     const int64_t cols[] = {narrowed ? width : n, (n - 1) % width + 1};
-    *planes = narrowed ? PLANES_POINTED : planes_of(output);
+    *planes = narrowed ? PLANES_POINTED : shares_c(launch->panel) ? PLANES_SLID : planes_of(output);
     for (int last = 0; last <= narrowed; last++) {
         struct arch_tensor tensor = boxes_of(launch, output, cols[last], frags);
-        tensor.anywhere = *planes == PLANES_POINTED;
+        tensor.anywhere = *planes >= PLANES_POINTED;
         TRY(encode(launch, tensor, &maps[last]));
     }
     return GEMMLET_OK;
@@ -204,7 +216,9 @@ static gemmlet_status map_epilogue(struct launch *launch)
         TRY(map_matrix(launch, panel->beta != 0 ? addend_of(panel) : &panel->derivative_at));
     if (is_linear && panel->saved.type)
         TRY(map_output(launch, &panel->saved, box, w->saved_maps, &w->saved_planes));
-    if (!box || !matrix_may_align(&panel->c) || !matrix_mappable(&panel->c) ||
+    bool clips =
+        !shares_c(panel) || (panel->c.by_rows == (panel->group_axis == GROUPS_M) && !panel->c.index.rows);
+    if (!box || !clips || !matrix_may_align(&panel->c) || !matrix_mappable(&panel->c) ||
         (!is_linear && !chunks_can_be_boxes(v, panel)))
         return GEMMLET_OK;
     return map_output(launch, &panel->c, box, w->c_maps, &w->gemm.c_mapping.planes);
@@ -216,7 +230,9 @@ static int lag_of(const struct launch *launch)
 {
     const struct config *c = launch->config;
     const struct raster *r = &launch->params.gemm.raster;
-    int k_tiles = launch->grid.split_tiles > 0 ? r->split_k.each : r->whole_k.each;
+    int k_tiles = launch->panel->group_axis == GROUPS_K ? 0
+                  : launch->grid.split_tiles > 0        ? r->split_k.each
+                                                        : r->whole_k.each;
     return c->cluster_k == 1 && k_tiles > c->stages ? (int)min64(LONGEST_LAG, c->stages - 1) : 0;
 }
 

@@ -91,6 +91,29 @@ ARCH_DEVICE int64_t batch_plane(int planes, const struct array *array, int batch
     return planes == PLANES_STRIDED ? batch : 0;
 }
 
+/* The plane of a map with PLANES_SLID in which each line stands `slide` further on. */
+ARCH_DEVICE int64_t slid_plane(const struct array *array, int slide)
+{
+    uint64_t start = (uint64_t)array->data - (uint32_t)slide * (uint64_t)array->ld;
+    return arch_tensor_plane(
+        (const void *)start); // NOLINT(performance-no-int-to-ptr): it is outside the array
+}
+
+ARCH_DEVICE bool is_indexed(const struct array *array)
+{
+    return cfg.grouped && array->indexed_lines;
+}
+
+/* Where a line of the product stands in memory. Negative if the array's index points outside it. */
+ARCH_DEVICE int memory_line(const struct array *array, int line)
+{
+    uint32_t found;
+    if (!is_indexed(array))
+        return line;
+    arch_load(ARCH_LOAD_DEFAULT, 4, &found, array->index + line);
+    return found < (uint32_t)array->indexed_lines ? (int)found : -1;
+}
+
 /* Whether `at` is on a 16-byte boundary, and so is the same position of every other line. */
 ARCH_DEVICE bool lines_aligned(const struct array *array, const char *at)
 {

@@ -130,6 +130,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
 
     /* Teams share the block's barriers, so one that has no tile repeats the last, and stores nothing. */
     struct scheduler scheduler = team_scheduler(p, team);
+    if (is_spare(&scheduler))
+        return;
     struct work_tile work = first_tile(&scheduler);
     int row = cfg.uses_wgmma ? group_warp_row(warp) : warp / cfg.warps_n * cfg.frags_m * cfg.frag_m;
     int col = warp % cfg.warps_n * cfg.frags_n * cfg.frag_n;

@@ -34,10 +34,14 @@ struct raster {
 struct array {
     char *data; /* NULL if there is none */
     int64_t ld, stride;
-    int by_rows;  /* its lines are rows: for an input, it is K-major */
-    int type;     /* enum arch_type */
-    int indirect; /* `data` holds pointers, and a matrix starts `shift` past its own */
-    int64_t shift;
+    int by_rows;       /* its lines are rows: for an input, it is K-major */
+    int type;          /* enum arch_type */
+    int indirect;      /* `data` holds pointers, and a matrix starts `shift` past its own */
+    int indexed_lines; /* if not 0, the lines in memory, of which line i of the product is number index[i] */
+    union {
+        int64_t shift;
+        const int32_t *index;
+    };
     int64_t extent; /* of one matrix */
 };
 
@@ -58,7 +62,8 @@ struct mapping {
     uint8_t planes; /* enum planes */
 };
 
-enum planes { PLANES_UNMAPPED, PLANES_ONE, PLANES_STRIDED, PLANES_POINTED };
+/* The last slides the matrix along its lines until a group's end is the map's, so that TMA clips there. */
+enum planes { PLANES_UNMAPPED, PLANES_ONE, PLANES_STRIDED, PLANES_POINTED, PLANES_SLID };
 
 /* Where the slices of split-K meet. */
 struct split_space {
@@ -81,6 +86,18 @@ struct form_params {
     char *verdicts;
     int patch_rows, patch_cols, count;
 };
+
+/* schedule/grouped.h describes the table. */
+struct group_params {
+    char *table;
+    int axis;              /* enum group_axis */
+    struct divider tile;   /* its length along that axis; or along m, if that is k */
+    struct divider band;   /* rows of those that are finished together */
+    struct divider across; /* work tiles in a row */
+    struct divider slot_rows;
+};
+
+enum { GROUP_SLOT_BYTES = 16 };
 
 /* A patch is a fragment of the fix-up, which multiplies by FMA. This is its height with 32 lanes. */
 enum { PATCH_COLS = FMA_LANES_N * FMA_SIDE, LEAST_PATCH_ROWS = 32 / FMA_LANES_N * FMA_SIDE };
@@ -127,6 +144,8 @@ struct gemm_params {
     struct array operands[MAX_OPERANDS];
     struct epilogue_params epilogue;
     struct form_params form;
+    struct group_params groups;
+    float gate_limit; /* if not 0, the activation is SiLU, of which the epilogue makes the clamped gate */
 };
 
 /* ---- The warpgroup family ---- */
@@ -198,6 +217,14 @@ struct tiny_params {
     struct divider batch_tiles, row_tiles; /* in one C, and in a row of them */
     int is_plain; /* the sums need only be rounded to the inputs' type, and stored in a strided C */
     struct strided a, b, c;
+};
+
+/* ---- The kernel that lists groups ---- */
+
+struct listing_params {
+    struct group_params groups;
+    const int32_t *ends;
+    int count, room; /* of groups, and of tokens */
 };
 
 /* ---- Packing ---- */

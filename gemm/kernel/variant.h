@@ -40,7 +40,8 @@ enum {
     SPLIT_F32_LO_SCALE = 2048
 };
 
-enum tail_word { TAIL_SCALE, TAIL_UNFIT }; /* TAIL_SCALE undoes the row's scale */
+/* The side of a product that its groups cut, in the kernel's own terms. Its elements are called tokens. */
+enum group_axis { GROUPS_NONE, GROUPS_M, GROUPS_N, GROUPS_K };
 
 /* The operands after A and B each take the place of one of them in a further product. */
 enum { OPERAND_A, OPERAND_B, OPERAND_FURTHER, MAX_OPERANDS };
@@ -79,11 +80,12 @@ struct variant {
     int narrowest;      /* the least width that has a main loop of its own; 0 if a launch has no width */
     int width_steps[2]; /* between those loops, for other layouts and for two K-major operands */
     int copiers;        /* 1 if warps load what TMA cannot */
-    int staggers;       /* 1 if its warpgroups can finish a tile one after another */
-    int step_k, steps;  /* a tile is multiplied in steps */
-    int round_steps;    /* of those, how many are unrolled */
-    int step_words;     /* of one operand fragment, in each lane */
-    int lookahead;      /* 1 loads a step's fragments during the step before */
+    int grouped;  /* 1 if its tiles come from schedule/grouped.h, and its lines may come through indices */
+    int staggers; /* 1 if its warpgroups can finish a tile one after another */
+    int step_k, steps; /* a tile is multiplied in steps */
+    int round_steps;   /* of those, how many are unrolled */
+    int step_words;    /* of one operand fragment, in each lane */
+    int lookahead;     /* 1 loads a step's fragments during the step before */
 
     int frag_m, frag_n;   /* the sides of a fragment of accumulators */
     int frags_m, frags_n; /* in a warp */

@@ -47,7 +47,7 @@ ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles
         if (cfg.staggers && done == tiles - self->lag)
             arch_barrier_wait(barrier_at(BARRIER_TURN, self->group - 1), self->turn & 1);
         arch_barrier_wait(barrier_at(BARRIER_FULL, stage), self->cursor.parity);
-        if (cfg.copiers)
+        if (cfg.copiers || is_gathering(self->p))
             arch_async_fence(); /* for what cp.async wrote */
         mma_multiply(&mma, stage);
         if (done > 0 || !mma_is_async())
@@ -99,9 +99,11 @@ ARCH_DEVICE void multiply_tile_k(struct consumer *self, const struct tma_input *
             multiply_stages(self, acc, least(tiles, mma_run_tiles()), true, true, cfg.tile_n);
     } else if (cfg.k_major_only || (a_k_major && b_k_major)) {
         multiply_widths(self, acc, tiles, true, true);
-    } else if (a_k_major) {
+    } else if (cfg.grouped && (cfg.products > 1 || !b_k_major)) { /* a gate's weights, or groups along k */
+        multiply_stages(self, acc, tiles, cfg.products > 1, false, cfg.tile_n);
+    } else if (a_k_major && !cfg.grouped) {
         multiply_widths(self, acc, tiles, true, false);
-    } else if (b_k_major) {
+    } else if (b_k_major || cfg.grouped) {
         multiply_widths(self, acc, tiles, false, true);
     } else {
         multiply_widths(self, acc, tiles, false, false);
@@ -138,6 +140,8 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
 {
     const struct gemm_params *p = &w->gemm;
     struct scheduler scheduler = cluster_scheduler(p);
+    if (is_spare(&scheduler))
+        return;
     struct work_tile work = first_tile(&scheduler);
     int team = cfg.teams > 1 ? block_warp / cfg.warps_m : 0, warp = block_warp - team * cfg.warps_m;
     struct consumer self = {p,
@@ -152,6 +156,7 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
     int row = group_warp_row(warp);
     ARCH_ROLLED
     do {
+        keep_tile_current(&scheduler, &work);
         if (cfg.teams > 1 && (scheduler.turn & 1) != team) {
             advance_by(&self.cursor, work.k_tiles); /* past the other team's stages */
             continue;
@@ -212,7 +217,9 @@ ARCH_DEVICE void open_other_barriers(const struct warpgroup_params *w)
 ARCH_DEVICE void set_up(const struct warpgroup_params *w, int warp)
 {
     if (warp < 2) {
-        int arrivals = warp == 0 ? cfg.operand_count + cfg.copiers * COPIER_WARPS : cfg.warps_m * w->peers;
+        int copiers =
+            is_gathering(&w->gemm) ? COPIER_WARPS - 1 : cfg.copiers * COPIER_WARPS; /* beyond TMA's */
+        int arrivals = warp == 0 ? cfg.operand_count + copiers : cfg.warps_m * w->peers;
         if (arch_elect()) {
             ARCH_UNROLL
             for (int stage = 0; stage < cfg.stages; stage++) /* the empty barriers follow the full ones */
@@ -223,7 +230,7 @@ ARCH_DEVICE void set_up(const struct warpgroup_params *w, int warp)
         if (warp == 3 && arch_elect()) {
             ARCH_UNROLL
             for (int map = 0; map < 2 * cfg.operand_count; map++)
-                if (cfg.copiers ? w->inputs[map / 2].planes != PLANES_UNMAPPED : w->gemm.k > 0)
+                if (cfg.copiers || cfg.grouped ? w->inputs[map / 2].planes != PLANES_UNMAPPED : w->gemm.k > 0)
                     arch_tensor_prefetch(&w->maps[map / 2][map % 2]);
         }
         warm_up(&w->warm_ups[warp - 2]);
@@ -248,7 +255,7 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct
             arch_set_registers(cfg.producer_registers);
         if (cfg.copiers)
             copy_tiles(&params, producer);
-        else if (producer < cfg.operand_count)
+        else if (producer < producer_warps(&params.gemm))
             produce(&params, producer);
     } else {
         set_up(&params, warp);

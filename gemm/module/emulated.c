@@ -5,6 +5,7 @@ static _Thread_local const struct variant *running;
 #define cfg (*running)
 
 #include "gemm/kernel/complex.h"
+#include "gemm/kernel/list_groups.h"
 #include "gemm/kernel/multistage.h"
 #include "gemm/kernel/pack.h"
 #include "gemm/kernel/streaming.h"
@@ -22,6 +23,8 @@ void run_emulated(const void *variant, const void *params)
         gemmlet_streaming(*(const struct gemm_params *)params);
     else if (cfg.family == FAMILY_TINY)
         gemmlet_tiny(*(const struct tiny_params *)params);
+    else if (cfg.grouped)
+        gemmlet_list_groups(*(const struct listing_params *)params);
     else if (cfg.type == ARCH_CF64)
         gemmlet_complex(*(const struct complex_params *)params);
     else

@@ -24,8 +24,18 @@ struct variant complex_variant(void)
     return variant;
 }
 
+struct variant listing_variant(void)
+{
+    struct variant variant = pack_variant(&(struct variant){.type = ARCH_F32}, false);
+    variant.grouped = variant.tile_k = 1; /* the second is unused, but compilers warn of dividing by 0 */
+    variant.shared_bytes = 2 * 4 * PACK_THREADS;
+    return variant;
+}
+
 const char *variant_name(const struct variant *variant)
 {
+    if (variant->family == FAMILY_PACK && variant->grouped)
+        return "list_groups";
     return variant->type == ARCH_CF64 ? "complex" : family_name(variant->family);
 }
 
@@ -184,7 +194,8 @@ gemmlet_status variant_source(const struct variant *variant, const struct user_c
     int width = variant->uses_wgmma ? variant->tile_n : WIDTH_STEP;
     at += sprintf(at, "#define ARCH_WGMMA_WIDTHS(X) X(%d);",
                   variant->uses_wgmma ? width * variant->products : width);
-    for (width -= WIDTH_STEP; variant->narrowest && width >= variant->narrowest; width -= WIDTH_STEP)
+    int step = variant->width_steps[true];
+    for (width -= step; variant->narrowest && width >= variant->narrowest; width -= step)
         at += sprintf(at, " X(%d);", width);
     at += sprintf(at, "\n#define ARCH_WGMMA_TYPES %u\n", wgmma_types(variant));
     at = stpcpy(at, "#include \"arch/arch.h\"\n#include \"gemm/kernel/variant.h\"\n"

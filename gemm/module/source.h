@@ -21,6 +21,9 @@ extern const char source_digest[];
 /* The kernel of gemm/kernel/complex.h, which serves both types. It counts as packing. */
 struct variant complex_variant(void);
 
+/* That of gemm/kernel/list_groups.h, which does too. */
+struct variant listing_variant(void);
+
 /* Of the variant's header and, after "gemmlet_", of its entry point. */
 const char *variant_name(const struct variant *variant);
 

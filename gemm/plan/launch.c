@@ -17,6 +17,7 @@ struct run {
     struct problem given, packed;
     bool stays[2];
     struct form_params form;
+    struct group_params groups;
 };
 
 /* The node that this thread's latest kernel made in a capture. */
@@ -65,6 +66,14 @@ static gemmlet_status run_pack(struct run *run, const struct step *step)
     return blocks > 0 ? enqueue(run, step->kernel, launch) : GEMMLET_OK;
 }
 
+static gemmlet_status run_listing(struct run *run, const struct step *step)
+{
+    struct listing_params p = listing_of(&run->plan->config, &run->given, run->scratch);
+    run->groups = p.groups;
+    return enqueue(run, step->kernel,
+                   (struct arch_launch){NULL, 1, 1, starts_early(run, step->kernel), &p, sizeof p});
+}
+
 /* A fix-up reads the inputs as they were given. */
 static gemmlet_status run_product(struct run *run, const struct step *step)
 {
@@ -74,6 +83,7 @@ static gemmlet_status run_product(struct run *run, const struct step *step)
     struct gemm_params *p = &launch.params.gemm;
     TRY(launch_prepare(&launch));
     p->form = run->form;
+    p->groups = run->groups;
     p->epilogue.first_batch = run->batch;
     p->epilogue.first_row = run->row;
     p->epilogue.first_col = run->col;
@@ -128,7 +138,9 @@ static gemmlet_status run_panel(struct run *run, const struct problem *whole)
     run->stays[OPERAND_B] = panel->k == whole->k && run->row > 0;
     for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++)
         if (step->panels & (last ? LAST_PANEL : EARLY_PANELS))
-            TRY((step->kind == STEP_PACK ? run_pack : run_product)(run, step));
+            TRY((step->kind == STEP_PACK          ? run_pack
+                 : step->kind == STEP_LIST_GROUPS ? run_listing
+                                                  : run_product)(run, step));
     return GEMMLET_OK;
 }
 

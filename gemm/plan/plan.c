@@ -139,7 +139,9 @@ static bool fit_panels_of_k(struct draft *d)
 
 struct grid draft_grid(const struct draft *d, const struct config *config)
 {
-    return grid_of(d->device->arch, config, &d->variant, d->key.m, d->key.n, d->key.count, d->key.sm_limit);
+    struct batch_size all =
+        launch_size(config, key_group_axis(&d->key), (struct batch_size){d->key.m, d->key.n, d->key.count});
+    return grid_of(d->device->arch, config, &d->variant, all.m, all.n, all.count, d->key.sm_limit);
 }
 
 const char *draft_fit(struct draft *d, const struct config *config)
@@ -166,6 +168,8 @@ const char *draft_fit(struct draft *d, const struct config *config)
                          !(key->terms & (TERM_ADDEND | TERM_DERIVATIVE)) && !key->has_user_epilogue;
     for (int input = OPERAND_A; input <= OPERAND_B; input++)
         plan->packs[input] = packs_input(d, input, config->pack);
+    if (config->grouped)
+        return fit_groups(d);
     fit_launch_limits(d);
     if (!fit_split(d, !covers_c(d)))
         return "its split needs more scratch memory";

@@ -9,7 +9,7 @@
 #include "gemm/tuning/entry.h"
 
 struct step {
-    enum step_kind { STEP_PACK, STEP_PRODUCT, STEP_FIX_UP } kind;
+    enum step_kind { STEP_PACK, STEP_LIST_GROUPS, STEP_PRODUCT, STEP_FIX_UP } kind;
     /* The early panels of k leave partial sums, which the last takes up in its epilogue. */
     enum step_panels { EARLY_PANELS = 1, LAST_PANEL, EVERY_PANEL } panels;
     const struct config *config; /* NULL for the plan's own */
@@ -56,6 +56,10 @@ const char *draft_fit(struct draft *draft, const struct config *config);
 
 /* The key of the early panels of k, whose C is the partial sums. */
 struct plan_key early_key(const struct draft *draft);
+
+/* groups.c: the end of draft_fit, for a grouped product. Its scratch memory holds only the list of its tiles.
+ */
+const char *fit_groups(struct draft *draft);
 
 /* ---- cost.c: how long a plan should take. docs/architecture.md has an outline of the model. ---- */
 

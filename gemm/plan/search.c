@@ -87,7 +87,8 @@ static void try_widths(struct search *s, struct config config)
 {
     const struct draft *d = &s->draft;
     try_splits(s, config);
-    if (!d->variant.narrowest || d->variant.narrowest == config.tile_n || config.cluster_k > 1)
+    if (!d->variant.narrowest || d->variant.narrowest == config.tile_n || config.cluster_k > 1 ||
+        config.grouped)
         return;
     struct grid grid = draft_grid(d, &config);
     int64_t waves = grid.wave ? divide_up(grid.tiles, grid.wave) : 0, column = grid.rows * d->key.count;
@@ -181,6 +182,11 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
             GEMMLET_ERROR_UNSUPPORTED,
             "GEMMLET_ROUND_INPUT rounds into scratch memory, and %lld bytes are too few for this product",
             (long long)key->scratch_limit);
+    if (key_group_axis(key))
+        return UNSUPPORTED(
+            "no built-in kernel serves this grouped product with %lld bytes of scratch memory; its list of "
+            "tiles takes up to 16 bytes for each group, and one for each token",
+            (long long)key->scratch_limit);
     if (key->k > 1LL << 33)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED,
                     "k is %lld, but can be at most 2^30 tiles of a built-in %s kernel", (long long)key->k,
@@ -195,7 +201,7 @@ gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_k
     struct cheapest cheapest = {.cost = INFINITY};
     struct search s = {keep_cheapest, &cheapest, &cheapest.cost, .draft.device = device};
     for (const struct built_in_line *line = device->lines; line < device->lines + device->line_count; line++)
-        if (line->types >> key->type & 1)
+        if ((line->types >> key->type & 1) && line->config.grouped == !!key_group_axis(key))
             try_kernel(&s, key, &line->config);
     *config = cheapest.config;
     return config->family ? GEMMLET_OK : nothing_serves(device, key);

@@ -1,4 +1,5 @@
-/* Lists a plan's steps: packing, the product, and any fix-up that its MMA step needs. */
+/* Lists a plan's steps: packing or the list of its groups' tiles, the product, and any fix-up that its MMA
+ * step needs. */
 #include <string.h>
 
 #include "gemm/family/family.h"
@@ -47,6 +48,11 @@ gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struc
         TRY(kernel_get(device, NULL, &packer, false, &plan->steps[0].kernel));
         if (repacking_of(&d->variant))
             TRY(find_fix_up(device, repacking_of(&d->variant), &fix_up));
+    }
+    if (d->variant.grouped) {
+        struct variant lister = listing_variant();
+        plan->steps[plan->step_count++] = (struct step){.kind = STEP_LIST_GROUPS, .panels = EVERY_PANEL};
+        TRY(kernel_get(device, NULL, &lister, false, &plan->steps[0].kernel));
     }
     enum step_panels first = plan->panel_k < d->key.k ? EARLY_PANELS : LAST_PANEL;
     for (enum step_panels panels = first; panels <= LAST_PANEL; panels++) {

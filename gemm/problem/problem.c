@@ -17,6 +17,8 @@ struct problem problem_swapped(const struct problem *problem)
     swapped.saved.by_rows ^= true;
     swapped.derivative_at.by_rows ^= true;
     swapped.swapped ^= true;
+    if (problem->group_axis == GROUPS_M || problem->group_axis == GROUPS_N)
+        swapped.group_axis = problem->group_axis == GROUPS_M ? GROUPS_N : GROUPS_M;
     return swapped;
 }
 
@@ -61,7 +63,9 @@ unsigned problem_terms(const struct problem *p)
     return (has_either(p->rows.scales) ? TERM_SCALE_M : 0) | (has_either(p->cols.scales) ? TERM_SCALE_N : 0) |
            (has_either(p->rows.biases) ? TERM_BIAS_M : 0) | (has_either(p->cols.biases) ? TERM_BIAS_N : 0) |
            (p->beta != 0 || p->beta_imag != 0 ? TERM_ADDEND : 0) | (p->saved.type ? TERM_SAVE : 0) |
-           (p->derivative_at.type ? TERM_DERIVATIVE : 0) | (p->b2.type ? TERM_GATE : 0);
+           (p->derivative_at.type ? TERM_DERIVATIVE : 0) | (p->b2.type ? TERM_GATE : 0) |
+           (p->group_axis ? TERM_GROUPS_M << (p->group_axis - GROUPS_M) : 0) |
+           (p->a.index.rows || p->b.index.rows ? TERM_GATHER : 0) | (p->c.index.rows ? TERM_SCATTER : 0);
 }
 
 static struct traits traits_of(const struct matrix *matrix)
@@ -78,7 +82,7 @@ static struct traits traits_of(const struct matrix *matrix)
 static bool is_odd(const struct problem *p, const struct matrix *matrix)
 {
     return matrix->type && !(matrix->type == p->c.type && matrix->by_rows == p->c.by_rows &&
-                             matrix_aligned(matrix) && matrix_mappable(matrix));
+                             matrix_aligned(matrix) && matrix_mappable(matrix) && p->group_axis != GROUPS_M);
 }
 
 struct plan_key plan_key_of(const struct problem *p, int64_t scratch_limit)
@@ -119,7 +123,7 @@ struct plan_key plan_key_for(const struct plan_key *key, bool swap)
     seen.a = key->b;
     seen.b = key->a;
     seen.c.by_rows = !key->c.by_rows;
-    const int of_m = TERM_SCALE_M | TERM_BIAS_M, of_n = TERM_SCALE_N | TERM_BIAS_N;
+    const int of_m = TERM_SCALE_M | TERM_BIAS_M | TERM_GROUPS_M, of_n = of_m << 1;
     seen.terms = (key->terms & ~(of_m | of_n)) | (key->terms & of_m) << 1 | (key->terms & of_n) >> 1;
     return seen;
 }

@@ -17,6 +17,7 @@ struct matrix {
     bool indirect;      /* `data` is an array of pointers, `stride` bytes apart */
     bool promised;      /* and they are aligned to 16 bytes */
     bool conjugated;
+    gemmlet_index index; /* of its lines, if it has any rows */
 };
 
 struct vector {
@@ -30,8 +31,10 @@ struct vectors {
     struct vector scales[2], biases[2];
 };
 
-/* C is row-major, unless a plan has swapped the operands again. With a gate, the operands are in the caller's
- * order instead, so that the third stands beside B. */
+enum { MOST_TOKENS = 1 << 30 }; /* along a group axis */
+
+/* C is row-major, unless a plan has swapped the operands again. With a gate or groups, the operands are in
+ * the caller's order instead, so that a third stands beside B. */
 struct problem {
     int64_t m, n, k, count;
     enum arch_type type;         /* what kernels multiply. ARCH_E4M3 stands for every pair of FP8 formats. */
@@ -53,8 +56,11 @@ struct problem {
     struct vectors rows, cols;
     const void *device_alpha, *device_beta;
     gemmlet_activation activation;
+    float gate_limit;
     bool has_user_epilogue;
     const void *user_data;
+    enum group_axis group_axis; /* `count` is then the number of groups */
+    const int32_t *group_ends;
     bool swapped; /* rows are the caller's columns */
 };
 
@@ -76,7 +82,7 @@ struct problem problem_swapped(const struct problem *problem);
 /* Moves everything in the problem on to start at that index of the batch, row and column of C, and k. */
 void problem_skip(struct problem *problem, int64_t batch, int64_t row, int64_t col, int64_t k);
 
-/* The parts of an epilogue that a problem has, as bits. */
+/* The parts of an epilogue that a problem has, and how it is grouped, as bits. */
 enum epilogue_term {
     TERM_SCALE_M = 1 << 0,
     TERM_SCALE_N = 1 << 1,
@@ -86,7 +92,13 @@ enum epilogue_term {
     TERM_SAVE = 1 << 5,
     TERM_DERIVATIVE = 1 << 6,
     TERM_GATE = 1 << 7,
-    TERM_PARTIAL = 1 << 8 /* only in the key of a last panel of k, which adds the earlier ones' sums */
+    TERM_PARTIAL = 1 << 8, /* only in the key of a last panel of k, which adds the earlier ones' sums */
+    TERM_GROUPS_M = 1 << 9,
+    TERM_GROUPS_N = 1 << 10, /* only after a swap */
+    TERM_GROUPS_K = 1 << 11,
+    TERM_GATHER = 1 << 12,
+    TERM_SCATTER = 1 << 13,
+    GROUP_TERMS = TERM_GROUPS_M | TERM_GROUPS_N | TERM_GROUPS_K | TERM_GATHER | TERM_SCATTER
 };
 
 /* m and n are the problem's own. The second product's vectors count as their twins. */
@@ -107,10 +119,10 @@ static inline bool matrix_aligned(const struct matrix *matrix)
     return matrix_may_align(matrix) && (!matrix->indirect || matrix->promised);
 }
 
-/* Whether its steps are within a tensor map's limits. */
+/* Whether its steps are within the limits of a tensor map, or of the warps that gather in its place. */
 static inline bool matrix_mappable(const struct matrix *matrix)
 {
-    return (matrix->ld | matrix->stride) >> 40 == 0;
+    return (matrix->ld | matrix->stride) >> (matrix->index.rows ? 32 : 40) == 0;
 }
 
 /* ---- The plan key, which is all that a plan depends on ---- */
@@ -161,6 +173,11 @@ struct plan_key {
     struct traits c;
     struct tuned_as tuned_as;
 };
+
+static inline enum group_axis key_group_axis(const struct plan_key *key)
+{
+    return (enum group_axis)__builtin_ffs((key->terms / TERM_GROUPS_M) & 7);
+}
 
 struct plan_key plan_key_of(const struct problem *problem, int64_t scratch_limit);
 

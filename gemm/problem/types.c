@@ -144,6 +144,9 @@ static const struct part {
     const char *name;
     struct epilogue_parts adds;
 } parts[] = {
+    {"groups_m", {.terms = TERM_GROUPS_M}},
+    {"groups_k", {.terms = TERM_GROUPS_K}},
+    {"gather", {.terms = TERM_GATHER}},
     {"scale_m", {.terms = TERM_SCALE_M}},
     {"scale_n", {.terms = TERM_SCALE_N}},
     {"addend", {.terms = TERM_ADDEND}},
@@ -154,8 +157,10 @@ static const struct part {
     {"gelu_tanh", {.activation = GEMMLET_ACTIVATION_GELU_TANH}},
     {"gelu_erf", {.activation = GEMMLET_ACTIVATION_GELU_ERF}},
     {"silu", {.activation = GEMMLET_ACTIVATION_SILU}},
+    {"clamped_swiglu", {.activation = GEMMLET_ACTIVATION_CLAMPED_SWIGLU}},
     {"derivative", {.terms = TERM_DERIVATIVE}},
     {"gate", {.terms = TERM_GATE}},
+    {"scatter", {.terms = TERM_SCATTER}},
 };
 
 static gemmlet_status add_part(const char *word, size_t length, struct epilogue_parts *epilogue)
@@ -171,7 +176,8 @@ static gemmlet_status add_part(const char *word, size_t length, struct epilogue_
     }
     return REFUSE(
         "'%.*s' is not a part of an epilogue: join any of scale_m, scale_n, addend, bias_m, bias_n, "
-        "save_z, derivative, gate and one of relu, gelu_tanh, gelu_erf and silu with +",
+        "save_z, derivative, gate, groups_m or groups_k, gather, scatter and one of relu, gelu_tanh, gelu_erf, silu "
+        "and clamped_swiglu with +",
         (int)min64((int64_t)length, 40), word);
 }
 
@@ -188,6 +194,12 @@ gemmlet_status epilogue_read(const char *text, struct epilogue_parts *epilogue)
     }
     if ((read.terms & TERM_DERIVATIVE) && !read.activation)
         return REFUSE("derivative needs an activation, as in gelu_tanh+derivative");
+    if (read.activation == GEMMLET_ACTIVATION_CLAMPED_SWIGLU &&
+        (read.terms & (TERM_GATE | TERM_DERIVATIVE)) != TERM_GATE)
+        return REFUSE("clamped_swiglu needs gate, and has no derivative");
+    unsigned groups = read.terms & GROUP_TERMS & ~(read.terms & TERM_GROUPS_M ? TERM_SCATTER : 0);
+    if (groups && (groups & ~TERM_GATHER) != TERM_GROUPS_M && (groups & ~TERM_GATHER) != TERM_GROUPS_K)
+        return REFUSE("gather needs either groups_m or groups_k, and scatter needs groups_m");
     *epilogue = read;
     return GEMMLET_OK;
 }

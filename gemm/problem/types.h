@@ -23,7 +23,7 @@ struct epilogue_parts {
 
 /* Returned by value, so `.text` can be an argument of printf. */
 struct spelling {
-    char text[80];
+    char text[112];
 };
 
 gemmlet_status input_types_read(const char *text, struct input_types *types);

@@ -65,7 +65,7 @@ gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct var
                            .precision = (int16_t)given->type.precision,
                            .odd_matrix =
                                (given->epilogue.terms & (TERM_ADDEND | TERM_SAVE | TERM_DERIVATIVE)) &&
-                               (given->unaligned & 4),
+                               ((given->unaligned & 4) || (given->epilogue.terms & TERM_GROUPS_M)),
                            .inputs = {{.by_rows = !(given->layout & 2)}, {.by_rows = given->layout & 1}},
                            .c = {(int32_t)given->output_type, .by_rows = !(given->layout & 4),
                                  .aligned = !(given->unaligned & 4), .mappable = true}};
@@ -200,8 +200,9 @@ static gemmlet_status read_key(const char *const *values, struct tuning_key *key
         TRY(in_field(OUT, output_type_read(values[OUT], &key->output_type)));
     if (values[EPILOGUE])
         TRY(in_field(EPILOGUE, epilogue_read(values[EPILOGUE], &key->epilogue)));
-    TRY(read_word(values, LAYOUT, tuning_layouts, key->epilogue.terms & TERM_GATE ? 8 : 4,
-                  "nn, nt, tn or tt, and then t if a gated product's C is column-major", &key->layout));
+    TRY(read_word(values, LAYOUT, tuning_layouts, key->epilogue.terms & (TERM_GATE | GROUP_TERMS) ? 8 : 4,
+                  "nn, nt, tn or tt, and then t if a gated or grouped product's C is column-major",
+                  &key->layout));
     TRY(read_word(values, UNALIGNED, tuning_matrices, 8, "some of abc, in that order", &key->unaligned));
     TRY(read_word(values, SHARED, tuning_matrices, 3, "a or b", &key->shared));
     key->shared = key->batch > 1 ? key->shared : 0;

@@ -59,19 +59,19 @@ bool is_smallest(const struct catalogue_line *line, enum arch_type type)
     struct config own = line_config(line);
     for (const struct catalogue_line *other = catalogue; other < catalogue + catalogue_size; other++) {
         struct config rival = line_config(other);
-        if (catalogue_serves(other, device->target, type) && other->general && rival.family == own.family &&
+        if (dense_line_serves(other, device->target, type) && other->general && rival.family == own.family &&
             rival.gated == own.gated && rival.limbs == own.limbs && rival.carry == own.carry &&
             rival.fma == own.fma && tile_work(&rival) < tile_work(&own) + (other < line))
             return false;
     }
-    return catalogue_serves(line, device->target, type) && line->general;
+    return dense_line_serves(line, device->target, type) && line->general;
 }
 
 static int smallest_of(enum arch_type type, bool gated, int limbs, bool carry, struct config *configs)
 {
     int count = 0;
     for (int i = 0; i < catalogue_size; i++)
-        if (catalogue_serves(&catalogue[i], device->target, type) &&
+        if (dense_line_serves(&catalogue[i], device->target, type) &&
             line_config(&catalogue[i]).gated == gated && line_config(&catalogue[i]).limbs == limbs &&
             line_config(&catalogue[i]).carry == carry && is_smallest(&catalogue[i], type) &&
             line_config(&catalogue[i]).family != FAMILY_TINY)

@@ -10,4 +10,18 @@ static inline bool catalogue_serves(const struct catalogue_line *line, enum arch
     return (line->targets >> target & 1) && (line->types >> type & 1);
 }
 
+/* Whether the kernel is for products that have no groups. */
+static inline bool is_dense(const struct config *config)
+{
+    return !config->grouped;
+}
+
+static inline bool dense_line_serves(const struct catalogue_line *line, enum arch_target target,
+                                     enum arch_type type)
+{
+    struct config config;
+    return catalogue_serves(line, target, type) && config_parse(line->config, &config) == GEMMLET_OK &&
+           is_dense(&config);
+}
+
 #endif

@@ -104,9 +104,12 @@ static gemmlet_status add_target(struct batch *batch, const char *name)
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
         for (enum arch_type type = ARCH_F16; type < ARCH_TYPE_COUNT; type++)
             TRY(catalogue_serves(line, target, type) ? add_line(batch, line, target, type) : GEMMLET_OK);
-    struct job job = {.target = target, .variant = complex_variant()};
-    snprintf(job.name, sizeof job.name, "%s complex", name);
-    return add_job(batch, &job);
+    for (int i = 0; i < 2; i++) {
+        struct job job = {.target = target, .variant = i ? listing_variant() : complex_variant()};
+        snprintf(job.name, sizeof job.name, "%s %s", name, variant_name(&job.variant));
+        TRY(add_job(batch, &job));
+    }
+    return GEMMLET_OK;
 }
 
 static gemmlet_status add_epilogue_type(struct epilogues *epilogues, const char *name)
@@ -298,6 +301,8 @@ static gemmlet_status print_source(bool whole, int count, char **words)
     struct variant variant = pack_variant(&(struct variant){.type = (int)type}, true);
     if (strcmp(words[2], "complex") == 0)
         variant = complex_variant();
+    else if (strcmp(words[2], "list_groups") == 0)
+        variant = listing_variant();
     else if (strcmp(words[2], family_name(FAMILY_PACK)) != 0)
         TRY(derive_line(words[2], target, type, 2 * (layout[0] == 't') + (layout[1] == 't'),
                         count > 4 && strcmp(words[4], "general") == 0, &variant));

@@ -4,7 +4,7 @@
 
 #include "gemm/tuning/file.h"
 
-enum { TUNING_KEY_SIZE = 352 };
+enum { TUNING_KEY_SIZE = 640 };
 
 /* As an entry spells it: "type=bf16 out=bf16 layout=nt m=64 n=4096 k=4096 batch=1 epilogue=relu". */
 void tuning_key_format(const struct tuning_key *key, char text[TUNING_KEY_SIZE]);

@@ -10,6 +10,7 @@
 #include "gemm/family/variant.h"
 #include "gemm/module/kernels.h"
 #include "gemm/problem/types.h"
+#include "tools/common/catalogue.h"
 #include "tools/tune/model.h"
 
 /* The ranges may be generous, since variant_derive removes what is illegal. A parameter without one is as in
@@ -132,7 +133,7 @@ static struct config family_example(const struct space *space, int family)
         config.family = family;
     for (int i = count; i-- > 0;)
         if (lines[i].config.family == family && (lines[i].types >> space->type & 1) &&
-            (lines[i].config.limbs == 1 || space->may_split))
+            is_dense(&lines[i].config) && (lines[i].config.limbs == 1 || space->may_split))
             config = lines[i].config;
     config.gated = space->gated;
     config.carry = space->carry;

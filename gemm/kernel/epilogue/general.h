@@ -9,6 +9,23 @@
 #include "gemm/kernel/epilogue/store_tma.h"
 #include "gemm/kernel/mma/step.h"
 
+/* The clamped gate is G sigmoid(s G) (U + 1), which is SiLU(s G) (U + 1) / s. G is z and U the second
+ * product, once they are clamped. */
+ARCH_DEVICE void clamp_gate(const struct gemm_params *p, uint32_t *z, bool is_second)
+{
+    const double steepness = 1.702;
+    ARCH_UNROLL
+    for (int i = 0; i < cfg.chunk_frags * frag_accs(); i++) {
+        double x = get_real(z, i), limit = p->gate_limit;
+        number clamped = x > limit                 ? number_of(limit)
+                         : is_second && x < -limit ? number_of(-limit)
+                                                   : get_number(z, i);
+        set_number(z, i,
+                   is_second ? times(plus(false, clamped, number_of(1)), number_of(1 / steepness))
+                             : times(clamped, number_of(steepness)));
+    }
+}
+
 /* The gated form: z times the second product, which has scales and biases of its own. */
 ARCH_DEVICE void apply_gate(const struct gemm_params *p, struct scalars s, struct chunk chunk, uint32_t *z,
                             uint32_t *gate)
@@ -16,6 +33,8 @@ ARCH_DEVICE void apply_gate(const struct gemm_params *p, struct scalars s, struc
     scale_chunk(p, s, chunk, 1, gate);
     if (s.terms & HAS_BIASES << 1)
         add_biases(p, load_pair(&p->epilogue.biases[1], chunk.at), chunk, 1, gate);
+    if (p->gate_limit > 0)
+        clamp_gate(p, gate, true);
     ARCH_UNROLL
     for (int i = 0; i < cfg.chunk_frags * frag_accs(); i++)
         set_number(z, i, times(get_number(z, i), get_number(gate, i)));
@@ -25,6 +44,8 @@ ARCH_DEVICE void apply_gate(const struct gemm_params *p, struct scalars s, struc
 ARCH_DEVICE void apply_pass(const struct gemm_params *p, struct scalars s, struct chunk chunk, int pass,
                             uint32_t *z)
 {
+    if (pass == PASS_FINAL && cfg.products > 1 && p->gate_limit > 0)
+        clamp_gate(p, z, false);
     if (s.terms & HAS_PARTIAL << pass)
         apply_matrix(p, s.beta, chunk, pass, z);
     else if (pass == PASS_FINAL && s.terms & HAS_ACTIVATION)

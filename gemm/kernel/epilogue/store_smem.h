@@ -175,10 +175,11 @@ ARCH_DEVICE char *window_at(struct window window, int line, int position, int by
     return window.start + (window.line + line) * window.ld + (uint64_t)(window.position + position) * bytes;
 }
 
-/* A chunk's corner is always a whole number of 16-byte vectors along its line. */
+/* Except in a group, a chunk's corner is a whole number of 16-byte vectors along its line. */
 ARCH_DEVICE bool has_vecs_of(struct window window, int bytes)
 {
-    return ((uint64_t)window.start | window.ld | (uint32_t)(window.length * bytes)) % VEC_BYTES == 0;
+    uint32_t ends = (window.length | (cfg.grouped ? window.position : 0)) * bytes;
+    return ((uint64_t)window.start | window.ld | ends) % VEC_BYTES == 0;
 }
 
 /* Writes a window in accesses of `width` bytes. Every choice here is a constant, because a warp that has a
@@ -189,8 +190,9 @@ ARCH_DEVICE void write_window(struct window window, arch_shared staging, int byt
     int run = width / bytes, across = least(window.pitch / run, ARCH_LANES); /* lanes side by side */
     int jump = ARCH_LANES / across, spans = window.pitch / run / across;     /* spans make up a line */
     int input = arch_type_bytes(input_type()), usual = cfg.mma == MMA_PLAIN ? input : cfg.acc_bytes;
-    bool rare = width != VEC_BYTES && input > 1 && bytes != usual; /* so its code is kept small */
-    int all = (cfg.chunk_frags * frag_accs() + run - 1) / run;     /* of a lane, for the whole chunk */
+    bool rare =
+        width != VEC_BYTES && (cfg.grouped || (input > 1 && bytes != usual)); /* so its code is kept small */
+    int all = (cfg.chunk_frags * frag_accs() + run - 1) / run; /* of a lane, for the whole chunk */
     int batch = least(all, rare ? 2 : width == VEC_BYTES ? least(4, cfg.gather_loads) : MOST);
     int lane = fresh_lane(), position = lane % across * run;
     char *far = window_at(window, lane / across, position, bytes);
@@ -221,10 +223,62 @@ ARCH_DEVICE void store_as(const struct array *matrix, char *start, struct chunk 
     else
         move_row(true, bytes == 2 ? ARCH_BF16 : ARCH_F32, layout, chunk.staging, fresh_lane(), z);
     arch_warp_sync(); /* the chunk is staged */
+    if (is_indexed(matrix))
+        return;
     if (has_vecs_of(window, bytes))
         write_window(window, chunk.staging, bytes, VEC_BYTES);
     else
         write_window(window, chunk.staging, bytes, bytes);
+}
+
+ARCH_DEVICE int log2_of(int power)
+{
+    return (power >= 2) + (power >= 4) + (power >= 8) + (power >= 16) + (power >= 32) + (power >= 64);
+}
+
+/* A staged line of a chunk of the matrix has 2 to the power of this many bytes. */
+ARCH_DEVICE int pitch_bits_of(const struct array *matrix)
+{
+    int line_bits = matrix->by_rows ? log2_of(chunk_cols()) : log2_of(cfg.frag_m);
+    return line_bits + log2_of(cfg.acc_bytes) - is_narrow(matrix->type);
+}
+
+ARCH_DEVICE void move_piece(bool writes, int width, char *far, arch_shared near)
+{
+    uint32_t words[VEC_BYTES / 4] = {0, 0, 0, 0};
+    if (writes)
+        arch_shared_load(width, words, near);
+    if (far && writes)
+        arch_store(store_policy(), width, far, words);
+    if (far && !writes)
+        arch_load(ARCH_LOAD_DEFAULT, width, words, far);
+    if (!writes)
+        arch_shared_store(width, near, words);
+}
+
+/* Whole warp. Writes a staged chunk to a matrix whose lines come through an index, or else stages it, with
+ * zeros for a line that is not there. One small loop serves every type and layout. */
+ARCH_DEVICE void move_indexed(bool writes, const struct array *matrix, struct chunk chunk)
+{
+    struct window window = window_of(matrix, matrix->data, chunk, matrix->by_rows);
+    int bytes = cfg.acc_bytes >> is_narrow(matrix->type), pitch_bits = pitch_bits_of(matrix);
+    int width = has_vecs_of(window, bytes) ? VEC_BYTES : bytes;
+    ARCH_ROLLED
+    for (int byte = fresh_lane() * width; byte < window.lines << pitch_bits; byte += ARCH_LANES * width) {
+        int line = byte >> pitch_bits, position = byte - (line << pitch_bits);
+        int found = memory_line(matrix, (int)window.line + line);
+        if (position >= window.length * bytes)
+            continue;
+        char *far =
+            found < 0 ? 0 : window.start + found * window.ld + ((int64_t)window.position * bytes + position);
+        arch_shared near = chunk.staging + staged_offset(byte);
+        if (width == VEC_BYTES)
+            move_piece(writes, VEC_BYTES, far, near);
+        else if (width == cfg.acc_bytes)
+            move_piece(writes, cfg.acc_bytes, far, near);
+        else
+            move_piece(writes, cfg.acc_bytes / 2, far, near);
+    }
 }
 
 /* Whole warp. Rounds the accumulators to the matrix's type, and writes them. */
@@ -240,11 +294,8 @@ ARCH_DEVICE void store_chunk(const struct array *matrix, struct chunk chunk, uin
         store_as(matrix, start, chunk, z, cfg.acc_bytes, false);
     else
         store_as(matrix, start, chunk, z, cfg.acc_bytes / 2, false);
-}
-
-ARCH_DEVICE int log2_of(int power)
-{
-    return (power >= 2) + (power >= 4) + (power >= 8) + (power >= 16) + (power >= 32) + (power >= 64);
+    if (is_indexed(matrix))
+        move_indexed(true, matrix, chunk);
 }
 
 /* Reads a window in accesses of `width` bytes. Its time goes to waiting for memory, so this code is small
@@ -286,10 +337,11 @@ ARCH_DEVICE void fetch_chunk(const struct array *matrix, struct chunk chunk)
 {
     struct window window = window_of(matrix, batch_start(matrix, chunk.at.batch), chunk, matrix->by_rows);
     bool narrow = is_narrow(matrix->type);
-    int line_bits = matrix->by_rows ? log2_of(chunk_cols()) : log2_of(cfg.frag_m);
-    int bytes = cfg.acc_bytes >> narrow, pitch_bits = line_bits + log2_of(cfg.acc_bytes) - narrow;
+    int bytes = cfg.acc_bytes >> narrow, pitch_bits = pitch_bits_of(matrix);
     arch_warp_sync(); /* the staging memory is free */
-    if (has_vecs_of(window, bytes))
+    if (is_indexed(matrix))
+        move_indexed(false, matrix, chunk);
+    else if (has_vecs_of(window, bytes))
         read_window(window, chunk.staging, bytes, pitch_bits, VEC_BYTES);
     else if (narrow)
         read_window(window, chunk.staging, bytes, pitch_bits, cfg.acc_bytes / 2);
@@ -306,7 +358,7 @@ ARCH_DEVICE void fetch_chunk(const struct array *matrix, struct chunk chunk)
 ARCH_DEVICE void prefetch_matrix(const struct array *matrix, struct warp_tile tile)
 {
     ARCH_ROLLED
-    for (int i = 0; i < cfg.frags_m; i++, tile.row += cfg.frag_pitch) {
+    for (int i = 0; i < cfg.frags_m && !is_indexed(matrix); i++, tile.row += cfg.frag_pitch) {
         struct chunk strip = {tile, least(tile.m_end - tile.row, cfg.frag_m),
                               least(tile.n_end - tile.col, tile.frags * cfg.frag_n), 0};
         struct window window = window_of(matrix, batch_start(matrix, tile.batch), strip, matrix->by_rows);

@@ -28,12 +28,12 @@ ARCH_DEVICE const struct array *array_c(const struct gemm_params *p)
 struct target {
     const struct arch_tensor_map *map; /* NULL if it cannot */
     int64_t plane;
-    int first_col; /* of the map */
+    int first_col, first_row; /* of the map */
 };
 
 ARCH_DEVICE struct target no_target(void)
 {
-    struct target none = {0, 0, 0};
+    struct target none = {0, 0, 0, 0};
     return none;
 }
 
@@ -50,7 +50,11 @@ ARCH_DEVICE struct target find_target(const struct warpgroup_params *w, const st
     int end = c.by_rows ? tile.col + cfg.tile_n : tile.row + cfg.frags_m * cfg.frag_pitch;
     bool serves = end <= length || (length & (is_narrow(matrix_type(c.type)) ? 7 : 3)) == 0;
     target.plane = planes == PLANES_STRIDED ? tile.batch : 0;
-    if (planes == PLANES_POINTED) {
+    if (cfg.grouped && planes == PLANES_SLID) {
+        target.first_row = tile.m_end - w->gemm.m;
+        target.first_col = c.by_rows ? 0 : tile.n_end - w->gemm.n;
+        target.plane = slid_plane(output, -(target.first_row + target.first_col));
+    } else if (!cfg.grouped && planes == PLANES_POINTED) {
         const char *start = batch_start(output, tile.batch);
         serves = serves && misalignment(start) == 0;
         target.first_col = w->is_narrowed ? tile.col : 0;
@@ -66,6 +70,7 @@ ARCH_DEVICE struct target find_target(const struct warpgroup_params *w, const st
 ARCH_DEVICE void send_box(struct target target, arch_shared box, int row, int col, bool inside, bool by_rows)
 {
     col -= target.first_col;
+    row -= target.first_row;
     arch_async_fence();
     arch_warp_sync(); /* the box is full */
     if (arch_elect() && inside)

@@ -3,7 +3,8 @@
  * A team's threads take neighbouring 16-byte vectors. A tile of whole vectors that copies can reach takes the
  * quick path, which leaves out rows past the edge: whatever stands in their place reaches only accumulators
  * that are never stored. Any other tile takes the careful path, which reads no byte outside the matrix and
- * pads k with zeros. It also gathers, slowly, an input that has not the kernel's layout. */
+ * pads k with zeros. It also takes lines through an index, and gathers, slowly, an input that has not the
+ * kernel's layout. */
 
 #include "gemm/kernel/load/unaligned.h"
 #include "gemm/kernel/schedule/scheduler.h"
@@ -65,13 +66,14 @@ ARCH_DEVICE struct source open_source(const struct operand *operand, const struc
     s.quick_ld = arch_afresh((uint32_t)input->ld);
 
     int inside = least(s.rows_left, operand->rows);
-    int64_t first_k = (int64_t)work.k_begin * cfg.tile_k;
+    int64_t first_k = work.k_origin + (int64_t)work.k_begin * cfg.tile_k;
     int64_t line = s.line + (operand->k_major ? first_row : first_k);
     int64_t position = s.position + (operand->k_major ? first_k : first_row);
     s.next = batch_start(input, work.batch) + line * line_step(operand, input) +
              position * element_step(operand, input);
     s.aligned = arch_afresh(lines_aligned(input, s.next) && !gathers(input));
-    if (input->ld >> 32 == 0 && (s.aligned || (copies_elements(operand) && !gathers(input))) &&
+    if (input->ld >> 32 == 0 && !is_indexed(input) &&
+        (s.aligned || (copies_elements(operand) && !gathers(input))) &&
         (operand->k_major || inside * bytes % VEC_BYTES == 0))
         s.quick_tiles = clamp(work.k_end / cfg.tile_k - work.k_begin, work.k_tiles);
     if (operand->k_major)
@@ -89,6 +91,29 @@ ARCH_DEVICE arch_shared vec_address(const struct operand *operand, const struct 
            join_offsets(source->offset, swizzle(operand, copy * cfg.team_threads * VEC_BYTES));
 }
 
+/* Bytes from where a line of the product would stand to where it does. Clears `valid` if it is not there. */
+ARCH_DEVICE int64_t index_offset(const struct array *input, int line, int *valid)
+{
+    int found = *valid > 0 ? memory_line(input, line) : -1;
+    *valid = found < 0 ? 0 : *valid;
+    return found < 0 ? 0 : (found - line) * input->ld;
+}
+
+/* A vector whose elements each lie in a line of their own, from `line` on, that is found through an index. */
+ARCH_DEVICE void fetch_across_index(const struct array *input, int bytes, arch_shared to, const char *from,
+                                    int line, int valid)
+{
+    ARCH_ROLLED
+    for (int e = 0; e < VEC_BYTES / bytes; e++, from += input->ld) {
+        uint32_t words[2] = {0, 0};
+        int exists = e < valid;
+        int64_t offset = index_offset(input, line + e, &exists);
+        if (exists)
+            arch_load(ARCH_LOAD_DEFAULT, bytes, words, from + offset);
+        arch_shared_store(bytes, to + e * bytes, words);
+    }
+}
+
 ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct source *source,
                                  struct work_tile work, arch_shared stage, int tile)
 {
@@ -96,13 +121,24 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
     int k_left = clamp(work.k_end - (int64_t)(work.k_begin + tile) * cfg.tile_k, cfg.tile_k);
     int lines = (operand->k_major ? source->rows_left : k_left) - source->line;
     int length = clamp((operand->k_major ? k_left : source->rows_left) - source->position, VEC_BYTES / bytes);
-    const char *from = source->next;
+    int first_k = work.k_origin + tile * cfg.tile_k; /* for an index, with which k is never split */
+    int first_line = source->line + (!operand->k_major         ? first_k
+                                     : operand->side == ARCH_A ? work.m0
+                                                               : work.n0);
+    const char *next = source->next;
     int64_t step = element_step(operand, source->input);
     ARCH_ROLLED
     for (int copy = 0; copy < operand->copies;
-         copy++, from += line_jump(operand) * line_step(operand, source->input)) {
+         copy++, next += line_jump(operand) * line_step(operand, source->input)) {
         int valid = copy * line_jump(operand) < lines ? length : 0;
         arch_shared to = vec_address(operand, source, stage, copy);
+        if (is_indexed(source->input) && gathers(source->input)) {
+            fetch_across_index(source->input, bytes, to, next, first_k + source->position, valid);
+            continue;
+        }
+        const char *from = next;
+        if (is_indexed(source->input))
+            from += index_offset(source->input, first_line + copy * line_jump(operand), &valid);
         /* Part of a vector goes by elements, since memcheck takes a partial copy to read the whole. */
         if (ARCH_HAS(ARCH_ASYNC_COPY) && source->aligned && valid * bytes == VEC_BYTES) {
             arch_copy(load_policy(operand), VEC_BYTES, to, from, VEC_BYTES);
@@ -113,7 +149,10 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
                           e < valid ? from + e * step : source->input->data, e < valid ? bytes : 0);
         } else {
             uint32_t words[VEC_BYTES / 4];
-            load_elements(words, from, bytes, step, valid);
+            if (cfg.grouped && source->aligned && valid * bytes == VEC_BYTES)
+                arch_load(load_policy(operand), VEC_BYTES, words, from);
+            else
+                load_elements(words, from, bytes, step, valid);
             arch_shared_store(VEC_BYTES, to, words);
         }
     }

@@ -35,6 +35,10 @@ ARCH_DEVICE struct slice find_slice(const struct warpgroup_params *w, int operan
         cfg.k_major_only ? 1 : slicing->boxes,
         input->box_rows,
         slicing->bytes};
+    if (cfg.grouped && input->planes == PLANES_SLID) {
+        slice.y = (int)(w->gemm.k - work.k_end);
+        slice.z = slid_plane(&w->gemm.operands[operand], slice.y - work.k_origin);
+    }
     return slice;
 }
 
@@ -61,12 +65,34 @@ ARCH_DEVICE void load_tiles(struct slice slice, int policy, int ranks, int tiles
     }
 }
 
+/* Whole warp, for an operand that comes through an index. The other operands' producers also load theirs. */
+ARCH_DEVICE void gather_tiles(const struct warpgroup_params *w, int warp, struct slice slice, int policy,
+                              struct work_tile work, struct cursor cursor)
+{
+    uint32_t lines[(cfg.products > 1 ? cfg.tile_m : cfg.tile_n) / GATHER_LINES];
+    ARCH_ROLLED
+    for (int tile = 0; tile < work.k_tiles;
+         tile++, slice.x += slice.dx, slice.y += slice.dy, advance(&cursor)) {
+        if (tile == 0 || gathers_along_k(&w->gemm))
+            find_lines(&w->gemm, work, tile, lines);
+        arch_barrier_wait(barrier_at(BARRIER_EMPTY, cursor.stage), cursor.parity);
+        if (warp < cfg.operand_count && warp != gathered_operand() && arch_elect())
+            load_slice_boxes(slice, policy, 0, cursor.stage);
+        gather_stage(&w->gemm, work, tile, lines, cursor.stage);
+    }
+}
+
 /* Whole warp. A short kernel spends much of its time getting here, so the first slice is worked out while the
  * barriers are being set up. */
-ARCH_DEVICE void produce(const struct warpgroup_params *w, int operand)
+ARCH_DEVICE void produce(const struct warpgroup_params *w, int warp)
 {
+    int operand = cfg.grouped ? least(warp, cfg.operand_count - 1) : warp;
     const struct tma_input *input = &w->inputs[operand];
     struct scheduler scheduler = cluster_scheduler(&w->gemm);
+    if (cfg.grouped) /* whose first slice must wait for the kernel before */
+        await_set_up(w);
+    if (is_spare(&scheduler))
+        return;
     struct work_tile work = first_tile(&scheduler);
     bool is_a = operand == OPERAND_A, posts = is_a && is_queued(w);
     int sharer = !input->sharers ? 0 : is_a ? scheduler.block.n : scheduler.block.m;
@@ -74,11 +100,17 @@ ARCH_DEVICE void produce(const struct warpgroup_params *w, int operand)
     struct cursor cursor = {0, 1}; /* every stage starts empty */
     ARCH_ROLLED
     do {
+        keep_tile_current(&scheduler, &work);
         struct slice slice = find_slice(w, operand, sharer, work);
-        if (scheduler.turn == 0)
+        if (scheduler.turn == 0 && !cfg.grouped)
             await_set_up(w);
         arch_wait_for_predecessor();
-        if (arch_elect()) {
+        if (is_gathering(&w->gemm)) {
+            uint32_t ticket = posts && arch_elect() ? draw_ticket(w, &scheduler) : 0;
+            gather_tiles(w, warp, slice, input->policy, work, cursor);
+            if (posts && arch_elect())
+                post_tile(&scheduler, ticket);
+        } else if (arch_elect()) {
             uint32_t ticket = posts ? draw_ticket(w, &scheduler) : 0;
             if (ranks) /* each case has a loop without branches */
                 load_tiles(slice, input->policy, ranks, work.k_tiles, cursor);
@@ -92,6 +124,10 @@ ARCH_DEVICE void produce(const struct warpgroup_params *w, int operand)
     } while (next_tile(w, &scheduler, &work));
     /* Any sooner, and the next kernel's prefetches would compete with these copies. */
     arch_launch_dependents();
+    if (cfg.grouped) {
+        arch_copy_commit();
+        arch_copy_wait(0);
+    }
 
     /* The block must outlive its peers' last signals. */
     if (posts)

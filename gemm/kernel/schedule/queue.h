@@ -7,7 +7,7 @@
 #ifndef GEMMLET_GEMM_KERNEL_SCHEDULE_QUEUE_H
 #define GEMMLET_GEMM_KERNEL_SCHEDULE_QUEUE_H
 
-#include "gemm/kernel/load/ring.h"
+#include "gemm/kernel/load/gather.h"
 
 ARCH_DEVICE bool is_queued(const struct warpgroup_params *w)
 {
@@ -21,14 +21,14 @@ ARCH_DEVICE void open_queue(const struct warpgroup_params *w)
     for (int slot = 0; slot < QUEUE_SLOTS; slot++) {
         arch_barrier_init(barrier_at(BARRIER_POSTED, slot), 1);
         arch_barrier_init(barrier_at(BARRIER_TAKEN, slot),
-                          w->gemm.raster.cluster.by * (cfg.teams * cfg.warps_m + cfg.operand_count));
+                          w->gemm.raster.cluster.by * (cfg.teams * cfg.warps_m + producer_warps(&w->gemm)));
     }
 }
 
 /* A's producer thread, before a tile's loads, which then hide the wait for the answer. */
 ARCH_DEVICE uint32_t draw_ticket(const struct warpgroup_params *w, const struct scheduler *s)
 {
-    return s->block.rank == 0 ? arch_atomic_ticket(w->queue, w->gemm.raster.work_tiles) : 0;
+    return s->block.rank == 0 ? arch_atomic_ticket(w->queue, work_tiles(&w->gemm)) : 0;
 }
 
 ARCH_DEVICE void await_taken(int turn)
@@ -70,7 +70,7 @@ ARCH_DEVICE bool next_tile(const struct warpgroup_params *w, struct scheduler *s
         arch_barrier_wait(barrier_at(BARRIER_POSTED, slot), (s->turn & QUEUE_SLOTS) != 0);
         arch_shared_load(4, &index, queue_slot(slot));
         index = arch_broadcast(index); /* so every lane has read it */
-        if (this_lane() == 0 && (int)index < w->gemm.raster.work_tiles)
+        if (this_lane() == 0 && (int)index < work_tiles(&w->gemm))
             arch_barrier_arrive_at(0, barrier_at(BARRIER_TAKEN, slot));
     }
     return go_to_tile(s, (int)index, work);

@@ -18,12 +18,13 @@ struct work_tile {
     int m_end, n_end;
     int64_t k_end;
     int k_begin, k_tiles; /* in tiles */
+    int k_origin;         /* where in the operands its k is 0 */
 };
 
 ARCH_DEVICE struct work_tile raster_tile(const struct gemm_params *p, struct block_coords block, int index)
 {
     const struct raster *r = &p->raster;
-    struct work_tile work = {0, 0, 0, p->m, p->n, p->k, 0, 0};
+    struct work_tile work = {0, 0, 0, p->m, p->n, p->k, 0, 0, 0};
     struct k_shares shares = r->whole_k;
     int slice = 0;
     if (index >= r->whole_tiles) {

@@ -1,12 +1,12 @@
 /* The tile scheduler, which hands each block its work tiles. Every family calls it.
  *
- * Cluster c starts with the raster's tile c. A launch with a cluster for each tile leaves the balancing to
- * the hardware, and persistent blocks go on as queue.h says. A tile's bits must not depend on which block
- * takes it. */
+ * Cluster c starts with tile c of the raster, or of the groups' table. A launch with a cluster for each tile
+ * leaves the balancing to the hardware, and persistent blocks go on as queue.h says. A tile's bits must not
+ * depend on which block takes it. */
 #ifndef GEMMLET_GEMM_KERNEL_SCHEDULE_SCHEDULER_H
 #define GEMMLET_GEMM_KERNEL_SCHEDULE_SCHEDULER_H
 
-#include "gemm/kernel/schedule/raster.h"
+#include "gemm/kernel/schedule/grouped.h"
 
 struct scheduler {
     const struct gemm_params *p;
@@ -37,27 +37,46 @@ ARCH_DEVICE struct scheduler team_scheduler(const struct gemm_params *p, int tea
     return self;
 }
 
+ARCH_DEVICE int work_tiles(const struct gemm_params *p)
+{
+    return cfg.grouped ? listed_tiles(p) : p->raster.work_tiles;
+}
+
 ARCH_DEVICE bool has_tile(const struct scheduler *self)
 {
-    return self->index < self->p->raster.work_tiles;
+    return self->index < work_tiles(self->p);
+}
+
+/* Only a grouped launch has blocks with no tile at all. They must ask this before they take their first. */
+ARCH_DEVICE bool is_spare(const struct scheduler *self)
+{
+    return cfg.grouped && !has_tile(self);
 }
 
 /* A team that has no tile gets the last one again. */
 ARCH_DEVICE struct work_tile first_tile(const struct scheduler *self)
 {
     int index = cfg.teams > 1 ? least(self->index, self->p->raster.work_tiles - 1) : self->index;
-    return raster_tile(self->p, self->block, index);
+    return cfg.grouped ? grouped_tile(self->p, self->block, index) : raster_tile(self->p, self->block, index);
 }
 
-/* Moves on to the tile with that index. False if there is none. */
+/* Moves on to the tile with that index. False if there is none. A grouped kernel has room for only one copy
+ * of the code that finds a tile, so its loop starts with keep_tile_current. */
 ARCH_DEVICE bool go_to_tile(struct scheduler *self, int index, struct work_tile *work)
 {
     self->index = index;
     self->turn++;
     if (!has_tile(self))
         return false;
-    *work = raster_tile(self->p, self->block, index);
+    if (!cfg.grouped)
+        *work = raster_tile(self->p, self->block, index);
     return true;
+}
+
+ARCH_DEVICE void keep_tile_current(const struct scheduler *self, struct work_tile *work)
+{
+    if (cfg.grouped)
+        *work = first_tile(self);
 }
 
 ARCH_DEVICE int grid_clusters(const struct scheduler *self)

@@ -239,7 +239,7 @@ static void check_every_kernel(struct check_spec spec)
     for (int checked = 0; checked < 8;) {
         for (int i = 0; i < catalogue_size; i++) {
             struct config config = line_config(&catalogue[i]);
-            if (catalogue_serves(&catalogue[i], device->target, kernel_type(&spec)) &&
+            if (dense_line_serves(&catalogue[i], device->target, kernel_type(&spec)) &&
                 config.family != FAMILY_STREAMING && config.family != FAMILY_TINY && config.limbs == 1 &&
                 config.gated == (spec.b2.type != 0) &&
                 (catalogue[i].general ||

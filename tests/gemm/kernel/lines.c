@@ -188,7 +188,7 @@ void add_line_tests(bool smallest_only)
 {
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
         for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
-            if (smallest_only ? is_smallest(line, type) : catalogue_serves(line, device->target, type)) {
+            if (smallest_only ? is_smallest(line, type) : dense_line_serves(line, device->target, type)) {
                 struct test *test =
                     add_test(line_is_right, "line/%s/%s", line->config, kernel_type_name(type));
                 test->line = line;

@@ -76,7 +76,7 @@ static bool is_affordable(const struct config *c)
 static bool in_catalogue(int family, enum arch_type type, bool gated, int limbs)
 {
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
-        if (catalogue_serves(line, device->target, type) && line_config(line).family == family &&
+        if (dense_line_serves(line, device->target, type) && line_config(line).family == family &&
             line_config(line).gated == gated && line_config(line).limbs == limbs)
             return true;
     return false;

@@ -131,7 +131,8 @@ int limb_lines(struct config configs[MOST_LIMB_LINES])
 {
     int count = 0;
     for (int i = 0; i < catalogue_size && count < MOST_LIMB_LINES; i++)
-        if (catalogue_serves(&catalogue[i], device->target, ARCH_F32) && line_config(&catalogue[i]).limbs > 1)
+        if (dense_line_serves(&catalogue[i], device->target, ARCH_F32) &&
+            line_config(&catalogue[i]).limbs > 1)
             configs[count++] = line_config(&catalogue[i]);
     assert_true(count > 0);
     return (int)max64(count, 1);
@@ -179,7 +180,7 @@ float *checked_c(struct check *check, const struct check_spec *spec, struct call
 const char *fix_up_config(void)
 {
     const struct catalogue_line *line = catalogue;
-    while (!catalogue_serves(line, device->target, ARCH_F32) || !strstr(line->config, "tile=64x64x") ||
+    while (!dense_line_serves(line, device->target, ARCH_F32) || !strstr(line->config, "tile=64x64x") ||
            line_config(line).limbs > 1)
         assert_true(++line < catalogue + catalogue_size);
     return line->config;

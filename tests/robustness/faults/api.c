@@ -10,6 +10,7 @@
 #include "core/status.h"
 #include "gemm/module/kernels.h"
 #include "tests/robustness/faults/bench.h"
+#include "tools/common/catalogue.h"
 
 enum { MOST_THREADS = 512, LARGE_BYTES = 16 << 20 };
 
@@ -95,7 +96,7 @@ static void force(enum arch_type type, int limbs, const char *more)
     const struct config *best = NULL;
     for (const struct built_in_line *item = lines; item < lines + count; item++) {
         const struct config *c = &item->config;
-        if (item->general && (item->types >> type & 1) && c->limbs == limbs && !c->gated &&
+        if (item->general && (item->types >> type & 1) && c->limbs == limbs && !c->gated && is_dense(c) &&
             c->family != FAMILY_STREAMING && c->family != FAMILY_TINY &&
             (!best || c->tile_m * c->tile_n < best->tile_m * best->tile_n))
             best = c;

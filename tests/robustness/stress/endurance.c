@@ -7,6 +7,7 @@
 
 #include "gemm/module/kernels.h"
 #include "tests/robustness/stress/stress.h"
+#include "tools/common/catalogue.h"
 
 enum { WINDOWS = 10, BURSTS = 200 /* in a window */, LONGEST = 768, MOST_ENTRIES = 3, SLACK = 16 };
 
@@ -50,7 +51,8 @@ static void load_every_kernel(void)
     int count = device->line_count;
     for (const struct built_in_line *item = lines; item < lines + count; item++)
         for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
-            for (int layouts = 0; layouts < 4 && (item->types >> type & 1) && !item->config.gated;
+            for (int layouts = 0;
+                 layouts < 4 && (item->types >> type & 1) && !item->config.gated && is_dense(&item->config);
                  layouts++) {
                 struct check_spec spec = typed_spec(type, 256, 256, 256);
                 struct config_text config = spell(&item->config);

@@ -6,6 +6,7 @@
 #include "gemm/module/kernels.h"
 #include "tests/support/forced.h"
 #include "tests/support/terms.h"
+#include "tools/common/catalogue.h"
 
 static bool one_in(int64_t times)
 {
@@ -44,7 +45,7 @@ static struct config draw_line(enum arch_type *type)
         family = one_in(6) ? FAMILY_STREAMING : lines[draw(0, count - 1)].config.family;
     do
         item = &lines[draw(0, count - 1)];
-    while (item->config.family != family);
+    while (item->config.family != family || !is_dense(&item->config));
     do
         *type = draw_type();
     while (!(item->types >> *type & 1));

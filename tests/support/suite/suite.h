@@ -50,6 +50,8 @@ void add_type_tests(void);
 void add_epilogue_tests(void);
 void add_pointer_tests(void);
 void add_value_tests(void);
+void add_group_tests(void);
+void add_expert_tests(void);
 void add_split_tests(void);
 void add_verdict_tests(void);
 void add_invariance_tests(void);

@@ -20,7 +20,7 @@ static gemmlet_status compile(int family, int type, const char *text)
     for (int i = 0; i < catalogue_size; i++) {
         struct config config;
         assert_ok(config_parse(catalogue[i].config, &config));
-        if (config.family == family && !config.gated && catalogue_serves(&catalogue[i], target, type))
+        if (config.family == family && !config.gated && dense_line_serves(&catalogue[i], target, type))
             assert_ok(variant_derive(&config, target, type, true, true, &variant));
     }
     assert_int_equal(variant.family, family);
