@@ -111,7 +111,11 @@ GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_convert(void *to, gemmlet_typ
 
 /* ---- Products ---- */
 
-typedef enum gemmlet_layout { GEMMLET_ROW_MAJOR = 101, GEMMLET_COL_MAJOR = 102 } gemmlet_layout;
+typedef enum gemmlet_layout {
+    GEMMLET_ROW_MAJOR = 101,
+    GEMMLET_COL_MAJOR = 102,
+    GEMMLET_PACKED = 201 /* of the quantised weights that gemmlet_pack describes, for `b` and `b2` */
+} gemmlet_layout;
 
 /* How f32 and cf32 inputs are multiplied. */
 typedef enum gemmlet_precision {
@@ -244,6 +248,11 @@ typedef struct gemmlet_args {
     gemmlet_axis group_axis;
 
     float gate_limit; /* of GEMMLET_ACTIVATION_CLAMPED_SWIGLU; 0 means 7 */
+
+    /* Block-scaled FP8 (docs/models.md): f32 factors of the inputs, one for each 128 of k. Sizes round up. */
+    gemmlet_input scale_a;           /* m x k/128 */
+    gemmlet_input scale_b, scale_b2; /* k/128 x n/block_n */
+    int64_t block_n;                 /* 128, which 0 means too; or 1 */
 } gemmlet_args;
 
 /* Room for the spelling of any tile configuration, with its terminator. */

@@ -257,7 +257,7 @@ static void fields_of_the_epilogue(void)
     REFUSED("b2.layout 102 101", args.b2.layout = GEMMLET_COL_MAJOR);
     REFUSED("bias_n.stride -1", args.bias_n.stride = -1);
     REFUSED("scale_m.single 2", args.scale_m.single = 2);
-    REFUSED("activation 5", args.activation = 5);
+    REFUSED("activation 6", args.activation = 6);
     REFUSED("reserved 1", args.reserved = 1);
     REFUSED("sm_limit -1", args.sm_limit = -1);
     REFUSED("bias_m.data NULL", args.bias_m.data = NULL);
