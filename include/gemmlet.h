@@ -331,6 +331,66 @@ GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_zgemm(gemmlet_device *device,
                                                          const void *b, int64_t ldb, const void *beta,
                                                          void *c, int64_t ldc, void *stream);
 
+/* ---- Quantised inputs (docs/models.md) ---- */
+
+typedef enum gemmlet_format {
+    GEMMLET_FORMAT_GPTQ = 1, /* the first format, which stores each zero point less one */
+    GEMMLET_FORMAT_GPTQ_V2,
+    GEMMLET_FORMAT_AWQ,                /* its "GEMM" version */
+    GEMMLET_FORMAT_COMPRESSED_TENSORS, /* its "pack-quantized" format */
+    GEMMLET_FORMAT_GGUF_Q4_0,
+    GEMMLET_FORMAT_GGUF_Q8_0,
+    GEMMLET_FORMAT_GGUF_MXFP4,
+    GEMMLET_FORMAT_MXFP4, /* as gpt-oss has it */
+    GEMMLET_FORMAT_NVFP4
+} gemmlet_format;
+
+/* Which of a layer's n outputs are packed. Half of them make a B with n / 2 columns. */
+typedef enum gemmlet_rows { GEMMLET_ROWS_ALL = 0, GEMMLET_ROWS_EVEN, GEMMLET_ROWS_ODD } gemmlet_rows;
+
+/* A layer's weights, as a file has them. A field that the format lacks, or fixes, may be left zero. It grows
+ * as gemmlet_args does. */
+typedef struct gemmlet_checkpoint {
+    int64_t n, k; /* outputs and inputs */
+    /* In device memory. With several matrices, each array has them one after another. */
+    const void *codes, *scales, *zeros;
+    const int32_t *g_idx; /* in device memory: the group of each of k, in all the matrices */
+    int64_t group_size;   /* along k; -1 means all of it */
+    int64_t groups;       /* that the scales have for each output; 0 means k / group_size, rounded up */
+    gemmlet_format format;
+    int32_t bits;            /* of a code */
+    gemmlet_type scale_type; /* GEMMLET_F16 or GEMMLET_BF16, for integer codes */
+    gemmlet_rows rows;
+} gemmlet_checkpoint;
+
+GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_pack_sized(gemmlet_device *device, int64_t count,
+                                                              const gemmlet_checkpoint *from,
+                                                              size_t from_size, void *to, size_t *bytes,
+                                                              gemmlet_input *packed, void *stream);
+
+/* Enqueues the repacking of `count` matrices into `to`, which is aligned to 16 bytes and has `*bytes` of
+ * room. Sets `*bytes` to what they take, and `*packed` to an `args.b` or `args.b2` for them. With `to` NULL
+ * nothing is enqueued, `packed` may be NULL, and of the arrays only `g_idx` is needed. With a `g_idx` the
+ * call waits for the stream, so it cannot be captured. */
+GEMMLET_CHECKED static inline gemmlet_status gemmlet_pack(gemmlet_device *device, int64_t count,
+                                                          const gemmlet_checkpoint *from, void *to,
+                                                          size_t *bytes, gemmlet_input *packed, void *stream)
+{
+    return gemmlet_pack_sized(device, count, from, sizeof *from, to, bytes, packed, stream);
+}
+
+/* Bits of gemmlet_quantise's flags. */
+enum { GEMMLET_POWER_OF_TWO_SCALES = 1 << 0 };
+
+/* Enqueues the conversion of `from` (m x k, f16 or bf16) to `values` (m x k, e4m3) and `scales` (m x k/128,
+ * rounded up, f32), which are a product's `a` and `scale_a`. A scale is max(the largest finite magnitude,
+ * 1e-4) / 448, which the flag rounds up. NaN and infinity become NaN. Strides are not used. */
+GEMMLET_API GEMMLET_CHECKED gemmlet_status gemmlet_quantise(gemmlet_device *device, int64_t m, int64_t k,
+                                                            const gemmlet_input *from,
+                                                            const gemmlet_output *values,
+                                                            const gemmlet_output *scales, uint32_t flags,
+                                                            void *stream);
+
 /* ---- Tuning (docs/tuning.md) ---- */
 
 /* Makes the device use a tuning file in place of any earlier one, and compiles the kernels that it names.

@@ -17,26 +17,25 @@ arch_compiler *target_compiler(enum arch_target target)
     return arch_target_describe(target).vendor == ARCH_NVIDIA ? &arch_nvrtc : &arch_hiprtc;
 }
 
-struct variant complex_variant(void)
-{
-    struct variant variant = pack_variant(&(struct variant){.type = ARCH_F64}, false);
-    variant.type = ARCH_CF64;
-    return variant;
-}
+const struct small_kernel small_kernels[SMALL_KERNELS] = {
+    [SMALL_COMPLEX] = {"complex", .loads_vectors = true},
+    [SMALL_LISTING] = {"list_groups", .shared_bytes = 2 * 4 * PACK_THREADS, .grouped = true},
+    [SMALL_REPACK] = {.name = "repack"},
+    [SMALL_QUANTISE] = {"quantise_rows", .shared_bytes = 4 * PACK_THREADS, .loads_vectors = true}};
 
-struct variant listing_variant(void)
+struct variant small_variant(enum small_id id)
 {
     struct variant variant = pack_variant(&(struct variant){.type = ARCH_F32}, false);
-    variant.grouped = variant.tile_k = 1; /* the second is unused, but compilers warn of dividing by 0 */
-    variant.shared_bytes = 2 * 4 * PACK_THREADS;
+    variant.steps = (int)id;
+    variant.grouped = small_kernels[id].grouped;
+    variant.shared_bytes = small_kernels[id].shared_bytes;
+    variant.tile_k = 1; /* unused, but compilers warn of dividing by 0 */
     return variant;
 }
 
 const char *variant_name(const struct variant *variant)
 {
-    if (variant->family == FAMILY_PACK && variant->grouped)
-        return "list_groups";
-    return variant->type == ARCH_CF64 ? "complex" : family_name(variant->family);
+    return small_id_of(variant) ? small_kernels[small_id_of(variant)].name : family_name(variant->family);
 }
 
 /* Text that grows. A memory stream would not do: glibc's drops what it has no room for, and sets no error. */

@@ -18,11 +18,32 @@ extern const struct source_file source_files[];
 /* Of those headers, and of the host code that decides what an image holds. */
 extern const char source_digest[];
 
-/* The kernel of gemm/kernel/complex.h, which serves both types. It counts as packing. */
-struct variant complex_variant(void);
+/* Kernels that have one variant for each target. They count as packing, and their `steps` is their number. */
+enum small_id { SMALL_NONE, SMALL_COMPLEX, SMALL_LISTING, SMALL_REPACK, SMALL_QUANTISE, SMALL_KERNELS };
 
-/* That of gemm/kernel/list_groups.h, which does too. */
-struct variant listing_variant(void);
+extern const struct small_kernel {
+    const char *name;
+    int shared_bytes;
+    bool grouped;
+    bool loads_vectors; /* so the build checks that its code has 16-byte loads */
+} small_kernels[SMALL_KERNELS];
+
+struct variant small_variant(enum small_id id);
+
+static inline enum small_id small_id_of(const struct variant *variant)
+{
+    return variant->family == FAMILY_PACK ? (enum small_id)variant->steps : SMALL_NONE;
+}
+
+static inline struct variant complex_variant(void)
+{
+    return small_variant(SMALL_COMPLEX);
+}
+
+static inline struct variant listing_variant(void)
+{
+    return small_variant(SMALL_LISTING);
+}
 
 /* Of the variant's header and, after "gemmlet_", of its entry point. */
 const char *variant_name(const struct variant *variant);

@@ -16,6 +16,7 @@ gemmlet_test(gemm.planner COMMAND test_planner LABELS sanitize)
 gemmlet_test_program(test_gemm
     ../support/suite/main.c ../support/suite/workers.c ../support/suite/products.c kernel/cover.c kernel/scenes.c
     ../support/suite/spy.c ../support/suite/ways.c api/arguments.c api/complex.c
+    api/activations.c api/buffers.c api/checkpoints.c api/layers.c
     ../tools/checker.c kernel/counters.c api/devices.c
     kernel/epilogues.c api/invariance.c kernel/lines.c plan/panels.c plan/planner.c plan/plans.c api/pointers.c
     kernel/random_configs.c api/scratch.c kernel/sizes.c kernel/split.c api/streams.c kernel/sweeps.c kernel/types.c

@@ -69,7 +69,8 @@ static int inspect_amd(const struct job *job, const char *log)
     snprintf(text, sizeof text, "clang reports %ld bytes of local memory and %ld spilled registers", scratch,
              spilled);
     int findings = report(job, scratch != 0 || spilled != 0, text);
-    if (!listing || (job->variant.family == FAMILY_PACK && job->variant.grouped)) /* which reads only ends */
+    enum small_id small = small_id_of(&job->variant);
+    if (!listing || (small && !small_kernels[small].loads_vectors))
         return findings;
     return findings + inspect_loops(job, listing) +
            report(job, !strstr(listing, "global_load_dwordx4") && !strstr(listing, "global_load_b128"),

@@ -104,8 +104,8 @@ static gemmlet_status add_target(struct batch *batch, const char *name)
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
         for (enum arch_type type = ARCH_F16; type < ARCH_TYPE_COUNT; type++)
             TRY(catalogue_serves(line, target, type) ? add_line(batch, line, target, type) : GEMMLET_OK);
-    for (int i = 0; i < 2; i++) {
-        struct job job = {.target = target, .variant = i ? listing_variant() : complex_variant()};
+    for (enum small_id id = SMALL_NONE + 1; id < SMALL_KERNELS; id++) {
+        struct job job = {.target = target, .variant = small_variant(id)};
         snprintf(job.name, sizeof job.name, "%s %s", name, variant_name(&job.variant));
         TRY(add_job(batch, &job));
     }
@@ -299,11 +299,10 @@ static gemmlet_status print_source(bool whole, int count, char **words)
     if (type == ARCH_TYPE_COUNT || strlen(layout) != 2 || strspn(layout, "nt") != 2)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "\"%s\" is not a type, or \"%s\" not a layout", words[1], layout);
     struct variant variant = pack_variant(&(struct variant){.type = (int)type}, true);
-    if (strcmp(words[2], "complex") == 0)
-        variant = complex_variant();
-    else if (strcmp(words[2], "list_groups") == 0)
-        variant = listing_variant();
-    else if (strcmp(words[2], family_name(FAMILY_PACK)) != 0)
+    for (enum small_id id = SMALL_NONE + 1; id < SMALL_KERNELS; id++)
+        if (strcmp(words[2], small_kernels[id].name) == 0)
+            variant = small_variant(id);
+    if (strcmp(words[2], variant_name(&variant)) != 0)
         TRY(derive_line(words[2], target, type, 2 * (layout[0] == 't') + (layout[1] == 't'),
                         count > 4 && strcmp(words[4], "general") == 0, &variant));
     char *source;

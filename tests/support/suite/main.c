@@ -116,6 +116,8 @@ static void choose_tests(void)
     add_split_tests();
     add_invariance_tests();
     add_complex_tests();
+    add_checkpoint_tests();
+    add_activation_tests();
     add_scratch_tests();
     add_counter_tests();
     add_panel_tests();

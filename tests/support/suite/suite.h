@@ -56,6 +56,8 @@ void add_split_tests(void);
 void add_verdict_tests(void);
 void add_invariance_tests(void);
 void add_complex_tests(void);
+void add_checkpoint_tests(void);
+void add_activation_tests(void);
 void add_argument_tests(void);
 void add_scratch_tests(void);
 void add_counter_tests(void);
