@@ -96,6 +96,10 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits);
 /* Two values rounded to the nearest even f16 or bf16, in the halves of one word. */
 ARCH_CHECKED uint32_t arch_narrow(enum arch_type type, float low, float high);
 
+/* a b + c on the f16 or bf16 in each half of the words, subnormals included. It is only for results that are
+ * exact, since targets round in different ways. */
+ARCH_DEVICE uint32_t arch_fma_pairs(enum arch_type type, uint32_t a, uint32_t b, uint32_t c);
+
 /* The bits of an f32 rounded to the nearest even TF32, whose low 13 bits are zero. A NaN stays one. */
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits);
 
@@ -118,6 +122,15 @@ ARCH_DEVICE float arch_fma(float a, float b, float c)
 ARCH_DEVICE double arch_fma64(double a, double b, double c)
 {
     return ARCH_LIBC(fma)(a, b, c);
+}
+
+/* arch_fma_pairs for a target that has no instruction for it. */
+ARCH_DEVICE uint32_t arch_fma_halves(enum arch_type type, uint32_t a, uint32_t b, uint32_t c)
+{
+    float low = arch_fma(arch_widen(type, a), arch_widen(type, b), arch_widen(type, c));
+    float high = arch_fma(arch_widen(type, a >> 16), arch_widen(type, b >> 16), arch_widen(type, c >> 16));
+    return type == ARCH_BF16 ? arch_float_bits(low) >> 16 | (arch_float_bits(high) & 0xffff0000)
+                             : arch_narrow(type, low, high);
 }
 
 /* Hint that these words should be computed, or loaded, by now. AMD's compiler otherwise puts arithmetic off
@@ -256,6 +269,10 @@ ARCH_DEVICE uint64_t arch_wgmma_operand(arch_shared start, int swizzle, int box_
  * to them moves across. */
 ARCH_CHECKED void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_major,
                              uint64_t b, bool b_k_major, bool accumulate);
+/* The same for f16 and bf16 and an n of 16, 32, 64 or 128, with A in registers as each warp's fragment for
+ * arch_mma, and a K-major B. Settle `a` before the fence. */
+ARCH_CHECKED void arch_wgmma_held(enum arch_type type, int n, uint32_t *acc, const uint32_t *a, uint64_t b,
+                                  bool accumulate);
 ARCH_CHECKED void arch_wgmma_fence(void);
 ARCH_CHECKED void arch_wgmma_commit(void);
 ARCH_CHECKED void arch_wgmma_wait(int pending);

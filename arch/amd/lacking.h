@@ -33,6 +33,7 @@ AMD_LACKS(ARCH_TMA, arch_tensor_store, enum arch_store_policy, const struct arch
 AMD_LACKS(ARCH_TMA, arch_tensor_store_wait, int)
 
 AMD_LACKS(ARCH_WARPGROUPS, arch_wgmma, enum arch_type, int, uint32_t *, uint64_t, bool, uint64_t, bool, bool)
+AMD_LACKS(ARCH_WARPGROUPS, arch_wgmma_held, enum arch_type, int, uint32_t *, const uint32_t *, uint64_t, bool)
 AMD_LACKS(ARCH_WARPGROUPS, arch_wgmma_fence, void)
 AMD_LACKS(ARCH_WARPGROUPS, arch_wgmma_commit, void)
 AMD_LACKS(ARCH_WARPGROUPS, arch_wgmma_wait, int)

@@ -20,6 +20,15 @@ ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
     return amd_narrow_one(type, low) | amd_narrow_one(type, high) << 16;
 }
 
+ARCH_DEVICE uint32_t arch_fma_pairs(enum arch_type type, uint32_t a, uint32_t b, uint32_t c)
+{
+    typedef _Float16 pair __attribute__((ext_vector_type(2)));
+    if (type == ARCH_BF16)
+        return arch_fma_halves(type, a, b, c);
+    pair result = __builtin_bit_cast(pair, a) * __builtin_bit_cast(pair, b) + __builtin_bit_cast(pair, c);
+    return __builtin_bit_cast(uint32_t, result);
+}
+
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)
 {
     return arch_nearest_tf32(bits);

@@ -162,6 +162,11 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
     return arch_as_float((bits & 0x8000) << 16 | (tiny & subnormal) | (~tiny & normal));
 }
 
+ARCH_DEVICE uint32_t arch_fma_pairs(enum arch_type type, uint32_t a, uint32_t b, uint32_t c)
+{
+    return arch_fma_halves(type, a, b, c);
+}
+
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)
 {
     return arch_nearest_tf32(bits);

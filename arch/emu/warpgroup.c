@@ -30,6 +30,8 @@ struct product {
     int n, tile;
     bool a_k_major, b_k_major, accumulate;
     int issuers;
+    bool is_held; /* A is not described by `a`, but is here */
+    uint16_t held[ROWS][SIDE];
 };
 
 /* One thread's counts of products. */
@@ -134,8 +136,14 @@ static __attribute__((noinline)) void compute(const struct product *product, str
     for (int row = 0; !product->accumulate && row < ROWS; row++)
         memset(tile->acc[row], 0, (size_t)product->n * sizeof(uint32_t));
     struct emu_operand a[ROWS / SIDE], b;
-    for (int row = 0; row < ROWS; row += SIDE)
-        read_operand(product->type, product->a, product->a_k_major, ARCH_A, row, SIDE, &a[row / SIDE]);
+    for (int row = 0; row < ROWS; row += SIDE) {
+        uint32_t words[SIDE * SIDE / 2];
+        if (product->is_held)
+            emu_widen(product->type, ARCH_A, memcpy(words, product->held[row], sizeof words), COUNT_OF(words),
+                      a[row / SIDE].at);
+        else
+            read_operand(product->type, product->a, product->a_k_major, ARCH_A, row, SIDE, &a[row / SIDE]);
+    }
     for (int col = 0; col < product->n; col += SIDE) {
         read_operand(product->type, product->b, product->b_k_major, ARCH_B, col,
                      (int)min64(product->n - col, SIDE), &b);
@@ -218,10 +226,11 @@ static bool same_product(const struct product *x, const struct product *y)
            x->a_k_major == y->a_k_major && x->b_k_major == y->b_k_major && x->accumulate == y->accumulate;
 }
 
-void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_major, uint64_t b,
-                bool b_k_major, bool accumulate)
+/* Gives the warpgroup's note of the product. */
+static struct product *issue(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_major,
+                             uint64_t b, bool b_k_major, bool accumulate)
 {
-    struct emu_warpgroup *group = my_group(__func__);
+    struct emu_warpgroup *group = my_group("arch_wgmma");
     struct progress *progress = &group->progress[member()];
     if (!arch_wgmma_has_width(type, n))
         emu_fail(
@@ -235,7 +244,7 @@ void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_
     check_descriptor("b", b);
 
     int tile = lend(group, acc, n, accumulate);
-    struct product mine = {a, b, type, n, tile, a_k_major, b_k_major, accumulate, 0};
+    struct product mine = {a, b, type, n, tile, a_k_major, b_k_major, .accumulate = accumulate};
     int64_t index = progress->issued++ - group->computed;
     group->tiles[mine.tile]->loans[member()].until = progress->issued;
     if (index == group->products.count)
@@ -245,6 +254,27 @@ void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_
         emu_fail("the warpgroup diverges: this thread's arch_wgmma has other parameters than another's");
     if (++product->issuers == THREADS)
         emu_wake(&group->queue);
+    return product;
+}
+
+void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_major, uint64_t b,
+                bool b_k_major, bool accumulate)
+{
+    issue(type, n, acc, a, a_k_major, b, b_k_major, accumulate);
+}
+
+void arch_wgmma_held(enum arch_type type, int n, uint32_t *acc, const uint32_t *a, uint64_t b,
+                     bool accumulate)
+{
+    if (arch_type_bytes(type) != 2 || n < 16 || n > 128 || !is_power_of_two(n))
+        emu_fail("arch_wgmma_held takes f16 or bf16, and n of 16, 32, 64 or 128, not %s and n = %d",
+                 emu_type_name(type), n);
+    struct product *product = issue(type, n, acc, b, true, b, true, accumulate);
+    int lane = member() % 32, first = member() / 32 * SIDE;
+    product->is_held = true;
+    for (int e = 0; e < 8; e++)
+        product->held[first + arch_mma_row(ARCH_UNIT, type, ARCH_A, lane, e)]
+                     [arch_mma_k(ARCH_UNIT, type, ARCH_A, lane, e)] = (uint16_t)(a[e / 2] >> e % 2 * 16);
 }
 
 void arch_wgmma_fence(void)

@@ -32,6 +32,18 @@ ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
     return pair;
 }
 
+ARCH_DEVICE uint32_t arch_fma_pairs(enum arch_type type, uint32_t a, uint32_t b, uint32_t c)
+{
+    if (type == ARCH_BF16 && NVIDIA_SM < 800)
+        return arch_fma_halves(type, a, b, c);
+    uint32_t pair;
+    if (type == ARCH_BF16)
+        asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(pair) : "r"(a), "r"(b), "r"(c));
+    else
+        asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(pair) : "r"(a), "r"(b), "r"(c));
+    return pair;
+}
+
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)
 {
     if (NVIDIA_SM < 900)

@@ -118,6 +118,21 @@
             NVIDIA_WGMMA(n, "k32.f32.e5m2.e4m3", ", 1, 1"); \
         break
 
+/* A's words follow the accumulators, so their numbers depend on the width. */
+#define NVIDIA_WGMMA_HELD(n, form, words)                                                     \
+    asm volatile("{\n"                                                                        \
+                 ".reg .pred keep;\n"                                                         \
+                 "setp.ne.b32 keep, %2, 0;\n"                                                 \
+                 "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." form " {" NVIDIA_SLOTS_##n \
+                 "}, {" words "}, %1, keep, 1, 1, 0;\n"                                       \
+                 "}"                                                                          \
+                 : "+l"(unused), "+l"(b), "+r"(keep), NVIDIA_ACC_##n                          \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))
+
+#define NVIDIA_WGMMA_HELD_WIDTH(width, words)                                                   \
+    NVIDIA_IF(n == (width) && NVIDIA_IS(ARCH_F16), NVIDIA_WGMMA_HELD(width, "f16.f16", words)); \
+    NVIDIA_IF(n == (width) && NVIDIA_IS(ARCH_BF16), NVIDIA_WGMMA_HELD(width, "bf16.bf16", words))
+
 /* The ladder is slow to parse, so only the target that can use it sees it. */
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_major, uint64_t b,
@@ -136,7 +151,24 @@ ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t 
         NVIDIA_REFUSE(arch_wgmma_takes_an_n_that_is_in_ARCH_WGMMA_WIDTHS);
     }
 }
+
+ARCH_DEVICE void arch_wgmma_held(enum arch_type type, int n, uint32_t *acc, const uint32_t *a, uint64_t b,
+                                 bool accumulate)
+{
+    uint64_t unused = 0;
+    int keep = accumulate;
+    NVIDIA_WGMMA_HELD_WIDTH(16, "%11, %12, %13, %14");
+    NVIDIA_WGMMA_HELD_WIDTH(32, "%19, %20, %21, %22");
+    NVIDIA_WGMMA_HELD_WIDTH(64, "%35, %36, %37, %38");
+    NVIDIA_WGMMA_HELD_WIDTH(128, "%67, %68, %69, %70");
+    NVIDIA_REFUSE(arch_wgmma_held_takes_a_constant_f16_or_bf16_and_n_of_16_32_64_or_128);
+}
 #else
+ARCH_DEVICE void arch_wgmma_held(enum arch_type, int, uint32_t *, const uint32_t *, uint64_t, bool)
+{
+    NVIDIA_REFUSE(arch_wgmma_held_needs_sm_90a);
+}
+
 ARCH_DEVICE void arch_wgmma(enum arch_type, int, uint32_t *, uint64_t, bool, uint64_t, bool, bool)
 {
     NVIDIA_REFUSE(arch_wgmma_needs_sm_90a);

@@ -8,6 +8,7 @@
 #include "core/number.h"
 #include "core/status.h"
 #include "gemm/module/device.h"
+#include "gemm/problem/packing.h"
 #include "gemm/problem/types.h"
 
 enum {
@@ -41,7 +42,7 @@ gemmlet_status read_args(const gemmlet_args *given, size_t size, gemmlet_args *a
 /* ---- The arguments that point at memory ---- */
 
 enum kind { OUTPUT, INPUT, VECTOR, SCALAR, INDEX };
-enum dimension { M, N, K, ONE, GROUPS, GATHERED, SCATTERED };
+enum dimension { M, N, K, ONE, GROUPS, GATHERED, SCATTERED, K_BLOCKS, N_BLOCKS };
 enum use { ALWAYS, MULTIPLIED, ADDED }; /* MULTIPLIED unless alpha or k is 0; ADDED unless beta is */
 enum typing {
     PRODUCT,
@@ -67,6 +68,10 @@ static const struct argument {
     {FIELD(a, "A", a), INPUT, M, K, MULTIPLIED, PRODUCT},
     {FIELD(b, "B", b), INPUT, K, N, MULTIPLIED, PRODUCT},
     {FIELD(b2, "B2", b2), INPUT, K, N, MULTIPLIED, LIKE_B},
+    {FIELD(scale_a, "scale_a", block_scales[OPERAND_A]), INPUT, M, K_BLOCKS, MULTIPLIED, SCALE},
+    {FIELD(scale_b, "scale_b", block_scales[OPERAND_B]), INPUT, K_BLOCKS, N_BLOCKS, MULTIPLIED, SCALE},
+    {FIELD(scale_b2, "scale_b2", block_scales[OPERAND_FURTHER]), INPUT, K_BLOCKS, N_BLOCKS, MULTIPLIED,
+     SCALE},
     {FIELD(addend, "addend", addend), INPUT, M, N, ADDED, TERM},
     {FIELD(derivative_at, "derivative_at", derivative_at), INPUT, M, N, ALWAYS, TERM},
     {FIELD(scale_m, "scale_m", rows.scales[0]), VECTOR, ONE, M, MULTIPLIED, SCALE},
@@ -82,7 +87,8 @@ static const struct argument {
     {FIELD(scatter.data, "scatter", group_ends), INDEX, ONE, SCATTERED, ALWAYS, WHOLE},
 };
 
-static const char *const dimension_names[] = {"m", "n", "k", "rows", "count", "rows", "rows"};
+static const char *const dimension_names[] = {"m",    "n",    "k",     "rows",     "count",
+                                              "rows", "rows", "k/128", "n/block_n"};
 
 /* An argument that the call has. */
 struct given {
@@ -96,10 +102,12 @@ struct given {
 
 struct call {
     struct arch_device *device;
+    enum arch_target target;
     const gemmlet_args *args;
     int64_t count;
     bool has_data;
     struct given *given, *end;
+    struct packing packing; /* of B, if it is packed */
 };
 
 static gemmlet_status measure(struct given *given, int64_t rows, int64_t cols, int64_t count)
@@ -159,10 +167,37 @@ static gemmlet_status measure_grouped(const struct call *call, struct given *giv
         given->index = args->gather;
     else if (is->rows == M && (is->typing == PRODUCT || is->use == ADDED))
         given->index = args->scatter;
-    if (given->index.rows && given->matrix.layout == GEMMLET_COL_MAJOR)
+    if (given->index.rows && given->matrix.layout == GEMMLET_COL_MAJOR && is->typing != SCALE)
         return UNSUPPORTED("%s.layout is GEMMLET_COL_MAJOR, but %s needs a row-major %s", is->name,
                            is->use == MULTIPLIED ? "gather" : "scatter", is->title);
     return measure(given, given->index.rows ? given->index.rows : rows, cols, 1);
+}
+
+static int64_t blocks_of(int64_t length, int64_t block)
+{
+    return length / block + (length % block != 0);
+}
+
+/* Packed weights are seen as one row of bytes. */
+static gemmlet_status measure_packed(struct call *call, struct given *given)
+{
+    const gemmlet_args *args = call->args;
+    gemmlet_input *matrix = &given->matrix;
+    const char *name = given->is->name;
+    if (matrix->type != GEMMLET_I8 ||
+        !packing_read(matrix->ld, call->target, args->n, args->k, &call->packing))
+        return REFUSE(
+            "%s.layout is GEMMLET_PACKED, but %s is not what gemmlet_pack gives on this device for n = %" PRId64
+            " and k = %" PRId64,
+            name, name, args->n, args->k);
+    if (args->b2.type && args->b2.layout == GEMMLET_PACKED && args->b.ld != args->b2.ld)
+        return REFUSE("b2 must be packed from the same format, group size and g_idx as b");
+    if (((uintptr_t)matrix->data | (uintptr_t)matrix->stride) % 16 != 0)
+        return REFUSE("%s.data is %p and %s.stride is %" PRId64
+                      ", but packed weights are aligned to 16 bytes",
+                      name, matrix->data, name, matrix->stride);
+    *matrix = (gemmlet_input){matrix->data, GEMMLET_I8, GEMMLET_ROW_MAJOR, 0, matrix->stride};
+    return measure(given, 1, packing_bytes(call->packing, args->n), call->count);
 }
 
 /* Adds the argument to the call's list, if it is required or has any field set, even without its type. */
@@ -179,7 +214,9 @@ static gemmlet_status take(struct call *call, const struct argument *is)
                              [ONE] = 1,
                              [GROUPS] = args->group_axis ? call->count : 0,
                              [GATHERED] = args->gather.rows ? tokens : 0,
-                             [SCATTERED] = args->scatter.rows ? tokens : 0};
+                             [SCATTERED] = args->scatter.rows ? tokens : 0,
+                             [K_BLOCKS] = blocks_of(args->k, SCALE_BLOCK),
+                             [N_BLOCKS] = blocks_of(args->n, args->block_n == 1 ? 1 : SCALE_BLOCK)};
     if (is->kind == INDEX && sizes[is->cols] > 0)
         vector = (gemmlet_vector){.data = *(const void *const *)field, .type = GEMMLET_I32};
     else if (is->kind == VECTOR)
@@ -197,6 +234,8 @@ static gemmlet_status take(struct call *call, const struct argument *is)
         return REFUSE("%s.single is %d, but must be 0 or 1", is->name, (int)vector.single);
     *call->end = (struct given){is, matrix, (int64_t)gemmlet_type_size(matrix.type),
                                 .indirect = is->kind < VECTOR && (args->flags & GEMMLET_POINTER_ARRAYS)};
+    if (matrix.layout == GEMMLET_PACKED && is->rows == K)
+        return measure_packed(call, call->end++);
     if (args->group_axis && is->kind < VECTOR)
         return measure_grouped(call, call->end++, sizes[is->rows], sizes[is->cols]);
     return measure(call->end++, sizes[is->rows], vector.single ? 1 : sizes[is->cols], call->count);
@@ -265,6 +304,31 @@ static gemmlet_status check_groups(const gemmlet_args *args, int64_t count)
         (args->flags & GEMMLET_ROUND_INPUT && args->a.type != args->b.type))
         return UNSUPPORTED("a.type is %s, but with a group_axis inputs are neither complex nor rounded",
                            number_type_name(args->a.type) ? number_type_name(args->a.type) : "no type");
+    return GEMMLET_OK;
+}
+
+/* What packed weights and block scales need, and what they exclude. */
+static gemmlet_status check_scaling(const struct call *call)
+{
+    const gemmlet_args *args = call->args;
+    bool packed = args->b.layout == GEMMLET_PACKED, scaled = args->scale_a.type || args->scale_b.type;
+    if (scaled != !!args->scale_a.type || scaled != !!args->scale_b.type ||
+        (scaled && args->b2.type) != !!args->scale_b2.type)
+        return REFUSE("scale_a and scale_b must be given together, and with b2 so must scale_b2");
+    if (args->block_n != 0 && (!scaled || (args->block_n != 1 && args->block_n != SCALE_BLOCK)))
+        return REFUSE("block_n is %" PRId64 ", but must be 0, or with scale_b 1 or 128", args->block_n);
+    if (!packed && !scaled)
+        return GEMMLET_OK;
+    const char *what = packed ? "packed weights" : "scale_a and scale_b";
+    if (packed ? gemmlet_type_size(args->a.type) != 2 || scaled
+               : !arch_type_is_fp8((enum arch_type)args->a.type))
+        return UNSUPPORTED("a.type is %s, but packed weights need f16 or bf16, and scale_a needs FP8",
+                           number_type_name(args->a.type));
+    if (args->flags & GEMMLET_POINTER_ARRAYS || args->group_axis == GEMMLET_AXIS_K)
+        return UNSUPPORTED("%s go with neither GEMMLET_POINTER_ARRAYS nor GEMMLET_AXIS_K", what);
+    if (call->packing.order && args->group_axis)
+        return UNSUPPORTED(
+            "group_axis is given, but the weights have act-order, which grouped products do not take");
     return GEMMLET_OK;
 }
 
@@ -433,7 +497,7 @@ static void restate(const gemmlet_args *args, const struct given *given, bool us
         return;
     /* A tight vector is better seen as one long line than as many of one element. B and B2 stay alike,
      * and so do tokens and lines. */
-    bool is_b = given->is->rows == K,
+    bool is_b = given->is->rows == K || given->is->rows == K_BLOCKS,
          turned = f->ld == given->size && !(is_b && args->b2.type) && !args->group_axis;
     struct matrix *matrix = to;
     matrix->type = from->type;
@@ -448,11 +512,27 @@ static void restate(const gemmlet_args *args, const struct given *given, bool us
     matrix->promised = args->flags & GEMMLET_ALIGNED_POINTERS;
 }
 
+/* Once the rest is restated. */
+static void restate_scaling(const struct call *call, struct problem *p)
+{
+    const gemmlet_args *args = call->args;
+    p->scaling = !args->scale_a.type  ? call->packing.scaling
+                 : args->block_n == 1 ? SCALING_LINES
+                                      : SCALING_BLOCKS;
+    for (int o = OPERAND_B; o < MAX_OPERANDS && is_bricks(p->scaling) && p->operands[o].type; o++)
+        p->operands[o] = (struct matrix){p->operands[o].data, packing_ld(call->packing),
+                                         p->operands[o].stride, .type = args->a.type, .by_rows = true};
+    p->is_ordered = call->packing.order && p->k > 0;
+    p->k = p->is_ordered ? call->packing.depth : p->k;
+    if (p->is_ordered && p->b.data)
+        p->order = (const int32_t *)(p->b.data + packing_order_at(call->packing, p->n));
+}
+
 gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double alpha, double beta,
                                  const gemmlet_args *args, bool has_data, struct problem *problem)
 {
     struct given list[COUNT_OF(arguments)];
-    struct call call = {device->arch, args, count, has_data, list, list};
+    struct call call = {device->arch, device->target, args, count, has_data, list, .end = list};
     alpha = args->device_alpha ? 1 : alpha;
     beta = args->device_beta ? 1 : beta;
     double alpha_imag = args->device_alpha ? 0 : args->alpha_imag,
@@ -466,7 +546,9 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     for (size_t i = 0; i < COUNT_OF(arguments); i++)
         TRY(take(&call, &arguments[i]));
     TRY(check_epilogue(args));
-    TRY(check_types((struct input_types){args->a.type, args->b.type, args->precision}, args->c.type,
+    TRY(check_scaling(&call));
+    gemmlet_type b = call.packing.scaling ? args->a.type : args->b.type;
+    TRY(check_types((struct input_types){args->a.type, b, .precision = args->precision}, args->c.type,
                     args->flags & GEMMLET_ROUND_INPUT, &problem->type));
     for (const struct given *given = list; given < call.end; given++)
         TRY(check_type(args, given));
@@ -505,9 +587,10 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     problem->user_data = args->epilogue_data;
     problem->group_axis = args->group_axis == GEMMLET_AXIS_K ? GROUPS_K : (enum group_axis)args->group_axis;
     problem->group_ends = args->group_ends;
+    restate_scaling(&call, problem);
     if (problem->b2.type)
         problem->rows.scales[1] = problem->rows.scales[0];
-    else if (!problem->c.by_rows && !problem->group_axis)
+    else if (!problem->c.by_rows && !problem->group_axis && !problem->scaling)
         *problem = problem_swapped(problem);
     return GEMMLET_OK;
 }

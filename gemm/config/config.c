@@ -39,6 +39,8 @@ static const struct parameter {
     {"grouped", AT(grouped), 1, 0, NULL, "1"},
     {"limbs", AT(limbs), 1, 1, NULL, "2"},
     {"carry", AT(carry), 1, 0, NULL, "1"},
+    {"dequant", AT(dequant), 1, 0, NULL, "1"},
+    {"scaled", AT(scaled), 1, 0, NULL, "1"},
     {"lean", AT(lean), 1, 0, NULL, "1"},
     {"copiers", AT(copiers), 1, 0, NULL, "1"},
     {"fma", AT(fma), 1, 0, NULL, "1"},
@@ -92,7 +94,7 @@ static gemmlet_status read_parameter(char *text, struct config *config)
     }
     return REFUSE(
         "\"%s\" is not a parameter; they are tile, warps, stages, teams, load_a, load_b, store_c, "
-        "gated, grouped, limbs, carry, lean, copiers, fma, cluster, split, band, width, swap and pack",
+        "gated, grouped, limbs, carry, dequant, scaled, lean, copiers, fma, cluster, split, band, width, swap and pack",
         name);
 }
 

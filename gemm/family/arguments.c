@@ -36,6 +36,18 @@ static bool pair_argument(struct vector_pair *pair, const struct vector *rows, c
     return rows->type || cols->type;
 }
 
+static struct block_scales scales_argument(const struct problem *p, int operand)
+{
+    const struct matrix *scales = &p->block_scales[operand];
+    bool has_blocks = p->scaling == SCALING_BLOCKS && runs_along_m(p, operand) == p->swapped;
+    return (struct block_scales){scales->data,
+                                 scales->by_rows ? scales->ld : 4,
+                                 scales->by_rows ? 4 : scales->ld,
+                                 scales->stride,
+                                 scales->shift,
+                                 has_blocks ? log2_floor(SCALE_BLOCK) : 0};
+}
+
 static uint64_t scalar_argument(gemmlet_type output, double value)
 {
     if (output == GEMMLET_I32)
@@ -121,9 +133,12 @@ gemmlet_status launch_prepare(struct launch *launch)
                      .device_alpha = p->device_alpha,
                      .device_beta = p->device_beta},
         .gate_limit = p->gate_limit,
+        .scaling = p->scaling,
     };
     for (int o = 0; o < variant->operand_count; o++)
         params->operands[o] = array_argument(&p->operands[o], runs_along_m(p, o) ? p->m : p->n, p->k);
+    for (int o = 0; o < variant->operand_count && p->scaling >= SCALING_BLOCKS; o++)
+        params->block_scales[o] = scales_argument(p, o);
     for (int i = 0; i < variant->products; i++) {
         if (pair_argument(&params->epilogue.scales[i], &p->rows.scales[i], &p->cols.scales[i]))
             params->terms |= HAS_SCALES << i;

@@ -62,6 +62,12 @@ static inline bool reads_k_major(const struct variant *v, int input, bool by_row
     return v->k_major_only || (families[v->family]->any_layout ? by_rows : v->operands[input].k_major);
 }
 
+/* The side on which a gate's weights stand. */
+static inline enum arch_operand further_side(const struct config *config)
+{
+    return config->dequant ? ARCH_A : families[config->family]->further_side;
+}
+
 static inline int most_slices(const struct config *config)
 {
     return families[config->family]->most_slices ? families[config->family]->most_slices : 255;

@@ -22,12 +22,11 @@ const char *groups_launch_fault(const struct config *c)
 static const char *tma_fault(const struct plan_key *key, const struct config *c, const struct variant *v)
 {
     enum group_axis axis = key_group_axis(key);
-    bool gathers = key->terms & TERM_GATHER;
+    bool gathers = key->terms & TERM_GATHER, as_a = c->gated && further_side(c) == ARCH_B; /* the tokens */
     if (axis == GROUPS_K && (v->k_major_only || c->gated || key->a.by_rows || key->b.by_rows))
         return "groups along k need multistage, unless they have 16 bits, a column-major A, a row-major B and no gate";
-    if (axis != GROUPS_K &&
-        (axis != (c->gated ? GROUPS_M : GROUPS_N) || !(c->gated ? key->a : key->b).by_rows))
-        return "for groups of rows, warpgroup needs a row-major A, and swap=1 unless it is gated";
+    if (axis != GROUPS_K && (axis != (as_a ? GROUPS_M : GROUPS_N) || !(as_a ? key->a : key->b).by_rows))
+        return "for groups of rows, warpgroup needs a row-major A, and swap=1 unless its gate stands beside B";
     if ((c->cluster_m > 1 && axis != GROUPS_N) || (c->cluster_n > 1 && axis != GROUPS_M) ||
         (gathers && c->cluster_m * c->cluster_n > 1))
         return "the blocks of a cluster must share their rows of one group, and have no gather";

@@ -92,6 +92,15 @@ static inline double tile_products(const struct job *job)
     return job->a.rows * job->b.rows * job->variant->tile_k * mma_kinds[job->variant->mma].products;
 }
 
+/* What an MMA step that scales takes of the SM's issue slots: two instructions or so to decode a weight, and
+ * one to promote a sum. */
+static inline double scaling_time(const struct job *job)
+{
+    const struct variant *v = job->variant;
+    double weights = v->mma == MMA_DEQUANT ? job->a.rows * v->tile_k : 0;
+    return mma_kinds[v->mma].scales * (2 * weights + job->a.rows * job->b.rows) * job->rate->fma;
+}
+
 /* Their time without wgmma. */
 static inline double warp_products_time(const struct job *job)
 {

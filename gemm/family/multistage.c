@@ -73,11 +73,16 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
         v->team_threads, round);
     derive_tile_layout(a, v, target->features);
     derive_tile_layout(b, v, target->features);
+    if (c->dequant)
+        a->copies = (int)divide_up(c->tile_m / BRICK_ROWS * LARGEST_BRICK / VEC_BYTES, v->team_threads);
 
     v->threads = v->teams * v->team_threads;
     v->shared_bytes =
-        v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes);
+        v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes) +
+        c->warps_m * v->scale_bytes;
     int operands = (v->frags_m + v->products * v->frags_n) * v->step_words;
+    if (c->dequant) /* a whole stage's weights are decoded at once */
+        operands += v->frags_m * v->products * v->steps * v->step_words;
     if (!v->uses_mma && async) /* its compiler loads a fragment only just before it is needed */
         operands = (int)min64(operands, 4L * v->step_words);
     int registers =
@@ -118,7 +123,7 @@ static struct block_cost multistage_cost(const struct job *job)
     double unaligned_bytes = (rows_by_elements(a) + rows_by_elements(b)) * job->row_bytes;
     double stalls = element_size(v) < 4 ? unaligned_bytes / VEC_BYTES / v->team_threads : 0;
     double own_products = products * larger(1, (double)SM_SCHEDULERS / (v->warps_m * v->warps_n));
-    return (struct block_cost){.busy = slowest(products, read, copy, 0) +
+    return (struct block_cost){.busy = slowest(products + scaling_time(job), read, copy, 0) +
                                        unaligned_bytes / pow(element_size(v), 2) * rate->element_copy,
                                .wait = own_products + (1 + stalls) * rate->stage_turn,
                                .products = products,

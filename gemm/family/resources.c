@@ -41,7 +41,7 @@ gemmlet_status derive_wgmma(const struct config *c, const struct arch_target_inf
     REQUIRE(c->tile_k * element_size(v) == WGMMA_ROW_BYTES, "the tile's k is %d, but wgmma needs %d for %s",
             c->tile_k, WGMMA_ROW_BYTES / element_size(v), kernel_type_name((enum arch_type)v->type));
     v->uses_mma = v->uses_wgmma = 1;
-    v->mma = v->type == ARCH_E4M3 ? MMA_PROMOTED : v->mma;
+    v->mma = v->type == ARCH_E4M3 && v->mma == MMA_PLAIN ? MMA_PROMOTED : v->mma;
     v->steps = 4;
     v->step_words = 1; /* unused, but no array may be empty */
     v->step_k = v->tile_k / v->steps;
@@ -57,6 +57,9 @@ void derive_accumulators(struct variant *v, int lanes)
 {
     v->frag_words = v->frag_m * v->frag_n * v->acc_bytes / 4 / lanes;
     v->acc_words = mma_kinds[v->mma].acc_copies * v->frags_m * v->products * v->frags_n * v->frag_words;
+    if (v->mma == MMA_BLOCK_SCALED) /* slots for its rows, and for each product's columns */
+        v->scale_bytes = 4 * (int)(round_up((int64_t)v->frags_m * v->frag_m, lanes) +
+                                   v->products * round_up((int64_t)v->frags_n * v->frag_n, lanes));
     int64_t most = min64(v->frags_n, min64(WIDEST_CHUNK / v->frag_n, CHUNK_WORDS / v->frag_words));
     /* FMA's fragments are wide, and its main loop needs the room for code. */
     v->chunk_frags = v->uses_mma ? 1 << log2_floor(most) : 1;

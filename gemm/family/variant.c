@@ -26,8 +26,11 @@ const char *launch_fault(const struct config *c, const struct variant *v)
 {
     const char *fault =
         groups_launch_fault(c) ? groups_launch_fault(c) : families[c->family]->launch_fault(c);
-    if (!fault && c->width && (!v->narrowest || v->products > 1 || repacking_of(v) || c->cluster_k > 1))
-        return "a width is for warpgroup, with no gate, no limbs and no cluster along k";
+    if (!fault && c->width &&
+        (!v->narrowest || v->products > 1 || mma_kinds[v->mma].extra_sets || c->cluster_k > 1))
+        return "a width is for warpgroup, with no gate, limbs, dequant, scaled or cluster along k";
+    if (!fault && c->dequant && c->cluster_n > 1)
+        return "the blocks of a cluster cannot share quantised weights";
     if (!fault && c->width &&
         (c->width % WIDTH_STEP != 0 || c->width > c->tile_n || c->width <= c->tile_n - WIDTHS * WIDTH_STEP))
         return "the width must be a multiple of 8, from the tile's n down to 56 less";
@@ -44,8 +47,9 @@ const char *product_fault(const struct plan_key *key, const struct config *c, co
     if (c->gated != ((key->terms & TERM_GATE) != 0))
         return c->gated ? "gated=1 is only for a product with a gate, b2"
                         : "gated=0 cannot serve a gate: a product with b2 needs gated=1";
-    if (c->gated && c->swap != (family->further_side == ARCH_A))
-        return "a gated kernel needs swap=1 if it is streaming, and otherwise swap=0";
+    if ((c->gated || c->dequant) && c->swap != (further_side(c) == ARCH_A))
+        return c->dequant ? "dequant=1 needs swap=1"
+                          : "a gated kernel needs swap=1 if it is streaming, and otherwise swap=0";
     const char *fault = groups_fault(key, c, v);
     fault = fault ? fault : mma_fault(v->mma, key);
     if (!fault && key->invariant && (c->split > 1 || c->cluster_k > 1 || family->reorders_k))
@@ -76,6 +80,12 @@ static void derive_gather(struct variant *v, const struct arch_target_info *targ
         v->gather_loads /= 2;
 }
 
+/* What follows quantised weights must still start where a swizzle's pattern does. */
+static int tile_bytes(const struct variant *v, const struct operand *operand)
+{
+    return (int)round_up(operand->rows * v->tile_k * operand->bits / 8, v->mma == MMA_DEQUANT ? 1024 : 1);
+}
+
 /* Sets A and B as far as they are the same in every family, and lays a stage out. */
 static void list_operands(const struct config *c, bool a_k_major, bool b_k_major, struct variant *v)
 {
@@ -83,7 +93,7 @@ static void list_operands(const struct config *c, bool a_k_major, bool b_k_major
     /* Gated kernels that are built for each layout do with one, so that there are fewer of them. */
     v->k_major_only =
         (arch_type_describe((enum arch_type)v->type).needs_mma && !c->fma && !family->rearranges) ||
-        repacking_of(v) || (c->gated && !family->any_layout);
+        repacking_of(v) || c->dequant || (c->gated && !family->any_layout);
     /* Packing transposes f32's B if both are K-major: FMA's operands then lie in different register banks. */
     b_k_major =
         b_k_major && !(c->pack && (v->type == ARCH_F32 || c->fma) && a_k_major && !family->rearranges);
@@ -92,22 +102,25 @@ static void list_operands(const struct config *c, bool a_k_major, bool b_k_major
         v->type, bits, ARCH_A, c->tile_m, .policy = c->load_a, .k_major = a_k_major || v->k_major_only};
     v->operands[OPERAND_B] = (struct operand){
         v->type, bits, ARCH_B, c->tile_n, .policy = c->load_b, .k_major = b_k_major || v->k_major_only};
-    v->stage_bytes = (c->tile_m + v->products * c->tile_n) * c->tile_k * bits / 8;
+    if (c->dequant) /* a stage has room for any format */
+        v->operands[OPERAND_A].bits = 8 * LARGEST_BRICK / (BRICK_ROWS * BRICK_K);
+    for (int o = 0; o < v->operand_count; o++)
+        v->stage_bytes += tile_bytes(v, &v->operands[o > OPERAND_B ? (int)further_side(c) : o]);
 }
 
 /* Once the family has derived A and B. A further operand is like the one beside which it stands. */
-static void finish_operands(const struct family *family, struct variant *v)
+static void finish_operands(const struct config *c, struct variant *v)
 {
     int offset = 0;
     for (int o = 0; o < v->operand_count; o++) {
         struct operand *operand = &v->operands[o];
         if (o > OPERAND_B)
-            *operand = v->operands[family->further_side == ARCH_A ? OPERAND_A : OPERAND_B];
+            *operand = v->operands[further_side(c) == ARCH_A ? OPERAND_A : OPERAND_B];
         operand->frag_rows = operand->side == ARCH_A ? v->frag_m : v->frag_n;
         if (!operand->frags)
             operand->frags = operand->side == ARCH_A ? v->frags_m : v->frags_n;
         operand->offset = offset;
-        offset += operand->rows * v->tile_k * operand->bits / 8;
+        offset += tile_bytes(v, operand);
     }
 }
 
@@ -155,7 +168,7 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, bo
     REQUIRE(v->shared_bytes <= info.shared_bytes, "it needs %d bytes of shared memory, but %s has %d",
             v->shared_bytes, info.name, info.shared_bytes);
     derive_gather(v, &info);
-    finish_operands(families[c->family], v);
+    finish_operands(c, v);
     return check_launch(c, info.features, v);
 }
 
@@ -209,7 +222,9 @@ struct variant pack_variant(const struct variant *product, bool reshapes)
                             .mma = form ? product->mma : MMA_PLAIN,
                             .operands = {{.bits = bits}},
                             .k_major_only = reshapes && !form,
-                            .frag_words = 1, /* unused, but compilers warn of dividing by 0 */
+                            .acc_bytes =
+                                4, /* this and the next are unused, but compilers warn of dividing by 0 */
+                            .frag_words = 1,
                             .threads = form ? form->threads : PACK_THREADS,
                             .shared_bytes = form ? form->shared_bytes : 0,
                             .blocks = form ? 2 : 1};

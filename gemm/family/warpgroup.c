@@ -58,7 +58,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     /* Each main loop takes room, so the finest steps go to the layout of a layer's forward product. */
     v->width_steps[true] = WIDTH_STEP * (v->acc_words > 160 ? 2 : 1);
     v->width_steps[false] = WIDTH_STEP * (v->acc_words > 128 ? 4 : 2);
-    if (c->grouped && v->products == 1 && element_size(v) == 2) {
+    if (c->grouped && v->products == 1 && element_size(v) == 2 && v->mma == MMA_PLAIN) {
         /* A tile may have any share of its tokens, but with few it waits for its weights all the same. */
         v->width_steps[true] = v->width_steps[false] = 4 * WIDTH_STEP;
         v->narrowest = (int)max64(c->tile_n - 3 * v->width_steps[true], min64(c->tile_n, 64));
@@ -71,7 +71,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
         v->chunk_frags = (int)min64(v->chunk_frags, 2); /* half the staging is worth a stage */
         v->staging_bytes = LEAST_STAGING;
     }
-    if (element_size(v) == 2 && v->products == 1 && v->mma == MMA_PLAIN && v->frags_n % v->chunk_frags == 0)
+    if (element_size(v) == 2 && v->products == 1 && !repacking_of(v) && v->frags_n % v->chunk_frags == 0)
         v->box_frags = v->chunk_frags;
     v->prefetches_early = held_accumulators(v) == v->acc_words;
     v->strip_frags = 1;
@@ -82,14 +82,15 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     b->line_bytes = v->k_major_only ? WGMMA_ROW_BYTES : widest_box * element_size(v);
     /* A block with an SM to itself gives what the ring leaves to the staging, up to a warp's 32-bit C. */
     int warps = 4 * groups, barriers = 2 * v->stages + TURN_BARRIERS + 1 + 2 * QUEUE_SLOTS + warps;
-    int fixed = v->stages * v->stage_bytes + QUEUE_SLOTS * VEC_BYTES + barriers * 8;
+    int fixed = v->stages * v->stage_bytes + QUEUE_SLOTS * VEC_BYTES + barriers * 8 + warps * v->scale_bytes;
     int64_t spare = min64((target->shared_bytes - fixed) / warps, v->acc_words * 128L) & -LEAST_STAGING;
     if (fixed + warps * v->staging_bytes > target->shared_bytes / 2)
         v->staging_bytes = (int)max64(v->staging_bytes, spare);
     v->shared_bytes = fixed + warps * v->staging_bytes;
 
     /* The largest tiles never gain from a cluster along k, whose code would be a tenth of the kernel. */
-    if (c->teams == 1 && v->acc_words < 96 && !c->copiers && !c->grouped && !repacking_of(v))
+    if (c->teams == 1 && v->acc_words < 96 && !c->copiers && !c->grouped && !repacking_of(v) &&
+        !(mma_kinds[v->mma].scales && v->acc_words >= 64))
         v->reduction_bytes = v->stages * v->stage_bytes;
     return share_registers(v, target, groups);
 }
@@ -196,14 +197,15 @@ static struct block_cost warpgroup_cost(const struct job *job)
     double multiply = larger(products, read * rate->shared_read);
     double receive = (a->fullest * a->excess + b->fullest * b->excess) * job->row_bytes * rate->receive_byte;
     /* A warpgroup that promotes has nothing in flight while it adds. */
+    bool promotes = mma_kinds[v->mma].extra_rows || mma_kinds[v->mma].scales;
     double promoting =
-        mma_kinds[v->mma].extra_rows * (multiply * 4 / v->warps_m + v->acc_words * rate->promote_word);
+        promotes * ((multiply + 2 * scaling_time(job)) * 4 / v->warps_m + v->acc_words * rate->promote_word);
     /* One stage is being multiplied, and on average half of another is not yet released. */
     double refill = rate->latency / (v->stages - 1.5);
     double copying = copied_words(job, a) + copied_words(job, b);
     refill += (copier_batches(job, a) + copier_batches(job, b)) * rate->tiny_round;
     return (struct block_cost){
-        .busy = slowest(multiply, lines_time(rate, a) + lines_time(rate, b), receive, 0) +
+        .busy = slowest(multiply, lines_time(rate, a) + lines_time(rate, b), receive, scaling_time(job)) +
                 copying * rate->copier_word,
         .wait = slowest(rate->stage_turn, refill, rate->tma_box * larger(a->boxes, b->boxes), promoting),
         .products = products,

@@ -66,6 +66,27 @@ static int sharing_ranks(const struct config *c, bool is_a)
     return ranks;
 }
 
+/* Makes an input's lines the strips of its quantised weights, and its boxes a brick of each. */
+static gemmlet_status map_bricks(struct launch *launch, int o)
+{
+    const struct matrix *matrix = &launch->panel->operands[o];
+    struct tma_input *input = &launch->params.warpgroup.inputs[o];
+    int bytes = brick_bytes(launch->panel->scaling);
+    struct arch_tensor tensor =
+        tensor_of(launch, matrix, divide_up(launch->panel->m, BRICK_ROWS), 2 * matrix->ld, bytes / 8, 0);
+    tensor.element_bytes = 8; /* a box has at most 256 of them in a line */
+    tensor.line_bytes *= BRICK_ROWS;
+    tensor.plane_bytes = matrix->stride ? matrix->stride : tensor.line_bytes;
+    tensor.swizzle = 0;
+    input->box_rows = tensor.box_width;
+    for (int last = 0; last < 2; last++) {
+        tensor.box_lines = (int)divide_up(input->slicings[last].rows, BRICK_ROWS);
+        input->slicings[last].bytes = tensor.box_lines * bytes;
+        TRY(encode(launch, tensor, &launch->params.warpgroup.maps[o][last]));
+    }
+    return GEMMLET_OK;
+}
+
 static gemmlet_status map_operand(struct launch *launch, int o)
 {
     const struct problem *panel = launch->panel;
@@ -100,6 +121,8 @@ static gemmlet_status map_operand(struct launch *launch, int o)
     input->slicings[1] = slice_tile(v, operand, k_major, (int)rows - input->last_row, sharers, &last_lines);
     if (input->planes == PLANES_UNMAPPED)
         return GEMMLET_OK;
+    if (is_a && v->mma == MMA_DEQUANT)
+        return map_bricks(launch, o);
     struct arch_tensor_map *maps = launch->params.warpgroup.maps[o];
     struct arch_tensor tensor =
         tensor_of(launch, matrix, rows, panel->k, k_major ? v->tile_k : input->box_rows, lines);
@@ -117,7 +140,8 @@ static struct warm_up first_lines(const struct launch *launch, const struct matr
                                   int64_t depth, int64_t matrices)
 {
     int64_t bytes = element_size(launch->variant), k = min64(launch->panel->k, depth / bytes);
-    if (input->indirect || launch->panel->group_axis || k == 0)
+    bool is_packed = input == &launch->panel->a && launch->variant->mma == MMA_DEQUANT;
+    if (input->indirect || launch->panel->group_axis || is_packed || k == 0)
         return (struct warm_up){0};
     if (matrices > 1 && input->stride) {
         int64_t inside = (matrices - 1) * input->stride + rows * launch->panel->k * bytes;

@@ -111,7 +111,10 @@ ARCH_DEVICE void multiply_work(const struct gemm_params *p, uint32_t *acc, struc
                                arch_shared ring, int tiles, int warp, int row, int col)
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
-    struct mma mma = {p, acc, {part, more}, {true, true}, warp / GROUP_WARPS, cfg.tile_n, ring, {0, 0}};
+    struct scale_stream scales;
+    struct mma mma = {p,          acc,    {part, more}, {true, true}, warp / GROUP_WARPS,
+                      cfg.tile_n, ring,   {0, 0},       feed->work,   row,
+                      col,        &scales};
     mma.lanes[0] = lane_offset(&cfg.operands[OPERAND_A], row);
     mma.lanes[1] = lane_offset(&cfg.operands[OPERAND_B], col);
     if (cfg.mma == MMA_PLAIN || mma_run_tiles())
@@ -137,7 +140,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     int col = warp % cfg.warps_n * cfg.frags_n * cfg.frag_n;
 
     uint32_t acc[cfg.acc_words];
-    uint32_t held[4 * (cfg.operands[OPERAND_A].copies + cfg.products * cfg.operands[OPERAND_B].copies)];
+    uint32_t held[4 * (cfg.operands[OPERAND_A].copies + cfg.operands[OPERAND_B].copies +
+                       cfg.operands[OPERAND_FURTHER].copies)];
     struct feed feed = {0};
     open_feed(&feed, p, work, held);
     clear_words(acc, cfg.acc_words);

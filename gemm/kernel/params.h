@@ -2,6 +2,7 @@
 #ifndef GEMMLET_GEMM_KERNEL_PARAMS_H
 #define GEMMLET_GEMM_KERNEL_PARAMS_H
 
+#include "gemm/kernel/bricks.h"
 #include "gemm/kernel/variant.h"
 
 /* Divides numbers under 2^31 by a multiplication. */
@@ -99,6 +100,15 @@ struct group_params {
 
 enum { GROUP_SLOT_BYTES = 16 };
 
+/* An operand's scales for block-scaled FP8. Its row r has those of row (first + r) >> shift. Steps count
+ * bytes. */
+struct block_scales {
+    const char *data;
+    int64_t row_step, step, stride; /* `step` goes along k */
+    int64_t first;
+    int shift;
+};
+
 /* A patch is a fragment of the fix-up, which multiplies by FMA. This is its height with 32 lanes. */
 enum { PATCH_COLS = FMA_LANES_N * FMA_SIDE, LEAST_PATCH_ROWS = 32 / FMA_LANES_N * FMA_SIDE };
 
@@ -146,6 +156,8 @@ struct gemm_params {
     struct form_params form;
     struct group_params groups;
     float gate_limit; /* if not 0, the activation is SiLU, of which the epilogue makes the clamped gate */
+    int scaling;      /* enum scaling */
+    struct block_scales block_scales[MAX_OPERANDS];
 };
 
 /* ---- The warpgroup family ---- */
@@ -243,6 +255,7 @@ struct pack_job {
     int64_t ld;        /* of the copy */
     int lines, length; /* of a matrix of `from`, in elements */
     int transposes;
+    const int32_t *order; /* unless NULL, the position along k of each element of a line of the copy, or -1 */
     int units, first_block;
     struct divider line_vecs, batch_lines; /* batch_lines counts bands, unless the job is a plain copy */
 };

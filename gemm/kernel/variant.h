@@ -11,7 +11,15 @@
 enum family_id { FAMILY_MULTISTAGE = 1, FAMILY_WARPGROUP, FAMILY_STREAMING, FAMILY_TINY, FAMILY_PACK };
 
 /* What a main loop does with each stage. Each but the first has a file in mma/. */
-enum mma_step { MMA_PLAIN, MMA_PROMOTED, MMA_CARRIED, MMA_SPLIT_F32, MMA_STEPS };
+enum mma_step {
+    MMA_PLAIN,
+    MMA_PROMOTED,
+    MMA_CARRIED,
+    MMA_SPLIT_F32,
+    MMA_DEQUANT,
+    MMA_BLOCK_SCALED,
+    MMA_STEPS
+};
 
 /* The user's kind is the general one, with a call of the user's function. */
 enum epilogue_kind { EPILOGUE_GENERAL, EPILOGUE_LINEAR, EPILOGUE_USER };
@@ -85,6 +93,7 @@ struct variant {
     int step_k, steps; /* a tile is multiplied in steps */
     int round_steps;   /* of those, how many are unrolled */
     int step_words;    /* of one operand fragment, in each lane */
+    int scale_bytes;   /* of shared memory, in which a warp's MMA step has its scales */
     int lookahead;     /* 1 loads a step's fragments during the step before */
 
     int frag_m, frag_n;   /* the sides of a fragment of accumulators */

@@ -20,6 +20,8 @@ struct consumer {
     int cols; /* of the work tile, that C has */
     int turn; /* of the scheduler */
     int lag;  /* tiles of k that this warpgroup leaves until the one before has issued all its own */
+    int row;  /* of this warp, in a tile */
+    struct work_tile work;
 };
 
 /* The other team may not look at a barrier until this one has seen its earlier phase end. In a single team,
@@ -37,8 +39,19 @@ ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles
                                  bool b_k_major, int width)
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
-    const struct mma mma = {self->p, acc, {part, more}, {a_k_major, b_k_major}, self->group,
-                            width,   0,   {0, 0}};
+    struct scale_stream scales;
+    const struct mma mma = {self->p,
+                            acc,
+                            {part, more},
+                            {a_k_major, b_k_major},
+                            self->group,
+                            width,
+                            stage_at(0),
+                            {0, 0},
+                            self->work,
+                            self->row,
+                            0,
+                            &scales};
     int previous = 0, done = 0;
     mma_begin(&mma);
     ARCH_ROLLED
@@ -151,9 +164,10 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
                             lane_peer(&scheduler, w->peers),
                             0,
                             0,
-                            warp < GROUP_WARPS ? 0 : w->lag};
+                            warp < GROUP_WARPS ? 0 : w->lag,
+                            group_warp_row(warp),
+                            work};
     struct staging staging = {warp_staging(block_warp), barrier_at(BARRIER_MATRIX, block_warp), 0};
-    int row = group_warp_row(warp);
     ARCH_ROLLED
     do {
         keep_tile_current(&scheduler, &work);
@@ -165,9 +179,10 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
         clear_words(acc, cfg.acc_words);
         arch_wgmma_settle(acc, cfg.acc_words); /* now, not when the turn has come */
         arch_wait_for_predecessor();
-        struct warp_tile tile = owned_tile(&scheduler, work, row, 0);
+        struct warp_tile tile = owned_tile(&scheduler, work, self.row, 0);
         self.cols = work.n_end - work.n0;
         self.turn = scheduler.turn;
+        self.work = work;
         struct target c = find_target(w, w->c_maps, p->c_mapping.planes, array_c(p), tile);
         bool is_plain =
             arch_afresh(w->is_plain && scheduler.index < p->raster.whole_tiles && reaches_c(tile));

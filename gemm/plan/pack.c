@@ -12,10 +12,17 @@ static bool is_converted(const struct draft *d, int input)
     return arch_type_bytes((enum arch_type)d->key.inputs[input].type) != element_size(&d->variant);
 }
 
+/* Activations stand as B beside quantised weights. */
+static bool is_permuted(const struct draft *d, int input)
+{
+    return d->key.is_ordered && input == OPERAND_B;
+}
+
 bool packs_input(const struct draft *d, int input, bool eager)
 {
     const struct family *family = families[d->variant.family];
-    return d->key.k > 0 && (is_converted(d, input) || (is_turned(d, input) && (eager || !family->gathers)) ||
+    return d->key.k > 0 && (is_converted(d, input) || is_permuted(d, input) ||
+                            (is_turned(d, input) && (eager || !family->gathers)) ||
                             (!d->key.inputs[input].aligned && (eager || needs_alignment(&d->plan.config))));
 }
 
@@ -23,7 +30,8 @@ struct variant draft_packer(const struct draft *d)
 {
     bool reshapes = false;
     for (int input = OPERAND_A; input <= OPERAND_B; input++)
-        reshapes |= d->plan.packs[input] && (is_turned(d, input) || is_converted(d, input));
+        reshapes |=
+            d->plan.packs[input] && (is_turned(d, input) || is_converted(d, input) || is_permuted(d, input));
     return pack_variant(&d->variant, reshapes);
 }
 
@@ -94,6 +102,12 @@ static int64_t redirect(const struct variant *v, struct problem *panel, int oper
         job->ld = packed_row(v, panel->k);
         job->batch_lines = divider(divide_up(rows, repacking_of(v)->band));
         blocks = count * job->batch_lines.by;
+    } else if (panel->order) {
+        job->order = panel->order;
+        job->lines = (int)rows;
+        job->length = (int)panel->k;
+        deal_vecs(job, element_size(v), count);
+        blocks = divide_up(job->units, PACK_THREADS);
     } else {
         blocks = (by_rows != matrix->by_rows ? deal_squares : deal_vecs)(job, element_size(v), count);
     }

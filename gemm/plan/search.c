@@ -182,6 +182,13 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
             GEMMLET_ERROR_UNSUPPORTED,
             "GEMMLET_ROUND_INPUT rounds into scratch memory, and %lld bytes are too few for this product",
             (long long)key->scratch_limit);
+    if (is_bricks(key->scaling) && !arch_mma_depth(target.unit, (enum arch_type)key->type))
+        return UNSUPPORTED("quantised weights need a matrix instruction for %s, which %s lacks", type,
+                           target.name);
+    if (key->is_ordered)
+        return UNSUPPORTED(
+            "weights with act-order need a permuted copy of A, and %lld bytes of scratch memory are too few",
+            (long long)key->scratch_limit);
     if (key_group_axis(key))
         return UNSUPPORTED(
             "no built-in kernel serves this grouped product with %lld bytes of scratch memory; its list of "

@@ -10,6 +10,8 @@ struct problem problem_swapped(const struct problem *problem)
     swapped.n = problem->m;
     swapped.a = problem->b;
     swapped.b = problem->a;
+    swapped.block_scales[OPERAND_A] = problem->block_scales[OPERAND_B];
+    swapped.block_scales[OPERAND_B] = problem->block_scales[OPERAND_A];
     swapped.rows = problem->cols;
     swapped.cols = problem->rows;
     swapped.c.by_rows ^= true;
@@ -43,8 +45,11 @@ static void skip_vectors(struct vectors *vectors, int64_t batch, int64_t index)
 
 void problem_skip(struct problem *p, int64_t batch, int64_t row, int64_t col, int64_t k)
 {
-    for (int o = 0; o < MAX_OPERANDS; o++)
+    for (int o = 0; o < MAX_OPERANDS; o++) {
         skip_matrix(&p->operands[o], batch, runs_along_m(p, o) ? row : col, k);
+        skip_matrix(&p->block_scales[o], batch, 0, 0); /* their products have no panels of k */
+        p->block_scales[o].shift += runs_along_m(p, o) ? row : col;
+    }
     skip_matrix(&p->c, batch, row, col);
     skip_matrix(&p->addend, batch, row, col);
     skip_matrix(&p->saved, batch, row, col);
@@ -102,6 +107,8 @@ struct plan_key plan_key_of(const struct problem *p, int64_t scratch_limit)
                            .has_device_scalars = p->device_alpha || p->device_beta,
                            .odd_matrix = (p->beta != 0 && is_odd(p, addend_of(p))) || is_odd(p, &p->saved) ||
                                          is_odd(p, &p->derivative_at),
+                           .scaling = p->scaling,
+                           .is_ordered = p->is_ordered,
                            .inputs = {traits_of(&p->a), traits_of(&p->b)},
                            .c = traits_of(&p->c)};
     for (int o = OPERAND_B + 1; o < MAX_OPERANDS && p->operands[o].type; o++) {

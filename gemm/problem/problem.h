@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "gemm/kernel/bricks.h"
 #include "gemm/kernel/variant.h"
 #include "gemmlet.h"
 
@@ -33,8 +34,8 @@ struct vectors {
 
 enum { MOST_TOKENS = 1 << 30 }; /* along a group axis */
 
-/* C is row-major, unless a plan has swapped the operands again. With a gate or groups, the operands are in
- * the caller's order instead, so that a third stands beside B. */
+/* C is row-major, unless a plan has swapped the operands again. With a gate, groups or scaling, the operands
+ * are in the caller's order instead, so that a third stands beside B. */
 struct problem {
     int64_t m, n, k, count;
     enum arch_type type;         /* what kernels multiply. ARCH_E4M3 stands for every pair of FP8 formats. */
@@ -46,7 +47,13 @@ struct problem {
         };
     };
     struct matrix c;
-    double alpha, beta;           /* 1 for one that is on the device */
+    /* Quantised weights pass for a K-major matrix of A's type, whose `ld` is packing_ld. If they have an
+     * order, k is their depth, and A can be read only through that order. */
+    int scaling; /* enum scaling */
+    const int32_t *order;
+    bool is_ordered;
+    struct matrix block_scales[MAX_OPERANDS]; /* each with its operand's first row as its `shift` */
+    double alpha, beta;                       /* 1 for one that is on the device */
     double alpha_imag, beta_imag; /* a complex problem has complex matrices, but its `type` is real */
     int sm_limit;                 /* 0 if all may be used */
     bool invariant;               /* every sum must be taken in the plain order of k */
@@ -164,6 +171,7 @@ struct plan_key {
     int16_t precision;  /* gemmlet_precision */
     bool invariant, has_user_epilogue, has_device_scalars;
     bool odd_matrix; /* a matrix of the epilogue differs from C in type or layout, or is out of TMA's reach */
+    int32_t scaling, is_ordered;
     union {
         struct traits inputs[2]; /* a further operand counts as part of the one beside which it stands */
         struct {

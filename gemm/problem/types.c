@@ -88,7 +88,7 @@ static int find_type(const char *text, size_t length)
 static const char *const precision_names[][2] = {[GEMMLET_PRECISION_TF32] = {"tf32", "ctf32"},
                                                  [GEMMLET_PRECISION_SPLIT] = {"split", "csplit"}};
 
-gemmlet_status input_types_read(const char *text, struct input_types *types)
+static gemmlet_status read_unscaled(const char *text, struct input_types *types)
 {
     for (int i = 2; i < 6; i++) {
         if (is_word(text, strlen(text), precision_names[i / 2][i % 2])) {
@@ -112,6 +112,28 @@ gemmlet_status input_types_read(const char *text, struct input_types *types)
     return GEMMLET_OK;
 }
 
+static const char *const scaling_names[SCALINGS] = {"",       "/q4",    "/q4g32",    "/q8",    "/q8g32",
+                                                    "/mxfp4", "/nvfp4", "/block128", "/block1"};
+
+gemmlet_status input_types_read(const char *text, struct input_types *types)
+{
+    char head[64];
+    const char *slash = text + strcspn(text, "/");
+    struct input_types read;
+    snprintf(head, sizeof head, "%.*s", (int)min64(slash - text, sizeof head), text);
+    TRY(read_unscaled(head, &read));
+    while (read.scaling < SCALINGS && strcasecmp(slash, scaling_names[read.scaling]) != 0)
+        read.scaling++;
+    if (read.scaling == SCALINGS ||
+        (read.scaling && (is_bricks(read.scaling) ? gemmlet_type_size(read.input) != 2 || read.second
+                                                  : !arch_type_is_fp8((enum arch_type)read.input))))
+        return REFUSE(
+            "'%.40s' is not a scaled type: f16 and bf16 take /q4, /q4g32, /q8, /q8g32, /mxfp4 or /nvfp4, and FP8 /block128 or /block1",
+            text);
+    *types = read;
+    return GEMMLET_OK;
+}
+
 gemmlet_status output_type_read(const char *text, gemmlet_type *type)
 {
     int found = find_type(text, strlen(text));
@@ -124,10 +146,11 @@ gemmlet_status output_type_read(const char *text, gemmlet_type *type)
 struct spelling input_types_spell(struct input_types types)
 {
     struct spelling spelling;
-    snprintf(spelling.text, sizeof spelling.text, "%s%s%s",
+    snprintf(spelling.text, sizeof spelling.text, "%s%s%s%s",
              types.precision ? precision_names[types.precision][number_is_complex(types.input)]
                              : number_type_name(types.input),
-             types.second ? "x" : "", types.second ? number_type_name(types.second) : "");
+             types.second ? "x" : "", types.second ? number_type_name(types.second) : "",
+             scaling_names[types.scaling]);
     return spelling;
 }
 

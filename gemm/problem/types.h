@@ -8,11 +8,13 @@
  * Reading ignores letter case, and a refusal lists the choices. ---- */
 
 /* "bf16"; "tf32" and "split", which are f32 at another precision, as "ctf32" and "csplit" are cf32; or A's
- * type and B's, as in "e4m3xe5m2". */
+ * type and B's, as in "e4m3xe5m2".
+ * Any scaling follows a slash: "bf16/q4", "e4m3/block128". */
 struct input_types {
     gemmlet_type input;
     gemmlet_type second; /* B's, or 0 if it is the same */
-    gemmlet_precision precision;
+    gemmlet_precision precision : 16;
+    int scaling : 16; /* enum scaling */
 };
 
 /* "bias_n+gelu_tanh", "addend+relu"; "none" or nothing for a plain product. */

@@ -24,7 +24,8 @@ static const char *const names[FIELDS] = {"gpu",       "target", "type",     "co
 
 struct tuning_key tuning_key_of(const struct plan_key *key)
 {
-    struct input_types type = {(gemmlet_type)key->a.type, .precision = (gemmlet_precision)key->precision};
+    struct input_types type = {(gemmlet_type)key->a.type, .precision = (gemmlet_precision)key->precision,
+                               .scaling = key->scaling};
     if (key->b.type != key->a.type)
         type.second = (gemmlet_type)key->b.type;
     const struct tuned_as *as = &key->tuned_as;
@@ -63,6 +64,7 @@ gemmlet_status tuning_entry_variant(const struct tuning_entry *entry, struct var
                            .terms = (int16_t)given->epilogue.terms,
                            .activation = (int16_t)given->epilogue.activation,
                            .precision = (int16_t)given->type.precision,
+                           .scaling = given->type.scaling,
                            .odd_matrix =
                                (given->epilogue.terms & (TERM_ADDEND | TERM_SAVE | TERM_DERIVATIVE)) &&
                                ((given->unaligned & 4) || (given->epilogue.terms & TERM_GROUPS_M)),
@@ -200,8 +202,9 @@ static gemmlet_status read_key(const char *const *values, struct tuning_key *key
         TRY(in_field(OUT, output_type_read(values[OUT], &key->output_type)));
     if (values[EPILOGUE])
         TRY(in_field(EPILOGUE, epilogue_read(values[EPILOGUE], &key->epilogue)));
-    TRY(read_word(values, LAYOUT, tuning_layouts, key->epilogue.terms & (TERM_GATE | GROUP_TERMS) ? 8 : 4,
-                  "nn, nt, tn or tt, and then t if a gated or grouped product's C is column-major",
+    TRY(read_word(values, LAYOUT, tuning_layouts,
+                  key->epilogue.terms & (TERM_GATE | GROUP_TERMS) || key->type.scaling ? 8 : 4,
+                  "nn, nt, tn or tt, and then t if a gated, grouped or scaled product's C is column-major",
                   &key->layout));
     TRY(read_word(values, UNALIGNED, tuning_matrices, 8, "some of abc, in that order", &key->unaligned));
     TRY(read_word(values, SHARED, tuning_matrices, 3, "a or b", &key->shared));

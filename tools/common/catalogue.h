@@ -10,10 +10,10 @@ static inline bool catalogue_serves(const struct catalogue_line *line, enum arch
     return (line->targets >> target & 1) && (line->types >> type & 1);
 }
 
-/* Whether the kernel is for products that have no groups. */
+/* Whether the kernel is for products that have no groups, and no scales along k. */
 static inline bool is_dense(const struct config *config)
 {
-    return !config->grouped;
+    return !config->grouped && !config->dequant && !config->scaled;
 }
 
 static inline bool dense_line_serves(const struct catalogue_line *line, enum arch_target target,

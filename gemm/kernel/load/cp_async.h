@@ -6,8 +6,8 @@
  * pads k with zeros. It also takes lines through an index, and gathers, slowly, an input that has not the
  * kernel's layout. */
 
+#include "gemm/kernel/load/bricks.h"
 #include "gemm/kernel/load/unaligned.h"
-#include "gemm/kernel/schedule/scheduler.h"
 
 /* One thread's view of one operand. */
 struct source {
@@ -186,6 +186,7 @@ ARCH_DEVICE int smooth_tiles(const struct source *source)
 struct feed {
     struct source sources[MAX_OPERANDS];
     struct work_tile work;
+    int scaling;
 };
 
 /* `held` has room for all the vectors of a stage that are this thread's. */
@@ -196,6 +197,7 @@ ARCH_DEVICE void open_feed(struct feed *feed, const struct gemm_params *p, struc
     for (int o = 0; o < cfg.operand_count; held += 4 * cfg.operands[o++].copies)
         feed->sources[o] = open_source(&cfg.operands[o], &p->operands[o], work, held);
     feed->work = work;
+    feed->scaling = p->scaling;
 }
 
 /* Starts share `share` of `shares` of tile `tile` on its way to `stage`; past the last tile, nothing.
@@ -205,6 +207,10 @@ ARCH_DEVICE void fetch_start(struct feed *feed, int o, arch_shared stage, int ti
 {
     const struct operand *operand = &cfg.operands[o];
     const struct source *source = &feed->sources[o];
+    if (holds_bricks(o)) {
+        move_bricks(false, operand, source->input, feed->scaling, feed->work, source->held, stage, tile);
+        return;
+    }
     bool quick = tile < source->quick_tiles && (smooth || source->aligned || !copies_elements(operand));
     if (!smooth && share == 0 && !quick && tile < feed->work.k_tiles) {
         if (copies_elements(operand) && tile < source->quick_tiles)
@@ -222,7 +228,9 @@ ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int t
     /* On every path, or the compiler would think loads still in flight, and wait between the next ones. */
     if (!ARCH_HAS(ARCH_ASYNC_COPY))
         arch_compute_now(source->held, 4 * operand->copies);
-    if (!ARCH_HAS(ARCH_ASYNC_COPY) && tile < source->quick_tiles) {
+    if (!ARCH_HAS(ARCH_ASYNC_COPY) && holds_bricks(o)) {
+        move_bricks(true, operand, source->input, feed->scaling, feed->work, source->held, stage, tile);
+    } else if (!ARCH_HAS(ARCH_ASYNC_COPY) && tile < source->quick_tiles) {
         ARCH_UNROLL
         for (int copy = 0; copy < operand->copies; copy++)
             arch_shared_store(VEC_BYTES, vec_address(operand, source, stage, copy), source->held + copy * 4);

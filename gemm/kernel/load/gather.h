@@ -8,7 +8,7 @@ enum { GATHER_LINES = COPIER_WARPS * 32 * VEC_BYTES / WGMMA_ROW_BYTES }; /* that
 /* Tokens stand on wgmma's n side, unless a gate needs that for its two weights. */
 ARCH_DEVICE int gathered_operand(void)
 {
-    return cfg.products > 1 ? OPERAND_A : OPERAND_B;
+    return gate_is_beside_b() ? OPERAND_A : OPERAND_B;
 }
 
 ARCH_DEVICE bool is_gathering(const struct gemm_params *p)

@@ -20,7 +20,8 @@ ARCH_DEVICE struct slice find_slice(const struct warpgroup_params *w, int operan
                                     struct work_tile work)
 {
     const struct tma_input *input = &w->inputs[operand];
-    int row = least(operand == OPERAND_A ? work.m0 : work.n0, input->last_row), k = work.k_begin * cfg.tile_k;
+    int row = least(operand == OPERAND_A || holds_bricks(operand) ? work.m0 : work.n0, input->last_row),
+        k = work.k_begin * cfg.tile_k;
     const struct tma_slicing *slicing = &input->slicings[row == input->last_row];
     int first = sharer * slicing->pitch;
     bool k_major = cfg.k_major_only || input->k_major;
@@ -35,6 +36,11 @@ ARCH_DEVICE struct slice find_slice(const struct warpgroup_params *w, int operan
         cfg.k_major_only ? 1 : slicing->boxes,
         input->box_rows,
         slicing->bytes};
+    if (holds_bricks(operand)) { /* a line is a strip, and a box a brick of each */
+        slice.x = work.k_begin * input->box_rows;
+        slice.dx = input->box_rows;
+        slice.y = row / BRICK_ROWS;
+    }
     if (cfg.grouped && input->planes == PLANES_SLID) {
         slice.y = (int)(w->gemm.k - work.k_end);
         slice.z = slid_plane(&w->gemm.operands[operand], slice.y - work.k_origin);
@@ -69,7 +75,7 @@ ARCH_DEVICE void load_tiles(struct slice slice, int policy, int ranks, int tiles
 ARCH_DEVICE void gather_tiles(const struct warpgroup_params *w, int warp, struct slice slice, int policy,
                               struct work_tile work, struct cursor cursor)
 {
-    uint32_t lines[(cfg.products > 1 ? cfg.tile_m : cfg.tile_n) / GATHER_LINES];
+    uint32_t lines[(cfg.tile_m > cfg.tile_n ? cfg.tile_m : cfg.tile_n) / GATHER_LINES];
     ARCH_ROLLED
     for (int tile = 0; tile < work.k_tiles;
          tile++, slice.x += slice.dx, slice.y += slice.dy, advance(&cursor)) {

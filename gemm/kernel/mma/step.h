@@ -6,18 +6,22 @@
 #ifndef GEMMLET_GEMM_KERNEL_MMA_STEP_H
 #define GEMMLET_GEMM_KERNEL_MMA_STEP_H
 
+#include "gemm/kernel/mma/block_scaled.h"
 #include "gemm/kernel/mma/carry.h"
+#include "gemm/kernel/mma/dequant.h"
 #include "gemm/kernel/mma/promote.h"
 #include "gemm/kernel/mma/split_f32.h"
 
 /* Whether mma_multiply returns with the stage still being read, having finished only the stage before. */
 ARCH_DEVICE bool mma_is_async(void)
 {
-    return cfg.uses_wgmma && cfg.mma != MMA_PROMOTED;
+    return cfg.uses_wgmma && cfg.mma != MMA_PROMOTED && cfg.mma != MMA_DEQUANT && cfg.mma != MMA_BLOCK_SCALED;
 }
 
 ARCH_DEVICE void mma_begin(const struct mma *mma)
 {
+    if (cfg.mma == MMA_BLOCK_SCALED)
+        open_scales(mma);
     if (cfg.mma == MMA_SPLIT_F32)
         clear_words(mma->extra[1], cfg.acc_words);
     if (cfg.mma == MMA_SPLIT_F32 && cfg.uses_wgmma)
@@ -26,8 +30,14 @@ ARCH_DEVICE void mma_begin(const struct mma *mma)
 
 ARCH_DEVICE void mma_multiply(const struct mma *mma, int stage)
 {
-    if (cfg.mma == MMA_PROMOTED)
+    if (cfg.mma == MMA_BLOCK_SCALED)
+        share_scales(mma);
+    if (cfg.mma == MMA_PROMOTED || (cfg.mma == MMA_BLOCK_SCALED && cfg.uses_wgmma))
         multiply_rows_apart(mma, stage);
+    else if (cfg.mma == MMA_BLOCK_SCALED)
+        multiply_stage_apart(mma, stage);
+    else if (cfg.mma == MMA_DEQUANT)
+        multiply_bricks(mma, stage);
     else if (cfg.mma == MMA_SPLIT_F32 && cfg.uses_wgmma)
         split_f32_by_wgmma(mma, stage);
     else if (cfg.mma == MMA_SPLIT_F32)
@@ -40,6 +50,8 @@ ARCH_DEVICE void mma_retire(const struct mma *mma)
 {
     if (cfg.mma == MMA_PROMOTED)
         promote_row(mma, cfg.frags_m - 1);
+    if (cfg.mma == MMA_BLOCK_SCALED)
+        promote_scaled(mma);
     if (cfg.mma == MMA_SPLIT_F32)
         add_words(mma->acc, mma->extra[0], cfg.acc_words);
 }

@@ -3,6 +3,7 @@
 #define GEMMLET_GEMM_KERNEL_MMA_WGMMA_H
 
 #include "gemm/kernel/accumulator.h"
+#include "gemm/kernel/schedule/raster.h"
 
 enum { GROUP_WARPS = 4, GROUP_ROWS = 64 };
 
@@ -39,6 +40,15 @@ ARCH_DEVICE void issue_wgmma(enum arch_type type, int width, uint32_t *acc, int 
                describe(&cfg.operands[OPERAND_B], k_major[1], stage, 0, b_step), k_major[1], accumulate);
 }
 
+/* A lane's part of the scales of block_scaled.h. */
+enum { MOST_SCALE_SLOTS = 5 };
+struct scale_stream {
+    const char *next[MOST_SCALE_SLOTS];
+    uint32_t values[MOST_SCALE_SLOTS];
+    uint32_t exists; /* a bit for each slot */
+    int left;        /* stages whose scales are yet to be loaded */
+};
+
 /* What an MMA step works with. */
 struct mma {
     const struct gemm_params *p;
@@ -47,8 +57,11 @@ struct mma {
     bool k_major[2];    /* A, and B */
     int group;          /* for wgmma: the warpgroup's number in its team */
     int width;          /* and the columns that it multiplies, a constant */
-    arch_shared ring;   /* without wgmma: the first stage, */
-    uint32_t lanes[2];  /* and the lane_offset of A and of B */
+    arch_shared ring;   /* the first stage */
+    uint32_t lanes[2];  /* without wgmma: the lane_offset of A and of B */
+    struct work_tile work;
+    int row, col; /* the corner of this warp's part of it */
+    struct scale_stream *scales;
 };
 
 /* The plain step. It leaves this stage's products in flight, and waits for those of the stage before. */

@@ -42,7 +42,7 @@ ARCH_DEVICE struct work_tile grouped_tile(const struct gemm_params *p, struct bl
     }
     uint32_t rows = quotient(end - begin + g->tile.by - 1, g->tile), within = index - first * g->across.by;
     int col = (int)(within / rows), down = (int)(within - col * rows);
-    if (cfg.products == 1 && g->axis == GROUPS_N) {
+    if (!gate_is_beside_b() && g->axis == GROUPS_N) {
         int share = (int)((end - begin + rows - 1) / rows + WIDTH_STEP - 1) & -WIDTH_STEP;
         work.m0 = (col * p->raster.cluster_m.by + block.m) * cfg.tile_m;
         work.n0 = begin + down * share;

@@ -4,6 +4,7 @@
 #include "tests/arch/primitives/numbers_kernels.h"
 
 #include "core/arithmetic.h"
+#include "core/number.h"
 
 #include <float.h>
 #include <math.h>
@@ -171,6 +172,28 @@ static void test_uncontracted(void)
     check_multiply_add(2);
 }
 
+/* Small whole numbers; and subnormals times the power of two that makes them such. */
+static void test_fma_pairs(void)
+{
+    enum { COUNT = 1024 };
+    for (gemmlet_type type = GEMMLET_F16; type <= GEMMLET_BF16; type++) {
+        begin();
+        for (int i = 0; i < 2 * COUNT; i++) {
+            int a = i % 15 - 7, b = i / 15 % 7 + 1, c = i / 105 - 9,
+                shift = i % 4 < 2             ? 0
+                        : type == GEMMLET_F16 ? 15
+                                              : 127;
+            uint16_t *halves = &input.u16[i / 2 * 6 + i % 2];
+            halves[0] = (uint16_t)number_narrow(type, ldexp(a, -shift - 2));
+            halves[2] = (uint16_t)number_narrow(type, ldexp(b, shift ? shift - 2 : 2));
+            halves[4] = (uint16_t)number_narrow(type, c + 0.5);
+            expected.u16[i] = (uint16_t)number_narrow(type, ldexp(a * b, shift ? -4 : 0) + c + 0.5);
+        }
+        run((struct run){OF(fma_pairs)}, (struct params){.type = (int)type, .count = COUNT});
+        compare("exact results in %s", number_type_name(type));
+    }
+}
+
 const struct test numbers_tests[] = {
     {.name = "widen", .run = test_widen},
     {.name = "narrow", .run = test_narrow},
@@ -178,6 +201,7 @@ const struct test numbers_tests[] = {
     {.name = "exp2", .run = test_exp2},
     {.name = "reciprocal", .run = test_reciprocal},
     {.name = "fma", .run = test_fma},
+    {.name = "fma_pairs", .run = test_fma_pairs},
     {.name = "uncontracted", .run = test_uncontracted},
     {0},
 };

@@ -16,6 +16,13 @@ KERNEL(narrow)
         OUT[i] = arch_narrow((enum arch_type)p.type, arch_as_float(IN[2 * i]), arch_as_float(IN[2 * i + 1]));
 }
 
+KERNEL(fma_pairs)
+{
+    for (int i = arch_thread(); i < p.count; i += THREADS)
+        OUT[i] = p.type == ARCH_F16 ? arch_fma_pairs(ARCH_F16, IN[3 * i], IN[3 * i + 1], IN[3 * i + 2])
+                                    : arch_fma_pairs(ARCH_BF16, IN[3 * i], IN[3 * i + 1], IN[3 * i + 2]);
+}
+
 enum function { ROUND_TF32, EXP2, RECIPROCAL };
 
 /* Applies function `form` to `count` words. */

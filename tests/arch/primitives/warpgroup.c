@@ -133,6 +133,16 @@ static void test_tf32_like_mma(void)
     }
 }
 
+static void test_held(void)
+{
+    for (int i = 0; i < 16; i++) {
+        begin_operands(i / 2 < 4 ? ARCH_F16 : ARCH_BF16, 128, true, true);
+        expect_product(0, 16 << i / 2 % 4, 128, i % 2);
+        run((struct run){OF(held_product)}, (struct params){.form = i / 2, .accumulate = i % 2});
+        compare("%s with A in registers, n %d, accumulate %d", kind->name, 16 << i / 2 % 4, i % 2);
+    }
+}
+
 static void test_groups(void)
 {
     begin_operands(ARCH_BF16, 128, true, false);
@@ -167,6 +177,7 @@ const struct test warpgroup_tests[] = {
     {.name = "wgmma_fp8", .run = test_fp8, .features = ARCH_WARPGROUPS},
     {.name = "wgmma_fp8_precision", .run = test_fp8_precision, .features = ARCH_WARPGROUPS},
     {.name = "wgmma_tf32_like_mma", .run = test_tf32_like_mma, .features = ARCH_WARPGROUPS},
+    {.name = "wgmma_held", .run = test_held, .features = ARCH_WARPGROUPS},
     {.name = "wgmma_groups", .run = test_groups, .features = ARCH_WARPGROUPS},
     {.name = "set_registers", .run = test_set_registers, .features = ARCH_WARPGROUPS},
     {0},

@@ -137,6 +137,35 @@ ARCH_DEVICE arch_shared fragment_row(enum arch_operand which, int row, int step)
     return arch_shared_base() + (which == ARCH_A ? 0 : B_START) + 128 * line + 16 * (piece ^ line % 8);
 }
 
+ARCH_DEVICE void held_product_of(enum arch_type type, int n, const struct params *p)
+{
+    uint32_t sums[64], a[16];
+    ARCH_UNROLL
+    for (int step = 0; step < 4; step++) /* a word's place is the same in TF32's map */
+        arch_ldmatrix_x4(a + 4 * step, fragment_row(ARCH_A, arch_thread() / 32 * 16, step));
+    start_sums(sums, n);
+    arch_wgmma_settle(a, 16);
+    arch_wgmma_fence();
+    ARCH_UNROLL
+    for (int step = 0; step < 4; step++)
+        arch_wgmma_held(type, n, sums, a + 4 * step, operand(B_START, 128, true, step),
+                        p->accumulate || step > 0);
+    arch_wgmma_commit();
+    arch_wgmma_wait(0);
+    write_sums((word *)p->out, sums, n);
+}
+
+KERNEL(held_product)
+{
+    if (!ARCH_HAS(ARCH_WARPGROUPS))
+        return;
+    stage_operands(IN);
+    ARCH_UNROLL
+    for (int form = 0; form < 8; form++)
+        if (p.form == form)
+            held_product_of(form < 4 ? ARCH_F16 : ARCH_BF16, 16 << form % 4, &p);
+}
+
 /* One TF32 product by arch_wgmma, and again by arch_mma. */
 KERNEL(both_units)
 {

@@ -6,10 +6,10 @@
 #include "tests/support/suite/suite.h"
 #include "tools/common/random_at.h"
 
-static const struct input_types kinds[] = {{GEMMLET_CF32, 0, GEMMLET_PRECISION_FULL},
-                                           {GEMMLET_CF64, 0, GEMMLET_PRECISION_FULL},
-                                           {GEMMLET_CF32, 0, GEMMLET_PRECISION_SPLIT},
-                                           {GEMMLET_CF32, 0, GEMMLET_PRECISION_TF32}};
+static const struct input_types kinds[] = {{GEMMLET_CF32, 0, .precision = GEMMLET_PRECISION_FULL},
+                                           {GEMMLET_CF64, 0, .precision = GEMMLET_PRECISION_FULL},
+                                           {GEMMLET_CF32, 0, .precision = GEMMLET_PRECISION_SPLIT},
+                                           {GEMMLET_CF32, 0, .precision = GEMMLET_PRECISION_TF32}};
 
 static struct check_spec complex_spec(int64_t m, int64_t n, int64_t k)
 {

@@ -138,7 +138,8 @@ void add_group_tests(void)
 {
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++)
         for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++)
-            if (catalogue_serves(line, device->target, type) && line_config(line).grouped) {
+            if (catalogue_serves(line, device->target, type) && line_config(line).grouped &&
+                !line_config(line).dequant && !line_config(line).scaled) {
                 struct test *test =
                     add_test(line_is_right, "groups/line/%s/%s", line->config, kernel_type_name(type));
                 test->line = line;

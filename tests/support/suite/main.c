@@ -111,6 +111,7 @@ static void choose_tests(void)
     add_epilogue_tests();
     add_pointer_tests();
     add_value_tests();
+    add_scaled_tests();
     add_group_tests();
     add_expert_tests();
     add_split_tests();

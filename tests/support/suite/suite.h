@@ -50,6 +50,7 @@ void add_type_tests(void);
 void add_epilogue_tests(void);
 void add_pointer_tests(void);
 void add_value_tests(void);
+void add_scaled_tests(void);
 void add_group_tests(void);
 void add_expert_tests(void);
 void add_split_tests(void);

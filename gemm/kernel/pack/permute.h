@@ -1,0 +1,27 @@
+/* Packing 16-bit activations in the order along k that their quantised weights have. */
+
+#include "gemm/kernel/common.h"
+
+ARCH_DEVICE void permute_vecs(const struct pack_job *job, int block)
+{
+    int64_t row_step = job->from.by_rows ? job->from.ld : 2, step = job->from.by_rows ? 2 : job->from.ld;
+    arch_wait_for_predecessor();
+    arch_launch_dependents();
+    int unit = block * PACK_THREADS + arch_thread();
+    if (unit >= job->units)
+        return;
+    int line = quotient(unit, job->line_vecs), batch = quotient(line, job->batch_lines);
+    const char *row = batch_start(&job->from, batch) + (line - batch * job->batch_lines.by) * row_step;
+    uint32_t places[VEC_BYTES / 2], words[VEC_BYTES / 4] = {0, 0, 0, 0};
+    const int32_t *order = job->order + (int64_t)(unit - line * job->line_vecs.by) * (VEC_BYTES / 2);
+    arch_load(ARCH_LOAD_DEFAULT, VEC_BYTES, places, order);
+    arch_load(ARCH_LOAD_DEFAULT, VEC_BYTES, places + 4, order + 4);
+    ARCH_UNROLL
+    for (int e = 0; e < VEC_BYTES / 2; e++) {
+        uint32_t element = 0;
+        if ((int)places[e] >= 0)
+            arch_load(ARCH_LOAD_DEFAULT, 2, &element, row + places[e] * step);
+        words[e / 2] |= element << e % 2 * 16;
+    }
+    arch_store(ARCH_STORE_DEFAULT, VEC_BYTES, job->to + (int64_t)unit * VEC_BYTES, words);
+}
