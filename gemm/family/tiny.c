@@ -37,7 +37,8 @@ static gemmlet_status derive_tiny(const struct config *c, const struct arch_targ
     v->shared_bytes = c->tile_k > 1 ? elements * (v->threads * v->acc_bytes + VEC_BYTES) : 0;
     v->shared_bytes += c->tile_k >= DEEP_K ? VEC_BYTES : 0; /* where a slice learns whether it is the last */
     int loaded = c->stages * (c->tile_m + c->tile_n) * v->acc_bytes / 4;
-    return fit_registers(v, target, (int)max64(loaded + v->acc_words + 32, 4 * v->acc_words + 40), 8);
+    return fit_registers(v, target, (int)max64(loaded + v->acc_words + 32, 4 * v->acc_words + 40),
+                         target->vendor == ARCH_AMD ? 32 : 8);
 }
 
 static const char *tiny_fault(const struct config *c)
