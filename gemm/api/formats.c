@@ -62,7 +62,8 @@ static gemmlet_status check_numbers(const struct format *format, gemmlet_checkpo
                            : format->widths == 8 ? "8"
                                                  : "4 or 8");
     if (!from->scale_type && format->scale_types != HALVES) {
-        from->scale_type = format->scale_types ? (gemmlet_type)__builtin_ctz(format->scale_types) : 0;
+        if (format->scale_types)
+            from->scale_type = (gemmlet_type)__builtin_ctz(format->scale_types);
         return GEMMLET_OK;
     }
     if (!number_type_name(from->scale_type))

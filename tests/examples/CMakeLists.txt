@@ -29,6 +29,9 @@ example_test(first ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_first> -DROO
 example_program(mlp.c gemmlet::gemmlet m)
 example_test(mlp $<TARGET_FILE:example_mlp>)
 
+example_program(gguf.c gemmlet::gemmlet m)
+example_test(gguf $<TARGET_FILE:example_gguf>)
+
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)

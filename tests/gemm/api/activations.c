@@ -1,4 +1,4 @@
-/* gemmlet_quantise, against the host's own rounding. */
+/* gemmlet_quantise, against the host's own rounding; and block-scaled products whose results are known. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -168,6 +168,7 @@ static void expect_status(struct request r, gemmlet_status status, const char *w
         expect_status(r, GEMMLET_ERROR_##status, words); \
     } while (0)
 
+/* NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): wrong values are the point */
 static void wrong_calls_name_their_cause(void)
 {
     char *in = buffer_of(NULL, 2048), *out = buffer_of(NULL, 2048);
@@ -193,6 +194,111 @@ static void wrong_calls_name_their_cause(void)
     assert_true(still_filled(out, 2048, 0xff));
     buffers_release();
 }
+/* NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange) */
+
+/* ---- Block-scaled products ---- */
+
+static double (*a_scale)(int64_t row, int64_t column), (*b_scale)(int64_t row, int64_t column);
+
+static gemmlet_input scales_of(int64_t rows, int64_t cols, bool by_rows,
+                               double (*value)(int64_t row, int64_t column))
+{
+    double values[1024];
+    assert_true(rows * cols <= (int64_t)COUNT_OF(values));
+    for (int64_t i = 0; i < rows * cols; i++)
+        values[i] = by_rows ? value(i / cols, i % cols) : value(i % rows, i / rows);
+    return (gemmlet_input){buffer_of_runs(GEMMLET_F32, rows * cols, 1, values, rows * cols), GEMMLET_F32,
+                           .layout = by_rows ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR};
+}
+
+static gemmlet_args scaled_ones(int64_t m, int64_t n, int64_t k, int layouts)
+{
+    return (gemmlet_args){
+        m,
+        n,
+        k,
+        {RUNS(GEMMLET_E4M3, m * k, 1, 1), GEMMLET_E4M3, .layout = GEMMLET_ROW_MAJOR},
+        {RUNS(GEMMLET_E4M3, n * k, 1, 1), GEMMLET_E4M3, .layout = GEMMLET_COL_MAJOR},
+        {buffer_of(NULL, (size_t)(m * n) * sizeof(float)), GEMMLET_F32, .layout = GEMMLET_ROW_MAJOR},
+        .scale_a = scales_of(m, divide_up(k, 128), layouts % 2, a_scale),
+        .scale_b = scales_of(divide_up(k, 128), divide_up(n, 128), layouts / 2, b_scale)};
+}
+
+static void expect_product(const gemmlet_args *args, double (*wanted)(int64_t row, int64_t column))
+{
+    double *c = malloc((size_t)(args->m * args->n) * sizeof *c);
+    assert_non_null(c);
+    for (int64_t i = 0; i < args->m * args->n; i++)
+        c[i] = wanted(i / args->n, i % args->n);
+    MUST(gemmlet_gemm(device, 1, 0, args));
+    buffer_expect(args->c.data, GEMMLET_F32, args->m * args->n, c);
+    free(c);
+    buffers_release();
+}
+
+static void expect_in_every_layout(int64_t m, int64_t n, int64_t k,
+                                   double (*wanted)(int64_t row, int64_t column))
+{
+    for (int layouts = 0; layouts < 4; layouts++) {
+        note("%d x %d x %d, layouts %d", (int)m, (int)n, (int)k, layouts);
+        gemmlet_args args = scaled_ones(m, n, k, layouts);
+        expect_product(&args, wanted);
+    }
+}
+
+PATTERN(one_then_four, column ? 4 : 1)
+PATTERN(one_then_two, column ? 2 : 1)
+PATTERN(partial_sums, column < 128 ? 384 : 768)
+
+static void last_blocks_may_be_partial(void)
+{
+    a_scale = one_then_four, b_scale = one_then_two;
+    expect_in_every_layout(3, 192, 192, partial_sums);
+}
+
+PATTERN(rising, (double)column + 1)
+PATTERN(rising_sum, 646400)
+
+static void slices_of_k_keep_their_scales(void)
+{
+    a_scale = rising, b_scale = all_ones;
+    expect_in_every_layout(2, 8, 12800, rising_sum);
+}
+
+PATTERN(by_row, (double)((1 + row % 3) << column))
+PATTERN(by_block, (double)(1 << (row + 2 * column)))
+PATTERN(tile_sums, (double)(1 + row % 3) * (column < 128 ? 640 : 2560))
+
+static void every_tile_finds_its_scales(void)
+{
+    a_scale = by_row, b_scale = by_block;
+    expect_in_every_layout(257, 256, 256, tile_sums);
+}
+
+PATTERN(zero_between, column != 1)
+PATTERN(two_blocks, 256)
+
+static void a_scale_may_be_zero(void)
+{
+    a_scale = zero_between, b_scale = all_ones;
+    expect_in_every_layout(3, 8, 384, two_blocks);
+}
+
+PATTERN(quantised_sums, row ? 128 * 7 + 64 * 0.875 : 128 * 448 + 64 * 28)
+
+static void quantised_activations_are_a_products_inputs(void)
+{
+    a_scale = b_scale = all_ones;
+    for (int layout = 0; layout < 2; layout++) {
+        gemmlet_args args = scaled_ones(2, 8, 192, layout);
+        const gemmlet_input from = {RUNS(GEMMLET_BF16, 384, 64, 448, 448, 28, 7, 7, 0.875), GEMMLET_BF16,
+                                    .layout = GEMMLET_ROW_MAJOR};
+        const gemmlet_output values = {(void *)args.a.data, args.a.type, .layout = args.a.layout},
+                             scales = {(void *)args.scale_a.data, GEMMLET_F32, .layout = args.scale_a.layout};
+        MUST(gemmlet_quantise(device, 2, 192, &from, &values, &scales, 0, NULL));
+        expect_product(&args, quantised_sums);
+    }
+}
 
 void add_activation_tests(void)
 {
@@ -200,4 +306,11 @@ void add_activation_tests(void)
     ADD_TEST("quantise", every_value_is_rounded_to_nearest_even);
     ADD_TEST("quantise", quantising_follows_the_stream_and_the_graph);
     ADD_TEST("quantise", wrong_calls_name_their_cause);
+    if (!device_takes(ARCH_E4M3))
+        return;
+    ADD_TEST("block_scales", last_blocks_may_be_partial);
+    ADD_TEST("block_scales", slices_of_k_keep_their_scales);
+    ADD_TEST("block_scales", every_tile_finds_its_scales);
+    ADD_TEST("block_scales", a_scale_may_be_zero);
+    ADD_TEST("block_scales", quantised_activations_are_a_products_inputs);
 }

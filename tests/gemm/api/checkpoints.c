@@ -46,6 +46,37 @@ static gemmlet_input pack(const gemmlet_checkpoint *from, int64_t count)
     return packed;
 }
 
+static gemmlet_args product(int64_t m, int64_t n, int64_t k, gemmlet_type type, const void *a,
+                            gemmlet_input b, int64_t count)
+{
+    return (gemmlet_args){
+        m,
+        n,
+        k,
+        {a, type, .layout = GEMMLET_ROW_MAJOR},
+        b,
+        .c = {buffer_of(NULL, (size_t)(count * m * n) * sizeof(float)), GEMMLET_F32, GEMMLET_ROW_MAJOR, 0, m * n}};
+}
+
+/* Each row of A picks one position along k, so C has those weights exactly. A short k has an identity. */
+static void multiply_back(gemmlet_input packed, int64_t count, int64_t n, int64_t k, const double *weights)
+{
+    gemmlet_type type = multiplies(GEMMLET_BF16) && draw(0, 1) ? GEMMLET_BF16 : GEMMLET_F16;
+    int64_t step = k > 320 ? 37 : 1, m = divide_up(k, step);
+    double *a = calloc((size_t)(m * k + count * m * n), sizeof *a);
+    assert_non_null(a);
+    double *c = a + m * k;
+    for (int64_t i = 0; i < m; i++) {
+        a[i * k + i * step] = 1;
+        for (int64_t line = 0; line < count * n; line++)
+            c[(line / n * m + i) * n + line % n] = weights[line * k + i * step];
+    }
+    gemmlet_args args = product(m, n, k, type, buffer_of_runs(type, m * k, 1, a, m * k), packed, count);
+    MUST(gemmlet_gemm_batched(device, count, 1, 0, &args));
+    buffer_expect(args.c.data, GEMMLET_F32, count * m * n, c);
+    free(a);
+}
+
 /* Returns the packing that was chosen. */
 static struct packing check_layer(const struct kind *kind, gemmlet_checkpoint from, int64_t count,
                                   const int32_t *g_idx)
@@ -58,10 +89,12 @@ static struct packing check_layer(const struct kind *kind, gemmlet_checkpoint fr
          (int)from.group_size, from.rows);
     double *weights = layer_draw(&from, count, g_idx, kind->has_zeros);
     if (kind->block && draw(0, 1))
-        from.group_size = from.bits = from.scale_type = 0;
+        from = (gemmlet_checkpoint){from.n,           from.k, from.codes, from.scales, .format = from.format,
+                                    .rows = from.rows};
     int64_t n = from.rows ? from.n / 2 : from.n;
     gemmlet_input packed = pack(&from, count);
     layer_expect(packed, count, n, from.k, weights);
+    multiply_back(packed, count, n, from.k, weights);
     struct packing packing;
     assert_true(packing_read(packed.ld, device->target, n, from.k, &packing));
     free(weights);
@@ -145,6 +178,194 @@ static void every_byte_is_written(void)
     buffers_release();
 }
 
+/* ---- Products whose results are known ---- */
+
+/* `count` times the same bytes. */
+static void *repeated(int64_t count, const void *bytes, size_t size)
+{
+    char *host = malloc((size_t)count * size);
+    assert_non_null(host);
+    for (int64_t i = 0; i < count; i++)
+        memcpy(host + (size_t)i * size, bytes, size);
+    void *memory = buffer_of(host, (size_t)count * size);
+    free(host);
+    return memory;
+}
+
+#define WORDS(count, word) repeated(count, &(uint32_t){word}, 4)
+#define BYTES(count, byte) repeated(count, &(uint8_t){byte}, 1)
+
+/* One row of A, whose elements take the values in turn, gives `wanted` in every column. */
+static void expect_sum(const gemmlet_checkpoint *from, gemmlet_type type, const double *a, int64_t values,
+                       double wanted)
+{
+    if (!multiplies(type))
+        return;
+    note("format %d, k = %d, an A of %s, and a sum of %g", from->format, (int)from->k, number_type_name(type),
+         wanted);
+    gemmlet_args args =
+        product(1, from->n, from->k, type, buffer_of_runs(type, from->k, 1, a, values), pack(from, 1), 1);
+    MUST(gemmlet_gemm(device, 1, 0, &args));
+    buffer_expect(args.c.data, GEMMLET_F32, from->n,
+                  (double[]){wanted, wanted, wanted, wanted, wanted, wanted, wanted, wanted});
+}
+
+static void expect_of_ones(const gemmlet_checkpoint *from, double wanted)
+{
+    expect_sum(from, GEMMLET_F16, &(double){1}, 1, wanted);
+    expect_sum(from, GEMMLET_BF16, &(double){1}, 1, wanted);
+}
+
+/* Eight outputs and groups of 128, with one word for all the codes and one for all the zero points. */
+static gemmlet_checkpoint of_words(gemmlet_format format, int64_t k, uint32_t codes, uint32_t zeros,
+                                   const double *scales, int64_t groups)
+{
+    return (gemmlet_checkpoint){8,
+                                k,
+                                WORDS(k, codes),
+                                buffer_of_runs(GEMMLET_F16, 8 * groups, 8, scales, groups),
+                                WORDS(groups, zeros),
+                                .group_size = 128,
+                                .groups = groups,
+                                .format = format,
+                                .bits = 4,
+                                .scale_type = GEMMLET_F16};
+}
+
+static void zero_points_follow_the_format(void)
+{
+    gemmlet_checkpoint from = of_words(FORMAT(GPTQ), 128, 0x99999999, 0x77777777, &(double){0.5}, 1);
+    expect_of_ones(&from, 64);
+    from.format = FORMAT(GPTQ_V2);
+    expect_of_ones(&from, 128);
+    from = of_words(FORMAT(AWQ), 128, 0x33333333, 0, &(double){1}, 1);
+    expect_of_ones(&from, 384);
+    from = of_words(FORMAT(GPTQ), 128, 0x33333333, 0xffffffff, &(double){1}, 1);
+    expect_of_ones(&from, 384);
+    buffers_release();
+}
+
+static void act_order_and_its_shards(void)
+{
+    for (int k = 256; k >= 128; k /= 2) {
+        gemmlet_checkpoint from = of_words(FORMAT(GPTQ), k, 0x99999999, 0x77777777, (double[]){1, 4}, 2);
+        from.g_idx = RUNS(GEMMLET_I32, k, 1, 0, 1);
+        expect_sum(&from, GEMMLET_F16, (double[]){1, 0}, 2, k == 256 ? 128 : 64);
+        expect_sum(&from, GEMMLET_BF16, (double[]){0, 1}, 2, k == 256 ? 512 : 256);
+    }
+    buffers_release();
+}
+
+static void shards_end_and_start_inside_a_group(void)
+{
+    enum { K = 2752, GROUPS = 22 };
+    double scales[2 * GROUPS];
+    for (int group = 0; group < 2 * GROUPS; group++)
+        scales[group] = group + 1;
+    gemmlet_checkpoint from = of_words(FORMAT(GPTQ), K, 0x99999999, 0x77777777, scales, GROUPS);
+    from.groups = 0;
+    expect_of_ones(&from, 30976);
+    int32_t g_idx[K];
+    for (int at = 0; at < K; at++)
+        g_idx[at] = (K + at) / 128;
+    from = of_words(FORMAT(GPTQ), K, 0x99999999, 0x77777777, scales, 2 * GROUPS - 1);
+    from.g_idx = buffer_of(g_idx, sizeof g_idx);
+    expect_of_ones(&from, 90112);
+    buffers_release();
+}
+
+static void awq_interleaves_its_columns(void)
+{
+    for (int zeros = 0; zeros < 2; zeros++) {
+        gemmlet_checkpoint from = of_words(FORMAT(AWQ), 128, zeros ? 0 : 0x76543210, zeros ? 0x76543210 : 0,
+                                           &(double){zeros ? -1 : 1}, 1);
+        gemmlet_args args = product(1, 8, 128, GEMMLET_F16, RUNS(GEMMLET_F16, 128, 1, 1), pack(&from, 1), 1);
+        MUST(gemmlet_gemm(device, 1, 0, &args));
+        buffer_expect(args.c.data, GEMMLET_F32, 8, (double[]){0, 512, 128, 640, 256, 768, 384, 896});
+    }
+    gemmlet_checkpoint from = of_words(FORMAT(GPTQ_V2), 128, 0x76543210, 0, &(double){1}, 1);
+    expect_sum(&from, GEMMLET_F16, (double[]){0, 1, 0, 0, 0, 0, 0, 0}, 8, 16);
+    buffers_release();
+}
+
+static gemmlet_checkpoint q4_0(int64_t n, uint16_t scale, uint8_t codes)
+{
+    uint16_t block[9] = {scale};
+    memset(block + 1, codes, 16);
+    return (gemmlet_checkpoint){n, 32, repeated(n, block, sizeof block), .format = FORMAT(GGUF_Q4_0)};
+}
+
+static void q4_0_has_halves_and_takes_large_activations(void)
+{
+    double a[32];
+    for (int at = 0; at < 32; at++)
+        a[at] = at;
+    for (int n = 1; n <= 3; n += 2) {
+        gemmlet_checkpoint from = q4_0(n, 0xb800, 0xf0);
+        expect_sum(&from, GEMMLET_F16, a, 32, -836);
+    }
+    gemmlet_checkpoint from = q4_0(1, 0x2400, 0x99);
+    expect_sum(&from, GEMMLET_F16, &(double){4096}, 1, 2048);
+    expect_sum(&from, GEMMLET_BF16, &(double){4096}, 1, 2048);
+    expect_sum(&from, GEMMLET_BF16, &(double){0x1p20}, 1, 524288);
+    buffers_release();
+}
+
+static void mxfp4_has_its_whole_range(void)
+{
+    static const struct {
+        uint8_t scale, codes;
+        gemmlet_type type;
+        double a, sum;
+    } cases[] = {{0, 0x22, GEMMLET_BF16, 0x1p120, 0.25},
+                 {255, 0x22, GEMMLET_BF16, 1, NAN},
+                 {255, 0x22, GEMMLET_F16, 1, NAN},
+                 {143, 0x77, GEMMLET_F16, 0x1p-14, 768},
+                 {100, 0x11, GEMMLET_F16, 0x1p15, 0x1p-8}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        gemmlet_checkpoint from = {1, 32, BYTES(16, cases[i].codes), BYTES(1, cases[i].scale),
+                                   .format = FORMAT(MXFP4)};
+        expect_sum(&from, cases[i].type, &cases[i].a, 1, cases[i].sum);
+    }
+    buffers_release();
+}
+
+static void nvfp4_is_scaled_before_it_is_narrowed(void)
+{
+    gemmlet_checkpoint from = {1, 64, BYTES(32, 0x77), RUNS(GEMMLET_E4M3, 4, 1, 448),
+                               .format = FORMAT(NVFP4)};
+    gemmlet_args args = product(1, 1, 64, GEMMLET_F16, RUNS(GEMMLET_F16, 64, 1, 64), pack(&from, 1), 1);
+    args.c.type = GEMMLET_F16;
+    args.scale_n = (gemmlet_vector){RUNS(GEMMLET_F32, 1, 1, 0x1p-12), GEMMLET_F32, .single = 1};
+    MUST(gemmlet_gemm(device, 1, 0, &args));
+    buffer_expect(args.c.data, GEMMLET_F16, 1, &(double){2688});
+    from = (gemmlet_checkpoint){1, 16, BYTES(8, 0x22), BYTES(1, 1), .format = FORMAT(NVFP4)};
+    expect_of_ones(&from, 0x1p-5);
+    buffers_release();
+}
+
+/* gpt-oss's layer: experts whose even rows are the gate's, and whose odd rows multiply it. */
+static void interleaved_experts_feed_the_gate(void)
+{
+    enum { K = 96 };
+    gemmlet_checkpoint from = {2,
+                               K,
+                               BYTES(2L * K, 0x22),
+                               RUNS(GEMMLET_I8, 12, 3, 121, 122, 123, 125),
+                               .format = FORMAT(MXFP4),
+                               .rows = GEMMLET_ROWS_EVEN};
+    gemmlet_args args = product(3, 1, K, GEMMLET_F16, RUNS(GEMMLET_F16, 3L * K, 1, 1), pack(&from, 2), 1);
+    from.rows = GEMMLET_ROWS_ODD;
+    args.b2 = pack(&from, 2);
+    args.c.stride = 0;
+    args.group_axis = GEMMLET_AXIS_M;
+    args.group_ends = RUNS(GEMMLET_I32, 2, 1, 1, 3);
+    args.bias_n2 = (gemmlet_vector){RUNS(GEMMLET_F32, 1, 1, 1), .type = GEMMLET_F32};
+    MUST(gemmlet_gemm_batched(device, 2, 1, 0, &args));
+    buffer_expect(args.c.data, GEMMLET_F32, 3, (double[]){1.5 * 4, 6 * 25, 6 * 25});
+    buffers_release();
+}
+
 /* ---- Refusals ---- */
 
 struct request {
@@ -171,6 +392,7 @@ static void refused(struct request r, gemmlet_status status, const char *words)
         refused(r, GEMMLET_ERROR_##status, words); \
     } while (0)
 
+/* NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): wrong values are the point */
 static void wrong_calls_name_their_cause(void)
 {
     enum { ROOM = 8192 };
@@ -221,6 +443,7 @@ static void wrong_calls_name_their_cause(void)
     assert_true(still_filled(to, ROOM, 0xff));
     buffers_release();
 }
+/* NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange) */
 
 static void a_target_without_mma_is_refused(void)
 {
@@ -240,5 +463,13 @@ void add_checkpoint_tests(void)
     ADD_TEST("checkpoints", scattered_groups_are_sorted);
     ADD_TEST("checkpoints", an_order_is_kept_only_if_needed);
     ADD_TEST("checkpoints", every_byte_is_written);
+    ADD_TEST("checkpoints", zero_points_follow_the_format);
+    ADD_TEST("checkpoints", act_order_and_its_shards);
+    ADD_TEST("checkpoints", shards_end_and_start_inside_a_group);
+    ADD_TEST("checkpoints", awq_interleaves_its_columns);
+    ADD_TEST("checkpoints", q4_0_has_halves_and_takes_large_activations);
+    ADD_TEST("checkpoints", mxfp4_has_its_whole_range);
+    ADD_TEST("checkpoints", nvfp4_is_scaled_before_it_is_narrowed);
+    ADD_TEST("checkpoints", interleaved_experts_feed_the_gate);
     ADD_TEST("checkpoints", wrong_calls_name_their_cause);
 }
