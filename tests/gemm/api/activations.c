@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/number.h"
+#include "gemm/family/variant.h"
 #include "tests/gemm/api/buffers.h"
 
 /* A matrix that ends its buffer, and the bytes that the buffer should have. */
@@ -259,10 +260,37 @@ static void last_blocks_may_be_partial(void)
 PATTERN(rising, (double)column + 1)
 PATTERN(rising_sum, 646400)
 
+static void expect_rising_sum(const struct config *config)
+{
+    const struct config_text spelling = spell(config);
+    note("%s", spelling.text);
+    gemmlet_args args = scaled_ones(2, 8, 12800, (int)draw(0, 3));
+    args.config = spelling.text;
+    expect_product(&args, rising_sum);
+}
+
 static void slices_of_k_keep_their_scales(void)
 {
     a_scale = rising, b_scale = all_ones;
     expect_in_every_layout(2, 8, 12800, rising_sum);
+    int lines = 0, clusters = 0;
+    for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
+        struct config config = line_config(line);
+        struct variant variant;
+        if (!(line->targets >> device->target & 1) || !config.scaled || config.gated || config.grouped)
+            continue;
+        lines++;
+        for (config.cluster_k = 2; config.cluster_k <= 8; config.cluster_k += 3) {
+            if (variant_derive(&config, device->target, ARCH_E4M3, true, true, &variant) == GEMMLET_OK) {
+                expect_rising_sum(&config);
+                clusters++;
+            }
+        }
+        config.cluster_k = 1;
+        for (config.split = 2; config.split <= 8; config.split += 3)
+            expect_rising_sum(&config);
+    }
+    assert_true(lines > 0 && (clusters > 0 || !device_has(ARCH_CLUSTERS)));
 }
 
 PATTERN(by_row, (double)((1 + row % 3) << column))
