@@ -11,6 +11,7 @@ enum { DRAWS = 1 << 20 };
 struct census {
     double mean, deviation, least, most; /* the last two of the magnitudes that are not 0 */
     double zeros, negatives, odd;        /* shares; an odd value's last bit is set */
+    double tiny;                         /* the share under 1e-10 in size */
 };
 
 static struct census take_census(enum data_kind data, gemmlet_type type, enum check_role role)
@@ -36,6 +37,7 @@ static struct census take_census(enum data_kind data, gemmlet_type type, enum ch
         c.least = value == 0 ? c.least : fmin(c.least, fabs(value));
         c.most = fmax(c.most, fabs(value));
         c.zeros += (double)(value == 0) / DRAWS;
+        c.tiny += (double)(fabs(value) < 1e-10) / DRAWS;
         c.negatives += (double)(value < 0) / DRAWS;
         c.odd += fabs(fmod(ldexp(frexp(value, &exponent), type == GEMMLET_F64 ? 53 : 24), 2)) / DRAWS;
     }
@@ -69,6 +71,21 @@ TEST(a_has_the_data_and_b_stays_normal)
         assert_about(c.negatives, data == DATA_SOFTMAX ? 0 : 0.5);
     }
     assert_true(take_census(DATA_GRADIENT, GEMMLET_F16, ROLE_A).least == 0x1p-24);
+}
+
+TEST(the_kinds_for_split_precision_have_their_small_values)
+{
+    struct census silu = take_census(DATA_SILU, GEMMLET_F32, ROLE_A);
+    assert_about(silu.negatives, 0.5);
+    assert_about(silu.mean, 0.606); /* by quadrature */
+    struct census gaussian = take_census(DATA_GAUSSIAN, GEMMLET_F32, ROLE_A);
+    assert_about(gaussian.mean, 1 / sqrt(129));
+    assert_about(gaussian.tiny, erfc(sqrt(log(1e10) / 128)));
+    struct census specks = take_census(DATA_SPECKS, GEMMLET_F32, ROLE_A);
+    assert_about(specks.deviation, 1);
+    assert_true(specks.least == 1e-20F && specks.tiny > 1.0 / 2400 && specks.tiny < 1.0 / 1700);
+    assert_about(take_census(DATA_MINUTE, GEMMLET_F32, ROLE_A).deviation * 1e16, 1);
+    assert_about(take_census(DATA_MINUTE, GEMMLET_E4M3, ROLE_A).deviation, 1);
 }
 
 /* A product that stops short of k stands for a missing tile. */
@@ -109,14 +126,20 @@ TEST(the_bounds_pass_right_results_and_no_missing_tile)
         spec.data = (enum data_kind)(i % 5);
         spec.seed = i;
         check_product(device, &spec);
+        spec.data = (enum data_kind)(DATA_SILU + i % 10 / 2);
+        bool vanishes = spec.data == DATA_MINUTE && spec.b.type == GEMMLET_F16;
+        if (spec.data <= DATA_MINUTE && !vanishes)
+            check_product(device, &spec);
     }
     gemmlet_close(device);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(normal_values_have_every_bit_and_come_near_zero),
-                                       cmocka_unit_test(a_has_the_data_and_b_stays_normal),
-                                       cmocka_unit_test(the_bounds_pass_right_results_and_no_missing_tile)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(normal_values_have_every_bit_and_come_near_zero),
+        cmocka_unit_test(a_has_the_data_and_b_stays_normal),
+        cmocka_unit_test(the_kinds_for_split_precision_have_their_small_values),
+        cmocka_unit_test(the_bounds_pass_right_results_and_no_missing_tile)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

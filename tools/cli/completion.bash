@@ -9,7 +9,7 @@ _gemmlet_values() {
         e4m3xe5m2 e5m2xe4m3 f32xf16 f32xbf16 f16xf32 bf16xf32 ;;
     --out-type) echo f16 bf16 f32 f64 i32 cf32 cf64 ;;
     --layout) echo nn nt tn tt ;;
-    --data) echo normal relu gelu softmax gradient ;;
+    --data) echo normal relu gelu softmax gradient silu gaussian specks minute ;;
     --pointers) echo any aligned ;;
     esac
 }

@@ -6,7 +6,7 @@ local -A values=(
     --type 'f16 bf16 tf32 split f32 f64 i8 e4m3 e5m2 cf32 ctf32 csplit cf64 e4m3xe5m2 e5m2xe4m3 f32xf16 f32xbf16 f16xf32 bf16xf32'
     --out-type 'f16 bf16 f32 f64 i32 cf32 cf64'
     --layout 'nn nt tn tt'
-    --data 'normal relu gelu softmax gradient'
+    --data 'normal relu gelu softmax gradient silu gaussian specks minute'
     --pointers 'any aligned'
 )
 

@@ -40,6 +40,23 @@ static double gradient(double z)
     return pow(10, 1.5 * (z - FURTHEST));
 }
 
+/* Of values with a standard deviation of 2. */
+static double silu(double z)
+{
+    return 2 * z / (1 + exp(-2 * z));
+}
+
+/* A kernel matrix, of distances with a standard deviation of 8. */
+static double gaussian(double z)
+{
+    return exp(-64 * z * z);
+}
+
+static double minute(double z)
+{
+    return 1e-16 * z;
+}
+
 static const struct distribution {
     const char *name;
     double (*of)(double z);
@@ -49,7 +66,11 @@ static const struct distribution {
                      [DATA_RELU] = {"relu", relu, AS_IT_IS, 40, 1},
                      [DATA_GELU] = {"gelu", gelu, AS_IT_IS, 20, 1},
                      [DATA_SOFTMAX] = {"softmax", softmax, AS_IT_IS, 127, 127},
-                     [DATA_GRADIENT] = {"gradient", gradient, EITHER_SIGN, 127, 127}};
+                     [DATA_GRADIENT] = {"gradient", gradient, EITHER_SIGN, 127, 127},
+                     [DATA_SILU] = {"silu", silu, AS_IT_IS, 20, 1},
+                     [DATA_GAUSSIAN] = {"gaussian", gaussian, AS_IT_IS, 127, 127},
+                     [DATA_SPECKS] = {"specks", identity, ODD, 40, 1},
+                     [DATA_MINUTE] = {"minute", minute, ODD, 40e16, 1e16}};
 
 const char *data_name(enum data_kind kind)
 {
@@ -63,8 +84,10 @@ gemmlet_status data_read(const char *text, enum data_kind *kind)
             *kind = (enum data_kind)i;
             return GEMMLET_OK;
         }
-    return FAIL(GEMMLET_ERROR_ARGUMENT,
-                "'%.40s' is not a kind of data: use normal, relu, gelu, softmax or gradient", text);
+    return FAIL(
+        GEMMLET_ERROR_ARGUMENT,
+        "'%.40s' is not a kind of data: use normal, relu, gelu, softmax, gradient, silu, gaussian, specks or minute",
+        text);
 }
 
 static double quantiles[DATA_BINS + 1];
@@ -97,5 +120,10 @@ void data_bins(enum data_kind kind, gemmlet_type type, double starts[DATA_BINS],
         double factor = d->symmetry != AS_IT_IS && i % 2 ? -scale : scale;
         starts[i] = factor * d->of(quantiles[first]);
         widths[i] = factor * d->of(quantiles[last]) - starts[i];
+    }
+    /* The pair of bins at the median magnitude gives way to the specks. */
+    for (int i = DATA_BINS / 2; kind == DATA_SPECKS && i < DATA_BINS / 2 + 2; i++) {
+        starts[i] = copysign(1e-20, starts[i]);
+        widths[i] = 0;
     }
 }

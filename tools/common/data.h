@@ -4,7 +4,17 @@
 
 #include "gemmlet.h"
 
-enum data_kind { DATA_NORMAL, DATA_RELU, DATA_GELU, DATA_SOFTMAX, DATA_GRADIENT };
+enum data_kind {
+    DATA_NORMAL,
+    DATA_RELU,
+    DATA_GELU,
+    DATA_SOFTMAX,
+    DATA_GRADIENT,
+    DATA_SILU,
+    DATA_GAUSSIAN,
+    DATA_SPECKS,
+    DATA_MINUTE
+};
 
 /* A distribution is cut into this many equally likely bins. */
 enum { DATA_BINS = 4096 };

@@ -32,7 +32,8 @@ struct method_spelling method_spell(struct method method);
      option_switch, &(method).back_to_back}, \
     {"--workspace", "BYTES", "for gemmlet and the vendor's library alike, such as 0 or 1M (default: 32M)", \
      option_bytes, &(method).workspace_bytes}, \
-    {"--data", "KIND", "of A: normal, relu, gelu, softmax or gradient; B is normal (default: normal)", \
+    {"--data", "KIND", "of A: normal (the default), relu, gelu, silu, softmax, gradient, gaussian, " \
+     "specks or minute", \
      option_data, &(method).data}, \
     {"--neighbour", "N", "time beside a kernel that holds this many SMs (default: 0)", \
      option_count, &(method).neighbour_sms}
