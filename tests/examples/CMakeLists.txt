@@ -32,6 +32,9 @@ example_test(mlp $<TARGET_FILE:example_mlp>)
 example_program(gguf.c gemmlet::gemmlet m)
 example_test(gguf $<TARGET_FILE:example_gguf>)
 
+example_program(experts.c gemmlet::gemmlet m)
+example_test(experts $<TARGET_FILE:example_experts>)
+
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)
