@@ -44,7 +44,11 @@ static void report(struct bench_state *state, struct line *line, const struct re
     if (has_spread)
         bench_counter(state, "spread_pct", ours->timing.spread * 100);
     bench_counter(state, "TFLOP/s", shape_flops(line->shape) / line->seconds * 1e-12);
-    bench_counter(state, "GB/s", shape_bytes(line->shape) / line->seconds * 1e-9);
+    bench_counter(state, "GB/s",
+                  shape_traffic(line->shape, line->products->timer->seed) / line->seconds * 1e-9);
+    double least = timer_floor(line->products->timer, line->shape);
+    if (least > 0)
+        bench_counter(state, "over_floor", line->seconds / least);
     if (line->shape->calls != 1)
         bench_counter(state, "calls", (double)line->shape->calls);
     if (peer->outcome == OUTCOME_TIMED) {

@@ -105,6 +105,12 @@ run(0 --device emu -m 8 -n 8 -k 8 --benchmark_out=results.json)
 file(READ results.json out)
 expect_json("[0-9.]*[1-9].*" benchmarks 0 gemmlet_us)
 
+file(WRITE layers.csv "model,along,n,k,rows\nx,m,16,32,3 0 20\nx,k,16,32,3 0 20\n")
+run(0 --device emu --shapes layers.csv --benchmark_filter=groups --benchmark_format=json)
+expect_json("shapes/bf16/nt/23x16x32x3/epilogue:groups_m/sizes:.*" benchmarks 0 name)
+expect_json("shapes/bf16/tn/16x32x23x3/epilogue:groups_k/sizes:.*" benchmarks 1 name)
+expect_json(".*grouped=1.*" benchmarks 1 label)
+
 # The limit is on CPU time, which a busy machine does not stretch. Time that grew as the square would be half an hour.
 foreach(n RANGE 1 100)
     string(APPEND hundred "M,${n},8\n")

@@ -131,3 +131,32 @@ run(1 run ${small} --device emu --type cf32 --epilogue relu)
 expect(err "activation is given.*cf32")
 run(0 explain -m 4096 -n 4096 -k 4096 --device emu --type csplit --workspace 32M)
 expect(out "type=csplit out=cf32.*limbs=2.*complex +16 real products like 4096 x 1024 x 4096")
+
+# ---- Grouped products ----
+
+set(sizes -m 45 -n 24 -k 40 --device emu)
+foreach(options "--epilogue;groups_m;--batch;5" "--epilogue;groups_m+addend;--batch;60;--layout;ttt;--type;i8"
+        "--epilogue;groups_m+gather+scale_m+addend+bias_n+save_z+gelu_erf+scatter;--group-sizes;0,19,1,20;--layout;nt"
+        "--epilogue;groups_m+scale_n+bias_n+clamped_swiglu+gate;--batch;3;--layout;nt"
+        "--epilogue;clamped_swiglu+gate;--type;f64" "--epilogue;groups_m+scatter;--group-sizes;7,9;--type;i8")
+    run(0 run ${sizes} ${options})
+    expect(out "right: (1080|2160) elements")
+endforeach()
+run(0 run -m 45 -n 24 --device emu --epilogue groups_k+gather+addend --group-sizes "30 0 7" --layout tn --json)
+expect_json(37 k)
+expect_json(3240 compared)
+expect_json(".*grouped=1.*" config)
+run(2 run ${sizes} --group-sizes 1,2)
+expect(err "group sizes need the part groups_m or groups_k")
+run(2 run ${sizes} --epilogue groups_k --group-sizes 40,1)
+expect(err "k is 40, but the groups' sizes add up to 41")
+run(2 run ${sizes} --epilogue groups_m --group-sizes 4,1 --batch 3)
+expect(err "batch is 3, but 2 groups' sizes are listed")
+foreach(wrong "4,,1" "4,-1" "4," "1.5")
+    run(2 run ${sizes} --epilogue groups_m --group-sizes ${wrong})
+    expect(err "--group-sizes: '.*' is not a group's size")
+endforeach()
+run(2 run ${sizes} --epilogue groups_m --pointers any)
+expect(err "a grouped product takes no arrays of pointers")
+run(0 explain -m 4096 -n 512 -k 512 --batch 8 --layout ntt --epilogue groups_m --device emu)
+expect(out "layout=ntt m=4096 n=512 k=512 batch=8 .*epilogue=groups_m.*grouped=1.*list of the groups' tiles")

@@ -51,7 +51,7 @@ TEST(every_layout_and_batch_gives_the_right_product)
         struct check *check;
         struct check_verdict verdict;
         assert_ok(check_create(device, &spec, &check));
-        assert_ok(call(&(struct product){check_args(check), spec.count, spec.alpha, spec.beta, false}));
+        assert_ok(call(&(struct product){check_args(check), spec.count, spec.alpha, .beta = spec.beta}));
         assert_ok(check_all(check, &verdict));
         assert_string_equal(verdict.fault, "");
         assert_true(verdict.right);

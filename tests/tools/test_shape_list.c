@@ -372,6 +372,34 @@ TEST(limits_are_exact)
     assert_refused(parse_repeated("m,n,k\n1,2,3", ",", TABLE_MAX_CELLS, &list), "limit of 1024 cells");
 }
 
+TEST(groups_are_read_in_both_forms)
+{
+    static const char *const texts[] = {
+        "model,along,n,k,rows\nx,m,16,32,3 0 5\nx,K,16,32,3 0 5\n",
+        "m,n,k,layout,shared,epilogue,group_sizes\n8,16,32,nt,a,groups_m,\"3,0, 5\"\n16,32,8,tn,ab,groups_k,3 0 5\n"};
+    struct shape_list list;
+    char name[SHAPE_NAME_SIZE];
+    for (int i = 0; i < 2; i++) {
+        assert_ok(shape_list_parse("list", texts[i], &list));
+        shape_name(&list.shapes[0], name);
+        assert_holds(name, "/nt/8x16x32x3/epilogue:groups_m/sizes:");
+        shape_name(&list.shapes[1], name);
+        assert_holds(name, "/tn/16x32x8x3/epilogue:groups_k/sizes:");
+        assert_true(shape_flops(&list.shapes[0]) == 2 * 8 * 16 * 32 &&
+                    shape_flops(&list.shapes[1]) == 2 * 8 * 16 * 32);
+        assert_true(shape_traffic(&list.shapes[0], 0) == 2 * (8 * 48 + 2 * 512));
+        assert_true(shape_traffic(&list.shapes[1], 0) == 2 * (8 * 48 + 3 * 512));
+        shape_list_free(&list);
+    }
+    assert_ok(shape_list_parse("list", "m,n,k,transa,transb,epilogue\n8,16,32,T,N,groups_m\n", &list));
+    assert_true(list.shapes->m == 8 && list.shapes->layout.c_by_columns);
+    shape_list_free(&list);
+    assert_refused(shape_list_parse("list", "along,n,k,rows\nn,1,1,1\n", &list), "neither m nor k");
+    assert_refused(shape_list_parse("list", "along,n,k,rows\nm,1,1,\n", &list), "rows: the cell is empty");
+    assert_refused(shape_list_parse("list", "along,m,n,k,rows\nm,1,1,1,1\n", &list), "keep one kind");
+    assert_refused(shape_list_parse("list", "along,n,k,rows\nm,1,1,1073741824 1\n", &list), "more than 2^30");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(usual_forms_read_alike),
@@ -386,6 +414,7 @@ int main(void)
                                        cmocka_unit_test(every_ignored_column_is_named),
                                        cmocka_unit_test(only_counted_rows_that_are_equal_are_merged),
                                        cmocka_unit_test(long_lists_take_linear_time),
+                                       cmocka_unit_test(groups_are_read_in_both_forms),
                                        cmocka_unit_test(limits_are_exact)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

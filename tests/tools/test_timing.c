@@ -172,8 +172,7 @@ static int set_up(void **state)
                           .c = {data + SET_BYTES - MATRIX_BYTES, GEMMLET_F32, GEMMLET_ROW_MAJOR, SIDE, 0}},
                          1,
                          1,
-                         0,
-                         false};
+                         .beta = 0};
     rig.driver = arch_emu_driver;
     rig.driver.capture_begin = capture_begin;
     rig.driver.capture_end = capture_end;

@@ -145,6 +145,12 @@ static void choose_bins(struct check_buffer *buffer, enum data_kind data)
 
 /* ---- Layout ---- */
 
+static bool lies_along(gemmlet_axis axis, enum check_role role)
+{
+    bool is_b = role == ROLE_B || role == ROLE_B2;
+    return axis == GEMMLET_AXIS_K ? is_b || role == ROLE_A : axis && !is_b && (int)role < CHECK_MATRICES;
+}
+
 /* False if the size in bytes overflows. */
 static bool measure(struct check_buffer *buffer, const struct check_matrix *matrix)
 {
@@ -205,7 +211,7 @@ gemmlet_status check_buffer_plan(struct check_buffer *buffer, const struct check
     buffer->type = matrix->type;
     buffer->layout = matrix->layout;
     buffer->element_bytes = (int64_t)gemmlet_type_size(matrix->type);
-    buffer->shared = matrix->shared && (int)role >= CHECK_OUTPUTS;
+    buffer->shared = (matrix->shared && (int)role >= CHECK_OUTPUTS) || lies_along(spec->groups.axis, role);
     buffer->indirect = spec->batch != CHECK_STRIDED && (int)role < CHECK_MATRICES;
     buffer->staggered = buffer->indirect && (spec->batch == CHECK_POINTERS ||
                                              (spec->batch == CHECK_UNPROMISED_POINTERS && matrix->offset));

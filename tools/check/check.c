@@ -14,6 +14,7 @@ struct check {
     struct arch_device *device;
     struct check_spec spec;
     struct check_buffer buffers[CHECK_ROLES];
+    struct check_tokens tokens;
     struct check_reference whole, sample;
 };
 
@@ -61,6 +62,7 @@ static gemmlet_status place_arrays(struct check *check)
         TRY(buffer->indirect ? place_pointers(check, buffer) : GEMMLET_OK);
         TRY(role >= CHECK_OUTPUTS ? write_buffer(check, buffer) : GEMMLET_OK);
     }
+    TRY(check_tokens_create(&check->tokens, &check->spec, device));
     return check_reset(check);
 }
 
@@ -90,6 +92,7 @@ void check_destroy(struct check *check)
         arena_return(check->spec.arena, check->device, buffer->memory);
         arena_return(check->spec.arena, check->device, buffer->pointers);
     }
+    check_tokens_free(&check->tokens, &check->spec, check->device);
     check_reference_free(&check->whole);
     check_reference_free(&check->sample);
     free(check);
@@ -128,7 +131,7 @@ static uint32_t flags_for(const struct check_spec *spec)
 gemmlet_args check_args(const struct check *check)
 {
     const struct check_spec *spec = &check->spec;
-    return (gemmlet_args){
+    gemmlet_args args = {
         .m = spec->m,
         .n = spec->n,
         .k = spec->k,
@@ -152,7 +155,10 @@ gemmlet_args check_args(const struct check *check)
         .activation = spec->activation,
         .alpha_imag = spec->alpha_imag,
         .beta_imag = spec->beta_imag,
+        .group_axis = spec->groups.axis,
     };
+    check_tokens_pass(&check->tokens, &args);
+    return args;
 }
 
 gemmlet_status check_reset(struct check *check)
@@ -166,7 +172,8 @@ static gemmlet_status compare(struct check *check, bool sample, struct check_ver
 {
     struct check_reference *reference = sample ? &check->sample : &check->whole;
     if (!reference->outputs[ROLE_C]) {
-        gemmlet_status status = check_reference_compute(reference, &check->spec, check->buffers, sample);
+        gemmlet_status status =
+            check_reference_compute(reference, &check->spec, check->buffers, &check->tokens, sample);
         if (status != GEMMLET_OK) {
             check_reference_free(reference);
             *verdict = (struct check_verdict){.right = false};

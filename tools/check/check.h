@@ -58,6 +58,14 @@ struct check_function {
     double error;     /* of the device's version, as a share of the larger of |z| and |result|; 0 if exact */
 };
 
+/* A grouped product has `count` groups. The matrices along its axis are shared, whatever their fields say. */
+struct check_groups {
+    gemmlet_axis axis;
+    const int32_t *sizes;   /* as in a struct routing, and read only by check_create */
+    bool gathers, scatters; /* through a permutation of the axis */
+    bool strays; /* some indices are outside their matrix instead, and a gather repeats some rows */
+};
+
 struct arena;
 struct helper;
 
@@ -78,6 +86,7 @@ struct check_spec {
     gemmlet_activation activation;
     struct check_function own;
     double alpha_imag, beta_imag;
+    struct check_groups groups;
 
     /* For those who make many large checks. Each may be zero. */
     struct arena *arena;

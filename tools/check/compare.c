@@ -16,6 +16,7 @@ struct reader {
     struct arch_device *device;
     const struct check_buffer *buffer;
     const struct estimate *expected; /* of its picked elements, if it is an output */
+    const int32_t *homes;            /* of the picked rows, if they are scattered */
     unsigned char *window;
     int64_t window_bytes;
     int64_t from, end; /* the buffer's elements that are in the window */
@@ -89,8 +90,10 @@ static void judge(struct reader *reader, const struct check_reference *reference
              reader->buffer->parts == 1 ? ""
              : part                     ? "Im "
                                         : "Re ",
-             reader->buffer->name, reference->rows.at[row], reference->columns.at[column],
-             reference->entries.at[entry], digits, value, digits, expected, bound);
+             reader->buffer->name,
+             reader->homes ? reader->homes[reference->rows.at[row]] : reference->rows.at[row],
+             reference->columns.at[column], reference->entries.at[entry], digits, value, digits, expected,
+             bound);
 }
 
 static gemmlet_status check_entry(struct reader *reader, const struct check_reference *reference,
@@ -105,10 +108,11 @@ static gemmlet_status check_entry(struct reader *reader, const struct check_refe
     int64_t slot_start = c->first + slot * c->stride;
     TRY(check_blank(reader, slot_start, entry_start, "gap"));
     for (int64_t line = 0; line < lines->count; line++) {
-        int64_t start = entry_start + lines->at[line] * c->ld;
+        int64_t start =
+            entry_start + (reader->homes ? reader->homes[lines->at[line]] : lines->at[line]) * c->ld;
         for (int64_t place = 0; place < places->count; place++) {
             int64_t at = start + places->at[place];
-            TRY(fetch(reader, at, c->size));
+            TRY(fetch(reader, at, reader->homes ? min64(start + c->ld, c->size) : c->size));
             for (int part = 0; part < c->parts; part++)
                 judge(reader, reference, entry, by_rows ? line : place, by_rows ? place : line, part,
                       number_load(c->type, reader->window, (size_t)((at - reader->from) * c->parts + part)));
@@ -146,6 +150,7 @@ gemmlet_status check_compare(struct arch_device *device, const struct check_buff
             FAIL(GEMMLET_ERROR_MEMORY, "the host has no room for %" PRId64 " bytes", reader.window_bytes);
     for (int role = 0; role < CHECK_ROLES && status == GEMMLET_OK; role++) {
         reader.expected = role < CHECK_OUTPUTS ? reference->outputs[role] : NULL;
+        reader.homes = role == ROLE_C && c->layout == GEMMLET_ROW_MAJOR ? reference->homes : NULL;
         if (buffers[role].type)
             status = check_buffer(&reader, &buffers[role], reference);
     }

@@ -52,6 +52,8 @@ struct estimate estimate_product(gemmlet_type type, struct estimate x, struct es
     return exact ? product : widened(type, product);
 }
 
+#define STEEPEST 1.13 /* slope of any smooth activation */
+
 /* Each smooth activation is x times a step that rises from 0 to 1. */
 struct step {
     double height, slope;
@@ -82,14 +84,13 @@ static double step_error(gemmlet_type type)
 
 struct estimate estimate_activation(gemmlet_type type, gemmlet_activation activation, struct estimate z)
 {
-    const double steepest = 1.13;
     if (activation == GEMMLET_ACTIVATION_NONE)
         return z;
     if (activation == GEMMLET_ACTIVATION_RELU)
         return z.value < 0 ? (struct estimate){0, fmax(z.value + z.bound, 0)} : z;
     double value = z.value * step_of(activation, z.value).height;
     return (struct estimate){value,
-                             isfinite(value) ? steepest * z.bound + step_error(type) * fabs(z.value) : 0};
+                             isfinite(value) ? STEEPEST * z.bound + step_error(type) * fabs(z.value) : 0};
 }
 
 struct estimate estimate_derivative(gemmlet_type type, gemmlet_activation activation, double x)
@@ -98,4 +99,20 @@ struct estimate estimate_derivative(gemmlet_type type, gemmlet_activation activa
         return exactly(x > 0);
     struct step step = step_of(activation, x);
     return (struct estimate){step.height + x * step.slope, 2 * step_error(type)};
+}
+
+/* What is beyond a limit by more than its bound is that limit exactly. */
+static struct estimate clamped(struct estimate x, double least, double most)
+{
+    double value = x.value < least ? least : x.value > most ? most : x.value;
+    return (struct estimate){value, fmax(x.bound - fabs(x.value - value), 0)};
+}
+
+struct estimate estimate_clamped_gate(gemmlet_type type, struct estimate z, struct estimate second)
+{
+    const double limit = 7, steepness = 1.702;
+    struct estimate g = clamped(z, -INFINITY, limit), u = clamped(second, -limit, limit);
+    double gate = g.value * logistic(steepness * g.value, 0).height, up = fabs(u.value + 1) + u.bound;
+    double bound = STEEPEST * g.bound * up + fabs(gate) * u.bound + 2 * step_error(type) * fabs(g.value) * up;
+    return (struct estimate){gate * (u.value + 1), isfinite(gate) ? bound : 0};
 }

@@ -32,4 +32,7 @@ struct estimate estimate_product(gemmlet_type type, struct estimate x, struct es
 struct estimate estimate_activation(gemmlet_type type, gemmlet_activation activation, struct estimate z);
 struct estimate estimate_derivative(gemmlet_type type, gemmlet_activation activation, double x);
 
+/* GEMMLET_ACTIVATION_CLAMPED_SWIGLU of the two products, with the usual limit. */
+struct estimate estimate_clamped_gate(gemmlet_type type, struct estimate z, struct estimate second);
+
 #endif

@@ -37,12 +37,14 @@ static bool pick(struct check_picks *picks, int64_t total, int64_t most, struct 
 
 /* ---- Sums ---- */
 
-/* One batch entry's work. */
+/* One batch entry's work, or one group's. */
 struct job {
     const struct check_reference *reference;
     const struct check_spec *spec;
     const struct check_buffer *buffers;
-    int64_t entry, panel_depth;
+    const struct check_tokens *tokens;
+    struct check_picks rows; /* those of the picked rows that it has */
+    int64_t entry, first_k, k, panel_depth;
     double share; /* of |A| |B|, that a sum may be off by */
     double *panels;
     double *sums[2], *magnitudes[2]; /* A B and |A| |B|, then the same with B2 or for the imaginary part */
@@ -64,17 +66,26 @@ static double narrowed(const struct check_spec *spec, double value)
     return (float)ldexp(nearbyint(ldexp(value, -last_place)), last_place);
 }
 
+/* `line` is a row of A, or a column of B. */
+static double operand_at(const struct job *job, enum check_role role, int64_t line, int64_t p, int part)
+{
+    int64_t row = role == ROLE_A ? line : p;
+    if ((role == ROLE_A) == (job->spec->groups.axis == GEMMLET_AXIS_M))
+        row = check_tokens_row(job->tokens, job->tokens->gather, row);
+    return row < 0 ? 0
+                   : check_buffer_part(&job->buffers[role], job->entry, row, role == ROLE_A ? p : line, part);
+}
+
 /* Writes one part of `depth` elements of each picked row of A, or column of B, and returns their end. */
 static double *gather(const struct job *job, enum check_role role, int part, int64_t start, int depth,
                       double *to)
 {
     const struct check_buffer *buffer = &job->buffers[role];
-    const struct check_picks *picks = role == ROLE_A ? &job->reference->rows : &job->reference->columns;
+    const struct check_picks *picks = role == ROLE_A ? &job->rows : &job->reference->columns;
     double sign = part && (role == ROLE_A ? job->spec->a : job->spec->b).conjugated ? -1 : 1;
     for (int64_t i = 0; i < picks->count; i++)
         for (int64_t p = start; p < start + depth; p++) {
-            double value = role == ROLE_A ? check_buffer_part(buffer, job->entry, picks->at[i], p, part)
-                                          : check_buffer_part(buffer, job->entry, p, picks->at[i], part);
+            double value = operand_at(job, role, picks->at[i], job->first_k + p, part);
             *to++ =
                 sign * (number_part_type(buffer->type) == GEMMLET_F32 ? narrowed(job->spec, value) : value);
         }
@@ -106,9 +117,9 @@ static void multiply(const struct job *job, int half, int a_part)
 {
     bool is_complex = number_is_complex(job->spec->c.type);
     int b_part = is_complex ? half ^ a_part : 0;
-    int m = (int)job->reference->rows.count, n = (int)job->reference->columns.count;
-    for (int64_t start = 0; start < job->spec->k; start += job->panel_depth) {
-        int depth = (int)min64(job->panel_depth, job->spec->k - start);
+    int m = (int)job->rows.count, n = (int)job->reference->columns.count;
+    for (int64_t start = 0; start < job->k; start += job->panel_depth) {
+        int depth = (int)min64(job->panel_depth, job->k - start);
         double *a = job->panels, *b = gather(job, ROLE_A, a_part, start, depth, a);
         double *end = gather(job, half && !is_complex ? ROLE_B2 : ROLE_B, b_part, start, depth, b),
                kept = start > 0 || a_part;
@@ -164,12 +175,12 @@ static double tail_weight(const struct check_spec *spec, const struct check_buff
     return sum > 0 ? fmax(1, sqrt(squares * CHECK_PALETTE_SIZE / M_PI_2) / sum) : 1;
 }
 
-static double sum_error_share(const struct check_spec *spec, double tail)
+static double sum_error_share(const struct check_spec *spec, int64_t k, double tail)
 {
     bool fp8 = spec->a.type == GEMMLET_E4M3 || spec->a.type == GEMMLET_E5M2;
-    return sum_error_factor(spec->k << number_is_complex(spec->a.type), tail) *
+    return sum_error_factor(k << number_is_complex(spec->a.type), tail) *
                (number_part_type(spec->a.type) == GEMMLET_F64 ? 0x1p-52 : 0x1p-23) +
-           (fp8 ? fp8_error_share(spec->k, tail) : 0);
+           (fp8 ? fp8_error_share(k, tail) : 0);
 }
 
 /* ---- The epilogue ---- */
@@ -195,13 +206,16 @@ static struct estimate vector_at(const struct element *at, enum check_role role,
 static double matrix_at(const struct element *at, enum check_role role)
 {
     const struct job *job = at->job;
-    return check_buffer_value(&job->buffers[check_holder(job->spec, role)], job->entry, at->row, at->column);
+    int64_t row = check_tokens_row(job->tokens, role == ROLE_ADDEND ? job->tokens->scatter : NULL, at->row);
+    return row < 0 ? 0
+                   : check_buffer_value(&job->buffers[check_holder(job->spec, role)], job->entry, row,
+                                        at->column);
 }
 
 static struct estimate product_term(const struct element *at, gemmlet_type type, int half)
 {
     const struct check_spec *spec = at->job->spec;
-    if (spec->alpha == 0 || spec->k == 0)
+    if (spec->alpha == 0 || at->job->k == 0)
         return exactly(0);
     struct estimate scale = estimate_product(type, vector_at(at, ROLE_SCALE_M, 1),
                                              vector_at(at, half ? ROLE_SCALE_N2 : ROLE_SCALE_N, 1));
@@ -232,11 +246,18 @@ static struct estimate z_of(const struct element *at, gemmlet_type type)
     return z;
 }
 
+static struct estimate second_factor(const struct element *at, gemmlet_type type)
+{
+    return estimate_sum(type, product_term(at, type, 1), vector_at(at, ROLE_BIAS_N2, 0));
+}
+
 static struct estimate c_of(const struct element *at, gemmlet_type type, struct estimate z)
 {
     const struct check_spec *spec = at->job->spec;
     const struct check_function *own = &spec->own;
     struct estimate c;
+    if (spec->activation == GEMMLET_ACTIVATION_CLAMPED_SWIGLU)
+        return estimate_clamped_gate(type, z, second_factor(at, type));
     if (own->apply) {
         c.value = own->apply(z.value, at->row, at->column, at->job->entry, own->data);
         c.bound = own->slope * z.bound + own->error * fmax(fabs(z.value), fabs(c.value));
@@ -250,8 +271,7 @@ static struct estimate c_of(const struct element *at, gemmlet_type type, struct 
     }
     if (!spec->b2.type)
         return c;
-    return estimate_product(type, c,
-                            estimate_sum(type, product_term(at, type, 1), vector_at(at, ROLE_BIAS_N2, 0)));
+    return estimate_product(type, c, second_factor(at, type));
 }
 
 /* One part of alpha A B + beta C. A scalar that is real takes no product with its imaginary 0. */
@@ -283,9 +303,9 @@ static void finish(const struct job *job, int64_t first)
     const struct check_reference *reference = job->reference;
     const struct check_spec *spec = job->spec;
     gemmlet_type type = scalar_type(spec->c.type);
-    for (int64_t i = 0, index = 0; i < reference->rows.count; i++)
+    for (int64_t i = 0, index = 0; i < job->rows.count; i++)
         for (int64_t j = 0; j < reference->columns.count; j++, index++) {
-            struct element at = {job, reference->rows.at[i], reference->columns.at[j], {{0, 0}, {0, 0}}};
+            struct element at = {job, job->rows.at[i], reference->columns.at[j], {{0, 0}, {0, 0}}};
             for (int half = 0; half < 2 && job->sums[half]; half++)
                 at.sums[half] =
                     (struct estimate){job->sums[half][index],
@@ -303,13 +323,72 @@ static void finish(const struct job *job, int64_t first)
         }
 }
 
+static void compute(struct job *job, double tail, int64_t first)
+{
+    job->share = sum_error_share(job->spec, job->k, tail);
+    for (int half = 0; half < 2 && job->sums[half] && check_multiplies(job->spec); half++)
+        for (int part = 0; part < job->buffers[ROLE_C].parts; part++)
+            multiply(job, half, part);
+    finish(job, first);
+}
+
+/* ---- Entries and groups ---- */
+
+/* Picked row `i` of an output must still hold what it did before the product. */
+static void expect_untouched(const struct job *job, enum check_role role, int64_t i)
+{
+    const struct check_reference *reference = job->reference;
+    const struct check_buffer *buffer = &job->buffers[role];
+    int64_t row = reference->rows.at[i];
+    if (role == ROLE_C && reference->homes)
+        row = reference->homes[row];
+    for (int64_t j = 0; j < reference->columns.count && buffer->type; j++)
+        reference->outputs[role][i * reference->columns.count + j] =
+            exactly(!buffer->blank ? check_buffer_value(buffer, 0, row, reference->columns.at[j])
+                    : buffer->type == GEMMLET_I32 ? -1
+                                                  : NAN);
+}
+
+static void compute_groups_of_rows(struct job *job, double tail)
+{
+    const struct check_picks *rows = &job->reference->rows;
+    int64_t end = 0;
+    for (job->entry = 0; job->entry < job->spec->count; job->entry++) {
+        int64_t first = end;
+        while (end < rows->count && rows->at[end] < job->tokens->ends[job->entry])
+            end++;
+        job->rows = (struct check_picks){end - first, rows->at + first};
+        if (end > first)
+            compute(job, tail, first * job->reference->columns.count);
+    }
+    for (int64_t i = 0; i < rows->count; i++) {
+        if (i >= end || check_tokens_row(job->tokens, job->tokens->scatter, rows->at[i]) < 0)
+            expect_untouched(job, ROLE_C, i);
+        if (i >= end)
+            expect_untouched(job, ROLE_SAVE_Z, i);
+    }
+}
+
+static void compute_entries(struct job *job, double tail)
+{
+    const struct check_reference *reference = job->reference;
+    for (int64_t i = 0; i < reference->entries.count; i++) {
+        job->entry = reference->entries.at[i];
+        if (job->spec->groups.axis == GEMMLET_AXIS_K) {
+            job->first_k = job->entry ? job->tokens->ends[job->entry - 1] : 0;
+            job->k = job->tokens->ends[job->entry] - job->first_k;
+        }
+        compute(job, tail, i * reference->rows.count * reference->columns.count);
+    }
+}
+
 gemmlet_status check_reference_compute(struct check_reference *reference, const struct check_spec *spec,
-                                       const struct check_buffer buffers[CHECK_ROLES], bool sample)
+                                       const struct check_buffer buffers[CHECK_ROLES],
+                                       const struct check_tokens *tokens, bool sample)
 {
     struct random random = {.seed = spec->seed};
-    int64_t entries = spec->m == 0 || spec->n == 0 ? 0
-                      : sample                     ? min64(spec->count, SAMPLED_ENTRIES)
-                                                   : spec->count;
+    int64_t count = buffers[ROLE_C].entries;
+    int64_t entries = spec->m == 0 || spec->n == 0 ? 0 : sample ? min64(count, SAMPLED_ENTRIES) : count;
     int64_t most = spec->sampled_lines ? spec->sampled_lines : SAMPLED_LINES;
     int64_t lines =
         max64(2, min64(most * most * DEPTH_PER_LINE / max64(entries, 1) / max64(spec->k, 1), most));
@@ -321,7 +400,7 @@ gemmlet_status check_reference_compute(struct check_reference *reference, const 
     int64_t depth = min64(spec->k, max64(PANEL_ELEMENTS / max64(m + n, 1), LEAST_PANEL_DEPTH));
     int parts = buffers[ROLE_C].parts, halves = spec->b2.type ? 2 : parts;
     double *panels = calloc((size_t)((m + n) * depth + m * n * 2 * halves) + 1, sizeof *panels);
-    bool has_room = panels && pick(&reference->entries, spec->count, entries, &random) &&
+    bool has_room = panels && pick(&reference->entries, count, entries, &random) &&
                     pick(&reference->rows, spec->m, m, &random) &&
                     pick(&reference->columns, spec->n, n, &random);
     for (int role = 0; role < CHECK_OUTPUTS && buffers[role].type; role++) {
@@ -333,23 +412,19 @@ gemmlet_status check_reference_compute(struct check_reference *reference, const 
         return FAIL(GEMMLET_ERROR_MEMORY, "the host has no room for a reference of %" PRId64 " elements",
                     entries * m * n);
     }
-    struct job job = {reference,
-                      spec,
-                      buffers,
-                      .panel_depth = depth,
-                      .share = sum_error_share(spec, tail_weight(spec, &buffers[ROLE_A])),
-                      .panels = panels};
+    reference->homes = tokens->homes;
+    struct job job = {
+        reference,       spec, buffers, tokens, reference->rows, .k = spec->k, .panel_depth = depth,
+        .panels = panels};
     for (int half = 0; half < halves; half++) {
         job.sums[half] = panels + (m + n) * depth + m * n * 2 * half;
         job.magnitudes[half] = job.sums[half] + m * n;
     }
-    for (int64_t i = 0; i < entries; i++) {
-        job.entry = reference->entries.at[i];
-        for (int half = 0; half < halves && check_multiplies(spec); half++)
-            for (int part = 0; part < parts; part++)
-                multiply(&job, half, part);
-        finish(&job, i * m * n);
-    }
+    double tail = tail_weight(spec, &buffers[ROLE_A]);
+    if (spec->groups.axis == GEMMLET_AXIS_M && entries)
+        compute_groups_of_rows(&job, tail);
+    else
+        compute_entries(&job, tail);
     free(panels);
     return GEMMLET_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "tools/check/buffer.h"
 #include "tools/check/estimate.h"
+#include "tools/check/tokens.h"
 
 /* Ascending indices. */
 struct check_picks {
@@ -12,14 +13,16 @@ struct check_picks {
 };
 
 struct check_reference {
-    struct check_picks entries, rows, columns;
+    struct check_picks entries, rows, columns; /* groups of rows are one entry */
+    const int32_t *homes;                      /* if not NULL, where each of those rows is in C */
     /* By picked entry, then row, then column, then part. NULL for an output that the check lacks. */
     struct estimate *outputs[CHECK_OUTPUTS];
 };
 
 /* Free the reference even if this fails. */
 gemmlet_status check_reference_compute(struct check_reference *reference, const struct check_spec *spec,
-                                       const struct check_buffer buffers[CHECK_ROLES], bool sample);
+                                       const struct check_buffer buffers[CHECK_ROLES],
+                                       const struct check_tokens *tokens, bool sample);
 
 /* Leaves it zeroed. */
 void check_reference_free(struct check_reference *reference);

@@ -8,9 +8,9 @@ static struct check_matrix matrix_like(struct check_matrix matrix, gemmlet_type 
     return matrix;
 }
 
-static struct check_vector vector_spec(gemmlet_vector vector)
+static struct check_vector vector_spec(gemmlet_vector vector, bool shared)
 {
-    return (struct check_vector){.type = vector.type, .shared = true};
+    return (struct check_vector){.type = vector.type, .shared = shared};
 }
 
 struct check_spec shape_check_spec(const struct shape *shape)
@@ -33,6 +33,7 @@ struct check_spec shape_check_spec(const struct shape *shape)
                              .layout = x.c.layout,
                              .pad = x.c.ld - extent_of(x.c.layout, x.m, x.n).width,
                              .offset = shape->unaligned >> 2};
+    bool by_expert = x.group_axis == GEMMLET_AXIS_M;
     return (struct check_spec){
         .m = x.m,
         .n = x.n,
@@ -45,16 +46,20 @@ struct check_spec shape_check_spec(const struct shape *shape)
         .fill = CHECK_RANDOM,
         .precision = x.precision,
         .batch = batches[shape->pointers],
-        .scale_m = vector_spec(x.scale_m),
-        .scale_n = vector_spec(x.scale_n),
-        .bias_m = vector_spec(x.bias_m),
-        .bias_n = vector_spec(x.bias_n),
-        .scale_n2 = vector_spec(x.scale_n2),
-        .bias_n2 = vector_spec(x.bias_n2),
+        .scale_m = vector_spec(x.scale_m, true),
+        .scale_n = vector_spec(x.scale_n, !by_expert),
+        .bias_m = vector_spec(x.bias_m, true),
+        .bias_n = vector_spec(x.bias_n, !by_expert),
+        .scale_n2 = vector_spec(x.scale_n2, !by_expert),
+        .bias_n2 = vector_spec(x.bias_n2, !by_expert),
         .addend = matrix_like(c, x.addend.type),
         .save_z = matrix_like(c, x.save_z.type),
         .derivative_at = matrix_like(c, x.derivative_at.type),
         .b2 = matrix_like(b, x.b2.type),
         .activation = x.activation,
+        .groups = {.axis = x.group_axis,
+                   .sizes = shape_routing(shape, 0).sizes,
+                   .gathers = x.gather.rows,
+                   .scatters = x.scatter.rows},
     };
 }

@@ -109,15 +109,18 @@ static void advise_inputs(struct explanation *x)
                number_type_name(usual_output(changed.type)));
         return;
     }
-    if (changed.layout.a == GEMMLET_ROW_MAJOR && changed.layout.b == GEMMLET_COL_MAJOR)
+    bool by_tokens = shape_axis(&changed) == GEMMLET_AXIS_K;
+    gemmlet_layout a = by_tokens ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR,
+                   b = by_tokens ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
+    if (changed.layout.a == a && changed.layout.b == b)
         return;
-    changed.layout.a = GEMMLET_ROW_MAJOR;
-    changed.layout.b = GEMMLET_COL_MAJOR;
+    changed.layout.a = a;
+    changed.layout.b = b;
     changed.lda = changed.ldb = 0;
     double speed_up = speed_up_if(x, &changed, x->scratch_limit);
     if (speed_up >= WORTH_TELLING && x->plan_key.a.aligned && x->plan_key.b.aligned)
-        advise(x, "In layout nt, whose lines run along k, the model predicts %.2f times the speed.",
-               speed_up);
+        advise(x, "In layout %s, the model predicts %.2f times the speed.",
+               by_tokens ? "tn, whose lines are tokens" : "nt, whose lines run along k", speed_up);
 }
 
 static void advise_precision(struct explanation *x)
@@ -142,9 +145,10 @@ void gather_advice(struct explanation *x)
     double speed_up = speed_up_if(x, shape, SCRATCH_CAP);
     if (speed_up >= WORTH_TELLING)
         advise(x, "With more workspace, the model predicts %.2f times the speed.", speed_up);
-    if (!number_is_complex(shape->type.input)) /* whose sides are not those of its tiles */
+    /* The tiles of complex and grouped products do not follow their sides. */
+    if (!number_is_complex(shape->type.input) && !shape_axis(shape))
         advise_sizes(x);
-    if (shape->batch > 1 && shape->shared == 2 && shape->layout.a == GEMMLET_ROW_MAJOR &&
+    if (shape->batch > 1 && shape_shared(shape) == 2 && shape->layout.a == GEMMLET_ROW_MAJOR &&
         !shape->layout.c_by_columns && !(shape->epilogue.terms & (TERM_SCALE_M | TERM_BIAS_M)))
         advise(x, "The batch shares B, so it can be one product with m = %" PRId64 ".",
                shape->m * shape->batch);

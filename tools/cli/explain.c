@@ -110,8 +110,10 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
                                                                    : "outside the catalogue",
            p->variant.epilogue == EPILOGUE_LINEAR ? "linear" : "general", p->variant.threads,
            p->variant.shared_bytes / 1024.0);
-    printf("waves      %.2f: %" PRId64 " blocks' work, %d at a time on %d SMs\n", waves_of(&p->grid),
-           p->grid.work_tiles * p->grid.cluster, p->grid.wave * p->grid.cluster, info->processors);
+    printf("waves      %.2f: %" PRId64 " blocks' work%s, %d at a time on %d SMs\n", waves_of(&p->grid),
+           p->grid.work_tiles * p->grid.cluster,
+           shape_axis(&request.shape) == GEMMLET_AXIS_M ? " at most" : "", p->grid.wave * p->grid.cluster,
+           info->processors);
     if (plan->scratch_bytes == 0 && !x->complex_plan.real_at)
         puts("workspace  none");
     else if (x->complex_plan.real_at)
@@ -119,7 +121,9 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
                workspace_of(x), x->complex_plan.real_at);
     else
         printf("workspace  %" PRId64 " bytes%s%s%s%s\n", workspace_of(x),
-               plan->partial_at ? ", for the slices of split-K" : "",
+               plan->config.grouped ? ", for the list of the groups' tiles"
+               : plan->partial_at   ? ", for the slices of split-K"
+                                    : "",
                plan->packed_at[OPERAND_A] > plan->partial_at ? ", for the partial sums of panels along k"
                                                              : "",
                !packs(plan, 'A') ? ""
@@ -130,7 +134,7 @@ static void print_text(const struct explanation *x, const gemmlet_device_info *i
                                  : ", for a packed copy of B");
     if (launches_of(p) > 1)
         printf("panels     %" PRId64 ", each a launch of its own\n", launches_of(p));
-    double intensity = shape_flops(&request.shape) / shape_bytes(&request.shape);
+    double intensity = shape_flops(&request.shape) / shape_traffic(&request.shape, 1);
     printf("limit      %s; %.*f operations for each byte\n", limit_of(p->cost), intensity < 10 ? 1 : 0,
            intensity);
     print_time(x, "predicted  ", p->cost.total);
@@ -227,6 +231,7 @@ static gemmlet_status explain(struct explanation *x, struct json *json)
 
 static gemmlet_status run(struct json *json)
 {
+    shape_count_groups(&request.shape);
     const int64_t sizes[] = {request.shape.m, request.shape.n, request.shape.k};
     for (int i = 0; i < 3; i++)
         if (sizes[i] == 0)

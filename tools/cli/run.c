@@ -109,6 +109,10 @@ static void print_text(const struct timer *timer, const struct result *result)
     else
         printf(" (median of %d replays, spread %.1f%%)\n", timer->plan.rounds, result->timing.spread * 100);
     print_peer(timer, result, result + 1);
+    double least = timer_floor(timer, shape);
+    if (least > 0)
+        printf("floor    %.2f us; gemmlet takes %.2f times that\n", least * 1e6,
+               result->timing.seconds / least);
     printf("method   %s\n", method_spell(timer->method).text);
 }
 
@@ -154,6 +158,8 @@ static void print_json(struct json *json, const struct timer *timer, const struc
     json_real(json, "microseconds", result->timing.seconds * 1e6);
     json_real(json, "spread", result->timing.spread);
     json_real(json, "tflops", teraflops(result));
+    if (timer_floor(timer, shape) > 0)
+        json_real(json, "over_floor", result->timing.seconds / timer_floor(timer, shape));
     const struct result *peer = result + 1;
     if (*peer->note)
         json_text(json, "peer_note", peer->note);
@@ -169,6 +175,7 @@ static void print_json(struct json *json, const struct timer *timer, const struc
 static gemmlet_status multiply(struct timer *timer, struct json *json)
 {
     struct shape *shape = &request.shape;
+    shape_count_groups(shape);
     int64_t *sizes[] = {&shape->m, &shape->n, &shape->k};
     for (int i = 0; i < 3; i++)
         if (*sizes[i] == 0)

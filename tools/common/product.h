@@ -12,6 +12,7 @@ struct product {
     int64_t count;
     double alpha, beta;
     bool has_misaligned_pointers; /* in its arrays, which only the device can read */
+    int64_t idle_groups;          /* whose B is never read, as only the device knows */
 };
 
 /* Whether B2's columns follow B's in memory, so that the two are one matrix of width 2n. */

@@ -177,3 +177,8 @@ gemmlet_status option_data(const char *text, void *to)
 {
     return data_read(text, to);
 }
+
+gemmlet_status option_group_sizes(const char *text, void *to)
+{
+    return group_sizes_read(text, (const struct group_sizes **)to);
+}

@@ -43,6 +43,7 @@ gemmlet_status option_epilogue(const char *text, void *to); /* struct epilogue_p
 gemmlet_status option_pointers(const char *text, void *to); /* enum shape_pointers */
 gemmlet_status option_matrices(const char *text, void *to); /* unsigned, as in a shape */
 gemmlet_status option_data(const char *text, void *to);     /* enum data_kind */
+gemmlet_status option_group_sizes(const char *text, void *to); /* const struct group_sizes * */
 
 /* The rows that describe a product but for its sizes, which every command that takes a `struct shape` has.
  * `beta` is a double that starts as NaN. */
@@ -56,8 +57,10 @@ gemmlet_status option_data(const char *text, void *to);     /* enum data_kind */
     {"--layout", "XY", "nn, nt, tn or tt, where t transposes a row-major A or B; cuBLAS's TN is nt " \
      "(default: nn)", \
      option_layout, &(shape).layout}, \
-    {"--epilogue", "PARTS", "such as bias_n+gelu_tanh or silu+gate (default: none)", \
+    {"--epilogue", "PARTS", "such as bias_n+gelu_tanh, silu+gate or groups_m+gather (default: none)", \
      option_epilogue, &(shape).epilogue}, \
+    {"--group-sizes", "LIST", "with groups_m or groups_k, such as 3,0,12 (default: --batch uneven groups)", \
+     option_group_sizes, (void *)&(shape).group_sizes}, \
     {"--pointers", "KIND", "a batch as arrays of pointers: any, or aligned to 16 bytes", \
      option_pointers, &(shape).pointers}, \
     {"--beta", "X", "C = alpha A B + beta C (default: 0, or 1 with an addend)", option_real, &(beta)}, \

@@ -136,6 +136,7 @@ static gemmlet_status list(struct peer *peer, const struct product *product,
 {
     struct gating *gating = (struct gating *)peer;
     free_halves(gating);
+    TRY(peer_refuse_models(&product->args));
     if (!product->args.b2.type)
         return gating->libraries[APART]->list(gating->libraries[APART], product, candidates, count);
     *count = 0;

@@ -40,6 +40,15 @@ gemmlet_status peer_refuse_epilogue(const gemmlet_args *args, const char *reason
                 epilogue_spell(peer_epilogue(args)).text, *reason ? " " : "", reason);
 }
 
+gemmlet_status peer_refuse_models(const gemmlet_args *args)
+{
+    if (args->group_axis)
+        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
+                    "it has no equal of a grouped product whose sizes are on the device");
+    return args->activation == GEMMLET_ACTIVATION_CLAMPED_SWIGLU ? peer_refuse_epilogue(args, "")
+                                                                 : GEMMLET_OK;
+}
+
 static struct peer_operand restate_operand(gemmlet_input matrix, bool conjugated)
 {
     return (struct peer_operand){matrix.data,    matrix.type,   matrix.layout == GEMMLET_COL_MAJOR,
@@ -54,6 +63,7 @@ gemmlet_status peer_restate(const struct product *product, struct peer_call *cal
         if (sizes[i] > INT_MAX)
             return FAIL(GEMMLET_ERROR_UNSUPPORTED, "a size is %" PRId64 ", but the peer's limit is %d",
                         sizes[i], INT_MAX);
+    TRY(peer_refuse_models(args));
     const char *lack = args->c.layout != GEMMLET_ROW_MAJOR ? "a column-major C"
                        : gemmlet_type_size(args->a.type) != gemmlet_type_size(args->b.type)
                            ? "an f32 input against a 16-bit one"

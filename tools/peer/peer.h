@@ -43,6 +43,9 @@ struct epilogue_parts peer_epilogue(const gemmlet_args *args);
 /* Refuses the product, naming its epilogue and giving the `reason`, which may be empty. */
 gemmlet_status peer_refuse_epilogue(const gemmlet_args *args, const char *reason);
 
+/* Refuses groups and the clamped gate, which no library has. */
+gemmlet_status peer_refuse_models(const gemmlet_args *args);
+
 /* alpha or beta, in the type of the accumulators. */
 union peer_scalar {
     float f32;

@@ -31,6 +31,7 @@ enum meaning {
     SHARED,
     POINTERS,
     EPILOGUE,
+    GROUP_SIZES,
     /* Other projects' ways to say the same. */
     MATRIX_A,
     MATRIX_B,
@@ -43,6 +44,7 @@ enum meaning {
     BETA,
     BIAS,
     ACTIVATION,
+    ALONG,
     MEANINGS
 };
 
@@ -78,6 +80,7 @@ static const struct {
     [SHARED] = {.names = {"shared"}},
     [POINTERS] = {.names = {"pointers", "pointerarrays"}},
     [EPILOGUE] = {.names = {"epilogue", "epilog"}},
+    [GROUP_SIZES] = {.names = {"groupsizes"}},
     [MATRIX_A] = {.names = {"a"}},
     [MATRIX_B] = {.names = {"b"}},
     [MATRIX_C] = {.names = {"c"}, .others = {"d"}},
@@ -93,6 +96,7 @@ static const struct {
     [BETA] = {.names = {"beta"}},
     [BIAS] = {.names = {"bias", "hasbias", "usebias", "biasvector"}, .unless = BIT(EPILOGUE)},
     [ACTIVATION] = {.names = {"activation", "activationtype"}, .unless = BIT(EPILOGUE)},
+    [ALONG] = {.names = {"along"}, .only_with = BIT(ALONG)}, /* which only find_layers assigns */
 };
 
 /* ---- The header ---- */
@@ -124,9 +128,21 @@ static int find_named(const struct shape_columns *columns, const char *name)
     return find_free(columns, (const char *const[]){name, NULL}, 0);
 }
 
+/* A list of layers of experts has no m. Its n and k are the weights', `rows` lists each expert's tokens, and
+ * `along` is m for the forward product or k for the weights' gradient. */
+static bool lists_layers(const struct table_row *row)
+{
+    bool along = false, rows = false;
+    for (int i = 0; i < row->count; i++) {
+        along |= strcasecmp(row->cells[i], "along") == 0;
+        rows |= strcasecmp(row->cells[i], "rows") == 0;
+    }
+    return along && rows;
+}
+
 int shape_columns_required(const struct table_row *row)
 {
-    unsigned named = 0;
+    unsigned named = lists_layers(row) ? BIT(M) : 0;
     for (int i = 0; i < row->count; i++)
         for (int meaning = M; meaning <= K; meaning++)
             named |= is_one_of(row->cells[i], meanings[meaning].names) ? BIT(meaning) : 0;
@@ -155,7 +171,7 @@ static gemmlet_status find_meaning(struct shape_columns *columns, enum meaning m
         position = find_named(columns, *other);
     if (second >= 0)
         return BAD_FILE("columns %d and %d both give %s", position + 1, second + 1, name);
-    if (position < 0 && meaning <= K)
+    if (position < 0 && meaning <= K && !(meaning == M && (columns->present & BIT(ALONG))))
         return BAD_FILE("the header has no column %s, but m, n and k are required", name);
     if (position < 0 && doubtful >= 0)
         return BAD_FILE("column '%.40s' is ambiguous: add a column %s, or rename this one",
@@ -180,12 +196,25 @@ static void find_matrices(struct shape_columns *columns, const struct table_row 
     }
 }
 
+static gemmlet_status find_layers(struct shape_columns *columns)
+{
+    if (!lists_layers(&columns->header))
+        return GEMMLET_OK;
+    if (find_named(columns, "m") >= 0 || find_named(columns, "groupsizes") >= 0)
+        return BAD_FILE(
+            "columns along and rows give a grouped product, and so do m and group_sizes: keep one kind");
+    assign(columns, find_named(columns, "along"), ALONG);
+    assign(columns, find_named(columns, "rows"), GROUP_SIZES);
+    return GEMMLET_OK;
+}
+
 gemmlet_status shape_columns_begin(struct shape_columns *columns, const struct table_row *next)
 {
     const struct table_row *header = &columns->header;
     memset(columns->list, 0, (size_t)header->count * sizeof *columns->list);
     columns->present = 0;
     find_matrices(columns, next);
+    TRY(find_layers(columns));
     /* Beside rocBLAS's a_type, d_type is the output's, and no way to write dtype. */
     for (int i = 0; i < header->count && !(columns->present & BIT(OUT)); i++)
         if (strcasecmp(header->cells[i], "d_type") == 0 && find_named(columns, "atype") >= 0)
@@ -289,6 +318,7 @@ struct reading {
     struct spelling a_type, b_type, compute_type;
     bool transposed[3]; /* of A and B; or with MATRICES, whether A, B and C are column-major */
     bool beta, bias;
+    unsigned along; /* TERM_GROUPS_M or TERM_GROUPS_K */
 };
 
 /* The group leads a benchmark's name, so it is kept as one printable lower-case word. */
@@ -321,7 +351,7 @@ static gemmlet_status read_cell(const char *cell, char separator, enum meaning m
 {
     struct shape *shape = &to->shape;
     if (!*cell)
-        return meaning <= K ? BAD_FILE("the cell is empty") : GEMMLET_OK;
+        return meaning <= K || meaning == ALONG ? BAD_FILE("the cell is empty") : GEMMLET_OK;
     if (BIT(meaning) & MATRICES)
         TRY(word_read_order(cell, &to->transposed[meaning - MATRIX_A]));
     switch (meaning) {
@@ -342,6 +372,13 @@ static gemmlet_status read_cell(const char *cell, char separator, enum meaning m
     case EPILOGUE:
     case ACTIVATION:
         return epilogue_read(cell, &shape->epilogue);
+    case GROUP_SIZES:
+        return group_sizes_read(cell, &shape->group_sizes);
+    case ALONG:
+        to->along = strcasecmp(cell, "m") == 0   ? TERM_GROUPS_M
+                    : strcasecmp(cell, "k") == 0 ? TERM_GROUPS_K
+                                                 : 0;
+        return to->along ? GEMMLET_OK : BAD_FILE("'%.40s' is neither m nor k", cell);
     case A_TYPE:
     case MATRIX_A:
         to->a_type = word_plain_type(cell);
@@ -408,12 +445,31 @@ static void restate_by_rows(struct shape *shape)
         swap_bits(swap_bits(given.epilogue.terms, TERM_SCALE_M, TERM_SCALE_N), TERM_BIAS_M, TERM_BIAS_N);
 }
 
+/* The weights are n x k, by rows, and so is their gradient. */
+static gemmlet_status restate_layer(unsigned present, struct reading *reading)
+{
+    struct shape *shape = &reading->shape;
+    bool forward = reading->along == TERM_GROUPS_M;
+    if (!shape->group_sizes)
+        return BAD_FILE("rows: the cell is empty");
+    if (shape->epilogue.terms & (forward ? TERM_GROUPS_K : TERM_GROUPS_M))
+        return BAD_FILE("along and epilogue name different axes");
+    shape->epilogue.terms |= reading->along;
+    if (!forward)
+        shape->m = shape->n, shape->n = shape->k, shape->k = 0;
+    if (!(present & BIT(LAYOUT)))
+        *(forward ? &shape->layout.b : &shape->layout.a) = GEMMLET_COL_MAJOR;
+    return GEMMLET_OK;
+}
+
 static gemmlet_status finish_reading(unsigned present, struct reading *reading)
 {
     struct shape *shape = &reading->shape;
     const bool *transposed = reading->transposed;
     bool as_blas = present & TRANSPOSES, foreign_layout = present & (TRANSPOSES | MATRICES);
     TRY(join_types(reading));
+    TRY(reading->along ? restate_layer(present, reading) : GEMMLET_OK);
+    shape_count_groups(shape);
     if (foreign_layout)
         shape->layout = (struct shape_layout){
             transposed[0] != as_blas ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR,
@@ -423,7 +479,7 @@ static gemmlet_status finish_reading(unsigned present, struct reading *reading)
     if (reading->bias)
         shape->epilogue.terms |= shape->layout.c_by_columns ? TERM_BIAS_M : TERM_BIAS_N;
     TRY(shape_validate(shape));
-    if (foreign_layout && shape->layout.c_by_columns && !(shape->epilogue.terms & TERM_GATE))
+    if (foreign_layout && shape->layout.c_by_columns && !(shape->epilogue.terms & (TERM_GATE | GROUP_TERMS)))
         restate_by_rows(shape);
     return GEMMLET_OK;
 }

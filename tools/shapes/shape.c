@@ -56,6 +56,45 @@ void shape_set_beta(struct shape *shape, double beta)
         shape->epilogue.terms |= TERM_ADDEND;
 }
 
+gemmlet_axis shape_axis(const struct shape *shape)
+{
+    unsigned terms = shape->epilogue.terms;
+    return terms & TERM_GROUPS_M   ? GEMMLET_AXIS_M
+           : terms & TERM_GROUPS_K ? GEMMLET_AXIS_K
+                                   : GEMMLET_AXIS_NONE;
+}
+
+void shape_count_groups(struct shape *shape)
+{
+    int64_t *room = shape_axis(shape) == GEMMLET_AXIS_K ? &shape->k : &shape->m;
+    if (shape->group_sizes && shape->batch == 1)
+        shape->batch = shape->group_sizes->count;
+    if (shape->group_sizes && *room == 0)
+        *room = max64(shape->group_sizes->total, 1);
+}
+
+static unsigned along_axis(const struct shape *shape)
+{
+    static const unsigned matrices[] = {[GEMMLET_AXIS_M] = 1 | 4, [GEMMLET_AXIS_K] = 1 | 2};
+    return matrices[shape_axis(shape)];
+}
+
+unsigned shape_shared(const struct shape *shape)
+{
+    return shape->shared | along_axis(shape);
+}
+
+struct routing shape_routing(const struct shape *shape, uint64_t seed)
+{
+    return (struct routing){shape->batch, shape_axis(shape) == GEMMLET_AXIS_K ? shape->k : shape->m,
+                            shape->group_sizes ? shape->group_sizes->each : NULL, seed};
+}
+
+int64_t shape_idle_groups(const struct shape *shape, uint64_t seed)
+{
+    return shape_axis(shape) == GEMMLET_AXIS_M ? routing_ends(shape_routing(shape, seed), NULL) : 0;
+}
+
 const char *shape_layout_name(struct shape_layout layout)
 {
     return tuning_layouts[4 * layout.c_by_columns + 2 * (layout.a == GEMMLET_COL_MAJOR) +
@@ -94,11 +133,38 @@ gemmlet_args args_of_types(struct input_types types, gemmlet_type output)
                           .flags = rounds ? GEMMLET_ROUND_INPUT : 0};
 }
 
+static gemmlet_status validate_groups(const struct shape *shape)
+{
+    const struct group_sizes *sizes = shape->group_sizes;
+    if (!shape_axis(shape))
+        return sizes ? FAIL(GEMMLET_ERROR_ARGUMENT,
+                            "group sizes need the part groups_m or groups_k in the epilogue")
+                     : GEMMLET_OK;
+    int64_t room = shape_routing(shape, 0).room;
+    char side = shape_axis(shape) == GEMMLET_AXIS_K ? 'k' : 'm';
+    if (shape->pointers)
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "pointers is %s, but a grouped product takes no arrays of pointers",
+                    tuning_pointers[shape->pointers]);
+    if (max64(room, shape->batch) > MOST_TOKENS)
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "%c is %" PRId64 " and batch is %" PRId64 ", but with groups each can be at most 2^30",
+                    side, room, shape->batch);
+    if (sizes && sizes->count != shape->batch)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "batch is %" PRId64 ", but %" PRId64 " groups' sizes are listed",
+                    shape->batch, sizes->count);
+    if (sizes && sizes->total > room)
+        return FAIL(GEMMLET_ERROR_ARGUMENT, "%c is %" PRId64 ", but the groups' sizes add up to %" PRId64,
+                    side, room, sizes->total);
+    return GEMMLET_OK;
+}
+
 gemmlet_status shape_validate(const struct shape *shape)
 {
     struct sized matrices[3];
     list_matrices(shape, matrices);
-    if (shape->shared > 2)
+    TRY(validate_groups(shape));
+    if ((shape->shared & ~along_axis(shape)) > 2)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "shared is %s, but a batch can share only a or b",
                     tuning_matrices[shape->shared]);
     if ((shape->pointers && shape->shared) || (shape->pointers == SHAPE_ALIGNED_POINTERS && shape->unaligned))
@@ -111,7 +177,8 @@ gemmlet_status shape_validate(const struct shape *shape)
             return FAIL(GEMMLET_ERROR_ARGUMENT,
                         "%s is %" PRId64 ", but %s in layout %s needs at least %" PRId64, x->ld_name, x->ld,
                         x->name, shape_layout_name(shape->layout), x->extent.width);
-        double bytes = (double)x->ld * (double)x->extent.lines * (double)shape->batch *
+        double bytes = (double)x->ld * (double)x->extent.lines *
+                       (along_axis(shape) >> (x - matrices) & 1 ? 1 : (double)shape->batch) *
                        (double)gemmlet_type_size(x->type);
         if (bytes > (double)MAX_MATRIX_BYTES)
             return FAIL(GEMMLET_ERROR_ARGUMENT, "%s would take %.3g bytes, but the limit is 2^60", x->name,
@@ -134,12 +201,14 @@ void shape_name(const struct shape *shape, char name[SHAPE_NAME_SIZE])
             used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/%s:%" PRId64, x->ld_name, x->ld);
     struct spelling epilogue = epilogue_spell(shape->epilogue);
     const char *const words[][2] = {{"unaligned", tuning_matrices[shape->unaligned]},
-                                    {"shared", tuning_matrices[shape->shared]},
+                                    {"shared", tuning_matrices[shape->shared & ~along_axis(shape)]},
                                     {"pointers", tuning_pointers[shape->pointers]},
                                     {"epilogue", epilogue.text}};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (*words[i][1])
             used += snprintf(name + used, SHAPE_NAME_SIZE - used, "/%s:%s", words[i][0], words[i][1]);
+    if (shape->group_sizes)
+        snprintf(name + used, SHAPE_NAME_SIZE - used, "/sizes:%016" PRIx64, shape->group_sizes->hash);
 }
 
 static void add_epilogue(struct epilogue_parts epilogue, gemmlet_input like_c, gemmlet_args *args)
@@ -175,10 +244,10 @@ gemmlet_args shape_args(const struct shape *shape)
     gemmlet_input matrices[3];
     unsigned unaligned = shape->pointers ? 0 : shape->unaligned; /* an array itself is aligned */
     for (int i = 0; i < 3; i++)
-        matrices[i] =
-            (gemmlet_input){(void *)(uintptr_t)(unaligned >> i & 1 ? gemmlet_type_size(x[i].type) : 0),
-                            x[i].type, x[i].layout, x[i].ld,
-                            shape->pointers || (shape->shared >> i & 1) ? 0 : x[i].ld * x[i].extent.lines};
+        matrices[i] = (gemmlet_input){
+            (void *)(uintptr_t)(unaligned >> i & 1 ? gemmlet_type_size(x[i].type) : 0), x[i].type,
+            x[i].layout, x[i].ld,
+            shape->pointers || (shape_shared(shape) >> i & 1) ? 0 : x[i].ld * x[i].extent.lines};
     gemmlet_input c = matrices[2];
     gemmlet_args args = args_of_types(shape->type, c.type);
     args.m = shape->m;
@@ -190,6 +259,9 @@ gemmlet_args shape_args(const struct shape *shape)
     args.flags |= (shape->pointers ? GEMMLET_POINTER_ARRAYS : 0) |
                   (shape->pointers == SHAPE_ALIGNED_POINTERS ? GEMMLET_ALIGNED_POINTERS : 0);
     add_epilogue(shape->epilogue, c, &args);
+    args.group_axis = shape_axis(shape);
+    args.gather.rows = shape->epilogue.terms & TERM_GATHER ? shape_routing(shape, 0).room : 0;
+    args.scatter.rows = shape->epilogue.terms & TERM_SCATTER ? shape->m : 0;
     return args;
 }
 
@@ -198,13 +270,20 @@ static int count_terms(const struct shape *shape, unsigned terms)
     return __builtin_popcount(shape->epilogue.terms & terms);
 }
 
+/* The share of the group axis that the groups take. */
+static double filled_share(const struct shape *shape)
+{
+    return shape->group_sizes ? (double)shape->group_sizes->total / (double)shape_routing(shape, 0).room : 1;
+}
+
 double shape_flops(const struct shape *shape)
 {
     return (number_is_complex(shape->type.input) ? 8.0 : 2.0) * (1 + count_terms(shape, TERM_GATE)) *
-           (double)shape->m * (double)shape->n * (double)shape->k * (double)shape->batch;
+           (double)shape->m * (double)shape->n * (double)shape->k *
+           (shape_axis(shape) ? filled_share(shape) : (double)shape->batch);
 }
 
-double shape_bytes(const struct shape *shape)
+static double bytes_of(const struct shape *shape, int64_t entries, double axis_share)
 {
     struct sized x[3];
     list_matrices(shape, x);
@@ -213,6 +292,19 @@ double shape_bytes(const struct shape *shape)
     double bytes = 0;
     for (int i = 0; i < 3; i++)
         bytes += alike[i] * (double)x[i].extent.lines * (double)x[i].extent.width *
-                 (double)gemmlet_type_size(x[i].type) * (shape->shared >> i & 1 ? 1 : (double)shape->batch);
+                 (double)gemmlet_type_size(x[i].type) *
+                 (along_axis(shape) >> i & 1 ? axis_share
+                  : shape->shared >> i & 1   ? 1
+                                             : (double)entries);
     return bytes;
+}
+
+double shape_bytes(const struct shape *shape)
+{
+    return bytes_of(shape, shape->batch, 1);
+}
+
+double shape_traffic(const struct shape *shape, uint64_t seed)
+{
+    return bytes_of(shape, shape->batch - shape_idle_groups(shape, seed), filled_share(shape));
 }

@@ -3,6 +3,8 @@
 #define GEMMLET_TOOLS_SHAPES_SHAPE_H
 
 #include "gemm/problem/types.h"
+#include "tools/common/routing.h"
+#include "tools/shapes/group_sizes.h"
 
 enum { SHAPE_GROUP_SIZE = 64, SHAPE_NAME_SIZE = 512 };
 
@@ -30,6 +32,10 @@ struct shape {
      * whole, and the batch shares them: scales are f32, and biases have C's type. With a gate, scale_n and
      * bias_n bring their twins. */
     struct epilogue_parts epilogue;
+    /* With the part groups_m or groups_k, `batch` counts the groups, and that side is their room. NULL leaves
+     * their sizes to a seed. An index is a permutation, and along m each group has its own scale_n and
+     * bias_n. */
+    const struct group_sizes *group_sizes;
     int64_t calls; /* how often a program makes this product */
 };
 
@@ -55,6 +61,20 @@ gemmlet_status shape_validate(const struct shape *shape);
 /* A beta other than 0 is the part `addend`. NaN stands for one that was not given. */
 void shape_set_beta(struct shape *shape, double beta);
 
+gemmlet_axis shape_axis(const struct shape *shape);
+
+/* Listed sizes give the batch if that is still 1, and the room if that is still 0. */
+void shape_count_groups(struct shape *shape);
+
+/* `shared`, and the matrices that lie along the group axis. */
+unsigned shape_shared(const struct shape *shape);
+
+/* Of a grouped shape. */
+struct routing shape_routing(const struct shape *shape, uint64_t seed);
+
+/* How many groups of rows are empty, so that their B is never read. */
+int64_t shape_idle_groups(const struct shape *shape, uint64_t seed);
+
 const char *shape_layout_name(struct shape_layout layout);
 
 /* "square/bf16/nt/512x512x512x1", then "/out:f32", "/lda:520", "/epilogue:relu" and so on where they are
@@ -70,6 +90,9 @@ gemmlet_args shape_args(const struct shape *shape);
 
 double shape_flops(const struct shape *shape); /* real operations */
 double shape_bytes(const struct shape *shape); /* of its matrices, each moved once */
+
+/* The same, less what the groups leave untouched. */
+double shape_traffic(const struct shape *shape, uint64_t seed);
 
 /* A matrix in memory: `lines` rows or columns of `width` elements each. */
 struct extent {

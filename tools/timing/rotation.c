@@ -52,7 +52,8 @@ static gemmlet_status measure(const struct rotation *r, int index, struct footpr
     bool indirect = args->flags & GEMMLET_POINTER_ARRAYS;
     f->start = (uintptr_t)matrix.data;
     f->span_bytes = ((count - 1) * matrix.stride + (extent.lines - 1) * matrix.ld + extent.width) * size;
-    f->used_bytes = rows * columns * (matrix.stride || indirect ? count : 1) * size;
+    f->used_bytes =
+        rows * columns * (matrix.stride || indirect ? max64(count - r->product.idle_groups, 1) : 1) * size;
     if (!indirect)
         return GEMMLET_OK;
 

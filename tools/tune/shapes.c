@@ -72,6 +72,7 @@ static gemmlet_status combine(const struct shape *base, const struct sizes sizes
                 *values[j] = size_at(&sizes[j], index % count);
             index /= count;
         }
+        shape_count_groups(shape);
         gemmlet_status status = shape_validate(shape);
         if (status != GEMMLET_OK) {
             shape_list_free(list);
@@ -104,13 +105,15 @@ gemmlet_status shapes_check(const struct shape_source *source, bool has_default)
     if (listed && (has_terms || base->epilogue.activation || base->pointers || !isnan(source->beta)))
         return FAIL(GEMMLET_ERROR_ARGUMENT,
                     "a shape list has its own columns epilogue and pointers, and its addend is beta");
-    const char *flag = base->layout.a    ? "--layout"
-                       : base->lda       ? "--lda"
-                       : base->ldb       ? "--ldb"
-                       : base->ldc       ? "--ldc"
-                       : base->unaligned ? "--unaligned"
-                       : base->shared    ? "--shared"
-                                         : NULL;
+    const char *flag = base->layout.a                  ? "--layout"
+                       : base->lda                     ? "--lda"
+                       : base->ldb                     ? "--ldb"
+                       : base->ldc                     ? "--ldc"
+                       : base->unaligned               ? "--unaligned"
+                       : base->shared                  ? "--shared"
+                       : base->group_sizes             ? "--group-sizes"
+                       : has_terms && shape_axis(base) ? "an epilogue with groups"
+                                                       : NULL;
     if (flag && !sized)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "%s goes with -m, -n and -k only", flag);
     return GEMMLET_OK;

@@ -10,7 +10,6 @@
 #include "gemm/family/variant.h"
 #include "gemm/module/kernels.h"
 #include "gemm/problem/types.h"
-#include "tools/common/catalogue.h"
 #include "tools/tune/model.h"
 
 /* The ranges may be generous, since variant_derive removes what is illegal. A parameter without one is as in
@@ -107,7 +106,7 @@ static void add_if_legal(void *context, const struct config *config)
     struct filling *filling = context;
     struct space *space = filling->space;
     struct point point;
-    if (config->gated != space->gated || config->carry != space->carry ||
+    if (config->gated != space->gated || config->grouped != space->grouped || config->carry != space->carry ||
         !pins_allow(space->pins, config, PIN_CLUSTER) || locate(space, config, &point) != GEMMLET_OK ||
         point.built_in != filling->built_in)
         return;
@@ -133,9 +132,10 @@ static struct config family_example(const struct space *space, int family)
         config.family = family;
     for (int i = count; i-- > 0;)
         if (lines[i].config.family == family && (lines[i].types >> space->type & 1) &&
-            is_dense(&lines[i].config) && (lines[i].config.limbs == 1 || space->may_split))
+            lines[i].config.grouped == space->grouped && (lines[i].config.limbs == 1 || space->may_split))
             config = lines[i].config;
     config.gated = space->gated;
+    config.grouped = space->grouped;
     config.carry = space->carry;
     return config;
 }
@@ -164,7 +164,7 @@ static void measure_novelty(struct space *space)
     for (int i = 0; i < count; i++) {
         struct point line;
         if (!(lines[i].types >> space->type & 1) || lines[i].config.gated != space->gated ||
-            locate(space, &lines[i].config, &line) != GEMMLET_OK)
+            lines[i].config.grouped != space->grouped || locate(space, &lines[i].config, &line) != GEMMLET_OK)
             continue;
         for (struct point *point = space->points; point < space->points + space->count; point++)
             if (are_kin(&point->config, &line.config))
@@ -202,11 +202,13 @@ static gemmlet_status refuse_pins(const struct space *space)
     config = space->count ? space->points[0].config : family_example(space, config.family);
     pins_impose(space->pins, &config);
     const char *type = kernel_type_name(space->type), *kind = space->gated ? "gated " : "";
+    const char *groups = space->grouped ? "grouped " : "";
     if (locate(space, &config, &point) == GEMMLET_OK)
         return FAIL(GEMMLET_ERROR_ARGUMENT,
-                    "no built-in %s%s kernel has those parameters; 'gemmlet configs' lists them", kind, type);
-    return FAIL(GEMMLET_ERROR_ARGUMENT, "no legal %s%s configuration has those parameters. For example, %s",
-                kind, type, gemmlet_last_error());
+                    "no built-in %s%s%s kernel has those parameters; 'gemmlet configs' lists them", groups,
+                    kind, type);
+    return FAIL(GEMMLET_ERROR_ARGUMENT, "no legal %s%s%s configuration has those parameters. For example, %s",
+                groups, kind, type, gemmlet_last_error());
 }
 
 gemmlet_status space_fill(struct space *space)

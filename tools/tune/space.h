@@ -14,11 +14,12 @@ struct point {
     float novelty;        /* the distance to the nearest built-in kernel of its family */
 };
 
-/* Every legal kernel for one device and kernel type, either gated or not. The built-in ones come first. */
+/* Every legal kernel for one device and kernel type, gated or not, and grouped or not. The built-in ones come
+ * first. */
 struct space {
     const gemmlet_device *device;
     enum arch_type type;
-    bool gated, carry;
+    bool gated, grouped, carry;
     bool may_split; /* it has kernels with limbs too */
     const struct pins *pins;
     bool catalogue_only;
@@ -26,8 +27,8 @@ struct space {
     size_t count, capacity;
 };
 
-/* Fills in the points, once the first six members are set and the rest are zero. If the pins allow none, the
- * message names a constraint that they break. Free the space whatever the status. */
+/* Fills in the points, once the members before them are set and the rest are zero. If the pins allow none,
+ * the message names a constraint that they break. Free the space whatever the status. */
 gemmlet_status space_fill(struct space *space);
 void space_free(struct space *space);
 

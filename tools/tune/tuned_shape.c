@@ -38,6 +38,8 @@ static struct shape with_size(struct shape shape, enum tuning_side side, int64_t
         if (widths[i] == side && (ld == *own || ld < size))
             *lds[i] = size + (pads ? (ld - size) & (CACHE_LINE - 1) : 0);
     }
+    if (size != *own && side == (shape_axis(&shape) == GEMMLET_AXIS_K ? SIDE_K : SIDE_M))
+        shape.group_sizes = NULL; /* they were for another room */
     *own = size;
     shape.calls = 1;
     return shape;

@@ -64,7 +64,7 @@ struct tuner {
     double hertz;
     struct worker worker;
     struct compilers *compilers;
-    struct space spaces[4 * (ARCH_TF32 + 1)]; /* by kernel type, gate, and limbs or carries */
+    struct space spaces[8 * (ARCH_TF32 + 1)]; /* by kernel type, gate, groups, and limbs or carries */
     struct tuning file;                       /* as it was at the start */
     char peer[64];
 

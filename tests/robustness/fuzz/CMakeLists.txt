@@ -1,6 +1,6 @@
 # The fuzz targets. With "fuzzer-no-link" in GEMMLET_SANITIZE, as .ci/fuzz has it, they link libFuzzer. Otherwise each is
 # a test that replays its seeds. They take only the sources that they reach, so that they build quickly.
-set(tool_sources cli/json.c shapes/regimes.c shapes/shape.c shapes/columns.c shapes/list.c
+set(tool_sources cli/json.c common/routing.c shapes/group_sizes.c shapes/regimes.c shapes/shape.c shapes/columns.c shapes/list.c
                  shapes/words.c shapes/table.c tune/pins.c tune/range.c tune/save.c tune/shapes.c tune/text.c)
 list(TRANSFORM tool_sources PREPEND ${PROJECT_SOURCE_DIR}/tools/)
 add_library(fuzz_support STATIC fuzz.c ${tool_sources})

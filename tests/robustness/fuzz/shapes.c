@@ -28,6 +28,7 @@ static void check_shape(const struct shape *shape)
              args.c.ld, tuning_matrices[shape->unaligned], tuning_matrices[shape->shared],
              tuning_pointers[shape->pointers], epilogue_spell(shape->epilogue).text);
     CHECK(shape_list_parse("row", text, &list) == GEMMLET_OK && list.count == 1);
+    list.shapes->group_sizes = shape->group_sizes;
     shape_name(list.shapes, again);
     CHECK(strcmp(name + strlen(shape->group), again + strlen(list.shapes->group)) == 0);
     shape_list_free(&list);
