@@ -9,6 +9,7 @@ enum {
     SPLIT_RUN = 8, /* elements of k, whose hi and lo are a vector each */
     ROW_THREADS = SPLIT_F32_THREADS / SPLIT_F32_BAND,
     RUNS_IN_FLIGHT = 4,
+    RUNS_SPLIT = 2,    /* at a time, since splitting needs registers too */
     TOP_EXPONENT = 14, /* of a row's largest element once it is scaled; f16's lowest is its negative */
     PEAK_EXPONENT = -4 /* below it, a scaled element adds too little to a sum to prove it good */
 };
@@ -22,10 +23,10 @@ struct strand {
 };
 
 /* Pads with zeros. */
-ARCH_DEVICE void load_runs(const struct strand *strand, int first, uint32_t words[][SPLIT_RUN])
+ARCH_DEVICE void load_runs(const struct strand *strand, int first, int runs, uint32_t words[][SPLIT_RUN])
 {
     ARCH_UNROLL
-    for (int i = 0; i < RUNS_IN_FLIGHT; i++) {
+    for (int i = 0; i < runs; i++) {
         int k = (first + i * ROW_THREADS) * SPLIT_RUN;
         clear_words(words[i], SPLIT_RUN);
         if (k >= strand->k)
@@ -37,9 +38,9 @@ ARCH_DEVICE void load_runs(const struct strand *strand, int first, uint32_t word
             continue;
         }
         ARCH_UNROLL
-        for (int e = 0; e < SPLIT_RUN; e++)
+        for (int e = 0; e < SPLIT_RUN; e++, from += strand->step)
             if (k + e < strand->k)
-                arch_load(ARCH_LOAD_DEFAULT, 4, words[i] + e, from + e * strand->step);
+                arch_load(ARCH_LOAD_DEFAULT, 4, words[i] + e, from);
     }
 }
 
@@ -62,7 +63,7 @@ ARCH_DEVICE uint32_t find_largest(const struct strand *strand, int row)
     ARCH_ROLLED
     for (int run = strand->run; run * SPLIT_RUN < strand->k; run += RUNS_IN_FLIGHT * ROW_THREADS) {
         uint32_t words[RUNS_IN_FLIGHT][SPLIT_RUN];
-        load_runs(strand, run, words);
+        load_runs(strand, run, RUNS_IN_FLIGHT, words);
         ARCH_UNROLL
         for (int i = 0; i < RUNS_IN_FLIGHT * SPLIT_RUN; i++)
             most = larger_magnitude(most, words[i / SPLIT_RUN][i % SPLIT_RUN]);
@@ -131,11 +132,11 @@ ARCH_DEVICE struct census split_strand(const struct strand *strand, char *line, 
     while (runs > 32 << part_bits)
         part_bits++;
     ARCH_ROLLED
-    for (int first = strand->run; first < runs; first += RUNS_IN_FLIGHT * ROW_THREADS) {
-        uint32_t words[RUNS_IN_FLIGHT][SPLIT_RUN];
-        load_runs(strand, first, words);
+    for (int first = strand->run; first < runs; first += RUNS_SPLIT * ROW_THREADS) {
+        uint32_t words[RUNS_SPLIT][SPLIT_RUN];
+        load_runs(strand, first, RUNS_SPLIT, words);
         ARCH_UNROLL
-        for (int i = 0; i < RUNS_IN_FLIGHT; i++) {
+        for (int i = 0; i < RUNS_SPLIT; i++) {
             uint32_t run = first + i * ROW_THREADS;
             if ((int)run >= runs)
                 continue;
