@@ -248,7 +248,7 @@ const struct catalogue_line catalogue[] = {
     {SM_75, F16, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,dequant=1"},
     {SM_75, F16, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,gated=1,dequant=1"},
     {SM_75, F16, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,grouped=1,dequant=1"},
-    {SM_75, F16, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,gated=1,grouped=1,dequant=1"},
+    {SM_75, F16, ANY, "multistage:tile=64x16x64,warps=4x1,stages=2,gated=1,grouped=1,dequant=1"},
     {CDNA | RDNA, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,dequant=1"},
     {CDNA | RDNA, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,gated=1,dequant=1"},
     {CDNA | RDNA, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,grouped=1,dequant=1"},

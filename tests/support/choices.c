@@ -32,9 +32,9 @@ static bool has_excuse(const struct config *c, enum arch_type type)
     int64_t sum_bytes = halves * (1 + c->carry) * arch_type_bytes(arch_sum_type(type)) * c->tile_m *
                         round_up(c->tile_n, 16 * (int64_t)c->cluster_k);
     int64_t stage_bytes = arch_type_bytes(type) * (int64_t)(c->tile_m + halves * c->tile_n) * c->tile_k;
-    bool takes_no_parts =
-        c->family == FAMILY_WARPGROUP &&
-        (c->limbs > 1 || halves * (1 + c->carry) * c->tile_m * c->tile_n >= 96L * 32 * c->warps_m);
+    bool takes_no_parts = c->family == FAMILY_WARPGROUP &&
+                          (c->limbs > 1 || halves * (1 + c->carry + c->scaled) * c->tile_m * c->tile_n >=
+                                               96L * 32 * c->warps_m);
     bool is_too_full = c->lean && c->tile_m * c->tile_n > 128 * 32 * c->warps_m;
     if ((c->split > 1 && ((c->family == FAMILY_TINY && c->tile_k < 128) || is_too_full)) ||
         (c->copiers && c->cluster_m * c->cluster_n * c->cluster_k > 1))
