@@ -1,4 +1,4 @@
-foreach(part shape_list timing gating data helpers)
+foreach(part shape_list timing gating data groups helpers)
     gemmlet_test_program(test_${part} test_${part}.c)
     target_link_libraries(test_${part} PRIVATE gemmlet_harness)
     gemmlet_test(tools.${part} COMMAND test_${part} LABELS sanitize)

@@ -160,3 +160,9 @@ run(2 run ${sizes} --epilogue groups_m --pointers any)
 expect(err "a grouped product takes no arrays of pointers")
 run(0 explain -m 4096 -n 512 -k 512 --batch 8 --layout ntt --epilogue groups_m --device emu)
 expect(out "layout=ntt m=4096 n=512 k=512 batch=8 .*epilogue=groups_m.*grouped=1.*list of the groups' tiles")
+
+# A scaled type is never taken for its plain one.
+foreach(command run explain)
+    run(1 ${command} ${sizes} --type bf16/q4)
+    expect(err "type is bf16/q4, but the commands make no quantised")
+endforeach()

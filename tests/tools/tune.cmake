@@ -225,6 +225,11 @@ expect_json(${grouped_fastest} config)
 unset(ENV{GEMMLET_TUNING})
 set(PROGRAM ${RIGGED})
 
+file(WRITE ${FOLDER}/scaled.csv "type,m,n,k\nbf16,70,16,64\nbf16/q4,70,16,128\n")
+run(0 tune --shapes ${FOLDER}/scaled.csv --config ${fastest} --json)
+expect_json(skipped shapes 1 status)
+expect(out "make no quantised")
+
 foreach(doubt noisy narrow fluke)
     set(ENV{RIG} "gpu ${doubt}")
     run(0 tune ${small} --config ${fastest} --json)

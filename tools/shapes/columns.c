@@ -240,7 +240,7 @@ static bool repeats_type(const struct shape_columns *columns, const char *cell, 
     struct input_types again;
     return (columns->present & INPUT_TYPES) &&
            input_types_read(word_plain_type(cell).text, &again) == GEMMLET_OK && again.input == type.input &&
-           again.second == type.second && again.precision == type.precision;
+           again.second == type.second && again.precision == type.precision && again.scaling == type.scaling;
 }
 
 static void count_ignored(struct shape_columns *columns, const struct table_row *row,
@@ -479,7 +479,8 @@ static gemmlet_status finish_reading(unsigned present, struct reading *reading)
     if (reading->bias)
         shape->epilogue.terms |= shape->layout.c_by_columns ? TERM_BIAS_M : TERM_BIAS_N;
     TRY(shape_validate(shape));
-    if (foreign_layout && shape->layout.c_by_columns && !(shape->epilogue.terms & (TERM_GATE | GROUP_TERMS)))
+    if (foreign_layout && shape->layout.c_by_columns && !shape->type.scaling &&
+        !(shape->epilogue.terms & (TERM_GATE | GROUP_TERMS)))
         restate_by_rows(shape);
     return GEMMLET_OK;
 }

@@ -135,7 +135,9 @@ static gemmlet_status check_and_time(const struct timer *timer, const struct sha
     struct product product = timer_product(timer, shape, shape_args(shape));
     bool any = false;
     for (int i = 0; i < count; i++) {
-        gemmlet_status status = product_prepare(timer->device, &product, configs[i]);
+        gemmlet_status status = shape_check_support(shape);
+        if (status == GEMMLET_OK)
+            status = product_prepare(timer->device, &product, configs[i]);
         any |= status == GEMMLET_OK;
         TRY(result_skip_if_refused(status, &results[i]));
     }
