@@ -164,7 +164,8 @@ struct description describe_spec(const struct check_spec *spec)
 {
     static const char *const precisions[] = {"", ", TF32", ", split"};
     static const char *const batches[] = {"", ", pointers", ", aligned pointers"};
-    static const char *const activations[] = {"", ", ReLU", ", tanh GELU", ", erf GELU", ", SiLU"};
+    static const char *const activations[] = {"",           ", ReLU", ", tanh GELU",
+                                              ", erf GELU", ", SiLU", ", clamped SwiGLU"};
     struct description all = {""};
     say(&all, "%" PRId64 " of %" PRId64 "x%" PRId64 "x%" PRId64, spec->count, spec->m, spec->n, spec->k);
     say(&all, ", %salpha %g, %sbeta %g, %s%s%s%s", spec->device_alpha ? "device " : "", spec->alpha,
@@ -172,6 +173,10 @@ struct description describe_spec(const struct check_spec *spec)
         precisions[spec->precision], batches[spec->batch], activations[spec->activation]);
     if (number_is_complex(spec->c.type))
         say(&all, "; their imaginary parts %g and %g", spec->alpha_imag, spec->beta_imag);
+    if (spec->groups.axis)
+        say(&all, "; groups along %c%s%s%s", spec->groups.axis == GEMMLET_AXIS_M ? 'm' : 'k',
+            spec->groups.gathers ? ", gathered" : "", spec->groups.scatters ? ", scattered" : "",
+            spec->groups.strays ? ", with stray indices" : "");
     say_matrix(&all, "A", &spec->a);
     say_matrix(&all, "B", &spec->b);
     say_matrix(&all, "C", &spec->c);

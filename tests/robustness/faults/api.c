@@ -25,6 +25,7 @@ static gemmlet_device *device;
 static struct product product;
 static char config[GEMMLET_CONFIG_SIZE];
 static void *memory, *stream;
+static int64_t groups;
 
 static void open_device(void)
 {
@@ -150,6 +151,18 @@ static void limbs(void)
     force(ARCH_F32, 2, "");
 }
 
+/* The groups share B, so C is the plain product's. */
+static void grouped(void)
+{
+    static const int32_t ends[] = {5, 5, 16};
+    plain();
+    CHECK_OK(gemmlet_alloc(device, sizeof ends, &memory));
+    CHECK_OK(gemmlet_upload(device, memory, ends, sizeof ends));
+    product.args.group_axis = GEMMLET_AXIS_M;
+    product.args.group_ends = memory;
+    groups = COUNT_OF(ends);
+}
+
 static void captured(void)
 {
     split();
@@ -160,6 +173,11 @@ static void captured(void)
 static gemmlet_status multiply(void)
 {
     return gemmlet_gemm(device, 1, 1, &product.args);
+}
+
+static gemmlet_status multiply_groups(void)
+{
+    return gemmlet_gemm_batched(device, groups, 1, 1, &product.args);
 }
 
 /* The calls round the product are the program's own, and so do not fail. */
@@ -374,6 +392,7 @@ int fail_api_calls(void)
         {"a split k", split, multiply, judge_product},
         {"packing in panels", in_panels, multiply, judge_launches},
         {"limbs", limbs, multiply, judge_launches},
+        {"groups", grouped, multiply_groups, judge_product},
         {"a capture", captured, multiply_in_capture, judge_product},
         {"compiling", unbuilt, prepare, judge_prepared},
         {"the disk cache", on_disk, prepare, judge_prepared},

@@ -46,7 +46,8 @@ static gemmlet_status launch(struct arch_device *device, const struct arch_kerne
     gemmlet_status status = real->launch(device, kernel, request);
     /* The emulator gives GEMMLET_ERROR_DRIVER for a kernel that it has begun. */
     bool began = status == GEMMLET_OK || (!gpu_double && status == GEMMLET_ERROR_DRIVER);
-    writes += began && request->params_bytes != sizeof(struct pack_params);
+    writes += began && request->params_bytes != sizeof(struct pack_params) &&
+              request->params_bytes != sizeof(struct listing_params);
     return status;
 }
 

@@ -37,6 +37,7 @@ void pretend_images(enum arch_target target, enum arch_form form)
     if (ZSTD_isError(image.code_bytes))
         abort();
 
+    add(image, listing_variant());
     for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
         for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
             for (int layout = 0; layout < 4 && catalogue_serves(line, target, type); layout++) {

@@ -24,8 +24,8 @@ static bool try_product(struct product *product)
 {
     struct task *task = &product->task;
     const struct check_spec *spec = &task->spec;
-    if (task->scratch != SCRATCH_POOL || spec->fill != CHECK_RANDOM || spec->batch != CHECK_STRIDED ||
-        spec->count * spec->m * spec->n * spec->k == 0 || spec->alpha == 0)
+    if (task->scratch != SCRATCH_POOL || spec->groups.axis || spec->fill != CHECK_RANDOM ||
+        spec->batch != CHECK_STRIDED || spec->count * spec->m * spec->n * spec->k == 0 || spec->alpha == 0)
         return false;
     product->check = make_check(spec);
     gemmlet_args args = task_args(task, product->check);

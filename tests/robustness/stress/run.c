@@ -13,7 +13,7 @@ enum { GUARD_BYTES = 1024, GUARD = 0x5a, MOST_ATTEMPTS = 200 };
 
 static struct {
     _Atomic int64_t ran[FAMILY_PACK], right[FAMILY_PACK], features[FAMILY_PACK][FEATURES];
-    _Atomic int64_t forced, sampled, elements, refused_configs, refused_rounding;
+    _Atomic int64_t forced, sampled, elements, refused_configs, refused_cramped;
 } tally;
 
 static size_t guard_bytes(void)
@@ -66,7 +66,7 @@ static void bare_memory(struct run *run, const struct plan *plan)
     const struct check_spec *spec = &run->task.spec;
     bool reads_c = spec->beta != 0 && !spec->addend.type;
     if (reads_c || spec->addend.home == CHECK_IN_C || spec->derivative_at.home == CHECK_IN_C || spec->c.pad ||
-        spec->c.gap || spec->batch != CHECK_STRIDED)
+        spec->c.gap || spec->batch != CHECK_STRIDED || spec->groups.axis)
         return;
     if (plan->config.family == FAMILY_WARPGROUP)
         return;
@@ -118,14 +118,15 @@ static bool may_refuse(const struct task *task, gemmlet_status status)
     if (task->config.family && strstr(gemmlet_last_error(), "config") &&
         (status == GEMMLET_ERROR_ARGUMENT || status == GEMMLET_ERROR_UNSUPPORTED))
         return ++tally.refused_configs;
-    return status == GEMMLET_ERROR_UNSUPPORTED && task_rounds_input(task) && cramped &&
-           ++tally.refused_rounding;
+    return status == GEMMLET_ERROR_UNSUPPORTED && (task_rounds_input(task) || task->spec.groups.axis) &&
+           cramped && ++tally.refused_cramped;
 }
 
 void run_prepare(struct run *run, int64_t index, gemmlet_device *view, void *stream)
 {
     for (int attempt = 0;; attempt++) {
         *run = (struct run){.task = draw_task(index, attempt), .memory = view->arch};
+        run->task.spec.groups.sizes = run->task.group_sizes;
         MUST(check_create(view, &run->task.spec, &run->check));
         run->args = task_args(&run->task, run->check);
         run->args.stream = stream;
@@ -183,8 +184,9 @@ void run_finish(struct run *run)
 
 int64_t runs_report(void)
 {
-    static const char *const names[FEATURES] = {"unaligned", "fused", "gated",  "split", "cluster",
-                                                "cluster_k", "teams", "packed", "limbs", "pointers"};
+    static const char *const names[FEATURES] = {"unaligned", "fused",    "gated",    "split", "cluster",
+                                                "cluster_k", "teams",    "packed",   "limbs", "pointers",
+                                                "grouped",   "gathered", "scattered"};
     int64_t ran = 0, right = 0;
     for (int family = 0; family < FAMILY_PACK; family++) {
         if (tally.ran[family] == 0)
@@ -200,8 +202,8 @@ int64_t runs_report(void)
     }
     printf("%" PRId64 " of %" PRId64 " right (%" PRId64 " forced, %" PRId64 " checked by sample; %" PRId64
            " elements)\nRefused and drawn again: %" PRId64 " configurations, %" PRId64
-           " inputs with no room to be rounded\n",
+           " with no room to round an input or list the groups\n",
            right, ran, tally.forced, tally.sampled, tally.elements, tally.refused_configs,
-           tally.refused_rounding);
+           tally.refused_cramped);
     return right;
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "gemm/module/kernels.h"
+#include "tests/robustness/stress/groups.h"
 #include "tests/support/forced.h"
 #include "tests/support/terms.h"
 #include "tools/common/catalogue.h"
@@ -138,6 +139,11 @@ static bool is_affordable(const struct task *task, bool large)
 {
     const struct check_spec *s = &task->spec;
     const struct config *c = &task->config;
+    if (s->groups.axis) { /* at worst each group has one token, and pays for a tile of them */
+        int64_t across = s->n * (s->groups.axis == GEMMLET_AXIS_M ? s->k : s->m);
+        return frugal ? s->m * s->n * s->k + 128 * s->count * across <= 16 << 20
+                      : s->count * across <= (large ? 24 << 20 : 1 << 20);
+    }
     if (!frugal)
         return s->count * ((s->m + s->n) * s->k + s->m * s->n) <= (large ? 24 << 20 : 1 << 20);
     int64_t m = c->swap ? s->n : s->m, n = c->swap ? s->m : s->n;
@@ -170,11 +176,16 @@ struct task draw_task(int64_t index, int attempt)
 {
     dice = (struct random){.seed = random_at((uint64_t)options.seed, (uint64_t)index)};
     bool forced = options.tiny || options.family || one_in(2), large = !options.tiny && one_in(30);
+    bool grouped = (options.tiny ? index % FEATURES >= FEATURE_GROUPED : one_in(6)) && may_draw_groups();
     dice = (struct random){.seed = random_at(random_bits(&dice), (uint64_t)attempt)};
     for (int tries = 0;; tries++) {
         struct task task = {.index = index};
-        (forced ? draw_forced : draw_planned)(&task, large);
-        vary(&task.spec);
+        if (grouped) {
+            draw_grouped(&task, forced, large);
+        } else {
+            (forced ? draw_forced : draw_planned)(&task, large);
+            vary(&task.spec);
+        }
         if (options.tiny)
             expose_ends(&task.spec);
         draw_scratch(&task);
@@ -199,6 +210,9 @@ unsigned task_features(const struct task *task, const struct config *c)
         [FEATURE_PACKED] = !aligned && c->pack,
         [FEATURE_LIMBS] = c->limbs > 1,
         [FEATURE_POINTERS] = s->batch != CHECK_STRIDED,
+        [FEATURE_GROUPED] = s->groups.axis,
+        [FEATURE_GATHERED] = s->groups.gathers,
+        [FEATURE_SCATTERED] = s->groups.scatters,
     };
     unsigned bits = 0;
     for (int i = 0; i < FEATURES; i++)
@@ -214,8 +228,10 @@ bool task_rounds_input(const struct task *task)
 bool task_is_sampled(const struct task *task)
 {
     const struct check_spec *s = &task->spec;
-    int64_t cells = s->count * s->m * s->n;
-    return cells > 1 << 20 || s->count * (s->m + s->n) * s->k > 2 << 20;
+    bool along_m = s->groups.axis == GEMMLET_AXIS_M;
+    int64_t rows = along_m ? s->m : s->count * s->m;
+    int64_t lines = s->groups.axis == GEMMLET_AXIS_K ? s->m + s->n : rows + s->count * s->n;
+    return rows * s->n > 1 << 20 || lines * s->k > 2 << 20;
 }
 
 gemmlet_args task_args(const struct task *task, const struct check *check)

@@ -8,10 +8,13 @@ enum scratch { SCRATCH_POOL, SCRATCH_FORBIDDEN, SCRATCH_EXACT, SCRATCH_SHORT, SC
 
 enum { JUNK_STALE = -1 }; /* a workspace keeps whatever its memory last held */
 
+enum { MOST_GROUPS = 300 };
+
 struct task {
     int64_t index;
     struct check_spec spec;
-    struct config config; /* of family 0 if the planner chooses */
+    int32_t group_sizes[MOST_GROUPS]; /* for spec.groups, once the task has stopped moving */
+    struct config config;             /* of family 0 if the planner chooses */
     struct config_text spelling;
     uint32_t flags;
     enum scratch scratch;
@@ -36,6 +39,9 @@ enum feature {
     FEATURE_PACKED,
     FEATURE_LIMBS,
     FEATURE_POINTERS,
+    FEATURE_GROUPED,
+    FEATURE_GATHERED,
+    FEATURE_SCATTERED,
     FEATURES
 };
 
