@@ -35,6 +35,11 @@ class OnGpu:
         assert device == self.device
         return OnGpu(draw(*shape, dtype=dtype))
 
+    def zeros(self, shape, dtype, device):
+        array = self.empty(shape, dtype, device)
+        array.values[...] = 0
+        return array
+
 
 def draw(*shape, dtype=np.float32):
     values, memory = random.integers(-3, 4, shape).astype(dtype), ctypes.c_void_p()
@@ -118,3 +123,12 @@ def test_one_call_of_several_never_writes_what_another_reads():
 
 def test_an_empty_batch_may_have_any_strides():
     assert multiply(draw(1, 3, 4)[:0], draw(4), addend=draw(1, 3)[:0, ::-1]).shape == (0, 3)
+
+
+def test_groups_are_one_call_on_strided_weights(calls):
+    a, weights, ends = draw(9, 8)[:, :6], draw(2, 10, 6), draw(2, dtype=np.int32)
+    ends[...] = 3, 8
+    b = weights[:, ::2].transpose(0, 2, 1)
+    got = gemmlet.grouped_matmul(OnGpu(a), OnGpu(b), OnGpu(ends)).values
+    np.testing.assert_array_equal(got, np.concatenate([a[:3] @ b[0], a[3:8] @ b[1], np.zeros((1, 5))]))
+    assert calls == [2]

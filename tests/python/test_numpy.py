@@ -146,3 +146,55 @@ def test_a_program_runs_under_the_preload():
     assert ended.stderr.endswith("served 2 calls, passed on 1\n")
     ended = subprocess.run([*run, "no-such-program"], capture_output=True, text=True)
     assert ended.returncode == 127 and "cannot run no-such-program" in ended.stderr
+
+
+ENDS = np.array([4, 4, 5, 11], np.int32)
+GROUPS = [slice(0, 4), slice(4, 4), slice(4, 5), slice(5, 11)]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int8])
+def test_groups_of_rows_and_along_k(dtype):
+    a, b, other = draw(13, 7, dtype=dtype), draw(4, 7, 5, dtype=dtype), draw(13, 5, dtype=dtype)
+    rows = [a[r].astype(float) @ b[g] for g, r in enumerate(GROUPS)]
+    assert_same(gemmlet.grouped_matmul(a, b, ENDS), np.concatenate(rows + [np.zeros((2, 5))]))
+    assert_same(gemmlet.grouped_matmul(a.T, other, ENDS), np.stack([a[r].T.astype(float) @ other[r] for r in GROUPS]))
+
+
+def test_groups_with_indices_and_terms():
+    a, b, bias, weights, out, z = draw(6, 7), draw(4, 7, 5), draw(4, 5), draw(13), draw(20, 5), draw(13, 5)
+    gather, scatter = random.integers(0, 6, 13, np.int32), random.permutation(20)[:13].astype(np.int32)
+    wanted, wanted_z = out.copy(), z.copy()
+    for g, r in enumerate(GROUPS):
+        wanted_z[r] = weights[r, None] * (a[gather[r]] @ b[g]) + bias[g] + 2 * out[scatter[r]]
+        wanted[scatter[r]] = np.maximum(wanted_z[r], 0)
+    assert gemmlet.grouped_matmul(a, b, ENDS, gather=gather, scatter=scatter, bias=bias, scale_m=weights, out=out,
+                                  beta=2, save_z=z, activation="relu") is out
+    assert_same(out, wanted)
+    assert_same(z, wanted_z)
+    assert_same(gemmlet.grouped_matmul(z.T, a, ENDS, gather=gather), np.stack([z[r].T @ a[gather[r]] for r in GROUPS]))
+
+
+def test_the_clamped_gate():
+    a, b, b2 = draw(11, 7), draw(4, 7, 5), draw(4, 7, 5)
+    gate, up = (np.concatenate([a[r] @ w[g] for g, r in enumerate(GROUPS)]).astype(float) for w in (b, b2))
+    gate, up = np.minimum(gate, 7), np.clip(up, -7, 7)
+    got = gemmlet.grouped_matmul(a, b, ENDS, b2=b2, activation="clamped_swiglu")
+    assert np.all(abs(got - gate / (1 + np.exp(-1.702 * gate)) * (up + 1)) <= 2 ** -20 * abs(gate * (up + 1)))
+
+
+def test_groups_may_have_no_tokens():
+    none, zeros = np.zeros(0, np.int32), np.zeros(4, np.int32)
+    assert_same(gemmlet.grouped_matmul(draw(3, 7), draw(4, 7, 5), zeros, gather=none, scatter=none), np.zeros((0, 5)))
+    assert_same(gemmlet.grouped_matmul(draw(7, 0), draw(3, 5), zeros, gather=none), np.zeros((4, 7, 5)))
+    assert_same(gemmlet.grouped_matmul(draw(3, 7), draw(0, 7, 5), none), np.zeros((3, 5)))
+
+
+@pytest.mark.parametrize("left, right, keywords, cause", [
+    ((4, 11, 7), (7, 5), {}, "a must have 2 dimensions"), ((11, 7), (3, 7, 5), {}, "b has 3 matrices"),
+    ((11, 7), (4, 6, 5), {}, "a has 7 columns"), ((7, 11), (11, 5), {"gather": ENDS}, "has 4 rows"),
+    ((7, 11), (11, 5), {"scatter": ENDS}, "needs groups of rows"), ((0, 7), (4, 7, 5), {"gather": ENDS}, "no rows"),
+    ((11, 7), (4, 7, 5), {"scatter": ENDS}, "scatter has 4"), ((11, 7), (4, 7, 5), {"bias": draw(3, 5)}, "bias has"),
+    ((11, 7), (4, 7, 5), {"gather": np.arange(11)}, "gather is of int64")])
+def test_wrong_groups_are_named(left, right, keywords, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        gemmlet.grouped_matmul(draw(*left), draw(*right), ENDS, **keywords)

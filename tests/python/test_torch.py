@@ -126,3 +126,53 @@ def test_a_graph_replays_a_product_with_scratch_memory():
     a.copy_(draw(*a.shape))
     graph.replay()
     assert torch.equal(got.double(), a.double() @ b.double())
+
+
+def ints(*values):
+    return torch.tensor(values, dtype=torch.int32, device=DEVICE)
+
+
+def test_groups_are_pytorchs():
+    a, w, ends = draw(24, 16, dtype=torch.bfloat16), draw(3, 8, 16, dtype=torch.bfloat16), ints(8, 8, 24)
+    got = gemmlet.grouped_matmul(a, w.mT, ends)
+    assert got.dtype == torch.bfloat16 and torch.equal(got, torch.cat([a[:8] @ w[0].T, a[8:] @ w[2].T]))
+    assert gemmlet.grouped_matmul(a.T, a, ends).shape == (3, 16, 16)
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+@pytest.mark.parametrize("along_m", [False, True])
+def test_gradients_of_groups(along_m, indexed):
+    groups, rows = [slice(0, 2), slice(2, 2), slice(2, 6)], 4 if indexed else 7
+    gather = ints(3, 0, -1, 3, 1, 0, 2) if indexed else None
+    scatter = ints(6, 2, 0, -1, 5, 1, 3) if indexed and along_m else None
+    tokens, bias = leaf(rows, 5), leaf(3, 4 if along_m else 5)
+    other, addend = (leaf(3, 5, 4), leaf(7, 4)) if along_m else (leaf(4, 7), leaf(4, 5))
+    x = tokens[gather.long()] * (gather >= 0)[:, None] if indexed else tokens
+    if along_m:
+        wanted = torch.zeros_like(addend)
+        for row, g in enumerate([0, 0, 2, 2, 2, 2]):
+            to = int(scatter[row]) if indexed else row
+            if to >= 0:
+                wanted[to] = F.silu(0.5 * x[row] @ other[g] + bias[g] - 2 * addend[to])
+    else:
+        wanted = F.silu(torch.stack([0.5 * other[:, r] @ x[r] + bias[g] - 2 * addend for g, r in enumerate(groups)]))
+    got = gemmlet.grouped_matmul(*((tokens, other) if along_m else (other, tokens)), ints(2, 2, 6), gather=gather,
+                                 scatter=scatter, bias=bias, addend=addend, alpha=0.5, beta=-2, activation="silu")
+    torch.testing.assert_close(got, wanted)
+    inputs, direction = (tokens, other, bias, addend), torch.randn_like(got)
+    torch.testing.assert_close(torch.autograd.grad(got, inputs, direction),
+                               torch.autograd.grad(wanted, inputs, direction))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_compiled_experts_have_no_graph_break(dynamic):
+    def layer(x, w, bias, ends, gather):
+        return gemmlet.grouped_matmul(x, w.mT, ends, gather=gather, bias=bias, activation="gelu_erf")
+
+    inputs, routing = (leaf(4, 8), leaf(2, 6, 8), leaf(6)), (ints(2, 5), ints(3, 0, 1, 3, 2))
+    got = torch.compile(layer, fullgraph=True, dynamic=dynamic, backend="aot_eager")(*inputs, *routing)
+    wanted = layer(*inputs, *routing)
+    torch.testing.assert_close(got, wanted)
+    torch.testing.assert_close(torch.autograd.grad(got.sum(), inputs), torch.autograd.grad(wanted.sum(), inputs))
+    with pytest.raises(NotImplementedError, match="scales"):
+        gemmlet.grouped_matmul(inputs[0], inputs[1].mT, routing[0], scale_m=draw(4)).sum().backward()

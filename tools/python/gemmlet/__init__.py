@@ -6,11 +6,25 @@ from typing import Any
 
 from ._arrays import Array, multiply
 from ._dlpack import frame_of
+from ._grouped import multiply_groups
 from ._library import Error, version
 from ._product import Options
 
-__all__ = ["Error", "matmul", "scaled_matmul"]
+__all__ = ["Error", "grouped_matmul", "matmul", "scaled_matmul"]
 __version__ = version()
+
+
+def _read_terms(required: dict[str, Array], terms: dict[str, Array], out_dtype: Any, alpha: float, beta: float | None,
+                *other_options: Any) -> tuple[dict[str, Array], Options]:
+    out, addend = terms["out"], terms["addend"]
+    if beta and addend is None:
+        if out is None:
+            raise ValueError(f"beta is {beta}, but there is no addend and no out for it to multiply")
+        terms["addend"] = out
+    if out is not None and out_dtype is not None and out_dtype != out.dtype:
+        raise TypeError(f"out is of {out.dtype}, but out_dtype is {out_dtype}")
+    arrays = {**required, **{name: array for name, array in terms.items() if array is not None}}
+    return arrays, Options(float(alpha), float(addend is not None if beta is None else beta), *other_options)
 
 
 def matmul(a: Array, b: Array, *, bias: Array = None, activation: str | None = None, precision: str = "full",
@@ -27,21 +41,42 @@ def matmul(a: Array, b: Array, *, bias: Array = None, activation: str | None = N
     0, or multiplies what `out` holds. `activation` is "relu", "gelu_tanh", "gelu_erf" or "silu", and `precision`,
     for f32, is "full", "tf32" or "split". `epilogue` is the C text of a function in the activation's place.
     """
-    if beta and addend is None and out is None:
-        raise ValueError(f"beta is {beta}, but there is no addend and no out for it to multiply")
-    if out is not None and out_dtype is not None and out_dtype != out.dtype:
-        raise TypeError(f"out is of {out.dtype}, but out_dtype is {out_dtype}")
-    arrays = {"a": a, "b": b, "out": out, "addend": out if beta and addend is None else addend, "save_z": save_z,
-              "derivative_at": derivative_at, "b2": b2, "bias": bias, "bias_m": bias_m, "scale_m": scale_m,
-              "scale_n": scale_n, "bias2": bias2, "scale_n2": scale_n2, "epilogue_data": epilogue_data}
-    arrays = {name: array for name, array in arrays.items() if array is not None or name in ("a", "b")}
-    options = Options(float(alpha), float(addend is not None) if beta is None else float(beta), activation, precision,
-                      batch_invariant, epilogue, sm_limit)
+    arrays, options = _read_terms(
+        {"a": a, "b": b}, {"out": out, "addend": addend, "save_z": save_z, "derivative_at": derivative_at, "b2": b2,
+                           "bias": bias, "bias_m": bias_m, "scale_m": scale_m, "scale_n": scale_n, "bias2": bias2,
+                           "scale_n2": scale_n2, "epilogue_data": epilogue_data},
+        out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit)
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(a, torch.Tensor):
         from . import _torch
         return _torch.multiply_tensors(arrays, options, out_dtype)
     return multiply(frame_of(a), arrays, options, out_dtype)
+
+
+def grouped_matmul(a: Array, b: Array, offsets: Array, *, gather: Array = None, scatter: Array = None,
+                   bias: Array = None, activation: str | None = None, precision: str = "full",
+                   batch_invariant: bool = False, out: Array = None, out_dtype: Any = None, alpha: float = 1.0,
+                   beta: float | None = None, addend: Array = None, bias_m: Array = None, scale_m: Array = None,
+                   scale_n: Array = None, save_z: Array = None, derivative_at: Array = None, b2: Array = None,
+                   bias2: Array = None, scale_n2: Array = None, epilogue: str | None = None,
+                   epilogue_data: Array = None, sm_limit: int = 0) -> Array:
+    """Multiplies groups as torch._grouped_mm does. Group g has the range r from offsets[g - 1], or 0, to offsets[g].
+
+    If b has 3 dimensions, result[r] = a[r] @ b[g]; `gather` reads a[gather[r]], and `scatter` writes
+    result[scatter[r]]. If b has 2, result[g] = a[:, r] @ b[r]; `gather` reads b[gather[r]]. The offsets and the
+    indices are int32. The other keywords are matmul's, with the groups as the batch.
+    """
+    arrays, options = _read_terms(
+        {"a": a, "b": b, "offsets": offsets},
+        {"gather": gather, "scatter": scatter, "out": out, "addend": addend, "save_z": save_z,
+         "derivative_at": derivative_at, "b2": b2, "bias": bias, "bias_m": bias_m, "scale_m": scale_m,
+         "scale_n": scale_n, "bias2": bias2, "scale_n2": scale_n2, "epilogue_data": epilogue_data},
+        out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit)
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(a, torch.Tensor):
+        from . import _torch_grouped
+        return _torch_grouped.multiply_tensors(arrays, options, out_dtype)
+    return multiply_groups(frame_of(a), arrays, options, out_dtype)
 
 
 def scaled_matmul(a: Array, b: Array, scale_a: Array, scale_b: Array, *, bias: Array = None,

@@ -17,6 +17,7 @@ class Frame(abc.ABC):
 
     device: c_void_p
     stream = 0
+    writes_in_part = False  # the product may leave some of an output as it was
 
     @abc.abstractmethod
     def describe(self, name: str, array: Array) -> View:
@@ -25,6 +26,11 @@ class Frame(abc.ABC):
     @abc.abstractmethod
     def empty(self, shape: Shape, dtype: Any) -> Array:
         """`dtype` is the library's own, or a name from TYPES."""
+
+    def zeros(self, shape: Shape, dtype: Any) -> Array:
+        array = self.empty(shape, dtype)
+        array[...] = 0
+        return array
 
     def dense(self, name: str, array: Array) -> Array:
         """A contiguous copy, which lives as long as the frame; or the array, if it is contiguous."""
@@ -69,7 +75,7 @@ class HostFrame(Frame):
         size = math.prod(view.shape) * bytes_of(view.type)
         check(library.gemmlet_alloc(self.device, max(size, 1), byref(memory)))
         self.copies.append((name, array, dense, memory, size))
-        if size and name not in OUTPUTS:
+        if size and (name not in OUTPUTS or self.writes_in_part):
             check(library.gemmlet_upload(self.device, memory, view.data, size))
         return View(memory.value or 0, view.type, view.shape, dense_strides(view.shape))
 

@@ -72,12 +72,18 @@ class DLPackFrame(Frame):
                     shape, strides)
 
     def empty(self, shape: Shape, dtype: Any) -> Array:
+        return self.create("empty", shape, dtype)
+
+    def zeros(self, shape: Shape, dtype: Any) -> Array:
+        return self.create("zeros", shape, dtype)
+
+    def create(self, function: str, shape: Shape, dtype: Any) -> Array:
         if self.cupy:
             with self.first.device:
-                return self.cupy.empty(shape, dtype)
+                return getattr(self.cupy, function)(shape, dtype)
         namespace = self.first.__array_namespace__()
         dtype = getattr(namespace, dtype) if isinstance(dtype, str) else dtype
-        return namespace.empty(shape, dtype=dtype, device=self.first.device)
+        return getattr(namespace, function)(shape, dtype=dtype, device=self.first.device)
 
     def finish(self, computed: bool) -> None:
         if not self.cupy:

@@ -14,8 +14,9 @@ Shape = Tuple[int, ...]
 # Each type's name in the array libraries, its gemmlet_type and its bytes.
 TYPES = {"float16": (1, 2), "bfloat16": (2, 2), "float32": (3, 4), "float64": (4, 8), "int8": (5, 1), "int32": (6, 4),
          "float8_e4m3fn": (7, 1), "float8_e5m2": (8, 1)}
-ACTIVATIONS = {None: 0, "relu": 1, "gelu_tanh": 2, "gelu_erf": 3, "silu": 4}
+ACTIVATIONS = {None: 0, "relu": 1, "gelu_tanh": 2, "gelu_erf": 3, "silu": 4, "clamped_swiglu": 5}
 PRECISIONS = {"full": 0, "tf32": 1, "split": 2}
+GROUP_AXES = {"m": 1, "k": 2}
 ROW_MAJOR, COL_MAJOR, BATCH_INVARIANT = 101, 102, 2
 
 # The axes that follow each array's batch dimensions, in the order of gemmlet_args.
@@ -23,9 +24,10 @@ AXES = {"a": "mk", "b": "kn", "out": "mn", "scale_m": "m", "scale_n": "n", "bias
         "save_z": "mn", "derivative_at": "mn", "b2": "kn", "scale_n2": "n", "bias2": "n"}
 OUTPUTS = ("out", "save_z")
 _MATRIX, _VECTOR = "Piiqq", "Piiq"
-_ARGS = struct.Struct("qqq" + 3 * _MATRIX + "PPNPiI" + 4 * _VECTOR + 4 * _MATRIX + 2 * _VECTOR + "PPPPPiIq")
+_ARGS = struct.Struct("qqq" + 3 * _MATRIX + "PPNPiI" + 4 * _VECTOR + 4 * _MATRIX + 2 * _VECTOR + "PPPPPiIq"
+                      + "ddPPqPqif")
 _SLOTS = dict(zip(AXES, (3, 8, 13, 24, 28, 32, 36, 40, 45, 50, 55, 60, 64)))  # each array's first field
-_STREAM, _EPILOGUE, _FIELDS = 18, 70, 76
+_STREAM, _EPILOGUE, _GROUPS, _FIELDS = 18, 70, 78, 85
 
 
 class Options(NamedTuple):
@@ -43,6 +45,14 @@ class View(NamedTuple):
     type: str
     shape: Shape
     strides: Shape  # in elements
+
+
+class Groups(NamedTuple):
+    axis: str
+    number: int
+    sides: dict[str, int]
+    rows: dict[str, int]  # of the matrices that have an index
+    shape: Shape  # of the result
 
 
 # ---- Shapes ----
@@ -202,6 +212,25 @@ def _arrange(forms: tuple[tuple[str, tuple[str, Shape, Shape]], ...],
     return tuple(fields), inner.size, outer
 
 
+def _set_options(fields: list[int], stream: int, options: Options, text: bytes | None, epilogue_data: int) -> None:
+    """The caller keeps `text` alive."""
+    fields[_STREAM:_STREAM + 6] = (stream, 0, 0, 0, _number("precision", options.precision, PRECISIONS),
+                                   BATCH_INVARIANT * bool(options.batch_invariant))
+    fields[_EPILOGUE:_EPILOGUE + 6] = (0 if text is None else cast(c_char_p(text), c_void_p).value or 0, 0,
+                                       epilogue_data, _number("activation", options.activation, ACTIVATIONS), 0,
+                                       options.sm_limit)
+
+
+def _call(device: c_void_p, count: int, fields: list[int], options: Options, scratch: Callable[[int], int]) -> None:
+    wanted, args = c_size_t(), _ARGS.pack(*fields)
+    check(library.gemmlet_prepare_sized(device, count, args, _ARGS.size, byref(wanted)))
+    if wanted.value > fields[_STREAM + 2]:
+        workspace = scratch(wanted.value)
+        fields[_STREAM + 1:_STREAM + 3] = workspace, wanted.value if workspace else 0
+        args = _ARGS.pack(*fields)
+    check(library.gemmlet_gemm_sized(device, count, options.alpha, options.beta, args, _ARGS.size))
+
+
 def enqueue(device: c_void_p, stream: int, views: dict[str, View], options: Options, epilogue_data: int,
             scratch: Callable[[int], int]) -> None:
     """`scratch` gives a workspace of so many bytes, or 0 to leave that to the library."""
@@ -210,20 +239,29 @@ def enqueue(device: c_void_p, stream: int, views: dict[str, View], options: Opti
     if outer:
         _check_apart(views, outer)
     fields = list(arranged)
-    fields[_STREAM:_STREAM + 6] = (stream, 0, 0, 0, _number("precision", options.precision, PRECISIONS),
-                                   BATCH_INVARIANT * bool(options.batch_invariant))
-    fields[_EPILOGUE:] = (0 if text is None else cast(c_char_p(text), c_void_p).value or 0, 0, epilogue_data,
-                          _number("activation", options.activation, ACTIVATIONS), 0, options.sm_limit)
-
-    wanted = c_size_t()
+    _set_options(fields, stream, options, text, epilogue_data)
     for index in itertools.product(*[range(dimension.size) for dimension in outer]):
         for name, view in views.items():
             offset = sum(i * dimension.strides[name] for i, dimension in zip(index, outer)) if outer else 0
             fields[_SLOTS[name]] = view.data + offset * TYPES[view.type][1]
-        args = _ARGS.pack(*fields)
-        check(library.gemmlet_prepare_sized(device, count, args, _ARGS.size, byref(wanted)))
-        if wanted.value > fields[_STREAM + 2]:
-            workspace = scratch(wanted.value)
-            fields[_STREAM + 1:_STREAM + 3] = workspace, wanted.value if workspace else 0
-            args = _ARGS.pack(*fields)
-        check(library.gemmlet_gemm_sized(device, count, options.alpha, options.beta, args, _ARGS.size))
+        _call(device, count, fields, options, scratch)
+
+
+def enqueue_groups(device: c_void_p, stream: int, views: dict[str, View], groups: Groups, options: Options,
+                   scratch: Callable[[int], int]) -> None:
+    """The views also have the offsets, and any indices and epilogue_data."""
+    sides, text = groups.sides, options.epilogue.encode() if options.epilogue is not None else None
+    fields = [sides["m"], sides["n"], sides["k"]] + [0] * (_FIELDS - 3)
+    for name in AXES.keys() & views.keys():
+        is_shared = len(AXES[name]) == 2 and groups.axis in AXES[name]
+        own = {**sides, groups.axis: groups.rows.get(name, sides[groups.axis])}
+        strides = _strides_of(name, views[name], () if is_shared else (groups.number,), own, "")
+        values = _fields_of(name, views[name], own, strides) + [0 if is_shared else strides[0]]
+        fields[_SLOTS[name]:_SLOTS[name] + len(values)] = values
+    _set_options(fields, stream, options, text, views["epilogue_data"].data if "epilogue_data" in views else 0)
+    fields[_GROUPS] = views["offsets"].data
+    for at, index, name in (_GROUPS + 1, "gather", "a" if groups.axis == "m" else "b"), (_GROUPS + 3, "scatter", "out"):
+        if index in views and sides[groups.axis]:
+            fields[at:at + 2] = views[index].data, groups.rows[name]
+    fields[_GROUPS + 5] = GROUP_AXES[groups.axis]
+    _call(device, groups.number, fields, options, scratch)

@@ -51,21 +51,24 @@ class _CpuFrame(_TensorFrame, HostFrame):
         HostFrame.__init__(self)
 
 
-def _multiply_now(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
-    where = arrays["a"].device
+def frame_of(a: Array) -> Frame:
+    where = a.device
     if where.type not in ("cuda", "cpu"):
         raise TypeError(f"a is on {where}, but gemmlet takes tensors on a GPU or the CPU")
-    return multiply((_GpuFrame if where.type == "cuda" else _CpuFrame)(where), arrays, options, out_dtype)
+    return (_GpuFrame if where.type == "cuda" else _CpuFrame)(where)
 
 
 # ---- The operator ----
 
 _DIFFERENTIABLE = ("a", "b", "bias", "addend")
-_INPUTS = (*_DIFFERENTIABLE, "bias_m", "scale_m", "scale_n", "derivative_at", "b2", "bias2", "scale_n2",
-           "epilogue_data")
-_SCHEMA = ("(Tensor a, Tensor b, " + "".join(f"Tensor? {name}, " for name in _INPUTS[2:])
-           + "float alpha, float beta, str? activation, str precision, bool batch_invariant, str? epilogue, "
-           "int sm_limit, ScalarType out_dtype, ScalarType? z_dtype) -> (Tensor, Tensor)")
+INPUTS = (*_DIFFERENTIABLE, "bias_m", "scale_m", "scale_n", "derivative_at", "b2", "bias2", "scale_n2",
+          "epilogue_data")
+
+
+def schema_of(inputs: tuple[str, ...]) -> str:
+    return ("(Tensor a, Tensor b, " + "".join(f"Tensor? {name}, " for name in inputs[2:])
+            + "float alpha, float beta, str? activation, str precision, bool batch_invariant, str? epilogue, "
+            "int sm_limit, ScalarType out_dtype, ScalarType? z_dtype) -> (Tensor, Tensor)")
 
 
 def _empty_outputs(*arguments: Any) -> tuple[Array, Array]:
@@ -77,28 +80,30 @@ def _empty_outputs(*arguments: Any) -> tuple[Array, Array]:
 
 def _compute(*arguments: Any) -> tuple[Array, Array]:
     out, z = _empty_outputs(*arguments)
-    arrays = {name: array for name, array in zip(_INPUTS, arguments) if array is not None}
+    arrays = {name: array for name, array in zip(INPUTS, arguments) if array is not None}
     arrays.update({"out": out} if arguments[-1] is None else {"out": out, "save_z": z})
-    _multiply_now(arrays, Options(*arguments[len(_INPUTS):-2]), None)
+    multiply(frame_of(arrays["a"]), arrays, Options(*arguments[len(INPUTS):-2]), None)
     return out, z
 
 
-operator = torch.library.custom_op("gemmlet::matmul", _compute, mutates_args=(), schema=_SCHEMA)
+operator = torch.library.custom_op("gemmlet::matmul", _compute, mutates_args=(), schema=schema_of(INPUTS))
 operator.register_fake(_empty_outputs)
 
 
 def _call_operator(arrays: dict[str, Array], options: Options, out_dtype: Any, z_dtype: Any = None) -> Any:
-    return operator(*[arrays.get(name) for name in _INPUTS], *options, out_dtype, z_dtype)
+    return operator(*[arrays.get(name) for name in INPUTS], *options, out_dtype, z_dtype)
 
 
 # ---- Autograd ----
 
-def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, Array]) -> None:
-    ctx.options = Options(*inputs[len(_INPUTS):-2])
-    ctx.is_plain = ctx.options.epilogue is None and all(x is None for x in inputs[len(_DIFFERENTIABLE):len(_INPUTS)])
+def keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, Array]) -> None:
+    """Also saves any tensors that stand between the usual ones and the options."""
+    first_option = len(inputs) - len(Options._fields) - 2
+    ctx.options = Options(*inputs[first_option:-2])
+    ctx.is_plain = ctx.options.epilogue is None and all(x is None for x in inputs[len(_DIFFERENTIABLE):len(INPUTS)])
     ctx.terms = [None if x is None else (x.shape, x.dtype) for x in inputs[2:len(_DIFFERENTIABLE)]]
     ctx.saves_z = inputs[-1] is not None
-    ctx.save_for_backward(inputs[0], inputs[1], output[1])
+    ctx.save_for_backward(inputs[0], inputs[1], output[1], *inputs[len(INPUTS):first_option])
     ctx.set_materialize_grads(False)
 
 
@@ -113,15 +118,21 @@ def _through_activation(activation: str | None, gradient: Array, z: Array) -> Ar
     return torch.ops.aten.gelu_backward(gradient, z, approximate="tanh" if activation == "gelu_tanh" else "none")
 
 
-def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]:
+def gradient_of_z(ctx: Any, z: Array, gradient: Array, z_gradient: Array) -> Array:
+    """From those of the operator's two outputs. Any of the three may be None."""
     if not ctx.is_plain or (ctx.options.activation and not ctx.saves_z):
         raise NotImplementedError("gemmlet differentiates a product with a bias, an addend and an activation, "
                                   "but not with scales, bias_m, a gate, derivative_at or an epilogue of your own")
-    a, b, z = ctx.saved_tensors
     if gradient is not None and ctx.options.activation:
         gradient = _through_activation(ctx.options.activation, gradient, z.to(gradient.dtype))
     if z_gradient is not None and ctx.saves_z:
         gradient = z_gradient if gradient is None else gradient + z_gradient
+    return gradient
+
+
+def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]:
+    a, b, z = ctx.saved_tensors
+    gradient = gradient_of_z(ctx, z, gradient, z_gradient)
     results = [None] * len(ctx.needs_input_grad)
     if gradient is None:
         return tuple(results)
@@ -149,7 +160,7 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
     return tuple(results)
 
 
-operator.register_autograd(_backward, setup_context=_keep)
+operator.register_autograd(_backward, setup_context=keep)
 
 _ORDINARY = (torch.Tensor, torch.nn.Parameter)
 
@@ -158,23 +169,35 @@ def _is_traced() -> bool:
     return bool(torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack())
 
 
-def multiply_tensors(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
-    """A call that nothing records goes round the operator, whose dispatch would take most of its time."""
+def is_recorded(arrays: dict[str, Array]) -> bool:
+    """By autograd. Refuses what that cannot follow."""
     records = torch.is_grad_enabled() and any([getattr(x, "requires_grad", False) for x in arrays.values()])
-    outputs = [arrays[name] for name in ("out", "save_z") if name in arrays]
-    if records and outputs:
+    if records and ("out" in arrays or "save_z" in arrays):
         raise ValueError("autograd cannot follow a product into out or save_z")
     if forward_ad._current_level >= 0 and any([forward_ad.unpack_dual(x).tangent is not None for x in arrays.values()]):
         raise NotImplementedError("gemmlet has no forward-mode derivatives")
-    if not records and not _is_traced() and all([type(x) in _ORDINARY for x in arrays.values()]):
-        result = _multiply_now(arrays, options, out_dtype)
+    return records
+
+
+def is_eager(arrays: dict[str, Array]) -> bool:
+    return not _is_traced() and all([type(x) in _ORDINARY for x in arrays.values()])
+
+
+def usual_dtype(arrays: dict[str, Array]) -> Any:
+    return getattr(torch, usual_output(str(arrays["a"].dtype)[6:], "scale_m" in arrays or "scale_n" in arrays))
+
+
+def multiply_tensors(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
+    """A call that nothing records goes round the operator, whose dispatch would take most of its time."""
+    records, outputs = is_recorded(arrays), [arrays[name] for name in ("out", "save_z") if name in arrays]
+    if not records and is_eager(arrays):
+        result = multiply(frame_of(arrays["a"]), arrays, options, out_dtype)
         for output in outputs:
             torch.autograd.graph.increment_version(output)
         return result
 
     out, saved = arrays.get("out"), arrays.get("save_z")
-    usual = getattr(torch, usual_output(str(arrays["a"].dtype)[6:], "scale_m" in arrays or "scale_n" in arrays))
-    out_dtype = out.dtype if out is not None else out_dtype or usual
+    out_dtype = out.dtype if out is not None else out_dtype or usual_dtype(arrays)
     z_dtype = saved.dtype if saved is not None else out_dtype if records and options.activation else None
     result, z = _call_operator(arrays, options, out_dtype, z_dtype)
     if any([output.shape != result.shape for output in outputs]):
