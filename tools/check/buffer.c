@@ -12,6 +12,7 @@
 #include "core/status.h"
 #include "gemm/problem/types.h"
 #include "tools/check/estimate.h"
+#include "tools/check/scaling.h"
 
 enum {
     GUARD_BYTES = 4096,
@@ -58,6 +59,11 @@ enum check_role check_holder(const struct check_spec *spec, enum check_role role
 
 static struct request request_for(const struct check_spec *spec, enum check_role role)
 {
+    static const char *const scaling_names[] = {"scale_a", "scale_b", "scale_b2", "B's codes", "B2's codes"};
+    if (role >= ROLE_SCALE_A) {
+        struct check_extent x = check_scaling_extent(spec, role);
+        return (struct request){scaling_names[role - ROLE_SCALE_A], SCALE, x.matrix, x.rows, x.columns, true};
+    }
     int64_t m = spec->m, n = spec->n, k = spec->k;
     bool multiplies = check_multiplies(spec);
     bool is_term = (check_adds(spec) && check_holder(spec, ROLE_ADDEND) == role) ||
@@ -65,7 +71,7 @@ static struct request request_for(const struct check_spec *spec, enum check_role
     struct check_vector scalar = {.shared = true, .at_end = true};
     if (role == ROLE_ALPHA ? spec->device_alpha : spec->device_beta)
         scalar.type = scalar_type(spec->c.type);
-    const struct request requests[CHECK_ROLES] = {
+    const struct request requests[ROLE_SCALE_A] = {
         [ROLE_C] = {"C", TERM, spec->c, m, n, is_term},
         [ROLE_SAVE_Z] = {"save_z", TERM, spec->save_z, m, n, is_term},
         [ROLE_A] = {"A", OPERAND, spec->a, m, k, multiplies},
@@ -231,7 +237,9 @@ gemmlet_status check_buffer_plan(struct check_buffer *buffer, const struct check
                     request.name, buffer->entries, request.rows, request.columns);
     if (buffer->blank || (buffer->value && !buffer->only_entry))
         return GEMMLET_OK;
-    if (spec->fill == CHECK_REAL && request.kind != SCALE && request.kind != SCALAR)
+    if (role >= ROLE_SCALE_A)
+        check_scaling_palette(buffer, spec, role);
+    else if (spec->fill == CHECK_REAL && request.kind != SCALE && request.kind != SCALAR)
         choose_bins(buffer, role == ROLE_A ? spec->data : DATA_NORMAL);
     else
         choose_palette(buffer, spec, request.kind, role == ROLE_ALPHA ? spec->alpha : spec->beta,
@@ -257,15 +265,15 @@ static inline void draw_run(const struct piece *piece, char *restrict to, int64_
                (size_t)bytes);
 }
 
-static void compute_run(const struct check_buffer *buffer, char *to, int64_t line, int64_t place,
-                        int64_t count)
+static void compute_run(const struct check_buffer *buffer, char *to, int64_t entry, int64_t line,
+                        int64_t place, int64_t count)
 {
     bool by_rows = buffer->layout == GEMMLET_ROW_MAJOR;
     for (int64_t i = 0; i < count; i++) {
         int64_t along = place + i / buffer->parts;
         number_store(buffer->type, to, (size_t)i,
-                     check_buffer_part(buffer, buffer->only_entry, by_rows ? line : along,
-                                       by_rows ? along : line, (int)(i % buffer->parts)));
+                     check_buffer_part(buffer, entry, by_rows ? line : along, by_rows ? along : line,
+                                       (int)(i % buffer->parts)));
     }
 }
 
@@ -285,8 +293,9 @@ static void *draw_piece(void *argument)
         int64_t count = min64(buffer->width - place, end - at) * buffer->parts;
         int64_t index = ((slot * buffer->lines + line) * buffer->width + place) * buffer->parts;
         char *to = piece->to + (at - piece->from) * bytes;
-        if (check_buffer_computes(buffer, check_buffer_slot(buffer, slot)))
-            compute_run(buffer, to, line, place, count);
+        int64_t entry = check_buffer_slot(buffer, slot);
+        if (check_buffer_computes(buffer, entry))
+            compute_run(buffer, to, entry, line, place, count);
         else if (buffer->continuous)
             for (int64_t i = 0; i < count; i++)
                 number_store(buffer->type, to, (size_t)i, check_buffer_drawn(buffer, index + i));

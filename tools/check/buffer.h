@@ -13,7 +13,8 @@ enum {
     CHECK_BLANK = 0xff /* the byte of guards and padding, which makes a NaN in every floating-point type */
 };
 
-/* The outputs, the other matrices, and then the vectors and scalars, which are matrices of one row. */
+/* The outputs, the other matrices, the vectors and scalars, which are matrices of one row, and then the
+ * arrays of scaling.h. */
 enum check_role {
     ROLE_C,
     ROLE_SAVE_Z,
@@ -30,6 +31,11 @@ enum check_role {
     ROLE_BIAS_N2,
     ROLE_ALPHA,
     ROLE_BETA,
+    ROLE_SCALE_A,
+    ROLE_SCALE_B,
+    ROLE_SCALE_B2,
+    ROLE_CODES,
+    ROLE_CODES2,
     CHECK_ROLES
 };
 
@@ -51,6 +57,9 @@ struct check_buffer {
     double (*value)(int64_t row, int64_t column); /* or NULL to draw from the palette */
     double (*imaginary)(int64_t row, int64_t column);
     int64_t only_entry;
+    /* Quantised weights are what these stand for. NULL otherwise. */
+    const struct check_buffer *codes, *scales;
+    int scaling;
     bool is_scalar; /* its parts are the palette's first values */
     uint64_t seed;
     double palette[CHECK_PALETTE_SIZE]; /* the values to draw from, each exact in `type` */
@@ -106,19 +115,30 @@ static inline double check_buffer_drawn(const struct check_buffer *buffer, int64
 
 static inline bool check_buffer_computes(const struct check_buffer *buffer, int64_t entry)
 {
-    return buffer->value && (buffer->only_entry == 0 || buffer->only_entry == entry);
+    return buffer->codes || (buffer->value && (buffer->only_entry == 0 || buffer->only_entry == entry));
 }
+
+/* Counts elements in their stored order. */
+static inline int64_t check_buffer_index(const struct check_buffer *buffer, int64_t entry, int64_t row,
+                                         int64_t column)
+{
+    bool by_rows = buffer->layout == GEMMLET_ROW_MAJOR;
+    int64_t line = check_buffer_slot(buffer, entry) * buffer->lines + (by_rows ? row : column);
+    return line * buffer->width + (by_rows ? column : row);
+}
+
+/* An element of a buffer that has codes. It is in scaling.c. */
+double check_weight(const struct check_buffer *b, int64_t entry, int64_t p, int64_t column);
 
 /* Part 0 is the real one. */
 static inline double check_buffer_part(const struct check_buffer *buffer, int64_t entry, int64_t row,
                                        int64_t column, int part)
 {
+    if (buffer->codes)
+        return check_weight(buffer, entry, row, column);
     if (check_buffer_computes(buffer, entry))
         return !part ? buffer->value(row, column) : buffer->imaginary ? buffer->imaginary(row, column) : 0;
-    bool by_rows = buffer->layout == GEMMLET_ROW_MAJOR;
-    int64_t line = check_buffer_slot(buffer, entry) * buffer->lines + (by_rows ? row : column);
-    return check_buffer_drawn(buffer,
-                              (line * buffer->width + (by_rows ? column : row)) * buffer->parts + part);
+    return check_buffer_drawn(buffer, check_buffer_index(buffer, entry, row, column) * buffer->parts + part);
 }
 
 static inline double check_buffer_value(const struct check_buffer *buffer, int64_t entry, int64_t row,

@@ -5,9 +5,11 @@
 
 #include "core/arithmetic.h"
 #include "core/status.h"
+#include "gemm/kernel/bricks.h"
 #include "gemm/module/device.h"
 #include "tools/check/compare.h"
 #include "tools/check/filler.h"
+#include "tools/check/scaling.h"
 #include "tools/common/arena.h"
 
 struct check {
@@ -15,6 +17,7 @@ struct check {
     struct check_spec spec;
     struct check_buffer buffers[CHECK_ROLES];
     struct check_tokens tokens;
+    gemmlet_input packed[2]; /* B and B2, if they are quantised */
     struct check_reference whole, sample;
 };
 
@@ -42,16 +45,22 @@ static gemmlet_status place_pointers(const struct check *check, struct check_buf
 
 static gemmlet_status write_buffer(const struct check *check, const struct check_buffer *buffer)
 {
-    return check->spec.filler && !buffer->blank && !buffer->value && !buffer->is_scalar
+    return check->spec.filler && !buffer->blank && !buffer->value && !buffer->codes && !buffer->is_scalar
                ? filler_write(check->spec.filler, buffer)
                : check_buffer_write(buffer, check->device);
 }
 
-static gemmlet_status place_arrays(struct check *check)
+static gemmlet_status place_arrays(struct check *check, gemmlet_device *owner)
 {
     struct arch_device *device = check->device;
     for (enum check_role role = 0; role < CHECK_ROLES; role++)
         TRY(check_buffer_plan(&check->buffers[role], &check->spec, role));
+    for (int i = 0; i < 2 && check->buffers[ROLE_CODES + i].type; i++) {
+        struct check_buffer *b = &check->buffers[ROLE_B + i];
+        b->codes = &check->buffers[ROLE_CODES + i];
+        b->scales = &check->buffers[ROLE_SCALE_B + i];
+        b->scaling = check->spec.scaling;
+    }
     for (int role = 0; role < CHECK_ROLES; role++) {
         struct check_buffer *buffer = &check->buffers[role];
         if (!buffer->type)
@@ -62,6 +71,8 @@ static gemmlet_status place_arrays(struct check *check)
         TRY(buffer->indirect ? place_pointers(check, buffer) : GEMMLET_OK);
         TRY(role >= CHECK_OUTPUTS ? write_buffer(check, buffer) : GEMMLET_OK);
     }
+    for (int i = 0; i < 2 && check->buffers[ROLE_B + i].codes; i++)
+        TRY(check_pack(owner, &check->spec, &check->buffers[ROLE_B + i], &check->packed[i]));
     TRY(check_tokens_create(&check->tokens, &check->spec, device));
     return check_reset(check);
 }
@@ -75,7 +86,7 @@ gemmlet_status check_create(gemmlet_device *device, const struct check_spec *spe
     (*check)->spec = *spec;
     for (int role = ROLE_A; role <= ROLE_B2; role++)
         (*check)->buffers[role].flushed = device->target == ARCH_GFX90A && device->form != ARCH_FORM_HOST;
-    gemmlet_status status = place_arrays(*check);
+    gemmlet_status status = place_arrays(*check, device);
     if (status != GEMMLET_OK) {
         check_destroy(*check);
         *check = NULL;
@@ -92,6 +103,8 @@ void check_destroy(struct check *check)
         arena_return(check->spec.arena, check->device, buffer->memory);
         arena_return(check->spec.arena, check->device, buffer->pointers);
     }
+    for (int i = 0; i < 2; i++)
+        arena_return(check->spec.arena, check->device, (void *)check->packed[i].data);
     check_tokens_free(&check->tokens, &check->spec, check->device);
     check_reference_free(&check->whole);
     check_reference_free(&check->sample);
@@ -158,7 +171,22 @@ gemmlet_args check_args(const struct check *check)
         .group_axis = spec->groups.axis,
     };
     check_tokens_pass(&check->tokens, &args);
+    if (is_bricks(spec->scaling)) {
+        args.b = check->packed[0];
+        args.b2 = check->packed[1];
+    } else {
+        args.scale_a = as_input(check, ROLE_SCALE_A);
+        args.scale_b = as_input(check, ROLE_SCALE_B);
+        args.scale_b2 = as_input(check, ROLE_SCALE_B2);
+        args.block_n = spec->scaling == SCALING_LINES;
+    }
     return args;
+}
+
+void check_unpack(const struct check *check, gemmlet_args *args)
+{
+    args->b = as_input(check, ROLE_B);
+    args->b2 = as_input(check, ROLE_B2);
 }
 
 gemmlet_status check_reset(struct check *check)

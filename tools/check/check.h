@@ -87,6 +87,7 @@ struct check_spec {
     struct check_function own;
     double alpha_imag, beta_imag;
     struct check_groups groups;
+    int scaling; /* enum scaling. Quantised weights are described as the matrix that they stand for. */
 
     /* For those who make many large checks. Each may be zero. */
     struct arena *arena;
@@ -122,6 +123,9 @@ void check_destroy(struct check *check); /* NULL is allowed */
 /* The sizes, matrices, epilogue and precision, and the flags that they need: add others with |=.
  * The stream, workspace, configuration and the fields of an epilogue of the user's own are zero. */
 gemmlet_args check_args(const struct check *check);
+
+/* Replaces any packed weights by the same values in A's type. */
+void check_unpack(const struct check *check, gemmlet_args *args);
 
 /* Puts back the outputs' first contents, so that no product can pass on the work of an earlier one. */
 gemmlet_status check_reset(struct check *check);

@@ -10,6 +10,7 @@
 #include "core/arithmetic.h"
 #include "core/status.h"
 #include "gemm/problem/types.h"
+#include "tools/check/scaling.h"
 
 enum {
     SAMPLED_ENTRIES = 4,
@@ -52,7 +53,7 @@ struct job {
 
 static bool sums_are_exact(const struct check_spec *spec)
 {
-    return spec->fill == CHECK_INTEGERS || spec->a.type == GEMMLET_I8;
+    return (spec->fill == CHECK_INTEGERS && !spec->scaling) || spec->a.type == GEMMLET_I8;
 }
 
 /* What the multiplier sees of an f32 input. */
@@ -72,8 +73,10 @@ static double operand_at(const struct job *job, enum check_role role, int64_t li
     int64_t row = role == ROLE_A ? line : p;
     if ((role == ROLE_A) == (job->spec->groups.axis == GEMMLET_AXIS_M))
         row = check_tokens_row(job->tokens, job->tokens->gather, row);
-    return row < 0 ? 0
-                   : check_buffer_part(&job->buffers[role], job->entry, row, role == ROLE_A ? p : line, part);
+    if (row < 0)
+        return 0;
+    return check_buffer_part(&job->buffers[role], job->entry, row, role == ROLE_A ? p : line, part) *
+           check_block_scale(job->spec, job->buffers, role, job->entry, role == ROLE_A ? row : line, p);
 }
 
 /* Writes one part of `depth` elements of each picked row of A, or column of B, and returns their end. */

@@ -57,6 +57,7 @@ struct check_spec shape_check_spec(const struct shape *shape)
         .derivative_at = matrix_like(c, x.derivative_at.type),
         .b2 = matrix_like(b, x.b2.type),
         .activation = x.activation,
+        .scaling = shape->type.scaling,
         .groups = {.axis = x.group_axis,
                    .sizes = shape_routing(shape, 0).sizes,
                    .gathers = x.gather.rows,

@@ -56,6 +56,8 @@ static void advise_alignment(struct explanation *x)
     int64_t *lds[] = {&aligned.lda, &aligned.ldb, &aligned.ldc};
     int before = x->advice_count;
     for (int i = 0; i < 3; i++) {
+        if (i == 1 && is_bricks(aligned.type.scaling))
+            continue;
         *lds[i] = round_up(given[i], VEC_BYTES / (int64_t)gemmlet_type_size(types[i]));
         if (*lds[i] != given[i])
             advise(x,

@@ -183,7 +183,7 @@ static gemmlet_status multiply(struct timer *timer, struct json *json)
     TRY(shape_validate(shape));
     TRY(shape_check_support(shape));
 
-    gemmlet_args args = shape_args(shape);
+    gemmlet_args args = shape_call(shape, timer->device->target);
     if (request.conjugated & 4)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "--conjugate takes a, b or ab, and not c");
     args.config = request.config;

@@ -13,7 +13,21 @@ struct product {
     double alpha, beta;
     bool has_misaligned_pointers; /* in its arrays, which only the device can read */
     int64_t idle_groups;          /* whose B is never read, as only the device knows */
+    /* Quantised weights, if any. Then `args` has the same values in A's type, for the peer. */
+    gemmlet_input packed[2];
+    int64_t packed_bytes; /* of each matrix */
 };
+
+/* As gemmlet is called. */
+static inline gemmlet_args product_call(const struct product *product)
+{
+    gemmlet_args args = product->args;
+    if (product->packed[0].type) {
+        args.b = product->packed[0];
+        args.b2 = product->packed[1];
+    }
+    return args;
+}
 
 /* Whether B2's columns follow B's in memory, so that the two are one matrix of width 2n. */
 static inline bool product_has_joined_gate(const struct product *product)

@@ -171,10 +171,33 @@ static bool is_like_c(const gemmlet_args *args, gemmlet_input matrix)
     return !matrix.type || (matrix.type == args->c.type && matrix.layout == args->c.layout);
 }
 
-/* Only FP8 products have scales, and then a vector for each side. */
+/* The commands' block scales are in cuBLASLt's layouts already. */
+static gemmlet_status describe_block_scales(cublasLtMatmulDesc_t operation, const struct product *product)
+{
+    const gemmlet_args *args = &product->args;
+    if (args->scale_m.type || args->scale_n.type || product->count > 1 || (args->m | args->n) % 4 != 0)
+        return FAIL(
+            GEMMLET_ERROR_UNSUPPORTED,
+            "it takes block scales with no other scales and no batch, where m and n are multiples of 4");
+#if CUBLAS_VERSION >= 120900
+    TRY(SET(operation, A_SCALE_MODE, int32_t,
+            args->block_n == 1 ? CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F
+                               : CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F));
+    TRY(SET(operation, B_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F));
+    TRY(SET(operation, A_SCALE_POINTER, const void *, args->scale_b.data));
+    return SET(operation, B_SCALE_POINTER, const void *, args->scale_a.data);
+#else
+    (void)operation;
+    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "it has no block scales before cuBLAS 12.9");
+#endif
+}
+
+/* Only FP8 products have scales, and then blocks, or a vector for each side. */
 static gemmlet_status describe_scales(cublasLtMatmulDesc_t operation, const struct product *product)
 {
     const gemmlet_args *args = &product->args;
+    if (args->scale_a.type)
+        return describe_block_scales(operation, product);
     if (!args->scale_m.type && !args->scale_n.type)
         return GEMMLET_OK;
     if (!is_fp8(args) || !args->scale_m.type || !args->scale_n.type || args->scale_m.single ||
@@ -232,6 +255,8 @@ static gemmlet_status enqueue_algorithm(const void *context, const struct produc
     gemmlet_input addend = product->args.addend, extra = auxiliary(&product->args);
     if (extra.type) /* which is rotated, as the other matrices are */
         TRY(SET(cublas->operation, EPILOGUE_AUX_POINTER, const void *, extra.data));
+    if (product->args.scale_a.type)
+        TRY(describe_block_scales(cublas->operation, product));
     return CALL(cublasLtMatmul, cublas->lt, cublas->operation, &x.alpha, x.a.data, layouts[0], x.b.data,
                 layouts[1], &x.beta, addend.type ? addend.data : x.c, layouts[2], x.c, layouts[3],
                 &algorithm->choice, product->args.workspace, product->args.workspace_size,

@@ -78,6 +78,8 @@ static gemmlet_status check_product(const struct product *product)
         (args->activation != GEMMLET_ACTIVATION_SILU && args->activation != GEMMLET_ACTIVATION_GELU_TANH))
         return peer_refuse_epilogue(
             args, "(its gating kernel does silu+gate and gelu_tanh+gate, with a beta of 0)");
+    if (args->scale_a.type)
+        return peer_refuse_epilogue(args, "with block scales");
     if (gemmlet_type_size(c->type) != 2 || (args->flags & GEMMLET_POINTER_ARRAYS) ||
         args->b2.ld != args->b.ld || args->b2.stride != args->b.stride ||
         (product->count > 1 && c->stride != args->m * c->ld) ||

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/arithmetic.h"
+#include "tools/common/weights.h"
 
 struct span {
     int64_t least, most;
@@ -81,7 +82,7 @@ static void draw_sizes(struct random *random, const struct regime *regime, bool 
     bool swapped = random_one_in(random, 2);
     shape->m = sides[swapped];
     shape->n = sides[!swapped];
-    shape->k = sides[2];
+    shape->k = round_up(sides[2], max64(weight_form(shape->type.scaling).k_step, 1));
     shape->batch = spans[3].least > 1 || random_one_in(random, 5) ? log_uniform(random, spans[3]) : 1;
 }
 

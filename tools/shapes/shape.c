@@ -11,7 +11,9 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
+#include "gemm/problem/packing.h"
 #include "gemm/tuning/entry.h"
+#include "tools/common/weights.h"
 
 /* Of one matrix with its whole batch. Leaves room to add seven of them. */
 #define MAX_MATRIX_BYTES (INT64_C(1) << 60)
@@ -164,6 +166,11 @@ gemmlet_status shape_validate(const struct shape *shape)
     struct sized matrices[3];
     list_matrices(shape, matrices);
     TRY(validate_groups(shape));
+    struct weight_form weights = weight_form(shape->type.scaling);
+    if (weights.format && (shape->k % weights.k_step != 0 || shape->k > DEEPEST_PACKING))
+        return FAIL(GEMMLET_ERROR_ARGUMENT,
+                    "k is %" PRId64 ", but for %s it must be a multiple of %d, up to 2^26", shape->k,
+                    input_types_spell(shape->type).text, weights.k_step);
     if ((shape->shared & ~along_axis(shape)) > 2)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "shared is %s, but a batch can share only a or b",
                     tuning_matrices[shape->shared]);
@@ -271,6 +278,24 @@ gemmlet_args shape_args(const struct shape *shape)
     args.group_axis = shape_axis(shape);
     args.gather.rows = shape->epilogue.terms & TERM_GATHER ? shape_routing(shape, 0).room : 0;
     args.scatter.rows = shape->epilogue.terms & TERM_SCATTER ? shape->m : 0;
+    if (shape->type.scaling >= SCALING_BLOCKS) {
+        args.scale_a = args.scale_b = (gemmlet_input){.type = GEMMLET_F32, .layout = GEMMLET_COL_MAJOR};
+        args.scale_b2 = args.b2.type ? args.scale_b : args.b2;
+        args.block_n = shape->type.scaling == SCALING_LINES;
+    }
+    return args;
+}
+
+gemmlet_args shape_call(const struct shape *shape, enum arch_target target)
+{
+    gemmlet_args args = shape_args(shape);
+    struct packing packing = {shape->type.scaling, .depth = round_up(shape->k, BRICK_K)};
+    if (!is_bricks(packing.scaling))
+        return args;
+    args.b =
+        (gemmlet_input){NULL, GEMMLET_I8, GEMMLET_PACKED, packing_tag(packing, target, shape->n, shape->k),
+                        args.b.stride ? packing_bytes(packing, shape->n) : 0};
+    args.b2 = args.b2.type ? args.b : args.b2;
     return args;
 }
 
@@ -292,6 +317,17 @@ double shape_flops(const struct shape *shape)
            (shape_axis(shape) ? filled_share(shape) : (double)shape->batch);
 }
 
+/* Of A, B or C, with its share of any scales along k. */
+static double element_bytes(const struct shape *shape, int matrix, gemmlet_type type)
+{
+    int scaling = shape->type.scaling;
+    struct weight_form weights = weight_form(scaling);
+    if (matrix == 1 && weights.format)
+        return weights.bits / 8.0 + (double)weights.scale_bytes / weights.group;
+    bool by_lines = matrix == 0 ? scaling >= SCALING_BLOCKS : matrix == 1 && scaling == SCALING_LINES;
+    return (double)gemmlet_type_size(type) + (by_lines ? 4.0 / SCALE_BLOCK : 0);
+}
+
 static double bytes_of(const struct shape *shape, int64_t entries, double axis_share)
 {
     struct sized x[3];
@@ -301,7 +337,7 @@ static double bytes_of(const struct shape *shape, int64_t entries, double axis_s
     double bytes = 0;
     for (int i = 0; i < 3; i++)
         bytes += alike[i] * (double)x[i].extent.lines * (double)x[i].extent.width *
-                 (double)gemmlet_type_size(x[i].type) *
+                 element_bytes(shape, i, x[i].type) *
                  (along_axis(shape) >> i & 1 ? axis_share
                   : shape->shared >> i & 1   ? 1
                                              : (double)entries);

@@ -91,6 +91,9 @@ gemmlet_args args_of_types(struct input_types types, gemmlet_type output);
  * alignment, which is all that gemmlet_prepare looks at. */
 gemmlet_args shape_args(const struct shape *shape);
 
+/* The same as gemmlet is called: shape_args has quantised weights as the matrix that they stand for. */
+gemmlet_args shape_call(const struct shape *shape, enum arch_target target);
+
 double shape_flops(const struct shape *shape); /* real operations */
 double shape_bytes(const struct shape *shape); /* of its matrices, each moved once */
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "gemm/module/device.h"
 #include "tools/timing/peer_selection.h"
 
 /* One of gemmlet's configurations, as the context of enqueue_choice. */
@@ -15,7 +16,7 @@ struct choice {
 static gemmlet_status enqueue_choice(const void *context, const struct product *product)
 {
     const struct choice *choice = context;
-    gemmlet_args args = product->args;
+    gemmlet_args args = product_call(product);
     args.config = choice->config;
     return gemmlet_gemm_batched(choice->device, product->count, product->alpha, product->beta, &args);
 }
@@ -23,7 +24,7 @@ static gemmlet_status enqueue_choice(const void *context, const struct product *
 /* For the calls that take no beta: naming C as the addend tells them that the product reads it. */
 static gemmlet_args args_to_plan(const struct product *product, const char *config)
 {
-    gemmlet_args args = product->args;
+    gemmlet_args args = product_call(product);
     gemmlet_output c = args.c;
     args.config = config;
     args.addend = (gemmlet_input){0};
@@ -132,7 +133,7 @@ static gemmlet_status check_and_time(const struct timer *timer, const struct sha
                                      struct workload **workload)
 {
     /* Before any matrix is filled, so that an unsupported shape costs nothing. */
-    struct product product = timer_product(timer, shape, shape_args(shape));
+    struct product product = timer_product(timer, shape, shape_call(shape, timer->device->target));
     bool any = false;
     for (int i = 0; i < count; i++) {
         gemmlet_status status = shape_check_support(shape);

@@ -14,20 +14,32 @@ enum {
     MEMORY_SHARE = 8 /* the copies take at most this fraction of the device's memory */
 };
 
-/* Where gemmlet_args has its matrices. An output starts as an input does, so both are read as inputs. */
-static const size_t places[ROTATION_MATRICES] = {offsetof(gemmlet_args, a),
-                                                 offsetof(gemmlet_args, b),
-                                                 offsetof(gemmlet_args, b2),
-                                                 offsetof(gemmlet_args, c),
-                                                 offsetof(gemmlet_args, addend),
-                                                 offsetof(gemmlet_args, save_z),
-                                                 offsetof(gemmlet_args, derivative_at)};
-enum { A = 0, B = 1, B2 = 2, MATRICES = COUNT_OF(places) };
+enum side { M, N, K, K_BLOCKS, N_BLOCKS, ONE, PACKED };
 
-static gemmlet_input matrix_at(const gemmlet_args *args, int index)
+/* Where a product has its matrices. An output starts as an input does, so both are read as inputs. */
+static const struct place {
+    size_t at;
+    enum side rows, columns;
+} places[ROTATION_MATRICES] = {
+#define AT(field) offsetof(struct product, field)
+    {AT(args.a), M, K},
+    {AT(args.b), K, N},
+    {AT(args.b2), K, N},
+    {AT(args.c), M, N},
+    {AT(args.addend), M, N},
+    {AT(args.save_z), M, N},
+    {AT(args.derivative_at), M, N},
+    {AT(args.scale_a), M, K_BLOCKS},
+    {AT(args.scale_b), K_BLOCKS, N_BLOCKS},
+    {AT(args.scale_b2), K_BLOCKS, N_BLOCKS},
+    {AT(packed[0]), PACKED, ONE}, /* a column of bytes */
+    {AT(packed[1]), PACKED, ONE}};
+enum { B = 1, B2 = 2, MATRICES = COUNT_OF(places) };
+
+static gemmlet_input matrix_at(const struct product *product, int index)
 {
     gemmlet_input matrix;
-    memcpy(&matrix, (const char *)args + places[index], sizeof matrix);
+    memcpy(&matrix, (const char *)product + places[index].at, sizeof matrix);
     return matrix;
 }
 
@@ -43,10 +55,17 @@ struct footprint {
 static gemmlet_status measure(const struct rotation *r, int index, struct footprint *f)
 {
     const gemmlet_args *args = &r->product.args;
-    gemmlet_input matrix = matrix_at(args, index);
+    gemmlet_input matrix = matrix_at(&r->product, index);
     if (!matrix.type)
         return GEMMLET_OK;
-    int64_t rows = index == B || index == B2 ? args->k : args->m, columns = index == A ? args->k : args->n;
+    const int64_t sides[] = {[M] = args->m,
+                             [N] = args->n,
+                             [K] = args->k,
+                             [K_BLOCKS] = divide_up(args->k, SCALE_BLOCK),
+                             [N_BLOCKS] = divide_up(args->n, args->block_n ? args->block_n : SCALE_BLOCK),
+                             [ONE] = 1,
+                             [PACKED] = r->product.packed_bytes};
+    int64_t rows = sides[places[index].rows], columns = sides[places[index].columns];
     int64_t size = (int64_t)gemmlet_type_size(matrix.type), count = r->product.count;
     struct extent extent = extent_of(matrix.layout, rows, columns);
     bool indirect = args->flags & GEMMLET_POINTER_ARRAYS;
@@ -106,7 +125,8 @@ static gemmlet_status fill_rotation(struct rotation *r, int64_t bytes, struct fo
     int64_t used_bytes = 0;
     for (int i = 0; i < MATRICES; i++) {
         TRY(measure(r, i, &matrices[i]));
-        used_bytes += matrices[i].used_bytes;
+        bool is_the_peers = r->product.packed_bytes && (i == B || i == B2);
+        used_bytes += is_the_peers ? 0 : matrices[i].used_bytes;
     }
     lay_out_set(r, matrices);
     int64_t wanted = bytes / used_bytes + 1;
@@ -168,10 +188,10 @@ struct product rotation_product(const struct rotation *r, int64_t call)
 {
     struct product product = r->product;
     for (int i = 0; r->copies && i < MATRICES; i++) {
-        gemmlet_input matrix = matrix_at(&product.args, i);
+        gemmlet_input matrix = matrix_at(&product, i);
         matrix.data = (char *)r->copies + call % r->sets * r->set_bytes + r->offsets[i];
         if (matrix.type)
-            memcpy((char *)&product.args + places[i], &matrix, sizeof matrix);
+            memcpy((char *)&product + places[i].at, &matrix, sizeof matrix);
     }
     return product;
 }

@@ -5,7 +5,7 @@
 #include "tools/common/arena.h"
 #include "tools/timing/timing.h"
 
-enum { ROTATION_MATRICES = 7 };
+enum { ROTATION_MATRICES = 12 };
 
 /* A set is one copy of each matrix, and of any array of pointers to its entries. */
 struct rotation {

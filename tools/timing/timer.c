@@ -108,21 +108,22 @@ struct product timer_product(const struct timer *timer, const struct shape *shap
     args.flags |= timer->flags;
     args.alpha_imag = timer->alpha_imag;
     args.beta_imag = timer->beta_imag;
-    return (struct product){args,
-                            shape->batch,
-                            timer->alpha,
-                            timer_beta(timer, shape),
-                            shape->pointers && shape->unaligned,
-                            shape_idle_groups(shape, timer->seed)};
+    return (struct product){.args = args,
+                            .count = shape->batch,
+                            .alpha = timer->alpha,
+                            .beta = timer_beta(timer, shape),
+                            .has_misaligned_pointers = shape->pointers && shape->unaligned,
+                            .idle_groups = shape_idle_groups(shape, timer->seed)};
 }
 
 double timer_floor(const struct timer *timer, const struct shape *shape)
 {
-    const double launch = 1.1e-6, flops = 760e12;
+    const double launch = 1.1e-6, flops = gemmlet_type_size(shape->type.input) == 1 ? 1400e12 : 760e12;
     double bandwidth = strstr(timer->info.model, "H200")   ? 4.4e12
                        : strstr(timer->info.model, "H100") ? 3.1e12
                                                            : 0;
-    if (!shape_axis(shape) || gemmlet_type_size(shape->type.input) != 2 || bandwidth == 0)
+    bool is_known = shape->type.scaling || (shape_axis(shape) && gemmlet_type_size(shape->type.input) == 2);
+    if (!is_known || bandwidth == 0)
         return 0;
     return launch + fmax(shape_flops(shape) / flops, shape_traffic(shape, timer->seed) / bandwidth);
 }

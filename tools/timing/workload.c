@@ -5,6 +5,7 @@
 
 #include "core/status.h"
 #include "gemm/module/device.h"
+#include "gemm/problem/packing.h"
 #include "tools/check/shape_spec.h"
 #include "tools/timing/spacer.h"
 
@@ -26,6 +27,18 @@ static gemmlet_status join_gate(struct workload *workload)
     args->b.data = workload->weights;
     args->b2.data = second;
     return gemmlet_sync(workload->timer->device, args->stream);
+}
+
+static void offer_unpacked(struct workload *workload)
+{
+    struct product *product = &workload->product;
+    gemmlet_args *args = &product->args;
+    struct packing packing;
+    packing_read(args->b.ld, workload->timer->device->target, args->n, args->k, &packing);
+    product->packed[0] = args->b;
+    product->packed[1] = args->b2;
+    product->packed_bytes = packing_bytes(packing, args->n);
+    check_unpack(workload->check, args);
 }
 
 static gemmlet_status create_check(struct workload *workload, const struct shape *shape)
@@ -50,6 +63,8 @@ static gemmlet_status create_check(struct workload *workload, const struct shape
     spec.sampled_lines = timer->sampled_lines;
     TRY(check_create(timer->device, &spec, &workload->check));
     workload->product = timer_product(timer, shape, check_args(workload->check));
+    if (is_bricks(spec.scaling))
+        offer_unpacked(workload);
     TRY(join_gate(workload));
     return rotation_create(timer->device, timer->arena, &workload->product, timer->rotation_bytes,
                            &workload->rotation);

@@ -48,7 +48,7 @@ static void compile(struct compilers *pool, struct errand *job)
 {
     job->readiness = KERNEL_COMPILING;
     pthread_mutex_unlock(&pool->lock);
-    gemmlet_args args = shape_args(&job->shape);
+    gemmlet_args args = shape_call(&job->shape, pool->device->target);
     args.config = job->config;
     double start = seconds_now();
     gemmlet_status status = gemmlet_prepare(pool->device, job->shape.batch, &args, NULL);

@@ -11,8 +11,7 @@
 
 static gemmlet_status problem_of(gemmlet_device *device, const struct shape *shape, struct problem *problem)
 {
-    TRY(shape_check_support(shape));
-    gemmlet_args args = shape_args(shape);
+    gemmlet_args args = shape_call(shape, device->target);
     return problem_from_call(device, shape->batch, 1, args.addend.type != 0, &args, false, problem);
 }
 

@@ -95,10 +95,11 @@ static float distance(const struct point *a, const struct point *b)
 
 /* ---- Filling ---- */
 
-/* Kernels for groups, or for scales along k, serve nothing else. */
-static bool suits(const struct space *space, const struct config *config)
+/* Whether it has the space's scheduler and scaling. */
+static bool is_of_kind(const struct space *space, const struct config *config)
 {
-    return config->grouped == space->grouped && !config->dequant && !config->scaled;
+    return config->grouped == space->grouped && config->dequant == space->dequant &&
+           config->scaled == space->scaled;
 }
 
 struct filling {
@@ -112,7 +113,7 @@ static void add_if_legal(void *context, const struct config *config)
     struct filling *filling = context;
     struct space *space = filling->space;
     struct point point;
-    if (config->gated != space->gated || !suits(space, config) || config->carry != space->carry ||
+    if (config->gated != space->gated || !is_of_kind(space, config) || config->carry != space->carry ||
         !pins_allow(space->pins, config, PIN_CLUSTER) || locate(space, config, &point) != GEMMLET_OK ||
         point.built_in != filling->built_in)
         return;
@@ -138,11 +139,13 @@ static struct config family_example(const struct space *space, int family)
         config.family = family;
     for (int i = count; i-- > 0;)
         if (lines[i].config.family == family && (lines[i].types >> space->type & 1) &&
-            suits(space, &lines[i].config) && (lines[i].config.limbs == 1 || space->may_split))
+            is_of_kind(space, &lines[i].config) && (lines[i].config.limbs == 1 || space->may_split))
             config = lines[i].config;
     config.gated = space->gated;
     config.grouped = space->grouped;
     config.carry = space->carry;
+    config.dequant = space->dequant;
+    config.scaled = space->scaled;
     return config;
 }
 
@@ -170,7 +173,7 @@ static void measure_novelty(struct space *space)
     for (int i = 0; i < count; i++) {
         struct point line;
         if (!(lines[i].types >> space->type & 1) || lines[i].config.gated != space->gated ||
-            !suits(space, &lines[i].config) || locate(space, &lines[i].config, &line) != GEMMLET_OK)
+            !is_of_kind(space, &lines[i].config) || locate(space, &lines[i].config, &line) != GEMMLET_OK)
             continue;
         for (struct point *point = space->points; point < space->points + space->count; point++)
             if (are_kin(&point->config, &line.config))

@@ -5,7 +5,8 @@
 #include "gemm/module/device.h"
 #include "tools/tune/pins.h"
 
-enum { SPACE_AXES = 7 }; /* the tile's m, n and k, warps along m and n, teams, and shared memory */
+enum { SPACE_AXES = 7 };   /* the tile's m, n and k, warps along m and n, teams, and shared memory */
+enum { SPACE_KINDS = 16 }; /* for a type: by gate, limbs or carries, groups, and scaling */
 
 struct point {
     struct config config; /* launched in the default way */
@@ -14,12 +15,12 @@ struct point {
     float novelty;        /* the distance to the nearest built-in kernel of its family */
 };
 
-/* Every legal kernel for one device and kernel type, gated or not, and grouped or not. The built-in ones come
+/* Every legal kernel for one device and kernel type, and one kind of product. The built-in ones come
  * first. */
 struct space {
     const gemmlet_device *device;
     enum arch_type type;
-    bool gated, grouped, carry;
+    bool gated, grouped, carry, dequant, scaled;
     bool may_split; /* it has kernels with limbs too */
     const struct pins *pins;
     bool catalogue_only;

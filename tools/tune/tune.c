@@ -149,7 +149,8 @@ static size_t space_index(const struct tuned_shape *shape)
 {
     const struct plan_key *plan_key = &shape->plan_key;
     bool gated = plan_key->terms & TERM_GATE;
-    return 8 * (size_t)plan_key->type + (key_group_axis(plan_key) ? 4 : 0) + gated +
+    return SPACE_KINDS * (size_t)plan_key->type + (plan_key->scaling ? 8 : 0) +
+           (key_group_axis(plan_key) ? 4 : 0) + gated +
            (could_wrap(plan_key) || (plan_key->precision == GEMMLET_PRECISION_SPLIT && !gated) ? 2 : 0);
 }
 
@@ -158,7 +159,7 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
 {
     gemmlet_status status = GEMMLET_OK;
     bool any = false;
-    for (size_t i = 8 * (size_t)ARCH_F16; i < COUNT_OF(tuner->spaces); i++) {
+    for (size_t i = SPACE_KINDS * (size_t)ARCH_F16; i < COUNT_OF(tuner->spaces); i++) {
         struct space *space = &tuner->spaces[i];
         gemmlet_status filled = GEMMLET_OK;
         for (struct tuned_shape *shape = tuner->shapes; shape < tuner->shapes + tuner->count; shape++) {
@@ -167,11 +168,13 @@ static gemmlet_status fill_spaces(struct tuner *tuner)
             if (!space->device) {
                 *space = (struct space){
                     .device = tuner->device,
-                    .type = (enum arch_type)(i / 8),
+                    .type = (enum arch_type)(i / SPACE_KINDS),
                     .gated = i & 1,
                     .grouped = i & 4,
                     .carry = could_wrap(&shape->plan_key),
-                    .may_split = i % 8 == 2 && shape->plan_key.precision == GEMMLET_PRECISION_SPLIT,
+                    .dequant = is_bricks(shape->plan_key.scaling),
+                    .scaled = shape->plan_key.scaling >= SCALING_BLOCKS,
+                    .may_split = i % SPACE_KINDS == 2 && shape->plan_key.precision == GEMMLET_PRECISION_SPLIT,
                     .pins = &tuner->request.pins,
                     .catalogue_only = tuner->request.catalogue_only || tuner->request.verify};
                 status = filled = space_fill(space);

@@ -64,8 +64,8 @@ struct tuner {
     double hertz;
     struct worker worker;
     struct compilers *compilers;
-    struct space spaces[8 * (ARCH_TF32 + 1)]; /* by kernel type, gate, groups, and limbs or carries */
-    struct tuning file;                       /* as it was at the start */
+    struct space spaces[SPACE_KINDS * (ARCH_TF32 + 1)];
+    struct tuning file; /* as it was at the start */
     char peer[64];
 
     struct tuned_shape *shapes; /* most costly first */
