@@ -292,11 +292,11 @@ static gemmlet_status check_groups(const gemmlet_args *args, int64_t count)
     }
     if (!args->group_axis)
         return args->group_ends ? REFUSE("group_ends is given, but group_axis is not") : GEMMLET_OK;
-    bool along_m = args->group_axis == GEMMLET_AXIS_M;
-    if (max64(along_m ? args->m : args->k, count) > MOST_TOKENS)
-        return UNSUPPORTED("%s is %" PRId64 " and count is %" PRId64
-                           ", but with groups each can be at most %d",
-                           along_m ? "m" : "k", along_m ? args->m : args->k, count, MOST_TOKENS);
+    const int64_t sizes[] = {args->m, args->n, args->k, count};
+    for (int i = 0; i < 4; i++)
+        if (sizes[i] > MOST_TOKENS)
+            return UNSUPPORTED("%s is %" PRId64 ", but with groups it can be at most %d",
+                               dimension_names[i < 3 ? i : GROUPS], sizes[i], MOST_TOKENS);
     if (args->flags & GEMMLET_POINTER_ARRAYS)
         return UNSUPPORTED(
             "flags has GEMMLET_POINTER_ARRAYS, but with a group_axis matrices must be strided");

@@ -125,7 +125,8 @@ static void take_linear(const struct plan_key *key, const struct config *c, stru
     /* Two teams of eight warps have the time to hide an activation, and few enough accumulators for its code.
      */
     bool activates = c->lean && v->teams * v->warps_m == 16 && v->frags_n % 4 == 0;
-    if ((c->lean && !is_usual_layer(key)) ||
+    bool scales_empty_groups = key_group_axis(key) == GROUPS_K && key->terms & (TERM_SCALE_M | TERM_SCALE_N);
+    if (scales_empty_groups || (c->lean && !is_usual_layer(key)) ||
         ((key->activation || key->terms & TERM_SAVE) && !(activates && is_usual_activation(key))))
         return;
     v->lean = c->lean;

@@ -157,5 +157,5 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
         return;
     struct pair_values biases = prefetch_terms(p, tile);
     if (reduce_in_grid(&scheduler, warp, acc, tile))
-        general_epilogue(p, no_target(), acc, tile, biases, ring + warp * cfg.staging_bytes);
+        general_epilogue(p, no_target(), acc, tile, biases, ring + warp * cfg.staging_bytes, !work.k_tiles);
 }

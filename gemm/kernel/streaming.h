@@ -198,5 +198,5 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_streaming(ARCH_GRID_CONSTANT struct
     struct warp_tile tile = owned_tile(&scheduler, work, warp * cfg.frag_m, 0);
     struct pair_values biases = prefetch_terms(p, tile);
     if (reduce_in_grid(&scheduler, warp, acc, tile))
-        general_epilogue(p, no_target(), acc, tile, biases, staging + warp * cfg.staging_bytes);
+        general_epilogue(p, no_target(), acc, tile, biases, staging + warp * cfg.staging_bytes, false);
 }

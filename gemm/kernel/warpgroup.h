@@ -201,7 +201,7 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
             if (is_plain || finish_linear(w, &scheduler, warp, acc, tile, biases, &staging))
                 linear_store(p, c, acc, tile, staging.start);
         } else if (add_slices(&scheduler, warp, acc, tile)) {
-            general_epilogue(p, c, acc, tile, biases, staging.start);
+            general_epilogue(p, c, acc, tile, biases, staging.start, !work.k_tiles);
         }
     } while (next_tile(w, &scheduler, &work));
     arch_tensor_store_wait(0); /* shared memory must outlive the stores that read it */

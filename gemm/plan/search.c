@@ -189,9 +189,12 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
         return UNSUPPORTED(
             "weights with act-order need a permuted copy of A, and %lld bytes of scratch memory are too few",
             (long long)key->scratch_limit);
+    if (key_group_axis(key) && key->terms & TERM_GATE && could_wrap(key))
+        return UNSUPPORTED("k is %lld, but gated groups of i8 with a float C need it under 131072",
+                           (long long)key->k);
     if (key_group_axis(key))
         return UNSUPPORTED(
-            "no built-in kernel serves this grouped product with %lld bytes of scratch memory; its list of "
+            "this grouped product has more tiles than a launch, or %lld bytes of scratch memory are too few; its list of "
             "tiles takes up to 16 bytes for each group, and one for each token",
             (long long)key->scratch_limit);
     if (key->k > 1LL << 33)

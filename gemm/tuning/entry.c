@@ -207,7 +207,8 @@ static gemmlet_status read_key(const char *const *values, struct tuning_key *key
                   "nn, nt, tn or tt, and then t if a gated, grouped or scaled product's C is column-major",
                   &key->layout));
     TRY(read_word(values, UNALIGNED, tuning_matrices, 8, "some of abc, in that order", &key->unaligned));
-    TRY(read_word(values, SHARED, tuning_matrices, 3, "a or b", &key->shared));
+    TRY(read_word(values, SHARED, tuning_matrices, key->epilogue.terms & GROUP_TERMS ? 4 : 3,
+                  "a or b, or with groups ab", &key->shared));
     key->shared = key->batch > 1 ? key->shared : 0;
     return GEMMLET_OK;
 }

@@ -181,7 +181,6 @@ static gemmlet_status multiply(struct timer *timer, struct json *json)
         if (*sizes[i] == 0)
             *sizes[i] = timer->info.emulated ? EMULATOR_SIZE : GPU_SIZE;
     TRY(shape_validate(shape));
-    TRY(shape_check_support(shape));
 
     gemmlet_args args = shape_call(shape, timer->device->target);
     if (request.conjugated & 4)

@@ -49,8 +49,8 @@ gemmlet_status option_group_sizes(const char *text, void *to); /* const struct g
  * `beta` is a double that starts as NaN. */
 // clang-format off
 #define SHAPE_OPTIONS(shape, beta) \
-    {"--type", "TYPE", "of A and B, such as f16, tf32, split, i8, cf32, e4m3xe5m2 or f32xbf16 " \
-     "(default: bf16)", \
+    {"--type", "TYPE", "of A and B, such as f16, tf32, split, i8, cf32, e4m3xe5m2, f32xbf16 " \
+     "or bf16/q4 (default: bf16)", \
      option_type, &(shape).type}, \
     {"--out-type", "TYPE", "of C (default: the narrower input's; i32 for i8, bf16 for FP8)", \
      option_output, &(shape).out}, \

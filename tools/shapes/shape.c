@@ -194,15 +194,6 @@ gemmlet_status shape_validate(const struct shape *shape)
     return GEMMLET_OK;
 }
 
-gemmlet_status shape_check_support(const struct shape *shape)
-{
-    if (shape->type.scaling)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "type is %s, but the commands make no quantised or block-scaled inputs",
-                    input_types_spell(shape->type).text);
-    return GEMMLET_OK;
-}
-
 void shape_name(const struct shape *shape, char name[SHAPE_NAME_SIZE])
 {
     struct sized matrices[3];

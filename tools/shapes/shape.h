@@ -58,9 +58,6 @@ gemmlet_status shape_read_pointers(const char *text, enum shape_pointers *pointe
  * take only shapes that have passed. */
 gemmlet_status shape_validate(const struct shape *shape);
 
-/* Refuses a shape that the tools can name but cannot make, so that a list which has one still reads. */
-gemmlet_status shape_check_support(const struct shape *shape);
-
 /* A beta other than 0 is the part `addend`. NaN stands for one that was not given. */
 void shape_set_beta(struct shape *shape, double beta);
 

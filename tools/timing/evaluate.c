@@ -136,9 +136,7 @@ static gemmlet_status check_and_time(const struct timer *timer, const struct sha
     struct product product = timer_product(timer, shape, shape_call(shape, timer->device->target));
     bool any = false;
     for (int i = 0; i < count; i++) {
-        gemmlet_status status = shape_check_support(shape);
-        if (status == GEMMLET_OK)
-            status = product_prepare(timer->device, &product, configs[i]);
+        gemmlet_status status = product_prepare(timer->device, &product, configs[i]);
         any |= status == GEMMLET_OK;
         TRY(result_skip_if_refused(status, &results[i]));
     }

@@ -44,8 +44,8 @@ double timer_beta(const struct timer *timer, const struct shape *shape);
 /* Adds the timer's stream, workspace, flags and scalars to `args`. */
 struct product timer_product(const struct timer *timer, const struct shape *shape, gemmlet_args args);
 
-/* The least seconds that a grouped product could take, which stands in for a peer's time. It is known for
- * 16-bit types on an H100 or H200, and is otherwise 0. */
+/* The least seconds that a product could take. It is known for groups of 16-bit types and for scaled types,
+ * on an H100 or H200, and is otherwise 0. */
 double timer_floor(const struct timer *timer, const struct shape *shape);
 
 #endif

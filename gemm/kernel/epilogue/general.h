@@ -90,9 +90,11 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct target c, stru
     }
 }
 
-/* Whole warp. `c` matters only to a kernel with TMA stores. */
+/* Whole warp. `c` matters only to a kernel with TMA stores. An empty group's zeros meet no scale, which might
+ * be Inf. */
 ARCH_DEVICE void general_epilogue(const struct gemm_params *p, struct target c, uint32_t *acc,
-                                  struct warp_tile tile, struct pair_values biases, arch_shared staging)
+                                  struct warp_tile tile, struct pair_values biases, arch_shared staging,
+                                  bool is_empty)
 {
     if (!mma_convert(p, acc, tile, is_exact(p)))
         return;
@@ -100,6 +102,8 @@ ARCH_DEVICE void general_epilogue(const struct gemm_params *p, struct target c, 
         await_boxes(0); /* the last tile has left the staging memory */
     bool boxed = cfg.box_frags && c.map;
     struct scalars scalars = read_scalars(p);
+    if (cfg.grouped && is_empty)
+        scalars.terms |= HAS_NO_PRODUCT;
     struct chunk_walk walk = {tile, 0, 0};
     int box = 0; /* its offset in the staging memory */
     ARCH_ROLLED

@@ -104,6 +104,12 @@ static void an_empty_gradient_is_written(void)
         MUST(gemmlet_gemm_batched(device, 3, 1, beta, &args));
         expect_runs(c, 16L * 24, DOUBLES(10 + 7 * beta, 7 * beta, 6 + 7 * beta));
     }
+    /* A mean over each expert's tokens divides by 0. */
+    void *c = runs(GEMMLET_F32, 2L * 16 * 24, DOUBLES(5));
+    gemmlet_args args = groups_along_k(16, 24, 8, a, b, c, INTS(0, 8));
+    args.scale_n = (gemmlet_vector){runs(GEMMLET_F32, 1, DOUBLES(INFINITY, 0.125)), GEMMLET_F32, 1, 1};
+    MUST(gemmlet_gemm_batched(device, 2, 1, 1, &args));
+    expect_runs(c, 16L * 24, DOUBLES(5, 7));
     release();
 }
 
@@ -265,6 +271,8 @@ static void wrong_calls_name_their_cause(void)
     const gemmlet_index all = {index, 8};
     const gemmlet_input same_as_c = {c, GEMMLET_F32, .layout = GEMMLET_ROW_MAJOR};
     REFUSED(rows, args.group_axis = 3, ARGUMENT, "group_axis 3");
+    REFUSED(rows, args.n = (1L << 30) + 1, UNSUPPORTED, "n 1073741825 groups");
+    REFUSED(deep, args.m = (1L << 30) + 1, UNSUPPORTED, "m 1073741825 groups");
     REFUSED(rows, args.group_axis = 0, ARGUMENT, "group_ends group_axis");
     REFUSED(rows, args.group_ends = NULL, ARGUMENT, "group_ends NULL");
     REFUSED(rows, args.group_ends = (const int32_t *)c + 8, ARGUMENT, "overlap group_ends");
