@@ -241,7 +241,8 @@ static gemmlet_status map_epilogue(struct launch *launch)
     if (is_linear && panel->saved.type)
         TRY(map_output(launch, &panel->saved, box, w->saved_maps, &w->saved_planes));
     bool clips =
-        !shares_c(panel) || (panel->c.by_rows == (panel->group_axis == GROUPS_M) && !panel->c.index.rows);
+        !shares_c(panel) || (panel->c.by_rows == (panel->group_axis == GROUPS_M) && !panel->c.index.rows &&
+                             matrix_may_slide(&panel->c, panel->c.by_rows ? panel->m : panel->n));
     if (!box || !clips || !matrix_may_align(&panel->c) || !matrix_mappable(&panel->c) ||
         (!is_linear && !chunks_can_be_boxes(v, panel)))
         return GEMMLET_OK;

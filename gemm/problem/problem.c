@@ -117,6 +117,8 @@ struct plan_key plan_key_of(const struct problem *p, int64_t scratch_limit)
         key.b.shared &= further.shared;
         key.b.mappable &= further.mappable;
     }
+    if (p->group_axis == GROUPS_K)
+        key.a.mappable &= matrix_may_slide(&p->a, p->k) && matrix_may_slide(&p->b, p->k);
     return key;
 }
 

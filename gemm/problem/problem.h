@@ -132,6 +132,13 @@ static inline bool matrix_mappable(const struct matrix *matrix)
     return (matrix->ld | matrix->stride) >> (matrix->index.rows ? 32 : 40) == 0;
 }
 
+/* A map clips a group by sliding its matrix back by up to this many lines, which must not pass address 0. */
+static inline bool matrix_may_slide(const struct matrix *matrix, int64_t lines)
+{
+    return !matrix->data ||
+           (double)(uintptr_t)matrix->data > (double)lines * (double)matrix->ld + ARCH_TENSOR_ORIGIN;
+}
+
 /* ---- The plan key, which is all that a plan depends on ---- */
 
 enum { SCRATCH_ALIGNMENT = 256, CACHE_LINE = 128 };

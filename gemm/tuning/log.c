@@ -198,6 +198,8 @@ static struct call_key key_of(const struct problem *problem)
         if (matrix->ld % 16 != 0 || matrix->indirect)
             key.problem.unaligned &= ~(1 << i);
     }
+    if (is_bricks(problem->scaling)) /* that of the matrix which the weights stand for */
+        key.ld[1] = problem->k;
     return key;
 }
 

@@ -111,8 +111,8 @@ expect_json("shapes/bf16/nt/23x16x32x3/epilogue:groups_m/sizes:.*" benchmarks 0 
 expect_json("shapes/bf16/tn/16x32x23x3/epilogue:groups_k/sizes:.*" benchmarks 1 name)
 expect_json(".*grouped=1.*" benchmarks 1 label)
 
-run(0 --device emu -m 8 -n 8 -k 128 --type e4m3/block128)
-expect(out "type is e4m3/block128, but the commands make no quantised")
+run(0 --device emu:sm_90a -m 8 -n 8 -k 128 --type e4m3/block128)
+expect(out "scaled=1")
 
 # The limit is on CPU time, which a busy machine does not stretch. Time that grew as the square would be half an hour.
 foreach(n RANGE 1 100)

@@ -141,6 +141,8 @@ TEST(fused_epilogues)
 TEST(scaled_fp8)
 {
     check_timer("e4m3xe5m2", "scale_m+scale_n", SHAPE_STRIDED);
+    check_timer("e4m3/block128", "none", SHAPE_STRIDED);
+    check_timer("e4m3/block1", "none", SHAPE_STRIDED);
 }
 
 TEST(complex_types)
@@ -153,6 +155,7 @@ TEST(complex_types)
 TEST(gated)
 {
     check_timer("f16", "silu+gate", SHAPE_STRIDED);
+    check_timer("f16/q4", "silu+gate", SHAPE_STRIDED);
 }
 
 TEST(pointer_arrays)

@@ -1,6 +1,7 @@
 /* Timers on the emulator, against a peer whose candidates are fast, slow, idle or unwilling. */
 #include <stdio.h>
 
+#include "core/arithmetic.h"
 #include "gemm/module/device.h"
 #include "tests/tools/expect.h"
 #include "tools/check/shape_spec.h"
@@ -155,12 +156,32 @@ static void check_copies(struct shape shape, bool joined)
     assert_ok(check_create(timer.device, &spec, &check));
     last.args.c = check_args(check).c;
     last.args.save_z = check_args(check).save_z;
-    assert_ok(enqueue("1", &last));
-    assert_ok(gemmlet_sync(timer.device, timer.stream));
-    assert_ok(check_all(check, &verdict));
-    assert_string_equal(verdict.fault, "");
+    for (int packed = 0; packed <= is_bricks(spec.scaling);
+         packed++) { /* the peer's weights, then gemmlet's */
+        last.args = packed ? product_call(&last) : last.args;
+        assert_ok(check_reset(check));
+        assert_ok(enqueue("1", &last));
+        assert_ok(gemmlet_sync(timer.device, timer.stream));
+        assert_ok(check_all(check, &verdict));
+        assert_string_equal(verdict.fault, "");
+    }
     check_destroy(check);
     workload_close(workload);
+}
+
+TEST(copies_hold_packed_weights_and_block_scales)
+{
+    static const char *const types[] = {"bf16/q4",   "f16/q8g32",     "bf16/mxfp4",
+                                        "f16/nvfp4", "e4m3/block128", "e4m3/block1"};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        struct shape shape = small_shape();
+        shape.n = shape.ldc = 136;
+        shape.k = 160;
+        shape.batch = 2;
+        assert_ok(input_types_read(types[i], &shape.type));
+        assert_ok(epilogue_read("gate", &shape.epilogue));
+        check_copies(shape, false);
+    }
 }
 
 TEST(copies_hold_every_matrix_and_pointer)
@@ -198,7 +219,7 @@ TEST(a_shape_too_large_is_skipped)
 
 int main(void)
 {
-    if (timer_open("emu:sm_80", (struct method)METHOD_DEFAULT, &timer) != GEMMLET_OK) {
+    if (timer_open("emu:sm_90a", (struct method)METHOD_DEFAULT, &timer) != GEMMLET_OK) {
         puts(gemmlet_last_error());
         return 1;
     }
@@ -210,6 +231,7 @@ int main(void)
                                        cmocka_unit_test(a_refused_configuration_leaves_the_others),
                                        cmocka_unit_test(an_approximating_peer_is_compared_with_gemmlet),
                                        cmocka_unit_test(copies_hold_every_matrix_and_pointer),
+                                       cmocka_unit_test(copies_hold_packed_weights_and_block_scales),
                                        cmocka_unit_test(an_addend_is_a_beta_of_1_on_c_itself),
                                        cmocka_unit_test(a_shape_too_large_is_skipped)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,7 +10,12 @@
 enum { LT_ORDER_COL, LT_ORDER_ROW };
 enum { LT_BATCH_STRIDED, LT_BATCH_POINTERS };
 enum { LT_FILL_FULL = 2 };
-enum { LT_SCALE_SCALAR = 0, LT_SCALE_OUTER = 3 };
+enum {
+    LT_SCALE_SCALAR = 0,
+    LT_SCALE_OUTER = 3,
+    LT_SCALE_LINES,
+    LT_SCALE_SQUARES
+}; /* the last are VEC128 and BLK128x128 */
 enum { LT_PLAIN = 1, LT_RELU = 2, LT_BIAS = 4, LT_GELU = 32, LT_DGELU = 64, LT_AUX = 128 };
 
 typedef void *lt_pointer;
@@ -99,5 +104,15 @@ bool lt_read(enum lt_kind kind, const void *descriptor, shim_function real, void
 
 /* Whether the real cuBLASLt has taken an attribute that is not listed here, which could mean anything. */
 bool lt_has_met_the_unknown(void);
+
+/* ---- block_scales.c ---- */
+
+static inline bool lt_scales_blocks(int mode)
+{
+    return mode == LT_SCALE_LINES || mode == LT_SCALE_SQUARES;
+}
+
+/* Once the rest of the call is known, since it may be transposed. */
+void lt_take_block_scales(struct cublas_call *call, const struct lt_product *product);
 
 #endif

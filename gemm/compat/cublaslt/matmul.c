@@ -52,10 +52,13 @@ static void take_matrices(struct cublas_call *call, const struct lt_product *pro
 
 static gemmlet_vector scale_of(struct cublas_call *call, const void *scale, int mode)
 {
-    if (mode != LT_SCALE_SCALAR && (mode != LT_SCALE_OUTER || call->count > 1))
-        call->obstacle = "gemmlet takes a scale for a tensor, or outside a batch for each row or column";
     if (scale && !cublas_is_fp8(call->args.a.type))
         call->fault = "only FP8 inputs take scales";
+    if (lt_scales_blocks(mode))
+        return (gemmlet_vector){0};
+    if (mode != LT_SCALE_SCALAR && (mode != LT_SCALE_OUTER || call->count > 1))
+        call->obstacle =
+            "gemmlet takes a scale for a tensor, or outside a batch for each row, column or 128 of k";
     return scale ? (gemmlet_vector){scale, GEMMLET_F32, mode == LT_SCALE_SCALAR, 0} : (gemmlet_vector){0};
 }
 
@@ -167,6 +170,8 @@ static struct cublas_call call_of(shim_function real, const void *handle, const 
     take_matrices(&call, &product, matrices, data);
     take_scales(&call, &product);
     take_epilogue(&call, &product);
+    if (lt_scales_blocks(product.a_scale_mode) || lt_scales_blocks(product.b_scale_mode))
+        lt_take_block_scales(&call, &product);
     if (lt_has_met_the_unknown())
         call.obstacle = "the program has set an attribute that gemmlet does not know";
     if (!readable)

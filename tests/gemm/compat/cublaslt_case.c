@@ -97,8 +97,25 @@ static void open_epilogue(struct lt_case *t)
     }
 }
 
+/* Returns their mode. */
+static int open_block_scales(const struct lt_case *t, struct lt_array *x, int lines, bool squares)
+{
+    int blocks = (t->k + 127) / 128;
+    x->by_rows = squares;
+    x->gap = squares ? -blocks & 3 : 0;
+    open_array(t, x, GEMMLET_F32, squares ? (lines + 127) / 128 : lines, blocks);
+    return squares ? CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F : CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F;
+}
+
 static void open_scales(struct lt_case *t)
 {
+    if (t->scales >= LINE_SCALES) {
+        SET(MatmulDesc, t->product, CUBLASLT_MATMUL_DESC_A_SCALE_MODE, int32_t,
+            open_block_scales(t, &t->a_scale, t->m, t->scales == SQUARES_OF_A));
+        SET(MatmulDesc, t->product, CUBLASLT_MATMUL_DESC_B_SCALE_MODE, int32_t,
+            open_block_scales(t, &t->b_scale, t->n, t->scales == SQUARES_OF_B));
+        return;
+    }
     bool outer = t->scales == OUTER_SCALES;
     t->a_scale.shared = t->b_scale.shared = true;
     open_array(t, &t->a_scale, GEMMLET_F32, outer ? t->m : 1, 1);
@@ -110,8 +127,6 @@ static void open_scales(struct lt_case *t)
         t->b_scale.values[0] = -3;
     }
     int mode = outer ? CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F : CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F;
-    SET(MatmulDesc, t->product, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, void *, t->a_scale.data);
-    SET(MatmulDesc, t->product, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, void *, t->b_scale.data);
     SET(MatmulDesc, t->product, CUBLASLT_MATMUL_DESC_A_SCALE_MODE, int32_t, mode);
     SET(MatmulDesc, t->product, CUBLASLT_MATMUL_DESC_B_SCALE_MODE, int32_t, mode);
 }
@@ -152,8 +167,11 @@ void lt_open(struct lt_case *t, gemmlet_device *device, cublasLtHandle_t handle)
     t->alpha_at = t->scalars_on_device ? t->device_scalars : t->scalars;
     t->beta_at = (const double *)t->alpha_at + 1;
     open_epilogue(t);
-    if (t->scales)
-        open_scales(t);
+    if (!t->scales)
+        return;
+    open_scales(t);
+    SET(MatmulDesc, t->product, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, void *, t->a_scale.data);
+    SET(MatmulDesc, t->product, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, void *, t->b_scale.data);
 }
 
 cublasStatus_t lt_heuristic(const struct lt_case *t, cublasLtMatmulHeuristicResult_t *result)
@@ -190,13 +208,18 @@ static double gelu(double x)
     return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
 }
 
+/* Of a row of A, or a column of B, at this place along k. */
+static double scale_at(const struct lt_array *x, int line, int i)
+{
+    return x->values ? value_at(x, false, 0, x->by_rows ? line / 128 : line % x->rows, i / 128 % x->cols) : 1;
+}
+
 static double z_at(const struct lt_case *t, int batch, int row, int col)
 {
     double z = 0;
     for (int i = 0; i < t->k; i++)
-        z += value_at(&t->a, t->op_a, batch, row, i) * value_at(&t->b, t->op_b, batch, i, col);
-    if (t->scales)
-        z *= t->a_scale.values[row % t->a_scale.rows] * t->b_scale.values[col % t->b_scale.rows];
+        z += value_at(&t->a, t->op_a, batch, row, i) * value_at(&t->b, t->op_b, batch, i, col) *
+             scale_at(&t->a_scale, row, i) * scale_at(&t->b_scale, col, i);
     return t->alpha * z + (t->beta != 0 ? t->beta * value_at(&t->c, false, batch, row, col) : 0) +
            (t->bias.values ? value_at(&t->bias, false, batch, row, 0) : 0);
 }

@@ -26,7 +26,9 @@ struct lt_case {
     cublasLtEpilogue_t epilogue;
     double alpha, beta;
     bool scalars_on_device, in_place, by_pointers;
-    enum { UNSCALED, TENSOR_SCALES, OUTER_SCALES } scales;
+    /* The last three have a scale for each 128 of k, and the last two for each 128 of A's rows or B's
+     * columns. */
+    enum { UNSCALED, TENSOR_SCALES, OUTER_SCALES, LINE_SCALES, SQUARES_OF_A, SQUARES_OF_B } scales;
     struct lt_array a, b, c, d, bias, aux, a_scale, b_scale;
     void *workspace;
     size_t workspace_bytes;

@@ -27,6 +27,8 @@ has 'GEMMLET_F32 is "fast", but must be split or full'
 # On this GPU a call is passed on for speed, unless its bits are to be gemmlet's.
 ! env GEMMLET_DEVICE=emu:sm_80 "${measured[@]}" 'epilogues*' &>output || fail "sm_80 should not be served"
 has 'not been measured to win'
+! env "${measured[@]}" '*by_blocks' &>output || fail "block scales should not be served"
+has 'not been measured to win with block scales'
 run GEMMLET_DEVICE=emu:sm_80 GEMMLET_BATCH_INVARIANT=1 "${measured[@]}" 'epilogues*'
 run GEMMLET_BATCH_INVARIANT=1 "$4" alone 'a_column*'
 has 'OK.*a_column'

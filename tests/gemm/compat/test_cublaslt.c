@@ -132,6 +132,19 @@ static void fp8_is_scaled(void **state)
     CHECK(FP8, .d.type = GEMMLET_F32, .scales = OUTER_SCALES);
 }
 
+/* In front of cuBLASLt they need GEMMLET_SERVE=all. */
+static void fp8_is_scaled_by_blocks(void **state)
+{
+    (void)state;
+    if (mode == FRONT && !getenv("GEMMLET_SERVE"))
+        skip();
+#define BLOCKS .m = 144, .n = 160, .k = 272, .op_a = CUBLAS_OP_T, .a.type = GEMMLET_E4M3
+    CHECK(BLOCKS, .d.type = GEMMLET_F32, .scales = LINE_SCALES);
+    CHECK(BLOCKS, .d.type = GEMMLET_F32, .scales = SQUARES_OF_A, .b.type = GEMMLET_E5M2, .beta = 1);
+    CHECK(BLOCKS, .d.type = GEMMLET_BF16, .scales = SQUARES_OF_A, .epilogue = CUBLASLT_EPILOGUE_BIAS);
+    CHECK(BLOCKS, .d.type = GEMMLET_BF16, .scales = SQUARES_OF_B, .epilogue = CUBLASLT_EPILOGUE_BIAS);
+}
+
 /* The backward pass reads the z that the forward one saved, as llm.c's does. */
 static void a_gelu_layer_runs_forward_and_backward(void **state)
 {
@@ -205,6 +218,8 @@ static void what_gemmlet_lacks_is_never_ignored(void **state)
     REFUSES(NOT_SUPPORTED, PRODUCT(D_SCALE_POINTER, void *, t.device_scalars), FP8, .d.type = GEMMLET_F16);
     REFUSES(NOT_SUPPORTED, PRODUCT(A_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F), FP8,
             .d.type = GEMMLET_F16, .scales = TENSOR_SCALES);
+    REFUSES(NOT_SUPPORTED, PRODUCT(B_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F), FP8,
+            .d.type = GEMMLET_F16, .scales = SQUARES_OF_A);
     REFUSES(NOT_SUPPORTED, MATRIX(a, ORDER, int32_t, CUBLASLT_ORDER_COL32), SMALL);
 }
 
@@ -361,6 +376,7 @@ int main(int count, char **arguments)
                                        cmocka_unit_test(batches_are_right),
                                        cmocka_unit_test(epilogues_are_right),
                                        cmocka_unit_test(fp8_is_scaled),
+                                       cmocka_unit_test(fp8_is_scaled_by_blocks),
                                        cmocka_unit_test(a_gelu_layer_runs_forward_and_backward),
                                        cmocka_unit_test(what_gemmlet_lacks_is_never_ignored),
                                        cmocka_unit_test(invalid_calls_change_nothing),
