@@ -58,6 +58,7 @@ gemmlet_test(tools.tune.ranges LABELS sanitize
             -P ${CMAKE_CURRENT_SOURCE_DIR}/tune_ranges.cmake)
 
 gemmlet_test(tools.manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/manual.sh $<TARGET_FILE:gemmlet-cli> ${PROJECT_BINARY_DIR}/gemmlet.1)
+gemmlet_test(tools.try_gpu COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/try_gpu.sh ${PROJECT_SOURCE_DIR}/tools/try_gpu.sh)
 foreach(shell bash zsh)
     gemmlet_test(tools.completion.${shell} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/completion.sh ${shell}
                  $<TARGET_FILE:gemmlet-cli> ${PROJECT_SOURCE_DIR}/tools/cli/completion.${shell})
