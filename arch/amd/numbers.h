@@ -82,6 +82,9 @@ ARCH_DEVICE uint32_t arch_afresh(uint32_t value)
 
 ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count)
 {
+#if defined(__gfx90a__) || defined(__gfx942__)
+    __builtin_amdgcn_sched_barrier(0); /* or the wait for these words would rise above earlier MFMAs */
+#endif
     ARCH_UNROLL
     for (int w = 0; w < count; w++)
         AMD_COMPUTE_NOW(words[w]);

@@ -146,7 +146,10 @@ const struct catalogue_line catalogue[] = {
     {SM_75, BF16 | F32, ANY, "multistage:tile=128x64x16,warps=4x1,stages=2"},
     {SM_75 | RDNA, F32, ANY, "multistage:tile=64x64x8,warps=2x2,stages=2"},
 
-    {CDNA, HALVES, ANY, "multistage:tile=128x128x64,warps=2x2,stages=2"},
+    /* CDNA's main tiles keep two waves on a SIMD. gfx90a's care for subnormals leaves no registers for the
+       larger. */
+    {GFX942, HALVES, ANY, "multistage:tile=256x256x32,warps=2x4,stages=2"},
+    {CDNA, HALVES, ANY, "multistage:tile=128x128x32,warps=2x2,stages=2"},
     {GCN | RDNA, HALVES, ANY, "multistage:tile=128x128x32,warps=4x2,stages=2"},
     {SM_75 | GCN | CDNA | RDNA, HALVES, ANY, "multistage:tile=64x64x32,warps=2x2,stages=2"},
     {GCN | CDNA | RDNA, F32, ANY, "multistage:tile=128x64x16,warps=2x2,stages=2"},

@@ -44,9 +44,21 @@ static void other_code_does_not_count(void **state)
     assert_false(has_loop("", DOES_MATRIX, 0));
 }
 
+static void an_early_wait_is_found(void **state)
+{
+    (void)state;
+#define WAIT(at) "\ts_waitcnt vmcnt(0) // 00000000160" at ": BF8C0F70\n"
+#define MFMA(at) \
+    "\tv_mfma_f32_16x16x16_f16 v[0:3], v[4:5], v[6:7], v[0:3]// 00000000160" at ": D3CD0000 04020D04\n"
+    assert_true(waits_too_soon(WAIT("0") MFMA("4")));
+    assert_false(waits_too_soon(MFMA("0") WAIT("8")));
+    assert_false(waits_too_soon(WAIT("0") "\ts_barrier // 000000001604: BF8A0000\n" MFMA("8")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(loops_are_found),
-                                       cmocka_unit_test(other_code_does_not_count)};
+                                       cmocka_unit_test(other_code_does_not_count),
+                                       cmocka_unit_test(an_early_wait_is_found)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

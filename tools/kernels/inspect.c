@@ -56,6 +56,8 @@ static int inspect_loops(const struct job *job, const char *listing)
                   "its main loop has no v_mfma or v_wmma") +
            report(job, staged && !has_loop(listing, main_loop | DOES_LOAD_16, never),
                   "its main loop has no 16-byte load") +
+           report(job, staged && strstr(listing, "v_mfma") && waits_too_soon(listing),
+                  "it waits for the next tile before it has multiplied this one") +
            report(job, !has_loop(listing, DOES_SHARED_LOAD | DOES_STORE_16, 0),
                   "its epilogue has no 16-byte store");
 }

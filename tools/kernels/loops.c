@@ -58,7 +58,7 @@ static size_t read_words(const char *listing, struct word *words, size_t capacit
             break;
         const char *offset = strstr(comment, "+0x");
         words[index] =
-            (struct word){.does = classify(mnemonic),
+            (struct word){.does = classify(mnemonic) | (strstr(line, "vmcnt(") ? DOES_AWAIT_LOADS : 0),
                           .stops = strcmp(mnemonic, "s_branch") == 0 || strcmp(mnemonic, "s_endpgm") == 0,
                           .jumps = fnmatch("s_?(c)branch*", mnemonic, FNM_EXTMATCH) == 0,
                           .target = offset ? strtoul(offset + 1, NULL, 16) / WORD : 0};
@@ -103,13 +103,33 @@ static unsigned study(struct word *words, size_t count, size_t subject)
     return members > 1 ? does : 0;
 }
 
-bool has_loop(const char *listing, unsigned wanted, unsigned unwanted)
+/* From malloc. With no memory, there are no words. */
+static struct word *words_of(const char *listing, size_t *count)
 {
     size_t capacity = strlen(listing) / (2 * WORD) + 1; /* each word is spelled out in hexadecimal */
     struct word *words = calloc(capacity, sizeof *words);
-    if (!words)
-        return false;
-    size_t count = read_words(listing, words, capacity);
+    *count = words ? read_words(listing, words, capacity) : 0;
+    return words;
+}
+
+bool waits_too_soon(const char *listing)
+{
+    size_t count;
+    struct word *words = words_of(listing, &count);
+    bool has_waited = false, found = false;
+    for (size_t i = 0; i < count && !found; i++) {
+        found = has_waited && words[i].does & DOES_MATRIX;
+        has_waited = (has_waited || words[i].does & DOES_AWAIT_LOADS) && !words[i].jumps &&
+                     !(words[i].does & (DOES_LOAD | DOES_BARRIER));
+    }
+    free(words);
+    return found;
+}
+
+bool has_loop(const char *listing, unsigned wanted, unsigned unwanted)
+{
+    size_t count;
+    struct word *words = words_of(listing, &count);
     bool found = false;
     for (size_t i = 0; i < count && !found; i++)
         if ((words[i].does & wanted & -wanted) && !words[i].studied)

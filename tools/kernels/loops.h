@@ -10,11 +10,16 @@ enum {
     DOES_LOAD = 1 << 2, /* from global memory, like the next two */
     DOES_LOAD_16 = 1 << 3,
     DOES_STORE_16 = 1 << 4,
-    DOES_SHARED_LOAD = 1 << 5
+    DOES_SHARED_LOAD = 1 << 5,
+    DOES_AWAIT_LOADS = 1 << 6
 };
 
 /* Whether one loop, with those inside it, does all of `wanted` and none of `unwanted`. `listing` is
  * llvm-objdump's, of one kernel. False also if there is no memory to find out. */
 bool has_loop(const char *listing, unsigned wanted, unsigned unwanted);
+
+/* Whether a matrix instruction follows a wait for loads, with no load, barrier or branch between. It could
+ * have hidden them. */
+bool waits_too_soon(const char *listing);
 
 #endif

@@ -100,7 +100,8 @@ ARCH_DEVICE bool doubts_patch(const struct gemm_params *p, struct warp_tile at, 
 ARCH_DEVICE uint32_t times_power_of_two(uint32_t value, int exponent)
 {
     exponent = least(exponent, MOST_EXPONENT);
-    return (uint32_t)times(times(value, power_of_two(exponent / 2)), power_of_two(exponent - exponent / 2));
+    return (uint32_t)times(times(value, power_of_two(exponent >> 1)),
+                           power_of_two(exponent - (exponent >> 1)));
 }
 
 /* Whole warp. Undoes the scales of its totals, and gives whether they are all kept. */
