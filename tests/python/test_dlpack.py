@@ -16,10 +16,11 @@ random = np.random.default_rng(2)
 class OnGpu:
     """Also its own array namespace."""
 
-    device, float32 = "the GPU", np.float32
+    device, float32, int8 = "the GPU", np.float32, np.int8
 
     def __init__(self, values, index=0):
         self.values, self.index, self.dtype, self.streams = values, index, values.dtype, []
+        self.shape = values.shape
 
     def __dlpack_device__(self):
         return 2, self.index
@@ -132,3 +133,15 @@ def test_groups_are_one_call_on_strided_weights(calls):
     got = gemmlet.grouped_matmul(OnGpu(a), OnGpu(b), OnGpu(ends)).values
     np.testing.assert_array_equal(got, np.concatenate([a[:3] @ b[0], a[3:8] @ b[1], np.zeros((1, 5))]))
     assert calls == [2]
+
+
+def test_weights_are_packed_and_used_in_place(calls):
+    a, data, codes = draw(2, 3, 32, dtype=np.float16), draw(2, 5, 34, dtype=np.uint8), draw(2, 5, 32, dtype=np.int8)
+    data[..., :2], data[..., 2:] = np.array([2], np.float16).view(np.uint8), codes.view(np.uint8)
+    weights = gemmlet.Weights.from_gguf(OnGpu(data), "Q8_0")
+    data[...] = 0
+    got = gemmlet.matmul(OnGpu(a), weights, out_dtype=np.float32).values
+    np.testing.assert_array_equal(got, 2 * a @ codes.transpose(0, 2, 1))
+    assert calls == [2]
+    with pytest.raises(TypeError, match="b is not an array on a's GPU"):
+        gemmlet.matmul(OnGpu(a, index=1), weights)

@@ -68,9 +68,9 @@ def test_what_autograd_cannot_follow_is_an_error():
 
 def test_the_operator_keeps_pytorchs_rules():
     from gemmlet._torch import operator
-    terms = [leaf(3), leaf(4, 3)] + [None] * 8
+    terms = [leaf(3), leaf(4, 3)] + [None] * 10
     torch.library.opcheck(operator, (leaf(2, 4, 5), leaf(5, 3), *terms, 2.0, 1.0, "silu", "full", False, None, 0,
-                                     torch.float64, torch.float64))
+                                     None, torch.float64, torch.float64))
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -176,3 +176,64 @@ def test_compiled_experts_have_no_graph_break(dynamic):
     torch.testing.assert_close(torch.autograd.grad(got.sum(), inputs), torch.autograd.grad(wanted.sum(), inputs))
     with pytest.raises(NotImplementedError, match="scales"):
         gemmlet.grouped_matmul(inputs[0], inputs[1].mT, routing[0], scale_m=draw(4)).sum().backward()
+
+
+def q8_0(*shape):
+    """Weights, and the (..., k, n) matrices that they stand for."""
+    codes = draw(*shape[:-1], shape[-1] // 32, 32, dtype=torch.int8)
+    scales = draw(*codes.shape[:-1], 1, dtype=torch.float16)
+    data = torch.cat([scales.view(torch.uint8), codes.view(torch.uint8)], -1).flatten(-2)
+    return gemmlet.Weights.from_gguf(data, "Q8_0"), (scales.float() * codes).flatten(-2).mT
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_compiled_weights_have_no_graph_break(dynamic):
+    def layer(x, gate, up, experts, ends):
+        return (gemmlet.matmul(x, gate, b2=up, activation="relu", out_dtype=torch.float32),
+                gemmlet.grouped_matmul(x, experts, ends, out_dtype=torch.float32))
+
+    compiled = torch.compile(layer, fullgraph=True, dynamic=dynamic, backend="aot_eager")
+    for m, n, k in (5, 6, 64), (5, 6, 64), (7, 9, 96):
+        x, (gate, g), (up, u), (experts, e) = draw(m, k), q8_0(n, k), q8_0(n, k), q8_0(2, n, k)
+        for function in layer, compiled:
+            gated, routed = function(x.bfloat16(), gate, up, experts, ints(2, m))
+            assert torch.equal(gated, (x @ g).relu() * (x @ u))
+            assert torch.equal(routed, torch.cat([x[:2] @ e[0], x[2:] @ e[1]]))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_compiled_fp8_has_no_graph_break(dynamic):
+    def layer(x, w, blocks, columns):
+        a, scale_a = gemmlet.quantise(x, power_of_two_scales=True)
+        return (gemmlet.scaled_matmul(a, w.T, scale_a, blocks.T, out_dtype=torch.float32),
+                gemmlet.scaled_matmul(a, w.T, scale_a[..., :1], columns, out_dtype=torch.float32))
+
+    x, w, blocks, columns = draw(2, 3, 256).sign(), draw(130, 256), draw(2, 2), draw(1, 130)
+    x[..., ::128] = 1  # so that every block has the same scale
+    scaled = w * blocks.repeat_interleave(128, 0).repeat_interleave(128, 1)[:130]
+    for function in layer, torch.compile(layer, fullgraph=True, dynamic=dynamic, backend="aot_eager"):
+        by_block, by_column = function(x.half(), w.to(torch.float8_e4m3fn), blocks, columns)
+        assert torch.equal(by_block, x @ scaled.T) and torch.equal(by_column, x @ w.T * columns)
+
+
+def test_quantised_operators_keep_pytorchs_rules():
+    from gemmlet import _torch, _torch_quantise
+    x, (weights, _) = draw(3, 160, dtype=torch.float16), q8_0(5, 160)
+    torch.library.opcheck(_torch_quantise.operator, (x, False))
+    torch.library.opcheck(_torch.operator, (x, weights._packed, *[None] * 12, 1.0, 0.0, None, "full", False, None, 0,
+                                            weights._packing, torch.float32, None))
+
+
+def test_no_gradient_of_a_quantised_product_is_dropped():
+    x, w = draw(3, 256, dtype=torch.float16).requires_grad_(), draw(256, 5, dtype=torch.float8_e4m3fn)
+    (a, scale_a), scale_b, bias = gemmlet.quantise(x.detach()), draw(2, 1), draw(5).requires_grad_()
+    for result in (gemmlet.matmul(x, q8_0(5, 256)[0]), gemmlet.grouped_matmul(x, q8_0(1, 5, 256)[0], ints(3)),
+                   gemmlet.scaled_matmul(a, w, scale_a, scale_b, bias=bias),
+                   gemmlet.scaled_matmul(a, w, scale_a, scale_b.requires_grad_())):
+        with pytest.raises(NotImplementedError, match="scales, Weights"):
+            result.sum().backward()
+    for result in gemmlet.quantise(x):
+        with pytest.raises(RuntimeError, match="no autograd formula"):
+            result.float().sum().backward()
+    with pytest.raises(ValueError, match="detach"):
+        gemmlet.Weights.from_compressed_tensors(draw(3, 32, dtype=torch.int32), x[:, :1].contiguous(), group_size=-1)

@@ -1,16 +1,18 @@
 """Matrix products on a GPU, for the arrays of PyTorch, CuPy, JAX and NumPy. docs/python.md is the manual."""
 from __future__ import annotations
 
-import sys
+import math
 from typing import Any
 
-from ._arrays import Array, multiply
+from ._arrays import Array, is_tensor, multiply, shape_of
 from ._dlpack import frame_of
 from ._grouped import multiply_groups
 from ._library import Error, version
 from ._product import Options
+from ._scaled import quantise_matrix, terms_of_scales
+from ._weights import Weights, take_weights
 
-__all__ = ["Error", "grouped_matmul", "matmul", "scaled_matmul"]
+__all__ = ["Error", "Weights", "grouped_matmul", "matmul", "quantise", "scaled_matmul"]
 __version__ = version()
 
 
@@ -24,7 +26,15 @@ def _read_terms(required: dict[str, Array], terms: dict[str, Array], out_dtype: 
     if out is not None and out_dtype is not None and out_dtype != out.dtype:
         raise TypeError(f"out is of {out.dtype}, but out_dtype is {out_dtype}")
     arrays = {**required, **{name: array for name, array in terms.items() if array is not None}}
-    return arrays, Options(float(alpha), float(addend is not None if beta is None else beta), *other_options)
+    options = (float(alpha), float(addend is not None if beta is None else beta), *other_options, take_weights(arrays))
+    return arrays, Options(*options)
+
+
+def _multiply(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
+    if is_tensor(arrays["a"]):
+        from . import _torch
+        return _torch.multiply_tensors(arrays, options, out_dtype)
+    return multiply(frame_of(arrays["a"]), arrays, options, out_dtype)
 
 
 def matmul(a: Array, b: Array, *, bias: Array = None, activation: str | None = None, precision: str = "full",
@@ -40,17 +50,14 @@ def matmul(a: Array, b: Array, *, bias: Array = None, activation: str | None = N
     Leading dimensions are batches, and broadcast as they do for `@`. Beta is 1 with an addend; without one it is
     0, or multiplies what `out` holds. `activation` is "relu", "gelu_tanh", "gelu_erf" or "silu", and `precision`,
     for f32, is "full", "tf32" or "split". `epilogue` is the C text of a function in the activation's place.
+    `b` and `b2` may be Weights.
     """
     arrays, options = _read_terms(
         {"a": a, "b": b}, {"out": out, "addend": addend, "save_z": save_z, "derivative_at": derivative_at, "b2": b2,
                            "bias": bias, "bias_m": bias_m, "scale_m": scale_m, "scale_n": scale_n, "bias2": bias2,
                            "scale_n2": scale_n2, "epilogue_data": epilogue_data},
         out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit)
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(a, torch.Tensor):
-        from . import _torch
-        return _torch.multiply_tensors(arrays, options, out_dtype)
-    return multiply(frame_of(a), arrays, options, out_dtype)
+    return _multiply(arrays, options, out_dtype)
 
 
 def grouped_matmul(a: Array, b: Array, offsets: Array, *, gather: Array = None, scatter: Array = None,
@@ -72,20 +79,35 @@ def grouped_matmul(a: Array, b: Array, offsets: Array, *, gather: Array = None, 
          "derivative_at": derivative_at, "b2": b2, "bias": bias, "bias_m": bias_m, "scale_m": scale_m,
          "scale_n": scale_n, "bias2": bias2, "scale_n2": scale_n2, "epilogue_data": epilogue_data},
         out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit)
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(a, torch.Tensor):
+    if is_tensor(a):
         from . import _torch_grouped
         return _torch_grouped.multiply_tensors(arrays, options, out_dtype)
     return multiply_groups(frame_of(a), arrays, options, out_dtype)
 
 
-def scaled_matmul(a: Array, b: Array, scale_a: Array, scale_b: Array, *, bias: Array = None,
-                  out_dtype: Any = None) -> Array:
+def scaled_matmul(a: Array, b: Array, scale_a: Array, scale_b: Array, *, bias: Array = None, out_dtype: Any = None,
+                  activation: str | None = None, batch_invariant: bool = False, out: Array = None, alpha: float = 1.0,
+                  beta: float | None = None, addend: Array = None, sm_limit: int = 0) -> Array:
     """Gives (scale_a * a) @ (scale_b * b) + bias for 8-bit matrices, as torch._scaled_mm does.
 
-    The scales are f32. Each has one element, or the shape (m, 1) for a and (1, n) for b.
+    The scales are f32. Either each has one element or the shape (m, 1) for a and (1, n) for b; or, for blocks of
+    FP8, scale_a is (m, k / 128) and scale_b is (k / 128, n / 128) or (k / 128, n), rounded up. The other keywords
+    are matmul's.
     """
-    for name, scale, whole in ("scale_a", scale_a, (a.shape[-2], 1)), ("scale_b", scale_b, (1, b.shape[-1])):
-        if tuple(scale.shape) not in ((), (1,), (1, 1), whole):
-            raise ValueError(f"{name} has the shape {tuple(scale.shape)}, but must have one element or be {whole}")
-    return matmul(a, b, scale_m=scale_a.reshape(-1), scale_n=scale_b.reshape(-1), bias=bias, out_dtype=out_dtype)
+    arrays, options = _read_terms({"a": a, "b": b, **terms_of_scales(a, b, scale_a, scale_b)},
+                                  {"out": out, "addend": addend, "bias": bias}, out_dtype, alpha, beta, activation,
+                                  "full", batch_invariant, None, sm_limit)
+    return _multiply(arrays, options, out_dtype)
+
+
+def quantise(x: Array, *, power_of_two_scales: bool = False) -> tuple[Array, Array]:
+    """Gives scaled_matmul's `a` and `scale_a` for f16 or bf16 activations: e4m3 values, and an f32 scale for each
+    128 of the last dimension."""
+    *rows, k = shape_of("x", x, 1)
+    matrix = x.reshape((math.prod(rows), k)) if len(rows) != 1 else x
+    if is_tensor(x):
+        from . import _torch_quantise
+        values, scales = _torch_quantise.quantise_tensor(matrix, bool(power_of_two_scales))
+    else:
+        values, scales = quantise_matrix(frame_of(matrix, "x"), matrix, power_of_two_scales)
+    return values.reshape((*rows, k)), scales.T.reshape((*rows, scales.shape[0]))

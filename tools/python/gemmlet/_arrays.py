@@ -3,11 +3,12 @@ from __future__ import annotations
 
 import abc
 import math
+import sys
 from ctypes import byref, c_void_p
 from typing import Any
 
 from ._library import check, library, open_device
-from ._product import AXES, OUTPUTS, TYPES, Options, Shape, View, enqueue, is_regular, shape_of_product
+from ._product import AXES, OUTPUTS, TYPES, Options, Shape, View, enqueue, is_regular, shape_of_b, shape_of_product
 
 Array = Any
 
@@ -17,6 +18,7 @@ class Frame(abc.ABC):
 
     device: c_void_p
     stream = 0
+    leader = "a"  # the array whose library and device the others must have
     writes_in_part = False  # the product may leave some of an output as it was
 
     @abc.abstractmethod
@@ -45,11 +47,40 @@ class Frame(abc.ABC):
             raise ValueError(f"{name} has the strides {view.strides}, but its rows or columns must be contiguous")
         return view if name not in AXES and is_dense(view) else self.describe(name, self.dense(name, array))
 
+    def place_all(self, arrays: dict[str, Array], options: Options) -> dict[str, View]:
+        """Packed weights are seen as the matrices that they stand for."""
+        views = {name: self.place(name, array) for name, array in arrays.items()}
+        if options.packing:
+            for name in views.keys() & {"b", "b2"}:
+                data, kind, shape, strides, _ = views[name]
+                views[name] = View(data, kind, shape_of_b(shape, options), (*strides[:-1], 0, 0), options.packing[2])
+        return views
+
     def scratch(self, size: int) -> int:
         return 0
 
     def finish(self, computed: bool) -> None:
         """Ends the call, also after a failure."""
+
+
+def is_tensor(array: Array) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
+def shape_of(name: str, array: Array, least: int = 0) -> Shape:
+    if not hasattr(array, "shape"):
+        raise TypeError(f"{name} is a {type(array).__name__}, but must be an array")
+    if len(array.shape) < least:
+        raise ValueError(f"{name} has the shape {tuple(array.shape)}, but must have {least} or more dimensions")
+    return tuple(array.shape)
+
+
+def require_type(name: str, array: Array, types: tuple[str, ...]) -> str:
+    kind = str(array.dtype).rpartition(".")[2]
+    if kind not in types:
+        raise TypeError(f"{name} is of {kind}, but must be of {' or '.join(types)}")
+    return kind
 
 
 def dense_strides(shape: Shape) -> Shape:
@@ -110,7 +141,7 @@ def usual_output(input_type: str, is_scaled: bool) -> str:
 def multiply(frame: Frame, arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
     out, computed = arrays.get("out"), False
     try:
-        views = {name: frame.place(name, array) for name, array in arrays.items()}
+        views = frame.place_all(arrays, options)
         shape = shape_of_product(views["a"].shape, views["b"].shape)
         if out is None:
             usual = usual_output(views["a"].type, "scale_m" in views or "scale_n" in views)

@@ -1,6 +1,7 @@
 """The frames of NumPy's arrays, and of any library's on a GPU, which are read through DLPack."""
 from __future__ import annotations
 
+import importlib
 import sys
 from ctypes import (POINTER, PYFUNCTYPE, Structure, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p,
                     py_object, pythonapi)
@@ -32,13 +33,15 @@ class NumpyFrame(HostFrame):
 
     def describe(self, name: str, array: Array) -> View:
         if not isinstance(array, (self.numpy.ndarray, self.numpy.generic)):
-            raise TypeError(f"{name} is a {type(array).__name__}, but a is a NumPy array")
+            raise TypeError(f"{name} is a {type(array).__name__}, but {self.leader} is a NumPy array")
         if name in OUTPUTS and not array.flags.writeable:
             raise ValueError(f"{name} is read-only")
         return View(array.__array_interface__["data"][0], named_type(name, array.dtype.name, array.itemsize),
                     array.shape, tuple(stride // array.itemsize for stride in array.strides))
 
     def empty(self, shape: Shape, dtype: Any) -> Array:
+        if isinstance(dtype, str) and dtype.startswith("float8"):
+            importlib.import_module("ml_dtypes")  # which gives NumPy these types
         return self.numpy.empty(shape, dtype)
 
     def dense(self, name: str, array: Array) -> Array:
@@ -62,7 +65,7 @@ class DLPackFrame(Frame):
 
     def describe(self, name: str, array: Array) -> View:
         if not hasattr(array, "__dlpack_device__") or tuple(array.__dlpack_device__()) != self.where:
-            raise TypeError(f"{name} is not an array on a's GPU")
+            raise TypeError(f"{name} is not an array on {self.leader}'s GPU")
         self.capsules.append(array.__dlpack__(stream=self.dlpack_stream))
         tensor = _tensor_in(self.capsules[-1], b"dltensor").contents
         shape = tuple(tensor.shape[:tensor.rank])
@@ -90,10 +93,11 @@ class DLPackFrame(Frame):
             check(library.gemmlet_sync(self.device, None))
 
 
-def frame_of(first: Array) -> Frame:
+def frame_of(first: Array, name: str = "a") -> Frame:
     numpy = sys.modules.get("numpy")
     if numpy is not None and isinstance(first, numpy.ndarray):
         return NumpyFrame()
     if not hasattr(first, "__dlpack_device__") or first.__dlpack_device__()[0] not in _BACK_ENDS:
-        raise TypeError(f"a is a {type(first).__name__}, but must be an array of NumPy's or PyTorch's, or one on a GPU")
+        raise TypeError(f"{name} is a {type(first).__name__}, but must be an array of NumPy's or PyTorch's, "
+                        "or one on a GPU")
     return DLPackFrame(first)

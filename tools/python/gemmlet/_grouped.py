@@ -43,7 +43,7 @@ def multiply_groups(frame: Frame, arrays: dict[str, Array], options: Options, ou
     out, computed = arrays.get("out"), False
     frame.writes_in_part = True
     try:
-        views = {name: frame.place(name, array) for name, array in arrays.items()}
+        views = frame.place_all(arrays, options)
         for name in INDICES:
             if name in views and views[name].type != "int32":
                 raise TypeError(f"{name} is of {arrays[name].dtype}, but must be of int32")

@@ -3,7 +3,7 @@ from __future__ import annotations
 
 import os
 import threading
-from ctypes import CDLL, POINTER, byref, c_char_p, c_double, c_int64, c_size_t, c_void_p
+from ctypes import CDLL, POINTER, byref, c_char_p, c_double, c_int64, c_size_t, c_uint32, c_void_p
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
@@ -22,6 +22,9 @@ library.gemmlet_free.argtypes = library.gemmlet_sync.argtypes = [c_void_p, c_voi
 library.gemmlet_upload.argtypes = library.gemmlet_download.argtypes = [c_void_p, c_void_p, c_void_p, c_size_t]
 library.gemmlet_prepare_sized.argtypes = [c_void_p, c_int64, c_char_p, c_size_t, POINTER(c_size_t)]
 library.gemmlet_gemm_sized.argtypes = [c_void_p, c_int64, c_double, c_double, c_char_p, c_size_t]
+library.gemmlet_pack_sized.argtypes = [c_void_p, c_int64, c_char_p, c_size_t, c_void_p, POINTER(c_size_t), c_char_p,
+                                       c_void_p]
+library.gemmlet_quantise.argtypes = [c_void_p, c_int64, c_int64, c_char_p, c_char_p, c_char_p, c_uint32, c_void_p]
 library.gemmlet_version.restype = library.gemmlet_last_error.restype = library.gemmlet_status_string.restype = c_char_p
 
 

@@ -5,7 +5,7 @@ import functools
 import itertools
 import struct
 from ctypes import byref, c_char_p, c_size_t, c_void_p, cast
-from typing import Callable, NamedTuple, Tuple
+from typing import Callable, NamedTuple, Sequence, Tuple
 
 from ._library import check, library
 
@@ -17,17 +17,18 @@ TYPES = {"float16": (1, 2), "bfloat16": (2, 2), "float32": (3, 4), "float64": (4
 ACTIVATIONS = {None: 0, "relu": 1, "gelu_tanh": 2, "gelu_erf": 3, "silu": 4, "clamped_swiglu": 5}
 PRECISIONS = {"full": 0, "tf32": 1, "split": 2}
 GROUP_AXES = {"m": 1, "k": 2}
-ROW_MAJOR, COL_MAJOR, BATCH_INVARIANT = 101, 102, 2
+ROW_MAJOR, COL_MAJOR, PACKED, BATCH_INVARIANT, SCALE_BLOCK = 101, 102, 201, 2, 128
 
-# The axes that follow each array's batch dimensions, in the order of gemmlet_args.
+# The axes that follow each array's batch dimensions, in the order of gemmlet_args. K and N count blocks.
 AXES = {"a": "mk", "b": "kn", "out": "mn", "scale_m": "m", "scale_n": "n", "bias_m": "m", "bias": "n", "addend": "mn",
-        "save_z": "mn", "derivative_at": "mn", "b2": "kn", "scale_n2": "n", "bias2": "n"}
+        "save_z": "mn", "derivative_at": "mn", "b2": "kn", "scale_n2": "n", "bias2": "n", "scale_a": "mK",
+        "scale_b": "KN"}
 OUTPUTS = ("out", "save_z")
-_MATRIX, _VECTOR = "Piiqq", "Piiq"
-_ARGS = struct.Struct("qqq" + 3 * _MATRIX + "PPNPiI" + 4 * _VECTOR + 4 * _MATRIX + 2 * _VECTOR + "PPPPPiIq"
-                      + "ddPPqPqif")
-_SLOTS = dict(zip(AXES, (3, 8, 13, 24, 28, 32, 36, 40, 45, 50, 55, 60, 64)))  # each array's first field
-_STREAM, _EPILOGUE, _GROUPS, _FIELDS = 18, 70, 78, 85
+MATRIX, _VECTOR = "Piiqq", "Piiq"
+_ARGS = struct.Struct("qqq" + 3 * MATRIX + "PPNPiI" + 4 * _VECTOR + 4 * MATRIX + 2 * _VECTOR + "PPPPPiIq"
+                      + "ddPPqPqif" + 3 * MATRIX + "q")
+_SLOTS = dict(zip(AXES, (3, 8, 13, 24, 28, 32, 36, 40, 45, 50, 55, 60, 64, 85, 90)))  # each array's first field
+_STREAM, _EPILOGUE, _GROUPS, _BLOCK_N, _FIELDS = 18, 70, 78, 100, 101
 
 
 class Options(NamedTuple):
@@ -38,6 +39,7 @@ class Options(NamedTuple):
     batch_invariant: bool
     epilogue: str | None
     sm_limit: int
+    packing: Sequence[int] | None  # k, n and the tag, if b and b2 are the bytes of packed weights
 
 
 class View(NamedTuple):
@@ -45,6 +47,7 @@ class View(NamedTuple):
     type: str
     shape: Shape
     strides: Shape  # in elements
+    tag: int | None = None  # of packed weights: the ld that gemmlet_pack gave
 
 
 class Groups(NamedTuple):
@@ -56,6 +59,15 @@ class Groups(NamedTuple):
 
 
 # ---- Shapes ----
+
+def divide_up(length: int, block: int) -> int:
+    return (length + block - 1) // block
+
+
+def shape_of_b(shape: Shape, options: Options) -> Shape:
+    """From that of its array, whose last dimension has each packed matrix's bytes."""
+    return (*shape[:-1], *options.packing[:2]) if options.packing else tuple(shape)
+
 
 def shape_of_product(a: Shape, b: Shape) -> Shape:
     """As for `@`: a vector stands for one row of a or one column of b, which the product then lacks."""
@@ -170,10 +182,15 @@ def _check_apart(views: dict[str, View], outer: list[_Dimension]) -> None:
 
 # ---- The calls ----
 
-def _number(name: str, value: str | None, numbers: dict[str | None, int] | dict[str, int]) -> int:
+def number_of(name: str, value: str | None, numbers: dict[str | None, int] | dict[str, int]) -> int:
     if value not in numbers:
         raise ValueError(f"{name} is {value!r}, but must be one of {', '.join(map(repr, numbers))}")
     return numbers[value]  # type: ignore[index]
+
+
+def matrix_of(view: View) -> bytes:
+    """The gemmlet_input or gemmlet_output of one matrix."""
+    return struct.pack(MATRIX, *_fields_of("a", view, dict(zip("mk", view.shape)), list(view.strides)), 0)
 
 
 def _fields_of(name: str, view: View, sides: dict[str, int], strides: list[int]) -> list[int]:
@@ -181,13 +198,13 @@ def _fields_of(name: str, view: View, sides: dict[str, int], strides: list[int])
     axes = AXES[name]
     if len(axes) == 1:
         return [view.data, TYPES[view.type][0], strides[-1] == 0]
-    layout = _layout(sides[axes[0]], sides[axes[1]], strides[-2], strides[-1])
+    layout = _layout(sides[axes[0]], sides[axes[1]], *strides[-2:]) if view.tag is None else (PACKED, view.tag)
     assert layout is not None, "a frame gives only regular views"
     return [view.data, TYPES[view.type][0], *layout]
 
 
 @functools.lru_cache(maxsize=1024)
-def _arrange(forms: tuple[tuple[str, tuple[str, Shape, Shape]], ...],
+def _arrange(forms: tuple[tuple[str, tuple[str, Shape, Shape, int | None]], ...],
              has_epilogue: bool) -> tuple[tuple[int, ...], int, list[_Dimension]]:
     """From each array's view less its address: the fields that those decide, each call's batch count, and the
     dimensions that take a call for each index."""
@@ -195,6 +212,8 @@ def _arrange(forms: tuple[tuple[str, tuple[str, Shape, Shape]], ...],
     a, b, out = views["a"].shape, views["b"].shape, views["out"].shape
     lacking = "m" * (len(a) == 1) + "n" * (len(b) == 1)
     sides = {"m": 1 if len(a) == 1 else a[-2], "n": 1 if len(b) == 1 else b[-1], "k": a[-1]}
+    block_n = 1 if "scale_b" in views and views["scale_b"].shape[-1:] == (sides["n"],) else 0
+    sides.update(K=divide_up(sides["k"], SCALE_BLOCK), N=divide_up(sides["n"], block_n or SCALE_BLOCK))
     batch = out[:len(out) + len(lacking) - 2]
     strides = {name: _strides_of(name, view, batch, sides, lacking) for name, view in views.items()}
     sides["m"] *= 0 not in batch  # an empty array's strides mean nothing
@@ -206,6 +225,7 @@ def _arrange(forms: tuple[tuple[str, tuple[str, Shape, Shape]], ...],
         raise ValueError("an epilogue of your own is told one batch index, so the batch must have one stride")
 
     fields = [sides["m"], sides["n"], sides["k"]] + [0] * (_FIELDS - 3)
+    fields[_BLOCK_N] = block_n
     for name, view in views.items():
         own = _fields_of(name, view, sides, strides[name]) + [inner.strides.get(name, 0)]
         fields[_SLOTS[name]:_SLOTS[name] + len(own)] = own
@@ -214,10 +234,10 @@ def _arrange(forms: tuple[tuple[str, tuple[str, Shape, Shape]], ...],
 
 def _set_options(fields: list[int], stream: int, options: Options, text: bytes | None, epilogue_data: int) -> None:
     """The caller keeps `text` alive."""
-    fields[_STREAM:_STREAM + 6] = (stream, 0, 0, 0, _number("precision", options.precision, PRECISIONS),
+    fields[_STREAM:_STREAM + 6] = (stream, 0, 0, 0, number_of("precision", options.precision, PRECISIONS),
                                    BATCH_INVARIANT * bool(options.batch_invariant))
     fields[_EPILOGUE:_EPILOGUE + 6] = (0 if text is None else cast(c_char_p(text), c_void_p).value or 0, 0,
-                                       epilogue_data, _number("activation", options.activation, ACTIVATIONS), 0,
+                                       epilogue_data, number_of("activation", options.activation, ACTIVATIONS), 0,
                                        options.sm_limit)
 
 

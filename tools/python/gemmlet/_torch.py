@@ -8,7 +8,7 @@ from torch.autograd import forward_ad
 
 from ._arrays import Array, Frame, HostFrame, multiply, named_type, usual_output
 from ._library import open_device
-from ._product import Options, Shape, View, shape_of_product
+from ._product import Options, Shape, View, shape_of_b, shape_of_product
 
 # ---- Frames ----
 
@@ -20,7 +20,7 @@ class _TensorFrame(Frame):
 
     def describe(self, name: str, array: Array) -> View:
         if not isinstance(array, torch.Tensor) or array.device != self.where:
-            raise TypeError(f"{name} is not a tensor on {self.where}, as a is")
+            raise TypeError(f"{name} is not a tensor on {self.where}, as {self.leader} is")
         if array.is_neg():
             raise ValueError(f"{name} is negated lazily; call resolve_neg() first")
         return View(array.data_ptr(), named_type(name, str(array.dtype)[6:], array.element_size()),
@@ -51,10 +51,10 @@ class _CpuFrame(_TensorFrame, HostFrame):
         HostFrame.__init__(self)
 
 
-def frame_of(a: Array) -> Frame:
-    where = a.device
+def frame_of(first: Array, name: str = "a") -> Frame:
+    where = first.device
     if where.type not in ("cuda", "cpu"):
-        raise TypeError(f"a is on {where}, but gemmlet takes tensors on a GPU or the CPU")
+        raise TypeError(f"{name} is on {where}, but gemmlet takes tensors on a GPU or the CPU")
     return (_GpuFrame if where.type == "cuda" else _CpuFrame)(where)
 
 
@@ -63,35 +63,36 @@ def frame_of(a: Array) -> Frame:
 _DIFFERENTIABLE = ("a", "b", "bias", "addend")
 INPUTS = (*_DIFFERENTIABLE, "bias_m", "scale_m", "scale_n", "derivative_at", "b2", "bias2", "scale_n2",
           "epilogue_data")
+_INPUTS = (*INPUTS, "scale_a", "scale_b")
 
 
 def schema_of(inputs: tuple[str, ...]) -> str:
     return ("(Tensor a, Tensor b, " + "".join(f"Tensor? {name}, " for name in inputs[2:])
             + "float alpha, float beta, str? activation, str precision, bool batch_invariant, str? epilogue, "
-            "int sm_limit, ScalarType out_dtype, ScalarType? z_dtype) -> (Tensor, Tensor)")
+            "int sm_limit, SymInt[]? packing, ScalarType out_dtype, ScalarType? z_dtype) -> (Tensor, Tensor)")
 
 
 def _empty_outputs(*arguments: Any) -> tuple[Array, Array]:
     """The product and z, which has no elements unless its type is given."""
     a, b, *_, out_dtype, z_dtype = arguments
-    shape = shape_of_product(a.shape, b.shape)
+    shape = shape_of_product(a.shape, shape_of_b(b.shape, Options(*arguments[len(_INPUTS):-2])))
     return a.new_empty(shape, dtype=out_dtype), a.new_empty(0 if z_dtype is None else shape, dtype=z_dtype or out_dtype)
 
 
 def _compute(*arguments: Any) -> tuple[Array, Array]:
     out, z = _empty_outputs(*arguments)
-    arrays = {name: array for name, array in zip(INPUTS, arguments) if array is not None}
+    arrays = {name: array for name, array in zip(_INPUTS, arguments) if array is not None}
     arrays.update({"out": out} if arguments[-1] is None else {"out": out, "save_z": z})
-    multiply(frame_of(arrays["a"]), arrays, Options(*arguments[len(INPUTS):-2]), None)
+    multiply(frame_of(arrays["a"]), arrays, Options(*arguments[len(_INPUTS):-2]), None)
     return out, z
 
 
-operator = torch.library.custom_op("gemmlet::matmul", _compute, mutates_args=(), schema=schema_of(INPUTS))
+operator = torch.library.custom_op("gemmlet::matmul", _compute, mutates_args=(), schema=schema_of(_INPUTS))
 operator.register_fake(_empty_outputs)
 
 
 def _call_operator(arrays: dict[str, Array], options: Options, out_dtype: Any, z_dtype: Any = None) -> Any:
-    return operator(*[arrays.get(name) for name in INPUTS], *options, out_dtype, z_dtype)
+    return operator(*[arrays.get(name) for name in _INPUTS], *options, out_dtype, z_dtype)
 
 
 # ---- Autograd ----
@@ -100,11 +101,17 @@ def keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, Array]) -> None
     """Also saves any tensors that stand between the usual ones and the options."""
     first_option = len(inputs) - len(Options._fields) - 2
     ctx.options = Options(*inputs[first_option:-2])
-    ctx.is_plain = ctx.options.epilogue is None and all(x is None for x in inputs[len(_DIFFERENTIABLE):len(INPUTS)])
+    others = (ctx.options.epilogue, ctx.options.packing, *inputs[len(_DIFFERENTIABLE):len(INPUTS)])
+    ctx.is_plain = all(x is None for x in others)
     ctx.terms = [None if x is None else (x.shape, x.dtype) for x in inputs[2:len(_DIFFERENTIABLE)]]
     ctx.saves_z = inputs[-1] is not None
     ctx.save_for_backward(inputs[0], inputs[1], output[1], *inputs[len(INPUTS):first_option])
     ctx.set_materialize_grads(False)
+
+
+def _keep_dense(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, Array]) -> None:
+    keep(ctx, inputs, output)
+    ctx.is_plain &= inputs[_INPUTS.index("scale_a")] is None
 
 
 def _through_activation(activation: str | None, gradient: Array, z: Array) -> Array:
@@ -121,8 +128,8 @@ def _through_activation(activation: str | None, gradient: Array, z: Array) -> Ar
 def gradient_of_z(ctx: Any, z: Array, gradient: Array, z_gradient: Array) -> Array:
     """From those of the operator's two outputs. Any of the three may be None."""
     if not ctx.is_plain or (ctx.options.activation and not ctx.saves_z):
-        raise NotImplementedError("gemmlet differentiates a product with a bias, an addend and an activation, "
-                                  "but not with scales, bias_m, a gate, derivative_at or an epilogue of your own")
+        raise NotImplementedError("gemmlet differentiates a product with a bias, an addend and an activation, but "
+                                  "not with scales, Weights, bias_m, a gate, derivative_at or an epilogue of your own")
     if gradient is not None and ctx.options.activation:
         gradient = _through_activation(ctx.options.activation, gradient, z.to(gradient.dtype))
     if z_gradient is not None and ctx.saves_z:
@@ -131,7 +138,7 @@ def gradient_of_z(ctx: Any, z: Array, gradient: Array, z_gradient: Array) -> Arr
 
 
 def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]:
-    a, b, z = ctx.saved_tensors
+    a, b, z, *_ = ctx.saved_tensors
     gradient = gradient_of_z(ctx, z, gradient, z_gradient)
     results = [None] * len(ctx.needs_input_grad)
     if gradient is None:
@@ -160,7 +167,7 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
     return tuple(results)
 
 
-operator.register_autograd(_backward, setup_context=keep)
+operator.register_autograd(_backward, setup_context=_keep_dense)
 
 _ORDINARY = (torch.Tensor, torch.nn.Parameter)
 

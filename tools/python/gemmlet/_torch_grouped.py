@@ -7,7 +7,7 @@ import torch
 
 from ._arrays import Array
 from ._grouped import INDICES, groups_of, multiply_groups
-from ._product import Options
+from ._product import Options, shape_of_b
 from ._torch import INPUTS, frame_of, gradient_of_z, is_eager, is_recorded, keep, schema_of, usual_dtype
 
 _INPUTS = (*INPUTS, *INDICES)
@@ -21,8 +21,9 @@ def _arrays_of(arguments: tuple[Any, ...]) -> dict[str, Array]:
 
 def _new_outputs(*arguments: Any) -> tuple[Array, Array]:
     """The product and z, which has no elements unless its type is given. Rows that no group has are 0."""
-    a, *_, out_dtype, z_dtype = arguments
-    groups = groups_of({name: tuple(array.shape) for name, array in _arrays_of(arguments).items()})
+    a, b, *_, out_dtype, z_dtype = arguments
+    shapes = {name: tuple(array.shape) for name, array in _arrays_of(arguments).items()}
+    groups = groups_of({**shapes, "b": shape_of_b(b.shape, Options(*arguments[len(_INPUTS):-2]))})
     new = a.new_zeros if groups.axis == "m" else a.new_empty
     return new(groups.shape, dtype=out_dtype), new(0 if z_dtype is None else groups.shape, dtype=z_dtype or out_dtype)
 
