@@ -62,7 +62,7 @@ static gemmlet_status launch_call(gemmlet_device *device, const struct call *cal
 {
     if (number_is_complex(call->problem.c.type))
         return complex_launch(device, &call->complex_plan, &call->problem, scratch, call->args.stream);
-    return launch_plan(device, &call->plan, &call->problem, scratch, call->args.stream);
+    return launch_plan(device, &call->plan, &call->problem, scratch, 0, call->args.stream);
 }
 
 static gemmlet_status launch_with_scratch(gemmlet_device *device, struct call *call)

@@ -6,6 +6,7 @@
 #include "core/status.h"
 #include "gemm/api/conversion.h"
 #include "gemm/kernel/quantise_params.h"
+#include "gemm/plan/plan.h"
 #include "gemm/problem/types.h"
 
 /* `types` has a bit for each that the matrix may have. */
@@ -71,6 +72,8 @@ gemmlet_status gemmlet_quantise(gemmlet_device *device, int64_t m, int64_t k, co
     struct arch_device *arch = device->arch;
     bool early = arch_target_describe(device->target).features & ARCH_DEPENDENT_LAUNCH &&
                  !(arch->driver->last_node && arch->driver->last_node(arch, stream));
-    return conversion_launch(device, SMALL_QUANTISE, (struct arch_launch){stream, 0, 1, early, &p, sizeof p},
-                             divide_up(m * p.row_scales, PACK_THREADS / QUANTISE_THREADS), &p.first_block);
+    TRY(conversion_launch(device, SMALL_QUANTISE, (struct arch_launch){stream, 0, 1, early, &p, sizeof p},
+                          divide_up(m * p.row_scales, PACK_THREADS / QUANTISE_THREADS), &p.first_block));
+    launch_claim_latest(device, stream);
+    return GEMMLET_OK;
 }

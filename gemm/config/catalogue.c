@@ -244,7 +244,7 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x64x64,warps=8x1,stages=7,gated=1,dequant=1"},
     {SM_90A, HALVES, ANY, "warpgroup:tile=64x16x64,warps=4x1,stages=6,grouped=1,dequant=1"},
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=7,grouped=1,dequant=1"},
-    {SM_90A, HALVES, ANY, "warpgroup:tile=64x16x64,warps=4x1,stages=5,gated=1,grouped=1,dequant=1"},
+    {SM_90A, HALVES, ANY, "warpgroup:tile=64x16x64,warps=4x1,stages=8,gated=1,grouped=1,dequant=1"},
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x64x64,warps=8x1,stages=7,gated=1,grouped=1,dequant=1"},
     {SM_80, HALVES, ANY, "multistage:tile=64x16x64,warps=4x1,stages=6,dequant=1"},
     {SM_80, HALVES, ANY, "multistage:tile=128x64x64,warps=4x1,stages=3,dequant=1"},

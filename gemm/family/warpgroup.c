@@ -61,7 +61,8 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     if (c->grouped && v->products == 1 && element_size(v) == 2 && v->mma == MMA_PLAIN) {
         /* A tile may have any share of its tokens, but with few it waits for its weights all the same. */
         v->width_steps[true] = v->width_steps[false] = 4 * WIDTH_STEP;
-        v->narrowest = (int)max64(c->tile_n - 3 * v->width_steps[true], min64(c->tile_n, 64));
+        int narrower = c->tile_n > 192 ? 2 : 3; /* loops, for which the image has room */
+        v->narrowest = (int)max64(c->tile_n - narrower * v->width_steps[true], min64(c->tile_n, 64));
     }
     v->staging_bytes = (int)max64(v->staging_bytes, LEAST_STAGING);
     /* Many accumulators leave few registers, and two products little room for code. */

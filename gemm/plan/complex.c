@@ -230,7 +230,7 @@ static gemmlet_status multiply(struct walk *walk, const struct problem *panel, c
     key.scratch_limit = plan->scratch_bytes - plan->real_at;
     if (chosen.scratch_bytes > key.scratch_limit) /* another thread has loaded a tuning file since */
         TRY(planner_choose(walk->device, &key, plan->forced, code, &chosen, NULL));
-    TRY(launch_plan(walk->device, &chosen, &real, walk->scratch + plan->real_at, walk->stream));
+    TRY(launch_plan(walk->device, &chosen, &real, walk->scratch, plan->real_at, walk->stream));
     walk->wrote |= !plan->finishes;
     return GEMMLET_OK;
 }

@@ -64,8 +64,8 @@ static struct owner *owner_of(struct counters *table, const void *scratch)
     return &table->owners[slot];
 }
 
-gemmlet_status counters_take(gemmlet_device *device, void *stream, void *scratch, int64_t bytes,
-                             uint64_t **counters)
+gemmlet_status counters_take(gemmlet_device *device, void *stream, char *scratch, int64_t offset,
+                             int64_t bytes, uint64_t **counters)
 {
     struct counters *table = device->counters;
     pthread_mutex_lock(&table->lock);
@@ -76,9 +76,9 @@ gemmlet_status counters_take(gemmlet_device *device, void *stream, void *scratch
         table->used += owner->bytes;
     }
     bool own = owner->bytes >= bytes;
-    *counters = own ? (void *)(table->arena + owner->offset) : scratch;
+    *counters = (void *)(own ? table->arena + owner->offset : scratch + offset);
     pthread_mutex_unlock(&table->lock);
-    return own ? GEMMLET_OK : device->arch->driver->fill(device->arch, stream, scratch, 0, (size_t)bytes);
+    return own ? GEMMLET_OK : device->arch->driver->fill(device->arch, stream, *counters, 0, (size_t)bytes);
 }
 
 uint32_t *counters_queue(gemmlet_device *device, void *stream)

@@ -7,7 +7,7 @@
 struct run {
     gemmlet_device *device;
     const struct plan *plan;
-    char *scratch;
+    char *whole_scratch, *scratch; /* the call's, and the plan's part of it */
     void *stream;
     bool captured;
     bool wrote; /* a kernel that may write C is enqueued */
@@ -27,6 +27,11 @@ static const void *last_node(const struct run *run)
 {
     struct arch_device *arch = run->device->arch;
     return arch->driver->last_node ? arch->driver->last_node(arch, run->stream) : NULL;
+}
+
+void launch_claim_latest(gemmlet_device *device, void *stream)
+{
+    own_node = last_node(&(struct run){.device = device, .stream = stream});
 }
 
 /* Starting early, with prefetches, saves a microsecond after a kernel that allows it, as ours do, and costs a
@@ -90,14 +95,15 @@ static gemmlet_status run_product(struct run *run, const struct step *step)
     p->epilogue.user = (struct user_params){panel->user_data, step->kernel->user_host};
     if (launch.grid.split_tiles > 0) {
         p->split.accs = run->scratch + run->plan->slices_at;
-        TRY(counters_take(run->device, run->stream, run->scratch, run->plan->slices_at, &p->split.counters));
+        TRY(counters_take(run->device, run->stream, run->whole_scratch, run->scratch - run->whole_scratch,
+                          run->plan->slices_at, &p->split.counters));
     }
     launch.arch.early = starts_early(run, step->kernel);
     if (launch.takes_queue)
         launch.params.warpgroup.queue = counters_queue(run->device, run->stream);
     gemmlet_status status = enqueue(run, step->kernel, launch.arch);
     if (status != GEMMLET_OK && (p->split.counters || launch.takes_queue))
-        counters_abandon(run->device, run->scratch);
+        counters_abandon(run->device, run->whole_scratch);
     run->wrote |= status == GEMMLET_OK;
     return status;
 }
@@ -156,9 +162,13 @@ static gemmlet_status run_panels(struct run *run, const struct problem *whole)
 }
 
 gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,
-                           char *scratch, void *stream)
+                           char *scratch, int64_t offset, void *stream)
 {
-    struct run run = {.device = device, .plan = plan, .scratch = scratch, .stream = stream};
+    struct run run = {.device = device,
+                      .plan = plan,
+                      .whole_scratch = scratch,
+                      .scratch = scratch ? scratch + offset : NULL,
+                      .stream = stream};
     const struct problem whole = plan->config.swap ? problem_swapped(problem) : *problem;
     gemmlet_status status = run_panels(&run, &whole);
     if (status != GEMMLET_OK && run.wrote) /* any other status would say that C is as it was */

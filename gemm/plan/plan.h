@@ -92,9 +92,9 @@ gemmlet_status counters_open(gemmlet_device *device);
 void counters_close(gemmlet_device *device);
 
 /* Gives `bytes` of counters to the kernels that `stream` runs next on the scratch memory at `scratch`. They
- * are the device's own or, once those have run out, its first `bytes`, cleared in stream order. */
-gemmlet_status counters_take(gemmlet_device *device, void *stream, void *scratch, int64_t bytes,
-                             uint64_t **counters);
+ * are the device's own or, once those have run out, its `bytes` from `offset` on, cleared in stream order. */
+gemmlet_status counters_take(gemmlet_device *device, void *stream, char *scratch, int64_t offset,
+                             int64_t bytes, uint64_t **counters);
 
 /* The counter of a tile queue, for the kernel that `stream` runs next. NULL once they have run out. */
 uint32_t *counters_queue(gemmlet_device *device, void *stream);
@@ -114,9 +114,13 @@ struct code_wanted {
 /* Lists the plan's steps, and loads their kernels. One that `only` rules out is a fault of the draft. */
 gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struct draft *draft);
 
-/* `scratch` has the plan's scratch_bytes, and is aligned to SCRATCH_ALIGNMENT. */
+/* `scratch` has the plan's scratch_bytes from `offset` on, where it is aligned to SCRATCH_ALIGNMENT. */
 gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,
-                           char *scratch, void *stream);
+                           char *scratch, int64_t offset, void *stream);
+
+/* Says that the stream's latest kernel is one of gemmlet's, after which a captured product may start early.
+ */
+void launch_claim_latest(gemmlet_device *device, void *stream);
 
 /* ---- planner.c: choosing a plan for a shape, and remembering the choice ---- */
 

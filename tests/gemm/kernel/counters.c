@@ -3,12 +3,13 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "gemm/plan/plan.h"
 #include "tests/support/suite/suite.h"
 
-static struct config_text split_config(int split)
+static struct config_text split_config(enum arch_type type, int split)
 {
     struct config configs[MAX_FAMILIES];
-    smallest_configs(ARCH_F16, configs);
+    smallest_configs(type, configs);
     configs[0].split = split;
     return spell(&configs[0]);
 }
@@ -58,7 +59,7 @@ static void a_copy_of_a_live_workspace_is_harmless(void)
 {
     struct check_spec spec = plain_spec(GEMMLET_F16, sized(64, 16), sized(64, 16), sized(65536, 2048));
     struct check *check = make_check(&spec);
-    struct config_text config = split_config((int)sized(64, 8));
+    struct config_text config = split_config(ARCH_F16, (int)sized(64, 8));
     for (int forced = emulated; forced < 2; forced++) {
         gemmlet_args args = check_args(check);
         args.config = forced ? config.text : NULL;
@@ -91,7 +92,7 @@ static void any_number_of_workspaces_serve(void)
     spec.c.type = GEMMLET_F32;
     spec.beta = 1;
     struct check *check = make_check(&spec);
-    struct config_text config = split_config(2);
+    struct config_text config = split_config(ARCH_F16, 2);
     gemmlet_args args = check_args(check);
     args.config = config.text;
     MUST(gemmlet_prepare(device, 1, &args, &args.workspace_size));
@@ -107,8 +108,38 @@ static void any_number_of_workspaces_serve(void)
     device = usual;
 }
 
+/* Its real products' part of the workspace moves with the shape, and must not count as new each time. */
+static void complex_shapes_share_a_workspaces_counters(void)
+{
+    enum { ROOM = 1 << 20 };
+    gemmlet_device *usual = device;
+    MUST(gemmlet_open(NULL, &device));
+    char *memory = filled_memory(ROOM, 0x01);
+    uint64_t *marks[3];
+    for (int i = 0; i < 2; i++)
+        MUST(counters_take(device, NULL, memory + 1 + i, 0, 8, &marks[i]));
+    struct config_text config = split_config(ARCH_F32, 2);
+    for (int k = 300; k < 700; k += 100) {
+        struct check_spec spec = plain_spec(GEMMLET_CF32, 3, 5, k);
+        struct check *check = make_check(&spec);
+        gemmlet_args args = check_args(check);
+        args.config = config.text;
+        args.workspace = memory;
+        args.workspace_size = ROOM;
+        MUST(gemmlet_gemm(device, 1, 0, &args));
+        check_result(check, false);
+        check_destroy(check);
+    }
+    MUST(counters_take(device, NULL, memory + 3, 0, 8, &marks[2]));
+    assert_int_equal(marks[2] - marks[1], 2 * (marks[1] - marks[0]));
+    gemmlet_free(device, memory);
+    gemmlet_close(device);
+    device = usual;
+}
+
 void add_counter_tests(void)
 {
+    ADD_TEST("counters", complex_shapes_share_a_workspaces_counters);
     ADD_TEST("counters", a_copy_of_a_live_workspace_is_harmless);
     ADD_TEST("counters", any_number_of_workspaces_serve);
 }
