@@ -13,7 +13,9 @@ enum {
 
     NVIDIA = SM_75 | SM_80 | SM_90A,
     AMD = GCN | CDNA | RDNA,
+    GFX90A = 1 << ARCH_GFX90A,
     GFX942 = 1 << ARCH_GFX942,
+    GFX1100 = 1 << ARCH_GFX1100,
     GFX1201 = 1 << ARCH_GFX1201,
 
     F16 = 1 << ARCH_F16,
@@ -146,10 +148,12 @@ const struct catalogue_line catalogue[] = {
     {SM_75, BF16 | F32, ANY, "multistage:tile=128x64x16,warps=4x1,stages=2"},
     {SM_75 | RDNA, F32, ANY, "multistage:tile=64x64x8,warps=2x2,stages=2"},
 
-    /* CDNA's main tiles keep two waves on a SIMD. gfx90a's care for subnormals leaves no registers for the
-       larger. */
+    /* CDNA's main tiles keep two waves on a SIMD. On gfx90a, the care for subnormals leaves no registers for
+       the larger, or in bf16 for either. */
     {GFX942, HALVES, ANY, "multistage:tile=256x256x32,warps=2x4,stages=2"},
-    {CDNA, HALVES, ANY, "multistage:tile=128x128x32,warps=2x2,stages=2"},
+    {GFX942, BF16, ANY, "multistage:tile=128x128x32,warps=2x2,stages=2"},
+    {CDNA, F16, ANY, "multistage:tile=128x128x32,warps=2x2,stages=2"},
+    {GFX90A, BF16, ANY, "multistage:tile=128x128x64,warps=2x2,stages=2"},
     {GCN | RDNA, HALVES, ANY, "multistage:tile=128x128x32,warps=4x2,stages=2"},
     {SM_75 | GCN | CDNA | RDNA, HALVES, ANY, "multistage:tile=64x64x32,warps=2x2,stages=2"},
     {GCN | CDNA | RDNA, F32, ANY, "multistage:tile=128x64x16,warps=2x2,stages=2"},
@@ -253,9 +257,11 @@ const struct catalogue_line catalogue[] = {
     {SM_75, F16, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,grouped=1,dequant=1"},
     {SM_75, F16, ANY, "multistage:tile=64x16x64,warps=4x1,stages=2,gated=1,grouped=1,dequant=1"},
     {CDNA | RDNA, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,dequant=1"},
-    {CDNA | RDNA, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,gated=1,dequant=1"},
+    {CDNA | GFX1201, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,gated=1,dequant=1"},
+    {GFX1100, HALVES, ANY, "multistage:tile=64x16x64,warps=4x1,stages=2,gated=1,dequant=1"},
     {CDNA | RDNA, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,grouped=1,dequant=1"},
-    {CDNA | RDNA, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,gated=1,grouped=1,dequant=1"},
+    {CDNA | GFX1201, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=2,gated=1,grouped=1,dequant=1"},
+    {GFX1100, HALVES, ANY, "multistage:tile=64x16x64,warps=4x1,stages=2,gated=1,grouped=1,dequant=1"},
     {SM_90A, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=4,dequant=1"},
     {SM_80 | SM_90A, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=4,gated=1,dequant=1"},
     {SM_80 | SM_90A, HALVES, ANY, "multistage:tile=64x32x64,warps=4x1,stages=4,grouped=1,dequant=1"},
