@@ -195,6 +195,7 @@ int arch_count_lanes(bool vote)
     if (emu_gather(__func__, 0))
         for (int lane = 1; lane < ARCH_LANES; lane++)
             *lanes[0].out += *lanes[lane].out;
+    self->out = NULL;
     return (int)arch_broadcast(count);
 }
 
