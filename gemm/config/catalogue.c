@@ -187,7 +187,7 @@ const struct catalogue_line catalogue[] = {
 
     /* By FMA, with no more padding than memory leaves time for. */
     {NVIDIA | AMD, F32, ANY, "streaming:tile=32x4x32,warps=4x1,stages=2,load_a=no-allocate"},
-    {NVIDIA | GCN | CDNA, F32, ANY, "streaming:tile=32x8x32,warps=4x1,stages=2,load_a=no-allocate"},
+    {SM_80 | SM_90A | CDNA, F32, ANY, "streaming:tile=32x8x32,warps=4x1,stages=2,load_a=no-allocate"},
     {RDNA, F32, ANY, "streaming:tile=16x8x32,warps=4x1,stages=2,load_a=no-allocate"},
     {SM_80 | SM_90A | GFX942, TF32, ANY,
      "streaming:tile=32x4x32,warps=4x1,stages=2,load_a=no-allocate,fma=1"},

@@ -90,10 +90,11 @@ static int tile_bytes(const struct variant *v, const struct operand *operand)
 static void list_operands(const struct config *c, bool a_k_major, bool b_k_major, struct variant *v)
 {
     const struct family *family = families[c->family];
-    /* Gated kernels that are built for each layout do with one, so that there are fewer of them. */
+    /* Gated kernels, and grouped ones for f64, are built for one layout, so that there are fewer of them. */
     v->k_major_only =
         (arch_type_describe((enum arch_type)v->type).needs_mma && !c->fma && !family->rearranges) ||
-        repacking_of(v) || c->dequant || (c->gated && !family->any_layout);
+        repacking_of(v) || c->dequant ||
+        ((c->gated || (c->grouped && v->type == ARCH_F64)) && !family->any_layout);
     /* Packing transposes f32's B if both are K-major: FMA's operands then lie in different register banks. */
     b_k_major =
         b_k_major && !(c->pack && (v->type == ARCH_F32 || c->fma) && a_k_major && !family->rearranges);

@@ -157,7 +157,9 @@ static void check_catalogue(bool swizzled)
             for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
                 bool by_wgmma =
                     type == ARCH_E4M3 && target == ARCH_SM_90A; /* which reads the stages itself */
-                if (by_wgmma || !catalogue_serves(line, target, type) ||
+                /* Lanes copy unequal shares of bricks and scales, so their traces cannot be lined up. */
+                bool is_scaled = strstr(line->config, "dequant=1") || strstr(line->config, "scaled=1");
+                if (by_wgmma || is_scaled || !catalogue_serves(line, target, type) ||
                     strstr(line->config, "multistage:") != line->config)
                     continue;
                 wrong += (check_line(line->config, target, type, swizzled) == 0) != swizzled;
