@@ -108,7 +108,7 @@ static void two_devices(void **state)
             .data = (char *)memory[i] + BYTES, .type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR};
         gemmlet_args args = {.m = SIZE, .n = SIZE, .k = SIZE, .a = input, .b = input, .c = output};
         args.config = is_cuda ? "warpgroup:tile=128x256x64,warps=8x1,stages=4"
-                              : "multistage:tile=128x128x32,warps=2x2,stages=2";
+                              : "multistage:tile=256x256x32,warps=2x4,stages=2";
         seen->launched_shared_bytes[i] = 0;
         *seen->trace = '\0';
         assert_ok(gemmlet_gemm(devices[i], 1, 0, &args));
