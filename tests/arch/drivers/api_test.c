@@ -103,12 +103,12 @@ static void two_devices(void **state)
     }
     for (int turn = 0; turn < 4; turn++) {
         int i = turn % 2;
-        gemmlet_input input = {.data = memory[i], .type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR};
+        gemmlet_input input = {.data = memory[i], .type = GEMMLET_BF16, .layout = GEMMLET_ROW_MAJOR};
         gemmlet_output output = {
-            .data = (char *)memory[i] + BYTES, .type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR};
+            .data = (char *)memory[i] + BYTES, .type = GEMMLET_BF16, .layout = GEMMLET_ROW_MAJOR};
         gemmlet_args args = {.m = SIZE, .n = SIZE, .k = SIZE, .a = input, .b = input, .c = output};
         args.config = is_cuda ? "warpgroup:tile=128x256x64,warps=8x1,stages=4"
-                              : "multistage:tile=256x256x32,warps=2x4,stages=2";
+                              : "multistage:tile=128x128x64,warps=2x2,stages=2";
         seen->launched_shared_bytes[i] = 0;
         *seen->trace = '\0';
         assert_ok(gemmlet_gemm(devices[i], 1, 0, &args));
