@@ -95,6 +95,7 @@ static void two_devices(void **state)
     enum { SIZE = 2048, BYTES = 2 * SIZE * SIZE };
     struct model *seen = find_double(vendor);
     int callers_device = seen->current = is_cuda ? MODEL_NO_DEVICE : 0;
+    gemmlet_type type = is_cuda ? GEMMLET_F16 : GEMMLET_BF16;
     gemmlet_device *devices[2];
     void *memory[2];
     for (int i = 0; i < 2; i++) {
@@ -103,9 +104,9 @@ static void two_devices(void **state)
     }
     for (int turn = 0; turn < 4; turn++) {
         int i = turn % 2;
-        gemmlet_input input = {.data = memory[i], .type = GEMMLET_BF16, .layout = GEMMLET_ROW_MAJOR};
+        gemmlet_input input = {.data = memory[i], .type = type, .layout = GEMMLET_ROW_MAJOR};
         gemmlet_output output = {
-            .data = (char *)memory[i] + BYTES, .type = GEMMLET_BF16, .layout = GEMMLET_ROW_MAJOR};
+            .data = (char *)memory[i] + BYTES, .type = type, .layout = GEMMLET_ROW_MAJOR};
         gemmlet_args args = {.m = SIZE, .n = SIZE, .k = SIZE, .a = input, .b = input, .c = output};
         args.config = is_cuda ? "warpgroup:tile=128x256x64,warps=8x1,stages=4"
                               : "multistage:tile=128x128x64,warps=2x2,stages=2";
