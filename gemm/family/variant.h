@@ -121,7 +121,7 @@ struct batch_size {
 };
 
 /* A batch with at least as many tiles as the product has, whatever its groups' ends. */
-struct batch_size launch_size(const struct config *config, enum group_axis axis, struct batch_size product);
+struct batch_size launch_size(const struct config *config, enum group_axis axis, struct batch_size all);
 
 struct listing_params listing_of(const struct config *config, const struct problem *problem, char *table);
 

@@ -56,7 +56,7 @@ struct check_extent check_scaling_extent(const struct check_spec *spec, enum che
 /* A byte of codes, and the byte of their negatives. */
 static void draw_codes(struct random *random, struct weight_form form, double bytes[2])
 {
-    int half = 1 << (form.bits - 1), drawn[2] = {0, 0};
+    int half = (1 << form.bits) / 2, drawn[2] = {0, 0};
     for (int shift = 0; shift < 8; shift += form.bits) {
         int value = (int)random_between(random, 1 - half, half - 1);
         for (int i = 0; i < 2; i++, value = -value) /* an integer has an offset, and e2m1 a sign bit */
@@ -97,9 +97,9 @@ double check_weight(const struct check_buffer *b, int64_t entry, int64_t p, int6
         255;
     int code = byte >> (p * form.bits % 8) & ((1 << form.bits) - 1);
     double scale =
-        check_buffer_drawn(b->scales, check_buffer_index(b->scales, entry, p / form.group, column));
+        check_buffer_drawn(b->scales, check_buffer_index(b->scales, entry, p / max64(form.group, 1), column));
     if (form.scale_bytes == 2)
-        return scale * (code - (1 << (form.bits - 1)));
+        return scale * (code - ldexp(1, form.bits - 1));
     return (b->scaling == SCALING_MXFP4 ? ldexp(1, (int)scale - E8M0_BIAS) : scale) * (code & 8 ? -1 : 1) *
            e2m1[code & 7];
 }

@@ -13,9 +13,9 @@ enum { LT_FILL_FULL = 2 };
 enum {
     LT_SCALE_SCALAR = 0,
     LT_SCALE_OUTER = 3,
-    LT_SCALE_LINES,
-    LT_SCALE_SQUARES
-}; /* the last are VEC128 and BLK128x128 */
+    LT_SCALE_LINES = 4,  /* VEC128 */
+    LT_SCALE_SQUARES = 5 /* BLK128x128 */
+};
 enum { LT_PLAIN = 1, LT_RELU = 2, LT_BIAS = 4, LT_GELU = 32, LT_DGELU = 64, LT_AUX = 128 };
 
 typedef void *lt_pointer;

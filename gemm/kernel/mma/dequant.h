@@ -164,6 +164,7 @@ ARCH_DEVICE void decode_stage(const struct mma *mma, int stage, bool is_float, s
 ARCH_DEVICE void multiply_block(const struct mma *mma, int stage, const uint32_t *frags, int first, int end)
 {
     const struct operand *b = &cfg.operands[OPERAND_B];
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only kernels without wgmma read it
     int words = warp_strips() * brick_step_words();
     if (cfg.uses_wgmma) {
         arch_wgmma_fence();

@@ -12,9 +12,10 @@ static int buffer_count;
 static void *keep(const void *host, size_t bytes)
 {
     assert_true(buffer_count < MOST_BUFFERS);
-    MUST(gemmlet_alloc(device, bytes, &buffers[buffer_count]));
-    MUST(host ? gemmlet_upload(device, buffers[buffer_count], host, bytes) : GEMMLET_OK);
-    return buffers[buffer_count++];
+    void **buffer = &buffers[buffer_count++ % MOST_BUFFERS];
+    MUST(gemmlet_alloc(device, bytes, buffer));
+    MUST(host ? gemmlet_upload(device, *buffer, host, bytes) : GEMMLET_OK);
+    return *buffer;
 }
 
 static void release(void)
@@ -270,6 +271,7 @@ static void wrong_calls_name_their_cause(void)
                        deep = groups_along_k(8, 8, 8, a, b, c, ends);
     const gemmlet_index all = {index, 8};
     const gemmlet_input same_as_c = {c, GEMMLET_F32, .layout = GEMMLET_ROW_MAJOR};
+    // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): a wrong value is the point
     REFUSED(rows, args.group_axis = 3, ARGUMENT, "group_axis 3");
     REFUSED(rows, args.n = (1L << 30) + 1, UNSUPPORTED, "n 1073741825 groups");
     REFUSED(deep, args.m = (1L << 30) + 1, UNSUPPORTED, "m 1073741825 groups");

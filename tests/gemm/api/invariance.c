@@ -212,9 +212,10 @@ static void check_rearranged(const struct layer *layer, struct config config)
         spec.c.layout = GEMMLET_ROW_MAJOR;
         spec.batch = CHECK_STRIDED;
         align_matrix(&spec.c, spec.m, spec.n, ALIGNED);
-        spec.derivative_at.layout = spec.derivative_at.type ? GEMMLET_ROW_MAJOR : 0;
-        if (spec.derivative_at.type)
+        if (spec.derivative_at.type) {
+            spec.derivative_at.layout = GEMMLET_ROW_MAJOR;
             align_matrix(&spec.derivative_at, spec.m, spec.n, ALIGNED);
+        }
     }
     struct check *check = make_check(&spec);
     gemmlet_args args = check_args(check);

@@ -1,5 +1,7 @@
 /* Grouped products against their dense twins: on each grouped line of the catalogue, and as they are planned.
  */
+#include <string.h>
+
 #include "gemm/family/variant.h"
 #include "tests/gemm/kernel/twins.h"
 #include "tools/common/catalogue.h"
@@ -24,7 +26,7 @@ static void finish(struct grouping *g, unsigned terms)
         (g->axis == GEMMLET_AXIS_M ? &g->spec.a : &g->spec.b)->layout = GEMMLET_ROW_MAJOR;
     add_terms(&g->spec, terms & ~(unsigned)(WITH_DEVICE_ALPHA | WITH_DEVICE_BETA));
     if (g->spec.derivative_at.home)
-        g->spec.derivative_at.type = 0;
+        memset(&g->spec.derivative_at, 0, sizeof g->spec.derivative_at);
     if (g->spec.c.type == GEMMLET_I32)
         g->spec.alpha = 3;
 }

@@ -152,6 +152,7 @@ static void check_linear_epilogue(const struct catalogue_line *line, enum arch_t
             config = launched(config, draw(0, 3) == 0 ? 2 : 1);
             config.swap = i % 2;
             struct check_spec spec = waves ? waves_spec(&config, type) : few_tiles_spec(&config, type);
+            // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): `outputs` has no bit 0
             spec.c.type = (gemmlet_type)(i / 2);
             spec.alpha = spec.c.type == GEMMLET_I32 ? 3 : spec.alpha;
             spec.beta = draw(0, 1) ? 1 : -2;

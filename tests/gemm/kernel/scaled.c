@@ -161,7 +161,6 @@ static void make_inputs(struct scene *s)
         order[other] = i < s->k ? (int32_t)i : -1;
     }
     gemmlet_type type = s->type == ARCH_E4M3 && draw(0, 3) == 0 ? GEMMLET_E5M2 : (gemmlet_type)s->type;
-    s->a = small_integers(entries * s->a_rows * s->k);
     args->a = upload_matrices(s, type, s->a, entries, s->a_rows, s->k, s->aligned || s->gathers || draw(0, 1),
                               false);
     if (!is_bricks(s->scaling))
@@ -170,7 +169,6 @@ static void make_inputs(struct scene *s)
     bool k_major = s->aligned || draw(0, 1);
     for (int i = 0; i <= s->gated; i++) {
         gemmlet_input *b = i ? &args->b2 : &args->b;
-        s->b[i] = small_integers(s->count * s->n * s->k);
         if (is_bricks(s->scaling)) {
             *b = draw_packed(s, packing, order, s->b[i]);
             continue;
@@ -194,12 +192,15 @@ static float expected(const struct scene *s, int64_t a_row, int64_t b_row, doubl
 static void check_scene(struct scene s)
 {
     int64_t entries = s.grouped ? 1 : s.count, elements = entries * s.m * s.n;
-    int32_t ends[MOST_MATRICES], *index = test_malloc((size_t)s.m * sizeof *index);
+    int32_t ends[MOST_MATRICES] = {0}, *index = test_malloc((size_t)s.m * sizeof *index);
     s.a_rows = s.gathers ? draw(1, s.m) : s.m;
     s.args = (gemmlet_args){s.m, s.n, s.k, .config = s.config};
     note("%s: scaling %d, %d of %dx%dx%d, gated %d, grouped %d, gathers %d, ordered %d, aligned %d",
          s.config ? s.config : "planned", s.scaling, (int)s.count, (int)s.m, (int)s.n, (int)s.k, s.gated,
          s.grouped, s.gathers, s.ordered, s.aligned);
+    double *a = s.a = small_integers(entries * s.a_rows * s.k),
+           *b = s.b[0] = small_integers(s.count * s.n * s.k),
+           *b2 = s.b[1] = s.gated ? small_integers(s.count * s.n * s.k) : NULL;
     make_inputs(&s);
     for (int64_t i = 0; i < s.m; i++)
         index[i] = (int32_t)(s.gathers ? draw(-1, s.a_rows - 1) : i);
@@ -237,7 +238,7 @@ static void check_scene(struct scene s)
     }
     while (s.array_count > 0)
         gemmlet_free(device, s.arrays[--s.array_count]);
-    void *owned[] = {got, bias, old, s.a, s.b[0], s.b[1]};
+    void *owned[] = {got, bias, old, a, b, b2};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
     test_free(index);

@@ -132,8 +132,9 @@ static struct product make_product(const struct grouping *g, int64_t gathered, i
     for (int i = C; i < MATRICES; i++) {
         const struct check_matrix *given = like_c[i - C];
         gemmlet_layout layout = g->scatters && i <= ADDEND ? GEMMLET_ROW_MAJOR : given->layout;
-        p.pairs[i] = make_pair(given->home ? 0 : given->type, layout, i <= ADDEND ? scattered : s->m, s->n,
-                               outputs, tidy);
+        p.pairs[i] =
+            given->home ? (struct pair){.size = 0}
+                        : make_pair(given->type, layout, i <= ADDEND ? scattered : s->m, s->n, outputs, tidy);
     }
     const struct check_vector *vectors[] = {&s->scale_m, &s->bias_m,   &s->scale_n,
                                             &s->bias_n,  &s->scale_n2, &s->bias_n2};
