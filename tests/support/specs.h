@@ -15,7 +15,8 @@
 extern gemmlet_device *device;
 extern bool emulated;
 extern bool frugal; /* sizes must be small, as on the emulator */
-/* With another model, the linker rewrites the instruction whose flags gcc's UBSan tests for a null pointer. */
+/* With another model, the linker rewrites the instruction whose flags gcc's UBSan tests for a null pointer.
+ */
 extern _Thread_local struct random dice __attribute__((tls_model("local-exec")));
 
 /* Reports a fault in the work at hand. The test fails, but goes on until it has found a few. */
