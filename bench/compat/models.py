@@ -3,6 +3,18 @@
 
 Each output is compared with the same model's in a wider type, from the process without the library. It must be about
 as near to that as cuBLAS's is. A speed-up is the median over rounds that the two processes take by turns.
+
+    llama-333, llama-2048   Prefills of four layers of Llama-3 8B, in bf16
+    llama-decode            The same, with a token for each of 8 sequences
+    bert-1, bert-64, vit    BERT-base on sequences of 128, and ViT-B/16 on 64 images, in f16
+    gpt2-bf16               A training step of GPT-2 on 4 x 1024 tokens
+    gpt2-tf32, gpt2-f32     That step in f32, many of whose products are left to cuBLAS
+    gpt2-split              The f32 step with GEMMLET_F32=split
+    invariance              Three linear layers give a row the same bits among 1, 7 and 512
+
+A case passes with a speed-up of 0.98, or 1.4 with split precision; with 90% of its GEMM time served, except in plain
+f32 and TF32; and with 1.5 times cuBLAS's error, or 1.25 times with split precision. The speed-ups of the cases without
+a switch must have a mean of 1.04.
 """
 import argparse
 import copy
@@ -259,7 +271,7 @@ def judge_invariance(ours: Worker, theirs: Worker, type_name: str) -> bool:
 
 def read_options() -> argparse.Namespace:
     every = [*CASES, INVARIANCE]
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("library", help="the path of libgemmlet_cublas.so")
     parser.add_argument("cases", nargs="*", default=["*"], help=f"names or patterns of: {', '.join(every)}")
     parser.add_argument("--rounds", type=int, default=7, help=f"of {ROUND_SECONDS} s for each process (default: 7)")
