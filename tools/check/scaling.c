@@ -14,6 +14,12 @@ static bool is_codes(enum check_role role)
     return role == ROLE_CODES || role == ROLE_CODES2;
 }
 
+/* As the matrix is whose codes or scales they are. */
+static bool is_shared(const struct check_spec *spec, enum check_role role)
+{
+    return role == ROLE_CODES2 || role == ROLE_SCALE_B2 ? spec->b2.shared : spec->b.shared;
+}
+
 static int64_t block_n(const struct check_spec *spec)
 {
     return spec->scaling == SCALING_LINES ? 1 : SCALE_BLOCK;
@@ -23,7 +29,7 @@ static int64_t block_n(const struct check_spec *spec)
 static struct check_extent block_scales(const struct check_spec *spec, enum check_role role)
 {
     int64_t blocks = divide_up(spec->k, SCALE_BLOCK);
-    struct check_matrix matrix = {GEMMLET_F32, GEMMLET_COL_MAJOR, .shared = spec->b.shared};
+    struct check_matrix matrix = {GEMMLET_F32, GEMMLET_COL_MAJOR, .shared = is_shared(spec, role)};
     if (role == ROLE_SCALE_A) {
         matrix.shared = spec->a.shared || spec->groups.axis;
         return (struct check_extent){matrix, spec->m, blocks};
@@ -38,7 +44,7 @@ static struct check_extent block_scales(const struct check_spec *spec, enum chec
 struct check_extent check_scaling_extent(const struct check_spec *spec, enum check_role role)
 {
     struct weight_form form = weight_form(spec->scaling);
-    struct check_matrix bytes = {GEMMLET_I8, GEMMLET_COL_MAJOR, .shared = spec->b.shared};
+    struct check_matrix bytes = {GEMMLET_I8, GEMMLET_COL_MAJOR, .shared = is_shared(spec, role)};
     if (!spec->scaling || ((role == ROLE_SCALE_B2 || role == ROLE_CODES2) && !spec->b2.type) ||
         (form.format ? role == ROLE_SCALE_A : is_codes(role)))
         return (struct check_extent){.rows = 0};
