@@ -2,7 +2,7 @@ if(NOT TARGET gemmlet)
     return()
 endif()
 
-add_executable(test_stress main.c endurance.c full.c graphs.c groups.c lane.c random.c run.c tasks.c usage.c)
+add_executable(test_stress main.c endurance.c full.c graphs.c groups.c inputs.c lane.c random.c run.c tasks.c usage.c)
 target_link_libraries(test_stress PRIVATE test_specs)
 set_target_properties(test_stress PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 

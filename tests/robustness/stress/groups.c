@@ -101,7 +101,12 @@ void draw_grouped(struct task *task, bool forced, bool large)
 {
     enum arch_type type = draw_type();
     const struct built_in_line *line = forced ? draw_grouped_line(&type) : NULL;
-    bool along_m = draw(0, 2) != 0;
+    draw_grouped_for(task, line, type, draw(0, 2) != 0, large);
+}
+
+void draw_grouped_for(struct task *task, const struct built_in_line *line, enum arch_type type, bool along_m,
+                      bool large)
+{
     int64_t most = large ? sized(2000, 200) : sized(300, 100), count = draw_length(1, sized(MOST_GROUPS, 12));
     int64_t room = draw_group_sizes(task->group_sizes, count, 3 * most), side = draw_length(1, most);
     struct check_spec *spec = &task->spec;

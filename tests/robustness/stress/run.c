@@ -5,9 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/number.h"
 #include "core/status.h"
 #include "gemm/api/validate.h"
-#include "gemm/plan/plan.h"
+#include "gemm/plan/complex.h"
 
 enum { GUARD_BYTES = 1024, GUARD = 0x5a, MOST_ATTEMPTS = 200 };
 
@@ -86,9 +87,15 @@ static gemmlet_status read_plan(struct run *run)
         return GEMMLET_OK;
     int64_t usable =
         (int64_t)args->workspace_size - (int64_t)(-(uintptr_t)args->workspace % SCRATCH_ALIGNMENT);
-    struct plan_key plan_key = plan_key_of(&problem, args->flags & GEMMLET_NO_SCRATCH ? 0
-                                                     : args->workspace                ? max64(usable, 0)
-                                                                                      : SCRATCH_CAP);
+    int64_t limit = args->flags & GEMMLET_NO_SCRATCH ? 0 : args->workspace ? max64(usable, 0) : SCRATCH_CAP;
+    if (number_is_complex(problem.c.type)) {
+        struct complex_plan complex_plan;
+        TRY(complex_choose(device, &problem, limit, args->config, false, &complex_plan));
+        run->family = complex_plan.config.family;
+        run->features = 1U << FEATURE_COMPLEX;
+        return GEMMLET_OK;
+    }
+    struct plan_key plan_key = plan_key_of(&problem, limit);
     TRY(planner_choose(device, &plan_key, args->config, (struct code_wanted){0}, &plan, NULL));
     if (args->config && strcmp(spell(&plan.config).text, args->config) != 0)
         task_fault(task, "the configuration was replaced", spell(&plan.config).text);
@@ -115,11 +122,14 @@ static void discard(struct run *run)
 static bool may_refuse(const struct task *task, gemmlet_status status)
 {
     bool cramped = task->scratch == SCRATCH_FORBIDDEN || task->scratch == SCRATCH_SHORT;
+    bool needs_panels = number_is_complex(task->spec.c.type) &&
+                        (task->config.family || task->flags & GEMMLET_BATCH_INVARIANT);
     if (task->config.family && strstr(gemmlet_last_error(), "config") &&
         (status == GEMMLET_ERROR_ARGUMENT || status == GEMMLET_ERROR_UNSUPPORTED))
         return ++tally.refused_configs;
-    return status == GEMMLET_ERROR_UNSUPPORTED && (task_rounds_input(task) || task->spec.groups.axis) &&
-           cramped && ++tally.refused_cramped;
+    return status == GEMMLET_ERROR_UNSUPPORTED &&
+           (task_rounds_input(task) || task->spec.groups.axis || needs_panels) && cramped &&
+           ++tally.refused_cramped;
 }
 
 void run_prepare(struct run *run, int64_t index, gemmlet_device *view, void *stream)
@@ -127,7 +137,8 @@ void run_prepare(struct run *run, int64_t index, gemmlet_device *view, void *str
     for (int attempt = 0;; attempt++) {
         *run = (struct run){.task = draw_task(index, attempt), .memory = view->arch};
         run->task.spec.groups.sizes = run->task.group_sizes;
-        MUST(check_create(view, &run->task.spec, &run->check));
+        /* Packing weights runs a kernel, which a view cannot. */
+        MUST(check_create(is_bricks(run->task.spec.scaling) ? device : view, &run->task.spec, &run->check));
         run->args = task_args(&run->task, run->check);
         run->args.stream = stream;
         gemmlet_status status = run->task.scratch >= SCRATCH_EXACT ? add_workspace(run) : GEMMLET_OK;
@@ -184,14 +195,15 @@ void run_finish(struct run *run)
 
 int64_t runs_report(void)
 {
-    static const char *const names[FEATURES] = {"unaligned", "fused",    "gated",    "split", "cluster",
-                                                "cluster_k", "teams",    "packed",   "limbs", "pointers",
-                                                "grouped",   "gathered", "scattered"};
+    static const char *const names[FEATURES] = {"unaligned",    "fused",     "gated",    "split",
+                                                "cluster",      "cluster_k", "teams",    "packed",
+                                                "limbs",        "pointers",  "complex",  "quantised",
+                                                "block-scaled", "grouped",   "gathered", "scattered"};
     int64_t ran = 0, right = 0;
     for (int family = 0; family < FAMILY_PACK; family++) {
         if (tally.ran[family] == 0)
             continue;
-        printf("%s: %" PRId64 " of %" PRId64 " right", family ? family_name(family) : "empty",
+        printf("%s: %" PRId64 " of %" PRId64 " right", family ? family_name(family) : "no family",
                tally.right[family], tally.ran[family]);
         for (int i = 0; i < FEATURES; i++)
             if (tally.features[family][i] > 0)
@@ -202,7 +214,7 @@ int64_t runs_report(void)
     }
     printf("%" PRId64 " of %" PRId64 " right (%" PRId64 " forced, %" PRId64 " checked by sample; %" PRId64
            " elements)\nRefused and drawn again: %" PRId64 " configurations, %" PRId64
-           " with no room to round an input or list the groups\n",
+           " with no room to round or expand an input, or to list the groups\n",
            right, ran, tally.forced, tally.sampled, tally.elements, tally.refused_configs,
            tally.refused_cramped);
     return right;

@@ -3,8 +3,10 @@
 
 #include <inttypes.h>
 
+#include "core/number.h"
 #include "gemm/module/kernels.h"
 #include "tests/robustness/stress/groups.h"
+#include "tests/robustness/stress/inputs.h"
 #include "tests/support/forced.h"
 #include "tests/support/terms.h"
 #include "tools/common/catalogue.h"
@@ -167,29 +169,34 @@ static void draw_scratch(struct task *task)
 }
 
 /* A sanitizer gets through few tasks, so they take the features in turn, if their family has them. */
-static bool has_its_feature(const struct task *task, int tries)
+static bool has_its_feature(const struct task *task, int64_t feature, int tries)
 {
-    return !options.tiny || tries > 500 || (task_features(task, &task->config) >> task->index % FEATURES & 1);
+    return (!options.tiny && feature != FEATURE_COMPLEX) || tries > 500 ||
+           (task_features(task, &task->config) >> feature & 1);
 }
 
 struct task draw_task(int64_t index, int attempt)
 {
     dice = (struct random){.seed = random_at((uint64_t)options.seed, (uint64_t)index)};
     bool forced = options.tiny || options.family || one_in(2), large = !options.tiny && one_in(30);
-    bool grouped = (options.tiny ? index % FEATURES >= FEATURE_GROUPED : one_in(6)) && may_draw_groups();
+    /* The features from FEATURE_COMPLEX on are drawn on purpose, and the others turn up. */
+    int64_t feature = options.tiny ? index % FEATURES : draw(0, 1) ? 0 : draw(FEATURE_POINTERS, FEATURES - 1);
+    bool grouped = feature >= FEATURE_GROUPED && may_draw_groups();
+    bool scaled = feature == FEATURE_QUANTISED || feature == FEATURE_BLOCK_SCALED;
     dice = (struct random){.seed = random_at(random_bits(&dice), (uint64_t)attempt)};
     for (int tries = 0;; tries++) {
         struct task task = {.index = index};
         if (grouped) {
             draw_grouped(&task, forced, large);
-        } else {
+        } else if (!scaled || !draw_scaled(&task, feature == FEATURE_BLOCK_SCALED, forced, large)) {
             (forced ? draw_forced : draw_planned)(&task, large);
-            vary(&task.spec);
+            if (feature != FEATURE_COMPLEX || !make_complex(&task.spec))
+                vary(&task.spec);
         }
         if (options.tiny)
             expose_ends(&task.spec);
         draw_scratch(&task);
-        if (is_affordable(&task, large) && has_its_feature(&task, tries))
+        if (is_affordable(&task, large) && has_its_feature(&task, feature, tries))
             return task;
     }
 }
@@ -210,6 +217,9 @@ unsigned task_features(const struct task *task, const struct config *c)
         [FEATURE_PACKED] = !aligned && c->pack,
         [FEATURE_LIMBS] = c->limbs > 1,
         [FEATURE_POINTERS] = s->batch != CHECK_STRIDED,
+        [FEATURE_COMPLEX] = number_is_complex(s->c.type),
+        [FEATURE_QUANTISED] = is_bricks(s->scaling),
+        [FEATURE_BLOCK_SCALED] = s->scaling >= SCALING_BLOCKS,
         [FEATURE_GROUPED] = s->groups.axis,
         [FEATURE_GATHERED] = s->groups.gathers,
         [FEATURE_SCATTERED] = s->groups.scatters,
