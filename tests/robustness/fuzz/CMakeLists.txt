@@ -3,7 +3,8 @@
 set(tool_sources cli/json.c common/routing.c shapes/group_sizes.c shapes/regimes.c shapes/shape.c shapes/columns.c shapes/list.c
                  shapes/words.c shapes/table.c tune/pins.c tune/range.c tune/save.c tune/shapes.c tune/text.c)
 list(TRANSFORM tool_sources PREPEND ${PROJECT_SOURCE_DIR}/tools/)
-add_library(fuzz_support STATIC fuzz.c ${tool_sources})
+add_library(fuzz_support STATIC fuzz.c ${tool_sources} ${PROJECT_SOURCE_DIR}/gemm/api/formats.c
+            ${PROJECT_SOURCE_DIR}/gemm/api/overlap.c)
 target_link_libraries(fuzz_support PUBLIC gemmlet_core_objects gemmlet_variant_objects ${system_libraries})
 if(GEMMLET_SANITIZE MATCHES fuzzer-no-link)
     target_link_options(fuzz_support INTERFACE -fsanitize=fuzzer)
@@ -12,7 +13,7 @@ else()
 endif()
 
 add_custom_target(fuzzers)
-foreach(name cache config flags shapes tuning writers)
+foreach(name cache checkpoint config flags shapes tuning writers)
     add_executable(fuzz_${name} ${name}.c)
     target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
     set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

@@ -10,7 +10,8 @@
 static void check_operand(const struct operand *x, const struct variant *v)
 {
     CHECK(x->frags >= 1 && x->frag_rows >= 1 && x->policy <= ARCH_LOAD_NO_ALLOCATE);
-    if (v->family == FAMILY_MULTISTAGE) /* the threads' pieces make up the tile */
+    if (v->family == FAMILY_MULTISTAGE &&
+        (v->mma != MMA_DEQUANT || x->side == ARCH_B)) /* the threads' pieces make up the tile */
         CHECK(x->copies * v->team_threads * VEC_BYTES == x->rows * v->tile_k * x->bits / 8);
     if (v->family == FAMILY_STREAMING)
         CHECK(x->copies >= 1);
@@ -19,16 +20,22 @@ static void check_operand(const struct operand *x, const struct variant *v)
 static void check_variant(const struct config *c, enum arch_target target, const struct variant *v)
 {
     struct arch_target_info info = arch_target_describe(target);
-    CHECK(v->threads >= v->teams * v->team_threads && v->threads <= 1024 && v->threads % info.lanes == 0);
-    CHECK(v->shared_bytes > 0 && v->shared_bytes <= info.shared_bytes && v->blocks >= 1);
+    CHECK(v->threads >= 1 && v->threads <= 1024 && v->threads % info.lanes == 0);
+    CHECK(v->shared_bytes >= 0 && v->shared_bytes <= info.shared_bytes && v->blocks >= 1);
     CHECK(v->acc_words >= 1 && v->acc_words < info.thread_registers && v->chunk_frags >= 1);
+    CHECK(min64(min64(c->cluster_m, c->cluster_n), min64(c->cluster_k, min64(c->split, c->band))) >= 1);
+    CHECK(c->cluster_m * c->cluster_n * c->cluster_k <= ARCH_MAX_CLUSTER && c->swap <= 1 && c->pack <= 1);
+    if (v->family ==
+        FAMILY_TINY) { /* whose teams are the few threads that share a tile, and each holds it all */
+        CHECK(v->teams * c->tile_k == v->threads && v->acc_words * 4 >= c->tile_m * c->tile_n * v->acc_bytes);
+        return;
+    }
+    CHECK(v->threads >= v->teams * v->team_threads && v->shared_bytes > 0);
     CHECK(v->steps >= 1 && v->steps * v->step_k == c->tile_k);
     /* The sums in the threads' registers make up the tile. */
     CHECK(v->acc_words * 4 * v->acc_threads ==
           c->tile_m * c->tile_n * v->products * v->acc_bytes * (1 + c->carry));
     CHECK(v->family == FAMILY_STREAMING || v->stages * v->stage_bytes <= v->shared_bytes);
-    CHECK(min64(min64(c->cluster_m, c->cluster_n), min64(c->cluster_k, min64(c->split, c->band))) >= 1);
-    CHECK(c->cluster_m * c->cluster_n * c->cluster_k <= ARCH_MAX_CLUSTER && c->swap <= 1 && c->pack <= 1);
     for (int o = 0; o < v->operand_count; o++)
         check_operand(&v->operands[o], v);
 }
@@ -93,9 +100,10 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t bytes, size_t room, unsigne
     free(text);
     if (!parsed)
         return LLVMFuzzerMutate(data, bytes, room);
-    int *numbers[] = {&c.tile_m, &c.tile_n, &c.tile_k, &c.warps_m,   &c.warps_n,   &c.stages,
-                      &c.teams,  &c.gated,  &c.limbs,  &c.cluster_m, &c.cluster_n, &c.cluster_k,
-                      &c.split,  &c.band,   &c.swap,   &c.pack,      &c.carry};
+    int *numbers[] = {&c.tile_m,  &c.tile_n, &c.tile_k, &c.warps_m,   &c.warps_n,   &c.stages,
+                      &c.teams,   &c.gated,  &c.limbs,  &c.cluster_m, &c.cluster_n, &c.cluster_k,
+                      &c.split,   &c.band,   &c.swap,   &c.pack,      &c.carry,     &c.grouped,
+                      &c.dequant, &c.scaled, &c.lean,   &c.copiers,   &c.fma,       &c.width};
     int *number = numbers[seed / 4 % COUNT_OF(numbers)];
     int64_t old = *number,
             values[] = {2 * old, old / 2, old + 1, old - 1, old + 16, 4 * old, old / 4, old << 12};
