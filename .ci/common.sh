@@ -19,6 +19,7 @@ files() {
     git ls-files --cached --others --exclude-standard -- "$@"
 }
 
+# The targets that are no relatives: each has no parent, or another unit than its parent's.
 targets() {
-    sed -nE 's/^ +X\(ARCH_[A-Z0-9_]+, "([a-z0-9_]+)".*/\1/p' arch/targets.h
+    awk -F '[(), "]+' '$2 == "X" { unit[$3] = $8; if ($3 == $5 || $8 != unit[$5]) print $4 }' arch/targets.h
 }

@@ -14,33 +14,37 @@ enum arch_operand { ARCH_A, ARCH_B };
 
 ARCH_CONST bool arch_unit_is_nvidia(enum arch_unit unit)
 {
-    return unit == ARCH_UNIT_MMA_K8 || unit == ARCH_UNIT_MMA_K16;
+    return unit == ARCH_UNIT_MMA_K8 || unit == ARCH_UNIT_MMA_K16 || unit == ARCH_UNIT_MMA_FP8;
 }
 
 ARCH_CONST bool arch_unit_is_mfma(enum arch_unit unit)
 {
-    return unit == ARCH_UNIT_MFMA_2 || unit == ARCH_UNIT_MFMA_3;
+    return unit == ARCH_UNIT_MFMA_2 || unit == ARCH_UNIT_MFMA_3 || unit == ARCH_UNIT_MFMA_4;
 }
 
 /* The k of one arch_mma, or 0 if the unit does not take the type. */
 ARCH_CONST int arch_mma_depth(enum arch_unit unit, enum arch_type type)
 {
-    if (unit == ARCH_UNIT_NONE)
-        return 0;
-    switch (type) {
-    case ARCH_F16:
-        return 16;
-    case ARCH_BF16:
-        return unit == ARCH_UNIT_MMA_K8 ? 0 : 16;
-    case ARCH_TF32:
-        return unit == ARCH_UNIT_MMA_K16 || unit == ARCH_UNIT_MFMA_3 ? 8 : 0;
-    case ARCH_F64:
-        return unit == ARCH_UNIT_MMA_K16 ? 8 : arch_unit_is_mfma(unit) ? 4 : 0;
-    case ARCH_I8:
-        return arch_unit_is_nvidia(unit) || unit == ARCH_UNIT_MFMA_3 ? 32 : 16;
-    default: /* CDNA3's FP8 is another format */
-        return arch_type_is_fp8(type) && unit == ARCH_UNIT_WMMA_12 ? 16 : 0;
-    }
+    const int depths[][6] = {
+        /* f16, bf16, TF32, f64, i8, FP8 */
+        {0, 0, 0, 0, 0, 0},     /* ARCH_UNIT_NONE */
+        {16, 0, 0, 0, 32, 0},   /* ARCH_UNIT_MMA_K8 */
+        {16, 16, 8, 8, 32, 0},  /* ARCH_UNIT_MMA_K16 */
+        {16, 16, 8, 8, 32, 32}, /* ARCH_UNIT_MMA_FP8 */
+        {16, 16, 0, 4, 16, 0},  /* ARCH_UNIT_MFMA_2 */
+        {16, 16, 8, 4, 32, 0},  /* ARCH_UNIT_MFMA_3, whose FP8 is another format */
+        {32, 32, 0, 4, 64, 32}, /* ARCH_UNIT_MFMA_4 */
+        {16, 16, 0, 0, 16, 0},  /* ARCH_UNIT_WMMA_11 */
+        {16, 16, 0, 0, 16, 16}, /* ARCH_UNIT_WMMA_12 */
+    };
+    const int *depth = depths[unit];
+    return type == ARCH_F16         ? depth[0]
+           : type == ARCH_BF16      ? depth[1]
+           : type == ARCH_TF32      ? depth[2]
+           : type == ARCH_F64       ? depth[3]
+           : type == ARCH_I8        ? depth[4]
+           : arch_type_is_fp8(type) ? depth[5]
+                                    : 0;
 }
 
 /* The 32-bit words of A, and of B, in each lane. Never 0, so that it may size an array. */
@@ -52,6 +56,8 @@ ARCH_CONST int arch_mma_words(enum arch_unit unit, enum arch_type type)
         return 2 >> halved;
     case ARCH_UNIT_MFMA_3:
         return 2;
+    case ARCH_UNIT_MFMA_4:
+        return type == ARCH_F64 || arch_type_is_fp8(type) ? 2 : 4;
     case ARCH_UNIT_WMMA_11:
         return 8 >> halved;
     case ARCH_UNIT_WMMA_12:
@@ -110,6 +116,7 @@ ARCH_CONST int arch_sum_row(enum arch_unit unit, enum arch_type type, int lane, 
     switch (unit) {
     case ARCH_UNIT_MFMA_2:
     case ARCH_UNIT_MFMA_3:
+    case ARCH_UNIT_MFMA_4:
         return type == ARCH_F64 ? index * 4 + lane / 16 : lane / 16 * 4 + index;
     case ARCH_UNIT_WMMA_11:
         return index * 2 + lane / 16;

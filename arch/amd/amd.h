@@ -1,18 +1,14 @@
 /* The AMD back end of arch.h, for clang, hipcc and hipRTC. It needs no ROCm header or device library. */
 
 /* hipcc's host pass parses kernels too, and sees the oldest target. */
-#if defined(__gfx906__) || !defined(__HIP_DEVICE_COMPILE__)
-#define ARCH_TARGET ARCH_GFX906
-#elif defined(__gfx90a__)
-#define ARCH_TARGET ARCH_GFX90A
-#elif defined(__gfx942__)
-#define ARCH_TARGET ARCH_GFX942
-#elif defined(__gfx1100__)
-#define ARCH_TARGET ARCH_GFX1100
-#elif defined(__gfx1201__)
-#define ARCH_TARGET ARCH_GFX1201
+#if defined(__HIP_DEVICE_COMPILE__)
+#define AMD_TARGET_IF(id, name, ...) __builtin_strcmp(name, __amdgcn_processor__) == 0 ? (id):
+static constexpr enum arch_target amd_target = ARCH_TARGETS(AMD_TARGET_IF) ARCH_TARGET_COUNT;
+static_assert(amd_target != ARCH_TARGET_COUNT,
+              "gemmlet's arch/targets.h has no row for " __amdgcn_processor__);
+#define ARCH_TARGET amd_target
 #else
-#error "gemmlet's arch headers know gfx906, gfx90a, gfx942, gfx1100 and gfx1201: see docs/architecture.md"
+#define ARCH_TARGET ARCH_GFX906
 #endif
 
 /* A CU deals its warps out to four SIMDs. */

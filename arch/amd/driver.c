@@ -69,10 +69,10 @@ static int current_device(void)
     return count_devices(&count) == GEMMLET_OK && hip.get_device(&index) == GPU_SUCCESS ? index : 0;
 }
 
-/* For each of the memory clocks that HIP reports: HBM2 makes 2, HBM3 4 and GDDR6 16. */
-static int memory_transfers(enum arch_unit unit)
+/* For each of the memory clocks that HIP reports: HBM2 makes 2, the chiplets' HBM3 4, and RDNA's GDDR6 16. */
+static int memory_transfers(const struct arch_target_info *target)
 {
-    return unit == ARCH_UNIT_MFMA_3 ? 4 : unit == ARCH_UNIT_WMMA_11 || unit == ARCH_UNIT_WMMA_12 ? 16 : 2;
+    return target->lanes == 32 ? 16 : target->features & ARCH_CHIPLETS ? 4 : 2;
 }
 
 static gpu_result identify(int index, struct arch_device_info *info)
@@ -86,7 +86,7 @@ static gpu_result identify(int index, struct arch_device_info *info)
         if (strcmp(info->isa, target.name) != 0)
             continue;
         info->runs[i] = ARCH_FORM_BINARY;
-        info->memory_bytes_per_second *= memory_transfers(target.unit);
+        info->memory_bytes_per_second *= memory_transfers(&target);
         info->processor_shared_bytes = target.processor_shared_bytes; /* HIP counts WGPs, but gives a CU's */
     }
     /* The hardware counts a grid in threads, with 32 bits. */

@@ -3,9 +3,7 @@
 /* The type, the elements of the builtin's operands and accumulators, and its call on x, y and z. A builtin
  * that the target lacks fails even in a dead branch, so the preprocessor chooses. */
 // clang-format off
-#if !defined(__HIP_DEVICE_COMPILE__) || defined(__gfx906__)
-#define AMD_PRODUCTS(X)
-#elif defined(__gfx90a__)
+#if defined(__gfx90a__)
 #define AMD_PRODUCTS(X) \
     X(ARCH_F16, _Float16, float, mfma_f32_16x16x16f16(x, y, z, 0, 0, 0)) \
     X(ARCH_BF16, short, float, mfma_f32_16x16x16bf16_1k(x, y, z, 0, 0, 0)) \
@@ -18,12 +16,22 @@
     X(ARCH_TF32, float, float, mfma_f32_16x16x8_xf32(x, y, z, 0, 0, 0)) \
     X(ARCH_F64, double, double, mfma_f64_16x16x4f64(x[0], y[0], z, 0, 0, 0)) \
     X(ARCH_I8, long, int, mfma_i32_16x16x32_i8(x[0], y[0], z, 0, 0, 0))
-#elif defined(__gfx1100__)
+#elif defined(__gfx950__)
+#define AMD_PRODUCTS(X) \
+    X(ARCH_F16, _Float16, float, mfma_f32_16x16x32_f16(x, y, z, 0, 0, 0)) \
+    X(ARCH_BF16, __bf16, float, mfma_f32_16x16x32_bf16(x, y, z, 0, 0, 0)) \
+    X(ARCH_F64, double, double, mfma_f64_16x16x4f64(x[0], y[0], z, 0, 0, 0)) \
+    X(ARCH_I8, int, int, mfma_i32_16x16x64_i8(x, y, z, 0, 0, 0)) \
+    X(ARCH_E4M3, long, float, mfma_f32_16x16x32_fp8_fp8(x[0], y[0], z, 0, 0, 0)) \
+    X(ARCH_E5M2, long, float, mfma_f32_16x16x32_bf8_bf8(x[0], y[0], z, 0, 0, 0)) \
+    X(ARCH_E4M3_E5M2, long, float, mfma_f32_16x16x32_fp8_bf8(x[0], y[0], z, 0, 0, 0)) \
+    X(ARCH_E5M2_E4M3, long, float, mfma_f32_16x16x32_bf8_fp8(x[0], y[0], z, 0, 0, 0))
+#elif defined(__GFX11__)
 #define AMD_PRODUCTS(X) \
     X(ARCH_F16, _Float16, float, wmma_f32_16x16x16_f16_w32(x, y, z)) \
     X(ARCH_BF16, short, float, wmma_f32_16x16x16_bf16_w32(x, y, z)) \
     X(ARCH_I8, int, int, wmma_i32_16x16x16_iu8_w32(true, x, true, y, z, false))
-#elif defined(__gfx1201__)
+#elif defined(__GFX12__)
 #define AMD_PRODUCTS(X) \
     X(ARCH_F16, _Float16, float, wmma_f32_16x16x16_f16_w32_gfx12(x, y, z)) \
     X(ARCH_BF16, short, float, wmma_f32_16x16x16_bf16_w32_gfx12(x, y, z)) \
@@ -32,6 +40,8 @@
     X(ARCH_E5M2, int, float, wmma_f32_16x16x16_bf8_bf8_w32_gfx12(x, y, z)) \
     X(ARCH_E4M3_E5M2, int, float, wmma_f32_16x16x16_fp8_bf8_w32_gfx12(x, y, z)) \
     X(ARCH_E5M2_E4M3, int, float, wmma_f32_16x16x16_bf8_fp8_w32_gfx12(x, y, z))
+#else
+#define AMD_PRODUCTS(X)
 #endif
 // clang-format on
 

@@ -56,14 +56,16 @@ ARCH_DEVICE void amd_split_4(uint32_t *words, amd_words4 value)
 }
 
 /* A scope belongs to atomic accesses, which stop at 8 bytes. Sixteen go through a buffer instruction, whose
- * cache bits are an operand: glc or sc0 is 1 and sc1 is 16; gfx12 has the scope in bits 3 and 4.
+ * cache bits are an operand: glc or sc0 is 1, dlc 4 and sc1 16; gfx12 has the scope in bits 3 and 4.
  * AMD_BUFFER_FORMAT is the last word of a descriptor of plain bytes. */
-#if defined(__gfx942__)
+#if defined(__gfx942__) || defined(__gfx950__)
 enum { AMD_DEVICE_LOAD = 16, AMD_DEVICE_STORE = 16, AMD_SYSTEM_STORE = 17, AMD_BUFFER_FORMAT = 0x20000 };
 #elif defined(__GFX12__)
 enum { AMD_DEVICE_LOAD = 16, AMD_DEVICE_STORE = 16, AMD_SYSTEM_STORE = 24, AMD_BUFFER_FORMAT = 0x31004000 };
 #elif defined(__GFX11__)
 enum { AMD_DEVICE_LOAD = 1, AMD_DEVICE_STORE = 0, AMD_SYSTEM_STORE = 0, AMD_BUFFER_FORMAT = 0x31004000 };
+#elif defined(__gfx1030__)
+enum { AMD_DEVICE_LOAD = 5, AMD_DEVICE_STORE = 0, AMD_SYSTEM_STORE = 0, AMD_BUFFER_FORMAT = 0x31014000 };
 #else
 enum { AMD_DEVICE_LOAD = 1, AMD_DEVICE_STORE = 0, AMD_SYSTEM_STORE = 0, AMD_BUFFER_FORMAT = 0x20000 };
 #endif

@@ -6,7 +6,7 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
                              : (float)__builtin_bit_cast(_Float16, (uint16_t)bits);
 }
 
-/* None of the targets has an instruction that rounds to bf16. */
+/* Only gfx950 has an instruction that rounds to bf16. */
 ARCH_DEVICE uint32_t amd_narrow_one(enum arch_type type, float value)
 {
     if (type != ARCH_BF16)
@@ -82,7 +82,7 @@ ARCH_DEVICE uint32_t arch_afresh(uint32_t value)
 
 ARCH_DEVICE void arch_compute_now(const uint32_t *words, int count)
 {
-#if defined(__gfx90a__) || defined(__gfx942__)
+#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
     __builtin_amdgcn_sched_barrier(0); /* or the wait for these words would rise above earlier MFMAs */
 #endif
     ARCH_UNROLL

@@ -65,7 +65,7 @@ UNCHECKED static inline void add_products(double *restrict totals, int depth, co
             totals[col] += a[k] * b[k * SIDE + col];
 }
 
-/* Hopper's FP8: the sum and each product lose what lies more than 13 bits below the largest one's first. */
+/* NVIDIA's FP8: the sum and each product lose what lies more than 13 bits below the largest one's first. */
 UNCHECKED static void add_aligned_products(double *restrict totals, int depth, const double *a,
                                            const double *b)
 {
@@ -117,6 +117,16 @@ UNCHECKED static inline void add_to_f32(enum arch_unit unit, enum arch_type type
         acc[col] = arch_float_bits((float)arch_as_double(arch_double_bits(totals[col]) & kept));
 }
 
+/* As arch/nvidia/matrix.h does with FP8's mma.sync. */
+UNCHECKED static void promote_to_f32(enum arch_type type, uint32_t *acc, int depth, const double *a,
+                                     const double *b)
+{
+    uint32_t apart[SIDE] = {0};
+    add_to_f32(ARCH_UNIT_MMA_FP8, type, apart, depth, a, b);
+    for (int col = 0; col < SIDE; col++)
+        acc[col] = arch_float_bits(arch_as_float(acc[col]) + arch_as_float(apart[col]));
+}
+
 UNCHECKED static void add_to_i32(uint32_t *acc, int depth, const double *a, const double *b)
 {
     double totals[SIDE] = {0};
@@ -146,6 +156,8 @@ UNCHECKED void emu_multiply(enum arch_unit unit, enum arch_type type, int depth,
             add_to_f64(acc, depth, row, b->at);
         else if (type == ARCH_I8)
             add_to_i32(acc, depth, row, b->at);
+        else if (unit == ARCH_UNIT_MMA_FP8 && arch_type_is_fp8(type))
+            promote_to_f32(type, acc, depth, row, b->at);
         else
             for (size_t k = 0; k < (size_t)depth; k += group)
                 add_to_f32(unit, type, acc, (int)group, row + k, b->at + k * SIDE);

@@ -40,7 +40,8 @@ gemmlet_status arch_compile(arch_compiler *compiler, enum arch_target target, co
 gemmlet_status rtc_compile(const struct rtc_setup *setup, const char *source, struct arch_compiled *compiled);
 
 /* The lowest version of PTX that serves the target's kernels, such as 74 for 7.4, or 0 if only the toolkit's
- * own is sure to. `user_text` is the epilogue of the user's own that they hold, or NULL. */
+ * own is sure to. The build keeps PTX only for targets that have one. `user_text` is the epilogue of the
+ * user's own that they hold, or NULL. */
 int arch_ptx_version(enum arch_target target, const char *user_text);
 
 /* Lowers PTX to that version, so that older drivers take it. Its length stays the same. */

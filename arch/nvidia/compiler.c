@@ -58,7 +58,10 @@ gemmlet_status arch_nvrtc(enum arch_target target, struct rtc_setup *setup)
             gemmlet_last_error());
     struct arch_target_info info = arch_target_describe(target);
     if (!knows(info))
-        return UNSUPPORTED("%s cannot compile for %s; install a toolkit that can", name, info.name);
+        return UNSUPPORTED("%s cannot compile for %s; install a toolkit that can%s", name, info.name,
+                           info.vendor == ARCH_NVIDIA && info.parent != target
+                               ? ", or open the device as cuda:0:sm_80"
+                               : "");
     if ((info.features & ARCH_CLUSTERS) && major == 12 && minor == 0)
         return UNSUPPORTED("%s cannot compile for %s, for want of st.async; install CUDA 12.1 or later", name,
                            info.name);
@@ -80,18 +83,17 @@ gemmlet_status arch_nvrtc(enum arch_target target, struct rtc_setup *setup)
 enum {
     KERNELS_NEED = 74,        /* for ld's hints to the caches */
     OLDEST_DRIVER_TAKES = 80, /* 525 */
+    FP8_NEEDS = 84,           /* 550 */
     /* What later toolkits make of plain C is unknown. To raise this, run drivers.cuda.ptx with one. */
     NEWEST_CHECKED = 95
 };
 
 int arch_ptx_version(enum arch_target target, const char *user_text)
 {
-    if (target != ARCH_SM_75 && target != ARCH_SM_80)
-        return 0;
-    if (!user_text)
-        return KERNELS_NEED;
     /* Assembly and intrinsics may be of any version. */
-    return strstr(user_text, "asm") || strstr(user_text, "__") ? 0 : OLDEST_DRIVER_TAKES;
+    if (target > ARCH_SM_89 || (user_text && (strstr(user_text, "asm") || strstr(user_text, "__"))))
+        return 0;
+    return target == ARCH_SM_89 ? FP8_NEEDS : user_text ? OLDEST_DRIVER_TAKES : KERNELS_NEED;
 }
 
 void arch_ptx_relabel(char *ptx, int version)

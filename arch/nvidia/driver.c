@@ -1,4 +1,5 @@
 /* The host driver for NVIDIA GPUs, on libcuda. */
+#include "arch/host/compiler.h"
 #include "arch/host/gpu.h"
 #include "arch/nvidia/cuda_api.h"
 #include "core/arithmetic.h"
@@ -64,8 +65,9 @@ static int current_device(void)
     return cuda.context_device(&index) == GPU_SUCCESS ? index : 0;
 }
 
-/* Machine code runs on later minor versions, except Tegra's, and PTX on all later ones. A target whose name
- * ends in a letter has instructions that only its own version does. A capability of 8.6 is 86. */
+/* Machine code runs on later minor versions, except Tegra's, and PTX, where a target keeps it, on all later
+ * ones. A target whose name ends in a letter has instructions that only its own version does. A capability
+ * of 8.6 is 86. */
 static enum arch_form form_on(int capability, enum arch_target target)
 {
     struct arch_target_info info = arch_target_describe(target);
@@ -75,8 +77,10 @@ static enum arch_form form_on(int capability, enum arch_target target)
     long needed = strtol(info.name + strlen("sm_"), &letter, 10);
     if (*letter ? capability != needed : capability < needed)
         return ARCH_FORM_NONE;
-    bool is_tegra = capability == 87 || capability == 88;
-    return capability / 10 == needed / 10 && !is_tegra ? ARCH_FORM_BINARY : ARCH_FORM_PORTABLE;
+    bool is_tegra = capability == 87 || capability == 88 || capability == 101;
+    if (capability / 10 == needed / 10 && !is_tegra)
+        return ARCH_FORM_BINARY;
+    return arch_ptx_version(target, NULL) ? ARCH_FORM_PORTABLE : ARCH_FORM_NONE;
 }
 
 static gpu_result identify(int index, struct arch_device_info *info)

@@ -96,6 +96,24 @@ ARCH_DEVICE void nvidia_mma_f64(uint32_t *acc, const uint32_t *a_words, const ui
         ((nvidia_word_pair *)acc)[i] = d[i];
 }
 
+/* Ada adds FP8's products with about 13 bits of fraction. So they are added apart, and promoted in f32. */
+ARCH_DEVICE void nvidia_mma_fp8(enum arch_type type, uint32_t *sums, const uint32_t *a, const uint32_t *b)
+{
+    uint32_t acc[8] = {0};
+    if (type == ARCH_E4M3) {
+        NVIDIA_MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32");
+    } else if (type == ARCH_E5M2) {
+        NVIDIA_MMA("m16n8k32.row.col.f32.e5m2.e5m2.f32");
+    } else if (type == ARCH_E4M3_E5M2) {
+        NVIDIA_MMA("m16n8k32.row.col.f32.e4m3.e5m2.f32");
+    } else {
+        NVIDIA_MMA("m16n8k32.row.col.f32.e5m2.e4m3.f32");
+    }
+    ARCH_UNROLL
+    for (int i = 0; i < 8; i++)
+        sums[i] = arch_float_bits(arch_add(arch_as_float(sums[i]), arch_as_float(acc[i])));
+}
+
 ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *acc, const uint32_t *a, const uint32_t *b)
 {
     if (type == ARCH_F16 && NVIDIA_SM < 800) {
@@ -118,8 +136,10 @@ ARCH_DEVICE void arch_mma(enum arch_type type, uint32_t *acc, const uint32_t *a,
         NVIDIA_MMA("m16n8k32.row.col.s32.s8.s8.s32");
     } else if (type == ARCH_F64) {
         nvidia_mma_f64(acc, a, b);
+    } else if (arch_type_is_fp8(type) && ARCH_UNIT == ARCH_UNIT_MMA_FP8) {
+        nvidia_mma_fp8(type, acc, a, b);
     } else {
-        NVIDIA_REFUSE(arch_mma_takes_a_constant_f16_bf16_tf32_i8_or_f64);
+        NVIDIA_REFUSE(arch_mma_takes_a_constant_type_that_the_target_has);
     }
 }
 

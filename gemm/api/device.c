@@ -47,15 +47,18 @@ static gemmlet_status read_name(const char *name, struct selection *selection)
     return GEMMLET_OK;
 }
 
-/* The wanted target, or else the newest, if the device runs it and, with `built`, the build has it. */
+/* The wanted target, or else the newest, if the device runs it and, with `built`, the build has it. As PTX a
+ * parent comes before its child, whose limits may be lower than the device's. */
 static enum arch_target choose_target(const struct arch_device_info *info, enum arch_target wanted,
                                       bool built)
 {
-    for (enum arch_target target = ARCH_TARGET_COUNT; target-- > 0;)
+    enum arch_target chosen = NO_TARGET;
+    for (enum arch_target target = 0; target < ARCH_TARGET_COUNT; target++)
         if ((wanted == NO_TARGET || wanted == target) && info->runs[target] != ARCH_FORM_NONE &&
-            (!built || kernels_built(target, info->runs[target])))
-            return target;
-    return NO_TARGET;
+            (!built || kernels_built(target, info->runs[target])) &&
+            (info->runs[target] != ARCH_FORM_PORTABLE || arch_target_describe(target).parent != chosen))
+            chosen = target;
+    return chosen;
 }
 
 static gemmlet_status set_up(gemmlet_device *device, struct selection wanted)
@@ -69,9 +72,9 @@ static gemmlet_status set_up(gemmlet_device *device, struct selection wanted)
                                                       : target_name(wanted.target));
     device->target = choose_target(info, wanted.target, true);
     if (device->target == NO_TARGET)
-        return UNSUPPORTED(
-            "this build of gemmlet has no kernels for %s (%s, %s); build it with -DGEMMLET_ARCHS=%s",
-            info->name, info->model, info->isa, target_name(runs));
+        return UNSUPPORTED("this build of gemmlet has no kernels for %s (%s, %s); in its source folder, run: "
+                           "cmake -B build -DGEMMLET_ARCHS=%s && cmake --build build --parallel",
+                           info->name, info->model, info->isa, target_name(runs));
     device->form = info->runs[device->target];
     TRY(counters_open(device));
     TRY(kernels_open(device));

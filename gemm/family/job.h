@@ -25,12 +25,24 @@ struct side {
     bool gathered; /* element by element, across its lines */
 };
 
+/* An SM's clock, and its multiply-adds in each clock. */
+struct peaks {
+    const char *isa;
+    double gigahertz;
+    double half, tf32, i8, fp8, f64; /* on tensor cores, if they take the type */
+    double f32;
+};
+
+/* NULL if the fitted rates stand for them. */
+const struct peaks *peaks_of(const struct arch_device_info *info, enum arch_target target);
+
 struct job {
     const struct rates *rate;
     const struct arch_device_info *info;
     const struct plan_key *key;
     const struct variant *variant;
     const struct config *config;
+    const struct peaks *peaks;
     struct grid grid;
     struct side a, b;
     double k, k_tiles;
@@ -77,6 +89,7 @@ static inline double slowest(double a, double b, double c, double d)
 }
 
 #define NOMINAL_HERTZ 1.98e9   /* an H100's; drivers are slow to tell a device's own */
+#define SHARE_OF_PEAK 0.8      /* that the fitted rates of wgmma and FMA are */
 #define USUAL_MEMORY_RATE 12.8 /* bytes a clock for each SM, where the device does not say */
 
 /* Bytes a clock for the whole device. */
@@ -101,14 +114,24 @@ static inline double scaling_time(const struct job *job)
     return mma_kinds[v->mma].scales * (2 * weights + job->a.rows * job->b.rows) * job->rate->fma;
 }
 
-/* Their time without wgmma. */
-static inline double warp_products_time(const struct job *job)
+/* The time of one multiply-add without wgmma. */
+static inline double product_time(const struct job *job)
 {
     const struct variant *v = job->variant;
     const struct rates *rate = job->rate;
+    const struct peaks *peaks = job->peaks;
+    if (peaks) {
+        double peak = v->type == ARCH_F64    ? peaks->f64
+                      : !v->uses_mma         ? peaks->f32
+                      : v->type == ARCH_TF32 ? peaks->tf32
+                      : v->type == ARCH_I8   ? peaks->i8
+                      : v->type == ARCH_E4M3 ? peaks->fp8
+                                             : peaks->half;
+        return NOMINAL_HERTZ / (SHARE_OF_PEAK * peak * peaks->gigahertz * 1e9);
+    }
     if (!v->uses_mma) /* f64 runs at half the rate, and on tensor cores at the whole */
-        return tile_products(job) * rate->fma * v->acc_bytes / 4;
-    return tile_products(job) * (v->type == ARCH_F64 ? rate->fma : rate->mma * element_size(v) / 2);
+        return rate->fma * v->acc_bytes / 4;
+    return v->type == ARCH_F64 ? rate->fma : rate->mma * element_size(v) / 2;
 }
 
 /* Warps store C themselves, and take as long over a chunk that is mostly outside it as over a full one. Each

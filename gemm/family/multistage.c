@@ -1,4 +1,6 @@
 /* The multistage family: its constraints, and its cost. */
+#include <string.h>
+
 #include "gemm/family/family.h"
 
 enum { LONGEST_ROUND = 1024 }; /* FMA instructions in a loop, which the instruction cache should hold */
@@ -6,7 +8,8 @@ enum { LONGEST_ROUND = 1024 }; /* FMA instructions in a loop, which the instruct
 /* The swizzle spreads the lines that are read together over the banks. ldmatrix, and 16-byte reads of a row
  * each, take eight neighbouring lines. FMA takes every fourth row, or else a single line, of which f64 takes
  * every second vector. Slices of k that are read element by element lie eight lines apart, and are 32 bytes
- * wide. Tensor cores take f64 from four neighbouring lines, 32 bytes of each. */
+ * wide; so are the halves of paired lines, which lie four apart. Tensor cores take f64 from four neighbouring
+ * lines, 32 bytes of each. */
 static void derive_tile_layout(struct operand *operand, const struct variant *v, int features)
 {
     operand->line_bytes = (operand->k_major ? v->tile_k : operand->rows) * element_size(v);
@@ -19,7 +22,8 @@ static void derive_tile_layout(struct operand *operand, const struct variant *v,
         operand->key_shift = (int)max64(line_bits + (v->uses_mma ? 0 : 2), 7) - 4;
         operand->key_mask = SWIZZLE_BITS;
     } else if (v->uses_mma) {
-        operand->key_shift = line_bits + 3 - 5;
+        operand->paired = element_size(v) == 2 && operand->copies > 1;
+        operand->key_shift = line_bits + 3 - operand->paired - 5;
         operand->key_mask = SWIZZLE_BITS & ~0x1f;
     } else if (FMA_SIDE * element_size(v) > VEC_BYTES) {
         operand->key_shift = 7 - 4;
@@ -50,6 +54,23 @@ static gemmlet_status derive_warp_parts(const struct config *c, const struct arc
     return GEMMLET_OK;
 }
 
+/* What compilers want beyond the registers that a kernel must have, or they spill. */
+static int spare_registers(const struct variant *v, const struct arch_target_info *target)
+{
+    bool is_amd = target->vendor == ARCH_AMD;
+    /* Room to load ahead, except for FMA where it has been counted or arch_compute_now keeps the steps apart.
+     * On AMD the epilogue of f64, or of two products, needs that room all the same. */
+    bool lean = is_amd ? v->acc_bytes == 4 && v->products == 1 : target->features & ARCH_ASYNC_COPY;
+    int spare = !v->uses_mma && lean ? 0 : 32;
+    if (is_amd && v->mma != MMA_PLAIN)
+        spare += held_accumulators(v);
+    if (v->type == ARCH_E4M3 && !v->uses_wgmma) /* which has code for four pairs of formats */
+        spare += 64;
+    if (is_amd && target->lanes == 32 && !v->uses_mma && !lean)
+        spare += 64;
+    return spare + (v->grouped && target->unit == ARCH_UNIT_MMA_FP8 ? 32 : 0);
+}
+
 static gemmlet_status derive_multistage(const struct config *c, const struct arch_target_info *target,
                                         struct variant *v)
 {
@@ -76,6 +97,10 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     if (c->dequant)
         a->copies = (int)divide_up(c->tile_m / BRICK_ROWS * LARGEST_BRICK / VEC_BYTES, v->team_threads);
 
+    /* The copies' branches would hold up AMD's products, and the few that a tile of f64 has. Teams share
+     * their barriers, and so must stay in one loop. */
+    v->has_smooth_loop = v->uses_mma && v->mma == MMA_PLAIN && v->products == 1 && v->teams == 1 &&
+                         (target->vendor == ARCH_AMD || v->type == ARCH_F64);
     v->threads = v->teams * v->team_threads;
     v->shared_bytes =
         v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes) +
@@ -87,13 +112,10 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
         operands = (int)min64(operands, 4L * v->step_words);
     int registers =
         held_accumulators(v) + operands + (async ? 0 : 4 * (a->copies + v->products * b->copies)) + 32;
-    v->lookahead = v->lookahead && registers + operands <= register_limit(v, target);
-    /* Compilers want room to load ahead, except for FMA where it is counted above or arch_compute_now keeps
-     * the steps apart. On AMD the epilogue of f64, or of two products, needs that room all the same, and the
-     * MMA steps that are not plain need more. */
-    bool lean = target->vendor == ARCH_AMD ? v->acc_bytes == 4 && v->products == 1 : async;
-    int room = 32 + (target->vendor == ARCH_AMD && v->mma != MMA_PLAIN ? held_accumulators(v) : 0);
-    return fit_registers(v, target, registers + v->lookahead * operands, !v->uses_mma && lean ? 0 : room);
+    /* With so many accumulators, looking ahead makes ptxas spill on sm_100. */
+    bool crowded = v->acc_words >= 128 && strcmp(target->name, "sm_100") == 0;
+    v->lookahead = v->lookahead && !crowded && registers + operands <= register_limit(v, target);
+    return fit_registers(v, target, registers + v->lookahead * operands, spare_registers(v, target));
 }
 
 static const char *multistage_fault(const struct config *c)
@@ -116,7 +138,8 @@ static struct block_cost multistage_cost(const struct job *job)
     const struct variant *v = job->variant;
     const struct side *a = &job->a, *b = &job->b;
     double read = (a->rows * v->warps_n + b->rows * v->warps_m) * job->row_bytes * rate->shared_read;
-    double products = warp_products_time(job) + (v->uses_mma ? 0 : read); /* loads take FMA's issue slots */
+    double products =
+        tile_products(job) * product_time(job) + (v->uses_mma ? 0 : read); /* loads take FMA's issue slots */
     double copy = (a->inside + b->inside) * job->row_bytes * rate->receive_byte;
 
     /* 8- and 16-bit elements are too small for cp.async, so a thread also waits for each vector of them. */

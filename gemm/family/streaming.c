@@ -83,7 +83,7 @@ static struct block_cost streaming_cost(const struct job *job)
 {
     const struct variant *v = job->variant;
     bool wide = element_size(v) >= 4, aligned = wide || (job->a.aligned && job->b.aligned);
-    double products = warp_products_time(job),
+    double products = tile_products(job) * product_time(job),
            by_steps = job->rate->stream_turn * smaller(v->steps, ceil(job->k * v->steps / v->tile_k));
     return (struct block_cost){
         .busy = products + load_time(job, &job->a) + load_time(job, &job->b),

@@ -137,9 +137,9 @@ static struct cost tiny_cost(const struct job *job)
         total += (slices > 1) *
                  (rate->split_add + rate->tiny_round * (1 + ceil(job->config->split / (double)v->threads)));
     }
-    total += slowest(waiting, busiest * work * rate->tiny_issue, traffic, cache);
-    return (struct cost){
-        total, (double)job->grid.tiles * elements * job->k * rate->fma * v->acc_bytes / 4 / sms, traffic};
+    double products = (double)job->grid.tiles * elements * job->k * product_time(job) / sms;
+    total += slowest(waiting, larger(products, busiest * work * rate->tiny_issue), traffic, cache);
+    return (struct cost){total, products, traffic};
 }
 
 const struct family tiny_family = {.derive = derive_tiny,

@@ -213,7 +213,7 @@ gemmlet_status variant_for(const struct plan_key *key, const struct config *conf
     return GEMMLET_OK;
 }
 
-struct variant pack_variant(const struct variant *product, bool reshapes)
+struct variant pack_variant(const struct variant *product, enum arch_target target, bool reshapes)
 {
     const struct repacking *form = repacking_of(product);
     int bits = arch_type_describe(served_type(product)).bits;
@@ -228,5 +228,5 @@ struct variant pack_variant(const struct variant *product, bool reshapes)
                             .frag_words = 1,
                             .threads = form ? form->threads : PACK_THREADS,
                             .shared_bytes = form ? form->shared_bytes : 0,
-                            .blocks = form ? 2 : 1};
+                            .blocks = form && target != ARCH_GFX1150 ? 2 : 1}; /* where two would spill */
 }

@@ -43,7 +43,7 @@ static inline int operands_on_side(const struct variant *v, int input)
 
 /* The kernel that packs inputs for `product`. One that `reshapes` can also transpose and round, but has fewer
  * threads in flight. */
-struct variant pack_variant(const struct variant *product, bool reshapes);
+struct variant pack_variant(const struct variant *product, enum arch_target target, bool reshapes);
 
 /* ---- mma.c: what the host knows of each MMA step in gemm/kernel/mma/ ---- */
 

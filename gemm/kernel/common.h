@@ -152,8 +152,13 @@ ARCH_DEVICE uint32_t swizzle(const struct operand *operand, uint32_t offset)
     return offset ^ (offset >> operand->key_shift & operand->key_mask);
 }
 
+/* Two lines that are paired stand four apart. The first has rows 0 to 3 of every 8, and the second the rest.
+ */
 ARCH_DEVICE uint32_t element_offset(const struct operand *operand, int row, int k)
 {
+    if (operand->paired)
+        return swizzle(operand, ((k & ~7) | (row & 4) | (k >> 1 & 3)) * operand->line_bytes + (row & ~7) * 2 +
+                                    (row & 3) * 4 + (k & 1) * 2);
     return swizzle(operand, operand->k_major ? row * operand->line_bytes + k * element_bytes(operand)
                                              : k * operand->line_bytes + row * element_bytes(operand));
 }

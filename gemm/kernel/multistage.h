@@ -17,7 +17,7 @@ ARCH_DEVICE void multiply_whole_stages(const struct mma *mma, struct feed *feed,
         feed_start(feed, spare, ahead, 0, 1, false);
         mma_multiply(mma, done % cfg.stages);
         mma_retire(mma);
-        feed_finish(feed, spare, ahead);
+        feed_finish(feed, spare, ahead, false);
         await_oldest_tile();
     }
     if (tiles > 0)
@@ -58,7 +58,7 @@ ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *acc, struc
             if (step < shares && k == 0 && !late)
                 feed_start(feed, walk->spare, ahead, step, shares, smooth);
             if (crosses) {
-                feed_finish(feed, walk->spare, ahead);
+                feed_finish(feed, walk->spare, ahead, smooth);
                 await_oldest_tile();
             }
             load_step(walk->frags[wanted & cfg.lookahead], crosses ? next_stage(walk) : walk->stage, lanes,
@@ -70,7 +70,7 @@ ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *acc, struc
         k += cfg.round_steps * cfg.step_k;
     } while (k < cfg.tile_k && cfg.round_steps < cfg.steps);
     if (!cfg.lookahead) {
-        feed_finish(feed, walk->spare, ahead);
+        feed_finish(feed, walk->spare, ahead, smooth);
         await_oldest_tile();
     }
     walk->spare = walk->stage;
@@ -89,11 +89,10 @@ ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int ti
     if (cfg.lookahead)
         load_step(frags[0], mma->ring, walk.lanes, 0);
     int done = 0;
-    /* A tile of f64 has so few products that the copies' branches would hold them up, so it gets a loop
-     * without any. Teams share their barriers, and so must stay in one loop. */
-    if (loads_doubles() && ARCH_HAS(ARCH_ASYNC_COPY) && cfg.products == 1 && cfg.teams == 1) {
-        int smooth = least(smooth_tiles(&feed->sources[OPERAND_A]), smooth_tiles(&feed->sources[OPERAND_B]));
-        int end = smooth == tiles ? tiles : smooth - (cfg.stages - 1);
+    if (cfg.has_smooth_loop) {
+        int smooth = least(smooth_tiles(&cfg.operands[OPERAND_A], &feed->sources[OPERAND_A]),
+                           smooth_tiles(&cfg.operands[OPERAND_B], &feed->sources[OPERAND_B]));
+        int end = smooth == tiles && ARCH_HAS(ARCH_ASYNC_COPY) ? tiles : smooth - (cfg.stages - 1);
         ARCH_ROLLED
         for (; done < end; done++)
             multiply_tile(mma->p, mma->acc, feed, &walk, done + cfg.stages - 1, true);

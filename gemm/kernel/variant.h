@@ -68,6 +68,7 @@ struct operand {
     int k_major;
     int line_bytes;          /* in shared memory. For TMA, of a box that is not K-major. */
     int key_shift, key_mask; /* the swizzle: offset ^ (offset >> key_shift & key_mask) */
+    int paired;              /* 1 if each word in shared memory has one row's elements of two lines */
     int copies;              /* vectors of a tile for each thread; for `streaming`, runs in a step */
 };
 
@@ -90,11 +91,12 @@ struct variant {
     int copiers;        /* 1 if warps load what TMA cannot */
     int grouped;  /* 1 if its tiles come from schedule/grouped.h, and its lines may come through indices */
     int staggers; /* 1 if its warpgroups can finish a tile one after another */
-    int step_k, steps; /* a tile is multiplied in steps */
-    int round_steps;   /* of those, how many are unrolled */
-    int step_words;    /* of one operand fragment, in each lane */
-    int scale_bytes;   /* of shared memory, in which a warp's MMA step has its scales */
-    int lookahead;     /* 1 loads a step's fragments during the step before */
+    int step_k, steps;   /* a tile is multiplied in steps */
+    int round_steps;     /* of those, how many are unrolled */
+    int step_words;      /* of one operand fragment, in each lane */
+    int scale_bytes;     /* of shared memory, in which a warp's MMA step has its scales */
+    int lookahead;       /* 1 loads a step's fragments during the step before */
+    int has_smooth_loop; /* 1 if whole tiles have a main loop of their own, whose copies have no branches */
 
     int frag_m, frag_n;   /* the sides of a fragment of accumulators */
     int frags_m, frags_n; /* in a warp */

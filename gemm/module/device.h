@@ -12,6 +12,7 @@ struct gemmlet_device {
     struct arch_device *arch; /* arch->driver has streams, events and graphs */
     enum arch_target target;  /* whose kernels it runs */
     enum arch_form form;
+    const struct peaks *peaks;
     struct counters *counters;
     struct plan_cache *plans;
     struct built_in_line *lines; /* the catalogue's, for this target */

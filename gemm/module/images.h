@@ -10,8 +10,9 @@ struct image {
     enum arch_target target;
     enum arch_form form;
     uint64_t key;
-    size_t offset, code_bytes; /* of a zstd frame in built_in.code */
-    size_t bytes;
+    size_t offset, code_bytes; /* of a zstd frame in built_in.code, which it shares with others */
+    size_t frame_bytes;        /* once that is expanded */
+    size_t start, bytes;       /* of its own part of those */
 };
 
 struct built_in {

@@ -56,12 +56,13 @@ bool kernels_built_in(const gemmlet_device *device, const struct config *config,
 static gemmlet_status expand_image(const struct image *image, struct file_text *code)
 {
     const void *frame = built_in()->code + image->offset;
-    code->data = malloc(image->bytes);
-    code->bytes = code->data ? ZSTD_decompress(code->data, image->bytes, frame, image->code_bytes) : 0;
-    if (!code->data || ZSTD_getErrorCode(code->bytes) == ZSTD_error_memory_allocation)
+    *code = (struct file_text){malloc(image->frame_bytes), image->bytes};
+    size_t bytes = code->data ? ZSTD_decompress(code->data, image->frame_bytes, frame, image->code_bytes) : 0;
+    if (!code->data || ZSTD_getErrorCode(bytes) == ZSTD_error_memory_allocation)
         return NO_MEMORY("a kernel of %zu bytes", image->bytes);
-    if (code->bytes != image->bytes)
+    if (bytes != image->frame_bytes)
         return BAD_FILE("a kernel inside the library is damaged; install gemmlet again");
+    memmove(code->data, code->data + image->start, image->bytes);
     return GEMMLET_OK;
 }
 
@@ -206,7 +207,7 @@ gemmlet_status kernels_open(gemmlet_device *device)
 {
     ALLOCATE(device->lines, catalogue_size * sizeof *device->lines, "a device");
     for (int i = 0; i < catalogue_size; i++) {
-        if (catalogue[i].targets >> device->target & 1) {
+        if (catalogue[i].targets & arch_target_lineage(device->target)) {
             struct built_in_line *item = &device->lines[device->line_count++];
             item->types = catalogue[i].types;
             item->general = catalogue[i].general;

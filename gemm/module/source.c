@@ -25,7 +25,7 @@ const struct small_kernel small_kernels[SMALL_KERNELS] = {
 
 struct variant small_variant(enum small_id id)
 {
-    struct variant variant = pack_variant(&(struct variant){.type = ARCH_F32}, false);
+    struct variant variant = pack_variant(&(struct variant){.type = ARCH_F32}, ARCH_SM_90A, false);
     variant.steps = (int)id;
     variant.grouped = small_kernels[id].grouped;
     variant.shared_bytes = small_kernels[id].shared_bytes;

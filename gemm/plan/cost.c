@@ -80,7 +80,8 @@ static double memory_reads(const struct job *job)
 }
 
 /* A GPC merges its SMs' reads of a line, unless those are multicast. It gets a run of neighbouring blocks,
- * but only scattered clusters. A cluster along k has nothing to merge, and crowds one GPC. */
+ * but only scattered clusters. So multicast is not always a gain: a single wave often reads least with no
+ * cluster and a band of 4. A cluster along k has nothing to merge, and crowds one GPC. */
 static double cache_reads(const struct job *job, const struct side *s)
 {
     const struct grid *g = &job->grid;
@@ -188,7 +189,7 @@ struct cost draft_cost(const struct rates *rate, const struct draft *d)
     const struct variant *variant = &d->variant;
     /* Every panel of k is costed as an early one. */
     const struct plan_key *key = &d->key, costed = plan->panel_k < key->k ? early_key(d) : *key;
-    struct job job = {rate, &d->device->arch->info, &costed, variant, .config = c};
+    struct job job = {rate, &d->device->arch->info, &costed, variant, .config = c, .peaks = d->device->peaks};
     job.grid =
         grid_of(d->device->arch, c, variant, plan->panel_m, plan->panel_n, plan->panel_count, key->sm_limit);
     job.row_bytes = c->tile_k * element_size(variant);

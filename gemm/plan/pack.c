@@ -32,7 +32,7 @@ struct variant draft_packer(const struct draft *d)
     for (int input = OPERAND_A; input <= OPERAND_B; input++)
         reshapes |=
             d->plan.packs[input] && (is_turned(d, input) || is_converted(d, input) || is_permuted(d, input));
-    return pack_variant(&d->variant, reshapes);
+    return pack_variant(&d->variant, d->device->target, reshapes);
 }
 
 /* ---- Layout ---- */

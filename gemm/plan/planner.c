@@ -29,6 +29,7 @@ struct plan_cache {
 
 gemmlet_status planner_open(gemmlet_device *device)
 {
+    device->peaks = peaks_of(&device->arch->info, device->target);
     ALLOCATE(device->plans, sizeof *device->plans, "a device");
     pthread_mutex_init(&device->plans->lock, NULL);
     return GEMMLET_OK;

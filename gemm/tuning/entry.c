@@ -218,6 +218,8 @@ gemmlet_status tuning_entry_parse(char *line, const gemmlet_device *device, stru
     const char *values[FIELDS] = {0};
     TRY(split_fields(line, values));
     *entry = (struct tuning_entry){.target = target_named(values[TARGET])};
+    if (device && (arch_target_lineage(device->target) >> entry->target & 1))
+        entry->target = device->target;
     if (device && (entry->target != device->target || strcasecmp(values[GPU], tuning_gpu(device).model) != 0))
         return BAD_FILE("the entry is for \"%.127s\" (%.16s), but this GPU is \"%s\" (%s)", values[GPU],
                         values[TARGET], tuning_gpu(device).model, target_name(device->target));

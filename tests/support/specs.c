@@ -33,21 +33,26 @@ struct check_spec plain_spec(gemmlet_type type, int64_t m, int64_t n, int64_t k)
                                .seed = random_bits(&dice)};
 }
 
+/* Whether the device's target is this one, or descends from it. */
+static bool is_like(enum arch_target target)
+{
+    return arch_target_lineage(device->target) >> target & 1;
+}
+
 bool device_takes(enum arch_type type)
 {
-    enum arch_target target = device->target;
     if (type == ARCH_I8)
-        return target != ARCH_GFX906;
+        return !is_like(ARCH_GFX906) && !is_like(ARCH_GFX1030);
     if (type == ARCH_TF32)
-        return target == ARCH_SM_80 || target == ARCH_SM_90A || target == ARCH_GFX942;
+        return is_like(ARCH_SM_80) || is_like(ARCH_SM_90A) || is_like(ARCH_GFX942);
     if (type == ARCH_E4M3)
-        return target == ARCH_SM_90A || target == ARCH_GFX1201;
+        return is_like(ARCH_SM_89) || is_like(ARCH_SM_90A) || is_like(ARCH_GFX950) || is_like(ARCH_GFX1201);
     return type <= ARCH_F64;
 }
 
 bool device_has_limbs(void)
 {
-    return device->target != ARCH_GFX906 && device->target != ARCH_GFX90A;
+    return device_takes(ARCH_I8) && !is_like(ARCH_GFX90A);
 }
 
 enum arch_type draw_type(void)

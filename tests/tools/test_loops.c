@@ -30,18 +30,35 @@ static const char listing[] =
 static void loops_are_found(void **state)
 {
     (void)state;
-    assert_true(has_loop(listing, DOES_BARRIER | DOES_LOAD | DOES_LOAD_16, 0));
-    assert_true(has_loop(listing, DOES_SHARED_LOAD, DOES_STORE_16));
+    assert_true(has_loop(listing, DOES_BARRIER | DOES_LOAD | DOES_LOAD_16, 0, NULL));
+    assert_true(has_loop(listing, DOES_SHARED_LOAD, DOES_STORE_16, NULL));
+}
+
+static void a_loop_is_counted(void **state)
+{
+    (void)state;
+    static const char narrow[] =
+        "\tds_read_u16_d16_hi v0, v4 // 000000001600: D9FE0000 00000004\n"
+        "\ts_waitcnt lgkmcnt(0) // 000000001608: BF8CC07F\n"
+        "\tv_wmma_f32_16x16x16_f16 v[0:7], v[8:15], v[16:23], v[0:7]// 00000000160C: CC404000 1C022108\n"
+        "\tglobal_load_b64 v[0:1], v[4:5], off // 000000001614: DC560000 007C0004\n"
+        "\ts_cbranch_scc1 65528 // 00000000161C: BF85FFF8 <k>\n";
+    struct loop loop;
+    assert_true(has_loop(narrow, DOES_MATRIX | DOES_NARROW_SHARED | DOES_NARROW_LOAD, DOES_LOAD_16, &loop));
+    assert_true(loop.matrix == 1 && loop.branches == 1 && loop.others == 2);
+    assert_true(has_loop(listing, DOES_LOAD_16, DOES_NARROW_LOAD | DOES_NARROW_SHARED, &loop));
+    assert_true(loop.matrix == 0 && loop.branches == 3 && loop.others == 2);
+    assert_false(has_loop(listing, DOES_NARROW_SHARED, 0, NULL));
 }
 
 static void other_code_does_not_count(void **state)
 {
     (void)state;
-    assert_false(has_loop(listing, DOES_MATRIX, 0));
-    assert_false(has_loop(listing, DOES_SHARED_LOAD | DOES_STORE_16, 0));
-    assert_false(has_loop(listing, DOES_BARRIER | DOES_SHARED_LOAD, 0));
-    assert_false(has_loop(listing, DOES_BARRIER, DOES_LOAD_16));
-    assert_false(has_loop("", DOES_MATRIX, 0));
+    assert_false(has_loop(listing, DOES_MATRIX, 0, NULL));
+    assert_false(has_loop(listing, DOES_SHARED_LOAD | DOES_STORE_16, 0, NULL));
+    assert_false(has_loop(listing, DOES_BARRIER | DOES_SHARED_LOAD, 0, NULL));
+    assert_false(has_loop(listing, DOES_BARRIER, DOES_LOAD_16, NULL));
+    assert_false(has_loop("", DOES_MATRIX, 0, NULL));
 }
 
 static void an_early_wait_is_found(void **state)
@@ -57,7 +74,7 @@ static void an_early_wait_is_found(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(loops_are_found),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(loops_are_found), cmocka_unit_test(a_loop_is_counted),
                                        cmocka_unit_test(other_code_does_not_count),
                                        cmocka_unit_test(an_early_wait_is_found)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;

@@ -7,7 +7,7 @@
 static inline bool catalogue_serves(const struct catalogue_line *line, enum arch_target target,
                                     enum arch_type type)
 {
-    return (line->targets >> target & 1) && (line->types >> type & 1);
+    return (line->targets & arch_target_lineage(target)) && (line->types >> type & 1);
 }
 
 /* Whether the kernel is for products that have no groups, and no scales along k. */

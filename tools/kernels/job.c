@@ -17,17 +17,14 @@
 #include "gemm/module/source.h"
 #include "tools/kernels/strip.h"
 
-enum { COMPRESSION_LEVEL = 15 }; /* 19 takes three times as long, and saves 3% */
-
 static bool is_amd(const struct job *job)
 {
     return arch_target_describe(job->target).vendor == ARCH_AMD;
 }
 
-/* Later GPUs run a target as PTX, unless it has instructions that are its own for good. */
 static bool wants_portable(const struct job *job)
 {
-    return !is_amd(job) && !(arch_target_describe(job->target).features & ARCH_WARPGROUPS);
+    return arch_ptx_version(job->target, NULL) != 0;
 }
 
 static int ptx_version(const struct job *job)
@@ -45,14 +42,13 @@ static bool recall(const struct job *job, const struct options *options, const c
     char path[PATH_MAX];
     kept_path(path, job, options, form);
     struct file_text file;
-    if (!file_read(path, SIZE_MAX, &file) ||
-        ZSTD_findFrameCompressedSize(file.data, file.bytes) != file.bytes) {
-        free(file.data);
+    if (!file_read(path, SIZE_MAX, &file))
         return false;
-    }
-    *code = (struct code){(unsigned char *)file.data, file.bytes,
-                          ZSTD_getFrameContentSize(file.data, file.bytes)};
-    return true;
+    size_t size = ZSTD_getFrameContentSize(file.data, file.bytes);
+    *code = (struct code){size < ZSTD_CONTENTSIZE_ERROR ? malloc(size) : NULL, size};
+    bool whole = code->bytes && ZSTD_decompress(code->bytes, size, file.data, file.bytes) == size;
+    free(file.data);
+    return whole;
 }
 
 static bool keep(const struct job *job, const struct options *options, const char *form,
@@ -60,22 +56,25 @@ static bool keep(const struct job *job, const struct options *options, const cha
 {
     char path[PATH_MAX];
     kept_path(path, job, options, form);
-    return file_publish(AT_FDCWD, path, 0644, code->bytes, code->size);
+    size_t size = ZSTD_compressBound(code->size);
+    void *frame = malloc(size);
+    ZSTD_CCtx *zstd = ZSTD_createCCtx();
+    bool kept = frame && zstd;
+    if (kept) {
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
+        size = ZSTD_compress2(zstd, frame, size, code->bytes, code->size);
+        kept = !ZSTD_isError(size) && file_publish(AT_FDCWD, path, 0644, frame, size);
+    }
+    ZSTD_freeCCtx(zstd);
+    free(frame);
+    return kept;
 }
 
-static bool take(struct code *code, const char *data, size_t bytes)
+static void take(struct code *code, char **bytes, size_t size)
 {
-    size_t room = ZSTD_compressBound(bytes);
     free(code->bytes);
-    *code = (struct code){malloc(room), 0, bytes};
-    ZSTD_CCtx *context = code->bytes ? ZSTD_createCCtx() : NULL;
-    if (!context)
-        return false;
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    code->size = ZSTD_compress2(context, code->bytes, room, data, bytes);
-    ZSTD_freeCCtx(context);
-    return !ZSTD_isError(code->size);
+    *code = (struct code){*bytes, size};
+    *bytes = NULL;
 }
 
 static gemmlet_status compile(struct job *job, const struct options *options, const char *source,
@@ -88,13 +87,14 @@ static gemmlet_status compile(struct job *job, const struct options *options, co
         fputs(compiled->log ? compiled->log : "", stderr);
         return status;
     }
-    if (wants_portable(job))
+    int findings = job->tuned ? 0 : inspect(job, compiled);
+    take(&job->binary, &compiled->binary, compiled->binary_bytes);
+    if (wants_portable(job)) {
         arch_ptx_relabel(compiled->portable, ptx_version(job));
-    if (!take(&job->binary, compiled->binary, compiled->binary_bytes) ||
-        (wants_portable(job) && !take(&job->portable, compiled->portable, compiled->portable_bytes)))
-        return FAIL(GEMMLET_ERROR_MEMORY, "out of memory");
+        take(&job->portable, &compiled->portable, compiled->portable_bytes);
+    }
     /* Code with findings is not kept, so that every build repeats them. */
-    if (!job->tuned && inspect(job, compiled) > 0)
+    if (findings > 0)
         return options->strict && !job->user
                    ? FAIL(GEMMLET_ERROR_UNSUPPORTED, "findings are errors in this build")
                    : GEMMLET_OK;

@@ -14,8 +14,8 @@ struct options {
 };
 
 struct code {
-    unsigned char *bytes; /* a zstd frame; NULL if this form is not embedded */
-    size_t size, expanded_size;
+    char *bytes; /* NULL if this form is not embedded */
+    size_t size;
 };
 
 struct job {
@@ -23,6 +23,7 @@ struct job {
     struct variant variant;
     const struct user_code *user; /* if the variant is custom */
     char name[GEMMLET_CONFIG_SIZE + 128];
+    int line;     /* of the catalogue, from 1; or 0 */
     uint64_t key; /* of the source less its comments, the compiler and the version of PTX */
     struct code binary, portable;
     bool tuned; /* it won its place by measurement, so it is not inspected */

@@ -15,6 +15,7 @@ enum { WORD = 4 }; /* bytes; instructions start on whole words */
 struct word {
     unsigned does;
     bool stops, jumps; /* it never leads to the next; it may lead to `target` */
+    bool works;
     size_t target;
     bool after, before; /* it can be reached from the word under study; it can reach that word */
     bool studied;
@@ -30,6 +31,8 @@ static unsigned classify(const char *mnemonic)
                  {"@(global|buffer)_load_*", DOES_LOAD},
                  {"@(global|buffer)_load_@(dwordx4|b128)", DOES_LOAD_16},
                  {"@(global|buffer)_store_@(dwordx4|b128)", DOES_STORE_16},
+                 {"@(global|buffer)_load_!(dwordx4|b128)", DOES_NARROW_LOAD},
+                 {"ds_*_[uib]@(8|16)*", DOES_NARROW_SHARED},
                  {"ds_@(read|load)*", DOES_SHARED_LOAD}};
     unsigned does = 0;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
@@ -61,6 +64,7 @@ static size_t read_words(const char *listing, struct word *words, size_t capacit
             (struct word){.does = classify(mnemonic) | (strstr(line, "vmcnt(") ? DOES_AWAIT_LOADS : 0),
                           .stops = strcmp(mnemonic, "s_branch") == 0 || strcmp(mnemonic, "s_endpgm") == 0,
                           .jumps = fnmatch("s_?(c)branch*", mnemonic, FNM_EXTMATCH) == 0,
+                          .works = fnmatch("s_@(wait*|nop|delay_alu|clause)", mnemonic, FNM_EXTMATCH) != 0,
                           .target = offset ? strtoul(offset + 1, NULL, 16) / WORD : 0};
         count = index + 1;
     }
@@ -77,7 +81,7 @@ static bool spread(struct word *from, struct word *to)
 }
 
 /* What the loop around a word does; nothing if there is none. */
-static unsigned study(struct word *words, size_t count, size_t subject)
+static unsigned study(struct word *words, size_t count, size_t subject, struct loop *counts)
 {
     for (size_t i = 0; i < count; i++)
         words[i].after = words[i].before = i == subject;
@@ -93,11 +97,15 @@ static unsigned study(struct word *words, size_t count, size_t subject)
     }
     unsigned does = 0;
     size_t members = 0;
+    *counts = (struct loop){0};
     for (size_t i = 0; i < count; i++) {
         if (words[i].after && words[i].before) {
             words[i].studied = true;
             does |= words[i].does;
             members++;
+            *(words[i].does & DOES_MATRIX ? &counts->matrix
+              : words[i].jumps            ? &counts->branches
+                                          : &counts->others) += words[i].works;
         }
     }
     return members > 1 ? does : 0;
@@ -126,14 +134,15 @@ bool waits_too_soon(const char *listing)
     return found;
 }
 
-bool has_loop(const char *listing, unsigned wanted, unsigned unwanted)
+bool has_loop(const char *listing, unsigned wanted, unsigned unwanted, struct loop *counts)
 {
     size_t count;
     struct word *words = words_of(listing, &count);
     bool found = false;
     for (size_t i = 0; i < count && !found; i++)
         if ((words[i].does & wanted & -wanted) && !words[i].studied)
-            found = (study(words, count, i) & (wanted | unwanted)) == wanted;
+            found =
+                (study(words, count, i, counts ? counts : &(struct loop){0}) & (wanted | unwanted)) == wanted;
     free(words);
     return found;
 }

@@ -1,7 +1,5 @@
 /* gemmlet-kernels: the build's kernel compiler. It expands the catalogue into variants, compiles them on
  * every core, and writes the C file that embeds them. */
-#include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,8 +15,7 @@
 #include "gemm/problem/types.h"
 #include "gemm/tuning/file.h"
 #include "tools/common/catalogue.h"
-#include "tools/kernels/epilogues.h"
-#include "tools/kernels/job.h"
+#include "tools/kernels/embed.h"
 #include "tools/kernels/progress.h"
 
 static const char usage[] =
@@ -27,7 +24,7 @@ static const char usage[] =
     "       gemmlet-kernels --source TARGET TYPE CONFIG [LAYOUT [general]]    print a variant's whole source\n"
     "       gemmlet-kernels --prelude TARGET TYPE CONFIG [LAYOUT [general]]   the same, with #include lines\n";
 
-enum { MOST_JOBS = 16384 };
+enum { MOST_JOBS = 32768 };
 
 struct batch {
     struct options options;
@@ -77,7 +74,7 @@ static gemmlet_status add_line(struct batch *batch, const struct catalogue_line 
                                enum arch_target target, enum arch_type type)
 {
     const char *name = arch_target_describe(target).name;
-    struct job job = {.target = target};
+    struct job job = {.target = target, .line = 1 + (int)(line - catalogue)};
     for (int layout = 0; layout < 4; layout++) {
         for (int general = 0; general <= line->general; general++) {
             TRY(derive_line(line->config, target, type, layout, general, &job.variant));
@@ -88,8 +85,9 @@ static gemmlet_status add_line(struct batch *batch, const struct catalogue_line 
         }
     }
     const struct variant product = job.variant;
+    job.line = 0;
     for (int reshapes = 0; reshapes < 2; reshapes++) {
-        job.variant = pack_variant(&product, reshapes);
+        job.variant = pack_variant(&product, target, reshapes);
         snprintf(job.name, sizeof job.name, "%s %s pack %d", name, kernel_type_name(type), reshapes);
         TRY(add_job(batch, &job));
     }
@@ -145,18 +143,24 @@ static gemmlet_status add_epilogue_jobs(struct batch *batch)
     return GEMMLET_OK;
 }
 
+/* An entry also serves its target's descendants, wherever its kernel is legal. */
 static gemmlet_status add_entry(struct batch *batch, struct tuning *tuning, const struct tuning_entry *entry)
 {
-    struct job job = {.target = entry->target, .tuned = true};
-    if (!entry->config.family)
-        return GEMMLET_OK;
-    if (!(batch->targets >> entry->target & 1)) {
-        tuning_skip(tuning, entry->line, "its target is not in GEMMLET_ARCHS, so its kernel is not built");
-        return GEMMLET_OK;
+    struct tuning_entry heir = *entry;
+    bool built = !entry->config.family;
+    for (heir.target = 0; heir.target < ARCH_TARGET_COUNT && entry->config.family; heir.target++) {
+        struct job job = {.target = heir.target, .tuned = true};
+        if (!(batch->targets >> heir.target & 1) ||
+            !(arch_target_lineage(heir.target) >> entry->target & 1) ||
+            tuning_entry_variant(&heir, &job.variant) != GEMMLET_OK)
+            continue;
+        snprintf(job.name, sizeof job.name, "line %d of the tuning file", entry->line);
+        TRY(add_job(batch, &job));
+        built = true;
     }
-    TRY(tuning_entry_variant(entry, &job.variant));
-    snprintf(job.name, sizeof job.name, "line %d of the tuning file", entry->line);
-    return add_job(batch, &job);
+    if (!built)
+        tuning_skip(tuning, entry->line, "its target is not in GEMMLET_ARCHS, so its kernel is not built");
+    return GEMMLET_OK;
 }
 
 static gemmlet_status add_tuning(struct batch *batch, const char *path)
@@ -202,53 +206,6 @@ static gemmlet_status run_jobs(struct batch *batch)
     return GEMMLET_OK;
 }
 
-static void write_entry(FILE *table, FILE *blob, const struct job *job, enum arch_form form,
-                        const struct code *code)
-{
-    if (!code->bytes)
-        return;
-    fprintf(table, "    {%d, %d, 0x%016" PRIx64 "U, %ld, %zu, %zu}, /* %s */\n", (int)job->target, (int)form,
-            image_key(&job->variant), ftell(blob), code->size, code->expanded_size, job->name);
-    fwrite(code->bytes, 1, code->size, blob);
-}
-
-/* images.c has the table, and has the assembler read the code from images.bin. */
-static gemmlet_status write_images(const struct batch *batch)
-{
-    char table_path[PATH_MAX], blob_path[PATH_MAX];
-    snprintf(table_path, sizeof table_path, "%s/images.c", batch->options.folder);
-    snprintf(blob_path, sizeof blob_path, "%s/images.bin", batch->options.folder);
-    FILE *table = fopen(table_path, "w"), *blob = fopen(blob_path, "wb");
-    gemmlet_status status = GEMMLET_OK;
-    if (table && blob) {
-        fprintf(table,
-                "#include \"gemm/module/images.h\"\n\n"
-                "extern const unsigned char image_code[];\n"
-                "__asm__(\".pushsection .rodata; .global image_code; .hidden image_code; image_code:\"\n"
-                "        \".incbin \\\"%s\\\"; .byte 0; .popsection\");\n\n"
-                "static const struct image images[] = {\n",
-                blob_path);
-        if (batch->tuning.data)
-            fwrite(batch->tuning.data, 1, batch->tuning.bytes, blob);
-        for (const struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
-            write_entry(table, blob, job, ARCH_FORM_BINARY, &job->binary);
-            write_entry(table, blob, job, ARCH_FORM_PORTABLE, &job->portable);
-        }
-        fputs("    {0},\n};\n\n", table);
-        status = epilogues_write(&batch->epilogues, batch->options.folder, table);
-        fprintf(
-            table,
-            "const struct built_in *gemmlet_private_built_in(void)\n{\n"
-            "    static const struct built_in all = {source_digest, images, image_code, %zu, epilogues, %d};\n"
-            "    return &all;\n}\n",
-            batch->tuning.bytes, batch->epilogues.count);
-    }
-    bool written = table && blob && !ferror(table) && !ferror(blob);
-    written = (!table || fclose(table) == 0) && written;
-    written = (!blob || fclose(blob) == 0) && written;
-    return written ? status : FAIL(GEMMLET_ERROR_FILE, "cannot write in %s", batch->options.folder);
-}
-
 /* Reads the option or target at words[*at], and leaves `at` on its last word. */
 static gemmlet_status read_word(struct batch *batch, int count, char **words, int *at, const char **tuning)
 {
@@ -284,7 +241,7 @@ static gemmlet_status build(int count, char **words)
         TRY(add_tuning(&batch, tuning));
     TRY(run_jobs(&batch));
     jobs_prune(batch.jobs, batch.count, &batch.options);
-    return write_images(&batch);
+    return embed(batch.options.folder, batch.jobs, batch.count, &batch.tuning, &batch.epilogues);
 }
 
 static gemmlet_status print_source(bool whole, int count, char **words)
@@ -298,7 +255,7 @@ static gemmlet_status print_source(bool whole, int count, char **words)
         type++;
     if (type == ARCH_TYPE_COUNT || strlen(layout) != 2 || strspn(layout, "nt") != 2)
         return FAIL(GEMMLET_ERROR_ARGUMENT, "\"%s\" is not a type, or \"%s\" not a layout", words[1], layout);
-    struct variant variant = pack_variant(&(struct variant){.type = (int)type}, true);
+    struct variant variant = pack_variant(&(struct variant){.type = (int)type}, target, true);
     for (enum small_id id = SMALL_NONE + 1; id < SMALL_KERNELS; id++)
         if (strcmp(words[2], small_kernels[id].name) == 0)
             variant = small_variant(id);

@@ -18,7 +18,7 @@ function(gemmlet_rig_compiler result target form)
 endfunction()
 
 # Gives `program` rig.h's functions, and the code of `kernels` for each of GEMMLET_TARGETS.
-# sm_75 and sm_80 are kept as PTX, so that any later GPU can run them.
+# NVIDIA's are kept as PTX, except sm_90a's, so that any later GPU can run them.
 function(gemmlet_rig program kernels)
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/${program})
     set(built "")

@@ -4,7 +4,10 @@
  * quick path, which leaves out rows past the edge: whatever stands in their place reaches only accumulators
  * that are never stored. Any other tile takes the careful path, which reads no byte outside the matrix and
  * pads k with zeros. It also takes lines through an index, and gathers, slowly, an input that has not the
- * kernel's layout. */
+ * kernel's layout.
+ *
+ * Without ldmatrix, tensor cores want neighbours along k in one word. So a thread takes its vectors of a
+ * 16-bit operand that is not K-major from pairs of lines, and interleaves them. */
 
 #include "gemm/kernel/load/bricks.h"
 #include "gemm/kernel/load/unaligned.h"
@@ -27,6 +30,12 @@ struct source {
 ARCH_DEVICE int line_jump(const struct operand *operand)
 {
     return cfg.team_threads * VEC_BYTES / operand->line_bytes;
+}
+
+/* Lines from a thread's first vector to the one numbered `copy`. */
+ARCH_DEVICE int copy_line(const struct operand *operand, int copy)
+{
+    return operand->paired ? copy / 2 * 2 * line_jump(operand) + copy % 2 : copy * line_jump(operand);
 }
 
 ARCH_DEVICE bool gathers(const struct array *input)
@@ -60,7 +69,7 @@ ARCH_DEVICE struct source open_source(const struct operand *operand, const struc
     struct source s = {0};
     s.input = input;
     s.held = held;
-    s.line = byte / operand->line_bytes;
+    s.line = byte / operand->line_bytes << operand->paired;
     s.position = byte % operand->line_bytes / bytes;
     s.rows_left = (is_a ? work.m_end : work.n_end) - first_row;
     s.quick_ld = arch_afresh((uint32_t)input->ld);
@@ -80,15 +89,49 @@ ARCH_DEVICE struct source open_source(const struct operand *operand, const struc
         s.quick_copies = (inside - s.line + line_jump(operand) - 1) / line_jump(operand);
     else if (s.position < inside)
         s.quick_copies = operand->copies;
-    s.offset = arch_afresh(swizzle(operand, byte));
+    s.offset =
+        arch_afresh(operand->paired ? element_offset(operand, s.position, s.line) : swizzle(operand, byte));
     return s;
 }
 
 ARCH_DEVICE arch_shared vec_address(const struct operand *operand, const struct source *source,
                                     arch_shared stage, int copy)
 {
-    return stage + operand->offset +
-           join_offsets(source->offset, swizzle(operand, copy * cfg.team_threads * VEC_BYTES));
+    uint32_t further = operand->paired ? element_offset(operand, copy % 2 * 4, copy_line(operand, copy & ~1))
+                                       : swizzle(operand, copy * cfg.team_threads * VEC_BYTES);
+    return stage + operand->offset + join_offsets(source->offset, further);
+}
+
+/* Stores what has passed through registers. TF32 is rounded here, once, since AMD has no instruction for it.
+ */
+ARCH_DEVICE void stash(int bytes, arch_shared to, uint32_t *words)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < bytes / 4 && cfg.type == ARCH_TF32 && !ARCH_HAS(ARCH_ASYNC_COPY); w++)
+        words[w] = arch_round_tf32(words[w]);
+    arch_shared_store(bytes, to, words);
+}
+
+/* The half of a pair of vectors that goes where the one numbered `copy` would. */
+ARCH_DEVICE void interleave(uint32_t *words, const uint32_t *held, int copy)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < 4; w++) {
+        const uint32_t *first = held + copy / 2 * 8 + copy % 2 * 2 + w / 2;
+        words[w] = w % 2 ? first[0] >> 16 | (first[4] & 0xffff0000) : (first[0] & 0xffff) | first[4] << 16;
+    }
+}
+
+/* One vector of a pair, by itself. */
+ARCH_DEVICE void stash_half_pair(const struct operand *operand, const struct source *source,
+                                 arch_shared stage, int copy, const uint32_t *words)
+{
+    ARCH_UNROLL
+    for (int e = 0; e < VEC_BYTES / 2; e++) {
+        uint32_t element = words[e / 2] >> e % 2 * 16;
+        arch_shared_store(
+            2, vec_address(operand, source, stage, (copy & ~1) + e / 4) + e % 4 * 4 + copy % 2 * 2, &element);
+    }
 }
 
 /* Bytes from where a line of the product would stand to where it does. Clears `valid` if it is not there. */
@@ -110,7 +153,7 @@ ARCH_DEVICE void fetch_across_index(const struct array *input, int bytes, arch_s
         int64_t offset = index_offset(input, line + e, &exists);
         if (exists)
             arch_load(ARCH_LOAD_DEFAULT, bytes, words, from + offset);
-        arch_shared_store(bytes, to + e * bytes, words);
+        stash(bytes, to + e * bytes, words);
     }
 }
 
@@ -129,8 +172,9 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
     int64_t step = element_step(operand, source->input);
     ARCH_ROLLED
     for (int copy = 0; copy < operand->copies;
-         copy++, next += line_jump(operand) * line_step(operand, source->input)) {
-        int valid = copy * line_jump(operand) < lines ? length : 0;
+         copy++, next += (copy_line(operand, copy) - copy_line(operand, copy - 1)) *
+                         line_step(operand, source->input)) {
+        int valid = copy_line(operand, copy) < lines ? length : 0;
         arch_shared to = vec_address(operand, source, stage, copy);
         if (is_indexed(source->input) && gathers(source->input)) {
             fetch_across_index(source->input, bytes, to, next, first_k + source->position, valid);
@@ -138,7 +182,7 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
         }
         const char *from = next;
         if (is_indexed(source->input))
-            from += index_offset(source->input, first_line + copy * line_jump(operand), &valid);
+            from += index_offset(source->input, first_line + copy_line(operand, copy), &valid);
         /* Part of a vector goes by elements, since memcheck takes a partial copy to read the whole. */
         if (ARCH_HAS(ARCH_ASYNC_COPY) && source->aligned && valid * bytes == VEC_BYTES) {
             arch_copy(load_policy(operand), VEC_BYTES, to, from, VEC_BYTES);
@@ -153,7 +197,10 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
                 arch_load(load_policy(operand), VEC_BYTES, words, from);
             else
                 load_elements(words, from, bytes, step, valid);
-            arch_shared_store(VEC_BYTES, to, words);
+            if (operand->paired)
+                stash_half_pair(operand, source, stage, copy, words);
+            else
+                stash(VEC_BYTES, to, words);
         }
     }
 }
@@ -163,7 +210,7 @@ ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct sourc
 {
     ARCH_UNROLL
     for (int copy = 0; copy < operand->copies; copy++) {
-        const char *from = source->next + (uint64_t)(copy * line_jump(operand)) * source->quick_ld;
+        const char *from = source->next + (uint64_t)copy_line(operand, copy) * source->quick_ld;
         if (copy * shares / operand->copies != share || copy >= copies)
             continue;
         if (!ARCH_HAS(ARCH_ASYNC_COPY))
@@ -175,10 +222,13 @@ ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct sourc
     }
 }
 
-/* How many of the first tiles go by whole vectors. */
-ARCH_DEVICE int smooth_tiles(const struct source *source)
+/* How many of the first tiles go by whole vectors. A load into registers that may be left out costs a branch,
+ * so without cp.async they must have all their rows too. */
+ARCH_DEVICE int smooth_tiles(const struct operand *operand, const struct source *source)
 {
-    return source->aligned ? source->quick_tiles : 0;
+    if (ARCH_HAS(ARCH_ASYNC_COPY))
+        return source->aligned ? source->quick_tiles : 0;
+    return (int)arch_broadcast(source->rows_left >= operand->rows ? source->quick_tiles : 0);
 }
 
 /* ---- Every operand ---- */
@@ -201,7 +251,7 @@ ARCH_DEVICE void open_feed(struct feed *feed, const struct gemm_params *p, struc
 }
 
 /* Starts share `share` of `shares` of tile `tile` on its way to `stage`; past the last tile, nothing.
- * `smooth` promises that the tile is among the smooth_tiles, or past the last. */
+ * `smooth` promises that the tile is among the smooth_tiles, or with cp.async past the last. */
 ARCH_DEVICE void fetch_start(struct feed *feed, int o, arch_shared stage, int tile, int share, int shares,
                              bool smooth)
 {
@@ -209,6 +259,10 @@ ARCH_DEVICE void fetch_start(struct feed *feed, int o, arch_shared stage, int ti
     const struct source *source = &feed->sources[o];
     if (holds_bricks(o)) {
         move_bricks(false, operand, source->input, feed->scaling, feed->work, source->held, stage, tile);
+        return;
+    }
+    if (smooth && !ARCH_HAS(ARCH_ASYNC_COPY)) {
+        fetch_quickly(operand, source, stage, operand->copies, share, shares, VEC_BYTES);
         return;
     }
     bool quick = tile < source->quick_tiles && (smooth || source->aligned || !copies_elements(operand));
@@ -221,7 +275,7 @@ ARCH_DEVICE void fetch_start(struct feed *feed, int o, arch_shared stage, int ti
     fetch_quickly(operand, source, stage, quick ? source->quick_copies : 0, share, shares, VEC_BYTES);
 }
 
-ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int tile)
+ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int tile, bool smooth)
 {
     const struct operand *operand = &cfg.operands[o];
     struct source *source = &feed->sources[o];
@@ -230,10 +284,15 @@ ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int t
         arch_compute_now(source->held, 4 * operand->copies);
     if (!ARCH_HAS(ARCH_ASYNC_COPY) && holds_bricks(o)) {
         move_bricks(true, operand, source->input, feed->scaling, feed->work, source->held, stage, tile);
-    } else if (!ARCH_HAS(ARCH_ASYNC_COPY) && tile < source->quick_tiles) {
+    } else if (!ARCH_HAS(ARCH_ASYNC_COPY) && (smooth || tile < source->quick_tiles)) {
         ARCH_UNROLL
-        for (int copy = 0; copy < operand->copies; copy++)
-            arch_shared_store(VEC_BYTES, vec_address(operand, source, stage, copy), source->held + copy * 4);
+        for (int copy = 0; copy < operand->copies; copy++) {
+            uint32_t words[VEC_BYTES / 4];
+            if (operand->paired)
+                interleave(words, source->held, copy);
+            stash(VEC_BYTES, vec_address(operand, source, stage, copy),
+                  operand->paired ? words : source->held + copy * 4);
+        }
     }
     const struct array *input = source->input;
     source->next += cfg.tile_k * (operand->k_major ? element_step(operand, input) : input->ld);
@@ -248,14 +307,16 @@ ARCH_DEVICE void feed_start(struct feed *feed, arch_shared stage, int tile, int 
     fetch_start(feed, OPERAND_B, stage, tile, share, shares, smooth);
     if (cfg.operand_count > 2)
         fetch_start(feed, OPERAND_FURTHER, stage, tile, share, shares, smooth);
+    if (smooth && !ARCH_HAS(ARCH_ASYNC_COPY))
+        arch_compute_now(feed->sources[OPERAND_A].held, 0); /* or the loads would sink below the products */
 }
 
-ARCH_DEVICE void feed_finish(struct feed *feed, arch_shared stage, int tile)
+ARCH_DEVICE void feed_finish(struct feed *feed, arch_shared stage, int tile, bool smooth)
 {
-    fetch_finish(feed, OPERAND_A, stage, tile);
-    fetch_finish(feed, OPERAND_B, stage, tile);
+    fetch_finish(feed, OPERAND_A, stage, tile, smooth);
+    fetch_finish(feed, OPERAND_B, stage, tile, smooth);
     if (cfg.operand_count > 2)
-        fetch_finish(feed, OPERAND_FURTHER, stage, tile);
+        fetch_finish(feed, OPERAND_FURTHER, stage, tile, smooth);
     if (ARCH_HAS(ARCH_ASYNC_COPY))
         arch_copy_commit();
 }
@@ -274,7 +335,7 @@ ARCH_DEVICE void fill_ring(struct feed *feed, arch_shared ring)
     ARCH_ROLLED
     for (int tile = 0; tile < cfg.stages - 1; tile++) {
         feed_start(feed, ring + tile * cfg.stage_bytes, tile, 0, 1, false);
-        feed_finish(feed, ring + tile * cfg.stage_bytes, tile);
+        feed_finish(feed, ring + tile * cfg.stage_bytes, tile, false);
     }
     await_oldest_tile();
 }

@@ -67,6 +67,8 @@ ARCH_DEVICE void load_slice(const struct operand *operand, uint32_t *words, arch
         if (operand->k_major) {
             arch_shared_load(VEC_BYTES, words + w,
                              lane_address(operand, stage, lane, row, k + w * 4 / element_bytes(operand)));
+        } else if (operand->paired) {
+            arch_shared_load(4, words + w, lane_address(operand, stage, lane, row, k + 2 * w));
         } else if (element_bytes(operand) == 8) {
             arch_shared_load(8, words + w, lane_address(operand, stage, lane, row, k + w / 2));
         } else {
@@ -120,8 +122,8 @@ ARCH_DEVICE void load_fragments(const struct operand *operand, uint32_t *frags, 
         else
             load_square(operand, words, stage, lane, row, k);
         ARCH_UNROLL
-        for (int w = 0; w < cfg.step_words && cfg.type == ARCH_TF32; w++)
-            words[w] = arch_round_tf32(words[w]);
+        for (int w = 0; w < cfg.step_words && cfg.type == ARCH_TF32 && ARCH_HAS(ARCH_ASYNC_COPY); w++)
+            words[w] = arch_round_tf32(words[w]); /* what passed through registers was rounded there */
     }
 }
 

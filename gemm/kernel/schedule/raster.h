@@ -21,6 +21,17 @@ struct work_tile {
     int k_origin;         /* where in the operands its k is 0 */
 };
 
+/* Where chiplets take blocks in turn, this gives each a run of neighbours among the first `count`, so that
+ * they still share an L2. */
+ARCH_DEVICE int by_chiplet(int block, int count)
+{
+    if (!ARCH_HAS(ARCH_CHIPLETS) || block >= count)
+        return block;
+    int chiplet = block % ARCH_CHIPLET_COUNT;
+    return chiplet * (count / ARCH_CHIPLET_COUNT) + least(chiplet, count % ARCH_CHIPLET_COUNT) +
+           block / ARCH_CHIPLET_COUNT;
+}
+
 ARCH_DEVICE struct work_tile raster_tile(const struct gemm_params *p, struct block_coords block, int index)
 {
     const struct raster *r = &p->raster;

@@ -30,10 +30,12 @@ ARCH_DEVICE struct scheduler cluster_scheduler(const struct gemm_params *p)
     return self;
 }
 
-/* For a block with no cluster, whose teams each take one tile. */
+/* For a block with no cluster, whose teams each take one tile. Slices of split-K and groups' tiles differ in
+ * length, so they stay spread over the chiplets. */
 ARCH_DEVICE struct scheduler team_scheduler(const struct gemm_params *p, int team)
 {
-    struct scheduler self = {p, {0, 0, 0, 0}, arch_block() * cfg.teams + team, 0};
+    int block = cfg.grouped ? arch_block() : by_chiplet(arch_block(), p->raster.whole_tiles / cfg.teams);
+    struct scheduler self = {p, {0, 0, 0, 0}, block * cfg.teams + team, 0};
     return self;
 }
 

@@ -103,11 +103,18 @@ static void each_gpu_runs_the_right_forms(void **state)
                 {75, NULL, "sm_75:b "},
                 {80, NULL, "sm_75:p sm_80:b "},
                 {87, NULL, "sm_75:p sm_80:p "},
-                {89, NULL, "sm_75:p sm_80:b "},
-                {90, NULL, "sm_75:p sm_80:p sm_90a:b "},
-                {91, NULL, "sm_75:p sm_80:p "},
-                {100, NULL, "sm_75:p sm_80:p "},
-                {120, NULL, "sm_75:p sm_80:p "},
+                {86, NULL, "sm_75:p sm_80:b "},
+                {89, NULL, "sm_75:p sm_80:b sm_89:b "},
+                {90, NULL, "sm_75:p sm_80:p sm_89:p sm_90a:b "},
+                {91, NULL, "sm_75:p sm_80:p sm_89:p "},
+                {100, NULL, "sm_75:p sm_80:p sm_89:p sm_100:b "},
+                {101, NULL, "sm_75:p sm_80:p sm_89:p "},
+                {103, NULL, "sm_75:p sm_80:p sm_89:p sm_100:b "},
+                {110, NULL, "sm_75:p sm_80:p sm_89:p "},
+                {121, NULL, "sm_75:p sm_80:p sm_89:p sm_120:b "},
+                {0, "gfx1030", "gfx1030:b "},
+                {0, "gfx950:sramecc+:xnack-", "gfx950:b "},
+                {0, "gfx1102", "gfx1102:b "},
                 {0, "gfx906:xnack-", "gfx906:b "},
                 {0, "gfx90c", ""},
                 {0, "gfx942:sramecc+:xnack-", "gfx942:b "},
@@ -138,8 +145,8 @@ static void amd_gpus_have_their_own_memory_rate_and_lds(void **state)
     static const struct {
         const char *isa;
         int transfers, lds_kib;
-    } gpus[] = {
-        {"gfx906", 2, 64}, {"gfx90a", 2, 64}, {"gfx942", 4, 64}, {"gfx1100", 16, 128}, {"gfx1201", 16, 128}};
+    } gpus[] = {{"gfx906", 2, 64},    {"gfx90a", 2, 64},    {"gfx942", 4, 64},   {"gfx950", 4, 160},
+                {"gfx1030", 16, 128}, {"gfx1100", 16, 128}, {"gfx1201", 16, 128}};
     const char *before = seen->isa[0];
     for (size_t i = 0; i < COUNT_OF(gpus); i++) {
         seen->isa[0] = gpus[i].isa;

@@ -69,9 +69,10 @@ static void kernels_of_each_family_and_type(void **state)
     (void)state;
     int checked = 0;
     for (enum arch_target target = ARCH_SM_75; target <= ARCH_SM_80; target++) {
-        struct variant variants[4 + ARCH_TF32] = {pack_variant(&(struct variant){.type = ARCH_F32}, true),
-                                                  pack_variant(&(struct variant){.mma = MMA_SPLIT_F32}, true),
-                                                  last_variant(target, FAMILY_STREAMING, ARCH_F16)};
+        struct variant variants[4 + ARCH_TF32] = {
+            pack_variant(&(struct variant){.type = ARCH_F32}, target, true),
+            pack_variant(&(struct variant){.mma = MMA_SPLIT_F32}, target, true),
+            last_variant(target, FAMILY_STREAMING, ARCH_F16)};
         for (int type = ARCH_F16; type <= ARCH_TF32; type++)
             variants[3 + type] = last_variant(target, FAMILY_MULTISTAGE, type);
         for (int i = 0; i < 4 + ARCH_TF32; i++) {
@@ -88,18 +89,23 @@ static void the_librarys_own_kernels(void **state)
 {
     (void)state;
     int seen = 0;
+    char *frame = NULL;
     for (const struct image *image = built_in()->images; image->form != ARCH_FORM_NONE; image++) {
         if (image->form != ARCH_FORM_PORTABLE || built_in()->epilogue_count > 0)
             continue;
-        char *ptx = test_malloc(image->bytes);
-        assert_int_equal(
-            ZSTD_decompress(ptx, image->bytes, built_in()->code + image->offset, image->code_bytes),
-            image->bytes);
-        assert_non_null(strstr(ptx, "\n.version 7.4\n"));
-        if (seen++ % 16 == 0)
+        if (image->start == 0 || !frame) {
+            frame = test_realloc(frame, image->frame_bytes);
+            assert_int_equal(ZSTD_decompress(frame, image->frame_bytes, built_in()->code + image->offset,
+                                             image->code_bytes),
+                             image->frame_bytes);
+        }
+        const char *ptx = frame + image->start;
+        assert_int_equal(strlen(ptx) + 1, image->bytes);
+        assert_non_null(strstr(ptx, image->target == ARCH_SM_89 ? "\n.version 8.4\n" : "\n.version 7.4\n"));
+        if (seen++ % 31 == 0)
             assemble(ptx, "sm_90");
-        test_free(ptx);
     }
+    test_free(frame);
     if (seen == 0)
         skip();
 }

@@ -65,7 +65,7 @@ static void each_target_is_a_device(void **state)
     assert_ok(EMU.count(&count));
     assert_int_equal(count, ARCH_TARGET_COUNT);
     assert_int_equal(EMU.current(), ARCH_SM_90A);
-    assert_refused(EMU.describe(count, &info), GEMMLET_ERROR_NO_DEVICE, "not 8");
+    assert_refused(EMU.describe(count, &info), GEMMLET_ERROR_NO_DEVICE, "the emulator has devices 0 to");
     for (int i = 0; i < count; i++) {
         struct arch_target_info target = arch_target_describe((enum arch_target)i);
         char name[32];

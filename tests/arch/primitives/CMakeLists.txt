@@ -5,7 +5,7 @@ gemmlet_test_program(test_primitives main.c fixture.c threads.c memory.c typed.c
 gemmlet_rig(test_primitives kernels.c)
 # gcc remarks on every parameter that holds a tensor map.
 target_compile_options(test_primitives PRIVATE -Wno-psabi)
-foreach(target IN LISTS known_targets)
+foreach(target IN LISTS distinct_targets)
     gemmlet_test(primitives.${target} COMMAND test_primitives DEVICE emu:${target} LABELS sanitize)
 endforeach()
 foreach(vendor cuda hip)
@@ -37,7 +37,7 @@ foreach(target IN LISTS known_targets)
         set(needs clang_for_${target} GEMMLET_AMD_OBJDUMP)
     endif()
     gemmlet_compiler_test(codegen.${target} NEEDS ${needs}
-        COMMAND ${CMAKE_COMMAND} -DARCH=${target} -DCOMPILE=${compile} -DOBJDUMP=${GEMMLET_AMD_OBJDUMP}
+        COMMAND ${CMAKE_COMMAND} -DARCH=${target} -DUNIT=${unit_of_${target}} -DCOMPILE=${compile} -DOBJDUMP=${GEMMLET_AMD_OBJDUMP}
                 -DSTEM=${CMAKE_CURRENT_BINARY_DIR}/codegen.${target} -P ${CMAKE_CURRENT_SOURCE_DIR}/codegen/check.cmake)
 endforeach()
 

@@ -48,9 +48,9 @@ static void check_mma(const struct multiplied *kind, bool sliced)
     for (int warp = 0; warp < THREADS / target.lanes; warp++) {
         struct product product = {0};
         const int8_t *random = (const int8_t *)&input.u8[warp * sizeof product];
-        double a[16][32], b[16][32];
+        double a[16][64], b[16][64];
         for (int i = 0; i < 16; i++)
-            for (int k = 0; k < 32; k++) {
+            for (int k = 0; k < 64; k++) {
                 a[i][k] = put_element(kind, ARCH_A, *random++, &product.a[i][k]);
                 b[i][k] = put_element(kind, ARCH_B, *random++, &product.b[i][k]);
             }

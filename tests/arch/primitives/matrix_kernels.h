@@ -55,12 +55,12 @@ KERNEL(store_matrices)
 
 /* Each warp's input: matrices in rows, with each element in the low bits of a slot. */
 struct product {
-    uint64_t a[16][32], b[16][32], sums[16][16];
+    uint64_t a[16][64], b[16][64], sums[16][16];
 };
 
 /* A lane's words of an operand: with k as fragments.h gives it, or if `sliced` with each slice filled by
  * neighbouring elements. */
-ARCH_DEVICE void gather(enum arch_type type, uint32_t *words, const uint64_t matrix[16][32],
+ARCH_DEVICE void gather(enum arch_type type, uint32_t *words, const uint64_t matrix[16][64],
                         enum arch_operand operand, int lane, bool sliced)
 {
     int bytes = arch_type_bytes(type);

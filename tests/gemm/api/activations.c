@@ -277,7 +277,8 @@ static void slices_of_k_keep_their_scales(void)
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
         struct config config = line_config(line);
         struct variant variant;
-        if (!(line->targets >> device->target & 1) || !config.scaled || config.gated || config.grouped)
+        if (!(line->targets & arch_target_lineage(device->target)) || !config.scaled || config.gated ||
+            config.grouped)
             continue;
         lines++;
         for (config.cluster_k = 2; config.cluster_k <= 8; config.cluster_k += 3) {

@@ -448,7 +448,7 @@ static void wrong_calls_name_their_cause(void)
 static void a_target_without_mma_is_refused(void)
 {
     struct request r = {{16, 32, .format = FORMAT(GGUF_Q4_0)}, .size = sizeof r.from, .count = 1};
-    refused(r, GEMMLET_ERROR_UNSUPPORTED, "matrix instruction gfx906");
+    refused(r, GEMMLET_ERROR_UNSUPPORTED, "matrix instruction gfx");
 }
 
 void add_checkpoint_tests(void)

@@ -47,6 +47,7 @@ static void note(int bytes, arch_shared address, uint32_t *result)
 #define arch_copy_commit() (void)0
 #define arch_copy_wait(pending) (void)0
 #define arch_shared_sync() (void)0
+#define arch_broadcast(value) (value)
 
 #include "gemm/kernel/multistage.h"
 #include "tools/common/catalogue.h"

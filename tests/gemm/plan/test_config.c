@@ -155,6 +155,36 @@ static void every_target_has_a_multistage_line_for_every_type(void **state)
         }
 }
 
+/* The build holds a kernel's registers to what its `blocks` allow, and fails it if it then spills. */
+static void cdnas_main_tiles_keep_two_waves_on_a_simd(void **state)
+{
+    (void)state;
+    static const struct {
+        enum arch_target target;
+        enum arch_type type;
+        int operations; /* for each byte that the largest tile loads */
+    } cases[] = {{ARCH_GFX90A, ARCH_F16, 64},
+                 {ARCH_GFX942, ARCH_F16, 128},
+                 {ARCH_GFX942, ARCH_BF16, 128},
+                 {ARCH_GFX950, ARCH_F16, 128},
+                 {ARCH_GFX950, ARCH_BF16, 128}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        int most = 0;
+        for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
+            struct config c = parsed(line->config);
+            struct variant v;
+            if (!dense_line_serves(line, cases[i].target, cases[i].type) || c.family != FAMILY_MULTISTAGE ||
+                c.gated)
+                continue;
+            assert_int_equal(variant_derive(&c, cases[i].target, cases[i].type, false, false, &v),
+                             GEMMLET_OK);
+            assert_true(v.blocks * v.threads >= 2 * 4 * 64);
+            most = (int)max64(most, c.tile_m * c.tile_n / (c.tile_m + c.tile_n));
+        }
+        assert_int_equal(most, cases[i].operations);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +194,7 @@ int main(void)
         cmocka_unit_test(misspellings_are_named),
         cmocka_unit_test(launch_parameters_do_not_choose_the_kernel),
         cmocka_unit_test(lines_are_distinct_and_spelled_the_one_way),
+        cmocka_unit_test(cdnas_main_tiles_keep_two_waves_on_a_simd),
         cmocka_unit_test(every_target_has_a_multistage_line_for_every_type),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;

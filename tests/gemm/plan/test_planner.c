@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
@@ -22,9 +23,13 @@ static const struct card others[] = {
     {"emu:sm_90a", 78, 227, 60, 4.0e12,
      .resident = {0, 78, 39, 24, 16, 14, 8, 8, 0}},        /* with no room for clusters of 8 */
     {"emu:sm_80", 108, 163, 40, 1.55e12, .resident = {0}}, /* A100 */
-    {"emu:sm_80", 128, 99, 72, 1.01e12, .resident = {0}},  /* RTX 4090 */
-    {"emu:sm_75", 40, 64, 4, 0.32e12, .resident = {0}},    /* T4 */
-    {"emu:gfx906", 60, 64, 4, 0, .resident = {0}},         /* whose driver gives no rate */
+    {"emu:sm_80", 82, 99, 6, 0.94e12, .resident = {0}},    /* RTX 3090 */
+    {"emu:sm_89", 128, 99, 72, 1.01e12, .resident = {0}},  /* RTX 4090 */
+    {"emu:sm_100", 148, 227, 126, 8e12, .resident = {0}},  /* B200 */
+    {"emu:gfx1030", 40, 64, 4, 0.51e12, .resident = {0}},
+    {"emu:gfx950", 256, 160, 4, 8e12, .resident = {0}},
+    {"emu:sm_75", 40, 64, 4, 0.32e12, .resident = {0}}, /* T4 */
+    {"emu:gfx906", 60, 64, 4, 0, .resident = {0}},      /* whose driver gives no rate */
     {"emu:gfx90a", 104, 64, 8, 1.6e12, .resident = {0}},
     {"emu:gfx942", 304, 64, 4, 5.3e12, .resident = {0}},
     {"emu:gfx1100", 48, 64, 6, 0.96e12, .resident = {0}},
@@ -220,7 +225,10 @@ static void check_deep_products(void)
         struct draft divided = choose_for(plan_key);
         plan_key.invariant = true;
         struct draft plain = choose_for(plan_key);
-        assert_true(parts_of_k(&divided) > 1);
+        /* A GeForce's f64 is so slow that a block for each few elements, whose threads divide k, keeps it
+         * busy. */
+        bool is_slow = type == GEMMLET_F64 && device->peaks && device->peaks->f64 == 2;
+        assert_true(parts_of_k(&divided) > 1 || (is_slow && divided.plan.config.family == FAMILY_TINY));
         assert_int_equal(parts_of_k(&plain), 1);
         assert_true(divided.cost.total < plain.cost.total / 2);
     }
@@ -314,6 +322,32 @@ static void the_largest_input_is_packed_within_the_limit(void **state)
     assert_true(4.0 * (double)p.plan.panel_m * (double)p.plan.panel_k <= (double)p.plan.scratch_bytes);
 }
 
+/* Split f32 takes three 16-bit products, which a GeForce makes more slowly than one by FMA. */
+static void each_gpu_is_planned_with_its_own_rates(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *device, *isa;
+        int limbs;
+    } gpus[] = {{"emu:sm_80", "sm_80", 2},
+                {"emu:sm_80", "sm_86", 1},
+                {"emu:sm_89", "sm_89", 1},
+                {"emu:sm_100", "sm_103", 2},
+                {"emu:sm_120", "sm_121", 1}};
+    struct shape shape = shape_of(GEMMLET_F32, 2048, 2048, 1024, 1);
+    shape.type.precision = GEMMLET_PRECISION_SPLIT;
+    for (size_t i = 0; i < COUNT_OF(gpus); i++) {
+        gemmlet_close(device);
+        struct card card = {"", 108, 99, 40, 1.5e12, .resident = {0}};
+        snprintf(card.emulator, sizeof card.emulator, "%s", gpus[i].device);
+        device = card_open(&card);
+        assert_non_null(device);
+        snprintf(device->arch->info.isa, sizeof device->arch->info.isa, "%s", gpus[i].isa);
+        device->peaks = peaks_of(&device->arch->info, device->target);
+        assert_int_equal(choose_for(plan_key_of_shape(shape)).plan.config.limbs, gpus[i].limbs);
+    }
+}
+
 /* ---- Random products ---- */
 
 static struct plan_key draw_key(struct random *random)
@@ -377,6 +411,7 @@ static void choices_are_fast_on_held_out_shapes(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {ON_H100(thin_products_stream_at_memorys_rate),
+                                       ON_H100(each_gpu_is_planned_with_its_own_rates),
                                        ON_H100(thin_and_deep_products_need_little_scratch),
                                        ON_H100(tf32_has_f32s_kernels_for_small_sides),
                                        ON_H100(large_products_near_the_arithmetic_peak),

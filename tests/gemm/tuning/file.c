@@ -216,6 +216,27 @@ static void good_illegal_and_foreign_entries_survive_a_rewrite(void **state)
                                             42, "default") "\r\nend\r\n# after");
 }
 
+/* Version 0.1 ran sm_80's kernels on the GPUs that sm_89, sm_100 and sm_120 are for, and named it in their
+ * files. */
+static void an_ancestors_entries_serve_the_same_gpu(void **state)
+{
+    (void)state;
+#define RTX_50(target, m, config)                                                 \
+    "gpu=\"Emulated sm_120\" target=" #target " type=f16 out=f16 layout=nt m=" #m \
+    " n=24 k=128 batch=1 config=" config ";\n"
+    gemmlet_close(device);
+    assert_ok(gemmlet_open("emu:sm_120", &device));
+    write_text("t", HEAD RTX_50(sm_80, 40, SMALL) RTX_50(sm_75, 41, SMALL) "end\n");
+    assert_ok(gemmlet_load_tuning(device, "t"));
+    assert_string_equal(chosen(product(40)), SMALL);
+    assert_true(multiplies_right(40));
+    assert_string_not_equal(chosen(product(41)), SMALL);
+    assert_contains(report(), "t:3: the entry is for");
+
+    assert_ok(save("t", 40, OTHER));
+    assert_string_equal(read_text("t"), HEAD RTX_50(sm_120, 40, OTHER) RTX_50(sm_75, 41, SMALL) "end\n");
+}
+
 static void saving_creates_a_file_and_keeps_links_and_modes(void **state)
 {
     (void)state;
@@ -356,6 +377,7 @@ int main(void)
         TEST(a_cut_at_any_byte_is_reported),
         TEST(limits_are_kept),
         TEST(good_illegal_and_foreign_entries_survive_a_rewrite),
+        TEST(an_ancestors_entries_serve_the_same_gpu),
         TEST(saving_creates_a_file_and_keeps_links_and_modes),
         TEST(a_model_cannot_end_its_field_or_line),
         TEST(other_files_are_refused_and_left_alone),

@@ -35,13 +35,13 @@ gpu_result nvrtcVersion(int *major, int *minor)
 
 gpu_result nvrtcGetNumSupportedArchs(int *count)
 {
-    *count = 3;
+    *count = 4;
     return GPU_SUCCESS;
 }
 
 gpu_result nvrtcGetSupportedArchs(int *capabilities)
 {
-    memcpy(capabilities, (int[]){75, 80, 90}, 3 * sizeof(int));
+    memcpy(capabilities, (int[]){75, 80, 89, 90}, 4 * sizeof(int));
     return GPU_SUCCESS;
 }
 

@@ -32,12 +32,13 @@ static void add(struct image image, struct variant variant)
 
 void pretend_images(enum arch_target target, enum arch_form form)
 {
-    struct image image = {target, form, .bytes = sizeof "code"};
+    struct image image = {target, form, .frame_bytes = sizeof "code", .bytes = sizeof "code"};
     image.code_bytes = ZSTD_compress(pretend_code, sizeof pretend_code, "code", image.bytes, 1);
     if (ZSTD_isError(image.code_bytes))
         abort();
 
-    add(image, listing_variant());
+    for (enum small_id id = SMALL_NONE + 1; id < SMALL_KERNELS; id++)
+        add(image, small_variant(id));
     for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
         for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
             for (int layout = 0; layout < 4 && catalogue_serves(line, target, type); layout++) {
@@ -46,7 +47,7 @@ void pretend_images(enum arch_target target, enum arch_form form)
                 if (config_parse(line->config, &config) != GEMMLET_OK ||
                     variant_derive(&config, target, type, layout / 2, layout % 2, &variant) != GEMMLET_OK)
                     abort();
-                add(image, pack_variant(&variant, layout % 2));
+                add(image, pack_variant(&variant, target, layout % 2));
                 if (line->general)
                     add(image, variant);
                 struct plan_key plain = {

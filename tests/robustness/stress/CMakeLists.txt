@@ -6,7 +6,7 @@ add_executable(test_stress main.c endurance.c full.c graphs.c groups.c inputs.c 
 target_link_libraries(test_stress PRIVATE test_specs)
 set_target_properties(test_stress PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
-foreach(target IN LISTS known_targets)
+foreach(target IN LISTS distinct_targets)
     gemmlet_test(stress.random.${target} COMMAND test_stress random --count 60 --threads 2 DEVICE emu:${target})
 endforeach()
 gemmlet_test(stress.kernels COMMAND test_stress kernels --count 20 DEVICE emu LABELS sanitize)

@@ -1,5 +1,5 @@
 # Reads the code that the arch headers give on one target: PTX, or AMD's disassembly.
-# Takes ARCH, COMPILE (the command for machine code, its words joined by |),
+# Takes ARCH, its UNIT, COMPILE (the command for machine code, its words joined by |),
 # OBJDUMP (for AMD) and STEM (for its files).
 cmake_minimum_required(VERSION 3.21)
 set(here ${CMAKE_CURRENT_LIST_DIR})
@@ -18,14 +18,21 @@ if(ARCH MATCHES "^sm_")
     set(products m16n8k16.row.col.f32.f16 m16n8k16.row.col.f32.bf16 m16n8k8.row.col.f32.tf32 m16n8k32.row.col.s32.s8)
     set(numbers ex2.approx.ftz.f32 rcp.approx.ftz.f32)
     set(errors a_load_takes_a_constant_1_2_4_8_or_16_bytes arch_mma_takes_a_constant)
-    if(ARCH STREQUAL "sm_90a")
+    if(ARCH MATCHES "^sm_[91]")
         list(APPEND products m16n8k8.row.col.f64)
         list(APPEND numbers cvt.rn.tf32.f32)
+    endif()
+    if(ARCH STREQUAL "sm_90a")
         list(APPEND errors arch_wgmma_takes_this_type_only_k_major arch_wgmma_takes_a_constant_type_and_n)
+    elseif(ARCH MATCHES "^sm_1")
+        list(APPEND errors arch_wgmma_needs_sm_90a)
     else()
         list(APPEND products m8n8k4.row.col.f64)
         list(APPEND errors "'stmatrix' requires" "'barrier.cluster.wait' requires" "'cp.async.bulk.tensor' requires"
              arch_wgmma_needs_sm_90a "'setmaxnreg[^']*' not supported")
+    endif()
+    if(UNIT STREQUAL "MMA_FP8")
+        list(APPEND products f32.e4m3.e4m3 f32.e5m2.e5m2 f32.e4m3.e5m2 f32.e5m2.e4m3)
     endif()
     if(ARCH STREQUAL "sm_75")
         set(load_no_allocate "L1::no_allocate L2::128B")
@@ -37,16 +44,20 @@ else()
     set(signed_wmma "v_wmma_i32_16x16x16_iu8[^\n]*neg_lo:1,1,0")
     # Loads under cg, cs and volatile; stores under cg, cs, wt and volatile; the matrix instructions.
     set(gfx906 glc "glc slc" glc "" "glc slc" "" "")
+    set(gfx1030 "glc dlc" slc "glc dlc" "" "glc slc" "" "")
     set(gfx90a glc "glc slc" glc "" "glc slc" "" "" v_mfma_f32_16x16x16f16 v_mfma_f32_16x16x16bf16_1k
         v_mfma_f64_16x16x4f64 v_mfma_i32_16x16x16i8)
     set(gfx942 sc1 nt "sc0 sc1" sc1 nt "sc0 sc1" "sc0 sc1" v_mfma_f32_16x16x16_f16 v_mfma_f32_16x16x16_bf16
         v_mfma_f32_16x16x8_xf32 v_mfma_f64_16x16x4_f64 v_mfma_i32_16x16x32_i8)
-    set(gfx1100 glc "slc dlc" "glc dlc" "" "glc slc dlc" "" dlc v_wmma_f32_16x16x16_f16 v_wmma_f32_16x16x16_bf16
+    set(gfx950 sc1 nt "sc0 sc1" sc1 nt "sc0 sc1" "sc0 sc1" v_mfma_f32_16x16x32_f16 v_mfma_f32_16x16x32_bf16
+        v_mfma_f64_16x16x4_f64 v_mfma_i32_16x16x64_i8 v_mfma_f32_16x16x32_fp8_fp8 v_mfma_f32_16x16x32_bf8_bf8
+        v_mfma_f32_16x16x32_fp8_bf8 v_mfma_f32_16x16x32_bf8_fp8)
+    set(WMMA_11 glc "slc dlc" "glc dlc" "" "glc slc dlc" "" dlc v_wmma_f32_16x16x16_f16 v_wmma_f32_16x16x16_bf16
         ${signed_wmma})
-    set(gfx1201 SCOPE_DEV TH_LOAD_NT SCOPE_SYS SCOPE_DEV TH_STORE_NT SCOPE_SYS SCOPE_SYS
+    set(WMMA_12 SCOPE_DEV TH_LOAD_NT SCOPE_SYS SCOPE_DEV TH_STORE_NT SCOPE_SYS SCOPE_SYS
         v_wmma_f32_16x16x16_f16 v_wmma_f32_16x16x16_bf16 ${signed_wmma} v_wmma_f32_16x16x16_fp8_fp8
         v_wmma_f32_16x16x16_bf8_bf8 v_wmma_f32_16x16x16_fp8_bf8 v_wmma_f32_16x16x16_bf8_fp8)
-    set(products "${${ARCH}}")
+    set(products "${${ARCH}}${${UNIT}}") # one of them is set
     list(POP_FRONT products load_cg load_cs load_volatile store_cg store_cs store_wt store_volatile)
     set(load_cv "${load_volatile}")
     set(load_no_allocate "${load_cs}")

@@ -8,7 +8,7 @@ foreach(part blas maths own)
     endforeach()
 endforeach()
 target_compile_definitions(test_epilogue_own PRIVATE HOST_COMPILER="${CMAKE_C_COMPILER}")
-foreach(target IN LISTS known_targets)
+foreach(target IN LISTS distinct_targets)
     gemmlet_test(epilogue.own.emu.${target} COMMAND test_epilogue_own every_* DEVICE emu:${target})
 endforeach()
 
