@@ -48,7 +48,7 @@ target_link_libraries(doubled_objects PRIVATE gemmlet_internal)
 
 # ---- Failures ----
 
-gemmlet_test_program(test_failures api.c bench.c compat.c inject.c system.c)
+gemmlet_test_program(test_failures api.c bench.c compat.c inject.c inputs.c system.c)
 target_link_libraries(test_failures PRIVATE doubled_objects)
 set_target_properties(test_failures PROPERTIES GEMMLET_OWN_IMAGES ON)
 add_dependencies(test_failures double_compiler)

@@ -114,5 +114,6 @@ int main(int argc, char **argv)
     for (int target = 0; target < ARCH_TARGET_COUNT && strncmp(device_name, "emu", 3) != 0; target++)
         if (strcmp(strrchr(device_name, ':') + 1, arch_target_describe((enum arch_target)target).name) == 0)
             set_up_doubles((enum arch_target)target);
-    return fail_api_calls() + fail_compat_calls() > 0 || scenarios_run == 0;
+    int failed = fail_api_calls(); /* first, since it maps the emulator's stacks for the rest */
+    return failed + fail_input_calls() + fail_compat_calls() > 0 || scenarios_run == 0;
 }

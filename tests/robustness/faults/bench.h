@@ -11,6 +11,7 @@ extern struct model *gpu_double; /* NULL on the emulator */
 
 /* Each gives how many of its scenarios failed. */
 int fail_api_calls(void);
+int fail_input_calls(void);
 int fail_compat_calls(void);
 
 /* Fails unless the driver was used rightly, and the thread's context and capture mode are as they were. */

@@ -228,6 +228,58 @@ static void try_product(const void *context)
     check_driver_at_end();
 }
 
+/* From the handle and the descriptors to the product. Whatever was made is destroyed. */
+static cublas_status multiply_by_lt(const gemmlet_args *args)
+{
+    enum { REAL_32F = 0 };
+    const int64_t sides[][2] = {{args->m, args->k}, {args->k, args->n}, {args->m, args->n}};
+    void *handle = NULL, *product = NULL, *layouts[3] = {NULL};
+    float one = 1;
+    cublas_status status = cublasLtCreate(&handle);
+    status = status ? status : cublasLtMatmulDescCreate(&product, COMPUTE_32F, REAL_32F);
+    for (int i = 0; i < 3 && !status; i++)
+        status = cublasLtMatrixLayoutCreate(&layouts[i], REAL_32F, sides[i][0], sides[i][1], sides[i][0]);
+    if (!status)
+        status = cublasLtMatmul(handle, product, &one, args->a.data, layouts[0], args->b.data, layouts[1],
+                                &one, args->c.data, layouts[2], args->c.data, layouts[2], NULL,
+                                args->workspace, args->workspace_size, NULL);
+    for (int i = 0; i < 3; i++)
+        CHECK(!layouts[i] || cublasLtMatrixLayoutDestroy(layouts[i]) == CUBLAS_SUCCESS);
+    CHECK(!product || cublasLtMatmulDescDestroy(product) == CUBLAS_SUCCESS);
+    CHECK(!handle || cublasLtDestroy(handle) == CUBLAS_SUCCESS);
+    return status;
+}
+
+static void try_lt_product(const void *context)
+{
+    (void)context;
+    void *handle;
+    use_device();
+    CHECK(cublasCreate_v2(&handle) == CUBLAS_SUCCESS);
+    struct product product =
+        product_create(gemmlet_cublas_device(handle), GEMMLET_F32, 8, 8, gpu_double ? 1 << 16 : 16);
+    product.args.workspace_size = 32 << 20; /* with less, a want of memory would bring another kernel */
+    CHECK_OK(gemmlet_alloc(product.device, product.args.workspace_size, &product.args.workspace));
+    watch(product.device);
+    if (gpu_double)
+        gpu_double->current = 0;
+
+    arm();
+    cublas_status status = multiply_by_lt(&product.args);
+    CHECK(disarm() != FAULT_NONE || status == CUBLAS_SUCCESS);
+    CHECK(status == CUBLAS_SUCCESS || status == CUBLAS_EXECUTION_FAILED || status == CUBLAS_ALLOC_FAILED);
+    judge(status, &product, 1);
+    CHECK(multiply_by_lt(&product.args) == CUBLAS_SUCCESS);
+    judge(CUBLAS_SUCCESS, &product, 1);
+
+    if (gpu_double)
+        gpu_double->current = MODEL_NO_DEVICE;
+    gemmlet_free(product.device, product.args.workspace);
+    product_destroy(&product);
+    CHECK(cublasDestroy_v2(handle) == CUBLAS_SUCCESS);
+    check_driver_at_end();
+}
+
 /* Two launches widen alpha and beta into scratch memory, and the third writes C. */
 static void try_device_halves(const void *context)
 {
@@ -365,6 +417,7 @@ int fail_compat_calls(void)
     failed += !fail_each_call("cuBLAS's handles and copies", try_handles, NULL);
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
         failed += !fail_each_call(scenarios[i].name, try_product, &scenarios[i]);
+    failed += !fail_each_call("a cuBLASLt product", try_lt_product, NULL);
     failed += gpu_double && !fail_each_call("f16 scalars on the device", try_device_halves, NULL);
     failed += gpu_double && !fail_each_call("a context of the program's own", try_other_context, NULL);
     failed += gpu_double && !fail_each_call("cuBLAS after a reset", try_reset, &scenarios[0]);

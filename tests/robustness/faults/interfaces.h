@@ -24,4 +24,15 @@ cublas_status cublasSgemmStridedBatched(void *handle, int op_a, int op_b, int m,
                                         const void *b, int ldb, long long b_stride, const void *beta, void *c,
                                         int ldc, long long c_stride, int count);
 
+cublas_status cublasLtCreate(void **handle);
+cublas_status cublasLtDestroy(void *handle);
+cublas_status cublasLtMatmulDescCreate(void **product, int compute, int scalar_type);
+cublas_status cublasLtMatmulDescDestroy(void *product);
+cublas_status cublasLtMatrixLayoutCreate(void **matrix, int type, int64_t rows, int64_t cols, int64_t ld);
+cublas_status cublasLtMatrixLayoutDestroy(void *matrix);
+cublas_status cublasLtMatmul(void *handle, const void *product, const void *alpha, const void *a,
+                             const void *a_layout, const void *b, const void *b_layout, const void *beta,
+                             const void *c, const void *c_layout, void *d, const void *d_layout,
+                             const void *algorithm, void *workspace, size_t workspace_bytes, void *stream);
+
 #endif
