@@ -217,6 +217,12 @@ const struct catalogue_line catalogue[] = {
     {GCN | RDNA, F64, ANY, "streaming:tile=4x4x128,warps=4x1,stages=2"},
     {SM_80 | SM_90A, F32, ANY, "multistage:tile=16x128x32,warps=1x4,stages=3"},
 
+    /* TF32 is a permission, so it has f32's small tiles, which read any layout in place. Older targets
+       round too slowly for them. */
+    {SM_90A, TF32, ANY, "multistage:tile=16x128x32,warps=1x4,stages=3,fma=1"},
+    {SM_90A, TF32, ANY, "multistage:tile=64x64x32,warps=2x2,stages=3,fma=1"},
+    {SM_90A, TF32, ANY, "multistage:tile=32x32x32,warps=2x1,stages=3,fma=1"},
+
     /* Grouped products. */
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x256x64,warps=8x1,stages=4,grouped=1"},
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=4x1,stages=6,teams=2,grouped=1"},

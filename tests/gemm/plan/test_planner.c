@@ -383,6 +383,29 @@ static void check_drawn_products(void)
     }
 }
 
+/* TF32 is a permission, so the planner must find for it what it would for f32. */
+static void tf32_is_never_planned_slower_than_f32(void **state)
+{
+    (void)state;
+    struct random random = {.seed = 6};
+    double worst = 0;
+    for (int round = 0; round < 2000; round++) {
+        int64_t sizes[3], batch = random_between(&random, 0, 3) ? 1 : random_between(&random, 2, 999);
+        for (int i = 0; i < 3; i++)
+            sizes[i] = (int64_t)pow(batch > 1 ? 2048 : 40000, random_uniform(&random));
+        struct shape shape = laid_out(shape_of(GEMMLET_F32, sizes[0], sizes[1], sizes[2], batch), round % 4);
+        int cramp = round % 3 * 5;
+        double costs[2];
+        for (int i = 0; i < 2; i++, shape.type.precision = GEMMLET_PRECISION_TF32) {
+            struct plan_key key = plan_key_of_shape(shape);
+            key.scratch_limit >>= cramp;
+            costs[i] = choose_for(key).cost.total;
+        }
+        worst = fmax(worst, costs[1] / costs[0]);
+    }
+    assert_true(worst < 1.02);
+}
+
 static void every_product_has_a_plan_within_its_limits(void **state)
 {
     (void)state;
@@ -412,6 +435,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {ON_H100(thin_products_stream_at_memorys_rate),
                                        ON_H100(each_gpu_is_planned_with_its_own_rates),
+                                       ON_H100(tf32_is_never_planned_slower_than_f32),
                                        ON_H100(thin_and_deep_products_need_little_scratch),
                                        ON_H100(tf32_has_f32s_kernels_for_small_sides),
                                        ON_H100(large_products_near_the_arithmetic_peak),
