@@ -174,11 +174,12 @@ def test_groups_with_indices_and_terms():
     assert_same(gemmlet.grouped_matmul(z.T, a, ENDS, gather=gather), np.stack([z[r].T @ a[gather[r]] for r in GROUPS]))
 
 
-def test_the_clamped_gate():
+@pytest.mark.parametrize("limit, keywords", [(7, {}), (2.5, {"gate_limit": 2.5})])
+def test_the_clamped_gate(limit, keywords):
     a, b, b2 = draw(11, 7), draw(4, 7, 5), draw(4, 7, 5)
     gate, up = (np.concatenate([a[r] @ w[g] for g, r in enumerate(GROUPS)]).astype(float) for w in (b, b2))
-    gate, up = np.minimum(gate, 7), np.clip(up, -7, 7)
-    got = gemmlet.grouped_matmul(a, b, ENDS, b2=b2, activation="clamped_swiglu")
+    gate, up = np.minimum(gate, limit), np.clip(up, -limit, limit)
+    got = gemmlet.grouped_matmul(a, b, ENDS, b2=b2, activation="clamped_swiglu", **keywords)
     assert np.all(abs(got - gate / (1 + np.exp(-1.702 * gate)) * (up + 1)) <= 2 ** -20 * abs(gate * (up + 1)))
 
 

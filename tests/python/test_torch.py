@@ -70,7 +70,7 @@ def test_the_operator_keeps_pytorchs_rules():
     from gemmlet._torch import operator
     terms = [leaf(3), leaf(4, 3)] + [None] * 10
     torch.library.opcheck(operator, (leaf(2, 4, 5), leaf(5, 3), *terms, 2.0, 1.0, "silu", "full", False, None, 0,
-                                     None, torch.float64, torch.float64))
+                                     7.0, None, torch.float64, torch.float64))
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -221,7 +221,7 @@ def test_quantised_operators_keep_pytorchs_rules():
     x, (weights, _) = draw(3, 160, dtype=torch.float16), q8_0(5, 160)
     torch.library.opcheck(_torch_quantise.operator, (x, False))
     torch.library.opcheck(_torch.operator, (x, weights._packed, *[None] * 12, 1.0, 0.0, None, "full", False, None, 0,
-                                            weights._packing, torch.float32, None))
+                                            7.0, weights._packing, torch.float32, None))
 
 
 def test_no_gradient_of_a_quantised_product_is_dropped():

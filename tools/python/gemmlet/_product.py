@@ -5,7 +5,7 @@ import functools
 import itertools
 import struct
 from ctypes import byref, c_char_p, c_size_t, c_void_p, cast
-from typing import Callable, NamedTuple, Sequence, Tuple
+from typing import Any, Callable, NamedTuple, Sequence, Tuple
 
 from ._library import check, library
 
@@ -28,7 +28,7 @@ MATRIX, _VECTOR = "Piiqq", "Piiq"
 _ARGS = struct.Struct("qqq" + 3 * MATRIX + "PPNPiI" + 4 * _VECTOR + 4 * MATRIX + 2 * _VECTOR + "PPPPPiIq"
                       + "ddPPqPqif" + 3 * MATRIX + "q")
 _SLOTS = dict(zip(AXES, (3, 8, 13, 24, 28, 32, 36, 40, 45, 50, 55, 60, 64, 85, 90)))  # each array's first field
-_STREAM, _EPILOGUE, _GROUPS, _BLOCK_N, _FIELDS = 18, 70, 78, 100, 101
+_STREAM, _EPILOGUE, _GROUPS, _GATE_LIMIT, _BLOCK_N, _FIELDS = 18, 70, 78, 84, 100, 101
 
 
 class Options(NamedTuple):
@@ -39,6 +39,7 @@ class Options(NamedTuple):
     batch_invariant: bool
     epilogue: str | None
     sm_limit: int
+    gate_limit: float
     packing: Sequence[int] | None  # k, n and the tag, if b and b2 are the bytes of packed weights
 
 
@@ -232,13 +233,14 @@ def _arrange(forms: tuple[tuple[str, tuple[str, Shape, Shape, int | None]], ...]
     return tuple(fields), inner.size, outer
 
 
-def _set_options(fields: list[int], stream: int, options: Options, text: bytes | None, epilogue_data: int) -> None:
+def _set_options(fields: list[Any], stream: int, options: Options, text: bytes | None, epilogue_data: int) -> None:
     """The caller keeps `text` alive."""
     fields[_STREAM:_STREAM + 6] = (stream, 0, 0, 0, number_of("precision", options.precision, PRECISIONS),
                                    BATCH_INVARIANT * bool(options.batch_invariant))
     fields[_EPILOGUE:_EPILOGUE + 6] = (0 if text is None else cast(c_char_p(text), c_void_p).value or 0, 0,
                                        epilogue_data, number_of("activation", options.activation, ACTIVATIONS), 0,
                                        options.sm_limit)
+    fields[_GATE_LIMIT] = options.gate_limit if options.activation == "clamped_swiglu" else 0
 
 
 def _call(device: c_void_p, count: int, fields: list[int], options: Options, scratch: Callable[[int], int]) -> None:

@@ -69,7 +69,8 @@ _INPUTS = (*INPUTS, "scale_a", "scale_b")
 def schema_of(inputs: tuple[str, ...]) -> str:
     return ("(Tensor a, Tensor b, " + "".join(f"Tensor? {name}, " for name in inputs[2:])
             + "float alpha, float beta, str? activation, str precision, bool batch_invariant, str? epilogue, "
-            "int sm_limit, SymInt[]? packing, ScalarType out_dtype, ScalarType? z_dtype) -> (Tensor, Tensor)")
+            "int sm_limit, float gate_limit, SymInt[]? packing, ScalarType out_dtype, ScalarType? z_dtype) "
+            "-> (Tensor, Tensor)")
 
 
 def _empty_outputs(*arguments: Any) -> tuple[Array, Array]:
