@@ -177,7 +177,9 @@ static bool has_its_feature(const struct task *task, int64_t feature, int tries)
 
 struct task draw_task(int64_t index, int attempt)
 {
-    dice = (struct random){.seed = random_at((uint64_t)options.seed, (uint64_t)index)};
+    /* Attempts keep their kind of product, so that refusals favour none; but not for ever. */
+    uint64_t kind = (uint64_t)index + ((uint64_t)attempt / 256 << 40);
+    dice = (struct random){.seed = random_at((uint64_t)options.seed, kind)};
     bool forced = options.tiny || options.family || one_in(2), large = !options.tiny && one_in(30);
     /* The features from FEATURE_COMPLEX on are drawn on purpose, and the others turn up. */
     int64_t feature = options.tiny ? index % FEATURES : draw(0, 1) ? 0 : draw(FEATURE_POINTERS, FEATURES - 1);
