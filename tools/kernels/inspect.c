@@ -62,10 +62,9 @@ static int inspect_smooth_loop(const struct job *job, const char *listing)
      * matrix instructions for each product. */
     bool is_fp8 = v->type == ARCH_E4M3,
          mends = (target.features & ARCH_FLUSHING_MMA) && arch_type_bytes(type) == 2;
-    struct loop limits = {.matrix = v->frags_m * v->frags_n * v->tile_k / arch_mma_depth(target.unit, type) *
-                                    (is_fp8  ? 4
-                                     : mends ? 6
-                                             : 1),
+    int products = v->frags_m * v->frags_n * v->steps * v->step_words / arch_mma_words(target.unit, type);
+    int each = is_fp8 ? 4 : mends ? 6 : 1;
+    struct loop limits = {.matrix = products * each,
                           .branches = MOST_BRANCHES + v->steps * (is_fp8  ? 14
                                                                   : mends ? 2
                                                                           : 0)};

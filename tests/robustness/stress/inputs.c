@@ -65,7 +65,7 @@ bool draw_scaled(struct task *task, bool blocks, bool forced, bool large)
     struct check_spec *spec = &task->spec;
     spec->scaling = (int)(blocks ? draw(SCALING_BLOCKS, SCALING_LINES) : draw(SCALING_INT4, SCALING_NVFP4));
     spec->fill = CHECK_RANDOM;
-    spec->k = round_up(spec->k, blocks ? 1 : weight_form(spec->scaling).k_step);
+    spec->k = round_up(spec->k, max64(1, weight_form(spec->scaling).k_step));
     task->config.swap |= !blocks;
     if (forced)
         task->spelling = spell(&task->config);
