@@ -7,239 +7,18 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
+#include "gemm/api/call.h"
 #include "gemm/module/device.h"
-#include "gemm/problem/packing.h"
 #include "gemm/problem/types.h"
 
 enum {
     KNOWN_FLAGS = GEMMLET_NO_SCRATCH | GEMMLET_BATCH_INVARIANT | GEMMLET_ROUND_INPUT |
                   GEMMLET_POINTER_ARRAYS | GEMMLET_ALIGNED_POINTERS | GEMMLET_CONJUGATE_A |
-                  GEMMLET_CONJUGATE_B,
-    LARGEST_ARGS = 4096
+                  GEMMLET_CONJUGATE_B
 };
 
 /* Keeps the sizes that plans work out from k within 64 bits. No GPU holds a row this long. */
 #define DEEPEST_K ((int64_t)1 << 36)
-
-gemmlet_status read_args(const gemmlet_args *given, size_t size, gemmlet_args *args)
-{
-    size_t first_size = offsetof(gemmlet_args, flags) + sizeof args->flags;
-    if (!given)
-        return REFUSE("args is NULL");
-    if (size < first_size || size > LARGEST_ARGS)
-        return REFUSE("args_size is %zu, but gemmlet_args has from %zu to %d bytes", size, first_size,
-                      LARGEST_ARGS);
-    for (size_t i = sizeof *args; i < size; i++)
-        if (((const char *)given)[i] != 0)
-            return REFUSE(
-                "args_size is %zu and byte %zu is not zero, but gemmlet %s knows only %zu bytes of args",
-                size, i, gemmlet_version(), sizeof *args);
-    *args = (gemmlet_args){0};
-    memcpy(args, given, size < sizeof *args ? size : sizeof *args);
-    return GEMMLET_OK;
-}
-
-/* ---- The arguments that point at memory ---- */
-
-enum kind { OUTPUT, INPUT, VECTOR, SCALAR, INDEX };
-enum dimension { M, N, K, ONE, GROUPS, GATHERED, SCATTERED, K_BLOCKS, N_BLOCKS };
-enum use { ALWAYS, MULTIPLIED, ADDED }; /* MULTIPLIED unless alpha or k is 0; ADDED unless beta is */
-enum typing {
-    PRODUCT,
-    LIKE_B,
-    SCALE,
-    BIAS,
-    TERM,
-    WHOLE
-}; /* its row in check_type; PRODUCT is for A, B and C */
-
-/* Outputs come first. A vector, a scalar or an index is seen as a matrix of one row. */
-static const struct argument {
-    const char *name, *title;
-    size_t from, to; /* offsets in gemmlet_args and in the problem */
-    enum kind kind;
-    enum dimension rows, cols;
-    enum use use;
-    enum typing typing;
-} arguments[] = {
-#define FIELD(name, title, to) #name, title, offsetof(gemmlet_args, name), offsetof(struct problem, to)
-    {FIELD(c, "C", c), OUTPUT, M, N, ALWAYS, PRODUCT},
-    {FIELD(save_z, "save_z", saved), OUTPUT, M, N, ALWAYS, TERM},
-    {FIELD(a, "A", a), INPUT, M, K, MULTIPLIED, PRODUCT},
-    {FIELD(b, "B", b), INPUT, K, N, MULTIPLIED, PRODUCT},
-    {FIELD(b2, "B2", b2), INPUT, K, N, MULTIPLIED, LIKE_B},
-    {FIELD(scale_a, "scale_a", block_scales[OPERAND_A]), INPUT, M, K_BLOCKS, MULTIPLIED, SCALE},
-    {FIELD(scale_b, "scale_b", block_scales[OPERAND_B]), INPUT, K_BLOCKS, N_BLOCKS, MULTIPLIED, SCALE},
-    {FIELD(scale_b2, "scale_b2", block_scales[OPERAND_FURTHER]), INPUT, K_BLOCKS, N_BLOCKS, MULTIPLIED,
-     SCALE},
-    {FIELD(addend, "addend", addend), INPUT, M, N, ADDED, TERM},
-    {FIELD(derivative_at, "derivative_at", derivative_at), INPUT, M, N, ALWAYS, TERM},
-    {FIELD(scale_m, "scale_m", rows.scales[0]), VECTOR, ONE, M, MULTIPLIED, SCALE},
-    {FIELD(scale_n, "scale_n", cols.scales[0]), VECTOR, ONE, N, MULTIPLIED, SCALE},
-    {FIELD(bias_m, "bias_m", rows.biases[0]), VECTOR, ONE, M, ALWAYS, BIAS},
-    {FIELD(bias_n, "bias_n", cols.biases[0]), VECTOR, ONE, N, ALWAYS, BIAS},
-    {FIELD(scale_n2, "scale_n2", cols.scales[1]), VECTOR, ONE, N, MULTIPLIED, SCALE},
-    {FIELD(bias_n2, "bias_n2", cols.biases[1]), VECTOR, ONE, N, ALWAYS, BIAS},
-    {FIELD(device_alpha, "device_alpha", device_alpha), SCALAR, ONE, ONE, MULTIPLIED, BIAS},
-    {FIELD(device_beta, "device_beta", device_beta), SCALAR, ONE, ONE, ALWAYS, BIAS},
-    {FIELD(group_ends, "group_ends", group_ends), INDEX, ONE, GROUPS, ALWAYS, WHOLE},
-    {FIELD(gather.data, "gather", group_ends), INDEX, ONE, GATHERED, MULTIPLIED, WHOLE},
-    {FIELD(scatter.data, "scatter", group_ends), INDEX, ONE, SCATTERED, ALWAYS, WHOLE},
-};
-
-static const char *const dimension_names[] = {"m",    "n",    "k",     "rows",     "count",
-                                              "rows", "rows", "k/128", "n/block_n"};
-
-/* An argument that the call has. */
-struct given {
-    const struct argument *is;
-    gemmlet_input matrix;
-    int64_t size;               /* of an element */
-    bool indirect;              /* it is an array of pointers */
-    struct footprint footprint; /* of one entry, if it is indirect */
-    gemmlet_index index;        /* of its rows, if that has any */
-};
-
-struct call {
-    struct arch_device *device;
-    enum arch_target target;
-    const gemmlet_args *args;
-    int64_t count;
-    bool has_data;
-    struct given *given, *end;
-    struct packing packing; /* of B, if it is packed */
-};
-
-static gemmlet_status measure(struct given *given, int64_t rows, int64_t cols, int64_t count)
-{
-    const gemmlet_input *matrix = &given->matrix;
-    const char *name = given->is->name;
-    bool by_rows = matrix->layout == GEMMLET_ROW_MAJOR;
-    int64_t lines = by_rows ? rows : cols, length = by_rows ? cols : rows, size = given->size;
-    if (size == 0)
-        return REFUSE("%s.type is %d, which is not a gemmlet_type", name, (int)matrix->type);
-    if (!by_rows && matrix->layout != GEMMLET_COL_MAJOR)
-        return REFUSE("%s.layout is %d, but must be GEMMLET_ROW_MAJOR or GEMMLET_COL_MAJOR", name,
-                      (int)matrix->layout);
-    if (matrix->ld < 0)
-        return REFUSE("%s.ld is %" PRId64 ", but must be at least 0", name, matrix->ld);
-    /* With one line the ld is never used, and views of tensors have any value there. */
-    if (lines > 1 && matrix->ld != 0 && matrix->ld < length)
-        return REFUSE("%s.ld is %" PRId64 ", but a %s-major %s with %s = %" PRId64 " needs at least %" PRId64,
-                      name, matrix->ld, by_rows ? "row" : "column", given->is->title,
-                      dimension_names[by_rows ? given->is->cols : given->is->rows], length, length);
-    if (matrix->stride < 0 || (given->indirect && matrix->stride != 0))
-        return REFUSE("%s.stride is %" PRId64 ", but must be %s", name, matrix->stride,
-                      given->indirect ? "0 with GEMMLET_POINTER_ARRAYS" : "at least 0");
-    if (lines == 0 || length == 0 || count == 0)
-        return GEMMLET_OK;
-
-    /* A step that is never taken is left 0, so that it cannot spoil the alignment. */
-    int64_t ld = lines == 1 ? 0 : matrix->ld ? matrix->ld : length, stride = count == 1 ? 0 : matrix->stride;
-    int64_t elements, bytes, array;
-    uintptr_t start = (uintptr_t)matrix->data;
-    if (!checked_multiply_add(lines - 1, ld, length, &elements) ||
-        !checked_multiply_add(count - 1, stride, elements, &elements) ||
-        !checked_multiply_add(elements, size, 0, &bytes) || (uintptr_t)bytes > UINTPTR_MAX - start ||
-        (given->indirect && !checked_multiply_add(count, max64(bytes, sizeof(void *)), 0, &array)))
-        return REFUSE("%s, with %s = %" PRId64 ", %s = %" PRId64 ", %s.ld = %" PRId64 ", %s.stride = %" PRId64
-                      " and count = %" PRId64 ", overflows 64-bit addresses",
-                      given->is->title, dimension_names[given->is->rows], rows,
-                      dimension_names[given->is->cols], cols, name, matrix->ld, name, matrix->stride, count);
-    given->footprint =
-        (struct footprint){start, bytes, length * size, lines, ld * size, stride ? count : 1, stride * size};
-    return GEMMLET_OK;
-}
-
-/* A matrix that has a group axis is one for all the groups, and may have an index for its rows. */
-static gemmlet_status measure_grouped(const struct call *call, struct given *given, int64_t rows,
-                                      int64_t cols)
-{
-    const gemmlet_args *args = call->args;
-    const struct argument *is = given->is;
-    enum dimension axis = args->group_axis == GEMMLET_AXIS_M ? M : K;
-    if (is->rows != axis && is->cols != axis)
-        return measure(given, rows, cols, call->count);
-    if (given->matrix.stride != 0)
-        return REFUSE("%s.stride is %" PRId64 ", but must be 0, since the groups share %s", is->name,
-                      given->matrix.stride, is->title);
-    if (is->rows == axis && is->use == MULTIPLIED)
-        given->index = args->gather;
-    else if (is->rows == M && (is->typing == PRODUCT || is->use == ADDED))
-        given->index = args->scatter;
-    if (given->index.rows && given->matrix.layout == GEMMLET_COL_MAJOR && is->typing != SCALE)
-        return UNSUPPORTED("%s.layout is GEMMLET_COL_MAJOR, but %s needs a row-major %s", is->name,
-                           is->use == MULTIPLIED ? "gather" : "scatter", is->title);
-    return measure(given, given->index.rows ? given->index.rows : rows, cols, 1);
-}
-
-static int64_t blocks_of(int64_t length, int64_t block)
-{
-    return length / block + (length % block != 0);
-}
-
-/* Packed weights are seen as one row of bytes. */
-static gemmlet_status measure_packed(struct call *call, struct given *given)
-{
-    const gemmlet_args *args = call->args;
-    gemmlet_input *matrix = &given->matrix;
-    const char *name = given->is->name;
-    if (matrix->type != GEMMLET_I8 ||
-        !packing_read(matrix->ld, call->target, args->n, args->k, &call->packing))
-        return REFUSE(
-            "%s.layout is GEMMLET_PACKED, but %s is not what gemmlet_pack gives on this device for n = %" PRId64
-            " and k = %" PRId64,
-            name, name, args->n, args->k);
-    if (args->b2.type && args->b2.layout == GEMMLET_PACKED && args->b.ld != args->b2.ld)
-        return REFUSE("b2 must be packed from the same format, group size and g_idx as b");
-    if (((uintptr_t)matrix->data | (uintptr_t)matrix->stride) % 16 != 0)
-        return REFUSE("%s.data is %p and %s.stride is %" PRId64
-                      ", but packed weights are aligned to 16 bytes",
-                      name, matrix->data, name, matrix->stride);
-    *matrix = (gemmlet_input){matrix->data, GEMMLET_I8, GEMMLET_ROW_MAJOR, 0, matrix->stride};
-    return measure(given, 1, packing_bytes(call->packing, args->n), call->count);
-}
-
-/* Adds the argument to the call's list, if it is required or has any field set, even without its type. */
-static gemmlet_status take(struct call *call, const struct argument *is)
-{
-    const gemmlet_args *args = call->args;
-    const void *field = (const char *)args + is->from;
-    gemmlet_vector vector = {0};
-    gemmlet_input matrix;
-    int64_t tokens = args->group_axis == GEMMLET_AXIS_M ? args->m : args->k;
-    const int64_t sizes[] = {[M] = args->m,
-                             [N] = args->n,
-                             [K] = args->k,
-                             [ONE] = 1,
-                             [GROUPS] = args->group_axis ? call->count : 0,
-                             [GATHERED] = args->gather.rows ? tokens : 0,
-                             [SCATTERED] = args->scatter.rows ? tokens : 0,
-                             [K_BLOCKS] = blocks_of(args->k, SCALE_BLOCK),
-                             [N_BLOCKS] = blocks_of(args->n, args->block_n == 1 ? 1 : SCALE_BLOCK)};
-    if (is->kind == INDEX && sizes[is->cols] > 0)
-        vector = (gemmlet_vector){.data = *(const void *const *)field, .type = GEMMLET_I32};
-    else if (is->kind == VECTOR)
-        vector = *(const gemmlet_vector *)field;
-    else if (is->kind == SCALAR && *(const void *const *)field)
-        vector = (gemmlet_vector){.data = *(const void *const *)field, .type = scalar_type(args->c.type)};
-    if (is->kind >= VECTOR)
-        matrix = (gemmlet_input){vector.data, vector.type, GEMMLET_ROW_MAJOR, 0, vector.stride};
-    else
-        memcpy(&matrix, field, sizeof matrix); /* a gemmlet_output has the same members */
-    if (is->typing != PRODUCT && !matrix.type && !matrix.data && !matrix.ld && !matrix.stride &&
-        (is->kind >= VECTOR ? !vector.single : !matrix.layout))
-        return GEMMLET_OK;
-    if (vector.single != 0 && vector.single != 1)
-        return REFUSE("%s.single is %d, but must be 0 or 1", is->name, (int)vector.single);
-    *call->end = (struct given){is, matrix, (int64_t)gemmlet_type_size(matrix.type),
-                                .indirect = is->kind < VECTOR && (args->flags & GEMMLET_POINTER_ARRAYS)};
-    if (matrix.layout == GEMMLET_PACKED && is->rows == K)
-        return measure_packed(call, call->end++);
-    if (args->group_axis && is->kind < VECTOR)
-        return measure_grouped(call, call->end++, sizes[is->rows], sizes[is->cols]);
-    return measure(call->end++, sizes[is->rows], vector.single ? 1 : sizes[is->cols], call->count);
-}
 
 /* ---- Checks ---- */
 
@@ -426,13 +205,6 @@ static gemmlet_status check_batch(const struct call *call, bool multiplies)
     return GEMMLET_OK;
 }
 
-/* Bytes from an element to the next in its row or its column; 0 if there is no next. */
-static int64_t element_step(const struct given *given, gemmlet_layout along)
-{
-    const struct footprint *f = &given->footprint;
-    return given->matrix.layout != along ? f->ld : f->length > given->size ? given->size : 0;
-}
-
 /* An element of the addend or of derivative_at is read before the same element of an output is written. The
  * second is read only after z has been saved. */
 static bool updates_in_place(const struct given *output, const struct given *input)
@@ -531,7 +303,7 @@ static void restate_scaling(const struct call *call, struct problem *p)
 gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double alpha, double beta,
                                  const gemmlet_args *args, bool has_data, struct problem *problem)
 {
-    struct given list[COUNT_OF(arguments)];
+    struct given list[MOST_ARGUMENTS];
     struct call call = {device->arch, device->target, args, count, has_data, list, .end = list};
     alpha = args->device_alpha ? 1 : alpha;
     beta = args->device_beta ? 1 : beta;
@@ -543,8 +315,7 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     *problem = (struct problem){0};
     TRY(check_options(&call));
     TRY(check_groups(args, count));
-    for (size_t i = 0; i < COUNT_OF(arguments); i++)
-        TRY(take(&call, &arguments[i]));
+    TRY(call_list_arguments(&call));
     TRY(check_epilogue(args));
     TRY(check_scaling(&call));
     gemmlet_type b = call.packing.scaling ? args->a.type : args->b.type;
