@@ -70,7 +70,7 @@ def test_the_operator_keeps_pytorchs_rules():
     from gemmlet._torch import operator
     terms = [leaf(3), leaf(4, 3)] + [None] * 10
     torch.library.opcheck(operator, (leaf(2, 4, 5), leaf(5, 3), *terms, 2.0, 1.0, "silu", "full", False, None, 0,
-                                     7.0, None, torch.float64, torch.float64))
+                                     0.0, None, torch.float64, torch.float64))
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -221,7 +221,7 @@ def test_quantised_operators_keep_pytorchs_rules():
     x, (weights, _) = draw(3, 160, dtype=torch.float16), q8_0(5, 160)
     torch.library.opcheck(_torch_quantise.operator, (x, False))
     torch.library.opcheck(_torch.operator, (x, weights._packed, *[None] * 12, 1.0, 0.0, None, "full", False, None, 0,
-                                            7.0, weights._packing, torch.float32, None))
+                                            0.0, weights._packing, torch.float32, None))
 
 
 def test_no_gradient_of_a_quantised_product_is_dropped():
@@ -237,3 +237,21 @@ def test_no_gradient_of_a_quantised_product_is_dropped():
             result.float().sum().backward()
     with pytest.raises(ValueError, match="detach"):
         gemmlet.Weights.from_compressed_tensors(draw(3, 32, dtype=torch.int32), x[:, :1].contiguous(), group_size=-1)
+
+
+def test_a_repeated_call_takes_its_own_tensors():
+    """On a GPU, all but the first of each form go by a remembered call."""
+    ends = torch.tensor([3, 3, 20], dtype=torch.int32, device=DEVICE)
+    for turn in range(6):
+        a, b, bias = draw(33, 71, dtype=torch.float16)[:, turn % 2:][:, :70], draw(3, 70, 9).half(), draw(9).half()
+        index = torch.randperm(33, device=DEVICE).int()
+        assert torch.equal(gemmlet.matmul(a, b[0], bias=bias, alpha=-1), bias - a @ b[0])
+        assert torch.equal(gemmlet.matmul(a[:, ::2], b[1, :35]), a[:, ::2] @ b[1, :35])
+        torch.full((33, 9), 7, dtype=a.dtype, device=DEVICE)  # whose memory the next result is likely to get
+        got = gemmlet.grouped_matmul(a, b, ends, gather=index)
+        assert torch.equal(got, torch.cat([a[index[:3]] @ b[0], a[index[3:20]] @ b[2], a.new_zeros(13, 9)]))
+
+
+def test_a_limit_needs_its_gate():
+    with pytest.raises(gemmlet.Error, match="gate_limit"):
+        gemmlet.matmul(draw(2, 3), draw(3, 4), gate_limit=5)

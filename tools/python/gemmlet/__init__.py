@@ -30,6 +30,10 @@ def _read_terms(required: dict[str, Array], terms: dict[str, Array], out_dtype: 
     return arrays, Options(*options)
 
 
+def _limit_of(activation: str | None, gate_limit: float | None) -> float:
+    return float(7 * (activation == "clamped_swiglu") if gate_limit is None else gate_limit)
+
+
 def _multiply(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
     if is_tensor(arrays["a"]):
         from . import _torch
@@ -42,7 +46,7 @@ def matmul(a: Array, b: Array, *, bias: Array = None, activation: str | None = N
            beta: float | None = None, addend: Array = None, bias_m: Array = None, scale_m: Array = None,
            scale_n: Array = None, save_z: Array = None, derivative_at: Array = None, b2: Array = None,
            bias2: Array = None, scale_n2: Array = None, epilogue: str | None = None, epilogue_data: Array = None,
-           sm_limit: int = 0, gate_limit: float = 7.0) -> Array:
+           sm_limit: int = 0, gate_limit: float | None = None) -> Array:
     """Gives activation(z), as an array of a's kind, where
 
         z = alpha * scale_m[i] * scale_n[j] * (a @ b)[i, j] + beta * addend[i, j] + bias_m[i] + bias[j]
@@ -56,7 +60,8 @@ def matmul(a: Array, b: Array, *, bias: Array = None, activation: str | None = N
         {"a": a, "b": b}, {"out": out, "addend": addend, "save_z": save_z, "derivative_at": derivative_at, "b2": b2,
                            "bias": bias, "bias_m": bias_m, "scale_m": scale_m, "scale_n": scale_n, "bias2": bias2,
                            "scale_n2": scale_n2, "epilogue_data": epilogue_data},
-        out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit, float(gate_limit))
+        out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit,
+        _limit_of(activation, gate_limit))
     return _multiply(arrays, options, out_dtype)
 
 
@@ -66,7 +71,7 @@ def grouped_matmul(a: Array, b: Array, offsets: Array, *, gather: Array = None, 
                    beta: float | None = None, addend: Array = None, bias_m: Array = None, scale_m: Array = None,
                    scale_n: Array = None, save_z: Array = None, derivative_at: Array = None, b2: Array = None,
                    bias2: Array = None, scale_n2: Array = None, epilogue: str | None = None,
-                   epilogue_data: Array = None, sm_limit: int = 0, gate_limit: float = 7.0) -> Array:
+                   epilogue_data: Array = None, sm_limit: int = 0, gate_limit: float | None = None) -> Array:
     """Multiplies groups as torch._grouped_mm does. Group g has the range r from offsets[g - 1], or 0, to offsets[g].
 
     If b has 3 dimensions, result[r] = a[r] @ b[g]; `gather` reads a[gather[r]], and `scatter` writes
@@ -78,7 +83,8 @@ def grouped_matmul(a: Array, b: Array, offsets: Array, *, gather: Array = None, 
         {"gather": gather, "scatter": scatter, "out": out, "addend": addend, "save_z": save_z,
          "derivative_at": derivative_at, "b2": b2, "bias": bias, "bias_m": bias_m, "scale_m": scale_m,
          "scale_n": scale_n, "bias2": bias2, "scale_n2": scale_n2, "epilogue_data": epilogue_data},
-        out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit, float(gate_limit))
+        out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit,
+        _limit_of(activation, gate_limit))
     if is_tensor(a):
         from . import _torch_grouped
         return _torch_grouped.multiply_tensors(arrays, options, out_dtype)

@@ -8,7 +8,8 @@ from ctypes import byref, c_void_p
 from typing import Any
 
 from ._library import check, library, open_device
-from ._product import AXES, OUTPUTS, TYPES, Options, Shape, View, enqueue, is_regular, shape_of_b, shape_of_product
+from ._product import (AXES, OUTPUTS, TYPES, Call, Options, Shape, View, enqueue, is_regular, shape_of_b,
+                       shape_of_product)
 
 Array = Any
 
@@ -20,6 +21,7 @@ class Frame(abc.ABC):
     stream = 0
     leader = "a"  # the array whose library and device the others must have
     writes_in_part = False  # the product may leave some of an output as it was
+    call: Call | None = None  # that made the product, if one did
 
     @abc.abstractmethod
     def describe(self, name: str, array: Array) -> View:
@@ -150,7 +152,7 @@ def multiply(frame: Frame, arrays: dict[str, Array], options: Options, out_dtype
         if views["out"].shape != shape:
             raise ValueError(f"out has the shape {views['out'].shape}, but the product has {shape}")
         data = views.pop("epilogue_data").data if "epilogue_data" in views else 0
-        enqueue(frame.device, frame.stream, views, options, data, frame.scratch)
+        frame.call = enqueue(frame.device, frame.stream, views, options, data, frame.scratch)
         computed = True
     finally:
         frame.finish(computed)

@@ -55,7 +55,7 @@ def multiply_groups(frame: Frame, arrays: dict[str, Array], options: Options, ou
             views["out"] = frame.place("out", out)
         if views["out"].shape != groups.shape:
             raise ValueError(f"out has the shape {views['out'].shape}, but the product has {groups.shape}")
-        enqueue_groups(frame.device, frame.stream, views, groups, options, frame.scratch)
+        frame.call = enqueue_groups(frame.device, frame.stream, views, groups, options, frame.scratch)
         computed = True
     finally:
         frame.finish(computed)

@@ -21,7 +21,7 @@ library.gemmlet_alloc.argtypes = [c_void_p, c_size_t, POINTER(c_void_p)]
 library.gemmlet_free.argtypes = library.gemmlet_sync.argtypes = [c_void_p, c_void_p]
 library.gemmlet_upload.argtypes = library.gemmlet_download.argtypes = [c_void_p, c_void_p, c_void_p, c_size_t]
 library.gemmlet_prepare_sized.argtypes = [c_void_p, c_int64, c_char_p, c_size_t, POINTER(c_size_t)]
-library.gemmlet_gemm_sized.argtypes = [c_void_p, c_int64, c_double, c_double, c_char_p, c_size_t]
+library.gemmlet_gemm_sized.argtypes = [c_void_p, c_int64, c_double, c_double, c_void_p, c_size_t]
 library.gemmlet_pack_sized.argtypes = [c_void_p, c_int64, c_char_p, c_size_t, c_void_p, POINTER(c_size_t), c_char_p,
                                        c_void_p]
 library.gemmlet_quantise.argtypes = [c_void_p, c_int64, c_int64, c_char_p, c_char_p, c_char_p, c_uint32, c_void_p]

@@ -4,7 +4,7 @@ from __future__ import annotations
 import functools
 import itertools
 import struct
-from ctypes import byref, c_char_p, c_size_t, c_void_p, cast
+from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p, cast
 from typing import Any, Callable, NamedTuple, Sequence, Tuple
 
 from ._library import check, library
@@ -29,6 +29,10 @@ _ARGS = struct.Struct("qqq" + 3 * MATRIX + "PPNPiI" + 4 * _VECTOR + 4 * MATRIX +
                       + "ddPPqPqif" + 3 * MATRIX + "q")
 _SLOTS = dict(zip(AXES, (3, 8, 13, 24, 28, 32, 36, 40, 45, 50, 55, 60, 64, 85, 90)))  # each array's first field
 _STREAM, _EPILOGUE, _GROUPS, _GATE_LIMIT, _BLOCK_N, _FIELDS = 18, 70, 78, 84, 100, 101
+_POINTERS = {**_SLOTS, "offsets": _GROUPS, "gather": _GROUPS + 1, "scatter": _GROUPS + 3, "stream": _STREAM,
+             "workspace": _STREAM + 1}
+WORDS = {name: struct.calcsize(_ARGS.format[:field + 1]) // 8 - 1 for name, field in _POINTERS.items()}
+_Words = c_uint64 * (_ARGS.size // 8)
 
 
 class Options(NamedTuple):
@@ -57,6 +61,21 @@ class Groups(NamedTuple):
     sides: dict[str, int]
     rows: dict[str, int]  # of the matrices that have an index
     shape: Shape  # of the result
+
+
+class Call(NamedTuple):
+    """One that has been made. It serves any arrays of the same forms, once their addresses are put in."""
+    device: c_void_p
+    products: int
+    args: bytes
+    scratch: int
+
+    def repeat(self, options: Options, places: Sequence[int], addresses: Sequence[int]) -> None:
+        """`places` are from WORDS."""
+        words = _Words.from_buffer_copy(self.args)
+        for place, address in zip(places, addresses):
+            words[place] = address
+        check(library.gemmlet_gemm_sized(self.device, self.products, options.alpha, options.beta, words, _ARGS.size))
 
 
 # ---- Shapes ----
@@ -240,10 +259,10 @@ def _set_options(fields: list[Any], stream: int, options: Options, text: bytes |
     fields[_EPILOGUE:_EPILOGUE + 6] = (0 if text is None else cast(c_char_p(text), c_void_p).value or 0, 0,
                                        epilogue_data, number_of("activation", options.activation, ACTIVATIONS), 0,
                                        options.sm_limit)
-    fields[_GATE_LIMIT] = options.gate_limit if options.activation == "clamped_swiglu" else 0
+    fields[_GATE_LIMIT] = options.gate_limit
 
 
-def _call(device: c_void_p, count: int, fields: list[int], options: Options, scratch: Callable[[int], int]) -> None:
+def _call(device: c_void_p, count: int, fields: list[int], options: Options, scratch: Callable[[int], int]) -> Call:
     wanted, args = c_size_t(), _ARGS.pack(*fields)
     check(library.gemmlet_prepare_sized(device, count, args, _ARGS.size, byref(wanted)))
     if wanted.value > fields[_STREAM + 2]:
@@ -251,11 +270,13 @@ def _call(device: c_void_p, count: int, fields: list[int], options: Options, scr
         fields[_STREAM + 1:_STREAM + 3] = workspace, wanted.value if workspace else 0
         args = _ARGS.pack(*fields)
     check(library.gemmlet_gemm_sized(device, count, options.alpha, options.beta, args, _ARGS.size))
+    return Call(device, count, args, fields[_STREAM + 2])
 
 
 def enqueue(device: c_void_p, stream: int, views: dict[str, View], options: Options, epilogue_data: int,
-            scratch: Callable[[int], int]) -> None:
-    """`scratch` gives a workspace of so many bytes, or 0 to leave that to the library."""
+            scratch: Callable[[int], int]) -> Call | None:
+    """`scratch` gives a workspace of so many bytes, or 0 to leave that to the library. Gives the call, if there was
+    only one."""
     text = options.epilogue.encode() if options.epilogue is not None else None
     arranged, count, outer = _arrange(tuple([(name, view[1:]) for name, view in views.items()]), text is not None)
     if outer:
@@ -266,11 +287,12 @@ def enqueue(device: c_void_p, stream: int, views: dict[str, View], options: Opti
         for name, view in views.items():
             offset = sum(i * dimension.strides[name] for i, dimension in zip(index, outer)) if outer else 0
             fields[_SLOTS[name]] = view.data + offset * TYPES[view.type][1]
-        _call(device, count, fields, options, scratch)
+        call = _call(device, count, fields, options, scratch)
+    return None if outer else call
 
 
 def enqueue_groups(device: c_void_p, stream: int, views: dict[str, View], groups: Groups, options: Options,
-                   scratch: Callable[[int], int]) -> None:
+                   scratch: Callable[[int], int]) -> Call:
     """The views also have the offsets, and any indices and epilogue_data."""
     sides, text = groups.sides, options.epilogue.encode() if options.epilogue is not None else None
     fields = [sides["m"], sides["n"], sides["k"]] + [0] * (_FIELDS - 3)
@@ -286,4 +308,4 @@ def enqueue_groups(device: c_void_p, stream: int, views: dict[str, View], groups
         if index in views and sides[groups.axis]:
             fields[at:at + 2] = views[index].data, groups.rows[name]
     fields[_GROUPS + 5] = GROUP_AXES[groups.axis]
-    _call(device, groups.number, fields, options, scratch)
+    return _call(device, groups.number, fields, options, scratch)

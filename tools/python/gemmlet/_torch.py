@@ -1,62 +1,14 @@
-"""PyTorch's tensors, and the custom operator through which autograd and torch.compile see a product."""
+"""The custom operator through which autograd and torch.compile see a product."""
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
 import torch
 from torch.autograd import forward_ad
 
-from ._arrays import Array, Frame, HostFrame, multiply, named_type, usual_output
-from ._library import open_device
-from ._product import Options, Shape, View, shape_of_b, shape_of_product
-
-# ---- Frames ----
-
-
-class _TensorFrame(Frame):
-    def __init__(self, where: Any) -> None:
-        self.where = where
-        self.kept: list[Array] = []
-
-    def describe(self, name: str, array: Array) -> View:
-        if not isinstance(array, torch.Tensor) or array.device != self.where:
-            raise TypeError(f"{name} is not a tensor on {self.where}, as {self.leader} is")
-        if array.is_neg():
-            raise ValueError(f"{name} is negated lazily; call resolve_neg() first")
-        return View(array.data_ptr(), named_type(name, str(array.dtype)[6:], array.element_size()),
-                    tuple(array.shape), array.stride())
-
-    def empty(self, shape: Shape, dtype: Any) -> Array:
-        return torch.empty(shape, dtype=getattr(torch, dtype) if isinstance(dtype, str) else dtype, device=self.where)
-
-    def dense(self, name: str, array: Array) -> Array:
-        self.kept.append(array.contiguous())
-        return self.kept[-1]
-
-
-class _GpuFrame(_TensorFrame):
-    def __init__(self, where: Any) -> None:
-        super().__init__(where)
-        self.device = open_device(f"{'hip' if torch.version.hip else 'cuda'}:{where.index}")
-        self.stream = torch.cuda.current_stream(where).cuda_stream
-
-    def scratch(self, size: int) -> int:
-        self.kept.append(self.empty((size,), torch.uint8))
-        return int(self.kept[-1].data_ptr())
-
-
-class _CpuFrame(_TensorFrame, HostFrame):
-    def __init__(self, where: Any) -> None:
-        _TensorFrame.__init__(self, where)
-        HostFrame.__init__(self)
-
-
-def frame_of(first: Array, name: str = "a") -> Frame:
-    where = first.device
-    if where.type not in ("cuda", "cpu"):
-        raise TypeError(f"{name} is on {where}, but gemmlet takes tensors on a GPU or the CPU")
-    return (_GpuFrame if where.type == "cuda" else _CpuFrame)(where)
-
+from ._arrays import Array, multiply, usual_output
+from ._product import OUTPUTS, Options, shape_of_b, shape_of_product
+from ._torch_frames import compute
 
 # ---- The operator ----
 
@@ -73,10 +25,16 @@ def schema_of(inputs: tuple[str, ...]) -> str:
             "-> (Tensor, Tensor)")
 
 
+def options_of(arguments: tuple[Any, ...]) -> Options:
+    """Among an operator's arguments, where the packing is a list."""
+    options = Options(*arguments[-len(Options._fields) - 2:-2])
+    return options._replace(packing=tuple(options.packing)) if options.packing else options
+
+
 def _empty_outputs(*arguments: Any) -> tuple[Array, Array]:
     """The product and z, which has no elements unless its type is given."""
     a, b, *_, out_dtype, z_dtype = arguments
-    shape = shape_of_product(a.shape, shape_of_b(b.shape, Options(*arguments[len(_INPUTS):-2])))
+    shape = shape_of_product(a.shape, shape_of_b(b.shape, options_of(arguments)))
     return a.new_empty(shape, dtype=out_dtype), a.new_empty(0 if z_dtype is None else shape, dtype=z_dtype or out_dtype)
 
 
@@ -84,7 +42,7 @@ def _compute(*arguments: Any) -> tuple[Array, Array]:
     out, z = _empty_outputs(*arguments)
     arrays = {name: array for name, array in zip(_INPUTS, arguments) if array is not None}
     arrays.update({"out": out} if arguments[-1] is None else {"out": out, "save_z": z})
-    multiply(frame_of(arrays["a"]), arrays, Options(*arguments[len(_INPUTS):-2]), None)
+    compute(multiply, arrays, options_of(arguments), None)
     return out, z
 
 
@@ -93,7 +51,8 @@ operator.register_fake(_empty_outputs)
 
 
 def _call_operator(arrays: dict[str, Array], options: Options, out_dtype: Any, z_dtype: Any = None) -> Any:
-    return operator(*[arrays.get(name) for name in _INPUTS], *options, out_dtype, z_dtype)
+    call = operator if not is_eager(arrays) else _recorded if is_recorded(arrays) else _compute
+    return call(*[arrays.get(name) for name in _INPUTS], *options, out_dtype, z_dtype)
 
 
 # ---- Autograd ----
@@ -168,7 +127,21 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
     return tuple(results)
 
 
-operator.register_autograd(_backward, setup_context=_keep_dense)
+def with_autograd(custom: Any, forward: Callable[..., Any], save: Callable[..., None],
+                  backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives an operator its backward pass, and returns its like for eager calls, which is much quicker to call."""
+    def forward_and_save(ctx: Any, *arguments: Any) -> Any:
+        outputs = forward(*arguments)
+        save(ctx, arguments, outputs)
+        return outputs
+
+    custom.register_autograd(backward, setup_context=save)
+    function: Any = type("Gemmlet", (torch.autograd.Function,),
+                         {"forward": staticmethod(forward_and_save), "backward": staticmethod(backward)})
+    return function.apply  # type: ignore[no-any-return]
+
+
+_recorded = with_autograd(operator, _compute, _keep_dense, _backward)
 
 _ORDINARY = (torch.Tensor, torch.nn.Parameter)
 
@@ -195,20 +168,25 @@ def usual_dtype(arrays: dict[str, Array]) -> Any:
     return getattr(torch, usual_output(str(arrays["a"].dtype)[6:], "scale_m" in arrays or "scale_n" in arrays))
 
 
+def compute_now(course: Callable[..., Array], arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
+    result = compute(course, arrays, options, out_dtype)
+    for name in OUTPUTS:
+        if name in arrays:
+            torch.autograd.graph.increment_version(arrays[name])
+    return result
+
+
 def multiply_tensors(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
     """A call that nothing records goes round the operator, whose dispatch would take most of its time."""
-    records, outputs = is_recorded(arrays), [arrays[name] for name in ("out", "save_z") if name in arrays]
+    records = is_recorded(arrays)
     if not records and is_eager(arrays):
-        result = multiply(frame_of(arrays["a"]), arrays, options, out_dtype)
-        for output in outputs:
-            torch.autograd.graph.increment_version(output)
-        return result
+        return compute_now(multiply, arrays, options, out_dtype)
 
     out, saved = arrays.get("out"), arrays.get("save_z")
     out_dtype = out.dtype if out is not None else out_dtype or usual_dtype(arrays)
     z_dtype = saved.dtype if saved is not None else out_dtype if records and options.activation else None
     result, z = _call_operator(arrays, options, out_dtype, z_dtype)
-    if any([output.shape != result.shape for output in outputs]):
+    if any([output.shape != result.shape for output in (out, saved) if output is not None]):
         raise ValueError(f"out and save_z must have the product's shape, {tuple(result.shape)}")
     if saved is not None:
         saved.copy_(z)

@@ -8,7 +8,9 @@ import torch
 from ._arrays import Array
 from ._grouped import INDICES, groups_of, multiply_groups
 from ._product import Options, shape_of_b
-from ._torch import INPUTS, frame_of, gradient_of_z, is_eager, is_recorded, keep, schema_of, usual_dtype
+from ._torch import (INPUTS, compute_now, gradient_of_z, is_eager, is_recorded, keep, options_of, schema_of, usual_dtype,
+                     with_autograd)
+from ._torch_frames import compute
 
 _INPUTS = (*INPUTS, *INDICES)
 
@@ -23,7 +25,7 @@ def _new_outputs(*arguments: Any) -> tuple[Array, Array]:
     """The product and z, which has no elements unless its type is given. Rows that no group has are 0."""
     a, b, *_, out_dtype, z_dtype = arguments
     shapes = {name: tuple(array.shape) for name, array in _arrays_of(arguments).items()}
-    groups = groups_of({**shapes, "b": shape_of_b(b.shape, Options(*arguments[len(_INPUTS):-2]))})
+    groups = groups_of({**shapes, "b": shape_of_b(b.shape, options_of(arguments))})
     new = a.new_zeros if groups.axis == "m" else a.new_empty
     return new(groups.shape, dtype=out_dtype), new(0 if z_dtype is None else groups.shape, dtype=z_dtype or out_dtype)
 
@@ -31,7 +33,7 @@ def _new_outputs(*arguments: Any) -> tuple[Array, Array]:
 def _compute(*arguments: Any) -> tuple[Array, Array]:
     out, z = _new_outputs(*arguments)
     arrays = {**_arrays_of(arguments), "out": out, **({} if arguments[-1] is None else {"save_z": z})}
-    multiply_groups(frame_of(arrays["a"]), arrays, Options(*arguments[len(_INPUTS):-2]), None)
+    compute(multiply_groups, arrays, options_of(arguments), None)
     return out, z
 
 
@@ -40,7 +42,8 @@ operator.register_fake(_new_outputs)
 
 
 def _call_operator(arrays: dict[str, Array], options: Options, out_dtype: Any, z_dtype: Any = None) -> Any:
-    return operator(*[arrays.get(name) for name in _INPUTS], *options, out_dtype, z_dtype)[0]
+    call = operator if not is_eager(arrays) else _recorded if is_recorded(arrays) else _compute
+    return call(*[arrays.get(name) for name in _INPUTS], *options, out_dtype, z_dtype)[0]
 
 
 # ---- Autograd ----
@@ -103,17 +106,14 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
     return tuple(results)
 
 
-operator.register_autograd(_backward, setup_context=keep)
+_recorded = with_autograd(operator, _compute, keep, _backward)
 
 
 def multiply_tensors(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
-    records, outputs = is_recorded(arrays), [arrays[name] for name in ("out", "save_z") if name in arrays]
+    records = is_recorded(arrays)
     if not records and is_eager(arrays):
-        result = multiply_groups(frame_of(arrays["a"]), arrays, options, out_dtype)
-        for output in outputs:
-            torch.autograd.graph.increment_version(output)
-        return result
-    if outputs:
+        return compute_now(multiply_groups, arrays, options, out_dtype)
+    if "out" in arrays or "save_z" in arrays:
         raise ValueError("a grouped product that is traced or compiled takes no out or save_z")
     out_dtype = out_dtype or usual_dtype(arrays)
     return _call_operator(arrays, options, out_dtype, out_dtype if records and options.activation else None)

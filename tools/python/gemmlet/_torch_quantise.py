@@ -7,7 +7,8 @@ import torch
 from ._arrays import Array
 from ._product import SCALE_BLOCK, divide_up
 from ._scaled import quantise_matrix
-from ._torch import frame_of, is_eager, is_recorded
+from ._torch import is_eager, is_recorded
+from ._torch_frames import frame_of
 
 
 def _empty_outputs(x: Array, power_of_two_scales: bool) -> tuple[Array, Array]:

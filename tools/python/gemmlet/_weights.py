@@ -154,10 +154,10 @@ def _measure(bits: int, words: int, k: int | None, group_size: int, g_idx: Array
 def _open_frame(arrays: dict[str, Array]) -> Frame:
     name, first = next(iter(arrays.items()))
     if is_tensor(first):
-        from . import _torch
+        from . import _torch, _torch_frames
         if _torch.is_recorded(arrays):
             raise ValueError("autograd cannot follow arrays into Weights; detach them, or use torch.no_grad()")
-        frame = _torch.frame_of(first, name)
+        frame = _torch_frames.frame_of(first, name)
     else:
         frame = frame_of(first, name)
     frame.leader = name
