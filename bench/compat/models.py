@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs whole models from transformers, with random weights, with and without libgemmlet_cublas preloaded.
+"""Runs whole models from transformers and timm, with random weights, with and without libgemmlet_cublas preloaded.
 
 Each output is compared with the same model's in a wider type, from the process without the library. It must be about
 as near to that as cuBLAS's is. A speed-up is the median over rounds that the two processes take by turns.
@@ -87,6 +87,12 @@ def wait() -> None:
         torch.cuda.synchronize()
 
 
+def make_vit() -> Model:
+    import timm
+    sizes = {"embed_dim": 64, "depth": 2, "num_heads": 8} if is_tiny() else {}
+    return timm.create_model("vit_base_patch16_224", **sizes)
+
+
 @functools.lru_cache(maxsize=1)
 def make_model(name: str, type_name: str) -> Model:
     """Llama has the widths of Llama-3 8B, and four layers. The others are their configurations' defaults."""
@@ -100,10 +106,10 @@ def make_model(name: str, type_name: str) -> Model:
         options.update(hidden_size=64, intermediate_size=128, num_hidden_layers=2, num_attention_heads=8,
                        vocab_size=512)
     configuration, model = {"llama": ("LlamaConfig", "LlamaForCausalLM"), "gpt2": ("GPT2Config", "GPT2LMHeadModel"),
-                            "bert": ("BertConfig", "BertModel"), "vit": ("ViTConfig", "ViTModel")}[name]
+                            "bert": ("BertConfig", "BertModel"), "vit": ("", "")}[name]
     torch.manual_seed(1)
     with torch.device(device()):
-        made = getattr(t, model)(getattr(t, configuration)(**options))
+        made = make_vit() if name == "vit" else getattr(t, model)(getattr(t, configuration)(**options))
     with torch.no_grad():
         for parameter_name, parameter in made.named_parameters():
             if parameter_name.endswith("bias"):  # they start at 0, which would hide a bias that is left out
@@ -117,8 +123,9 @@ def make_step(case: Case, model: Model) -> Step:
     batch, tokens = (min(case.batch, 2), min(case.tokens, 16)) if is_tiny() else (case.batch, case.tokens)
     torch.manual_seed(2)
     if case.model == "vit":
-        images = torch.randn(batch, 3, 224, 224).to(getattr(torch, case.type_name)).to(device(), model.dtype)
-        return torch.no_grad()(lambda: [model(images).last_hidden_state])  # type: ignore[no-any-return]
+        images = torch.randn(batch, 3, 224, 224).to(getattr(torch, case.type_name))
+        images = images.to(device(), model.cls_token.dtype)
+        return torch.no_grad()(lambda: [model.forward_features(images)])  # type: ignore[no-any-return]
     ids = torch.randint(model.config.vocab_size, (batch, tokens + 1)).to(device())
     text, last, following = ids[:, :-1].contiguous(), ids[:, -1:].contiguous(), ids[:, 1:].flatten()
     if case.model == "gpt2":
