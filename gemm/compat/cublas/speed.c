@@ -46,11 +46,5 @@ const char *cublas_loss(const struct cublas_call *call)
         return max64(side, args->k) <= TINY_SIDE
                    ? NULL
                    : "cuBLAS is faster in plain f32 and f64, except on tiny matrices; GEMMLET_SERVE=all serves them";
-    if (side <= SMALL_C_SIDE)
-        return "cuBLAS is faster in TF32 with a small C; GEMMLET_SERVE=all serves it";
-    /* cuBLAS slows down far more than gemmlet where lines are not aligned to 16 bytes. */
-    bool k_major = args->a.layout == GEMMLET_ROW_MAJOR && args->b.layout == GEMMLET_COL_MAJOR;
-    return k_major || (args->a.ld | args->b.ld | args->c.ld) % 4 != 0
-               ? NULL
-               : "cuBLAS is faster in TF32 where gemmlet must transpose an input; GEMMLET_SERVE=all serves it";
+    return side > SMALL_C_SIDE ? NULL : "cuBLAS is faster in TF32 with a small C; GEMMLET_SERVE=all serves it";
 }
