@@ -96,9 +96,12 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits);
 /* Two values rounded to the nearest even f16 or bf16, in the halves of one word. */
 ARCH_CHECKED uint32_t arch_narrow(enum arch_type type, float low, float high);
 
-/* a b + c on the f16 or bf16 in each half of the words, subnormals included. It is only for results that are
- * exact, since targets round in different ways. */
+/* a b + c on the f16 or bf16 in each half of the words, subnormals included. The result must be exact,
+ * since targets round in different ways. With wgmma it need only be so in f32, and goes to the nearest even. */
 ARCH_DEVICE uint32_t arch_fma_pairs(enum arch_type type, uint32_t a, uint32_t b, uint32_t c);
+
+/* The bits of a where the mask has ones, and else those of b, in one instruction. */
+ARCH_DEVICE uint32_t arch_select_bits(uint32_t mask, uint32_t a, uint32_t b);
 
 /* The bits of an f32 rounded to the nearest even TF32, whose low 13 bits are zero. A NaN stays one. */
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits);
@@ -269,8 +272,8 @@ ARCH_DEVICE uint64_t arch_wgmma_operand(arch_shared start, int swizzle, int box_
  * to them moves across. */
 ARCH_CHECKED void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_major,
                              uint64_t b, bool b_k_major, bool accumulate);
-/* The same for f16 and bf16 and an n of 16, 32, 64 or 128, with A in registers as each warp's fragment for
- * arch_mma, and a K-major B. Settle `a` before the fence. */
+/* The same for f16, bf16 and TF32, with A in registers as each warp's fragment for arch_mma, and a K-major B.
+ * Settle `a` before the fence. */
 ARCH_CHECKED void arch_wgmma_held(enum arch_type type, int n, uint32_t *acc, const uint32_t *a, uint64_t b,
                                   bool accumulate);
 ARCH_CHECKED void arch_wgmma_fence(void);

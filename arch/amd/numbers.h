@@ -20,6 +20,11 @@ ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
     return amd_narrow_one(type, low) | amd_narrow_one(type, high) << 16;
 }
 
+ARCH_DEVICE uint32_t arch_select_bits(uint32_t mask, uint32_t a, uint32_t b)
+{
+    return (a & mask) | (b & ~mask);
+}
+
 ARCH_DEVICE uint32_t arch_fma_pairs(enum arch_type type, uint32_t a, uint32_t b, uint32_t c)
 {
     typedef _Float16 pair __attribute__((ext_vector_type(2)));

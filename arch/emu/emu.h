@@ -162,9 +162,17 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
     return arch_as_float((bits & 0x8000) << 16 | (tiny & subnormal) | (~tiny & normal));
 }
 
+ARCH_DEVICE uint32_t arch_select_bits(uint32_t mask, uint32_t a, uint32_t b)
+{
+    return (a & mask) | (b & ~mask);
+}
+
 ARCH_DEVICE uint32_t arch_fma_pairs(enum arch_type type, uint32_t a, uint32_t b, uint32_t c)
 {
-    return arch_fma_halves(type, a, b, c);
+    if (!ARCH_HAS(ARCH_WARPGROUPS))
+        return arch_fma_halves(type, a, b, c);
+    return arch_narrow(type, arch_fma(arch_widen(type, a), arch_widen(type, b), arch_widen(type, c)),
+                       arch_fma(arch_widen(type, a >> 16), arch_widen(type, b >> 16), arch_widen(type, c >> 16)));
 }
 
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)

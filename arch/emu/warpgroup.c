@@ -31,7 +31,7 @@ struct product {
     bool a_k_major, b_k_major, accumulate;
     int issuers;
     bool is_held; /* A is not described by `a`, but is here */
-    uint16_t held[ROWS][SIDE];
+    uint32_t held[ROWS][SIDE / 2];
 };
 
 /* One thread's counts of products. */
@@ -266,15 +266,14 @@ void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t a, bool a_k_
 void arch_wgmma_held(enum arch_type type, int n, uint32_t *acc, const uint32_t *a, uint64_t b,
                      bool accumulate)
 {
-    if (arch_type_bytes(type) != 2 || n < 16 || n > 128 || !is_power_of_two(n))
-        emu_fail("arch_wgmma_held takes f16 or bf16, and n of 16, 32, 64 or 128, not %s and n = %d",
-                 emu_type_name(type), n);
+    if (arch_type_bytes(type) == 1)
+        emu_fail("arch_wgmma_held takes f16, bf16 or tf32, not %s", emu_type_name(type));
     struct product *product = issue(type, n, acc, b, true, b, true, accumulate);
     int lane = member() % 32, first = member() / 32 * SIDE;
     product->is_held = true;
-    for (int e = 0; e < 8; e++)
-        product->held[first + arch_mma_row(ARCH_UNIT, type, ARCH_A, lane, e)]
-                     [arch_mma_k(ARCH_UNIT, type, ARCH_A, lane, e)] = (uint16_t)(a[e / 2] >> e % 2 * 16);
+    for (int e = 0; e < 4; e++) /* a word's place is the same in every type */
+        product->held[first + arch_mma_row(ARCH_UNIT, ARCH_TF32, ARCH_A, lane, e)]
+                     [arch_mma_k(ARCH_UNIT, ARCH_TF32, ARCH_A, lane, e)] = a[e];
 }
 
 void arch_wgmma_fence(void)

@@ -32,6 +32,13 @@ ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
     return pair;
 }
 
+ARCH_DEVICE uint32_t arch_select_bits(uint32_t mask, uint32_t a, uint32_t b)
+{
+    uint32_t bits;
+    asm("lop3.b32 %0, %1, %2, %3, 0xe2;" : "=r"(bits) : "r"(a), "r"(mask), "r"(b));
+    return bits;
+}
+
 ARCH_DEVICE uint32_t arch_fma_pairs(enum arch_type type, uint32_t a, uint32_t b, uint32_t c)
 {
     if (type == ARCH_BF16 && NVIDIA_SM < 800)

@@ -118,20 +118,24 @@
             NVIDIA_WGMMA(n, "k32.f32.e5m2.e4m3", ", 1, 1"); \
         break
 
-/* A's words follow the accumulators, so their numbers depend on the width. */
-#define NVIDIA_WGMMA_HELD(n, form, words)                                                     \
+/* A's four words come as two operands, so that the accumulators keep their numbers. */
+#define NVIDIA_WGMMA_HELD(n, form, immediates)                                                      \
     asm volatile("{\n"                                                                        \
-                 ".reg .pred keep;\n"                                                         \
-                 "setp.ne.b32 keep, %2, 0;\n"                                                 \
-                 "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." form " {" NVIDIA_SLOTS_##n \
-                 "}, {" words "}, %1, keep, 1, 1, 0;\n"                                       \
+                 ".reg .b32 a<4>;\n"                                                          \
+                 "mov.b64 {a0, a1}, %0; mov.b64 {a2, a3}, %1;\n"                              \
+                 "wgmma.mma_async.sync.aligned.m64n" #n form " {" NVIDIA_SLOTS_##n \
+                 "}, {a0, a1, a2, a3}, %2, " immediates ";\n"                              \
                  "}"                                                                          \
-                 : "+l"(unused), "+l"(b), "+r"(keep), NVIDIA_ACC_##n                          \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))
+                 : "+l"(low), "+l"(high), "+l"(b), NVIDIA_ACC_##n)
 
-#define NVIDIA_WGMMA_HELD_WIDTH(width, words)                                                   \
-    NVIDIA_IF(n == (width) && NVIDIA_IS(ARCH_F16), NVIDIA_WGMMA_HELD(width, "f16.f16", words)); \
-    NVIDIA_IF(n == (width) && NVIDIA_IS(ARCH_BF16), NVIDIA_WGMMA_HELD(width, "bf16.bf16", words))
+#define NVIDIA_WGMMA_HELD_TYPE(width, listed, form, rest) \
+    NVIDIA_IF(n == (width) && NVIDIA_IS(listed) && accumulate, NVIDIA_WGMMA_HELD(width, form, "1, 1, 1" rest)); \
+    NVIDIA_IF(n == (width) && NVIDIA_IS(listed), NVIDIA_WGMMA_HELD(width, form, "0, 1, 1" rest))
+
+#define NVIDIA_WGMMA_HELD_WIDTH(width) \
+    NVIDIA_WGMMA_HELD_TYPE(width, ARCH_F16, "k16.f32.f16.f16", ", 0"); \
+    NVIDIA_WGMMA_HELD_TYPE(width, ARCH_BF16, "k16.f32.bf16.bf16", ", 0"); \
+    NVIDIA_WGMMA_HELD_TYPE(width, ARCH_TF32, "k8.f32.tf32.tf32", "")
 
 /* The ladder is slow to parse, so only the target that can use it sees it. */
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
@@ -155,13 +159,9 @@ ARCH_DEVICE void arch_wgmma(enum arch_type type, int n, uint32_t *acc, uint64_t 
 ARCH_DEVICE void arch_wgmma_held(enum arch_type type, int n, uint32_t *acc, const uint32_t *a, uint64_t b,
                                  bool accumulate)
 {
-    uint64_t unused = 0;
-    int keep = accumulate;
-    NVIDIA_WGMMA_HELD_WIDTH(16, "%11, %12, %13, %14");
-    NVIDIA_WGMMA_HELD_WIDTH(32, "%19, %20, %21, %22");
-    NVIDIA_WGMMA_HELD_WIDTH(64, "%35, %36, %37, %38");
-    NVIDIA_WGMMA_HELD_WIDTH(128, "%67, %68, %69, %70");
-    NVIDIA_REFUSE(arch_wgmma_held_takes_a_constant_f16_or_bf16_and_n_of_16_32_64_or_128);
+    uint64_t low = a[0] | (uint64_t)a[1] << 32, high = a[2] | (uint64_t)a[3] << 32;
+    ARCH_WGMMA_WIDTHS(NVIDIA_WGMMA_HELD_WIDTH);
+    NVIDIA_REFUSE(arch_wgmma_held_takes_a_constant_f16_bf16_or_tf32_and_an_n_that_is_in_ARCH_WGMMA_WIDTHS);
 }
 #else
 ARCH_DEVICE void arch_wgmma_held(enum arch_type, int, uint32_t *, const uint32_t *, uint64_t, bool)

@@ -23,7 +23,7 @@ struct config {
     int grouped; /* 1 takes its tiles from the groups of a product that has them, and serves no other */
     int limbs;   /* 2 multiplies f32 as f16 hi and lo, for GEMMLET_PRECISION_SPLIT */
     int carry;   /* 1 keeps i8 sums from wrapping, at any k */
-    int dequant; /* 1 takes quantised weights as its A, and serves nothing else */
+    int dequant; /* takes quantised weights as its A, and serves nothing else; 2 rounds them */
     int scaled;  /* 1 multiplies block-scaled FP8, and nothing else */
     int lean;    /* 1 gives the room of rare epilogues to a main loop for each width, or to activations */
     int copiers; /* 1 has warps that load what TMA cannot, so nothing need be packed */

@@ -40,12 +40,13 @@ static struct block_scales scales_argument(const struct problem *p, int operand)
 {
     const struct matrix *scales = &p->block_scales[operand];
     bool has_blocks = p->scaling == SCALING_BLOCKS && runs_along_m(p, operand) == p->swapped;
-    return (struct block_scales){scales->data,
-                                 scales->by_rows ? scales->ld : 4,
+    int64_t block = has_blocks ? SCALE_BLOCK : 1, row_step = scales->by_rows ? scales->ld : 4;
+    return (struct block_scales){scales->data + scales->shift / block * row_step,
+                                 row_step,
                                  scales->by_rows ? 4 : scales->ld,
                                  scales->stride,
-                                 scales->shift,
-                                 has_blocks ? log2_floor(SCALE_BLOCK) : 0};
+                                 (int)(scales->shift % block),
+                                 log2_floor(block)};
 }
 
 static uint64_t scalar_argument(gemmlet_type output, double value)

@@ -59,6 +59,8 @@ extern const struct family *const families[FAMILY_PACK];
 /* Whether the kernel wants an input K-major, if the caller's is or is not. Packing makes it so. */
 static inline bool reads_k_major(const struct variant *v, int input, bool by_rows)
 {
+    if (v->turns_a && input == OPERAND_A)
+        return by_rows;
     return v->k_major_only || (families[v->family]->any_layout ? by_rows : v->operands[input].k_major);
 }
 

@@ -6,6 +6,7 @@
 
 #include "gemm/family/rates_sm_90a.h"
 #include "gemm/family/variant.h"
+#include "gemm/kernel/bricks.h"
 
 enum { SM_SCHEDULERS = 4 }; /* each with its share of the arithmetic units */
 
@@ -20,8 +21,10 @@ struct side {
 
     double boxes, lines; /* of TMA, in its fullest tile */
     double misaligned;   /* the share of lines that straddle two cache lines, or that fill less than one */
+    double ragged;       /* the share of its tiles that end inside k, or inside a vector */
     int alignment;       /* of its lines, as in struct traits */
     bool k_major, aligned;
+    bool stubby;   /* its lines are shorter than a sector */
     bool gathered; /* element by element, across its lines */
 };
 
@@ -105,13 +108,18 @@ static inline double tile_products(const struct job *job)
     return job->a.rows * job->b.rows * job->variant->tile_k * mma_kinds[job->variant->mma].products;
 }
 
-/* What an MMA step that scales takes of the SM's issue slots: two instructions or so to decode a weight, and
- * one to promote a sum. */
+/* What an MMA step that scales takes of the SM's issue slots: so many instructions to decode a weight of
+ * each format, more to round it, or else one to promote each sum, and three more if its
+ * column has a scale. */
 static inline double scaling_time(const struct job *job)
 {
-    const struct variant *v = job->variant;
-    double weights = v->mma == MMA_DEQUANT ? job->a.rows * v->tile_k : 0;
-    return mma_kinds[v->mma].scales * (2 * weights + job->a.rows * job->b.rows) * job->rate->fma;
+    static const double decoding[SCALINGS] = {[SCALING_INT4] = 3,   [SCALING_INT4_32] = 3.3, [SCALING_INT8] = 5.2,
+                                              [SCALING_INT8_32] = 5.6, [SCALING_MXFP4] = 3.8,  [SCALING_NVFP4] = 5.5};
+    int scaling = job->key->scaling;
+    bool twice = has_half_blocks(scaling) || scaling == SCALING_LINES || (scaling == SCALING_BLOCKS && job->config->swap);
+    double weights = job->a.rows * job->variant->tile_k, sums = job->a.rows * job->b.rows;
+    double more = job->variant->mma == MMA_ROUNDED ? 1.3 * weights : sums * (1 + 3 * twice);
+    return scaling ? (decoding[scaling] * weights + more) * job->rate->scaling : 0;
 }
 
 /* The time of one multiply-add without wgmma. */

@@ -14,40 +14,39 @@ static const struct repacking hi_lo = {
 
 const struct mma_kind mma_kinds[MMA_STEPS] = {
     [MMA_PLAIN] = {.acc_copies = 1, .products = 1, .has_linear = true, .resumes = true},
-    [MMA_PROMOTED] = {.acc_copies = 1, .extra_rows = 1, .products = 1, .has_linear = true, .resumes = true},
+    [MMA_PROMOTED] = {.acc_copies = 1, .extra_rows = 1, .products = 1, .has_linear = true, .waits = true, .resumes = true},
     [MMA_CARRIED] = {.acc_copies = 2, .products = 1},
-    [MMA_SPLIT_F32] = {.acc_copies = 1, .extra_sets = 2, .products = 1.5, .resumes = true, .form = &hi_lo},
-    [MMA_DEQUANT] = {.acc_copies = 1, .extra_sets = 1, .products = 1, .scales = true},
+    [MMA_SPLIT_F32] = {.acc_copies = 1, .extra_sets = 2, .products = 1.5, .has_linear = true, .resumes = true, .form = &hi_lo},
+    [MMA_DEQUANT] = {.acc_copies = 1, .extra_sets = 1, .products = 1, .has_linear = true, .waits = true, .scales = true},
+    [MMA_ROUNDED] = {.acc_copies = 1, .products = 1, .has_linear = true, .scales = true},
     [MMA_BLOCK_SCALED] =
-        {.acc_copies = 1, .extra_sets = 1, .products = 1, .has_linear = true, .scales = true},
+        {.acc_copies = 1, .extra_rows = 1, .products = 1, .has_linear = true, .waits = true, .scales = true},
 };
 
 int mma_step_of(const struct config *c)
 {
     if (c->dequant || c->scaled)
-        return c->dequant ? MMA_DEQUANT : MMA_BLOCK_SCALED;
+        return c->scaled ? MMA_BLOCK_SCALED : c->dequant > 1 ? MMA_ROUNDED : MMA_DEQUANT;
     return c->carry ? MMA_CARRIED : c->limbs > 1 ? MMA_SPLIT_F32 : MMA_PLAIN;
 }
 
 static gemmlet_status check_scaling(const struct config *c, enum arch_type type,
                                     const struct arch_target_info *target)
 {
-    bool by_wgmma = families[c->family]->uses_tma || (c->scaled && (target->features & ARCH_WARPGROUPS));
-    REQUIRE(c->dequant <= (arch_type_bytes(type) == 2) && c->scaled <= (type == ARCH_E4M3),
-            "dequant must be 0, or 1 for f16 or bf16; and scaled 0, or 1 for FP8");
+    bool uses_tma = families[c->family]->uses_tma;
+    REQUIRE(c->dequant <= (arch_type_bytes(type) == 2) * (1 + uses_tma) && c->scaled <= (type == ARCH_E4M3),
+            "dequant must be 0, or for f16 or bf16 1, or 2 in warpgroup; and scaled 0, or 1 for FP8");
     if (!c->dequant && !c->scaled)
         return GEMMLET_OK;
     if (c->dequant && !arch_mma_depth(target->unit, type))
         return UNSUPPORTED("quantised weights need a matrix instruction for %s, which %s lacks",
                            arch_type_describe(type).name, target->name);
-    REQUIRE(
-        !families[c->family]->reorders_k && c->teams == 1 && c->warps_n == 1 && is_power_of_two(c->tile_n) &&
-            c->tile_n * (c->scaled ? operand_count(c) - 1 : 1) <= SCALE_BLOCK &&
-            c->tile_k == (c->dequant ? BRICK_K : SCALE_BLOCK),
-        "it needs multistage or warpgroup, warps of Nx1, one team, and a tile whose k is %d and whose n is a power of "
-        "two up to 128, or 64 if scaled and gated",
-        c->dequant ? BRICK_K : SCALE_BLOCK);
-    int most_rows = ARCH_MMA_SIDE * (by_wgmma || c->gated ? 1 : 2);
+    int depth = c->dequant ? BRICK_K : SCALE_BLOCK;
+    REQUIRE(!families[c->family]->reorders_k && c->teams == 1 && c->warps_n == 1 && c->tile_k == depth,
+            "it needs multistage or warpgroup, warps of Nx1, one team, and a tile whose k is %d", depth);
+    REQUIRE(c->dequant || (is_power_of_two(c->tile_n) && c->tile_n * (operand_count(c) - 1) <= SCALE_BLOCK),
+            "scaled=1 needs a tile whose n is a power of two up to 128, or 64 with a gate");
+    int most_rows = ARCH_MMA_SIDE * (c->gated || (c->scaled && !uses_tma) ? 1 : 2);
     REQUIRE(c->tile_m <= most_rows * c->warps_m, "the tile's m can be at most %d for each warp", most_rows);
     return GEMMLET_OK;
 }
@@ -83,8 +82,10 @@ const char *mma_fault(int step, const struct plan_key *key)
     if (step == MMA_SPLIT_F32 &&
         (key->precision != GEMMLET_PRECISION_SPLIT || (key->k > 0 && key->k < SHORTEST_SPLIT_K)))
         return "limbs=2 needs GEMMLET_PRECISION_SPLIT (type=split), a k of at least 64, and no GEMMLET_BATCH_INVARIANT";
-    if ((step == MMA_DEQUANT) != is_bricks(key->scaling))
-        return "dequant=1 serves every product of packed weights, and no other";
+    if ((step == MMA_DEQUANT || step == MMA_ROUNDED) != is_bricks(key->scaling))
+        return "dequant serves every product of packed weights, and no other";
+    if (step == MMA_ROUNDED && (key->invariant || (key->type == ARCH_F16 && key->scaling == SCALING_MXFP4)))
+        return "dequant=2 rounds the weights, which GEMMLET_BATCH_INVARIANT forbids, and so does MXFP4's range in f16";
     if ((step == MMA_BLOCK_SCALED) != (key->scaling >= SCALING_BLOCKS))
         return "scaled=1 serves every product with scale_a and scale_b, and no other";
     if (step != MMA_CARRIED && could_wrap(key))

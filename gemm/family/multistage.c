@@ -66,9 +66,10 @@ static int spare_registers(const struct variant *v, const struct arch_target_inf
         spare += held_accumulators(v);
     if (v->type == ARCH_E4M3 && !v->uses_wgmma) /* which has code for four pairs of formats */
         spare += 64;
-    if (is_amd && target->lanes == 32 && !v->uses_mma && !lean)
-        spare += 64;
-    return spare + (v->grouped && target->unit == ARCH_UNIT_MMA_FP8 ? 32 : 0);
+    if (is_amd && target->lanes == 32 && !v->uses_mma)
+        spare += lean ? 16 : 64;
+    bool crowded = target->unit == ARCH_UNIT_MMA_FP8 || (!is_amd && spare == 0);
+    return spare + (v->grouped && crowded ? 32 : 0);
 }
 
 static gemmlet_status derive_multistage(const struct config *c, const struct arch_target_info *target,
@@ -104,7 +105,8 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     v->threads = v->teams * v->team_threads;
     v->shared_bytes =
         v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes) +
-        c->warps_m * v->scale_bytes;
+        v->stages * v->scale_bytes;
+    REQUIRE(v->scale_bytes <= 4 * v->threads, "scaled=1 needs a thread for each row of each operand's tile");
     int operands = (v->frags_m + v->products * v->frags_n) * v->step_words;
     if (c->dequant) /* a whole stage's weights are decoded at once */
         operands += v->frags_m * v->products * v->steps * v->step_words;
@@ -144,11 +146,13 @@ static struct block_cost multistage_cost(const struct job *job)
 
     /* 8- and 16-bit elements are too small for cp.async, so a thread also waits for each vector of them. */
     double unaligned_bytes = (rows_by_elements(a) + rows_by_elements(b)) * job->row_bytes;
+    double careful = (a->rows * a->ragged + b->rows * b->ragged) * job->row_bytes;
     double stalls = element_size(v) < 4 ? unaligned_bytes / VEC_BYTES / v->team_threads : 0;
     double own_products = products * larger(1, (double)SM_SCHEDULERS / (v->warps_m * v->warps_n));
-    return (struct block_cost){.busy = slowest(products + scaling_time(job), read, copy, 0) +
-                                       unaligned_bytes / pow(element_size(v), 2) * rate->element_copy,
-                               .wait = own_products + (1 + stalls) * rate->stage_turn,
+    double issue = (unaligned_bytes / element_size(v) + careful / 2) * rate->element_copy;
+    double turn = own_products + (1 + stalls) * rate->stage_turn;
+    return (struct block_cost){.busy = slowest(products + scaling_time(job), read, copy, 0) + issue,
+                               .wait = slowest(turn + issue, rate->latency / (v->stages - 0.5), 0, 0),
                                .products = products,
                                .tiles_in_flight = v->stages - 1,
                                .start = rate->block_start,

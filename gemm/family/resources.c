@@ -58,8 +58,7 @@ void derive_accumulators(struct variant *v, int lanes)
     v->frag_words = v->frag_m * v->frag_n * v->acc_bytes / 4 / lanes;
     v->acc_words = mma_kinds[v->mma].acc_copies * v->frags_m * v->products * v->frags_n * v->frag_words;
     if (v->mma == MMA_BLOCK_SCALED) /* slots for its rows, and for each product's columns */
-        v->scale_bytes = 4 * (int)(round_up((int64_t)v->frags_m * v->frag_m, lanes) +
-                                   v->products * round_up((int64_t)v->frags_n * v->frag_n, lanes));
+        v->scale_bytes = 4 * (int)(round_up(v->tile_m, lanes) + v->products * round_up(v->tile_n, lanes));
     int64_t most = min64(v->frags_n, min64(WIDEST_CHUNK / v->frag_n, CHUNK_WORDS / v->frag_words));
     /* FMA's fragments are wide, and its main loop needs the room for code. */
     v->chunk_frags = v->uses_mma ? 1 << log2_floor(most) : 1;

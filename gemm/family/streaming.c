@@ -84,16 +84,16 @@ static struct block_cost streaming_cost(const struct job *job)
     const struct variant *v = job->variant;
     bool wide = element_size(v) >= 4, aligned = wide || (job->a.aligned && job->b.aligned);
     double products = tile_products(job) * product_time(job),
-           by_steps = job->rate->stream_turn * smaller(v->steps, ceil(job->k * v->steps / v->tile_k));
+           by_steps = job->rate->latency * smaller(v->steps, ceil(job->k * v->steps / v->tile_k));
     return (struct block_cost){
         .busy = products + load_time(job, &job->a) + load_time(job, &job->b),
-        .wait = (aligned ? job->rate->stream_turn : by_steps) / v->warps_m,
+        .wait = (aligned ? job->rate->latency : by_steps) / v->warps_m,
         .products = products,
         .tiles_in_flight = v->warps_m,
         /* A warp waits for its first tile with nothing else in flight. */
         .start =
             job->rate->block_start +
-            (wide || (aligned && job->k == job->k_tiles * v->tile_k) ? job->rate->stream_turn : by_steps),
+            (wide || (aligned && job->k == job->k_tiles * v->tile_k) ? job->rate->latency : by_steps),
         .epilogue = rolled_epilogue_time(job)};
 }
 

@@ -27,7 +27,7 @@ const char *launch_fault(const struct config *c, const struct variant *v)
     const char *fault =
         groups_launch_fault(c) ? groups_launch_fault(c) : families[c->family]->launch_fault(c);
     if (!fault && c->width &&
-        (!v->narrowest || v->products > 1 || mma_kinds[v->mma].extra_sets || c->cluster_k > 1))
+        (!v->narrowest || v->products > 1 || mma_kinds[v->mma].extra_sets || mma_kinds[v->mma].scales || c->cluster_k > 1))
         return "a width is for warpgroup, with no gate, limbs, dequant, scaled or cluster along k";
     if (!fault && c->dequant && c->cluster_n > 1)
         return "the blocks of a cluster cannot share quantised weights";
@@ -48,7 +48,7 @@ const char *product_fault(const struct plan_key *key, const struct config *c, co
         return c->gated ? "gated=1 is only for a product with a gate, b2"
                         : "gated=0 cannot serve a gate: a product with b2 needs gated=1";
     if ((c->gated || c->dequant) && c->swap != (further_side(c) == ARCH_A))
-        return c->dequant ? "dequant=1 needs swap=1"
+        return c->dequant ? "dequant needs swap=1"
                           : "a gated kernel needs swap=1 if it is streaming, and otherwise swap=0";
     const char *fault = groups_fault(key, c, v);
     fault = fault ? fault : mma_fault(v->mma, key);
@@ -83,7 +83,7 @@ static void derive_gather(struct variant *v, const struct arch_target_info *targ
 /* What follows quantised weights must still start where a swizzle's pattern does. */
 static int tile_bytes(const struct variant *v, const struct operand *operand)
 {
-    return (int)round_up(operand->rows * v->tile_k * operand->bits / 8, v->mma == MMA_DEQUANT ? 1024 : 1);
+    return (int)round_up(operand->rows * v->tile_k * operand->bits / 8, v->dequant ? 1024 : 1);
 }
 
 /* Sets A and B as far as they are the same in every family, and lays a stage out. */
@@ -190,6 +190,7 @@ gemmlet_status variant_derive(const struct config *c, enum arch_target target, e
                                 .warps_m = c->warps_m,
                                 .warps_n = c->warps_n,
                                 .teams = c->teams,
+                                .dequant = c->dequant > 0,
                                 .grouped = c->grouped,
                                 .uses_mma = !c->fma, /* unless the family finds that it cannot */
                                 .store_policy = c->store_c};

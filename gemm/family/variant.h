@@ -63,7 +63,8 @@ struct mma_kind {
     double products;              /* on a tile, over a plain step's */
     bool has_linear;              /* the linear epilogue can follow it */
     bool resumes;                 /* a sum can go on from one word of an earlier panel of k */
-    bool scales;                  /* it scales each block of k's sums, and waits for them to do so */
+    bool scales;                  /* its inputs have scales along k */
+    bool waits;                   /* a warpgroup has nothing in flight while it promotes */
     const struct repacking *form; /* or NULL */
 };
 

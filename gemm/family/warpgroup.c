@@ -17,12 +17,12 @@ static const struct budget {
 static gemmlet_status share_registers(struct variant *v, const struct arch_target_info *target, int groups)
 {
     const struct budget *budget = &budgets[groups - 1];
-    int held = held_accumulators(v), registers = held + 64;
+    int held = held_accumulators(v), registers = held + (v->mma == MMA_ROUNDED ? 112 : 64);
     int most = groups == 3 && held == v->acc_words ? 96 : budget->most_accumulators;
     REQUIRE(held <= most, "a thread would hold %d accumulators, but with %d consumer warpgroups can hold %d",
             held, groups, most);
     bool copies = v->copiers || v->grouped;
-    v->threads = (4 * groups + (copies ? COPIER_WARPS : v->operand_count)) * target->lanes;
+    v->threads = (4 * groups + (copies ? COPIER_WARPS : v->operand_count + (v->scale_bytes > 0))) * target->lanes;
     v->blocks = blocks_that_fit(v, target, copies && held <= 32 ? 80 : registers);
     if (groups > 1 && registers > budget->start) {
         REQUIRE(!copies || (groups == 2 && (v->copiers || held <= 128)),
@@ -48,12 +48,14 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams <= 2 && groups <= 2 + c->teams,
             "warpgroup needs warps of 4x1, 8x1 or 12x1, or teams=2 with 4x1 or 8x1");
     TRY(derive_wgmma(c, target, v));
-    REQUIRE(!(c->lean || c->copiers) || (element_size(v) == 2 && v->mma == MMA_PLAIN && v->products == 1),
+    REQUIRE(!(c->lean || c->copiers) || (element_size(v) == 2 && !repacking_of(v) && v->products == 1),
             "lean and copiers need f16 or bf16, and no gate");
+    REQUIRE(!c->copiers || !c->dequant, "copiers cannot load quantised weights");
     REQUIRE(!c->copiers || c->tile_n % 64 == 0, "copiers need a tile whose n is a multiple of 64");
     v->never_splits = c->grouped || (c->lean && v->acc_words > 128);
     v->copiers = c->copiers;
-    v->staggers = c->teams == 1 && groups > 1 && v->mma == MMA_PLAIN && v->acc_words >= 64;
+    v->turns_a = v->type == ARCH_TF32 && !c->grouped && v->frags_m * 16 + v->acc_words <= 176;
+    v->staggers = c->teams == 1 && groups > 1 && !mma_kinds[v->mma].waits && v->mma != MMA_CARRIED && v->acc_words >= 64;
     v->narrowest = c->tile_n;
     /* Each main loop takes room, so the finest steps go to the layout of a layer's forward product. */
     v->width_steps[true] = WIDTH_STEP * (v->acc_words > 160 ? 2 : 1);
@@ -68,7 +70,8 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     /* Many accumulators leave few registers, and two products little room for code. */
     if (v->acc_words > (groups >= 3 ? 64 : 128) || v->products > 1)
         v->chunk_frags = (int)min64(v->chunk_frags, 2);
-    if (c->lean && v->stages * v->stage_bytes + 4 * groups * v->staging_bytes >= target->shared_bytes) {
+    int ring_bytes = v->stages * (v->stage_bytes + v->scale_bytes);
+    if ((c->lean || c->scaled) && ring_bytes + 4 * groups * v->staging_bytes >= target->shared_bytes) {
         v->chunk_frags = (int)min64(v->chunk_frags, 2); /* half the staging is worth a stage */
         v->staging_bytes = LEAST_STAGING;
     }
@@ -83,7 +86,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     b->line_bytes = v->k_major_only ? WGMMA_ROW_BYTES : widest_box * element_size(v);
     /* A block with an SM to itself gives what the ring leaves to the staging, up to a warp's 32-bit C. */
     int warps = 4 * groups, barriers = 2 * v->stages + TURN_BARRIERS + 1 + 2 * QUEUE_SLOTS + warps;
-    int fixed = v->stages * v->stage_bytes + QUEUE_SLOTS * VEC_BYTES + barriers * 8 + warps * v->scale_bytes;
+    int fixed = ring_bytes + QUEUE_SLOTS * VEC_BYTES + (int)round_up(barriers * 8L, VEC_BYTES);
     int64_t spare = min64((target->shared_bytes - fixed) / warps, v->acc_words * 128L) & -LEAST_STAGING;
     if (fixed + warps * v->staging_bytes > target->shared_bytes / 2)
         v->staging_bytes = (int)max64(v->staging_bytes, spare);
@@ -132,18 +135,20 @@ static void take_linear(const struct plan_key *key, const struct config *c, stru
         return;
     v->lean = c->lean;
     v->activates = activates;
-    if (c->lean && !activates && !c->copiers)
+    if (c->lean && !activates && !c->copiers && !c->dequant)
         v->narrowest = (int)max64(v->tile_n - (WIDTHS - 1) * WIDTH_STEP, WIDTH_STEP);
     int64_t most = min64(v->chunk_frags, v->gather_loads >= 8 ? 4 : 2);
     v->strip_frags = (int)min64(v->frags_n & -v->frags_n, most);
     v->epilogue = EPILOGUE_LINEAR;
     int64_t box =
         min64(min64(v->frags_n, 4), v->staging_bytes / 1024); /* so that the staging memory holds two */
-    v->box_frags = element_size(v) == 2 ? 1 << log2_floor(box) : 0;
+    v->box_frags = element_size(v) == 2 && !repacking_of(v) ? 1 << log2_floor(box) : 0;
     v->prefetches_early = v->prefetches_early && v->acc_words <= 128;
 }
 
 /* ---- Cost ---- */
+
+enum { GATHERED_LINE = 7 }; /* clocks, by cp.async beside wgmma */
 
 /* A lean kernel has straight-line code, and any 16-bit one for a bias along n. Otherwise biases, scales and
  * the addend each take a turn of the rolled loop over the strips. */
@@ -172,7 +177,7 @@ static double linear_store_time(const struct job *job)
 /* A block issues only its slice of the lines that its cluster has in common. */
 static double lines_time(const struct rates *rate, const struct side *s)
 {
-    return s->lines * (1 + s->misaligned) * rate->tma_line / s->sharers;
+    return s->lines * ((1 + s->misaligned) * rate->tma_line + s->stubby * rate->tma_stub) / s->sharers;
 }
 
 /* The instructions that each warp of copiers spends on a tile, in units of a word for every lane. */
@@ -194,22 +199,22 @@ static struct block_cost warpgroup_cost(const struct job *job)
     const struct variant *v = job->variant;
     const struct side *a = &job->a, *b = &job->b;
     double products = tile_products(job) * rate->wgmma * element_size(v) / 2;
-    /* Each wgmma reads its own rows of A and all of B from shared memory. */
-    double read = a->rows / GROUP_ROWS * (GROUP_ROWS + b->rows) * job->row_bytes * mma_kinds[v->mma].products;
-    double multiply = larger(products, read * rate->shared_read);
+    /* Each wgmma reads its own rows of A, unless those are decoded, and all of B from shared memory. */
+    double read = a->rows / GROUP_ROWS * (GROUP_ROWS * !v->dequant + b->rows) * job->row_bytes * mma_kinds[v->mma].products;
+    double multiply = larger(products, read * rate->shared_read), scaling = scaling_time(job);
     double receive = (a->fullest * a->excess + b->fullest * b->excess) * job->row_bytes * rate->receive_byte;
-    /* A warpgroup that promotes has nothing in flight while it adds. */
-    bool promotes = mma_kinds[v->mma].extra_rows || mma_kinds[v->mma].scales;
-    double promoting =
-        promotes * ((multiply + 2 * scaling_time(job)) * 4 / v->warps_m + v->acc_words * rate->promote_word);
+    /* A warpgroup that waits for its products does one thing after another. */
+    double own = (multiply + scaling) * 4 / v->warps_m;
+    own = mma_kinds[v->mma].waits ? own + rate->stage_turn / 2 + v->acc_words * rate->promote_word : 0;
     /* One stage is being multiplied, and on average half of another is not yet released. */
     double refill = rate->latency / (v->stages - 1.5);
     double copying = copied_words(job, a) + copied_words(job, b);
     refill += (copier_batches(job, a) + copier_batches(job, b)) * rate->tiny_round;
+    double gathering = job->key->terms & TERM_GATHER ? (v->products > 1 && !v->dequant ? a : b)->fullest * GATHERED_LINE : 0;
     return (struct block_cost){
-        .busy = slowest(multiply, lines_time(rate, a) + lines_time(rate, b), receive, scaling_time(job)) +
+        .busy = slowest(multiply + scaling / 3, larger(gathering, lines_time(rate, a) + lines_time(rate, b)), receive, scaling) +
                 copying * rate->copier_word,
-        .wait = slowest(rate->stage_turn, refill, rate->tma_box * larger(a->boxes, b->boxes), promoting),
+        .wait = slowest(rate->stage_turn, refill, rate->tma_box * larger(a->boxes, b->boxes), own),
         .products = products,
         .tiles_in_flight = v->stages - 1,
         .start = rate->warpgroup_start,

@@ -121,7 +121,7 @@ static gemmlet_status map_operand(struct launch *launch, int o)
     input->slicings[1] = slice_tile(v, operand, k_major, (int)rows - input->last_row, sharers, &last_lines);
     if (input->planes == PLANES_UNMAPPED)
         return GEMMLET_OK;
-    if (is_a && v->mma == MMA_DEQUANT)
+    if (is_a && v->dequant)
         return map_bricks(launch, o);
     struct arch_tensor_map *maps = launch->params.warpgroup.maps[o];
     struct arch_tensor tensor =
@@ -140,7 +140,7 @@ static struct warm_up first_lines(const struct launch *launch, const struct matr
                                   int64_t depth, int64_t matrices)
 {
     int64_t bytes = element_size(launch->variant), k = min64(launch->panel->k, depth / bytes);
-    bool is_packed = input == &launch->panel->a && launch->variant->mma == MMA_DEQUANT;
+    bool is_packed = input == &launch->panel->a && launch->variant->dequant;
     if (input->indirect || launch->panel->group_axis || is_packed || k == 0)
         return (struct warm_up){0};
     if (matrices > 1 && input->stride) {
@@ -280,7 +280,7 @@ gemmlet_status warpgroup_fill_params(struct launch *launch)
         w->inputs[OPERAND_A].sharers || w->inputs[OPERAND_B].sharers ? c->cluster_m + c->cluster_n - 1 : 1;
     w->meets = w->peers > 1 || (launch->takes_queue && grid->cluster > 1);
     w->lag = lag_of(launch);
-    w->is_plain = launch_is_plain(launch) && c->cluster_k == 1;
+    w->is_plain = launch_is_plain(launch) && c->cluster_k == 1 && !repacking_of(launch->variant);
     w->is_narrowed = tile_width(c) < c->tile_n;
     return map_epilogue(launch);
 }

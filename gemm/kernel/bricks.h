@@ -5,7 +5,7 @@
  * its scales, as a word for each row and each block of k:
  *
  *     integers   the scale as an f32, whose low 8 bits are the zero point instead
- *     MXFP4      one word, whose bytes 0 and 1 are the E8M0 scales
+ *     MXFP4      one word, whose halves are the scales in bf16
  *     NVFP4      one word, whose bytes are the E4M3 scales
  *
  * Codes that pad n or k stand for 0, and scales that only they have are 0. */
@@ -50,6 +50,12 @@ ARCH_CONST int brick_planes(int scaling)
 ARCH_CONST int brick_scale_sets(int scaling)
 {
     return scaling == SCALING_INT4_32 || scaling == SCALING_INT8_32 ? 2 : 1;
+}
+
+/* Whether each half of a brick has a scale of its own for its sums. */
+ARCH_CONST bool has_half_blocks(int scaling)
+{
+    return scaling == SCALING_MXFP4 || brick_scale_sets(scaling) == 2;
 }
 
 ARCH_CONST int brick_bytes(int scaling)

@@ -102,13 +102,13 @@ ARCH_DEVICE int64_t slid_plane(const struct array *array, int slide)
 /* Quantised weights stand as A, and so does their gate. */
 ARCH_DEVICE bool holds_bricks(int operand)
 {
-    return cfg.mma == MMA_DEQUANT && operand != OPERAND_B;
+    return cfg.dequant && operand != OPERAND_B;
 }
 
 /* Whether a gate's weights stand beside B, which leaves A to the tokens. */
 ARCH_DEVICE bool gate_is_beside_b(void)
 {
-    return cfg.products > 1 && cfg.mma != MMA_DEQUANT;
+    return cfg.products > 1 && !cfg.dequant;
 }
 
 ARCH_DEVICE bool is_indexed(const struct array *array)

@@ -105,8 +105,7 @@ enum { GROUP_SLOT_BYTES = 16 };
 struct block_scales {
     const char *data;
     int64_t row_step, step, stride; /* `step` goes along k */
-    int64_t first;
-    int shift;
+    int first, shift;
 };
 
 /* A patch is a fragment of the fix-up, which multiplies by FMA. This is its height with 32 lanes. */

@@ -90,7 +90,9 @@ ARCH_DEVICE void repack_word(const struct repack_params *p, const struct stored_
     if (integers && first == set * (BRICK_K / 2))
         arch_store(ARCH_STORE_DEFAULT, 4, scales, &scale);
     if (!integers && word < 4) {
-        scale = word * p->group.by < BRICK_K ? stored_scale(p, row, place + word * p->group.by) : 0;
+        scale = stored_scale(p, row, place + (word * (BRICK_K / 4) & -p->group.by));
+        if (p->scaling == SCALING_MXFP4) /* half of a bf16, in which 0 is 2^-127 and 255 is NaN */
+            scale = (scale << 7 | (uint32_t)(((scale + 1) & 0xfe) == 0) << 6) >> word % 2 * 8;
         arch_store(ARCH_STORE_DEFAULT, 1, scales + word, &scale);
     }
 }

@@ -17,6 +17,7 @@ enum mma_step {
     MMA_CARRIED,
     MMA_SPLIT_F32,
     MMA_DEQUANT,
+    MMA_ROUNDED,
     MMA_BLOCK_SCALED,
     MMA_STEPS
 };
@@ -80,6 +81,7 @@ struct variant {
     struct operand operands[MAX_OPERANDS];
     int products;     /* each row of fragments of accumulators is followed by those of the further products */
     int k_major_only; /* inputs that are not K-major are transposed on their way in */
+    int turns_a;      /* but mma/turned.h does that for A */
     int tile_m, tile_n, tile_k;
     int stages, stage_bytes;
     int warps_m, warps_n, team_threads, teams;
@@ -88,13 +90,14 @@ struct variant {
     int uses_wgmma;
     int narrowest;      /* the least width that has a main loop of its own; 0 if a launch has no width */
     int width_steps[2]; /* between those loops, for other layouts and for two K-major operands */
+    int dequant;        /* 1 if A is quantised weights */
     int copiers;        /* 1 if warps load what TMA cannot */
     int grouped;  /* 1 if its tiles come from schedule/grouped.h, and its lines may come through indices */
     int staggers; /* 1 if its warpgroups can finish a tile one after another */
     int step_k, steps;   /* a tile is multiplied in steps */
     int round_steps;     /* of those, how many are unrolled */
     int step_words;      /* of one operand fragment, in each lane */
-    int scale_bytes;     /* of shared memory, in which a warp's MMA step has its scales */
+    int scale_bytes;     /* of shared memory for each stage, in load/scales.h */
     int lookahead;       /* 1 loads a step's fragments during the step before */
     int has_smooth_loop; /* 1 if whole tiles have a main loop of their own, whose copies have no branches */
 

@@ -21,7 +21,8 @@ struct consumer {
     int turn; /* of the scheduler */
     int lag;  /* tiles of k that this warpgroup leaves until the one before has issued all its own */
     int row;  /* of this warp, in a tile */
-    struct work_tile work;
+    int scaling;   /* these two are as in struct mma */
+    bool is_usual;
 };
 
 /* The other team may not look at a barrier until this one has seen its earlier phase end. In a single team,
@@ -39,19 +40,7 @@ ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles
                                  bool b_k_major, int width)
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
-    struct scale_stream scales;
-    const struct mma mma = {self->p,
-                            acc,
-                            {part, more},
-                            {a_k_major, b_k_major},
-                            self->group,
-                            width,
-                            stage_at(0),
-                            {0, 0},
-                            self->work,
-                            self->row,
-                            0,
-                            &scales};
+    const struct mma mma = {self->p, acc, {part, more}, {a_k_major, b_k_major}, self->group, width, stage_at(0), {0, 0}, self->row, self->scaling, self->is_usual};
     int previous = 0, done = 0;
     mma_begin(&mma);
     ARCH_ROLLED
@@ -99,6 +88,23 @@ ARCH_DEVICE void multiply_widths(struct consumer *self, uint32_t *acc, int tiles
 #undef FITS
 }
 
+/* Decoding takes most of a warp's instructions, so each format of weights has a main loop of its own. */
+ARCH_DEVICE bool multiply_if_format(struct consumer *self, uint32_t *acc, int tiles, int scaling)
+{
+    if (scaling != self->p->scaling && scaling != SCALING_NVFP4)
+        return false;
+    self->scaling = scaling;
+    multiply_stages(self, acc, tiles, true, true, cfg.tile_n);
+    return true;
+}
+
+ARCH_DEVICE void multiply_formats(struct consumer *self, uint32_t *acc, int tiles)
+{
+#define IS(format) multiply_if_format(self, acc, tiles, SCALING_##format)
+    (void)(IS(INT4) || IS(INT4_32) || IS(INT8) || IS(INT8_32) || IS(MXFP4) || IS(NVFP4));
+#undef IS
+}
+
 ARCH_DEVICE void multiply_tile_k(struct consumer *self, const struct tma_input *inputs, uint32_t *acc,
                                  int tiles)
 {
@@ -106,10 +112,22 @@ ARCH_DEVICE void multiply_tile_k(struct consumer *self, const struct tma_input *
     if (tiles == 0) {
         arch_warp_sync(); /* every lane has seen this turn come */
         pass_turn(self);
+    } else if (cfg.dequant) {
+        multiply_formats(self, acc, tiles);
+    } else if (cfg.type == ARCH_E4M3) { /* a warpgroup has nothing in flight while it branches */
+        self->is_usual = true;
+        if (fp8_formats(self->p) == ARCH_E4M3 && (!cfg.scale_bytes || columns_are_alike(self->p))) {
+            multiply_stages(self, acc, tiles, true, true, cfg.tile_n);
+            return;
+        }
+        self->is_usual = false;
+        multiply_stages(self, acc, tiles, true, true, cfg.tile_n);
     } else if (mma_run_tiles()) { /* such a kernel has one team */
         ARCH_ROLLED
         for (; tiles > 0; tiles -= mma_run_tiles())
             multiply_stages(self, acc, least(tiles, mma_run_tiles()), true, true, cfg.tile_n);
+    } else if (cfg.turns_a && !a_k_major) {
+        multiply_stages(self, acc, tiles, false, true, cfg.tile_n);
     } else if (cfg.k_major_only || (a_k_major && b_k_major)) {
         multiply_widths(self, acc, tiles, true, true);
     } else if (cfg.grouped && (cfg.products > 1 || !b_k_major)) { /* a gate's weights, or groups along k */
@@ -137,7 +155,7 @@ ARCH_DEVICE bool finish_linear(const struct warpgroup_params *w, const struct sc
                                struct staging *staging)
 {
     linear_stage(&w->gemm, tile, biases, staging->start);
-    if (!add_slices(scheduler, warp, acc, tile)) {
+    if (!add_slices(scheduler, warp, acc, tile) || !mma_convert(&w->gemm, acc, tile, false)) {
         if (matrix_leads(&w->gemm) && reaches_c(tile))
             await_round(staging);
         return false;
@@ -166,7 +184,7 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
                             0,
                             warp < GROUP_WARPS ? 0 : w->lag,
                             group_warp_row(warp),
-                            work};
+                            0, false};
     struct staging staging = {warp_staging(block_warp), barrier_at(BARRIER_MATRIX, block_warp), 0};
     ARCH_ROLLED
     do {
@@ -182,7 +200,6 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
         struct warp_tile tile = owned_tile(&scheduler, work, self.row, 0);
         self.cols = work.n_end - work.n0;
         self.turn = scheduler.turn;
-        self.work = work;
         struct target c = find_target(w, w->c_maps, p->c_mapping.planes, array_c(p), tile);
         bool is_plain =
             arch_afresh(w->is_plain && scheduler.index < p->raster.whole_tiles && reaches_c(tile));
@@ -232,9 +249,7 @@ ARCH_DEVICE void open_other_barriers(const struct warpgroup_params *w)
 ARCH_DEVICE void set_up(const struct warpgroup_params *w, int warp)
 {
     if (warp < 2) {
-        int copiers =
-            is_gathering(&w->gemm) ? COPIER_WARPS - 1 : cfg.copiers * COPIER_WARPS; /* beyond TMA's */
-        int arrivals = warp == 0 ? cfg.operand_count + copiers : cfg.warps_m * w->peers;
+        int arrivals = warp == 0 ? full_arrivals(&w->gemm) : cfg.warps_m * w->peers;
         if (arch_elect()) {
             ARCH_UNROLL
             for (int stage = 0; stage < cfg.stages; stage++) /* the empty barriers follow the full ones */
@@ -270,6 +285,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct
             arch_set_registers(cfg.producer_registers);
         if (cfg.copiers)
             copy_tiles(&params, producer);
+        else if (brings_scales(producer) && !cfg.grouped) /* a copy of the code, which needs fewer registers */
+            produce(&params, cfg.operand_count);
         else if (producer < producer_warps(&params.gemm))
             produce(&params, producer);
     } else {

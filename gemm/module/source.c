@@ -192,7 +192,7 @@ gemmlet_status variant_source(const struct variant *variant, const struct user_c
     /* Each width and type takes time to compile, and the list may not be empty. */
     int width = variant->uses_wgmma ? variant->tile_n : WIDTH_STEP;
     at += sprintf(at, "#define ARCH_WGMMA_WIDTHS(X) X(%d);",
-                  variant->uses_wgmma ? width * variant->products : width);
+                  variant->uses_wgmma && !variant->dequant ? width * variant->products : width);
     int step = variant->width_steps[true];
     for (width -= step; variant->narrowest && width >= variant->narrowest; width -= step)
         at += sprintf(at, " X(%d);", width);

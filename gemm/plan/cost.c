@@ -32,18 +32,22 @@ static struct side side_of(const struct job *job, const struct plan *plan, int i
     s.inside = copies * rows / (double)tiles;
     s.bytes = copies * rows * job->k * bytes * (traits->shared ? 1 : (double)plan->panel_count);
     s.k_major = reads_k_major(v, input, traits->by_rows);
-    s.gathered = !packed && !traits->by_rows && v->k_major_only;
+    s.gathered = !packed && !traits->by_rows && s.k_major;
     double line_bytes = operand->line_bytes ? operand->line_bytes : operand->rows * bytes;
     double width = s.k_major ? job->row_bytes : line_bytes;
     s.boxes = s.k_major ? 1 : ceil(s.fullest / copies * bytes / width);
     s.excess = s.k_major ? 1 : larger(1, copies * smaller(s.boxes * width / bytes, rows) / s.fullest);
     s.lines = s.k_major ? s.fullest : copies * s.boxes * v->tile_k;
-    width = smaller(smaller(width, (s.k_major ? job->k : rows) * bytes), CACHE_LINE);
+    double length = (s.k_major ? job->k : rows) * bytes; /* of the matrix's lines */
+    s.stubby = length <= VEC_BYTES;
+    s.ragged = larger((fmod(job->k, v->tile_k) > 0) / larger(1, job->k_tiles),
+                      !s.k_major && fmod(length, VEC_BYTES) > 0 ? 1 / sqrt((double)tiles) : 0);
+    width = smaller(smaller(width, length), CACHE_LINE);
     int corners =
         s.k_major || tiles == 1 ? CACHE_LINE : (int)(tile * bytes); /* bytes from one tile to the next */
     s.misaligned =
         (larger(0, width - (double)min64(s.alignment, corners & -corners)) + CACHE_LINE - width) / CACHE_LINE;
-    if (is_a && v->mma == MMA_DEQUANT) { /* fewer bytes, which lie together */
+    if (is_a && v->dequant) { /* fewer bytes, which lie together */
         double share = brick_bytes(job->key->scaling) / (BRICK_ROWS * BRICK_K * bytes);
         s.bytes *= share, s.excess *= share, s.lines *= share, s.misaligned = 0;
     }
@@ -81,17 +85,19 @@ static double memory_reads(const struct job *job)
 
 /* A GPC merges its SMs' reads of a line, unless those are multicast. It gets a run of neighbouring blocks,
  * but only scattered clusters. So multicast is not always a gain: a single wave often reads least with no
- * cluster and a band of 4. A cluster along k has nothing to merge, and crowds one GPC. */
+ * cluster and a band of 4. Merging cannot be relied on where boxes overlap, or lines are misaligned. A cluster
+ * along k has nothing to merge, and crowds one GPC. */
 static double cache_reads(const struct job *job, const struct side *s)
 {
     const struct grid *g = &job->grid;
     double wide = smaller((double)g->cols, GPC_SMS / (double)min64(g->rows, job->config->band));
     double merged = smaller(MOST_MERGED, s == &job->a ? wide : smaller((double)g->rows, GPC_SMS / wide));
-    double in_step =
-        job->rate->merge_gain * smaller(1, g->wave / (double)g->work_tiles); /* waves drift apart */
+    double in_step = job->rate->merge_gain * (1 - s->misaligned) * (s->excess == 1) *
+                     smaller(1, g->wave / (double)g->work_tiles); /* waves drift apart */
     double saved = g->cluster > 1 ? 1 - 1 / s->sharers : in_step * (1 - 1 / larger(1, merged));
     double crowding = job->rate->cluster_read * (1 - 1.0 / job->config->cluster_k);
-    return s->inside * s->excess * job->row_bytes * (1 - saved) * (1 + s->misaligned) * (1 + crowding);
+    double overlap = g->cluster > 1 ? s->excess : s->excess * s->excess; /* measured: more than its bytes */
+    return s->inside * overlap * job->row_bytes * (1 - saved) * (1 + s->misaligned) * (1 + crowding);
 }
 
 static struct demand demand_of(const struct job *job, const struct plan *plan, const struct block_cost *block,
@@ -118,7 +124,7 @@ static struct demand demand_of(const struct job *job, const struct plan *plan, c
     double used = job->a.inside * job->b.inside / (job->a.rows * job->b.rows);
     double waiting = steps / (blocks * block->tiles_in_flight) * rate->memory_latency;
     double energy = steps * block->products * used * rate->power_product + cache_bytes * rate->power_cache;
-    return (struct demand){cache_bytes / sms * rate->cache_byte, transfers + waiting, energy / sms,
+    return (struct demand){cache_bytes / sms * rate->cache_byte, transfers + waiting, energy / sms + transfers * rate->power_memory,
                            transfers};
 }
 
@@ -141,7 +147,7 @@ static double sm_time(const struct job *job, const struct block_cost *block, con
     double abreast = block->takes_turns ? 1 : job->variant->teams; /* work tiles in a block */
     double stacked = larger(ceil(round->tiles * room / g->wave), smaller(abreast, round->tiles));
     double busy = round->k_tiles * stacked * block->busy;
-    return block->takes_turns ? larger(larger(products, busy) + job->rate->turn, alone / 2)
+    return block->takes_turns ? larger(larger(products, busy) + job->rate->warpgroup_start, alone / 2)
                               : larger(busy, alone);
 }
 
@@ -167,8 +173,7 @@ static struct cost rounds_cost(const struct job *job, const struct plan *plan)
                                    {full, wave, rest_k_tiles, reduce + (splits ? leave : block.epilogue)},
                                    {1, rest - full * wave, rest_k_tiles, 0}};
     double total = rate->launch + (double)min64(g->work_tiles, g->wave) * g->cluster * rate->block_launch +
-                   (tile_width(c) < c->tile_n) * rate->narrowed +
-                   (c->cluster_m * c->cluster_n > 1 ? rate->cluster_start : 0) + reduce +
+                   ((tile_width(c) < c->tile_n) + (c->cluster_m * c->cluster_n > 1)) * rate->longer_start + reduce +
                    (splits ? leave + gather : 0) + block.epilogue;
     for (const struct round *round = rounds; round < rounds + COUNT_OF(rounds); round++) {
         double share = smaller(1, round->tiles * round->k_tiles * c->cluster_k /
@@ -187,8 +192,8 @@ struct cost draft_cost(const struct rates *rate, const struct draft *d)
     const struct plan *plan = &d->plan;
     const struct config *c = &plan->config;
     const struct variant *variant = &d->variant;
-    /* Every panel of k is costed as an early one. */
-    const struct plan_key *key = &d->key, costed = plan->panel_k < key->k ? early_key(d) : *key;
+    /* Every panel of k is costed as one that adds. */
+    const struct plan_key *key = &d->key, costed = plan->panel_k < key->k ? adding_key(d) : *key;
     struct job job = {rate, &d->device->arch->info, &costed, variant, .config = c, .peaks = d->device->peaks};
     job.grid =
         grid_of(d->device->arch, c, variant, plan->panel_m, plan->panel_n, plan->panel_count, key->sm_limit);

@@ -108,20 +108,22 @@ static gemmlet_status run_product(struct run *run, const struct step *step)
     return status;
 }
 
-/* An early panel of k adds its plain product to the partial sums, and the last is given them. */
-static void use_partial_sums(const struct run *run, bool last, struct problem *panel)
+/* Makes a panel of k add its plain product to the partial sums, or gives those to the main one. */
+static void use_partial_sums(const struct run *run, bool is_main, struct problem *panel)
 {
     const struct plan *plan = run->plan;
+    if (is_main && plan->accumulates)
+        return;
     gemmlet_type type = (gemmlet_type)arch_sum_type(panel->type);
     int64_t ld = packed_ld(plan->panel_n * (int64_t)gemmlet_type_size(type));
     struct matrix in_scratch = {run->scratch + plan->partial_at, ld, .type = type, .by_rows = true};
     panel->partial = plan->partial_in_c ? panel->c : in_scratch;
     struct problem plain = {panel->m, panel->n, panel->k, panel->count, panel->type, .c = panel->partial};
     memcpy(plain.operands, panel->operands, sizeof plain.operands);
-    plain.alpha = 1;
+    plain.alpha = plan->accumulates ? panel->alpha : 1;
     plain.sm_limit = panel->sm_limit;
     plain.beta = run->k > 0;
-    if (!last)
+    if (!is_main)
         *panel = plain;
 }
 
@@ -129,7 +131,7 @@ static gemmlet_status run_panel(struct run *run, const struct problem *whole)
 {
     const struct plan *plan = run->plan;
     struct problem *panel = &run->given;
-    bool last = run->k + plan->panel_k >= whole->k;
+    bool is_main = plan->accumulates ? run->k == 0 : run->k + plan->panel_k >= whole->k;
     *panel = *whole;
     panel->m = min64(plan->panel_m, whole->m - run->row);
     panel->n = min64(plan->panel_n, whole->n - run->col);
@@ -137,13 +139,13 @@ static gemmlet_status run_panel(struct run *run, const struct problem *whole)
     panel->count = min64(plan->panel_count, whole->count - run->batch);
     problem_skip(panel, run->batch, run->row, run->col, run->k);
     if (plan->panel_k < whole->k)
-        use_partial_sums(run, last, panel);
+        use_partial_sums(run, is_main, panel);
     run->packed = *panel;
     /* An input keeps its packed copy from the panel before if its part is the same. */
     run->stays[OPERAND_A] = panel->k == whole->k && run->col > 0 && panel->m == whole->m;
     run->stays[OPERAND_B] = panel->k == whole->k && run->row > 0;
     for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++)
-        if (step->panels & (last ? LAST_PANEL : EARLY_PANELS))
+        if (step->panels & (is_main ? MAIN_PANEL : ADDING_PANELS))
             TRY((step->kind == STEP_PACK          ? run_pack
                  : step->kind == STEP_LIST_GROUPS ? run_listing
                                                   : run_product)(run, step));

@@ -110,11 +110,12 @@ static bool fit_panels(struct draft *d, struct plan whole, int64_t panels)
     return fit_split(d, true) && fit_packing(d);
 }
 
-/* The last panel of k takes up the partial sums in the general epilogue, which has room for one product's. */
+/* Only the general epilogue can take up partial sums, or add to an unaligned C; and only one product's. */
 static bool may_cut_k(const struct draft *d, int64_t panels)
 {
     return d->key.k / panels >= (int64_t)FEWEST_K_TILES * d->variant.tile_k && !d->key.invariant &&
-           d->variant.products == 1 && mma_kinds[d->variant.mma].resumes && (!d->line || d->line->general);
+           d->variant.products == 1 && mma_kinds[d->variant.mma].resumes &&
+           (!d->line || d->line->general || (d->plan.accumulates && d->key.c.aligned && d->key.c.mappable));
 }
 
 /* Short panels of k let those of C be large. This tries all of k, then ever less, and keeps the cheapest. */
@@ -164,8 +165,9 @@ const char *draft_fit(struct draft *d, const struct config *config)
 
     struct plan *plan = &d->plan;
     *plan = (struct plan){.config = *config, .panel_k = key->k};
-    plan->partial_in_c = key->c.type == (int)arch_sum_type((enum arch_type)key->type) &&
-                         !(key->terms & (TERM_ADDEND | TERM_DERIVATIVE)) && !key->has_user_epilogue;
+    bool holds_sums = key->c.type == (int)arch_sum_type((enum arch_type)key->type) && !key->has_user_epilogue;
+    plan->accumulates = holds_sums && !(key->terms & ~TERM_ADDEND) && !key->activation && !key->has_device_scalars;
+    plan->partial_in_c = plan->accumulates || (holds_sums && !(key->terms & (TERM_ADDEND | TERM_DERIVATIVE)));
     for (int input = OPERAND_A; input <= OPERAND_B; input++)
         plan->packs[input] = packs_input(d, input, config->pack);
     if (config->grouped)
@@ -196,7 +198,7 @@ gemmlet_status draft_plan(const gemmlet_device *device, const struct plan_key *k
                 (long long)key->scratch_limit, d->fault);
 }
 
-struct plan_key early_key(const struct draft *d)
+struct plan_key adding_key(const struct draft *d)
 {
     struct plan_key key = d->key;
     if (!d->plan.partial_in_c)

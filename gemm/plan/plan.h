@@ -10,8 +10,8 @@
 
 struct step {
     enum step_kind { STEP_PACK, STEP_LIST_GROUPS, STEP_PRODUCT, STEP_FIX_UP } kind;
-    /* The early panels of k leave partial sums, which the last takes up in its epilogue. */
-    enum step_panels { EARLY_PANELS = 1, LAST_PANEL, EVERY_PANEL } panels;
+    /* One panel of k has the product's own epilogue, and the others only add to a matrix. */
+    enum step_panels { ADDING_PANELS = 1, MAIN_PANEL, EVERY_PANEL } panels;
     const struct config *config; /* NULL for the plan's own */
     const struct kernel *kernel;
 };
@@ -24,6 +24,9 @@ struct plan {
     int64_t panel_m, panel_n, panel_k, panel_count; /* the most that one launch covers */
     bool packs[2];                                  /* A, and B */
     bool partial_in_c;                              /* C holds the partial sums, and not scratch memory */
+    /* Each panel of k adds alpha times its product to C, so the main one is the first. Otherwise it is the
+     * last, and takes up the partial sums. */
+    bool accumulates;
     /* Scratch memory has room for split-K's counters, then these, at these offsets. A further operand shares
      * the room of the one beside which it stands. */
     int64_t slices_at, partial_at, packed_at[2], scratch_bytes;
@@ -54,8 +57,8 @@ struct grid draft_grid(const struct draft *d, const struct config *config);
 /* Fits a launch of the draft's kernel to its key, and sets its plan, grid and cost; or else gives a fault. */
 const char *draft_fit(struct draft *draft, const struct config *config);
 
-/* The key of the early panels of k, whose C is the partial sums. */
-struct plan_key early_key(const struct draft *draft);
+/* The key of the panels of k that only add, whose C is the partial sums. */
+struct plan_key adding_key(const struct draft *draft);
 
 /* groups.c: the end of draft_fit, for a grouped product. Its scratch memory holds only the list of its tiles.
  */

@@ -9,8 +9,8 @@ static gemmlet_status add_product(gemmlet_device *device, struct code_wanted cod
                                   struct step step)
 {
     const struct config *config = step.config ? step.config : &d->plan.config;
-    struct plan_key key = step.panels == EARLY_PANELS ? early_key(d) : d->key;
-    key.terms |= step.panels == LAST_PANEL && d->plan.panel_k < key.k ? TERM_PARTIAL : 0;
+    struct plan_key key = step.panels == ADDING_PANELS ? adding_key(d) : d->key;
+    key.terms |= step.panels == MAIN_PANEL && d->plan.panel_k < key.k && !d->plan.accumulates ? TERM_PARTIAL : 0;
     struct variant variant;
     TRY(variant_for(&key, config, device->target, &variant));
     variant.custom = key.has_user_epilogue ? code.custom : 0;
@@ -54,8 +54,8 @@ gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struc
         plan->steps[plan->step_count++] = (struct step){.kind = STEP_LIST_GROUPS, .panels = EVERY_PANEL};
         TRY(kernel_get(device, NULL, &lister, false, &plan->steps[0].kernel));
     }
-    enum step_panels first = plan->panel_k < d->key.k ? EARLY_PANELS : LAST_PANEL;
-    for (enum step_panels panels = first; panels <= LAST_PANEL; panels++) {
+    enum step_panels first = plan->panel_k < d->key.k ? ADDING_PANELS : MAIN_PANEL;
+    for (enum step_panels panels = first; panels <= MAIN_PANEL; panels++) {
         TRY(add_product(device, code, d, (struct step){STEP_PRODUCT, panels, NULL, NULL}));
         if (fix_up)
             TRY(add_product(device, code, d, (struct step){STEP_FIX_UP, panels, fix_up, NULL}));

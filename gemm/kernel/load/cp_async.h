@@ -10,6 +10,7 @@
  * 16-bit operand that is not K-major from pairs of lines, and interleaves them. */
 
 #include "gemm/kernel/load/bricks.h"
+#include "gemm/kernel/load/scales.h"
 #include "gemm/kernel/load/unaligned.h"
 
 /* One thread's view of one operand. */
@@ -236,7 +237,9 @@ ARCH_DEVICE int smooth_tiles(const struct operand *operand, const struct source 
 struct feed {
     struct source sources[MAX_OPERANDS];
     struct work_tile work;
-    int scaling;
+    const struct gemm_params *p;
+    int first_slow; /* before this tile, every operand goes by whole vectors */
+    uint32_t scale; /* without cp.async, this thread's from feed_start to feed_finish */
 };
 
 /* `held` has room for all the vectors of a stage that are this thread's. */
@@ -246,33 +249,48 @@ ARCH_DEVICE void open_feed(struct feed *feed, const struct gemm_params *p, struc
     ARCH_UNROLL
     for (int o = 0; o < cfg.operand_count; held += 4 * cfg.operands[o++].copies)
         feed->sources[o] = open_source(&cfg.operands[o], &p->operands[o], work, held);
+    int first_slow = work.k_tiles;
+    ARCH_UNROLL
+    for (int o = 0; o < cfg.operand_count; o++)
+        if (!holds_bricks(o))
+            first_slow = least(first_slow, feed->sources[o].aligned ? feed->sources[o].quick_tiles : 0);
+    feed->first_slow = (int)arch_broadcast(first_slow);
     feed->work = work;
-    feed->scaling = p->scaling;
+    feed->p = p;
 }
 
-/* Starts share `share` of `shares` of tile `tile` on its way to `stage`; past the last tile, nothing.
+ARCH_DEVICE bool goes_by_vectors(const struct operand *operand, const struct source *source, int tile)
+{
+    return tile < source->quick_tiles && (source->aligned || !copies_elements(operand));
+}
+
+/* Fetches all of a tile, if it does not go by whole vectors. */
+ARCH_DEVICE void fetch_if_slow(struct feed *feed, int o, arch_shared stage, int tile)
+{
+    const struct operand *operand = &cfg.operands[o];
+    const struct source *source = &feed->sources[o];
+    if (holds_bricks(o) || goes_by_vectors(operand, source, tile))
+        return;
+    if (copies_elements(operand) && tile < source->quick_tiles)
+        fetch_quickly(operand, source, stage, source->quick_copies, 0, 1, element_bytes(operand));
+    else
+        fetch_carefully(operand, source, feed->work, stage, tile);
+}
+
+/* Starts share `share` of `shares` of any other tile on its way to `stage`; past the last tile, nothing.
  * `smooth` promises that the tile is among the smooth_tiles, or with cp.async past the last. */
 ARCH_DEVICE void fetch_start(struct feed *feed, int o, arch_shared stage, int tile, int share, int shares,
                              bool smooth)
 {
     const struct operand *operand = &cfg.operands[o];
     const struct source *source = &feed->sources[o];
-    if (holds_bricks(o)) {
-        move_bricks(false, operand, source->input, feed->scaling, feed->work, source->held, stage, tile);
-        return;
-    }
-    if (smooth && !ARCH_HAS(ARCH_ASYNC_COPY)) {
+    bool quick = smooth ? tile < source->quick_tiles : goes_by_vectors(operand, source, tile);
+    if (holds_bricks(o))
+        move_bricks(false, operand, source->input, feed->p->scaling, feed->work, source->held, stage, tile);
+    else if (smooth && !ARCH_HAS(ARCH_ASYNC_COPY))
         fetch_quickly(operand, source, stage, operand->copies, share, shares, VEC_BYTES);
-        return;
-    }
-    bool quick = tile < source->quick_tiles && (smooth || source->aligned || !copies_elements(operand));
-    if (!smooth && share == 0 && !quick && tile < feed->work.k_tiles) {
-        if (copies_elements(operand) && tile < source->quick_tiles)
-            fetch_quickly(operand, source, stage, source->quick_copies, 0, 1, element_bytes(operand));
-        else
-            fetch_carefully(operand, source, feed->work, stage, tile);
-    }
-    fetch_quickly(operand, source, stage, quick ? source->quick_copies : 0, share, shares, VEC_BYTES);
+    else
+        fetch_quickly(operand, source, stage, quick ? source->quick_copies : 0, share, shares, VEC_BYTES);
 }
 
 ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int tile, bool smooth)
@@ -283,7 +301,7 @@ ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int t
     if (!ARCH_HAS(ARCH_ASYNC_COPY))
         arch_compute_now(source->held, 4 * operand->copies);
     if (!ARCH_HAS(ARCH_ASYNC_COPY) && holds_bricks(o)) {
-        move_bricks(true, operand, source->input, feed->scaling, feed->work, source->held, stage, tile);
+        move_bricks(true, operand, source->input, feed->p->scaling, feed->work, source->held, stage, tile);
     } else if (!ARCH_HAS(ARCH_ASYNC_COPY) && (smooth || tile < source->quick_tiles)) {
         ARCH_UNROLL
         for (int copy = 0; copy < operand->copies; copy++) {
@@ -298,15 +316,29 @@ ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int t
     source->next += cfg.tile_k * (operand->k_major ? element_step(operand, input) : input->ld);
 }
 
+/* Each warp has at most one slot of block scales. */
+ARCH_DEVICE bool feeds_scales(const struct feed *feed, int tile)
+{
+    return cfg.scale_bytes && tile < feed->work.k_tiles && this_warp() < first_slot(cfg.operand_count);
+}
+
 /* These two name each operand. In a loop over them, NVRTC unrolls the inner loops before it knows their
  * lengths, and moves their arrays to local memory. */
 ARCH_DEVICE void feed_start(struct feed *feed, arch_shared stage, int tile, int share, int shares,
                             bool smooth)
 {
+    if (!smooth && share == 0 && tile >= feed->first_slow && tile < feed->work.k_tiles) {
+        fetch_if_slow(feed, OPERAND_A, stage, tile);
+        fetch_if_slow(feed, OPERAND_B, stage, tile);
+        if (cfg.operand_count > 2)
+            fetch_if_slow(feed, OPERAND_FURTHER, stage, tile);
+    }
     fetch_start(feed, OPERAND_A, stage, tile, share, shares, smooth);
     fetch_start(feed, OPERAND_B, stage, tile, share, shares, smooth);
     if (cfg.operand_count > 2)
         fetch_start(feed, OPERAND_FURTHER, stage, tile, share, shares, smooth);
+    if (feeds_scales(feed, tile))
+        fetch_scale(feed->p, feed->work, tile, tile % cfg.stages, this_warp(), &feed->scale);
     if (smooth && !ARCH_HAS(ARCH_ASYNC_COPY))
         arch_compute_now(feed->sources[OPERAND_A].held, 0); /* or the loads would sink below the products */
 }
@@ -319,6 +351,8 @@ ARCH_DEVICE void feed_finish(struct feed *feed, arch_shared stage, int tile, boo
         fetch_finish(feed, OPERAND_FURTHER, stage, tile, smooth);
     if (ARCH_HAS(ARCH_ASYNC_COPY))
         arch_copy_commit();
+    else if (feeds_scales(feed, tile))
+        arch_shared_store(4, scale_at(tile % cfg.stages, this_warp(), this_lane()), &feed->scale);
 }
 
 ARCH_DEVICE void await_oldest_tile(void)

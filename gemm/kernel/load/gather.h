@@ -18,7 +18,14 @@ ARCH_DEVICE bool is_gathering(const struct gemm_params *p)
 
 ARCH_DEVICE int producer_warps(const struct gemm_params *p)
 {
-    return is_gathering(p) ? COPIER_WARPS : cfg.operand_count;
+    return is_gathering(p) ? COPIER_WARPS : cfg.operand_count + (cfg.scale_bytes > 0);
+}
+
+/* At a stage's full barrier: a thread for each operand that TMA loads, and one for each warp that copies. */
+ARCH_DEVICE int full_arrivals(const struct gemm_params *p)
+{
+    return is_gathering(p) ? cfg.operand_count - 1 + COPIER_WARPS
+                           : producer_warps(p) + cfg.copiers * COPIER_WARPS;
 }
 
 /* A thread's vectors of a tile. If the groups run along k, they fill one box of tile_k lines after another.
@@ -56,7 +63,6 @@ ARCH_DEVICE void find_lines(const struct gemm_params *p, struct work_tile work, 
     }
 }
 
-/* Whole warp. Arrives at the stage's full barrier, whose phase then waits for its copies. */
 ARCH_DEVICE void gather_stage(const struct gemm_params *p, struct work_tile work, int tile,
                               const uint32_t *lines, int stage)
 {
@@ -75,8 +81,4 @@ ARCH_DEVICE void gather_stage(const struct gemm_params *p, struct work_tile work
         arch_copy(ARCH_LOAD_CG, VEC_BYTES, to + i * GATHER_LINES * WGMMA_ROW_BYTES,
                   column + (exists ? lines[i] : 0) * (uint64_t)(uint32_t)input->ld, exists ? VEC_BYTES : 0);
     }
-    arch_barrier_await_copies(barrier_at(BARRIER_FULL, stage));
-    arch_warp_sync(); /* every lane holds the barrier open */
-    if (arch_elect())
-        arch_barrier_arrive(barrier_at(BARRIER_FULL, stage));
 }

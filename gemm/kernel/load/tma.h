@@ -1,5 +1,6 @@
 /* The warpgroup family's load stage. A producer thread for each operand fills the ring by TMA, and multicasts
  * its slice of each tile that the cluster shares. All producers run the same code, so it is fetched once. */
+#include "gemm/kernel/load/scales.h"
 #include "gemm/kernel/schedule/queue.h"
 
 /* This block's slice of a work tile's tiles of one operand. */
@@ -24,7 +25,7 @@ ARCH_DEVICE struct slice find_slice(const struct warpgroup_params *w, int operan
         k = work.k_begin * cfg.tile_k;
     const struct tma_slicing *slicing = &input->slicings[row == input->last_row];
     int first = sharer * slicing->pitch;
-    bool k_major = cfg.k_major_only || input->k_major;
+    bool any_layout = !cfg.k_major_only || cfg.turns_a, k_major = !any_layout || input->k_major;
     struct slice slice = {
         &w->maps[operand][row == input->last_row],
         batch_plane(input->planes, &w->gemm.operands[operand], work.batch),
@@ -33,7 +34,7 @@ ARCH_DEVICE struct slice find_slice(const struct warpgroup_params *w, int operan
         k_major ? cfg.tile_k : 0,
         k_major ? 0 : cfg.tile_k,
         input->offset + first * (k_major ? WGMMA_ROW_BYTES : input->box_rows * arch_type_bytes(input_type())),
-        cfg.k_major_only ? 1 : slicing->boxes,
+        any_layout ? slicing->boxes : 1,
         input->box_rows,
         slicing->bytes};
     if (holds_bricks(operand)) { /* a line is a strip, and a box a brick of each */
@@ -71,20 +72,36 @@ ARCH_DEVICE void load_tiles(struct slice slice, int policy, int ranks, int tiles
     }
 }
 
-/* Whole warp, for an operand that comes through an index. The other operands' producers also load theirs. */
-ARCH_DEVICE void gather_tiles(const struct warpgroup_params *w, int warp, struct slice slice, int policy,
-                              struct work_tile work, struct cursor cursor)
+/* The warp after the operands' producers. */
+ARCH_DEVICE bool brings_scales(int warp)
 {
-    uint32_t lines[(cfg.tile_m > cfg.tile_n ? cfg.tile_m : cfg.tile_n) / GATHER_LINES];
+    return cfg.scale_bytes && warp == cfg.operand_count;
+}
+
+/* Whole warp, for what TMA cannot load: block scales, and an operand that comes through an index. The other
+ * operands' producers then also load theirs. */
+ARCH_DEVICE void copy_by_lanes(const struct warpgroup_params *w, int warp, struct slice slice, int policy,
+                               struct work_tile work, struct cursor cursor)
+{
+    uint32_t lines[(cfg.tile_m > cfg.tile_n ? cfg.tile_m : cfg.tile_n) / GATHER_LINES], unused;
+    bool gathers = is_gathering(&w->gemm);
     ARCH_ROLLED
     for (int tile = 0; tile < work.k_tiles;
          tile++, slice.x += slice.dx, slice.y += slice.dy, advance(&cursor)) {
-        if (tile == 0 || gathers_along_k(&w->gemm))
+        if (gathers && (tile == 0 || gathers_along_k(&w->gemm)))
             find_lines(&w->gemm, work, tile, lines);
         arch_barrier_wait(barrier_at(BARRIER_EMPTY, cursor.stage), cursor.parity);
-        if (warp < cfg.operand_count && warp != gathered_operand() && arch_elect())
+        if (gathers && warp < cfg.operand_count && warp != gathered_operand() && arch_elect())
             load_slice_boxes(slice, policy, 0, cursor.stage);
-        gather_stage(&w->gemm, work, tile, lines, cursor.stage);
+        if (gathers)
+            gather_stage(&w->gemm, work, tile, lines, cursor.stage);
+        ARCH_UNROLL
+        for (int slot = 0; slot < first_slot(cfg.operand_count) && brings_scales(warp); slot++)
+            fetch_scale(&w->gemm, work, tile, cursor.stage, slot, &unused);
+        arch_barrier_await_copies(barrier_at(BARRIER_FULL, cursor.stage));
+        arch_warp_sync(); /* every lane holds the barrier open */
+        if (arch_elect())
+            arch_barrier_arrive(barrier_at(BARRIER_FULL, cursor.stage));
     }
 }
 
@@ -92,7 +109,7 @@ ARCH_DEVICE void gather_tiles(const struct warpgroup_params *w, int warp, struct
  * barriers are being set up. */
 ARCH_DEVICE void produce(const struct warpgroup_params *w, int warp)
 {
-    int operand = cfg.grouped ? least(warp, cfg.operand_count - 1) : warp;
+    int operand = cfg.grouped || cfg.scale_bytes ? least(warp, cfg.operand_count - 1) : warp;
     const struct tma_input *input = &w->inputs[operand];
     struct scheduler scheduler = cluster_scheduler(&w->gemm);
     if (cfg.grouped) /* whose first slice must wait for the kernel before */
@@ -111,9 +128,9 @@ ARCH_DEVICE void produce(const struct warpgroup_params *w, int warp)
         if (scheduler.turn == 0 && !cfg.grouped)
             await_set_up(w);
         arch_wait_for_predecessor();
-        if (is_gathering(&w->gemm)) {
+        if (is_gathering(&w->gemm) || brings_scales(warp)) {
             uint32_t ticket = posts && arch_elect() ? draw_ticket(w, &scheduler) : 0;
-            gather_tiles(w, warp, slice, input->policy, work, cursor);
+            copy_by_lanes(w, warp, slice, input->policy, work, cursor);
             if (posts && arch_elect())
                 post_tile(&scheduler, ticket);
         } else if (arch_elect()) {
@@ -130,7 +147,7 @@ ARCH_DEVICE void produce(const struct warpgroup_params *w, int warp)
     } while (next_tile(w, &scheduler, &work));
     /* Any sooner, and the next kernel's prefetches would compete with these copies. */
     arch_launch_dependents();
-    if (cfg.grouped) {
+    if (cfg.grouped || cfg.scale_bytes) {
         arch_copy_commit();
         arch_copy_wait(0);
     }

@@ -10,7 +10,9 @@
 #include "gemm/kernel/mma/carry.h"
 #include "gemm/kernel/mma/dequant.h"
 #include "gemm/kernel/mma/promote.h"
+#include "gemm/kernel/mma/rounded.h"
 #include "gemm/kernel/mma/split_f32.h"
+#include "gemm/kernel/mma/turned.h"
 
 /* Whether mma_multiply returns with the stage still being read, having finished only the stage before. */
 ARCH_DEVICE bool mma_is_async(void)
@@ -20,28 +22,30 @@ ARCH_DEVICE bool mma_is_async(void)
 
 ARCH_DEVICE void mma_begin(const struct mma *mma)
 {
-    if (cfg.mma == MMA_BLOCK_SCALED)
-        open_scales(mma);
-    if (cfg.mma == MMA_SPLIT_F32)
-        clear_words(mma->extra[1], cfg.acc_words);
-    if (cfg.mma == MMA_SPLIT_F32 && cfg.uses_wgmma)
-        arch_wgmma_settle(mma->extra[1], cfg.acc_words);
+    /* Exact dequantising overwrites its sums, but ptxas serialises its wgmma if they start undefined. */
+    uint32_t *sums = mma->extra[cfg.mma == MMA_SPLIT_F32];
+    if (cfg.mma == MMA_SPLIT_F32 || cfg.mma == MMA_DEQUANT)
+        clear_words(sums, cfg.acc_words);
+    if ((cfg.mma == MMA_SPLIT_F32 || cfg.mma == MMA_DEQUANT) && cfg.uses_wgmma)
+        arch_wgmma_settle(sums, cfg.acc_words);
 }
 
 ARCH_DEVICE void mma_multiply(const struct mma *mma, int stage)
 {
-    if (cfg.mma == MMA_BLOCK_SCALED)
-        share_scales(mma);
-    if (cfg.mma == MMA_PROMOTED || (cfg.mma == MMA_BLOCK_SCALED && cfg.uses_wgmma))
+    if (cfg.mma == MMA_PROMOTED)
         multiply_rows_apart(mma, stage);
     else if (cfg.mma == MMA_BLOCK_SCALED)
-        multiply_stage_apart(mma, stage);
+        multiply_scaled(mma, stage);
     else if (cfg.mma == MMA_DEQUANT)
         multiply_bricks(mma, stage);
+    else if (cfg.mma == MMA_ROUNDED)
+        multiply_rounded(mma, stage);
     else if (cfg.mma == MMA_SPLIT_F32 && cfg.uses_wgmma)
         split_f32_by_wgmma(mma, stage);
     else if (cfg.mma == MMA_SPLIT_F32)
         split_f32_by_warp(mma, stage);
+    else if (cfg.turns_a && !mma->k_major[0])
+        multiply_turned(mma, stage);
     else if (cfg.uses_wgmma)
         issue_stage(mma, stage);
 }
@@ -50,8 +54,6 @@ ARCH_DEVICE void mma_retire(const struct mma *mma)
 {
     if (cfg.mma == MMA_PROMOTED)
         promote_row(mma, cfg.frags_m - 1);
-    if (cfg.mma == MMA_BLOCK_SCALED)
-        promote_scaled(mma);
     if (cfg.mma == MMA_SPLIT_F32)
         add_words(mma->acc, mma->extra[0], cfg.acc_words);
 }

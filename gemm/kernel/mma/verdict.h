@@ -96,38 +96,48 @@ ARCH_DEVICE bool doubts_patch(const struct gemm_params *p, struct warp_tile at, 
     return doubts;
 }
 
-/* In two steps, since the power may be beyond f32. Only a subnormal result is rounded. */
-ARCH_DEVICE uint32_t times_power_of_two(uint32_t value, int exponent)
+/* What a row's or a column's tail says of its sums. The power of two that undoes its scale comes as two
+ * factors, since a row's times a column's may be beyond f32. Only a subnormal result is rounded. */
+struct line_terms {
+    number factors[2];
+    float doubt;
+};
+
+/* Raises `most` to the line's exponent. */
+ARCH_DEVICE struct line_terms terms_of_line(const struct gemm_params *p, int operand, int batch, int line, int *most)
 {
-    exponent = least(exponent, MOST_EXPONENT);
-    return (uint32_t)times(times(value, power_of_two(exponent >> 1)),
-                           power_of_two(exponent - (exponent >> 1)));
+    uint32_t tail[2];
+    load_tail(p, operand, batch, line, 2, tail);
+    int exponent = (int)tail[TAIL_EXPONENT];
+    *most = exponent > *most ? exponent : *most;
+    struct line_terms terms = {{power_of_two(exponent >> 1), power_of_two(exponent - (exponent >> 1))},
+                               line < (operand == OPERAND_A ? p->m : p->n) ? arch_as_float(tail[TAIL_DOUBT]) : NO_DOUBT};
+    return terms;
 }
 
 /* Whole warp. Undoes the scales of its totals, and gives whether they are all kept. */
 ARCH_DEVICE bool unscale_and_judge(const struct gemm_params *p, uint32_t *acc, struct warp_tile at)
 {
     int lane = fresh_lane(), first_row = at.row + acc_row(lane, 0), first_col = at.col + acc_col(lane, 0);
+    int most_row = -UNFIT_EXPONENT, most_col = -UNFIT_EXPONENT;
     bool fails = false;
     ARCH_UNROLL
     for (int i = 0; i < cfg.frags_m; i++) {
-        uint32_t rows[LANE_SPAN][2], cols[LANE_SPAN][2];
+        struct line_terms rows[LANE_SPAN], cols[LANE_SPAN];
         ARCH_UNROLL
         for (int index = 0; index < cfg.frags_n * cfg.frag_words; index++) {
             int j = index / cfg.frag_words, w = fragment_at(i, 0) + index;
             int y = acc_row(0, index % cfg.frag_words), x = acc_col(0, index % cfg.frag_words);
-            int row = first_row + i * cfg.frag_pitch + y, col = first_col + j * cfg.frag_n + x;
             if (j == 0 && x == 0)
-                load_tail(p, OPERAND_A, at.batch, row, 2, rows[y]);
+                rows[y] = terms_of_line(p, OPERAND_A, at.batch, first_row + i * cfg.frag_pitch + y, &most_row);
             if (y == 0)
-                load_tail(p, OPERAND_B, at.batch, col, 2, cols[x]);
-            int exponent = (int)(rows[y][TAIL_EXPONENT] + cols[x][TAIL_EXPONENT]);
-            float doubt = arch_add(arch_as_float(rows[y][TAIL_DOUBT]), arch_as_float(cols[x][TAIL_DOUBT]));
-            fails |= (row < p->m) & (col < p->n) &
-                     ((exponent > MOST_EXPONENT) | (arch_as_float(acc[w] & MAGNITUDE) < doubt));
-            acc[w] = times_power_of_two(acc[w], exponent);
+                cols[x] = terms_of_line(p, OPERAND_B, at.batch, first_col + j * cfg.frag_n + x, &most_col);
+            fails |= arch_as_float(acc[w] & MAGNITUDE) < arch_add(rows[y].doubt, cols[x].doubt);
+            acc[w] = (uint32_t)times(times(acc[w], times(rows[y].factors[0], cols[x].factors[0])),
+                                     times(rows[y].factors[1], cols[x].factors[1]));
         }
     }
+    fails |= most_row + most_col > MOST_EXPONENT;
     int rows = cfg.frags_m * cfg.frag_m, cols = cfg.frags_n * cfg.frag_n;
     if (rows < patch_height() || cols < PATCH_COLS)
         fails = doubts_patch(p, at, rows, cols);

@@ -13,14 +13,23 @@ ARCH_DEVICE number square_element(const struct operand *operand, const uint32_t 
     return get_number(words, e);
 }
 
-/* Adds the outer product of two squares' elements at one k. */
-ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, const uint32_t *b, int k)
+/* The products go back and forth, so that each shares an operand with the one before. */
+ARCH_DEVICE int to_and_fro(int index, int length)
+{
+    return index / length % 2 ? length - 1 - index % length : index % length;
+}
+
+/* Adds the outer product of the squares' elements at one k. */
+ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, int a_frags, const uint32_t *b, int b_frags, int k)
 {
     ARCH_UNROLL
-    for (int i = 0; i < FMA_SIDE * FMA_SIDE; i++) {
-        number x = square_element(&cfg.operands[OPERAND_A], a, i / FMA_SIDE, k);
-        number y = square_element(&cfg.operands[OPERAND_B], b, i % FMA_SIDE, k);
-        set_number(acc, i, times_plus(false, x, y, get_number(acc, i)));
+    for (int index = 0; index < a_frags * b_frags * FMA_SIDE * FMA_SIDE; index++) {
+        int row = index / (b_frags * FMA_SIDE), col = to_and_fro(index, b_frags * FMA_SIDE);
+        int i = row / FMA_SIDE, j = col / FMA_SIDE;
+        int at = ((i * b_frags + j) * FMA_SIDE + row % FMA_SIDE) * FMA_SIDE + col % FMA_SIDE;
+        number x = square_element(&cfg.operands[OPERAND_A], a + i * cfg.step_words, row % FMA_SIDE, k);
+        number y = square_element(&cfg.operands[OPERAND_B], b + j * cfg.step_words, col % FMA_SIDE, k);
+        set_number(acc, at, times_plus(false, x, y, get_number(acc, at)));
     }
 }
 
@@ -31,18 +40,17 @@ ARCH_DEVICE void multiply_pairs(enum arch_type type, uint32_t *acc, const uint32
     int passes = cfg.uses_mma ? cfg.step_words / words : cfg.step_k;
     ARCH_UNROLL
     for (int pass = 0; pass < passes; pass++) {
+        if (!cfg.uses_mma)
+            multiply_squares(acc, a, a_frags, b, b_frags, pass);
         ARCH_UNROLL
-        for (int index = 0; index < a_frags * b_frags; index++) {
-            /* Back and forth, so that each product shares an operand with the one before. */
-            int i = index / b_frags, j = i % 2 ? b_frags - 1 - index % b_frags : index % b_frags;
+        for (int index = 0; index < a_frags * b_frags && cfg.uses_mma; index++) {
+            int i = index / b_frags, j = to_and_fro(index, b_frags);
             const uint32_t *x = a + i * cfg.step_words, *y = b + j * cfg.step_words;
             uint32_t *z = acc + (i * b_frags + j) * cfg.frag_words;
             if (has_subnormals)
                 mma_with_subnormals(type, z, x + pass * words, y + pass * words);
-            else if (cfg.uses_mma)
-                arch_mma(type, z, x + pass * words, y + pass * words);
             else
-                multiply_squares(z, x, y, pass);
+                arch_mma(type, z, x + pass * words, y + pass * words);
         }
     }
 }

@@ -3,7 +3,6 @@
 #define GEMMLET_GEMM_KERNEL_MMA_WGMMA_H
 
 #include "gemm/kernel/accumulator.h"
-#include "gemm/kernel/schedule/raster.h"
 
 enum { GROUP_WARPS = 4, GROUP_ROWS = 64 };
 
@@ -40,15 +39,6 @@ ARCH_DEVICE void issue_wgmma(enum arch_type type, int width, uint32_t *acc, int 
                describe(&cfg.operands[OPERAND_B], k_major[1], stage, 0, b_step), k_major[1], accumulate);
 }
 
-/* A lane's part of the scales of block_scaled.h. */
-enum { MOST_SCALE_SLOTS = 5 };
-struct scale_stream {
-    const char *next[MOST_SCALE_SLOTS];
-    uint32_t values[MOST_SCALE_SLOTS];
-    uint32_t exists; /* a bit for each slot */
-    int left;        /* stages whose scales are yet to be loaded */
-};
-
 /* What an MMA step works with. */
 struct mma {
     const struct gemm_params *p;
@@ -59,10 +49,27 @@ struct mma {
     int width;          /* and the columns that it multiplies, a constant */
     arch_shared ring;   /* the first stage */
     uint32_t lanes[2];  /* without wgmma: the lane_offset of A and of B */
-    struct work_tile work;
-    int row, col; /* the corner of this warp's part of it */
-    struct scale_stream *scales;
+    int row;            /* at which this warp's part of the tile starts */
+    int scaling;        /* the product's; a constant where each format has a main loop of its own */
+    bool is_usual;      /* a constant, which promises e4m3 inputs, and columns with one block scale */
 };
+
+/* Starts the products of `count` steps from `first` on, with A in registers. Its fragments go by step and
+ * then by row; quantised weights have a row for each product. */
+ARCH_DEVICE void issue_held(const struct mma *mma, int stage, uint32_t *sums, uint32_t *frags, int first,
+                            int count, bool accumulate)
+{
+    int abreast = gate_is_beside_b() ? cfg.products : 1, rows = cfg.frags_m * cfg.products / abreast;
+    arch_wgmma_settle(frags, 4 * count * rows);
+    arch_wgmma_fence();
+    ARCH_UNROLL
+    for (int i = 0; i < cfg.steps * rows; i++) /* constant bounds, so that NVRTC unrolls it whole */
+        if (i < count * rows)
+            arch_wgmma_held(input_type(), mma->width * abreast, sums + fragment_at(i % rows * abreast, 0), frags + 4 * i,
+                            describe(&cfg.operands[OPERAND_B], true, stage, 0, first + i / rows),
+                            accumulate || i >= rows);
+    arch_wgmma_commit();
+}
 
 /* The plain step. It leaves this stage's products in flight, and waits for those of the stage before. */
 ARCH_DEVICE void issue_stage(const struct mma *mma, int stage)

@@ -194,6 +194,35 @@ static void test_fma_pairs(void)
     }
 }
 
+/* Products of 5 and 11 bits, many of which are ties. */
+static void test_fma_pairs_round(void)
+{
+    enum { COUNT = 1024 };
+    begin();
+    for (int i = 0; i < 2 * COUNT; i++) {
+        int a = i % 31 - 15, b = 128 + i / 31;
+        uint16_t *halves = &input.u16[i / 2 * 6 + i % 2];
+        halves[0] = (uint16_t)number_narrow(GEMMLET_BF16, a);
+        halves[2] = (uint16_t)number_narrow(GEMMLET_BF16, b);
+        halves[4] = (uint16_t)number_narrow(GEMMLET_BF16, a * (i % 8) / 8.0);
+        expected.u16[i] = (uint16_t)number_narrow(GEMMLET_BF16, a * (b + i % 8 / 8.0));
+    }
+    run((struct run){OF(fma_pairs)}, (struct params){.type = ARCH_BF16, .count = COUNT});
+    compare("rounded results");
+}
+
+static void test_select_bits(void)
+{
+    enum { COUNT = 256 };
+    begin();
+    for (uint32_t i = 0; i < 3 * COUNT; i++)
+        input.u32[i] = (i + 1) * 0x9e3779b9;
+    for (size_t i = 0; i < COUNT; i++)
+        expected.u32[i] = (input.u32[3 * i] & input.u32[3 * i + 1]) | (~input.u32[3 * i] & input.u32[3 * i + 2]);
+    run((struct run){OF(select_bits)}, (struct params){.count = COUNT});
+    compare("selected bits");
+}
+
 const struct test numbers_tests[] = {
     {.name = "widen", .run = test_widen},
     {.name = "narrow", .run = test_narrow},
@@ -202,6 +231,8 @@ const struct test numbers_tests[] = {
     {.name = "reciprocal", .run = test_reciprocal},
     {.name = "fma", .run = test_fma},
     {.name = "fma_pairs", .run = test_fma_pairs},
+    {.name = "fma_pairs_round", .run = test_fma_pairs_round, .features = ARCH_WARPGROUPS},
+    {.name = "select_bits", .run = test_select_bits},
     {.name = "uncontracted", .run = test_uncontracted},
     {0},
 };

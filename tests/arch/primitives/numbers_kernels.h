@@ -23,6 +23,12 @@ KERNEL(fma_pairs)
                                     : arch_fma_pairs(ARCH_BF16, IN[3 * i], IN[3 * i + 1], IN[3 * i + 2]);
 }
 
+KERNEL(select_bits)
+{
+    for (int i = arch_thread(); i < p.count; i += THREADS)
+        OUT[i] = arch_select_bits(IN[3 * i], IN[3 * i + 1], IN[3 * i + 2]);
+}
+
 enum function { ROUND_TF32, EXP2, RECIPROCAL };
 
 /* Applies function `form` to `count` words. */

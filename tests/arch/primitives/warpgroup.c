@@ -135,8 +135,8 @@ static void test_tf32_like_mma(void)
 
 static void test_held(void)
 {
-    for (int i = 0; i < 16; i++) {
-        begin_operands(i / 2 < 4 ? ARCH_F16 : ARCH_BF16, 128, true, true);
+    for (int i = 0; i < 24; i++) {
+        begin_operands(i < 8 ? ARCH_F16 : i < 16 ? ARCH_BF16 : ARCH_TF32, 128, true, true);
         expect_product(0, 16 << i / 2 % 4, 128, i % 2);
         run((struct run){OF(held_product)}, (struct params){.form = i / 2, .accumulate = i % 2});
         compare("%s with A in registers, n %d, accumulate %d", kind->name, 16 << i / 2 % 4, i % 2);

@@ -137,7 +137,7 @@ ARCH_DEVICE arch_shared fragment_row(enum arch_operand which, int row, int step)
     return arch_shared_base() + (which == ARCH_A ? 0 : B_START) + 128 * line + 16 * (piece ^ line % 8);
 }
 
-ARCH_DEVICE void held_product_of(enum arch_type type, int n, const struct params *p)
+ARCH_DEVICE void held_product_of(enum arch_type type, int n, bool accumulate, const struct params *p)
 {
     uint32_t sums[64], a[16];
     ARCH_UNROLL
@@ -149,7 +149,7 @@ ARCH_DEVICE void held_product_of(enum arch_type type, int n, const struct params
     ARCH_UNROLL
     for (int step = 0; step < 4; step++)
         arch_wgmma_held(type, n, sums, a + 4 * step, operand(B_START, 128, true, step),
-                        p->accumulate || step > 0);
+                        accumulate || step > 0);
     arch_wgmma_commit();
     arch_wgmma_wait(0);
     write_sums((word *)p->out, sums, n);
@@ -161,9 +161,9 @@ KERNEL(held_product)
         return;
     stage_operands(IN);
     ARCH_UNROLL
-    for (int form = 0; form < 8; form++)
-        if (p.form == form)
-            held_product_of(form < 4 ? ARCH_F16 : ARCH_BF16, 16 << form % 4, &p);
+    for (int i = 0; i < 24; i++)
+        if (p.form == i / 2 && p.accumulate == i % 2)
+            held_product_of(i < 8 ? ARCH_F16 : i < 16 ? ARCH_BF16 : ARCH_TF32, 16 << i / 2 % 4, i % 2, &p);
 }
 
 /* One TF32 product by arch_wgmma, and again by arch_mma. */

@@ -58,8 +58,9 @@ static gemmlet_args product(int64_t m, int64_t n, int64_t k, gemmlet_type type, 
         .c = {buffer_of(NULL, (size_t)(count * m * n) * sizeof(float)), GEMMLET_F32, GEMMLET_ROW_MAJOR, 0, m * n}};
 }
 
-/* Each row of A picks one position along k, so C has those weights exactly. A short k has an identity. */
-static void multiply_back(gemmlet_input packed, int64_t count, int64_t n, int64_t k, const double *weights)
+/* Each row of A picks one position along k, so C has those weights: exactly under batch invariance, and
+ * rounded once by a kernel that does. A short k has an identity. */
+static void multiply_back(gemmlet_input packed, int scaling, int64_t count, int64_t n, int64_t k, const double *weights)
 {
     gemmlet_type type = multiplies(GEMMLET_BF16) && draw(0, 1) ? GEMMLET_BF16 : GEMMLET_F16;
     int64_t step = k > 320 ? 37 : 1, m = divide_up(k, step);
@@ -72,8 +73,20 @@ static void multiply_back(gemmlet_input packed, int64_t count, int64_t n, int64_
             c[(line / n * m + i) * n + line % n] = weights[line * k + i * step];
     }
     gemmlet_args args = product(m, n, k, type, buffer_of_runs(type, m * k, 1, a, m * k), packed, count);
+    args.flags = GEMMLET_BATCH_INVARIANT;
     MUST(gemmlet_gemm_batched(device, count, 1, 0, &args));
     buffer_expect(args.c.data, GEMMLET_F32, count * m * n, c);
+    bool in_range = type == GEMMLET_BF16 || scaling != SCALING_MXFP4;
+    for (int64_t i = 0; i < count * n * k; i++)
+        in_range &= isfinite(number_widen(type, number_narrow(type, weights[i])));
+    if (device->target == ARCH_SM_90A && in_range) {
+        for (int64_t i = 0; i < count * m * n; i++)
+            c[i] = number_widen(type, number_narrow(type, c[i]));
+        args.flags = 0;
+        args.config = "warpgroup:tile=128x128x64,warps=8x1,stages=7,dequant=2,swap=1";
+        MUST(gemmlet_gemm_batched(device, count, 1, 0, &args));
+        buffer_expect(args.c.data, GEMMLET_F32, count * m * n, c);
+    }
     free(a);
 }
 
@@ -94,9 +107,9 @@ static struct packing check_layer(const struct kind *kind, gemmlet_checkpoint fr
     int64_t n = from.rows ? from.n / 2 : from.n;
     gemmlet_input packed = pack(&from, count);
     layer_expect(packed, count, n, from.k, weights);
-    multiply_back(packed, count, n, from.k, weights);
     struct packing packing;
     assert_true(packing_read(packed.ld, device->target, n, from.k, &packing));
+    multiply_back(packed, packing.scaling, count, n, from.k, weights);
     free(weights);
     buffers_release();
     return packing;

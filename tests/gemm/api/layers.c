@@ -83,14 +83,14 @@ static double write_weight(const gemmlet_checkpoint *from, int64_t groups, struc
     }
 }
 
-/* Of either sign, with f16's and e4m3's subnormals. */
-static uint32_t draw_scale(gemmlet_type type)
+/* Of either sign, with f16's and e4m3's subnormals. A `modest` one keeps its weights within f16's range. */
+static uint32_t draw_scale(gemmlet_type type, bool modest)
 {
     if (type == GEMMLET_E4M3)
         return (uint32_t)(draw(0, 0x7e) | draw(0, 1) << 7);
     if (!type)
         return (uint32_t)draw(40, 210);
-    return (uint32_t)((type == GEMMLET_F16 ? draw(0, 0x7bff) : draw(0x2000, 0x6000)) | draw(0, 1) << 15);
+    return (uint32_t)((type == GEMMLET_F16 ? draw(0, modest ? 0x5bff : 0x7bff) : draw(0x2000, modest ? 0x437f : 0x6000)) | draw(0, 1) << 15);
 }
 
 double *layer_draw(gemmlet_checkpoint *from, int64_t count, const int32_t *g_idx, bool has_zeros)
@@ -102,10 +102,11 @@ double *layer_draw(gemmlet_checkpoint *from, int64_t count, const int32_t *g_idx
     uint8_t *memory = calloc(3, room);
     assert_true(weights && memory);
     struct bytes arrays[] = {{memory, 0}, {memory + room, 0}, {memory + 2 * room, 0}};
+    bool modest = draw(0, 1);
     for (int64_t line = 0; line < count * n; line++) {
         bool chosen = !from->rows || line % 2 == (from->rows == GEMMLET_ROWS_ODD);
         for (int64_t group = 0; group < groups; group++) {
-            struct weight w = {line / n, line % n, 0, group, .scale = draw_scale(from->scale_type)};
+            struct weight w = {line / n, line % n, 0, group, .scale = draw_scale(from->scale_type, modest)};
             w.zero = (int)(has_zeros ? draw(0, most) : (most + 1) / 2);
             write_weight(from, groups, w, arrays); /* with the code 0, in case the group is empty */
             for (; w.at < k; w.at++) {
@@ -137,7 +138,7 @@ static double read_weight(const uint8_t *brick, int scaling, int row, int k)
     int set = k * brick_scale_sets(scaling) / BRICK_K;
     const uint8_t *word = &brick[brick_planes(scaling) * PLANE_BYTES + set * SCALE_SET_BYTES + 4 * row];
     if (scaling == SCALING_MXFP4)
-        return ldexp(e2m1(code), word[k / 32] - 127);
+        return e2m1(code) * number_load(GEMMLET_BF16, word, (size_t)k / 32);
     if (scaling == SCALING_NVFP4)
         return e2m1(code) * number_widen(GEMMLET_E4M3, word[k / 16]);
     float scale;

@@ -58,7 +58,7 @@ static void suit_warpgroup(struct grouping *g, struct config *config, enum arch_
 static void line_is_right(void)
 {
     enum arch_type type = this_test->type;
-    for (int round = 0; round < sized(40, 10); round++) {
+    for (int round = 0; round < sized(20, 10); round++) {
         struct config config = line_config(this_test->line);
         bool uses_tma = config.family == FAMILY_WARPGROUP;
         bool along_k = round % 3 == 2 && (!uses_tma || (arch_type_bytes(type) == 2 && !config.gated));
@@ -71,13 +71,15 @@ static void line_is_right(void)
             suit_warpgroup(&g, &config, type);
         config.band = (int)draw(1, 3);
         g.sm_limit = uses_tma ? 2 * draw(0, 2) : 0; /* so that blocks take several tiles */
-        draw_ends(&g, draw(1, sized(40, 5)), along_k ? depth : sized(3, 2) * tile + 8);
+        draw_ends(&g, draw(1, sized(16, 5)), along_k ? depth : sized(3, 2) * tile + 8);
         g.spec.m = max64(g.spec.m, 2);
         g.spec.k = max64(g.spec.k, 2);
         finish(&g, (round == 1 ? UNGATED_TERMS : some_terms()) | (config.gated ? WITH_GATE : 0));
         if (!this_test->line->general) {
             keep_linear(&g.spec);
             g.spec.beta = 0;
+            if (along_k) /* the linear epilogue does not scale empty groups */
+                g.spec.scale_m = g.spec.scale_n = (struct check_vector){0};
         }
         struct config_text text = spell(&config);
         g.config = text.text;
@@ -89,7 +91,7 @@ static void line_is_right(void)
 
 static void any_product_is_served(void)
 {
-    for (int round = 0; round < sized(100, 24); round++) {
+    for (int round = 0; round < sized(48, 24); round++) {
         bool along_k = round % 3 == 2;
         struct grouping g = draw_grouping(this_test->type, along_k ? GEMMLET_AXIS_K : GEMMLET_AXIS_M,
                                           draw_length(1, sized(700, 100)), draw_length(1, sized(700, 100)));

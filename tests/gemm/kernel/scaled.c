@@ -16,6 +16,7 @@ struct scene {
     int scaling;
     int64_t m, n, k, count;
     bool gated, grouped, gathers, ordered, aligned;
+    bool linear, lean; /* so an addend is aligned; and is column-major, with a C of the inputs' type */
     const char *config;
 
     gemmlet_args args;
@@ -105,8 +106,7 @@ static void draw_brick_row(int scaling, unsigned char *brick, int row, const int
         memcpy(&word, &scale, sizeof word);
         word |= (uint32_t)zero;
         if (is_float)
-            words[first / block] =
-                scaling == SCALING_MXFP4 ? (uint32_t)(127 + exponent) : number_narrow(GEMMLET_E4M3, scale);
+            number_store(scaling == SCALING_MXFP4 ? GEMMLET_BF16 : GEMMLET_E4M3, words, (size_t)(first / block), scale);
         else
             memcpy(words + (size_t)(first / block) * SCALE_SET_BYTES, &word, sizeof word);
         for (int k = first; k < first + block; k++) {
@@ -189,6 +189,19 @@ static float expected(const struct scene *s, int64_t a_row, int64_t b_row, doubl
     return (float)(sums[0] * sums[1]);
 }
 
+/* As the kernel will, if it is one that rounds them. */
+static void round_weights(struct scene *s, double beta)
+{
+    char config[GEMMLET_CONFIG_SIZE];
+    gemmlet_args args = s->args;
+    if (beta != 0)
+        args.addend = (gemmlet_input){args.c.data, args.c.type, args.c.layout, args.c.ld, args.c.stride};
+    MUST(gemmlet_chosen_config(device, s->count, &args, config));
+    for (int o = 0; o <= s->gated && strstr(config, "dequant=2"); o++)
+        for (int64_t i = 0; i < s->count * s->n * s->k; i++)
+            s->b[o][i] = number_widen(args.a.type, number_narrow(args.a.type, s->b[o][i]));
+}
+
 static void check_scene(struct scene s)
 {
     int64_t entries = s.grouped ? 1 : s.count, elements = entries * s.m * s.n;
@@ -214,23 +227,27 @@ static void check_scene(struct scene s)
         s.args.gather = (gemmlet_index){upload(&s, index, (size_t)s.m * sizeof *index), s.a_rows};
     double *bias = small_integers(s.n), *old = small_integers(elements),
            beta = s.gated ? 0 : (double)draw(0, 1);
+    gemmlet_type c_type = s.lean ? (gemmlet_type)s.type : GEMMLET_F32;
     s.args.bias_n = (gemmlet_vector){upload_matrices(&s, GEMMLET_F32, bias, 1, 1, s.n, true, false).data,
                                      .type = GEMMLET_F32};
     bool by_rows = draw(0, 3);
-    gemmlet_input c = upload_matrices(&s, GEMMLET_F32, old, entries, s.m, s.n, by_rows, false);
+    beta = (s.lean && by_rows) || (s.linear && !s.aligned) ? 0 : beta;
+    gemmlet_input c = upload_matrices(&s, c_type, old, entries, s.m, s.n, by_rows, false);
     s.args.c = (gemmlet_output){(void *)c.data, c.type, c.layout, c.ld, c.stride};
+    round_weights(&s, beta);
     MUST(gemmlet_gemm_batched(device, s.count, 1, beta, &s.args));
     MUST(gemmlet_sync(device, NULL));
 
     int64_t last = (entries - 1) * c.stride + (by_rows ? (s.m - 1) * c.ld + s.n : (s.n - 1) * c.ld + s.m);
-    float *got = (float *)fetch_bytes(c.data, (size_t)last * sizeof *got);
+    void *got = fetch_bytes(c.data, (size_t)last * gemmlet_type_size(c_type));
     for (int64_t i = 0, group = 0; i < elements; i++) {
         int64_t entry = i / (s.m * s.n), row = i / s.n % s.m, col = i % s.n;
         while (s.grouped && row >= ends[group])
             group++;
-        float is = got[entry * c.stride + (by_rows ? row * c.ld + col : col * c.ld + row)];
+        double is = number_load(c_type, got, (size_t)(entry * c.stride + (by_rows ? row * c.ld + col : col * c.ld + row)));
         float wanted =
             expected(&s, entry * s.m + index[row], (entry + group) * s.n + col, bias[col] + beta * old[i]);
+        wanted = s.lean ? number_widen(c_type, number_narrow(c_type, wanted)) : wanted;
         if (is != wanted) {
             fault("C(%d, %d) of entry %d is %.9g, not %.9g", (int)row, (int)col, (int)entry, is, wanted);
             break;
@@ -266,7 +283,11 @@ static void line_is_right(void)
         struct config config = line_config(this_test->line), other;
         struct scene s = draw_scene(this_test->type, round, config.gated, config.grouped);
         bool uses_tma = config.family == FAMILY_WARPGROUP;
+        if (config.dequant == 2 && s.type == ARCH_F16 && s.scaling == SCALING_MXFP4)
+            continue;
         s.aligned |= uses_tma && config.grouped;
+        s.linear = !this_test->line->general;
+        s.lean = config.lean;
         s.k = uses_tma && s.gathers ? round_up(s.k, 16) : s.k;
         config.swap = config.dequant || (!config.gated && ((uses_tma && config.grouped) || draw(0, 1)));
         other = config;

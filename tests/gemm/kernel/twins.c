@@ -44,11 +44,16 @@ static struct pair make_pair(gemmlet_type type, gemmlet_layout layout, int64_t r
     pair.host = memset(test_malloc(pair.bytes), 0xff, pair.bytes);
     MUST(gemmlet_alloc(device, pair.bytes, &pair.memory));
     pair.matrix.data = (char *)pair.memory + pair.offset;
-    for (int64_t i = 0; i < count * rows * cols; i++) {
+    enum { VALUES = 251 };
+    unsigned char values[VALUES][sizeof(double)];
+    for (int i = 0; i < VALUES; i++) {
         double value = (double)draw(-1000, 1000) / (type == GEMMLET_I8 ? 200 : 997);
-        MUST(gemmlet_convert(element_of(&pair, i / (rows * cols), i / cols % rows, i % cols), type, &value,
-                             GEMMLET_F64, 1));
+        MUST(gemmlet_convert(values[i], type, &value, GEMMLET_F64, 1));
     }
+    uint64_t seed = (uint64_t)draw(0, INT32_MAX), number = 0;
+    for (int64_t line = 0; line < count * rows; line++)
+        for (int64_t entry = line / rows, row = line % rows, col = 0; col < cols; col++)
+            memcpy(element_of(&pair, entry, row, col), values[random_at(seed, number++) % VALUES], pair.size);
     return pair;
 }
 
@@ -163,11 +168,10 @@ static void free_product(struct product *product)
 static void copy_row(struct pair *to, int64_t to_row, const struct pair *from, int64_t from_row)
 {
     static const unsigned char zero[sizeof(double)];
-    for (int64_t i = 0; i < to->count * to->cols; i++) {
-        bool exists = from_row >= 0 && from_row < from->rows;
-        memcpy(element_of(to, i / to->cols, to_row, i % to->cols),
-               exists ? element_of(from, i / to->cols, from_row, i % to->cols) : zero, to->size);
-    }
+    bool exists = from_row >= 0 && from_row < from->rows;
+    for (int64_t entry = 0; entry < to->count; entry++)
+        for (int64_t col = 0; col < to->cols; col++)
+            memcpy(element_of(to, entry, to_row, col), exists ? element_of(from, entry, from_row, col) : zero, to->size);
 }
 
 /* Distinct rows, but for those that point outside. */
@@ -209,7 +213,8 @@ static int64_t run_twins(const struct grouping *g, const struct product *twin)
 static void compare_output(const struct pair *pair, const char *name)
 {
     unsigned char *got = fetch_bytes(pair->memory, pair->bytes);
-    for (size_t at = 0; at < pair->bytes; at += pair->size) {
+    bool differs = memcmp(got, pair->host, pair->bytes) != 0;
+    for (size_t at = 0; at < pair->bytes && differs; at += pair->size) {
         double is, wanted;
         MUST(gemmlet_convert(&is, GEMMLET_F64, got + at, pair->matrix.type, 1));
         MUST(gemmlet_convert(&wanted, GEMMLET_F64, pair->host + at, pair->matrix.type, 1));

@@ -49,22 +49,21 @@ static bool check_in_panels(const struct check_spec *spec, struct config config)
 
 static void partial_sums_stay_in_c_or_in_scratch(void)
 {
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < 4; i++) {
         struct check_spec spec = deep_spec(this_test->type);
         if (this_test->type == ARCH_F32)
             spec.precision = GEMMLET_PRECISION_SPLIT;
-        if (i == 0) { /* a plain product, whose C is of the accumulators' type */
+        bool in_c = i == 0 || i == 3;
+        if (in_c) { /* C is of the accumulators' type, and has at most an addend or else a bias */
             spec.c.type = (gemmlet_type)arch_sum_type(this_test->type);
             spec.alpha = -3;
-            spec.beta = 0;
+            spec.beta = i == 0 ? -2 * (double)draw(0, 1) : 0;
         }
-        add_terms(&spec, i == 0 ? 0 : i == 1 ? UNGATED_TERMS : draw_terms());
+        add_terms(&spec, i == 0 ? 0 : i == 3 ? WITH_BIAS_N : i == 1 ? UNGATED_TERMS : draw_terms());
         spec.batch = draw(0, 3) ? spec.batch : CHECK_POINTERS;
         struct config configs[MAX_FAMILIES];
-        for (int family = 0, families = configs_for(&spec, configs); family < families; family++) {
-            bool in_c = check_in_panels(&spec, configs[family]);
-            assert_true(i == 2 || in_c == (i == 0));
-        }
+        for (int family = 0, families = configs_for(&spec, configs); family < families; family++)
+            assert_true(check_in_panels(&spec, configs[family]) == in_c || i == 2);
     }
 }
 

@@ -425,7 +425,6 @@ static void choices_are_fast_on_held_out_shapes(void **state)
     assert_true(timings.count >= 1000 && timings.unusable < timings.samples / 100);
     assert_true(score.regret < 1.04 && score.error < 0.15);
     assert_true(RATE_COUNT <= 50);
-    gemmlet_close(timings.device);
     timings_free(&timings);
 }
 
