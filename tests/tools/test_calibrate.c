@@ -99,7 +99,7 @@ static void make_timings(struct timings *timings)
 static void fits_carry_over_to_held_out_shapes(void **state)
 {
     (void)state;
-    struct timings timings;
+    struct timings timings = {0};
     make_timings(&timings);
     union rate_list rates = {built_in_rates}, only_choices = rates;
     struct score before = fit_score(&timings, true, &rates);
@@ -122,7 +122,7 @@ static void fits_carry_over_to_held_out_shapes(void **state)
 static void held_out_shapes_take_no_part(void **state)
 {
     (void)state;
-    struct timings timings;
+    struct timings timings = {0};
     make_timings(&timings);
     union rate_list rates = {built_in_rates}, again = rates;
     assert_int_equal(fit_rates(&timings, FIT_TIMES, 1, &rates), GEMMLET_OK);
@@ -144,7 +144,7 @@ static void timed_rows_are_grouped_by_shape(void **state)
                               "nn,64,64,64,1," CONFIG ",timed,9\n"
                               "\n" HEADER "nt,64,64,64,1," CONFIG ",timed,3\n"
                               "nt,64,64,64,1,\"multistage:tile=63x64x64,warps=2x2,stages=3\",timed,1\n";
-    struct timings t;
+    struct timings t = {0};
     assert_int_equal(timings_parse(device, HERTZ, SCRATCH_CAP, "t.csv", text, &t), GEMMLET_OK);
     assert_true(t.count == 2 && t.samples == 3 && t.unusable == 1 && t.heats[0].count == 2);
     assert_float_equal(exp(t.heats[0].samples[0].measured), 4000, 0.01);
@@ -167,7 +167,7 @@ static void bad_timings_are_refused(void **state)
         {HEADER "\nnt,0,64,64,1," CONFIG ",timed,1\n", "t.csv:3: m: 0 is below"},
         {HEADER "nt,64,64,64,1,fastest,timed,1\n", "fastest"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct timings timings;
+        struct timings timings = {0};
         assert_int_not_equal(timings_parse(device, HERTZ, SCRATCH_CAP, "t.csv", cases[i][0], &timings),
                              GEMMLET_OK);
         if (!strstr(gemmlet_last_error(), cases[i][1]))

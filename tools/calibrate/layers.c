@@ -3,6 +3,7 @@
 #include "tools/calibrate/layers.h"
 
 #include "core/arithmetic.h"
+#include "gemm/kernel/bricks.h"
 
 /* Log-uniform: half the time a power of two or three times one, and else a multiple of `step`. */
 static int64_t draw_size(struct random *random, double least, double most, int64_t step)
@@ -59,9 +60,25 @@ static void draw_sizes(struct random *random, struct shape *s)
     s->layout.b = forms[form].layout[1] == 'n' ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
 }
 
+/* A forward product with quantised weights, or in block-scaled FP8. */
+static struct shape scaled_layer(struct random *random)
+{
+    struct shape s = SHAPE_DEFAULT;
+    int scaling = random_one_in(random, 3) ? SCALING_BLOCKS
+                  : random_one_in(random, 2) ? SCALING_INT4 : (int)random_between(random, SCALING_INT4, SCALING_NVFP4);
+    s.type = (struct input_types){scaling == SCALING_BLOCKS ? GEMMLET_E4M3 : GEMMLET_BF16, .scaling = scaling};
+    s.layout.b = GEMMLET_COL_MAJOR;
+    do {
+        s.m = draw_size(random, random_one_in(random, 2) ? 1 : 32, 4096, 1);
+        s.n = draw_size(random, 1024, 32768, 128);
+        s.k = draw_size(random, 1024, 16384, 128);
+    } while (shape_flops(&s) > 3e11);
+    return s;
+}
+
 struct shape layers_draw(struct random *random)
 {
-    /* With the most operations, which take about a millisecond. Most draws are of the first. */
+    /* With the most operations, which take about a millisecond. Half the draws are of the first. */
     static const struct {
         struct input_types type;
         double flops;
@@ -80,7 +97,9 @@ struct shape layers_draw(struct random *random)
                                                       {TERM_DERIVATIVE, GEMMLET_ACTIVATION_GELU_TANH},
                                                       {TERM_GATE, GEMMLET_ACTIVATION_SILU}};
     struct shape shape = SHAPE_DEFAULT;
-    size_t type = !random_one_in(random, 4) ? 0 : (size_t)random_between(random, 1, COUNT_OF(types) - 1);
+    if (random_one_in(random, 3))
+        return scaled_layer(random);
+    size_t type = random_one_in(random, 2) ? 0 : (size_t)random_between(random, 1, COUNT_OF(types) - 1);
     shape.type = types[type].type;
     if (random_one_in(random, 5))
         shape.epilogue = epilogues[random_between(random, 0, type < 2 ? COUNT_OF(epilogues) - 1 : 2)];

@@ -80,7 +80,6 @@ static gemmlet_status refit(union rate_list *rates)
     gemmlet_status status = timings_load(request.timings, &timings);
     if (status == GEMMLET_OK)
         status = fit_and_report(&timings, rates);
-    gemmlet_close(timings.device);
     timings_free(&timings);
     return status;
 }

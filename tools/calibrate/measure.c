@@ -119,7 +119,7 @@ gemmlet_status measure_launches(const char *device, int64_t count, int64_t seed,
     gemmlet_status status = GEMMLET_OK;
     for (time_t end = time(NULL) + seconds; count > 0 && time(NULL) < end && status == GEMMLET_OK; count--) {
         struct regime_choices choices = {true, true, true, .small = timer.info.emulated};
-        struct shape shape = choices.small || random_one_in(&random, 5)
+        struct shape shape = choices.small || random_one_in(&random, 2)
                                  ? regimes_draw(&random, &(struct shape)SHAPE_DEFAULT, choices)
                                  : layers_draw(&random);
         status = measure_shape(&timer, &shape, &all, out);

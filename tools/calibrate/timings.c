@@ -15,6 +15,8 @@ enum column { CONFIG, STATUS, MEASURED, COLUMNS };
 
 struct reader {
     struct timings *timings;
+    gemmlet_device *device;
+    size_t first_heat; /* of this device */
     double hertz;
     int64_t workspace_bytes;
     const char *header;
@@ -63,7 +65,7 @@ static gemmlet_status read_plan_key(const struct reader *r, const char *row, int
         const char *cause = strchr(gemmlet_last_error(), ' '); /* after that list's name and line */
         return FAIL(status, "%s", cause ? cause + 1 : gemmlet_last_error());
     }
-    status = model_plan_key(r->timings->device, list.shapes, r->workspace_bytes, plan_key);
+    status = model_plan_key(r->device, list.shapes, r->workspace_bytes, plan_key);
     shape_list_free(&list);
     return status;
 }
@@ -74,13 +76,14 @@ static void *with_room(void *array, size_t count, size_t size)
     return count == 0 || is_power_of_two((int64_t)count) ? realloc(array, (2 * count + 1) * size) : array;
 }
 
-static gemmlet_status add_sample(struct timings *t, const struct plan_key *plan_key,
+static gemmlet_status add_sample(const struct reader *r, const struct plan_key *plan_key,
                                  const struct sample *sample)
 {
+    struct timings *t = r->timings;
     size_t at = t->count;
-    while (at > 0 && memcmp(&t->heats[at - 1].plan_key, plan_key, sizeof *plan_key) != 0)
+    while (at > r->first_heat && memcmp(&t->heats[at - 1].plan_key, plan_key, sizeof *plan_key) != 0)
         at--;
-    if (at == 0) {
+    if (at == r->first_heat) {
         struct heat *heats = with_room(t->heats, t->count, sizeof *heats);
         if (!heats)
             return FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %zu shapes", t->count);
@@ -123,8 +126,8 @@ static gemmlet_status read_row(struct reader *r, struct table_cursor *cursor)
     struct draft p;
     TRY(config_parse(cells[CONFIG], &config));
     TRY(read_plan_key(r, start, (int)(cursor->at - start), &plan_key));
-    if (draft_plan(r->timings->device, &plan_key, &config, &p) == GEMMLET_OK)
-        return add_sample(r->timings, &plan_key, &(struct sample){p, log(clocks), 0});
+    if (draft_plan(r->device, &plan_key, &config, &p) == GEMMLET_OK)
+        return add_sample(r, &plan_key, &(struct sample){p, log(clocks), 0});
     r->timings->unusable++;
     return GEMMLET_OK;
 }
@@ -141,8 +144,7 @@ static void set_regrets(struct heat *heat)
 gemmlet_status timings_parse(gemmlet_device *device, double hertz, int64_t workspace_bytes, const char *name,
                              const char *text, struct timings *timings)
 {
-    *timings = (struct timings){.device = device};
-    struct reader reader = {.timings = timings, .hertz = hertz, .workspace_bytes = workspace_bytes};
+    struct reader reader = {timings, device, timings->count, hertz, .workspace_bytes = workspace_bytes};
     struct table_cursor cursor = {text, 1};
     int line = 1;
     gemmlet_status status = read_header(&reader, &cursor);
@@ -163,5 +165,7 @@ void timings_free(struct timings *timings)
     for (size_t i = 0; i < timings->count; i++)
         free(timings->heats[i].samples);
     free(timings->heats);
+    for (int i = 0; i < MOST_FRAMES; i++)
+        gemmlet_close(timings->cards[i]);
     *timings = (struct timings){0};
 }

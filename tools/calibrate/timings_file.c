@@ -13,25 +13,34 @@
 
 enum { MOST_BYTES = 64 << 20, LEVEL = 19 };
 
+static gemmlet_status read_frames(const char *path, struct file_text file, char *text, struct timings *timings)
+{
+    for (int frame = 0; frame == 0 || file.bytes > 0; frame++) {
+        size_t length = ZSTD_findFrameCompressedSize(file.data, file.bytes);
+        size_t bytes = ZSTD_isError(length) ? length : ZSTD_decompress(text, MOST_BYTES, file.data, length);
+        if (ZSTD_isError(bytes) || frame == MOST_FRAMES)
+            return FAIL(GEMMLET_ERROR_FILE, "cannot expand %s: %s", path,
+                        ZSTD_isError(bytes) ? ZSTD_getErrorName(bytes) : "it has too many frames");
+        text[bytes] = '\0';
+        struct card card;
+        TRY(card_parse(text, &card));
+        timings->cards[frame] = card_open(&card);
+        TRY(timings->cards[frame] ? GEMMLET_OK : GEMMLET_ERROR_FILE);
+        TRY(timings_parse(timings->cards[frame], card.hertz, METHOD_WORKSPACE_BYTES, path, text, timings));
+        file.data += length;
+        file.bytes -= length;
+    }
+    return GEMMLET_OK;
+}
+
 gemmlet_status timings_load(const char *path, struct timings *timings)
 {
     struct file_text file;
-    struct card card;
     *timings = (struct timings){0};
     if (!file_read(path, MOST_BYTES, &file))
         return FAIL(GEMMLET_ERROR_FILE, "cannot read %s: %s", path, strerror(errno));
     char *text = malloc(MOST_BYTES + 1);
-    size_t bytes = text ? ZSTD_decompress(text, MOST_BYTES, file.data, file.bytes) : 0;
-    if (text && !ZSTD_isError(bytes))
-        text[bytes] = '\0';
-    gemmlet_status status = !text                 ? FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %s", path)
-                            : ZSTD_isError(bytes) ? FAIL(GEMMLET_ERROR_FILE, "cannot expand %s: %s", path,
-                                                         ZSTD_getErrorName(bytes))
-                                                  : card_parse(text, &card);
-    gemmlet_device *device = status == GEMMLET_OK ? card_open(&card) : NULL;
-    if (status == GEMMLET_OK)
-        status = device ? timings_parse(device, card.hertz, METHOD_WORKSPACE_BYTES, path, text, timings)
-                        : GEMMLET_ERROR_FILE;
+    gemmlet_status status = text ? read_frames(path, file, text, timings) : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %s", path);
     free(text);
     free(file.data);
     return status;
