@@ -85,7 +85,8 @@ def judge(block: Block, tokens: int) -> bool:
     errors = {way: [float((got.detach() - right.detach()).norm() / right.detach().norm())
                     for got, right in zip(results_of(using(block, way), x, routing, gradient), exact)]
               for way in ("grouped_mm", "swapped", "indexed")}
-    worst = max(ours / theirs for way in ("swapped", "indexed") for ours, theirs in zip(errors[way], errors["grouped_mm"]))
+    worst = max(ours / theirs for way in ("swapped", "indexed")
+                for ours, theirs in zip(errors[way], errors["grouped_mm"]))
     print(f"{tokens} tokens: {worst:.2f} times PyTorch's error" + ("" if worst <= MOST_ERROR else ": FAILED"))
 
     def train() -> None:
@@ -103,7 +104,8 @@ def print_host_times() -> None:
              "grouped_matmul": lambda: gemmlet.grouped_matmul(a, experts, ends),
              "torch._grouped_mm": lambda: torch._grouped_mm(a, experts, ends)}
     for name, call in calls.items():
-        print(f"{name} takes the host {1e6 * statistics.median(seconds_of(call, 100, False) for _ in range(15)):.1f} us")
+        seconds = statistics.median(seconds_of(call, 100, False) for _ in range(15))
+        print(f"{name} takes the host {1e6 * seconds:.1f} us")
 
 
 def main() -> int:

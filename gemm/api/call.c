@@ -58,8 +58,7 @@ static const struct argument arguments[] = {
 
 _Static_assert(COUNT_OF(arguments) == MOST_ARGUMENTS, "each has a place in the list");
 
-const char *const dimension_names[] = {"m",    "n",    "k",     "rows",     "count",
-                                              "rows", "rows", "k/128", "n/block_n"};
+const char *const dimension_names[] = {"m", "n", "k", "rows", "count", "rows", "rows", "k/128", "n/block_n"};
 
 static gemmlet_status measure(struct given *given, int64_t rows, int64_t cols, int64_t count)
 {

@@ -98,7 +98,8 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, TF32, ANY, "warpgroup:tile=128x64x32,warps=8x1,stages=6,gated=1"},
 
     {SM_90A, F32, ANY, "warpgroup:tile=128x128x64,warps=8x1,stages=6,limbs=2"},
-    {SM_90A, F32, LINEAR, "warpgroup:tile=128x128x64,warps=8x1,stages=5,limbs=2"}, /* stages its whole addend */
+    {SM_90A, F32, LINEAR,
+     "warpgroup:tile=128x128x64,warps=8x1,stages=5,limbs=2"}, /* stages its whole addend */
     {SM_90A, F32, ANY, "warpgroup:tile=128x64x64,warps=8x1,stages=8,limbs=2"},
     {SM_90A, F32, ANY, "warpgroup:tile=64x32x64,warps=4x1,stages=8,limbs=2"},
     {SM_80, F32, ANY, "multistage:tile=128x64x64,warps=4x2,stages=3,limbs=2"},
@@ -235,7 +236,8 @@ const struct catalogue_line catalogue[] = {
 
     /* Grouped products. */
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x256x64,warps=8x1,stages=4,grouped=1"},
-    {SM_90A, HALVES, LINEAR, "warpgroup:tile=256x128x64,warps=8x1,stages=4,grouped=1"}, /* gathers half as much */
+    {SM_90A, HALVES, LINEAR,
+     "warpgroup:tile=256x128x64,warps=8x1,stages=4,grouped=1"}, /* gathers half as much */
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x128x64,warps=4x1,stages=6,teams=2,grouped=1"},
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x64x64,warps=8x1,stages=8,grouped=1"},
     {SM_90A, HALVES, ANY, "warpgroup:tile=64x16x64,warps=4x1,stages=10,grouped=1"},

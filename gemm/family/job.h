@@ -113,10 +113,12 @@ static inline double tile_products(const struct job *job)
  * column has a scale. */
 static inline double scaling_time(const struct job *job)
 {
-    static const double decoding[SCALINGS] = {[SCALING_INT4] = 3,   [SCALING_INT4_32] = 3.3, [SCALING_INT8] = 5.2,
-                                              [SCALING_INT8_32] = 5.6, [SCALING_MXFP4] = 3.8,  [SCALING_NVFP4] = 5.5};
+    static const double decoding[SCALINGS] = {[SCALING_INT4] = 3,    [SCALING_INT4_32] = 3.3,
+                                              [SCALING_INT8] = 5.2,  [SCALING_INT8_32] = 5.6,
+                                              [SCALING_MXFP4] = 3.8, [SCALING_NVFP4] = 5.5};
     int scaling = job->key->scaling;
-    bool twice = has_half_blocks(scaling) || scaling == SCALING_LINES || (scaling == SCALING_BLOCKS && job->config->swap);
+    bool twice = has_half_blocks(scaling) || scaling == SCALING_LINES ||
+                 (scaling == SCALING_BLOCKS && job->config->swap);
     double weights = job->a.rows * job->variant->tile_k, sums = job->a.rows * job->b.rows;
     double more = job->variant->mma == MMA_ROUNDED ? 1.3 * weights : sums * (1 + 3 * twice);
     return scaling ? (decoding[scaling] * weights + more) * job->rate->scaling : 0;

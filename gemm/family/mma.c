@@ -14,10 +14,17 @@ static const struct repacking hi_lo = {
 
 const struct mma_kind mma_kinds[MMA_STEPS] = {
     [MMA_PLAIN] = {.acc_copies = 1, .products = 1, .has_linear = true, .resumes = true},
-    [MMA_PROMOTED] = {.acc_copies = 1, .extra_rows = 1, .products = 1, .has_linear = true, .waits = true, .resumes = true},
+    [MMA_PROMOTED] =
+        {.acc_copies = 1, .extra_rows = 1, .products = 1, .has_linear = true, .waits = true, .resumes = true},
     [MMA_CARRIED] = {.acc_copies = 2, .products = 1},
-    [MMA_SPLIT_F32] = {.acc_copies = 1, .extra_sets = 2, .products = 1.5, .has_linear = true, .resumes = true, .form = &hi_lo},
-    [MMA_DEQUANT] = {.acc_copies = 1, .extra_sets = 1, .products = 1, .has_linear = true, .waits = true, .scales = true},
+    [MMA_SPLIT_F32] = {.acc_copies = 1,
+                       .extra_sets = 2,
+                       .products = 1.5,
+                       .has_linear = true,
+                       .resumes = true,
+                       .form = &hi_lo},
+    [MMA_DEQUANT] =
+        {.acc_copies = 1, .extra_sets = 1, .products = 1, .has_linear = true, .waits = true, .scales = true},
     [MMA_ROUNDED] = {.acc_copies = 1, .products = 1, .has_linear = true, .scales = true},
     [MMA_BLOCK_SCALED] =
         {.acc_copies = 1, .extra_rows = 1, .products = 1, .has_linear = true, .waits = true, .scales = true},

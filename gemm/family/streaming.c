@@ -91,9 +91,8 @@ static struct block_cost streaming_cost(const struct job *job)
         .products = products,
         .tiles_in_flight = v->warps_m,
         /* A warp waits for its first tile with nothing else in flight. */
-        .start =
-            job->rate->block_start +
-            (wide || (aligned && job->k == job->k_tiles * v->tile_k) ? job->rate->latency : by_steps),
+        .start = job->rate->block_start +
+                 (wide || (aligned && job->k == job->k_tiles * v->tile_k) ? job->rate->latency : by_steps),
         .epilogue = rolled_epilogue_time(job)};
 }
 

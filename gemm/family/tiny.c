@@ -118,7 +118,8 @@ static struct cost tiny_cost(const struct job *job)
     double work =
         rounds * v->stages *
             (elements * v->acc_bytes / 4 + 3 * (v->tile_m + (vectors ? v->tile_n / 2.0 : v->tile_n))) +
-        stores * (key->c.by_rows && key->c.aligned ? 3 : 16) + 16 * elements * terms + 80 + (v->tile_k > 1) * (ks + 2 * elements);
+        stores * (key->c.by_rows && key->c.aligned ? 3 : 16) + 16 * elements * terms + 80 +
+        (v->tile_k > 1) * (ks + 2 * elements);
     double waves = larger(1, warps / sms / (v->blocks * v->warps_m));
     double waiting = waves * (rounds + terms) * rate->tiny_round + work / rate->tiny_issue;
     double bytes = job->a.bytes + job->b.bytes +

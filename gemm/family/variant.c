@@ -27,7 +27,8 @@ const char *launch_fault(const struct config *c, const struct variant *v)
     const char *fault =
         groups_launch_fault(c) ? groups_launch_fault(c) : families[c->family]->launch_fault(c);
     if (!fault && c->width &&
-        (!v->narrowest || v->products > 1 || mma_kinds[v->mma].extra_sets || mma_kinds[v->mma].scales || c->cluster_k > 1))
+        (!v->narrowest || v->products > 1 || mma_kinds[v->mma].extra_sets || mma_kinds[v->mma].scales ||
+         c->cluster_k > 1))
         return "a width is for warpgroup, with no gate, limbs, dequant, scaled or cluster along k";
     if (!fault && c->dequant && c->cluster_n > 1)
         return "the blocks of a cluster cannot share quantised weights";

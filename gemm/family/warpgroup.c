@@ -22,7 +22,8 @@ static gemmlet_status share_registers(struct variant *v, const struct arch_targe
     REQUIRE(held <= most, "a thread would hold %d accumulators, but with %d consumer warpgroups can hold %d",
             held, groups, most);
     bool copies = v->copiers || v->grouped;
-    v->threads = (4 * groups + (copies ? COPIER_WARPS : v->operand_count + (v->scale_bytes > 0))) * target->lanes;
+    v->threads =
+        (4 * groups + (copies ? COPIER_WARPS : v->operand_count + (v->scale_bytes > 0))) * target->lanes;
     v->blocks = blocks_that_fit(v, target, copies && held <= 32 ? 80 : registers);
     if (groups > 1 && registers > budget->start) {
         REQUIRE(!copies || (groups == 2 && (v->copiers || held <= 128)),
@@ -55,7 +56,8 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     v->never_splits = c->grouped || (c->lean && v->acc_words > 128);
     v->copiers = c->copiers;
     v->turns_a = v->type == ARCH_TF32 && !c->grouped && v->frags_m * 16 + v->acc_words <= 176;
-    v->staggers = c->teams == 1 && groups > 1 && !mma_kinds[v->mma].waits && v->mma != MMA_CARRIED && v->acc_words >= 64;
+    v->staggers = c->teams == 1 && groups > 1 && !mma_kinds[v->mma].waits && v->mma != MMA_CARRIED &&
+                  v->acc_words >= 64;
     v->narrowest = c->tile_n;
     /* Each main loop takes room, so the finest steps go to the layout of a layer's forward product. */
     v->width_steps[true] = WIDTH_STEP * (v->acc_words > 160 ? 2 : 1);
@@ -200,7 +202,8 @@ static struct block_cost warpgroup_cost(const struct job *job)
     const struct side *a = &job->a, *b = &job->b;
     double products = tile_products(job) * rate->wgmma * element_size(v) / 2;
     /* Each wgmma reads its own rows of A, unless those are decoded, and all of B from shared memory. */
-    double read = a->rows / GROUP_ROWS * (GROUP_ROWS * !v->dequant + b->rows) * job->row_bytes * mma_kinds[v->mma].products;
+    double read = a->rows / GROUP_ROWS * (GROUP_ROWS * !v->dequant + b->rows) * job->row_bytes *
+                  mma_kinds[v->mma].products;
     double multiply = larger(products, read * rate->shared_read), scaling = scaling_time(job);
     double receive = (a->fullest * a->excess + b->fullest * b->excess) * job->row_bytes * rate->receive_byte;
     /* A warpgroup that waits for its products does one thing after another. */
@@ -210,9 +213,11 @@ static struct block_cost warpgroup_cost(const struct job *job)
     double refill = rate->latency / (v->stages - 1.5);
     double copying = copied_words(job, a) + copied_words(job, b);
     refill += (copier_batches(job, a) + copier_batches(job, b)) * rate->tiny_round;
-    double gathering = job->key->terms & TERM_GATHER ? (v->products > 1 && !v->dequant ? a : b)->fullest * GATHERED_LINE : 0;
+    double gathering =
+        job->key->terms & TERM_GATHER ? (v->products > 1 && !v->dequant ? a : b)->fullest * GATHERED_LINE : 0;
     return (struct block_cost){
-        .busy = slowest(multiply + scaling / 3, larger(gathering, lines_time(rate, a) + lines_time(rate, b)), receive, scaling) +
+        .busy = slowest(multiply + scaling / 3, larger(gathering, lines_time(rate, a) + lines_time(rate, b)),
+                        receive, scaling) +
                 copying * rate->copier_word,
         .wait = slowest(rate->stage_turn, refill, rate->tma_box * larger(a->boxes, b->boxes), own),
         .products = products,

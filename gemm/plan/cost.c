@@ -85,8 +85,8 @@ static double memory_reads(const struct job *job)
 
 /* A GPC merges its SMs' reads of a line, unless those are multicast. It gets a run of neighbouring blocks,
  * but only scattered clusters. So multicast is not always a gain: a single wave often reads least with no
- * cluster and a band of 4. Merging cannot be relied on where boxes overlap, or lines are misaligned. A cluster
- * along k has nothing to merge, and crowds one GPC. */
+ * cluster and a band of 4. Merging cannot be relied on where boxes overlap, or lines are misaligned. A
+ * cluster along k has nothing to merge, and crowds one GPC. */
 static double cache_reads(const struct job *job, const struct side *s)
 {
     const struct grid *g = &job->grid;
@@ -124,8 +124,8 @@ static struct demand demand_of(const struct job *job, const struct plan *plan, c
     double used = job->a.inside * job->b.inside / (job->a.rows * job->b.rows);
     double waiting = steps / (blocks * block->tiles_in_flight) * rate->memory_latency;
     double energy = steps * block->products * used * rate->power_product + cache_bytes * rate->power_cache;
-    return (struct demand){cache_bytes / sms * rate->cache_byte, transfers + waiting, energy / sms + transfers * rate->power_memory,
-                           transfers};
+    return (struct demand){cache_bytes / sms * rate->cache_byte, transfers + waiting,
+                           energy / sms + transfers * rate->power_memory, transfers};
 }
 
 /* ---- Rounds ---- */
@@ -173,8 +173,8 @@ static struct cost rounds_cost(const struct job *job, const struct plan *plan)
                                    {full, wave, rest_k_tiles, reduce + (splits ? leave : block.epilogue)},
                                    {1, rest - full * wave, rest_k_tiles, 0}};
     double total = rate->launch + (double)min64(g->work_tiles, g->wave) * g->cluster * rate->block_launch +
-                   ((tile_width(c) < c->tile_n) + (c->cluster_m * c->cluster_n > 1)) * rate->longer_start + reduce +
-                   (splits ? leave + gather : 0) + block.epilogue;
+                   ((tile_width(c) < c->tile_n) + (c->cluster_m * c->cluster_n > 1)) * rate->longer_start +
+                   reduce + (splits ? leave + gather : 0) + block.epilogue;
     for (const struct round *round = rounds; round < rounds + COUNT_OF(rounds); round++) {
         double share = smaller(1, round->tiles * round->k_tiles * c->cluster_k /
                                       ((double)g->tiles * larger(1, job->k_tiles)));

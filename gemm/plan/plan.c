@@ -166,7 +166,8 @@ const char *draft_fit(struct draft *d, const struct config *config)
     struct plan *plan = &d->plan;
     *plan = (struct plan){.config = *config, .panel_k = key->k};
     bool holds_sums = key->c.type == (int)arch_sum_type((enum arch_type)key->type) && !key->has_user_epilogue;
-    plan->accumulates = holds_sums && !(key->terms & ~TERM_ADDEND) && !key->activation && !key->has_device_scalars;
+    plan->accumulates =
+        holds_sums && !(key->terms & ~TERM_ADDEND) && !key->activation && !key->has_device_scalars;
     plan->partial_in_c = plan->accumulates || (holds_sums && !(key->terms & (TERM_ADDEND | TERM_DERIVATIVE)));
     for (int input = OPERAND_A; input <= OPERAND_B; input++)
         plan->packs[input] = packs_input(d, input, config->pack);

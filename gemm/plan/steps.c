@@ -10,7 +10,8 @@ static gemmlet_status add_product(gemmlet_device *device, struct code_wanted cod
 {
     const struct config *config = step.config ? step.config : &d->plan.config;
     struct plan_key key = step.panels == ADDING_PANELS ? adding_key(d) : d->key;
-    key.terms |= step.panels == MAIN_PANEL && d->plan.panel_k < key.k && !d->plan.accumulates ? TERM_PARTIAL : 0;
+    key.terms |=
+        step.panels == MAIN_PANEL && d->plan.panel_k < key.k && !d->plan.accumulates ? TERM_PARTIAL : 0;
     struct variant variant;
     TRY(variant_for(&key, config, device->target, &variant));
     variant.custom = key.has_user_epilogue ? code.custom : 0;

@@ -64,9 +64,11 @@ static void draw_sizes(struct random *random, struct shape *s)
 static struct shape scaled_layer(struct random *random)
 {
     struct shape s = SHAPE_DEFAULT;
-    int scaling = random_one_in(random, 3) ? SCALING_BLOCKS
-                  : random_one_in(random, 2) ? SCALING_INT4 : (int)random_between(random, SCALING_INT4, SCALING_NVFP4);
-    s.type = (struct input_types){scaling == SCALING_BLOCKS ? GEMMLET_E4M3 : GEMMLET_BF16, .scaling = scaling};
+    int scaling = random_one_in(random, 3)   ? SCALING_BLOCKS
+                  : random_one_in(random, 2) ? SCALING_INT4
+                                             : (int)random_between(random, SCALING_INT4, SCALING_NVFP4);
+    s.type =
+        (struct input_types){scaling == SCALING_BLOCKS ? GEMMLET_E4M3 : GEMMLET_BF16, .scaling = scaling};
     s.layout.b = GEMMLET_COL_MAJOR;
     do {
         s.m = draw_size(random, random_one_in(random, 2) ? 1 : 32, 4096, 1);

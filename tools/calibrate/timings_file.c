@@ -13,7 +13,8 @@
 
 enum { MOST_BYTES = 64 << 20, LEVEL = 19 };
 
-static gemmlet_status read_frames(const char *path, struct file_text file, char *text, struct timings *timings)
+static gemmlet_status read_frames(const char *path, struct file_text file, char *text,
+                                  struct timings *timings)
 {
     for (int frame = 0; frame == 0 || file.bytes > 0; frame++) {
         size_t length = ZSTD_findFrameCompressedSize(file.data, file.bytes);
@@ -40,7 +41,8 @@ gemmlet_status timings_load(const char *path, struct timings *timings)
     if (!file_read(path, MOST_BYTES, &file))
         return FAIL(GEMMLET_ERROR_FILE, "cannot read %s: %s", path, strerror(errno));
     char *text = malloc(MOST_BYTES + 1);
-    gemmlet_status status = text ? read_frames(path, file, text, timings) : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %s", path);
+    gemmlet_status status = text ? read_frames(path, file, text, timings)
+                                 : FAIL(GEMMLET_ERROR_MEMORY, "no host memory for %s", path);
     free(text);
     free(file.data);
     return status;

@@ -125,7 +125,8 @@ int inspect(const struct job *job, const struct arch_compiled *compiled)
 {
     const char *log = compiled->log ? compiled->log : "";
     size_t limit = LARGEST_IMAGE;
-    if (job->variant.family == FAMILY_WARPGROUP && mma_kinds[job->variant.mma].scales) /* a main loop for each format */
+    if (job->variant.family == FAMILY_WARPGROUP &&
+        mma_kinds[job->variant.mma].scales) /* a main loop for each format */
         limit += limit / 3;
     /* These images have their code in a second form too, which is a quarter as long, and ptxas pads each of
      * their slow f64 products with up to 50 NOPs. */

@@ -46,5 +46,6 @@ const char *cublas_loss(const struct cublas_call *call)
         return max64(side, args->k) <= TINY_SIDE
                    ? NULL
                    : "cuBLAS is faster in plain f32 and f64, except on tiny matrices; GEMMLET_SERVE=all serves them";
-    return side > SMALL_C_SIDE ? NULL : "cuBLAS is faster in TF32 with a small C; GEMMLET_SERVE=all serves it";
+    return side > SMALL_C_SIDE ? NULL
+                               : "cuBLAS is faster in TF32 with a small C; GEMMLET_SERVE=all serves it";
 }

@@ -218,7 +218,8 @@ static void test_select_bits(void)
     for (uint32_t i = 0; i < 3 * COUNT; i++)
         input.u32[i] = (i + 1) * 0x9e3779b9;
     for (size_t i = 0; i < COUNT; i++)
-        expected.u32[i] = (input.u32[3 * i] & input.u32[3 * i + 1]) | (~input.u32[3 * i] & input.u32[3 * i + 2]);
+        expected.u32[i] =
+            (input.u32[3 * i] & input.u32[3 * i + 1]) | (~input.u32[3 * i] & input.u32[3 * i + 2]);
     run((struct run){OF(select_bits)}, (struct params){.count = COUNT});
     compare("selected bits");
 }

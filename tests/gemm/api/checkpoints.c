@@ -60,7 +60,8 @@ static gemmlet_args product(int64_t m, int64_t n, int64_t k, gemmlet_type type, 
 
 /* Each row of A picks one position along k, so C has those weights: exactly under batch invariance, and
  * rounded once by a kernel that does. A short k has an identity. */
-static void multiply_back(gemmlet_input packed, int scaling, int64_t count, int64_t n, int64_t k, const double *weights)
+static void multiply_back(gemmlet_input packed, int scaling, int64_t count, int64_t n, int64_t k,
+                          const double *weights)
 {
     gemmlet_type type = multiplies(GEMMLET_BF16) && draw(0, 1) ? GEMMLET_BF16 : GEMMLET_F16;
     int64_t step = k > 320 ? 37 : 1, m = divide_up(k, step);

@@ -90,7 +90,9 @@ static uint32_t draw_scale(gemmlet_type type, bool modest)
         return (uint32_t)(draw(0, 0x7e) | draw(0, 1) << 7);
     if (!type)
         return (uint32_t)draw(40, 210);
-    return (uint32_t)((type == GEMMLET_F16 ? draw(0, modest ? 0x5bff : 0x7bff) : draw(0x2000, modest ? 0x437f : 0x6000)) | draw(0, 1) << 15);
+    return (uint32_t)((type == GEMMLET_F16 ? draw(0, modest ? 0x5bff : 0x7bff)
+                                           : draw(0x2000, modest ? 0x437f : 0x6000)) |
+                      draw(0, 1) << 15);
 }
 
 double *layer_draw(gemmlet_checkpoint *from, int64_t count, const int32_t *g_idx, bool has_zeros)

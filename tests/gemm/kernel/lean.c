@@ -102,7 +102,8 @@ void add_lean_tests(void)
     for (const struct catalogue_line *line = catalogue; line < catalogue + catalogue_size; line++) {
         for (enum arch_type type = ARCH_F16; type <= ARCH_BF16; type++) {
             struct config config = line_config(line);
-            if (!config.lean || config.copiers || config.dequant || !catalogue_serves(line, device->target, type) ||
+            if (!config.lean || config.copiers || config.dequant ||
+                !catalogue_serves(line, device->target, type) ||
                 (emulated && (line - catalogue) % 2 == type % 2))
                 continue;
             struct test *test =

@@ -106,7 +106,8 @@ static void draw_brick_row(int scaling, unsigned char *brick, int row, const int
         memcpy(&word, &scale, sizeof word);
         word |= (uint32_t)zero;
         if (is_float)
-            number_store(scaling == SCALING_MXFP4 ? GEMMLET_BF16 : GEMMLET_E4M3, words, (size_t)(first / block), scale);
+            number_store(scaling == SCALING_MXFP4 ? GEMMLET_BF16 : GEMMLET_E4M3, words,
+                         (size_t)(first / block), scale);
         else
             memcpy(words + (size_t)(first / block) * SCALE_SET_BYTES, &word, sizeof word);
         for (int k = first; k < first + block; k++) {
@@ -244,7 +245,8 @@ static void check_scene(struct scene s)
         int64_t entry = i / (s.m * s.n), row = i / s.n % s.m, col = i % s.n;
         while (s.grouped && row >= ends[group])
             group++;
-        double is = number_load(c_type, got, (size_t)(entry * c.stride + (by_rows ? row * c.ld + col : col * c.ld + row)));
+        double is = number_load(c_type, got,
+                                (size_t)(entry * c.stride + (by_rows ? row * c.ld + col : col * c.ld + row)));
         float wanted =
             expected(&s, entry * s.m + index[row], (entry + group) * s.n + col, bias[col] + beta * old[i]);
         wanted = s.lean ? number_widen(c_type, number_narrow(c_type, wanted)) : wanted;

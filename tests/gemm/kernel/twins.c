@@ -171,7 +171,8 @@ static void copy_row(struct pair *to, int64_t to_row, const struct pair *from, i
     bool exists = from_row >= 0 && from_row < from->rows;
     for (int64_t entry = 0; entry < to->count; entry++)
         for (int64_t col = 0; col < to->cols; col++)
-            memcpy(element_of(to, entry, to_row, col), exists ? element_of(from, entry, from_row, col) : zero, to->size);
+            memcpy(element_of(to, entry, to_row, col), exists ? element_of(from, entry, from_row, col) : zero,
+                   to->size);
 }
 
 /* Distinct rows, but for those that point outside. */

@@ -8,8 +8,8 @@ import torch
 from ._arrays import Array
 from ._grouped import INDICES, groups_of, multiply_groups
 from ._product import Options, shape_of_b
-from ._torch import (INPUTS, compute_now, gradient_of_z, is_eager, is_recorded, keep, options_of, schema_of, usual_dtype,
-                     with_autograd)
+from ._torch import (INPUTS, compute_now, gradient_of_z, is_eager, is_recorded, keep, options_of, schema_of,
+                     usual_dtype, with_autograd)
 from ._torch_frames import compute
 
 _INPUTS = (*INPUTS, *INDICES)
