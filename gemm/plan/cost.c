@@ -93,7 +93,7 @@ static double cache_reads(const struct job *job, const struct side *s)
     double wide = smaller((double)g->cols, GPC_SMS / (double)min64(g->rows, job->config->band));
     double merged = smaller(MOST_MERGED, s == &job->a ? wide : smaller((double)g->rows, GPC_SMS / wide));
     double in_step = job->rate->merge_gain * (1 - s->misaligned) * (s->excess == 1) *
-                     smaller(1, g->wave / (double)g->work_tiles); /* waves drift apart */
+                     pow(smaller(1, g->wave / (double)g->work_tiles), 2); /* waves drift apart */
     double saved = g->cluster > 1 ? 1 - 1 / s->sharers : in_step * (1 - 1 / larger(1, merged));
     double crowding = job->rate->cluster_read * (1 - 1.0 / job->config->cluster_k);
     double overlap = g->cluster > 1 ? s->excess : s->excess * s->excess; /* measured: more than its bytes */

@@ -78,6 +78,26 @@ static struct shape scaled_layer(struct random *random)
     return s;
 }
 
+/* One of the three bf16 products of a transformer's layer, on which most programs spend their time. */
+static struct shape usual_layer(struct random *random)
+{
+    struct shape s = SHAPE_DEFAULT;
+    do {
+        s.m = (int64_t)exp2(7 + 4.5 * random_uniform(random));
+        s.n = draw_size(random, 768, 32768, 256);
+        s.k = draw_size(random, 768, 16384, 256);
+    } while (shape_flops(&s) > 3e11);
+    if (!random_one_in(random, 4)) {
+        s.layout.b = random_one_in(random, 6) ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR;
+        return s;
+    }
+    int64_t tokens = round_up(4 * s.m, 256); /* of a weight gradient */
+    s.m = round_up(s.k / 4, 256), s.n = round_up(s.n / 4, 256), s.k = tokens;
+    s.layout.a = GEMMLET_COL_MAJOR;
+    s.epilogue.terms = random_one_in(random, 2) ? TERM_ADDEND : 0;
+    return s;
+}
+
 struct shape layers_draw(struct random *random)
 {
     /* With the most operations, which take about a millisecond. Half the draws are of the first. */
@@ -99,8 +119,8 @@ struct shape layers_draw(struct random *random)
                                                       {TERM_DERIVATIVE, GEMMLET_ACTIVATION_GELU_TANH},
                                                       {TERM_GATE, GEMMLET_ACTIVATION_SILU}};
     struct shape shape = SHAPE_DEFAULT;
-    if (random_one_in(random, 3))
-        return scaled_layer(random);
+    if (random_one_in(random, 2))
+        return random_one_in(random, 3) ? scaled_layer(random) : usual_layer(random);
     size_t type = random_one_in(random, 2) ? 0 : (size_t)random_between(random, 1, COUNT_OF(types) - 1);
     shape.type = types[type].type;
     if (random_one_in(random, 5))

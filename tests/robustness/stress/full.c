@@ -20,7 +20,7 @@ static struct {
 } outcomes;
 
 /* Random data shows any change in the order of summation. Every fourth product needs no scratch memory. */
-static bool try_product(struct product *product)
+static bool try_product(gemmlet_device *preparer, struct product *product)
 {
     struct task *task = &product->task;
     const struct check_spec *spec = &task->spec;
@@ -35,7 +35,7 @@ static bool try_product(struct product *product)
     gemmlet_status status = enqueue_spec(device, spec, &args);
     MUST(status == GEMMLET_ERROR_UNSUPPORTED || status == GEMMLET_ERROR_ARGUMENT ? GEMMLET_OK : status);
     MUST(gemmlet_sync(device, NULL));
-    if (status != GEMMLET_OK || gemmlet_prepare(device, spec->count, &args, &wanted) != GEMMLET_OK ||
+    if (status != GEMMLET_OK || gemmlet_prepare(preparer, spec->count, &args, &wanted) != GEMMLET_OK ||
         (wanted > 0) != (task->index % 4 != 3)) {
         check_destroy(product->check);
         return false;
@@ -98,12 +98,15 @@ void stress_full_device(void)
      * share memory. */
     gemmlet_device *fresh = device;
     MUST(emulated ? GEMMLET_OK : gemmlet_open(NULL, &fresh));
+    gemmlet_device *preparer = device; /* which keeps the kernels that preparing compiles from the others */
+    MUST(emulated ? GEMMLET_OK : gemmlet_open(NULL, &preparer));
     for (int64_t i = 0; i < options.count; i++) {
         int attempt = 0;
         do
             products[i].task = draw_task(options.first + i, attempt++);
-        while (!try_product(&products[i]));
+        while (!try_product(preparer, &products[i]));
     }
+    gemmlet_close(preparer != device ? preparer : NULL);
 
     /* These are given back one by one. */
     static void *ballast[MOST_BALLAST];
