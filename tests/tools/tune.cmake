@@ -249,6 +249,8 @@ foreach(type bf16/q4 e4m3/block128)
     unset(ENV{GEMMLET_TUNING})
 endforeach()
 set(PROGRAM ${RIGGED})
+run(0 tune -m 16 -n 70 -k 128 --layout nt --type bf16/q4 --catalogue --tile 128x128x64 --json)
+expect(out "dequant=2")
 
 foreach(doubt noisy narrow fluke)
     set(ENV{RIG} "gpu ${doubt}")

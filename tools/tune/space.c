@@ -78,11 +78,11 @@ static gemmlet_status locate(const struct space *space, const struct config *con
     return GEMMLET_OK;
 }
 
-/* Kernels with limbs are a family apart, and so are lean ones and those with copiers or fma. */
+/* Kernels with limbs are a family apart, and so are lean ones and those with copiers, fma or dequant=2. */
 static bool are_kin(const struct config *a, const struct config *b)
 {
     return a->family == b->family && a->limbs == b->limbs && a->lean == b->lean && a->copiers == b->copiers &&
-           a->fma == b->fma;
+           a->fma == b->fma && a->dequant == b->dequant;
 }
 
 static float distance(const struct point *a, const struct point *b)
@@ -98,7 +98,7 @@ static float distance(const struct point *a, const struct point *b)
 /* Whether it has the space's scheduler and scaling. */
 static bool is_of_kind(const struct space *space, const struct config *config)
 {
-    return config->grouped == space->grouped && config->dequant == space->dequant &&
+    return config->grouped == space->grouped && (config->dequant > 0) == space->dequant &&
            config->scaled == space->scaled;
 }
 
