@@ -8,7 +8,7 @@ as near to that as cuBLAS's is. A speed-up is the median over rounds that the tw
     llama-decode            The same, with a token for each of 8 sequences
     bert-1, bert-64, vit    BERT-base on sequences of 128, and ViT-B/16 on 64 images, in f16
     gpt2-bf16               A training step of GPT-2 on 4 x 1024 tokens
-    gpt2-tf32, gpt2-f32     That step in f32, many of whose products are left to cuBLAS
+    gpt2-tf32, gpt2-f32     That step in TF32, and in f32, whose products are left to cuBLAS
     gpt2-split              The f32 step with GEMMLET_F32=split
     invariance              Three linear layers give a row the same bits among 1, 7 and 512
 
@@ -54,7 +54,7 @@ CASES = {
     "llama-2048": Case("llama", "bfloat16", 1, 2048),
     "llama-decode": Case("decode", "bfloat16", 8, 512),
     "gpt2-bf16": Case("gpt2", "bfloat16", 4, 1024),
-    "gpt2-tf32": Case("gpt2", "float32", 4, 1024, tf32=True, least_served=0),
+    "gpt2-tf32": Case("gpt2", "float32", 4, 1024, tf32=True),
     "gpt2-f32": Case("gpt2", "float32", 4, 1024, least_served=0),
     "gpt2-split": Case("gpt2", "float32", 4, 1024, switch="GEMMLET_F32=split", least_speed_up=1.4, most_error=1.25),
     "bert-1": Case("bert", "float16", 1, 128),

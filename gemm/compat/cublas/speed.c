@@ -36,7 +36,7 @@ const char *cublas_loss(const struct cublas_call *call)
     if (call->accumulates_fast && cublas_is_fp8(args->a.type))
         return "cuBLASLt may accumulate FP8 fast, where gemmlet would keep f32's precision";
     if (args->scale_a.type)
-        return "gemmlet has not been measured to win with block scales; GEMMLET_SERVE=all serves them";
+        return "cuBLASLt is faster on large products with block scales; GEMMLET_SERVE=all serves them";
     if (gemmlet_type_size(args->a.type) < 4 ||
         (args->precision == GEMMLET_PRECISION_SPLIT && gets_limbs(call)))
         return NULL;

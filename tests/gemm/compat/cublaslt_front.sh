@@ -28,7 +28,7 @@ has 'GEMMLET_F32 is "fast", but must be split or full'
 ! env GEMMLET_DEVICE=emu:sm_80 "${measured[@]}" 'epilogues*' &>output || fail "sm_80 should not be served"
 has 'not been measured to win'
 ! env "${measured[@]}" '*by_blocks' &>output || fail "block scales should not be served"
-has 'not been measured to win with block scales'
+has 'faster on large products with block scales'
 run GEMMLET_DEVICE=emu:sm_80 GEMMLET_BATCH_INVARIANT=1 "${measured[@]}" 'epilogues*'
 run GEMMLET_BATCH_INVARIANT=1 "$4" alone 'a_column*'
 has 'OK.*a_column'
