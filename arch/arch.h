@@ -97,7 +97,8 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits);
 ARCH_CHECKED uint32_t arch_narrow(enum arch_type type, float low, float high);
 
 /* a b + c on the f16 or bf16 in each half of the words, subnormals included. The result must be exact,
- * since targets round in different ways. With wgmma it need only be so in f32, and goes to the nearest even. */
+ * since targets round in different ways. With wgmma it need only be so in f32, and goes to the nearest even.
+ */
 ARCH_DEVICE uint32_t arch_fma_pairs(enum arch_type type, uint32_t a, uint32_t b, uint32_t c);
 
 /* The bits of a where the mask has ones, and else those of b, in one instruction. */

@@ -171,8 +171,9 @@ ARCH_DEVICE uint32_t arch_fma_pairs(enum arch_type type, uint32_t a, uint32_t b,
 {
     if (!ARCH_HAS(ARCH_WARPGROUPS))
         return arch_fma_halves(type, a, b, c);
-    return arch_narrow(type, arch_fma(arch_widen(type, a), arch_widen(type, b), arch_widen(type, c)),
-                       arch_fma(arch_widen(type, a >> 16), arch_widen(type, b >> 16), arch_widen(type, c >> 16)));
+    return arch_narrow(
+        type, arch_fma(arch_widen(type, a), arch_widen(type, b), arch_widen(type, c)),
+        arch_fma(arch_widen(type, a >> 16), arch_widen(type, b >> 16), arch_widen(type, c >> 16)));
 }
 
 ARCH_DEVICE uint32_t arch_round_tf32(uint32_t bits)

@@ -119,21 +119,22 @@
         break
 
 /* A's four words come as two operands, so that the accumulators keep their numbers. */
-#define NVIDIA_WGMMA_HELD(n, form, immediates)                                                      \
-    asm volatile("{\n"                                                                        \
-                 ".reg .b32 a<4>;\n"                                                          \
-                 "mov.b64 {a0, a1}, %0; mov.b64 {a2, a3}, %1;\n"                              \
+#define NVIDIA_WGMMA_HELD(n, form, immediates)                                     \
+    asm volatile("{\n"                                                             \
+                 ".reg .b32 a<4>;\n"                                               \
+                 "mov.b64 {a0, a1}, %0; mov.b64 {a2, a3}, %1;\n"                   \
                  "wgmma.mma_async.sync.aligned.m64n" #n form " {" NVIDIA_SLOTS_##n \
-                 "}, {a0, a1, a2, a3}, %2, " immediates ";\n"                              \
-                 "}"                                                                          \
+                 "}, {a0, a1, a2, a3}, %2, " immediates ";\n"                      \
+                 "}"                                                               \
                  : "+l"(low), "+l"(high), "+l"(b), NVIDIA_ACC_##n)
 
-#define NVIDIA_WGMMA_HELD_TYPE(width, listed, form, rest) \
-    NVIDIA_IF(n == (width) && NVIDIA_IS(listed) && accumulate, NVIDIA_WGMMA_HELD(width, form, "1, 1, 1" rest)); \
+#define NVIDIA_WGMMA_HELD_TYPE(width, listed, form, rest)      \
+    NVIDIA_IF(n == (width) && NVIDIA_IS(listed) && accumulate, \
+              NVIDIA_WGMMA_HELD(width, form, "1, 1, 1" rest)); \
     NVIDIA_IF(n == (width) && NVIDIA_IS(listed), NVIDIA_WGMMA_HELD(width, form, "0, 1, 1" rest))
 
-#define NVIDIA_WGMMA_HELD_WIDTH(width) \
-    NVIDIA_WGMMA_HELD_TYPE(width, ARCH_F16, "k16.f32.f16.f16", ", 0"); \
+#define NVIDIA_WGMMA_HELD_WIDTH(width)                                    \
+    NVIDIA_WGMMA_HELD_TYPE(width, ARCH_F16, "k16.f32.f16.f16", ", 0");    \
     NVIDIA_WGMMA_HELD_TYPE(width, ARCH_BF16, "k16.f32.bf16.bf16", ", 0"); \
     NVIDIA_WGMMA_HELD_TYPE(width, ARCH_TF32, "k8.f32.tf32.tf32", "")
 
@@ -160,6 +161,7 @@ ARCH_DEVICE void arch_wgmma_held(enum arch_type type, int n, uint32_t *acc, cons
                                  bool accumulate)
 {
     uint64_t low = a[0] | (uint64_t)a[1] << 32, high = a[2] | (uint64_t)a[3] << 32;
+    (void)low, (void)high; /* ARCH_WGMMA_TYPES may leave out every use */
     ARCH_WGMMA_WIDTHS(NVIDIA_WGMMA_HELD_WIDTH);
     NVIDIA_REFUSE(arch_wgmma_held_takes_a_constant_f16_bf16_or_tf32_and_an_n_that_is_in_ARCH_WGMMA_WIDTHS);
 }

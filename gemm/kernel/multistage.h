@@ -110,7 +110,8 @@ ARCH_DEVICE void multiply_work(const struct gemm_params *p, uint32_t *acc, struc
                                arch_shared ring, int tiles, int warp, int row, int col)
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
-    struct mma mma = {p, acc, {part, more}, {true, true}, warp / GROUP_WARPS, cfg.tile_n, ring, {0, 0}, row, p->scaling, false};
+    struct mma mma = {p,      acc, {part, more}, {true, true}, warp / GROUP_WARPS, cfg.tile_n, ring,
+                      {0, 0}, row, p->scaling,   false};
     mma.lanes[0] = lane_offset(&cfg.operands[OPERAND_A], row);
     mma.lanes[1] = lane_offset(&cfg.operands[OPERAND_B], col);
     if (cfg.mma == MMA_PLAIN || mma_run_tiles())

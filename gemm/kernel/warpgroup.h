@@ -16,12 +16,12 @@ struct consumer {
     const struct gemm_params *p;
     struct cursor cursor;
     int team, group;
-    int peer; /* from lane_peer */
-    int cols; /* of the work tile, that C has */
-    int turn; /* of the scheduler */
-    int lag;  /* tiles of k that this warpgroup leaves until the one before has issued all its own */
-    int row;  /* of this warp, in a tile */
-    int scaling;   /* these two are as in struct mma */
+    int peer;    /* from lane_peer */
+    int cols;    /* of the work tile, that C has */
+    int turn;    /* of the scheduler */
+    int lag;     /* tiles of k that this warpgroup leaves until the one before has issued all its own */
+    int row;     /* of this warp, in a tile */
+    int scaling; /* these two are as in struct mma */
     bool is_usual;
 };
 
@@ -40,7 +40,8 @@ ARCH_DEVICE void multiply_stages(struct consumer *self, uint32_t *acc, int tiles
                                  bool b_k_major, int width)
 {
     uint32_t part[cfg.acc_words], more[cfg.acc_words];
-    const struct mma mma = {self->p, acc, {part, more}, {a_k_major, b_k_major}, self->group, width, stage_at(0), {0, 0}, self->row, self->scaling, self->is_usual};
+    const struct mma mma = {self->p,     acc,    {part, more}, {a_k_major, b_k_major}, self->group,   width,
+                            stage_at(0), {0, 0}, self->row,    self->scaling,          self->is_usual};
     int previous = 0, done = 0;
     mma_begin(&mma);
     ARCH_ROLLED
@@ -184,7 +185,8 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
                             0,
                             warp < GROUP_WARPS ? 0 : w->lag,
                             group_warp_row(warp),
-                            0, false};
+                            0,
+                            false};
     struct staging staging = {warp_staging(block_warp), barrier_at(BARRIER_MATRIX, block_warp), 0};
     ARCH_ROLLED
     do {
@@ -285,7 +287,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_warpgroup(ARCH_GRID_CONSTANT struct
             arch_set_registers(cfg.producer_registers);
         if (cfg.copiers)
             copy_tiles(&params, producer);
-        else if (brings_scales(producer) && !cfg.grouped) /* a copy of the code, which needs fewer registers */
+        else if (brings_scales(producer) &&
+                 !cfg.grouped) /* a copy of the code, which needs fewer registers */
             produce(&params, cfg.operand_count);
         else if (producer < producer_warps(&params.gemm))
             produce(&params, producer);

@@ -14,7 +14,8 @@ ARCH_DEVICE int first_slot(int operand)
 
 ARCH_DEVICE arch_shared scale_at(int stage, int slot, int row)
 {
-    return arch_shared_base() + cfg.shared_bytes - (stage + 1) * cfg.scale_bytes + 4 * (slot * ARCH_LANES + row);
+    return arch_shared_base() + cfg.shared_bytes - (stage + 1) * cfg.scale_bytes +
+           4 * (slot * ARCH_LANES + row);
 }
 
 /* Whether a tile's columns all have one scale, which is then in their first slot alone. */
@@ -25,8 +26,8 @@ ARCH_DEVICE bool columns_are_alike(const struct gemm_params *p)
 
 /* Starts this lane's scale on its way, or without cp.async loads it into `held`. Rows past the edge
  * repeat the last, and one that its index does not find has the scale 0. */
-ARCH_DEVICE void fetch_scale(const struct gemm_params *p, struct work_tile work, int tile, int stage, int slot,
-                             uint32_t *held)
+ARCH_DEVICE void fetch_scale(const struct gemm_params *p, struct work_tile work, int tile, int stage,
+                             int slot, uint32_t *held)
 {
     int o = (slot >= first_slot(OPERAND_B)) + (slot >= first_slot(OPERAND_FURTHER));
     if (o != OPERAND_A && slot > first_slot(o) && columns_are_alike(p))

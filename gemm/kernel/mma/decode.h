@@ -114,7 +114,8 @@ ARCH_DEVICE void load_row(int scaling, bool is_float, arch_shared brick, int whi
     for (int byte = 0; byte < lane_pairs(); byte += VEC_BYTES) {
         arch_shared_load(least(lane_pairs(), VEC_BYTES), to->codes[0] + byte / 4, from + byte);
         if (!is_float && brick_planes(scaling) == 2)
-            arch_shared_load(least(lane_pairs(), VEC_BYTES), to->codes[1] + byte / 4, from + PLANE_BYTES + byte);
+            arch_shared_load(least(lane_pairs(), VEC_BYTES), to->codes[1] + byte / 4,
+                             from + PLANE_BYTES + byte);
     }
     to->words[0] = to->words[1] = scale_word(scaling, brick, row, 0);
     to->zeros[0] = to->zeros[1] = is_float ? 0 : zero_pair(to->words[0]);
@@ -134,7 +135,8 @@ ARCH_DEVICE void decode_row(int scaling, bool is_float, const struct coded_row *
         pairs[i] = is_float ? decode_floats(codes, 2, 1) : decode_integers(codes, row->zeros[pair_k(i) / 32]);
     }
     if (is_float && scaling == SCALING_NVFP4) {
-        uint32_t bytes = row->words[0] >> arch_mma_slice(ARCH_UNIT, this_lane()) * brick_run(ARCH_UNIT) / 16 * 8;
+        uint32_t bytes =
+            row->words[0] >> arch_mma_slice(ARCH_UNIT, this_lane()) * brick_run(ARCH_UNIT) / 16 * 8;
         const uint32_t scales[2] = {decode_floats(bytes, 4, 3), decode_floats(bytes >> 8, 4, 3)};
         ARCH_UNROLL
         for (int i = first; i < first + count; i++) {
@@ -145,9 +147,9 @@ ARCH_DEVICE void decode_row(int scaling, bool is_float, const struct coded_row *
         const uint32_t zeros[2] = {zero_pair(row->words[0] >> 4), zero_pair(row->words[1] >> 4)};
         ARCH_UNROLL
         for (int i = first; i < first + count; i++)
-            pairs[i] = arch_fma_pairs(input_type(),
-                                      decode_integers(row->codes[1][i / 4] >> i % 4 * 4, zeros[pair_k(i) / 32]),
-                                      pair_of(4), pairs[i]);
+            pairs[i] = arch_fma_pairs(
+                input_type(), decode_integers(row->codes[1][i / 4] >> i % 4 * 4, zeros[pair_k(i) / 32]),
+                pair_of(4), pairs[i]);
     }
 }
 

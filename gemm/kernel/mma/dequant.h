@@ -48,9 +48,10 @@ ARCH_DEVICE void multiply_block(const struct mma *mma, int stage, uint32_t *sums
         if (step < first || step >= first + count)
             continue;
         uint32_t tokens[cfg.frags_n * cfg.step_words];
-        load_fragments(&cfg.operands[OPERAND_B], tokens, mma->ring + stage * cfg.stage_bytes, mma->lanes[1], step);
-        multiply_fragments(input_type(), sums, frags + step * warp_strips() * brick_step_words(), warp_strips(),
-                           tokens, cfg.frags_n);
+        load_fragments(&cfg.operands[OPERAND_B], tokens, mma->ring + stage * cfg.stage_bytes, mma->lanes[1],
+                       step);
+        multiply_fragments(input_type(), sums, frags + step * warp_strips() * brick_step_words(),
+                           warp_strips(), tokens, cfg.frags_n);
     }
 }
 

@@ -33,7 +33,8 @@ ARCH_DEVICE void multiply_rounded(const struct mma *mma, int stage)
     for (int half = 0; half < 2; half++) {
         ARCH_UNROLL
         for (int i = 0; i < warp_strips() * ROWS; i++) {
-            uint32_t pairs[2 * PAIRS], scale = block_scale(mma->scaling, is_float, coded[i].words[half], half);
+            uint32_t pairs[2 * PAIRS],
+                scale = block_scale(mma->scaling, is_float, coded[i].words[half], half);
             decode_row(mma->scaling, is_float, &coded[i], half * PAIRS, PAIRS, pairs);
             ARCH_UNROLL
             for (int pair = half * PAIRS; pair < (half + 1) * PAIRS; pair++)

@@ -23,11 +23,12 @@ ARCH_DEVICE bool mma_is_async(void)
 ARCH_DEVICE void mma_begin(const struct mma *mma)
 {
     /* Exact dequantising overwrites its sums, but ptxas serialises its wgmma if they start undefined. */
-    uint32_t *sums = mma->extra[cfg.mma == MMA_SPLIT_F32];
-    if (cfg.mma == MMA_SPLIT_F32 || cfg.mma == MMA_DEQUANT)
+    if (cfg.mma == MMA_SPLIT_F32 || cfg.mma == MMA_DEQUANT) {
+        uint32_t *sums = mma->extra[cfg.mma == MMA_SPLIT_F32];
         clear_words(sums, cfg.acc_words);
-    if ((cfg.mma == MMA_SPLIT_F32 || cfg.mma == MMA_DEQUANT) && cfg.uses_wgmma)
-        arch_wgmma_settle(sums, cfg.acc_words);
+        if (cfg.uses_wgmma)
+            arch_wgmma_settle(sums, cfg.acc_words);
+    }
 }
 
 ARCH_DEVICE void mma_multiply(const struct mma *mma, int stage)

@@ -1,5 +1,5 @@
-/* The plain step for a TF32 A that is not K-major, which wgmma cannot read from shared memory. Each lane loads
- * its fragments itself, for half a stage while the half before is being multiplied. */
+/* The plain step for a TF32 A that is not K-major, which wgmma cannot read from shared memory. Each lane
+ * loads its fragments itself, for half a stage while the half before is being multiplied. */
 
 #include "gemm/kernel/load/fragments.h"
 #include "gemm/kernel/mma/wgmma.h"
@@ -16,7 +16,8 @@ ARCH_DEVICE void load_turned(arch_shared tile, int first_row, int step, uint32_t
 {
     const struct operand *a = &cfg.operands[OPERAND_A];
     int lane = this_lane(), odd = lane % 2;
-    uint32_t own = boxed_offset(first_row + operand_row(a, lane, 0), operand_k(a, lane, 0) + 4 * odd), loaded[4];
+    uint32_t own = boxed_offset(first_row + operand_row(a, lane, 0), operand_k(a, lane, 0) + 4 * odd),
+             loaded[4];
     ARCH_UNROLL
     for (int e = 0; e < 4; e++)
         arch_shared_load(4, &loaded[e],
@@ -35,8 +36,8 @@ ARCH_DEVICE void multiply_turned(const struct mma *mma, int stage)
         uint32_t frags[HALF * cfg.frags_m * 4];
         ARCH_UNROLL
         for (int i = 0; i < HALF * cfg.frags_m; i++)
-            load_turned(mma->ring + stage * cfg.stage_bytes + i % cfg.frags_m * GROUP_ROWS * WGMMA_ROW_BYTES, mma->row,
-                        first + i / cfg.frags_m, frags + 4 * i);
+            load_turned(mma->ring + stage * cfg.stage_bytes + i % cfg.frags_m * GROUP_ROWS * WGMMA_ROW_BYTES,
+                        mma->row, first + i / cfg.frags_m, frags + 4 * i);
         issue_held(mma, stage, mma->acc, frags, first, HALF, true);
         arch_wgmma_wait(1);
     }

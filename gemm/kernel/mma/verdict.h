@@ -104,14 +104,16 @@ struct line_terms {
 };
 
 /* Raises `most` to the line's exponent. */
-ARCH_DEVICE struct line_terms terms_of_line(const struct gemm_params *p, int operand, int batch, int line, int *most)
+ARCH_DEVICE struct line_terms terms_of_line(const struct gemm_params *p, int operand, int batch, int line,
+                                            int *most)
 {
     uint32_t tail[2];
     load_tail(p, operand, batch, line, 2, tail);
     int exponent = (int)tail[TAIL_EXPONENT];
     *most = exponent > *most ? exponent : *most;
     struct line_terms terms = {{power_of_two(exponent >> 1), power_of_two(exponent - (exponent >> 1))},
-                               line < (operand == OPERAND_A ? p->m : p->n) ? arch_as_float(tail[TAIL_DOUBT]) : NO_DOUBT};
+                               line < (operand == OPERAND_A ? p->m : p->n) ? arch_as_float(tail[TAIL_DOUBT])
+                                                                           : NO_DOUBT};
     return terms;
 }
 
@@ -129,7 +131,8 @@ ARCH_DEVICE bool unscale_and_judge(const struct gemm_params *p, uint32_t *acc, s
             int j = index / cfg.frag_words, w = fragment_at(i, 0) + index;
             int y = acc_row(0, index % cfg.frag_words), x = acc_col(0, index % cfg.frag_words);
             if (j == 0 && x == 0)
-                rows[y] = terms_of_line(p, OPERAND_A, at.batch, first_row + i * cfg.frag_pitch + y, &most_row);
+                rows[y] =
+                    terms_of_line(p, OPERAND_A, at.batch, first_row + i * cfg.frag_pitch + y, &most_row);
             if (y == 0)
                 cols[x] = terms_of_line(p, OPERAND_B, at.batch, first_col + j * cfg.frag_n + x, &most_col);
             fails |= arch_as_float(acc[w] & MAGNITUDE) < arch_add(rows[y].doubt, cols[x].doubt);

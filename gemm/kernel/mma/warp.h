@@ -20,7 +20,8 @@ ARCH_DEVICE int to_and_fro(int index, int length)
 }
 
 /* Adds the outer product of the squares' elements at one k. */
-ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, int a_frags, const uint32_t *b, int b_frags, int k)
+ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, int a_frags, const uint32_t *b,
+                                  int b_frags, int k)
 {
     ARCH_UNROLL
     for (int index = 0; index < a_frags * b_frags * FMA_SIDE * FMA_SIDE; index++) {

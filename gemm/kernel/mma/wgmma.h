@@ -65,7 +65,8 @@ ARCH_DEVICE void issue_held(const struct mma *mma, int stage, uint32_t *sums, ui
     ARCH_UNROLL
     for (int i = 0; i < cfg.steps * rows; i++) /* constant bounds, so that NVRTC unrolls it whole */
         if (i < count * rows)
-            arch_wgmma_held(input_type(), mma->width * abreast, sums + fragment_at(i % rows * abreast, 0), frags + 4 * i,
+            arch_wgmma_held(input_type(), mma->width * abreast, sums + fragment_at(i % rows * abreast, 0),
+                            frags + 4 * i,
                             describe(&cfg.operands[OPERAND_B], true, stage, 0, first + i / rows),
                             accumulate || i >= rows);
     arch_wgmma_commit();
