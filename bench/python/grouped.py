@@ -51,8 +51,9 @@ def race(along: str, n: int, k: int, sizes: list[int]) -> list[float]:
     sources = (tokens, b) if along == "m" else (a, tokens)
     theirs = torch._grouped_mm(a, b, ends)
     out = torch.empty_like(theirs)
-    routines = [lambda: torch._grouped_mm(a, b, ends), lambda: gemmlet.grouped_matmul(a, b, ends, out=out),
-                lambda: gemmlet.grouped_matmul(*sources, ends, gather=index, out=out)]
+    routines: list[Callable[[], Tensor]] = [
+        lambda: torch._grouped_mm(a, b, ends), lambda: gemmlet.grouped_matmul(a, b, ends, out=out),
+        lambda: gemmlet.grouped_matmul(*sources, ends, gather=index, out=out)]
     for routine in routines[1:]:
         out.fill_(float("nan"))
         if not (routine() - theirs).abs().max() <= theirs.abs().max() / 100:

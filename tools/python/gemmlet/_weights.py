@@ -157,7 +157,7 @@ def _open_frame(arrays: dict[str, Array]) -> Frame:
         from . import _torch, _torch_frames
         if _torch.is_recorded(arrays):
             raise ValueError("autograd cannot follow arrays into Weights; detach them, or use torch.no_grad()")
-        frame = _torch_frames.frame_of(first, name)
+        frame: Frame = _torch_frames.frame_of(first, name)
     else:
         frame = frame_of(first, name)
     frame.leader = name
