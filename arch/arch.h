@@ -247,6 +247,10 @@ ARCH_CHECKED void arch_tensor_store_wait(int pending);
 
 /* ---- Warpgroups: ARCH_WARPGROUPS. Four warps, starting at a multiple of four, call these together. ---- */
 
+/* A barrier for the block's warpgroup number `group`. Unless that is a constant, at most four blocks fit an
+ * SM. */
+ARCH_CHECKED void arch_warpgroup_sync(int group);
+
 /* Describes a swizzled operand in shared memory, whose lines are `swizzle` (32, 64 or 128) bytes and
  * follow each other. K-major, a line is one row's k, and `box_bytes` is unused. Otherwise a line is
  * neighbouring rows at one k, and the next rows are `box_bytes` on. Adding 1 moves on 16 bytes. */

@@ -79,7 +79,7 @@ struct emu_block {
     unsigned char *shared;
     uint32_t *marks;
     bool started;
-    struct emu_meeting meeting;
+    struct emu_meeting meeting, group_meetings[EMU_MAX_THREADS / EMU_WARPGROUP_THREADS];
     struct emu_thread *barrier_queues[EMU_BARRIER_QUEUES]; /* by address */
     struct emu_warpgroup *warpgroups[EMU_MAX_THREADS / EMU_WARPGROUP_THREADS];
     int spare_registers;

@@ -224,6 +224,16 @@ void arch_block_sync(void)
     meet(&emu_self()->block->meeting, __func__);
 }
 
+void arch_warpgroup_sync(int group)
+{
+    emu_require(__func__, ARCH_WARPGROUPS);
+    if (group != arch_thread() / EMU_WARPGROUP_THREADS)
+        emu_fail("%s is given the number %d, which is another warpgroup's", __func__, group);
+    struct emu_meeting *meeting = &emu_self()->block->group_meetings[group];
+    meeting->live = EMU_WARPGROUP_THREADS;
+    meet(meeting, __func__);
+}
+
 void arch_cluster_sync(void)
 {
     emu_require(__func__, ARCH_CLUSTERS);

@@ -202,6 +202,11 @@ ARCH_DEVICE void arch_wgmma_settle(uint32_t *acc, int count)
         asm volatile("" : "+r"(acc[i]));
 }
 
+ARCH_DEVICE void arch_warpgroup_sync(int group)
+{
+    asm volatile("bar.sync %0, 128;" ::"r"(group + 1) : "memory");
+}
+
 #define NVIDIA_SET_REGISTERS(direction, n) \
     NVIDIA_IF(count == (n), asm volatile("setmaxnreg." direction ".sync.aligned.u32 " #n ";"))
 

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "core/arithmetic.h"
 #include "gemm/compat/shim.h"
 
 enum { VERSION_HIDDEN = 0x8000, MOST_IN_SCOPE = 1024, MOST_ANSWERS = 1024 };
@@ -282,17 +283,21 @@ __attribute__((constructor)) static void watch_forks(void)
 /* Recalls a search's answer, or else works it out. Negative if the search has yet to be given its objects. */
 static int settle(struct dl_phdr_info *info, size_t size, void *context)
 {
-    static struct answer kept[MOST_ANSWERS];
-    static unsigned long long count, changes; /* of answers, and to the list of objects */
+    static struct answer kept[2 * MOST_ANSWERS]; /* a hash table */
+    static unsigned long long count, changes;    /* of answers, and to the list of objects */
     struct search *search = context;
     struct answer *answer = &search->answer;
     (void)size;
-    count = changes == info->dlpi_adds + info->dlpi_subs ? count : 0;
-    changes = info->dlpi_adds + info->dlpi_subs;
-    for (size_t i = 0; i < count && i < MOST_ANSWERS; i++) {
-        if (kept[i].at == answer->at && kept[i].name == answer->name &&
-            kept[i].question == answer->question) {
-            *answer = kept[i];
+    if (changes != info->dlpi_adds + info->dlpi_subs || count == MOST_ANSWERS) {
+        memset(kept, 0, count ? sizeof kept : 0);
+        count = 0;
+        changes = info->dlpi_adds + info->dlpi_subs;
+    }
+    size_t slot = (answer->at ^ (uintptr_t)answer->name) % COUNT_OF(kept);
+    for (; kept[slot].name; slot = (slot + 1) % COUNT_OF(kept)) {
+        if (kept[slot].at == answer->at && kept[slot].name == answer->name &&
+            kept[slot].question == answer->question) {
+            *answer = kept[slot];
             return 1;
         }
     }
@@ -307,7 +312,8 @@ static int settle(struct dl_phdr_info *info, size_t size, void *context)
                       : answer->question == BESIDE ? definition_in(search, search->object, NULL)
                                                    : nth_definition(search, answer->at);
     answer->next.function = (shim_function)found;
-    kept[count++ % MOST_ANSWERS] = *answer;
+    kept[slot] = *answer;
+    count++;
     return 1;
 }
 

@@ -47,6 +47,7 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=192x192x64,warps=12x1,stages=4,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x192x64,warps=8x1,stages=5,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=192x128x64,warps=12x1,stages=5,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=192x96x64,warps=12x1,stages=5,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=8x1,stages=6,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x192x64,warps=4x1,stages=6,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x64x64,warps=8x1,stages=8,lean=1"},
@@ -54,6 +55,7 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x32x64,warps=4x1,stages=16,lean=1"},
     /* With two teams, for a short k; and with several blocks on an SM. */
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x192x64,warps=4x1,stages=4,teams=2,lean=1"},
+    {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x176x64,warps=4x1,stages=5,teams=2,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=128x128x64,warps=8x1,stages=5,teams=2,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=64x128x64,warps=4x1,stages=8,teams=2,lean=1"},
     {SM_90A, HALVES, LINEAR, "warpgroup:tile=256x32x64,warps=4x1,stages=5,teams=2,lean=1"},
@@ -119,7 +121,9 @@ const struct catalogue_line catalogue[] = {
     {SM_80 | SM_90A, F64, ANY, "multistage:tile=64x64x16,warps=2x2,stages=4"},
     {SM_90A, F32, ANY, "multistage:tile=64x128x16,warps=2x2,stages=4"},
     {SM_90A, F32, ANY, "multistage:tile=64x64x8,warps=2x2,stages=2"},
-    {SM_90A, F64, ANY, "multistage:tile=128x64x16,warps=4x2,stages=4"},
+    {SM_90A, F32, ANY, "multistage:tile=128x128x8,warps=2x2,stages=3"},
+    {SM_90A, F32, ANY, "multistage:tile=64x128x8,warps=2x2,stages=4"},
+    {SM_90A, F64, ANY, "multistage:tile=128x64x16,warps=2x2,stages=3"},
     {SM_90A, F64, ANY, "multistage:tile=64x32x16,warps=2x2,stages=4"},
     {SM_90A, F64, ANY, "multistage:tile=32x32x16,warps=2x2,stages=4"},
     {SM_90A, F64, ANY, "multistage:tile=32x32x16,warps=2x1,stages=4"},
@@ -134,7 +138,7 @@ const struct catalogue_line catalogue[] = {
     {SM_80, HALVES, ANY, "multistage:tile=128x64x32,warps=2x2,stages=4,gated=1"},
     {SM_80 | SM_90A, HALVES, ANY, "multistage:tile=64x32x64,warps=2x2,stages=3,gated=1"},
     {SM_80 | SM_90A, F32 | F64 | TF32, ANY, "multistage:tile=64x32x16,warps=4x1,stages=3,gated=1"},
-    {SM_80 | SM_90A, I8, ANY, "multistage:tile=64x32x128,warps=2x2,stages=3,gated=1"},
+    {SM_80 | SM_90A, I8, ANY, "multistage:tile=64x32x128,warps=2x2,stages=4,gated=1"},
     {SM_90A, FP8, ANY, "multistage:tile=64x32x128,warps=4x1,stages=3,gated=1"},
     {SM_89, FP8, ANY, "multistage:tile=64x32x64,warps=2x2,stages=4,gated=1"},
     {SM_80 | SM_90A, HALVES, ANY, "streaming:tile=16x16x128,warps=8x1,stages=2,load_a=no-allocate,gated=1"},
@@ -233,6 +237,7 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, TF32, ANY, "multistage:tile=32x32x32,warps=2x1,stages=3,fma=1"},
     {SM_90A, TF32, ANY, "multistage:tile=64x64x8,warps=2x2,stages=2,fma=1"},
     {SM_90A, TF32, ANY, "multistage:tile=64x128x16,warps=2x2,stages=4,fma=1"},
+    {SM_90A, TF32, ANY, "multistage:tile=64x128x8,warps=2x2,stages=4,fma=1"},
 
     /* Grouped products. */
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x256x64,warps=8x1,stages=4,grouped=1"},

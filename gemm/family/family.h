@@ -59,7 +59,7 @@ extern const struct family *const families[FAMILY_PACK];
 /* Whether the kernel wants an input K-major, if the caller's is or is not. Packing makes it so. */
 static inline bool reads_k_major(const struct variant *v, int input, bool by_rows)
 {
-    if (v->turns_a && input == OPERAND_A)
+    if (v->by_elements || (v->turns_a && input == OPERAND_A))
         return by_rows;
     return v->k_major_only || (families[v->family]->any_layout ? by_rows : v->operands[input].k_major);
 }
@@ -123,6 +123,12 @@ gemmlet_status fit_registers(struct variant *v, const struct arch_target_info *t
 /* ---- warpgroup_tma.c ---- */
 
 gemmlet_status warpgroup_fill_params(struct launch *launch);
+
+/* Whether the kernel has straight-line code to store a C of this type. */
+static inline bool stores_straight(const struct variant *v, gemmlet_type c)
+{
+    return v->epilogue == EPILOGUE_LINEAR && v->box_frags && (int)c == v->type;
+}
 
 /* The fragments in a box that TMA stores to a C of this type; 0 unless boxes make up each block's columns. */
 int c_box_frags(const struct variant *variant, int cluster_k, gemmlet_type c);

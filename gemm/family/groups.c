@@ -27,9 +27,10 @@ static const char *tma_fault(const struct plan_key *key, const struct config *c,
         return "groups along k need multistage, unless they have 16 bits, a column-major A, a row-major B and no gate";
     if (axis != GROUPS_K && (axis != (as_a ? GROUPS_M : GROUPS_N) || !(as_a ? key->a : key->b).by_rows))
         return "for groups of rows, warpgroup needs a row-major A, and swap=1 unless its gate stands beside B";
-    if ((c->cluster_m > 1 && axis != GROUPS_N) || (c->cluster_n > 1 && axis != GROUPS_M) ||
-        (gathers && c->cluster_m * c->cluster_n > 1))
-        return "the blocks of a cluster must share their rows of one group, and have no gather";
+    bool shares_tokens = as_a ? c->cluster_n > 1 : c->cluster_m > 1;
+    bool shares_weights = as_a ? c->cluster_m > 1 : c->cluster_n > 1;
+    if (gathers ? shares_tokens : shares_weights && axis != GROUPS_K)
+        return "a cluster cannot share rows that are gathered, and may share weights only beside a gather";
     if (gathers && axis == GROUPS_K && (c->swap || c->tile_n % 64 != 0))
         return "a gather along k needs swap=0, and a tile whose n is a multiple of 64";
     if (gathers && (axis == GROUPS_K ? key->n : key->k) * element_size(v) % VEC_BYTES != 0)
@@ -45,6 +46,12 @@ const char *groups_fault(const struct plan_key *key, const struct config *c, con
     return c->grouped && families[c->family]->uses_tma ? tma_fault(key, c, v) : NULL;
 }
 
+/* A cluster tile's length along the groups' axis; or along m, if that is k. */
+static int token_tile(const struct config *c, enum group_axis axis)
+{
+    return axis == GROUPS_N ? c->tile_n * c->cluster_n : c->tile_m * c->cluster_m;
+}
+
 /* Each group may leave all but one token of its last tile unused. */
 static int64_t most_rows_of_tiles(int64_t tokens, int64_t groups, int tile)
 {
@@ -53,10 +60,11 @@ static int64_t most_rows_of_tiles(int64_t tokens, int64_t groups, int tile)
 
 struct batch_size launch_size(const struct config *c, enum group_axis axis, struct batch_size all)
 {
+    int tile = token_tile(c, axis);
     if (axis == GROUPS_M)
-        return (struct batch_size){most_rows_of_tiles(all.m, all.count, c->tile_m) * c->tile_m, all.n, 1};
+        return (struct batch_size){most_rows_of_tiles(all.m, all.count, tile) * tile, all.n, 1};
     if (axis == GROUPS_N)
-        return (struct batch_size){all.m, most_rows_of_tiles(all.n, all.count, c->tile_n) * c->tile_n, 1};
+        return (struct batch_size){all.m, most_rows_of_tiles(all.n, all.count, tile) * tile, 1};
     return all;
 }
 
@@ -67,8 +75,8 @@ struct listing_params listing_of(const struct config *c, const struct problem *p
             cols = divide_up(p->n, (int64_t)c->tile_n * c->cluster_n);
     struct group_params groups = {table,
                                   (int)axis,
-                                  divider(axis == GROUPS_N ? c->tile_n : c->tile_m),
-                                  divider(c->band),
+                                  divider(token_tile(c, axis)),
+                                  divider(divide_up(c->band, axis == GROUPS_N ? c->cluster_n : c->cluster_m)),
                                   divider(axis == GROUPS_N ? rows : cols),
                                   divider(axis == GROUPS_K ? rows : 1)};
     int64_t room = axis == GROUPS_M ? p->m : axis == GROUPS_N ? p->n : p->k;

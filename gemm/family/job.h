@@ -24,7 +24,7 @@ struct side {
     double ragged;       /* the share of its tiles that end inside k, or inside a vector */
     int alignment;       /* of its lines, as in struct traits */
     bool k_major, aligned;
-    bool stubby;   /* its lines are shorter than a sector */
+    bool stubby;   /* its lines are no longer than a vector */
     bool gathered; /* element by element, across its lines */
 };
 
@@ -117,11 +117,13 @@ static inline double scaling_time(const struct job *job)
                                               [SCALING_INT8] = 5.2,  [SCALING_INT8_32] = 5.6,
                                               [SCALING_MXFP4] = 3.8, [SCALING_NVFP4] = 5.5};
     int scaling = job->key->scaling;
+    if (!scaling)
+        return 0;
     bool twice = has_half_blocks(scaling) || scaling == SCALING_LINES ||
                  (scaling == SCALING_BLOCKS && job->config->swap);
     double weights = job->a.rows * job->variant->tile_k, sums = job->a.rows * job->b.rows;
     double more = job->variant->mma == MMA_ROUNDED ? 1.3 * weights : sums * (1 + 3 * twice);
-    return scaling ? (decoding[scaling] * weights + more) * job->rate->scaling : 0;
+    return (decoding[scaling] * weights + more) * job->rate->scaling;
 }
 
 /* The time of one multiply-add without wgmma. */

@@ -15,7 +15,9 @@ static void derive_tile_layout(struct operand *operand, const struct variant *v,
     operand->line_bytes = (operand->k_major ? v->tile_k : operand->rows) * element_size(v);
     operand->copies = operand->rows * v->tile_k * element_size(v) / VEC_BYTES / v->team_threads;
     int line_bits = log2_floor(operand->line_bytes);
-    if (v->uses_mma && element_size(v) == 8 && (features & ARCH_LDMATRIX)) {
+    if (v->by_elements) {
+        operand->line_bytes += VEC_BYTES;
+    } else if (v->uses_mma && element_size(v) == 8 && (features & ARCH_LDMATRIX)) {
         operand->key_shift = (int)max64(line_bits, 7) - 5;
         operand->key_mask = SWIZZLE_BITS & ~0x1f;
     } else if (operand->k_major || (v->uses_mma && (features & ARCH_LDMATRIX))) {
@@ -49,6 +51,18 @@ static gemmlet_status derive_warp_parts(const struct config *c, const struct arc
     REQUIRE(v->frags_m >= 1 && v->frags_n >= 1, "a warp's part of the tile is %dx%d, but a fragment is %dx%d",
             c->tile_m / c->warps_m, c->tile_n / c->warps_n, v->frag_m, v->frag_n);
     derive_accumulators(v, target->lanes);
+    /* FMA is quickest if each step is one k of operands that are not K-major, and looks ahead. Copying by
+     * elements gives it those from any input, but only a lane with many accumulators can afford the
+     * instructions. */
+    v->by_elements = !v->uses_mma && element_size(v) == 4 && (target->features & ARCH_ASYNC_COPY) &&
+                     v->tile_k == 8 && v->acc_words >= 64 && v->products == 1 && !v->grouped;
+    if (v->by_elements) {
+        v->operands[OPERAND_A].k_major = v->operands[OPERAND_B].k_major = 0;
+        v->step_k = v->lookahead = 1;
+        v->step_words = FMA_SIDE;
+        v->steps = v->tile_k;
+        v->stage_bytes += 2 * v->tile_k * VEC_BYTES;
+    }
     int step_fmas = v->uses_mma ? 1 : v->acc_words * 4 / v->acc_bytes * v->step_k;
     v->round_steps = (int)min64(v->steps, max64(1, LONGEST_ROUND / step_fmas));
     return GEMMLET_OK;
@@ -60,7 +74,8 @@ static int spare_registers(const struct variant *v, const struct arch_target_inf
     bool is_amd = target->vendor == ARCH_AMD;
     /* Room to load ahead, except for FMA where it has been counted or arch_compute_now keeps the steps apart.
      * On AMD the epilogue of f64, or of two products, needs that room all the same. */
-    bool lean = is_amd ? v->acc_bytes == 4 && v->products == 1 : target->features & ARCH_ASYNC_COPY;
+    bool lean = is_amd ? v->acc_bytes == 4 && v->products == 1
+                       : target->features & ARCH_ASYNC_COPY && !v->by_elements;
     int spare = !v->uses_mma && lean ? 0 : 32;
     if (is_amd && v->mma != MMA_PLAIN)
         spare += held_accumulators(v);
@@ -102,15 +117,25 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
      * their barriers, and so must stay in one loop. */
     v->has_smooth_loop = v->uses_mma && v->mma == MMA_PLAIN && v->products == 1 && v->teams == 1 &&
                          (target->vendor == ARCH_AMD || v->type == ARCH_F64);
+    bool usual = async && v->mma == MMA_PLAIN && v->products == 1 && !v->grouped;
+    v->has_direct =
+        usual && (element_size(v) > 2 || (element_size(v) == 2 && v->frags_n <= 2 * v->chunk_frags));
     v->threads = v->teams * v->team_threads;
     v->shared_bytes =
         v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes) +
         v->stages * v->scale_bytes;
+    /* Only small tiles are few enough to gain from a cluster along k, and rounding TF32 for FMA leaves less
+     * room for its code. Its barrier follows the ring. */
+    if (usual && (target->features & ARCH_CLUSTERS) && v->teams == 1 && v->acc_words <= (c->fma ? 16 : 32) &&
+        element_size(v) > 2) {
+        v->reduction_bytes = v->shared_bytes;
+        v->shared_bytes += 8;
+    }
     REQUIRE(v->scale_bytes <= 4 * v->threads, "scaled=1 needs a thread for each row of each operand's tile");
     int operands = (v->frags_m + v->products * v->frags_n) * v->step_words;
     if (c->dequant) /* a whole stage's weights are decoded at once */
         operands += v->frags_m * v->products * v->steps * v->step_words;
-    if (!v->uses_mma && async) /* its compiler loads a fragment only just before it is needed */
+    if (!v->uses_mma && async && !v->by_elements) /* ptxas loads a fragment just before it is needed */
         operands = (int)min64(operands, 4L * v->step_words);
     int registers =
         held_accumulators(v) + operands + (async ? 0 : 4 * (a->copies + v->products * b->copies)) + 32;
@@ -122,16 +147,68 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
 
 static const char *multistage_fault(const struct config *c)
 {
+    if (c->cluster_m * c->cluster_n > 1)
+        return "multistage has clusters only along k";
     return c->split > 1 && c->teams > 1 ? "multistage teams share their barriers, so they cannot split k"
                                         : NULL;
 }
 
+/* Whether kernel/epilogue/direct.h serves a C of this type whose rows are whole vectors, and any addend like
+ * it. */
+static bool may_be_direct(const struct variant *v, int c_type, bool adds)
+{
+    return v->has_direct && c_type == (v->type == ARCH_TF32 ? ARCH_F32 : v->type) &&
+           !(adds && element_size(v) == 2);
+}
+
+static bool has_whole_vectors(const struct matrix *matrix, int64_t cols)
+{
+    int64_t steps = matrix->ld | matrix->stride | cols * (int64_t)gemmlet_type_size(matrix->type);
+    return matrix->by_rows && !matrix->indirect &&
+           ((uintptr_t)matrix->data | (uintptr_t)steps) % VEC_BYTES == 0;
+}
+
+static gemmlet_status multistage_fill_params(struct launch *launch)
+{
+    const struct problem *p = launch->panel;
+    int terms = launch->params.gemm.terms;
+    const struct matrix *addend = terms & HAS_ADDEND ? addend_of(p) : &p->c;
+    launch->params.gemm.is_direct =
+        !(terms & ~HAS_ADDEND) && may_be_direct(launch->variant, (int)p->c.type, terms) &&
+        addend->type == p->c.type && has_whole_vectors(&p->c, p->n) && has_whole_vectors(addend, p->n);
+    return GEMMLET_OK;
+}
+
 /* ---- Cost ---- */
 
-/* Rows of the tile that are copied by elements. A gathered element counts for more: it takes a sector. */
-static double rows_by_elements(const struct side *s)
+/* The elements that the average tile of k copies alone. One that is gathered counts for more, and one in a
+ * main loop that is made for them for less. Narrow ones take the careful path, which costs as much for any
+ * ragged tile. */
+static double lone_elements(const struct job *job, const struct side *s)
 {
-    return s->gathered ? 4 * s->rows : s->aligned ? 0 : s->rows;
+    int bytes = element_size(job->variant);
+    double weight = job->variant->by_elements ? 0.3
+                    : bytes < 4               ? (s->gathered ? 4 : !s->aligned) + s->ragged * bytes / 2
+                    : s->gathered             ? 1.5
+                                              : larger(!s->aligned, s->ragged);
+    return weight * s->rows * job->variant->tile_k;
+}
+
+/* K-major operands leave ptxas less choice of register banks for FMA. These were measured. */
+static double bank_conflicts(const struct variant *v)
+{
+    static const double slowdowns[] = {1, 1.05, 1.15};
+    return v->uses_mma ? 1 : slowdowns[v->operands[OPERAND_A].k_major + v->operands[OPERAND_B].k_major];
+}
+
+static double epilogue_time(const struct job *job)
+{
+    const struct plan_key *key = job->key;
+    bool adds = key->terms & TERM_ADDEND, more = key->terms & ~TERM_ADDEND || key->activation;
+    if (more || key->odd_matrix || !key->c.by_rows || !key->c.aligned ||
+        key->n % (VEC_BYTES / element_size(job->variant)) || !may_be_direct(job->variant, key->c.type, adds))
+        return rolled_epilogue_time(job);
+    return (1 + adds) * job->variant->acc_words * job->rate->straight_word / 2 + adds * job->rate->tiny_round;
 }
 
 static struct block_cost multistage_cost(const struct job *job)
@@ -140,29 +217,31 @@ static struct block_cost multistage_cost(const struct job *job)
     const struct variant *v = job->variant;
     const struct side *a = &job->a, *b = &job->b;
     double read = (a->rows * v->warps_n + b->rows * v->warps_m) * job->row_bytes * rate->shared_read;
-    double products =
-        tile_products(job) * product_time(job) + (v->uses_mma ? 0 : read); /* loads take FMA's issue slots */
+    /* Loads take FMA's issue slots. */
+    double products = (tile_products(job) * product_time(job) + (v->uses_mma ? 0 : read)) * bank_conflicts(v);
     double copy = (a->inside + b->inside) * job->row_bytes * rate->receive_byte;
+    double issue = (lone_elements(job, a) + lone_elements(job, b)) * rate->element_copy;
 
     /* 8- and 16-bit elements are too small for cp.async, so a thread also waits for each vector of them. */
-    double unaligned_bytes = (rows_by_elements(a) + rows_by_elements(b)) * job->row_bytes;
-    double careful = (a->rows * a->ragged + b->rows * b->ragged) * job->row_bytes;
-    double stalls = element_size(v) < 4 ? unaligned_bytes / VEC_BYTES / v->team_threads : 0;
+    double waited_rows =
+        a->rows * (a->gathered ? 4 : !a->aligned) + b->rows * (b->gathered ? 4 : !b->aligned);
+    double stalls = element_size(v) < 4 ? waited_rows * job->row_bytes / VEC_BYTES / v->team_threads : 0;
     double own_products = products * larger(1, (double)SM_SCHEDULERS / (v->warps_m * v->warps_n));
-    double issue = (unaligned_bytes / element_size(v) + careful / 2) * rate->element_copy;
     double turn = own_products + (1 + stalls) * rate->stage_turn;
     return (struct block_cost){.busy = slowest(products + scaling_time(job), read, copy, 0) + issue,
                                .wait = slowest(turn + issue, rate->latency / (v->stages - 0.5), 0, 0),
                                .products = products,
                                .tiles_in_flight = v->stages - 1,
                                .start = rate->block_start,
-                               .epilogue = rolled_epilogue_time(job)};
+                               .epilogue = epilogue_time(job)};
 }
 
 const struct family multistage_family = {
     .derive = derive_multistage,
     .launch_fault = multistage_fault,
     .cost = multistage_cost,
+    .fill_params = multistage_fill_params,
+    .clusters = (const int[][3]){{1, 1, 2}, {1, 1, 4}, {1, 1, 8}, {0}},
     .most_split_waves = 6, /* its blocks share an SM, and take their tiles as they come */
     .further_side = ARCH_B,
     .gathers = true};

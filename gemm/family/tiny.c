@@ -110,8 +110,8 @@ static struct cost tiny_cost(const struct job *job)
     double b_lines =
         b_loads * matrices * lines_reached(job, &job->b, across * v->tile_n, ks, job->b.k_major ? job->k : n);
     double stores = key->c.by_rows && key->c.aligned ? v->tile_m : elements;
-    double c_lines =
-        stores * (key->c.by_rows ? ceil(tiles * v->tile_n * v->acc_bytes / CACHE_LINE / 2) : across);
+    double c_lines = (stores + elements * !!(key->terms & TERM_ADDEND)) *
+                     (key->c.by_rows ? ceil(tiles * v->tile_n * v->acc_bytes / CACHE_LINE / 2) : across);
     double terms = key->terms || key->activation || key->c.type != key->a.type
                        ? 2 + __builtin_popcount((unsigned)key->terms)
                        : 0;

@@ -16,7 +16,7 @@ int64_t owned_bytes(const struct variant *v, int cluster_k)
 
 struct split_room split_room(const struct config *c, const struct variant *v, int64_t tiles)
 {
-    int64_t owners = c->family == FAMILY_STREAMING ? min64(c->cluster_k, v->frags_n) : c->cluster_k;
+    int64_t owners = families[c->family]->uses_tma ? c->cluster_k : min64(c->cluster_k, v->frags_n);
     int64_t blocks = tiles * c->cluster_m * c->cluster_n * owners;
     return (struct split_room){round_up(blocks * c->warps_m * c->warps_n * 8, SCRATCH_ALIGNMENT),
                                blocks * owned_bytes(v, c->cluster_k)};
@@ -84,7 +84,8 @@ static void derive_gather(struct variant *v, const struct arch_target_info *targ
 /* What follows quantised weights must still start where a swizzle's pattern does. */
 static int tile_bytes(const struct variant *v, const struct operand *operand)
 {
-    return (int)round_up(operand->rows * v->tile_k * operand->bits / 8, v->dequant ? 1024 : 1);
+    int padding = v->by_elements * v->tile_k * VEC_BYTES;
+    return (int)round_up(operand->rows * v->tile_k * operand->bits / 8 + padding, v->dequant ? 1024 : 1);
 }
 
 /* Sets A and B as far as they are the same in every family, and lays a stage out. */
@@ -133,7 +134,7 @@ static gemmlet_status check_launch(const struct config *c, int features, const s
     REQUIRE(c->split >= 1 && c->split <= most_slices(c), "split must be from 1 to %d", most_slices(c));
     double cluster = (double)c->cluster_m * c->cluster_n * c->cluster_k;
     REQUIRE(cluster == 1 || (families[c->family]->clusters && (features & ARCH_CLUSTERS)),
-            "clusters are for warpgroup and streaming, on sm_90a");
+            "clusters need sm_90a, and another family than tiny");
     REQUIRE(is_power_of_two(c->cluster_m) && is_power_of_two(c->cluster_n) && cluster >= 1 &&
                 cluster <= ARCH_MAX_CLUSTER,
             "a cluster has at most 8 blocks, and powers of two along m and n");

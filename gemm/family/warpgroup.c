@@ -169,11 +169,12 @@ static double linear_terms_time(const struct job *job)
 static double linear_store_time(const struct job *job)
 {
     const struct traits *c = &job->key->c;
-    if (c->ld_alignment < VEC_BYTES ||
+    bool straight = stores_straight(job->variant, (gemmlet_type)c->type);
+    if (c->ld_alignment < VEC_BYTES || (straight && !c->by_rows && job->grid.split_tiles > 0) ||
         !c_box_frags(job->variant, job->config->cluster_k, (gemmlet_type)c->type))
         return rolled_epilogue_time(job);
     double bytes = job->variant->tile_m * job->owned_cols * (double)gemmlet_type_size((gemmlet_type)c->type);
-    return bytes * job->rate->box_byte * (c->by_rows ? 1 : 1.4);
+    return bytes * job->rate->box_byte * (c->by_rows || straight ? 1 : 1.4);
 }
 
 /* A block issues only its slice of the lines that its cluster has in common. */

@@ -49,6 +49,16 @@ static struct tma_slicing slice_tile(const struct variant *v, const struct opera
     return (struct tma_slicing){pitch, boxes, rows, bytes};
 }
 
+/* A group may end before a slice of a tile's k begins, where its map would fault. So each slice is some
+ * boxes. */
+static struct tma_slicing slice_boxes(const struct operand *operand, int rows, int sharers)
+{
+    int box_rows = 8 * operand->line_bytes / operand->bits, all = (int)divide_up(rows, box_rows),
+        boxes = (int)divide_up(all, sharers);
+    return (struct tma_slicing){boxes * box_rows, boxes, (all - boxes) * box_rows,
+                                sharers * boxes * box_rows * WGMMA_ROW_BYTES};
+}
+
 /* Whether each cache line of an input belongs to one tile of one matrix of the batch. */
 static bool lines_are_private(const struct problem *panel, const struct matrix *input, int tile_rows)
 {
@@ -95,7 +105,7 @@ static gemmlet_status map_operand(struct launch *launch, int o)
     const struct operand *operand = &v->operands[o];
     bool is_a = operand->side == ARCH_A, k_major = matrix->by_rows;
     int64_t rows = is_a ? panel->m : panel->n;
-    int tile = is_a ? operand->rows : tile_width(launch->config), lines, last_lines;
+    int tile = is_a ? operand->rows : tile_width(launch->config), lines[2] = {v->tile_k, v->tile_k};
     int sharers = is_a ? launch->config->cluster_n : launch->config->cluster_m;
     /* At a ragged end of k a slice may be wholly outside the matrix, which `anywhere` maps cannot serve. */
     if (matrix->indirect && !k_major && panel->k % v->tile_k != 0)
@@ -117,21 +127,25 @@ static gemmlet_status map_operand(struct launch *launch, int o)
         .policy = operand->policy == ARCH_LOAD_DEFAULT && once ? ARCH_LOAD_CS : operand->policy,
         .k_major = k_major,
         .planes = matrix_may_align(matrix) && !matrix->index.rows ? planes : PLANES_UNMAPPED};
-    input->slicings[0] = slice_tile(v, operand, k_major, (int)min64(rows, tile), sharers, &lines);
-    input->slicings[1] = slice_tile(v, operand, k_major, (int)rows - input->last_row, sharers, &last_lines);
+    for (int last = 0; last < 2; last++) {
+        int inside = (int)(last ? rows - input->last_row : min64(rows, tile));
+        input->slicings[last] = planes == PLANES_SLID
+                                    ? slice_boxes(operand, inside, sharers)
+                                    : slice_tile(v, operand, k_major, inside, sharers, &lines[last]);
+    }
     if (input->planes == PLANES_UNMAPPED)
         return GEMMLET_OK;
     if (is_a && v->dequant)
         return map_bricks(launch, o);
     struct arch_tensor_map *maps = launch->params.warpgroup.maps[o];
     struct arch_tensor tensor =
-        tensor_of(launch, matrix, rows, panel->k, k_major ? v->tile_k : input->box_rows, lines);
+        tensor_of(launch, matrix, rows, panel->k, k_major ? v->tile_k : input->box_rows, lines[0]);
     tensor.anywhere |= planes == PLANES_SLID;
     tensor.rounds_to_tf32 = panel->type == ARCH_TF32;
     TRY(encode(launch, tensor, &maps[0]));
     maps[1] = maps[0];
-    tensor.box_lines = last_lines;
-    return last_lines == lines ? GEMMLET_OK : encode(launch, tensor, &maps[1]);
+    tensor.box_lines = lines[1];
+    return lines[1] == lines[0] ? GEMMLET_OK : encode(launch, tensor, &maps[1]);
 }
 
 /* The first `rows` of an operand, as far along k as `depth` bytes; or the first `matrices` of a batch whole.
@@ -205,6 +219,9 @@ static gemmlet_status map_output(struct launch *launch, const struct matrix *out
     *planes = narrowed ? PLANES_POINTED : shares_c(launch->panel) ? PLANES_SLID : planes_of(output);
     for (int last = 0; last <= narrowed; last++) {
         struct arch_tensor tensor = boxes_of(launch, output, cols[last], frags);
+        if (!output->by_rows && stores_straight(launch->variant, output->type)) /* a warpgroup's rows */
+            tensor = tensor_of(launch, output, launch->panel->m, cols[last], 4 * ARCH_MMA_SIDE,
+                               tensor.box_lines / 4);
         tensor.anywhere = *planes >= PLANES_POINTED;
         TRY(encode(launch, tensor, &maps[last]));
     }
@@ -214,7 +231,7 @@ static gemmlet_status map_output(struct launch *launch, const struct matrix *out
 int c_box_frags(const struct variant *v, int cluster_k, gemmlet_type c)
 {
     int frags = v->box_frags;
-    bool straight = v->epilogue == EPILOGUE_LINEAR && frags && (int)c == v->type;
+    bool straight = stores_straight(v, c);
     if (v->epilogue == EPILOGUE_LINEAR && !straight) /* a chunk, or half a chunk of 32-bit elements */
         frags = gemmlet_type_size(c) == 2 ? v->chunk_frags : (v->chunk_frags + 1) / 2;
     bool divides = frags && (v->frags_n | divide_up(v->frags_n, cluster_k)) % frags == 0;

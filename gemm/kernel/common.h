@@ -65,6 +65,14 @@ ARCH_DEVICE enum arch_store_policy store_policy(void)
     return (enum arch_store_policy)cfg.store_policy;
 }
 
+/* One step of a pointer, behind the optimisation barrier: the compiler would multiply its way to each. */
+ARCH_DEVICE char *moved_on(const char *at, int64_t bytes)
+{
+    uint64_t sum = (uint64_t)at + bytes;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be outside its array
+    return (char *)(arch_afresh((uint32_t)sum) | (uint64_t)arch_afresh((uint32_t)(sum >> 32)) << 32);
+}
+
 ARCH_DEVICE int misalignment(const char *address)
 {
     return (int)((uint64_t)address % VEC_BYTES);
@@ -145,6 +153,12 @@ ARCH_DEVICE enum arch_type fp8_formats(const struct gemm_params *p)
 ARCH_DEVICE uint32_t join_offsets(uint32_t lane_part, uint32_t constant_part)
 {
     return (lane_part ^ (constant_part & SWIZZLE_BITS)) + (constant_part & ~(uint32_t)SWIZZLE_BITS);
+}
+
+/* The same in an operand's tile, whose lines may have no swizzle, and any length. */
+ARCH_DEVICE uint32_t further_offset(const struct operand *operand, uint32_t lane_part, uint32_t constant_part)
+{
+    return operand->key_mask ? join_offsets(lane_part, constant_part) : lane_part + constant_part;
 }
 
 ARCH_DEVICE uint32_t swizzle(const struct operand *operand, uint32_t offset)

@@ -1,7 +1,7 @@
 /* The multistage family, for every target. A team of warps copies tiles of A and B through a ring of
  * stages in shared memory, and multiplies the oldest while the newer ones are on their way. */
 
-#include "gemm/kernel/epilogue/general.h"
+#include "gemm/kernel/epilogue/direct.h"
 #include "gemm/kernel/load/cp_async.h"
 #include "gemm/kernel/schedule/split_k.h"
 
@@ -9,7 +9,7 @@
 ARCH_DEVICE void multiply_whole_stages(const struct mma *mma, struct feed *feed, int tiles)
 {
     mma_begin(mma);
-    fill_ring(feed, mma->ring);
+    await_oldest_tile();
     ARCH_ROLLED
     for (int done = 0; done < tiles; done++) {
         int ahead = done + cfg.stages - 1;
@@ -43,7 +43,7 @@ ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *acc, struc
 {
     bool deep = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2;
     /* cp.async is spread between the products; loads into registers need all the time they can get. */
-    int shares = deep && cfg.round_steps > 1 ? cfg.round_steps - 1 : 1;
+    int shares = cfg.by_elements ? ELEMENT_SHARES : deep && cfg.round_steps > 1 ? cfg.round_steps - 1 : 1;
     /* With no fragments at hand after the barrier, the first products must not wait for copies' addresses. */
     bool late = deep && !cfg.lookahead;
     int k = 0;
@@ -85,7 +85,7 @@ ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int ti
     uint32_t a_lane = arch_afresh(mma->lanes[0]), b_lane = arch_afresh(mma->lanes[1]);
     arch_shared last = mma->ring + (cfg.stages - 1) * cfg.stage_bytes;
     struct walk walk = {mma->ring, mma->ring, last, {a_lane, b_lane}, {frags[0], frags[1]}};
-    fill_ring(feed, mma->ring);
+    await_oldest_tile();
     if (cfg.lookahead)
         load_step(frags[0], mma->ring, walk.lanes, 0);
     int done = 0;
@@ -103,38 +103,77 @@ ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int ti
         if (mma_run_tiles() && (tiles - 1 - done) % mma_run_tiles() == 0)
             mma_end(mma);
     }
+    if (cfg.by_elements)
+        arch_copy_wait(0); /* for the zeros past the last tile */
+    /* This changes no result. It frees the loop's accumulators from the order in which vectors are stored,
+     * which would put each in the register bank of its element of B. */
+    ARCH_UNROLL
+    for (int w = 0; w < cfg.acc_words && cfg.by_elements; w++)
+        mma->acc[w] = (uint32_t)plus(false, mma->acc[w], mma->p->zero);
 }
 
-/* A team's products for one work tile. `row` and `col` are the corner of this warp's part of it. */
-ARCH_DEVICE void multiply_work(const struct gemm_params *p, uint32_t *acc, struct feed *feed,
-                               arch_shared ring, int tiles, int warp, int row, int col)
+/* A warp's number in its team, and the corner of its part of the tile. */
+struct part {
+    int warp, row, col;
+};
+
+/* Whole warp. */
+ARCH_DEVICE struct part own_part(int team)
 {
-    uint32_t part[cfg.acc_words], more[cfg.acc_words];
-    struct mma mma = {p,      acc, {part, more}, {true, true}, warp / GROUP_WARPS, cfg.tile_n, ring,
-                      {0, 0}, row, p->scaling,   false};
-    mma.lanes[0] = lane_offset(&cfg.operands[OPERAND_A], row);
-    mma.lanes[1] = lane_offset(&cfg.operands[OPERAND_B], col);
+    int warp = this_warp() - team * cfg.warps_m * cfg.warps_n;
+    struct part part = {warp,
+                        cfg.uses_wgmma ? group_warp_row(warp) : warp / cfg.warps_n * cfg.frags_m * cfg.frag_m,
+                        warp % cfg.warps_n * cfg.frags_n * cfg.frag_n};
+    return part;
+}
+
+/* A team's products for one work tile, whose ring is being filled. */
+ARCH_DEVICE void multiply_work(const struct gemm_params *p, uint32_t *acc, struct feed *feed,
+                               arch_shared ring, int tiles, struct part own)
+{
+    uint32_t apart[cfg.acc_words], more[cfg.acc_words];
+    struct mma mma = {p,      acc,     {apart, more}, {true, true}, own.warp / GROUP_WARPS, cfg.tile_n, ring,
+                      {0, 0}, own.row, p->scaling,    false};
+    mma.lanes[0] = lane_offset(&cfg.operands[OPERAND_A], own.row);
+    mma.lanes[1] = lane_offset(&cfg.operands[OPERAND_B], own.col);
     if (cfg.mma == MMA_PLAIN || mma_run_tiles())
         multiply_tiles(&mma, feed, tiles);
     else
         multiply_whole_stages(&mma, feed, tiles);
 }
 
+/* Whole warp, once the ring is free to stage the accumulators. */
+ARCH_DEVICE void finish_work(const struct scheduler *scheduler, struct work_tile work, struct part own,
+                             uint32_t *acc, arch_shared ring)
+{
+    const struct gemm_params *p = scheduler->p;
+    struct warp_tile tile = owned_tile(scheduler, work, own.row, own.col);
+    struct pair_values biases = prefetch_terms(p, tile);
+    arch_shared staging = ring + own.warp * cfg.staging_bytes;
+    if (!reduce_in_grid(scheduler, own.warp, acc, tile))
+        return;
+    if (cfg.has_direct && cfg.epilogue != EPILOGUE_USER && p->is_direct && !p->form.verdicts)
+        direct_epilogue(p, acc, tile, staging);
+    else
+        general_epilogue(p, no_target(), acc, tile, biases, staging, !work.k_tiles);
+}
+
 ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struct gemm_params params)
 {
     const struct gemm_params *p = &params;
-    int team_warps = cfg.warps_m * cfg.warps_n, warp = this_warp();
-    int team = cfg.teams > 1 ? warp / team_warps : 0;
-    warp -= team * team_warps;
+    int team = cfg.teams > 1 ? this_warp() / (cfg.warps_m * cfg.warps_n) : 0;
     arch_shared ring = arch_shared_base() + team * (cfg.shared_bytes / cfg.teams);
 
     /* Teams share the block's barriers, so one that has no tile repeats the last, and stores nothing. */
-    struct scheduler scheduler = team_scheduler(p, team);
+    struct scheduler scheduler = cfg.reduction_bytes ? cluster_scheduler(p) : team_scheduler(p, team);
     if (is_spare(&scheduler))
         return;
     struct work_tile work = first_tile(&scheduler);
-    int row = cfg.uses_wgmma ? group_warp_row(warp) : warp / cfg.warps_n * cfg.frags_m * cfg.frag_m;
-    int col = warp % cfg.warps_n * cfg.frags_n * cfg.frag_n;
+    if (fix_up_skips(p, owned_tile(&scheduler, work, 0, 0), cfg.tile_m, cfg.tile_n))
+        return;
+    struct part own = own_part(team);
+    if (cluster_splits_k(&scheduler) && arch_thread() == 0) /* the ring is its buffer */
+        open_cluster_reduction(&scheduler, ring + cfg.reduction_bytes);
 
     uint32_t acc[cfg.acc_words];
     uint32_t held[4 * (cfg.operands[OPERAND_A].copies + cfg.operands[OPERAND_B].copies +
@@ -144,15 +183,17 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_multistage(ARCH_GRID_CONSTANT struc
     clear_words(acc, cfg.acc_words);
     arch_wait_for_predecessor();
     arch_launch_dependents();
-    if (mma_gives_up(p) || fix_up_skips(p, owned_tile(&scheduler, work, 0, 0), cfg.tile_m, cfg.tile_n))
+    if (mma_gives_up(p))
         return;
-    struct warp_tile tile = owned_tile(&scheduler, work, row, col);
-    multiply_work(p, acc, &feed, ring, work.k_tiles, warp, row, col);
-
-    arch_shared_sync(); /* the ring is free to stage the accumulators */
-    if (cfg.teams > 1 && !has_tile(&scheduler))
-        return;
-    struct pair_values biases = prefetch_terms(p, tile);
-    if (reduce_in_grid(&scheduler, warp, acc, tile))
-        general_epilogue(p, no_target(), acc, tile, biases, ring + warp * cfg.staging_bytes, !work.k_tiles);
+    fill_ring(&feed, ring);
+    if (adds_directly())
+        prefetch_addend(p, owned_tile(&scheduler, work, own.row, own.col));
+    multiply_work(p, acc, &feed, ring, work.k_tiles, own);
+    if (cfg.has_direct) /* afresh, so that the main loop need not keep it */
+        own = own_part(team);
+    if (cluster_splits_k(&scheduler))
+        reduce_in_cluster(&scheduler, acc, ring, ring + cfg.reduction_bytes);
+    arch_shared_sync(); /* the ring is free */
+    if (cfg.teams == 1 || has_tile(&scheduler))
+        finish_work(&scheduler, work, own, acc, ring);
 }

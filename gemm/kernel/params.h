@@ -145,6 +145,7 @@ struct gemm_params {
     struct raster raster;
     int terms;                /* bits */
     struct mapping c_mapping; /* unmapped unless C leaves by TMA stores */
+    uint8_t is_direct;        /* epilogue/direct.h serves */
     uint64_t alpha, beta;     /* bits of the epilogue's numbers, as is the next */
     /* Added to alpha times a sum. It is -0, which changes nothing, except for batch invariance: a sum that
      * has underflowed to -0 keeps that sign only if no padding follows it along k. */
@@ -162,7 +163,8 @@ struct gemm_params {
 /* ---- The warpgroup family ---- */
 
 /* How TMA brings in a tile. The blocks that need it each multicast a slice: `pitch` of its rows if it is
- * K-major, else `pitch` of k in every box. */
+ * K-major, else `pitch` of k in every box. For groups along k, `pitch` counts rows, and the last slice starts
+ * at `rows`. */
 struct tma_slicing {
     int pitch, boxes, rows;
     int bytes; /* that the slices fill between them */

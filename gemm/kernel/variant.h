@@ -82,6 +82,7 @@ struct variant {
     int products;     /* each row of fragments of accumulators is followed by those of the further products */
     int k_major_only; /* inputs that are not K-major are transposed on their way in */
     int turns_a;      /* but mma/turned.h does that for A */
+    int by_elements;  /* 1 if load/elements.h brings every tile, to padded lines that are not K-major */
     int tile_m, tile_n, tile_k;
     int stages, stage_bytes;
     int warps_m, warps_n, team_threads, teams;
@@ -116,6 +117,7 @@ struct variant {
     int epilogue;         /* enum epilogue_kind */
     int lean;             /* the linear one is only for the usual layer */
     int activates;        /* the linear one can also save z, and apply an activation or its derivative */
+    int has_direct;       /* it also has epilogue/direct.h */
     int custom;           /* the number of the user's epilogue, or 0; only the host reads it */
     int prefetches_early; /* the main loop has registers for the epilogue's first loads */
     int store_policy;     /* enum arch_store_policy */

@@ -202,9 +202,14 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
         struct warp_tile tile = owned_tile(&scheduler, work, self.row, 0);
         self.cols = work.n_end - work.n0;
         self.turn = scheduler.turn;
-        struct target c = find_target(w, w->c_maps, p->c_mapping.planes, array_c(p), tile);
-        bool is_plain =
-            arch_afresh(w->is_plain && scheduler.index < p->raster.whole_tiles && reaches_c(tile));
+        struct warp_tile group = owned_tile(&scheduler, work, group_row(self.group, 0), 0);
+        struct target c = find_target(w, w->c_maps, p->c_mapping.planes, array_c(p), group);
+        /* Warps that store together must all come, and those of a split tile do not. */
+        bool is_whole = scheduler.index < p->raster.whole_tiles;
+        bool together = cfg.epilogue == EPILOGUE_LINEAR && goes_straight(p, c) && !p->c_mapping.by_rows;
+        if (together && !(reaches_c(group) && is_whole))
+            c.map = 0;
+        bool is_plain = arch_afresh(w->is_plain && is_whole && reaches_c(tile));
         struct pair_values biases = {{{0, 0}}, {{0, 0}}};
         if (matrix_leads(p) && reaches_c(tile))
             request_round(w, tile, &staging, 0);
@@ -217,7 +222,8 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
             biases = prefetch_terms(p, tile);
         if (cfg.epilogue == EPILOGUE_LINEAR) {
             await_boxes(0); /* the last tile has left the staging memory */
-            if (is_plain || finish_linear(w, &scheduler, warp, acc, tile, biases, &staging))
+            if (is_plain || finish_linear(w, &scheduler, warp, acc, tile, biases, &staging) ||
+                (goes_straight(p, c) && !p->c_mapping.by_rows))
                 linear_store(p, c, acc, tile, staging.start);
         } else if (add_slices(&scheduler, warp, acc, tile)) {
             general_epilogue(p, c, acc, tile, biases, staging.start, !work.k_tiles);

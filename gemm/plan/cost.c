@@ -114,7 +114,8 @@ static struct demand demand_of(const struct job *job, const struct plan *plan, c
     double slice_bytes = (double)g->split_tiles * g->cluster * job->config->split * job->owned_bytes;
 
     bool whole_lines =
-        c->by_rows && c->ld_alignment >= 32 && tile_width(job->config) * c_size % CACHE_LINE == 0;
+        c->ld_alignment >= 32 && (c->by_rows ? tile_width(job->config) * c_size % CACHE_LINE == 0
+                                             : stores_straight(job->variant, (gemmlet_type)c->type));
     int parts = !c->by_rows && c->ld_alignment < 32 ? 2 : 1; /* sectors that 32 bytes of a column straddle */
     double cache_bytes = steps * (cache_reads(job, &job->a) + cache_reads(job, &job->b)) + c_reads +
                          slice_bytes * (1 + rate->cache_write) +

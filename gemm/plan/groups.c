@@ -17,7 +17,8 @@ static struct cost even_cost(struct draft dense, enum group_axis axis, double sh
         key->c.ld_alignment = (int32_t)min64(key->c.ld_alignment, VEC_BYTES / 2);
     key->terms &= ~GROUP_TERMS | TERM_GATHER;
     if (axis == GROUPS_N && dense.variant.narrowest) /* a group's tiles share its tokens evenly */
-        c->width = (int)round_up(divide_up(key->n, divide_up(key->n, c->tile_n)), WIDTH_STEP);
+        c->width = (int)round_up(divide_up(key->n, round_up(divide_up(key->n, c->tile_n), c->cluster_n)),
+                                 WIDTH_STEP);
     dense.plan = (struct plan){*c, key->m, key->n, key->k, .panel_count = key->count};
     return draft_cost(&built_in_rates, &dense);
 }

@@ -3,8 +3,8 @@
 #include "gemm/plan/plan.h"
 #include "gemm/problem/types.h"
 
-enum { FEWEST_K_TILES = 2, USUAL_SLICES = 64 }; /* in a slice of split-K, and of one tile */
-enum { SHORT_K = 1024, LOW_BAND = 4 };          /* for writes_lead; in tiles */
+enum { FEWEST_K_TILES = 2, USUAL_SLICES = 64 };        /* in a slice of split-K, and of one tile */
+enum { SHORT_K = 1024, LOW_BAND = 4, HIGH_BAND = 64 }; /* for band_for; the bands in tiles */
 enum { LAST_RESORT = 1 << 20 }; /* times the cost of a launch that should serve only if no other can */
 
 #define MOST_SHARING_GAIN 1.4 /* that the model expects of multicast or a low band */
@@ -35,13 +35,21 @@ static void try_launch(struct search *s, const struct config *config)
     s->visit(s->context, &s->draft.plan, cost);
 }
 
-/* With a short k, much of the time goes to writing C, which memory takes faster along its rows. A low band
- * does that, and costs nothing if L2 keeps all of B. */
-static bool writes_lead(const struct draft *d, const struct grid *grid)
+/* If L2 can keep all of one input over many waves, the band is that input, and the other is read once. With a
+ * short k, much of the time goes to writing C, which memory takes faster along its rows: a low band does that
+ * too. */
+static int band_for(const struct draft *d, const struct config *c, const struct grid *grid)
 {
-    double b_bytes = (double)d->key.n * (double)d->key.k * element_size(&d->variant);
-    return d->key.c.by_rows && d->key.k <= SHORT_K && grid->tiles > grid->wave && grid->cols > 1 &&
-           b_bytes <= (double)d->device->arch->info.cache_bytes / 8;
+    double kept = (double)d->device->arch->info.cache_bytes / 4 / element_size(&d->variant) /
+                  (double)d->key.k; /* rows */
+    bool writes_lead = d->key.c.by_rows && d->key.k <= SHORT_K && 2 * (double)d->key.n <= kept;
+    if (c->band != CONFIG_USUAL_BAND || c->grouped || !families[c->family]->cost || grid->cols == 1 ||
+        grid->tiles <= (writes_lead ? 1 : 2) * (int64_t)grid->wave)
+        return c->band;
+    if (writes_lead || (d->key.n < d->key.m && (double)d->key.n <= kept))
+        return LOW_BAND;
+    return (double)d->key.m <= kept ? (int)min64(max64(grid->rows * c->cluster_m, c->band), HIGH_BAND)
+                                    : c->band;
 }
 
 /* No split, and those that cut the last wave's tiles into half a wave of slices, or into whole waves, as far
@@ -57,8 +65,7 @@ static void try_splits(struct search *s, struct config config)
         min64(k_tiles / config.cluster_k / FEWEST_K_TILES, many ? most_slices(&config) : USUAL_SLICES);
     if (grid.wave == 0 || (config.cluster_k > 1 && (most == 0 || grid.tiles > 2 * (int64_t)grid.wave)))
         return;
-    if (families[config.family]->cost && writes_lead(d, &grid) && config.band == CONFIG_USUAL_BAND)
-        config.band = LOW_BAND;
+    config.band = band_for(d, &config, &grid);
     try_launch(s, &config);
     int64_t last = grid.tiles % grid.wave, tried = 1;
     struct split_room room = split_room(&config, &d->variant, max64(last, 1));
@@ -107,7 +114,7 @@ static void try_clusters(struct search *s, struct config config)
     bool may_win = !s->to_beat || s->least <= MOST_SHARING_GAIN * *s->to_beat;
     /* Without a cluster, the blocks in a GPC share the most lines if their tiles make a square. */
     if (may_win && families[config.family]->uses_tma && s->draft.key.m > LOW_BAND * (int64_t)config.tile_m &&
-        s->draft.key.n > config.tile_n && config.band == CONFIG_USUAL_BAND) {
+        s->draft.key.n > config.tile_n && config.band == CONFIG_USUAL_BAND && !config.grouped) {
         struct config square = config;
         square.band = LOW_BAND;
         try_widths(s, square);
@@ -116,7 +123,9 @@ static void try_clusters(struct search *s, struct config config)
         config.cluster_m = (*cluster)[0];
         config.cluster_n = (*cluster)[1];
         config.cluster_k = (*cluster)[2];
+        /* Groups' tiles differ in length, so they gain more from every SM than from larger clusters. */
         if ((may_win || config.cluster_k > 1) &&
+            (!config.grouped || config.cluster_m * config.cluster_n <= 2) &&
             s->draft.key.m > (int64_t)config.tile_m * (config.cluster_m - 1) &&
             s->draft.key.n > (int64_t)config.tile_n * (config.cluster_n - 1) &&
             !launch_fault(&config, &s->draft.variant))

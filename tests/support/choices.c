@@ -105,9 +105,7 @@ int configs_for(const struct check_spec *spec, struct config configs[MAX_FAMILIE
 
 int cluster_configs(const struct config *base, enum arch_type type, struct config configs[MAX_CLUSTER_SHAPES])
 {
-    int most = base->family != FAMILY_MULTISTAGE && base->family != FAMILY_TINY && device_has(ARCH_CLUSTERS)
-                   ? ARCH_MAX_CLUSTER
-                   : 1;
+    int most = base->family != FAMILY_TINY && device_has(ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
     int side = base->family == FAMILY_WARPGROUP ? ARCH_MAX_CLUSTER : 1, count = 0;
     for (int m = 1; m <= side; m *= 2)
         for (int n = 1; n <= side; n *= 2)

@@ -158,8 +158,12 @@ static struct cublas_call call_of(shim_function real, const void *handle, const 
     struct lt_product product;
     struct lt_matrix matrices[MATRICES];
     bool readable = lt_read(LT_PRODUCT, described, real, &product);
-    for (int i = 0; i < MATRICES; i++)
-        readable = lt_read(LT_MATRIX, layouts[i], real, &matrices[i]) && readable;
+    for (int i = 0; i < MATRICES; i++) {
+        if (i == D && layouts[D] == layouts[C]) /* as is usual */
+            matrices[D] = matrices[C];
+        else
+            readable = lt_read(LT_MATRIX, layouts[i], real, &matrices[i]) && readable;
+    }
     call.state.device = handle ? cublas_current_device() : NULL;
     if (call.state.real)
         call.state.device = cublas_if_current(call.state.device);

@@ -83,7 +83,7 @@ ARCH_DEVICE void finish_chunk(const struct gemm_params *p, struct target c, stru
         if (boxed && pass == PASS_FINAL) {
             arch_warp_sync(); /* the staging memory is free */
             move_c_box(p, true, input_type(), z, cfg.chunk_frags, chunk.staging);
-            send_box(c, chunk.staging, chunk.at.row, chunk.at.col, true, p->c_mapping.by_rows);
+            send_box(c, chunk.staging, chunk.at.row, chunk.at.col, p->c_mapping.by_rows);
         } else if (pass == PASS_FINAL || (pass == PASS_LINEAR && s.terms & HAS_SAVE)) {
             store_chunk(&p->epilogue.outputs[pass - PASS_LINEAR], chunk, z);
         }

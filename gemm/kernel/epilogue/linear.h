@@ -175,7 +175,7 @@ ARCH_DEVICE void store_chunk_boxes(const struct gemm_params *p, struct target c,
             move_c_box(p, true, ARCH_F16, z, cfg.chunk_frags, chunk.staging + *box);
         else
             move_c_box(p, true, ARCH_F32, z + fragment_at(0, j), half, chunk.staging + *box);
-        send_box(c, chunk.staging + *box, chunk.at.row, chunk.at.col + j * ARCH_MMA_SIDE, true,
+        send_box(c, chunk.staging + *box, chunk.at.row, chunk.at.col + j * ARCH_MMA_SIDE,
                  p->c_mapping.by_rows);
         *box ^= cfg.staging_bytes / 2;
     }
@@ -185,7 +185,7 @@ ARCH_DEVICE void store_chunk_boxes(const struct gemm_params *p, struct target c,
 ARCH_DEVICE void linear_store(const struct gemm_params *p, struct target c, uint32_t *acc,
                               struct warp_tile tile, arch_shared staging)
 {
-    if (cfg.box_frags && c.map && c_is(p, input_type())) {
+    if (goes_straight(p, c)) {
         if (p->c_mapping.by_rows)
             store_boxes(c, acc, tile, staging, true);
         else

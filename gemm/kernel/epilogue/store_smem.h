@@ -362,12 +362,13 @@ ARCH_DEVICE void prefetch_matrix(const struct array *matrix, struct warp_tile ti
         struct chunk strip = {tile, least(tile.m_end - tile.row, cfg.frag_m),
                               least(tile.n_end - tile.col, tile.frags * cfg.frag_n), 0};
         struct window window = window_of(matrix, batch_start(matrix, tile.batch), strip, matrix->by_rows);
-        int bytes = cfg.acc_bytes >> is_narrow(matrix->type);
+        int bytes = cfg.acc_bytes >> is_narrow(matrix->type), step = 128 / cfg.acc_bytes;
         ARCH_ROLLED
-        for (int line = fresh_lane(); line < window.lines; line += ARCH_LANES) {
+        for (int line = fresh_lane(); line < window.lines && window.length > 0; line += ARCH_LANES) {
             ARCH_ROLLED
-            for (int position = 0; position < window.length; position += 32)
-                arch_prefetch(window_at(window, line, position, bytes));
+            for (int position = 0; position < window.length + step - 1;
+                 position += step) /* and its last element */
+                arch_prefetch(window_at(window, line, least(position, window.length - 1), bytes));
         }
     }
 }

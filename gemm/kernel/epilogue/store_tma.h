@@ -4,6 +4,7 @@
 #define GEMMLET_GEMM_KERNEL_EPILOGUE_STORE_TMA_H
 
 #include "gemm/kernel/epilogue/store_smem.h"
+#include "gemm/kernel/mma/wgmma.h"
 
 enum { NARROW_FRAG_BYTES = 2 * ARCH_MMA_SIDE * ARCH_MMA_SIDE };
 
@@ -66,16 +67,22 @@ ARCH_DEVICE struct target find_target(const struct warpgroup_params *w, const st
     return target;
 }
 
-/* Whole warp, once the box is filled. `row` and `col` are its corner in the output. */
-ARCH_DEVICE void send_box(struct target target, arch_shared box, int row, int col, bool inside, bool by_rows)
+/* One thread. `row` and `col` are the box's corner in the output. */
+ARCH_DEVICE void store_box(struct target target, arch_shared box, int row, int col, bool by_rows)
 {
     col -= target.first_col;
     row -= target.first_row;
+    arch_tensor_store(store_policy(), target.map, by_rows ? col : row, by_rows ? row : col, target.plane,
+                      box);
+}
+
+/* Whole warp, once it has filled the box. */
+ARCH_DEVICE void send_box(struct target target, arch_shared box, int row, int col, bool by_rows)
+{
     arch_async_fence();
     arch_warp_sync(); /* the box is full */
-    if (arch_elect() && inside)
-        arch_tensor_store(store_policy(), target.map, by_rows ? col : row, by_rows ? row : col, target.plane,
-                          box);
+    if (arch_elect())
+        store_box(target, box, row, col, by_rows);
 }
 
 /* Whether C is of `type`. The test folds away where this kernel cannot give that type. */
@@ -92,14 +99,45 @@ ARCH_DEVICE void await_boxes(int pending)
     arch_warp_sync();
 }
 
-/* Whole warp. Stores all its accumulators in straight-line code, as the inputs' 16-bit type. A last box that
- * would pass the end of the tile moves left, and stores some columns a second time. */
+/* ---- Straight-line code, for a C of the inputs' 16-bit type ---- */
+
+ARCH_DEVICE bool goes_straight(const struct gemm_params *p, struct target c)
+{
+    return cfg.box_frags && c.map && c_is(p, input_type());
+}
+
+/* A warp's 16 rows of a column fill only a quarter of a cache line. So if C is column-major, a box has all
+ * the rows of a warpgroup, and each warp sends a quarter of the columns from its own staging memory, `box`.
+ * Whole warp. This writes its rows of `frags` fragments to all four boxes. */
+ARCH_DEVICE void share_columns(const uint32_t *acc, int frags, int warp, arch_shared box)
+{
+    int lane = this_lane(), share = frags * ARCH_MMA_SIDE / GROUP_WARPS;
+    int col = lane / 16 * 8 + lane % 8, line = col % share, vec = 2 * warp + lane / 8 % 2;
+    box += (col / share - warp) * cfg.staging_bytes + line * WGMMA_ROW_BYTES + (vec ^ line % 8) * VEC_BYTES;
+    ARCH_UNROLL
+    for (int j = 0; j < frags; j++, acc += cfg.frag_words) {
+        uint32_t pairs[4];
+        ARCH_UNROLL
+        for (int w = 0; w < 4; w++)
+            pairs[w] = arch_narrow(input_type(), arch_as_float(acc[2 * w]), arch_as_float(acc[2 * w + 1]));
+        arch_stmatrix(4, true, box + j * ARCH_MMA_SIDE / share * cfg.staging_bytes, pairs);
+    }
+}
+
+/* Whole warp, or unless `by_rows` whole warpgroup. Stores all its accumulators. A last box that would pass
+ * the end of the tile moves left, and stores some columns a second time. */
 ARCH_DEVICE void store_boxes(struct target target, uint32_t *acc, struct warp_tile tile, arch_shared staging,
                              bool by_rows)
 {
     int frags = cfg.box_frags ? cfg.box_frags : 1, across = (cfg.frags_n + frags - 1) / frags;
-    const struct layout layout = {2, frags, by_rows, true};
-    int box_bytes = frags * NARROW_FRAG_BYTES, slots = cfg.staging_bytes / box_bytes;
+    const struct layout layout = {2, frags, true, true};
+    int box_bytes = (frags > 1 ? frags : 2) * NARROW_FRAG_BYTES; /* a whole pattern of the swizzle */
+    int slots = cfg.staging_bytes / box_bytes;
+    uint32_t block_warp = by_rows ? 0 : this_warp();
+    int warp = (int)(block_warp % GROUP_WARPS);
+    int group = cfg.teams * cfg.warps_m > GROUP_WARPS ? (int)(block_warp / GROUP_WARPS) : 0;
+    tile.row -= warp * ARCH_MMA_SIDE;
+    tile.col += warp * frags * ARCH_MMA_SIDE / GROUP_WARPS;
     /* Boxes outside C are not stored, and then the count of stores no longer tells the slots apart. */
     bool every_box = tile.frags == cfg.frags_n &&
                      tile.col + (cfg.frags_n - frags) * ARCH_MMA_SIDE < tile.n_end &&
@@ -112,9 +150,20 @@ ARCH_DEVICE void store_boxes(struct target target, uint32_t *acc, struct warp_ti
             continue;
         if (index >= slots)
             await_boxes(every_box ? 1 : 0);
-        move_row(true, input_type(), layout, box, this_lane(), acc + fragment_at(i, first));
+        if (!by_rows && (index == 0 || index >= slots))
+            arch_warpgroup_sync(group); /* every warp's slot is free */
+        if (by_rows)
+            move_row(true, input_type(), layout, box, this_lane(), acc + fragment_at(i, first));
+        else
+            share_columns(acc + fragment_at(i, first), frags, warp, box);
+        arch_async_fence();
+        if (by_rows)
+            arch_warp_sync(); /* the box is full */
+        else
+            arch_warpgroup_sync(group);
         int row = tile.row + i * cfg.frag_pitch, col = tile.col + first * ARCH_MMA_SIDE;
-        send_box(target, box, row, col, row < tile.m_end && col < tile.n_end, by_rows);
+        if (arch_elect() && row < tile.m_end && col < tile.n_end)
+            store_box(target, box, row, col, by_rows);
     }
 }
 

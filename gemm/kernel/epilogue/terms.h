@@ -130,8 +130,21 @@ ARCH_DEVICE void join_pair(const struct gemm_params *p, arch_shared staging, int
     }
 }
 
-/* Whole warp, once the previous kernel has finished, and as long before the epilogue as registers allow.
- * Starts loading the first biases, and brings a matrix that the general epilogue will read into L2. */
+/* Whether direct.h can take an addend. Such a kernel prefetches that before its main loop. */
+ARCH_DEVICE bool adds_directly(void)
+{
+    return cfg.has_direct && arch_type_bytes(input_type()) > 2;
+}
+
+/* Whole warp, once the previous kernel has finished. Brings a matrix that the epilogue will read into L2. */
+ARCH_DEVICE void prefetch_addend(const struct gemm_params *p, struct warp_tile tile)
+{
+    if (p->terms & (HAS_ADDEND | HAS_DERIVATIVE) && !p->epilogue.device_beta)
+        prefetch_matrix(&p->epilogue.inputs[p->terms & HAS_ADDEND ? PASS_LINEAR : PASS_FINAL], tile);
+}
+
+/* The same, unless the kernel has another way to that matrix; and starts loading the first biases. Call it as
+ * long before the epilogue as registers allow. */
 ARCH_DEVICE struct pair_values prefetch_terms(const struct gemm_params *p, struct warp_tile tile)
 {
     struct pair_values biases = {{{0, 0}}, {{0, 0}}};
@@ -140,8 +153,8 @@ ARCH_DEVICE struct pair_values prefetch_terms(const struct gemm_params *p, struc
         return biases;
     if (p->terms & HAS_BIASES)
         biases = load_pair(&p->epilogue.biases[0], tile);
-    if (is_general && p->terms & (HAS_ADDEND | HAS_DERIVATIVE) && !p->epilogue.device_beta)
-        prefetch_matrix(&p->epilogue.inputs[p->terms & HAS_ADDEND ? PASS_LINEAR : PASS_FINAL], tile);
+    if (is_general && !adds_directly())
+        prefetch_addend(p, tile);
     return biases;
 }
 

@@ -2,14 +2,15 @@
  *
  * A team's threads take neighbouring 16-byte vectors. A tile of whole vectors that copies can reach takes the
  * quick path, which leaves out rows past the edge: whatever stands in their place reaches only accumulators
- * that are never stored. Any other tile takes the careful path, which reads no byte outside the matrix and
- * pads k with zeros. It also takes lines through an index, and gathers, slowly, an input that has not the
- * kernel's layout.
+ * that are never stored. Any other tile goes by elements.h if it can, and else takes the careful path. Both
+ * read no byte outside the matrix, pad k with zeros, and gather an input that has not the kernel's layout.
+ * The careful path also takes lines through an index.
  *
  * Without ldmatrix, tensor cores want neighbours along k in one word. So a thread takes its vectors of a
  * 16-bit operand that is not K-major from pairs of lines, and interleaves them. */
 
 #include "gemm/kernel/load/bricks.h"
+#include "gemm/kernel/load/elements.h"
 #include "gemm/kernel/load/scales.h"
 #include "gemm/kernel/load/unaligned.h"
 
@@ -41,7 +42,7 @@ ARCH_DEVICE int copy_line(const struct operand *operand, int copy)
 
 ARCH_DEVICE bool gathers(const struct array *input)
 {
-    return cfg.k_major_only && !input->by_rows;
+    return cfg.by_elements ? input->by_rows : cfg.k_major_only && !input->by_rows;
 }
 
 /* Bytes in memory from a line of the tile to the next, and from an element of a line to the next. */
@@ -55,10 +56,9 @@ ARCH_DEVICE int64_t element_step(const struct operand *operand, const struct arr
     return gathers(input) ? input->ld : element_bytes(operand);
 }
 
-/* Whether an asynchronous copy can take a single element, so that unaligned lines need no careful path. */
-ARCH_DEVICE bool copies_elements(const struct operand *operand)
+ARCH_DEVICE uint32_t team_thread(void)
 {
-    return ARCH_HAS(ARCH_ASYNC_COPY) && element_bytes(operand) >= 4;
+    return (uint32_t)arch_thread() % (uint32_t)cfg.team_threads;
 }
 
 ARCH_DEVICE struct source open_source(const struct operand *operand, const struct array *input,
@@ -66,7 +66,7 @@ ARCH_DEVICE struct source open_source(const struct operand *operand, const struc
 {
     bool is_a = operand->side == ARCH_A;
     int bytes = element_bytes(operand), first_row = is_a ? work.m0 : work.n0;
-    int byte = (int)((uint32_t)arch_thread() % (uint32_t)cfg.team_threads) * VEC_BYTES;
+    int byte = (int)team_thread() * VEC_BYTES;
     struct source s = {0};
     s.input = input;
     s.held = held;
@@ -82,8 +82,7 @@ ARCH_DEVICE struct source open_source(const struct operand *operand, const struc
     s.next = batch_start(input, work.batch) + line * line_step(operand, input) +
              position * element_step(operand, input);
     s.aligned = arch_afresh(lines_aligned(input, s.next) && !gathers(input));
-    if (input->ld >> 32 == 0 && !is_indexed(input) &&
-        (s.aligned || (copies_elements(operand) && !gathers(input))) &&
+    if (input->ld >> 32 == 0 && !is_indexed(input) && s.aligned &&
         (operand->k_major || inside * bytes % VEC_BYTES == 0))
         s.quick_tiles = clamp(work.k_end / cfg.tile_k - work.k_begin, work.k_tiles);
     if (operand->k_major)
@@ -206,20 +205,48 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
     }
 }
 
+/* The corner of the next tile. */
+ARCH_DEVICE const char *next_corner(const struct operand *operand, const struct source *source)
+{
+    return source->next - source->line * line_step(operand, source->input) -
+           source->position * element_step(operand, source->input);
+}
+
+/* Of so many tiles' k, from the one numbered `tile` on, what the operands have. */
+ARCH_DEVICE int64_t k_inside(struct work_tile work, int tile, int tiles)
+{
+    int64_t left = work.k_end - (int64_t)(work.k_begin + tile) * cfg.tile_k,
+            all = (int64_t)tiles * cfg.tile_k;
+    return left < 0 ? 0 : left < all ? left : all;
+}
+
+ARCH_DEVICE void fetch_by_elements(const struct operand *operand, const struct source *source,
+                                   struct work_tile work, arch_shared stage, int tile)
+{
+    struct trail trail = open_trail(operand, source->input, next_corner(operand, source), source->rows_left,
+                                    k_inside(work, tile, 1), arch_afresh(team_thread()));
+    int depth = layer_depth(operand);
+    ARCH_ROLLED
+    for (int k = 0; k < cfg.tile_k; k += 2 * depth) {
+        fetch_layer(operand, &trail, stage, k, 0, 1);
+        if (depth < cfg.tile_k)
+            fetch_layer(operand, &trail, stage, k + depth, 0, 1);
+    }
+}
+
 ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct source *source, arch_shared stage,
-                               int copies, int share, int shares, int width)
+                               int copies, int share, int shares)
 {
     ARCH_UNROLL
     for (int copy = 0; copy < operand->copies; copy++) {
         const char *from = source->next + (uint64_t)copy_line(operand, copy) * source->quick_ld;
         if (copy * shares / operand->copies != share || copy >= copies)
             continue;
-        if (!ARCH_HAS(ARCH_ASYNC_COPY))
+        if (ARCH_HAS(ARCH_ASYNC_COPY))
+            arch_copy(load_policy(operand), VEC_BYTES, vec_address(operand, source, stage, copy), from,
+                      VEC_BYTES);
+        else
             arch_load(load_policy(operand), VEC_BYTES, source->held + copy * 4, from);
-        ARCH_UNROLL
-        for (int byte = 0; byte < VEC_BYTES && ARCH_HAS(ARCH_ASYNC_COPY); byte += width)
-            arch_copy(load_policy(operand), width, vec_address(operand, source, stage, copy) + byte,
-                      from + byte, width);
     }
 }
 
@@ -228,7 +255,7 @@ ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct sourc
 ARCH_DEVICE int smooth_tiles(const struct operand *operand, const struct source *source)
 {
     if (ARCH_HAS(ARCH_ASYNC_COPY))
-        return source->aligned ? source->quick_tiles : 0;
+        return source->quick_tiles;
     return (int)arch_broadcast(source->rows_left >= operand->rows ? source->quick_tiles : 0);
 }
 
@@ -236,6 +263,7 @@ ARCH_DEVICE int smooth_tiles(const struct operand *operand, const struct source 
 
 struct feed {
     struct source sources[MAX_OPERANDS];
+    struct trail trails[2]; /* instead, if every tile goes by elements */
     struct work_tile work;
     const struct gemm_params *p;
     int first_slow; /* before this tile, every operand goes by whole vectors */
@@ -249,19 +277,19 @@ ARCH_DEVICE void open_feed(struct feed *feed, const struct gemm_params *p, struc
     ARCH_UNROLL
     for (int o = 0; o < cfg.operand_count; held += 4 * cfg.operands[o++].copies)
         feed->sources[o] = open_source(&cfg.operands[o], &p->operands[o], work, held);
+    ARCH_UNROLL
+    for (int o = 0; o < 2 && cfg.by_elements; o++)
+        feed->trails[o] =
+            open_trail(&cfg.operands[o], &p->operands[o], next_corner(&cfg.operands[o], &feed->sources[o]),
+                       feed->sources[o].rows_left, k_inside(work, 0, work.k_tiles), team_thread());
     int first_slow = work.k_tiles;
     ARCH_UNROLL
     for (int o = 0; o < cfg.operand_count; o++)
         if (!holds_bricks(o))
-            first_slow = least(first_slow, feed->sources[o].aligned ? feed->sources[o].quick_tiles : 0);
+            first_slow = least(first_slow, feed->sources[o].quick_tiles);
     feed->first_slow = (int)arch_broadcast(first_slow);
     feed->work = work;
     feed->p = p;
-}
-
-ARCH_DEVICE bool goes_by_vectors(const struct operand *operand, const struct source *source, int tile)
-{
-    return tile < source->quick_tiles && (source->aligned || !copies_elements(operand));
 }
 
 /* Fetches all of a tile, if it does not go by whole vectors. */
@@ -269,28 +297,31 @@ ARCH_DEVICE void fetch_if_slow(struct feed *feed, int o, arch_shared stage, int 
 {
     const struct operand *operand = &cfg.operands[o];
     const struct source *source = &feed->sources[o];
-    if (holds_bricks(o) || goes_by_vectors(operand, source, tile))
+    if (holds_bricks(o) || tile < source->quick_tiles)
         return;
-    if (copies_elements(operand) && tile < source->quick_tiles)
-        fetch_quickly(operand, source, stage, source->quick_copies, 0, 1, element_bytes(operand));
+    if (copies_elements(operand) && !cfg.grouped)
+        fetch_by_elements(operand, source, feed->work, stage, tile);
     else
         fetch_carefully(operand, source, feed->work, stage, tile);
 }
 
-/* Starts share `share` of `shares` of any other tile on its way to `stage`; past the last tile, nothing.
- * `smooth` promises that the tile is among the smooth_tiles, or with cp.async past the last. */
+/* Starts share `share` of `shares` of any other tile on its way to `stage`; past the last tile, nothing, or
+ * by elements zeros. `smooth` promises that the tile is among the smooth_tiles, or with cp.async past the
+ * last. */
 ARCH_DEVICE void fetch_start(struct feed *feed, int o, arch_shared stage, int tile, int share, int shares,
                              bool smooth)
 {
     const struct operand *operand = &cfg.operands[o];
     const struct source *source = &feed->sources[o];
-    bool quick = smooth ? tile < source->quick_tiles : goes_by_vectors(operand, source, tile);
-    if (holds_bricks(o))
+    if (cfg.by_elements)
+        fetch_layer(operand, &feed->trails[o], stage, 0, share, shares);
+    else if (holds_bricks(o))
         move_bricks(false, operand, source->input, feed->p->scaling, feed->work, source->held, stage, tile);
     else if (smooth && !ARCH_HAS(ARCH_ASYNC_COPY))
-        fetch_quickly(operand, source, stage, operand->copies, share, shares, VEC_BYTES);
+        fetch_quickly(operand, source, stage, operand->copies, share, shares);
     else
-        fetch_quickly(operand, source, stage, quick ? source->quick_copies : 0, share, shares, VEC_BYTES);
+        fetch_quickly(operand, source, stage, tile < source->quick_tiles ? source->quick_copies : 0, share,
+                      shares);
 }
 
 ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int tile, bool smooth)
@@ -319,7 +350,8 @@ ARCH_DEVICE void fetch_finish(struct feed *feed, int o, arch_shared stage, int t
 /* Each warp has at most one slot of block scales. */
 ARCH_DEVICE bool feeds_scales(const struct feed *feed, int tile)
 {
-    return cfg.scale_bytes && tile < feed->work.k_tiles && this_warp() < first_slot(cfg.operand_count);
+    return cfg.scale_bytes && tile < feed->work.k_tiles && this_warp() < first_slot(cfg.operand_count) &&
+           slot_is_used(feed->p, this_warp());
 }
 
 /* These two name each operand. In a loop over them, NVRTC unrolls the inner loops before it knows their
@@ -327,7 +359,7 @@ ARCH_DEVICE bool feeds_scales(const struct feed *feed, int tile)
 ARCH_DEVICE void feed_start(struct feed *feed, arch_shared stage, int tile, int share, int shares,
                             bool smooth)
 {
-    if (!smooth && share == 0 && tile >= feed->first_slow && tile < feed->work.k_tiles) {
+    if (!cfg.by_elements && !smooth && share == 0 && tile >= feed->first_slow && tile < feed->work.k_tiles) {
         fetch_if_slow(feed, OPERAND_A, stage, tile);
         fetch_if_slow(feed, OPERAND_B, stage, tile);
         if (cfg.operand_count > 2)
@@ -338,7 +370,8 @@ ARCH_DEVICE void feed_start(struct feed *feed, arch_shared stage, int tile, int 
     if (cfg.operand_count > 2)
         fetch_start(feed, OPERAND_FURTHER, stage, tile, share, shares, smooth);
     if (feeds_scales(feed, tile))
-        fetch_scale(feed->p, feed->work, tile, tile % cfg.stages, this_warp(), &feed->scale);
+        fetch_scale(find_scale(feed->p, feed->work, tile, this_warp()), tile % cfg.stages, this_warp(),
+                    &feed->scale);
     if (smooth && !ARCH_HAS(ARCH_ASYNC_COPY))
         arch_compute_now(feed->sources[OPERAND_A].held, 0); /* or the loads would sink below the products */
 }
@@ -371,5 +404,4 @@ ARCH_DEVICE void fill_ring(struct feed *feed, arch_shared ring)
         feed_start(feed, ring + tile * cfg.stage_bytes, tile, 0, 1, false);
         feed_finish(feed, ring + tile * cfg.stage_bytes, tile, false);
     }
-    await_oldest_tile();
 }

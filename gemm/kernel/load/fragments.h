@@ -55,7 +55,7 @@ ARCH_DEVICE uint32_t lane_offset(const struct operand *operand, int row)
 ARCH_DEVICE arch_shared lane_address(const struct operand *operand, arch_shared stage, uint32_t lane, int row,
                                      int k)
 {
-    return stage + operand->offset + join_offsets(lane, element_offset(operand, row, k));
+    return stage + operand->offset + further_offset(operand, lane, element_offset(operand, row, k));
 }
 
 /* Without ldmatrix, a lane fills its slice of k with neighbouring elements of its row. */

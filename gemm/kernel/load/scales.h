@@ -24,21 +24,35 @@ ARCH_DEVICE bool columns_are_alike(const struct gemm_params *p)
     return p->block_scales[OPERAND_B].shift;
 }
 
-/* Starts this lane's scale on its way, or without cp.async loads it into `held`. Rows past the edge
- * repeat the last, and one that its index does not find has the scale 0. */
-ARCH_DEVICE void fetch_scale(const struct gemm_params *p, struct work_tile work, int tile, int stage,
-                             int slot, uint32_t *held)
+ARCH_DEVICE int slot_operand(int slot)
 {
-    int o = (slot >= first_slot(OPERAND_B)) + (slot >= first_slot(OPERAND_FURTHER));
-    if (o != OPERAND_A && slot > first_slot(o) && columns_are_alike(p))
-        return;
+    return (slot >= first_slot(OPERAND_B)) + (slot >= first_slot(OPERAND_FURTHER));
+}
+
+ARCH_DEVICE bool slot_is_used(const struct gemm_params *p, int slot)
+{
+    return slot_operand(slot) == OPERAND_A || slot == first_slot(slot_operand(slot)) || !columns_are_alike(p);
+}
+
+/* This lane's scale for a tile of k. Rows past the edge repeat the last. NULL for one that its index does not
+ * find. */
+ARCH_DEVICE const char *find_scale(const struct gemm_params *p, struct work_tile work, int tile, int slot)
+{
+    int o = slot_operand(slot);
     const struct block_scales *scales = &p->block_scales[o];
     int row = (o == OPERAND_A ? work.m0 : work.n0) + (slot - first_slot(o)) * ARCH_LANES + fresh_lane();
     row = memory_line(&p->operands[o], least(row, (o == OPERAND_A ? work.m_end : work.n_end) - 1));
-    bool exists = !cfg.grouped || row >= 0;
-    const char *from = scales->data + (uint32_t)work.batch * scales->stride +
-                       (uint32_t)(work.k_begin + tile) * scales->step +
-                       ((uint32_t)(scales->first + (exists ? row : 0)) >> scales->shift) * scales->row_step;
+    if (cfg.grouped && row < 0)
+        return 0;
+    return scales->data + (uint32_t)work.batch * scales->stride +
+           (uint32_t)(work.k_begin + tile) * scales->step +
+           ((uint32_t)(scales->first + row) >> scales->shift) * scales->row_step;
+}
+
+/* Starts a scale on its way, or without cp.async loads it into `held`. One that was not found is 0. */
+ARCH_DEVICE void fetch_scale(const char *from, int stage, int slot, uint32_t *held)
+{
+    bool exists = !cfg.grouped || from;
     *held = 0;
     if (ARCH_HAS(ARCH_ASYNC_COPY))
         arch_copy(ARCH_LOAD_CA, 4, scale_at(stage, slot, this_lane()), from, exists ? 4 : 0);

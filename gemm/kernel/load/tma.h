@@ -3,6 +3,8 @@
 #include "gemm/kernel/load/scales.h"
 #include "gemm/kernel/schedule/queue.h"
 
+enum { KEPT_SCALES = 8 };
+
 /* This block's slice of a work tile's tiles of one operand. */
 struct slice {
     const struct arch_tensor_map *map;
@@ -43,6 +45,9 @@ ARCH_DEVICE struct slice find_slice(const struct warpgroup_params *w, int operan
         slice.y = row / BRICK_ROWS;
     }
     if (cfg.grouped && input->planes == PLANES_SLID) {
+        first = least(first, slicing->rows); /* a slice is some of the boxes */
+        slice.x += first;
+        slice.offset = input->offset + first * WGMMA_ROW_BYTES;
         slice.y = (int)(w->gemm.k - work.k_end);
         slice.z = slid_plane(&w->gemm.operands[operand], slice.y - work.k_origin);
     }
@@ -78,12 +83,32 @@ ARCH_DEVICE bool brings_scales(int warp)
     return cfg.scale_bytes && warp == cfg.operand_count;
 }
 
+/* Whole warp. A lone warp is slow, so if it has the registers it keeps a pointer for each slot. */
+ARCH_DEVICE void copy_scales(const struct gemm_params *p, struct work_tile work, int tile, int stage,
+                             const char **scales)
+{
+    bool keeps = !cfg.grouped && first_slot(cfg.operand_count) <= KEPT_SCALES;
+    uint32_t unused;
+    ARCH_UNROLL
+    for (int slot = 0; slot < first_slot(cfg.operand_count) && keeps && tile == 0; slot++)
+        scales[slot] = find_scale(p, work, 0, slot);
+    ARCH_UNROLL
+    for (int slot = 0; slot < first_slot(cfg.operand_count); slot++) {
+        if (!slot_is_used(p, slot))
+            continue;
+        fetch_scale(keeps ? scales[slot] : find_scale(p, work, tile, slot), stage, slot, &unused);
+        if (keeps)
+            scales[slot] += p->block_scales[slot_operand(slot)].step;
+    }
+}
+
 /* Whole warp, for what TMA cannot load: block scales, and an operand that comes through an index. The other
  * operands' producers then also load theirs. */
 ARCH_DEVICE void copy_by_lanes(const struct warpgroup_params *w, int warp, struct slice slice, int policy,
-                               struct work_tile work, struct cursor cursor)
+                               int ranks, struct work_tile work, struct cursor cursor)
 {
-    uint32_t lines[(cfg.tile_m > cfg.tile_n ? cfg.tile_m : cfg.tile_n) / GATHER_LINES], unused;
+    uint32_t lines[(cfg.tile_m > cfg.tile_n ? cfg.tile_m : cfg.tile_n) / GATHER_LINES];
+    const char *scales[KEPT_SCALES] = {0};
     bool gathers = is_gathering(&w->gemm);
     ARCH_ROLLED
     for (int tile = 0; tile < work.k_tiles;
@@ -92,12 +117,11 @@ ARCH_DEVICE void copy_by_lanes(const struct warpgroup_params *w, int warp, struc
             find_lines(&w->gemm, work, tile, lines);
         arch_barrier_wait(barrier_at(BARRIER_EMPTY, cursor.stage), cursor.parity);
         if (gathers && warp < cfg.operand_count && warp != gathered_operand() && arch_elect())
-            load_slice_boxes(slice, policy, 0, cursor.stage);
+            load_slice_boxes(slice, policy, ranks, cursor.stage);
         if (gathers)
             gather_stage(&w->gemm, work, tile, lines, cursor.stage);
-        ARCH_UNROLL
-        for (int slot = 0; slot < first_slot(cfg.operand_count) && brings_scales(warp); slot++)
-            fetch_scale(&w->gemm, work, tile, cursor.stage, slot, &unused);
+        if (brings_scales(warp))
+            copy_scales(&w->gemm, work, tile, cursor.stage, scales);
         arch_barrier_await_copies(barrier_at(BARRIER_FULL, cursor.stage));
         arch_warp_sync(); /* every lane holds the barrier open */
         if (arch_elect())
@@ -130,7 +154,7 @@ ARCH_DEVICE void produce(const struct warpgroup_params *w, int warp)
         arch_wait_for_predecessor();
         if (is_gathering(&w->gemm) || brings_scales(warp)) {
             uint32_t ticket = posts && arch_elect() ? draw_ticket(w, &scheduler) : 0;
-            copy_by_lanes(w, warp, slice, input->policy, work, cursor);
+            copy_by_lanes(w, warp, slice, input->policy, ranks, work, cursor);
             if (posts && arch_elect())
                 post_tile(&scheduler, ticket);
         } else if (arch_elect()) {

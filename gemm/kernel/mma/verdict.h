@@ -70,6 +70,7 @@ ARCH_DEVICE bool any_is_left(const struct gemm_params *p, struct warp_tile at, i
 {
     const char *verdict = lane_verdict(p, at, rows, cols);
     uint32_t all, own = 0;
+    arch_wait_for_predecessor();
     arch_load(ARCH_LOAD_DEFAULT, 1, &all, p->form.verdicts - 1);
     if (verdict && !all)
         arch_load(ARCH_LOAD_DEFAULT, 1, &own, verdict);

@@ -37,18 +37,19 @@ ARCH_DEVICE struct work_tile grouped_tile(const struct gemm_params *p, struct bl
         work.k_tiles = (int)((uint32_t)(end - begin + cfg.tile_k - 1) / cfg.tile_k);
         int top = quotient(row - place * g->slot_rows.by, g->band) * g->band.by;
         first = place * g->slot_rows.by + top;
-        begin = top * cfg.tile_m;
-        end = least(p->m, begin + g->band.by * cfg.tile_m);
+        begin = top * g->tile.by;
+        end = least(p->m, begin + g->band.by * g->tile.by);
     }
     uint32_t rows = quotient(end - begin + g->tile.by - 1, g->tile), within = index - first * g->across.by;
     int col = (int)(within / rows), down = (int)(within - col * rows);
     if (!gate_is_beside_b() && g->axis == GROUPS_N) {
-        int share = (int)((end - begin + rows - 1) / rows + WIDTH_STEP - 1) & -WIDTH_STEP;
+        uint32_t blocks = rows * p->raster.cluster_n.by;
+        int share = (int)((end - begin + blocks - 1) / blocks + WIDTH_STEP - 1) & -WIDTH_STEP;
         work.m0 = (col * p->raster.cluster_m.by + block.m) * cfg.tile_m;
-        work.n0 = begin + down * share;
+        work.n0 = begin + (down * p->raster.cluster_n.by + block.n) * share;
         work.n_end = least(end, work.n0 + share);
     } else {
-        work.m0 = begin + down * cfg.tile_m;
+        work.m0 = begin + down * g->tile.by + block.m * cfg.tile_m;
         work.n0 = (col * p->raster.cluster_n.by + block.n) * cfg.tile_n;
         work.m_end = g->axis == GROUPS_K ? p->m : end;
         work.n_end = least(p->n, work.n0 + cfg.tile_n);

@@ -107,6 +107,9 @@ ARCH_DEVICE void gather_slices(uint32_t *acc, int vecs, const char *from, int sl
         for (int first = 0; first < all; first += wide) {
             if (first >= vecs)
                 break;
+            /* Or ptxas would start every load at once, and have no registers left to choose FMA's banks. */
+            if (cfg.by_elements)
+                arch_device_fence();
             uint32_t more[cfg.gather_loads][4];
             ARCH_UNROLL
             for (int i = 0; i < deep * wide; i++) {
@@ -137,7 +140,7 @@ ARCH_DEVICE bool reduce_in_grid(const struct scheduler *s, int warp, uint32_t *a
         return reaches_c(tile);
     int slice = quotient(index, r->split_tiles), split_tile = index - slice * r->split_tiles.by;
     /* A thin tile has too few columns of fragments for every block of its cluster to own one. */
-    int owners = cfg.family == FAMILY_STREAMING ? least(r->cluster.by, cfg.frags_n) : r->cluster.by;
+    int owners = cfg.family != FAMILY_WARPGROUP ? least(r->cluster.by, cfg.frags_n) : r->cluster.by;
     int slot = (split_tile * owners + s->block.rank) * (cfg.acc_threads / ARCH_LANES) + warp;
     int vecs = tile.frags * column_vecs(), lane = this_lane();
     int slice_bytes = r->owned_frags * column_vecs() * ARCH_LANES * VEC_BYTES;

@@ -212,6 +212,12 @@ static void trade_registers(const struct params *p)
         arch_set_registers(p->fault == 1 ? 240 : 232);
 }
 
+static void meet_in_groups(const struct params *p)
+{
+    if (p->fault != 1 || arch_thread() >= 32)
+        arch_warpgroup_sync(p->fault == 2 ? 0 : arch_thread() / 128);
+}
+
 #define PAIRS {.blocks = 32, .cluster = 2}
 #define GROUP {.threads = 128}
 
@@ -269,6 +275,8 @@ static const struct fault faults[] = {
     {"an address as a descriptor", products, NOT_A_DESCRIPTOR, "not a descriptor", GROUP},
     {"a TF32 operand that is not K-major", products, TURNED_TF32, "tf32 only K-major", GROUP},
     {"a product of f64", products, WIDE_TYPE, "not f64", GROUP},
+    {"a warp that leaves its warpgroup", meet_in_groups, 1, "waits in arch_warpgroup_sync", {.threads = 256}},
+    {"another warpgroup's barrier", meet_in_groups, 2, "another warpgroup's", {.threads = 256}},
     {"too many registers", trade_registers, 1, "waits in arch_set_registers", {.threads = 384}},
     {"a count of registers that is not offered", trade_registers, 2, "not 48", {.threads = 384}},
 };

@@ -152,6 +152,17 @@ static void test_groups(void)
     compare("two groups");
 }
 
+static void test_sync(void)
+{
+    begin();
+    for (int thread = 0; thread < 3 * THREADS; thread++) {
+        int group = thread / THREADS;
+        expected.u32[thread] = input.u32[group * THREADS + (thread + 32 * (group + 1)) % THREADS];
+    }
+    run((struct run){OF(pass_round), .threads = 3 * THREADS}, (struct params){0});
+    compare("each warpgroup's own barrier");
+}
+
 static void check_trade(struct run how, int n)
 {
     begin_operands(ARCH_F16, 128, true, true);
@@ -179,6 +190,7 @@ const struct test warpgroup_tests[] = {
     {.name = "wgmma_tf32_like_mma", .run = test_tf32_like_mma, .features = ARCH_WARPGROUPS},
     {.name = "wgmma_held", .run = test_held, .features = ARCH_WARPGROUPS},
     {.name = "wgmma_groups", .run = test_groups, .features = ARCH_WARPGROUPS},
+    {.name = "warpgroup_sync", .run = test_sync, .features = ARCH_WARPGROUPS},
     {.name = "set_registers", .run = test_set_registers, .features = ARCH_WARPGROUPS},
     {0},
 };

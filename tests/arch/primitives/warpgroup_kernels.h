@@ -189,6 +189,22 @@ KERNEL(both_units)
     write_sums(OUT + 64 * 256, sums, 128);
 }
 
+/* Warpgroup g passes its words on by a warp, g + 1 times, so no barrier of the whole block could serve. */
+ARCH_KERNEL(3 * THREADS, 1) pass_round(ARCH_GRID_CONSTANT struct params p)
+{
+    if (!ARCH_HAS(ARCH_WARPGROUPS))
+        return;
+    int thread = arch_thread(), group = thread / THREADS;
+    uint32_t held = IN[thread];
+    for (int round = 0; round <= group; round++) {
+        SHARED[thread] = held;
+        arch_warpgroup_sync(group);
+        held = SHARED[group * THREADS + (thread + 32) % THREADS];
+        arch_warpgroup_sync(group);
+    }
+    OUT[thread] = held;
+}
+
 /* The first warpgroup gives up registers, and each of the others takes them for a product of its own. */
 #define TRADE_REGISTERS(groups, low, high, n)                                                       \
     ARCH_KERNEL((groups) * THREADS, 1) trade_##low##_for_##high(ARCH_GRID_CONSTANT struct params p) \

@@ -51,8 +51,9 @@ static void suit_warpgroup(struct grouping *g, struct config *config, enum arch_
     config->swap = along_m ? !config->gated : !g->gathers && draw(0, 1);
     if (g->gathers || draw(0, 1))
         *(along_m ? &g->spec.k : &g->spec.n) = round_up(along_m ? g->spec.k : g->spec.n, 16);
-    if (along_m && !g->gathers && draw(0, 2) == 0)
-        *(config->gated ? &config->cluster_n : &config->cluster_m) = 2;
+    /* A cluster shares the tokens, or beside a gather the weights. Along k, both are tokens. */
+    bool along_n = g->gathers ? !config->gated : along_m ? config->gated : draw(0, 1);
+    *(along_n ? &config->cluster_n : &config->cluster_m) = (int)draw(1, 2);
 }
 
 static void line_is_right(void)
@@ -65,7 +66,7 @@ static void line_is_right(void)
         int64_t tile = uses_tma && !config.gated ? config.tile_n : config.tile_m;
         int64_t depth = draw(1, (int64_t)config.tile_k * (round % 4 ? sized(6, 2) : config.stages + 5));
         struct grouping g = draw_grouping(type, along_k ? GEMMLET_AXIS_K : GEMMLET_AXIS_M,
-                                          along_k ? draw(2, 3L * config.tile_m / 2) : max64(depth, 2),
+                                          along_k ? draw(2, 5L * config.tile_m / 2) : max64(depth, 2),
                                           draw(2, sized(600, round % 4 ? 150 : 40)));
         if (uses_tma)
             suit_warpgroup(&g, &config, type);

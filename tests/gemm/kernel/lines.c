@@ -165,6 +165,27 @@ static void check_linear_epilogue(const struct catalogue_line *line, enum arch_t
     }
 }
 
+/* A C whose rows are whole vectors, with at most an addend: none, C itself, and then a matrix of its own. */
+static void check_direct_epilogue(const struct catalogue_line *line, enum arch_type type)
+{
+    struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
+    struct variant variant;
+    MUST(variant_derive(&base, device->target, type, true, true, &variant));
+    int shapes = cluster_configs(&base, type, clusters);
+    for (int i = 0; i < sized(6, 3) && variant.has_direct; i++) {
+        struct config config = launched(clusters[draw(0, shapes - 1)], draw(0, 3) == 0 ? 2 : 1);
+        config.swap = 0;
+        struct check_spec spec = few_tiles_spec(&config, type);
+        spec.n = round_up(spec.n, 16 / (int64_t)gemmlet_type_size(spec.a.type));
+        spec.beta = i % 3 ? -1.5 : 0;
+        spec.c = (struct check_matrix){.type = spec.a.type, .layout = GEMMLET_ROW_MAJOR};
+        align_matrix(&spec.c, spec.m, spec.n, ALIGNED);
+        if (i % 3 == 2)
+            spec.addend = spec.c;
+        check_with(&config, &spec, (struct call){0});
+    }
+}
+
 /* A GPU with less shared memory than the target whose kernels it runs may refuse the larger ones. */
 static bool is_too_large(const struct catalogue_line *line, enum arch_type type)
 {
@@ -183,6 +204,7 @@ static void line_is_right(void)
     check_epilogues(this_test->line, this_test->type);
     check_boxed_chunks(this_test->line, this_test->type);
     check_linear_epilogue(this_test->line, this_test->type);
+    check_direct_epilogue(this_test->line, this_test->type);
 }
 
 void add_line_tests(bool smallest_only)

@@ -24,6 +24,7 @@ struct access {
 };
 
 static struct variant cfg;
+static bool row_major[2]; /* of A and of B, if the kernel takes either */
 static struct access accesses[MOST_ACCESSES];
 static int access_count;
 
@@ -40,7 +41,7 @@ static void note(int bytes, arch_shared address, uint32_t *result)
 #define arch_shared_load(bytes, words, from) note(bytes, from, words)
 #define arch_shared_store(bytes, to, words) ((void)(words), note(bytes, to, NULL))
 #define arch_ldmatrix(count, transposed, out, row) note(VEC_BYTES, row, out)
-#define arch_copy(policy, bytes, to, from, valid) note(bytes, to, NULL)
+#define arch_copy(policy, bytes, to, from, valid) ((void)(valid), note(bytes, to, NULL))
 #define arch_load(policy, bytes, words, global) ((void)(global), memset(words, 0, bytes))
 #define arch_mma(type, sums, a, b) (void)0
 #define arch_subnormal_lanes(type, words, count) ((void)(type), (void)(words), (void)(count), 0)
@@ -57,7 +58,9 @@ static void trace_thread(void)
 {
     static _Alignas(VEC_BYTES) char matrix[1 << 16];
     const struct array input = {.data = matrix, .by_rows = 1, .type = ARCH_E4M3};
-    const struct gemm_params params = {.operands = {input, input, input}};
+    struct gemm_params params = {.operands = {input, input, input}};
+    for (int o = OPERAND_A; o <= OPERAND_B && cfg.by_elements; o++)
+        params.operands[o].by_rows = row_major[o];
     struct work_tile work = {.m_end = cfg.tile_m,
                              .n_end = cfg.tile_n,
                              .k_end = (int64_t)cfg.stages * cfg.tile_k,
@@ -66,10 +69,8 @@ static void trace_thread(void)
     struct feed feed;
     open_feed(&feed, &params, work, held);
     access_count = 0;
-    int warp = arch_thread() / ARCH_LANES;
-    int row = warp / cfg.warps_n * cfg.frags_m * cfg.frag_m,
-        col = warp % cfg.warps_n * cfg.frags_n * cfg.frag_n;
-    multiply_work(&params, acc, &feed, 0, work.k_tiles, warp, row, col);
+    fill_ring(&feed, 0);
+    multiply_work(&params, acc, &feed, 0, work.k_tiles, own_part(0));
     assert_true(access_count <= MOST_ACCESSES);
 }
 
@@ -121,8 +122,10 @@ static int count_conflicts(enum arch_target target)
             reads += access->reads;
         }
         assert_true(reads > 0);
-        assert_int_equal(access_count - reads, cfg.stages * (cfg.operands[OPERAND_A].copies +
-                                                             cfg.products * cfg.operands[OPERAND_B].copies));
+        int vectors = cfg.operands[OPERAND_A].copies + cfg.products * cfg.operands[OPERAND_B].copies;
+        /* By elements, each tile past the last is filled too. */
+        assert_int_equal(access_count - reads,
+                         vectors * (cfg.by_elements ? 4 * (2 * cfg.stages - 1) : cfg.stages));
     }
     return found;
 }
@@ -134,10 +137,15 @@ static int check_line(const char *text, enum arch_target target, enum arch_type 
     int faulty = 0;
     assert_int_equal(config_parse(text, &config), GEMMLET_OK);
     for (int layout = 0; layout < 4; layout++) {
-        assert_int_equal(variant_derive(&config, target, type, layout / 2 == 0, layout % 2 == 1, &cfg),
-                         GEMMLET_OK);
-        for (int o = 0; o < MAX_OPERANDS && !swizzled; o++)
+        row_major[OPERAND_A] = layout / 2 == 0;
+        row_major[OPERAND_B] = layout % 2 == 1;
+        assert_int_equal(
+            variant_derive(&config, target, type, row_major[OPERAND_A], row_major[OPERAND_B], &cfg),
+            GEMMLET_OK);
+        for (int o = 0; o < MAX_OPERANDS && !swizzled; o++) {
             cfg.operands[o].key_mask = 0;
+            cfg.operands[o].line_bytes -= cfg.by_elements * VEC_BYTES;
+        }
         int found = count_conflicts(target);
         if (found > 0 && swizzled)
             print_error("%s, %d-byte elements, %s, %c%c: %d instructions conflict\n",
@@ -148,7 +156,7 @@ static int check_line(const char *text, enum arch_target target, enum arch_type 
     return faulty;
 }
 
-/* With its swizzle no line may conflict, and without it every line must. */
+/* With its swizzle or padding no line may conflict, and without it every line must. */
 static void check_catalogue(bool swizzled)
 {
     int wrong = 0;

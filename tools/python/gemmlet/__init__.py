@@ -36,8 +36,8 @@ def _limit_of(activation: str | None, gate_limit: float | None) -> float:
 
 def _multiply(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
     if is_tensor(arrays["a"]):
-        from . import _torch
-        return _torch.multiply_tensors(arrays, options, out_dtype)
+        from ._torch import multiply_tensors
+        return multiply_tensors(arrays, options, out_dtype)
     return multiply(frame_of(arrays["a"]), arrays, options, out_dtype)
 
 
@@ -86,8 +86,8 @@ def grouped_matmul(a: Array, b: Array, offsets: Array, *, gather: Array = None, 
         out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit,
         _limit_of(activation, gate_limit))
     if is_tensor(a):
-        from . import _torch_grouped
-        return _torch_grouped.multiply_tensors(arrays, options, out_dtype)
+        from ._torch_grouped import multiply_tensors
+        return multiply_tensors(arrays, options, out_dtype)
     return multiply_groups(frame_of(a), arrays, options, out_dtype)
 
 

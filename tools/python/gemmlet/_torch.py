@@ -50,11 +50,6 @@ operator = torch.library.custom_op("gemmlet::matmul", _compute, mutates_args=(),
 operator.register_fake(_empty_outputs)
 
 
-def _call_operator(arrays: dict[str, Array], options: Options, out_dtype: Any, z_dtype: Any = None) -> Any:
-    call = operator if not is_eager(arrays) else _recorded if is_recorded(arrays) else _compute
-    return call(*[arrays.get(name) for name in _INPUTS], *options, out_dtype, z_dtype)
-
-
 # ---- Autograd ----
 
 def keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, Array]) -> None:
@@ -127,9 +122,9 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
     return tuple(results)
 
 
-def with_autograd(custom: Any, forward: Callable[..., Any], save: Callable[..., None],
+def with_autograd(custom: Any, inputs: tuple[str, ...], forward: Callable[..., Any], save: Callable[..., None],
                   backward: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives an operator its backward pass, and returns its like for eager calls, which is much quicker to call."""
+    """Gives an operator its backward pass, and returns a way to call it. Eager calls go round its slow dispatch."""
     def forward_and_save(ctx: Any, *arguments: Any) -> Any:
         outputs = forward(*arguments)
         save(ctx, arguments, outputs)
@@ -138,10 +133,15 @@ def with_autograd(custom: Any, forward: Callable[..., Any], save: Callable[..., 
     custom.register_autograd(backward, setup_context=save)
     function: Any = type("Gemmlet", (torch.autograd.Function,),
                          {"forward": staticmethod(forward_and_save), "backward": staticmethod(backward)})
-    return function.apply  # type: ignore[no-any-return]
+
+    def call(arrays: dict[str, Array], options: Options, out_dtype: Any, z_dtype: Any = None) -> Any:
+        way = custom if not is_eager(arrays) else function.apply if is_recorded(arrays) else forward
+        return way(*[arrays.get(name) for name in inputs], *options, out_dtype, z_dtype)
+
+    return call
 
 
-_recorded = with_autograd(operator, _compute, _keep_dense, _backward)
+_call_operator = with_autograd(operator, _INPUTS, _compute, _keep_dense, _backward)
 
 _ORDINARY = (torch.Tensor, torch.nn.Parameter)
 

@@ -31,19 +31,17 @@ def _new_outputs(*arguments: Any) -> tuple[Array, Array]:
 
 
 def _compute(*arguments: Any) -> tuple[Array, Array]:
+    arrays, options = _arrays_of(arguments), options_of(arguments)
+    if arguments[-1] is None:  # a call that is remembered makes its result much sooner
+        out = compute(multiply_groups, arrays, options, arguments[-2])
+        return out, out.new_empty(0)
     out, z = _new_outputs(*arguments)
-    arrays = {**_arrays_of(arguments), "out": out, **({} if arguments[-1] is None else {"save_z": z})}
-    compute(multiply_groups, arrays, options_of(arguments), None)
+    compute(multiply_groups, {**arrays, "out": out, "save_z": z}, options, None)
     return out, z
 
 
 operator = torch.library.custom_op("gemmlet::grouped_matmul", _compute, mutates_args=(), schema=schema_of(_INPUTS))
 operator.register_fake(_new_outputs)
-
-
-def _call_operator(arrays: dict[str, Array], options: Options, out_dtype: Any, z_dtype: Any = None) -> Any:
-    call = operator if not is_eager(arrays) else _recorded if is_recorded(arrays) else _compute
-    return call(*[arrays.get(name) for name in _INPUTS], *options, out_dtype, z_dtype)[0]
 
 
 # ---- Autograd ----
@@ -85,7 +83,7 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
     def product(left: Array, right: Array, index: Array = None, alpha: float = ctx.options.alpha,
                 dtype: Any = a.dtype) -> Array:
         options = ctx.options._replace(alpha=alpha, beta=0.0, activation=None)
-        return _call_operator({"a": left, "b": right, "offsets": offsets, "gather": index}, options, dtype)
+        return _call_operator({"a": left, "b": right, "offsets": offsets, "gather": index}, options, dtype)[0]
 
     if needs_addend:
         whole = _add_rows(_in_groups(gradient, offsets), scatter, gradient.shape[0]) if along_m else gradient
@@ -106,7 +104,7 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
     return tuple(results)
 
 
-_recorded = with_autograd(operator, _compute, keep, _backward)
+_call_operator = with_autograd(operator, _INPUTS, _compute, keep, _backward)
 
 
 def multiply_tensors(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
@@ -116,4 +114,4 @@ def multiply_tensors(arrays: dict[str, Array], options: Options, out_dtype: Any)
     if "out" in arrays or "save_z" in arrays:
         raise ValueError("a grouped product that is traced or compiled takes no out or save_z")
     out_dtype = out_dtype or usual_dtype(arrays)
-    return _call_operator(arrays, options, out_dtype, out_dtype if records and options.activation else None)
+    return _call_operator(arrays, options, out_dtype, out_dtype if records and options.activation else None)[0]

@@ -63,6 +63,7 @@ ARCH_KERNEL(128, 1) optional(uint32_t *words, const struct arch_tensor_map *map)
     IF(ARCH_HAS(ARCH_WARPGROUPS))
     {
         arch_set_registers(232);
+        arch_warpgroup_sync(0);
         arch_wgmma_fence();
         arch_wgmma(ARCH_F16, 16, words, 0, true, 0, true, true);
         arch_wgmma_commit();
