@@ -43,13 +43,20 @@ static int64_t lay_out(const struct problem *p, struct complex_plan *plan, struc
     return end;
 }
 
+/* Its real products pack their inputs again, so they need most of the room, and cut k themselves. */
+static bool is_split(const struct problem *p)
+{
+    return p->precision == GEMMLET_PRECISION_SPLIT && !p->invariant;
+}
+
 /* Halves the batch, or else the longest side that takes room. Even sides keep later panels aligned. */
 static bool shrink(const struct problem *p, struct complex_plan *plan, int64_t least)
 {
     int64_t *size = plan->panel;
     double most = 0;
-    const int weights[] = {[AXIS_N] = DEPTH_BIAS,
-                           [AXIS_M] = DEPTH_BIAS * (plan->direct || plan->finishes || !p->a.by_rows),
+    int bias = is_split(p) ? 1 : DEPTH_BIAS;
+    const int weights[] = {[AXIS_N] = bias,
+                           [AXIS_M] = bias * (plan->direct || plan->finishes || !p->a.by_rows),
                            [AXIS_K] = !plan->direct && !p->invariant};
     int cut = AXIS_BATCH;
     for (int axis = AXIS_N; axis < AXES && size[AXIS_BATCH] == 1; axis++)
@@ -80,8 +87,8 @@ static double traffic(const struct problem *p, int expanded, int other, bool fin
            2.0 * finishes * (double)p->m * (double)p->n;
 }
 
-/* The copies get half of the room, and the real products the rest. Under batch invariance the caller's B is
- * always the one expanded, since the other way adds an imaginary part's terms in another order. */
+/* The copies get a share of the room, and the real products the rest. Under batch invariance the caller's B
+ * is always the one expanded, since the other way adds an imaginary part's terms in another order. */
 static bool fit(const struct problem *problem, struct complex_plan *plan, int64_t least)
 {
     plan->swap = problem->invariant ? problem->swapped
@@ -93,7 +100,7 @@ static bool fit(const struct problem *problem, struct complex_plan *plan, int64_
     memcpy(plan->panel, sizes, sizeof sizes);
     /* The first test keeps the second's arithmetic within 64 bits. */
     while (elements(&p, plan) > (double)SCRATCH_CAP ||
-           lay_out(&p, plan, (struct matrix[3]){{0}}) > plan->scratch_limit / 2)
+           lay_out(&p, plan, (struct matrix[3]){{0}}) > plan->scratch_limit / (is_split(&p) ? 4 : 2))
         if (!shrink(&p, plan, least))
             return false;
     return true;

@@ -47,7 +47,7 @@ static int band_for(const struct draft *d, const struct config *c, const struct 
         grid->tiles <= (writes_lead ? 1 : 2) * (int64_t)grid->wave)
         return c->band;
     if (writes_lead || (d->key.n < d->key.m && (double)d->key.n <= kept))
-        return LOW_BAND;
+        return d->key.k <= SHORT_K / 4 ? LOW_BAND / 2 : LOW_BAND;
     return (double)d->key.m <= kept ? (int)min64(max64(grid->rows * c->cluster_m, c->band), HIGH_BAND)
                                     : c->band;
 }
@@ -107,6 +107,14 @@ static void try_widths(struct search *s, struct config config)
     }
 }
 
+/* Groups' tiles differ in length, which the model does not see. Measured, only pairs gain: and neither with
+ * teams along k, nor beside a gather of rows. */
+static bool groups_may_gain(const struct plan_key *key, const struct config *c)
+{
+    return c->cluster_m * c->cluster_n == 2 &&
+           (key_group_axis(key) == GROUPS_K ? c->teams == 1 : !(key->terms & TERM_GATHER));
+}
+
 static void try_clusters(struct search *s, struct config config)
 {
     s->least = INFINITY;
@@ -123,9 +131,8 @@ static void try_clusters(struct search *s, struct config config)
         config.cluster_m = (*cluster)[0];
         config.cluster_n = (*cluster)[1];
         config.cluster_k = (*cluster)[2];
-        /* Groups' tiles differ in length, so they gain more from every SM than from larger clusters. */
         if ((may_win || config.cluster_k > 1) &&
-            (!config.grouped || config.cluster_m * config.cluster_n <= 2) &&
+            (!config.grouped || groups_may_gain(&s->draft.key, &config)) &&
             s->draft.key.m > (int64_t)config.tile_m * (config.cluster_m - 1) &&
             s->draft.key.n > (int64_t)config.tile_n * (config.cluster_n - 1) &&
             !launch_fault(&config, &s->draft.variant))

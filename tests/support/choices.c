@@ -25,6 +25,17 @@ static int64_t tile_work(const struct config *config)
     return (int64_t)config->tile_m * config->tile_n * config->tile_k + ((int64_t)(config->teams > 1) << 32);
 }
 
+/* Only small, plain tiles of wide types can, and each block must have room for whole fragments from every
+ * other. */
+static bool multistage_takes_cluster(const struct config *c, enum arch_type type)
+{
+    int64_t bytes = arch_type_bytes(type), frag_n = type == ARCH_F32 || c->fma ? 32 : 16;
+    int64_t columns = c->warps_n * round_up(c->tile_n / c->warps_n, frag_n * c->cluster_k);
+    return bytes > 2 && !c->gated && c->limbs == 1 &&
+           bytes * c->tile_m * c->tile_n <= (c->fma ? 64L : 128L) * 32 * c->warps_m * c->warps_n &&
+           c->tile_m * columns <= (int64_t)c->stages * (c->tile_m + c->tile_n) * c->tile_k;
+}
+
 /* The reasons for which a line may refuse launch parameters that its family has. */
 static bool has_excuse(const struct config *c, enum arch_type type)
 {
@@ -37,7 +48,8 @@ static bool has_excuse(const struct config *c, enum arch_type type)
                                                96L * 32 * c->warps_m);
     bool is_too_full = c->lean && c->tile_m * c->tile_n > 128 * 32 * c->warps_m;
     if ((c->split > 1 && ((c->family == FAMILY_TINY && c->tile_k < 128) || is_too_full)) ||
-        (c->copiers && c->cluster_m * c->cluster_n * c->cluster_k > 1))
+        (c->copiers && c->cluster_m * c->cluster_n * c->cluster_k > 1) ||
+        (c->family == FAMILY_MULTISTAGE && c->cluster_k > 1 && !multistage_takes_cluster(c, type)))
         return true;
     return (c->teams > 1 && (c->cluster_k > 1 || (c->split > 1 && c->family == FAMILY_MULTISTAGE))) ||
            max64(c->cluster_m, c->cluster_n) > 4 || c->tile_n % (8 * c->cluster_m) != 0 ||

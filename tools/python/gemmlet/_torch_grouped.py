@@ -83,7 +83,8 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
     def product(left: Array, right: Array, index: Array = None, alpha: float = ctx.options.alpha,
                 dtype: Any = a.dtype) -> Array:
         options = ctx.options._replace(alpha=alpha, beta=0.0, activation=None)
-        return _call_operator({"a": left, "b": right, "offsets": offsets, "gather": index}, options, dtype)[0]
+        arrays = {"a": left, "b": right, "offsets": offsets, **({} if index is None else {"gather": index})}
+        return _call_operator(arrays, options, dtype)[0]
 
     if needs_addend:
         whole = _add_rows(_in_groups(gradient, offsets), scatter, gradient.shape[0]) if along_m else gradient
