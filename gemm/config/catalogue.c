@@ -121,7 +121,6 @@ const struct catalogue_line catalogue[] = {
     {SM_80 | SM_90A, F64, ANY, "multistage:tile=64x64x16,warps=2x2,stages=4"},
     {SM_90A, F32, ANY, "multistage:tile=64x128x16,warps=2x2,stages=4"},
     {SM_90A, F32, ANY, "multistage:tile=64x64x8,warps=2x2,stages=2"},
-    {SM_90A, F32, ANY, "multistage:tile=128x128x8,warps=2x2,stages=3"},
     {SM_90A, F32, ANY, "multistage:tile=64x128x8,warps=2x2,stages=4"},
     {SM_90A, F64, ANY, "multistage:tile=128x64x16,warps=2x2,stages=3"},
     {SM_90A, F64, ANY, "multistage:tile=64x32x16,warps=2x2,stages=4"},

@@ -64,7 +64,9 @@ static gemmlet_status derive_warp_parts(const struct config *c, const struct arc
         v->stage_bytes += 2 * v->tile_k * VEC_BYTES;
     }
     int step_fmas = v->uses_mma ? 1 : v->acc_words * 4 / v->acc_bytes * v->step_k;
-    v->round_steps = (int)min64(v->steps, max64(1, LONGEST_ROUND / step_fmas));
+    /* Groups and a gate in 16 bits leave little of an image's room to the loop. */
+    int longest = v->grouped && v->products > 1 && element_size(v) == 2 ? LONGEST_ROUND / 4 : LONGEST_ROUND;
+    v->round_steps = (int)min64(v->steps, max64(1, longest / step_fmas));
     return GEMMLET_OK;
 }
 
@@ -188,7 +190,7 @@ static double lone_elements(const struct job *job, const struct side *s)
 {
     int bytes = element_size(job->variant);
     double weight = job->variant->by_elements ? 0.3
-                    : bytes < 4               ? (s->gathered ? 4 : !s->aligned) + s->ragged * bytes / 2
+                    : bytes < 4               ? (s->gathered ? 4 : 2 * !s->aligned) + s->ragged * bytes / 2
                     : s->gathered             ? 1.5
                                               : larger(!s->aligned, s->ragged);
     return weight * s->rows * job->variant->tile_k;
