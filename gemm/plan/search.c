@@ -140,13 +140,16 @@ static void try_clusters(struct search *s, struct config config)
     }
 }
 
-static bool packing_is_a_choice(const struct draft *d)
+/* FMA gains less from turning an aligned input than that costs, which the model underrates. */
+static bool packing_may_gain(const struct draft *d)
 {
+    if (!d->variant.uses_mma && d->key.a.aligned && d->key.b.aligned)
+        return false;
     return packs_input(d, OPERAND_A, true) != packs_input(d, OPERAND_A, false) ||
            packs_input(d, OPERAND_B, true) != packs_input(d, OPERAND_B, false);
 }
 
-/* As it is and swapped, each also with packing if that is a choice. */
+/* As it is and swapped, each also with packing if that may gain. */
 static void try_kernel(struct search *s, const struct plan_key *key, const struct config *kernel)
 {
     struct draft *d = &s->draft;
@@ -163,7 +166,7 @@ static void try_kernel(struct search *s, const struct plan_key *key, const struc
         if ((!config.pack || !families[config.family]->any_layout) &&
             variant_for(&seen, &config, device->target, &d->variant) == GEMMLET_OK &&
             (!d->line || d->line->general || d->variant.epilogue == EPILOGUE_LINEAR) &&
-            !product_fault(&seen, &config, &d->variant) && (!config.pack || packing_is_a_choice(d)))
+            !product_fault(&seen, &config, &d->variant) && (!config.pack || packing_may_gain(d)))
             try_clusters(s, config);
     }
 }
