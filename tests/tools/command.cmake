@@ -130,7 +130,7 @@ expect(err "--conjugate takes a, b or ab")
 run(1 run ${small} --device emu --type cf32 --epilogue relu)
 expect(err "activation is given.*cf32")
 run(0 explain -m 4096 -n 4096 -k 4096 --device emu --type csplit --workspace 32M)
-expect(out "type=csplit out=cf32.*limbs=2.*complex +16 real products like 4096 x 1024 x 4096")
+expect(out "type=csplit out=cf32.*limbs=2.*complex +32 real products like 4096 x 1024 x 2048")
 
 # ---- Grouped products ----
 

@@ -107,7 +107,8 @@ void draw_grouped(struct task *task, bool forced, bool large)
 void draw_grouped_for(struct task *task, const struct built_in_line *line, enum arch_type type, bool along_m,
                       bool large)
 {
-    int64_t most = large ? sized(2000, 200) : sized(300, 100), count = draw_length(1, sized(MOST_GROUPS, 12));
+    int64_t most = large ? sized(2000, 200) : sized(300, 100);
+    int64_t count = min64(draw_length(1, sized(MOST_GROUPS, 12)), MOST_GROUPS); /* a length may round up */
     int64_t room = draw_group_sizes(task->group_sizes, count, 3 * most), side = draw_length(1, most);
     struct check_spec *spec = &task->spec;
     *spec = typed_spec(type, along_m ? room : side, draw_length(1, most), along_m ? side : room);
