@@ -169,11 +169,12 @@ static double linear_terms_time(const struct job *job)
 static double linear_store_time(const struct job *job)
 {
     const struct traits *c = &job->key->c;
-    bool straight = stores_straight(job->variant, (gemmlet_type)c->type);
+    gemmlet_type type = (gemmlet_type)c->type;
+    bool straight = stores_straight(job->variant, type);
     if (c->ld_alignment < VEC_BYTES || (straight && !c->by_rows && job->grid.split_tiles > 0) ||
-        !c_box_frags(job->variant, job->config->cluster_k, (gemmlet_type)c->type))
+        !c_box_frags(job->variant, job->config->cluster_k, type))
         return rolled_epilogue_time(job);
-    double bytes = job->variant->tile_m * job->owned_cols * (double)gemmlet_type_size((gemmlet_type)c->type);
+    double bytes = job->variant->tile_m * job->owned_cols * (double)gemmlet_type_size(type);
     return bytes * job->rate->box_byte * (c->by_rows || straight ? 1 : 1.4);
 }
 

@@ -289,7 +289,7 @@ gemmlet_status warpgroup_fill_params(struct launch *launch)
     launch->arch.blocks = (int)clusters * grid->cluster;
     launch->takes_queue =
         grid->work_tiles > clusters && !c->copiers && w->gemm.raster.whole_k.each >= FEWEST_QUEUED_K_TILES;
-    for (int o = 0; o < launch->variant->operand_count && launch->panel->k > 0; o++)
+    for (int o = 0; o < min64(launch->variant->operand_count, MAX_OPERANDS) && launch->panel->k > 0; o++)
         TRY(map_operand(launch, o));
     choose_warm_ups(launch);
     /* Blocks keep in step by waiting for each other's slices. With none, one could release a stage twice. */
