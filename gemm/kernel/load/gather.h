@@ -4,6 +4,7 @@
 #include "gemm/kernel/load/ring.h"
 
 enum { GATHER_LINES = COPIER_WARPS * 32 * VEC_BYTES / WGMMA_ROW_BYTES }; /* that they copy at once */
+enum { BOX_VECS = WGMMA_ROW_BYTES / 2 / GATHER_LINES }; /* of a thread, in a box of 16-bit elements */
 
 /* Tokens stand on wgmma's n side, unless a gate needs that for its two weights. */
 ARCH_DEVICE int gathered_operand(void)
@@ -45,24 +46,60 @@ ARCH_DEVICE int gather_thread(void)
     return (int)((uint32_t)arch_thread() % (COPIER_WARPS * ARCH_LANES));
 }
 
-/* Reads the index for each of this thread's vectors of a tile. Past the group's end, rows repeat its last,
- * and k gets no line. */
-ARCH_DEVICE void find_lines(const struct gemm_params *p, struct work_tile work, int tile, uint32_t *lines)
+/* Of a work tile whose groups do not run along k. */
+ARCH_DEVICE int first_token(struct work_tile work)
 {
-    bool along_k = gathers_along_k(p), is_a = gathered_operand() == OPERAND_A;
-    int first = along_k ? work.k_origin + tile * cfg.tile_k : is_a ? work.m0 : work.n0;
-    int last = (along_k ? work.k_origin + (int)work.k_end : is_a ? work.m_end : work.n_end) - 1;
-    int box_vecs = cfg.tile_k / GATHER_LINES;
+    return gathered_operand() == OPERAND_A ? work.m0 : work.n0;
+}
+
+ARCH_DEVICE int tokens_end(struct work_tile work)
+{
+    return gathered_operand() == OPERAND_A ? work.m_end : work.n_end;
+}
+
+/* Reads the index for `count` of this thread's lines, from token `first` on. From `end` on there are none. */
+ARCH_DEVICE void find_lines(const struct gemm_params *p, int first, int end, int count, uint32_t *lines)
+{
     first += gather_thread() / (WGMMA_ROW_BYTES / VEC_BYTES);
+    const int32_t *index = p->operands[gathered_operand()].index + (uint32_t)first;
     ARCH_UNROLL
-    for (int i = 0; i < gathered_vecs(); i++, first += GATHER_LINES) {
-        lines[i] = i < box_vecs ? ~0U : lines[i % box_vecs];
-        if (!along_k || (i < box_vecs && first <= last))
-            arch_load(ARCH_LOAD_DEFAULT, 4, &lines[i],
-                      p->operands[gathered_operand()].index + (uint32_t)least(first, last));
+    for (int i = 0; i < count; i++) {
+        lines[i] = ~0U;
+        if (i * GATHER_LINES < end - first)
+            arch_load(ARCH_LOAD_DEFAULT, 4, &lines[i], index + i * GATHER_LINES);
     }
 }
 
+/* The lines of this thread's vectors. Along k they change with each tile, and are read one tile `ahead`. */
+struct gathering {
+    uint32_t *lines, ahead[BOX_VECS];
+};
+
+ARCH_DEVICE void open_gathering(const struct gemm_params *p, struct work_tile work, struct gathering *g)
+{
+    bool along_k = gathers_along_k(p);
+    find_lines(p, along_k ? work.k_origin : first_token(work),
+               along_k ? work.k_origin + least((int)work.k_end, cfg.tile_k) : tokens_end(work),
+               gathered_vecs(), g->lines);
+    ARCH_UNROLL
+    for (int i = 0; i < least(BOX_VECS, gathered_vecs()); i++)
+        g->ahead[i] = g->lines[i];
+}
+
+/* Before each gather_stage. */
+ARCH_DEVICE void advance_gathering(const struct gemm_params *p, struct work_tile work, int tile,
+                                   struct gathering *g)
+{
+    if (!gathers_along_k(p))
+        return;
+    ARCH_UNROLL
+    for (int i = 0; i < gathered_vecs(); i++)
+        g->lines[i] = g->ahead[i % BOX_VECS];
+    find_lines(p, work.k_origin + (tile + 1) * cfg.tile_k, work.k_origin + (int)work.k_end, BOX_VECS,
+               g->ahead);
+}
+
+/* Whole boxes past the group's end keep what they held, which reaches only sums that are never stored. */
 ARCH_DEVICE void gather_stage(const struct gemm_params *p, struct work_tile work, int tile,
                               const uint32_t *lines, int stage)
 {
@@ -72,13 +109,17 @@ ARCH_DEVICE void gather_stage(const struct gemm_params *p, struct work_tile work
     int bytes = element_bytes(operand), own = gather_thread() * VEC_BYTES;
     int position = (along_k ? work.n0 * bytes : tile * WGMMA_ROW_BYTES) + own % WGMMA_ROW_BYTES;
     int length = (along_k ? p->n : (int)p->k) * bytes;
+    int rows = along_k ? operand->rows : tokens_end(work) - first_token(work);
     arch_shared to = stage_at(stage) + operand->offset + (own ^ (own >> 3 & SWIZZLE_BITS));
     ARCH_UNROLL
-    for (int i = 0; i < gathered_vecs(); i++) {
-        int byte = position + (along_k ? i / (cfg.tile_k / GATHER_LINES) * WGMMA_ROW_BYTES : 0);
-        bool exists = lines[i] < (byte < length ? (uint32_t)input->indexed_lines : 0);
-        const char *column = input->data + (uint32_t)least(byte, length - VEC_BYTES);
-        arch_copy(ARCH_LOAD_CG, VEC_BYTES, to + i * GATHER_LINES * WGMMA_ROW_BYTES,
-                  column + (exists ? lines[i] : 0) * (uint64_t)(uint32_t)input->ld, exists ? VEC_BYTES : 0);
+    for (int first = 0; first < gathered_vecs(); first += BOX_VECS, position += along_k * WGMMA_ROW_BYTES) {
+        uint32_t end = position < length ? (uint32_t)input->indexed_lines : 0;
+        const char *column = input->data + (uint32_t)position;
+        if (first * GATHER_LINES >= rows)
+            break;
+        ARCH_UNROLL
+        for (int i = first; i < least(first + BOX_VECS, gathered_vecs()); i++)
+            arch_copy(ARCH_LOAD_CG, VEC_BYTES, to + i * GATHER_LINES * WGMMA_ROW_BYTES,
+                      column + lines[i] * (uint64_t)(uint32_t)input->ld, lines[i] < end ? VEC_BYTES : 0);
     }
 }

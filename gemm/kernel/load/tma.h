@@ -109,12 +109,15 @@ ARCH_DEVICE void copy_by_lanes(const struct warpgroup_params *w, int warp, struc
 {
     uint32_t lines[(cfg.tile_m > cfg.tile_n ? cfg.tile_m : cfg.tile_n) / GATHER_LINES];
     const char *scales[KEPT_SCALES] = {0};
+    struct gathering gathering = {lines, {0}};
     bool gathers = is_gathering(&w->gemm);
+    if (gathers)
+        open_gathering(&w->gemm, work, &gathering);
     ARCH_ROLLED
     for (int tile = 0; tile < work.k_tiles;
          tile++, slice.x += slice.dx, slice.y += slice.dy, advance(&cursor)) {
-        if (gathers && (tile == 0 || gathers_along_k(&w->gemm)))
-            find_lines(&w->gemm, work, tile, lines);
+        if (gathers)
+            advance_gathering(&w->gemm, work, tile, &gathering);
         arch_barrier_wait(barrier_at(BARRIER_EMPTY, cursor.stage), cursor.parity);
         if (gathers && warp < cfg.operand_count && warp != gathered_operand() && arch_elect())
             load_slice_boxes(slice, policy, ranks, cursor.stage);
@@ -159,7 +162,7 @@ ARCH_DEVICE void produce(const struct warpgroup_params *w, int warp)
                 post_tile(&scheduler, ticket);
         } else if (arch_elect()) {
             uint32_t ticket = posts ? draw_ticket(w, &scheduler) : 0;
-            if (ranks) /* each case has a loop without branches */
+            if (ranks || cfg.grouped) /* where there is room, each case has a loop without branches */
                 load_tiles(slice, input->policy, ranks, work.k_tiles, cursor);
             else
                 load_tiles(slice, input->policy, 0, work.k_tiles, cursor);
