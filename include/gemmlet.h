@@ -141,7 +141,9 @@ enum {
     GEMMLET_ALIGNED_POINTERS = 1 << 4,
     /* Multiply by the complex conjugate of A, or of B. They change nothing for real types. */
     GEMMLET_CONJUGATE_A = 1 << 5,
-    GEMMLET_CONJUGATE_B = 1 << 6
+    GEMMLET_CONJUGATE_B = 1 << 6,
+    /* With groups of rows, set C's rows after the last group to 0. It needs a row-major C, and no scatter. */
+    GEMMLET_CLEAR_UNUSED_ROWS = 1 << 7
 };
 
 /* Each matrix has its own layout, so there are no transpose flags: the transpose of a row-major

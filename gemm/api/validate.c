@@ -14,7 +14,7 @@
 enum {
     KNOWN_FLAGS = GEMMLET_NO_SCRATCH | GEMMLET_BATCH_INVARIANT | GEMMLET_ROUND_INPUT |
                   GEMMLET_POINTER_ARRAYS | GEMMLET_ALIGNED_POINTERS | GEMMLET_CONJUGATE_A |
-                  GEMMLET_CONJUGATE_B
+                  GEMMLET_CONJUGATE_B | GEMMLET_CLEAR_UNUSED_ROWS
 };
 
 /* Keeps the sizes that plans work out from k within 64 bits. No GPU holds a row this long. */
@@ -69,6 +69,11 @@ static gemmlet_status check_groups(const gemmlet_args *args, int64_t count)
         if (index->rows && (i ? args->group_axis != GEMMLET_AXIS_M : !args->group_axis))
             return REFUSE("%s is given, but needs a group_axis%s", name, i ? " of GEMMLET_AXIS_M" : "");
     }
+    if (args->flags & GEMMLET_CLEAR_UNUSED_ROWS &&
+        (args->group_axis != GEMMLET_AXIS_M || args->scatter.rows || args->c.layout != GEMMLET_ROW_MAJOR ||
+         count == 0))
+        return REFUSE(
+            "flags has GEMMLET_CLEAR_UNUSED_ROWS, which needs at least one group along GEMMLET_AXIS_M, a row-major C and no scatter");
     if (!args->group_axis)
         return args->group_ends ? REFUSE("group_ends is given, but group_axis is not") : GEMMLET_OK;
     const int64_t sizes[] = {args->m, args->n, args->k, count};
@@ -358,6 +363,7 @@ gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double a
     problem->user_data = args->epilogue_data;
     problem->group_axis = args->group_axis == GEMMLET_AXIS_K ? GROUPS_K : (enum group_axis)args->group_axis;
     problem->group_ends = args->group_ends;
+    problem->clears_unused = args->flags & GEMMLET_CLEAR_UNUSED_ROWS;
     restate_scaling(&call, problem);
     if (problem->b2.type)
         problem->rows.scales[1] = problem->rows.scales[0];

@@ -80,5 +80,8 @@ struct listing_params listing_of(const struct config *c, const struct problem *p
                                   divider(axis == GROUPS_N ? rows : cols),
                                   divider(axis == GROUPS_K ? rows : 1)};
     int64_t room = axis == GROUPS_M ? p->m : axis == GROUPS_N ? p->n : p->k;
-    return (struct listing_params){groups, p->group_ends, (int)p->count, (int)room};
+    int64_t cleared =
+        p->clears_unused * (axis == GROUPS_M ? p->n : p->m) * (int64_t)gemmlet_type_size(p->c.type);
+    return (struct listing_params){groups,    p->group_ends, (int)p->count, (int)room,
+                                   p->c.data, p->c.ld,       cleared};
 }

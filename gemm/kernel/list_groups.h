@@ -1,5 +1,5 @@
-/* The kernel that makes the table of schedule/grouped.h from the groups' ends. It is one block, with a thread
- * for each group of a round.
+/* The kernel that makes the table of schedule/grouped.h from the groups' ends. Its first block does that,
+ * with a thread for each group of a round. Any others only help to clear the rows of C that no group has.
  *
  * An end counts as no less than those before it, and no more than the room. So whatever the ends are, groups
  * neither overlap nor leave the matrices, and the table has no more slots than the host has reckoned with. */
@@ -75,6 +75,25 @@ ARCH_DEVICE void write_bands(const struct listing_params *p, int place, int grou
     }
 }
 
+/* Whole grid. A warp takes a line at a time. Every type of C has a whole number of 2-byte halves. */
+ARCH_DEVICE void clear_lines(const struct listing_params *p, int first)
+{
+    const int warps = PACK_THREADS / ARCH_LANES;
+    const uint32_t zeros[VEC_BYTES / 4] = {0, 0, 0, 0};
+    int width = ((uint64_t)p->c | p->ld | p->length) % VEC_BYTES == 0 ? VEC_BYTES : 2;
+    ARCH_ROLLED
+    for (int line = first + arch_block() * warps + this_warp(); line < p->room;
+         line += arch_blocks() * warps) {
+        ARCH_ROLLED
+        for (int64_t at = this_lane() * width; at < p->length; at += ARCH_LANES * width) {
+            if (width == VEC_BYTES)
+                arch_store(ARCH_STORE_DEFAULT, VEC_BYTES, p->c + line * p->ld + at, zeros);
+            else
+                arch_store(ARCH_STORE_DEFAULT, 2, p->c + line * p->ld + at, zeros);
+        }
+    }
+}
+
 ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_list_groups(ARCH_GRID_CONSTANT struct listing_params params)
 {
     const struct listing_params *p = &params;
@@ -89,6 +108,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_list_groups(ARCH_GRID_CONSTANT stru
         if (group < p->count)
             arch_load(ARCH_LOAD_DEFAULT, 4, &end, p->ends + group);
         ends = scan_block(false, ends.total, clamp((int)end, p->room), count);
+        if (arch_block() > 0)
+            continue;
         int tokens = group < p->count ? ends.through - ends.before : 0;
         if (g->axis == GROUPS_K) {
             int rank = rank_in_block(tokens, count);
@@ -101,6 +122,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_list_groups(ARCH_GRID_CONSTANT stru
         }
     }
     const uint32_t tiles = (g->axis == GROUPS_K ? p->count * g->slot_rows.by : places.total) * g->across.by;
-    if (arch_thread() == 0)
+    if (arch_block() == 0 && arch_thread() == 0)
         arch_store(ARCH_STORE_DEFAULT, 4, g->table, &tiles);
+    if (p->length > 0)
+        clear_lines(p, ends.total);
 }

@@ -238,6 +238,9 @@ struct listing_params {
     struct group_params groups;
     const int32_t *ends;
     int count, room; /* of groups, and of tokens */
+    /* C, if the lines after the last group are to be cleared; else `length` is 0. These count bytes. */
+    char *c;
+    int64_t ld, length;
 };
 
 /* ---- Packing ---- */

@@ -4,6 +4,8 @@
 #include "gemm/family/family.h"
 #include "gemm/plan/plan.h"
 
+enum { CLEARED_BY_BLOCK = 1 << 18 }; /* bytes of C for each block of the kernel that lists groups */
+
 struct run {
     gemmlet_device *device;
     const struct plan *plan;
@@ -74,9 +76,13 @@ static gemmlet_status run_pack(struct run *run, const struct step *step)
 static gemmlet_status run_listing(struct run *run, const struct step *step)
 {
     struct listing_params p = listing_of(&run->plan->config, &run->given, run->scratch);
+    int64_t most = run->given.sm_limit ? run->given.sm_limit : run->device->arch->info.processors;
+    int blocks = (int)min64(1 + p.room * p.length / CLEARED_BY_BLOCK, most);
     run->groups = p.groups;
-    return enqueue(run, step->kernel,
-                   (struct arch_launch){NULL, 1, 1, starts_early(run, step->kernel), &p, sizeof p});
+    TRY(enqueue(run, step->kernel,
+                (struct arch_launch){NULL, blocks, 1, starts_early(run, step->kernel), &p, sizeof p}));
+    run->wrote = p.length > 0;
+    return GEMMLET_OK;
 }
 
 /* A fix-up reads the inputs as they were given. */

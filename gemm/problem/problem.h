@@ -68,7 +68,8 @@ struct problem {
     const void *user_data;
     enum group_axis group_axis; /* `count` is then the number of groups */
     const int32_t *group_ends;
-    bool swapped; /* rows are the caller's columns */
+    bool clears_unused; /* the tokens of C after the last group, which are lines */
+    bool swapped;       /* rows are the caller's columns */
 };
 
 /* Whether an operand's rows are C's rows, as A's are, and not its columns. */

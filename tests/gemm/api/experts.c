@@ -130,6 +130,31 @@ static void rows_past_the_last_group_do_not_count(void)
     release();
 }
 
+/* C is the first n of each `ld` columns. The largest end counts, whichever group has it. */
+static void check_cleared(int64_t m, int64_t n, int64_t ld, int32_t end)
+{
+    void *a = runs(GEMMLET_BF16, m * 8, DOUBLES(1)), *b = runs(GEMMLET_BF16, 3 * n * 8, DOUBLES(1));
+    float *c = runs(GEMMLET_F32, (m + 1) * ld, DOUBLES(-1));
+    gemmlet_args args = groups_of_rows(m, n, 8, a, b, c, INTS(end / 2, end, 0));
+    args.c.ld = ld;
+    args.flags = GEMMLET_CLEAR_UNUSED_ROWS;
+    MUST(gemmlet_gemm_batched(device, 3, 1, 0, &args));
+    for (int64_t row = 0; row < m; row++) {
+        expect_runs(c + row * ld, n, DOUBLES(row < end ? 8 : 0));
+        expect_runs(c + row * ld + n, ld - n, DOUBLES(-1));
+    }
+    expect_runs(c + m * ld, ld, DOUBLES(-1));
+    release();
+}
+
+static void unused_rows_can_be_cleared(void)
+{
+    check_cleared(16, 8, 12, 5);
+    check_cleared(19, 37, 38, 0);
+    check_cleared(9, 1, 2, 100);
+    check_cleared(300, 520, 524, 3); /* which several blocks share */
+}
+
 /* Three tokens go to the experts (0, none), (1, 1) and (none, none), each with a weight of a half. */
 static void tokens_are_routed_without_copies(void)
 {
@@ -291,6 +316,11 @@ static void wrong_calls_name_their_cause(void)
             (args.scatter = all, args.derivative_at = same_as_c, args.activation = GEMMLET_ACTIVATION_RELU),
             ARGUMENT, "overlap derivative_at");
     REFUSED(rows, args.flags = GEMMLET_POINTER_ARRAYS, UNSUPPORTED, "GEMMLET_POINTER_ARRAYS group_axis");
+    REFUSED(deep, args.flags = GEMMLET_CLEAR_UNUSED_ROWS, ARGUMENT, "CLEAR_UNUSED_ROWS GEMMLET_AXIS_M");
+    REFUSED(rows, (args.flags = GEMMLET_CLEAR_UNUSED_ROWS, args.scatter = all), ARGUMENT,
+            "CLEAR_UNUSED_ROWS scatter");
+    REFUSED(rows, (args.flags = GEMMLET_CLEAR_UNUSED_ROWS, args.c.layout = GEMMLET_COL_MAJOR), ARGUMENT,
+            "CLEAR_UNUSED_ROWS row-major");
     REFUSED(rows, args.flags = GEMMLET_NO_SCRATCH, UNSUPPORTED, "grouped scratch");
     REFUSED(rows, (args.flags = GEMMLET_ROUND_INPUT, args.a.type = GEMMLET_F32), UNSUPPORTED,
             "a.type group_axis");
@@ -308,6 +338,7 @@ void add_expert_tests(void)
     ADD_TEST("groups", empty_experts_are_never_read);
     ADD_TEST("groups", an_empty_gradient_is_written);
     ADD_TEST("groups", rows_past_the_last_group_do_not_count);
+    ADD_TEST("groups", unused_rows_can_be_cleared);
     ADD_TEST("groups", tokens_are_routed_without_copies);
     ADD_TEST("groups", a_graph_follows_new_ends);
     ADD_TEST("groups", the_clamped_gate);

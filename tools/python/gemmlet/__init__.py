@@ -16,8 +16,9 @@ __all__ = ["Error", "Weights", "grouped_matmul", "matmul", "quantise", "scaled_m
 __version__ = version()
 
 
-def _read_terms(required: dict[str, Array], terms: dict[str, Array], out_dtype: Any, alpha: float, beta: float | None,
+def _read_terms(arrays: dict[str, Array], terms: dict[str, Array], out_dtype: Any, alpha: float, beta: float | None,
                 *other_options: Any) -> tuple[dict[str, Array], Options]:
+    """Adds the terms that are given to the required arrays."""
     out, addend = terms["out"], terms["addend"]
     if beta and addend is None:
         if out is None:
@@ -25,9 +26,11 @@ def _read_terms(required: dict[str, Array], terms: dict[str, Array], out_dtype: 
         terms["addend"] = out
     if out is not None and out_dtype is not None and out_dtype != out.dtype:
         raise TypeError(f"out is of {out.dtype}, but out_dtype is {out_dtype}")
-    arrays = {**required, **{name: array for name, array in terms.items() if array is not None}}
-    options = (float(alpha), float(addend is not None if beta is None else beta), *other_options, take_weights(arrays))
-    return arrays, Options(*options)
+    for name, array in terms.items():
+        if array is not None:
+            arrays[name] = array
+    return arrays, Options(float(alpha), float(addend is not None if beta is None else beta), *other_options,
+                           take_weights(arrays))
 
 
 def _limit_of(activation: str | None, gate_limit: float | None) -> float:

@@ -21,6 +21,7 @@ class Frame(abc.ABC):
     stream = 0
     leader = "a"  # the array whose library and device the others must have
     writes_in_part = False  # the product may leave some of an output as it was
+    has_zeros = False  # so a new result had to be cleared first
     call: Call | None = None  # that made the product, if one did
 
     @abc.abstractmethod

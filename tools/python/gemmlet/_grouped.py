@@ -40,7 +40,7 @@ def groups_of(shapes: dict[str, Shape]) -> Groups:
 
 
 def multiply_groups(frame: Frame, arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
-    out, computed = arrays.get("out"), False
+    out, computed, clears = arrays.get("out"), False, False
     frame.writes_in_part = True
     try:
         views = frame.place_all(arrays, options)
@@ -50,12 +50,14 @@ def multiply_groups(frame: Frame, arrays: dict[str, Array], options: Options, ou
         groups = groups_of({name: view.shape for name, view in views.items()})
         if out is None:
             usual = usual_output(views["a"].type, "scale_m" in views or "scale_n" in views)
-            make = frame.zeros if groups.axis == "m" else frame.empty
+            clears = groups.axis == "m" and groups.number > 0 and "scatter" not in views
+            frame.has_zeros = groups.axis == "m" and not clears
+            make = frame.zeros if frame.has_zeros else frame.empty
             out = make(groups.shape, usual if out_dtype is None else out_dtype)
             views["out"] = frame.place("out", out)
         if views["out"].shape != groups.shape:
             raise ValueError(f"out has the shape {views['out'].shape}, but the product has {groups.shape}")
-        frame.call = enqueue_groups(frame.device, frame.stream, views, groups, options, frame.scratch)
+        frame.call = enqueue_groups(frame.device, frame.stream, views, groups, options, clears, frame.scratch)
         computed = True
     finally:
         frame.finish(computed)

@@ -17,7 +17,8 @@ TYPES = {"float16": (1, 2), "bfloat16": (2, 2), "float32": (3, 4), "float64": (4
 ACTIVATIONS = {None: 0, "relu": 1, "gelu_tanh": 2, "gelu_erf": 3, "silu": 4, "clamped_swiglu": 5}
 PRECISIONS = {"full": 0, "tf32": 1, "split": 2}
 GROUP_AXES = {"m": 1, "k": 2}
-ROW_MAJOR, COL_MAJOR, PACKED, BATCH_INVARIANT, SCALE_BLOCK = 101, 102, 201, 2, 128
+ROW_MAJOR, COL_MAJOR, PACKED, SCALE_BLOCK = 101, 102, 201, 128
+BATCH_INVARIANT, CLEAR_UNUSED_ROWS = 2, 128
 
 # The axes that follow each array's batch dimensions, in the order of gemmlet_args. K and N count blocks.
 AXES = {"a": "mk", "b": "kn", "out": "mn", "scale_m": "m", "scale_n": "n", "bias_m": "m", "bias": "n", "addend": "mn",
@@ -292,8 +293,8 @@ def enqueue(device: c_void_p, stream: int, views: dict[str, View], options: Opti
 
 
 def enqueue_groups(device: c_void_p, stream: int, views: dict[str, View], groups: Groups, options: Options,
-                   scratch: Callable[[int], int]) -> Call:
-    """The views also have the offsets, and any indices and epilogue_data."""
+                   clears: bool, scratch: Callable[[int], int]) -> Call:
+    """The views also have the offsets, and any indices and epilogue_data. It `clears` the rows after the groups."""
     sides, text = groups.sides, options.epilogue.encode() if options.epilogue is not None else None
     fields = [sides["m"], sides["n"], sides["k"]] + [0] * (_FIELDS - 3)
     for name in AXES.keys() & views.keys():
@@ -303,6 +304,7 @@ def enqueue_groups(device: c_void_p, stream: int, views: dict[str, View], groups
         values = _fields_of(name, views[name], own, strides) + [0 if is_shared else strides[0]]
         fields[_SLOTS[name]:_SLOTS[name] + len(values)] = values
     _set_options(fields, stream, options, text, views["epilogue_data"].data if "epilogue_data" in views else 0)
+    fields[_STREAM + 5] |= CLEAR_UNUSED_ROWS * clears
     fields[_GROUPS] = views["offsets"].data
     for at, index, name in (_GROUPS + 1, "gather", "a" if groups.axis == "m" else "b"), (_GROUPS + 3, "scatter", "out"):
         if index in views and sides[groups.axis]:

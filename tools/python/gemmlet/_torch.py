@@ -143,7 +143,7 @@ def with_autograd(custom: Any, inputs: tuple[str, ...], forward: Callable[..., A
 
 _call_operator = with_autograd(operator, _INPUTS, _compute, _keep_dense, _backward)
 
-_ORDINARY = (torch.Tensor, torch.nn.Parameter)
+_ORDINARY = {torch.Tensor, torch.nn.Parameter}
 
 
 def _is_traced() -> bool:
@@ -161,7 +161,7 @@ def is_recorded(arrays: dict[str, Array]) -> bool:
 
 
 def is_eager(arrays: dict[str, Array]) -> bool:
-    return not _is_traced() and all([type(x) in _ORDINARY for x in arrays.values()])
+    return not _is_traced() and _ORDINARY.issuperset(map(type, arrays.values()))
 
 
 def usual_dtype(arrays: dict[str, Array]) -> Any:

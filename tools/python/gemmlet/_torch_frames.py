@@ -65,21 +65,32 @@ def frame_of(first: Array, name: str = "a") -> _TensorFrame:
 class _Remembered(NamedTuple):
     call: Call
     places: list[int]  # of the arrays, any new result, the stream and any workspace
-    make: Callable[..., Array] | None  # the result, unless it is given
-    shape: Shape
-    dtype: Any
+    index: int  # of the GPU
+    make: Callable[..., Array]
+    result: Array  # a pattern, or None if it is given
+    workspace: Array  # the same, if there is one
 
 
 _remembered: dict[tuple[Any, ...], _Remembered] = {}
 
 
-def _remember(key: tuple[Any, ...], call: Call, arrays: dict[str, Array], out: Array, in_part: bool) -> None:
+def _pattern(like: Array, shape: Shape, dtype: Any) -> Array:
+    """PyTorch makes a tensor like this much sooner than one of a given shape and type. It holds no memory, since a
+    graph's pool must be able to go, and its elements are never read."""
+    pattern = like.new_empty((), dtype=dtype).expand(shape)
+    pattern.untyped_storage().resize_(0)
+    return pattern
+
+
+def _remember(key: tuple[Any, ...], call: Call, arrays: dict[str, Array], out: Array, has_zeros: bool) -> None:
     if len(_remembered) >= MOST_REMEMBERED:
         _remembered.clear()
     is_new = "out" not in arrays
     names = [*arrays, *["out"] * is_new, "stream", *["workspace"] * bool(call.scratch)]
-    make = (torch.Tensor.new_zeros if in_part else torch.Tensor.new_empty) if is_new else None
-    _remembered[key] = _Remembered(call, [WORDS[name] for name in names], make, tuple(out.shape), out.dtype)
+    _remembered[key] = _Remembered(call, [WORDS[name] for name in names], out.get_device(),
+                                   torch.zeros_like if has_zeros else torch.empty_like,
+                                   _pattern(out, out.shape, out.dtype) if is_new else None,
+                                   _pattern(out, (call.scratch,), torch.uint8) if call.scratch else None)
 
 
 def compute(course: Callable[..., Array], arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
@@ -88,24 +99,28 @@ def compute(course: Callable[..., Array], arrays: dict[str, Array], options: Opt
     a = arrays["a"]
     if not a.is_cuda or options.epilogue is not None or "epilogue_data" in arrays:
         return course(frame_of(a), arrays, options, out_dtype)
-    addresses = [x.data_ptr() for x in arrays.values()]
-    key = (options, out_dtype, *arrays, *[(x.shape, x.stride(), x.dtype, x.get_device(), x.is_neg(), address & 15)
-                                          for x, address in zip(arrays.values(), addresses)])
+    addresses, forms = [], [options, out_dtype]
+    for name, x in arrays.items():
+        address = x.data_ptr()
+        addresses.append(address)
+        forms += name, x.shape, x.stride(), x.dtype, x.get_device(), x.is_neg(), address & 15
+    key = tuple(forms)
     known = _remembered.get(key)
     if known is None:
         frame = frame_of(a)
         out = course(frame, arrays, options, out_dtype)
         if frame.call and not frame.has_copies and all(addresses):
-            _remember(key, frame.call, arrays, out, frame.writes_in_part and out.dim() == 2)
+            _remember(key, frame.call, arrays, out, frame.has_zeros)
         return out
-    if known.make:
-        out = known.make(a, known.shape, dtype=known.dtype)
-        addresses.append(out.data_ptr())
-    else:
+    call, places, index, make, out, workspace = known
+    if out is None:
         out = arrays["out"]
-    addresses.append(torch._C._cuda_getCurrentRawStream(a.get_device()))
-    if known.call.scratch:
-        workspace = a.new_empty(known.call.scratch, dtype=torch.uint8)
+    else:
+        out = make(out)
+        addresses.append(out.data_ptr())
+    addresses.append(torch._C._cuda_getCurrentRawStream(index))
+    if workspace is not None:
+        workspace = torch.empty_like(workspace)
         addresses.append(workspace.data_ptr())
-    known.call.repeat(options, known.places, addresses)
+    call.repeat(options, places, addresses)
     return out
