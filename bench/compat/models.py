@@ -8,13 +8,13 @@ as near to that as cuBLAS's is. A speed-up is the median over rounds that the tw
     llama-decode            The same, with a token for each of 8 sequences
     bert-1, bert-64, vit    BERT-base on sequences of 128, and ViT-B/16 on 64 images, in f16
     gpt2-bf16               A training step of GPT-2 on 4 x 1024 tokens
-    gpt2-tf32, gpt2-f32     That step in TF32, and in f32, whose products are left to cuBLAS
+    gpt2-tf32, gpt2-f32     That step in TF32, and in f32
     gpt2-split              The f32 step with GEMMLET_F32=split
     invariance              Three linear layers give a row the same bits among 1, 7 and 512
 
-A case passes with a speed-up of 0.98, or 1.4 with split precision; with 90% of its GEMM time served, except in plain
-f32 and TF32; and with 1.5 times cuBLAS's error, or 1.25 times with split precision. The speed-ups of the cases without
-a switch must have a mean of 1.04.
+A case passes with a speed-up of 0.98, or 1.4 with split precision; with 90% of its GEMM time served; and with 1.5
+times cuBLAS's error, or 1.25 times with split precision. The speed-ups of the cases without a switch must have a mean
+of 1.04.
 """
 import argparse
 import copy
@@ -44,7 +44,6 @@ class Case:
     tokens: int
     tf32: bool = False
     switch: str = ""  # the variable that the preloaded process has
-    least_served: float = 0.9  # 0 where the library is meant to leave most products to cuBLAS
     least_speed_up: float = 0.98
     most_error: float = 1.5  # over cuBLAS's
 
@@ -55,7 +54,7 @@ CASES = {
     "llama-decode": Case("decode", "bfloat16", 8, 512),
     "gpt2-bf16": Case("gpt2", "bfloat16", 4, 1024),
     "gpt2-tf32": Case("gpt2", "float32", 4, 1024, tf32=True),
-    "gpt2-f32": Case("gpt2", "float32", 4, 1024, least_served=0),
+    "gpt2-f32": Case("gpt2", "float32", 4, 1024),
     "gpt2-split": Case("gpt2", "float32", 4, 1024, switch="GEMMLET_F32=split", least_speed_up=1.4, most_error=1.25),
     "bert-1": Case("bert", "float16", 1, 128),
     "bert-64": Case("bert", "float16", 64, 128),
@@ -63,7 +62,8 @@ CASES = {
 }
 INVARIANCE = "invariance"
 LEAST_MEAN = 1.04  # of the speed-ups, if every case without a switch is run
-ROUND_SECONDS = 0.1
+LEAST_SERVED = 0.9
+ROUND_SECONDS = 0.02  # short, since the speed of a shared host drifts
 SAMPLE = 1 << 16  # about this many elements of each output are compared
 
 # Attention's and convolutions' kernels have such names too, but do not come through cuBLAS.
@@ -255,15 +255,15 @@ def judge_case(ours: Worker, theirs: Worker, name: str, path: str, rounds: int) 
         for worker in (ours, theirs) if turn % 2 else (theirs, ours):
             times[worker].append(ask(worker, "time", name, steps)["seconds"])
     ratios = [slow / fast for fast, slow in zip(times[ours], times[theirs])]
-    ratio = statistics.median(ratios)
+    low, ratio, high = statistics.quantiles(2 * ratios, method="inclusive")  # which needs two values
     # The profiler may leave a process's launches slower, so both have it.
     served, _ = [ask(worker, "share", name)["share"] for worker in (ours, theirs)]
-    passed = (got["error"] <= case.most_error * peer["error"] and served >= case.least_served and
+    passed = (got["error"] <= case.most_error * peer["error"] and served >= LEAST_SERVED and
               ratio >= case.least_speed_up and peer["counts"] == [0, 0])
     return report(passed, f"{name}: {1e3 * statistics.median(times[ours]):.2f} ms, "
                           f"cuBLAS {1e3 * statistics.median(times[theirs]):.2f} ms, {ratio:.3f} times "
-                          f"({min(ratios):.2f} to {max(ratios):.2f}; needs {case.least_speed_up}); "
-                          f"{served:.0%} of GEMM time served (needs {case.least_served:.0%}), "
+                          f"(quartiles {low:.2f} and {high:.2f}; needs {case.least_speed_up}); "
+                          f"{served:.0%} of GEMM time served (needs {LEAST_SERVED:.0%}), "
                           f"{got['counts'][0]} of {sum(got['counts'])} calls; "
                           f"error {got['error']:.2e}, cuBLAS {peer['error']:.2e}"), ratio
 
@@ -281,7 +281,8 @@ def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("library", help="the path of libgemmlet_cublas.so")
     parser.add_argument("cases", nargs="*", default=["*"], help=f"names or patterns of: {', '.join(every)}")
-    parser.add_argument("--rounds", type=int, default=7, help=f"of {ROUND_SECONDS} s for each process (default: 7)")
+    parser.add_argument("--rounds", type=int, default=31,
+                        help=f"of {ROUND_SECONDS} s for each process (default: 31)")
     parser.add_argument("--tiny", action="store_true", help="shrink the models, to try this script")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="on the CPU nothing is served")
     options = parser.parse_args()

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "core/arithmetic.h"
 #include "gemm/family/rates_sm_90a.h"
 #include "gemm/family/variant.h"
 #include "gemm/kernel/bricks.h"
@@ -102,6 +103,17 @@ static inline double memory_rate(const struct arch_device_info *info)
                                              : USUAL_MEMORY_RATE * info->processors;
 }
 
+/* What the average tile of k waits for its stage to be filled, if so many stages are `in_use`. The tiles that
+ * a block first fills its ring with all come at once, however many stages that has. */
+static inline double refill_time(const struct job *job, double in_use)
+{
+    const struct grid *g = &job->grid;
+    double ahead = job->variant->stages - in_use;
+    double slices = (double)max64(g->work_tiles, 1) / (double)max64(g->tiles, 1) * job->config->cluster_k;
+    double turns = job->variant->family == FAMILY_WARPGROUP ? larger(1, (double)g->work_tiles / g->wave) : 1;
+    return job->rate->latency / smaller(ahead, larger(1, job->k_tiles / slices * turns));
+}
+
 /* The multiply-adds of one tile of k. */
 static inline double tile_products(const struct job *job)
 {
@@ -132,8 +144,9 @@ static inline double product_time(const struct job *job)
     const struct variant *v = job->variant;
     const struct rates *rate = job->rate;
     const struct peaks *peaks = job->peaks;
+    bool is_f64 = v->type == ARCH_F64 || v->mma == MMA_WIDENED;
     if (peaks) {
-        double peak = v->type == ARCH_F64    ? peaks->f64
+        double peak = is_f64                 ? peaks->f64
                       : !v->uses_mma         ? peaks->f32
                       : v->type == ARCH_TF32 ? peaks->tf32
                       : v->type == ARCH_I8   ? peaks->i8
@@ -143,7 +156,7 @@ static inline double product_time(const struct job *job)
     }
     if (!v->uses_mma) /* f64 runs at half the rate, and on tensor cores at the whole */
         return rate->fma * v->acc_bytes / 4;
-    return v->type == ARCH_F64 ? rate->fma : rate->mma * element_size(v) / 2;
+    return is_f64 ? rate->fma : rate->mma * element_size(v) / 2;
 }
 
 /* Warps store C themselves, and take as long over a chunk that is mostly outside it as over a full one. Each

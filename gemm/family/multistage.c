@@ -8,8 +8,8 @@ enum { LONGEST_ROUND = 1024 }; /* FMA instructions in a loop, which the instruct
 /* The swizzle spreads the lines that are read together over the banks. ldmatrix, and 16-byte reads of a row
  * each, take eight neighbouring lines. FMA takes every fourth row, or else a single line, of which f64 takes
  * every second vector. Slices of k that are read element by element lie eight lines apart, and are 32 bytes
- * wide; so are the halves of paired lines, which lie four apart. Tensor cores take f64 from four neighbouring
- * lines, 32 bytes of each. */
+ * wide; so are the halves of paired lines, which lie four apart. What tensor cores take by single elements
+ * comes from four neighbouring lines, 32 bytes of each. */
 static void derive_tile_layout(struct operand *operand, const struct variant *v, int features)
 {
     operand->line_bytes = (operand->k_major ? v->tile_k : operand->rows) * element_size(v);
@@ -17,7 +17,7 @@ static void derive_tile_layout(struct operand *operand, const struct variant *v,
     int line_bits = log2_floor(operand->line_bytes);
     if (v->by_elements) {
         operand->line_bytes += VEC_BYTES;
-    } else if (v->uses_mma && element_size(v) == 8 && (features & ARCH_LDMATRIX)) {
+    } else if (v->uses_mma && element_size(v) >= (operand->k_major ? 8 : 4) && (features & ARCH_LDMATRIX)) {
         operand->key_shift = (int)max64(line_bits, 7) - 5;
         operand->key_mask = SWIZZLE_BITS & ~0x1f;
     } else if (operand->k_major || (v->uses_mma && (features & ARCH_LDMATRIX))) {
@@ -64,9 +64,7 @@ static gemmlet_status derive_warp_parts(const struct config *c, const struct arc
         v->stage_bytes += 2 * v->tile_k * VEC_BYTES;
     }
     int step_fmas = v->uses_mma ? 1 : v->acc_words * 4 / v->acc_bytes * v->step_k;
-    /* Groups and a gate in 16 bits leave little of an image's room to the loop. */
-    int longest = v->grouped && v->products > 1 && element_size(v) == 2 ? LONGEST_ROUND / 4 : LONGEST_ROUND;
-    v->round_steps = (int)min64(v->steps, max64(1, longest / step_fmas));
+    v->round_steps = (int)min64(v->steps, max64(1, LONGEST_ROUND / step_fmas));
     return GEMMLET_OK;
 }
 
@@ -78,7 +76,7 @@ static int spare_registers(const struct variant *v, const struct arch_target_inf
      * On AMD the epilogue of f64, or of two products, needs that room all the same. */
     bool lean = is_amd ? v->acc_bytes == 4 && v->products == 1
                        : target->features & ARCH_ASYNC_COPY && !v->by_elements;
-    int spare = !v->uses_mma && lean ? 0 : 32;
+    int spare = !v->uses_mma && lean ? 0 : v->mma == MMA_WIDENED ? 16 : 32;
     if (is_amd && v->mma != MMA_PLAIN)
         spare += held_accumulators(v);
     if (v->type == ARCH_E4M3 && !v->uses_wgmma) /* which has code for four pairs of formats */
@@ -87,6 +85,23 @@ static int spare_registers(const struct variant *v, const struct arch_target_inf
         spare += lean ? 16 : 64;
     bool crowded = target->unit == ARCH_UNIT_MMA_FP8 || (!is_amd && spare == 0);
     return spare + (v->grouped && crowded ? 32 : 0);
+}
+
+/* The copies' branches would hold up AMD's products, and the few that a tile of wide elements has; but not
+ * f64's from Ada on, which are mostly slow. Teams share their barriers, and so must stay in one loop. */
+static bool gains_from_smooth_loop(const struct variant *v, const struct arch_target_info *target)
+{
+    bool has_few =
+        v->type == ARCH_F64 ? target->unit != ARCH_UNIT_MMA_FP8 : element_size(v) == 4 && !v->grouped;
+    return v->uses_mma && v->teams == 1 && (target->vendor == ARCH_AMD || has_few);
+}
+
+/* A 16-bit C must stage a whole row of fragments, and TF32's largest tiles would spill. */
+static bool has_room_for_direct(const struct variant *v)
+{
+    if (element_size(v) <= 2)
+        return element_size(v) == 2 && v->frags_n <= 2 * v->chunk_frags;
+    return v->type != ARCH_TF32 || v->acc_words < 128;
 }
 
 static gemmlet_status derive_multistage(const struct config *c, const struct arch_target_info *target,
@@ -115,20 +130,16 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     if (c->dequant)
         a->copies = (int)divide_up(c->tile_m / BRICK_ROWS * LARGEST_BRICK / VEC_BYTES, v->team_threads);
 
-    /* The copies' branches would hold up AMD's products, and the few that a tile of f64 has. Teams share
-     * their barriers, and so must stay in one loop. */
-    v->has_smooth_loop = v->uses_mma && v->mma == MMA_PLAIN && v->products == 1 && v->teams == 1 &&
-                         (target->vendor == ARCH_AMD || v->type == ARCH_F64);
-    bool usual = async && v->mma == MMA_PLAIN && v->products == 1 && !v->grouped;
-    v->has_direct =
-        usual && (element_size(v) > 2 || (element_size(v) == 2 && v->frags_n <= 2 * v->chunk_frags));
+    bool plain = (v->mma == MMA_PLAIN || c->wide) && v->products == 1, usual = plain && async && !v->grouped;
+    v->has_smooth_loop = plain && gains_from_smooth_loop(v, target);
+    v->has_direct = usual && has_room_for_direct(v);
+    v->never_splits = c->grouped;
     v->threads = v->teams * v->team_threads;
     v->shared_bytes =
         v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes) +
         v->stages * v->scale_bytes;
-    /* Only small tiles are few enough to gain from a cluster along k, and rounding TF32 for FMA leaves less
-     * room for its code. Its barrier follows the ring. */
-    if (usual && (target->features & ARCH_CLUSTERS) && v->teams == 1 && v->acc_words <= (c->fma ? 16 : 32) &&
+    /* Only small tiles are few enough to gain from a cluster along k. Its barrier follows the ring. */
+    if (usual && (target->features & ARCH_CLUSTERS) && v->teams == 1 && v->acc_words <= 32 &&
         element_size(v) > 2) {
         v->reduction_bytes = v->shared_bytes;
         v->shared_bytes += 8;
@@ -137,10 +148,11 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     int operands = (v->frags_m + v->products * v->frags_n) * v->step_words;
     if (c->dequant) /* a whole stage's weights are decoded at once */
         operands += v->frags_m * v->products * v->steps * v->step_words;
+    int widened = c->wide * operands;             /* each fragment is held once more, in twice the words */
     if (!v->uses_mma && async && !v->by_elements) /* ptxas loads a fragment just before it is needed */
         operands = (int)min64(operands, 4L * v->step_words);
-    int registers =
-        held_accumulators(v) + operands + (async ? 0 : 4 * (a->copies + v->products * b->copies)) + 32;
+    int registers = held_accumulators(v) + operands + widened +
+                    (async ? 0 : 4 * (a->copies + v->products * b->copies)) + 32;
     /* With so many accumulators, looking ahead makes ptxas spill on sm_100. */
     bool crowded = v->acc_words >= 128 && strcmp(target->name, "sm_100") == 0;
     v->lookahead = v->lookahead && !crowded && registers + operands <= register_limit(v, target);
@@ -196,10 +208,11 @@ static double lone_elements(const struct job *job, const struct side *s)
     return weight * s->rows * job->variant->tile_k;
 }
 
-/* K-major operands leave ptxas less choice of register banks for FMA. These were measured. */
+/* FMA loses time to the banks of its registers, and K-major operands leave ptxas less choice of those. These
+ * were measured. */
 static double bank_conflicts(const struct variant *v)
 {
-    static const double slowdowns[] = {1, 1.05, 1.15};
+    static const double slowdowns[] = {1.12, 1.18, 1.29};
     return v->uses_mma ? 1 : slowdowns[v->operands[OPERAND_A].k_major + v->operands[OPERAND_B].k_major];
 }
 
@@ -231,7 +244,7 @@ static struct block_cost multistage_cost(const struct job *job)
     double own_products = products * larger(1, (double)SM_SCHEDULERS / (v->warps_m * v->warps_n));
     double turn = own_products + (1 + stalls) * rate->stage_turn;
     return (struct block_cost){.busy = slowest(products + scaling_time(job), read, copy, 0) + issue,
-                               .wait = slowest(turn + issue, rate->latency / (v->stages - 0.5), 0, 0),
+                               .wait = slowest(turn + issue, refill_time(job, 0.5), 0, 0),
                                .products = products,
                                .tiles_in_flight = v->stages - 1,
                                .start = rate->block_start,

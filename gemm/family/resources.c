@@ -10,11 +10,12 @@ enum {
 
 void derive_steps(struct variant *v, const struct arch_target_info *target)
 {
-    int depth = arch_mma_depth(target->unit, (enum arch_type)v->type);
+    enum arch_type loaded_as = v->mma == MMA_WIDENED ? ARCH_TF32 : (enum arch_type)v->type;
+    int depth = arch_mma_depth(target->unit, loaded_as);
     v->uses_mma &= depth > 0;
     if (v->uses_mma) {
         v->frag_m = v->frag_n = ARCH_MMA_SIDE;
-        int words = arch_mma_words(target->unit, (enum arch_type)v->type);
+        int words = arch_mma_words(target->unit, loaded_as);
         v->step_words = (int)max64(words, VEC_BYTES / 4);
         v->step_k = depth * v->step_words / words;
     } else {

@@ -88,18 +88,23 @@ static int tile_bytes(const struct variant *v, const struct operand *operand)
     return (int)round_up(operand->rows * v->tile_k * operand->bits / 8 + padding, v->dequant ? 1024 : 1);
 }
 
+static bool wants_k_major(const struct config *c, const struct arch_target_info *target,
+                          const struct variant *v)
+{
+    const struct family *family = families[c->family];
+    /* Gated kernels, and grouped ones for f64 and TF32, are built for one layout, so that there are fewer. */
+    bool is_rare = c->gated || (c->grouped && (v->type == ARCH_F64 || v->type == ARCH_TF32));
+    bool loads_singly = v->type == ARCH_TF32 && !family->uses_tma && (target->features & ARCH_LDMATRIX);
+    return (arch_type_describe((enum arch_type)v->type).needs_mma && !family->rearranges && !loads_singly) ||
+           repacking_of(v) || c->dequant || (is_rare && !family->any_layout);
+}
+
 /* Sets A and B as far as they are the same in every family, and lays a stage out. */
 static void list_operands(const struct config *c, bool a_k_major, bool b_k_major, struct variant *v)
 {
-    const struct family *family = families[c->family];
-    /* Gated kernels, and grouped ones for f64, are built for one layout, so that there are fewer of them. */
-    v->k_major_only =
-        (arch_type_describe((enum arch_type)v->type).needs_mma && !c->fma && !family->rearranges) ||
-        repacking_of(v) || c->dequant ||
-        ((c->gated || (c->grouped && v->type == ARCH_F64)) && !family->any_layout);
     /* Packing transposes f32's B if both are K-major: FMA's operands then lie in different register banks. */
-    b_k_major =
-        b_k_major && !(c->pack && (v->type == ARCH_F32 || c->fma) && a_k_major && !family->rearranges);
+    b_k_major = b_k_major && !(c->pack && v->type == ARCH_F32 && !c->wide && a_k_major &&
+                               !families[c->family]->rearranges);
     int bits = arch_type_describe((enum arch_type)v->type).bits;
     v->operands[OPERAND_A] = (struct operand){
         v->type, bits, ARCH_A, c->tile_m, .policy = c->load_a, .k_major = a_k_major || v->k_major_only};
@@ -150,9 +155,8 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, bo
     REQUIRE(c->gated <= 1, "gated must be 0 or 1");
     REQUIRE(max64(c->lean, c->copiers) <= families[c->family]->uses_tma,
             "lean and copiers must be 0, or 1 for warpgroup");
-    REQUIRE(c->fma <=
-                (v->type == ARCH_TF32 && (c->family == FAMILY_MULTISTAGE || c->family == FAMILY_STREAMING)),
-            "fma must be 0, or 1 for tf32 in multistage or streaming");
+    REQUIRE(c->fma <= (v->type == ARCH_TF32 && c->family == FAMILY_STREAMING),
+            "fma must be 0, or 1 for tf32 in streaming");
     TRY(groups_check(c));
     TRY(mma_check(c, (enum arch_type)v->type, &info));
     REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&
@@ -165,6 +169,7 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, bo
     v->type = repacking_of(v) ? (int)repacking_of(v)->to : v->type;
     v->acc_bytes = arch_type_bytes(arch_sum_type((enum arch_type)v->type));
     v->acc_threads = v->team_threads = c->warps_m * c->warps_n * info.lanes;
+    v->k_major_only = wants_k_major(c, &info, v);
     list_operands(c, a_k_major, b_k_major, v);
 
     TRY(families[c->family]->derive(c, &info, v));

@@ -38,8 +38,8 @@ ARCH_DEVICE arch_shared next_stage(const struct walk *walk)
 }
 
 /* Multiplies the oldest tile, and fetches the one numbered `ahead`. */
-ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *acc, struct feed *feed,
-                               struct walk *walk, int ahead, bool smooth)
+ARCH_DEVICE void multiply_tile(const struct mma *mma, struct feed *feed, struct walk *walk, int ahead,
+                               bool smooth)
 {
     bool deep = ARCH_HAS(ARCH_ASYNC_COPY) && cfg.stages > 2;
     /* cp.async is spread between the products; loads into registers need all the time they can get. */
@@ -63,7 +63,7 @@ ARCH_DEVICE void multiply_tile(const struct gemm_params *p, uint32_t *acc, struc
             }
             load_step(walk->frags[wanted & cfg.lookahead], crosses ? next_stage(walk) : walk->stage, lanes,
                       wanted);
-            multiply_step(p, acc, walk->frags[step & cfg.lookahead]);
+            mma_multiply_fragments(mma, walk->frags[step & cfg.lookahead]);
             if (step < shares && k == 0 && late)
                 feed_start(feed, walk->spare, ahead, step, shares, smooth);
         }
@@ -85,6 +85,7 @@ ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int ti
     uint32_t a_lane = arch_afresh(mma->lanes[0]), b_lane = arch_afresh(mma->lanes[1]);
     arch_shared last = mma->ring + (cfg.stages - 1) * cfg.stage_bytes;
     struct walk walk = {mma->ring, mma->ring, last, {a_lane, b_lane}, {frags[0], frags[1]}};
+    mma_begin(mma);
     await_oldest_tile();
     if (cfg.lookahead)
         load_step(frags[0], mma->ring, walk.lanes, 0);
@@ -95,14 +96,16 @@ ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int ti
         int end = smooth == tiles && ARCH_HAS(ARCH_ASYNC_COPY) ? tiles : smooth - (cfg.stages - 1);
         ARCH_ROLLED
         for (; done < end; done++)
-            multiply_tile(mma->p, mma->acc, feed, &walk, done + cfg.stages - 1, true);
+            multiply_tile(mma, feed, &walk, done + cfg.stages - 1, true);
     }
     ARCH_ROLLED
     for (; done < tiles; done++) {
-        multiply_tile(mma->p, mma->acc, feed, &walk, done + cfg.stages - 1, false);
+        multiply_tile(mma, feed, &walk, done + cfg.stages - 1, false);
         if (mma_run_tiles() && (tiles - 1 - done) % mma_run_tiles() == 0)
             mma_end(mma);
     }
+    if (!mma_run_tiles())
+        mma_end(mma);
     if (cfg.by_elements)
         arch_copy_wait(0); /* for the zeros past the last tile */
     /* This changes no result. It frees the loop's accumulators from the order in which vectors are stored,
@@ -131,12 +134,12 @@ ARCH_DEVICE struct part own_part(int team)
 ARCH_DEVICE void multiply_work(const struct gemm_params *p, uint32_t *acc, struct feed *feed,
                                arch_shared ring, int tiles, struct part own)
 {
-    uint32_t apart[cfg.acc_words], more[cfg.acc_words];
+    uint32_t apart[2 * cfg.acc_words], *more = apart + cfg.acc_words;
     struct mma mma = {p,      acc,     {apart, more}, {true, true}, own.warp / GROUP_WARPS, cfg.tile_n, ring,
                       {0, 0}, own.row, p->scaling,    false};
     mma.lanes[0] = lane_offset(&cfg.operands[OPERAND_A], own.row);
     mma.lanes[1] = lane_offset(&cfg.operands[OPERAND_B], own.col);
-    if (cfg.mma == MMA_PLAIN || mma_run_tiles())
+    if (mma_takes_fragments())
         multiply_tiles(&mma, feed, tiles);
     else
         multiply_whole_stages(&mma, feed, tiles);

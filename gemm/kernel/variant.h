@@ -19,6 +19,7 @@ enum mma_step {
     MMA_DEQUANT,
     MMA_ROUNDED,
     MMA_BLOCK_SCALED,
+    MMA_WIDENED,
     MMA_STEPS
 };
 

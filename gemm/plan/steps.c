@@ -32,7 +32,7 @@ static gemmlet_status find_fix_up(const gemmlet_device *device, const struct rep
     for (int i = 0; i < device->line_count; i++) {
         const struct config *c = *config = &device->lines[i].config;
         if ((device->lines[i].types >> form->from & 1) && c->tile_m == form->cell &&
-            c->tile_n == form->cell && operand_count(c) == 2 && mma_step_of(c) == MMA_PLAIN)
+            c->tile_n == form->cell && operand_count(c) == 2 && c->limbs == 1)
             return GEMMLET_OK;
     }
     return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the fix-up needs a built-in kernel whose tile is %dx%d",

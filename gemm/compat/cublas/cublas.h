@@ -130,6 +130,9 @@ bool cublas_has_odd_strides(const struct cublas_call *call);
  * there is no cuBLAS to pass it on to, and says why. */
 cublas_status cublas_check(struct cublas_call *call, const char **why);
 
+/* Of a call with f32 inputs. */
+bool cublas_is_pedantic(const struct cublas_call *call);
+
 /* ---- speed.c ---- */
 
 /* NULL, or why the real cuBLAS would be faster at a valid call whose precision is set. */

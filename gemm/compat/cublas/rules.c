@@ -111,14 +111,18 @@ static enum shortcut shortcut_of(const struct cublas_call *call)
     return shortcut != OTHER_SHORTCUT && allows_tf32 ? TF32_INPUTS : OTHER_SHORTCUT;
 }
 
+bool cublas_is_pedantic(const struct cublas_call *call)
+{
+    return call->compute == COMPUTE_32F_PEDANTIC ||
+           (call->state.math_mode & CUBLAS_MATH_KIND) == CUBLAS_MATH_PEDANTIC;
+}
+
 static gemmlet_precision precision_of(const struct cublas_call *call)
 {
     if (shortcut_of(call) == TF32_INPUTS)
         return GEMMLET_PRECISION_TF32;
-    bool pedantic = call->compute == COMPUTE_32F_PEDANTIC ||
-                    (call->state.math_mode & CUBLAS_MATH_KIND) == CUBLAS_MATH_PEDANTIC;
     bool may_split = splits_f32 || shortcut_of(call) == EMULATED_F32;
-    return may_split && number_part_type(call->args.a.type) == GEMMLET_F32 && !pedantic
+    return may_split && number_part_type(call->args.a.type) == GEMMLET_F32 && !cublas_is_pedantic(call)
                ? GEMMLET_PRECISION_SPLIT
                : GEMMLET_PRECISION_FULL;
 }

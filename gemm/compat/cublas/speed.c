@@ -8,11 +8,12 @@
 
 enum {
     TINY_SIDE = 16, /* up to which gemmlet's tiny kernels win in f32 and f64 */
-    SMALL_C_SIDE = 256
+    SMALL_C_SIDE = 256,
+    WIDE_SIDE = 128 /* from which f32 waits for arithmetic, and so gains from the f64 tensor cores */
 };
 
-/* Split precision is only a permission, so this asks the planner whether it would be taken. */
-static bool gets_limbs(const struct cublas_call *call)
+/* Whether the configuration that the planner chooses has this parameter. */
+static bool is_planned_with(const struct cublas_call *call, const char *parameter)
 {
     gemmlet_args args = call->args;
     char config[GEMMLET_CONFIG_SIZE];
@@ -22,7 +23,7 @@ static bool gets_limbs(const struct cublas_call *call)
         args.flags |= call->state.workspace.flags;
     }
     return gemmlet_chosen_config(call->state.device, call->count, &args, config) == GEMMLET_OK &&
-           strstr(config, "limbs=2");
+           strstr(config, parameter);
 }
 
 const char *cublas_loss(const struct cublas_call *call)
@@ -38,14 +39,17 @@ const char *cublas_loss(const struct cublas_call *call)
     if (args->scale_a.type)
         return "cuBLASLt is faster on large products with block scales; GEMMLET_SERVE=all serves them";
     if (gemmlet_type_size(args->a.type) < 4 ||
-        (args->precision == GEMMLET_PRECISION_SPLIT && gets_limbs(call)))
+        (args->precision == GEMMLET_PRECISION_SPLIT && is_planned_with(call, "limbs=2")))
+        return NULL;
+    if (args->precision != GEMMLET_PRECISION_TF32 && min64(min64(args->m, args->n), args->k) >= WIDE_SIDE &&
+        !cublas_is_pedantic(call) && is_planned_with(call, "wide=1"))
         return NULL;
     if (number_is_complex(args->a.type))
-        return "gemmlet expects to win on complex products only at split precision; GEMMLET_SERVE=all serves them";
+        return "gemmlet expects to win on complex products only if they are large and of f32; GEMMLET_SERVE=all serves them";
     if (args->precision != GEMMLET_PRECISION_TF32)
         return max64(side, args->k) <= TINY_SIDE
                    ? NULL
-                   : "cuBLAS is faster in plain f32 and f64, except on tiny matrices; GEMMLET_SERVE=all serves them";
+                   : "cuBLAS is faster in f64, and in f32 with a short side, except on tiny matrices; GEMMLET_SERVE=all serves them";
     return side > SMALL_C_SIDE ? NULL
                                : "cuBLAS is faster in TF32 with a small C; GEMMLET_SERVE=all serves it";
 }

@@ -110,7 +110,7 @@ ARCH_DEVICE void general_epilogue(const struct gemm_params *p, struct target c, 
     do {
         if (boxed)
             await_boxes(1);
-        bool skipped = fix_up_skips(p, walk.next, cfg.frag_m, cfg.frag_n);
+        bool skipped = fix_up_skips(p, walk.next, cfg.frag_m, chunk_cols());
         struct chunk chunk = take_chunk(&walk, tile, acc, staging + box);
         chunk.rows = skipped ? 0 : chunk.rows;
         box ^= boxed ? cfg.staging_bytes / 2 : 0;

@@ -4,15 +4,16 @@
 
 #include "gemm/kernel/accumulator.h"
 
-/* f64 operands are loaded element by element, as the lane maps have them. */
-ARCH_DEVICE bool loads_doubles(void)
+/* ldmatrix neither takes f64 nor transposes 32-bit elements. Those are loaded one by one, as the lane maps
+ * have them. */
+ARCH_DEVICE bool loads_singly(const struct operand *operand)
 {
-    return cfg.uses_mma && cfg.type == ARCH_F64 && ARCH_HAS(ARCH_LDMATRIX);
+    return cfg.uses_mma && ARCH_HAS(ARCH_LDMATRIX) && element_bytes(operand) >= (operand->k_major ? 8 : 4);
 }
 
-ARCH_DEVICE bool uses_ldmatrix(void)
+ARCH_DEVICE bool uses_ldmatrix(const struct operand *operand)
 {
-    return cfg.uses_mma && ARCH_HAS(ARCH_LDMATRIX) && !loads_doubles();
+    return cfg.uses_mma && ARCH_HAS(ARCH_LDMATRIX) && !loads_singly(operand);
 }
 
 ARCH_DEVICE int operand_row(const struct operand *operand, int lane, int element)
@@ -42,14 +43,14 @@ ARCH_DEVICE int slice_start(void)
 ARCH_DEVICE uint32_t lane_offset(const struct operand *operand, int row)
 {
     int lane = this_lane();
-    if (uses_ldmatrix()) {
+    if (uses_ldmatrix(operand)) {
         /* Eight lanes address the lines of the 8 x 8 matrix that fills one word. */
         int element = lane / 8 * 4 / element_bytes(operand), line = lane % 8;
         return element_offset(operand, row + operand_row(operand, 0, element) + (operand->k_major ? line : 0),
                               operand_k(operand, 0, element) + (operand->k_major ? 0 : line));
     }
     return element_offset(operand, row + operand_row(operand, lane, 0),
-                          loads_doubles() ? operand_k(operand, lane, 0) : slice_start());
+                          loads_singly(operand) ? operand_k(operand, lane, 0) : slice_start());
 }
 
 ARCH_DEVICE arch_shared lane_address(const struct operand *operand, arch_shared stage, uint32_t lane, int row,
@@ -80,15 +81,15 @@ ARCH_DEVICE void load_slice(const struct operand *operand, uint32_t *words, arch
     }
 }
 
-ARCH_DEVICE void load_doubles(const struct operand *operand, uint32_t *words, arch_shared stage,
-                              uint32_t lane, int row, int k)
+ARCH_DEVICE void load_singly(const struct operand *operand, uint32_t *words, arch_shared stage, uint32_t lane,
+                             int row, int k)
 {
-    int count = arch_mma_words(ARCH_UNIT, ARCH_F64) / 2, depth = arch_mma_depth(ARCH_UNIT, ARCH_F64);
+    int bytes = element_bytes(operand);
     ARCH_UNROLL
-    for (int e = 0; e < cfg.step_words / 2; e++)
-        arch_shared_load(8, words + 2 * e,
-                         lane_address(operand, stage, lane, row + operand_row(operand, 0, e % count),
-                                      k + e / count * depth + operand_k(operand, 0, e % count)));
+    for (int e = 0; e < cfg.step_words * 4 / bytes; e++)
+        arch_shared_load(bytes, words + e * bytes / 4,
+                         lane_address(operand, stage, lane, row + operand_row(operand, 0, e),
+                                      k + operand_k(operand, 0, e)));
 }
 
 /* For FMA a lane takes FMA_SIDE rows by cfg.step_k, line after line. */
@@ -113,10 +114,10 @@ ARCH_DEVICE void load_fragments(const struct operand *operand, uint32_t *frags, 
     for (int i = 0; i < operand->frags; i++) {
         uint32_t *words = frags + i * cfg.step_words;
         int row = i * operand->frag_rows, k = step * cfg.step_k;
-        if (uses_ldmatrix())
+        if (uses_ldmatrix(operand))
             arch_ldmatrix(4, !operand->k_major, words, lane_address(operand, stage, lane, row, k));
-        else if (loads_doubles())
-            load_doubles(operand, words, stage, lane, row, k);
+        else if (loads_singly(operand))
+            load_singly(operand, words, stage, lane, row, k);
         else if (cfg.uses_mma)
             load_slice(operand, words, stage, lane, row, k);
         else

@@ -2,7 +2,7 @@
  * call that it needs, and a row in gemm/family/mma.c.
  *
  * A main loop calls mma_begin; for each stage mma_multiply, and mma_retire once it has released what it can;
- * and then mma_end. */
+ * and then mma_end. If mma_takes_fragments, it loads those itself and calls mma_multiply_fragments. */
 #ifndef GEMMLET_GEMM_KERNEL_MMA_STEP_H
 #define GEMMLET_GEMM_KERNEL_MMA_STEP_H
 
@@ -13,6 +13,7 @@
 #include "gemm/kernel/mma/rounded.h"
 #include "gemm/kernel/mma/split_f32.h"
 #include "gemm/kernel/mma/turned.h"
+#include "gemm/kernel/mma/widened.h"
 
 /* Whether mma_multiply returns with the stage still being read, having finished only the stage before. */
 ARCH_DEVICE bool mma_is_async(void)
@@ -29,6 +30,22 @@ ARCH_DEVICE void mma_begin(const struct mma *mma)
         if (cfg.uses_wgmma)
             arch_wgmma_settle(sums, cfg.acc_words);
     }
+    if (cfg.mma == MMA_WIDENED)
+        clear_words(mma->extra[0], 2 * cfg.acc_words);
+}
+
+/* Without wgmma. */
+ARCH_DEVICE bool mma_takes_fragments(void)
+{
+    return cfg.mma == MMA_PLAIN || cfg.mma == MMA_CARRIED || cfg.mma == MMA_WIDENED;
+}
+
+ARCH_DEVICE void mma_multiply_fragments(const struct mma *mma, const uint32_t *frags)
+{
+    if (cfg.mma == MMA_WIDENED)
+        multiply_widened(mma->extra[0], frags);
+    else
+        multiply_step(mma->p, mma->acc, frags);
 }
 
 ARCH_DEVICE void mma_multiply(const struct mma *mma, int stage)
@@ -72,6 +89,8 @@ ARCH_DEVICE void mma_end(const struct mma *mma)
         arch_wgmma_settle(cfg.mma == MMA_SPLIT_F32 ? mma->extra[1] : mma->acc, cfg.acc_words);
     if (cfg.mma == MMA_SPLIT_F32)
         add_cross_products(mma);
+    if (cfg.mma == MMA_WIDENED)
+        narrow_sums(mma->acc, mma->extra[0]);
     if (cfg.mma == MMA_CARRIED)
         carry_accs(mma->acc);
     if (cfg.mma == MMA_CARRIED && cfg.uses_wgmma)

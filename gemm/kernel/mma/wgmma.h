@@ -43,15 +43,16 @@ ARCH_DEVICE void issue_wgmma(enum arch_type type, int width, uint32_t *acc, int 
 struct mma {
     const struct gemm_params *p;
     uint32_t *acc;
-    uint32_t *extra[2]; /* as many words again, each; they take no registers unless the step uses them */
-    bool k_major[2];    /* A, and B */
-    int group;          /* for wgmma: the warpgroup's number in its team */
-    int width;          /* and the columns that it multiplies, a constant */
-    arch_shared ring;   /* the first stage */
-    uint32_t lanes[2];  /* without wgmma: the lane_offset of A and of B */
-    int row;            /* at which this warp's part of the tile starts */
-    int scaling;        /* the product's; a constant where each format has a main loop of its own */
-    bool is_usual;      /* a constant, which promises e4m3 inputs, and columns with one block scale */
+    uint32_t
+        *extra[2]; /* as many words again, each, and in multistage adjacent; unused, they take no registers */
+    bool k_major[2];   /* A, and B */
+    int group;         /* for wgmma: the warpgroup's number in its team */
+    int width;         /* and the columns that it multiplies, a constant */
+    arch_shared ring;  /* the first stage */
+    uint32_t lanes[2]; /* without wgmma: the lane_offset of A and of B */
+    int row;           /* at which this warp's part of the tile starts */
+    int scaling;       /* the product's; a constant where each format has a main loop of its own */
+    bool is_usual;     /* a constant, which promises e4m3 inputs, and columns with one block scale */
 };
 
 /* Starts the products of `count` steps from `first` on, with A in registers. Its fragments go by step and
