@@ -22,7 +22,7 @@ from transformers.models.qwen3_moe.modeling_qwen3_moe import Qwen3MoeSparseMoeBl
 
 Tensor = Any
 Block = Any
-MOST_ERROR, ROUND_SECONDS, ROUNDS = 1.25, 0.03, 7
+MOST_ERROR, ROUND_SECONDS, ROUNDS = 1.25, 0.015, 21
 
 
 def swapped(experts: Any, x: Tensor, chosen: Tensor, weights: Tensor) -> Tensor:
@@ -64,14 +64,26 @@ def seconds_of(step: Callable[[], Any], steps: int, waits: bool = True) -> float
     return (time.perf_counter() - start) / steps
 
 
-def speed_ups(block: Block, step: Callable[[], Any], ways: list[str]) -> str:
+def captured(step: Callable[[], Any]) -> Callable[[], Any]:
+    graph = torch.cuda.CUDAGraph()
+    step()
+    with torch.cuda.graph(graph):
+        step()
+    return graph.replay  # type: ignore[no-any-return]
+
+
+def speed_ups(block: Block, step: Callable[[], Any], ways: list[str], in_graphs: bool = False) -> str:
     """Over the first way."""
     times: dict[str, list[float]] = {way: [] for way in ways}
-    steps = max(1, round(ROUND_SECONDS / min(seconds_of(step, 1) for _ in range(2))))
+    routines = {}
+    for way in ways:
+        using(block, way)
+        routines[way] = captured(step) if in_graphs else step
+    steps = max(1, round(ROUND_SECONDS / min(seconds_of(routines[ways[-1]], 1) for _ in range(2))))
     for turn in range(ROUNDS):
         for way in ways[::-1] if turn % 2 else ways:
             using(block, way)
-            times[way].append(seconds_of(step, steps))
+            times[way].append(seconds_of(routines[way], steps))
     ratios = [f"{way} {statistics.median(slow / fast for slow, fast in zip(times[ways[0]], times[way])):.2f}"
               for way in ways[1:]]
     return f"PyTorch {1e3 * statistics.median(times[ways[0]]):.3f} ms, {', '.join(ratios)}"
@@ -92,7 +104,9 @@ def judge(block: Block, tokens: int) -> bool:
     def train() -> None:
         torch.autograd.grad(block(leaf), [leaf, *block.parameters()], gradient[None])
     leaf = x[None].detach().requires_grad_()
-    print("  forward:", speed_ups(block, torch.no_grad()(lambda: block(x[None])), list(errors)))
+    infer = torch.no_grad()(lambda: block(x[None]))
+    print("  forward:", speed_ups(block, infer, list(errors)))
+    print("  forward in a CUDA graph:", speed_ups(block, infer, list(errors), in_graphs=True))
     print("  forward and backward:", speed_ups(block, train, list(errors)))
     return worst <= MOST_ERROR
 

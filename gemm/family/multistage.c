@@ -96,12 +96,14 @@ static bool gains_from_smooth_loop(const struct variant *v, const struct arch_ta
     return v->uses_mma && v->teams == 1 && (target->vendor == ARCH_AMD || has_few);
 }
 
-/* A 16-bit C must stage a whole row of fragments, and TF32's largest tiles would spill. */
-static bool has_room_for_direct(const struct variant *v)
+/* The largest tiles would spill, and FMA's longer main loops leave an image no room for both. */
+static void add_ways_out(struct variant *v)
 {
-    if (element_size(v) <= 2)
-        return element_size(v) == 2 && v->frags_n <= 2 * v->chunk_frags;
-    return v->type != ARCH_TF32 || v->acc_words < 128;
+    int bytes = element_size(v);
+    bool is_roomy = v->acc_words < 128;
+    v->has_direct =
+        bytes == 2 ? v->frags_n <= 2 * v->chunk_frags : bytes > 2 && (is_roomy || v->type != ARCH_TF32);
+    v->has_unaligned = v->has_direct && (v->uses_mma ? is_roomy || bytes == 8 : v->tile_k <= 8);
 }
 
 static gemmlet_status derive_multistage(const struct config *c, const struct arch_target_info *target,
@@ -132,14 +134,16 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
 
     bool plain = (v->mma == MMA_PLAIN || c->wide) && v->products == 1, usual = plain && async && !v->grouped;
     v->has_smooth_loop = plain && gains_from_smooth_loop(v, target);
-    v->has_direct = usual && has_room_for_direct(v);
+    if (usual)
+        add_ways_out(v);
     v->never_splits = c->grouped;
     v->threads = v->teams * v->team_threads;
     v->shared_bytes =
         v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes) +
         v->stages * v->scale_bytes;
-    /* Only small tiles are few enough to gain from a cluster along k. Its barrier follows the ring. */
-    if (usual && (target->features & ARCH_CLUSTERS) && v->teams == 1 && v->acc_words <= 32 &&
+    /* Only small tiles are few enough to gain from a cluster along k, and rounding TF32 for FMA leaves less
+     * room for its code. Its barrier follows the ring. */
+    if (usual && (target->features & ARCH_CLUSTERS) && v->teams == 1 && v->acc_words <= (c->fma ? 16 : 32) &&
         element_size(v) > 2) {
         v->reduction_bytes = v->shared_bytes;
         v->shared_bytes += 8;
@@ -167,29 +171,31 @@ static const char *multistage_fault(const struct config *c)
                                         : NULL;
 }
 
-/* Whether kernel/epilogue/direct.h serves a C of this type whose rows are whole vectors, and any addend like
- * it. */
-static bool may_be_direct(const struct variant *v, int c_type, bool adds)
+/* For a row-major C of this type, with any addend like it. The terms are bits of enum epilogue_term. */
+static enum way_out way_out(const struct variant *v, int c_type, unsigned terms, bool has_vectors)
 {
-    return v->has_direct && c_type == (v->type == ARCH_TF32 ? ARCH_F32 : v->type) &&
-           !(adds && element_size(v) == 2);
+    bool like_sums = c_type == (int)arch_sum_type((enum arch_type)v->type), is_narrow = element_size(v) == 2;
+    if (!v->has_direct || terms & ~(TERM_ADDEND | TERM_BIAS_N) || !(like_sums || c_type == v->type))
+        return WAY_GENERAL;
+    bool is_direct = is_narrow ? !terms && !like_sums : !(terms & TERM_BIAS_N);
+    return is_direct && has_vectors ? WAY_DIRECT : v->has_unaligned ? WAY_UNALIGNED : WAY_GENERAL;
 }
 
 static bool has_whole_vectors(const struct matrix *matrix, int64_t cols)
 {
     int64_t steps = matrix->ld | matrix->stride | cols * (int64_t)gemmlet_type_size(matrix->type);
-    return matrix->by_rows && !matrix->indirect &&
-           ((uintptr_t)matrix->data | (uintptr_t)steps) % VEC_BYTES == 0;
+    return ((uintptr_t)matrix->data | (uintptr_t)steps) % VEC_BYTES == 0;
 }
 
 static gemmlet_status multistage_fill_params(struct launch *launch)
 {
     const struct problem *p = launch->panel;
-    int terms = launch->params.gemm.terms;
-    const struct matrix *addend = terms & HAS_ADDEND ? addend_of(p) : &p->c;
-    launch->params.gemm.is_direct =
-        !(terms & ~HAS_ADDEND) && may_be_direct(launch->variant, (int)p->c.type, terms) &&
-        addend->type == p->c.type && has_whole_vectors(&p->c, p->n) && has_whole_vectors(addend, p->n);
+    const struct matrix *addend = p->beta != 0 ? addend_of(p) : &p->c;
+    if (!(launch->params.gemm.terms & ~(HAS_ADDEND | HAS_BIASES)) && p->c.by_rows && !p->c.indirect &&
+        addend->by_rows && addend->type == p->c.type)
+        launch->params.gemm.way_out =
+            way_out(launch->variant, (int)p->c.type, problem_terms(p),
+                    has_whole_vectors(&p->c, p->n) && has_whole_vectors(addend, p->n));
     return GEMMLET_OK;
 }
 
@@ -219,11 +225,16 @@ static double bank_conflicts(const struct variant *v)
 static double epilogue_time(const struct job *job)
 {
     const struct plan_key *key = job->key;
-    bool adds = key->terms & TERM_ADDEND, more = key->terms & ~TERM_ADDEND || key->activation;
-    if (more || key->odd_matrix || !key->c.by_rows || !key->c.aligned ||
-        key->n % (VEC_BYTES / element_size(job->variant)) || !may_be_direct(job->variant, key->c.type, adds))
+    const struct variant *v = job->variant;
+    bool adds = key->terms & TERM_ADDEND,
+         has_vectors = key->c.aligned && key->n % (VEC_BYTES / element_size(v)) == 0;
+    enum way_out way = key->activation || key->has_device_scalars || !key->c.by_rows
+                           ? WAY_GENERAL
+                           : way_out(v, key->c.type, (unsigned)key->terms, has_vectors);
+    if (way == WAY_GENERAL)
         return rolled_epilogue_time(job);
-    return (1 + adds) * job->variant->acc_words * job->rate->straight_word / 2 + adds * job->rate->tiny_round;
+    double straight = (1 + adds) * v->acc_words * job->rate->straight_word / 2 + adds * job->rate->tiny_round;
+    return way == WAY_DIRECT ? straight : 2 * straight;
 }
 
 static struct block_cost multistage_cost(const struct job *job)

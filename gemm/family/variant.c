@@ -95,7 +95,8 @@ static bool wants_k_major(const struct config *c, const struct arch_target_info 
     /* Gated kernels, and grouped ones for f64 and TF32, are built for one layout, so that there are fewer. */
     bool is_rare = c->gated || (c->grouped && (v->type == ARCH_F64 || v->type == ARCH_TF32));
     bool loads_singly = v->type == ARCH_TF32 && !family->uses_tma && (target->features & ARCH_LDMATRIX);
-    return (arch_type_describe((enum arch_type)v->type).needs_mma && !family->rearranges && !loads_singly) ||
+    return (arch_type_describe((enum arch_type)v->type).needs_mma && !c->fma && !family->rearranges &&
+            !loads_singly) ||
            repacking_of(v) || c->dequant || (is_rare && !family->any_layout);
 }
 
@@ -155,8 +156,9 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, bo
     REQUIRE(c->gated <= 1, "gated must be 0 or 1");
     REQUIRE(max64(c->lean, c->copiers) <= families[c->family]->uses_tma,
             "lean and copiers must be 0, or 1 for warpgroup");
-    REQUIRE(c->fma <= (v->type == ARCH_TF32 && c->family == FAMILY_STREAMING),
-            "fma must be 0, or 1 for tf32 in streaming");
+    REQUIRE(c->fma <=
+                (v->type == ARCH_TF32 && (c->family == FAMILY_MULTISTAGE || c->family == FAMILY_STREAMING)),
+            "fma must be 0, or 1 for tf32 in multistage or streaming");
     TRY(groups_check(c));
     TRY(mma_check(c, (enum arch_type)v->type, &info));
     REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&

@@ -2,6 +2,7 @@
  * stages in shared memory, and multiplies the oldest while the newer ones are on their way. */
 
 #include "gemm/kernel/epilogue/direct.h"
+#include "gemm/kernel/epilogue/unaligned.h"
 #include "gemm/kernel/load/cp_async.h"
 #include "gemm/kernel/schedule/split_k.h"
 
@@ -155,8 +156,11 @@ ARCH_DEVICE void finish_work(const struct scheduler *scheduler, struct work_tile
     arch_shared staging = ring + own.warp * cfg.staging_bytes;
     if (!reduce_in_grid(scheduler, own.warp, acc, tile))
         return;
-    if (cfg.has_direct && cfg.epilogue != EPILOGUE_USER && p->is_direct && !p->form.verdicts)
+    bool may_cut_short = cfg.epilogue != EPILOGUE_USER && !p->form.verdicts;
+    if (cfg.has_direct && may_cut_short && p->way_out == WAY_DIRECT)
         direct_epilogue(p, acc, tile, staging);
+    else if (cfg.has_unaligned && may_cut_short && p->way_out == WAY_UNALIGNED)
+        unaligned_epilogue(p, acc, tile, staging);
     else
         general_epilogue(p, no_target(), acc, tile, biases, staging, !work.k_tiles);
 }

@@ -127,6 +127,9 @@ enum {
     HAS_NO_PRODUCT = 1 << 10 /* set by the kernel, if alpha turns out to be 0 */
 };
 
+/* The file of epilogue/ that takes the general one's place in a launch of the multistage family. */
+enum way_out { WAY_GENERAL, WAY_DIRECT, WAY_UNALIGNED };
+
 struct epilogue_params {
     struct vector_pair biases[2], scales[2]; /* by product */
     struct array outputs[PASSES - 1];        /* from PASS_LINEAR on: the saved z, and C */
@@ -145,7 +148,7 @@ struct gemm_params {
     struct raster raster;
     int terms;                /* bits */
     struct mapping c_mapping; /* unmapped unless C leaves by TMA stores */
-    uint8_t is_direct;        /* epilogue/direct.h serves */
+    uint8_t way_out;          /* enum way_out */
     uint64_t alpha, beta;     /* bits of the epilogue's numbers, as is the next */
     /* Added to alpha times a sum. It is -0, which changes nothing, except for batch invariance: a sum that
      * has underflowed to -0 keeps that sign only if no padding follows it along k. */

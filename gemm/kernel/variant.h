@@ -119,6 +119,7 @@ struct variant {
     int lean;             /* the linear one is only for the usual layer */
     int activates;        /* the linear one can also save z, and apply an activation or its derivative */
     int has_direct;       /* it also has epilogue/direct.h */
+    int has_unaligned;    /* and epilogue/unaligned.h */
     int custom;           /* the number of the user's epilogue, or 0; only the host reads it */
     int prefetches_early; /* the main loop has registers for the epilogue's first loads */
     int store_policy;     /* enum arch_store_policy */

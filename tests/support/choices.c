@@ -29,10 +29,10 @@ static int64_t tile_work(const struct config *config)
  * other. */
 static bool multistage_takes_cluster(const struct config *c, enum arch_type type)
 {
-    int64_t bytes = arch_type_bytes(type), frag_n = type == ARCH_F32 && !c->wide ? 32 : 16;
+    int64_t bytes = arch_type_bytes(type), frag_n = (type == ARCH_F32 && !c->wide) || c->fma ? 32 : 16;
     int64_t columns = c->warps_n * round_up(c->tile_n / c->warps_n, frag_n * c->cluster_k);
     return bytes > 2 && !c->gated && c->limbs == 1 &&
-           bytes * c->tile_m * c->tile_n <= 128L * 32 * c->warps_m * c->warps_n &&
+           bytes * c->tile_m * c->tile_n <= (c->fma ? 64L : 128L) * 32 * c->warps_m * c->warps_n &&
            c->tile_m * columns <= (int64_t)c->stages * (c->tile_m + c->tile_n) * c->tile_k;
 }
 

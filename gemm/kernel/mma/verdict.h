@@ -13,8 +13,10 @@
 #include "gemm/kernel/accumulator.h"
 
 /* A row's tail has the exponent that undoes its scale, and its doubt; and for leaves_all, whether any row of
- * its band has an Inf or a NaN, and the parts of k that hold its large elements. */
+ * its band has an Inf or a NaN, and where its large elements lie. That is a bit for each of up to PEAK_PARTS
+ * equal parts of k, and then one for each remainder of k over 8. */
 enum { TAIL_EXPONENT, TAIL_DOUBT, TAIL_BAND_UNFIT, TAIL_PEAKS, TAIL_WORDS };
+enum { PEAK_PARTS = 24 };
 
 enum {
     MAGNITUDE = 0x7fffffff,
@@ -166,8 +168,11 @@ ARCH_DEVICE bool leaves_all(const struct gemm_params *p)
     ARCH_UNROLL
     for (int band = 0; band < SPLIT_F32_CELL; band += SPLIT_F32_BAND) {
         load_tail(p, OPERAND_A, batch, (row & -SPLIT_F32_CELL) + band + row % SPLIT_F32_BAND, TAIL_WORDS, a);
-        load_tail(p, OPERAND_B, batch, (col & -SPLIT_F32_CELL) + band + col % SPLIT_F32_BAND, TAIL_WORDS, b);
-        bool apart = !(a[TAIL_PEAKS] & b[TAIL_PEAKS]) &&
+        load_tail(p, OPERAND_B, batch,
+                  (col & -SPLIT_F32_CELL) + band + (col + band / SPLIT_F32_BAND) % SPLIT_F32_BAND, TAIL_WORDS,
+                  b);
+        uint32_t both = a[TAIL_PEAKS] & b[TAIL_PEAKS];
+        bool apart = (both >> PEAK_PARTS == 0 || both % (1U << PEAK_PARTS) == 0) &&
                      arch_add(arch_as_float(a[TAIL_DOUBT]), arch_as_float(b[TAIL_DOUBT])) > 0;
         left |= a[TAIL_BAND_UNFIT] | b[TAIL_BAND_UNFIT] | apart |
                 ((int)(a[TAIL_EXPONENT] + b[TAIL_EXPONENT]) > MOST_EXPONENT);

@@ -110,17 +110,20 @@ ARCH_DEVICE void store_hi_lo(char *to, const uint32_t *words, float scale)
 /* What a thread has seen of its row. */
 struct census {
     uint32_t tiny;  /* elements but 0 that are below f16's normal range once they are scaled */
-    uint32_t peaks; /* bit i if the ith of up to 32 equal parts of k reaches PEAK_EXPONENT */
+    uint32_t peaks; /* the places that reach PEAK_EXPONENT, as in TAIL_PEAKS */
 };
 
-ARCH_DEVICE void count_run(struct census *census, const uint32_t *words, float scale, int part)
+ARCH_DEVICE void count_run(struct census *census, const uint32_t *words, float scale, uint32_t run,
+                           int part_bits)
 {
+    uint32_t peaks = 0;
     ARCH_UNROLL
     for (int e = 0; e < SPLIT_RUN; e++) {
         uint32_t scaled = arch_float_bits(arch_multiply(arch_as_float(words[e]), scale)) & MAGNITUDE;
         census->tiny += (words[e] & MAGNITUDE) != 0 && scaled < power_of_two(-TOP_EXPONENT);
-        census->peaks |= scaled >= power_of_two(PEAK_EXPONENT) ? 1U << part : 0;
+        peaks |= scaled >= power_of_two(PEAK_EXPONENT) ? 1U << e : 0;
     }
+    census->peaks |= peaks << PEAK_PARTS | (peaks ? 1U << (run >> part_bits) : 0);
 }
 
 ARCH_DEVICE struct census split_strand(const struct strand *strand, char *line, int runs, float scale)
@@ -129,7 +132,7 @@ ARCH_DEVICE struct census split_strand(const struct strand *strand, char *line, 
     struct census census = {0, 0};
     int part_bits = 0;
     ARCH_ROLLED
-    while (runs > 32 << part_bits)
+    while (runs > PEAK_PARTS << part_bits)
         part_bits++;
     ARCH_ROLLED
     for (int first = strand->run; first < runs; first += RUNS_SPLIT * ROW_THREADS) {
@@ -142,7 +145,7 @@ ARCH_DEVICE struct census split_strand(const struct strand *strand, char *line, 
                 continue;
             store_hi_lo(line + (run / TILE_RUNS * 2 * TILE_RUNS + run % TILE_RUNS) * VEC_BYTES, words[i],
                         scale);
-            count_run(&census, words[i], scale, (int)(run >> part_bits));
+            count_run(&census, words[i], scale, run, part_bits);
         }
     }
     return census;

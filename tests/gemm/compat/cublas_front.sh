@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 
 printf 'gemmlet tuning 1\nend\n' >empty.tuning
 run LD_PRELOAD="$1" GEMMLET_VERBOSE=1 GEMMLET_LOG=log.csv GEMMLET_TUNING=empty.tuning "$2" "$3"
-has '^gemmlet_cublas: served 9 calls, passed on 12$'
+has '^gemmlet_cublas: served 10 calls, passed on 13$'
 has '^gemmlet_cublas: not serving a call: .*overlap'
 has 'empty.tuning has 0 usable entries'
 has '^f32,f32,..,1,1,1,1,' log.csv

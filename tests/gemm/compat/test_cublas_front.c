@@ -118,6 +118,8 @@ static void kinds_that_lose_are_left_to_cublas(void **state)
         {"bf16", CUDA_R_16BF, PLAIN(32F), CUBLAS_OP_N, 264, 64, 64, true},
         {"tiny f32", CUDA_R_32F, PLAIN(32F), CUBLAS_OP_N, 16, 16, 16, true},
         {"f32", CUDA_R_32F, PLAIN(32F), CUBLAS_OP_N, 264, 64, 64, false},
+        {"large f32", CUDA_R_32F, PLAIN(32F), CUBLAS_OP_N, 264, 256, 256, true},
+        {"pedantic f32", CUDA_R_32F, PLAIN(32F_PEDANTIC), CUBLAS_OP_N, 264, 256, 256, false},
         {"f64", CUDA_R_64F, PLAIN(64F), CUBLAS_OP_N, 264, 64, 64, false},
         {"complex", CUDA_C_64F, PLAIN(64F), CUBLAS_OP_N, 8, 8, 8, false},
         {"K-major TF32", CUDA_R_32F, PLAIN(32F_FAST_TF32), CUBLAS_OP_T, 264, 64, 64, true},

@@ -186,6 +186,29 @@ static void check_direct_epilogue(const struct catalogue_line *line, enum arch_t
     }
 }
 
+/* A row-major C of either type that is not whole vectors, with each choice of a bias and an addend. */
+static void check_unaligned_epilogue(const struct catalogue_line *line, enum arch_type type)
+{
+    struct config base = line_config(line), clusters[MAX_CLUSTER_SHAPES];
+    struct variant variant;
+    MUST(variant_derive(&base, device->target, type, true, true, &variant));
+    int shapes = cluster_configs(&base, type, clusters);
+    for (int i = 0; i < sized(12, 4) && variant.has_unaligned; i++) {
+        struct config config = launched(clusters[draw(0, shapes - 1)], draw(0, 3) == 0 ? 2 : 1);
+        config.swap = 0;
+        struct check_spec spec = few_tiles_spec(&config, type);
+        gemmlet_type wide = (gemmlet_type)arch_sum_type(type);
+        spec.n |= 1;
+        spec.beta = i % 2 ? -1.5 : 0;
+        spec.c = (struct check_matrix){.type = draw(0, 1) ? wide : spec.a.type, .layout = GEMMLET_ROW_MAJOR};
+        if (i % 2 && draw(0, 1))
+            spec.addend = spec.c;
+        if (i / 2 % 2)
+            spec.bias_n.type = draw(0, 1) ? wide : spec.c.type;
+        check_with(&config, &spec, (struct call){0});
+    }
+}
+
 /* A GPU with less shared memory than the target whose kernels it runs may refuse the larger ones. */
 static bool is_too_large(const struct catalogue_line *line, enum arch_type type)
 {
@@ -205,6 +228,7 @@ static void line_is_right(void)
     check_boxed_chunks(this_test->line, this_test->type);
     check_linear_epilogue(this_test->line, this_test->type);
     check_direct_epilogue(this_test->line, this_test->type);
+    check_unaligned_epilogue(this_test->line, this_test->type);
 }
 
 void add_line_tests(bool smallest_only)

@@ -15,6 +15,7 @@ PATTERN(finite_in_column_0, column == 0 ? 1 : NAN)
 PATTERN(cancelling, column == 0 ? 129 : column < 4096 ? 128 : -128)
 PATTERN(just_over_one, 1 + 0x1p-20)
 PATTERN(barely_over_one, 1 + 0x1p-50)
+PATTERN(one_between_giants, column == 0 ? 0x1p40 : column == 9 ? 1 : column == 70 ? -0x1p40 : 0)
 PATTERN(subnormal_in_f16, 0x1p-15)
 
 static struct check_spec ones_spec(int64_t m, int64_t n, int64_t k)
@@ -319,6 +320,24 @@ static void i8_parts_add_without_wrapping(void)
     check_destroy(check);
 }
 
+/* In f32, the 1 would be lost. */
+static void wide_sums_are_rounded_once(void)
+{
+    struct check_spec spec = plain_spec(GEMMLET_F32, 5, 7, 71);
+    spec.a.value = one_between_giants;
+    spec.b.value = all_ones;
+    spec.fill = CHECK_RANDOM;
+    struct check *check = make_check(&spec);
+    const char *config = "multistage:tile=64x64x32,warps=2x2,stages=3,wide=1";
+    run_check(check, &spec, (struct call){.config = config});
+    check_element(check, 4, 6, 1, 0);
+    gemmlet_args args = check_args(check);
+    args.config = config;
+    args.flags = GEMMLET_BATCH_INVARIANT;
+    check_refusal(check, 1, &args, GEMMLET_ERROR_UNSUPPORTED, "wide=1 GEMMLET_BATCH_INVARIANT");
+    check_destroy(check);
+}
+
 void add_value_tests(void)
 {
     ADD_TEST("zeros", beta_0_never_reads_c);
@@ -337,6 +356,8 @@ void add_value_tests(void)
     ADD_TEST("sums", f32_and_f64_keep_every_bit);
     ADD_TEST("sums", f16_subnormals_count);
     ADD_TEST("sums", subnormals_count_anywhere);
+    if (device->target == ARCH_SM_90A)
+        ADD_TEST("sums", wide_sums_are_rounded_once);
     if (device_takes(ARCH_I8)) {
         ADD_TEST("sums", a_float_c_from_i8_never_wraps);
         ADD_TEST("sums", i8_parts_add_without_wrapping);
