@@ -118,7 +118,7 @@ def print_host_times() -> None:
              "grouped_matmul": lambda: gemmlet.grouped_matmul(a, experts, ends),
              "torch._grouped_mm": lambda: torch._grouped_mm(a, experts, ends)}
     for name, call in calls.items():
-        seconds = statistics.median(seconds_of(call, 100, False) for _ in range(15))
+        seconds = statistics.median(seconds_of(call, 100, False) for _ in range(41))
         print(f"{name} takes the host {1e6 * seconds:.1f} us")
 
 

@@ -70,7 +70,8 @@ struct block_cost {
     double tiles_in_flight; /* of k */
     double start;           /* from taking a work tile to its first product */
     double epilogue;
-    bool takes_turns; /* one team multiplies while the other changes tiles; else they work side by side */
+    double epilogue_busy; /* the part of that which the blocks of an SM cannot overlap */
+    bool takes_turns;     /* one team multiplies while the other changes tiles; else they work side by side */
 };
 
 /* Unlike fmax and fmin, these compile to one instruction. */

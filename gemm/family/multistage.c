@@ -4,6 +4,7 @@
 #include "gemm/family/family.h"
 
 enum { LONGEST_ROUND = 1024 }; /* FMA instructions in a loop, which the instruction cache should hold */
+enum { FILLING_WARPS = 16 };   /* whose epilogues take all of an SM's issue slots */
 
 /* The swizzle spreads the lines that are read together over the banks. ldmatrix, and 16-byte reads of a row
  * each, take eight neighbouring lines. FMA takes every fourth row, or else a single line, of which f64 takes
@@ -253,13 +254,14 @@ static struct block_cost multistage_cost(const struct job *job)
         a->rows * (a->gathered ? 4 : !a->aligned) + b->rows * (b->gathered ? 4 : !b->aligned);
     double stalls = element_size(v) < 4 ? waited_rows * job->row_bytes / VEC_BYTES / v->team_threads : 0;
     double own_products = products * larger(1, (double)SM_SCHEDULERS / (v->warps_m * v->warps_n));
-    double turn = own_products + (1 + stalls) * rate->stage_turn;
+    double turn = own_products + (1 + stalls) * rate->stage_turn, epilogue = epilogue_time(job);
     return (struct block_cost){.busy = slowest(products + scaling_time(job), read, copy, 0) + issue,
                                .wait = slowest(turn + issue, refill_time(job, 0.5), 0, 0),
                                .products = products,
                                .tiles_in_flight = v->stages - 1,
                                .start = rate->block_start,
-                               .epilogue = epilogue_time(job)};
+                               .epilogue = epilogue,
+                               .epilogue_busy = epilogue * v->warps_m * v->warps_n / FILLING_WARPS};
 }
 
 const struct family multistage_family = {

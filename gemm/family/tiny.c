@@ -127,11 +127,7 @@ static struct cost tiny_cost(const struct job *job)
     double busiest = ceil(warps / sms / v->warps_m) * smaller(v->warps_m, warps);
     waiting += busiest * (k_tiles * (a_lines + b_lines) + c_lines) * rate->tiny_line;
     double traffic = bytes * rate->memory_write / memory_rate(job->info);
-    double total = rate->launch * rate->tiny_launch;
-    /* Each lane's element of a column-major C is part of a sector of its own. */
-    double cache = !key->c.by_rows * (double)job->grid.tiles * v->tile_n * 32 * rate->partial_write *
-                   rate->cache_byte / sms;
-    total += cache;
+    double total = rate->launch * rate->tiny_launch, cache = 0;
     if (v->tile_k >= DEEP_K) { /* blocks share no loads; and each adds up, as the last slice does once more */
         cache = (double)job->grid.tiles * job->k *
                 (sector_bytes(job, &job->a, (double)key->m) + sector_bytes(job, &job->b, n)) *

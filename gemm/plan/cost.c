@@ -116,7 +116,7 @@ static struct demand demand_of(const struct job *job, const struct plan *plan, c
     bool whole_lines =
         c->ld_alignment >= 32 && (c->by_rows ? tile_width(job->config) * c_size % CACHE_LINE == 0
                                              : stores_straight(job->variant, (gemmlet_type)c->type));
-    int parts = !c->by_rows && c->ld_alignment < 32 ? 2 : 1; /* sectors that 32 bytes of a column straddle */
+    int parts = c->ld_alignment < (c->by_rows ? VEC_BYTES : 32) ? 2 : 1; /* sectors that 32 bytes straddle */
     double cache_bytes = steps * (cache_reads(job, &job->a) + cache_reads(job, &job->b)) + c_reads +
                          slice_bytes * (1 + rate->cache_write) +
                          c_writes * (whole_lines ? rate->cache_write : rate->partial_write * parts);
@@ -147,7 +147,7 @@ static double sm_time(const struct job *job, const struct block_cost *block, con
     double room = (double)divide_up((int64_t)g->wave * g->cluster, job->info->processors); /* in blocks */
     double abreast = block->takes_turns ? 1 : job->variant->teams; /* work tiles in a block */
     double stacked = larger(ceil(round->tiles * room / g->wave), smaller(abreast, round->tiles));
-    double busy = round->k_tiles * stacked * block->busy;
+    double busy = stacked * (round->k_tiles * block->busy + block->epilogue_busy);
     return block->takes_turns ? larger(larger(products, busy) + job->rate->warpgroup_start, alone / 2)
                               : larger(busy, alone);
 }
