@@ -132,6 +132,7 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, F64, ANY, "multistage:tile=32x32x16,warps=2x1,stages=4"},
     {SM_80 | SM_90A, TF32, ANY, "multistage:tile=128x128x16,warps=2x2,stages=4"},
     {SM_80 | SM_90A, TF32, ANY, "multistage:tile=64x64x32,warps=2x2,stages=3"},
+    /* TF32 is a permission, so it has f32's shallow and small tiles too. */
     {SM_90A, TF32, ANY, "multistage:tile=64x64x8,warps=2x2,stages=2,fma=1"},
     {SM_90A, TF32, ANY, "multistage:tile=64x128x8,warps=2x2,stages=4,fma=1"},
     {SM_90A, TF32, ANY, "multistage:tile=32x32x32,warps=2x1,stages=3"},
@@ -233,10 +234,7 @@ const struct catalogue_line catalogue[] = {
     {SM_75 | GCN | RDNA, F64, ANY, "streaming:tile=32x4x16,warps=4x1,stages=2,load_a=no-allocate"},
     {AMD, F32, ANY, "streaming:tile=4x4x256,warps=4x1,stages=2"},
     {GCN | RDNA, F64, ANY, "streaming:tile=4x4x128,warps=4x1,stages=2"},
-    {SM_80, F32, ANY, "multistage:tile=16x128x32,warps=1x4,stages=3"},
-
-    /* TF32 is a permission, so it has f32's small tiles, which read any layout in place. Older targets
-       round too slowly for them. */
+    {SM_80 | SM_90A, F32, ANY, "multistage:tile=16x128x32,warps=1x4,stages=3"},
 
     /* Grouped products. */
     {SM_90A, HALVES, ANY, "warpgroup:tile=128x256x64,warps=8x1,stages=4,grouped=1"},

@@ -88,8 +88,9 @@ static int spare_registers(const struct variant *v, const struct arch_target_inf
     return spare + (v->grouped && crowded ? 32 : 0);
 }
 
-/* The copies' branches would hold up AMD's products, and the few that a tile of wide elements has; but not
- * f64's from Ada on, which are mostly slow. Teams share their barriers, and so must stay in one loop. */
+/* The copies' branches would hold up AMD's products, and the few that a tile of wide elements has. The
+ * exception is f64 on sm_89 and its descendants, where it is mostly slow. Teams share their barriers, and so
+ * must stay in one loop. */
 static bool gains_from_smooth_loop(const struct variant *v, const struct arch_target_info *target)
 {
     bool has_few =
@@ -229,9 +230,10 @@ static double epilogue_time(const struct job *job)
     const struct variant *v = job->variant;
     bool adds = key->terms & TERM_ADDEND,
          has_vectors = key->c.aligned && key->n % (VEC_BYTES / element_size(v)) == 0;
-    enum way_out way = key->activation || key->has_device_scalars || !key->c.by_rows
-                           ? WAY_GENERAL
-                           : way_out(v, key->c.type, (unsigned)key->terms, has_vectors);
+    enum way_out way =
+        key->activation || key->has_device_scalars || !key->c.by_rows || (key->odd_matrix && key->c.aligned)
+            ? WAY_GENERAL
+            : way_out(v, key->c.type, (unsigned)key->terms, has_vectors);
     if (way == WAY_GENERAL)
         return rolled_epilogue_time(job);
     double straight = (1 + adds) * v->acc_words * job->rate->straight_word / 2 + adds * job->rate->tiny_round;

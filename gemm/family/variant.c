@@ -94,9 +94,9 @@ static bool wants_k_major(const struct config *c, const struct arch_target_info 
     const struct family *family = families[c->family];
     /* Gated kernels, and grouped ones for f64 and TF32, are built for one layout, so that there are fewer. */
     bool is_rare = c->gated || (c->grouped && (v->type == ARCH_F64 || v->type == ARCH_TF32));
-    bool loads_singly = v->type == ARCH_TF32 && !family->uses_tma && (target->features & ARCH_LDMATRIX);
+    bool takes_any = v->type == ARCH_TF32 && !family->uses_tma && (target->features & ARCH_LDMATRIX);
     return (arch_type_describe((enum arch_type)v->type).needs_mma && !c->fma && !family->rearranges &&
-            !loads_singly) ||
+            !takes_any) ||
            repacking_of(v) || c->dequant || (is_rare && !family->any_layout);
 }
 

@@ -93,11 +93,12 @@ static double traffic(const struct problem *p, int expanded, int other, bool fin
 static int64_t room_for_copies(const struct problem *p, const struct complex_plan *plan)
 {
     bool is_large = (double)plan->panel[AXIS_M] * (double)plan->panel[AXIS_N] >= LARGE_PANEL;
-    return plan->scratch_limit / (is_split(p) ? 4 : is_large && matrix_aligned(&p->a) ? 1 : 2);
+    bool needs_none = is_large && !plan->forced && (!p->a.by_rows || matrix_aligned(&p->a));
+    return plan->scratch_limit / (is_split(p) ? 4 : needs_none ? 1 : 2);
 }
 
-/* Under batch invariance the caller's B
- * is always the one expanded, since the other way adds an imaginary part's terms in another order. */
+/* Under batch invariance the caller's B is always the one expanded, since the other way adds an imaginary
+ * part's terms in another order. */
 static bool fit(const struct problem *problem, struct complex_plan *plan, int64_t least)
 {
     plan->swap = problem->invariant ? problem->swapped

@@ -41,9 +41,13 @@ const char *cublas_loss(const struct cublas_call *call)
     if (gemmlet_type_size(args->a.type) < 4 ||
         (args->precision == GEMMLET_PRECISION_SPLIT && is_planned_with(call, "limbs=2")))
         return NULL;
-    if (args->precision != GEMMLET_PRECISION_TF32 && min64(min64(args->m, args->n), args->k) >= WIDE_SIDE &&
-        !cublas_is_pedantic(call) && is_planned_with(call, "wide=1"))
-        return NULL;
+    if (number_part_type(args->a.type) == GEMMLET_F32 && args->precision != GEMMLET_PRECISION_TF32 &&
+        min64(min64(args->m, args->n), args->k) >= WIDE_SIDE) {
+        if (cublas_is_pedantic(call))
+            return "cuBLAS is faster in pedantic f32, which rules out tensor cores; GEMMLET_SERVE=all serves it";
+        if (is_planned_with(call, "wide=1"))
+            return NULL;
+    }
     if (number_is_complex(args->a.type))
         return "gemmlet expects to win on complex products only if they are large and of f32; GEMMLET_SERVE=all serves them";
     if (args->precision != GEMMLET_PRECISION_TF32)

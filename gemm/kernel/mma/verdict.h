@@ -168,6 +168,7 @@ ARCH_DEVICE bool leaves_all(const struct gemm_params *p)
     ARCH_UNROLL
     for (int band = 0; band < SPLIT_F32_CELL; band += SPLIT_F32_BAND) {
         load_tail(p, OPERAND_A, batch, (row & -SPLIT_F32_CELL) + band + row % SPLIT_F32_BAND, TAIL_WORDS, a);
+        /* Both odd and even columns are seen, since a complex product's differ. */
         load_tail(p, OPERAND_B, batch,
                   (col & -SPLIT_F32_CELL) + band + (col + band / SPLIT_F32_BAND) % SPLIT_F32_BAND, TAIL_WORDS,
                   b);

@@ -77,7 +77,7 @@ _remembered: dict[tuple[Any, ...], _Remembered] = {}
 def _pattern(like: Array, shape: Shape, dtype: Any) -> Array:
     """PyTorch makes a tensor like this much sooner than one of a given shape and type. It holds no memory, since a
     graph's pool must be able to go, and its elements are never read."""
-    pattern = like.new_empty((), dtype=dtype).expand(shape)
+    pattern = like.new_empty((1,) * len(shape), dtype=dtype).expand(shape)
     pattern.untyped_storage().resize_(0)
     return pattern
 
