@@ -132,9 +132,11 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, F64, ANY, "multistage:tile=32x32x16,warps=2x1,stages=4"},
     {SM_80 | SM_90A, TF32, ANY, "multistage:tile=128x128x16,warps=2x2,stages=4"},
     {SM_80 | SM_90A, TF32, ANY, "multistage:tile=64x64x32,warps=2x2,stages=3"},
-    /* TF32 is a permission, so it has f32's shallow and small tiles too. */
+    /* TF32 is a permission, so it has a twin of each tile that f32 is fastest with. */
     {SM_90A, TF32, ANY, "multistage:tile=64x64x8,warps=2x2,stages=2,fma=1"},
     {SM_90A, TF32, ANY, "multistage:tile=64x128x8,warps=2x2,stages=4,fma=1"},
+    {SM_90A, TF32, ANY, "multistage:tile=128x64x16,warps=2x2,stages=4"},
+    {SM_90A, TF32, ANY, "multistage:tile=64x32x32,warps=2x2,stages=3"},
     {SM_90A, TF32, ANY, "multistage:tile=32x32x32,warps=2x1,stages=3"},
     {SM_90A, TF32, ANY, "multistage:tile=16x128x32,warps=1x4,stages=3"},
     {SM_80, I8, ANY, "multistage:tile=128x128x64,warps=2x2,stages=4"},
@@ -230,7 +232,8 @@ const struct catalogue_line catalogue[] = {
     {RDNA, F32, ANY, "streaming:tile=16x8x32,warps=4x1,stages=2,load_a=no-allocate"},
     {SM_80 | SM_90A | GFX942, TF32, ANY,
      "streaming:tile=32x4x32,warps=4x1,stages=2,load_a=no-allocate,fma=1"},
-    {SM_80 | GFX942, TF32, ANY, "streaming:tile=32x8x32,warps=4x1,stages=2,load_a=no-allocate,fma=1"},
+    {SM_80 | SM_90A | GFX942, TF32, ANY,
+     "streaming:tile=32x8x32,warps=4x1,stages=2,load_a=no-allocate,fma=1"},
     {SM_75 | GCN | RDNA, F64, ANY, "streaming:tile=32x4x16,warps=4x1,stages=2,load_a=no-allocate"},
     {AMD, F32, ANY, "streaming:tile=4x4x256,warps=4x1,stages=2"},
     {GCN | RDNA, F64, ANY, "streaming:tile=4x4x128,warps=4x1,stages=2"},

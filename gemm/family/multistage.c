@@ -203,16 +203,16 @@ static gemmlet_status multistage_fill_params(struct launch *launch)
 
 /* ---- Cost ---- */
 
-/* The elements that the average tile of k copies alone. One that is gathered counts for more, and one in a
- * main loop that is made for them for less. Narrow ones take the careful path, which costs as much for any
- * ragged tile. */
+/* The elements that the average tile of k copies alone. One that is gathered counts for more, as does one of
+ * short unaligned lines, and one in a main loop that is made for them for less. Narrow ones take the careful
+ * path, which costs as much for any ragged tile. */
 static double lone_elements(const struct job *job, const struct side *s)
 {
     int bytes = element_size(job->variant);
     double weight = job->variant->by_elements ? 0.3
                     : bytes < 4               ? (s->gathered ? 4 : 2 * !s->aligned) + s->ragged * bytes / 2
                     : s->gathered             ? 1.5
-                                              : larger(!s->aligned, s->ragged);
+                                              : larger(!s->aligned * (1 + s->k_major), s->ragged);
     return weight * s->rows * job->variant->tile_k;
 }
 
