@@ -12,7 +12,6 @@
 enum {
     LEAST_PANEL = 64,       /* with less room than such sides need, launches would cost more than they gain */
     DEPTH_BIAS = 4,         /* k is cut only when it is so many times the other sides */
-    LARGE_PANEL = 1 << 21,  /* elements of C, which fill two waves */
     MOST_ELEMENTS = 1 << 28 /* of C, in a direct launch */
 };
 
@@ -88,17 +87,8 @@ static double traffic(const struct problem *p, int expanded, int other, bool fin
            2.0 * finishes * (double)p->m * (double)p->n;
 }
 
-/* What the copies may take. The real products get the rest, for packing or for split-K, which a large panel
- * of C does not need. */
-static int64_t room_for_copies(const struct problem *p, const struct complex_plan *plan)
-{
-    bool is_large = (double)plan->panel[AXIS_M] * (double)plan->panel[AXIS_N] >= LARGE_PANEL;
-    bool needs_none = is_large && !plan->forced && (!p->a.by_rows || matrix_aligned(&p->a));
-    return plan->scratch_limit / (is_split(p) ? 4 : needs_none ? 1 : 2);
-}
-
-/* Under batch invariance the caller's B is always the one expanded, since the other way adds an imaginary
- * part's terms in another order. */
+/* The copies get a share of the room, and the real products the rest. Under batch invariance the caller's B
+ * is always the one expanded, since the other way adds an imaginary part's terms in another order. */
 static bool fit(const struct problem *problem, struct complex_plan *plan, int64_t least)
 {
     plan->swap = problem->invariant ? problem->swapped
@@ -110,7 +100,7 @@ static bool fit(const struct problem *problem, struct complex_plan *plan, int64_
     memcpy(plan->panel, sizes, sizeof sizes);
     /* The first test keeps the second's arithmetic within 64 bits. */
     while (elements(&p, plan) > (double)SCRATCH_CAP ||
-           lay_out(&p, plan, (struct matrix[3]){{0}}) > room_for_copies(&p, plan))
+           lay_out(&p, plan, (struct matrix[3]){{0}}) > plan->scratch_limit / (is_split(&p) ? 4 : 2))
         if (!shrink(&p, plan, least))
             return false;
     return true;
