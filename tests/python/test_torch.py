@@ -139,6 +139,13 @@ def test_groups_are_pytorchs():
     assert gemmlet.grouped_matmul(a.T, a, ends).shape == (3, 16, 16)
 
 
+@pytest.mark.parametrize("right", [(3, 5, 4), (5, 4)])
+def test_the_grouped_operator_keeps_pytorchs_rules(right):
+    from gemmlet._torch_grouped import operator
+    torch.library.opcheck(operator, (leaf(7, 5), leaf(*right), *[None] * 10, ints(2, 2, 4), None, None, 1.0, 0.0, None,
+                                     "full", False, None, 0, 0.0, None, torch.float64, None))
+
+
 @pytest.mark.parametrize("indexed", [False, True])
 @pytest.mark.parametrize("along_m", [False, True])
 def test_gradients_of_groups(along_m, indexed):
