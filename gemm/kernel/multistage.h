@@ -156,6 +156,7 @@ ARCH_DEVICE void finish_work(const struct scheduler *scheduler, struct work_tile
     arch_shared staging = ring + own.warp * cfg.staging_bytes;
     if (!reduce_in_grid(scheduler, own.warp, acc, tile))
         return;
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only some kernels read it
     bool may_cut_short = cfg.epilogue != EPILOGUE_USER && !p->form.verdicts;
     if (cfg.has_direct && may_cut_short && p->way_out == WAY_DIRECT)
         direct_epilogue(p, acc, tile, staging);
