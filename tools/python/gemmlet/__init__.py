@@ -29,8 +29,8 @@ def _read_terms(arrays: dict[str, Array], terms: dict[str, Array], out_dtype: An
     for name, array in terms.items():
         if array is not None:
             arrays[name] = array
-    return arrays, Options(float(alpha), float(addend is not None if beta is None else beta), *other_options,
-                           take_weights(arrays))
+    options = (float(alpha), float(addend is not None if beta is None else beta), *other_options, take_weights(arrays))
+    return arrays, Options(*options)
 
 
 def _limit_of(activation: str | None, gate_limit: float | None) -> float:

@@ -65,7 +65,7 @@ def frame_of(first: Array, name: str = "a") -> _TensorFrame:
 class _Remembered(NamedTuple):
     call: Call
     places: list[int]  # of the arrays, any new result, the stream and any workspace
-    index: int  # of the GPU
+    gpu: int
     make: Callable[..., Array]
     result: Array  # a pattern, or None if it is given
     workspace: Array  # the same, if there is one
@@ -112,13 +112,13 @@ def compute(course: Callable[..., Array], arrays: dict[str, Array], options: Opt
         if frame.call and not frame.has_copies and all(addresses):
             _remember(key, frame.call, arrays, out, frame.has_zeros)
         return out
-    call, places, index, make, out, workspace = known
+    call, places, gpu, make, out, workspace = known
     if out is None:
         out = arrays["out"]
     else:
         out = make(out)
         addresses.append(out.data_ptr())
-    addresses.append(torch._C._cuda_getCurrentRawStream(index))
+    addresses.append(torch._C._cuda_getCurrentRawStream(gpu))
     if workspace is not None:
         workspace = torch.empty_like(workspace)
         addresses.append(workspace.data_ptr())
