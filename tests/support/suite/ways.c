@@ -76,7 +76,7 @@ static bool may_need_scratch(const struct config *config, const struct check_spe
 {
     enum arch_type type = kernel_type(spec);
     bool k_major = spec->a.layout == GEMMLET_ROW_MAJOR && spec->b.layout == GEMMLET_COL_MAJOR;
-    bool rearranges = config->family == FAMILY_STREAMING || config->family == FAMILY_TINY;
+    bool rearranges = config->family == FAMILY_STREAMING || config->family == FAMILY_TINY || config->fma;
     bool turns = !k_major && ((!rearranges && (arch_type_bytes(type) == 1 || type == ARCH_TF32)) ||
                               (config->gated && config->family != FAMILY_WARPGROUP));
     bool aligned = is_aligned(&spec->a, spec->m, spec->k) && is_aligned(&spec->b, spec->k, spec->n) &&
