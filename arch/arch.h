@@ -28,11 +28,13 @@ ARCH_DEVICE int arch_thread(void);
 ARCH_DEVICE int arch_block(void);
 ARCH_DEVICE int arch_blocks(void);
 
-/* Barriers. Each orders the memory accesses of the threads that meet at it. */
+/* Barriers. Each orders the memory accesses of the threads that meet at it. A block's warps may come to
+ * theirs from different calls. */
 ARCH_CHECKED void arch_block_sync(void);
 ARCH_CHECKED void arch_warp_sync(void);
 
-/* A block's barrier that orders shared memory alone, so it need not wait for global accesses. */
+/* A block's barrier that orders shared memory alone, so it need not wait for global accesses. Every warp
+ * comes from the same call. */
 ARCH_DEVICE void arch_shared_sync(void);
 
 /* Whole warp. Every lane receives lane 0's value, which the compiler then knows to be uniform. */
@@ -174,9 +176,13 @@ ARCH_CHECKED void arch_mma(enum arch_type type, uint32_t *acc, const uint32_t *a
 /* ARCH_FLUSHING_MMA. Whole warp. Bit l is set if lane l's words hold a subnormal f16 or bf16. */
 ARCH_CHECKED uint64_t arch_subnormal_lanes(enum arch_type type, const uint32_t *words, int count);
 
-/* ARCH_FLUSHING_MMA. Whole warp. arch_mma for f32, which keeps subnormals. Lane l gives element l / 16 of row
- * l % 16 of A and of B, and the accumulators lie as f16's do. */
-ARCH_CHECKED void arch_mma_f32(uint32_t *acc, float a, float b);
+/* ARCH_DOT. Adds the products of two words' f16 or i8 elements to the bits of an f32 or an i32. Integers
+ * wrap. */
+ARCH_CHECKED uint32_t arch_dot(enum arch_type type, uint32_t a, uint32_t b, uint32_t acc);
+
+/* ARCH_TRANSPOSING_LOAD. Whole warp. Lane 8i + r gives the 16-byte-aligned address of row r of an 8 x 8
+ * matrix i of 16-bit elements, and receives its column r in four words. */
+ARCH_CHECKED void arch_load_transposed(uint32_t *words, const void *global);
 
 /* ---- mbarriers: ARCH_MBARRIER ---- */
 

@@ -38,7 +38,8 @@ ARCH_CONST int arch_mma_depth(enum arch_unit unit, enum arch_type type)
         {16, 16, 0, 0, 16, 16}, /* ARCH_UNIT_WMMA_12 */
     };
     const int *depth = depths[unit];
-    return type == ARCH_F16         ? depth[0]
+    return type == ARCH_F32         ? 4 * arch_unit_is_mfma(unit)
+           : type == ARCH_F16       ? depth[0]
            : type == ARCH_BF16      ? depth[1]
            : type == ARCH_TF32      ? depth[2]
            : type == ARCH_F64       ? depth[3]
@@ -51,6 +52,8 @@ ARCH_CONST int arch_mma_depth(enum arch_unit unit, enum arch_type type)
 ARCH_CONST int arch_mma_words(enum arch_unit unit, enum arch_type type)
 {
     int halved = arch_type_bytes(type) == 1;
+    if (type == ARCH_F32 && arch_unit_is_mfma(unit))
+        return 1;
     switch (unit) {
     case ARCH_UNIT_MFMA_2:
         return 2 >> halved;

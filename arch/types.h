@@ -26,7 +26,7 @@ struct arch_type_info {
     const char *name; /* of the kernels that multiply it; 0 if there are none, or they go by another type */
     int bits;
     enum arch_type accumulator;
-    bool needs_mma; /* FMA cannot multiply it, and no matrix load transposes it */
+    bool needs_mma; /* a target needs an instruction for it, and no matrix load transposes it */
     int outputs;    /* bit t if C may be of type t */
 };
 

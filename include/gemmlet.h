@@ -8,7 +8,7 @@
 
 /* Of this header. gemmlet_version() gives the library's, which may be later. */
 #define GEMMLET_VERSION_MAJOR 0
-#define GEMMLET_VERSION_MINOR 1
+#define GEMMLET_VERSION_MINOR 2
 #define GEMMLET_VERSION_PATCH 0
 
 #if defined(__GNUC__)
@@ -356,7 +356,7 @@ typedef struct gemmlet_checkpoint {
     int64_t n, k; /* outputs and inputs */
     /* In device memory. With several matrices, each array has them one after another. */
     const void *codes, *scales, *zeros;
-    const int32_t *g_idx; /* in device memory: the group of each of k, in all the matrices */
+    const int32_t *g_idx; /* like those: the group of each of k, for act-order or a shard */
     int64_t group_size;   /* along k; -1 means all of it */
     int64_t groups;       /* that the scales have for each output; 0 means k / group_size, rounded up */
     gemmlet_format format;

@@ -1,4 +1,4 @@
-/* AMD: MFMA and WMMA. */
+/* AMD: MFMA, WMMA and dot products. */
 
 /* The type, the elements of the builtin's operands and accumulators, and its call on x, y and z. A builtin
  * that the target lacks fails even in a dead branch, so the preprocessor chooses. */
@@ -7,6 +7,7 @@
 #define AMD_PRODUCTS(X) \
     X(ARCH_F16, _Float16, float, mfma_f32_16x16x16f16(x, y, z, 0, 0, 0)) \
     X(ARCH_BF16, short, float, mfma_f32_16x16x16bf16_1k(x, y, z, 0, 0, 0)) \
+    X(ARCH_F32, float, float, mfma_f32_16x16x4f32(x[0], y[0], z, 0, 0, 0)) \
     X(ARCH_F64, double, double, mfma_f64_16x16x4f64(x[0], y[0], z, 0, 0, 0)) \
     X(ARCH_I8, int, int, mfma_i32_16x16x16i8(x[0], y[0], z, 0, 0, 0))
 #elif defined(__gfx942__)
@@ -14,12 +15,14 @@
     X(ARCH_F16, _Float16, float, mfma_f32_16x16x16f16(x, y, z, 0, 0, 0)) \
     X(ARCH_BF16, short, float, mfma_f32_16x16x16bf16_1k(x, y, z, 0, 0, 0)) \
     X(ARCH_TF32, float, float, mfma_f32_16x16x8_xf32(x, y, z, 0, 0, 0)) \
+    X(ARCH_F32, float, float, mfma_f32_16x16x4f32(x[0], y[0], z, 0, 0, 0)) \
     X(ARCH_F64, double, double, mfma_f64_16x16x4f64(x[0], y[0], z, 0, 0, 0)) \
     X(ARCH_I8, long, int, mfma_i32_16x16x32_i8(x[0], y[0], z, 0, 0, 0))
 #elif defined(__gfx950__)
 #define AMD_PRODUCTS(X) \
     X(ARCH_F16, _Float16, float, mfma_f32_16x16x32_f16(x, y, z, 0, 0, 0)) \
     X(ARCH_BF16, __bf16, float, mfma_f32_16x16x32_bf16(x, y, z, 0, 0, 0)) \
+    X(ARCH_F32, float, float, mfma_f32_16x16x4f32(x[0], y[0], z, 0, 0, 0)) \
     X(ARCH_F64, double, double, mfma_f64_16x16x4f64(x[0], y[0], z, 0, 0, 0)) \
     X(ARCH_I8, int, int, mfma_i32_16x16x64_i8(x, y, z, 0, 0, 0)) \
     X(ARCH_E4M3, long, float, mfma_f32_16x16x32_fp8_fp8(x[0], y[0], z, 0, 0, 0)) \
@@ -103,16 +106,17 @@ ARCH_DEVICE uint64_t arch_subnormal_lanes(enum arch_type type, const uint32_t *w
 #endif
 }
 
-ARCH_DEVICE void arch_mma_f32(uint32_t *acc, float a, float b)
+ARCH_DEVICE uint32_t arch_dot(enum arch_type type, uint32_t a, uint32_t b, uint32_t acc)
 {
-    (void)acc, (void)a, (void)b;
-#if defined(__gfx90a__)
-    AMD_VECTOR(z, float, acc, 4);
-    z_words = __builtin_bit_cast(z_bits, __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, z, 0, 0, 0));
-    ARCH_UNROLL
-    for (int i = 0; i < 4; i++)
-        acc[i] = z_words[i];
-#else
-    AMD_REFUSE(mma_f32, "arch_mma_f32 needs ARCH_FLUSHING_MMA, which this target lacks");
+    (void)type, (void)a, (void)b;
+#if defined(__gfx906__) || defined(__gfx1030__)
+    typedef _Float16 pair __attribute__((ext_vector_type(2)));
+    if (type == ARCH_I8)
+        return (uint32_t)__builtin_amdgcn_sdot4((int)a, (int)b, (int)acc, false);
+    if (type == ARCH_F16)
+        return arch_float_bits(__builtin_amdgcn_fdot2(
+            __builtin_bit_cast(pair, a), __builtin_bit_cast(pair, b), arch_as_float(acc), false));
 #endif
+    AMD_REFUSE(dot, "arch_dot needs ARCH_DOT, and a constant f16 or i8");
+    return acc;
 }

@@ -124,6 +124,18 @@ ARCH_DEVICE void arch_load(enum arch_load_policy policy, int bytes, uint32_t *wo
     }
 }
 
+ARCH_DEVICE void arch_load_transposed(uint32_t *words, const void *global)
+{
+    (void)words, (void)global;
+#if defined(__GFX12__)
+    typedef short halves __attribute__((ext_vector_type(8)));
+    halves column = __builtin_amdgcn_global_load_tr_b128_v8i16((AMD_GLOBAL halves *)global);
+    amd_split_4(words, __builtin_bit_cast(amd_words4, column));
+#else
+    AMD_REFUSE(load_transposed, "arch_load_transposed needs ARCH_TRANSPOSING_LOAD, which this target lacks");
+#endif
+}
+
 ARCH_DEVICE void arch_store(enum arch_store_policy policy, int bytes, void *global, const uint32_t *words)
 {
     if (policy == ARCH_STORE_CG) {

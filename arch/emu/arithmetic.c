@@ -28,6 +28,20 @@ uint32_t arch_narrow(enum arch_type type, float low, float high)
     return number_narrow((gemmlet_type)type, low) | number_narrow((gemmlet_type)type, high) << 16;
 }
 
+uint32_t arch_dot(enum arch_type type, uint32_t a, uint32_t b, uint32_t acc)
+{
+    if (!ARCH_HAS(ARCH_DOT) || (type != ARCH_F16 && type != ARCH_I8))
+        emu_fail("arch_dot of %s does not exist on %s", emu_type_name(type),
+                 arch_target_describe(ARCH_TARGET).name);
+    if (type == ARCH_F16)
+        return arch_float_bits((float)((double)arch_widen(type, a) * arch_widen(type, b) +
+                                       (double)arch_widen(type, a >> 16) * arch_widen(type, b >> 16) +
+                                       arch_as_float(acc)));
+    for (int shift = 0; shift < 32; shift += 8)
+        acc += (uint32_t)((int8_t)(a >> shift) * (int8_t)(b >> shift));
+    return acc;
+}
+
 UNCHECKED void emu_widen(enum arch_type type, enum arch_operand which, const uint32_t *words, int count,
                          double *values)
 {
@@ -41,9 +55,9 @@ UNCHECKED void emu_widen(enum arch_type type, enum arch_operand which, const uin
         else if (type == ARCH_BF16)
             for (int i = 0; i < 2 * SIDE; i++)
                 values[i] = arch_widen(ARCH_BF16, ((const half_word *)words)[i]);
-        else if (type == ARCH_TF32)
+        else if (type == ARCH_TF32 || type == ARCH_F32)
             for (int i = 0; i < SIDE; i++)
-                values[i] = arch_as_float(words[i] & 0xffffe000);
+                values[i] = arch_as_float(words[i] & (type == ARCH_TF32 ? 0xffffe000 : ~0U));
         else if (type == ARCH_F64)
             memcpy(values, words, SIDE * sizeof *words);
         else
@@ -149,7 +163,8 @@ UNCHECKED static void add_to_f64(uint32_t *acc, int depth, const double *a, cons
 UNCHECKED void emu_multiply(enum arch_unit unit, enum arch_type type, int depth, uint32_t *acc, size_t pitch,
                             const struct emu_operand *a, const struct emu_operand *b)
 {
-    size_t group = unit == ARCH_UNIT_MMA_K8 ? 8 : (size_t)depth; /* of k, between two roundings */
+    /* Of k, between two roundings. */
+    size_t group = type == ARCH_F32 ? 1 : unit == ARCH_UNIT_MMA_K8 ? 8 : (size_t)depth;
     const double *row = a->at;
     for (int i = 0; i < SIDE; i++, acc += pitch, row += depth) {
         if (type == ARCH_F64)

@@ -1,5 +1,4 @@
 /* Warp-wide matrix loads, stores and products. */
-#include <math.h>
 #include <string.h>
 
 #include "arch/emu/machine.h"
@@ -53,6 +52,20 @@ void arch_stmatrix(int count, bool transposed, arch_shared row, const uint32_t *
         memcpy(self->place.shared + offset, self->row, sizeof self->row);
         emu_mark(self->place.marks, (uint32_t)offset, sizeof self->row);
     }
+}
+
+void arch_load_transposed(uint32_t *words, const void *global)
+{
+    struct emu_thread *self = emu_self(), *lanes = self->warp->threads;
+    emu_require(__func__, ARCH_TRANSPOSING_LOAD);
+    arch_load(ARCH_LOAD_DEFAULT, sizeof self->row, words, global);
+    memcpy(self->row, words, sizeof self->row);
+    self->out = words;
+    if (emu_gather(__func__, 0))
+        for (int lane = 0; lane < ARCH_LANES; lane++)
+            for (int w = 0, first = lane & -8; w < 4; w++, first += 2)
+                lanes[lane].out[w] = lanes[first].row[lane % 8] | (uint32_t)lanes[first + 1].row[lane % 8]
+                                                                      << 16;
 }
 
 /* ---- mma ---- */
@@ -170,23 +183,4 @@ uint64_t arch_subnormal_lanes(enum arch_type type, const uint32_t *words, int co
     }
     self->a = self->out = NULL;
     return halves[0] | (uint64_t)halves[1] << 32;
-}
-
-void arch_mma_f32(uint32_t *acc, float a, float b)
-{
-    emu_require(__func__, ARCH_FLUSHING_MMA);
-    struct emu_thread *self = emu_self(), *lanes = self->warp->threads;
-    const uint32_t operands[2] = {arch_float_bits(a), arch_float_bits(b)};
-    self->out = acc;
-    self->a = operands;
-    int count = AREA / ARCH_LANES, all = emu_gather(__func__, 0) ? AREA : 0;
-    for (int i = 0; i < all; i++) {
-        uint32_t *sum = &lanes[i / count].out[i % count];
-        int row = arch_sum_row(ARCH_UNIT, ARCH_F16, i / count, i % count),
-            col = arch_sum_col(ARCH_UNIT, ARCH_F16, i / count, i % count);
-        for (int first = 0; first < ARCH_LANES; first += SIDE)
-            *sum = arch_float_bits(fmaf(arch_as_float(lanes[first + row].a[0]),
-                                        arch_as_float(lanes[first + col].a[1]), arch_as_float(*sum)));
-    }
-    self->a = NULL;
 }

@@ -149,7 +149,13 @@ ARCH_DEVICE uint64_t arch_subnormal_lanes(enum arch_type, const uint32_t *, int)
     return 0;
 }
 
-ARCH_DEVICE void arch_mma_f32(uint32_t *, float, float)
+ARCH_DEVICE uint32_t arch_dot(enum arch_type, uint32_t, uint32_t, uint32_t)
 {
-    NVIDIA_REFUSE(arch_mma_f32_needs_ARCH_FLUSHING_MMA);
+    NVIDIA_REFUSE(arch_dot_needs_ARCH_DOT);
+    return 0;
+}
+
+ARCH_DEVICE void arch_load_transposed(uint32_t *, const void *)
+{
+    NVIDIA_REFUSE(arch_load_transposed_needs_ARCH_TRANSPOSING_LOAD);
 }

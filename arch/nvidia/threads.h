@@ -15,14 +15,15 @@ ARCH_DEVICE int arch_blocks(void)
     return (int)gridDim.x;
 }
 
+/* __syncthreads would need every warp to come to the same instruction. */
 ARCH_DEVICE void arch_block_sync(void)
 {
-    __syncthreads();
+    asm volatile("barrier.sync 0;" ::: "memory");
 }
 
 ARCH_DEVICE void arch_shared_sync(void)
 {
-    arch_block_sync();
+    __syncthreads();
 }
 
 ARCH_DEVICE void arch_warp_sync(void)

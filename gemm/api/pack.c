@@ -12,11 +12,13 @@
 enum { FIRST_CHECKPOINT = 80, LARGEST_CHECKPOINT = 4096 }; /* bytes */
 enum { HALF_BRICK = BRICK_K / 2 };
 
+#define MOST_G_IDX ((int64_t)1 << 40) /* entries, so that the sizes of its orders fit 64 bits */
+
 struct layer {
     gemmlet_checkpoint from;
     struct packing packing;
-    int block;      /* of k, that has one scale */
-    int32_t *order; /* from malloc, if the packing has one */
+    int block;       /* of k, that has one scale */
+    int32_t *orders; /* of each matrix, from malloc, if the packing has them */
 };
 
 static gemmlet_status read_checkpoint(const gemmlet_checkpoint *given, size_t size, gemmlet_checkpoint *from)
@@ -59,21 +61,33 @@ static struct packing place_keys(const int64_t *keys, int64_t k, int block, int3
     return packing;
 }
 
-/* `keys` and `g_idx` have room for k. */
-static gemmlet_status find_order(gemmlet_device *device, void *stream, struct layer *layer, int64_t *keys,
-                                 int32_t *g_idx)
+/* What serves every matrix. */
+static struct packing place_all(const int64_t *keys, int64_t count, int64_t k, int block)
+{
+    struct packing all = {0};
+    for (int64_t i = 0; i < count; i++) {
+        struct packing own = place_keys(keys + i * k, k, block, NULL);
+        all = (struct packing){0, all.order | own.order, max64(all.depth, own.depth)};
+    }
+    return all;
+}
+
+/* `keys` and `g_idx` have room for each matrix's k. */
+static gemmlet_status find_orders(gemmlet_device *device, void *stream, int64_t count, struct layer *layer,
+                                  int64_t *keys, int32_t *g_idx)
 {
     int64_t k = layer->from.k;
     TRY(gemmlet_sync(device, stream));
-    TRY(gemmlet_download(device, g_idx, layer->from.g_idx, (size_t)k * sizeof *g_idx));
-    for (int64_t i = 0; i < k; i++) {
+    TRY(gemmlet_download(device, g_idx, layer->from.g_idx, (size_t)(count * k) * sizeof *g_idx));
+    for (int64_t i = 0; i < count * k; i++) {
         if (g_idx[i] < 0 || g_idx[i] >= layer->from.groups)
             return REFUSE("g_idx[%" PRId64 "] is %d, but groups is %" PRId64, i, (int)g_idx[i],
                           layer->from.groups);
-        keys[i] = (int64_t)g_idx[i] << 32 | i;
+        keys[i] = (int64_t)g_idx[i] << 32 | i % k;
     }
-    qsort(keys, (size_t)k, sizeof *keys, compare_keys);
-    struct packing whole = place_keys(keys, k, BRICK_K, NULL), halves = place_keys(keys, k, HALF_BRICK, NULL);
+    for (int64_t i = 0; i < count; i++)
+        qsort(keys + i * k, (size_t)k, sizeof *keys, compare_keys);
+    struct packing whole = place_all(keys, count, k, BRICK_K), halves = place_all(keys, count, k, HALF_BRICK);
     layer->block = halves.depth + halves.order < whole.depth + whole.order ? HALF_BRICK : BRICK_K;
     layer->packing = layer->block == BRICK_K ? whole : halves;
     if (layer->packing.depth > DEEPEST_PACKING)
@@ -81,25 +95,26 @@ static gemmlet_status find_order(gemmlet_device *device, void *stream, struct la
                            DEEPEST_PACKING);
     if (!layer->packing.order)
         return GEMMLET_OK;
-    size_t bytes = (size_t)layer->packing.depth * sizeof *layer->order;
-    ALLOCATE(layer->order, bytes, "the order of g_idx");
-    memset(layer->order, -1, bytes);
-    place_keys(keys, k, layer->block, layer->order);
-    layer->packing.order = (int32_t)(1 + hash_bytes(0, layer->order, bytes) % UINT16_MAX);
+    size_t bytes = (size_t)(count * layer->packing.depth) * sizeof *layer->orders;
+    ALLOCATE(layer->orders, bytes, "the order of g_idx");
+    memset(layer->orders, -1, bytes);
+    for (int64_t i = 0; i < count; i++)
+        place_keys(keys + i * k, k, layer->block, layer->orders + i * layer->packing.depth);
+    layer->packing.order = (int32_t)(1 + hash_bytes(0, layer->orders, bytes) % UINT16_MAX);
     return GEMMLET_OK;
 }
 
 /* All but the scaling. */
-static gemmlet_status choose_packing(gemmlet_device *device, void *stream, struct layer *layer)
+static gemmlet_status choose_packing(gemmlet_device *device, void *stream, int64_t count, struct layer *layer)
 {
     const gemmlet_checkpoint *from = &layer->from;
     layer->block = from->groups == 1 || from->group_size % BRICK_K == 0 ? BRICK_K : HALF_BRICK;
     layer->packing.depth = round_up(from->k, BRICK_K);
-    if (!from->g_idx)
+    if (!from->g_idx || count == 0)
         return GEMMLET_OK;
-    int64_t *keys;
-    ALLOCATE(keys, (size_t)from->k * (sizeof *keys + sizeof *from->g_idx), "g_idx");
-    gemmlet_status status = find_order(device, stream, layer, keys, (int32_t *)(keys + from->k));
+    int64_t *keys, entries = count * from->k;
+    ALLOCATE(keys, (size_t)entries * (sizeof *keys + sizeof *from->g_idx), "g_idx");
+    gemmlet_status status = find_orders(device, stream, count, layer, keys, (int32_t *)(keys + entries));
     free(keys);
     return status;
 }
@@ -117,10 +132,10 @@ static gemmlet_status repack(gemmlet_device *device, int64_t count, const struct
     p->pieces = (int)divide_up(p->bricks, REPACK_BRICKS);
     p->bands = (int)divide_up(p->n, REPACK_ROWS);
     p->ld = packing_ld(layer->packing);
-    p->order_at = layer->order ? packing_order_at(layer->packing, p->n) : 0;
-    for (int64_t i = 0; i < count && layer->order; i++)
-        TRY(gemmlet_upload(device, p->to + i * p->stride + p->order_at, layer->order,
-                           (size_t)(p->stride - p->order_at)));
+    p->order_at = layer->orders ? packing_order_at(layer->packing, p->n) : 0;
+    for (int64_t i = 0; i < count && layer->orders; i++)
+        TRY(gemmlet_upload(device, p->to + i * p->stride + p->order_at,
+                           layer->orders + i * layer->packing.depth, (size_t)(p->stride - p->order_at)));
     return conversion_launch(device, SMALL_REPACK, (struct arch_launch){stream, 0, 1, false, p, sizeof *p},
                              count * p->bands * p->pieces, &p->first_block);
 }
@@ -134,9 +149,11 @@ static gemmlet_status pack_layer(gemmlet_device *device, int64_t count, struct l
     struct named_array arrays[2 + STORED_ARRAYS] = {{"to", to, .alignment = VEC_BYTES},
                                                     {"g_idx", from->g_idx, .alignment = 4}};
     TRY(format_describe(from, count, &p, arrays + 2));
-    arrays[1].footprint = footprint_of_range(from->g_idx, from->g_idx ? (size_t)from->k * 4 : 0);
+    if (from->g_idx && count > MOST_G_IDX / from->k)
+        return REFUSE("count is %" PRId64 ", which gives g_idx more than 2^40 entries", count);
+    arrays[1].footprint = footprint_of_range(from->g_idx, from->g_idx ? (size_t)(count * from->k) * 4 : 0);
     TRY(conversion_check(device, &arrays[1], 1, 0));
-    TRY(choose_packing(device, stream, layer));
+    TRY(choose_packing(device, stream, count, layer));
     layer->packing.scaling = p.scaling =
         p.scaling ? p.scaling : integers[from->bits == 8][layer->block == HALF_BRICK];
     p.n = (int)(from->n / p.row_step);
@@ -176,6 +193,6 @@ gemmlet_status gemmlet_pack_sized(gemmlet_device *device, int64_t count, const g
         return UNSUPPORTED("quantised weights need a matrix instruction, and %s has none",
                            target_name(device->target));
     gemmlet_status status = pack_layer(device, count, &layer, to, bytes, packed, stream);
-    free(layer.order);
+    free(layer.orders);
     return status;
 }

@@ -110,9 +110,6 @@ static gemmlet_status check_scaling(const struct call *call)
                            number_type_name(args->a.type));
     if (args->flags & GEMMLET_POINTER_ARRAYS || args->group_axis == GEMMLET_AXIS_K)
         return UNSUPPORTED("%s go with neither GEMMLET_POINTER_ARRAYS nor GEMMLET_AXIS_K", what);
-    if (call->packing.order && args->group_axis)
-        return UNSUPPORTED(
-            "group_axis is given, but the weights have act-order, which grouped products do not take");
     return GEMMLET_OK;
 }
 
@@ -299,10 +296,11 @@ static void restate_scaling(const struct call *call, struct problem *p)
     for (int o = OPERAND_B; o < MAX_OPERANDS && is_bricks(p->scaling) && p->operands[o].type; o++)
         p->operands[o] = (struct matrix){p->operands[o].data, packing_ld(call->packing),
                                          p->operands[o].stride, .type = args->a.type, .by_rows = true};
-    p->is_ordered = call->packing.order && p->k > 0;
-    p->k = p->is_ordered ? call->packing.depth : p->k;
-    if (p->is_ordered && p->b.data)
-        p->order = (const int32_t *)(p->b.data + packing_order_at(call->packing, p->n));
+    if (!call->packing.order || p->k == 0)
+        return;
+    p->k = call->packing.depth;
+    p->order = (struct vector){p->b.data ? p->b.data + packing_order_at(call->packing, p->n) : NULL,
+                               sizeof(int32_t), p->b.stride, GEMMLET_I32};
 }
 
 gemmlet_status problem_from_call(gemmlet_device *device, int64_t count, double alpha, double beta,

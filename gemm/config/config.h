@@ -28,7 +28,7 @@ struct config {
     int lean;    /* 1 gives the room of rare epilogues to a main loop for each width, or to activations */
     int copiers; /* 1 has warps that load what TMA cannot, so nothing need be packed */
     int fma;     /* 1 multiplies TF32 by FMA, as for f32 */
-    int wide;    /* 1 multiplies f32 on the f64 tensor cores */
+    int tensor;  /* 1 multiplies f32 on tensor cores: NVIDIA's for f64, or MFMA */
 
     /* These choose how it is launched. */
     int cluster_m, cluster_n; /* neighbouring tiles that share their loads */

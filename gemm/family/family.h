@@ -102,6 +102,11 @@ static inline int log2_floor(int64_t value)
     return 63 - __builtin_clzll((uint64_t)value);
 }
 
+static inline bool has_dot(const struct arch_target_info *target, enum arch_type type)
+{
+    return (target->features & ARCH_DOT) && (type == ARCH_F16 || type == ARCH_I8);
+}
+
 /* Each sets the fragments' sides and the steps of a tile: for warps' own products, or for wgmma. The second
  * also deals the tile out, and derives the accumulators. */
 void derive_steps(struct variant *v, const struct arch_target_info *target);

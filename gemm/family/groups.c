@@ -25,7 +25,8 @@ static const char *tma_fault(const struct plan_key *key, const struct config *c,
     bool gathers = key->terms & TERM_GATHER, as_a = c->gated && further_side(c) == ARCH_B; /* the tokens */
     if (axis == GROUPS_K && (v->k_major_only || c->gated || key->a.by_rows || key->b.by_rows))
         return "groups along k need multistage, unless they have 16 bits, a column-major A, a row-major B and no gate";
-    if (axis != GROUPS_K && (axis != (as_a ? GROUPS_M : GROUPS_N) || !(as_a ? key->a : key->b).by_rows))
+    bool are_lines = (as_a ? key->a : key->b).by_rows || key->is_ordered;
+    if (axis != GROUPS_K && (axis != (as_a ? GROUPS_M : GROUPS_N) || !are_lines))
         return "for groups of rows, warpgroup needs a row-major A, and swap=1 unless its gate stands beside B";
     bool shares_tokens = as_a ? c->cluster_n > 1 : c->cluster_m > 1;
     bool shares_weights = as_a ? c->cluster_m > 1 : c->cluster_n > 1;
@@ -82,6 +83,6 @@ struct listing_params listing_of(const struct config *c, const struct problem *p
     int64_t room = axis == GROUPS_M ? p->m : axis == GROUPS_N ? p->n : p->k;
     int64_t cleared =
         p->clears_unused * (axis == GROUPS_M ? p->n : p->m) * (int64_t)gemmlet_type_size(p->c.type);
-    return (struct listing_params){groups,    p->group_ends, (int)p->count, (int)room,
-                                   p->c.data, p->c.ld,       cleared};
+    return (struct listing_params){groups, p->group_ends, (int)p->count, (int)room,
+                                   0,      p->c.data,     p->c.ld,       cleared};
 }

@@ -104,14 +104,15 @@ static inline double memory_rate(const struct arch_device_info *info)
                                              : USUAL_MEMORY_RATE * info->processors;
 }
 
-/* What the average tile of k waits for its stage to be filled, if so many stages are `in_use`. The tiles that
- * a block first fills its ring with all come at once, however many stages that has. */
-static inline double refill_time(const struct job *job, double in_use)
+/* What the average tile of k waits for its stage. The copies in flight share one latency: as many as there
+ * are stages not `in_use`, or all of a block's tiles of k if it has fewer. One that `persists` has many work
+ * tiles. */
+static inline double refill_time(const struct job *job, double in_use, bool persists)
 {
     const struct grid *g = &job->grid;
     double ahead = job->variant->stages - in_use;
     double slices = (double)max64(g->work_tiles, 1) / (double)max64(g->tiles, 1) * job->config->cluster_k;
-    double turns = job->variant->family == FAMILY_WARPGROUP ? larger(1, (double)g->work_tiles / g->wave) : 1;
+    double turns = persists ? larger(1, (double)g->work_tiles / g->wave) : 1;
     return job->rate->latency / smaller(ahead, larger(1, job->k_tiles / slices * turns));
 }
 
@@ -155,9 +156,11 @@ static inline double product_time(const struct job *job)
                                              : peaks->half;
         return NOMINAL_HERTZ / (SHARE_OF_PEAK * peak * peaks->gigahertz * 1e9);
     }
+    if (v->uses_dot)
+        return rate->fma * element_size(v) / 4;
     if (!v->uses_mma) /* f64 runs at half the rate, and on tensor cores at the whole */
         return rate->fma * v->acc_bytes / 4;
-    return is_f64 ? rate->fma : rate->mma * element_size(v) / 2;
+    return is_f64 ? rate->fma : v->type == ARCH_F32 ? rate->fma / 2 : rate->mma * element_size(v) / 2;
 }
 
 /* Warps store C themselves, and take as long over a chunk that is mostly outside it as over a full one. Each

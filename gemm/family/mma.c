@@ -32,11 +32,13 @@ const struct mma_kind mma_kinds[MMA_STEPS] = {
     [MMA_WIDENED] = {.acc_copies = 1, .extra_sets = 1, .products = 1, .resumes = true},
 };
 
-int mma_step_of(const struct config *c)
+int mma_step_of(const struct config *c, enum arch_unit unit)
 {
+    if (c->tensor)
+        return arch_mma_depth(unit, ARCH_F32) ? MMA_PLAIN : MMA_WIDENED;
     if (c->dequant || c->scaled)
         return c->scaled ? MMA_BLOCK_SCALED : c->dequant > 1 ? MMA_ROUNDED : MMA_DEQUANT;
-    return c->carry ? MMA_CARRIED : c->limbs > 1 ? MMA_SPLIT_F32 : c->wide ? MMA_WIDENED : MMA_PLAIN;
+    return c->carry ? MMA_CARRIED : c->limbs > 1 ? MMA_SPLIT_F32 : MMA_PLAIN;
 }
 
 static gemmlet_status check_scaling(const struct config *c, enum arch_type type,
@@ -65,13 +67,13 @@ gemmlet_status mma_check(const struct config *c, enum arch_type type, const stru
     REQUIRE(c->carry == 0 || (c->carry == 1 && type == ARCH_I8 && c->teams == 1),
             "carry must be 0, or 1 for i8 with one team");
     REQUIRE(c->limbs == 1 || (c->limbs == 2 && type == ARCH_F32), "limbs must be 1, or 2 for f32");
-    REQUIRE(c->wide <= (type == ARCH_F32 && c->family == FAMILY_MULTISTAGE && c->limbs == 1 && !c->gated &&
-                        !c->grouped),
-            "wide must be 0, or 1 for f32 in multistage with no limbs, gate or groups");
-    if (c->wide && !(arch_unit_is_nvidia(target->unit) && arch_mma_depth(target->unit, ARCH_F64)))
-        return UNSUPPORTED("wide=1 needs NVIDIA's tensor cores for f64, which %s lacks", target->name);
+    REQUIRE(c->tensor <= (type == ARCH_F32 && c->family == FAMILY_MULTISTAGE && c->limbs == 1 && !c->gated &&
+                          !c->grouped),
+            "tensor must be 0, or 1 for f32 in multistage with no limbs, gate or groups");
+    if (c->tensor && !arch_mma_depth(target->unit, ARCH_F64))
+        return UNSUPPORTED("tensor=1 needs tensor cores for f32 or f64, which %s lacks", target->name);
     TRY(check_scaling(c, type, target));
-    if (mma_step_of(c) != MMA_SPLIT_F32)
+    if (c->limbs == 1)
         return GEMMLET_OK;
     if (target->unit == ARCH_UNIT_NONE || (target->features & ARCH_FLUSHING_MMA))
         return FAIL(GEMMLET_ERROR_UNSUPPORTED,
@@ -100,8 +102,6 @@ const char *mma_fault(int step, const struct plan_key *key)
         return "dequant serves every product of packed weights, and no other";
     if (step == MMA_ROUNDED && (key->invariant || (key->type == ARCH_F16 && key->scaling == SCALING_MXFP4)))
         return "dequant=2 rounds the weights, which GEMMLET_BATCH_INVARIANT forbids, and so does MXFP4's range in f16";
-    if (step == MMA_WIDENED && key->invariant)
-        return "wide=1 adds otherwise than FMA does, which GEMMLET_BATCH_INVARIANT forbids";
     if ((step == MMA_BLOCK_SCALED) != (key->scaling >= SCALING_BLOCKS))
         return "scaled=1 serves every product with scale_a and scale_b, and no other";
     if (step != MMA_CARRIED && could_wrap(key))

@@ -9,8 +9,8 @@ enum { FILLING_WARPS = 16 };   /* whose epilogues take all of an SM's issue slot
 /* The swizzle spreads the lines that are read together over the banks. ldmatrix, and 16-byte reads of a row
  * each, take eight neighbouring lines. FMA takes every fourth row, or else a single line, of which f64 takes
  * every second vector. Slices of k that are read element by element lie eight lines apart, and are 32 bytes
- * wide; so are the halves of paired lines, which lie four apart. What tensor cores take by single elements
- * comes from four neighbouring lines, 32 bytes of each. */
+ * wide; so are the halves of paired lines, which lie four apart. Those of f32 lie four apart, and have 64
+ * bytes. What tensor cores take by single elements comes from four neighbouring lines, 32 bytes of each. */
 static void derive_tile_layout(struct operand *operand, const struct variant *v, int features)
 {
     operand->line_bytes = (operand->k_major ? v->tile_k : operand->rows) * element_size(v);
@@ -24,6 +24,12 @@ static void derive_tile_layout(struct operand *operand, const struct variant *v,
     } else if (operand->k_major || (v->uses_mma && (features & ARCH_LDMATRIX))) {
         operand->key_shift = (int)max64(line_bits + (v->uses_mma ? 0 : 2), 7) - 4;
         operand->key_mask = SWIZZLE_BITS;
+    } else if (element_size(v) == 2 && (features & ARCH_TRANSPOSING_LOAD) &&
+               operand->rows <= v->team_threads && operand->policy == ARCH_LOAD_DEFAULT) {
+        operand->transposed = 1;
+    } else if (v->uses_mma && element_size(v) == 4) {
+        operand->key_shift = (int)max64(line_bits + 2, 7) - 6;
+        operand->key_mask = SWIZZLE_BITS & ~0x3f;
     } else if (v->uses_mma) {
         operand->paired = element_size(v) == 2 && operand->copies > 1;
         operand->key_shift = line_bits + 3 - operand->paired - 5;
@@ -80,7 +86,8 @@ static int spare_registers(const struct variant *v, const struct arch_target_inf
     int spare = !v->uses_mma && lean ? 0 : v->mma == MMA_WIDENED ? 16 : 32;
     if (is_amd && v->mma != MMA_PLAIN)
         spare += held_accumulators(v);
-    if (v->type == ARCH_E4M3 && !v->uses_wgmma) /* which has code for four pairs of formats */
+    /* FP8 has code for four pairs of formats, and i8's dot products share their words between many. */
+    if (v->type == ARCH_E4M3 ? !v->uses_wgmma : v->type == ARCH_I8 && v->uses_dot)
         spare += 64;
     if (is_amd && target->lanes == 32 && !v->uses_mma)
         spare += lean ? 16 : 64;
@@ -134,7 +141,8 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     if (c->dequant)
         a->copies = (int)divide_up(c->tile_m / BRICK_ROWS * LARGEST_BRICK / VEC_BYTES, v->team_threads);
 
-    bool plain = (v->mma == MMA_PLAIN || c->wide) && v->products == 1, usual = plain && async && !v->grouped;
+    bool plain = (v->mma == MMA_PLAIN || v->mma == MMA_WIDENED) && v->products == 1,
+         usual = plain && async && !v->grouped;
     v->has_smooth_loop = plain && gains_from_smooth_loop(v, target);
     if (usual)
         add_ways_out(v);
@@ -154,7 +162,8 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     int operands = (v->frags_m + v->products * v->frags_n) * v->step_words;
     if (c->dequant) /* a whole stage's weights are decoded at once */
         operands += v->frags_m * v->products * v->steps * v->step_words;
-    int widened = c->wide * operands;             /* each fragment is held once more, in twice the words */
+    int widened =
+        (v->mma == MMA_WIDENED) * operands;       /* each fragment is held once more, in twice the words */
     if (!v->uses_mma && async && !v->by_elements) /* ptxas loads a fragment just before it is needed */
         operands = (int)min64(operands, 4L * v->step_words);
     int registers = held_accumulators(v) + operands + widened +
@@ -258,7 +267,7 @@ static struct block_cost multistage_cost(const struct job *job)
     double own_products = products * larger(1, (double)SM_SCHEDULERS / (v->warps_m * v->warps_n));
     double turn = own_products + (1 + stalls) * rate->stage_turn, epilogue = epilogue_time(job);
     return (struct block_cost){.busy = slowest(products + scaling_time(job), read, copy, 0) + issue,
-                               .wait = slowest(turn + issue, refill_time(job, 0.5), 0, 0),
+                               .wait = slowest(turn + issue, refill_time(job, 0.5, false), 0, 0),
                                .products = products,
                                .tiles_in_flight = v->stages - 1,
                                .start = rate->block_start,

@@ -19,6 +19,7 @@ void derive_steps(struct variant *v, const struct arch_target_info *target)
         v->step_words = (int)max64(words, VEC_BYTES / 4);
         v->step_k = depth * v->step_words / words;
     } else {
+        v->uses_dot = has_dot(target, loaded_as);
         v->frag_m = target->lanes / FMA_LANES_N * FMA_SIDE;
         v->frag_n = FMA_LANES_N * FMA_SIDE;
         v->step_words = FMA_SIDE * VEC_BYTES / 4;

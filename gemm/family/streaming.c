@@ -9,7 +9,7 @@ static gemmlet_status derive_streaming(const struct config *c, const struct arch
     derive_steps(v, target);
     if (bytes == 1 && (!v->uses_mma || v->mma != MMA_PLAIN))
         return UNSUPPORTED(
-            "the streaming family has no carry, and takes fp8 only where a warp can multiply it");
+            "the streaming family has no carry, and takes 8-bit inputs only where a warp has tensor cores for them");
     REQUIRE(is_power_of_two(c->tile_m) && is_power_of_two(c->tile_n) && is_power_of_two(c->tile_k) &&
                 c->warps_n == 1 && c->stages == 2 && c->teams == 1,
             "streaming needs powers of two for tile, warps of Nx1, stages=2 and one team");

@@ -9,9 +9,9 @@ static gemmlet_status derive_tiny(const struct config *c, const struct arch_targ
                                   struct variant *v)
 {
     int bytes = element_size(v), elements = c->tile_m * c->tile_n;
-    if (bytes == 1 || v->mma != MMA_PLAIN)
-        return UNSUPPORTED("the tiny family takes f16, bf16, f32, tf32 and f64, not %s",
-                           kernel_type_name((enum arch_type)v->type));
+    if (v->mma != MMA_PLAIN || (bytes == 1 && c->tile_n > 1))
+        return UNSUPPORTED(
+            "the tiny family has no carry, and takes 8-bit inputs only in a tile whose n is 1");
     REQUIRE(c->warps_n == 1 && c->teams == 1 && !c->gated && c->stages <= 8,
             "tiny needs warps of Nx1, at most 8 stages, one team and no gate");
     REQUIRE((c->tile_n == 1 || c->tile_n * bytes == VEC_BYTES) && is_power_of_two(c->tile_m) &&
@@ -46,6 +46,12 @@ static const char *tiny_fault(const struct config *c)
     return c->split > 1 && c->tile_k < DEEP_K ? "tiny can split k only if a whole block shares a tile" : NULL;
 }
 
+/* Of a C that can do without the epilogue. */
+static int plain_type(const struct variant *v)
+{
+    return element_size(v) == 2 ? v->type : (int)arch_sum_type((enum arch_type)v->type);
+}
+
 static struct strided strided(const struct matrix *matrix)
 {
     int64_t bytes = (int64_t)gemmlet_type_size(matrix->type);
@@ -65,7 +71,7 @@ static gemmlet_status tiny_fill_params(struct launch *launch)
     t->k_extra = (int)(p->k % launch->config->tile_k);
     t->batch_tiles = t->gemm.raster.batch_tiles;
     t->row_tiles = divider(launch->grid.cols);
-    t->is_plain = launch_is_plain(launch) && p->c.type == p->a.type && !p->c.indirect;
+    t->is_plain = launch_is_plain(launch) && (int)p->c.type == plain_type(launch->variant) && !p->c.indirect;
     t->a = strided(&p->a);
     t->b = strided(&p->b);
     t->c = strided(&p->c);
@@ -112,7 +118,7 @@ static struct cost tiny_cost(const struct job *job)
     double stores = key->c.by_rows && key->c.aligned ? v->tile_m : elements;
     double c_lines = (stores + elements * !!(key->terms & TERM_ADDEND)) *
                      (key->c.by_rows ? ceil(tiles * v->tile_n * v->acc_bytes / CACHE_LINE / 2) : across);
-    double terms = key->terms || key->activation || key->c.type != key->a.type
+    double terms = key->terms || key->activation || key->c.type != plain_type(v) || v->type == ARCH_I8
                        ? 2 + __builtin_popcount((unsigned)key->terms)
                        : 0;
     double work =

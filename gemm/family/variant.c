@@ -55,15 +55,15 @@ const char *product_fault(const struct plan_key *key, const struct config *c, co
     fault = fault ? fault : mma_fault(v->mma, key);
     if (!fault && key->invariant && (c->split > 1 || c->cluster_k > 1 || family->reorders_k))
         return "it divides k, which GEMMLET_BATCH_INVARIANT forbids";
-    if (!fault && key->invariant && c->fma)
-        return "fma=1 adds otherwise than tensor cores do, which GEMMLET_BATCH_INVARIANT forbids";
+    if (!fault && key->invariant && (c->fma || c->tensor))
+        return "fma=1 and tensor=1 add otherwise than the type's usual kernels, which GEMMLET_BATCH_INVARIANT forbids";
     return fault;
 }
 
 gemmlet_status target_multiplies(const struct arch_target_info *target, enum arch_type type)
 {
     if (!arch_type_describe(type).needs_mma || arch_mma_depth(target->unit, type) > 0 ||
-        (target->features & ARCH_WARPGROUPS))
+        (target->features & ARCH_WARPGROUPS) || has_dot(target, type))
         return GEMMLET_OK;
     return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s has no matrix instruction for %s inputs", target->name,
                 type == ARCH_E4M3 ? "fp8 (e4m3 or e5m2)" : kernel_type_name(type));
@@ -104,7 +104,7 @@ static bool wants_k_major(const struct config *c, const struct arch_target_info 
 static void list_operands(const struct config *c, bool a_k_major, bool b_k_major, struct variant *v)
 {
     /* Packing transposes f32's B if both are K-major: FMA's operands then lie in different register banks. */
-    b_k_major = b_k_major && !(c->pack && v->type == ARCH_F32 && !c->wide && a_k_major &&
+    b_k_major = b_k_major && !(c->pack && v->type == ARCH_F32 && !c->tensor && a_k_major &&
                                !families[c->family]->rearranges);
     int bits = arch_type_describe((enum arch_type)v->type).bits;
     v->operands[OPERAND_A] = (struct operand){
@@ -189,7 +189,7 @@ gemmlet_status variant_derive(const struct config *c, enum arch_target target, e
         return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no kernel takes inputs of type %d", (int)type);
     *variant = (struct variant){.family = c->family,
                                 .type = (int)type,
-                                .mma = mma_step_of(c),
+                                .mma = mma_step_of(c, arch_target_describe(target).unit),
                                 .operand_count = operand_count(c),
                                 .products = operand_count(c) - 1,
                                 .tile_m = c->tile_m,
@@ -201,7 +201,8 @@ gemmlet_status variant_derive(const struct config *c, enum arch_target target, e
                                 .teams = c->teams,
                                 .dequant = c->dequant > 0,
                                 .grouped = c->grouped,
-                                .uses_mma = !c->fma, /* unless the family finds that it cannot */
+                                /* unless the family finds that it cannot */
+                                .uses_mma = type == ARCH_F32 && c->limbs == 1 ? c->tensor : !c->fma,
                                 .store_policy = c->store_c};
     gemmlet_status status = derive(c, target, a_k_major, b_k_major, variant);
     if (status == GEMMLET_OK)
@@ -233,8 +234,10 @@ struct variant pack_variant(const struct variant *product, enum arch_target targ
                             .mma = form ? product->mma : MMA_PLAIN,
                             .operands = {{.bits = bits}},
                             .k_major_only = reshapes && !form,
-                            .acc_bytes =
-                                4, /* this and the next are unused, but compilers warn of dividing by 0 */
+                            .grouped = reshapes && bits == 16, /* for permute.h */
+                            /* These three are unused, but compilers warn of dividing by 0. */
+                            .acc_bytes = 4,
+                            .tile_k = 1,
                             .frag_words = 1,
                             .threads = form ? form->threads : PACK_THREADS,
                             .shared_bytes = form ? form->shared_bytes : 0,

@@ -71,7 +71,7 @@ struct mma_kind {
 extern const struct mma_kind mma_kinds[MMA_STEPS];
 
 /* The step that a configuration asks for. A family may turn the plain one into another. */
-int mma_step_of(const struct config *config);
+int mma_step_of(const struct config *config, enum arch_unit unit);
 
 /* Refuses a step that the type, the target or the rest of the configuration rules out. */
 gemmlet_status mma_check(const struct config *c, enum arch_type type, const struct arch_target_info *target);

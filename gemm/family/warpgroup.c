@@ -212,7 +212,7 @@ static struct block_cost warpgroup_cost(const struct job *job)
     double own = (multiply + scaling) * 4 / v->warps_m;
     own = mma_kinds[v->mma].waits ? own + rate->stage_turn / 2 + v->acc_words * rate->promote_word : 0;
     /* One stage is being multiplied, and on average half of another is not yet released. */
-    double refill = refill_time(job, 1.5);
+    double refill = refill_time(job, 1.5, true);
     double copying = copied_words(job, a) + copied_words(job, b);
     refill += (copier_batches(job, a) + copier_batches(job, b)) * rate->tiny_round;
     double gathering =

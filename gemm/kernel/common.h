@@ -170,6 +170,8 @@ ARCH_DEVICE uint32_t swizzle(const struct operand *operand, uint32_t offset)
  */
 ARCH_DEVICE uint32_t element_offset(const struct operand *operand, int row, int k)
 {
+    if (operand->transposed)
+        return (k & ~7) * operand->line_bytes + row * VEC_BYTES + (k & 7) * 2;
     if (operand->paired)
         return swizzle(operand, ((k & ~7) | (row & 4) | (k >> 1 & 3)) * operand->line_bytes + (row & ~7) * 2 +
                                     (row & 3) * 4 + (k & 1) * 2);

@@ -107,7 +107,7 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_list_groups(ARCH_GRID_CONSTANT stru
         uint32_t end = 0;
         if (group < p->count)
             arch_load(ARCH_LOAD_DEFAULT, 4, &end, p->ends + group);
-        ends = scan_block(false, ends.total, clamp((int)end, p->room), count);
+        ends = scan_block(false, ends.total, clamp((int64_t)(int)end - p->first, p->room), count);
         if (arch_block() > 0)
             continue;
         int tokens = group < p->count ? ends.through - ends.before : 0;

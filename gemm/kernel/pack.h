@@ -13,7 +13,7 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_pack(ARCH_GRID_CONSTANT struct pack
     if (cfg.mma == MMA_SPLIT_F32)
         split_band(job, block - job->first_block);
     else if (cfg.type && job->order)
-        permute_vecs(job, block - job->first_block);
+        permute_vecs(job, &params.groups, block - job->first_block);
     else if (cfg.k_major_only && job->transposes)
         transpose_square(job, block - job->first_block, block < params.early_blocks);
     else

@@ -231,7 +231,8 @@ struct tiny_params {
     int m, n;
     int k_each, k_extra; /* elements of k for each lane, and one more for the first `k_extra` */
     struct divider batch_tiles, row_tiles; /* in one C, and in a row of them */
-    int is_plain; /* the sums need only be rounded to the inputs' type, and stored in a strided C */
+    int is_plain; /* the sums need only be stored in a strided C: of the inputs' type if that has 16 bits,
+                     else of their own */
     struct strided a, b, c;
 };
 
@@ -241,6 +242,7 @@ struct listing_params {
     struct group_params groups;
     const int32_t *ends;
     int count, room; /* of groups, and of tokens */
+    int first;       /* the token of the whole product with which this panel starts */
     /* C, if the lines after the last group are to be cleared; else `length` is 0. These count bytes. */
     char *c;
     int64_t ld, length;
@@ -262,7 +264,10 @@ struct pack_job {
     int64_t ld;        /* of the copy */
     int lines, length; /* of a matrix of `from`, in elements */
     int transposes;
-    const int32_t *order; /* unless NULL, the position along k of each element of a line of the copy, or -1 */
+    /* Unless NULL, the position along k of each element of a line of the copy, or -1. Each matrix of the
+     * batch, or each group, has its own. */
+    const char *order;
+    int64_t order_stride;
     int units, first_block;
     struct divider line_vecs, batch_lines; /* batch_lines counts bands, unless the job is a plain copy */
 };
@@ -270,6 +275,7 @@ struct pack_job {
 struct pack_params {
     int early_blocks; /* those that prefetch while the previous kernel finishes */
     struct pack_job jobs[MAX_OPERANDS];
+    struct group_params groups; /* of a job with an order */
 };
 
 #endif

@@ -10,6 +10,7 @@
 struct stored_row {
     int64_t codes, scales, zeros; /* the bits at which it starts */
     const char *order;            /* NULL if there is none */
+    const int32_t *g_idx;         /* and likewise */
     bool exists;
 };
 
@@ -51,8 +52,8 @@ ARCH_DEVICE uint32_t stored_scale(const struct repack_params *p, const struct st
     if (position < 0)
         return 0;
     uint32_t group = quotient(position, p->group), scale;
-    if (p->g_idx)
-        arch_load(ARCH_LOAD_DEFAULT, 4, &group, p->g_idx + position);
+    if (row->g_idx)
+        arch_load(ARCH_LOAD_DEFAULT, 4, &group, row->g_idx + position);
     if (p->scales.bits == 8)
         return stored_code(&p->scales, row->scales, (int)group);
     uint64_t bit = row->scales + stored_bit(&p->scales, &p->scales.k, group);
@@ -110,7 +111,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_repack(ARCH_GRID_CONSTANT struct re
     char *to = p->to + matrix * p->stride, *strip = to + (n - line) * p->ld;
     const struct stored_row row = {
         stored_start(&p->codes, matrix, stored), stored_start(&p->scales, matrix, stored),
-        stored_start(&p->zeros, matrix, stored), p->order_at ? to + p->order_at : 0, n < p->n};
+        stored_start(&p->zeros, matrix, stored), p->order_at ? to + p->order_at : 0,
+        p->g_idx ? p->g_idx + matrix * p->k : 0, n < p->n};
     int64_t bytes = brick_bytes(p->scaling);
     ARCH_ROLLED
     for (int brick = piece * REPACK_BRICKS; brick < least(p->bricks, (piece + 1) * REPACK_BRICKS); brick++)

@@ -25,8 +25,21 @@ ARCH_DEVICE const char *first_element(const struct strided *operand, const struc
     return start + (uint32_t)row * operand->row_step + (uint32_t)k * operand->step;
 }
 
-ARCH_DEVICE number input_element(const uint32_t *words, int i)
+/* e5m2 is the high byte of an f16. With its exponent a bit lower, e4m3 is an f16 over 256, except for its
+ * NaN. */
+ARCH_DEVICE float widen_fp8(int type, uint32_t byte)
 {
+    if (type == ARCH_E5M2)
+        return arch_widen(ARCH_F16, byte << 8);
+    return 256 * arch_widen(ARCH_F16, (byte & 0x7f) == 0x7f ? 0x7fff : (byte + (byte & 0x80)) << 7);
+}
+
+/* Bytes come one to a word. */
+ARCH_DEVICE number input_element(const struct array *input, const uint32_t *words, int i)
+{
+    if (arch_type_bytes(input_type()) == 1)
+        return cfg.type == ARCH_I8 ? (uint32_t)(int8_t)words[i]
+                                   : arch_float_bits(widen_fp8(input->type, words[i]));
     if (arch_type_bytes(input_type()) == 2)
         return arch_float_bits(arch_widen(input_type(), words[i / 2] >> i % 2 * 16));
     return cfg.type == ARCH_TF32 ? arch_round_tf32(words[i]) : get_number(words, i);
@@ -63,8 +76,10 @@ ARCH_DEVICE void multiply_some(const struct tiny_params *t, const char *a, const
         ARCH_UNROLL
         for (int i = 0; i < tile_elements(); i++)
             set_number(acc, i,
-                       times_plus(false, input_element(x[s][i / cfg.tile_n], 0),
-                                  input_element(y[s], i % cfg.tile_n), get_number(acc, i)));
+                       times_plus(cfg.type == ARCH_I8,
+                                  input_element(&t->gemm.operands[OPERAND_A], x[s][i / cfg.tile_n], 0),
+                                  input_element(&t->gemm.operands[OPERAND_B], y[s], i % cfg.tile_n),
+                                  get_number(acc, i)));
     }
 }
 
@@ -216,7 +231,8 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_tiny(ARCH_GRID_CONSTANT struct tiny
     if (t->is_plain && cfg.epilogue != EPILOGUE_USER) {
         struct strided c = {t->c.data + (uint32_t)batch * t->c.stride, t->c.row_step, t->c.step, 0};
         if (stores)
-            write_as(c, cfg.type == ARCH_TF32 ? ARCH_F32 : input_type(), at, acc);
+            write_as(c, arch_type_bytes(input_type()) == 2 ? input_type() : arch_sum_type(input_type()), at,
+                     acc);
         return;
     }
     struct scalars scalars = read_scalars(&t->gemm); /* which takes the whole warp */

@@ -71,6 +71,7 @@ struct operand {
     int line_bytes;          /* in shared memory. For TMA, of a box that is not K-major. */
     int key_shift, key_mask; /* the swizzle: offset ^ (offset >> key_shift & key_mask) */
     int paired;              /* 1 if each word in shared memory has one row's elements of two lines */
+    int transposed;          /* 1 if each vector there has one row's elements of eight lines */
     int copies;              /* vectors of a tile for each thread; for `streaming`, runs in a step */
 };
 
@@ -88,7 +89,8 @@ struct variant {
     int stages, stage_bytes;
     int warps_m, warps_n, team_threads, teams;
 
-    int uses_mma; /* 0 multiplies by FMA */
+    int uses_mma; /* 0 multiplies by FMA, or if it `uses_dot` a word of k at a time */
+    int uses_dot;
     int uses_wgmma;
     int narrowest;      /* the least width that has a main loop of its own; 0 if a launch has no width */
     int width_steps[2]; /* between those loops, for other layouts and for two K-major operands */

@@ -29,7 +29,6 @@ struct variant small_variant(enum small_id id)
     variant.steps = (int)id;
     variant.grouped = small_kernels[id].grouped;
     variant.shared_bytes = small_kernels[id].shared_bytes;
-    variant.tile_k = 1; /* unused, but compilers warn of dividing by 0 */
     return variant;
 }
 

@@ -1,4 +1,5 @@
-/* The plan of a grouped product: one launch after the kernel that lists its tiles, with no packing. */
+/* The plan of a grouped product: one launch after the kernel that lists its tiles. Only weights with
+ * act-order have their tokens packed, and those go in panels if they must. */
 #include "gemm/family/family.h"
 #include "gemm/plan/plan.h"
 
@@ -23,12 +24,23 @@ static struct cost even_cost(struct draft dense, enum group_axis axis, double sh
     return draft_cost(&built_in_rates, &dense);
 }
 
+/* The tokens' copy follows the list. They stand as B, beside quantised weights. */
+static bool fit_tokens(struct draft *d)
+{
+    struct plan *plan = &d->plan;
+    int64_t start = round_up(plan->scratch_bytes, SCRATCH_ALIGNMENT);
+    int64_t bytes = fit_input(d, OPERAND_B, d->key.scratch_limit - start, 1, &plan->panel_n);
+    plan->packed_at[OPERAND_A] = plan->packed_at[OPERAND_B] = start;
+    plan->scratch_bytes = start + bytes;
+    return plan->panel_n > 0;
+}
+
 const char *fit_groups(struct draft *d)
 {
     struct plan *plan = &d->plan;
     enum group_axis axis = key_group_axis(&d->key);
-    if (plan->packs[OPERAND_A] || plan->packs[OPERAND_B])
-        return "a grouped product is never packed, and this kernel cannot read its inputs as they are";
+    if (plan->packs[OPERAND_A] || plan->packs[OPERAND_B] != d->key.is_ordered)
+        return "a grouped product is packed only for act-order, and this kernel cannot read its inputs as they are";
     if (d->grid.tiles * d->grid.cluster > min64(d->device->arch->info.max_blocks, MOST_TOKENS))
         return "its groups could have more tiles than one launch";
     plan->panel_m = d->key.m;
@@ -38,6 +50,8 @@ const char *fit_groups(struct draft *d)
     plan->scratch_bytes = GROUP_SLOT_BYTES * (1 + slots);
     if (plan->scratch_bytes > d->key.scratch_limit)
         return "the list of its groups' tiles needs more scratch memory";
+    if (d->key.is_ordered && !fit_tokens(d))
+        return "the permuted copy of its tokens needs more scratch memory";
     /* Only the device knows the groups' sizes. Routing spreads them by about two fifths of their mean. */
     struct cost small = even_cost(*d, axis, 0.6), large = even_cost(*d, axis, 1.4);
     d->cost = (struct cost){(small.total + large.total) / 2 + built_in_rates.pack_launch,

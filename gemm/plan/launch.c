@@ -67,6 +67,7 @@ static gemmlet_status run_pack(struct run *run, const struct step *step)
     bool early = starts_early(run, step->kernel);
     p.early_blocks =
         early * (int)(run->device->arch->info.cache_bytes / 8 / (PACK_THREADS * PACK_VECS * VEC_BYTES));
+    p.groups = run->groups;
     if (repacking_of(product))
         run->form = form_params_of(repacking_of(product), &run->packed);
     struct arch_launch launch = {NULL, (int)blocks, 1, early, &p, sizeof p};
@@ -78,10 +79,11 @@ static gemmlet_status run_listing(struct run *run, const struct step *step)
     struct listing_params p = listing_of(&run->plan->config, &run->given, run->scratch);
     int64_t most = run->given.sm_limit ? run->given.sm_limit : run->device->arch->info.processors;
     int blocks = (int)min64(1 + p.room * p.length / CLEARED_BY_BLOCK, most);
+    p.first = (int)(run->row + run->col); /* only the tokens come in panels */
     run->groups = p.groups;
     TRY(enqueue(run, step->kernel,
                 (struct arch_launch){NULL, blocks, 1, starts_early(run, step->kernel), &p, sizeof p}));
-    run->wrote = p.length > 0;
+    run->wrote |= p.length > 0;
     return GEMMLET_OK;
 }
 

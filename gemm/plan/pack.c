@@ -93,8 +93,9 @@ static int64_t redirect(const struct variant *v, struct problem *panel, int oper
 {
     struct matrix *matrix = &panel->operands[operand];
     bool by_rows = reads_k_major(v, operand, matrix->by_rows);
-    int64_t rows = runs_along_m(panel, operand) ? panel->m : panel->n,
-            count = matrix->stride ? panel->count : 1, blocks;
+    bool is_batch = matrix->stride || (panel->order.stride && !panel->group_axis);
+    int64_t rows = runs_along_m(panel, operand) ? panel->m : panel->n, count = is_batch ? panel->count : 1,
+            blocks;
     *job = (struct pack_job){.from = array_argument(matrix, rows, panel->k), .to = to};
     job->lines = (int)(matrix->by_rows ? rows : panel->k);
     job->length = (int)(matrix->by_rows ? panel->k : rows);
@@ -102,8 +103,9 @@ static int64_t redirect(const struct variant *v, struct problem *panel, int oper
         job->ld = packed_row(v, panel->k);
         job->batch_lines = divider(divide_up(rows, repacking_of(v)->band));
         blocks = count * job->batch_lines.by;
-    } else if (panel->order) {
-        job->order = panel->order;
+    } else if (panel->order.type) {
+        job->order = panel->order.data;
+        job->order_stride = panel->order.stride;
         job->lines = (int)rows;
         job->length = (int)panel->k;
         deal_vecs(job, element_size(v), count);
@@ -112,7 +114,7 @@ static int64_t redirect(const struct variant *v, struct problem *panel, int oper
         blocks = (by_rows != matrix->by_rows ? deal_squares : deal_vecs)(job, element_size(v), count);
     }
     gemmlet_type type = v->operands[operand].bits == 16 ? (gemmlet_type)v->operands->type : matrix->type;
-    int64_t stride = matrix->stride ? (by_rows ? rows : panel->k) * job->ld : 0;
+    int64_t stride = is_batch ? (by_rows ? rows : panel->k) * job->ld : 0;
     *matrix = (struct matrix){to, job->ld, stride, .type = type, .by_rows = by_rows};
     return blocks;
 }

@@ -67,8 +67,7 @@ static bool fit_partial(struct draft *d)
     return true;
 }
 
-/* Shortens `rows` of an input, by whole tiles, until its copy fits in `room`. Gives the copy's bytes. */
-static int64_t fit_input(const struct draft *d, int input, int64_t room, int64_t tile, int64_t *rows)
+int64_t fit_input(const struct draft *d, int input, int64_t room, int64_t tile, int64_t *rows)
 {
     int64_t longest = *rows, bytes;
     while (longest > 0 && (bytes = packed_bytes(d, input, longest)) > max64(room, 0))

@@ -9,7 +9,7 @@
 #include "gemm/tuning/entry.h"
 
 struct step {
-    enum step_kind { STEP_PACK, STEP_LIST_GROUPS, STEP_PRODUCT, STEP_FIX_UP } kind;
+    enum step_kind { STEP_LIST_GROUPS, STEP_PACK, STEP_PRODUCT, STEP_FIX_UP } kind;
     /* One panel of k has the product's own epilogue, and the others only add to a matrix. */
     enum step_panels { ADDING_PANELS = 1, MAIN_PANEL, EVERY_PANEL } panels;
     const struct config *config; /* NULL for the plan's own */
@@ -60,8 +60,11 @@ const char *draft_fit(struct draft *draft, const struct config *config);
 /* The key of the panels of k that only add, whose C is the partial sums. */
 struct plan_key adding_key(const struct draft *draft);
 
-/* groups.c: the end of draft_fit, for a grouped product. Its scratch memory holds only the list of its tiles.
- */
+/* Shortens `rows` of an input, by whole tiles, until its copy fits in `room`. Gives the copy's bytes. */
+int64_t fit_input(const struct draft *draft, int input, int64_t room, int64_t tile, int64_t *rows);
+
+/* groups.c: the end of draft_fit, for a grouped product. Its scratch memory starts with the list of its
+ * tiles. */
 const char *fit_groups(struct draft *draft);
 
 /* ---- cost.c: how long a plan should take. docs/architecture.md has an outline of the model. ---- */

@@ -1,4 +1,4 @@
-/* Lists a plan's steps: packing or the list of its groups' tiles, the product, and any fix-up that its MMA
+/* Lists a plan's steps: the list of its groups' tiles, packing, the product, and any fix-up that its MMA
  * step needs. */
 #include <string.h>
 
@@ -25,6 +25,14 @@ static gemmlet_status add_product(gemmlet_device *device, struct code_wanted cod
     return GEMMLET_OK;
 }
 
+static gemmlet_status add_helper(gemmlet_device *device, struct plan *plan, enum step_kind kind,
+                                 struct variant variant)
+{
+    struct step *step = &plan->steps[plan->step_count++];
+    *step = (struct step){.kind = kind, .panels = EVERY_PANEL};
+    return kernel_get(device, NULL, &variant, false, &step->kernel);
+}
+
 /* The fix-up is the catalogue's plain kernel whose tile is a cell. */
 static gemmlet_status find_fix_up(const gemmlet_device *device, const struct repacking *form,
                                   const struct config **config)
@@ -43,17 +51,12 @@ gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struc
 {
     struct plan *plan = &d->plan;
     const struct config *fix_up = NULL;
+    if (d->variant.grouped)
+        TRY(add_helper(device, plan, STEP_LIST_GROUPS, listing_variant()));
     if (plan->packs[OPERAND_A] || plan->packs[OPERAND_B]) {
-        struct variant packer = draft_packer(d);
-        plan->steps[plan->step_count++] = (struct step){.kind = STEP_PACK, .panels = EVERY_PANEL};
-        TRY(kernel_get(device, NULL, &packer, false, &plan->steps[0].kernel));
+        TRY(add_helper(device, plan, STEP_PACK, draft_packer(d)));
         if (repacking_of(&d->variant))
             TRY(find_fix_up(device, repacking_of(&d->variant), &fix_up));
-    }
-    if (d->variant.grouped) {
-        struct variant lister = listing_variant();
-        plan->steps[plan->step_count++] = (struct step){.kind = STEP_LIST_GROUPS, .panels = EVERY_PANEL};
-        TRY(kernel_get(device, NULL, &lister, false, &plan->steps[0].kernel));
     }
     enum step_panels first = plan->panel_k < d->key.k ? ADDING_PANELS : MAIN_PANEL;
     for (enum step_panels panels = first; panels <= MAIN_PANEL; panels++) {

@@ -11,7 +11,7 @@ enum { DEEPEST_PACKING = 1 << 26 };
  * position along k that stands there, or -1 for padding. Without an order, place i is position i. */
 struct packing {
     int32_t scaling; /* enum scaling */
-    int32_t order;   /* 0 if it has none; else a hash of it from 1 to 65535 */
+    int32_t order;   /* 0 if it has none; else a hash of all the matrices' orders, from 1 to 65535 */
     int64_t depth;   /* a multiple of BRICK_K */
 };
 

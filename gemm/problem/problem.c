@@ -28,7 +28,10 @@ static void skip_matrix(struct matrix *matrix, int64_t batch, int64_t row, int64
 {
     if (!matrix->data) /* it is not read */
         return;
-    int64_t within = (matrix->by_rows ? row : col) * matrix->ld +
+    int64_t line = matrix->by_rows ? row : col;
+    if (matrix->index.data)
+        matrix->index.data += line;
+    int64_t within = (matrix->index.data ? 0 : line * matrix->ld) +
                      (matrix->by_rows ? col : row) * (int64_t)gemmlet_type_size(matrix->type);
     matrix->data += batch * matrix->stride + (matrix->indirect ? 0 : within);
     matrix->shift += matrix->indirect ? within : 0;
@@ -50,6 +53,8 @@ void problem_skip(struct problem *p, int64_t batch, int64_t row, int64_t col, in
         skip_matrix(&p->block_scales[o], batch, 0, 0); /* their products have no panels of k */
         p->block_scales[o].shift += runs_along_m(p, o) ? row : col;
     }
+    if (p->order.data)
+        p->order.data += batch * p->order.stride;
     skip_matrix(&p->c, batch, row, col);
     skip_matrix(&p->addend, batch, row, col);
     skip_matrix(&p->saved, batch, row, col);
@@ -108,7 +113,7 @@ struct plan_key plan_key_of(const struct problem *p, int64_t scratch_limit)
                            .odd_matrix = (p->beta != 0 && is_odd(p, addend_of(p))) || is_odd(p, &p->saved) ||
                                          is_odd(p, &p->derivative_at),
                            .scaling = p->scaling,
-                           .is_ordered = p->is_ordered,
+                           .is_ordered = p->order.type != 0,
                            .inputs = {traits_of(&p->a), traits_of(&p->b)},
                            .c = traits_of(&p->c)};
     for (int o = OPERAND_B + 1; o < MAX_OPERANDS && p->operands[o].type; o++) {
@@ -116,6 +121,11 @@ struct plan_key plan_key_of(const struct problem *p, int64_t scratch_limit)
         key.b.aligned &= further.aligned;
         key.b.shared &= further.shared;
         key.b.mappable &= further.mappable;
+    }
+    if (key.is_ordered) { /* kernels read a copy of A, which is gathered, and made for each matrix of weights
+                           */
+        key.terms &= ~TERM_GATHER;
+        key.a.shared &= p->group_axis || key.b.shared;
     }
     if (p->group_axis == GROUPS_K)
         key.a.mappable &= matrix_may_slide(&p->a, p->k) && matrix_may_slide(&p->b, p->k);

@@ -50,8 +50,7 @@ struct problem {
     /* Quantised weights pass for a K-major matrix of A's type, whose `ld` is packing_ld. If they have an
      * order, k is their depth, and A can be read only through that order. */
     int scaling; /* enum scaling */
-    const int32_t *order;
-    bool is_ordered;
+    struct vector order;
     struct matrix block_scales[MAX_OPERANDS]; /* each with its operand's first row as its `shift` */
     double alpha, beta;                       /* 1 for one that is on the device */
     double alpha_imag, beta_imag; /* a complex problem has complex matrices, but its `type` is real */
@@ -87,7 +86,8 @@ static inline const struct matrix *addend_of(const struct problem *problem)
 /* The same product with C transposed: B^T A^T. */
 struct problem problem_swapped(const struct problem *problem);
 
-/* Moves everything in the problem on to start at that index of the batch, row and column of C, and k. */
+/* Moves everything in the problem but its groups' ends on to start at that index of the batch, row and column
+ * of C, and k. */
 void problem_skip(struct problem *problem, int64_t batch, int64_t row, int64_t col, int64_t k);
 
 /* The parts of an epilogue that a problem has, and how it is grouped, as bits. */

@@ -32,7 +32,9 @@ gemmlet_test(gemm.scratch.sanitize COMMAND test_gemm scratch/ plans/ DEVICE emu 
 
 foreach(target IN LISTS distinct_targets)
     gemmlet_test(gemm.emu.${target} COMMAND test_gemm --skip=huge/ ${skip_common} DEVICE emu:${target})
-    gemmlet_test(gemm.emu.${target}.smallest COMMAND test_gemm --smallest line/ DEVICE emu:${target} LABELS sanitize)
+    if(GEMMLET_SANITIZE) # a part of the test above
+        gemmlet_test(gemm.emu.${target}.smallest COMMAND test_gemm --smallest line/ DEVICE emu:${target} LABELS sanitize)
+    endif()
 endforeach()
 # On the emulator, a relative differs from its parent only in its limits.
 foreach(target IN LISTS relatives)

@@ -34,11 +34,13 @@ class Layer:
     def __init__(self, *batch, k=96, n=22, bits=4, group_size=32, shuffled=False):
         self.bits, self.group_size = bits, group_size
         group = np.arange(k, dtype=np.int32) // (k if group_size == -1 else group_size)
-        self.g_idx = random.permutation(group) if shuffled else None
+        group = np.broadcast_to(group, (*batch, k))
+        self.g_idx = np.ascontiguousarray(random.permuted(group, axis=-1)) if shuffled else None
         self.group, shape = self.g_idx if shuffled else group, (*batch, group.max() + 1, n)
         self.codes, self.zeros = random.integers(0, 2**bits, (*batch, k, n)), random.integers(0, 2**bits, shape)
         self.scales = (random.integers(1, 8, shape) / 4).astype(np.float16)
-        self.values = self.scales[..., self.group, :] * (self.codes - self.zeros[..., self.group, :])
+        scales, zeros = (np.take_along_axis(each, self.group[..., None], -2) for each in (self.scales, self.zeros))
+        self.values = scales * (self.codes - zeros)
 
     def gptq(self, v2=False):
         return {"qweight": transposed(words(transposed(self.codes), self.bits)), "scales": self.scales,

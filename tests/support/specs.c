@@ -41,18 +41,16 @@ static bool is_like(enum arch_target target)
 
 bool device_takes(enum arch_type type)
 {
-    if (type == ARCH_I8)
-        return !is_like(ARCH_GFX906) && !is_like(ARCH_GFX1030);
     if (type == ARCH_TF32)
         return is_like(ARCH_SM_80) || is_like(ARCH_SM_90A) || is_like(ARCH_GFX942);
     if (type == ARCH_E4M3)
         return is_like(ARCH_SM_89) || is_like(ARCH_SM_90A) || is_like(ARCH_GFX950) || is_like(ARCH_GFX1201);
-    return type <= ARCH_F64;
+    return type <= ARCH_I8;
 }
 
 bool device_has_limbs(void)
 {
-    return device_takes(ARCH_I8) && !is_like(ARCH_GFX90A);
+    return !is_like(ARCH_GFX906) && !is_like(ARCH_GFX1030) && !is_like(ARCH_GFX90A);
 }
 
 enum arch_type draw_type(void)

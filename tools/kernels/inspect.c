@@ -94,6 +94,8 @@ static int inspect_loops(const struct job *job, const char *listing)
     return (v->has_smooth_loop ? inspect_smooth_loop(job, listing) : 0) +
            report(job, v->uses_mma && !has_loop(listing, main_loop | DOES_MATRIX, never, NULL),
                   "its main loop has no v_mfma or v_wmma") +
+           report(job, v->uses_dot && !has_loop(listing, main_loop | DOES_DOT, never, NULL),
+                  "its main loop has no v_dot") +
            report(job, staged && !has_loop(listing, main_loop | DOES_LOAD_16, never, NULL),
                   "its main loop has no 16-byte load") +
            report(job, staged && strstr(listing, "v_mfma") && waits_too_soon(listing),

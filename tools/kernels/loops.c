@@ -27,11 +27,12 @@ static unsigned classify(const char *mnemonic)
         const char *pattern;
         unsigned does;
     } kinds[] = {{"v_@(mfma|wmma)_*", DOES_MATRIX},
+                 {"v_dot[24]*", DOES_DOT},
                  {"s_barrier*", DOES_BARRIER},
                  {"@(global|buffer)_load_*", DOES_LOAD},
-                 {"@(global|buffer)_load_@(dwordx4|b128)", DOES_LOAD_16},
+                 {"@(global|buffer)_load_@(dwordx4|b128|tr_b128)", DOES_LOAD_16},
                  {"@(global|buffer)_store_@(dwordx4|b128)", DOES_STORE_16},
-                 {"@(global|buffer)_load_!(dwordx4|b128)", DOES_NARROW_LOAD},
+                 {"@(global|buffer)_load_!(dwordx4|b128|tr_b128)", DOES_NARROW_LOAD},
                  {"ds_*_[uib]@(8|16)*", DOES_NARROW_SHARED},
                  {"ds_@(read|load)*", DOES_SHARED_LOAD}};
     unsigned does = 0;

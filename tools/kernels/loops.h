@@ -12,8 +12,9 @@ enum {
     DOES_STORE_16 = 1 << 4,
     DOES_SHARED_LOAD = 1 << 5,
     DOES_AWAIT_LOADS = 1 << 6,
-    DOES_NARROW_LOAD = 1 << 7,  /* of under 16 bytes, from global memory */
-    DOES_NARROW_SHARED = 1 << 8 /* a load or a store of under 4 bytes */
+    DOES_NARROW_LOAD = 1 << 7,   /* of under 16 bytes, from global memory */
+    DOES_NARROW_SHARED = 1 << 8, /* a load or a store of under 4 bytes */
+    DOES_DOT = 1 << 9
 };
 
 /* Instructions. Waits and hints, which do no work, are not counted. */

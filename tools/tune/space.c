@@ -78,12 +78,13 @@ static gemmlet_status locate(const struct space *space, const struct config *con
     return GEMMLET_OK;
 }
 
-/* Kernels with limbs are a family apart, and so are lean ones and those with copiers, fma, wide or dequant=2.
+/* Kernels with limbs are a family apart, and so are lean ones and those with copiers, fma, tensor or
+ * dequant=2.
  */
 static bool are_kin(const struct config *a, const struct config *b)
 {
     return a->family == b->family && a->limbs == b->limbs && a->lean == b->lean && a->copiers == b->copiers &&
-           a->fma == b->fma && a->wide == b->wide && a->dequant == b->dequant;
+           a->fma == b->fma && a->tensor == b->tensor && a->dequant == b->dequant;
 }
 
 static float distance(const struct point *a, const struct point *b)
@@ -162,7 +163,7 @@ static void add_family(struct filling *filling, int family)
     *k = (struct range){max64(k->first / bytes, 1), k->last / bytes,
                         k->step == DOUBLING ? DOUBLING : k->step / bytes};
     ranges.usual[PIN_LIMBS].parts[0] = (struct range){1, 1 + space->may_split, 1};
-    for (; example.wide >= 0; example.wide--) /* with it only where the catalogue finds it worth having */
+    for (; example.tensor >= 0; example.tensor--) /* with it only where the catalogue finds it worth having */
         pins_walk(space->pins, ranges.usual, PIN_TILE, PIN_CLUSTER, example, add_if_legal, filling);
 }
 
@@ -211,7 +212,7 @@ static gemmlet_status refuse_pins(const struct space *space)
     struct point point;
     pins_impose(space->pins, &config);
     config = space->count ? space->points[0].config : family_example(space, config.family);
-    config.wide = 0; /* which no flag sets, so it is never the cause */
+    config.tensor = 0; /* which no flag sets, so it is never the cause */
     pins_impose(space->pins, &config);
     const char *type = kernel_type_name(space->type), *kind = space->gated ? "gated " : "";
     const char *groups = space->grouped ? "grouped " : "";

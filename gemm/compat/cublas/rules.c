@@ -166,14 +166,12 @@ bool cublas_has_odd_strides(const struct cublas_call *call)
  * precision. */
 static const char *obstacle_of(struct cublas_call *call)
 {
-    gemmlet_type in = call->args.a.type;
-    bool pedantic = (call->state.math_mode & CUBLAS_MATH_KIND) == CUBLAS_MATH_PEDANTIC;
+    bool sums_in_f32 = call->compute == COMPUTE_32F || call->compute == COMPUTE_32F_PEDANTIC;
     if (call->obstacle)
         return call->obstacle;
     if (!types_go_together(call))
         return "gemmlet has no product for these types and this compute type";
-    if (gemmlet_type_size(in) == 2 &&
-        (call->compute == COMPUTE_32F_PEDANTIC || (call->compute == COMPUTE_32F && pedantic)))
+    if (gemmlet_type_size(call->args.a.type) == 2 && sums_in_f32 && cublas_is_pedantic(call))
         return "pedantic f32 accumulation of 16-bit inputs rules out tensor cores";
     call->args.precision = precision_of(call);
     if (!call->state.real || is_invariant)

@@ -12,18 +12,17 @@ enum {
     WIDE_SIDE = 128 /* from which f32 waits for arithmetic, and so gains from the f64 tensor cores */
 };
 
-/* Whether the configuration that the planner chooses has this parameter. */
-static bool is_planned_with(const struct cublas_call *call, const char *parameter)
+/* Of the planner's choice; empty if it has none. */
+static void spell_plan(const struct cublas_call *call, char config[GEMMLET_CONFIG_SIZE])
 {
     gemmlet_args args = call->args;
-    char config[GEMMLET_CONFIG_SIZE];
     if (!call->is_light) { /* cuBLASLt's calls have the device's own scratch memory */
         args.workspace = call->state.workspace.memory;
         args.workspace_size = call->state.workspace.bytes;
         args.flags |= call->state.workspace.flags;
     }
-    return gemmlet_chosen_config(call->state.device, call->count, &args, config) == GEMMLET_OK &&
-           strstr(config, parameter);
+    if (gemmlet_chosen_config(call->state.device, call->count, &args, config) != GEMMLET_OK)
+        *config = 0;
 }
 
 const char *cublas_loss(const struct cublas_call *call)
@@ -38,16 +37,18 @@ const char *cublas_loss(const struct cublas_call *call)
         return "cuBLASLt may accumulate FP8 fast, where gemmlet would keep f32's precision";
     if (args->scale_a.type)
         return "cuBLASLt is faster on large products with block scales; GEMMLET_SERVE=all serves them";
-    if (gemmlet_type_size(args->a.type) < 4 ||
-        (args->precision == GEMMLET_PRECISION_SPLIT && is_planned_with(call, "limbs=2")))
+    if (gemmlet_type_size(args->a.type) < 4)
         return NULL;
-    if (number_part_type(args->a.type) == GEMMLET_F32 && args->precision != GEMMLET_PRECISION_TF32 &&
-        min64(min64(args->m, args->n), args->k) >= WIDE_SIDE) {
-        if (cublas_is_pedantic(call))
-            return "cuBLAS is faster in pedantic f32, which rules out tensor cores; GEMMLET_SERVE=all serves it";
-        if (is_planned_with(call, "wide=1"))
-            return NULL;
-    }
+    bool is_large_f32 = number_part_type(args->a.type) == GEMMLET_F32 &&
+                        args->precision != GEMMLET_PRECISION_TF32 &&
+                        min64(min64(args->m, args->n), args->k) >= WIDE_SIDE;
+    if (is_large_f32 && cublas_is_pedantic(call))
+        return "cuBLAS is faster in pedantic f32, which rules out tensor cores; GEMMLET_SERVE=all serves it";
+    char config[GEMMLET_CONFIG_SIZE] = "";
+    if (is_large_f32 || args->precision == GEMMLET_PRECISION_SPLIT)
+        spell_plan(call, config);
+    if (strstr(config, "limbs=2") || (is_large_f32 && strstr(config, "tensor=1")))
+        return NULL;
     if (number_is_complex(args->a.type))
         return "gemmlet expects to win on complex products only if they are large and of f32; GEMMLET_SERVE=all serves them";
     if (args->precision != GEMMLET_PRECISION_TF32)

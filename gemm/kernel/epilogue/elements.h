@@ -88,12 +88,12 @@ ARCH_DEVICE void write_elements(struct strided matrix, int type, struct warp_til
 }
 
 /* Each element's product of its two scales, or sum of its two biases. */
-ARCH_DEVICE void read_pair_elements(const struct vector_pair *pair, bool scales, struct warp_tile at,
-                                    uint32_t *x)
+ARCH_DEVICE void read_pair_elements(const struct vector_pair *pair, bool scales, bool exact,
+                                    struct warp_tile at, uint32_t *x)
 {
     ARCH_UNROLL
     for (int i = 0; i < tile_elements(); i++)
-        set_number(x, i, number_of(scales ? 1 : -0.0));
+        set_number(x, i, exact ? 0 : number_of(scales ? 1 : -0.0));
     ARCH_ROLLED
     for (int side = 0; side < 2; side++) {
         const struct vector_param *vector = side ? &pair->cols : &pair->rows;
@@ -107,8 +107,23 @@ ARCH_DEVICE void read_pair_elements(const struct vector_pair *pair, bool scales,
         for (int i = 0; i < tile_elements(); i++)
             set_number(x, i,
                        scales ? times(get_number(x, i), get_number(values, i))
-                              : plus(false, get_number(x, i), get_number(values, i)));
+                              : plus(exact, get_number(x, i), get_number(values, i)));
     }
+}
+
+/* For floats: alpha and the scales. */
+ARCH_DEVICE void scale_elements(const struct gemm_params *p, struct scalars s, struct warp_tile at,
+                                uint32_t *z)
+{
+    uint32_t x[cfg.acc_words];
+    integers_to_floats(z, tile_elements());
+    read_pair_elements(&p->epilogue.scales[0], true, false, at, x);
+    ARCH_UNROLL
+    for (int i = 0; i < tile_elements(); i++) /* -0 lets beta C keep the sign of its zeros */
+        set_number(z, i,
+                   s.terms & HAS_NO_PRODUCT
+                       ? number_of(s.terms & HAS_ADDEND ? -0.0 : 0.0)
+                       : times_plus(false, times(s.alpha, get_number(x, i)), get_number(z, i), p->zero));
 }
 
 /* alpha, the scales and the biases. */
@@ -116,15 +131,14 @@ ARCH_DEVICE void apply_element_vectors(const struct gemm_params *p, struct scala
                                        uint32_t *z)
 {
     uint32_t x[cfg.acc_words];
-    read_pair_elements(&p->epilogue.scales[0], true, at, x);
+    if (is_exact(p))
+        scale_words(true, s.alpha, 0, z, tile_elements());
+    else
+        scale_elements(p, s, at, z);
+    read_pair_elements(&p->epilogue.biases[0], false, is_exact(p), at, x);
     ARCH_UNROLL
-    for (int i = 0; i < tile_elements(); i++) /* -0 lets beta C keep the sign of its zeros */
-        set_number(z, i,
-                   s.terms & HAS_NO_PRODUCT
-                       ? number_of(s.terms & HAS_ADDEND ? -0.0 : 0.0)
-                       : times_plus(false, times(s.alpha, get_number(x, i)), get_number(z, i), p->zero));
-    read_pair_elements(&p->epilogue.biases[0], false, at, x);
-    add_words(z, x, tile_elements() * cfg.acc_bytes / 4);
+    for (int i = 0; i < tile_elements(); i++)
+        set_number(z, i, plus(is_exact(p), get_number(z, i), get_number(x, i)));
 }
 
 ARCH_DEVICE void apply_element_user(const struct epilogue_params *f, struct warp_tile at, uint32_t *z)

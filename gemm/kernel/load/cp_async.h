@@ -7,7 +7,8 @@
  * The careful path also takes lines through an index.
  *
  * Without ldmatrix, tensor cores want neighbours along k in one word. So a thread takes its vectors of a
- * 16-bit operand that is not K-major from pairs of lines, and interleaves them. */
+ * 16-bit operand that is not K-major from pairs of lines, and interleaves them; or eight lanes take eight
+ * lines, by a load that transposes them. */
 
 #include "gemm/kernel/load/bricks.h"
 #include "gemm/kernel/load/elements.h"
@@ -72,13 +73,19 @@ ARCH_DEVICE struct source open_source(const struct operand *operand, const struc
     s.held = held;
     s.line = byte / operand->line_bytes << operand->paired;
     s.position = byte % operand->line_bytes / bytes;
+    if (operand->transposed) {
+        s.line = (s.line & ~7) + (int)team_thread() % 8;
+        s.position = (int)team_thread() % operand->rows & ~7;
+    }
     s.rows_left = (is_a ? work.m_end : work.n_end) - first_row;
     s.quick_ld = arch_afresh((uint32_t)input->ld);
 
     int inside = least(s.rows_left, operand->rows);
     int64_t first_k = work.k_origin + (int64_t)work.k_begin * cfg.tile_k;
     int64_t line = s.line + (operand->k_major ? first_row : first_k);
-    int64_t position = s.position + (operand->k_major ? first_k : first_row);
+    /* A transposing load takes every lane, so those past the edge repeat the first rows. */
+    int own_position = operand->transposed && s.position >= inside ? 0 : s.position;
+    int64_t position = own_position + (operand->k_major ? first_k : first_row);
     s.next = batch_start(input, work.batch) + line * line_step(operand, input) +
              position * element_step(operand, input);
     s.aligned = arch_afresh(lines_aligned(input, s.next) && !gathers(input));
@@ -87,7 +94,7 @@ ARCH_DEVICE struct source open_source(const struct operand *operand, const struc
         s.quick_tiles = clamp(work.k_end / cfg.tile_k - work.k_begin, work.k_tiles);
     if (operand->k_major)
         s.quick_copies = (inside - s.line + line_jump(operand) - 1) / line_jump(operand);
-    else if (s.position < inside)
+    else if (own_position < inside)
         s.quick_copies = operand->copies;
     s.offset =
         arch_afresh(operand->paired ? element_offset(operand, s.position, s.line) : swizzle(operand, byte));
@@ -122,15 +129,19 @@ ARCH_DEVICE void interleave(uint32_t *words, const uint32_t *held, int copy)
     }
 }
 
-/* One vector of a pair, by itself. */
-ARCH_DEVICE void stash_half_pair(const struct operand *operand, const struct source *source,
-                                 arch_shared stage, int copy, const uint32_t *words)
+/* One vector of lines that are paired or transposed, by itself. */
+ARCH_DEVICE void stash_apart(const struct operand *operand, const struct source *source, arch_shared stage,
+                             int copy, const uint32_t *words)
 {
     ARCH_UNROLL
     for (int e = 0; e < VEC_BYTES / 2; e++) {
         uint32_t element = words[e / 2] >> e % 2 * 16;
-        arch_shared_store(
-            2, vec_address(operand, source, stage, (copy & ~1) + e / 4) + e % 4 * 4 + copy % 2 * 2, &element);
+        arch_shared_store(2,
+                          operand->paired ? vec_address(operand, source, stage, (copy & ~1) + e / 4) +
+                                                e % 4 * 4 + copy % 2 * 2
+                                          : (vec_address(operand, source, stage, copy) & ~SWIZZLE_BITS) +
+                                                e * VEC_BYTES + source->line % 8 * 2,
+                          &element);
     }
 }
 
@@ -197,8 +208,8 @@ ARCH_DEVICE void fetch_carefully(const struct operand *operand, const struct sou
                 arch_load(load_policy(operand), VEC_BYTES, words, from);
             else
                 load_elements(words, from, bytes, step, valid);
-            if (operand->paired)
-                stash_half_pair(operand, source, stage, copy, words);
+            if (operand->paired || operand->transposed)
+                stash_apart(operand, source, stage, copy, words);
             else
                 stash(VEC_BYTES, to, words);
         }
@@ -245,6 +256,8 @@ ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct sourc
         if (ARCH_HAS(ARCH_ASYNC_COPY))
             arch_copy(load_policy(operand), VEC_BYTES, vec_address(operand, source, stage, copy), from,
                       VEC_BYTES);
+        else if (ARCH_HAS(ARCH_TRANSPOSING_LOAD) && operand->transposed)
+            arch_load_transposed(source->held + copy * 4, from);
         else
             arch_load(load_policy(operand), VEC_BYTES, source->held + copy * 4, from);
     }

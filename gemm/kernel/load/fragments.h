@@ -63,15 +63,13 @@ ARCH_DEVICE arch_shared lane_address(const struct operand *operand, arch_shared 
 ARCH_DEVICE void load_slice(const struct operand *operand, uint32_t *words, arch_shared stage, uint32_t lane,
                             int row, int k)
 {
+    int bytes = element_bytes(operand);
+    int run =
+        operand->k_major || operand->transposed ? VEC_BYTES : bytes << operand->paired; /* of k, in bytes */
     ARCH_UNROLL
-    for (int w = 0; w < cfg.step_words; w += operand->k_major ? 4 : element_bytes(operand) == 8 ? 2 : 1) {
-        if (operand->k_major) {
-            arch_shared_load(VEC_BYTES, words + w,
-                             lane_address(operand, stage, lane, row, k + w * 4 / element_bytes(operand)));
-        } else if (operand->paired) {
-            arch_shared_load(4, words + w, lane_address(operand, stage, lane, row, k + 2 * w));
-        } else if (element_bytes(operand) == 8) {
-            arch_shared_load(8, words + w, lane_address(operand, stage, lane, row, k + w / 2));
+    for (int w = 0; w < cfg.step_words; w += (run + 3) / 4) {
+        if (run >= 4) {
+            arch_shared_load(run, words + w, lane_address(operand, stage, lane, row, k + w * 4 / bytes));
         } else {
             uint32_t low, high;
             arch_shared_load(2, &low, lane_address(operand, stage, lane, row, k + 2 * w));

@@ -31,9 +31,11 @@ ARCH_DEVICE void mma_with_subnormals(enum arch_type type, uint32_t *acc, const u
     for (int s = 0; s < FLUSHING_ACCS; s++)
         careful[s] = acc[s];
     ARCH_UNROLL
-    for (int e = 0; e < 2 * FLUSHING_WORDS; e++)
-        arch_mma_f32(careful, arch_widen(type, a[e / 2] >> e % 2 * 16),
-                     arch_widen(type, b[e / 2] >> e % 2 * 16));
+    for (int e = 0; e < 2 * FLUSHING_WORDS; e++) {
+        const uint32_t x = arch_float_bits(arch_widen(type, a[e / 2] >> e % 2 * 16)),
+                       y = arch_float_bits(arch_widen(type, b[e / 2] >> e % 2 * 16));
+        arch_mma(ARCH_F32, careful, &x, &y);
+    }
     arch_mma(type, acc, a, b);
     uint32_t rows = subnormal_rows(type, a) >> acc_row(this_lane(), 0),
              col = subnormal_rows(type, b) >> acc_col(this_lane(), 0);

@@ -1,13 +1,26 @@
-/* A warp's products of operand fragments in registers: by mma.sync, MFMA or WMMA, or else by FMA. */
+/* A warp's products of operand fragments in registers: by mma.sync, MFMA or WMMA, or else by dot products or
+ * FMA. */
 #ifndef GEMMLET_GEMM_KERNEL_MMA_WARP_H
 #define GEMMLET_GEMM_KERNEL_MMA_WARP_H
 
 #include "gemm/kernel/mma/subnormals.h"
 
-/* An operand that has not been through shared memory has been rearranged as if K-major. */
+/* The k of one instruction, without tensor cores. */
+ARCH_DEVICE int product_depth(void)
+{
+    return cfg.uses_dot ? 4 / arch_type_bytes(input_type()) : 1;
+}
+
+/* What one instruction takes of a row. An operand that has not been through shared memory has been rearranged
+ * as if K-major. */
 ARCH_DEVICE number square_element(const struct operand *operand, const uint32_t *words, int row, int k)
 {
-    int e = operand->k_major || !operand->line_bytes ? row * cfg.step_k + k : k * FMA_SIDE + row;
+    bool k_major = operand->k_major || !operand->line_bytes;
+    int e = k_major ? row * cfg.step_k + k : k * FMA_SIDE + row;
+    if (cfg.uses_dot && k_major)
+        return words[e / product_depth()];
+    if (cfg.uses_dot) /* of f16 */
+        return (words[e / 2] >> e % 2 * 16 & 0xffff) | words[(e + FMA_SIDE) / 2] >> e % 2 * 16 << 16;
     if (element_bytes(operand) == 2)
         return arch_float_bits(arch_widen(input_type(), words[e / 2] >> e % 2 * 16));
     return get_number(words, e);
@@ -19,7 +32,7 @@ ARCH_DEVICE int to_and_fro(int index, int length)
     return index / length % 2 ? length - 1 - index % length : index % length;
 }
 
-/* Adds the outer product of the squares' elements at one k. */
+/* Adds the outer product of the squares' elements from `k` on. */
 ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, int a_frags, const uint32_t *b,
                                   int b_frags, int k)
 {
@@ -30,7 +43,10 @@ ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, int a_frags,
         int at = ((i * b_frags + j) * FMA_SIDE + row % FMA_SIDE) * FMA_SIDE + col % FMA_SIDE;
         number x = square_element(&cfg.operands[OPERAND_A], a + i * cfg.step_words, row % FMA_SIDE, k);
         number y = square_element(&cfg.operands[OPERAND_B], b + j * cfg.step_words, col % FMA_SIDE, k);
-        set_number(acc, at, times_plus(false, x, y, get_number(acc, at)));
+        if (ARCH_HAS(ARCH_DOT) && cfg.uses_dot)
+            acc[at] = arch_dot(input_type(), (uint32_t)x, (uint32_t)y, acc[at]);
+        else
+            set_number(acc, at, times_plus(false, x, y, get_number(acc, at)));
     }
 }
 
@@ -38,11 +54,11 @@ ARCH_DEVICE void multiply_pairs(enum arch_type type, uint32_t *acc, const uint32
                                 const uint32_t *b, int b_frags, bool has_subnormals)
 {
     int words = cfg.uses_mma ? arch_mma_words(ARCH_UNIT, type) : 0;
-    int passes = cfg.uses_mma ? cfg.step_words / words : cfg.step_k;
+    int passes = cfg.uses_mma ? cfg.step_words / words : cfg.step_k / product_depth();
     ARCH_UNROLL
     for (int pass = 0; pass < passes; pass++) {
         if (!cfg.uses_mma)
-            multiply_squares(acc, a, a_frags, b, b_frags, pass);
+            multiply_squares(acc, a, a_frags, b, b_frags, pass * product_depth());
         ARCH_UNROLL
         for (int index = 0; index < a_frags * b_frags && cfg.uses_mma; index++) {
             int i = index / b_frags, j = to_and_fro(index, b_frags);

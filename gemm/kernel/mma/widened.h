@@ -1,5 +1,5 @@
-/* The MMA step for plain f32 on the f64 tensor cores, in kernels with wide=1. Those have the peak rate of FMA
- * in f32, and come much nearer to it, since they take few instructions.
+/* The MMA step for plain f32 on the f64 tensor cores, in kernels with tensor=1. Those have the peak rate of
+ * FMA in f32, and come much nearer to it, since they take few instructions.
  *
  * Fragments are loaded as TF32's are, and widened in registers. The products are exact, and the sums are kept
  * in f64 until the tile's last k. */

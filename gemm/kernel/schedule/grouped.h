@@ -14,12 +14,36 @@
 /* A slot's words. The last is the first slot of its band, counted from 0. */
 enum { SLOT_GROUP, SLOT_BEGIN, SLOT_END, SLOT_FIRST, SLOT_WORDS };
 
-ARCH_DEVICE int listed_tiles(const struct gemm_params *p)
+ARCH_DEVICE int listed_tiles(const struct group_params *g)
 {
     uint32_t tiles;
     arch_wait_for_predecessor();
-    arch_load(ARCH_LOAD_DEFAULT, 4, &tiles, p->groups.table);
+    arch_load(ARCH_LOAD_DEFAULT, 4, &tiles, g->table);
     return (int)tiles;
+}
+
+ARCH_DEVICE void read_slot(const struct group_params *g, int place, uint32_t *slot)
+{
+    arch_load(ARCH_LOAD_DEFAULT, GROUP_SLOT_BYTES, slot, g->table + GROUP_SLOT_BYTES * (1 + (int64_t)place));
+}
+
+/* Along m or n, the group that has a token; negative if none has. */
+ARCH_DEVICE int group_of_token(const struct group_params *g, int token)
+{
+    int group = -1;
+    ARCH_ROLLED
+    for (int low = 0, high = quotient(listed_tiles(g), g->across); low < high && group < 0;) {
+        int middle = low + (high - low) / 2;
+        uint32_t slot[SLOT_WORDS];
+        read_slot(g, middle, slot);
+        if (token < (int)slot[SLOT_BEGIN])
+            high = middle;
+        else if (token >= (int)slot[SLOT_END])
+            low = middle + 1;
+        else
+            group = (int)slot[SLOT_GROUP];
+    }
+    return group;
 }
 
 /* After listed_tiles. Tiles go down a band, and then across it. */
@@ -28,7 +52,7 @@ ARCH_DEVICE struct work_tile grouped_tile(const struct gemm_params *p, struct bl
     const struct group_params *g = &p->groups;
     int row = quotient(index, g->across), place = quotient(row, g->slot_rows);
     uint32_t slot[SLOT_WORDS];
-    arch_load(ARCH_LOAD_DEFAULT, sizeof slot, slot, g->table + sizeof slot * (1 + (int64_t)place));
+    read_slot(g, place, slot);
     struct work_tile work = {(int)slot[SLOT_GROUP], 0, 0, p->m, p->n, p->k, 0, p->raster.whole_k.each, 0};
     int begin = (int)slot[SLOT_BEGIN], end = (int)slot[SLOT_END], first = (int)slot[SLOT_FIRST];
     if (g->axis == GROUPS_K) {

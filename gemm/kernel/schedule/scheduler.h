@@ -41,7 +41,7 @@ ARCH_DEVICE struct scheduler team_scheduler(const struct gemm_params *p, int tea
 
 ARCH_DEVICE int work_tiles(const struct gemm_params *p)
 {
-    return cfg.grouped ? listed_tiles(p) : p->raster.work_tiles;
+    return cfg.grouped ? listed_tiles(&p->groups) : p->raster.work_tiles;
 }
 
 ARCH_DEVICE bool has_tile(const struct scheduler *self)

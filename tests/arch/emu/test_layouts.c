@@ -14,10 +14,12 @@ static const struct table {
 } tables[] = {
     {"cdna2_v_mfma_f32_16x16x16f16", ARCH_GFX90A, ARCH_F16},
     {"cdna2_v_mfma_f32_16x16x16bf16_1k", ARCH_GFX90A, ARCH_BF16},
+    {"cdna2_v_mfma_f32_16x16x4f32", ARCH_GFX90A, ARCH_F32},
     {"cdna2_v_mfma_f64_16x16x4f64", ARCH_GFX90A, ARCH_F64},
     {"cdna2_v_mfma_i32_16x16x16i8", ARCH_GFX90A, ARCH_I8},
     {"cdna3_v_mfma_f32_16x16x16_f16", ARCH_GFX942, ARCH_F16},
     {"cdna3_v_mfma_f32_16x16x16_bf16", ARCH_GFX942, ARCH_BF16},
+    {"cdna3_v_mfma_f32_16x16x4_f32", ARCH_GFX942, ARCH_F32},
     {"cdna3_v_mfma_f64_16x16x4_f64", ARCH_GFX942, ARCH_F64},
     {"cdna3_v_mfma_i32_16x16x32_i8", ARCH_GFX942, ARCH_I8},
     {"rdna3_v_wmma_f32_16x16x16_f16", ARCH_GFX1100, ARCH_F16},

@@ -1,4 +1,4 @@
-/* Conformance: ldmatrix, stmatrix and arch_mma. */
+/* Conformance: loads and stores of matrices, arch_mma and arch_dot. */
 #include "tests/arch/primitives/fixture.h"
 #include "tests/arch/primitives/matrix_kernels.h"
 
@@ -132,12 +132,52 @@ static void test_mma_f32(void)
     compare("f32");
 }
 
+static void test_dot_i8(void)
+{
+    begin();
+    for (int thread = 0; thread < THREADS; thread++) {
+        const int8_t *bytes = (const int8_t *)&input.u32[3 * thread];
+        input.u32[3 * thread + 2] = expected.u32[thread] = INT32_MAX - thread; /* so that many wrap */
+        for (int e = 0; e < 4; e++)
+            expected.u32[thread] += (uint32_t)(bytes[e] * bytes[4 + e]);
+    }
+    run((struct run){OF(multiply_words)}, (struct params){.type = ARCH_I8});
+    compare("i8");
+}
+
+/* A's elements are subnormal: the bits of n stand for n 2^-24. B's are 2^14 and -2^13. */
+static void test_dot_f16(void)
+{
+    begin();
+    for (int thread = 0; thread < THREADS; thread++) {
+        uint32_t a = input.u32[3 * thread] &= 0x03ff03ff;
+        input.u32[3 * thread + 1] = 0xf0007400;
+        input.f32[3 * thread + 2] = (float)thread;
+        expected.f32[thread] =
+            (float)thread + ldexpf((float)(a & 0xffff), -10) - ldexpf((float)(a >> 16), -11);
+    }
+    run((struct run){OF(multiply_words)}, (struct params){.type = ARCH_F16});
+    compare("f16");
+}
+
+static void test_load_transposed(void)
+{
+    begin();
+    for (int i = 0; i < 8 * THREADS; i++)
+        expected.u16[i] = input.u16[8 * row_of(i / 64 * 8 + i % 8) + i / 8 % 8];
+    run((struct run){OF(load_transposed)}, (struct params){0});
+    compare("16-bit elements");
+}
+
 const struct test matrix_tests[] = {
     {.name = "ldmatrix", .run = test_ldmatrix, .features = ARCH_LDMATRIX},
     {.name = "stmatrix", .run = test_stmatrix, .features = ARCH_STMATRIX},
     {.name = "mma", .run = test_mma, .mma_type = ARCH_F16},
     {.name = "mma_f64_order", .run = test_mma_f64_order, .mma_type = ARCH_F64},
     {.name = "subnormal_lanes", .run = test_subnormal_lanes, .features = ARCH_FLUSHING_MMA},
-    {.name = "mma_f32", .run = test_mma_f32, .features = ARCH_FLUSHING_MMA},
+    {.name = "mma_f32", .run = test_mma_f32, .mma_type = ARCH_F32},
+    {.name = "dot_i8", .run = test_dot_i8, .features = ARCH_DOT},
+    {.name = "dot_f16", .run = test_dot_f16, .features = ARCH_DOT},
+    {.name = "load_transposed", .run = test_load_transposed, .features = ARCH_TRANSPOSING_LOAD},
     {0},
 };

@@ -112,14 +112,35 @@ KERNEL(find_subnormals)
 /* Each lane has an element of A and one of B. Each warp writes a matrix. */
 KERNEL(multiply_f32)
 {
-    if (!ARCH_HAS(ARCH_FLUSHING_MMA))
+    if (!arch_mma_depth(ARCH_UNIT, ARCH_F32))
         return;
     int thread = arch_thread(), lane = thread % ARCH_LANES;
     uint32_t sums[4] = {0};
-    arch_mma_f32(sums, arch_as_float(IN[2 * thread]), arch_as_float(IN[2 * thread + 1]));
+    const uint32_t a = IN[2 * thread], b = IN[2 * thread + 1];
+    arch_mma(ARCH_F32, sums, &a, &b);
     for (int i = 0; i < 4; i++)
-        OUT[4 * (thread - lane) + 16 * arch_sum_row(ARCH_UNIT, ARCH_F16, lane, i) +
-            arch_sum_col(ARCH_UNIT, ARCH_F16, lane, i)] = sums[i];
+        OUT[4 * (thread - lane) + 16 * arch_sum_row(ARCH_UNIT, ARCH_F32, lane, i) +
+            arch_sum_col(ARCH_UNIT, ARCH_F32, lane, i)] = sums[i];
+}
+
+/* Each lane has a word of A, one of B, and an accumulator. */
+KERNEL(multiply_words)
+{
+    if (!ARCH_HAS(ARCH_DOT))
+        return;
+    const word *mine = IN + 3 * arch_thread();
+    OUT[arch_thread()] = p.type == ARCH_F16 ? arch_dot(ARCH_F16, mine[0], mine[1], mine[2])
+                                            : arch_dot(ARCH_I8, mine[0], mine[1], mine[2]);
+}
+
+KERNEL(load_transposed)
+{
+    if (!ARCH_HAS(ARCH_TRANSPOSING_LOAD))
+        return;
+    uint32_t words[4];
+    arch_load_transposed(words, IN + 4 * row_of(arch_thread()));
+    for (int i = 0; i < 4; i++)
+        OUT[4 * arch_thread() + i] = words[i];
 }
 
 #define MULTIPLY_AS(id)                                  \

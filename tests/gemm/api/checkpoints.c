@@ -143,13 +143,14 @@ static void a_deep_layer_in_small_launches(void)
 
 static void scattered_groups_are_sorted(void)
 {
-    int32_t g_idx[300];
+    int32_t g_idx[3 * 300];
     for (int i = 0; i < KINDS_WITH_G_IDX; i++) {
         gemmlet_checkpoint from = {2 * draw(1, 20), draw(100, 300), .group_size = draw(1, 200),
                                    .groups = draw(2, 7), .rows = i % 3};
-        for (int at = 0; at < from.k; at++) /* which leaves out the first group, if there are three */
+        int64_t count = draw(1, 3);
+        for (int at = 0; at < count * from.k; at++) /* which leaves out the first group, if there are three */
             g_idx[at] = (int32_t)(at == 0 ? from.groups - 1 : draw(from.groups > 2, from.groups - 1));
-        assert_true(check_layer(&kinds[i], from, draw(1, 2), g_idx).order != 0);
+        assert_true(check_layer(&kinds[i], from, count, g_idx).order != 0);
     }
 }
 
@@ -169,6 +170,9 @@ static void an_order_is_kept_only_if_needed(void)
         assert_int_equal(packing.depth, shards[i][2]);
         assert_int_equal(brick_scale_sets(packing.scaling), shards[i][3]);
     }
+    for (int at = 0; at < 256; at++) /* of two matrices, only the second is out of order */
+        g_idx[at] = at < 128 ? at / 64 : at % 2;
+    assert_true(check_layer(&kinds[0], (gemmlet_checkpoint){8, 128, .group_size = 64}, 2, g_idx).order != 0);
 }
 
 static void every_byte_is_written(void)

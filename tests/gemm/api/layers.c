@@ -112,7 +112,7 @@ double *layer_draw(gemmlet_checkpoint *from, int64_t count, const int32_t *g_idx
             w.zero = (int)(has_zeros ? draw(0, most) : (most + 1) / 2);
             write_weight(from, groups, w, arrays); /* with the code 0, in case the group is empty */
             for (; w.at < k; w.at++) {
-                if ((g_idx ? g_idx[w.at] : w.at / size) != group)
+                if ((g_idx ? g_idx[w.matrix * k + w.at] : w.at / size) != group)
                     continue;
                 w.code = (int)draw(0, most);
                 double value = write_weight(from, groups, w, arrays);
@@ -125,7 +125,7 @@ double *layer_draw(gemmlet_checkpoint *from, int64_t count, const int32_t *g_idx
     from->codes = buffer_of(arrays[0].data, arrays[0].used);
     from->scales = arrays[1].used ? buffer_of(arrays[1].data, arrays[1].used) : NULL;
     from->zeros = has_zeros ? buffer_of(arrays[2].data, arrays[2].used) : NULL;
-    from->g_idx = g_idx ? buffer_of(g_idx, (size_t)k * sizeof *g_idx) : NULL;
+    from->g_idx = g_idx ? buffer_of(g_idx, (size_t)(count * k) * sizeof *g_idx) : NULL;
     free(memory);
     return weights;
 }

@@ -133,6 +133,10 @@ compat_program(test_cublaslt EXECUTABLE SOURCES test_cublaslt.c cublaslt_case.c
                LIBRARIES gemmlet_cublas ${CMOCKA_LIBRARY})
 gemmlet_test(compat.cublaslt COMMAND test_cublaslt alone DEVICE emu LABELS sanitize)
 gemmlet_test(compat.cublaslt.alone COMMAND test_cublaslt alone DEVICE cuda:0 LABELS gpu)
+compat_program(stress_cublaslt EXECUTABLE SOURCES stress_cublaslt.c cublaslt_case.c
+               LIBRARIES gemmlet_cublas ${CMOCKA_LIBRARY})
+gemmlet_test(stress.cublaslt COMMAND stress_cublaslt 150 DEVICE emu LABELS sanitize)
+gemmlet_test(stress.cublaslt.cuda COMMAND stress_cublaslt 2000 DEVICE cuda:0 LABELS gpu)
 compat_program(test_complex EXECUTABLE SOURCES test_complex.c LIBRARIES gemmlet_cublas ${CMOCKA_LIBRARY})
 gemmlet_test(compat.complex COMMAND test_complex DEVICE emu LABELS sanitize)
 gemmlet_test(compat.complex.alone COMMAND test_complex DEVICE cuda:0 LABELS gpu)

@@ -198,7 +198,8 @@ cublasStatus_t lt_call(const struct lt_case *t, const cublasLtMatmulAlgo_t *algo
 {
     return cublasLtMatmul(t->handle, t->product, t->alpha_at, address_of(&t->a), t->a.layout,
                           address_of(&t->b), t->b.layout, t->beta_at, address_of(&t->c), t->c.layout,
-                          address_of(&t->d), t->d.layout, algorithm, t->workspace, t->workspace_bytes, NULL);
+                          address_of(&t->d), t->d.layout, algorithm, t->workspace, t->workspace_bytes,
+                          t->stream);
 }
 
 /* ---- The check ---- */

@@ -30,7 +30,7 @@ struct lt_case {
      * columns. */
     enum { UNSCALED, TENSOR_SCALES, OUTER_SCALES, LINE_SCALES, SQUARES_OF_A, SQUARES_OF_B } scales;
     struct lt_array a, b, c, d, bias, aux, a_scale, b_scale;
-    void *workspace;
+    void *stream, *workspace;
     size_t workspace_bytes;
 
     gemmlet_device *device;

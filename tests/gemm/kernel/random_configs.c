@@ -90,7 +90,7 @@ static void check_drawn(int family, enum arch_type type, bool gated, int limbs)
         config = draw_kernel(family, gated, limbs);
         config.carry = type == ARCH_I8 && draw(0, 2) == 0;
         config.fma = type == ARCH_TF32 && draw(0, 2) == 0;
-        config.wide = type == ARCH_F32 && draw(0, 2) == 0;
+        config.tensor = type == ARCH_F32 && draw(0, 2) == 0;
     }
     do
         draw_launch(&config);

@@ -9,14 +9,15 @@
 #include "tests/support/suite/suite.h"
 #include "tools/common/catalogue.h"
 
-enum { MOST_ARRAYS = 16, MOST_MATRICES = 4 };
+enum { MOST_ARRAYS = 20, MOST_MATRICES = 4 };
 
 struct scene {
     enum arch_type type;
     int scaling;
     int64_t m, n, k, count;
     bool gated, grouped, gathers, ordered, aligned;
-    bool linear, lean; /* so an addend is aligned; and is column-major, with a C of the inputs' type */
+    bool scatters, clears; /* rows leave in reverse; those after the last group are cleared */
+    bool linear, lean;     /* so an addend is aligned; and is column-major, with a C of the inputs' type */
     const char *config;
 
     gemmlet_args args;
@@ -121,12 +122,13 @@ static void draw_brick_row(int scaling, unsigned char *brick, int row, const int
     }
 }
 
-static gemmlet_input draw_packed(struct scene *s, struct packing packing, const int32_t *order,
+static gemmlet_input draw_packed(struct scene *s, struct packing packing, const int32_t *orders,
                                  double *weights)
 {
     int64_t bytes = packing_bytes(packing, s->n);
     unsigned char *host = test_calloc((size_t)s->count, (size_t)bytes);
     for (int64_t i = 0; i < s->count * s->n; i++) {
+        const int32_t *order = orders + i / s->n * packing.depth;
         unsigned char *matrix = host + i / s->n * bytes,
                       *brick = matrix + (i % s->n & -BRICK_ROWS) * packing_ld(packing);
         for (int64_t k = 0; k < packing.depth; k += BRICK_K, brick += brick_bytes(s->scaling))
@@ -155,9 +157,10 @@ static void make_inputs(struct scene *s)
     gemmlet_args *args = &s->args;
     int64_t entries = s->grouped ? 1 : s->count;
     struct packing packing = {s->scaling, s->ordered, round_up(s->k + s->ordered * draw(0, 70), BRICK_K)};
-    int32_t *order = test_malloc((size_t)packing.depth * sizeof *order);
-    for (int64_t i = 0; i < packing.depth; i++) {
-        int64_t other = s->ordered ? draw(0, i) : i;
+    int32_t *orders = test_malloc((size_t)(s->count * packing.depth) * sizeof *orders);
+    for (int64_t place = 0; place < s->count * packing.depth; place++) {
+        int64_t i = place % packing.depth, other = s->ordered ? draw(0, i) : i;
+        int32_t *order = orders + place - i;
         order[i] = other < i ? order[other] : 0;
         order[other] = i < s->k ? (int32_t)i : -1;
     }
@@ -171,14 +174,14 @@ static void make_inputs(struct scene *s)
     for (int i = 0; i <= s->gated; i++) {
         gemmlet_input *b = i ? &args->b2 : &args->b;
         if (is_bricks(s->scaling)) {
-            *b = draw_packed(s, packing, order, s->b[i]);
+            *b = draw_packed(s, packing, orders, s->b[i]);
             continue;
         }
         *b = upload_matrices(s, GEMMLET_E4M3, s->b[i], s->count, s->n, s->k, k_major, true);
         *(i ? &args->scale_b2 : &args->scale_b) =
             apply_scales(s, s->b[i], s->count, s->n, args->block_n ? 1 : SCALE_BLOCK, true);
     }
-    test_free(order);
+    test_free(orders);
 }
 
 static float expected(const struct scene *s, int64_t a_row, int64_t b_row, double bias)
@@ -203,6 +206,32 @@ static void round_weights(struct scene *s, double beta)
             s->b[o][i] = number_widen(args.a.type, number_narrow(args.a.type, s->b[o][i]));
 }
 
+/* Sets the ends, and the row of A that each of the product's is. A small workspace puts act-order in panels.
+ */
+static void make_groups(struct scene *s, int32_t ends[MOST_MATRICES], int32_t *index)
+{
+    for (int64_t g = 0; g < s->count; g++)
+        ends[g] = (int32_t)(g == s->count - 1 && !s->clears ? s->m : draw(g ? ends[g - 1] : 0, s->m));
+    if (s->grouped) {
+        s->args.group_axis = GEMMLET_AXIS_M;
+        s->args.group_ends = upload(s, ends, MOST_MATRICES * sizeof *ends);
+        s->args.flags = s->clears ? GEMMLET_CLEAR_UNUSED_ROWS : 0;
+    }
+    for (int64_t i = 0; i < s->m; i++)
+        index[i] = (int32_t)(s->m - 1 - i);
+    if (s->scatters)
+        s->args.scatter = (gemmlet_index){upload(s, index, (size_t)s->m * sizeof *index), s->m};
+    for (int64_t i = 0; i < s->m; i++)
+        index[i] = (int32_t)(s->gathers ? draw(-1, s->a_rows - 1) : i);
+    if (s->gathers)
+        s->args.gather = (gemmlet_index){upload(s, index, (size_t)s->m * sizeof *index), s->a_rows};
+    if (s->grouped && s->ordered && draw(0, 1)) {
+        s->args.workspace_size = (size_t)(2048 + 2 * (s->k + 256) * draw(1 + s->m / 6, s->m));
+        MUST(gemmlet_alloc(device, s->args.workspace_size, &s->args.workspace));
+        s->arrays[s->array_count++] = s->args.workspace;
+    }
+}
+
 static void check_scene(struct scene s)
 {
     int64_t entries = s.grouped ? 1 : s.count, elements = entries * s.m * s.n;
@@ -216,22 +245,13 @@ static void check_scene(struct scene s)
            *b = s.b[0] = small_integers(s.count * s.n * s.k),
            *b2 = s.b[1] = s.gated ? small_integers(s.count * s.n * s.k) : NULL;
     make_inputs(&s);
-    for (int64_t i = 0; i < s.m; i++)
-        index[i] = (int32_t)(s.gathers ? draw(-1, s.a_rows - 1) : i);
-    for (int64_t g = 0; g < s.count; g++)
-        ends[g] = (int32_t)(g == s.count - 1 ? s.m : draw(g ? ends[g - 1] : 0, s.m));
-    if (s.grouped) {
-        s.args.group_axis = GEMMLET_AXIS_M;
-        s.args.group_ends = upload(&s, ends, sizeof ends);
-    }
-    if (s.gathers)
-        s.args.gather = (gemmlet_index){upload(&s, index, (size_t)s.m * sizeof *index), s.a_rows};
+    make_groups(&s, ends, index);
     double *bias = small_integers(s.n), *old = small_integers(elements),
            beta = s.gated ? 0 : (double)draw(0, 1);
     gemmlet_type c_type = s.lean ? (gemmlet_type)s.type : GEMMLET_F32;
     s.args.bias_n = (gemmlet_vector){upload_matrices(&s, GEMMLET_F32, bias, 1, 1, s.n, true, false).data,
                                      .type = GEMMLET_F32};
-    bool by_rows = draw(0, 3);
+    bool by_rows = s.scatters || s.clears || draw(0, 3);
     beta = (s.lean && by_rows) || (s.linear && !s.aligned) ? 0 : beta;
     gemmlet_input c = upload_matrices(&s, c_type, old, entries, s.m, s.n, by_rows, false);
     s.args.c = (gemmlet_output){(void *)c.data, c.type, c.layout, c.ld, c.stride};
@@ -243,12 +263,14 @@ static void check_scene(struct scene s)
     void *got = fetch_bytes(c.data, (size_t)last * gemmlet_type_size(c_type));
     for (int64_t i = 0, group = 0; i < elements; i++) {
         int64_t entry = i / (s.m * s.n), row = i / s.n % s.m, col = i % s.n;
-        while (s.grouped && row >= ends[group])
+        int64_t to = s.scatters ? s.m - 1 - row : row;
+        while (s.grouped && group < s.count && row >= ends[group])
             group++;
         double is = number_load(c_type, got,
-                                (size_t)(entry * c.stride + (by_rows ? row * c.ld + col : col * c.ld + row)));
-        float wanted =
-            expected(&s, entry * s.m + index[row], (entry + group) * s.n + col, bias[col] + beta * old[i]);
+                                (size_t)(entry * c.stride + (by_rows ? to * c.ld + col : col * c.ld + to)));
+        float wanted = group == s.count ? 0
+                                        : expected(&s, entry * s.m + index[row], (entry + group) * s.n + col,
+                                                   bias[col] + beta * old[i + (to - row) * s.n]);
         wanted = s.lean ? number_widen(c_type, number_narrow(c_type, wanted)) : wanted;
         if (is != wanted) {
             fault("C(%d, %d) of entry %d is %.9g, not %.9g", (int)row, (int)col, (int)entry, is, wanted);
@@ -266,6 +288,7 @@ static void check_scene(struct scene s)
 static struct scene draw_scene(enum arch_type type, int round, bool gated, bool grouped)
 {
     int scaling = type == ARCH_E4M3 ? SCALING_BLOCKS + round % 2 : SCALING_INT4 + round % SCALING_NVFP4;
+    int64_t ending = grouped ? draw(0, 3) : 0;
     return (struct scene){type,
                           scaling,
                           draw_length(1, sized(400, 150)),
@@ -275,8 +298,10 @@ static struct scene draw_scene(enum arch_type type, int round, bool gated, bool 
                           gated,
                           grouped,
                           grouped && draw(0, 1),
-                          type != ARCH_E4M3 && !grouped && draw(0, 3) == 0,
-                          .aligned = draw(0, 1)};
+                          type != ARCH_E4M3 && draw(0, grouped ? 1 : 3) == 0,
+                          .aligned = draw(0, 1),
+                          .scatters = ending == 1,
+                          .clears = ending == 2};
 }
 
 static void line_is_right(void)

@@ -43,6 +43,7 @@ static void note(int bytes, arch_shared address, uint32_t *result)
 #define arch_ldmatrix(count, transposed, out, row) note(VEC_BYTES, row, out)
 #define arch_copy(policy, bytes, to, from, valid) ((void)(valid), note(bytes, to, NULL))
 #define arch_load(policy, bytes, words, global) ((void)(global), memset(words, 0, bytes))
+#define arch_load_transposed(words, global) arch_load(0, VEC_BYTES, words, global)
 #define arch_mma(type, sums, a, b) ((void)(sums), (void)(a), (void)(b))
 #define arch_subnormal_lanes(type, words, count) ((void)(type), (void)(words), (void)(count), 0)
 #define arch_copy_commit() (void)0

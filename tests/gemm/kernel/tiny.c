@@ -31,7 +31,7 @@ static struct config deep_config(enum arch_type type)
     struct config config;
     MUST(config_parse("tiny:tile=1x1x128,warps=1x1,stages=2", &config));
     config.tile_m <<= draw(0, 1);
-    config.tile_n = draw(0, 1) ? 1 : 16 / arch_type_bytes(type);
+    config.tile_n = arch_type_bytes(type) == 1 || draw(0, 1) ? 1 : 16 / arch_type_bytes(type);
     config.tile_k <<= draw(0, 1);
     config.warps_m = config.tile_k / arch_target_describe(device->target).lanes;
     config.stages = (int)draw(2, 4);
@@ -42,7 +42,7 @@ static struct config deep_config(enum arch_type type)
 /* From fewer slices than the block has threads to several for each, with some left empty by a short k. */
 static void deep_tiles_are_right(void)
 {
-    if (arch_type_bytes(this_test->type) == 1 || kernels_can_compile(device) != GEMMLET_OK)
+    if (kernels_can_compile(device) != GEMMLET_OK)
         skip();
     for (int round = 0; round < 12; round++) {
         struct config config = deep_config(this_test->type);

@@ -328,13 +328,13 @@ static void wide_sums_are_rounded_once(void)
     spec.b.value = all_ones;
     spec.fill = CHECK_RANDOM;
     struct check *check = make_check(&spec);
-    const char *config = "multistage:tile=64x64x32,warps=2x2,stages=3,wide=1";
+    const char *config = "multistage:tile=64x64x32,warps=2x2,stages=3,tensor=1";
     run_check(check, &spec, (struct call){.config = config});
     check_element(check, 4, 6, 1, 0);
     gemmlet_args args = check_args(check);
     args.config = config;
     args.flags = GEMMLET_BATCH_INVARIANT;
-    check_refusal(check, 1, &args, GEMMLET_ERROR_UNSUPPORTED, "wide=1 GEMMLET_BATCH_INVARIANT");
+    check_refusal(check, 1, &args, GEMMLET_ERROR_UNSUPPORTED, "tensor=1 GEMMLET_BATCH_INVARIANT");
     check_destroy(check);
 }
 

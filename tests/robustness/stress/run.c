@@ -102,7 +102,7 @@ static gemmlet_status read_plan(struct run *run)
     run->family = plan.config.family;
     run->features = task_features(task, &plan.config) & ~(1U << FEATURE_SPLIT | 1U << FEATURE_PACKED);
     run->features |= (plan.slices_at > 0 ? 1U << FEATURE_SPLIT : 0) |
-                     (plan.steps[0].kind == STEP_PACK ? 1U << FEATURE_PACKED : 0);
+                     (plan.packs[OPERAND_A] || plan.packs[OPERAND_B] ? 1U << FEATURE_PACKED : 0);
     if (options.tiny)
         bare_memory(run, &plan);
     return GEMMLET_OK;

@@ -84,7 +84,7 @@ static bool may_need_scratch(const struct config *config, const struct check_spe
                    spec->batch == CHECK_STRIDED;
     bool packs = (config->family == FAMILY_WARPGROUP && !config->copiers) || config->pack;
     return config->split > 1 || config->limbs > 1 ||
-           (config->pack && type == ARCH_F32 && !config->wide && k_major) ||
+           (config->pack && type == ARCH_F32 && !config->tensor && k_major) ||
            gemmlet_type_size(spec->a.type) != gemmlet_type_size(spec->b.type) ||
            (turns && config->family == FAMILY_STREAMING) || (packs && (turns || !aligned));
 }

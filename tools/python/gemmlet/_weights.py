@@ -40,8 +40,8 @@ class _Layer(NamedTuple):
 class Weights:
     """A `b` or `b2` for matmul and grouped_matmul, of the shape (k, n), which owns its packed memory.
 
-    Each `from_` method takes a checkpoint's own contiguous arrays. Leading dimensions on all but g_idx, such as one
-    for experts, are the batch. `rows` of "even" or "odd" takes half of the n outputs.
+    Each `from_` method takes a checkpoint's own contiguous arrays. Leading dimensions, such as one for experts,
+    are the batch. `rows` of "even" or "odd" takes half of the n outputs.
     """
 
     def __init__(self, packed: Array, packing: tuple[int, int, int]) -> None:
@@ -181,7 +181,7 @@ def _pack(layer: _Layer, rows: str, codes: _Stored, scales: _Stored | None = Non
     given, count, computed = (codes, scales, zeros, g_idx), math.prod(layer.batch), False
     frame = _open_frame({each.name: each.array for each in given if each})
     try:
-        addresses = [_place(frame, each, () if each is g_idx else layer.batch) if each else 0 for each in given]
+        addresses = [_place(frame, each, layer.batch) if each else 0 for each in given]
         scale_type = TYPES[require_type(scales.name, scales.array, _HALVES)][0] if scales and layer.bits else 0
         checkpoint = _CHECKPOINT.pack(layer.n, layer.k, *addresses, layer.group_size, layer.groups, layer.format,
                                       layer.bits, scale_type, number_of("rows", rows, _ROWS))

@@ -89,12 +89,17 @@ ARCH_KERNEL(64, 1) multiply(char *global)
     MULTIPLY(ARCH_F16);
     MULTIPLY(ARCH_BF16);
     MULTIPLY(ARCH_TF32);
+    MULTIPLY(ARCH_F32);
     MULTIPLY(ARCH_F64);
     MULTIPLY(ARCH_I8);
     MULTIPLY(ARCH_E4M3);
     MULTIPLY(ARCH_E5M2);
     MULTIPLY(ARCH_E4M3_E5M2);
     MULTIPLY(ARCH_E5M2_E4M3);
+    if (ARCH_HAS(ARCH_DOT))
+        words[0] = arch_dot(ARCH_F16, words[1], words[2], arch_dot(ARCH_I8, words[3], words[4], words[5]));
+    if (ARCH_HAS(ARCH_TRANSPOSING_LOAD))
+        arch_load_transposed(words, words + 32);
 }
 
 ARCH_KERNEL(64, 1) numbers(char *global)

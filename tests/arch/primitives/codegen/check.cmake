@@ -43,18 +43,18 @@ else()
     set(numbers v_exp_f32 v_rcp_f32)
     set(signed_wmma "v_wmma_i32_16x16x16_iu8[^\n]*neg_lo:1,1,0")
     # Loads under cg, cs and volatile; stores under cg, cs, wt and volatile; the matrix instructions.
-    set(gfx906 glc "glc slc" glc "" "glc slc" "" "")
-    set(gfx1030 "glc dlc" slc "glc dlc" "" "glc slc" "" "")
+    set(gfx906 glc "glc slc" glc "" "glc slc" "" "" v_dot2_f32_f16 v_dot4_i32_i8)
+    set(gfx1030 "glc dlc" slc "glc dlc" "" "glc slc" "" "" "v_dot2c?_f32_f16" "v_dot4c?_i32_i8")
     set(gfx90a glc "glc slc" glc "" "glc slc" "" "" v_mfma_f32_16x16x16f16 v_mfma_f32_16x16x16bf16_1k
-        v_mfma_f64_16x16x4f64 v_mfma_i32_16x16x16i8)
+        v_mfma_f32_16x16x4f32 v_mfma_f64_16x16x4f64 v_mfma_i32_16x16x16i8)
     set(gfx942 sc1 nt "sc0 sc1" sc1 nt "sc0 sc1" "sc0 sc1" v_mfma_f32_16x16x16_f16 v_mfma_f32_16x16x16_bf16
-        v_mfma_f32_16x16x8_xf32 v_mfma_f64_16x16x4_f64 v_mfma_i32_16x16x32_i8)
+        v_mfma_f32_16x16x8_xf32 v_mfma_f32_16x16x4_f32 v_mfma_f64_16x16x4_f64 v_mfma_i32_16x16x32_i8)
     set(gfx950 sc1 nt "sc0 sc1" sc1 nt "sc0 sc1" "sc0 sc1" v_mfma_f32_16x16x32_f16 v_mfma_f32_16x16x32_bf16
         v_mfma_f64_16x16x4_f64 v_mfma_i32_16x16x64_i8 v_mfma_f32_16x16x32_fp8_fp8 v_mfma_f32_16x16x32_bf8_bf8
-        v_mfma_f32_16x16x32_fp8_bf8 v_mfma_f32_16x16x32_bf8_fp8)
+        v_mfma_f32_16x16x32_fp8_bf8 v_mfma_f32_16x16x32_bf8_fp8 v_mfma_f32_16x16x4_f32)
     set(WMMA_11 glc "slc dlc" "glc dlc" "" "glc slc dlc" "" dlc v_wmma_f32_16x16x16_f16 v_wmma_f32_16x16x16_bf16
         ${signed_wmma})
-    set(WMMA_12 SCOPE_DEV TH_LOAD_NT SCOPE_SYS SCOPE_DEV TH_STORE_NT SCOPE_SYS SCOPE_SYS
+    set(WMMA_12 SCOPE_DEV TH_LOAD_NT SCOPE_SYS SCOPE_DEV TH_STORE_NT SCOPE_SYS SCOPE_SYS global_load_tr_b128
         v_wmma_f32_16x16x16_f16 v_wmma_f32_16x16x16_bf16 ${signed_wmma} v_wmma_f32_16x16x16_fp8_fp8
         v_wmma_f32_16x16x16_bf8_bf8 v_wmma_f32_16x16x16_fp8_bf8 v_wmma_f32_16x16x16_bf8_fp8)
     set(products "${${ARCH}}${${UNIT}}") # one of them is set

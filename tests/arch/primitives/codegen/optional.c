@@ -14,13 +14,21 @@ ARCH_KERNEL(128, 1) optional(uint32_t *words, const struct arch_tensor_map *map)
     IF(false)
     {
         arch_load(ARCH_LOAD_DEFAULT, 3, words, map);
-        arch_mma(ARCH_F32, words, words + 8, words + 16);
+        arch_mma(ARCH_I32, words, words + 8, words + 16);
         arch_wgmma(ARCH_TF32, 16, words, 0, false, 0, true, true);
         arch_wgmma(ARCH_F16, 20, words, 0, true, 0, true, true);
     }
     IF(arch_mma_depth(ARCH_UNIT, ARCH_BF16))
     {
         arch_mma(ARCH_BF16, words, words + 8, words + 16);
+    }
+    IF(ARCH_HAS(ARCH_DOT))
+    {
+        words[0] = arch_dot(ARCH_I8, words[1], words[2], words[3]);
+    }
+    IF(ARCH_HAS(ARCH_TRANSPOSING_LOAD))
+    {
+        arch_load_transposed(words, map);
     }
     IF(ARCH_HAS(ARCH_LDMATRIX))
     {
