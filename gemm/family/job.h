@@ -160,7 +160,11 @@ static inline double product_time(const struct job *job)
         return rate->fma * element_size(v) / 4;
     if (!v->uses_mma) /* f64 runs at half the rate, and on tensor cores at the whole */
         return rate->fma * v->acc_bytes / 4;
-    return is_f64 ? rate->fma : v->type == ARCH_F32 ? rate->fma / 2 : rate->mma * element_size(v) / 2;
+    if (is_f64 || v->type == ARCH_F32)
+        return is_f64 ? rate->fma : rate->fma / 2;
+    /* The fitted rate is half of the peak for 16 bits, which only small tiles use. That is TF32's whole peak.
+     */
+    return element_size(v) == 1 ? rate->mma / 2 : rate->mma;
 }
 
 /* Warps store C themselves, and take as long over a chunk that is mostly outside it as over a full one. Each
@@ -176,6 +180,9 @@ static inline double rolled_epilogue_time(const struct job *job)
     double passes = v->epilogue == EPILOGUE_LINEAR ? 1 : 1 + terms * rate->general_term;
     int scatterings = !key->c.aligned + !key->c.by_rows;
     double element = rate->chunk_element * passes * (1 + scatterings);
+    if (!key->c.aligned &&
+        key->terms & TERM_ADDEND) /* whose elements come in rounds of eight for each lane */
+        element += rate->load_round / (8 * 32);
     return chunks * (rate->chunk * passes + width * v->frag_m * element);
 }
 

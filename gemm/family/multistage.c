@@ -218,10 +218,12 @@ static gemmlet_status multistage_fill_params(struct launch *launch)
 static double lone_elements(const struct job *job, const struct side *s)
 {
     int bytes = element_size(job->variant);
-    double weight = job->variant->by_elements ? 0.3
-                    : bytes < 4               ? (s->gathered ? 4 : 2 * !s->aligned) + s->ragged * bytes / 2
-                    : s->gathered             ? 1.5
-                                              : larger(!s->aligned * (1 + s->k_major), s->ragged);
+    double weight =
+        job->variant->by_elements ? 0.3
+        : bytes < 4               ? (s->gathered ? 4 : 2 * !s->aligned) + s->ragged * bytes / 2
+        : s->gathered
+            ? 1.5
+            : larger(!s->aligned * (s->k_major && job->row_bytes < CACHE_LINE ? 1.5 : 1), s->ragged);
     return weight * s->rows * job->variant->tile_k;
 }
 
@@ -231,6 +233,17 @@ static double bank_conflicts(const struct variant *v)
 {
     static const double slowdowns[] = {1.12, 1.18, 1.29};
     return v->uses_mma ? 1 : slowdowns[v->operands[OPERAND_A].k_major + v->operands[OPERAND_B].k_major];
+}
+
+/* The instructions that bring an operand's fragments to the tensor cores: wide elements are converted one by
+ * one, which holds up TF32's products most, and loaded so unless ldmatrix can. */
+static double fragment_time(const struct job *job, const struct side *s, int warps)
+{
+    const struct variant *v = job->variant;
+    int bytes = element_size(v);
+    double each = (v->type == ARCH_TF32 ? 2 : bytes == 4) +
+                  (bytes >= (s->k_major ? 8 : 4) ? 1 : bytes / (double)VEC_BYTES);
+    return s->rows * warps * v->tile_k * each / 32 * job->rate->instruction;
 }
 
 static double epilogue_time(const struct job *job)
@@ -245,7 +258,7 @@ static double epilogue_time(const struct job *job)
             : way_out(v, key->c.type, (unsigned)key->terms, has_vectors);
     if (way == WAY_GENERAL)
         return rolled_epilogue_time(job);
-    double straight = (1 + adds) * v->acc_words * job->rate->straight_word / 2 + adds * job->rate->tiny_round;
+    double straight = (1 + adds) * v->acc_words * job->rate->straight_word / 2 + adds * job->rate->load_round;
     return way == WAY_DIRECT ? straight : 2 * straight;
 }
 
@@ -255,8 +268,9 @@ static struct block_cost multistage_cost(const struct job *job)
     const struct variant *v = job->variant;
     const struct side *a = &job->a, *b = &job->b;
     double read = (a->rows * v->warps_n + b->rows * v->warps_m) * job->row_bytes * rate->shared_read;
-    /* Loads take FMA's issue slots. */
-    double products = (tile_products(job) * product_time(job) + (v->uses_mma ? 0 : read)) * bank_conflicts(v);
+    /* Loads take the products' issue slots. */
+    double loads = v->uses_mma ? fragment_time(job, a, v->warps_n) + fragment_time(job, b, v->warps_m) : read;
+    double products = (tile_products(job) * product_time(job) + loads) * bank_conflicts(v);
     double copy = (a->inside + b->inside) * job->row_bytes * rate->receive_byte;
     double issue = (lone_elements(job, a) + lone_elements(job, b)) * rate->element_copy;
 

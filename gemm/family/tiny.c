@@ -2,8 +2,9 @@
 #include "gemm/family/family.h"
 #include "gemm/problem/types.h"
 
-enum { MOST_ELEMENTS = 16 }; /* in a tile */
-enum { DEEP_K = 128 };       /* from here on, a tile's k is a whole block's threads */
+enum { MOST_ELEMENTS = 16 };    /* in a tile */
+enum { FP8_INSTRUCTIONS = 10 }; /* to load an element and widen it */
+enum { DEEP_K = 128 };          /* from here on, a tile's k is a whole block's threads */
 
 static gemmlet_status derive_tiny(const struct config *c, const struct arch_target_info *target,
                                   struct variant *v)
@@ -123,11 +124,12 @@ static struct cost tiny_cost(const struct job *job)
                        : 0;
     double work =
         rounds * v->stages *
-            (elements * v->acc_bytes / 4 + 3 * (v->tile_m + (vectors ? v->tile_n / 2.0 : v->tile_n))) +
+            (elements * v->acc_bytes / 4 + (v->type == ARCH_E4M3 ? FP8_INSTRUCTIONS : 3) *
+                                               (v->tile_m + (vectors ? v->tile_n / 2.0 : v->tile_n))) +
         stores * (key->c.by_rows && key->c.aligned ? 3 : 16) + 16 * elements * terms + 80 +
         (v->tile_k > 1) * (ks + 2 * elements);
     double waves = larger(1, warps / sms / (v->blocks * v->warps_m));
-    double waiting = waves * (rounds + terms) * rate->tiny_round + work / rate->tiny_issue;
+    double waiting = waves * (rounds + terms) * rate->load_round + work / rate->instruction;
     double bytes = job->a.bytes + job->b.bytes +
                    (double)job->grid.tiles * elements * arch_type_bytes((enum arch_type)key->c.type);
     double busiest = ceil(warps / sms / v->warps_m) * smaller(v->warps_m, warps);
@@ -138,14 +140,14 @@ static struct cost tiny_cost(const struct job *job)
         cache = (double)job->grid.tiles * job->k *
                 (sector_bytes(job, &job->a, (double)key->m) + sector_bytes(job, &job->b, n)) *
                 rate->cache_byte / sms;
-        waiting += (waves - 1) * rate->tiny_round;
+        waiting += (waves - 1) * rate->load_round;
         total = rate->launch + rate->block_start +
                 (double)min64(job->grid.work_tiles, job->grid.wave) * rate->block_launch;
         total += (slices > 1) *
-                 (rate->split_add + rate->tiny_round * (1 + ceil(job->config->split / (double)v->threads)));
+                 (rate->split_add + rate->load_round * (1 + ceil(job->config->split / (double)v->threads)));
     }
     double products = (double)job->grid.tiles * elements * job->k * product_time(job) / sms;
-    total += slowest(waiting, larger(products, busiest * work * rate->tiny_issue), traffic, cache);
+    total += slowest(waiting, larger(products, busiest * work * rate->instruction), traffic, cache);
     return (struct cost){total, products, traffic};
 }
 

@@ -214,7 +214,7 @@ static struct block_cost warpgroup_cost(const struct job *job)
     /* One stage is being multiplied, and on average half of another is not yet released. */
     double refill = refill_time(job, 1.5, true);
     double copying = copied_words(job, a) + copied_words(job, b);
-    refill += (copier_batches(job, a) + copier_batches(job, b)) * rate->tiny_round;
+    refill += (copier_batches(job, a) + copier_batches(job, b)) * rate->load_round;
     double gathering =
         job->key->terms & TERM_GATHER ? (v->products > 1 && !v->dequant ? a : b)->fullest * GATHERED_LINE : 0;
     return (struct block_cost){

@@ -25,11 +25,15 @@ ARCH_DEVICE void multiply_runs(const struct gemm_params *p, uint32_t *acc, const
         y[cfg.operands[OPERAND_B].frags * cfg.step_words];
     arrange_fragments(a, x, a_runs);
     arrange_fragments(b, y, b_runs);
-    const enum arch_type formats[] = {input_type(), ARCH_E5M2, ARCH_E4M3_E5M2, ARCH_E5M2_E4M3};
-    ARCH_UNROLL
-    for (int i = 0; i < (cfg.type == ARCH_E4M3 ? 4 : 1); i++)
-        if (cfg.type != ARCH_E4M3 || fp8_formats(p) == formats[i])
-            multiply_fragments(formats[i], acc, x, a->operand->frags, y, b->operand->frags);
+    /* In a loop over the formats, clang would move x and y to local memory. */
+#define IF_FORMATS(formats)                                                              \
+    if (cfg.type == ARCH_E4M3 ? fp8_formats(p) == (formats) : (formats) == input_type()) \
+    multiply_fragments(formats, acc, x, a->operand->frags, y, b->operand->frags)
+    IF_FORMATS(input_type());
+    IF_FORMATS(ARCH_E5M2);
+    IF_FORMATS(ARCH_E4M3_E5M2);
+    IF_FORMATS(ARCH_E5M2_E4M3);
+#undef IF_FORMATS
 }
 
 /* Starts all of a tile's loads. Elements of a word or more need no shifting, so they can all be in flight

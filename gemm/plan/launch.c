@@ -106,7 +106,7 @@ static gemmlet_status run_product(struct run *run, const struct step *step)
         TRY(counters_take(run->device, run->stream, run->whole_scratch, run->scratch - run->whole_scratch,
                           run->plan->slices_at, &p->split.counters));
     }
-    launch.arch.early = starts_early(run, step->kernel);
+    launch.arch.early = starts_early(run, step->kernel) && !step->starts_late;
     if (launch.takes_queue)
         launch.params.warpgroup.queue = counters_queue(run->device, run->stream);
     gemmlet_status status = enqueue(run, step->kernel, launch.arch);

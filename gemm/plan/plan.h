@@ -14,6 +14,7 @@ struct step {
     enum step_panels { ADDING_PANELS = 1, MAIN_PANEL, EVERY_PANEL } panels;
     const struct config *config; /* NULL for the plan's own */
     const struct kernel *kernel;
+    bool starts_late; /* never by programmatic dependent launch */
 };
 
 enum { MAX_STEPS = 5 };

@@ -5,6 +5,14 @@
 #include "gemm/family/family.h"
 #include "gemm/plan/plan.h"
 
+/* Blocks that start early fill the first SMs that have room. So with less than a wave of them, some SMs get
+ * several times their share, which costs more than the launch saves unless there is little to multiply. */
+static bool would_crowd(const struct draft *d)
+{
+    return !families[d->variant.family]->uses_tma && d->variant.blocks > 1 &&
+           d->grid.work_tiles < d->grid.wave && d->cost.arithmetic > built_in_rates.launch;
+}
+
 static gemmlet_status add_product(gemmlet_device *device, struct code_wanted code, struct draft *d,
                                   struct step step)
 {
@@ -60,9 +68,9 @@ gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struc
     }
     enum step_panels first = plan->panel_k < d->key.k ? ADDING_PANELS : MAIN_PANEL;
     for (enum step_panels panels = first; panels <= MAIN_PANEL; panels++) {
-        TRY(add_product(device, code, d, (struct step){STEP_PRODUCT, panels, NULL, NULL}));
+        TRY(add_product(device, code, d, (struct step){STEP_PRODUCT, panels, .starts_late = would_crowd(d)}));
         if (fix_up)
-            TRY(add_product(device, code, d, (struct step){STEP_FIX_UP, panels, fix_up, NULL}));
+            TRY(add_product(device, code, d, (struct step){STEP_FIX_UP, panels, .config = fix_up}));
     }
     return GEMMLET_OK;
 }

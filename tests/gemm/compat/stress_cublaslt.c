@@ -15,6 +15,7 @@
 #include "tools/common/random.h"
 
 static gemmlet_device *device;
+static gemmlet_device_info info;
 static cublasLtHandle_t handle;
 static uint64_t call_count, seed = 1, first;
 static struct random dice;
@@ -64,7 +65,7 @@ static struct lt_case draw_case(uint64_t number)
     static const int gaps[] = {0, 0, 1, 16};
     static const size_t workspaces[] = {0, 1024, 1 << 20, 32 << 20};
     dice = (struct random){.seed = random_at(seed, number)};
-    int most = device->arch->info.emulated ? 64 : 400;
+    int most = info.emulated ? 64 : 400;
     struct lt_case t = {0};
     t.m = draw_size(most);
     t.n = draw_size(most);
@@ -111,7 +112,7 @@ static void *keep_busy(void *unused)
         busy.status = gemmlet_gemm(device, 1, 0, &busy.args);
         if (++busy.products % 16 == 0 && busy.status == GEMMLET_OK)
             busy.status = gemmlet_sync(device, busy.args.stream);
-        if (device->arch->info.emulated)
+        if (info.emulated)
             nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
     }
     return unused;
@@ -120,8 +121,9 @@ static void *keep_busy(void *unused)
 static void random_calls_are_right(void **state)
 {
     (void)state;
+    assert_ok(gemmlet_describe(device, &info));
     const struct arch_driver *driver = device->arch->driver;
-    int64_t side = device->arch->info.emulated ? 16 : 2048;
+    int64_t side = info.emulated ? 16 : 2048;
     size_t bytes = (size_t)(side * side) * 2;
     char *memory;
     void *stream, *workspace;
