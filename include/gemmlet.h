@@ -30,10 +30,10 @@ typedef enum gemmlet_status {
     GEMMLET_OK = 0,
     GEMMLET_ERROR_ARGUMENT,    /* the request is wrong */
     GEMMLET_ERROR_UNSUPPORTED, /* the request is valid, but this device or build cannot serve it */
-    GEMMLET_ERROR_NO_DEVICE,
-    GEMMLET_ERROR_MEMORY,
-    GEMMLET_ERROR_DRIVER,
-    GEMMLET_ERROR_FILE
+    GEMMLET_ERROR_NO_DEVICE,   /* no driver, or no such device */
+    GEMMLET_ERROR_MEMORY,      /* of the host, or of the device */
+    GEMMLET_ERROR_DRIVER,      /* or of a compiler; only after this may C be partly written */
+    GEMMLET_ERROR_FILE         /* a tuning file or a log cannot be used */
 } gemmlet_status;
 
 GEMMLET_API const char *gemmlet_status_string(gemmlet_status status);

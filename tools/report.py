@@ -87,7 +87,7 @@ def print_groups(rows: list[Row]) -> None:
     """The last line covers the planner's choices, so that no shape counts twice."""
     has_calls = any(row.calls != 1 for row in rows)
     print(f"| Group | Shapes | Ratio | Under {LOSS} | Lowest | Highest |" + " Ratio of total times |" * has_calls)
-    print("| --- |" + " ---: |" * (5 + has_calls))
+    print("|---|" + "---:|" * (5 + has_calls))
     lines = [(markdown(name), members) for name, members in by_group(rows).items()]
     if planned := [row for row in rows if not row.forced]:
         lines.append(("**All shapes**", planned))
@@ -102,7 +102,7 @@ def print_groups(rows: list[Row]) -> None:
 
 def print_products(rows: list[Row], teraflops: dict[str, float], gigabytes: float) -> None:
     print("\n| Group | Product | gemmlet, µs | Peer, µs | Ratio | Share of the limit |")
-    print("| --- | --- | ---: | ---: | ---: | --- |")
+    print("|---|---|---:|---:|---:|---|")
     for row in rows:
         share, limit = max((row.teraflops / teraflops[row.multiplied], "arithmetic"),
                            (row.gigabytes / gigabytes, "memory"))

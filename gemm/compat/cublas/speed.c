@@ -1,5 +1,6 @@
-/* The kinds of product that are left to the real cuBLAS, because it is faster at them. docs/porting.md gives
- * the measurements behind each. */
+/* The kinds of product that are left to the real cuBLAS, because it is faster at them. docs/performance.md
+ * has the measurements. Of f32 with a short side, and of TF32 with a small C, one product in seven was under
+ * 0.95. */
 #include <string.h>
 
 #include "core/arithmetic.h"
