@@ -50,6 +50,8 @@ static int compare_keys(const void *a, const void *b)
 static struct packing place_keys(const int64_t *keys, int64_t k, int block, int32_t *order)
 {
     struct packing packing = {0};
+    // NOLINTBEGIN(clang-analyzer-security.ArrayBound): it cannot relate i k to the count k that were
+    // allocated
     for (int64_t i = 0; i < k; i++, packing.depth++) {
         if (i > 0 && keys[i] >> 32 != keys[i - 1] >> 32)
             packing.depth = round_up(packing.depth, block);
@@ -57,6 +59,7 @@ static struct packing place_keys(const int64_t *keys, int64_t k, int block, int3
         if (order)
             order[packing.depth] = (int32_t)keys[i];
     }
+    // NOLINTEND(clang-analyzer-security.ArrayBound)
     packing.depth = round_up(packing.depth, BRICK_K);
     return packing;
 }
