@@ -162,7 +162,7 @@ static inline double product_time(const struct job *job)
         return rate->fma * v->acc_bytes / 4;
     if (is_f64 || v->type == ARCH_F32)
         return is_f64 ? rate->fma : rate->fma / 2;
-    /* The fitted rate is half of the peak for 16 bits, which only small tiles use. That is TF32's whole peak.
+    /* The rate is fitted to small 16-bit tiles, which reach half of their peak: about all of TF32's.
      */
     return element_size(v) == 1 ? rate->mma / 2 : rate->mma;
 }

@@ -235,15 +235,11 @@ static double bank_conflicts(const struct variant *v)
     return v->uses_mma ? 1 : slowdowns[v->operands[OPERAND_A].k_major + v->operands[OPERAND_B].k_major];
 }
 
-/* The instructions that bring an operand's fragments to the tensor cores: wide elements are converted one by
- * one, which holds up TF32's products most, and loaded so unless ldmatrix can. */
+/* TF32's products wait while each element of a fragment is rounded, and loaded alone unless ldmatrix can. */
 static double fragment_time(const struct job *job, const struct side *s, int warps)
 {
-    const struct variant *v = job->variant;
-    int bytes = element_size(v);
-    double each = (v->type == ARCH_TF32 ? 2 : bytes == 4) +
-                  (bytes >= (s->k_major ? 8 : 4) ? 1 : bytes / (double)VEC_BYTES);
-    return s->rows * warps * v->tile_k * each / 32 * job->rate->instruction;
+    double instructions = job->variant->type != ARCH_TF32 ? 0 : s->k_major ? 2.25 : 3;
+    return s->rows * warps * job->variant->tile_k * instructions / 32 * job->rate->instruction;
 }
 
 static double epilogue_time(const struct job *job)

@@ -7,9 +7,6 @@ enum { FEWEST_K_TILES = 2, USUAL_SLICES = 64 };        /* in a slice of split-K,
 enum { SHORT_K = 1024, LOW_BAND = 4, HIGH_BAND = 64 }; /* for band_for; the bands in tiles */
 enum { LAST_RESORT = 1 << 20 }; /* times the cost of a launch that should serve only if no other can */
 
-/* TF32 must not be slower than f32, so it leaves f32's FMA kernels only for a gain beyond the model's error.
- */
-#define LEAST_TF32_GAIN 1.12
 #define MOST_SHARING_GAIN 1.4 /* that the model expects of multicast or a low band */
 
 struct search {
@@ -34,8 +31,6 @@ static void try_launch(struct search *s, const struct config *config)
     if (launch_fault(config, &s->draft.variant) || draft_fit(&s->draft, config))
         return;
     double cost = s->draft.cost.total * (passes_limit(&s->draft) ? LAST_RESORT : 1);
-    if (s->draft.variant.type == ARCH_TF32 && !s->draft.variant.uses_mma)
-        cost /= LEAST_TF32_GAIN;
     s->least = smaller(s->least, cost);
     s->visit(s->context, &s->draft.plan, cost);
 }
