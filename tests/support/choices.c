@@ -108,9 +108,10 @@ int configs_for(const struct check_spec *spec, struct config configs[MAX_FAMILIE
     if (spec->precision == GEMMLET_PRECISION_SPLIT && spec->k >= LEAST_LIMB_K && !spec->b2.type &&
         device_has_limbs())
         count += smallest_of(ARCH_F32, false, 2, false, configs + count);
-    /* A thread for every few elements suits only small products, and the tiny family has no limbs or gate. */
+    /* A thread for every few elements suits only small products. The tiny family has no gate or carry. */
     double work = (double)spec->m * (double)spec->n * (double)(spec->k + 16) * (double)spec->count;
-    for (int i = 0; i < catalogue_size && work < (double)sized(1 << 28, 1 << 18) && !spec->b2.type; i++)
+    bool suits_tiny = work < (double)sized(1 << 28, 1 << 18) && !spec->b2.type && !carry;
+    for (int i = 0; i < catalogue_size && suits_tiny; i++)
         if (line_config(&catalogue[i]).family == FAMILY_TINY && is_smallest(&catalogue[i], kernel_type(spec)))
             configs[count++] = line_config(&catalogue[i]);
     return count;
