@@ -70,8 +70,13 @@ static gemmlet_status run_pack(struct run *run, const struct step *step)
     p.groups = run->groups;
     if (repacking_of(product))
         run->form = form_params_of(repacking_of(product), &run->packed);
-    struct arch_launch launch = {NULL, (int)blocks, 1, early, &p, sizeof p};
-    return blocks > 0 ? enqueue(run, step->kernel, launch) : GEMMLET_OK;
+    for (int most = run->device->arch->info.max_blocks; blocks > 0; blocks -= most) {
+        TRY(enqueue(run, step->kernel,
+                    (struct arch_launch){NULL, (int)min64(blocks, most), 1, early, &p, sizeof p}));
+        for (int o = 0; o < MAX_OPERANDS; o++) /* the next launch counts its blocks from 0 again */
+            p.jobs[o].first_block -= most;
+    }
+    return GEMMLET_OK;
 }
 
 static gemmlet_status run_listing(struct run *run, const struct step *step)

@@ -204,17 +204,18 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
     if (is_bricks(key->scaling) && !arch_mma_depth(target.unit, (enum arch_type)key->type))
         return UNSUPPORTED("quantised weights need a matrix instruction for %s, which %s lacks", type,
                            target.name);
-    if (key->is_ordered)
-        return UNSUPPORTED(
-            "weights with act-order need a permuted copy of A, and %lld bytes of scratch memory are too few",
-            (long long)key->scratch_limit);
     if (key_group_axis(key) && key->terms & TERM_GATE && could_wrap(key))
         return UNSUPPORTED("k is %lld, but gated groups of i8 with a float C need it under 131072",
                            (long long)key->k);
     if (key_group_axis(key))
         return UNSUPPORTED(
             "this grouped product has more tiles than a launch, or %lld bytes of scratch memory are too few; its list of "
-            "tiles takes up to 16 bytes for each group, and one for each token",
+            "tiles takes up to 16 bytes for each group, and one for each token%s",
+            (long long)key->scratch_limit,
+            key->is_ordered ? ", and act-order needs a permuted copy of at least one row of A" : "");
+    if (key->is_ordered)
+        return UNSUPPORTED(
+            "weights with act-order need a permuted copy of A, and %lld bytes of scratch memory are too few",
             (long long)key->scratch_limit);
     if (key->k > 1LL << 33)
         return FAIL(GEMMLET_ERROR_UNSUPPORTED,

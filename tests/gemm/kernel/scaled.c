@@ -343,8 +343,23 @@ static void any_product_is_served(void)
         check_scene(draw_scene(this_test->type, round, draw(0, 2) == 0, draw(0, 2) == 0));
 }
 
+/* Their permuted copy has more blocks than a launch takes, though the product has fewer. */
+static void tokens_are_permuted_in_several_launches(void)
+{
+    gemmlet_device *usual = device;
+    MUST(gemmlet_open(NULL, &device));
+    device->arch->info.max_blocks = 16;
+    for (int grouped = 0; grouped < 2; grouped++)
+        check_scene((struct scene){ARCH_F16, SCALING_INT4, 70, 20, 1100, 2, .grouped = grouped,
+                                   .gathers = grouped, .ordered = true});
+    gemmlet_close(device);
+    device = usual;
+}
+
 void add_scaled_tests(void)
 {
+    if (has_lines(ARCH_F16))
+        ADD_TEST("scaled", tokens_are_permuted_in_several_launches);
     for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
         if (has_lines(type))
             add_test(any_product_is_served, "scaled/any_product_is_served/%s", kernel_type_name(type))->type =

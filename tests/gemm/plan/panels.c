@@ -96,8 +96,29 @@ static void a_rounded_input_fits_any_depth(void)
     check_destroy(check);
 }
 
+/* The copies of these inputs have more blocks than a launch takes. */
+static void a_copy_takes_several_launches(void)
+{
+    gemmlet_device *usual = device;
+    MUST(gemmlet_open(NULL, &device));
+    device->arch->info.max_blocks = 4;
+    struct check_spec spec = deep_spec(this_test->type);
+    if (this_test->type == ARCH_F32)
+        spec.precision = GEMMLET_PRECISION_SPLIT;
+    struct config configs[MAX_FAMILIES];
+    for (int i = 0, families = configs_for(&spec, configs); i < families; i++) {
+        configs[i].pack = configs[i].family != FAMILY_WARPGROUP && configs[i].limbs == 1;
+        struct config_text text = spell(&configs[i]);
+        if (configs[i].family <= FAMILY_WARPGROUP) /* the others need no copy */
+            check_product(&spec, (struct call){.config = text.text});
+    }
+    gemmlet_close(device);
+    device = usual;
+}
+
 void add_panel_tests(void)
 {
+    ADD_TYPED_TESTS("panels", a_copy_takes_several_launches);
     ADD_TYPED_TESTS("panels", partial_sums_stay_in_c_or_in_scratch);
     ADD_TEST("panels", split_k_serves_each_panel);
     ADD_TEST("panels", a_rounded_input_fits_any_depth);
