@@ -9,23 +9,20 @@
 #include "core/status.h"
 #include "gemm/problem/types.h"
 
-enum { LARGEST_ARGS = 4096 };
+enum { LARGEST_STRUCT = 4096 };
 
-gemmlet_status read_args(const gemmlet_args *given, size_t size, gemmlet_args *args)
+gemmlet_status read_sized(const char *size_name, const char *type, const void *given, size_t size,
+                          size_t first_size, void *copy, size_t known)
 {
-    size_t first_size = offsetof(gemmlet_args, flags) + sizeof args->flags;
-    if (!given)
-        return REFUSE("args is NULL");
-    if (size < first_size || size > LARGEST_ARGS)
-        return REFUSE("args_size is %zu, but gemmlet_args has from %zu to %d bytes", size, first_size,
-                      LARGEST_ARGS);
-    for (size_t i = sizeof *args; i < size; i++)
+    if (size < first_size || size > LARGEST_STRUCT)
+        return REFUSE("%s is %zu, but %s has from %zu to %d bytes", size_name, size, type, first_size,
+                      LARGEST_STRUCT);
+    for (size_t i = known; i < size; i++)
         if (((const char *)given)[i] != 0)
-            return REFUSE(
-                "args_size is %zu and byte %zu is not zero, but gemmlet %s knows only %zu bytes of args",
-                size, i, gemmlet_version(), sizeof *args);
-    *args = (gemmlet_args){0};
-    memcpy(args, given, size < sizeof *args ? size : sizeof *args);
+            return REFUSE("%s is %zu and byte %zu is not zero, but gemmlet %s knows only %zu bytes of %s",
+                          size_name, size, i, gemmlet_version(), known, type);
+    memset(copy, 0, known);
+    memcpy(copy, given, size < known ? size : known);
     return GEMMLET_OK;
 }
 
@@ -123,11 +120,6 @@ static gemmlet_status measure_grouped(const struct call *call, struct given *giv
     return measure(given, given->index.rows ? given->index.rows : rows, cols, 1);
 }
 
-static int64_t blocks_of(int64_t length, int64_t block)
-{
-    return length / block + (length % block != 0);
-}
-
 /* Packed weights are seen as one row of bytes. */
 static gemmlet_status measure_packed(struct call *call, struct given *given)
 {
@@ -165,8 +157,8 @@ static gemmlet_status take(struct call *call, const struct argument *is)
                              [GROUPS] = args->group_axis ? call->count : 0,
                              [GATHERED] = args->gather.rows ? tokens : 0,
                              [SCATTERED] = args->scatter.rows ? tokens : 0,
-                             [K_BLOCKS] = blocks_of(args->k, SCALE_BLOCK),
-                             [N_BLOCKS] = blocks_of(args->n, args->block_n == 1 ? 1 : SCALE_BLOCK)};
+                             [K_BLOCKS] = divide_up(args->k, SCALE_BLOCK),
+                             [N_BLOCKS] = divide_up(args->n, args->block_n == 1 ? 1 : SCALE_BLOCK)};
     if (is->kind == INDEX && sizes[is->cols] > 0)
         vector = (gemmlet_vector){.data = *(const void *const *)field, .type = GEMMLET_I32};
     else if (is->kind == VECTOR)

@@ -9,7 +9,7 @@
 #include "gemm/family/family.h"
 #include "gemm/problem/packing.h"
 
-enum { FIRST_CHECKPOINT = 80, LARGEST_CHECKPOINT = 4096 }; /* bytes */
+enum { FIRST_CHECKPOINT = 80 }; /* bytes */
 enum { HALF_BRICK = BRICK_K / 2 };
 
 #define MOST_G_IDX ((int64_t)1 << 40) /* entries, so that the sizes of its orders fit 64 bits */
@@ -23,14 +23,7 @@ struct layer {
 
 static gemmlet_status read_checkpoint(const gemmlet_checkpoint *given, size_t size, gemmlet_checkpoint *from)
 {
-    if (size < FIRST_CHECKPOINT || size > LARGEST_CHECKPOINT)
-        return REFUSE("from_size is %zu, but gemmlet_checkpoint has from %d to %d bytes", size,
-                      FIRST_CHECKPOINT, LARGEST_CHECKPOINT);
-    for (size_t i = sizeof *from; i < size; i++)
-        if (((const char *)given)[i] != 0)
-            return REFUSE("from_size is %zu and byte %zu is not zero, but gemmlet %s knows only %zu bytes",
-                          size, i, gemmlet_version(), sizeof *from);
-    memcpy(from, given, size < sizeof *from ? size : sizeof *from);
+    TRY(read_sized("from_size", "gemmlet_checkpoint", given, size, FIRST_CHECKPOINT, from, sizeof *from));
     if ((unsigned)from->rows > GEMMLET_ROWS_ODD)
         return REFUSE("rows is %d, which is not a gemmlet_rows", (int)from->rows);
     if (from->rows && from->n % 2 != 0)
@@ -50,8 +43,7 @@ static int compare_keys(const void *a, const void *b)
 static struct packing place_keys(const int64_t *keys, int64_t k, int block, int32_t *order)
 {
     struct packing packing = {0};
-    // NOLINTBEGIN(clang-analyzer-security.ArrayBound): it cannot relate i k to the count k that were
-    // allocated
+    // NOLINTBEGIN(clang-analyzer-security.ArrayBound): it cannot see that each matrix has its k keys
     for (int64_t i = 0; i < k; i++, packing.depth++) {
         if (i > 0 && keys[i] >> 32 != keys[i - 1] >> 32)
             packing.depth = round_up(packing.depth, block);

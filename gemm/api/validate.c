@@ -256,7 +256,7 @@ static gemmlet_status check_memory(const struct call *call, const struct given *
 
 /* ---- The problem ---- */
 
-/* A matrix that is not used keeps its type and layout, which choose the kernel that gemmlet_prepare loads. */
+/* A matrix that is not used keeps its type and layout, so that it calls for no other kernel. */
 static void restate(const gemmlet_args *args, const struct given *given, bool used, struct problem *problem)
 {
     const struct footprint *f = &given->footprint;

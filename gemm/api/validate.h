@@ -4,8 +4,9 @@
 
 #include "gemm/problem/problem.h"
 
-/* Copies a caller's arguments, of any release, into today's struct. */
-gemmlet_status read_args(const gemmlet_args *given, size_t size, gemmlet_args *args);
+/* Copies a caller's struct, of any release, into today's of `known` bytes. The names are for messages. */
+gemmlet_status read_sized(const char *size_name, const char *type, const void *given, size_t size,
+                          size_t first_size, void *copy, size_t known);
 
 /* Checks and restates a call. With `has_data` false the pointers may be NULL, and are not looked behind.
  * A product with nothing to do gets a count of 0, and one that reads neither A nor B a k of 0. */

@@ -35,16 +35,6 @@ static inline enum small_id small_id_of(const struct variant *variant)
     return variant->family == FAMILY_PACK ? (enum small_id)variant->steps : SMALL_NONE;
 }
 
-static inline struct variant complex_variant(void)
-{
-    return small_variant(SMALL_COMPLEX);
-}
-
-static inline struct variant listing_variant(void)
-{
-    return small_variant(SMALL_LISTING);
-}
-
 /* Of the variant's header and, after "gemmlet_", of its entry point. */
 const char *variant_name(const struct variant *variant);
 

@@ -237,9 +237,11 @@ static gemmlet_status multiply(struct walk *walk, const struct problem *panel, c
     key.scratch_limit = plan->scratch_bytes - plan->real_at;
     if (chosen.scratch_bytes > key.scratch_limit) /* another thread has loaded a tuning file since */
         TRY(planner_choose(walk->device, &key, plan->forced, code, &chosen, NULL));
-    TRY(launch_plan(walk->device, &chosen, &real, walk->scratch, plan->real_at, walk->stream));
-    walk->wrote |= !plan->finishes;
-    return GEMMLET_OK;
+    bool wrote;
+    gemmlet_status status =
+        launch_plan(walk->device, &chosen, &real, walk->scratch, plan->real_at, walk->stream, &wrote);
+    walk->wrote |= wrote && !plan->finishes;
+    return status;
 }
 
 static gemmlet_status visit_panel(struct walk *walk, const int64_t at[AXES])
@@ -295,7 +297,7 @@ static gemmlet_status visit_panels(struct walk *walk, const struct problem *prob
 gemmlet_status complex_choose(gemmlet_device *device, const struct problem *problem, int64_t scratch_limit,
                               const char *forced, bool may_compile, struct complex_plan *plan)
 {
-    const struct variant variant = complex_variant();
+    const struct variant variant = small_variant(SMALL_COMPLEX);
     const struct arch_target_info target = arch_target_describe(device->target);
     const struct kernel *kernel;
     TRY(forced ? config_parse(forced, &plan->config) : GEMMLET_OK);
@@ -313,11 +315,10 @@ gemmlet_status complex_choose(gemmlet_device *device, const struct problem *prob
 }
 
 gemmlet_status complex_launch(gemmlet_device *device, const struct complex_plan *plan,
-                              const struct problem *problem, char *scratch, void *stream)
+                              const struct problem *problem, char *scratch, void *stream, bool *wrote)
 {
     struct walk walk = {device, *plan, .launches = true, .scratch = scratch, .stream = stream};
     gemmlet_status status = visit_panels(&walk, problem);
-    if (status != GEMMLET_OK && walk.wrote && !strstr(gemmlet_last_error(), "already written"))
-        return FAIL(GEMMLET_ERROR_DRIVER, "%s; part of C is already written", gemmlet_last_error());
+    *wrote = walk.wrote;
     return status;
 }

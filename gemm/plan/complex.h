@@ -24,7 +24,8 @@ struct complex_plan {
 gemmlet_status complex_choose(gemmlet_device *device, const struct problem *problem, int64_t scratch_limit,
                               const char *forced, bool may_compile, struct complex_plan *plan);
 
+/* `wrote` is as for launch_plan. */
 gemmlet_status complex_launch(gemmlet_device *device, const struct complex_plan *plan,
-                              const struct problem *problem, char *scratch, void *stream);
+                              const struct problem *problem, char *scratch, void *stream, bool *wrote);
 
 #endif

@@ -4,7 +4,7 @@
 #include "gemm/family/family.h"
 #include "gemm/plan/plan.h"
 
-enum { GPC_SMS = 16, MOST_MERGED = 4 }; /* of their reads of one line */
+enum { GPC_SMS = 16, MOST_MERGED = 4 }; /* SMs in a GPC, and reads of one line that it merges */
 
 #define RATE_VALUE(name, value) value,
 const struct rates built_in_rates = {RATES(RATE_VALUE)};

@@ -177,7 +177,7 @@ static gemmlet_status run_panels(struct run *run, const struct problem *whole)
 }
 
 gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,
-                           char *scratch, int64_t offset, void *stream)
+                           char *scratch, int64_t offset, void *stream, bool *wrote)
 {
     struct run run = {.device = device,
                       .plan = plan,
@@ -186,7 +186,6 @@ gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, cons
                       .stream = stream};
     const struct problem whole = plan->config.swap ? problem_swapped(problem) : *problem;
     gemmlet_status status = run_panels(&run, &whole);
-    if (status != GEMMLET_OK && run.wrote) /* any other status would say that C is as it was */
-        return FAIL(GEMMLET_ERROR_DRIVER, "%s; part of C is already written", gemmlet_last_error());
+    *wrote = run.wrote;
     return status;
 }

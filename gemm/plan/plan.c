@@ -193,9 +193,8 @@ gemmlet_status draft_plan(const gemmlet_device *device, const struct plan_key *k
         return GEMMLET_OK;
     char text[GEMMLET_CONFIG_SIZE];
     config_format(config, text);
-    return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                "config \"%s\" cannot serve this product, with %lld bytes of workspace or scratch: %s", text,
-                (long long)key->scratch_limit, d->fault);
+    return UNSUPPORTED("config \"%s\" cannot serve this product, with %lld bytes of workspace or scratch: %s",
+                       text, (long long)key->scratch_limit, d->fault);
 }
 
 struct plan_key adding_key(const struct draft *d)

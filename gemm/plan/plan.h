@@ -121,9 +121,10 @@ struct code_wanted {
 /* Lists the plan's steps, and loads their kernels. One that `only` rules out is a fault of the draft. */
 gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struct draft *draft);
 
-/* `scratch` has the plan's scratch_bytes from `offset` on, where it is aligned to SCRATCH_ALIGNMENT. */
+/* `scratch` has the plan's scratch_bytes from `offset` on, where it is aligned to SCRATCH_ALIGNMENT. `wrote`
+ * says, even after a failure, whether a kernel that may write C is enqueued. */
 gemmlet_status launch_plan(gemmlet_device *device, const struct plan *plan, const struct problem *problem,
-                           char *scratch, int64_t offset, void *stream);
+                           char *scratch, int64_t offset, void *stream, bool *wrote);
 
 /* Says that the stream's latest kernel is one of gemmlet's, after which a captured product may start early.
  */

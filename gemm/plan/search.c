@@ -197,8 +197,7 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
     struct arch_target_info target = arch_target_describe(device->target);
     TRY(target_multiplies(&target, (enum arch_type)key->type));
     if (gemmlet_type_size((gemmlet_type)key->a.type) != gemmlet_type_size((gemmlet_type)key->b.type))
-        return FAIL(
-            GEMMLET_ERROR_UNSUPPORTED,
+        return UNSUPPORTED(
             "GEMMLET_ROUND_INPUT rounds into scratch memory, and %lld bytes are too few for this product",
             (long long)key->scratch_limit);
     if (is_bricks(key->scaling) && !arch_mma_depth(target.unit, (enum arch_type)key->type))
@@ -218,11 +217,10 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
             "weights with act-order need a permuted copy of A, and %lld bytes of scratch memory are too few",
             (long long)key->scratch_limit);
     if (key->k > 1LL << 33)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "k is %lld, but can be at most 2^30 tiles of a built-in %s kernel", (long long)key->k,
-                    type);
-    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no built-in %s kernel for %s fits device %s", type, target.name,
-                device->arch->info.name);
+        return UNSUPPORTED("k is %lld, but can be at most 2^30 tiles of a built-in %s kernel",
+                           (long long)key->k, type);
+    return UNSUPPORTED("no built-in %s kernel for %s fits device %s", type, target.name,
+                       device->arch->info.name);
 }
 
 gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_key *key,

@@ -26,7 +26,7 @@ static gemmlet_status add_product(gemmlet_device *device, struct code_wanted cod
     if (code.only && !kernels_built_in(device, config, &variant) &&
         memcmp(code.only, &variant, sizeof variant) != 0) {
         d->fault = "this call needs its kernel with another epilogue, which is not built in";
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s", d->fault);
+        return UNSUPPORTED("%s", d->fault);
     }
     TRY(kernel_get(device, config, &variant, code.may_compile, &step.kernel));
     d->plan.steps[d->plan.step_count++] = step;
@@ -51,8 +51,7 @@ static gemmlet_status find_fix_up(const gemmlet_device *device, const struct rep
             c->tile_n == form->cell && operand_count(c) == 2 && c->limbs == 1)
             return GEMMLET_OK;
     }
-    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the fix-up needs a built-in kernel whose tile is %dx%d",
-                form->cell, form->cell);
+    return UNSUPPORTED("the fix-up needs a built-in kernel whose tile is %dx%d", form->cell, form->cell);
 }
 
 gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struct draft *d)
@@ -60,7 +59,7 @@ gemmlet_status list_steps(gemmlet_device *device, struct code_wanted code, struc
     struct plan *plan = &d->plan;
     const struct config *fix_up = NULL;
     if (d->variant.grouped)
-        TRY(add_helper(device, plan, STEP_LIST_GROUPS, listing_variant()));
+        TRY(add_helper(device, plan, STEP_LIST_GROUPS, small_variant(SMALL_LISTING)));
     if (plan->packs[OPERAND_A] || plan->packs[OPERAND_B]) {
         TRY(add_helper(device, plan, STEP_PACK, draft_packer(d)));
         if (repacking_of(&d->variant))

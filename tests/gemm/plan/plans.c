@@ -2,6 +2,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "gemm/api/validate.h"
+#include "gemm/plan/plan.h"
 #include "tests/support/suite/spy.h"
 
 static void prepare_loads_the_kernels_and_runs_nothing(void)
@@ -122,6 +124,55 @@ static void a_prepared_configuration_serves_alpha_0(void)
     }
 }
 
+/* What a scalar of 0 leaves unread changes the kind of epilogue, and so the kernel: an unaligned addend needs
+ * the general one, and so does a scale in a lean kernel. */
+static void preparing_covers_what_each_scalar_reads(void)
+{
+    for (int i = 0; i < 4; i++) {
+        struct check_spec spec = plain_spec(GEMMLET_BF16, 64, 64, 64);
+        if (i < 2) {
+            spec.addend = spec.c;
+            spec.addend.pad = 1;
+            spec.beta = i;
+        } else {
+            spec.scale_m.type = GEMMLET_F32;
+            spec.alpha = i - 2;
+        }
+        gemmlet_device *usual = device;
+        MUST(gemmlet_open(NULL, &device));
+        check_product(&spec,
+                      (struct call){.config = i < 2 ? "warpgroup:tile=64x48x64,warps=4x1,stages=3"
+                                                    : "warpgroup:tile=64x80x64,warps=4x1,stages=3,lean=1",
+                                    .workspace = true});
+        gemmlet_close(device);
+        device = usual;
+    }
+}
+
+static void an_unaligned_addend_is_asked_about_as_it_is_multiplied(void)
+{
+    for (int i = 0; i < 40; i++) {
+        gemmlet_args args = {8 * draw(8, 512),
+                             8 * draw(8, 512),
+                             64L << draw(0, 8),
+                             .a = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR},
+                             .b = {.type = GEMMLET_F16, .layout = GEMMLET_COL_MAJOR},
+                             .c = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR}};
+        args.addend = (gemmlet_input){NULL, GEMMLET_F16, GEMMLET_ROW_MAJOR, .ld = args.n + 1};
+        struct problem problem;
+        struct plan plan;
+        MUST(problem_from_call(device, 1, 1, 1, &args, false, &problem));
+        struct plan_key key = plan_key_of(&problem, SCRATCH_CAP);
+        MUST(planner_choose(device, &key, NULL, (struct code_wanted){0}, &plan, NULL));
+        struct config_text chosen, planned = spell(&plan.config);
+        size_t wanted;
+        MUST(gemmlet_chosen_config(device, 1, &args, chosen.text));
+        MUST(gemmlet_prepare(device, 1, &args, &wanted));
+        assert_string_equal(chosen.text, planned.text);
+        assert_true((int64_t)wanted >= plan.scratch_bytes);
+    }
+}
+
 static void a_capture_starts_early_only_after_our_own_kernels(void)
 {
     const struct arch_driver *driver = device->arch->driver;
@@ -216,10 +267,13 @@ void add_plan_tests(void)
     ADD_TEST("plans", forcing_the_chosen_configuration_gives_the_same_bits);
     ADD_TEST("plans", forced_configurations_are_never_replaced);
     ADD_TEST("plans", the_reported_workspace_gets_the_prepared_plan);
+    ADD_TEST("plans", an_unaligned_addend_is_asked_about_as_it_is_multiplied);
     ADD_TEST("plans", too_many_tiles_of_k_are_refused);
     ADD_TEST("plans", a_capture_starts_early_only_after_our_own_kernels);
     if (emulated) { /* a GPU would need the compiler */
         ADD_TEST("plans", a_prepared_configuration_serves_alpha_0);
+        if (device_has(ARCH_WARPGROUPS))
+            ADD_TEST("plans", preparing_covers_what_each_scalar_reads);
         ADD_TEST("plans", read_only_loads_are_never_launched_early);
         ADD_TEST("plans", panels_of_short_rows_are_planned_quickly);
     }
