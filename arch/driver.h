@@ -40,7 +40,8 @@ struct arch_device_info {
 struct arch_device {
     const struct arch_driver *driver;
     struct arch_device_info info;
-    int resident_clusters[ARCH_MAX_CLUSTER + 1]; /* by size, of blocks that take an SM; its user finds them */
+    /* How many clusters of each size fit at once, if a block takes a whole SM. The owner fills this in. */
+    int resident_clusters[ARCH_MAX_CLUSTER + 1];
     int64_t graph_scratch_limit; /* the most bytes of scratch memory that graphs may hold; 0 for no limit */
     /* The owner waits for each of its streams, so `wait`, `release` and `close` need not wait for the whole
      * GPU, which would invalidate any capture in the process. */

@@ -20,7 +20,7 @@ bool disk_cache_open(int *folder);
 
 bool disk_cache_recall(struct cache_key key, struct file_text *value);
 
-/* Then drops the entries that were used longest ago, until the folder holds at most `limit` bytes. */
+/* Stores the value, and drops the least recently used until the folder holds at most `limit` bytes. */
 void disk_cache_keep(struct cache_key key, const struct file_text *value, int64_t limit);
 
 #endif

@@ -2,7 +2,6 @@
 #include "core/parallel.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
 enum { MOST_HELPERS = 63 };
@@ -26,9 +25,7 @@ void parallel_for(size_t count, void (*job)(void *context, size_t index), void *
 {
     struct queue queue = {job, context, count, 0};
     pthread_t helpers[MOST_HELPERS];
-    cpu_set_t cores;
-    size_t threads = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1,
-           started = 0;
+    size_t threads = (size_t)core_count(), started = 0;
     while (started + 1 < threads && started + 1 < count && started < MOST_HELPERS &&
            pthread_create(&helpers[started], NULL, work, &queue) == 0)
         started++;

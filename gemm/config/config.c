@@ -131,7 +131,8 @@ gemmlet_status config_parse(const char *text, struct config *config)
 
 void config_format(const struct config *config, char text[GEMMLET_CONFIG_SIZE])
 {
-    /* Numbers of at most eight digits, as the parser gives, keep the longest spelling inside the buffer. */
+    /* It fits: a spelling is no longer than any text that parses to it, and the planner's numbers are short.
+     */
     char *at = stpcpy(text, family_name(config->family)), *end = text + GEMMLET_CONFIG_SIZE;
     for (const struct parameter *p = parameters; p < parameters + COUNT_OF(parameters); p++) {
         const int *values = values_of(config, p);

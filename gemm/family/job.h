@@ -94,7 +94,7 @@ static inline double slowest(double a, double b, double c, double d)
 }
 
 #define NOMINAL_HERTZ 1.98e9   /* an H100's; drivers are slow to tell a device's own */
-#define SHARE_OF_PEAK 0.8      /* that the fitted rates of wgmma and FMA are */
+#define SHARE_OF_PEAK 0.8      /* the fitted rates of wgmma and FMA, over the published ones */
 #define USUAL_MEMORY_RATE 12.8 /* bytes a clock for each SM, where the device does not say */
 
 /* Bytes a clock for the whole device. */

@@ -76,8 +76,7 @@ gemmlet_status mma_check(const struct config *c, enum arch_type type, const stru
     if (c->limbs == 1)
         return GEMMLET_OK;
     if (target->unit == ARCH_UNIT_NONE || (target->features & ARCH_FLUSHING_MMA))
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "limbs need tensor cores that keep f16 subnormals, which %s lacks", target->name);
+        return UNSUPPORTED("limbs need tensor cores that keep f16 subnormals, which %s lacks", target->name);
     REQUIRE(
         !families[c->family]->reorders_k && operand_count(c) == 2 && c->tile_k == 2 * SPLIT_F32_TILE_K &&
             is_power_of_two(c->tile_n),

@@ -105,7 +105,7 @@ static bool gains_from_smooth_loop(const struct variant *v, const struct arch_ta
     return v->uses_mma && v->teams == 1 && (target->vendor == ARCH_AMD || has_few);
 }
 
-/* The largest tiles would spill, and FMA's longer main loops leave an image no room for both. */
+/* The largest tiles would spill, and FMA's longer main loops leave an image room only for the direct one. */
 static void add_ways_out(struct variant *v)
 {
     int bytes = element_size(v);

@@ -22,9 +22,11 @@ static gemmlet_status derive_streaming(const struct config *c, const struct arch
     /* In a tile that is narrower than FMA's fragment, a lane has one row of squares, and lanes split k. */
     bool narrow = !v->uses_mma && c->tile_n < v->frag_n;
     int least_m = narrow ? FMA_SIDE : v->frag_m, least_n = narrow ? FMA_SIDE : v->frag_n;
+    REQUIRE(!narrow || c->tile_m <= target->lanes * FMA_SIDE,
+            "the tile's m is %d, but with an n under %d it can be at most %d", c->tile_m, v->frag_n,
+            target->lanes * FMA_SIDE);
     int lane_slices = narrow ? target->lanes * FMA_SIDE / c->tile_m : 1, depth = v->step_k * lane_slices;
-    REQUIRE(c->tile_m >= least_m && c->tile_n >= least_n && depth >= 1 && c->tile_k >= depth &&
-                c->tile_k <= 8 * depth,
+    REQUIRE(c->tile_m >= least_m && c->tile_n >= least_n && c->tile_k >= depth && c->tile_k <= 8 * depth,
             "the tile must be at least %dx%dx%d, and its k at most %d", least_m, least_n, depth, 8 * depth);
     int frags = (int)divide_up(c->tile_m, v->frag_m), slice = v->step_k / slices;
     REQUIRE(c->warps_m >= frags, "the tile's m is %d, which takes at least %d warps", c->tile_m, frags);

@@ -65,8 +65,8 @@ gemmlet_status target_multiplies(const struct arch_target_info *target, enum arc
     if (!arch_type_describe(type).needs_mma || arch_mma_depth(target->unit, type) > 0 ||
         (target->features & ARCH_WARPGROUPS) || has_dot(target, type))
         return GEMMLET_OK;
-    return FAIL(GEMMLET_ERROR_UNSUPPORTED, "%s has no matrix instruction for %s inputs", target->name,
-                type == ARCH_E4M3 ? "fp8 (e4m3 or e5m2)" : kernel_type_name(type));
+    return UNSUPPORTED("%s has no matrix instruction for %s inputs", target->name,
+                       type == ARCH_E4M3 ? "fp8 (e4m3 or e5m2)" : kernel_type_name(type));
 }
 
 /* Sets what follows from the registers that a thread ends up with. */
@@ -186,7 +186,7 @@ gemmlet_status variant_derive(const struct config *c, enum arch_target target, e
                               bool a_k_major, bool b_k_major, struct variant *variant)
 {
     if (!kernel_type_name(type))
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "no kernel takes inputs of type %d", (int)type);
+        return UNSUPPORTED("no kernel takes inputs of type %d", (int)type);
     *variant = (struct variant){.family = c->family,
                                 .type = (int)type,
                                 .mma = mma_step_of(c, arch_target_describe(target).unit),

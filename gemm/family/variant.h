@@ -90,7 +90,8 @@ static inline const struct repacking *repacking_of(const struct variant *variant
     return mma_kinds[variant->mma].form;
 }
 
-/* A form's verdicts follow the copy of an input that has a matrix for each C. */
+/* The verdicts say which parts of C the fix-up computes. They follow the copy of an input that has a matrix
+ * for each C. */
 static inline int verdicts_follow(bool a_is_shared)
 {
     return a_is_shared ? OPERAND_B : OPERAND_A;
@@ -110,8 +111,7 @@ static inline enum arch_type served_type(const struct variant *variant)
 
 /* ---- groups.c ---- */
 
-/* The first refuses a kernel that cannot be grouped. The others give NULL, or a fault as their namesakes do.
- */
+/* What groups add to the checks of variant_derive, launch_fault and product_fault. */
 gemmlet_status groups_check(const struct config *config);
 const char *groups_launch_fault(const struct config *config);
 const char *groups_fault(const struct plan_key *key, const struct config *config,

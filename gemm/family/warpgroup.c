@@ -40,11 +40,10 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
                                        struct variant *v)
 {
     if (!(target->features & ARCH_WARPGROUPS))
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED, "the warpgroup family needs sm_90a, not %s", target->name);
+        return UNSUPPORTED("the warpgroup family needs sm_90a, not %s", target->name);
     if (v->type == ARCH_F32 || v->type == ARCH_F64)
-        return FAIL(GEMMLET_ERROR_UNSUPPORTED,
-                    "the warpgroup family takes f16, bf16, tf32, i8 and fp8, not %s",
-                    kernel_type_name((enum arch_type)v->type));
+        return UNSUPPORTED("the warpgroup family takes f16, bf16, tf32, i8 and fp8, not %s",
+                           kernel_type_name((enum arch_type)v->type));
     int groups = c->teams * c->warps_m / 4;
     REQUIRE(c->warps_m % 4 == 0 && c->warps_n == 1 && c->teams <= 2 && groups <= 2 + c->teams,
             "warpgroup needs warps of 4x1, 8x1 or 12x1, or teams=2 with 4x1 or 8x1");

@@ -122,8 +122,8 @@ struct plan_key plan_key_of(const struct problem *p, int64_t scratch_limit)
         key.b.shared &= further.shared;
         key.b.mappable &= further.mappable;
     }
-    if (key.is_ordered) { /* kernels read a copy of A, which is gathered, and made for each matrix of weights
-                           */
+    /* Kernels read a copy of A, which is gathered, and made for each matrix of weights. */
+    if (key.is_ordered) {
         key.terms &= ~TERM_GATHER;
         key.a.shared &= p->group_axis || key.b.shared;
     }

@@ -220,6 +220,8 @@ gemmlet_status epilogue_read(const char *text, struct epilogue_parts *epilogue)
     if (read.activation == GEMMLET_ACTIVATION_CLAMPED_SWIGLU &&
         (read.terms & (TERM_GATE | TERM_DERIVATIVE)) != TERM_GATE)
         return REFUSE("clamped_swiglu needs gate, and has no derivative");
+    if (read.terms & TERM_GROUPS_M && read.terms & TERM_GROUPS_K)
+        return REFUSE("groups_m and groups_k exclude each other");
     unsigned groups = read.terms & GROUP_TERMS & ~(read.terms & TERM_GROUPS_M ? TERM_SCATTER : 0);
     if (groups && (groups & ~TERM_GATHER) != TERM_GROUPS_M && (groups & ~TERM_GATHER) != TERM_GROUPS_K)
         return REFUSE("gather needs either groups_m or groups_k, and scatter needs groups_m");

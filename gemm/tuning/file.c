@@ -184,7 +184,7 @@ gemmlet_status tuning_parse(const char *name, const char *text, size_t bytes, co
 
 gemmlet_status tuning_cannot(const char *verb, const char *path)
 {
-    int cause = errno; // NOLINT(clang-analyzer-unix.Errno): a memory stream that fails sets it too
+    int cause = errno; // NOLINT(clang-analyzer-unix.Errno): every caller has just seen it set
     gemmlet_status status = cause == ENOMEM ? GEMMLET_ERROR_MEMORY : GEMMLET_ERROR_FILE;
     if (cause == EFBIG)
         return FAIL(status, "cannot %s %s: it is too large; the limit is %d MiB", verb, path,

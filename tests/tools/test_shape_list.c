@@ -274,6 +274,8 @@ TEST(faults_have_a_line_and_a_cause)
         {"", "list:1: no header"},
         {"1,2,3\n", "list:1: no header"},
         {"m,n,k\n", "list:1: no shape"},
+        {"m,n,k,epilogue\n1,2,3,groups_m+groups_k\n",
+         "list:2: epilogue: groups_m and groups_k exclude each other"},
         {"title\nm,n,depth\n1,2,3\n", "list:2: the header has no column k"},
         {"m,n,k,M\n1,2,3,4\n", "list:1: columns 1 and 4 both give m"},
         {"m,n,k,count\n1,2,3,4\n", "list:1: column 'count' is ambiguous"},

@@ -2,13 +2,13 @@
 #include "tools/tune/tune.h"
 
 #include <math.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "core/arithmetic.h"
+#include "core/parallel.h"
 #include "gemm/family/variant.h"
 #include "tools/common/compiler.h"
 #include "tools/tune/model.h"
@@ -264,8 +264,7 @@ gemmlet_status tuner_plan(struct tuner *tuner, const struct shape_list *list)
  * the worker throttled with them. */
 static int spare_cores(void)
 {
-    cpu_set_t set;
-    int64_t cores = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
+    int64_t cores = core_count();
     char line[64], *rest;
     FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r");
     if (file && fgets(line, sizeof line, file)) {

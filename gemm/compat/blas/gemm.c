@@ -2,12 +2,12 @@
 #include <fenv.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/arithmetic.h"
+#include "core/parallel.h"
 #include "gemm/compat/blas/blas.h"
 
 const char shim_name[] = "gemmlet_blas";
@@ -105,10 +105,8 @@ static int64_t threshold;
 /* While the copies limit it, the GPU's rate grows with a product's size. The CPU's grows with its cores. */
 static void read_threshold(void)
 {
-    cpu_set_t cores;
-    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    threshold =
-        shim_setting("GEMMLET_BLAS_THRESHOLD", 0, INT32_MAX, THRESHOLD_BASE + THRESHOLD_PER_CORE * count);
+    threshold = shim_setting("GEMMLET_BLAS_THRESHOLD", 0, INT32_MAX,
+                             THRESHOLD_BASE + THRESHOLD_PER_CORE * core_count());
     shim_say(SHIM_NOTE, "the threshold is %" PRId64, threshold);
 }
 

@@ -1,6 +1,6 @@
 /* The kinds of product that are left to the real cuBLAS, because it is faster at them. docs/performance.md
- * has the measurements. Of f32 with a short side, and of TF32 with a small C, one product in seven was under
- * 0.95. */
+ * has the measurements. Of f32 with a short side, and of TF32 with a small C, one product in seven ran at
+ * under 0.95 of its speed. */
 #include <string.h>
 
 #include "core/arithmetic.h"
@@ -17,6 +17,7 @@ enum {
 static void spell_plan(const struct cublas_call *call, char config[GEMMLET_CONFIG_SIZE])
 {
     gemmlet_args args = call->args;
+    args.sm_limit = call->state.sm_target;
     if (!call->is_light) { /* cuBLASLt's calls have the device's own scratch memory */
         args.workspace = call->state.workspace.memory;
         args.workspace_size = call->state.workspace.bytes;

@@ -185,6 +185,15 @@ static void cdnas_main_tiles_keep_two_waves_on_a_simd(void **state)
     }
 }
 
+static void a_narrow_streaming_tile_that_is_too_tall_says_so(void **state)
+{
+    (void)state;
+    struct config c = parsed("streaming:tile=512x4x64,warps=4x1,stages=2");
+    struct variant v;
+    assert_int_equal(variant_derive(&c, ARCH_SM_90A, ARCH_F32, true, true, &v), GEMMLET_ERROR_ARGUMENT);
+    assert_non_null(strstr(gemmlet_last_error(), "the tile's m is 512, but"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -194,6 +203,7 @@ int main(void)
         cmocka_unit_test(misspellings_are_named),
         cmocka_unit_test(launch_parameters_do_not_choose_the_kernel),
         cmocka_unit_test(lines_are_distinct_and_spelled_the_one_way),
+        cmocka_unit_test(a_narrow_streaming_tile_that_is_too_tall_says_so),
         cmocka_unit_test(cdnas_main_tiles_keep_two_waves_on_a_simd),
         cmocka_unit_test(every_target_has_a_multistage_line_for_every_type),
     };
