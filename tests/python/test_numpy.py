@@ -114,6 +114,8 @@ def test_scaled_products():
     (ValueError, "beta is 1", {"beta": 1, "out": None}),
     (ValueError, "activation is 'gelu', but .*'gelu_tanh'", {"activation": "gelu"}),
     (ValueError, "precision is 'high'", {"precision": "high"}),
+    (ValueError, "alpha is a NoneType", {"alpha": None}),
+    (ValueError, "sm_limit is a float", {"sm_limit": 1.5}),
     (TypeError, "a is a list", {"a": [[1.0]]}),
     (TypeError, "b is a NoneType", {"b": None}),
     (TypeError, "b is of int64", {"b": draw(4, 5, dtype=np.int64)}),
@@ -125,6 +127,32 @@ def test_errors_name_their_cause_and_change_nothing(error, words, changes):
     with pytest.raises(error, match=words):
         gemmlet.matmul(**{"a": draw(3, 4), "b": draw(4, 5), "out": out, **changes})
     assert (out == 7).all()
+
+
+def test_numpys_scalars_serve_as_numbers():
+    a, b = draw(3, 4), draw(4, 5)
+    assert_same(gemmlet.matmul(a, b, alpha=np.float32(2), sm_limit=np.int64(1)), 2 * a @ b)
+
+
+@pytest.mark.parametrize("left, right", [(np.s_[:3, :5], np.s_[3:, :5]), (np.s_[:3, 5:], np.s_[:3, :5]),
+                                         (np.s_[:3, ::2], np.s_[:3, 1::2]), (np.s_[::-2, :5], np.s_[4::-2, :5])])
+def test_outputs_may_interleave(left, right):
+    a, b, whole = draw(3, 4), draw(4, 5), draw(6, 10)
+    gemmlet.matmul(a, b, out=whole[left], save_z=whole[right], activation="relu")
+    assert_same(whole[left], np.maximum(a @ b, 0))
+    assert_same(whole[right], a @ b)
+
+
+@pytest.mark.parametrize("outputs", [
+    lambda x: {"out": x[:3, :5], "save_z": x[:3, :5]}, lambda x: {"out": x[:3, :5], "save_z": x[2:5, 4:9]},
+    lambda x: {"out": x[:3, :5], "save_z": x[:5, :3].T}, lambda x: {"out": x[:3, 5:], "save_z": x[2::-1, 5:]},
+    lambda x: {"out": np.lib.stride_tricks.as_strided(x, (3, 5), (0, 4))},
+    lambda x: {"save_z": np.lib.stride_tricks.as_strided(x, (3, 5), (16, 4))}])
+def test_outputs_that_overlap_are_refused(outputs):
+    whole = np.full((6, 10), 7, np.float32)
+    with pytest.raises(ValueError, match="overlap"):
+        gemmlet.matmul(draw(3, 4), draw(4, 5), activation="relu", **outputs(whole))
+    assert (whole == 7).all()
 
 
 PROGRAM = """

@@ -30,7 +30,8 @@ def test_blocks(left, right, m, n, k, block_n):
     np.testing.assert_array_equal(got, wanted.astype(np.float32), strict=True)
 
 
-@pytest.mark.parametrize("left, right", [((), (1, 1)), ((3, 1), (1,)), ((1,), (1, 5)), ((2, 3, 1), (2, 1, 5))])
+@pytest.mark.parametrize("left, right", [((), (1, 1)), ((3, 1), (1,)), ((1,), (1, 5)), ((2, 3, 1), (2, 1, 5)),
+                                         ((2, 1, 1), (1, 1, 1)), ((3, 1), (2, 1, 1))])
 def test_tensors_rows_and_columns(left, right):
     a, b, out = draw(2, 3, 256, dtype=E4M3), draw(256, 5, dtype=E4M3), draw(2, 3, 5)
     scale_a, scale_b = draw(*left) + 4, draw(*right) + 4
@@ -51,7 +52,8 @@ def test_other_shapes_are_refused(left, right):
     (TypeError, "scale_a is a float", {"scale_a": 1.0}),
     (ValueError, "a has the shape", {"a": draw(256, dtype=E4M3)}),
     (ValueError, "scale_a has the shape", {"scale_a": draw(3, 4, 2)}),
-    (gemmlet.Error, "scale_b", {"scale_b": draw(2, 1, dtype=np.float16)}),
+    (TypeError, "scale_a is of float64", {"scale_a": draw(4, 1, dtype=float), "scale_b": draw(1)}),
+    (TypeError, "scale_b is of float16", {"scale_b": draw(2, 1, dtype=np.float16)}),
     (gemmlet.Error, "needs FP8", {"a": draw(4, 256, dtype=np.int8), "b": draw(256, 5, dtype=np.int8)})])
 def test_errors_name_their_cause(error, cause, changes):
     with pytest.raises(error, match=cause):

@@ -1,4 +1,7 @@
 """PyTorch's tensors, autograd and torch.compile: on a GPU if there is one, and else copied to the emulator."""
+import subprocess
+import sys
+
 import pytest
 
 import gemmlet
@@ -52,6 +55,68 @@ def test_gradients_are_pytorchs(activation, left, right, bias):
 def test_second_derivatives(activation):
     assert torch.autograd.gradgradcheck(lambda a, b, bias: gemmlet.matmul(a, b, bias=bias, activation=activation),
                                         (leaf(2, 3), leaf(3, 2), leaf(2)))
+
+
+def as_one_group(a, b, along_m=True, **terms):
+    ends = torch.tensor([a.shape[not along_m]], dtype=torch.int32, device=DEVICE)
+    return gemmlet.grouped_matmul(a, b[None] if along_m else b, ends, **terms).reshape(a.shape[0], -1)
+
+
+PRODUCTS = [gemmlet.matmul, as_one_group, lambda a, b, **terms: as_one_group(a, b, False, **terms)]
+
+
+def penalty(y, x):
+    """Its second pass gives the product a gradient of zeros that have no memory."""
+    first, = torch.autograd.grad(torch.cat([torch.ones_like(y), y]).abs().sum(), x, create_graph=True)
+    return first.square().sum()
+
+
+def negated_lazily(y, x):
+    return (torch.complex(torch.ones_like(y), y).conj() * 1j).real.sum()
+
+
+@pytest.mark.parametrize("product", PRODUCTS)
+@pytest.mark.parametrize("loss", [penalty, negated_lazily])
+def test_gradients_that_are_not_in_memory(product, loss):
+    x, w = leaf(2, 3), leaf(3, 4)
+    torch.testing.assert_close(*[torch.autograd.grad(loss(f(x, w), x), w) for f in (product, torch.matmul)])
+
+
+def test_a_tensor_with_no_memory_is_refused():
+    with pytest.raises((ValueError, RuntimeError), match="no memory|data pointer"):
+        torch.func.functionalize(lambda a, b: gemmlet.matmul(a[1:], b))(draw(3, 4), draw(4, 5))
+
+
+@pytest.mark.parametrize("product", PRODUCTS)
+def test_gradients_of_f32_terms_may_pass_the_range_of_f16(product):
+    bias, addend = draw(4).requires_grad_(), draw(128, 4).requires_grad_()
+    y = product(draw(128, 3).half(), draw(3, 4).half(), bias=bias, addend=addend, beta=128)
+    y.backward(torch.full_like(y, 1024))
+    assert (bias.grad == 131072).all() and (addend.grad == 131072).all()
+
+
+@pytest.mark.parametrize("name", ["alpha", "beta", "gate_limit"])
+def test_a_number_cannot_be_learnt(name):
+    with pytest.raises(ValueError, match=f"{name} is a Parameter, but must be a plain float"):
+        gemmlet.matmul(draw(3, 4), draw(4, 5), addend=draw(3, 5), **{name: torch.nn.Parameter(draw())})
+
+
+@pytest.mark.parametrize("name", ["b", "offsets", "bias", "out"])
+def test_an_array_that_is_no_tensor_is_named(name):
+    arrays = {"a": draw(3, 4), "b": draw(1, 4, 5), "offsets": draw(1).int(), "bias": draw(5), "out": draw(3, 5)}
+    with pytest.raises(TypeError, match=f"{name} is a ndarray, but a is a tensor"):
+        gemmlet.grouped_matmul(**{**arrays, name: arrays[name].cpu().numpy()})
+
+
+def test_an_exported_graph_runs_in_another_program(tmp_path):
+    class Layer(torch.nn.Module):
+        def forward(self, x):
+            return gemmlet.matmul(x, x)
+
+    torch.export.save(torch.export.export(Layer(), (draw(3, 3),)), tmp_path / "layer.pt2")
+    program = (f"import gemmlet.operators, torch; x = torch.ones(3, 3, device='{DEVICE}');"
+               "assert (torch.export.load('layer.pt2').module()(x) == 3).all()")
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
 
 
 def test_what_autograd_cannot_follow_is_an_error():

@@ -158,6 +158,8 @@ def test_every_array_must_fit_its_format(make, arguments):
     (ValueError, "group_size is 0", {"group_size": 0}), (ValueError, r"call for \(1, 22\)", {"group_size": -1}),
     (ValueError, "qweight has the shape", {"k": 97}), (ValueError, "rows is 'first'", {"rows": "first"}),
     (TypeError, "qzeros is a NoneType, but qweight is", {"qzeros": None}),
+    (ValueError, "group_size is a float", {"group_size": 32.0}), (ValueError, "bits is a float", {"bits": 4.0}),
+    (ValueError, "k is a float", {"k": 96.0}),
     (gemmlet.Error, "multiple of 32", {"group_size": 40}),
     (gemmlet.Error, r"g_idx\[0\] is 3", {"g_idx": np.full(96, 3, np.int32)})])
 def test_wrong_options_are_named(error, cause, changes):

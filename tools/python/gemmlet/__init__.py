@@ -4,7 +4,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ._arrays import Array, is_tensor, multiply, shape_of
+from ._arrays import Array, is_tensor, multiply, read_number, shape_of
 from ._dlpack import frame_of
 from ._grouped import multiply_groups
 from ._library import Error, version
@@ -20,6 +20,7 @@ def _read_terms(arrays: dict[str, Array], terms: dict[str, Array], out_dtype: An
                 *other_options: Any) -> tuple[dict[str, Array], Options]:
     """Adds the terms that are given to the required arrays."""
     out, addend = terms["out"], terms["addend"]
+    beta = float(addend is not None) if beta is None else read_number("beta", beta, float)
     if beta and addend is None:
         if out is None:
             raise ValueError(f"beta is {beta}, but there is no addend and no out for it to multiply")
@@ -29,12 +30,14 @@ def _read_terms(arrays: dict[str, Array], terms: dict[str, Array], out_dtype: An
     for name, array in terms.items():
         if array is not None:
             arrays[name] = array
-    options = (float(alpha), float(addend is not None if beta is None else beta), *other_options, take_weights(arrays))
+    options = (read_number("alpha", alpha, float), beta, *other_options, take_weights(arrays))
     return arrays, Options(*options)
 
 
-def _limit_of(activation: str | None, gate_limit: float | None) -> float:
-    return float(7 * (activation == "clamped_swiglu") if gate_limit is None else gate_limit)
+def _limits_of(sm_limit: int, activation: str | None, gate_limit: float | None) -> tuple[int, float]:
+    usual = 7.0 if activation == "clamped_swiglu" else 0.0
+    return (read_number("sm_limit", sm_limit, int),
+            usual if gate_limit is None else read_number("gate_limit", gate_limit, float))
 
 
 def _multiply(arrays: dict[str, Array], options: Options, out_dtype: Any) -> Array:
@@ -63,8 +66,8 @@ def matmul(a: Array, b: Array, *, bias: Array = None, activation: str | None = N
         {"a": a, "b": b}, {"out": out, "addend": addend, "save_z": save_z, "derivative_at": derivative_at, "b2": b2,
                            "bias": bias, "bias_m": bias_m, "scale_m": scale_m, "scale_n": scale_n, "bias2": bias2,
                            "scale_n2": scale_n2, "epilogue_data": epilogue_data},
-        out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit,
-        _limit_of(activation, gate_limit))
+        out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue,
+        *_limits_of(sm_limit, activation, gate_limit))
     return _multiply(arrays, options, out_dtype)
 
 
@@ -86,8 +89,8 @@ def grouped_matmul(a: Array, b: Array, offsets: Array, *, gather: Array = None, 
         {"gather": gather, "scatter": scatter, "out": out, "addend": addend, "save_z": save_z,
          "derivative_at": derivative_at, "b2": b2, "bias": bias, "bias_m": bias_m, "scale_m": scale_m,
          "scale_n": scale_n, "bias2": bias2, "scale_n2": scale_n2, "epilogue_data": epilogue_data},
-        out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue, sm_limit,
-        _limit_of(activation, gate_limit))
+        out_dtype, alpha, beta, activation, precision, batch_invariant, epilogue,
+        *_limits_of(sm_limit, activation, gate_limit))
     if is_tensor(a):
         from ._torch_grouped import multiply_tensors
         return multiply_tensors(arrays, options, out_dtype)
@@ -105,7 +108,7 @@ def scaled_matmul(a: Array, b: Array, scale_a: Array, scale_b: Array, *, bias: A
     """
     arrays, options = _read_terms({"a": a, "b": b, **terms_of_scales(a, b, scale_a, scale_b)},
                                   {"out": out, "addend": addend, "bias": bias}, out_dtype, alpha, beta, activation,
-                                  "full", batch_invariant, None, sm_limit, 0.0)
+                                  "full", batch_invariant, None, *_limits_of(sm_limit, None, None))
     return _multiply(arrays, options, out_dtype)
 
 

@@ -8,8 +8,8 @@ from ctypes import byref, c_void_p
 from typing import Any
 
 from ._library import check, library, open_device
-from ._product import (AXES, OUTPUTS, TYPES, Call, Options, Shape, View, enqueue, is_regular, shape_of_b,
-                       shape_of_product)
+from ._product import (AXES, OUTPUTS, TYPES, Call, Options, Shape, View, check_outputs, enqueue, is_regular,
+                       shape_of_b, shape_of_product)
 
 Array = Any
 
@@ -71,8 +71,16 @@ def is_tensor(array: Array) -> bool:
     return torch is not None and isinstance(array, torch.Tensor)
 
 
+def read_number(name: str, value: Any, kind: Any) -> Any:
+    """`kind` is int or float. A tensor is refused, since its gradient would be lost."""
+    if not isinstance(value, (int, kind)):
+        if is_tensor(value) or not hasattr(value, "__index__" if kind is int else "__float__"):
+            raise ValueError(f"{name} is a {type(value).__name__}, but must be a plain {kind.__name__}")
+    return kind(value)
+
+
 def shape_of(name: str, array: Array, least: int = 0) -> Shape:
-    if not hasattr(array, "shape"):
+    if not is_tensor(array) and not hasattr(array, "shape"):  # PyTorch 2.4 cannot compile a tensor's hasattr
         raise TypeError(f"{name} is a {type(array).__name__}, but must be an array")
     if len(array.shape) < least:
         raise ValueError(f"{name} has the shape {tuple(array.shape)}, but must have {least} or more dimensions")
@@ -112,6 +120,10 @@ class HostFrame(Frame):
         if size and (name not in OUTPUTS or self.writes_in_part):
             check(library.gemmlet_upload(self.device, memory, view.data, size))
         return View(memory.value or 0, view.type, view.shape, dense_strides(view.shape))
+
+    def place_all(self, arrays: dict[str, Array], options: Options) -> dict[str, View]:
+        check_outputs({name: self.describe(name, arrays[name]) for name in OUTPUTS if name in arrays})
+        return super().place_all(arrays, options)
 
     def finish(self, computed: bool) -> None:
         try:

@@ -188,16 +188,42 @@ def _span(view: View) -> range:
     return range(0) if 0 in view.shape else range(view.data + ends[0], view.data + ends[1])
 
 
+def _spans_meet(one: View, other: View) -> bool:
+    spans = _span(one), _span(other)
+    return max(span.start for span in spans) < min(span.stop for span in spans)
+
+
+def _is_nested(view: View) -> bool:
+    """Each axis steps over all the shorter ones, as in any slice of a contiguous array. No elements then coincide."""
+    reach = 1
+    for stride, size in sorted((abs(stride), size) for stride, size in zip(view.strides, view.shape) if size > 1):
+        if stride < reach:
+            return 0 in view.shape
+        reach += (size - 1) * stride
+    return True
+
+
+def check_outputs(views: dict[str, View]) -> None:
+    """For outputs of which the library sees only copies. Two of one form are taken as one with a further axis."""
+    for name, view in views.items():
+        if not _is_nested(view):
+            raise ValueError(f"{name} has the strides {view.strides}, with which its elements may overlap")
+    if len(views) == 2 and _spans_meet(*views.values()):
+        out, z = views.values()
+        apart = abs(z.data - out.data) // TYPES[out.type][1]
+        if out[1:] != z[1:] or not _is_nested(View(0, out.type, (2, *out.shape), (apart, *out.strides))):
+            raise ValueError("out overlaps or interleaves with save_z")
+
+
 def _check_apart(views: dict[str, View], outer: list[_Dimension]) -> None:
     """The library sees overlaps only within a call, and one call could write what the next reads."""
     in_place = ("out", "addend"), ("save_z", "addend"), ("out", "derivative_at")
     for output, name in itertools.product([output for output in OUTPUTS if output in views], views):
-        written, other = _span(views[output]), _span(views[name])
         if name == output:
             overlaps = any(dimension.strides[name] == 0 for dimension in outer)
         else:
             overlaps = not ((output, name) in in_place and views[output] == views[name])
-        if overlaps and max(written.start, other.start) < min(written.stop, other.stop):
+        if overlaps and _spans_meet(views[output], views[name]):
             raise ValueError(f"{output} overlaps or interleaves with {name}, in a batch that takes several calls")
 
 

@@ -6,8 +6,9 @@ from ._library import check, library
 from ._product import SCALE_BLOCK, divide_up, matrix_of
 
 
-def _is_single(shape: tuple[int, ...]) -> bool:
-    return len(shape) <= 2 and all([size == 1 for size in shape])
+def _fits(shape: tuple[int, ...], vector: tuple[int, int]) -> bool:
+    """As that vector, or as one value for each matrix."""
+    return shape[-2:] == vector or all([size == 1 for size in shape[-2:]])
 
 
 def terms_of_scales(a: Array, b: Array, scale_a: Array, scale_b: Array) -> dict[str, Array]:
@@ -15,9 +16,11 @@ def terms_of_scales(a: Array, b: Array, scale_a: Array, scale_b: Array) -> dict[
     every target has."""
     (m, k), n = shape_of("a", a, 2)[-2:], shape_of("b", b, 2)[-1]
     left, right = shape_of("scale_a", scale_a), shape_of("scale_b", scale_b)
-    if (_is_single(left) or left[-2:] == (m, 1)) and (_is_single(right) or right[-2:] == (1, n)):
-        return {"scale_m": scale_a.reshape(-1) if _is_single(left) else scale_a[..., 0],
-                "scale_n": scale_b.reshape(-1) if _is_single(right) else scale_b[..., 0, :]}
+    require_type("scale_a", scale_a, ("float32",))
+    require_type("scale_b", scale_b, ("float32",))
+    if _fits(left, (m, 1)) and _fits(right, (1, n)):
+        return {"scale_m": scale_a.reshape(-1) if len(left) < 2 else scale_a[..., 0],
+                "scale_n": scale_b.reshape(-1) if len(right) < 2 else scale_b[..., 0, :]}
     deep, wide = divide_up(k, SCALE_BLOCK), divide_up(n, SCALE_BLOCK)
     if left[-2:] == (m, deep) and (right[-2:] == (deep, wide) or right[-2:] == (deep, n)):
         return {"scale_a": scale_a, "scale_b": scale_b}

@@ -80,16 +80,33 @@ def _through_activation(activation: str | None, gradient: Array, z: Array) -> Ar
     return torch.ops.aten.gelu_backward(gradient, z, approximate="tanh" if activation == "gelu_tanh" else "none")
 
 
+def _in_memory(gradient: Array) -> Array:
+    """Autograd may pass zeros that have no memory, which become None, or values that it has yet to negate."""
+    return None if gradient is None or gradient._is_zerotensor() else gradient.resolve_neg()
+
+
 def gradient_of_z(ctx: Any, z: Array, gradient: Array, z_gradient: Array) -> Array:
     """From those of the operator's two outputs. Any of the three may be None."""
     if not ctx.is_plain or (ctx.options.activation and not ctx.saves_z):
         raise NotImplementedError("gemmlet differentiates a product with a bias, an addend and an activation, but "
                                   "not with scales, Weights, bias_m, a gate, derivative_at or an epilogue of your own")
+    gradient, z_gradient = _in_memory(gradient), _in_memory(z_gradient)
     if gradient is not None and ctx.options.activation:
         gradient = _through_activation(ctx.options.activation, gradient, z.to(gradient.dtype))
     if z_gradient is not None and ctx.saves_z:
         gradient = z_gradient if gradient is None else gradient + z_gradient
     return gradient
+
+
+def gradient_of_bias(ctx: Any, gradient: Array) -> Array:
+    """Sums in at least f32, since an f32 bias can take a sum that would overflow f16."""
+    shape, dtype = ctx.terms[0]
+    return gradient.sum(-2, dtype=torch.promote_types(gradient.dtype, torch.float32)).sum_to_size(shape).to(dtype)
+
+
+def gradient_of_addend(ctx: Any, gradient: Array) -> Array:
+    shape, dtype = ctx.terms[1]
+    return (gradient.to(torch.promote_types(gradient.dtype, dtype)) * ctx.options.beta).sum_to_size(shape).to(dtype)
 
 
 def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]:
@@ -100,7 +117,7 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
         return tuple(results)
     needs_a, needs_b, needs_bias, needs_addend = ctx.needs_input_grad[:len(_DIFFERENTIABLE)]
     if needs_addend:
-        results[3] = (gradient * ctx.options.beta).sum_to_size(ctx.terms[1][0]).to(ctx.terms[1][1])
+        results[3] = gradient_of_addend(ctx, gradient)
 
     def product(left: Array, right: Array) -> Array:
         options = ctx.options._replace(beta=0.0, activation=None)
@@ -110,8 +127,7 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
     gradient = gradient if b.dim() > 1 else gradient.unsqueeze(-1)
     gradient = gradient if a.dim() > 1 else gradient.unsqueeze(-2)
     if needs_bias:
-        results[2] = gradient.sum(-2).sum_to_size(ctx.terms[0][0]).to(ctx.terms[0][1]) if len(ctx.terms[0][0]) > 1 \
-            else gradient.sum_to_size(ctx.terms[0][0]).to(ctx.terms[0][1])
+        results[2] = gradient_of_bias(ctx, gradient)
     gradient = gradient.to(a.dtype)
     if needs_a:
         results[0] = product(gradient, right.mT).sum_to_size(left.shape).reshape(a.shape)
@@ -151,8 +167,11 @@ def _is_traced() -> bool:
 
 
 def is_recorded(arrays: dict[str, Array]) -> bool:
-    """By autograd. Refuses what that cannot follow."""
-    records = torch.is_grad_enabled() and any([getattr(x, "requires_grad", False) for x in arrays.values()])
+    """By autograd. Refuses what that cannot follow, and any array that is not a tensor."""
+    for name, x in arrays.items():
+        if not isinstance(x, torch.Tensor):
+            raise TypeError(f"{name} is a {type(x).__name__}, but {next(iter(arrays))} is a tensor")
+    records = torch.is_grad_enabled() and any([x.requires_grad for x in arrays.values()])
     if records and ("out" in arrays or "save_z" in arrays):
         raise ValueError("autograd cannot follow a product into out or save_z")
     if forward_ad._current_level >= 0 and any([forward_ad.unpack_dual(x).tangent is not None for x in arrays.values()]):

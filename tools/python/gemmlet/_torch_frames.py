@@ -21,6 +21,8 @@ class _TensorFrame(Frame):
     def describe(self, name: str, array: Array) -> View:
         if not isinstance(array, torch.Tensor) or array.device != self.where:
             raise TypeError(f"{name} is not a tensor on {self.where}, as {self.leader} is")
+        if array.numel() and array.data_ptr() == array.storage_offset() * array.element_size():
+            raise ValueError(f"{name} has no memory: it was freed, or a transform of torch.func's stands in for it")
         if array.is_neg():
             raise ValueError(f"{name} is negated lazily; call resolve_neg() first")
         return View(array.data_ptr(), named_type(name, str(array.dtype)[6:], array.element_size()),

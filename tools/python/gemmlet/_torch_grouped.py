@@ -8,8 +8,8 @@ import torch
 from ._arrays import Array
 from ._grouped import INDICES, groups_of, multiply_groups
 from ._product import Options, shape_of_b
-from ._torch import (INPUTS, compute_now, gradient_of_z, is_eager, is_recorded, keep, options_of, schema_of,
-                     usual_dtype, with_autograd)
+from ._torch import (INPUTS, compute_now, gradient_of_addend, gradient_of_bias, gradient_of_z, is_eager, is_recorded,
+                     keep, options_of, schema_of, usual_dtype, with_autograd)
 from ._torch_frames import compute
 
 _INPUTS = (*INPUTS, *INDICES)
@@ -78,7 +78,7 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
     if gradient is None:
         return tuple(results)
     needs_a, needs_b, needs_bias, needs_addend = ctx.needs_input_grad[:4]
-    along_m, (bias, addend) = b.dim() == 3, ctx.terms
+    along_m = b.dim() == 3
 
     def product(left: Array, right: Array, index: Array = None, alpha: float = ctx.options.alpha,
                 dtype: Any = a.dtype) -> Array:
@@ -88,11 +88,11 @@ def _backward(ctx: Any, gradient: Array, z_gradient: Array) -> tuple[Array, ...]
 
     if needs_addend:
         whole = _add_rows(_in_groups(gradient, offsets), scatter, gradient.shape[0]) if along_m else gradient
-        results[3] = (whole * ctx.options.beta).sum_to_size(addend[0]).to(addend[1])
+        results[3] = gradient_of_addend(ctx, whole)
     if needs_bias:
         sums = product(gradient.new_ones((1, gradient.shape[0])), gradient, None, 1.0,
                        torch.promote_types(gradient.dtype, torch.float32)) if along_m else gradient
-        results[2] = sums.sum(1).sum_to_size(bias[0]).to(bias[1])
+        results[2] = gradient_of_bias(ctx, sums)
     gradient = gradient.to(a.dtype)
     if needs_a and along_m:
         results[0] = _add_rows(product(gradient, b.mT), gather, a.shape[0])

@@ -6,7 +6,7 @@ import struct
 from ctypes import byref, c_size_t, create_string_buffer
 from typing import Any, NamedTuple, NoReturn
 
-from ._arrays import Array, Frame, is_dense, is_tensor, require_type, shape_of
+from ._arrays import Array, Frame, is_dense, is_tensor, read_number, require_type, shape_of
 from ._dlpack import frame_of
 from ._library import check, library
 from ._product import MATRIX, TYPES, Shape, divide_up, number_of
@@ -136,18 +136,18 @@ def take_weights(arrays: dict[str, Array]) -> tuple[int, int, int] | None:
 # ---- Packing ----
 
 def _count_groups(k: int, group_size: int) -> int:
-    if group_size < 1 and group_size != -1:
+    if read_number("group_size", group_size, int) < 1 and group_size != -1:
         raise ValueError(f"group_size is {group_size}, but must be positive, or -1 for all of k")
     return 1 if group_size == -1 else divide_up(k, group_size)
 
 
 def _measure(bits: int, words: int, k: int | None, group_size: int, g_idx: Array, stored: int) -> tuple[int, int, int]:
     """Gives the codes in a word, k and the groups. A g_idx may use as many groups as are stored."""
-    if bits not in (4, 8):
+    if read_number("bits", bits, int) not in (4, 8):
         raise ValueError(f"bits is {bits}, but must be 4 or 8")
     if k is None:
         k = words * 32 // bits if g_idx is None else shape_of("g_idx", g_idx, 1)[-1]
-    groups = _count_groups(k, group_size)
+    groups = _count_groups(read_number("k", k, int), group_size)
     return 32 // bits, k, groups if g_idx is None else max(stored, 1)
 
 
