@@ -84,10 +84,12 @@ static gemmlet_status check_groups(const gemmlet_args *args, int64_t count)
     if (args->flags & GEMMLET_POINTER_ARRAYS)
         return UNSUPPORTED(
             "flags has GEMMLET_POINTER_ARRAYS, but with a group_axis matrices must be strided");
-    if (number_is_complex(args->a.type) ||
-        (args->flags & GEMMLET_ROUND_INPUT && args->a.type != args->b.type))
-        return UNSUPPORTED("a.type is %s, but with a group_axis inputs are neither complex nor rounded",
-                           number_type_name(args->a.type) ? number_type_name(args->a.type) : "no type");
+    if (number_is_complex(args->a.type))
+        return UNSUPPORTED("a.type is %s, but with a group_axis inputs must be real",
+                           number_type_name(args->a.type));
+    if (args->flags & GEMMLET_ROUND_INPUT && (args->a.type == GEMMLET_F32) != (args->b.type == GEMMLET_F32))
+        return UNSUPPORTED("%s.type is f32, but with a group_axis GEMMLET_ROUND_INPUT cannot round it",
+                           args->a.type == GEMMLET_F32 ? "a" : "b");
     return GEMMLET_OK;
 }
 
@@ -154,7 +156,8 @@ static gemmlet_status check_type(const gemmlet_args *args, const struct given *g
     if (types >> given->matrix.type & 1)
         return GEMMLET_OK;
     return UNSUPPORTED("%s.type is %s, but with a B of %s and a C of %s it must be %s", given->is->name,
-                       number_type_name(given->matrix.type), number_type_name(args->b.type),
+                       number_type_name(given->matrix.type),
+                       args->b.layout == GEMMLET_PACKED ? "packed weights" : number_type_name(args->b.type),
                        number_type_name(c),
                        types ? list_types(types).text : "left out; scales give f16, bf16 or f32");
 }

@@ -104,7 +104,7 @@ gemmlet_status planner_choose(gemmlet_device *device, const struct plan_key *key
     struct draft draft;
     struct origin unasked;
     struct plan_key ample = *key;
-    ample.scratch_limit = key->scratch_limit > 0 ? SCRATCH_CAP : 0;
+    ample.scratch_limit = SCRATCH_CAP;
     TRY(decide(device, &ample, request.forced, code, &draft, origin ? origin : &unasked));
     if (draft.plan.scratch_bytes > key->scratch_limit)
         TRY(decide(device, key, request.forced, code, &draft, origin ? origin : &unasked));

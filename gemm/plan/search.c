@@ -206,10 +206,13 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
     if (key_group_axis(key) && key->terms & TERM_GATE && could_wrap(key))
         return UNSUPPORTED("k is %lld, but gated groups of i8 with a float C need it under 131072",
                            (long long)key->k);
-    if (key_group_axis(key))
+    if (key_group_axis(key) && key->scratch_limit == SCRATCH_CAP)
         return UNSUPPORTED(
-            "this grouped product has more tiles than a launch, or %lld bytes of scratch memory are too few; its list of "
-            "tiles takes up to 16 bytes for each group, and one for each token%s",
+            "this grouped product is too large for one launch or for 128 MiB of scratch memory");
+    if (key_group_axis(key)) /* a plan with ample room has been found */
+        return UNSUPPORTED(
+            "the workspace or GEMMLET_NO_SCRATCH leaves this grouped product %lld aligned bytes of scratch memory, but "
+            "its list of tiles takes up to 16 for each group, and one for each token%s",
             (long long)key->scratch_limit,
             key->is_ordered ? ", and act-order needs a permuted copy of at least one row of A" : "");
     if (key->is_ordered)

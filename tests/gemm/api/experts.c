@@ -321,7 +321,9 @@ static void wrong_calls_name_their_cause(void)
             "CLEAR_UNUSED_ROWS scatter");
     REFUSED(rows, (args.flags = GEMMLET_CLEAR_UNUSED_ROWS, args.c.layout = GEMMLET_COL_MAJOR), ARGUMENT,
             "CLEAR_UNUSED_ROWS row-major");
-    REFUSED(rows, args.flags = GEMMLET_NO_SCRATCH, UNSUPPORTED, "grouped scratch");
+    REFUSED(rows, args.flags = GEMMLET_NO_SCRATCH, UNSUPPORTED, "grouped scratch GEMMLET_NO_SCRATCH");
+    REFUSED(rows, (args.flags = GEMMLET_ROUND_INPUT, args.b.type = GEMMLET_F32), UNSUPPORTED,
+            "b.type f32 group_axis");
     REFUSED(rows, (args.flags = GEMMLET_ROUND_INPUT, args.a.type = GEMMLET_F32), UNSUPPORTED,
             "a.type group_axis");
     REFUSED(rows, args.a.type = args.b.type = args.c.type = GEMMLET_CF32, UNSUPPORTED, "cf32 group_axis");

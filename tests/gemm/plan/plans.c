@@ -109,6 +109,27 @@ static void the_reported_workspace_gets_the_prepared_plan(void)
     }
 }
 
+/* A search with no room would have another winner for some thin products. */
+static void a_reported_workspace_of_0_bytes_gets_the_prepared_plan(void)
+{
+    static char somewhere[1];
+    for (int i = 0; i < 1000; i++) {
+        gemmlet_args args = {
+            8 * draw(8, 32),
+            8,
+            16 * draw(64, 192),
+            .a = {.type = GEMMLET_F16, .layout = i % 2 ? GEMMLET_ROW_MAJOR : GEMMLET_COL_MAJOR},
+            .b = {.type = GEMMLET_F16, .layout = GEMMLET_ROW_MAJOR},
+            .c = {.type = GEMMLET_F16, .layout = i % 2 ? GEMMLET_COL_MAJOR : GEMMLET_ROW_MAJOR}};
+        struct config_text pooled, given;
+        MUST(gemmlet_chosen_config(device, 1, &args, pooled.text));
+        MUST(gemmlet_prepare(device, 1, &args, &args.workspace_size));
+        args.workspace = somewhere;
+        MUST(gemmlet_chosen_config(device, 1, &args, given.text));
+        assert_string_equal(given.text, pooled.text);
+    }
+}
+
 /* No catalogue line has volatile stores, so only gemmlet_prepare can provide these kernels. */
 static void a_prepared_configuration_serves_alpha_0(void)
 {
@@ -267,6 +288,7 @@ void add_plan_tests(void)
     ADD_TEST("plans", forcing_the_chosen_configuration_gives_the_same_bits);
     ADD_TEST("plans", forced_configurations_are_never_replaced);
     ADD_TEST("plans", the_reported_workspace_gets_the_prepared_plan);
+    ADD_TEST("plans", a_reported_workspace_of_0_bytes_gets_the_prepared_plan);
     ADD_TEST("plans", an_unaligned_addend_is_asked_about_as_it_is_multiplied);
     ADD_TEST("plans", too_many_tiles_of_k_are_refused);
     ADD_TEST("plans", a_capture_starts_early_only_after_our_own_kernels);
