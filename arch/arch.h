@@ -6,6 +6,7 @@
  *
  * Each back end also defines:
  *   ARCH_TARGET                   the enum arch_target being compiled for, or emulated
+ *   ARCH_PROPERTY(name)           its lanes, unit or features, without a search of the table at each use
  *   ARCH_KERNEL(threads, blocks)  starts a kernel's definition; `blocks` should fit on one SM or CU
  *   ARCH_GRID_CONSTANT            qualifies a kernel's read-only parameter whose address is taken
  *   ARCH_CONSTANT                 declares a file-scope constant that kernels read */
@@ -18,9 +19,9 @@
 #include "types.h"
 
 /* Constants on a GPU; run-time values on the emulator. */
-#define ARCH_LANES (arch_target_describe(ARCH_TARGET).lanes)
-#define ARCH_UNIT (arch_target_describe(ARCH_TARGET).unit)
-#define ARCH_HAS(feature) ((arch_target_describe(ARCH_TARGET).features & (feature)) != 0)
+#define ARCH_LANES ARCH_PROPERTY(lanes)
+#define ARCH_UNIT ARCH_PROPERTY(unit)
+#define ARCH_HAS(feature) ((ARCH_PROPERTY(features) & (feature)) != 0)
 
 /* ---- Threads. Grids and blocks have one dimension, and a block is whole warps. ---- */
 

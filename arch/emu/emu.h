@@ -24,17 +24,10 @@ struct emu_place {
 extern _Thread_local struct emu_place *emu_here;
 
 #define ARCH_TARGET ((enum arch_target)emu_here->target)
+#define ARCH_PROPERTY(name) (emu_here->name)
 #define ARCH_KERNEL(threads, blocks) static __attribute__((unused)) void
 #define ARCH_GRID_CONSTANT const
 #define ARCH_CONSTANT static const
-
-/* The same values as arch.h's, without a search of the table at each use. */
-#undef ARCH_LANES
-#undef ARCH_UNIT
-#undef ARCH_HAS
-#define ARCH_LANES ((int)emu_here->lanes)
-#define ARCH_UNIT ((enum arch_unit)emu_here->unit)
-#define ARCH_HAS(feature) ((emu_here->features & (feature)) != 0)
 
 /* Ends the launch with a message, to which it adds the kernel, block and thread. */
 _Noreturn void emu_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
