@@ -220,12 +220,14 @@ ARCH_DEVICE void arrange_fragments(const struct stream *stream, uint32_t *frags,
     /* NVIDIA's A alternates between its two rows; everything else has one row after another. */
     bool alternates = operand_row(operand, 0, arch_nvidia_run(input_type())) != 0;
     ARCH_UNROLL
-    for (int index = 0; index < operand->frags * cfg.step_words; index++) {
-        int u = index % words / unit, pass = index % cfg.step_words / words;
+    for (int w = 0; w < cfg.step_words; w++) {
+        int u = w % words / unit, pass = w / words;
         int row = alternates ? u % fragment_share() : u / row_units;
         int along = pass * row_units + (alternates ? u / fragment_share() : u % row_units);
-        uint32_t word = patch_word(operand, runs, index / cfg.step_words * fragment_share() + row,
-                                   along * unit + index % unit);
-        frags[index] = cfg.type == ARCH_TF32 ? arch_round_tf32(word) : word;
+        ARCH_UNROLL
+        for (int i = 0; i < operand->frags; i++) {
+            uint32_t word = patch_word(operand, runs, i * fragment_share() + row, along * unit + w % unit);
+            frags[i * cfg.step_words + w] = cfg.type == ARCH_TF32 ? arch_round_tf32(word) : word;
+        }
     }
 }

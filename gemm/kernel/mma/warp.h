@@ -16,6 +16,8 @@ ARCH_DEVICE int product_depth(void)
 ARCH_DEVICE number square_element(const struct operand *operand, const uint32_t *words, int row, int k)
 {
     bool k_major = operand->k_major || !operand->line_bytes;
+    words += row / FMA_SIDE * cfg.step_words;
+    row %= FMA_SIDE;
     int e = k_major ? row * cfg.step_k + k : k * FMA_SIDE + row;
     if (cfg.uses_dot && k_major)
         return words[e / product_depth()];
@@ -36,17 +38,21 @@ ARCH_DEVICE int to_and_fro(int index, int length)
 ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, int a_frags, const uint32_t *b,
                                   int b_frags, int k)
 {
+    int cols = b_frags * FMA_SIDE;
     ARCH_UNROLL
-    for (int index = 0; index < a_frags * b_frags * FMA_SIDE * FMA_SIDE; index++) {
-        int row = index / (b_frags * FMA_SIDE), col = to_and_fro(index, b_frags * FMA_SIDE);
-        int i = row / FMA_SIDE, j = col / FMA_SIDE;
-        int at = ((i * b_frags + j) * FMA_SIDE + row % FMA_SIDE) * FMA_SIDE + col % FMA_SIDE;
-        number x = square_element(&cfg.operands[OPERAND_A], a + i * cfg.step_words, row % FMA_SIDE, k);
-        number y = square_element(&cfg.operands[OPERAND_B], b + j * cfg.step_words, col % FMA_SIDE, k);
-        if (ARCH_HAS(ARCH_DOT) && cfg.uses_dot)
-            acc[at] = arch_dot(input_type(), (uint32_t)x, (uint32_t)y, acc[at]);
-        else
-            set_number(acc, at, times_plus(false, x, y, get_number(acc, at)));
+    for (int row = 0; row < a_frags * FMA_SIDE; row++) {
+        number x = square_element(&cfg.operands[OPERAND_A], a, row, k);
+        ARCH_UNROLL
+        for (int place = 0; place < cols; place++) {
+            int col = row % 2 ? cols - 1 - place : place;
+            int at = ((row / FMA_SIDE * b_frags + col / FMA_SIDE) * FMA_SIDE + row % FMA_SIDE) * FMA_SIDE +
+                     col % FMA_SIDE;
+            number y = square_element(&cfg.operands[OPERAND_B], b, col, k);
+            if (ARCH_HAS(ARCH_DOT) && cfg.uses_dot)
+                acc[at] = arch_dot(input_type(), (uint32_t)x, (uint32_t)y, acc[at]);
+            else
+                set_number(acc, at, times_plus(false, x, y, get_number(acc, at)));
+        }
     }
 }
 

@@ -3,13 +3,20 @@
 #include "gemm/plan/plan.h"
 #include "tests/support/suite/suite.h"
 
+/* The workspace and k shrink together on the emulator. */
+static int64_t scaled(int64_t size)
+{
+    return sized(size, size * 5 / 12);
+}
+
 /* Unaligned inputs, and so deep that the workspace holds only a part of k for the rows of one tile. */
 static struct check_spec deep_spec(enum arch_type type)
 {
     int traits[TRAITS];
     draw_traits(traits);
-    struct check_spec spec = spec_with_traits(type, draw(40, sized(300, 80)), draw(40, sized(300, 80)),
-                                              draw(1, 999) + 16000 / arch_type_bytes(type), traits, false);
+    struct check_spec spec =
+        spec_with_traits(type, draw(40, sized(300, 80)), draw(40, sized(300, 80)),
+                         draw(1, scaled(999)) + scaled(16000) / arch_type_bytes(type), traits, false);
     spec.a.offset = spec.b.offset = 1;
     return spec;
 }
@@ -27,21 +34,22 @@ static struct plan plan_of(const struct check_spec *spec, const gemmlet_args *ar
 /* Gives whether C itself held the partial sums. */
 static bool check_in_panels(const struct check_spec *spec, struct config config)
 {
-    enum { BYTES = 384 << 10, GUARD = 256 };
+    enum { GUARD = 256 };
+    size_t bytes = (size_t)scaled(384 << 10);
     struct check *check = make_check(spec);
     config.pack = config.family != FAMILY_WARPGROUP && config.limbs == 1;
     config.swap = (int)draw(0, 1);
     struct config_text text = spell(&config);
     gemmlet_args args = check_args(check);
     args.config = text.text;
-    args.workspace = filled_memory(BYTES + GUARD, 0xff);
-    args.workspace_size = BYTES;
+    args.workspace = filled_memory(bytes + GUARD, 0xff);
+    args.workspace_size = bytes;
     note("%s: %s", text.text, describe_spec(spec).text);
     struct plan plan = plan_of(spec, &args);
     assert_true(plan.panel_k < spec->k);
     MUST(enqueue_spec(device, spec, &args));
     check_result(check, false);
-    assert_true(still_filled((char *)args.workspace + BYTES, GUARD, 0xff));
+    assert_true(still_filled((char *)args.workspace + bytes, GUARD, 0xff));
     gemmlet_free(device, args.workspace);
     check_destroy(check);
     return plan.partial_in_c;
