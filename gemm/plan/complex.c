@@ -191,8 +191,11 @@ static gemmlet_status finish(struct walk *walk, const struct problem *panel, str
                                .addend = array_argument(addend_of(&c), 1, 1),
                                .scalars = {{c.alpha, c.alpha_imag}, {c.beta, c.beta_imag}},
                                .device_scalars = {c.device_alpha, c.device_beta}};
-    for (int i = 0; i < 4 && c.c.type == GEMMLET_CF32; i++)
-        p.scalars[i / 2][i % 2] = (float)p.scalars[i / 2][i % 2];
+    for (int i = 0; i < 4 && c.c.type == GEMMLET_CF32; i++) {
+        /* gcc 12's vectoriser drops a cast to float and back. */
+        volatile float rounded = (float)p.scalars[i / 2][i % 2];
+        p.scalars[i / 2][i % 2] = rounded;
+    }
     return enqueue(walk, &p, c.count, c.m, c.n);
 }
 
