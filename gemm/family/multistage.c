@@ -95,14 +95,15 @@ static int spare_registers(const struct variant *v, const struct arch_target_inf
     return spare + (v->grouped && crowded ? 32 : 0);
 }
 
-/* The copies' branches would hold up AMD's products, and the few that a tile of wide elements has. The
- * exception is f64 on sm_89 and its descendants, where it is mostly slow. Teams share their barriers, and so
- * must stay in one loop. */
+/* The copies' branches would hold up AMD's products, the few that a tile of wide elements has, and those of a
+ * 16-bit tile that has an SM to itself. The exception is f64 on sm_89 and its descendants, where it is mostly
+ * slow. Teams share their barriers, and so must stay in one loop. */
 static bool gains_from_smooth_loop(const struct variant *v, const struct arch_target_info *target)
 {
     bool has_few =
         v->type == ARCH_F64 ? target->unit != ARCH_UNIT_MMA_FP8 : element_size(v) == 4 && !v->grouped;
-    return v->uses_mma && v->teams == 1 && (target->vendor == ARCH_AMD || has_few);
+    bool is_alone = element_size(v) == 2 && v->tile_m * v->tile_n > 128 * 128 && v->lookahead && !v->grouped;
+    return v->uses_mma && v->teams == 1 && (target->vendor == ARCH_AMD || has_few || is_alone);
 }
 
 /* The largest tiles would spill, and FMA's longer main loops leave an image room only for the direct one. */

@@ -47,6 +47,8 @@ ARCH_DEVICE void multiply_tile(const struct mma *mma, struct feed *feed, struct 
     int shares = cfg.by_elements ? ELEMENT_SHARES : deep && cfg.round_steps > 1 ? cfg.round_steps - 1 : 1;
     /* With no fragments at hand after the barrier, the first products must not wait for copies' addresses. */
     bool late = deep && !cfg.lookahead;
+    /* ptxas keeps loads behind copies, which is too late for the short steps of a smooth 16-bit loop. */
+    bool loads_first = smooth && smooth_is_whole() && deep && !late;
     int k = 0;
     ARCH_ROLLED
     do {
@@ -56,7 +58,8 @@ ARCH_DEVICE void multiply_tile(const struct mma *mma, struct feed *feed, struct 
         for (int step = 0; step < cfg.round_steps; step++) {
             int wanted = (step + cfg.lookahead) % cfg.steps;
             bool crosses = cfg.lookahead && wanted == 0;
-            if (step < shares && k == 0 && !late)
+            bool copies = step < shares && k == 0;
+            if (copies && !late && !loads_first)
                 feed_start(feed, walk->spare, ahead, step, shares, smooth);
             if (crosses) {
                 feed_finish(feed, walk->spare, ahead, smooth);
@@ -64,8 +67,10 @@ ARCH_DEVICE void multiply_tile(const struct mma *mma, struct feed *feed, struct 
             }
             load_step(walk->frags[wanted & cfg.lookahead], crosses ? next_stage(walk) : walk->stage, lanes,
                       wanted);
+            if (copies && loads_first)
+                feed_start(feed, walk->spare, ahead, step, shares, smooth);
             mma_multiply_fragments(mma, walk->frags[step & cfg.lookahead]);
-            if (step < shares && k == 0 && late)
+            if (copies && late)
                 feed_start(feed, walk->spare, ahead, step, shares, smooth);
         }
         k += cfg.round_steps * cfg.step_k;
@@ -94,7 +99,7 @@ ARCH_DEVICE void multiply_tiles(const struct mma *mma, struct feed *feed, int ti
     if (cfg.has_smooth_loop) {
         int smooth = least(smooth_tiles(&cfg.operands[OPERAND_A], &feed->sources[OPERAND_A]),
                            smooth_tiles(&cfg.operands[OPERAND_B], &feed->sources[OPERAND_B]));
-        int end = smooth == tiles && ARCH_HAS(ARCH_ASYNC_COPY) ? tiles : smooth - (cfg.stages - 1);
+        int end = smooth == tiles && !smooth_is_whole() ? tiles : smooth - (cfg.stages - 1);
         ARCH_ROLLED
         for (; done < end; done++)
             multiply_tile(mma, feed, &walk, done + cfg.stages - 1, true);

@@ -263,11 +263,17 @@ ARCH_DEVICE void fetch_quickly(const struct operand *operand, const struct sourc
     }
 }
 
-/* How many of the first tiles go by whole vectors. A load into registers that may be left out costs a branch,
- * so without cp.async they must have all their rows too. */
+/* Whether the smooth loop makes every copy. A load into registers that may be left out costs a branch, and
+ * even the predicates of cp.async hold up 16-bit products. */
+ARCH_DEVICE bool smooth_is_whole(void)
+{
+    return !ARCH_HAS(ARCH_ASYNC_COPY) || element_bytes(cfg.operands) == 2;
+}
+
+/* How many of the first tiles go by whole vectors, and have all their rows if the smooth loop needs them. */
 ARCH_DEVICE int smooth_tiles(const struct operand *operand, const struct source *source)
 {
-    if (ARCH_HAS(ARCH_ASYNC_COPY))
+    if (!smooth_is_whole())
         return source->quick_tiles;
     return (int)arch_broadcast(source->rows_left >= operand->rows ? source->quick_tiles : 0);
 }
@@ -319,8 +325,8 @@ ARCH_DEVICE void fetch_if_slow(struct feed *feed, int o, arch_shared stage, int 
 }
 
 /* Starts share `share` of `shares` of any other tile on its way to `stage`; past the last tile, nothing, or
- * by elements zeros. `smooth` promises that the tile is among the smooth_tiles, or with cp.async past the
- * last. */
+ * by elements zeros. `smooth` promises that the tile is among the smooth_tiles, or unless
+ * smooth_is_whole past the last. */
 ARCH_DEVICE void fetch_start(struct feed *feed, int o, arch_shared stage, int tile, int share, int shares,
                              bool smooth)
 {
@@ -330,7 +336,7 @@ ARCH_DEVICE void fetch_start(struct feed *feed, int o, arch_shared stage, int ti
         fetch_layer(operand, &feed->trails[o], stage, 0, share, shares);
     else if (holds_bricks(o))
         move_bricks(false, operand, source->input, feed->p->scaling, feed->work, source->held, stage, tile);
-    else if (smooth && !ARCH_HAS(ARCH_ASYNC_COPY))
+    else if (smooth && smooth_is_whole())
         fetch_quickly(operand, source, stage, operand->copies, share, shares);
     else
         fetch_quickly(operand, source, stage, tile < source->quick_tiles ? source->quick_copies : 0, share,
