@@ -8,6 +8,7 @@ enum { SHORT_K = 1024, LOW_BAND = 4, HIGH_BAND = 64 }; /* for band_for; the band
 enum { LAST_RESORT = 1 << 20 }; /* times the cost of a launch that should serve only if no other can */
 
 #define MOST_SHARING_GAIN 1.4 /* that the model expects of multicast or a low band */
+#define LEAST_TF32_GAIN 1.15  /* for which TF32 leaves the launch that f32 would take */
 
 struct search {
     plan_visitor *visit;
@@ -191,6 +192,36 @@ static void keep_cheapest(void *context, const struct plan *plan, double cost)
         *cheapest = (struct cheapest){plan->config, cost};
 }
 
+/* Its configuration's family is 0 if nothing serves. */
+static struct cheapest find_cheapest(const gemmlet_device *device, const struct plan_key *key)
+{
+    struct cheapest cheapest = {.cost = INFINITY};
+    struct search s = {keep_cheapest, &cheapest, &cheapest.cost, .draft.device = device};
+    for (const struct built_in_line *line = device->lines; line < device->lines + device->line_count; line++)
+        if ((line->types >> key->type & 1) && line->config.grouped == !!key_group_axis(key))
+            try_kernel(&s, key, &line->config);
+    return cheapest;
+}
+
+/* TF32 must not be slower than f32, and a small gain may be only the model's error. So f32's own launch wins
+ * a close race, where the catalogue has its tile for TF32: by FMA, or else on tensor cores. */
+static void favour_f32_launch(const gemmlet_device *device, const struct plan_key *key,
+                              struct cheapest *cheapest)
+{
+    struct plan_key full = *key;
+    full.type = ARCH_F32;
+    full.precision = GEMMLET_PRECISION_FULL;
+    struct cheapest f32 = find_cheapest(device, &full);
+    struct config twin = f32.config;
+    twin.fma = !twin.tensor;
+    twin.tensor = 0;
+    twin.fma &= kernels_line(device, &twin, key->type) != NULL;
+    struct draft d;
+    if (kernels_line(device, &twin, key->type) && draft_plan(device, key, &twin, &d) == GEMMLET_OK &&
+        !passes_limit(&d) && d.cost.total <= smaller(f32.cost, LEAST_TF32_GAIN * cheapest->cost))
+        *cheapest = (struct cheapest){twin, d.cost.total};
+}
+
 static gemmlet_status nothing_serves(const gemmlet_device *device, const struct plan_key *key)
 {
     const char *type = kernel_type_name((enum arch_type)key->type);
@@ -229,11 +260,9 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
 gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_key *key,
                                struct config *config)
 {
-    struct cheapest cheapest = {.cost = INFINITY};
-    struct search s = {keep_cheapest, &cheapest, &cheapest.cost, .draft.device = device};
-    for (const struct built_in_line *line = device->lines; line < device->lines + device->line_count; line++)
-        if ((line->types >> key->type & 1) && line->config.grouped == !!key_group_axis(key))
-            try_kernel(&s, key, &line->config);
+    struct cheapest cheapest = find_cheapest(device, key);
+    if (key->type == ARCH_TF32)
+        favour_f32_launch(device, key, &cheapest);
     *config = cheapest.config;
     return config->family ? GEMMLET_OK : nothing_serves(device, key);
 }
