@@ -2,7 +2,8 @@
  * straight-line code, with the general epilogue's steps and so its bits.
  *
  * Where C has the accumulators' type, each lane reads and writes its own in place. A 16-bit C has no addend
- * here, and passes through the warp's staging memory. */
+ * here, and passes through the warp's staging memory. So does an f32 C from tensor cores if it has none,
+ * since in place each store would reach only a quarter of its cache lines. */
 #include "gemm/kernel/epilogue/general.h"
 
 /* A lane's way through a matrix. */
@@ -67,9 +68,12 @@ ARCH_DEVICE void store_in_place(const struct gemm_params *p, uint32_t *acc, stru
 ARCH_DEVICE void store_staged(const struct gemm_params *p, uint32_t *acc, struct warp_tile tile,
                               arch_shared staging)
 {
-    const struct layout layout = {2, cfg.frags_n, true, false};
-    int lane = fresh_lane(), across = cfg.frags_n * cfg.frag_n * 2 / VEC_BYTES, jump = ARCH_LANES / across;
-    struct lane_walk to = open_walk(array_c(p), 2, tile, lane / across, lane % across * VEC_BYTES / 2);
+    int bytes = arch_type_bytes(input_type());
+    const struct layout layout = {bytes, cfg.frags_n, true, false};
+    int lane = fresh_lane(), across = cfg.frags_n * cfg.frag_n * bytes / VEC_BYTES,
+        jump = ARCH_LANES / across;
+    struct lane_walk to =
+        open_walk(array_c(p), bytes, tile, lane / across, lane % across * VEC_BYTES / bytes);
     int rows = to.cols > 0 ? to.rows : 0;
     ARCH_UNROLL
     for (int i = 0; i < cfg.frags_m; i++) {
@@ -93,7 +97,8 @@ ARCH_DEVICE void direct_epilogue(const struct gemm_params *p, uint32_t *acc, str
                                  arch_shared staging)
 {
     scale_words_if_needed(p, p->alpha, acc, cfg.acc_words);
-    if (adds_directly())
+    bool may_stage = cfg.uses_mma && cfg.acc_bytes == 4 && cfg.frags_n == cfg.chunk_frags;
+    if (adds_directly() && (!may_stage || p->terms & HAS_ADDEND))
         store_in_place(p, acc, tile);
     else
         store_staged(p, acc, tile, staging);
