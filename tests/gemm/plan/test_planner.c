@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -406,6 +407,30 @@ static void tf32_is_never_planned_slower_than_f32(void **state)
     assert_true(worst < 1.02);
 }
 
+/* The tiny family serves both types alike, so f32's launch is always open to TF32. */
+static void tf32_leaves_the_launch_of_f32_only_for_a_clear_gain(void **state)
+{
+    (void)state;
+    struct random random = {.seed = 7};
+    int stayed = 0, left = 0;
+    for (int round = 0; round < 1000; round++) {
+        int64_t sizes[3];
+        for (int i = 0; i < 3; i++)
+            sizes[i] = (int64_t)pow(64, random_uniform(&random));
+        struct shape shape = laid_out(shape_of(GEMMLET_F32, sizes[0], sizes[1], sizes[2], 20000), round % 4);
+        struct draft f32 = choose_for(plan_key_of_shape(shape));
+        shape.type.precision = GEMMLET_PRECISION_TF32;
+        struct draft tf32 = choose_for(plan_key_of_shape(shape));
+        if (f32.plan.config.family != FAMILY_TINY)
+            continue;
+        bool stays = memcmp(&tf32.plan.config, &f32.plan.config, sizeof f32.plan.config) == 0;
+        assert_true(stays || 1.15 * tf32.cost.total < f32.cost.total);
+        stayed += stays;
+        left += !stays;
+    }
+    assert_true(stayed > 0 && left > 0);
+}
+
 static void every_product_has_a_plan_within_its_limits(void **state)
 {
     (void)state;
@@ -435,6 +460,7 @@ int main(void)
     const struct CMUnitTest tests[] = {ON_H100(thin_products_stream_at_memorys_rate),
                                        ON_H100(each_gpu_is_planned_with_its_own_rates),
                                        ON_H100(tf32_is_never_planned_slower_than_f32),
+                                       ON_H100(tf32_leaves_the_launch_of_f32_only_for_a_clear_gain),
                                        ON_H100(thin_and_deep_products_need_little_scratch),
                                        ON_H100(tf32_has_f32s_kernels_for_small_sides),
                                        ON_H100(large_products_near_the_arithmetic_peak),
