@@ -11,9 +11,9 @@ static_assert(amd_target != ARCH_TARGET_COUNT,
 #define ARCH_TARGET ARCH_GFX906
 #endif
 
-static constexpr int amd_lanes = arch_target_describe(ARCH_TARGET).lanes;
-static constexpr enum arch_unit amd_unit = arch_target_describe(ARCH_TARGET).unit;
-static constexpr int amd_features = arch_target_describe(ARCH_TARGET).features;
+static constexpr __attribute__((unused)) int amd_lanes = arch_target_describe(ARCH_TARGET).lanes;
+static constexpr __attribute__((unused)) enum arch_unit amd_unit = arch_target_describe(ARCH_TARGET).unit;
+static constexpr __attribute__((unused)) int amd_features = arch_target_describe(ARCH_TARGET).features;
 #define ARCH_PROPERTY(name) amd_##name
 
 /* A CU deals its warps out to four SIMDs. */

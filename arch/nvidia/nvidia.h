@@ -23,9 +23,9 @@
 #error "gemmlet's arch headers need sm_75 or later"
 #endif
 
-static constexpr int nvidia_lanes = arch_target_describe(ARCH_TARGET).lanes;
-static constexpr enum arch_unit nvidia_unit = arch_target_describe(ARCH_TARGET).unit;
-static constexpr int nvidia_features = arch_target_describe(ARCH_TARGET).features;
+static constexpr __attribute__((unused)) int nvidia_lanes = arch_target_describe(ARCH_TARGET).lanes;
+static constexpr __attribute__((unused)) enum arch_unit nvidia_unit = arch_target_describe(ARCH_TARGET).unit;
+static constexpr __attribute__((unused)) int nvidia_features = arch_target_describe(ARCH_TARGET).features;
 #define ARCH_PROPERTY(name) nvidia_##name
 
 #define ARCH_KERNEL(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
