@@ -42,15 +42,6 @@ uint32_t arch_dot(enum arch_type type, uint32_t a, uint32_t b, uint32_t acc)
     return acc;
 }
 
-/* e5m2 is the upper half of an f16. So is e4m3 once it is shifted and scaled, but for its NaN. */
-UNCHECKED static inline float widen_fp8(enum arch_type type, uint32_t bits)
-{
-    uint32_t magnitude = bits & 0x7f;
-    if (type == ARCH_E5M2)
-        return arch_widen(ARCH_F16, bits << 8);
-    return 256 * arch_widen(ARCH_F16, (bits & 0x80) << 8 | magnitude << 7 | (magnitude + 1) >> 7 << 14);
-}
-
 UNCHECKED void emu_widen(enum arch_type type, enum arch_operand which, const uint32_t *words, int count,
                          double *values)
 {
@@ -69,12 +60,9 @@ UNCHECKED void emu_widen(enum arch_type type, enum arch_operand which, const uin
                 values[i] = arch_as_float(words[i] & (type == ARCH_TF32 ? 0xffffe000 : ~0U));
         else if (type == ARCH_F64)
             memcpy(values, words, SIDE * sizeof *words);
-        else if (type == ARCH_I8)
-            for (int i = 0; i < 4 * SIDE; i++)
-                values[i] = ((const int8_t *)words)[i];
         else
             for (int i = 0; i < 4 * SIDE; i++)
-                values[i] = widen_fp8(type, ((const uint8_t *)words)[i]);
+                values[i] = number_load((gemmlet_type)type, words, (size_t)i);
     }
 }
 
