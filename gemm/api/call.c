@@ -57,7 +57,7 @@ _Static_assert(COUNT_OF(arguments) == MOST_ARGUMENTS, "each has a place in the l
 
 const char *const dimension_names[] = {"m", "n", "k", "rows", "count", "rows", "rows", "k/128", "n/block_n"};
 
-static gemmlet_status measure(struct given *given, int64_t rows, int64_t cols, int64_t count)
+gemmlet_status call_measure(struct given *given, int64_t rows, int64_t cols, int64_t count)
 {
     const gemmlet_input *matrix = &given->matrix;
     const char *name = given->is->name;
@@ -106,7 +106,7 @@ static gemmlet_status measure_grouped(const struct call *call, struct given *giv
     const struct argument *is = given->is;
     enum dimension axis = args->group_axis == GEMMLET_AXIS_M ? M : K;
     if (is->rows != axis && is->cols != axis)
-        return measure(given, rows, cols, call->count);
+        return call_measure(given, rows, cols, call->count);
     if (given->matrix.stride != 0)
         return REFUSE("%s.stride is %" PRId64 ", but must be 0, since the groups share %s", is->name,
                       given->matrix.stride, is->title);
@@ -117,7 +117,7 @@ static gemmlet_status measure_grouped(const struct call *call, struct given *giv
     if (given->index.rows && given->matrix.layout == GEMMLET_COL_MAJOR && is->typing != SCALE)
         return UNSUPPORTED("%s.layout is GEMMLET_COL_MAJOR, but %s needs a row-major %s", is->name,
                            is->use == MULTIPLIED ? "gather" : "scatter", is->title);
-    return measure(given, given->index.rows ? given->index.rows : rows, cols, 1);
+    return call_measure(given, given->index.rows ? given->index.rows : rows, cols, 1);
 }
 
 /* Packed weights are seen as one row of bytes. */
@@ -139,7 +139,7 @@ static gemmlet_status measure_packed(struct call *call, struct given *given)
                       ", but packed weights are aligned to 16 bytes",
                       name, matrix->data, name, matrix->stride);
     *matrix = (gemmlet_input){matrix->data, GEMMLET_I8, GEMMLET_ROW_MAJOR, 0, matrix->stride};
-    return measure(given, 1, packing_bytes(call->packing, args->n), call->count);
+    return call_measure(given, 1, packing_bytes(call->packing, args->n), call->count);
 }
 
 /* Adds the argument to the call's list, if it is required or has any field set, even without its type. */
@@ -180,7 +180,7 @@ static gemmlet_status take(struct call *call, const struct argument *is)
         return measure_packed(call, call->end++);
     if (args->group_axis && is->kind < VECTOR)
         return measure_grouped(call, call->end++, sizes[is->rows], sizes[is->cols]);
-    return measure(call->end++, sizes[is->rows], vector.single ? 1 : sizes[is->cols], call->count);
+    return call_measure(call->end++, sizes[is->rows], vector.single ? 1 : sizes[is->cols], call->count);
 }
 
 gemmlet_status call_list_arguments(struct call *call)

@@ -50,6 +50,9 @@ struct call {
     struct packing packing; /* of B, if it is packed */
 };
 
+/* Checks the matrix's type, layout and steps, and sets its footprint unless it is empty. */
+gemmlet_status call_measure(struct given *given, int64_t rows, int64_t cols, int64_t count);
+
 /* Lists those that the call has, and measures them. `given` must have room for MOST_ARGUMENTS. */
 gemmlet_status call_list_arguments(struct call *call);
 

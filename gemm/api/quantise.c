@@ -4,39 +4,28 @@
 #include "core/arithmetic.h"
 #include "core/number.h"
 #include "core/status.h"
+#include "gemm/api/call.h"
 #include "gemm/api/conversion.h"
 #include "gemm/kernel/quantise_params.h"
 #include "gemm/plan/plan.h"
 #include "gemm/problem/types.h"
 
 /* `types` has a bit for each that the matrix may have. */
-static gemmlet_status measure(const char *name, gemmlet_input matrix, unsigned types, int64_t rows,
-                              int64_t cols, struct footprint *footprint, struct stepped_matrix *steps)
+static gemmlet_status take(const char *name, gemmlet_input matrix, unsigned types, int64_t m, int64_t k,
+                           enum dimension cols, struct footprint *footprint, struct stepped_matrix *steps)
 {
-    bool by_rows = matrix.layout == GEMMLET_ROW_MAJOR;
-    int64_t size = (int64_t)gemmlet_type_size(matrix.type), lines = by_rows ? rows : cols,
-            length = by_rows ? cols : rows;
-    int64_t ld = lines <= 1 ? 0 : matrix.ld ? matrix.ld : length, bytes = 0;
-    if (size == 0)
-        return REFUSE("%s.type is %d, which is not a gemmlet_type", name, (int)matrix.type);
-    if (!(types >> matrix.type & 1))
+    const struct argument is = {name, name, .rows = M, .cols = cols};
+    struct given given = {&is, matrix, .size = (int64_t)gemmlet_type_size(matrix.type)};
+    given.matrix.stride = 0; /* there is no batch */
+    if (given.size && !(types >> matrix.type & 1))
         return UNSUPPORTED("%s.type is %s, but must be %s", name, number_type_name(matrix.type),
                            list_types(types).text);
-    if (!by_rows && matrix.layout != GEMMLET_COL_MAJOR)
-        return REFUSE("%s.layout is %d, but must be GEMMLET_ROW_MAJOR or GEMMLET_COL_MAJOR", name,
-                      (int)matrix.layout);
-    if (matrix.ld < 0 || (lines > 1 && ld < length))
-        return REFUSE("%s.ld is %" PRId64 ", but must be 0 or at least %" PRId64, name, matrix.ld, length);
-    if (lines == 0 || length == 0)
-        return GEMMLET_OK;
-    if (!checked_multiply_add(lines - 1, ld, length, &bytes) ||
-        !checked_multiply_add(bytes, size, 0, &bytes) || bytes > INT64_MAX / SCALE_BLOCK)
-        return REFUSE("%s, of %" PRId64 " x %" PRId64 " with an ld of %" PRId64
-                      ", overflows 64-bit addresses",
-                      name, rows, cols, matrix.ld);
-    *footprint = (struct footprint){(uintptr_t)matrix.data, bytes, length * size, lines, ld * size, 1, 0};
-    *steps =
-        (struct stepped_matrix){(char *)matrix.data, by_rows ? ld * size : size, by_rows ? size : ld * size};
+    TRY(call_measure(&given, m, cols == K ? k : divide_up(k, SCALE_BLOCK), 1));
+    if (given.footprint.bytes > INT64_MAX / SCALE_BLOCK) /* the kernel counts whole blocks */
+        return REFUSE("%s overflows 64-bit addresses", name);
+    *footprint = given.footprint;
+    *steps = (struct stepped_matrix){(char *)matrix.data, element_step(&given, GEMMLET_COL_MAJOR),
+                                     element_step(&given, GEMMLET_ROW_MAJOR)};
     return GEMMLET_OK;
 }
 
@@ -62,10 +51,9 @@ gemmlet_status gemmlet_quantise(gemmlet_device *device, int64_t m, int64_t k, co
     struct named_array arrays[] = {{"values.data", values->data, .alignment = 1},
                                    {"scales.data", scales->data, .alignment = 4},
                                    {"from.data", from->data, .alignment = 2}};
-    TRY(measure("from", *from, 1 << GEMMLET_F16 | 1 << GEMMLET_BF16, m, k, &arrays[2].footprint, &p.from));
-    TRY(measure("values", as_input(values), 1 << GEMMLET_E4M3, m, k, &arrays[0].footprint, &p.values));
-    TRY(measure("scales", as_input(scales), 1 << GEMMLET_F32, m, p.row_scales, &arrays[1].footprint,
-                &p.scales));
+    TRY(take("from", *from, 1 << GEMMLET_F16 | 1 << GEMMLET_BF16, m, k, K, &arrays[2].footprint, &p.from));
+    TRY(take("values", as_input(values), 1 << GEMMLET_E4M3, m, k, K, &arrays[0].footprint, &p.values));
+    TRY(take("scales", as_input(scales), 1 << GEMMLET_F32, m, k, K_BLOCKS, &arrays[1].footprint, &p.scales));
     TRY(conversion_check(device, arrays, COUNT_OF(arrays), 2));
     /* In a capture, starting early costs a little after a kernel of another library, which is the usual one.
      */
