@@ -29,13 +29,13 @@ ARCH_DEVICE number square_element(const struct operand *operand, const uint32_t 
 }
 
 /* The products go back and forth, so that each shares an operand with the one before. */
-ARCH_DEVICE int to_and_fro(int index, int length)
+ARCH_DEVICE int to_and_fro(int row, int place, int length)
 {
-    return index / length % 2 ? length - 1 - index % length : index % length;
+    return row % 2 ? length - 1 - place : place;
 }
 
 /* Adds the outer product of the squares' elements from `k` on. */
-ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, int a_frags, const uint32_t *b,
+ARCH_DEVICE void multiply_squares(uint32_t *__restrict acc, const uint32_t *a, int a_frags, const uint32_t *b,
                                   int b_frags, int k)
 {
     int cols = b_frags * FMA_SIDE;
@@ -44,7 +44,7 @@ ARCH_DEVICE void multiply_squares(uint32_t *acc, const uint32_t *a, int a_frags,
         number x = square_element(&cfg.operands[OPERAND_A], a, row, k);
         ARCH_UNROLL
         for (int place = 0; place < cols; place++) {
-            int col = row % 2 ? cols - 1 - place : place;
+            int col = to_and_fro(row, place, cols);
             int at = ((row / FMA_SIDE * b_frags + col / FMA_SIDE) * FMA_SIDE + row % FMA_SIDE) * FMA_SIDE +
                      col % FMA_SIDE;
             number y = square_element(&cfg.operands[OPERAND_B], b, col, k);
@@ -67,7 +67,7 @@ ARCH_DEVICE void multiply_pairs(enum arch_type type, uint32_t *acc, const uint32
             multiply_squares(acc, a, a_frags, b, b_frags, pass * product_depth());
         ARCH_UNROLL
         for (int index = 0; index < a_frags * b_frags && cfg.uses_mma; index++) {
-            int i = index / b_frags, j = to_and_fro(index, b_frags);
+            int i = index / b_frags, j = to_and_fro(i, index % b_frags, b_frags);
             const uint32_t *x = a + i * cfg.step_words, *y = b + j * cfg.step_words;
             uint32_t *z = acc + (i * b_frags + j) * cfg.frag_words;
             if (has_subnormals)

@@ -18,7 +18,7 @@ ARCH_DEVICE void multiply_widened(uint32_t *sums, const uint32_t *frags)
     }
     ARCH_UNROLL
     for (int index = 0; index < cfg.frags_m * cfg.frags_n; index++) {
-        int i = index / cfg.frags_n, j = to_and_fro(index, cfg.frags_n);
+        int i = index / cfg.frags_n, j = to_and_fro(i, index % cfg.frags_n, cfg.frags_n);
         arch_mma(ARCH_F64, sums + 2 * fragment_at(i, j), wide + 2 * i * cfg.step_words,
                  wide + 2 * (cfg.frags_m + j) * cfg.step_words);
     }
