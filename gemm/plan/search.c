@@ -5,6 +5,7 @@
 
 enum { FEWEST_K_TILES = 2, USUAL_SLICES = 64 };        /* in a slice of split-K, and of one tile */
 enum { SHORT_K = 1024, LOW_BAND = 4, HIGH_BAND = 64 }; /* for band_for; the bands in tiles */
+enum { TF32_STEP = 8 };                                /* the k of one instruction */
 enum { LAST_RESORT = 1 << 20 }; /* times the cost of a launch that should serve only if no other can */
 
 #define MOST_SHARING_GAIN 1.4 /* that the model expects of multicast or a low band */
@@ -203,6 +204,14 @@ static struct cheapest find_cheapest(const gemmlet_device *device, const struct 
     return cheapest;
 }
 
+/* Measured, wgmma is no slower than f32's launch wherever the model prefers it, unless it splits k, has
+ * only one step of it, or writes parts of L2's sectors. */
+static bool surely_beats_f32(const struct plan_key *key, const struct config *c)
+{
+    return families[c->family]->uses_tma && c->split * c->cluster_k == 1 && key->k > TF32_STEP &&
+           key->c.ld_alignment >= 32;
+}
+
 /* TF32 must not be slower than f32, and a small gain may be only the model's error. So f32's own launch wins
  * a close race, where the catalogue has its tile for TF32: by FMA, or else on tensor cores. */
 static void favour_f32_launch(const gemmlet_device *device, const struct plan_key *key,
@@ -261,7 +270,7 @@ gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_k
                                struct config *config)
 {
     struct cheapest cheapest = find_cheapest(device, key);
-    if (key->type == ARCH_TF32)
+    if (key->type == ARCH_TF32 && cheapest.config.family && !surely_beats_f32(key, &cheapest.config))
         favour_f32_launch(device, key, &cheapest);
     *config = cheapest.config;
     return config->family ? GEMMLET_OK : nothing_serves(device, key);
