@@ -25,6 +25,12 @@ function(gemmlet_test name)
     endif()
 endfunction()
 
+# For tests that keep several cores busy. Each of their workers takes memory, so no more than 16 count.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+if(cores GREATER 16)
+    set(cores 16)
+endif()
+
 add_subdirectory(support)
 add_subdirectory(core)
 add_subdirectory(arch)

@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "core/number.h"
-#include "tests/support/suite/suite.h"
+#include "tests/support/suite/workers.h"
 
 static void need_gpu_with(int64_t gigabytes)
 {
     if (emulated || device->arch->info.memory_bytes < gigabytes << 30)
         skip();
+    workers_take_turn();
 }
 
 /* Compares all of a tight f16 C, where a sample might miss one tile. Each run of `run` elements holds one
@@ -257,6 +258,7 @@ static void lines_over_2_to_the_32_bytes_apart(void)
     char *vast;
     if (device->arch->info.memory_bytes < 2 * apart)
         skip();
+    workers_take_turn();
     MUST(gemmlet_alloc(device, (size_t)apart + (INPUTS + 2) * ROOM, (void **)&vast));
     for (int i = 0; i < 8; i++) {
         struct check_spec spec = typed_spec(this_test->type, 2, 2, i & 1 ? 264 : 2);

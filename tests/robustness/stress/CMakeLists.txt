@@ -14,8 +14,10 @@ gemmlet_test(stress.endurance COMMAND test_stress endurance --count 200000 DEVIC
 set_tests_properties(stress.endurance PROPERTIES RUN_SERIAL ON) # it compares its own times
 gemmlet_test(stress.full COMMAND test_stress full --count 6 DEVICE emu)
 
+math(EXPR threads "4 * ${cores}") # which mostly wait, for the GPU or the compiler
 foreach(gpu cuda hip)
-    foreach(mode random endurance full)
+    gemmlet_test(stress.random.${gpu} COMMAND test_stress random --threads ${threads} DEVICE ${gpu}:0 LABELS gpu)
+    foreach(mode endurance full)
         gemmlet_test(stress.${mode}.${gpu} COMMAND test_stress ${mode} DEVICE ${gpu}:0 LABELS gpu)
     endforeach()
     set_tests_properties(stress.random.${gpu} stress.endurance.${gpu} stress.full.${gpu} PROPERTIES RUN_SERIAL ON)

@@ -15,6 +15,7 @@ struct progress *progress;
 
 static int terminal = STDOUT_FILENO;
 static int own_log = -1;
+static int turn = -1; /* a file whose lock ends with the worker that has it */
 
 static void require(bool done, const char *what)
 {
@@ -59,6 +60,18 @@ void workers_flush(const char *headline, bool show)
     flush_log(own_log, headline, show);
 }
 
+void workers_take_turn(void)
+{
+    unsigned patience = alarm(0);
+    require(lockf(turn, F_LOCK, 0) == 0, "lockf");
+    alarm(patience);
+}
+
+void workers_end_turn(void)
+{
+    require(lockf(turn, F_ULOCK, 0) == 0, "lockf");
+}
+
 static pid_t start(int (*work)(struct worker_state *state), struct worker_state *state, int log)
 {
     *state = (struct worker_state){0};
@@ -100,6 +113,7 @@ bool workers_run(int count, int (*work)(struct worker_state *state))
 {
     progress = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     require(progress != MAP_FAILED, "mmap");
+    require((turn = memfd_create("turn", 0)) >= 0, "memfd_create");
     if (count == 0) {
         int status = work(&progress->workers[0]);
         progress->failed += status == EXIT_FAILURE;

@@ -25,6 +25,10 @@ extern struct progress *progress;
  * they could not run. What a worker prints is held back until it calls workers_flush or dies. */
 bool workers_run(int count, int (*work)(struct worker_state *state));
 
+/* Waits until no other worker is in a test that has called this. Such a test can take gigabytes. */
+void workers_take_turn(void);
+void workers_end_turn(void);
+
 /* Shows, in one piece, a headline (if not empty) and what this worker has printed (if `show`). */
 void workers_flush(const char *headline, bool show);
 
