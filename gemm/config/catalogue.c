@@ -187,6 +187,12 @@ const struct catalogue_line catalogue[] = {
     {SM_89 | SM_90A | GFX1201, FP8, ANY, "tiny:tile=1x1x256,warps=8x1,stages=8"},
     {GFX950, FP8, ANY, "tiny:tile=1x1x256,warps=4x1,stages=8"},
 
+    /* Memory takes C fastest along its rows. */
+    {SM_90A, HALVES, ANY, "shallow:tile=128x256x16,warps=8x1,stages=8,band=1"},
+    {SM_90A, HALVES, ANY, "shallow:tile=64x256x16,warps=8x1,stages=4,band=1"},
+    {SM_90A, F32 | TF32, ANY, "shallow:tile=64x128x32,warps=4x1,stages=8,band=1"},
+    {SM_90A, F64, ANY, "shallow:tile=64x64x16,warps=4x1,stages=8,band=1"},
+
     {SM_75, F16, ANY, "multistage:tile=128x128x32,warps=2x4,stages=2"},
     {SM_75, BF16 | F32, ANY, "multistage:tile=128x64x16,warps=4x1,stages=2"},
     {SM_75 | RDNA, F32, ANY, "multistage:tile=64x64x8,warps=2x2,stages=2"},

@@ -9,11 +9,10 @@
 
 #define AT(member) offsetof(struct config, member)
 
-static const char *const family_names[] = {[FAMILY_MULTISTAGE] = "multistage",
-                                           [FAMILY_WARPGROUP] = "warpgroup",
-                                           [FAMILY_STREAMING] = "streaming",
-                                           [FAMILY_TINY] = "tiny",
-                                           [FAMILY_PACK] = "pack"};
+static const char *const family_names[] = {
+    [FAMILY_MULTISTAGE] = "multistage", [FAMILY_WARPGROUP] = "warpgroup",
+    [FAMILY_STREAMING] = "streaming",   [FAMILY_TINY] = "tiny",
+    [FAMILY_SHALLOW] = "shallow",       [FAMILY_PACK] = "pack"};
 static const char *const loads[] = {"default", "ca", "cg", "cs", "cv", "nc", "volatile", "no-allocate", NULL};
 static const char *const stores[] = {"default", "wb", "cg", "cs", "wt", "volatile", NULL};
 static const char any_load[] = "default, ca, cg, cs, cv, nc, volatile or no-allocate";
@@ -110,7 +109,8 @@ static gemmlet_status read_config(const char *text, struct config *config)
         if (strcmp(name, family_names[family]) == 0)
             config->family = family;
     if (config->family == UNSET)
-        return REFUSE("it must start with a family, multistage, warpgroup, streaming or tiny, and a colon");
+        return REFUSE(
+            "it must start with a family, multistage, warpgroup, streaming, tiny or shallow, and a colon");
     for (char *word; (word = strsep(&rest, ", "));)
         TRY(*word ? read_parameter(word, config) : GEMMLET_OK);
     for (const struct parameter *p = parameters; p < parameters + COUNT_OF(parameters); p++) {

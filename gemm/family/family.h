@@ -53,7 +53,7 @@ struct family {
     bool reorders_k; /* even without split-K */
 };
 
-extern const struct family multistage_family, warpgroup_family, streaming_family, tiny_family;
+extern const struct family multistage_family, warpgroup_family, streaming_family, tiny_family, shallow_family;
 extern const struct family *const families[FAMILY_PACK];
 
 /* Whether the kernel wants an input K-major, if the caller's is or is not. Packing makes it so. */

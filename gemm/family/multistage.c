@@ -255,8 +255,13 @@ static double epilogue_time(const struct job *job)
             : way_out(v, key->c.type, (unsigned)key->terms, has_vectors);
     if (way == WAY_GENERAL)
         return rolled_epilogue_time(job);
-    double straight = (1 + adds) * v->acc_words * job->rate->straight_word / 2 + adds * job->rate->load_round;
-    return way == WAY_DIRECT ? straight : 2 * straight;
+    double straight = (1 + adds) * v->acc_words * job->rate->straight_word / 2;
+    /* With few registers to spare, an addend comes 32 words at a time. Each chunk waits for its biases. */
+    if (way == WAY_DIRECT)
+        return straight + adds * (v->acc_words > 64 ? v->acc_words / 32 : 1) * job->rate->load_round;
+    int chunks = v->frags_m * v->frags_n / v->chunk_frags;
+    return 2 * straight +
+           (key->terms & TERM_BIAS_N ? max64(chunks, 2 * adds) : 2 * adds) * job->rate->load_round;
 }
 
 static struct block_cost multistage_cost(const struct job *job)

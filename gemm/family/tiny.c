@@ -89,6 +89,17 @@ static double lines_reached(const struct job *job, const struct side *s, double 
     return larger(1, lines * smaller(ceil(along * bytes / CACHE_LINE), length * bytes / CACHE_LINE));
 }
 
+/* The sectors that one store of a warp reaches, if its tiles stand `across` by `down`. */
+static double sectors_reached(const struct job *job, double across, double down)
+{
+    const struct variant *v = job->variant;
+    double bytes = arch_type_bytes((enum arch_type)job->key->c.type),
+           rows = smaller(down, (double)job->grid.rows);
+    double sectors = job->key->c.by_rows ? across * down * v->tile_n * bytes / 32
+                                         : across * down / rows * ceil(rows * v->tile_m * bytes / 32);
+    return smaller(across * down, sectors) * job->a.inside * job->b.inside / (v->tile_m * v->tile_n);
+}
+
 /* What a tile takes from L2 for each k, of an operand with `rows` in all. */
 static double sector_bytes(const struct job *job, const struct side *s, double rows)
 {
@@ -135,7 +146,8 @@ static struct cost tiny_cost(const struct job *job)
     double busiest = ceil(warps / sms / v->warps_m) * smaller(v->warps_m, warps);
     waiting += busiest * (k_tiles * (a_lines + b_lines) + c_lines) * rate->tiny_line;
     double traffic = bytes * rate->memory_write / memory_rate(job->info);
-    double total = rate->launch * rate->tiny_launch, cache = 0;
+    double total = rate->launch * rate->tiny_launch;
+    double cache = warps / sms * stores * sectors_reached(job, across, down) * rate->tiny_line;
     if (v->tile_k >= DEEP_K) { /* blocks share no loads; and each adds up, as the last slice does once more */
         cache = (double)job->grid.tiles * job->k *
                 (sector_bytes(job, &job->a, (double)key->m) + sector_bytes(job, &job->b, n)) *

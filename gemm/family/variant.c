@@ -7,7 +7,8 @@ enum { LONGEST_TILE = 512 };
 const struct family *const families[FAMILY_PACK] = {[FAMILY_MULTISTAGE] = &multistage_family,
                                                     [FAMILY_WARPGROUP] = &warpgroup_family,
                                                     [FAMILY_STREAMING] = &streaming_family,
-                                                    [FAMILY_TINY] = &tiny_family};
+                                                    [FAMILY_TINY] = &tiny_family,
+                                                    [FAMILY_SHALLOW] = &shallow_family};
 
 int64_t owned_bytes(const struct variant *v, int cluster_k)
 {
@@ -140,7 +141,7 @@ static gemmlet_status check_launch(const struct config *c, int features, const s
     REQUIRE(c->split >= 1 && c->split <= most_slices(c), "split must be from 1 to %d", most_slices(c));
     double cluster = (double)c->cluster_m * c->cluster_n * c->cluster_k;
     REQUIRE(cluster == 1 || (families[c->family]->clusters && (features & ARCH_CLUSTERS)),
-            "clusters need sm_90a, and another family than tiny");
+            "clusters need sm_90a, and another family than tiny or shallow");
     REQUIRE(is_power_of_two(c->cluster_m) && is_power_of_two(c->cluster_n) && cluster >= 1 &&
                 cluster <= ARCH_MAX_CLUSTER,
             "a cluster has at most 8 blocks, and powers of two along m and n");

@@ -127,7 +127,7 @@ enum {
     HAS_NO_PRODUCT = 1 << 10 /* set by the kernel, if alpha turns out to be 0 */
 };
 
-/* The file of epilogue/ that takes the general one's place in a launch of the multistage family. */
+/* What takes the general epilogue's place in a launch of the multistage or the shallow family. */
 enum way_out { WAY_GENERAL, WAY_DIRECT, WAY_UNALIGNED };
 
 struct epilogue_params {

@@ -8,7 +8,14 @@
 #include "arch/types.h"
 
 /* The last is no GEMM and has no configuration: it copies inputs into scratch memory. */
-enum family_id { FAMILY_MULTISTAGE = 1, FAMILY_WARPGROUP, FAMILY_STREAMING, FAMILY_TINY, FAMILY_PACK };
+enum family_id {
+    FAMILY_MULTISTAGE = 1,
+    FAMILY_WARPGROUP,
+    FAMILY_STREAMING,
+    FAMILY_TINY,
+    FAMILY_SHALLOW,
+    FAMILY_PACK
+};
 
 /* What a main loop does with each stage. Each but the first has a file in mma/. */
 enum mma_step {
@@ -39,6 +46,8 @@ enum { WIDTH_STEP = 8, WIDTHS = 8 };
 
 /* load/copiers.h, schedule/queue.h and load/ring.h explain these. */
 enum { COPIER_WARPS = 4, QUEUE_SLOTS = 4, TURN_BARRIERS = 2 };
+
+enum { SHALLOW_LOADS = 8 }; /* elements of k that a thread of the shallow family loads at once */
 
 /* mma/split_f32.h explains these. The threads are those of its packing kernel. */
 enum {
@@ -72,7 +81,7 @@ struct operand {
     int key_shift, key_mask; /* the swizzle: offset ^ (offset >> key_shift & key_mask) */
     int paired;              /* 1 if each word in shared memory has one row's elements of two lines */
     int transposed;          /* 1 if each vector there has one row's elements of eight lines */
-    int copies;              /* vectors of a tile for each thread; for `streaming`, runs in a step */
+    int copies; /* vectors of a tile for each thread; for `streaming` runs in a step, and `shallow` rows */
 };
 
 struct variant {

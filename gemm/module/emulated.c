@@ -11,6 +11,7 @@ static _Thread_local const struct variant *running;
 #include "gemm/kernel/pack.h"
 #include "gemm/kernel/quantise_rows.h"
 #include "gemm/kernel/repack.h"
+#include "gemm/kernel/shallow.h"
 #include "gemm/kernel/streaming.h"
 #include "gemm/kernel/tiny.h"
 #include "gemm/kernel/warpgroup.h"
@@ -26,6 +27,8 @@ void run_emulated(const void *variant, const void *params)
         gemmlet_streaming(*(const struct gemm_params *)params);
     else if (cfg.family == FAMILY_TINY)
         gemmlet_tiny(*(const struct tiny_params *)params);
+    else if (cfg.family == FAMILY_SHALLOW)
+        gemmlet_shallow(*(const struct gemm_params *)params);
     else if (small_id_of(running) == SMALL_LISTING)
         gemmlet_list_groups(*(const struct listing_params *)params);
     else if (small_id_of(running) == SMALL_COMPLEX)

@@ -20,7 +20,7 @@ gemmlet_test_program(test_gemm
     ../tools/checker.c kernel/counters.c api/devices.c
     kernel/epilogues.c api/invariance.c kernel/lines.c plan/panels.c plan/planner.c plan/plans.c api/pointers.c
     kernel/random_configs.c api/scratch.c kernel/sizes.c kernel/split.c api/streams.c kernel/sweeps.c kernel/types.c
-    kernel/values.c kernel/lean.c kernel/tiny.c kernel/sharing.c kernel/stagger.c kernel/verdicts.c kernel/groups.c kernel/twins.c kernel/scaled.c api/experts.c)
+    kernel/values.c kernel/lean.c kernel/tiny.c kernel/shallow.c kernel/sharing.c kernel/stagger.c kernel/verdicts.c kernel/groups.c kernel/twins.c kernel/scaled.c api/experts.c)
 target_link_libraries(test_gemm PRIVATE test_specs)
 
 # These groups do not depend on the target, so one emulated device serves for them all.
@@ -30,10 +30,13 @@ list(TRANSFORM skip_common PREPEND --skip=)
 gemmlet_test(gemm.common COMMAND test_gemm ${common_groups} DEVICE emu LABELS sanitize)
 gemmlet_test(gemm.scratch.sanitize COMMAND test_gemm scratch/ plans/ DEVICE emu LABELS sanitize)
 
+set(half 0)
 foreach(target IN LISTS distinct_targets)
     gemmlet_test(gemm.emu.${target} COMMAND test_gemm --skip=huge/ ${skip_common} DEVICE emu:${target})
-    if(GEMMLET_SANITIZE) # a part of the test above
-        gemmlet_test(gemm.emu.${target}.smallest COMMAND test_gemm --smallest line/ DEVICE emu:${target} LABELS sanitize)
+    if(GEMMLET_SANITIZE) # a part of the test above, whose halves the targets take in turn
+        math(EXPR half "1 - ${half}")
+        gemmlet_test(gemm.emu.${target}.smallest COMMAND test_gemm --smallest --shard ${half}/2 line/
+                     DEVICE emu:${target} LABELS sanitize)
     endif()
 endforeach()
 # On the emulator, a relative differs from its parent only in its limits.
@@ -46,9 +49,13 @@ gemmlet_test_program(test_overtaking kernel/test_overtaking.c)
 gemmlet_rig(test_overtaking kernel/overtaking_kernels.h)
 gemmlet_test(gemm.overtaking COMMAND test_overtaking DEVICE cuda:0 LABELS gpu)
 
+# These are the longest tests on a GPU, and mostly wait for the host's compiler and references. They take turns,
+# since each worker's context needs memory there.
+math(EXPR workers "2 + ${cores} / 2")
 foreach(gpu cuda:0 cuda:0:sm_89 cuda:0:sm_80 cuda:0:sm_75 hip:0)
     string(REPLACE ":" "." name ${gpu})
-    gemmlet_test(gemm.${name} COMMAND test_gemm --jobs 2 DEVICE ${gpu} LABELS gpu)
+    gemmlet_test(gemm.${name} COMMAND test_gemm --jobs ${workers} DEVICE ${gpu} LABELS gpu)
+    set_tests_properties(gemm.${name} PROPERTIES COST 1000 RESOURCE_LOCK workers)
 endforeach()
 
 add_subdirectory(kernel/epilogue)

@@ -19,6 +19,22 @@ struct config line_config(const struct catalogue_line *line)
     return config;
 }
 
+bool is_unsplittable(const struct config *config)
+{
+    return config->family == FAMILY_SHALLOW || (config->family == FAMILY_TINY && config->tile_k < 128);
+}
+
+bool keeps_order_of_k(const struct config *config)
+{
+    return config->family == FAMILY_MULTISTAGE || config->family == FAMILY_WARPGROUP;
+}
+
+/* These families multiply by FMA whatever the type, and have no gate, carry or cluster. */
+static bool is_for_short_sides(int family)
+{
+    return family == FAMILY_TINY || family == FAMILY_SHALLOW;
+}
+
 /* Lines with teams come last, since they take fewer launch parameters. */
 static int64_t tile_work(const struct config *config)
 {
@@ -47,7 +63,7 @@ static bool has_excuse(const struct config *c, enum arch_type type)
                           (c->limbs > 1 || halves * (1 + c->carry + c->scaled) * c->tile_m * c->tile_n >=
                                                96L * 32 * c->warps_m);
     bool is_too_full = c->lean && c->tile_m * c->tile_n > 128 * 32 * c->warps_m;
-    if ((c->split > 1 && ((c->family == FAMILY_TINY && c->tile_k < 128) || is_too_full)) ||
+    if ((c->split > 1 && (is_unsplittable(c) || is_too_full)) ||
         (c->copiers && c->cluster_m * c->cluster_n * c->cluster_k > 1) ||
         (c->family == FAMILY_MULTISTAGE && c->cluster_k > 1 && !multistage_takes_cluster(c, type)))
         return true;
@@ -87,7 +103,7 @@ static int smallest_of(enum arch_type type, bool gated, int limbs, bool carry, s
         if (dense_line_serves(&catalogue[i], device->target, type) &&
             line_config(&catalogue[i]).gated == gated && line_config(&catalogue[i]).limbs == limbs &&
             line_config(&catalogue[i]).carry == carry && is_smallest(&catalogue[i], type) &&
-            line_config(&catalogue[i]).family != FAMILY_TINY)
+            !is_for_short_sides(line_config(&catalogue[i]).family))
             configs[count++] = line_config(&catalogue[i]);
     MUST(count > 0
              ? GEMMLET_OK
@@ -108,18 +124,20 @@ int configs_for(const struct check_spec *spec, struct config configs[MAX_FAMILIE
     if (spec->precision == GEMMLET_PRECISION_SPLIT && spec->k >= LEAST_LIMB_K && !spec->b2.type &&
         device_has_limbs())
         count += smallest_of(ARCH_F32, false, 2, false, configs + count);
-    /* A thread for every few elements suits only small products. The tiny family has no gate or carry. */
+    /* A thread for every few elements suits only small products, and the shallow family short ones. */
     double work = (double)spec->m * (double)spec->n * (double)(spec->k + 16) * (double)spec->count;
     bool suits_tiny = work < (double)sized(1 << 28, 1 << 18) && !spec->b2.type && !carry;
     for (int i = 0; i < catalogue_size && suits_tiny; i++)
-        if (line_config(&catalogue[i]).family == FAMILY_TINY && is_smallest(&catalogue[i], kernel_type(spec)))
+        if (is_for_short_sides(line_config(&catalogue[i]).family) &&
+            is_smallest(&catalogue[i], kernel_type(spec)) &&
+            (line_config(&catalogue[i]).family == FAMILY_TINY || spec->k <= sized(4096, 200)))
             configs[count++] = line_config(&catalogue[i]);
     return count;
 }
 
 int cluster_configs(const struct config *base, enum arch_type type, struct config configs[MAX_CLUSTER_SHAPES])
 {
-    int most = base->family != FAMILY_TINY && device_has(ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
+    int most = !is_for_short_sides(base->family) && device_has(ARCH_CLUSTERS) ? ARCH_MAX_CLUSTER : 1;
     int side = base->family == FAMILY_WARPGROUP ? ARCH_MAX_CLUSTER : 1, count = 0;
     for (int m = 1; m <= side; m *= 2)
         for (int n = 1; n <= side; n *= 2)

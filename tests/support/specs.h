@@ -130,6 +130,9 @@ bool is_smallest(const struct catalogue_line *line, enum arch_type type);
 
 /* The smallest line of each family that serves the type, or the product. Only the second has lines with
  * limbs, after the others. Returns how many. */
+bool is_unsplittable(const struct config *config);
+bool keeps_order_of_k(const struct config *config); /* as batch invariance needs */
+
 enum { MAX_FAMILIES = 8, MAX_CLUSTER_SHAPES = 32 };
 int smallest_configs(enum arch_type type, struct config configs[MAX_FAMILIES]);
 int configs_for(const struct check_spec *spec, struct config configs[MAX_FAMILIES]);

@@ -116,7 +116,7 @@ static int inspect_amd(const struct job *job, const char *log)
     enum small_id small = small_id_of(&job->variant);
     if (!listing || (small && !small_kernels[small].loads_vectors))
         return findings;
-    if (job->variant.family == FAMILY_TINY) /* which has no staging, and may move only elements */
+    if (job->variant.family == FAMILY_TINY || job->variant.family == FAMILY_SHALLOW) /* which load elements */
         return findings;
     return findings + inspect_loops(job, listing) +
            report(job, !strstr(listing, "global_load_dwordx4") && !strstr(listing, "global_load_b128"),

@@ -48,6 +48,13 @@ static const struct family_space {
       [PIN_TEAMS] = {{{1, 1, 1}}}},
      1 << ARCH_LOAD_DEFAULT | 1 << ARCH_LOAD_NO_ALLOCATE,
      1 << ARCH_STORE_DEFAULT | 1 << ARCH_STORE_CS},
+    {"shallow",
+     {[PIN_TILE] = {{{32, 256, DOUBLING}, {64, 512, DOUBLING}, {32, 128, DOUBLING}}},
+      [PIN_WARPS] = {{{2, 8, DOUBLING}, {1, 1, 1}}},
+      [PIN_STAGES] = {{{4, 16, DOUBLING}}},
+      [PIN_TEAMS] = {{{1, 1, 1}}}},
+     1 << ARCH_LOAD_DEFAULT,
+     1 << ARCH_STORE_DEFAULT | 1 << ARCH_STORE_CS},
 };
 
 static const struct family_space *family_space(int family)

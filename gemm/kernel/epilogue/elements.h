@@ -1,15 +1,18 @@
-/* The epilogue of a thread that holds a whole tile, cfg.tile_m rows of cfg.tile_n elements, and reaches
+/* The epilogue of a thread that holds a whole fragment, cfg.frag_m rows of cfg.frag_n elements, and reaches
  * memory by itself. The steps and their roundings are the general epilogue's. */
+#ifndef GEMMLET_GEMM_KERNEL_EPILOGUE_ELEMENTS_H
+#define GEMMLET_GEMM_KERNEL_EPILOGUE_ELEMENTS_H
+
 #include "gemm/kernel/epilogue/passes.h"
 
 ARCH_DEVICE int tile_elements(void)
 {
-    return cfg.tile_m * cfg.tile_n;
+    return cfg.frag_m * cfg.frag_n;
 }
 
 ARCH_DEVICE bool holds_element(struct warp_tile at, int i)
 {
-    return at.row + i / cfg.tile_n < at.m_end && at.col + i % cfg.tile_n < at.n_end;
+    return at.row + i / cfg.frag_n < at.m_end && at.col + i % cfg.frag_n < at.n_end;
 }
 
 /* An output or an input that is shaped like C. */
@@ -31,8 +34,8 @@ ARCH_DEVICE void read_elements(struct strided matrix, int type, struct warp_tile
 {
     ARCH_UNROLL
     for (int i = 0; i < tile_elements(); i++) {
-        const char *from = element_at(matrix, least(at.row + i / cfg.tile_n, at.m_end - 1),
-                                      least(at.col + i % cfg.tile_n, at.n_end - 1));
+        const char *from = element_at(matrix, least(at.row + i / cfg.frag_n, at.m_end - 1),
+                                      least(at.col + i % cfg.frag_n, at.n_end - 1));
         if (is_narrow(type))
             arch_load(ARCH_LOAD_DEFAULT, cfg.acc_bytes / 2, x + i * cfg.acc_bytes / 4, from);
         else
@@ -46,27 +49,27 @@ ARCH_DEVICE void read_elements(struct strided matrix, int type, struct warp_tile
 /* `type` is a constant. A whole row that is aligned goes in vectors. */
 ARCH_DEVICE void write_as(struct strided matrix, enum arch_type type, struct warp_tile at, const uint32_t *z)
 {
-    int bytes = arch_type_bytes(type), width = least(cfg.tile_n * bytes, VEC_BYTES);
+    int bytes = arch_type_bytes(type), width = least(cfg.frag_n * bytes, VEC_BYTES);
     char *corner = element_at(matrix, at.row, at.col);
-    bool whole = matrix.step == bytes && at.col + cfg.tile_n <= at.n_end &&
+    bool whole = matrix.step == bytes && at.col + cfg.frag_n <= at.n_end &&
                  ((uint64_t)corner | matrix.row_step) % width == 0;
     ARCH_UNROLL
-    for (int row = 0; row < cfg.tile_m;
-         row++, corner += matrix.row_step, z += cfg.tile_n * cfg.acc_bytes / 4) {
+    for (int row = 0; row < cfg.frag_m;
+         row++, corner += matrix.row_step, z += cfg.frag_n * cfg.acc_bytes / 4) {
         uint32_t words[2 * VEC_BYTES / 4];
         ARCH_UNROLL
-        for (int w = 0; w < (cfg.tile_n * bytes + 3) / 4; w++)
+        for (int w = 0; w < (cfg.frag_n * bytes + 3) / 4; w++)
             words[w] = bytes == cfg.acc_bytes ? z[w]
                        : bytes == 4 ? arch_float_bits((float)get_real(z, w))
                                     : arch_narrow(type, arch_as_float(z[2 * w]),
-                                                  arch_as_float(z[least(2 * w + 1, cfg.tile_n - 1)]));
+                                                  arch_as_float(z[least(2 * w + 1, cfg.frag_n - 1)]));
         if (at.row + row >= at.m_end)
             break;
         ARCH_UNROLL
-        for (int byte = 0; byte < cfg.tile_n * bytes && whole; byte += width)
+        for (int byte = 0; byte < cfg.frag_n * bytes && whole; byte += width)
             arch_store(store_policy(), width, corner + byte, words + byte / 4);
         ARCH_UNROLL
-        for (int col = 0; col < cfg.tile_n && !whole; col++) {
+        for (int col = 0; col < cfg.frag_n && !whole; col++) {
             uint32_t half = words[col * bytes / 4] >> col % 2 * 16;
             if (at.col + col < at.n_end)
                 arch_store(store_policy(), bytes, corner + col * matrix.step,
@@ -99,7 +102,7 @@ ARCH_DEVICE void read_pair_elements(const struct vector_pair *pair, bool scales,
         const struct vector_param *vector = side ? &pair->cols : &pair->rows;
         struct strided spread = {(char *)vector->data + (uint32_t)at.batch * vector->stride,
                                  side ? 0 : vector->step, side ? vector->step : 0, 0};
-        uint32_t values[cfg.acc_words];
+        uint32_t values[cfg.frag_words];
         if (!vector->type)
             continue;
         read_elements(spread, vector->type, at, values);
@@ -115,7 +118,7 @@ ARCH_DEVICE void read_pair_elements(const struct vector_pair *pair, bool scales,
 ARCH_DEVICE void scale_elements(const struct gemm_params *p, struct scalars s, struct warp_tile at,
                                 uint32_t *z)
 {
-    uint32_t x[cfg.acc_words];
+    uint32_t x[cfg.frag_words];
     integers_to_floats(z, tile_elements());
     read_pair_elements(&p->epilogue.scales[0], true, false, at, x);
     ARCH_UNROLL
@@ -130,7 +133,7 @@ ARCH_DEVICE void scale_elements(const struct gemm_params *p, struct scalars s, s
 ARCH_DEVICE void apply_element_vectors(const struct gemm_params *p, struct scalars s, struct warp_tile at,
                                        uint32_t *z)
 {
-    uint32_t x[cfg.acc_words];
+    uint32_t x[cfg.frag_words];
     if (is_exact(p))
         scale_words(true, s.alpha, 0, z, tile_elements());
     else
@@ -148,7 +151,7 @@ ARCH_DEVICE void apply_element_user(const struct epilogue_params *f, struct warp
         if (holds_element(at, i))
             set_number(
                 z, i,
-                user_element(f, get_real(z, i), at.batch, at.row + i / cfg.tile_n, at.col + i % cfg.tile_n));
+                user_element(f, get_real(z, i), at.batch, at.row + i / cfg.frag_n, at.col + i % cfg.frag_n));
 }
 
 /* Every term, in the general epilogue's passes. */
@@ -161,8 +164,8 @@ ARCH_DEVICE void element_epilogue(const struct gemm_params *p, struct scalars s,
         if (pass == PASS_LINEAR)
             apply_element_vectors(p, s, at, z);
         if (s.terms & HAS_PARTIAL << pass) {
-            uint32_t x[cfg.acc_words + 1]; /* with a spare word, as in apply_matrix */
-            clear_words(x, cfg.acc_words);
+            uint32_t x[cfg.frag_words + 1]; /* with a spare word, as in apply_matrix */
+            clear_words(x, cfg.frag_words);
             read_elements(strided_matrix(&f->inputs[pass], at.batch), f->inputs[pass].type, at, x);
             join_matrix(p, s.beta, pass, z, x);
         } else if (pass == PASS_FINAL && s.terms & HAS_ACTIVATION) {
@@ -175,3 +178,5 @@ ARCH_DEVICE void element_epilogue(const struct gemm_params *p, struct scalars s,
                            f->outputs[pass - PASS_LINEAR].type, at, z);
     }
 }
+
+#endif

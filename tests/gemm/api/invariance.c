@@ -241,8 +241,8 @@ static void check_every_kernel(struct check_spec spec)
         for (int i = 0; i < catalogue_size; i++) {
             struct config config = line_config(&catalogue[i]);
             if (dense_line_serves(&catalogue[i], device->target, kernel_type(&spec)) &&
-                config.family != FAMILY_STREAMING && config.family != FAMILY_TINY && config.limbs == 1 &&
-                !config.fma && !config.tensor && config.gated == (spec.b2.type != 0) &&
+                keeps_order_of_k(&config) && config.limbs == 1 && !config.fma && !config.tensor &&
+                config.gated == (spec.b2.type != 0) &&
                 (catalogue[i].general ||
                  (config.lean ? is_usual && (is_linear || config.teams * config.warps_m == 16)
                               : is_linear))) {

@@ -116,7 +116,7 @@ void add_sweep_tests(void)
         ADD_SWEEP(line, every_k_through_two_pipelines);
         ADD_SWEEP(line, every_short_edge);
         ADD_SWEEP(line, every_band);
-        if (base.family == FAMILY_TINY)
+        if (is_unsplittable(&base))
             continue;
         ADD_SWEEP(line, every_split);
         ADD_SWEEP(line, more_parts_than_k_tiles);

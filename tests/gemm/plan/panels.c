@@ -84,7 +84,7 @@ static void split_k_serves_each_panel(void)
     for (int family = 0, families = configs_for(&spec, configs); family < families; family++) {
         configs[family].split = 2;
         spec.count = 1;
-        if (configs[family].family != FAMILY_TINY) /* which cannot split k */
+        if (!is_unsplittable(&configs[family]))
             check_in_panels(&spec, configs[family]);
     }
 }

@@ -172,6 +172,18 @@ static void tf32_has_f32s_kernels_for_small_sides(void **state)
     }
 }
 
+/* Other families write such a C element by element. Its arithmetic is no match for theirs on a longer k. */
+static void shallow_serves_odd_rows_of_a_short_k(void **state)
+{
+    (void)state;
+    static const gemmlet_type types[] = {GEMMLET_F16, GEMMLET_BF16, GEMMLET_F32, GEMMLET_F64};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        for (int64_t k = 2; k <= 5; k++)
+            assert_int_equal(choose(types[i], 6001, 7001, k, 1).plan.config.family, FAMILY_SHALLOW);
+        assert_int_not_equal(choose(types[i], 6001, 7001, 128, 1).plan.config.family, FAMILY_SHALLOW);
+    }
+}
+
 static void large_products_near_the_arithmetic_peak(void **state)
 {
     (void)state;
@@ -463,6 +475,7 @@ int main(void)
                                        ON_H100(tf32_leaves_the_launch_of_f32_only_for_a_clear_gain),
                                        ON_H100(thin_and_deep_products_need_little_scratch),
                                        ON_H100(tf32_has_f32s_kernels_for_small_sides),
+                                       ON_H100(shallow_serves_odd_rows_of_a_short_k),
                                        ON_H100(large_products_near_the_arithmetic_peak),
                                        ON_H100(small_products_are_bound_by_neither),
                                        ON_H100(deep_products_divide_k_unless_invariant),

@@ -98,8 +98,7 @@ static void force(enum arch_type type, int limbs, const char *more)
     for (const struct built_in_line *item = lines; item < lines + count; item++) {
         const struct config *c = &item->config;
         if (item->general && (item->types >> type & 1) && c->limbs == limbs && !c->gated && is_dense(c) &&
-            c->family != FAMILY_STREAMING && c->family != FAMILY_TINY &&
-            (!best || c->tile_m * c->tile_n < best->tile_m * best->tile_n))
+            c->family <= FAMILY_WARPGROUP && (!best || c->tile_m * c->tile_n < best->tile_m * best->tile_n))
             best = c;
     }
     CHECK(best);

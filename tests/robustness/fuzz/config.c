@@ -30,6 +30,11 @@ static void check_variant(const struct config *c, enum arch_target target, const
         CHECK(v->teams * c->tile_k == v->threads && v->acc_words * 4 >= c->tile_m * c->tile_n * v->acc_bytes);
         return;
     }
+    if (v->family == FAMILY_SHALLOW) { /* whose accumulators make up the tile in whole passes */
+        CHECK(c->tile_m * c->tile_n * v->acc_bytes % (v->acc_words * 4 * v->threads) == 0);
+        CHECK(v->operands->copies * v->threads >= c->tile_m + c->tile_n + v->frag_n - 1);
+        return;
+    }
     CHECK(v->threads >= v->teams * v->team_threads && v->shared_bytes > 0);
     CHECK(v->steps >= 1 && v->steps * v->step_k == c->tile_k);
     /* The sums in the threads' registers make up the tile. */

@@ -24,7 +24,7 @@ static const char usage[] =
     "  --seed N      draw other problems (1)\n"
     "  --first N     the number of the first problem (0)\n"
     "  --threads N   for random (8)\n"
-    "  --family F    force only multistage, warpgroup, streaming or tiny\n"
+    "  --family F    force only multistage, warpgroup, streaming, tiny or shallow\n"
     "  --seconds S   for random and kernels: start no more problems after that time\n";
 
 enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77, MOST_FAULTS = 20, PATIENCE_SECONDS = 300 };

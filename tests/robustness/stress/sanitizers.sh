@@ -5,7 +5,7 @@
 #
 # DIR holds test_stress. These variables are read, with their defaults:
 #   TOOLS="memcheck racecheck synccheck initcheck"
-#   FAMILIES="multistage multistage streaming tiny warpgroup warpgroup"   one process for each word and tool, at most 8 at once
+#   FAMILIES="multistage multistage streaming tiny shallow warpgroup warpgroup"   one process for each word and tool, at most 8 at once
 #   LIMIT=25     seconds after which a process starts no more products; 15 later it is stopped
 #   SEED=1       the first process's; each has its own
 #   LOGS=DIR/sanitizers, SANITIZER=compute-sanitizer
@@ -24,7 +24,7 @@ export OPENBLAS_NUM_THREADS=1
 
 runs=()
 for tool in ${TOOLS:-memcheck racecheck synccheck initcheck}; do
-    for family in ${FAMILIES:-multistage multistage streaming tiny warpgroup warpgroup}; do
+    for family in ${FAMILIES:-multistage multistage streaming tiny shallow warpgroup warpgroup}; do
         while (($(jobs -rp | wc -l) >= 8)); do wait -n; done # 16 do not fit in 80 GB
         run=$logs/$tool.$family.$seed
         runs+=("$run")
@@ -45,7 +45,7 @@ for run in "${runs[@]}"; do
     status=$(tail -n 1 "$run.log")
     summary=$(sed -n 's/^=* \(.* SUMMARY: .*\)/\1/p' "$run.log" | head -n 1)
     echo "${run##*/}: $(grep -c '^Problem ' "$run.log") started; ${summary:-no summary}; $status"
-    grep -E '^(multistage|streaming|tiny|warpgroup): ' "$run.log" | sed 's/^/    /'
+    grep -E '^(multistage|streaming|tiny|shallow|warpgroup): ' "$run.log" | sed 's/^/    /'
     [[ $status == "exit status 77" || ($status == "exit status 0" && -n $summary) ]] && continue
     failed=1
     # The commonest reports, without their addresses and coordinates.

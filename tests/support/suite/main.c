@@ -101,6 +101,7 @@ static void choose_tests(void)
     add_line_tests(options.smallest);
     add_lean_tests();
     add_tiny_tests();
+    add_shallow_tests();
     add_sharing_tests();
     add_stagger_tests();
     add_random_config_tests();
@@ -197,6 +198,7 @@ static int work(struct worker_state *own_state)
             continue;
         }
         run_and_report(&tests[i]);
+        workers_end_turn();
         if (gemmlet_sync(device, NULL) != GEMMLET_OK) {
             progress->failed += progress->failed == 0;
             fflush(NULL);

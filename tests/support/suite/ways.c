@@ -18,8 +18,7 @@ void check_every_way(const struct check_spec *spec, struct call call, bool split
     struct config configs[MAX_FAMILIES], clusters[MAX_CLUSTER_SHAPES];
     for (int i = 0, count = configs_for(spec, configs); i < count; i++) {
         check_config(check, spec, call, &configs[i]);
-        for (int parts = 2; split && configs[i].family != FAMILY_TINY && parts <= 8;
-             parts += emulated ? 5 : 1) {
+        for (int parts = 2; split && !is_unsplittable(&configs[i]) && parts <= 8; parts += emulated ? 5 : 1) {
             struct config config = configs[i];
             config.split = parts;
             check_config(check, spec, call, &config);
@@ -49,7 +48,7 @@ struct launches draw_launches(const struct check_spec *spec)
         if (along_k > 1)
             launches.spellings[launches.count++] = spell(&clusters[draw(1, min64(along_k - 1, sized(7, 2)))]);
         config.split = (int)draw(2, sized(5, 3));
-        if (config.family != FAMILY_TINY)
+        if (!is_unsplittable(&config))
             launches.spellings[launches.count++] = spell(&config);
     }
     return launches;
@@ -76,7 +75,7 @@ static bool may_need_scratch(const struct config *config, const struct check_spe
 {
     enum arch_type type = kernel_type(spec);
     bool k_major = spec->a.layout == GEMMLET_ROW_MAJOR && spec->b.layout == GEMMLET_COL_MAJOR;
-    bool rearranges = config->family == FAMILY_STREAMING || config->family == FAMILY_TINY || config->fma;
+    bool rearranges = !keeps_order_of_k(config) || config->fma;
     bool turns = !k_major && ((!rearranges && (arch_type_bytes(type) == 1 || type == ARCH_TF32)) ||
                               (config->gated && config->family != FAMILY_WARPGROUP));
     bool aligned = is_aligned(&spec->a, spec->m, spec->k) && is_aligned(&spec->b, spec->k, spec->n) &&

@@ -108,7 +108,7 @@ static void every_family(void **state)
             (seen >> lines[i].config.family & 1))
             continue;
         seen |= 1U << lines[i].config.family;
-        for (int launch = 0; launch < (lines[i].config.family == FAMILY_TINY ? 2 : 4); launch++) {
+        for (int launch = 0; launch < (lines[i].config.family >= FAMILY_TINY ? 2 : 4); launch++) {
             struct config config = lines[i].config;
             char text[GEMMLET_CONFIG_SIZE];
             config.swap = launch % 2;
