@@ -39,8 +39,8 @@ static const char *shallow_fault(const struct config *c)
     return c->split > 1 ? "shallow cannot split k" : NULL;
 }
 
-/* Whether a row-major C of this type, with any addend like it, leaves in aligned vectors. The terms are bits
- * of enum epilogue_term. */
+/* Whether a row-major C of this type, with any addend like it, is written in aligned vectors. The terms are
+ * bits of enum epilogue_term. */
 static bool is_direct(const struct variant *v, int c_type, unsigned terms)
 {
     return !(terms & ~(TERM_ADDEND | TERM_BIAS_N)) && c_type == (v->type == ARCH_TF32 ? ARCH_F32 : v->type);
@@ -58,7 +58,7 @@ static gemmlet_status shallow_fill_params(struct launch *launch)
 
 /* ---- Cost ---- */
 
-#define QUICKER 0.67 /* the time of an instruction over the usual, since few wait for each other */
+#define QUICKER 0.67 /* an instruction's time as a share of the usual, since few wait for each other */
 
 /* What a warp issues to finish a pass. These counts, and those below, are from the machine code. */
 static double ending_instructions(const struct job *job, bool direct)

@@ -55,7 +55,7 @@ const char *product_fault(const struct plan_key *key, const struct config *c, co
     const char *fault = groups_fault(key, c, v);
     fault = fault ? fault : mma_fault(v->mma, key);
     if (!fault && key->invariant && (c->split > 1 || c->cluster_k > 1 || family->reorders_k))
-        return "it divides k, which GEMMLET_BATCH_INVARIANT forbids";
+        return "it divides k or adds it otherwise than the usual kernels, which GEMMLET_BATCH_INVARIANT forbids";
     if (!fault && key->invariant && (c->fma || c->tensor))
         return "fma=1 and tensor=1 add otherwise than the type's usual kernels, which GEMMLET_BATCH_INVARIANT forbids";
     return fault;

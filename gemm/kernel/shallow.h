@@ -2,10 +2,12 @@
  * wherever C's rows start.
  *
  * A block stages its rows of A and columns of B in shared memory as numbers, and multiplies by FMA. A lane
- * has one vector in each of its warp's rows, and takes cfg.stages rows in a pass. Those rows are as many
- * apart as there are warps, which makes them all equally misaligned. So the warp moves its columns to the
- * left until they start on a vector. Columns that fall off C's left edge stand for those that its last tile
- * leaves. */
+ * has one vector in each of its warp's rows, and takes cfg.stages rows in a pass. The warps take rows in
+ * turn, and their number is a multiple of a vector's elements, so all of a warp's rows are equally
+ * misaligned. The warp therefore moves its columns to the left until they start on a vector.
+ *
+ * That uncovers the last tile's final columns. The first tile's columns that have become negative wrap round,
+ * and take those. */
 #include "gemm/kernel/epilogue/elements.h"
 #include "gemm/kernel/load/scalars.h"
 #include "gemm/kernel/schedule/raster.h"
@@ -23,13 +25,14 @@ ARCH_DEVICE uint32_t row_place(uint32_t row)
 }
 
 /* `offset` counts from the tile's first column, and may be up to a vector to its left. Lanes read a vector
- * apart, so a gap after each 128 bytes keeps them on different banks. */
+ * apart, so a gap of one number after each 128 bytes keeps them on different banks. */
 ARCH_DEVICE uint32_t column_place(int offset)
 {
     uint32_t byte = (uint32_t)(offset + cfg.frag_n - 1) * cfg.acc_bytes;
     return (cfg.tile_m + byte / 128) * cfg.acc_bytes + byte;
 }
 
+/* The column of C that a moved one stands for. It may lie past the edge. */
 ARCH_DEVICE int wrapped(const struct gemm_params *p, int col)
 {
     return col < 0 ? col + p->raster.cols * cfg.tile_n : col;
@@ -188,7 +191,7 @@ ARCH_DEVICE void store_pass(const struct gemm_params *p, struct warp_tile at, ui
     move_vectors(true, p, &p->epilogue.outputs[PASS_FINAL - PASS_LINEAR], at, narrow ? words : acc);
 }
 
-/* Whole warp. Any other epilogue takes a row at a time, with columns that have not moved. */
+/* Whole warp. An epilogue that store_pass lacks takes a row at a time, with columns that have not moved. */
 ARCH_DEVICE void finish_pass(const struct gemm_params *p, struct warp_tile at, uint32_t *acc)
 {
     struct scalars scalars = read_scalars(p);

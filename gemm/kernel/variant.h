@@ -81,7 +81,9 @@ struct operand {
     int key_shift, key_mask; /* the swizzle: offset ^ (offset >> key_shift & key_mask) */
     int paired;              /* 1 if each word in shared memory has one row's elements of two lines */
     int transposed;          /* 1 if each vector there has one row's elements of eight lines */
-    int copies; /* vectors of a tile for each thread; for `streaming` runs in a step, and `shallow` rows */
+    /* Vectors of a tile for each thread. For `streaming` they are runs in a step, and for `shallow` the rows
+     * of A or columns of B that a thread stages. */
+    int copies;
 };
 
 struct variant {

@@ -124,15 +124,15 @@ struct config line_config(const struct catalogue_line *line);
 /* Whether a line takes these launch parameters. A refusal that the tests do not expect is a fault. */
 bool is_legal(const struct config *config, enum arch_type type);
 
+bool is_unsplittable(const struct config *config);
+bool keeps_order_of_k(const struct config *config); /* as batch invariance needs */
+
 /* Whether it is the first of its family's lines with every epilogue and the least work in a tile, for this
  * device and type. Gated lines are a family apart, and so are those with limbs or carries. */
 bool is_smallest(const struct catalogue_line *line, enum arch_type type);
 
 /* The smallest line of each family that serves the type, or the product. Only the second has lines with
  * limbs, after the others. Returns how many. */
-bool is_unsplittable(const struct config *config);
-bool keeps_order_of_k(const struct config *config); /* as batch invariance needs */
-
 enum { MAX_FAMILIES = 8, MAX_CLUSTER_SHAPES = 32 };
 int smallest_configs(enum arch_type type, struct config configs[MAX_FAMILIES]);
 int configs_for(const struct check_spec *spec, struct config configs[MAX_FAMILIES]);

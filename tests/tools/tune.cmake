@@ -338,6 +338,10 @@ run(0 explain -m 2048 -n 50257 -k 768 --config ${one_kernel},swap=1)
 expect(out "workspace +[0-9]+ bytes, for a packed copy of B\n.*Pad ldb from 50257 to 50264.*Pad ldc")
 expect_none(out "Pad lda")
 
+run(0 explain -m 4096 -n 4097 -k 3)
+expect(out "config +shallow:")
+expect_none(out "Pad ld")
+
 run(0 explain -m 256 -n 512 -k 1024 --type f32xbf16 --layout ntt --epilogue bias_m --batch 2 --pointers any)
 expect(out "type=bf16xf32 out=bf16 layout=nt m=512 n=256 k=1024 batch=2 unaligned=abc epilogue=bias_n\n")
 expect(out "packed copy of B.*GEMMLET_ALIGNED_POINTERS.*store it as bf16")

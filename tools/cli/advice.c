@@ -74,6 +74,8 @@ static void advise_alignment(struct explanation *x)
     }
     aligned.unaligned = 0;
     double speed_up = speed_up_if(x, &aligned, x->scratch_limit);
+    if (speed_up < 1.01) /* some kernels take any alignment alike */
+        x->advice_count = before;
     if (x->advice_count > before && speed_up >= WORTH_TELLING)
         advise(x, "With everything aligned, the model predicts %.2f times the speed.", speed_up);
 }

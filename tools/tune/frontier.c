@@ -219,15 +219,15 @@ struct candidate *frontier_candidates(struct frontier *frontier, size_t *count)
 /* ---- The neighbours' queue ---- */
 
 /* Whether a launch parameter is set that can change nothing for this shape, or that leaves blocks idle. */
-static bool is_pointless(const struct draft *p)
+static bool is_pointless(const struct draft *p, int parents_band)
 {
     const struct config *c = &p->plan.config;
     bool is_one_band = c->family == FAMILY_TINY || p->grid.tiles <= p->grid.wave || p->grid.cols == 1 ||
                        p->grid.rows == 1 || min64(c->band, CONFIG_USUAL_BAND) >= p->grid.rows * c->cluster_m;
     bool packs_nothing = (c->family == FAMILY_WARPGROUP && !c->copiers) ||
                          !(p->plan.packs[OPERAND_A] || p->plan.packs[OPERAND_B]);
-    return (c->band != CONFIG_USUAL_BAND && is_one_band) || (c->pack && packs_nothing) ||
-           (c->split > 1 && p->grid.split_tiles == 0) ||
+    return (c->band != CONFIG_USUAL_BAND && c->band != parents_band && is_one_band) ||
+           (c->pack && packs_nothing) || (c->split > 1 && p->grid.split_tiles == 0) ||
            (c->width && (c->width < p->variant.narrowest || c->width >= p->key.n)) ||
            (int64_t)c->split * c->cluster_k > divide_up(p->key.k, c->tile_k) ||
            p->key.m <= (int64_t)c->tile_m * (c->cluster_m - 1) ||
@@ -242,7 +242,7 @@ static void propose_neighbour(struct frontier *frontier, const struct config *co
     if (!pins_allow(space->pins, config, PIN_COUNT) ||
         draft_plan(space->device, &frontier->plan_key, config, &draft) != GEMMLET_OK ||
         (space->catalogue_only && !kernels_built_in(space->device, config, &draft.variant)) ||
-        is_pointless(&draft))
+        is_pointless(&draft, frontier->parent->config.band))
         return;
     struct candidate *candidate = frontier_add(frontier, config);
     if (!candidate)

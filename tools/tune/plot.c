@@ -24,7 +24,8 @@ enum {
 #define RULE "#dddddd"
 
 /* By family. They stay apart for readers who confuse red and green. */
-static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7"};
+static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"};
+_Static_assert(COUNT_OF(colours) == FAMILY_PACK - 1, "each family has its own");
 
 struct column {
     int family, tile_m, tile_n;
@@ -41,7 +42,7 @@ struct panel {
 
 static const char *colour_of(int family)
 {
-    return colours[(size_t)(family - 1) % COUNT_OF(colours)];
+    return colours[family - 1];
 }
 
 static double teraflops(const struct tuned_shape *shape, double seconds)
@@ -206,8 +207,8 @@ void report_plot(const struct tuner *tuner, FILE *file)
             : tuner->info.emulated ? "The emulator checks candidates and does not time them."
                                    : "No shape was timed.");
     for (int family = 1; family < FAMILY_PACK && panels; family++)
-        fprintf(file, "<text x='%d' y='44' fill='%s' font-weight='bold'>%s</text>\n", WIDTH / 2 + 90 * family,
-                colour_of(family), family_name(family));
+        fprintf(file, "<text x='%d' y='44' fill='%s' font-weight='bold'>%s</text>\n",
+                WIDTH - 90 * (FAMILY_PACK - family), colour_of(family), family_name(family));
     for (size_t i = 0, drawn = 0; i < tuner->count; i++)
         if (has_panel(&tuner->shapes[i]))
             draw_panel(&tuner->shapes[i], HEAD + (int)drawn++ * PANEL, file);

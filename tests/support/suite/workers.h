@@ -25,7 +25,8 @@ extern struct progress *progress;
  * they could not run. What a worker prints is held back until it calls workers_flush or dies. */
 bool workers_run(int count, int (*work)(struct worker_state *state));
 
-/* Waits until no other worker is in a test that has called this. Such a test can take gigabytes. */
+/* For a test that takes gigabytes: waits until no other worker has the turn. The runner ends it after the
+ * test. */
 void workers_take_turn(void);
 void workers_end_turn(void);
 
