@@ -10,6 +10,10 @@ foreach(target IN LISTS distinct_targets)
     gemmlet_test(stress.random.${target} COMMAND test_stress random --count 60 --threads 2 DEVICE emu:${target})
 endforeach()
 gemmlet_test(stress.kernels COMMAND test_stress kernels --count 20 DEVICE emu LABELS sanitize)
+# As sanitizers.sh runs it. Each task asks for a feature, which its family may lack.
+foreach(family multistage warpgroup streaming tiny shallow)
+    gemmlet_test(stress.kernels.${family} COMMAND test_stress kernels --family ${family} --count 20 DEVICE emu)
+endforeach()
 gemmlet_test(stress.endurance COMMAND test_stress endurance --count 200000 DEVICE emu)
 set_tests_properties(stress.endurance PROPERTIES RUN_SERIAL ON) # it compares its own times
 gemmlet_test(stress.full COMMAND test_stress full --count 6 DEVICE emu)

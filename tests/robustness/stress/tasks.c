@@ -64,7 +64,7 @@ static void draw_launch(struct config *config, enum arch_type type)
         int shapes = cluster_configs(config, type, clusters);
         *config = clusters[draw(0, one_in(2) ? shapes - 1 : min64(shapes - 1, 2))];
     }
-    if (one_in(3))
+    if (one_in(3) && !is_unsplittable(config))
         config->split = (int)draw(2, one_in(10) ? sized(64, 5) : sized(6, 3));
     if (one_in(2))
         config->band = (int)draw(1, 20);
