@@ -93,6 +93,8 @@ static inline double slowest(double a, double b, double c, double d)
     return sqrt(sqrt(sqrt(a * a + b * b + c * c + d * d)));
 }
 
+enum { FILLING_WARPS = 16 }; /* that take all of an SM's issue slots, though each waits for its own */
+
 #define NOMINAL_HERTZ 1.98e9   /* an H100's; drivers are slow to tell a device's own */
 #define SHARE_OF_PEAK 0.8      /* the fitted rates of wgmma and FMA, over the published ones */
 #define USUAL_MEMORY_RATE 12.8 /* bytes a clock for each SM, where the device does not say */

@@ -4,7 +4,6 @@
 #include "gemm/family/family.h"
 
 enum { LONGEST_ROUND = 1024 }; /* FMA instructions in a loop, which the instruction cache should hold */
-enum { FILLING_WARPS = 16 };   /* whose epilogues take all of an SM's issue slots */
 
 /* The swizzle spreads the lines that are read together over the banks. ldmatrix, and 16-byte reads of a row
  * each, take eight neighbouring lines. FMA takes every fourth row, or else a single line, of which f64 takes
@@ -221,7 +220,7 @@ static double lone_elements(const struct job *job, const struct side *s)
     int bytes = element_size(job->variant);
     double weight =
         job->variant->by_elements ? 0.3
-        : bytes < 4               ? (s->gathered ? 4 : 2 * !s->aligned) + s->ragged * bytes / 2
+        : bytes < 4               ? (s->gathered ? 4 : 2.5 * !s->aligned) + s->ragged * bytes / 2
         : s->gathered
             ? 1.5
             : larger(!s->aligned * (s->k_major && job->row_bytes < CACHE_LINE ? 1.5 : 1), s->ragged);

@@ -99,8 +99,9 @@ static struct cost shallow_cost(const struct job *job)
         job->a.bytes + job->b.bytes + c_bytes * rate->memory_write * (key->terms & TERM_ADDEND ? 2 : 1);
     double traffic = bytes / memory_rate(job->info);
     double issue = ceil(blocks / sms) * v->warps_m * work * rate->instruction * QUICKER;
-    /* Warps that wait for an addend issue nothing, so the two overlap less. */
-    double reading = key->terms & TERM_ADDEND ? traffic + issue / 2 : traffic;
+    /* Warps that wait for an addend issue nothing, so the two overlap less; and not at all if barriers hold
+     * them together in each pass. */
+    double reading = key->terms & TERM_ADDEND ? traffic + issue * (job->k_tiles > 1 ? 1 : 0.5) : traffic;
     return (struct cost){rate->launch + rate->block_start + slowest(issue, reading, waiting, 0),
                          blocks * tile_products(job) / v->tile_k * job->k * product_time(job) / sms, traffic};
 }

@@ -158,7 +158,7 @@ static double linear_terms_time(const struct job *job)
     const struct variant *v = job->variant;
     int terms = job->key->terms, strips = v->frags_m * v->frags_n / v->strip_frags;
     if (v->lean || (v->box_frags && terms == TERM_BIAS_N))
-        return (__builtin_popcount((unsigned)terms) + 3 * !!job->key->activation) * v->acc_words *
+        return (__builtin_popcount((unsigned)terms) + 1.5 * !!job->key->activation) * v->acc_words *
                job->rate->straight_word;
     bool addend = terms & TERM_ADDEND, scales = terms & (TERM_SCALE_M | TERM_SCALE_N);
     bool biases = terms & (TERM_BIAS_M | TERM_BIAS_N);

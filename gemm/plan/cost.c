@@ -218,6 +218,9 @@ struct cost draft_cost(const struct rates *rate, const struct draft *d)
     bool repacks = repacking_of(variant) && key->k > 0;
     double packing =
         (a_packs * job.a.bytes + b_packs * job.b.bytes) * rate->pack_byte / memory_rate(job.info);
+    /* The ends of each matrix go by elements, which holds one of an SM's warps up. */
+    packing += (a_packs * !key->a.shared + b_packs * !key->b.shared) * (double)plan->panel_count *
+               rate->load_round / FILLING_WARPS / job.info->processors;
     /* A block repacks all of its rows' k alone. */
     packing = repacks ? slowest(packing, larger(a_packs, b_packs) * job.k * rate->repack_k, 0, 0) : packing;
     /* A fix-up counts as two launches, since it waits for a read even if it has nothing to do. */
