@@ -204,9 +204,9 @@ static struct cheapest find_cheapest(const gemmlet_device *device, const struct 
     return cheapest;
 }
 
-/* Measured, wgmma is no slower than f32's launch wherever the model prefers it, unless it splits k, has
+/* Measured, wgmma is seldom slower than f32's launch wherever the model prefers it, unless it splits k, has
  * only one step of it, or writes parts of L2's sectors. */
-static bool surely_beats_f32(const struct plan_key *key, const struct config *c)
+static bool likely_beats_f32(const struct plan_key *key, const struct config *c)
 {
     return families[c->family]->uses_tma && c->split * c->cluster_k == 1 && key->k > TF32_STEP &&
            key->c.ld_alignment >= 32;
@@ -270,7 +270,7 @@ gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_k
                                struct config *config)
 {
     struct cheapest cheapest = find_cheapest(device, key);
-    if (key->type == ARCH_TF32 && cheapest.config.family && !surely_beats_f32(key, &cheapest.config))
+    if (key->type == ARCH_TF32 && cheapest.config.family && !likely_beats_f32(key, &cheapest.config))
         favour_f32_launch(device, key, &cheapest);
     *config = cheapest.config;
     return config->family ? GEMMLET_OK : nothing_serves(device, key);
