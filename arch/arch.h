@@ -99,6 +99,10 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits);
 /* Two values rounded to the nearest even f16 or bf16, in the halves of one word. */
 ARCH_CHECKED uint32_t arch_narrow(enum arch_type type, float low, float high);
 
+/* The two e4m3 or e5m2 in the low half of `bits`, as the f16 halves of a word. One instruction from sm_89 on.
+ */
+ARCH_DEVICE uint32_t arch_widen_fp8(enum arch_type type, uint32_t bits);
+
 /* a b + c on the f16 or bf16 in each half of the words, subnormals included. The result must be exact,
  * since targets round in different ways. With wgmma it need only be so in f32, and goes to the nearest even.
  */
@@ -129,6 +133,21 @@ ARCH_DEVICE float arch_fma(float a, float b, float c)
 ARCH_DEVICE double arch_fma64(double a, double b, double c)
 {
     return ARCH_LIBC(fma)(a, b, c);
+}
+
+/* e5m2 is the high byte of an f16. With its exponent a bit lower, e4m3 is an f16 over 256, except for its
+ * NaN. */
+ARCH_DEVICE float arch_fp8_value(int type, uint32_t byte)
+{
+    if (type == ARCH_E5M2)
+        return arch_widen(ARCH_F16, byte << 8);
+    return 256 * arch_widen(ARCH_F16, (byte & 0x7f) == 0x7f ? 0x7fff : (byte + (byte & 0x80)) << 7);
+}
+
+/* arch_widen_fp8 for a target that has no instruction for it. */
+ARCH_DEVICE uint32_t arch_fp8_halves(enum arch_type type, uint32_t bits)
+{
+    return arch_narrow(ARCH_F16, arch_fp8_value(type, bits & 0xff), arch_fp8_value(type, bits >> 8 & 0xff));
 }
 
 /* arch_fma_pairs for a target that has no instruction for it. */
@@ -196,9 +215,8 @@ ARCH_CHECKED void arch_barrier_publish(void);
 ARCH_CHECKED void arch_barrier_arrive(arch_shared barrier);
 ARCH_CHECKED void arch_barrier_expect(arch_shared barrier, int bytes);
 
-/* Keeps the current phase from ending until this thread's arch_copy calls so far have landed. It is no
- * arrival. */
-ARCH_CHECKED void arch_barrier_await_copies(arch_shared barrier);
+/* Arrives once this thread's arch_copy calls so far have landed. It orders no other access. */
+ARCH_CHECKED void arch_barrier_arrive_copied(arch_shared barrier);
 
 /* Waits until the current phase's parity differs from `parity`. The first phase has parity 0. */
 ARCH_CHECKED void arch_barrier_wait(arch_shared barrier, int parity);

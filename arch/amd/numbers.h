@@ -20,6 +20,11 @@ ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
     return amd_narrow_one(type, low) | amd_narrow_one(type, high) << 16;
 }
 
+ARCH_DEVICE uint32_t arch_widen_fp8(enum arch_type type, uint32_t bits)
+{
+    return arch_fp8_halves(type, bits);
+}
+
 ARCH_DEVICE uint32_t arch_select_bits(uint32_t mask, uint32_t a, uint32_t b)
 {
     return (a & mask) | (b & ~mask);

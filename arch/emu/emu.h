@@ -155,6 +155,11 @@ ARCH_DEVICE float arch_widen(enum arch_type type, uint32_t bits)
     return arch_as_float((bits & 0x8000) << 16 | (tiny & subnormal) | (~tiny & normal));
 }
 
+ARCH_DEVICE uint32_t arch_widen_fp8(enum arch_type type, uint32_t bits)
+{
+    return arch_fp8_halves(type, bits);
+}
+
 ARCH_DEVICE uint32_t arch_select_bits(uint32_t mask, uint32_t a, uint32_t b)
 {
     return (a & mask) | (b & ~mask);

@@ -173,9 +173,10 @@ void arch_copy_wait(int pending)
 }
 
 /* They land at once. Their fence is the reader's to make, which the marks cannot check. */
-void arch_barrier_await_copies(arch_shared barrier)
+void arch_barrier_arrive_copied(arch_shared barrier)
 {
     emu_require(__func__, ARCH_MBARRIER);
     emu_barrier_check(__func__, emu_self()->block, barrier);
     land_copies(INT64_MAX, false);
+    arch_barrier_arrive(barrier);
 }

@@ -21,9 +21,9 @@ ARCH_DEVICE void arch_barrier_expect(arch_shared barrier, int bytes)
                  : "memory");
 }
 
-ARCH_DEVICE void arch_barrier_await_copies(arch_shared barrier)
+ARCH_DEVICE void arch_barrier_arrive_copied(arch_shared barrier)
 {
-    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
 }
 
 ARCH_DEVICE void arch_barrier_wait(arch_shared barrier, int parity)

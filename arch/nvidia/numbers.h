@@ -32,6 +32,18 @@ ARCH_DEVICE uint32_t arch_narrow(enum arch_type type, float low, float high)
     return pair;
 }
 
+ARCH_DEVICE uint32_t arch_widen_fp8(enum arch_type type, uint32_t bits)
+{
+    if (NVIDIA_SM < 890)
+        return arch_fp8_halves(type, bits);
+    uint32_t pair;
+    if (type == ARCH_E5M2)
+        asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(pair) : "h"((uint16_t)bits));
+    else
+        asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"((uint16_t)bits));
+    return pair;
+}
+
 ARCH_DEVICE uint32_t arch_select_bits(uint32_t mask, uint32_t a, uint32_t b)
 {
     uint32_t bits;

@@ -42,7 +42,7 @@ static const struct parameter {
     {"scaled", AT(scaled), 1, 0, NULL, "1"},
     {"lean", AT(lean), 1, 0, NULL, "1"},
     {"copiers", AT(copiers), 1, 0, NULL, "1"},
-    {"fma", AT(fma), 1, 0, NULL, "1"},
+    {"full", AT(full), 1, 0, NULL, "1"},
     {"tensor", AT(tensor), 1, 0, NULL, "1"},
     {"cluster", AT(cluster_m), 3, 1, NULL, "2x1x1"},
     {"split", AT(split), 1, 1, NULL, "4"},
@@ -94,7 +94,7 @@ static gemmlet_status read_parameter(char *text, struct config *config)
     }
     return REFUSE(
         "\"%s\" is not a parameter; they are tile, warps, stages, teams, load_a, load_b, store_c, "
-        "gated, grouped, limbs, carry, dequant, scaled, lean, copiers, fma, tensor, cluster, split, band, width, swap and pack",
+        "gated, grouped, limbs, carry, dequant, scaled, lean, copiers, full, tensor, cluster, split, band, width, swap and pack",
         name);
 }
 

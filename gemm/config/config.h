@@ -27,7 +27,7 @@ struct config {
     int scaled;  /* 1 multiplies block-scaled FP8, and nothing else */
     int lean;    /* 1 gives the room of rare epilogues to a main loop for each width, or to activations */
     int copiers; /* 1 has warps that load what TMA cannot, so nothing need be packed */
-    int fma;     /* 1 multiplies TF32 by FMA, as for f32 */
+    int full;    /* 1 serves TF32 with f32's kernel, which does not round */
     int tensor;  /* 1 multiplies f32 on tensor cores: NVIDIA's for f64, or MFMA */
 
     /* These choose how it is launched. */

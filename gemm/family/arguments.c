@@ -102,6 +102,14 @@ bool launch_is_plain(const struct launch *launch)
     return !launch->params.gemm.terms && p->alpha == 1 && !p->invariant && launch->variant->type != ARCH_I8;
 }
 
+bool launch_is_linear(const struct launch *launch)
+{
+    const struct problem *p = launch->panel;
+    const struct matrix *addend = p->beta != 0 ? addend_of(p) : &p->c;
+    return !(launch->params.gemm.terms & ~(HAS_ADDEND | HAS_BIASES)) && p->c.by_rows && addend->by_rows &&
+           addend->type == p->c.type;
+}
+
 gemmlet_status launch_prepare(struct launch *launch)
 {
     const struct problem *p = launch->panel;

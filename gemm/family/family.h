@@ -89,7 +89,7 @@ static inline bool needs_alignment(const struct config *config)
 
 /* ---- For the families' derive functions ---- */
 
-enum { MAX_BLOCK_THREADS = 1024 };
+enum { MAX_BLOCK_THREADS = 1024, BOTH_INPUTS = 1 << OPERAND_A | 1 << OPERAND_B };
 
 #define REQUIRE(condition, ...)                               \
     do {                                                      \
@@ -145,6 +145,15 @@ struct array array_argument(const struct matrix *matrix, int64_t rows, int64_t c
 
 /* Once the head of the parameters is set: whether the sums need only be rounded and stored. */
 bool launch_is_plain(const struct launch *launch);
+
+/* And whether C is row-major, with no terms but biases and an addend like itself. */
+bool launch_is_linear(const struct launch *launch);
+
+/* Of a C that can do without the general epilogue. */
+static inline int plain_type(const struct variant *v)
+{
+    return element_size(v) == 2 ? v->type : (int)arch_sum_type((enum arch_type)v->type);
+}
 
 /* Deals out a panel whose m and n fit an int, and sets the parameters that follow from it. */
 gemmlet_status launch_prepare(struct launch *launch);

@@ -165,8 +165,8 @@ static inline double product_time(const struct job *job)
     if (is_f64 || v->type == ARCH_F32)
         return is_f64 ? rate->fma : rate->fma / 2;
     /* The rate is fitted to small 16-bit tiles, which reach half of their peak: about all of TF32's.
-     */
-    return element_size(v) == 1 ? rate->mma / 2 : rate->mma;
+     * streaming widens FP8 to f16. */
+    return v->type == ARCH_I8 || v->uses_wgmma ? rate->mma / 2 : rate->mma;
 }
 
 /* Warps store C themselves, and take as long over a chunk that is mostly outside it as over a full one. Each

@@ -74,6 +74,11 @@ static gemmlet_status derive_warp_parts(const struct config *c, const struct arc
     return GEMMLET_OK;
 }
 
+static bool descends_from_sm_89(const struct arch_target_info *target)
+{
+    return target->unit == ARCH_UNIT_MMA_FP8 && !(target->features & ARCH_WARPGROUPS);
+}
+
 /* What compilers want beyond the registers that a kernel must have, or they spill. */
 static int spare_registers(const struct variant *v, const struct arch_target_info *target)
 {
@@ -90,7 +95,7 @@ static int spare_registers(const struct variant *v, const struct arch_target_inf
         spare += 64;
     if (is_amd && target->lanes == 32 && !v->uses_mma)
         spare += lean ? 16 : 64;
-    bool crowded = target->unit == ARCH_UNIT_MMA_FP8 || (!is_amd && spare == 0);
+    bool crowded = descends_from_sm_89(target) || (!is_amd && spare == 0);
     return spare + (v->grouped && crowded ? 32 : 0);
 }
 
@@ -99,8 +104,7 @@ static int spare_registers(const struct variant *v, const struct arch_target_inf
  * slow. Teams share their barriers, and so must stay in one loop. */
 static bool gains_from_smooth_loop(const struct variant *v, const struct arch_target_info *target)
 {
-    bool has_few =
-        v->type == ARCH_F64 ? target->unit != ARCH_UNIT_MMA_FP8 : element_size(v) == 4 && !v->grouped;
+    bool has_few = v->type == ARCH_F64 ? !descends_from_sm_89(target) : element_size(v) == 4 && !v->grouped;
     bool is_alone = element_size(v) == 2 && v->tile_m * v->tile_n > 128 * 128 && v->lookahead && !v->grouped;
     return v->uses_mma && v->teams == 1 && (target->vendor == ARCH_AMD || has_few || is_alone);
 }
@@ -151,9 +155,8 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     v->shared_bytes =
         v->teams * (int)max64(v->stages * v->stage_bytes, c->warps_m * c->warps_n * v->staging_bytes) +
         v->stages * v->scale_bytes;
-    /* Only small tiles are few enough to gain from a cluster along k, and rounding TF32 for FMA leaves less
-     * room for its code. Its barrier follows the ring. */
-    if (usual && (target->features & ARCH_CLUSTERS) && v->teams == 1 && v->acc_words <= (c->fma ? 16 : 32) &&
+    /* Only small tiles are few enough to gain from a cluster along k. Its barrier follows the ring. */
+    if (usual && (target->features & ARCH_CLUSTERS) && v->teams == 1 && v->acc_words <= 32 &&
         element_size(v) > 2) {
         v->reduction_bytes = v->shared_bytes;
         v->shared_bytes += 8;
@@ -202,8 +205,7 @@ static gemmlet_status multistage_fill_params(struct launch *launch)
 {
     const struct problem *p = launch->panel;
     const struct matrix *addend = p->beta != 0 ? addend_of(p) : &p->c;
-    if (!(launch->params.gemm.terms & ~(HAS_ADDEND | HAS_BIASES)) && p->c.by_rows && !p->c.indirect &&
-        addend->by_rows && addend->type == p->c.type)
+    if (launch_is_linear(launch) && !p->c.indirect)
         launch->params.gemm.way_out =
             way_out(launch->variant, (int)p->c.type, problem_terms(p),
                     has_whole_vectors(&p->c, p->n) && has_whole_vectors(addend, p->n));
@@ -211,6 +213,13 @@ static gemmlet_status multistage_fill_params(struct launch *launch)
 }
 
 /* ---- Cost ---- */
+
+/* Whether load/transpose.h brings it. */
+static bool is_transposed(const struct job *job, const struct side *s)
+{
+    const struct variant *v = job->variant;
+    return s->gathered && element_size(v) == 1 && s->alignment >= 4 && v->products == 1 && !v->grouped;
+}
 
 /* The elements that the average tile of k copies alone. One that is gathered counts for more, as does one of
  * short unaligned lines, and one in a main loop that is made for them for less. Narrow ones take the careful
@@ -220,11 +229,18 @@ static double lone_elements(const struct job *job, const struct side *s)
     int bytes = element_size(job->variant);
     double weight =
         job->variant->by_elements ? 0.3
+        : is_transposed(job, s)   ? 0.1
         : bytes < 4               ? (s->gathered ? 4 : 2.5 * !s->aligned) + s->ragged * bytes / 2
         : s->gathered
             ? 1.5
             : larger(!s->aligned * (s->k_major && job->row_bytes < CACHE_LINE ? 1.5 : 1), s->ragged);
     return weight * s->rows * job->variant->tile_k;
+}
+
+/* 8- and 16-bit elements are too small for cp.async, so a thread also waits for each vector of them. */
+static double vector_waits(const struct job *job, const struct side *s)
+{
+    return is_transposed(job, s) ? 0.75 : s->gathered ? 4 : !s->aligned;
 }
 
 /* FMA loses time to the banks of its registers, and K-major operands leave ptxas less choice of those. These
@@ -275,9 +291,7 @@ static struct block_cost multistage_cost(const struct job *job)
     double copy = (a->inside + b->inside) * job->row_bytes * rate->receive_byte;
     double issue = (lone_elements(job, a) + lone_elements(job, b)) * rate->element_copy;
 
-    /* 8- and 16-bit elements are too small for cp.async, so a thread also waits for each vector of them. */
-    double waited_rows =
-        a->rows * (a->gathered ? 4 : !a->aligned) + b->rows * (b->gathered ? 4 : !b->aligned);
+    double waited_rows = a->rows * vector_waits(job, a) + b->rows * vector_waits(job, b);
     double stalls = element_size(v) < 4 ? waited_rows * job->row_bytes / VEC_BYTES / v->team_threads : 0;
     double own_products = products * larger(1, (double)SM_SCHEDULERS / (v->warps_m * v->warps_n));
     double turn = own_products + (1 + stalls) * rate->stage_turn, epilogue = epilogue_time(job);

@@ -43,15 +43,13 @@ static const char *shallow_fault(const struct config *c)
  * bits of enum epilogue_term. */
 static bool is_direct(const struct variant *v, int c_type, unsigned terms)
 {
-    return !(terms & ~(TERM_ADDEND | TERM_BIAS_N)) && c_type == (v->type == ARCH_TF32 ? ARCH_F32 : v->type);
+    return !(terms & ~(TERM_ADDEND | TERM_BIAS_N)) && c_type == plain_type(v);
 }
 
 static gemmlet_status shallow_fill_params(struct launch *launch)
 {
     const struct problem *p = launch->panel;
-    const struct matrix *addend = p->beta != 0 ? addend_of(p) : &p->c;
-    if (!(launch->params.gemm.terms & ~(HAS_ADDEND | HAS_BIASES)) && p->c.by_rows && addend->by_rows &&
-        addend->type == p->c.type && is_direct(launch->variant, (int)p->c.type, problem_terms(p)))
+    if (launch_is_linear(launch) && is_direct(launch->variant, (int)p->c.type, problem_terms(p)))
         launch->params.gemm.way_out = WAY_DIRECT;
     return GEMMLET_OK;
 }

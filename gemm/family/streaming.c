@@ -45,6 +45,7 @@ static gemmlet_status derive_streaming(const struct config *c, const struct arch
     }
     derive_accumulators(v, target->lanes);
 
+    v->rounds = bytes == 2 && v->products == 1 ? BOTH_INPUTS : 0;
     v->threads = v->team_threads;
     v->acc_threads = frags * target->lanes;
     v->stage_bytes = (int)round_up(c->tile_m * (c->tile_n * lane_slices + 1) * v->acc_bytes, 128);

@@ -32,6 +32,7 @@ static gemmlet_status derive_tiny(const struct config *c, const struct arch_targ
     v->acc_words = v->frag_words = (int)round_up(elements * v->acc_bytes / 4, 4);
     v->operands[OPERAND_A].k_major = v->operands[OPERAND_B].k_major = 0;
     v->uses_mma = 0;
+    v->rounds = bytes == 2 ? 1 << OPERAND_A : 0; /* a row of B would be two vectors */
     v->acc_threads = 1;
     v->threads = v->team_threads;
     v->teams = v->threads / c->tile_k;
@@ -45,12 +46,6 @@ static gemmlet_status derive_tiny(const struct config *c, const struct arch_targ
 static const char *tiny_fault(const struct config *c)
 {
     return c->split > 1 && c->tile_k < DEEP_K ? "tiny can split k only if a whole block shares a tile" : NULL;
-}
-
-/* Of a C that can do without the epilogue. */
-static int plain_type(const struct variant *v)
-{
-    return element_size(v) == 2 ? v->type : (int)arch_sum_type((enum arch_type)v->type);
 }
 
 static struct strided strided(const struct matrix *matrix)
@@ -73,6 +68,7 @@ static gemmlet_status tiny_fill_params(struct launch *launch)
     t->batch_tiles = t->gemm.raster.batch_tiles;
     t->row_tiles = divider(launch->grid.cols);
     t->is_plain = launch_is_plain(launch) && (int)p->c.type == plain_type(launch->variant) && !p->c.indirect;
+    t->rounds = launch->variant->rounds && p->a.type == GEMMLET_F32;
     t->a = strided(&p->a);
     t->b = strided(&p->b);
     t->c = strided(&p->c);

@@ -56,15 +56,17 @@ const char *product_fault(const struct plan_key *key, const struct config *c, co
     fault = fault ? fault : mma_fault(v->mma, key);
     if (!fault && key->invariant && (c->split > 1 || c->cluster_k > 1 || family->reorders_k))
         return "it divides k or adds it otherwise than the usual kernels, which GEMMLET_BATCH_INVARIANT forbids";
-    if (!fault && key->invariant && (c->fma || c->tensor))
-        return "fma=1 and tensor=1 add otherwise than the type's usual kernels, which GEMMLET_BATCH_INVARIANT forbids";
+    if (!fault && key->invariant && (c->full || c->tensor))
+        return "full=1 and tensor=1 add otherwise than the type's usual kernels, which GEMMLET_BATCH_INVARIANT forbids";
+    if (!fault && key->follows_panel && c->full != key->is_full)
+        return "a complex product's panels must agree on full";
     return fault;
 }
 
 gemmlet_status target_multiplies(const struct arch_target_info *target, enum arch_type type)
 {
     if (!arch_type_describe(type).needs_mma || arch_mma_depth(target->unit, type) > 0 ||
-        (target->features & ARCH_WARPGROUPS) || has_dot(target, type))
+        has_dot(target, type))
         return GEMMLET_OK;
     return UNSUPPORTED("%s has no matrix instruction for %s inputs", target->name,
                        type == ARCH_E4M3 ? "fp8 (e4m3 or e5m2)" : kernel_type_name(type));
@@ -96,8 +98,7 @@ static bool wants_k_major(const struct config *c, const struct arch_target_info 
     /* Gated kernels, and grouped ones for f64 and TF32, are built for one layout, so that there are fewer. */
     bool is_rare = c->gated || (c->grouped && (v->type == ARCH_F64 || v->type == ARCH_TF32));
     bool takes_any = v->type == ARCH_TF32 && !family->uses_tma && (target->features & ARCH_LDMATRIX);
-    return (arch_type_describe((enum arch_type)v->type).needs_mma && !c->fma && !family->rearranges &&
-            !takes_any) ||
+    return (arch_type_describe((enum arch_type)v->type).needs_mma && !family->rearranges && !takes_any) ||
            repacking_of(v) || c->dequant || (is_rare && !family->any_layout);
 }
 
@@ -157,9 +158,11 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, bo
     REQUIRE(c->gated <= 1, "gated must be 0 or 1");
     REQUIRE(max64(c->lean, c->copiers) <= families[c->family]->uses_tma,
             "lean and copiers must be 0, or 1 for warpgroup");
-    REQUIRE(c->fma <=
-                (v->type == ARCH_TF32 && (c->family == FAMILY_MULTISTAGE || c->family == FAMILY_STREAMING)),
-            "fma must be 0, or 1 for tf32 in multistage or streaming");
+    REQUIRE(c->full <= (v->type == ARCH_TF32 && c->limbs == 1),
+            "full must be 0, or 1 for tf32 with no limbs");
+    v->type = c->full ? ARCH_F32 : v->type;
+    /* Unless the family finds that it cannot. */
+    v->uses_mma = v->type != ARCH_F32 || c->limbs > 1 || c->tensor;
     TRY(groups_check(c));
     TRY(mma_check(c, (enum arch_type)v->type, &info));
     REQUIRE(min64(min64(c->tile_m, c->tile_n), c->tile_k) >= 1 &&
@@ -176,6 +179,8 @@ static gemmlet_status derive(const struct config *c, enum arch_target target, bo
     list_operands(c, a_k_major, b_k_major, v);
 
     TRY(families[c->family]->derive(c, &info, v));
+    if (v->type == ARCH_TF32 && !v->uses_mma)
+        return UNSUPPORTED("the %s family takes tf32 only with full=1", family_name(c->family));
     REQUIRE(v->shared_bytes <= info.shared_bytes, "it needs %d bytes of shared memory, but %s has %d",
             v->shared_bytes, info.name, info.shared_bytes);
     derive_gather(v, &info);
@@ -202,8 +207,6 @@ gemmlet_status variant_derive(const struct config *c, enum arch_target target, e
                                 .teams = c->teams,
                                 .dequant = c->dequant > 0,
                                 .grouped = c->grouped,
-                                /* unless the family finds that it cannot */
-                                .uses_mma = type == ARCH_F32 && c->limbs == 1 ? c->tensor : !c->fma,
                                 .store_policy = c->store_c};
     gemmlet_status status = derive(c, target, a_k_major, b_k_major, variant);
     if (status == GEMMLET_OK)

@@ -54,6 +54,7 @@ static gemmlet_status derive_warpgroup(const struct config *c, const struct arch
     REQUIRE(!c->copiers || c->tile_n % 64 == 0, "copiers need a tile whose n is a multiple of 64");
     v->never_splits = c->grouped || (c->lean && v->acc_words > 128);
     v->copiers = c->copiers;
+    v->rounds = c->copiers ? BOTH_INPUTS : 0;
     v->turns_a = v->type == ARCH_TF32 && !c->grouped && v->frags_m * 16 + v->acc_words <= 176;
     v->staggers = c->teams == 1 && groups > 1 && !mma_kinds[v->mma].waits && v->mma != MMA_CARRIED &&
                   v->acc_words >= 64;

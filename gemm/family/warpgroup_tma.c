@@ -118,15 +118,16 @@ static gemmlet_status map_operand(struct launch *launch, int o)
     bool once = readers == 1 && lines_are_private(panel, matrix, tile);
     bool has_tokens = panel->group_axis == (is_a ? GROUPS_M : GROUPS_N); /* whose tiles start at any row */
     int planes = panel->group_axis == GROUPS_K ? PLANES_SLID : planes_of(matrix);
+    bool is_copied = matrix->index.rows || (v->rounds && matrix->type == GEMMLET_F32);
     struct tma_input *input = &launch->params.warpgroup.inputs[o];
-    *input = (struct tma_input){
-        .last_row = (int)(has_tokens ? rows - 1 : (rows - 1) / tile * tile),
-        .offset = operand->offset,
-        .box_rows = 8 * operand->line_bytes / operand->bits,
-        .sharers = sharers > 1 ? sharing_ranks(launch->config, is_a) : 0,
-        .policy = operand->policy == ARCH_LOAD_DEFAULT && once ? ARCH_LOAD_CS : operand->policy,
-        .k_major = k_major,
-        .planes = matrix_may_align(matrix) && !matrix->index.rows ? planes : PLANES_UNMAPPED};
+    *input = (struct tma_input){.last_row = (int)(has_tokens ? rows - 1 : (rows - 1) / tile * tile),
+                                .offset = operand->offset,
+                                .box_rows = 8 * operand->line_bytes / operand->bits,
+                                .sharers = sharers > 1 ? sharing_ranks(launch->config, is_a) : 0,
+                                .policy = operand->policy == ARCH_LOAD_DEFAULT && once ? ARCH_LOAD_CS
+                                                                                       : operand->policy,
+                                .k_major = k_major,
+                                .planes = matrix_may_align(matrix) && !is_copied ? planes : PLANES_UNMAPPED};
     for (int last = 0; last < 2; last++) {
         int inside = (int)(last ? rows - input->last_row : min64(rows, tile));
         input->slicings[last] = planes == PLANES_SLID

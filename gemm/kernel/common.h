@@ -73,6 +73,11 @@ ARCH_DEVICE char *moved_on(const char *at, int64_t bytes)
     return (char *)(arch_afresh((uint32_t)sum) | (uint64_t)arch_afresh((uint32_t)(sum >> 32)) << 32);
 }
 
+ARCH_DEVICE const struct array *array_c(const struct gemm_params *p)
+{
+    return &p->epilogue.outputs[PASS_FINAL - PASS_LINEAR];
+}
+
 ARCH_DEVICE int misalignment(const char *address)
 {
     return (int)((uint64_t)address % VEC_BYTES);
@@ -117,6 +122,17 @@ ARCH_DEVICE bool holds_bricks(int operand)
 ARCH_DEVICE bool gate_is_beside_b(void)
 {
     return cfg.products > 1 && !cfg.dequant;
+}
+
+ARCH_DEVICE bool needs_rounding(const struct gemm_params *p, int operand)
+{
+    return (cfg.rounds >> operand & 1) && p->operands[operand].type == ARCH_F32;
+}
+
+/* A word of the input type, from the bits of two f32. */
+ARCH_DEVICE uint32_t round_pair(uint32_t low, uint32_t high)
+{
+    return arch_narrow(input_type(), arch_as_float(low), arch_as_float(high));
 }
 
 ARCH_DEVICE bool is_indexed(const struct array *array)

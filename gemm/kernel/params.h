@@ -233,6 +233,7 @@ struct tiny_params {
     struct divider batch_tiles, row_tiles; /* in one C, and in a row of them */
     int is_plain; /* the sums need only be stored in a strided C: of the inputs' type if that has 16 bits,
                      else of their own */
+    int rounds;   /* A is f32, and the kernel takes 16 bits */
     struct strided a, b, c;
 };
 

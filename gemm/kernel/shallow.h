@@ -161,7 +161,7 @@ ARCH_DEVICE void add_column_biases(const struct gemm_params *p, struct warp_tile
         load_value(biases, at.batch, wrapped(p, at.col + j), at.n_end - 1, words[j]);
     ARCH_UNROLL
     for (int j = 0; j < cfg.frag_n; j++) {
-        number bias = is_narrow(biases->type) ? widen(biases->type, words[j][0]) : get_number(words[j], 0);
+        number bias = loaded_value(biases->type, words[j]);
         ARCH_UNROLL
         for (int i = j; i < cfg.frags_m * cfg.frag_n; i += cfg.frag_n)
             set_number(acc, i, plus(false, get_number(acc, i), bias));
@@ -187,8 +187,8 @@ ARCH_DEVICE void store_pass(const struct gemm_params *p, struct warp_tile at, ui
     }
     ARCH_UNROLL
     for (int w = 0; w < 4 * cfg.frags_m && narrow; w++)
-        words[w] = arch_narrow(input_type(), arch_as_float(acc[2 * w]), arch_as_float(acc[2 * w + 1]));
-    move_vectors(true, p, &p->epilogue.outputs[PASS_FINAL - PASS_LINEAR], at, narrow ? words : acc);
+        words[w] = round_pair(acc[2 * w], acc[2 * w + 1]);
+    move_vectors(true, p, array_c(p), at, narrow ? words : acc);
 }
 
 /* Whole warp. An epilogue that store_pass lacks takes a row at a time, with columns that have not moved. */
@@ -212,7 +212,7 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_shallow(ARCH_GRID_CONSTANT struct g
                            1,          work.m_end,     work.n_end};
     bool is_direct = p->way_out == WAY_DIRECT && cfg.epilogue != EPILOGUE_USER;
     if (is_direct)
-        at.col -= misalignment(lane_start(&p->epilogue.outputs[PASS_FINAL - PASS_LINEAR], at)) / bytes;
+        at.col -= misalignment(lane_start(array_c(p), at)) / bytes;
     arch_wait_for_predecessor();
     arch_launch_dependents();
     if (is_direct && p->terms & HAS_ADDEND)

@@ -18,6 +18,37 @@ ARCH_DEVICE int row_words(void)
     return cfg.frags_n * cfg.frag_words;
 }
 
+/* Gives f16 fragments of the low halves of the words, and then as many of the high halves. */
+ARCH_DEVICE void widen_fragments(const struct stream *stream, uint32_t *wide, const uint32_t *frags)
+{
+    int words = stream->operand->frags * cfg.step_words;
+    if (stream->input->type == ARCH_E4M3) {
+        ARCH_UNROLL
+        for (int w = 0; w < 2 * words; w++)
+            wide[w] = arch_widen_fp8(ARCH_E4M3, frags[w % words] >> w / words * 16);
+    } else {
+        ARCH_UNROLL
+        for (int w = 0; w < 2 * words; w++)
+            wide[w] = arch_widen_fp8(ARCH_E5M2, frags[w % words] >> w / words * 16);
+    }
+}
+
+/* NVIDIA's FP8 goes as f16, which is exact. That keeps up with memory, needs no promoting, and has one code
+ * for the four pairs of formats. */
+ARCH_DEVICE void multiply_as_f16(uint32_t *acc, const struct stream *a, const uint32_t *x,
+                                 const struct stream *b, const uint32_t *y)
+{
+    uint32_t wide_x[2 * cfg.operands[OPERAND_A].frags * cfg.step_words],
+        wide_y[2 * cfg.operands[OPERAND_B].frags * cfg.step_words];
+    widen_fragments(a, wide_x, x);
+    widen_fragments(b, wide_y, y);
+    ARCH_UNROLL
+    for (int half = 0; half < 2; half++)
+        multiply_fragments(ARCH_F16, acc, wide_x + half * a->operand->frags * cfg.step_words,
+                           a->operand->frags, wide_y + half * b->operand->frags * cfg.step_words,
+                           b->operand->frags);
+}
+
 ARCH_DEVICE void multiply_runs(const struct gemm_params *p, uint32_t *acc, const struct stream *a,
                                const uint32_t *a_runs, const struct stream *b, const uint32_t *b_runs)
 {
@@ -25,6 +56,10 @@ ARCH_DEVICE void multiply_runs(const struct gemm_params *p, uint32_t *acc, const
         y[cfg.operands[OPERAND_B].frags * cfg.step_words];
     arrange_fragments(a, x, a_runs);
     arrange_fragments(b, y, b_runs);
+    if (cfg.type == ARCH_E4M3 && arch_unit_is_nvidia(ARCH_UNIT)) {
+        multiply_as_f16(acc, a, x, b, y);
+        return;
+    }
     /* In a loop over the formats, clang would move x and y to local memory. */
 #define IF_FORMATS(formats)                                                              \
     if (cfg.type == ARCH_E4M3 ? fp8_formats(p) == (formats) : (formats) == input_type()) \
@@ -75,6 +110,16 @@ ARCH_DEVICE int stream_quickly(const struct gemm_params *p, uint32_t *acc, const
     return tile;
 }
 
+ARCH_DEVICE void load_both(const struct stream *a, uint32_t *a_runs, const struct stream *b, uint32_t *b_runs,
+                           int64_t k, int64_t k_size, bool inner)
+{
+    uint32_t a_pairs[8 * cfg.operands[OPERAND_A].copies], b_pairs[8 * cfg.operands[OPERAND_B].copies];
+    start_step(a, a_pairs, k, k_size, inner);
+    start_step(b, b_pairs, k, k_size, inner);
+    finish_step(a, a_runs, a_pairs, inner);
+    finish_step(b, b_runs, b_pairs, inner);
+}
+
 /* Takes the rest a step at a time, as there are registers for no more. */
 ARCH_DEVICE void stream_by_steps(const struct gemm_params *p, uint32_t *acc, const struct stream *a,
                                  const struct stream *b, int tile, int end, int64_t k_size)
@@ -85,16 +130,10 @@ ARCH_DEVICE void stream_by_steps(const struct gemm_params *p, uint32_t *acc, con
         uint32_t a_runs[4 * cfg.operands[OPERAND_A].copies], b_runs[4 * cfg.operands[OPERAND_B].copies];
         if (k >= k_size)
             break;
-        if (k > 0 && k + 2 * step_depth() <= k_size) {
-            uint32_t a_pairs[8 * cfg.operands[OPERAND_A].copies], b_pairs[8 * cfg.operands[OPERAND_B].copies];
-            load_unaligned(a, a_pairs, k);
-            load_unaligned(b, b_pairs, k);
-            align_runs(a, a_runs, a_pairs);
-            align_runs(b, b_runs, b_pairs);
-        } else {
-            load_carefully(a, a_runs, k, k_size);
-            load_carefully(b, b_runs, k, k_size);
-        }
+        if (k > 0 && k + 2 * step_depth() <= k_size)
+            load_both(a, a_runs, b, b_runs, k, k_size, true);
+        else
+            load_both(a, a_runs, b, b_runs, k, k_size, false);
         multiply_runs(p, acc, a, a_runs, b, b_runs);
     }
 }
@@ -142,15 +181,15 @@ ARCH_DEVICE void add_across_warps(void)
 /* Whole block. Leaves the tile's accumulators in the first warp's copy. */
 ARCH_DEVICE void stream_tile(const struct gemm_params *p, int large, struct work_tile work, int warp)
 {
-    struct stream a = open_stream(&cfg.operands[large], &p->operands[large], work);
-    struct stream b = open_stream(&cfg.operands[OPERAND_B], &p->operands[OPERAND_B], work);
+    struct stream a = open_stream(p, large, work);
+    struct stream b = open_stream(p, OPERAND_B, work);
     int end = work.k_begin + work.k_tiles;
     uint32_t tile[cfg.operands[OPERAND_A].frags * cfg.operands[OPERAND_B].frags * cfg.frag_words];
     clear_words(tile, a.operand->frags * b.operand->frags * cfg.frag_words);
     arch_wait_for_predecessor();
     arch_launch_dependents();
 
-    int whole = a.quick && b.quick ? clamp(work.k_end / cfg.tile_k, end) : 0;
+    int whole = a.quick && b.quick && !a.rounds && !b.rounds ? clamp(work.k_end / cfg.tile_k, end) : 0;
     int next =
         stream_quickly(p, tile, &a, &b, work.k_begin + warp, input_bytes() < 4 ? whole : end, work.k_end);
     if (input_bytes() < 4)

@@ -29,7 +29,7 @@ ARCH_DEVICE const char *first_element(const struct strided *operand, const struc
 /* Adds the products of `count` of this lane's k, up to cfg.stages, whose loads are all in flight at once.
  * Rows past the edge, and k past the end, are zeros. A tile's row of B is one element or one vector. */
 ARCH_DEVICE void multiply_some(const struct tiny_params *t, const char *a, const char *b, int rows, int cols,
-                               bool has_vecs, int count, uint32_t *acc)
+                               bool has_vecs, bool rounds, int count, uint32_t *acc)
 {
     int bytes = arch_type_bytes(input_type());
     int64_t a_step = cfg.tile_k * t->a.step, b_step = cfg.tile_k * t->b.step;
@@ -41,7 +41,7 @@ ARCH_DEVICE void multiply_some(const struct tiny_params *t, const char *a, const
         for (int i = 0; i < cfg.tile_m; i++) {
             clear_words(x[s][i], 2);
             if (s < count && (i == 0 || i < rows))
-                arch_load(load_policy(&cfg.operands[OPERAND_A]), bytes, x[s][i],
+                arch_load(load_policy(&cfg.operands[OPERAND_A]), rounds ? 4 : bytes, x[s][i],
                           a + s * a_step + i * t->a.row_step);
         }
     }
@@ -55,12 +55,27 @@ ARCH_DEVICE void multiply_some(const struct tiny_params *t, const char *a, const
     ARCH_UNROLL
     for (int s = 0; s < cfg.stages; s++) {
         ARCH_UNROLL
+        for (int i = 0; i < cfg.tile_m && rounds; i++)
+            x[s][i][0] = round_pair(x[s][i][0], 0);
+        ARCH_UNROLL
         for (int i = 0; i < tile_elements(); i++)
             set_number(acc, i,
                        times_plus(cfg.type == ARCH_I8,
                                   input_element(&t->gemm.operands[OPERAND_A], x[s][i / cfg.tile_n], 0),
                                   input_element(&t->gemm.operands[OPERAND_B], y[s], i % cfg.tile_n),
                                   get_number(acc, i)));
+    }
+}
+
+/* The main loop. One that `rounds` reads A as f32. */
+ARCH_DEVICE void multiply_all(const struct tiny_params *t, const char *a, const char *b, struct warp_tile at,
+                              bool has_vecs, bool rounds, int count, uint32_t *acc)
+{
+    ARCH_ROLLED
+    for (; count > 0; count -= cfg.stages) {
+        multiply_some(t, a, b, t->m - at.row, t->n - at.col, has_vecs, rounds, count, acc);
+        a += cfg.stages * cfg.tile_k * t->a.step;
+        b += cfg.stages * cfg.tile_k * t->b.step;
     }
 }
 
@@ -197,13 +212,11 @@ ARCH_KERNEL(cfg.threads, cfg.blocks) gemmlet_tiny(ARCH_GRID_CONSTANT struct tiny
     arch_launch_dependents();
 
     int own_k = t->k_each + (slice < t->k_extra);
-    ARCH_ROLLED
-    for (int left = is_deep() ? least(own_k - work.k_begin, work.k_tiles) : own_k; left > 0;
-         left -= cfg.stages) {
-        multiply_some(t, a, b, t->m - at.row, t->n - at.col, has_vecs, left, acc);
-        a += cfg.stages * cfg.tile_k * t->a.step;
-        b += cfg.stages * cfg.tile_k * t->b.step;
-    }
+    own_k = is_deep() ? least(own_k - work.k_begin, work.k_tiles) : own_k;
+    if (cfg.rounds && t->rounds)
+        multiply_all(t, a, b, at, has_vecs, true, own_k, acc);
+    else
+        multiply_all(t, a, b, at, has_vecs, false, own_k, acc);
     if (is_deep())
         add_across_block(acc);
     else if (cfg.tile_k > 1)

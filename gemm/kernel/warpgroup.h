@@ -23,6 +23,7 @@ struct consumer {
     int row;     /* of this warp, in a tile */
     int scaling; /* these two are as in struct mma */
     bool is_usual;
+    bool leads; /* the next warpgroup lags */
 };
 
 /* The other team may not look at a barrier until this one has seen its earlier phase end. In a single team,
@@ -31,7 +32,7 @@ ARCH_DEVICE void pass_turn(const struct consumer *self)
 {
     if (cfg.teams > 1 && this_lane() == 0)
         arch_barrier_arrive(barrier_at(BARRIER_TURN, self->team ^ 1));
-    if (cfg.staggers && self->group < cfg.warps_m / GROUP_WARPS - 1 && this_lane() == 0)
+    if (cfg.staggers && self->leads && this_lane() == 0)
         arch_barrier_arrive(barrier_at(BARRIER_TURN, self->group));
 }
 
@@ -186,7 +187,8 @@ ARCH_DEVICE void consume(const struct warpgroup_params *w, int block_warp)
                             warp < GROUP_WARPS ? 0 : w->lag,
                             group_warp_row(warp),
                             0,
-                            false};
+                            false,
+                            w->lag > 0 && warp < cfg.warps_m - GROUP_WARPS};
     struct staging staging = {warp_staging(block_warp), barrier_at(BARRIER_MATRIX, block_warp), 0};
     ARCH_ROLLED
     do {

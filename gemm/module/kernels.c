@@ -7,6 +7,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "arch/fragments.h"
 #include "core/disk_cache.h"
 #include "core/status.h"
 #include "gemm/family/variant.h"
@@ -46,10 +47,16 @@ const struct built_in_line *kernels_line(const gemmlet_device *device, const str
     return NULL;
 }
 
+static const struct built_in_line *line_of(const gemmlet_device *device, const struct config *config,
+                                           const struct variant *variant)
+{
+    return kernels_line(device, config, config->full ? ARCH_TF32 : served_type(variant));
+}
+
 bool kernels_built_in(const gemmlet_device *device, const struct config *config,
                       const struct variant *variant)
 {
-    const struct built_in_line *line = kernels_line(device, config, served_type(variant));
+    const struct built_in_line *line = line_of(device, config, variant);
     return line && (line->general || variant->epilogue == EPILOGUE_LINEAR);
 }
 
@@ -161,7 +168,7 @@ static gemmlet_status check_built_in(const gemmlet_device *device, const struct 
     char text[GEMMLET_CONFIG_SIZE];
     config_format(config, text);
     return UNSUPPORTED("config \"%s\" is not built in%s" PREPARE_FIRST, text,
-                       kernels_line(device, config, served_type(variant)) ? " with this epilogue" : "");
+                       line_of(device, config, variant) ? " with this epilogue" : "");
 }
 
 gemmlet_status kernel_get(gemmlet_device *device, const struct config *config, const struct variant *variant,
@@ -203,9 +210,22 @@ static gemmlet_status count_clusters(gemmlet_device *device)
     return GEMMLET_OK;
 }
 
+/* TF32 is only a permission, so where the target has it, each of f32's plain kernels serves it too. */
+static void offer_f32_lines(gemmlet_device *device)
+{
+    const struct built_in_line *end = device->lines + device->line_count;
+    bool has_tf32 = arch_mma_depth(arch_target_describe(device->target).unit, ARCH_TF32);
+    for (const struct built_in_line *line = device->lines; line < end && has_tf32; line++)
+        if ((line->types >> ARCH_F32 & 1) && line->config.limbs == 1) {
+            struct built_in_line *twin = &device->lines[device->line_count++];
+            *twin = (struct built_in_line){line->config, 1U << ARCH_TF32, line->general};
+            twin->config.full = 1;
+        }
+}
+
 gemmlet_status kernels_open(gemmlet_device *device)
 {
-    ALLOCATE(device->lines, catalogue_size * sizeof *device->lines, "a device");
+    ALLOCATE(device->lines, 2 * (size_t)catalogue_size * sizeof *device->lines, "a device");
     for (int i = 0; i < catalogue_size; i++) {
         if (catalogue[i].targets & arch_target_lineage(device->target)) {
             struct built_in_line *item = &device->lines[device->line_count++];
@@ -214,6 +234,7 @@ gemmlet_status kernels_open(gemmlet_device *device)
             TRY(config_parse(catalogue[i].config, &item->config));
         }
     }
+    offer_f32_lines(device);
     return arch_target_describe(device->target).features & ARCH_CLUSTERS ? count_clusters(device)
                                                                          : GEMMLET_OK;
 }

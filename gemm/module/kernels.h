@@ -17,7 +17,7 @@ struct kernel {
     struct kernel *next;
 };
 
-/* A catalogue line of this device's target. */
+/* A catalogue line of this device's target, or one of f32's with full=1. */
 struct built_in_line {
     struct config config;
     unsigned types; /* bit t for the input type t */

@@ -228,6 +228,8 @@ static gemmlet_status multiply(struct walk *walk, const struct problem *panel, c
         real.addend = as_real(panel->addend);
     struct plan_key key = plan_key_of(&real, plan->scratch_limit - plan->real_at);
     key.tuned_as = walk->tuned_as;
+    key.follows_panel = real.type == ARCH_TF32 && plan->config.family;
+    key.is_full = plan->config.full;
     struct plan chosen;
     struct code_wanted code = {.may_compile = walk->may_compile};
     TRY(planner_choose(walk->device, &key, plan->forced, code, &chosen, NULL));

@@ -21,8 +21,8 @@ static bool is_permuted(const struct draft *d, int input)
 bool packs_input(const struct draft *d, int input, bool eager)
 {
     const struct family *family = families[d->variant.family];
-    return d->key.k > 0 && (is_converted(d, input) || is_permuted(d, input) ||
-                            (is_turned(d, input) && (eager || !family->gathers)) ||
+    return d->key.k > 0 && ((is_converted(d, input) && (eager || !(d->variant.rounds >> input & 1))) ||
+                            is_permuted(d, input) || (is_turned(d, input) && (eager || !family->gathers)) ||
                             (!d->key.inputs[input].aligned && (eager || needs_alignment(&d->plan.config))));
 }
 

@@ -5,7 +5,6 @@
 
 enum { FEWEST_K_TILES = 2, USUAL_SLICES = 64 };        /* in a slice of split-K, and of one tile */
 enum { SHORT_K = 1024, LOW_BAND = 4, HIGH_BAND = 64 }; /* for band_for; the bands in tiles */
-enum { TF32_STEP = 8 };                                /* the k of one instruction */
 enum { LAST_RESORT = 1 << 20 }; /* times the cost of a launch that should serve only if no other can */
 
 #define MOST_SHARING_GAIN 1.4 /* that the model expects of multicast or a low band */
@@ -159,7 +158,7 @@ static void try_kernel(struct search *s, const struct plan_key *key, const struc
     d->line = kernels_line(device, kernel, key->type);
     struct config config = *kernel;
     for (int choice = 0; choice < 4 && mma_is_candidate(kernel, key) &&
-                         !(kernel->copiers && key->a.aligned && key->b.aligned);
+                         !(kernel->copiers && key->a.aligned && key->b.aligned && key->a.type == key->b.type);
          choice++) {
         config.swap = choice / 2;
         config.pack = choice % 2;
@@ -194,41 +193,15 @@ static void keep_cheapest(void *context, const struct plan *plan, double cost)
 }
 
 /* Its configuration's family is 0 if nothing serves. */
-static struct cheapest find_cheapest(const gemmlet_device *device, const struct plan_key *key)
+static struct cheapest find_cheapest(const gemmlet_device *device, const struct plan_key *key, bool full)
 {
     struct cheapest cheapest = {.cost = INFINITY};
     struct search s = {keep_cheapest, &cheapest, &cheapest.cost, .draft.device = device};
     for (const struct built_in_line *line = device->lines; line < device->lines + device->line_count; line++)
-        if ((line->types >> key->type & 1) && line->config.grouped == !!key_group_axis(key))
+        if ((line->types >> key->type & 1) && line->config.grouped == !!key_group_axis(key) &&
+            line->config.full == full)
             try_kernel(&s, key, &line->config);
     return cheapest;
-}
-
-/* Measured, wgmma is seldom slower than f32's launch wherever the model prefers it, unless it splits k, has
- * only one step of it, or writes parts of L2's sectors. */
-static bool likely_beats_f32(const struct plan_key *key, const struct config *c)
-{
-    return families[c->family]->uses_tma && c->split * c->cluster_k == 1 && key->k > TF32_STEP &&
-           key->c.ld_alignment >= 32;
-}
-
-/* TF32 must not be slower than f32, and a small gain may be only the model's error. So f32's own launch wins
- * a close race, where the catalogue has its tile for TF32: by FMA, or else on tensor cores. */
-static void favour_f32_launch(const gemmlet_device *device, const struct plan_key *key,
-                              struct cheapest *cheapest)
-{
-    struct plan_key full = *key;
-    full.type = ARCH_F32;
-    full.precision = GEMMLET_PRECISION_FULL;
-    struct cheapest f32 = find_cheapest(device, &full);
-    struct config twin = f32.config;
-    twin.fma = !twin.tensor;
-    twin.tensor = 0;
-    twin.fma &= kernels_line(device, &twin, key->type) != NULL;
-    struct draft d;
-    if (kernels_line(device, &twin, key->type) && draft_plan(device, key, &twin, &d) == GEMMLET_OK &&
-        !passes_limit(&d) && d.cost.total <= smaller(f32.cost, LEAST_TF32_GAIN * cheapest->cost))
-        *cheapest = (struct cheapest){twin, d.cost.total};
 }
 
 static gemmlet_status nothing_serves(const gemmlet_device *device, const struct plan_key *key)
@@ -269,9 +242,8 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
 gemmlet_status search_cheapest(const gemmlet_device *device, const struct plan_key *key,
                                struct config *config)
 {
-    struct cheapest cheapest = find_cheapest(device, key);
-    if (key->type == ARCH_TF32 && cheapest.config.family && !likely_beats_f32(key, &cheapest.config))
-        favour_f32_launch(device, key, &cheapest);
-    *config = cheapest.config;
+    struct cheapest own = find_cheapest(device, key, false), full = find_cheapest(device, key, true);
+    /* TF32 must not be slower than f32, and a small gain may be only the model's error. */
+    *config = full.cost < LEAST_TF32_GAIN * own.cost ? full.config : own.config;
     return config->family ? GEMMLET_OK : nothing_serves(device, key);
 }

@@ -179,7 +179,9 @@ struct plan_key {
     int16_t precision;  /* gemmlet_precision */
     bool invariant, has_user_epilogue, has_device_scalars;
     bool odd_matrix; /* a matrix of the epilogue differs from C in type or layout, or is out of TMA's reach */
-    int32_t scaling, is_ordered;
+    int32_t scaling;
+    int16_t is_ordered;
+    bool follows_panel, is_full; /* a complex product's later panels take the `full` of its first */
     union {
         struct traits inputs[2]; /* a further operand counts as part of the one beside which it stands */
         struct {

@@ -20,7 +20,7 @@ gemmlet_test_program(test_gemm
     ../tools/checker.c kernel/counters.c api/devices.c
     kernel/epilogues.c api/invariance.c kernel/lines.c plan/panels.c plan/planner.c plan/plans.c api/pointers.c
     kernel/random_configs.c api/scratch.c kernel/sizes.c kernel/split.c api/streams.c kernel/sweeps.c kernel/types.c
-    kernel/values.c kernel/lean.c kernel/tiny.c kernel/shallow.c kernel/sharing.c kernel/stagger.c kernel/verdicts.c kernel/groups.c kernel/twins.c kernel/scaled.c api/experts.c)
+    kernel/values.c kernel/lean.c kernel/tiny.c kernel/shallow.c kernel/in_place.c kernel/sharing.c kernel/stagger.c kernel/verdicts.c kernel/groups.c kernel/twins.c kernel/scaled.c api/experts.c)
 target_link_libraries(test_gemm PRIVATE test_specs)
 
 # These groups do not depend on the target, so one emulated device serves for them all.

@@ -73,7 +73,7 @@ def test_precisions():
     a, b = np.full((64, 64), 1 + 2.0**-14, np.float32), np.eye(64, dtype=np.float32)
     assert_same(gemmlet.matmul(a, b), a)
     assert_same(gemmlet.matmul(a, b, precision="split"), a)
-    assert_same(gemmlet.matmul(a, b, precision="tf32"), np.ones_like(a))
+    assert_same(gemmlet.matmul(a, b, precision="tf32", batch_invariant=True), np.ones_like(a))
 
 
 def test_a_row_has_the_same_bits_in_any_batch():

@@ -45,10 +45,10 @@ static int64_t tile_work(const struct config *config)
  * other. */
 static bool multistage_takes_cluster(const struct config *c, enum arch_type type)
 {
-    int64_t bytes = arch_type_bytes(type), frag_n = (type == ARCH_F32 && !c->tensor) || c->fma ? 32 : 16;
+    int64_t bytes = arch_type_bytes(type), frag_n = (type == ARCH_F32 || c->full) && !c->tensor ? 32 : 16;
     int64_t columns = c->warps_n * round_up(c->tile_n / c->warps_n, frag_n * c->cluster_k);
     return bytes > 2 && !c->gated && c->limbs == 1 &&
-           bytes * c->tile_m * c->tile_n <= (c->fma ? 64L : 128L) * 32 * c->warps_m * c->warps_n &&
+           bytes * c->tile_m * c->tile_n <= 128L * 32 * c->warps_m * c->warps_n &&
            c->tile_m * columns <= (int64_t)c->stages * (c->tile_m + c->tile_n) * c->tile_k;
 }
 
@@ -89,8 +89,7 @@ bool is_smallest(const struct catalogue_line *line, enum arch_type type)
         struct config rival = line_config(other);
         if (dense_line_serves(other, device->target, type) && other->general && rival.family == own.family &&
             rival.gated == own.gated && rival.limbs == own.limbs && rival.carry == own.carry &&
-            rival.fma == own.fma && rival.tensor == own.tensor &&
-            tile_work(&rival) < tile_work(&own) + (other < line))
+            rival.tensor == own.tensor && tile_work(&rival) < tile_work(&own) + (other < line))
             return false;
     }
     return dense_line_serves(line, device->target, type) && line->general;

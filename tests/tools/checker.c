@@ -243,13 +243,30 @@ static void each_wrong_term_is_seen(void)
     }
 }
 
-static void unrounded_inputs_are_seen(void)
+/* TF32 may round all of its inputs or none, and full precision none. */
+static void inputs_rounded_in_part_are_seen(void)
 {
     struct check_spec spec = typed_spec(ARCH_TF32, 20, 20, 64);
     spec.fill = CHECK_RANDOM;
     spec.beta = 1;
     struct check *check = make_check(&spec);
-    SEEN("C(", args.precision = GEMMLET_PRECISION_FULL);
+    gemmlet_args half = check_args(check);
+    half.k /= 2;
+    half.precision = GEMMLET_PRECISION_FULL;
+    MUST(gemmlet_gemm(device, 1, 1, &half));
+    half.a.data = (const float *)half.a.data + half.k;
+    half.b.data = (const float *)half.b.data + half.k * half.b.ld;
+    half.precision = GEMMLET_PRECISION_TF32;
+    half.flags = GEMMLET_BATCH_INVARIANT;
+    MUST(gemmlet_gemm(device, 1, 1, &half));
+    check_verdicts(check, "C(");
+    SEEN(NULL, args.precision = GEMMLET_PRECISION_FULL);
+    SEEN(NULL, args.flags = GEMMLET_BATCH_INVARIANT);
+    check_destroy(check);
+
+    spec.precision = GEMMLET_PRECISION_FULL;
+    check = make_check(&spec);
+    SEEN("C(", args.precision = GEMMLET_PRECISION_TF32, args.flags = GEMMLET_BATCH_INVARIANT);
     check_destroy(check);
 }
 
@@ -320,7 +337,7 @@ void add_checker_tests(void)
     ADD_TEST("checker", bounds_pass_truncation_and_catch_a_missing_tile);
     ADD_TEST("checker", fp8_bounds_pass_its_unit_and_catch_a_missing_group);
     ADD_TEST("checker", each_wrong_term_is_seen);
-    ADD_TEST("checker", unrounded_inputs_are_seen);
+    ADD_TEST("checker", inputs_rounded_in_part_are_seen);
     ADD_TEST("checker", pointer_arrays_are_staggered_and_guarded);
     ADD_TEST("checker", deep_integer_sums_stay_exact_and_finite);
     ADD_TEST("checker", impossible_checks_are_refused);

@@ -17,8 +17,8 @@ struct check {
     struct check_spec spec;
     struct check_buffer buffers[CHECK_ROLES];
     struct check_tokens tokens;
-    gemmlet_input packed[2]; /* B and B2, if they are quantised */
-    struct check_reference whole, sample;
+    gemmlet_input packed[2];                 /* B and B2, if they are quantised */
+    struct check_reference references[2][2]; /* whole or a sample; and for TF32, of rounded inputs or not */
 };
 
 static char *entry_address(const struct check_buffer *buffer, int64_t entry)
@@ -106,8 +106,8 @@ void check_destroy(struct check *check)
     for (int i = 0; i < 2; i++)
         arena_return(check->spec.arena, check->device, (void *)check->packed[i].data);
     check_tokens_free(&check->tokens, &check->spec, check->device);
-    check_reference_free(&check->whole);
-    check_reference_free(&check->sample);
+    for (int i = 0; i < 4; i++)
+        check_reference_free(&check->references[i / 2][i % 2]);
     free(check);
 }
 
@@ -196,12 +196,14 @@ gemmlet_status check_reset(struct check *check)
     return check->device->driver->stream_sync(check->device, NULL); /* other streams do not wait for it */
 }
 
-static gemmlet_status compare(struct check *check, bool sample, struct check_verdict *verdict)
+static gemmlet_status compare_with(struct check *check, bool sample, bool full, struct check_verdict *verdict)
 {
-    struct check_reference *reference = sample ? &check->sample : &check->whole;
+    struct check_reference *reference = &check->references[sample][full];
+    struct check_spec spec = check->spec;
+    spec.precision = full ? GEMMLET_PRECISION_FULL : spec.precision;
     if (!reference->outputs[ROLE_C]) {
         gemmlet_status status =
-            check_reference_compute(reference, &check->spec, check->buffers, &check->tokens, sample);
+            check_reference_compute(reference, &spec, check->buffers, &check->tokens, sample);
         if (status != GEMMLET_OK) {
             check_reference_free(reference);
             *verdict = (struct check_verdict){.right = false};
@@ -209,6 +211,18 @@ static gemmlet_status compare(struct check *check, bool sample, struct check_ver
         }
     }
     return check_compare(check->device, check->buffers, reference, verdict);
+}
+
+/* TF32 is only a permission: either all of a product's inputs were rounded, or none. */
+static gemmlet_status compare(struct check *check, bool sample, struct check_verdict *verdict)
+{
+    struct check_verdict unrounded;
+    TRY(compare_with(check, sample, false, verdict));
+    if (verdict->right || check->spec.precision != GEMMLET_PRECISION_TF32)
+        return GEMMLET_OK;
+    TRY(compare_with(check, sample, true, &unrounded));
+    *verdict = unrounded.right ? unrounded : *verdict;
+    return GEMMLET_OK;
 }
 
 gemmlet_status check_all(struct check *check, struct check_verdict *verdict)

@@ -114,7 +114,7 @@ static gemmlet_status add_epilogue_type(struct epilogues *epilogues, const char 
 {
     for (enum arch_type type = ARCH_F16; type < ARCH_TYPE_COUNT; type++) {
         if (kernel_type_name(type) && strcmp(name, kernel_type_name(type)) == 0) {
-            epilogues->types |= 1U << type;
+            epilogues->types |= 1U << type | (type == ARCH_TF32) << ARCH_F32; /* for full=1 */
             return GEMMLET_OK;
         }
     }

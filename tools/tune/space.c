@@ -85,13 +85,12 @@ static gemmlet_status locate(const struct space *space, const struct config *con
     return GEMMLET_OK;
 }
 
-/* Kernels with limbs are a family apart, and so are lean ones and those with copiers, fma, tensor or
- * dequant=2.
- */
+/* Kernels with limbs are a family apart, and so are lean ones and those with copiers, full, tensor or
+ * dequant=2. */
 static bool are_kin(const struct config *a, const struct config *b)
 {
     return a->family == b->family && a->limbs == b->limbs && a->lean == b->lean && a->copiers == b->copiers &&
-           a->fma == b->fma && a->tensor == b->tensor && a->dequant == b->dequant;
+           a->full == b->full && a->tensor == b->tensor && a->dequant == b->dequant;
 }
 
 static float distance(const struct point *a, const struct point *b)

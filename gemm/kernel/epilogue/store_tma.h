@@ -20,11 +20,6 @@ ARCH_DEVICE void move_c_box(const struct gemm_params *p, bool writes, enum arch_
         move_row(writes, type, by_cols, box, fresh_lane(), acc);
 }
 
-ARCH_DEVICE const struct array *array_c(const struct gemm_params *p)
-{
-    return &p->epilogue.outputs[PASS_FINAL - PASS_LINEAR];
-}
-
 /* How TMA reaches a warp's part of an output. */
 struct target {
     const struct arch_tensor_map *map; /* NULL if it cannot */

@@ -69,6 +69,11 @@ ARCH_DEVICE void load_value(const struct vector_param *vector, int batch, int in
         arch_load(ARCH_LOAD_DEFAULT, cfg.acc_bytes, words, from);
 }
 
+ARCH_DEVICE number loaded_value(int type, const uint32_t *words)
+{
+    return is_narrow(type) ? widen(type, words[0]) : get_number(words, 0);
+}
+
 /* Whole warp. Starts loading for the fragments whose corner is `at`, and waits for nothing. */
 ARCH_DEVICE struct pair_values load_pair(const struct vector_pair *pair, struct warp_tile at)
 {

@@ -37,9 +37,7 @@ ARCH_DEVICE void finish_column(const struct gemm_params *p, struct chunk chunk, 
     if (p->terms & HAS_BIASES)
         load_value(biases, chunk.at.batch, chunk.at.col + col, chunk.at.n_end - 1, bias);
     /* Adding -0 changes nothing. */
-    number term = !(p->terms & HAS_BIASES)  ? number_of(-0.0)
-                  : is_narrow(biases->type) ? widen(biases->type, bias[0])
-                                            : get_number(bias, 0);
+    number term = p->terms & HAS_BIASES ? loaded_value(biases->type, bias) : number_of(-0.0);
     number beta = p->terms & HAS_ADDEND ? p->beta : number_of(-0.0);
     char *to = place_in(c, bytes, chunk.at, row, col);
     uint32_t own = staged_element(layout, row, col);

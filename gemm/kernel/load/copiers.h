@@ -1,6 +1,7 @@
 /* The warpgroup family's load stage for 16-bit inputs of any alignment. Four warps, the copiers, look at each
  * matrix's address. TMA loads one that it can reach; they copy any other into the ring as TMA would have laid
- * it out, by cp.async if its lines are made of whole words, and else through their registers. */
+ * it out, by cp.async if its lines are made of whole words, and else through their registers. There they also
+ * round an input that is f32. */
 #include "gemm/kernel/load/tma.h"
 
 enum { BOX_LINES = 64 }; /* of a box that is not K-major. Every line has WGMMA_ROW_BYTES. */
@@ -36,15 +37,15 @@ ARCH_DEVICE void copy_runs(struct box box, int thread, int width)
     }
 }
 
-/* A warp takes a line at a time, and each lane two elements of it. Lines are filled up to a multiple of 64.
- */
-ARCH_DEVICE void copy_elements(struct box box, int thread)
+/* A warp takes a line at a time, and each lane two elements of it, which have `size` bytes in memory. Lines
+ * are filled up to a multiple of 64. */
+ARCH_DEVICE void copy_elements(struct box box, int thread, int size)
 {
     enum { BATCH = BOX_LINES / COPIER_WARPS }; /* lines in flight */
     int position = thread % ARCH_LANES * 4, first = thread / ARCH_LANES;
     int lows = position < box.bytes ? box.full_lines : 0,
         highs = position + 2 < box.bytes ? box.full_lines : 0;
-    const char *from = box.from + first * box.ld + position;
+    const char *from = box.from + first * box.ld + position * size / 2;
     ARCH_ROLLED
     for (int done = 0; done < box.lines; done += BATCH * COPIER_WARPS) {
         uint32_t low[BATCH], high[BATCH];
@@ -52,13 +53,13 @@ ARCH_DEVICE void copy_elements(struct box box, int thread)
         for (int i = 0; i < BATCH; i++, from += COPIER_WARPS * box.ld) {
             low[i] = high[i] = 0;
             if (i * COPIER_WARPS < lows - first - done)
-                arch_load(ARCH_LOAD_DEFAULT, 2, &low[i], from);
+                arch_load(ARCH_LOAD_DEFAULT, size, &low[i], from);
             if (i * COPIER_WARPS < highs - first - done)
-                arch_load(ARCH_LOAD_DEFAULT, 2, &high[i], from + 2);
+                arch_load(ARCH_LOAD_DEFAULT, size, &high[i], from + size);
         }
         ARCH_UNROLL
         for (int i = 0; i < BATCH; i++) {
-            uint32_t word = low[i] | high[i] << 16;
+            uint32_t word = size == 4 ? round_pair(low[i], high[i]) : low[i] | high[i] << 16;
             arch_shared_store(4, box_byte(box, first + i * COPIER_WARPS, position) + done * WGMMA_ROW_BYTES,
                               &word);
         }
@@ -69,7 +70,7 @@ ARCH_DEVICE void copy_elements(struct box box, int thread)
 /* One matrix of a batch. */
 struct copied {
     const char *start;
-    int alignment; /* in bytes, of all its lines' starts and ends; VEC_BYTES if TMA loads it */
+    int alignment; /* in bytes, of all its lines' starts and ends; VEC_BYTES if TMA loads it, and 0 for f32 */
 };
 
 ARCH_DEVICE struct copied look_at(const struct warpgroup_params *w, int operand, struct work_tile work)
@@ -79,7 +80,9 @@ ARCH_DEVICE struct copied look_at(const struct warpgroup_params *w, int operand,
     int64_t length = input->by_rows ? work.k_end : operand == OPERAND_A ? work.m_end : work.n_end;
     uint32_t bits = (uint32_t)((uint64_t)start | input->ld | 2 * length) | VEC_BYTES / 2;
     bool mapped = w->inputs[operand].planes != PLANES_UNMAPPED && misalignment(start) == 0;
-    struct copied matrix = {start, mapped ? VEC_BYTES : (int)(bits & -bits)};
+    struct copied matrix = {start, needs_rounding(&w->gemm, operand) ? 0
+                                   : mapped                          ? VEC_BYTES
+                                                                     : (int)(bits & -bits)};
     return matrix;
 }
 
@@ -92,27 +95,29 @@ ARCH_DEVICE void copy_operand(const struct warpgroup_params *w, int operand, str
     bool is_a = operand == OPERAND_A;
     int row = is_a ? work.m0 : work.n0, rows = is_a ? least(work.m_end - row, cfg.tile_m) : work.n_end - row;
     int k = (work.k_begin + tile) * cfg.tile_k, depth = least((int)work.k_end - k, cfg.tile_k);
-    int thread = (int)((uint32_t)arch_thread() % (COPIER_WARPS * ARCH_LANES));
+    int thread = gather_thread(), size = matrix.alignment ? 2 : 4;
     struct box box = {matrix.start + (input->by_rows ? row : k) * input->ld +
-                          2 * (int64_t)(input->by_rows ? k : row),
+                          size * (int64_t)(input->by_rows ? k : row),
                       input->ld,
                       stage_at(stage) + w->inputs[operand].offset,
                       input->by_rows ? rows : BOX_LINES,
                       input->by_rows ? rows : depth,
                       2 * (input->by_rows ? depth : rows)};
     ARCH_ROLLED
-    for (; box.bytes > 0;
-         box.bytes -= WGMMA_ROW_BYTES, box.from += WGMMA_ROW_BYTES, box.to += BOX_LINES * WGMMA_ROW_BYTES) {
+    for (; box.bytes > 0; box.bytes -= WGMMA_ROW_BYTES, box.from += WGMMA_ROW_BYTES / 2 * size,
+                          box.to += BOX_LINES * WGMMA_ROW_BYTES) {
         if (matrix.alignment == 8)
             copy_runs(box, thread, 8);
         else if (matrix.alignment == 4)
             copy_runs(box, thread, 4);
+        else if (matrix.alignment == 2)
+            copy_elements(box, thread, 2);
         else
-            copy_elements(box, thread);
+            copy_elements(box, thread, 4);
     }
 }
 
-/* Whole warp. Each arrives at a stage's full barrier once, and the first two again for TMA's bytes. */
+/* Whole warp. The first two also arrive at a stage's full barrier for TMA's bytes. */
 ARCH_DEVICE void copy_tiles(const struct warpgroup_params *w, int warp)
 {
     struct scheduler scheduler = cluster_scheduler(&w->gemm);
@@ -143,9 +148,8 @@ ARCH_DEVICE void copy_tiles(const struct warpgroup_params *w, int warp)
                 if (matrix.alignment < VEC_BYTES)
                     copy_operand(w, o, matrix, work, tile, cursor.stage);
             }
-            if ((a.alignment | b.alignment) & (4 | 8))
-                arch_barrier_await_copies(full);
-            arch_warp_sync(); /* every lane has stored its part, or holds the barrier open */
+            arch_barrier_arrive_copied(full);
+            arch_warp_sync(); /* every lane has stored its part */
             if (arch_elect())
                 arch_barrier_arrive(full);
         }

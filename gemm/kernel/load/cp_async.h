@@ -2,9 +2,9 @@
  *
  * A team's threads take neighbouring 16-byte vectors. A tile of whole vectors that copies can reach takes the
  * quick path, which leaves out rows past the edge: whatever stands in their place reaches only accumulators
- * that are never stored. Any other tile goes by elements.h if it can, and else takes the careful path. Both
- * read no byte outside the matrix, pad k with zeros, and gather an input that has not the kernel's layout.
- * The careful path also takes lines through an index.
+ * that are never stored. Any other tile goes by elements.h or transpose.h if it can, and else takes the
+ * careful path. All read no byte outside the matrix, pad k with zeros, and gather an input that has not the
+ * kernel's layout. The careful path also takes lines through an index.
  *
  * Without ldmatrix, tensor cores want neighbours along k in one word. So a thread takes its vectors of a
  * 16-bit operand that is not K-major from pairs of lines, and interleaves them; or eight lanes take eight
@@ -13,7 +13,7 @@
 #include "gemm/kernel/load/bricks.h"
 #include "gemm/kernel/load/elements.h"
 #include "gemm/kernel/load/scales.h"
-#include "gemm/kernel/load/unaligned.h"
+#include "gemm/kernel/load/transpose.h"
 
 /* One thread's view of one operand. */
 struct source {
@@ -320,6 +320,10 @@ ARCH_DEVICE void fetch_if_slow(struct feed *feed, int o, arch_shared stage, int 
         return;
     if (copies_elements(operand) && !cfg.grouped)
         fetch_by_elements(operand, source, feed->work, stage, tile);
+    else if (transposes_bytes(operand) &&
+             has_strips(operand, source->input, next_corner(operand, source), source->rows_left))
+        fetch_strips(operand, source->input->ld, next_corner(operand, source), source->rows_left,
+                     (int)k_inside(feed->work, tile, 1), stage, arch_afresh(team_thread()));
     else
         fetch_carefully(operand, source, feed->work, stage, tile);
 }

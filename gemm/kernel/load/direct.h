@@ -14,6 +14,7 @@ struct stream {
     const char *patch; /* this lane's first row, at its slice of the first step */
     int rows_left;     /* from that row to the end of the matrix */
     bool quick;        /* the tile's rows can be read in whole aligned runs */
+    bool rounds;       /* its elements are f32 in memory */
 };
 
 /* FMA's fragment is 32 columns wide. In a narrower tile each lane has a row of squares, as wide as the tile,
@@ -100,10 +101,16 @@ ARCH_DEVICE int run_k(const struct operand *operand, int run)
     return operand->k_major ? first % slice_k() : first / patch_rows(operand);
 }
 
+/* Among elements of `bytes`. */
+ARCH_DEVICE int64_t offset_among(const struct stream *stream, int bytes, int64_t row, int64_t k)
+{
+    return stream->operand->k_major ? row * stream->input->ld + bytes * k
+                                    : k * stream->input->ld + bytes * row;
+}
+
 ARCH_DEVICE int64_t stream_offset(const struct stream *stream, int64_t row, int64_t k)
 {
-    return stream->operand->k_major ? row * stream->input->ld + input_bytes() * k
-                                    : k * stream->input->ld + input_bytes() * row;
+    return offset_among(stream, input_bytes(), row, k);
 }
 
 /* Bytes from a patch to a run of the patch that is `k` further on. */
@@ -112,17 +119,19 @@ ARCH_DEVICE int64_t run_offset(const struct stream *stream, int run, int64_t k)
     return stream_offset(stream, run_row(stream->operand, run), k + run_k(stream->operand, run));
 }
 
-ARCH_DEVICE struct stream open_stream(const struct operand *operand, const struct array *input,
-                                      struct work_tile work)
+ARCH_DEVICE struct stream open_stream(const struct gemm_params *p, int o, struct work_tile work)
 {
+    const struct operand *operand = &cfg.operands[o];
+    const struct array *input = &p->operands[o];
     bool is_a = operand->side == ARCH_A;
     int first_row = is_a ? work.m0 : work.n0, rows = is_a ? work.m_end : work.n_end;
     int row = first_row + (is_narrow_tile() ? is_a * square_row()
                                             : tile_row(operand, 0, operand_row(operand, this_lane(), 0)));
     bool whole = operand->k_major || least(rows - first_row, operand->rows) % run_elements(operand) == 0;
     const char *start = batch_start(input, work.batch);
-    struct stream stream = {operand, input, 0, rows - row, lines_aligned(input, start) && whole};
-    stream.patch = start + stream_offset(&stream, row, patch_k());
+    struct stream stream = {
+        operand, input, 0, rows - row, lines_aligned(input, start) && whole, needs_rounding(p, o)};
+    stream.patch = start + offset_among(&stream, stream.rounds ? 4 : input_bytes(), row, patch_k());
     return stream;
 }
 
@@ -157,16 +166,6 @@ ARCH_DEVICE void load_unaligned(const struct stream *stream, uint32_t *pairs, in
     }
 }
 
-/* A word of the bytes at `shift` in four others, which are `pitch` apart. */
-ARCH_DEVICE uint32_t join_bytes(const uint32_t *words, int pitch, int shift)
-{
-    uint32_t word = 0;
-    ARCH_UNROLL
-    for (int e = 0; e < 4; e++)
-        word |= (words[e * pitch] >> shift & 0xff) << 8 * e;
-    return word;
-}
-
 ARCH_DEVICE void align_runs(const struct stream *stream, uint32_t *runs, const uint32_t *pairs)
 {
     const struct operand *operand = stream->operand;
@@ -183,6 +182,14 @@ ARCH_DEVICE void align_runs(const struct stream *stream, uint32_t *runs, const u
     }
 }
 
+/* The elements of a run that the matrix has, if `k_left` of the lane's slice lie inside it. */
+ARCH_DEVICE int run_length(const struct stream *stream, int run, int k_left)
+{
+    const struct operand *operand = stream->operand;
+    int rows = stream->rows_left - run_row(operand, run), depth = k_left - run_k(operand, run);
+    return rows <= 0 || depth <= 0 ? 0 : least(operand->k_major ? depth : rows, run_elements(operand));
+}
+
 /* For the ends of k, and for wide elements at any alignment. Reads only the matrix's own elements, and pads
  * with zeros. */
 ARCH_DEVICE void load_carefully(const struct stream *stream, uint32_t *runs, int64_t k, int64_t k_size)
@@ -190,13 +197,53 @@ ARCH_DEVICE void load_carefully(const struct stream *stream, uint32_t *runs, int
     const struct operand *operand = stream->operand;
     int k_left = clamp(k_size - k - patch_k(), slice_k());
     ARCH_UNROLL
-    for (int run = 0; run < operand->copies; run++) {
-        int rows = stream->rows_left - run_row(operand, run), depth = k_left - run_k(operand, run);
-        int length = least(operand->k_major ? depth : rows, run_elements(operand));
-        const char *from = stream->patch + run_offset(stream, run, k);
-        load_elements(runs + 4 * run, from, input_bytes(), input_bytes(),
-                      rows <= 0 || depth <= 0 ? 0 : length);
-    }
+    for (int run = 0; run < operand->copies; run++)
+        load_elements(runs + 4 * run, stream->patch + run_offset(stream, run, k), input_bytes(),
+                      input_bytes(), run_length(stream, run, k_left));
+}
+
+/* For an f32 input that is to be rounded. Fills two vectors for each run. */
+ARCH_DEVICE void load_unrounded(const struct stream *stream, uint32_t *pairs, int64_t k, int64_t k_size,
+                                bool quick)
+{
+    const struct operand *operand = stream->operand;
+    int k_left = clamp(k_size - k - patch_k(), slice_k()), width = least(run_elements(operand), 4);
+    const char *patch = stream->patch + offset_among(stream, 4, 0, k);
+    clear_words(pairs, 8 * operand->copies);
+    ARCH_UNROLL
+    for (int i = 0; i < 2 * operand->copies && quick; i++)
+        if (i % 2 * 4 < run_elements(operand) && run_row(operand, i / 2) < stream->rows_left)
+            arch_load(ARCH_LOAD_DEFAULT, 4 * width, pairs + 4 * i,
+                      patch + offset_among(stream, 4, run_row(operand, i / 2), run_k(operand, i / 2)) +
+                          i % 2 * VEC_BYTES);
+    ARCH_UNROLL
+    for (int i = 0; i < 2 * operand->copies && !quick; i++)
+        load_elements(pairs + 4 * i,
+                      patch + offset_among(stream, 4, run_row(operand, i / 2), run_k(operand, i / 2)) +
+                          i % 2 * VEC_BYTES,
+                      4, 4, run_length(stream, i / 2, k_left) - i % 2 * 4);
+}
+
+/* Starts the loads of a step of narrow elements, which is `inner` if it is at least a step from both ends of
+ * k. */
+ARCH_DEVICE void start_step(const struct stream *stream, uint32_t *pairs, int64_t k, int64_t k_size,
+                            bool inner)
+{
+    if (stream->rounds)
+        load_unrounded(stream, pairs, k, k_size, inner && stream->quick);
+    else if (inner)
+        load_unaligned(stream, pairs, k);
+    else
+        load_carefully(stream, pairs, k, k_size);
+}
+
+ARCH_DEVICE void finish_step(const struct stream *stream, uint32_t *runs, const uint32_t *pairs, bool inner)
+{
+    ARCH_UNROLL
+    for (int w = 0; w < 4 * stream->operand->copies; w++)
+        runs[w] = stream->rounds ? round_pair(pairs[2 * w], pairs[2 * w + 1]) : pairs[w];
+    if (inner && !stream->rounds)
+        align_runs(stream, runs, pairs);
 }
 
 /* A word of one row of a patch, as it would be if the patch were K-major. */

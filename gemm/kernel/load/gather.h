@@ -22,11 +22,14 @@ ARCH_DEVICE int producer_warps(const struct gemm_params *p)
     return is_gathering(p) ? COPIER_WARPS : cfg.operand_count + (cfg.scale_bytes > 0);
 }
 
-/* At a stage's full barrier: a thread for each operand that TMA loads, and one for each warp that copies. */
+/* At a stage's full barrier: a thread for each operand that TMA loads, and every lane that copies. A warp of
+ * copiers arrives once more, for what it has stored. */
 ARCH_DEVICE int full_arrivals(const struct gemm_params *p)
 {
-    return is_gathering(p) ? cfg.operand_count - 1 + COPIER_WARPS
-                           : producer_warps(p) + cfg.copiers * COPIER_WARPS;
+    if (is_gathering(p))
+        return cfg.operand_count - 1 + COPIER_WARPS * ARCH_LANES;
+    return cfg.operand_count + (cfg.scale_bytes > 0) * ARCH_LANES +
+           cfg.copiers * COPIER_WARPS * (ARCH_LANES + 1);
 }
 
 /* A thread's vectors of a tile. If the groups run along k, they fill one box of tile_k lines after another.

@@ -125,10 +125,7 @@ ARCH_DEVICE void copy_by_lanes(const struct warpgroup_params *w, int warp, struc
             gather_stage(&w->gemm, work, tile, lines, cursor.stage);
         if (brings_scales(warp))
             copy_scales(&w->gemm, work, tile, cursor.stage, scales);
-        arch_barrier_await_copies(barrier_at(BARRIER_FULL, cursor.stage));
-        arch_warp_sync(); /* every lane holds the barrier open */
-        if (arch_elect())
-            arch_barrier_arrive(barrier_at(BARRIER_FULL, cursor.stage));
+        arch_barrier_arrive_copied(barrier_at(BARRIER_FULL, cursor.stage));
     }
 }
 

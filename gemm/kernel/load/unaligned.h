@@ -18,6 +18,16 @@ ARCH_DEVICE void load_elements(uint32_t *words, const char *from, int bytes, int
     }
 }
 
+/* A word of the bytes at `shift` in four others, which are `pitch` apart. */
+ARCH_DEVICE uint32_t join_bytes(const uint32_t *words, int pitch, int shift)
+{
+    uint32_t word = 0;
+    ARCH_UNROLL
+    for (int e = 0; e < 4; e++)
+        word |= (words[e * pitch] >> shift & 0xff) << 8 * e;
+    return word;
+}
+
 /* Loads the two aligned vectors around `from`, through the nearest cache: a neighbour reads each too. */
 ARCH_DEVICE void load_straddle(uint32_t *pair, const char *from)
 {

@@ -74,7 +74,7 @@ ARCH_DEVICE void read_vecs(const struct pack_job *job, const struct origin *orig
     ARCH_UNROLL
     for (int w = 0; w < 4 * PACK_VECS; w++) {
         const uint32_t *pair = (w % 4 < 2 ? words : more) + w / 4 * 4 + w % 2 * 2;
-        words[w] = arch_narrow(input_type(), arch_as_float(pair[0]), arch_as_float(pair[1]));
+        words[w] = round_pair(pair[0], pair[1]);
     }
 }
 

@@ -33,7 +33,7 @@ static void test_barrier(void)
     compare("rounds of %d words", THREADS);
 }
 
-static void test_barrier_await_copies(void)
+static void test_barrier_arrive_copied(void)
 {
     begin();
     for (int thread = 32; thread < THREADS; thread++)
@@ -224,7 +224,7 @@ static void test_tensor_multicast(void)
 const struct test cluster_tests[] = {
     {.name = "cluster_store", .run = test_cluster_store, .features = ARCH_CLUSTERS},
     {.name = "barrier", .run = test_barrier, .features = ARCH_MBARRIER},
-    {.name = "barrier_await_copies", .run = test_barrier_await_copies, .features = ARCH_MBARRIER},
+    {.name = "barrier_arrive_copied", .run = test_barrier_arrive_copied, .features = ARCH_MBARRIER},
     {.name = "barrier_arrive_at", .run = test_barrier_arrive_at, .features = ARCH_CLUSTERS},
     {.name = "tensor_load", .run = test_tensor_load, .features = ARCH_TMA},
     {.name = "tensor_multicast", .run = test_tensor_multicast, .features = ARCH_CLUSTERS},

@@ -37,8 +37,7 @@ KERNEL(hand_over_copies)
     arch_block_sync();
     if (thread < 32) {
         arch_copy(ARCH_LOAD_CA, 4, arch_shared_base() + 4 * thread, IN + thread, 4);
-        arch_barrier_await_copies(full);
-        arch_barrier_arrive(full);
+        arch_barrier_arrive_copied(full);
     } else {
         arch_barrier_wait(full, 0);
         OUT[thread] = SHARED[thread % 32];

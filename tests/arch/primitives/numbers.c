@@ -46,6 +46,26 @@ static void test_widen(void)
     }
 }
 
+static void test_widen_fp8(void)
+{
+    for (gemmlet_type type = GEMMLET_E4M3; type <= GEMMLET_E5M2; type++) {
+        begin();
+        for (int i = 0; i < 256; i++) {
+            const uint32_t codes[2] = {(uint32_t)i, (uint32_t)(i * 7 + 3) % 256};
+            input.u32[i] = codes[0] | codes[1] << 8 | 0x5a5a0000;
+            for (int half = 0; half < 2; half++)
+                expected.u16[2 * i + half] =
+                    (uint16_t)number_narrow(GEMMLET_F16, number_widen(type, codes[half]));
+        }
+        run((struct run){OF(widen_fp8)}, (struct params){.type = (int)type, .count = 256});
+        for (int i = 0; i < 512; i++)
+            if (isnan(number_widen(GEMMLET_F16, expected.u16[i])) &&
+                isnan(number_widen(GEMMLET_F16, output.u16[i])))
+                expected.u16[i] = output.u16[i]; /* any NaN will do */
+        compare("every %s", number_type_name(type));
+    }
+}
+
 /* Sets four inputs and their results: a number, and just below, on and just above halfway to the next. */
 static void round_about(enum arch_type type, int bits, int at)
 {
@@ -226,6 +246,7 @@ static void test_select_bits(void)
 
 const struct test numbers_tests[] = {
     {.name = "widen", .run = test_widen},
+    {.name = "widen_fp8", .run = test_widen_fp8},
     {.name = "narrow", .run = test_narrow},
     {.name = "round_tf32", .run = test_round_tf32},
     {.name = "exp2", .run = test_exp2},

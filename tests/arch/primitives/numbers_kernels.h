@@ -10,6 +10,12 @@ KERNEL(widen)
         OUT[i] = arch_float_bits(arch_widen((enum arch_type)p.type, IN[i]));
 }
 
+KERNEL(widen_fp8)
+{
+    for (int i = arch_thread(); i < p.count; i += THREADS)
+        OUT[i] = arch_widen_fp8((enum arch_type)p.type, IN[i]);
+}
+
 KERNEL(narrow)
 {
     for (int i = arch_thread(); i < p.count; i += THREADS)

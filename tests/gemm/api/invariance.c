@@ -241,7 +241,7 @@ static void check_every_kernel(struct check_spec spec)
         for (int i = 0; i < catalogue_size; i++) {
             struct config config = line_config(&catalogue[i]);
             if (dense_line_serves(&catalogue[i], device->target, kernel_type(&spec)) &&
-                keeps_order_of_k(&config) && config.limbs == 1 && !config.fma && !config.tensor &&
+                keeps_order_of_k(&config) && config.limbs == 1 && !config.tensor &&
                 config.gated == (spec.b2.type != 0) &&
                 (catalogue[i].general ||
                  (config.lean ? is_usual && (is_linear || config.teams * config.warps_m == 16)

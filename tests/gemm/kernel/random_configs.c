@@ -89,8 +89,8 @@ static void check_drawn(int family, enum arch_type type, bool gated, int limbs)
         assert_true(attempt < ATTEMPTS);
         config = draw_kernel(family, gated, limbs);
         config.carry = type == ARCH_I8 && draw(0, 2) == 0;
-        config.fma = type == ARCH_TF32 && draw(0, 2) == 0;
-        config.tensor = type == ARCH_F32 && draw(0, 2) == 0;
+        config.full = type == ARCH_TF32 && draw(0, 2) == 0;
+        config.tensor = (type == ARCH_F32 || config.full) && draw(0, 2) == 0;
     }
     do
         draw_launch(&config);

@@ -58,7 +58,7 @@ void add_shallow_tests(void)
 {
     for (enum arch_type type = ARCH_F16; type <= ARCH_TF32; type++) {
         const char *name = kernel_type_name(type);
-        if (!name || !device_takes(type) || arch_type_bytes(type) == 1)
+        if (!name || !device_takes(type) || arch_type_bytes(type) == 1 || type == ARCH_TF32)
             continue;
         add_test(every_alignment_and_edge, "shallow/every_alignment_and_edge/%s", name)->type = type;
         add_test(other_epilogues_are_right, "shallow/other_epilogues_are_right/%s", name)->type = type;

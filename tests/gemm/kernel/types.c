@@ -59,13 +59,7 @@ static void every_layout_and_alignment(void)
         struct check *check = make_check(&spec);
         run_check(check, &spec, (struct call){.workspace = draw(0, 1)});
         MUST(check_reset(check));
-        if (has_rounded_input(this_pair())) {
-            gemmlet_args args = check_args(check);
-            args.flags |= GEMMLET_NO_SCRATCH;
-            check_refusal(check, spec.count, &args, GEMMLET_ERROR_UNSUPPORTED, "scratch");
-        } else {
-            run_check(check, &spec, (struct call){.flags = GEMMLET_NO_SCRATCH});
-        }
+        run_check(check, &spec, (struct call){.flags = GEMMLET_NO_SCRATCH});
         check_destroy(check);
     }
 }

@@ -419,7 +419,6 @@ static void tf32_is_never_planned_slower_than_f32(void **state)
     assert_true(worst < 1.02);
 }
 
-/* The tiny family serves both types alike, so f32's launch is always open to TF32. */
 static void tf32_leaves_the_launch_of_f32_only_for_a_clear_gain(void **state)
 {
     (void)state;
@@ -433,10 +432,13 @@ static void tf32_leaves_the_launch_of_f32_only_for_a_clear_gain(void **state)
         struct draft f32 = choose_for(plan_key_of_shape(shape));
         shape.type.precision = GEMMLET_PRECISION_TF32;
         struct draft tf32 = choose_for(plan_key_of_shape(shape));
-        if (f32.plan.config.family != FAMILY_TINY)
-            continue;
+        f32.plan.config.full = 1;
         bool stays = memcmp(&tf32.plan.config, &f32.plan.config, sizeof f32.plan.config) == 0;
         assert_true(stays || 1.15 * tf32.cost.total < f32.cost.total);
+        struct plan_key later = plan_key_of_shape(shape); /* as a complex product's next panel */
+        later.follows_panel = true;
+        later.is_full = !stays;
+        assert_int_equal(choose_for(later).plan.config.full, !stays);
         stayed += stays;
         left += !stays;
     }

@@ -108,7 +108,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t bytes, size_t room, unsigne
     int *numbers[] = {&c.tile_m,  &c.tile_n, &c.tile_k,    &c.warps_m,   &c.warps_n,   &c.stages, &c.teams,
                       &c.gated,   &c.limbs,  &c.cluster_m, &c.cluster_n, &c.cluster_k, &c.split,  &c.band,
                       &c.swap,    &c.pack,   &c.carry,     &c.grouped,   &c.dequant,   &c.scaled, &c.lean,
-                      &c.copiers, &c.fma,    &c.tensor,    &c.width};
+                      &c.copiers, &c.full,   &c.tensor,    &c.width};
     int *number = numbers[seed / 4 % COUNT_OF(numbers)];
     int64_t old = *number,
             values[] = {2 * old, old / 2, old + 1, old - 1, old + 16, 4 * old, old / 4, old << 12};

@@ -102,6 +102,7 @@ static void choose_tests(void)
     add_lean_tests();
     add_tiny_tests();
     add_shallow_tests();
+    add_in_place_tests();
     add_sharing_tests();
     add_stagger_tests();
     add_random_config_tests();

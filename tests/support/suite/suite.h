@@ -41,6 +41,7 @@ void add_line_tests(bool smallest_only);
 void add_lean_tests(void);
 void add_tiny_tests(void);
 void add_shallow_tests(void);
+void add_in_place_tests(void);
 void add_sharing_tests(void);
 void add_stagger_tests(void);
 void add_random_config_tests(void);

@@ -75,7 +75,7 @@ static bool may_need_scratch(const struct config *config, const struct check_spe
 {
     enum arch_type type = kernel_type(spec);
     bool k_major = spec->a.layout == GEMMLET_ROW_MAJOR && spec->b.layout == GEMMLET_COL_MAJOR;
-    bool rearranges = !keeps_order_of_k(config) || config->fma;
+    bool rearranges = !keeps_order_of_k(config) || config->full;
     bool turns = !k_major && ((!rearranges && (arch_type_bytes(type) == 1 || type == ARCH_TF32)) ||
                               (config->gated && config->family != FAMILY_WARPGROUP));
     bool aligned = is_aligned(&spec->a, spec->m, spec->k) && is_aligned(&spec->b, spec->k, spec->n) &&
@@ -83,7 +83,7 @@ static bool may_need_scratch(const struct config *config, const struct check_spe
                    spec->batch == CHECK_STRIDED;
     bool packs = (config->family == FAMILY_WARPGROUP && !config->copiers) || config->pack;
     return config->split > 1 || config->limbs > 1 ||
-           (config->pack && type == ARCH_F32 && !config->tensor && k_major) ||
+           (config->pack && (type == ARCH_F32 || config->full) && !config->tensor && k_major) ||
            gemmlet_type_size(spec->a.type) != gemmlet_type_size(spec->b.type) ||
            (turns && config->family == FAMILY_STREAMING) || (packs && (turns || !aligned));
 }
