@@ -120,7 +120,7 @@ typedef enum gemmlet_layout {
 /* How f32 and cf32 inputs are multiplied. */
 typedef enum gemmlet_precision {
     GEMMLET_PRECISION_FULL = 0,
-    GEMMLET_PRECISION_TF32,
+    GEMMLET_PRECISION_TF32, /* the inputs may be rounded to 11 significant bits */
     GEMMLET_PRECISION_SPLIT /* f32 accuracy from several tensor-core products */
 } gemmlet_precision;
 
@@ -131,7 +131,7 @@ enum {
     /* On one kind of device, a row of C has the same bits whatever m is and wherever the row stands, and
      * whatever the layouts, alignment, workspace or tuning. The same holds for columns and batch entries. */
     GEMMLET_BATCH_INVARIANT = 1 << 1,
-    /* Allow an f32 input against an f16 or bf16 one. It is rounded to that type, in scratch memory. */
+    /* Allow an f32 input against an f16 or bf16 one. It is rounded to that type. */
     GEMMLET_ROUND_INPUT = 1 << 2,
     /* The `data` of every matrix is an array in device memory, with a pointer for each batch entry, and its
      * `stride` is 0. The array is read in stream order. */

@@ -139,10 +139,7 @@ const struct catalogue_line catalogue[] = {
     {SM_90A, TF32, ANY,
      "multistage:tile=64x64x32,warps=2x2,stages=4"}, /* has room for a cluster of 8 along k */
     {SM_80 | SM_90A, I8, ANY, "multistage:tile=128x128x64,warps=2x2,stages=4"},
-    {SM_90A, I8, ANY, "multistage:tile=128x128x128,warps=2x4,stages=3"},
-    {SM_90A, I8, ANY, "multistage:tile=128x64x128,warps=2x2,stages=3"},
     {SM_90A, FP8, ANY, "multistage:tile=128x128x128,warps=8x1,stages=3"},
-    {SM_90A, FP8, ANY, "multistage:tile=64x128x128,warps=4x1,stages=3"},
     {SM_80 | SM_90A, I8, ANY, "multistage:tile=64x64x128,warps=2x2,stages=3"},
     {SM_90A, FP8, ANY, "multistage:tile=64x64x128,warps=4x1,stages=3"},
     {SM_89, FP8, ANY, "multistage:tile=128x128x64,warps=2x4,stages=4"},

@@ -25,6 +25,7 @@ struct side {
     double ragged;       /* the share of its tiles that end inside k, or inside a vector */
     int alignment;       /* of its lines, as in struct traits */
     bool k_major, aligned;
+    bool rounded;  /* from f32, on its way in */
     bool stubby;   /* its lines are no longer than a vector */
     bool gathered; /* element by element, across its lines */
 };

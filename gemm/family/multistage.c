@@ -119,6 +119,14 @@ static void add_ways_out(struct variant *v)
     v->has_unaligned = v->has_direct && (v->uses_mma ? is_roomy || bytes == 8 : v->tile_k <= 8);
 }
 
+/* Other kernels would spill or outgrow their image, and on CDNA would wait too soon for their usual loads. */
+static bool has_room_for_strips(const struct variant *v, const struct arch_target_info *target)
+{
+    bool crowded = descends_from_sm_89(target) && (v->type == ARCH_E4M3 || v->acc_words >= 128);
+    return element_size(v) == 1 && v->products == 1 && !v->grouped && !v->scale_bytes && !crowded &&
+           !arch_unit_is_mfma(target->unit);
+}
+
 static gemmlet_status derive_multistage(const struct config *c, const struct arch_target_info *target,
                                         struct variant *v)
 {
@@ -150,6 +158,7 @@ static gemmlet_status derive_multistage(const struct config *c, const struct arc
     v->has_smooth_loop = plain && gains_from_smooth_loop(v, target);
     if (usual)
         add_ways_out(v);
+    v->has_strips = has_room_for_strips(v, target);
     v->never_splits = c->grouped;
     v->threads = v->teams * v->team_threads;
     v->shared_bytes =
@@ -214,11 +223,9 @@ static gemmlet_status multistage_fill_params(struct launch *launch)
 
 /* ---- Cost ---- */
 
-/* Whether load/transpose.h brings it. */
 static bool is_transposed(const struct job *job, const struct side *s)
 {
-    const struct variant *v = job->variant;
-    return s->gathered && element_size(v) == 1 && s->alignment >= 4 && v->products == 1 && !v->grouped;
+    return job->variant->has_strips && s->gathered && s->alignment >= 4;
 }
 
 /* The elements that the average tile of k copies alone. One that is gathered counts for more, as does one of
@@ -229,7 +236,7 @@ static double lone_elements(const struct job *job, const struct side *s)
     int bytes = element_size(job->variant);
     double weight =
         job->variant->by_elements ? 0.3
-        : is_transposed(job, s)   ? 0.1
+        : is_transposed(job, s)   ? 0.12
         : bytes < 4               ? (s->gathered ? 4 : 2.5 * !s->aligned) + s->ragged * bytes / 2
         : s->gathered
             ? 1.5
@@ -240,7 +247,7 @@ static double lone_elements(const struct job *job, const struct side *s)
 /* 8- and 16-bit elements are too small for cp.async, so a thread also waits for each vector of them. */
 static double vector_waits(const struct job *job, const struct side *s)
 {
-    return is_transposed(job, s) ? 0.75 : s->gathered ? 4 : !s->aligned;
+    return is_transposed(job, s) ? 1 : s->gathered ? 4 : !s->aligned;
 }
 
 /* FMA loses time to the banks of its registers, and K-major operands leave ptxas less choice of those. These
@@ -298,7 +305,8 @@ static struct block_cost multistage_cost(const struct job *job)
     return (struct block_cost){.busy = slowest(products + scaling_time(job), read, copy, 0) + issue,
                                .wait = slowest(turn + issue, refill_time(job, 0.5, false), 0, 0),
                                .products = products,
-                               .tiles_in_flight = v->stages - 1,
+                               .tiles_in_flight =
+                                   is_transposed(job, a) || is_transposed(job, b) ? 1 : v->stages - 1,
                                .start = rate->block_start,
                                .epilogue = epilogue,
                                .epilogue_busy = epilogue * v->warps_m * v->warps_n / FILLING_WARPS};

@@ -45,7 +45,8 @@ static gemmlet_status derive_streaming(const struct config *c, const struct arch
     }
     derive_accumulators(v, target->lanes);
 
-    v->rounds = bytes == 2 && v->products == 1 ? BOTH_INPUTS : 0;
+    /* FMA's patches, and RDNA3's, are too large to hold as f32. */
+    v->rounds = bytes == 2 && v->products == 1 && slices > 1 ? BOTH_INPUTS : 0;
     v->threads = v->team_threads;
     v->acc_threads = frags * target->lanes;
     v->stage_bytes = (int)round_up(c->tile_m * (c->tile_n * lane_slices + 1) * v->acc_bytes, 128);
@@ -78,7 +79,7 @@ static double load_time(const struct job *job, const struct side *s)
      * load one by one too. */
     double shifting = bytes == 1 && !s->k_major ? 3 : 0.5;
     double unaligned = bytes < 4 ? !(job->a.aligned && job->b.aligned) * shifting : !s->aligned * 4 / bytes;
-    return rows * job->row_bytes * job->rate->stream_byte * runs * (1 + unaligned);
+    return rows * job->row_bytes * job->rate->stream_byte * runs * (1 + unaligned) * (1 + s->rounded);
 }
 
 /* The warps take tiles of k in turn. Each loads a whole tile at once if it can, and else step by step. */

@@ -81,7 +81,8 @@ static gemmlet_status tiny_fill_params(struct launch *launch)
 static double lines_reached(const struct job *job, const struct side *s, double rows, double ks,
                             double length)
 {
-    double bytes = element_size(job->variant), along = s->k_major ? ks : rows, lines = s->k_major ? rows : ks;
+    double bytes = element_size(job->variant) << s->rounded, along = s->k_major ? ks : rows,
+           lines = s->k_major ? rows : ks;
     return larger(1, lines * smaller(ceil(along * bytes / CACHE_LINE), length * bytes / CACHE_LINE));
 }
 

@@ -94,7 +94,8 @@ struct variant {
     struct operand operands[MAX_OPERANDS];
     int products;     /* each row of fragments of accumulators is followed by those of the further products */
     int k_major_only; /* inputs that are not K-major are transposed on their way in */
-    int turns_a;      /* but mma/turned.h does that for A */
+    int has_strips;   /* 1 if load/transpose.h can do that */
+    int turns_a;      /* 1 if mma/turned.h does it for A */
     int rounds;       /* bit o if operand o may be f32 in memory, and is then rounded on its way in */
     int by_elements;  /* 1 if load/elements.h brings every tile, to padded lines that are not K-major */
     int tile_m, tile_n, tile_k;

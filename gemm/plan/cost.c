@@ -47,8 +47,8 @@ static struct side side_of(const struct job *job, const struct plan *plan, int i
         s.k_major || tiles == 1 ? CACHE_LINE : (int)(tile * bytes); /* bytes from one tile to the next */
     s.misaligned =
         (larger(0, width - (double)min64(s.alignment, corners & -corners)) + CACHE_LINE - width) / CACHE_LINE;
-    if (v->rounds && traits->type == GEMMLET_F32 &&
-        !packed) /* twice the bytes, on the path of unaligned ones */
+    s.rounded = v->rounds && traits->type == GEMMLET_F32 && !packed;
+    if (s.rounded) /* twice the bytes, on the path of unaligned ones */
         s.bytes *= 2, s.aligned = false, s.alignment = 2;
     if (is_a && v->dequant) { /* fewer bytes, which lie together */
         double share = brick_bytes(job->key->scaling) / (BRICK_ROWS * BRICK_K * bytes);

@@ -8,7 +8,7 @@ enum { SHORT_K = 1024, LOW_BAND = 4, HIGH_BAND = 64 }; /* for band_for; the band
 enum { LAST_RESORT = 1 << 20 }; /* times the cost of a launch that should serve only if no other can */
 
 #define MOST_SHARING_GAIN 1.4 /* that the model expects of multicast or a low band */
-#define LEAST_TF32_GAIN 1.15  /* for which TF32 leaves the launch that f32 would take */
+#define LEAST_TF32_GAIN 1.2   /* for which TF32 leaves the launch that f32 would take */
 
 struct search {
     plan_visitor *visit;

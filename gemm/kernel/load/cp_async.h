@@ -320,8 +320,8 @@ ARCH_DEVICE void fetch_if_slow(struct feed *feed, int o, arch_shared stage, int 
         return;
     if (copies_elements(operand) && !cfg.grouped)
         fetch_by_elements(operand, source, feed->work, stage, tile);
-    else if (transposes_bytes(operand) &&
-             has_strips(operand, source->input, next_corner(operand, source), source->rows_left))
+    else if (cfg.has_strips &&
+             is_whole_strips(operand, source->input, next_corner(operand, source), source->rows_left))
         fetch_strips(operand, source->input->ld, next_corner(operand, source), source->rows_left,
                      (int)k_inside(feed->work, tile, 1), stage, arch_afresh(team_thread()));
     else

@@ -5,15 +5,9 @@
  * banks. */
 #include "gemm/kernel/load/unaligned.h"
 
-/* Kernels for rarer products have no room for the code. */
-ARCH_DEVICE bool transposes_bytes(const struct operand *operand)
-{
-    return operand->bits == 8 && cfg.products == 1 && !cfg.grouped && !cfg.dequant;
-}
-
 /* Whether a tile, with `rows` of the matrix from its corner on, is made of whole aligned words. */
-ARCH_DEVICE bool has_strips(const struct operand *operand, const struct array *input, const char *corner,
-                            int rows)
+ARCH_DEVICE bool is_whole_strips(const struct operand *operand, const struct array *input, const char *corner,
+                                 int rows)
 {
     return !input->by_rows && ((uint64_t)corner | input->ld | least(rows, operand->rows)) % 4 == 0;
 }

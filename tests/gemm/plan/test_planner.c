@@ -434,7 +434,7 @@ static void tf32_leaves_the_launch_of_f32_only_for_a_clear_gain(void **state)
         struct draft tf32 = choose_for(plan_key_of_shape(shape));
         f32.plan.config.full = 1;
         bool stays = memcmp(&tf32.plan.config, &f32.plan.config, sizeof f32.plan.config) == 0;
-        assert_true(stays || 1.15 * tf32.cost.total < f32.cost.total);
+        assert_true(stays || 1.2 * tf32.cost.total <= f32.cost.total);
         struct plan_key later = plan_key_of_shape(shape); /* as a complex product's next panel */
         later.follows_panel = true;
         later.is_full = !stays;
