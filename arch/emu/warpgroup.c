@@ -148,8 +148,9 @@ static __attribute__((noinline)) void compute(const struct product *product, str
         read_operand(product->type, product->b, product->b_k_major, ARCH_B, col,
                      (int)min64(product->n - col, SIDE), &b);
         for (int row = 0; row < ROWS; row += SIDE)
-            emu_multiply(ARCH_UNIT, product->type, depth_of(product->type),
-                         (uint32_t *)tile->acc + (size_t)row * MOST_N + col, MOST_N, &a[row / SIDE], &b);
+            emu_multiply(ARCH_UNIT_MMA_K16 /* which does not promote */, product->type,
+                         depth_of(product->type), (uint32_t *)tile->acc + (size_t)row * MOST_N + col, MOST_N,
+                         &a[row / SIDE], &b);
     }
 }
 

@@ -169,6 +169,8 @@ static gemmlet_status print_row(struct study *study, enum data data, int64_t k)
     TRY(study->peer ? measure_peer(study, k, &peer) : GEMMLET_OK);
     for (gemmlet_precision precision = 0; precision <= GEMMLET_PRECISION_SPLIT; precision++) {
         struct product product = product_of(study, k, precision);
+        if (precision == GEMMLET_PRECISION_TF32) /* so that it does round */
+            product.args.flags |= GEMMLET_BATCH_INVARIANT;
         gemmlet_status status = gemmlet_chosen_config(study->device, 1, &product.args, config);
         if (status == GEMMLET_ERROR_UNSUPPORTED && precision == GEMMLET_PRECISION_TF32)
             continue;

@@ -211,7 +211,7 @@ static gemmlet_status nothing_serves(const gemmlet_device *device, const struct 
     TRY(target_multiplies(&target, (enum arch_type)key->type));
     if (gemmlet_type_size((gemmlet_type)key->a.type) != gemmlet_type_size((gemmlet_type)key->b.type))
         return UNSUPPORTED(
-            "GEMMLET_ROUND_INPUT rounds into scratch memory, and %lld bytes are too few for this product",
+            "GEMMLET_ROUND_INPUT must round this product's input into scratch memory, and %lld bytes are too few",
             (long long)key->scratch_limit);
     if (is_bricks(key->scaling) && !arch_mma_depth(target.unit, (enum arch_type)key->type))
         return UNSUPPORTED("quantised weights need a matrix instruction for %s, which %s lacks", type,

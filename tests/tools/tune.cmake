@@ -82,6 +82,13 @@ run(0 ${random} 6)
 string(REGEX MATCHALL "random/[^ ]*" second "${out}")
 expect_none(first "^${second}$")
 
+# A whole configuration pins the parameters that have no flag, too.
+set(unrounded multistage:tile=64x64x8,warps=2x2,stages=3,full=1)
+run(0 tune -m 16 -n 16 -k 32 --type tf32 --config ${unrounded} --csv ${FOLDER}/full.csv)
+file(READ ${FOLDER}/full.csv rows)
+expect(rows "\"${unrounded}\"")
+expect_none(rows "stages=3\"")
+
 # Each type's space has kernels outside the catalogue in every family that takes it, gated or not.
 foreach(case bf16:streaming bf16:warpgroup f64:multistage tf32:warpgroup i8:multistage e4m3xe5m2:warpgroup f32xf16:multistage)
     string(REPLACE ":" ";" case ${case})
@@ -344,6 +351,8 @@ expect_none(out "Pad ld")
 
 run(0 explain -m 256 -n 512 -k 1024 --type f32xbf16 --layout ntt --epilogue bias_m --batch 2 --pointers any)
 expect(out "type=bf16xf32 out=bf16 layout=nt m=512 n=256 k=1024 batch=2 unaligned=abc epilogue=bias_n\n")
-expect(out "packed copy of B.*GEMMLET_ALIGNED_POINTERS.*store it as bf16")
+expect(out "workspace +none.*GEMMLET_ALIGNED_POINTERS.*store it as bf16")
+run(0 explain -m 256 -n 512 -k 1024 --type bf16xf32 --layout nt --epilogue silu+gate)
+expect(out "packed copy of B")
 run(0 explain -m 256 -n 512 -k 1024 --layout ntt --epilogue silu+gate)
 expect(out "layout=ntt m=256 n=512 .*gated=1.*in the catalogue")

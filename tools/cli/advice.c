@@ -109,7 +109,7 @@ static void advise_inputs(struct explanation *x)
 {
     struct shape changed = *x->shape;
     if (shape_args(&changed).flags & GEMMLET_ROUND_INPUT) {
-        advise(x, "Every call rounds the f32 input in scratch memory: store it as %s if it is used again.",
+        advise(x, "Every call rounds the f32 input: store it as %s if it is used again.",
                number_type_name(usual_output(changed.type)));
         return;
     }

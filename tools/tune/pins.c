@@ -26,6 +26,8 @@ static const struct {
     [PIN_LIMBS] = {offsetof(struct config, limbs), 1, NULL, NULL},
     [PIN_LEAN] = {offsetof(struct config, lean), 1, NULL, NULL},
     [PIN_COPIERS] = {offsetof(struct config, copiers), 1, NULL, NULL},
+    [PIN_FULL] = {offsetof(struct config, full), 1, NULL, NULL},
+    [PIN_TENSOR] = {offsetof(struct config, tensor), 1, NULL, NULL},
     [PIN_CLUSTER] = {offsetof(struct config, cluster_m), 3, NULL, NULL},
     [PIN_SPLIT] = {offsetof(struct config, split), 1, NULL, NULL},
     [PIN_BAND] = {offsetof(struct config, band), 1, NULL, NULL},

@@ -17,6 +17,8 @@ enum parameter {
     PIN_LIMBS,
     PIN_LEAN,
     PIN_COPIERS,
+    PIN_FULL, /* only a whole configuration pins these two */
+    PIN_TENSOR,
     PIN_CLUSTER, /* the first that chooses how a kernel is launched */
     PIN_SPLIT,
     PIN_BAND,

@@ -169,8 +169,8 @@ static void add_family(struct filling *filling, int family)
     *k = (struct range){max64(k->first / bytes, 1), k->last / bytes,
                         k->step == DOUBLING ? DOUBLING : k->step / bytes};
     ranges.usual[PIN_LIMBS].parts[0] = (struct range){1, 1 + space->may_split, 1};
-    for (; example.tensor >= 0; example.tensor--) /* with it only where the catalogue finds it worth having */
-        pins_walk(space->pins, ranges.usual, PIN_TILE, PIN_CLUSTER, example, add_if_legal, filling);
+    ranges.usual[PIN_TENSOR].parts[0] = (struct range){0, example.tensor, 1}; /* where the catalogue has it */
+    pins_walk(space->pins, ranges.usual, PIN_TILE, PIN_CLUSTER, example, add_if_legal, filling);
 }
 
 static void measure_novelty(struct space *space)
@@ -218,7 +218,7 @@ static gemmlet_status refuse_pins(const struct space *space)
     struct point point;
     pins_impose(space->pins, &config);
     config = space->count ? space->points[0].config : family_example(space, config.family);
-    config.tensor = 0; /* which no flag sets, so it is never the cause */
+    config.tensor = 0; /* unless it is pinned, it is never the cause */
     pins_impose(space->pins, &config);
     const char *type = kernel_type_name(space->type), *kind = space->gated ? "gated " : "";
     const char *groups = space->grouped ? "grouped " : "";

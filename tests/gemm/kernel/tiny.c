@@ -47,6 +47,7 @@ static void deep_tiles_are_right(void)
     for (int round = 0; round < 12; round++) {
         struct config config = deep_config(this_test->type);
         bool many = round == 0;
+        config.full = this_test->type == ARCH_TF32;
         config.split = (int)(many ? draw(config.tile_k + 1, sized(4096, 2 * config.tile_k)) : draw(1, 9));
         int traits[TRAITS];
         draw_traits(traits);
