@@ -213,19 +213,22 @@ static gemmlet_status count_clusters(gemmlet_device *device)
 /* TF32 is only a permission, so where the target has it, each of f32's plain kernels serves it too. */
 static void offer_f32_lines(gemmlet_device *device)
 {
-    const struct built_in_line *end = device->lines + device->line_count;
-    bool has_tf32 = arch_mma_depth(arch_target_describe(device->target).unit, ARCH_TF32);
-    for (const struct built_in_line *line = device->lines; line < end && has_tf32; line++)
-        if ((line->types >> ARCH_F32 & 1) && line->config.limbs == 1) {
-            struct built_in_line *twin = &device->lines[device->line_count++];
-            *twin = (struct built_in_line){line->config, 1U << ARCH_TF32, line->general};
-            twin->config.full = 1;
+    if (!arch_mma_depth(arch_target_describe(device->target).unit, ARCH_TF32))
+        return;
+    for (int i = 0, count = device->line_count; i < count; i++) {
+        struct built_in_line twin = device->lines[i];
+        if ((twin.types >> ARCH_F32 & 1) && twin.config.limbs == 1) {
+            twin.types = 1U << ARCH_TF32;
+            twin.config.full = 1;
+            device->lines[device->line_count++] = twin;
         }
+    }
 }
 
 gemmlet_status kernels_open(gemmlet_device *device)
 {
     ALLOCATE(device->lines, 2 * (size_t)catalogue_size * sizeof *device->lines, "a device");
+    device->line_count = 0;
     for (int i = 0; i < catalogue_size; i++) {
         if (catalogue[i].targets & arch_target_lineage(device->target)) {
             struct built_in_line *item = &device->lines[device->line_count++];

@@ -36,10 +36,14 @@ static void check_variant(const struct config *c, enum arch_target target, const
         return;
     }
     CHECK(v->threads >= v->teams * v->team_threads && v->shared_bytes > 0);
-    CHECK(v->steps >= 1 && v->steps * v->step_k == c->tile_k);
+    /* In a streaming tile that is narrower than FMA's fragment, lanes split k, and the sums end in whole
+     * fragments. */
+    bool narrow = v->family == FAMILY_STREAMING && !v->uses_mma && c->tile_n < v->frag_n;
+    int slices = narrow ? info.lanes * FMA_SIDE / c->tile_m : 1;
+    int64_t sums = narrow ? round_up(c->tile_m, v->frag_m) * v->frag_n : c->tile_m * c->tile_n;
+    CHECK(v->steps >= 1 && v->steps * v->step_k * slices == c->tile_k);
     /* The sums in the threads' registers make up the tile. */
-    CHECK(v->acc_words * 4 * v->acc_threads ==
-          c->tile_m * c->tile_n * v->products * v->acc_bytes * (1 + c->carry));
+    CHECK(v->acc_words * 4 * v->acc_threads == sums * v->products * v->acc_bytes * (1 + c->carry));
     CHECK(v->family == FAMILY_STREAMING || v->stages * v->stage_bytes <= v->shared_bytes);
     for (int o = 0; o < v->operand_count; o++)
         check_operand(&v->operands[o], v);
